@@ -1,0 +1,9 @@
+"""Hierarchical imitation learning: masked options, shields and learned rewards.
+
+Importing the package registers its Gymnasium envs and loads nothing heavy. The working parts
+are in `hrl.options`, `hrl.learners`, `hrl.adversarial`, `hrl.rollouts` and `hrl.driving`.
+"""
+
+import gymnasium
+
+gymnasium.register("hrl/Driving-v0", entry_point="hrl.driving.env:DrivingEnv")

@@ -1,0 +1,54 @@
+"""From reward models to the rewards that a learner trains on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hrl.errors import InputError, check_range
+from hrl.protocols import Array, DecisionRewardModel, RewardModel
+from hrl.returns import option_returns
+from hrl.transitions import Decisions
+
+__all__ = ["TrainingReward"]
+
+
+def checked_rewards(rewards: object, count: int, source: str) -> Array:
+    """`rewards` as `count` finite floats."""
+    values = np.atleast_1d(np.asarray(rewards, np.float64))
+    if values.shape not in ((count,), (count, 1)):
+        raise InputError(
+            f"expected {source} to give one reward for each of a batch of {count}, "
+            f"shape ({count},), got shape {np.shape(np.asarray(rewards))}"
+        )
+    if not np.isfinite(values).all():
+        wrong = values[~np.isfinite(values)][0]
+        raise InputError(f"expected {source} to give finite rewards, got {wrong}")
+    return values.reshape(count)
+
+
+@dataclass(frozen=True)
+class TrainingReward:
+    """The sum of a model's reward, a share of the env's, and a constant for each tick.
+
+    The default is the env's reward alone, as the options layer passed it on.
+    """
+
+    model: RewardModel | DecisionRewardModel | None = None
+    env_weight: float = 1.0
+    per_tick: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_range("env_weight", self.env_weight)
+        check_range("per_tick", self.per_tick)
+
+    def __call__(self, decisions: Decisions, gamma: float) -> Array:
+        """The discounted reward of each decision. All ticks are scored in one batch."""
+        ticks = self.env_weight * decisions.tick_rewards + self.per_tick
+        whole = np.zeros(len(decisions))
+        if isinstance(self.model, DecisionRewardModel):
+            scores = self.model.option_rewards(decisions)
+            whole = checked_rewards(scores, len(decisions), "the reward model")
+        elif self.model is not None:
+            scores = self.model(*decisions.transitions())
+            ticks = ticks + checked_rewards(scores, len(ticks), "the reward model")
+        return whole + option_returns(ticks, decisions.duration, gamma)

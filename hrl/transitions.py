@@ -1,0 +1,151 @@
+"""Experience as arrays: ticks, whole episodes and decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hrl.errors import InputError
+from hrl.protocols import Array
+
+__all__ = ["Decisions", "Trajectory", "Transitions"]
+
+
+class Transitions(NamedTuple):
+    """Ticks, in the order of a reward model's arguments. `dones` means terminated."""
+
+    obs: Array
+    acts: Array
+    next_obs: Array
+    dones: Array
+
+    def take(self, rows: Array | slice) -> Transitions:
+        return Transitions(*(column[rows] for column in self))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Transitions]) -> Transitions:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """One episode, or the start of one.
+
+    Attributes:
+        obs: (ticks + 1, ...) with the final observation.
+        acts: (ticks, ...) low-level actions.
+        terminal: whether it terminated, as against being cut off.
+        rewards: (ticks,) the env's rewards, where they are known.
+    """
+
+    obs: Array
+    acts: Array
+    terminal: bool
+    rewards: Array | None = None
+
+    def __post_init__(self) -> None:
+        if not len(self.acts) or len(self.obs) != len(self.acts) + 1:
+            raise InputError(
+                "expected at least one action and one observation more than actions, "
+                f"got {len(self.acts)} actions and {len(self.obs)} observations"
+            )
+        if self.rewards is not None and np.shape(self.rewards) != (len(self),):
+            raise InputError(f"expected {len(self)} rewards, got shape {np.shape(self.rewards)}")
+
+    def __len__(self) -> int:
+        return len(self.acts)
+
+    def transitions(self) -> Transitions:
+        dones = np.zeros(len(self), bool)
+        dones[-1] = self.terminal
+        return Transitions(self.obs[:-1], self.acts, self.obs[1:], dones)
+
+
+def _per_tick() -> Any:
+    return field(metadata={"per_tick": True})
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """Decision records with their ticks. Within a stream they stand in the order of time.
+
+    Attributes:
+        stream: (decisions,) the env's row or agent whose sequence each belongs to.
+        mask: (decisions, options) which options could be chosen.
+        option: (decisions,) the one that ran. Without a planner it is the action itself.
+        duration: (decisions,) how many ticks it ran.
+        next_obs, next_mask: after its last tick, and before any reset.
+        terminated, truncated: (decisions,) how the episode ended, if it did.
+        forced: (decisions,) no option was feasible, so the mask held the fallback alone.
+        aborted: (decisions,) the shield stopped the plan early.
+        substituted: (decisions,) a masked option was chosen and replaced.
+        tick_obs, tick_acts, tick_rewards: (ticks, ...) decision after decision. Each observation
+            is the one before its tick.
+    """
+
+    stream: Array
+    mask: Array
+    option: Array
+    duration: Array
+    next_obs: Array
+    next_mask: Array
+    terminated: Array
+    truncated: Array
+    forced: Array
+    aborted: Array
+    substituted: Array
+    tick_obs: Array = _per_tick()
+    tick_acts: Array = _per_tick()
+    tick_rewards: Array = _per_tick()
+
+    def __len__(self) -> int:
+        return len(self.stream)
+
+    @cached_property
+    def first_tick(self) -> Array:
+        """(decisions,) where each decision's ticks start."""
+        return np.cumsum(self.duration) - self.duration
+
+    @property
+    def obs(self) -> Array:
+        """(decisions, ...) on which each was made."""
+        return self.tick_obs[self.first_tick]
+
+    @property
+    def ended(self) -> Array:
+        return self.terminated | self.truncated
+
+    def transitions(self) -> Transitions:
+        """The ticks, for a reward model."""
+        last_tick = np.cumsum(self.duration) - 1
+        next_obs, dones = np.roll(self.tick_obs, -1, axis=0), np.zeros(len(self.tick_obs), bool)
+        next_obs[last_tick], dones[last_tick] = self.next_obs, self.terminated
+        return Transitions(self.tick_obs, self.tick_acts, next_obs, dones)
+
+    def take(self, rows: Array | Sequence[int]) -> Decisions:
+        ticks = runs(self.first_tick[rows], self.duration[rows])
+        return Decisions(
+            *(getattr(self, f.name)[ticks if f.metadata else rows] for f in fields(self))
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Decisions]) -> Decisions:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+
+def runs(starts: Array, lengths: Array) -> Array:
+    """The indices `start, start + 1, ...` of each run, one run after another."""
+    return np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+
+
+def successors(streams: Array) -> Array:
+    """For each record, the index of its stream's next one, or -1."""
+    order = np.argsort(streams, kind="stable")
+    same = streams[order[1:]] == streams[order[:-1]]
+    following = np.full(len(streams), -1)
+    following[order[:-1][same]] = order[1:][same]
+    return following
