@@ -1,0 +1,1 @@
+"""The driving benchmark: `recordings`, `simulator`, `observations`, `env` and `evaluation`."""

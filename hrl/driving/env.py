@@ -1,0 +1,148 @@
+"""The driving benchmark as a batched env, and as a Gymnasium env that is a batch of one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.driving.observations import Observer
+from hrl.driving.recordings import Recording, synthetic_roundabout
+from hrl.driving.simulator import Simulator
+from hrl.driving.traffic import TrafficSnapshot, action_space
+from hrl.errors import InputError, check_range
+from hrl.protocols import Array, Tick
+
+
+class DrivingBatch:
+    """A `BatchedEnv` in which each row drives one recorded vehicle along its own path.
+
+    Action: an acceleration in m/s², within ±10.
+
+    Observation: see `Observer`.
+
+    Reward: `arrival_reward` or `collision_reward` on an episode's last tick, else 0.
+
+    Start: a vehicle drawn uniformly from the recordings, at its first frame. The reset option
+    `{"ego": i}` takes the `i`th of all `num_egos` instead.
+
+    End: terminated at the path's end or in a collision, truncated after `max_ticks`.
+
+    Info: `recording` and `track_id`; at the end also `outcome` (`arrived`, `collision` or
+    `timeout`), `is_success` and `other_track_id`.
+    """
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        num_envs: int = 1,
+        *,
+        traffic: str = "reactive",
+        observer: Observer | None = None,
+        max_ticks: int = 1000,
+        arrival_reward: float = 1.0,
+        collision_reward: float = -1.0,
+    ) -> None:
+        check_range("arrival_reward", arrival_reward)
+        check_range("collision_reward", collision_reward)
+        self.simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
+        self.num_envs = num_envs
+        self.num_egos = len(self.simulator.script.tracks)
+        self._observer = observer or Observer()
+        self.observation_space: gym.Space[Any] = self._observer.space
+        self.action_space: gym.Space[Any] = action_space()
+        self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
+        self._rngs = [np.random.default_rng() for _ in range(num_envs)]
+        self._running = np.zeros(num_envs, bool)
+
+    def reset(
+        self,
+        rows: Array,
+        seeds: Sequence[int | None],
+        options: Sequence[dict[str, Any] | None],
+    ) -> tuple[Array, dict[int, dict[str, Any]]]:
+        egos = [self._choose_ego(*start) for start in zip(rows, seeds, options, strict=True)]
+        self.simulator.start(rows, np.array(egos, np.int64))
+        self._running[rows] = True
+        return self._observer(self.snapshot(rows)), {row: self._name(row) for row in rows.tolist()}
+
+    def step(self, rows: Array, actions: Array) -> Tick:
+        if not self._running[rows].all():
+            raise InputError("expected reset() before this step, got an episode that has ended")
+        simulator, slots = self.simulator, np.zeros_like(rows)
+        simulator.command(rows, slots, actions.reshape(len(rows)))
+        simulator.advance(rows)
+        hits, egos = simulator.hits(rows, slots), simulator.vehicles[:, 0]
+        terminated = (hits >= 0) | (egos["s"][rows] >= egos["path_length"][rows])
+        truncated = ~terminated & (simulator.ticks[rows] >= simulator.max_ticks)
+        rewards, infos = np.zeros(len(rows)), {}
+        for index in np.flatnonzero(terminated | truncated):
+            row, hit = int(rows[index]), hits[index]
+            outcome = "collision" if hit >= 0 else "arrived" if terminated[index] else "timeout"
+            other = int(simulator.vehicles["track_id"][row, hit]) if hit >= 0 else None
+            ending = {"outcome": outcome, "is_success": outcome == "arrived"}
+            infos[row] = self._name(row) | ending | {"other_track_id": other}
+            rewards[index], self._running[row] = self._rewards[outcome], False
+        return Tick(self._observer(self.snapshot(rows)), rewards, terminated, truncated, infos)
+
+    def snapshot(self, rows: Array) -> TrafficSnapshot:
+        return self.simulator.snapshot(rows, np.zeros_like(rows))
+
+    def expert_actions(self, rows: Array) -> Array:
+        """The actions that track each ego's own record."""
+        return self.simulator.recorded_accel(rows, np.zeros_like(rows))[:, None]
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _choose_ego(self, row: int, seed: int | None, options: dict[str, Any] | None) -> int:
+        if seed is not None:
+            self._rngs[row] = np.random.default_rng(seed)
+        if not options or "ego" not in options:
+            return int(self._rngs[row].integers(self.num_egos))
+        check_range("the reset option ego", options["ego"], 0, self.num_egos - 1)
+        return int(options["ego"])
+
+    def _name(self, row: int) -> dict[str, Any]:
+        ego = self.simulator.vehicles[row, 0]
+        recording = self.simulator.script.tracks["recording"][ego["track"]]
+        return {"recording": int(recording), "track_id": int(ego["track_id"])}
+
+
+class DrivingEnv(gym.Env[Array, Array]):
+    """`hrl/Driving-v0`: one row of a `DrivingBatch`, whose keyword arguments it takes.
+
+    Without `recordings` it drives on the synthetic roundabout.
+    """
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording] | None = None,
+        render_mode: None = None,
+        **settings: Any,
+    ) -> None:
+        if render_mode is not None:
+            raise InputError(f"the driving env has no render modes, got {render_mode!r}")
+        if recordings is None:
+            recordings = [synthetic_roundabout()]
+        self._batch = DrivingBatch(recordings, 1, **settings)
+        self._row = np.zeros(1, np.int64)
+        self.observation_space = self._batch.observation_space
+        self.action_space = self._batch.action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        obs, infos = self._batch.reset(self._row, [seed], [options])
+        return obs[0], infos[0]
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if np.size(action) != 1:
+            raise InputError(f"expected one acceleration, got shape {np.shape(action)}")
+        obs, rewards, terminated, truncated, infos = self._batch.step(self._row, np.asarray(action))
+        return obs[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), infos.get(0, {})
+
+    def snapshot(self) -> TrafficSnapshot:
+        """The traffic as a planner may know it."""
+        return self._batch.snapshot(self._row)

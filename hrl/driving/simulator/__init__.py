@@ -1,0 +1,5 @@
+"""The batched traffic simulator."""
+
+from hrl.driving.simulator.simulator import Simulator
+
+__all__ = ["Simulator"]

@@ -1,0 +1,83 @@
+"""Recordings rearranged into the flat tables that the simulator's kernels read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hrl.driving.geometry import arc_length, resample_path
+from hrl.driving.recordings import Recording
+from hrl.driving.traffic import VEHICLE
+from hrl.protocols import Array
+
+TRACK = np.dtype(
+    [
+        ("recording", "i8"),  # its number
+        ("first_frame", "i8"),  # on one clock for all recordings
+        ("end_frame", "i8"),  # at which its recording has ended
+        ("first_row", "i8"),  # in the log
+        ("rows", "i8"),
+    ]
+)
+
+
+class Script(NamedTuple):
+    """What every vehicle of some recordings did. Only the simulator reads its future.
+
+    Attributes:
+        tracks: (tracks,) records of dtype `TRACK`.
+        entrants: (tracks,) each vehicle's constant fields, of dtype `VEHICLE`.
+        log: (rows, 2) recorded arc length in m and speed in m/s.
+        frame_offsets: (frames + 1,) where each frame starts in `frame_tracks`.
+        frame_tracks: (rows,) the tracks present in each frame.
+        waypoints: (points, 4) every path.
+    """
+
+    tracks: Array
+    entrants: Array
+    log: Array
+    frame_offsets: Array
+    frame_tracks: Array
+    waypoints: Array
+
+
+def write_script(recordings: Sequence[Recording]) -> Script:
+    tracks = np.zeros(sum(map(len, recordings)), TRACK)
+    entrants = np.zeros(len(tracks), VEHICLE)
+    logs, paths, start, clock = [], [], 0, 0
+    for recording in recordings:
+        block = slice(start, start + len(recording))
+        rows = np.diff(recording.offsets)
+        first_frame = recording.first_frame - recording.first_frame.min() + clock
+        start, clock = block.stop, (first_frame + rows).max()
+        tracks["recording"][block], tracks["rows"][block] = recording.number, rows
+        tracks["first_frame"][block], tracks["end_frame"][block] = first_frame, clock
+        entrants["track_id"][block] = recording.track_ids
+        entrants["length"][block], entrants["width"][block] = recording.length, recording.width
+        for track in map(recording.rows, range(len(recording))):
+            x, y = recording.x[track], recording.y[track]
+            logs.append(np.column_stack([arc_length(x, y), recording.speed[track]]))
+            paths.append(resample_path(x, y, recording.heading[track]))
+
+    tracks["first_row"] = np.cumsum(tracks["rows"]) - tracks["rows"]
+    entrants["track"] = np.arange(len(tracks))
+    entrants["path_length"] = [log[-1, 0] for log in logs]
+    entrants["path_points"] = [len(path) for path in paths]
+    entrants["path_start"] = np.cumsum(entrants["path_points"]) - entrants["path_points"]
+
+    row_track = np.repeat(np.arange(len(tracks)), tracks["rows"])
+    row_frame = np.arange(len(row_track)) + (tracks["first_frame"] - tracks["first_row"])[row_track]
+    frame_offsets = np.concatenate([[0], np.cumsum(np.bincount(row_frame))])
+    frame_tracks = row_track[np.argsort(row_frame, kind="stable")]
+    return Script(
+        tracks, entrants, np.concatenate(logs), frame_offsets, frame_tracks, np.concatenate(paths)
+    )
+
+
+def most_vehicles(script: Script, ticks: int) -> int:
+    """How many vehicles a scene can hold within `ticks` of its start, if none of them leaves."""
+    first = script.tracks["first_frame"]
+    last = np.minimum(first + ticks, script.tracks["end_frame"] - 1)
+    starts = np.sort(first)
+    later = np.searchsorted(starts, last, "right") - np.searchsorted(starts, first, "right")
+    return int((np.diff(script.frame_offsets)[first] + later).max())
