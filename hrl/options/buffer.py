@@ -1,0 +1,174 @@
+"""Replay buffers of fixed size that store each observation once."""
+
+import numpy as np
+
+from hrl.errors import InputError, check_count
+from hrl.protocols import Array
+from hrl.transitions import Decisions, Transitions, runs, successors
+
+_RECORD_FIELDS = (
+    "stream",
+    "mask",
+    "option",
+    "duration",
+    "next_mask",
+    "terminated",
+    "truncated",
+    "forced",
+    "aborted",
+    "substituted",
+)
+
+
+class _Ring:
+    """Columns of `capacity` rows, addressed by how many rows were written before."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.written = capacity, 0
+        self.columns: dict[str, Array] = {}
+
+    def append(self, **columns: Array) -> None:
+        count = len(next(iter(columns.values())))
+        places = (self.written + np.arange(count)) % self.capacity
+        for name, values in columns.items():
+            if name not in self.columns:
+                self.columns[name] = np.zeros((self.capacity, *values.shape[1:]), values.dtype)
+            self.columns[name][places] = values
+        self.written += count
+
+    def get(self, name: str, addresses: Array) -> Array:
+        return self.columns[name][addresses % self.capacity]
+
+
+class TickBuffer:
+    """The low-level replay buffer: the latest ticks of any number of streams.
+
+    It allocates room for `capacity` observations when the first ticks show their shape. A tick
+    shares its observations with its neighbours, so a full buffer holds `capacity` ticks less one
+    for each stretch of an episode in it.
+    """
+
+    def __init__(self, capacity: int, seed: int | None = None) -> None:
+        check_count("a buffer's capacity", capacity, least=2)
+        self.capacity = capacity
+        self._rng = np.random.default_rng(seed)
+        self._obs, self._ticks = _Ring(capacity), _Ring(capacity)
+        self._last_user = np.full(capacity, -1)  # the latest tick that needs each observation
+        self._oldest_tick = 0
+        self._latest_obs = np.full(0, -1)  # by stream
+
+    def __len__(self) -> int:
+        """How many ticks it holds."""
+        return self._ticks.written - self._oldest_tick
+
+    def seed(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
+    def add(self, decisions: Decisions) -> None:
+        """Store the ticks of `decisions`, over the oldest ones."""
+        needed = len(decisions.tick_obs) + len(decisions)
+        if len(decisions) > 1 and needed > self.capacity // 2:
+            for half in np.array_split(np.arange(len(decisions)), 2):
+                self.add(decisions.take(half))
+        elif needed > self.capacity:
+            raise InputError(
+                f"expected options that fit a buffer of {self.capacity} observations, "
+                f"got one of {decisions.duration[0]} ticks"
+            )
+        elif len(decisions):
+            self._store(decisions)
+
+    def sample_ll(self, n: int) -> Transitions:
+        """`n` different ticks, drawn uniformly."""
+        ticks = self._oldest_tick + self._draw(n, len(self), "ticks")
+        return Transitions(
+            self._obs_of("obs", ticks),
+            self._ticks.get("acts", ticks),
+            self._obs_of("next_obs", ticks),
+            self._ticks.get("dones", ticks),
+        )
+
+    def _draw(self, n: int, held: int, what: str) -> Array:
+        check_count("n", n)
+        if n > held:
+            raise InputError(f"expected n of at most the {held} {what} held, got {n}")
+        return self._rng.choice(held, n, replace=False)
+
+    def _obs_of(self, column: str, ticks: Array) -> Array:
+        return self._obs.get("obs", self._ticks.get(column, ticks))
+
+    def _store(self, decisions: Decisions) -> None:
+        _, acts, next_obs, dones = decisions.transitions()
+        first_tick, first_obs = decisions.first_tick, decisions.obs
+        following = successors(decisions.stream)
+        linked = following >= 0
+        unseen = decisions.stream.max() + 1 - len(self._latest_obs)
+        self._latest_obs = np.append(self._latest_obs, np.full(max(unseen, 0), -1))
+
+        # Each tick stores its next observation. A decision's first one is its stream's latest,
+        # unless a reset came between or that one is soon to be overwritten.
+        next_at = self._obs.written + np.arange(len(acts))
+        last_at = next_at[first_tick + decisions.duration - 1]
+        self._append_obs(next_obs)
+        first_at = self._latest_obs[decisions.stream]
+        first_at[following[linked]] = last_at[linked]
+        differs = (self._obs.get("obs", first_at) != first_obs).reshape(len(decisions), -1)
+        oldest_shared = max(0, self._obs.written + len(decisions) - self.capacity * 3 // 4)
+        fresh = differs.any(axis=1) | (first_at < oldest_shared)
+        first_at[fresh] = self._obs.written + np.arange(fresh.sum())
+        self._append_obs(first_obs[fresh])
+        self._latest_obs[decisions.stream[~linked]] = last_at[~linked]
+
+        obs_at = next_at - 1
+        obs_at[first_tick] = first_at
+        ticks = self._ticks.written + np.arange(len(acts))
+        self._last_user[next_at % self.capacity] = ticks
+        self._last_user[obs_at % self.capacity] = ticks
+        self._ticks.append(
+            obs=obs_at, next_obs=next_at, acts=acts, dones=dones, rewards=decisions.tick_rewards
+        )
+
+    def _append_obs(self, obs: Array) -> None:
+        """Write observations, and forget every tick up to the last that needs an old one."""
+        places = (self._obs.written + np.arange(len(obs))) % self.capacity
+        users = self._last_user[places]
+        self._oldest_tick = max(self._oldest_tick, int(users.max(initial=-1)) + 1)
+        self._obs.append(obs=obs)
+
+
+class DecisionBuffer(TickBuffer):
+    """A `TickBuffer` that also gives back whole decisions, with their ticks to score afresh."""
+
+    def __init__(self, capacity: int, seed: int | None = None) -> None:
+        super().__init__(capacity, seed)
+        self._records = _Ring(capacity)
+        self._oldest_record = 0
+
+    @property
+    def num_decisions(self) -> int:
+        return self._records.written - self._oldest_record
+
+    def sample(self, n: int) -> Decisions:
+        """`n` different decisions, drawn uniformly."""
+        records = self._oldest_record + self._draw(n, self.num_decisions, "decisions")
+        columns = {name: self._records.get(name, records) for name in _RECORD_FIELDS}
+        first_tick = self._records.get("first_tick", records)
+        ticks = runs(first_tick, columns["duration"])
+        return Decisions(
+            **columns,
+            next_obs=self._obs_of("next_obs", first_tick + columns["duration"] - 1),
+            tick_obs=self._obs_of("obs", ticks),
+            tick_acts=self._ticks.get("acts", ticks),
+            tick_rewards=self._ticks.get("rewards", ticks),
+        )
+
+    def _store(self, decisions: Decisions) -> None:
+        first_tick, oldest_tick = self._ticks.written + decisions.first_tick, self._oldest_tick
+        super()._store(decisions)
+        # No more records can have lost a tick than ticks were lost.
+        lost = min(self._oldest_tick - oldest_tick, self.num_decisions)
+        if lost:
+            starts = self._records.get("first_tick", self._oldest_record + np.arange(lost))
+            self._oldest_record += int(np.searchsorted(starts, self._oldest_tick))
+        columns = {name: getattr(decisions, name) for name in _RECORD_FIELDS}
+        self._records.append(first_tick=first_tick, **columns)

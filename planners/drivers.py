@@ -1,0 +1,76 @@
+"""Drivers that follow a rule. Each is a `Policy`; all but `ShieldedCruise` are flat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hrl._jit import kernel
+from hrl.driving.traffic import MAX_ACCEL_MPS2, find_leader, idm_accel
+from hrl.errors import InputError, check_positive
+from hrl.protocols import Array, Situation
+from planners.velocity import VelocityPlanner
+
+_CRUISE_ACCEL_MPS2 = 2.0
+
+
+@dataclass(frozen=True)
+class Cruise:
+    """Holds a speed and looks at nothing."""
+
+    speed_mps: float = 6.0
+
+    def __post_init__(self) -> None:
+        check_positive("speed_mps", self.speed_mps)
+
+    def __call__(self, situation: Situation) -> Array:
+        shortfall = self.speed_mps - situation.snapshot.ego_speed
+        return np.clip(shortfall, -_CRUISE_ACCEL_MPS2, _CRUISE_ACCEL_MPS2)[:, None]
+
+
+@dataclass(frozen=True)
+class ShieldedCruise:
+    """Takes the feasible option whose acceleration is nearest to that of `Cruise`."""
+
+    planner: VelocityPlanner
+    speed_mps: float = 6.0
+
+    def __post_init__(self) -> None:
+        check_positive("speed_mps", self.speed_mps)
+        if not isinstance(self.planner, VelocityPlanner):
+            raise InputError(f"shielded cruise needs a velocity planner, got {self.planner}")
+
+    def __call__(self, situation: Situation) -> Array:
+        wanted = Cruise(self.speed_mps)(situation)
+        miss = np.abs(self.planner.accelerations(situation.snapshot.ego_speed) - wanted)
+        return np.where(situation.mask, miss, np.inf).argmin(axis=1)
+
+
+@dataclass(frozen=True)
+class Idm:
+    """The intelligent driver model behind the first vehicle on the ego's path."""
+
+    speed_mps: float = 8.94
+
+    def __post_init__(self) -> None:
+        check_positive("speed_mps", self.speed_mps)
+
+    def __call__(self, situation: Situation) -> Array:
+        accel = np.empty(len(situation.snapshot))
+        _follow_leaders(*situation.snapshot.arrays, float(self.speed_mps), accel)
+        return np.clip(accel, -MAX_ACCEL_MPS2, MAX_ACCEL_MPS2)[:, None]
+
+
+@kernel
+def _follow_leaders(
+    vehicles: Array,
+    counts: Array,
+    waypoints: Array,
+    scenes: Array,
+    slots: Array,
+    desired_speed: float,
+    accel: Array,
+) -> None:
+    for row in range(len(scenes)):
+        present = vehicles[scenes[row]][: counts[scenes[row]]]
+        gap, closing_speed = find_leader(waypoints, present, slots[row])
+        accel[row] = idm_accel(present[slots[row]].speed, gap, closing_speed, desired_speed)

@@ -1,0 +1,133 @@
+"""Options that reach a target speed at constant acceleration."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, TrafficSnapshot
+from hrl.errors import InputError, check_count, check_range
+from hrl.protocols import Array, PlanStatus
+from hrl.transitions import Trajectory
+from planners.labels import nearest_options
+from planners.shield import Shield
+
+_PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
+
+
+class Conflict(NamedTuple):
+    """Why an option is masked: it meets this vehicle's forecast after so many seconds."""
+
+    track_id: int
+    seconds: float
+    in_tail: bool
+
+
+class VelocityPlanner:
+    """Plans along the ego's path, for any env whose snapshot is a `TrafficSnapshot`.
+
+    Args:
+        targets_mps: one speed an option, or with `relative` one change of the present speed.
+        ticks: how long the options last: one number, or one for each.
+        relative: whether the targets are changes.
+        shield: masks and aborts unsafe plans. With `None` every option is always feasible.
+        fallback: the option for when none is feasible; by default the one that brakes hardest.
+    """
+
+    def __init__(
+        self,
+        targets_mps: Sequence[float] = (
+            *(-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25),
+            *(0.0, 0.25, 0.5, 0.75, 1.0),
+        ),
+        ticks: int | Sequence[int] = 5,
+        *,
+        relative: bool = True,
+        shield: Shield | None = Shield(),  # noqa: B008 (it is immutable)
+        fallback: int | None = None,
+    ) -> None:
+        if not len(targets_mps):
+            raise InputError("expected at least one of targets_mps, got none")
+        durations: Any = [ticks] * len(targets_mps) if np.ndim(ticks) == 0 else ticks
+        if len(durations) != len(targets_mps):
+            raise InputError(
+                f"expected ticks to be one duration or {len(targets_mps)}, one for each of "
+                f"targets_mps, got {len(durations)}"
+            )
+        for target, duration in zip(targets_mps, durations, strict=True):
+            check_range("each of targets_mps", target, -np.inf if relative else 0)
+            check_count("an option's duration in ticks", duration)
+        self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
+        self._relative, self._shield = relative, shield
+        self.option_names = [
+            f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
+            for target, duration in zip(self._targets, self._ticks, strict=True)
+        ]
+        hardest = np.lexsort(
+            (self._ticks, self._targets / self._ticks if relative else self._targets)
+        )
+        self.fallback = int(hardest[0]) if fallback is None else fallback
+        check_range("fallback", self.fallback, 0, len(targets_mps) - 1)
+
+    def accelerations(self, speed: Array) -> Array:
+        """Each option's acceleration from each speed, (rows, options) m/s²."""
+        change = self._targets - (0.0 if self._relative else 1.0) * speed[:, None]
+        return np.clip(change / (self._ticks * TICK_S), -MAX_ACCEL_MPS2, MAX_ACCEL_MPS2)
+
+    def feasible(self, snapshot: TrafficSnapshot) -> Array:
+        return self._conflicts(snapshot, earliest=False)[0] < 0
+
+    def start(self, snapshot: TrafficSnapshot, options: Array) -> Array:
+        plans = np.empty(len(options), _PLAN)
+        plans["accel"] = self.accelerations(snapshot.ego_speed)[np.arange(len(options)), options]
+        plans["ticks"] = self._ticks[options]
+        return plans
+
+    def act(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
+        # Braking ends at a standstill. A command beyond that would move nothing, but it would
+        # show a discriminator a difference from the humans that is not there.
+        return np.maximum(plans["accel"], -snapshot.ego_speed / TICK_S)[:, None]
+
+    def status(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
+        remaining = plans["ticks"] - elapsed
+        status = np.where(remaining > 0, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
+        if self._shield is not None and len(running := np.flatnonzero(remaining > 0)):
+            culprit, _ = self._shield.conflicts(
+                snapshot.take(running), plans["accel"][running, None], remaining[running, None]
+            )
+            status[running[culprit[:, 0] >= 0]] = PlanStatus.INFEASIBLE.value
+        return status
+
+    def explain(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> Conflict | None:
+        """The first conflict that rules an option out, or `None` if it is feasible."""
+        check_range("option", option, 0, len(self._ticks) - 1)
+        culprit, when = self._conflicts(snapshot, earliest=True)
+        slot, tick = culprit[row, option], int(when[row, option])
+        if slot < 0:
+            return None
+        track_id = int(snapshot.vehicles["track_id"][snapshot.scene[row], slot])
+        return Conflict(track_id, round(tick * TICK_S, 6), bool(tick > self._ticks[option]))
+
+    def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
+        """The option whose speeds lie nearest to the expert's. The speed is feature 0."""
+        speed = trajectory.obs[:, 0].astype(float)
+        accel = self.accelerations(speed[:-1])
+
+        def errors(elapsed: int, starts: int) -> Array:
+            planned = speed[:starts, None] + accel[:starts] * (elapsed + 1) * TICK_S
+            miss = np.maximum(planned, 0.0) - speed[elapsed + 1 :, None]
+            # At a standstill all braking options match; the gentlest then wins.
+            return (miss / ((elapsed + 1) * TICK_S)) ** 2 + 1e-6 * np.abs(accel[:starts])
+
+        return nearest_options(errors, self._ticks, len(trajectory))
+
+    def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
+        if not isinstance(snapshot, TrafficSnapshot):
+            raise InputError(
+                f"expected a TrafficSnapshot from a driving env, got {type(snapshot).__name__}"
+            )
+        accel = self.accelerations(snapshot.ego_speed)
+        if self._shield is None:
+            return np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
+        ticks = np.broadcast_to(self._ticks, accel.shape)
+        return self._shield.conflicts(snapshot, accel, ticks, earliest=earliest)
