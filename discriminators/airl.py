@@ -1,0 +1,111 @@
+"""Adversarial inverse reinforcement learning (Fu, Luo and Levine 2018), decision by decision."""
+
+from typing import Any
+
+import gymnasium as gym
+import torch
+from torch import Tensor, nn
+
+from discriminators.base import Batch, LearnedDiscriminator, seeded
+from discriminators.networks import TickNet
+from hrl import returns
+from hrl.demonstrations import Demonstrations, ExpertDecisions
+from hrl.errors import check_range
+from hrl.learners import OptionsPolicy
+from hrl.networks import in_chunks
+from hrl.options import DecisionBuffer
+from hrl.protocols import Array, Planner
+from hrl.transitions import Decisions
+
+
+class _ShapedNet(nn.Module):
+    """The logit g(s, o, s') + γ^τ h(s') − h(s) − log π(o | s)."""
+
+    def __init__(self, spaces: tuple[gym.Space[Any], gym.Space[Any]], net: dict[str, Any]) -> None:
+        super().__init__()
+        self.reward = TickNet(*spaces, **net)
+        self.potential = TickNet(*spaces, **(net | {"inputs": "state"})).network
+
+    def forward(
+        self, state: Tensor, option: Tensor, next_state: Tensor, discount: Tensor, log_prob: Tensor
+    ) -> Tensor:
+        before, after = self.potential(torch.cat([state, next_state]))[:, 0].split(len(state))
+        reward = self.reward(state, option, next_state, discount)
+        # The last two are facts about a sample, and no inputs whose slope could be penalised.
+        return reward + discount.detach() * after - before - log_prob.detach()
+
+
+class Airl(LearnedDiscriminator):
+    """A `DecisionRewardModel` that separates a reward from its shaping.
+
+    An expert has no mask, so log π ignores the mask on both sides.
+
+    Args:
+        policy: the learner's.
+        planner: labels the expert's ticks with options; `None` for a flat policy.
+        gamma: the learner's discount for one tick.
+        net: the settings of a `TickNet`, whose action is here the option.
+        settings: those of `LearnedDiscriminator`. `absorbing_ticks` counts decisions.
+    """
+
+    def __init__(
+        self,
+        policy: OptionsPolicy,
+        planner: Planner | None,
+        gamma: float,
+        net: dict[str, Any] | None = None,
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        check_range("gamma", gamma, 0, 1)
+        space = policy.observation_space["obs"]
+        with seeded(seed):
+            shaped = _ShapedNet((space, policy.action_space), net or {})
+        super().__init__(shaped, space, objective="gail", seed=seed, **settings)
+        self._policy = (policy,)  # in a tuple, so that it does not become one of our modules
+        self._planner, self._gamma = planner, gamma
+        self._labelled: tuple[Demonstrations, ExpertDecisions] | None = None
+
+    def option_rewards(self, decisions: Decisions) -> Array:
+        """The reward that the learner trains on, shaping and −log π included."""
+        logits = in_chunks(lambda *chunk: self.net(*self._inputs(*chunk)), *_columns(decisions))
+        return self._rewards(logits, decisions.next_obs, decisions.terminated)
+
+    def unshaped_rewards(self, obs: Array, options: Array, next_obs: Array) -> Array:
+        """The term g alone: the part of the reward that may carry over to other dynamics."""
+        net = self._reward_net
+        scores = in_chunks(lambda *x: net(*net.preprocess(*x)), obs, options, next_obs, options)
+        return scores.cpu().numpy()
+
+    @property
+    def _reward_net(self) -> TickNet:
+        assert isinstance(self.net, _ShapedNet)
+        return self.net.reward
+
+    @torch.no_grad()
+    def _inputs(
+        self, obs: Array, option: Array, duration: Array, next_obs: Array, terminated: Array
+    ) -> tuple[Tensor, ...]:
+        (policy,), net = self._policy, self._reward_net
+        log_prob = policy.log_prob(policy.inputs(obs), policy.tensor(option))
+        discount = policy.tensor(returns.discounts(duration, terminated, self._gamma))
+        states = net.obs_inputs(obs), net.action_inputs(option), net.obs_inputs(next_obs)
+        return *states, discount.to(self._device), log_prob.to(self._device)
+
+    def _batches(
+        self, demonstrations: Demonstrations, experience: DecisionBuffer
+    ) -> tuple[Batch, Batch]:
+        if self._labelled is None or self._labelled[0] is not demonstrations:
+            self._labelled = demonstrations, demonstrations.decisions(self._planner)
+        labelled, size = self._labelled[1], min(self._batch_size, experience.num_decisions)
+        self._reward_net.fit(labelled.obs, labelled.option)
+        expert = labelled.take(self._rng.integers(len(labelled.obs), size=size))
+        return self._batch(expert), self._batch(_columns(experience.sample(size)))
+
+    def _batch(self, side: ExpertDecisions) -> Batch:
+        return Batch(self._inputs(*side), side.next_obs[side.terminated])
+
+
+def _columns(decisions: Decisions) -> ExpertDecisions:
+    return ExpertDecisions(*(getattr(decisions, name) for name in ExpertDecisions._fields))

@@ -1,0 +1,149 @@
+"""The training loop and the reward that all learned discriminators share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import torch
+from stable_baselines3.common.utils import get_device
+from torch import Tensor, nn
+
+from discriminators.objectives import OBJECTIVES, REWARD_FORMS, gradient_penalty
+from hrl.demonstrations import Demonstrations
+from hrl.errors import check_choice, check_count, check_positive, check_range
+from hrl.networks import Inputs, Network
+from hrl.options import DecisionBuffer
+from hrl.protocols import Array
+
+_PENALTY_ROWS = 256
+
+
+class Batch(NamedTuple):
+    """One side's samples: the inputs of `logits`, and the observations on which episodes ended."""
+
+    inputs: tuple[Tensor, ...]
+    final_obs: Array
+
+
+@contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """Initialise networks from `seed`, and leave torch's global generator as it was."""
+    with torch.random.fork_rng(devices=[], enabled=seed is not None):
+        if seed is not None:
+            torch.default_generator.manual_seed(seed)
+        yield
+
+
+class LearnedDiscriminator(nn.Module, ABC):
+    """Learns to tell the expert's samples from the policy's.
+
+    Args:
+        objective: `gail` (cross-entropy) or `wasserstein`.
+        reward_form: `logit`, `positive` for −log(1 − D), or `negative` for log D.
+        max_logit: logits are clipped to ± this before they become rewards.
+        absorbing_ticks: a terminated episode rests in its final state, which a second network
+            scores, and earns that score this many times over. γ / (1 − γ) is a rest for ever.
+            Without it, the sign of the rewards decides whether ending is good, whatever the end.
+            0 turns it off.
+        gradient_penalty: the weight of a penalty on the slope between the two sides' samples:
+            on all of it for `gail`, and on its excess over 1 for `wasserstein`.
+        steps, batch_size: batches in each update, and samples from each side in a batch.
+    """
+
+    def __init__(
+        self,
+        net: nn.Module,
+        observation_space: gym.Space[Any],
+        *,
+        objective: str = "gail",
+        reward_form: str = "logit",
+        max_logit: float = 5.0,
+        absorbing_ticks: float = 100.0,
+        gradient_penalty: float = 0.0,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.0,
+        steps: int = 8,
+        batch_size: int = 512,
+        seed: int | None = None,
+        device: str | torch.device = "auto",
+    ) -> None:
+        super().__init__()
+        check_choice("objective", objective, OBJECTIVES)
+        check_choice("reward_form", reward_form, REWARD_FORMS)
+        check_positive("max_logit", max_logit)
+        check_range("absorbing_ticks", absorbing_ticks, 0)
+        check_range("gradient_penalty", gradient_penalty, 0)
+        check_positive("learning_rate", learning_rate)
+        check_range("weight_decay", weight_decay, 0)
+        check_count("steps", steps)
+        check_count("batch_size", batch_size)
+        self.net = net
+        self.absorbing_inputs = Inputs(observation_space)
+        with seeded(seed):
+            self.absorbing = (
+                Network(self.absorbing_inputs, 1, output_gain=0.01) if absorbing_ticks else None
+            )
+        self._objective, self._form = OBJECTIVES[objective], REWARD_FORMS[reward_form]
+        self._max_logit, self._absorbing_ticks = max_logit, absorbing_ticks
+        self._penalty, self._free_slope = gradient_penalty, float(objective == "wasserstein")
+        self._steps, self._batch_size = steps, batch_size
+        self._rng, self._device = np.random.default_rng(seed), get_device(device)
+        self.to(self._device).eval()
+        self.optimizer = torch.optim.AdamW(
+            self.parameters(), learning_rate, weight_decay=weight_decay, fused=True
+        )
+
+    @abstractmethod
+    def _batches(
+        self, demonstrations: Demonstrations, experience: DecisionBuffer
+    ) -> tuple[Batch, Batch]:
+        """Equally many samples of the expert and of the policy."""
+
+    def update(
+        self, demonstrations: Demonstrations, experience: DecisionBuffer
+    ) -> dict[str, float]:
+        self.absorbing_inputs.fit(demonstrations.transitions.obs)
+        self.train()
+        steps = [self._step(*self._batches(demonstrations, experience)) for _ in range(self._steps)]
+        self.eval()
+        names = ("loss", "accuracy", "expert_logit", "policy_logit")
+        return dict(zip(names, torch.stack(steps).mean(dim=0).tolist(), strict=True))
+
+    def _step(self, expert: Batch, policy: Batch) -> Tensor:
+        size = len(expert.inputs[0])
+        # One pass over both sides, so that a net with batch statistics cannot tell them by those.
+        both = map(torch.cat, zip(expert.inputs, policy.inputs, strict=True))
+        expert_logits, policy_logits = self.net(*both).split(size)
+        loss = self._objective(expert_logits, policy_logits) / size
+        total = loss
+        if self.absorbing is not None and len(expert.final_obs) + len(policy.final_obs):
+            ends = (self._absorbing_logits(side.final_obs) for side in (expert, policy))
+            total = total + self._objective(*ends) / size
+        if self._penalty:
+            mix = torch.as_tensor(self._rng.random(min(size, _PENALTY_ROWS), np.float32))
+            sides = ([x[: len(mix)] for x in side.inputs] for side in (expert, policy))
+            slope = gradient_penalty(self.net, *sides, mix.to(self._device), self._free_slope)
+            total = total + self._penalty * slope
+        self.optimizer.zero_grad()
+        total.backward()
+        self.optimizer.step()
+        with torch.no_grad():
+            accuracy = torch.cat([expert_logits > 0, policy_logits < 0]).float().mean()
+            return torch.stack([loss / 2, accuracy, expert_logits.mean(), policy_logits.mean()])
+
+    def _absorbing_logits(self, final_obs: Array) -> Tensor:
+        assert self.absorbing is not None
+        return self.absorbing(self.absorbing_inputs(final_obs))[:, 0]
+
+    @torch.no_grad()
+    def _rewards(self, expert_logits: Tensor, next_obs: Array, dones: Array) -> Array:
+        def form(logits: Tensor) -> Array:
+            return self._form(logits.clamp(-self._max_logit, self._max_logit)).cpu().numpy()
+
+        rewards, dones = form(expert_logits), np.asarray(dones, bool)
+        if self.absorbing is not None and dones.any():
+            rewards[dones] += self._absorbing_ticks * form(self._absorbing_logits(next_obs[dones]))
+        return rewards

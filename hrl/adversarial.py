@@ -1,0 +1,69 @@
+"""The adversarial loop: collect, train the discriminator, relabel, update."""
+
+from collections.abc import Iterator
+
+from stable_baselines3.common.type_aliases import MaybeCallback
+
+from hrl.demonstrations import Demonstrations
+from hrl.errors import InputError, check_count
+from hrl.learners import OptionsLearner
+from hrl.options import DecisionBuffer
+from hrl.protocols import DecisionRewardModel, Discriminator, RewardModel
+from hrl.rewards import TrainingReward
+
+__all__ = ["AdversarialTrainer"]
+
+
+class AdversarialTrainer:
+    """Trains a learner on a discriminator's reward, and the discriminator against the learner.
+
+    Args:
+        learner: with its env.
+        discriminator: gives the reward. One without a method `update` stays as it is.
+        demonstrations: what the discriminator takes for the expert.
+        env_weight: how much of the env's own reward is added. By default it is not used.
+        per_tick: a constant added to each tick's reward.
+        buffer_size: how many of the policy's latest observations the discriminator draws from.
+    """
+
+    def __init__(
+        self,
+        learner: OptionsLearner,
+        discriminator: RewardModel | DecisionRewardModel,
+        demonstrations: Demonstrations,
+        *,
+        env_weight: float = 0.0,
+        per_tick: float = 0.0,
+        buffer_size: int = 20_000,
+    ) -> None:
+        if not callable(discriminator) and not isinstance(discriminator, DecisionRewardModel):
+            raise InputError(
+                "expected a discriminator that is a callable of (obs, acts, next_obs, dones), "
+                f"got a {type(discriminator).__name__}"
+            )
+        self.learner, self.discriminator = learner, discriminator
+        self.demonstrations = demonstrations
+        self.reward = TrainingReward(discriminator, env_weight, per_tick)
+        self.experience = DecisionBuffer(buffer_size, learner.seed)
+        if learner.env is not None:
+            demonstrations.check_spaces(*learner.env.get_attr("low_level_spaces", 0)[0])
+
+    def train(self, rounds: int, callback: MaybeCallback = None) -> None:
+        for _ in self.rounds(rounds, callback):
+            pass
+
+    def rounds(self, rounds: int, callback: MaybeCallback = None) -> Iterator[int]:
+        """Train, and pause after each round with its number, before its logs are written."""
+        check_count("rounds", rounds, least=0)
+        learner = self.learner
+        learner.policy.inputs.fit(self.demonstrations.transitions.obs)
+        timesteps = rounds * learner.n_steps * learner.n_envs
+        collected = learner.rounds(timesteps, callback, reset_num_timesteps=False)
+        for number, decisions in enumerate(collected, start=1):
+            if isinstance(self.discriminator, Discriminator):
+                self.experience.add(decisions)
+                figures = self.discriminator.update(self.demonstrations, self.experience)
+                for name, value in figures.items():
+                    learner.logger.record(f"discriminator/{name}", value)
+            learner.update(decisions, self.reward)
+            yield number

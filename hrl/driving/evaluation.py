@@ -1,0 +1,162 @@
+"""Closed-loop evaluation: every vehicle of some recordings is the ego once."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hrl.driving.env import DrivingBatch
+from hrl.driving.metrics import Drive, collision_cause, compare_drives, summarize
+from hrl.driving.recordings import Recording
+from hrl.driving.traffic import follows
+from hrl.options import OptionsExecutor
+from hrl.protocols import Array, Planner, Policy, Tick
+from hrl.rollouts import Episode, rollout
+from hrl.transitions import Trajectory, runs
+
+_BATCH = 512
+_BATCH_WITH_TRAJECTORIES = 32  # all its vehicles are held in memory for up to 1,000 ticks
+_TRACED = ("track_id", "x", "y", "cos", "sin", "speed", "length", "width")
+
+
+def evaluate_driving(
+    recordings: Sequence[Recording],
+    policy: Policy | Literal["expert"],
+    planner: Planner | None = None,
+    *,
+    trajectories: Path | None = None,
+    redecide_forced: bool = False,
+    **env_settings: Any,
+) -> tuple[dict[str, float | None], list[dict[str, Any]]]:
+    """The benchmark's metrics, and a row for each episode.
+
+    With `trajectories`, every vehicle's state at every tick goes into that Parquet file.
+    `env_settings` are those of `DrivingBatch`.
+    """
+    humans = [Drive.recorded(one, track) for one in recordings for track in range(len(one))]
+    size = min(len(humans), _BATCH_WITH_TRAJECTORIES if trajectories else _BATCH)
+    env = _WatchedBatch(recordings, size, everyone=trajectories is not None, **env_settings)
+    executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
+    rows, egos, writer = [], [], None
+    with ExitStack() as files:
+        for first in range(0, len(humans), size):
+            numbers = range(first, min(first + size, len(humans)))
+            episodes = _drive(executor, env, policy, numbers)
+            trace = env.take_trace(first)
+            is_ego = trace["is_ego"]
+            bounds = np.flatnonzero(trace["tick"][is_ego] == 0)[1:]
+            courses = zip(*(np.split(trace[k][is_ego], bounds) for k in Drive._fields), strict=True)
+            for number, episode, course in zip(numbers, episodes, courses, strict=True):
+                egos.append(Drive(*course))
+                rows.append(_row(number, episode) | compare_drives(egos[-1], humans[number]))
+            if trajectories is not None:
+                table = pa.table(trace)
+                writer = writer or files.enter_context(pq.ParquetWriter(trajectories, table.schema))
+                writer.write_table(table)
+    return summarize(rows, egos, humans), rows
+
+
+def record_driving(
+    recordings: Sequence[Recording],
+    policy: Policy | Literal["expert"] = "expert",
+    planner: Planner | None = None,
+    *,
+    redecide_forced: bool = False,
+    **env_settings: Any,
+) -> list[Trajectory]:
+    """A trajectory for each vehicle. The expert's are the humans', seen as a policy sees them.
+
+    A collision cuts a trajectory off instead of terminating it. Recorded boxes do overlap now and
+    then, and nobody should learn from that how an episode is meant to end.
+    """
+    count = sum(map(len, recordings))
+    env = DrivingBatch(recordings, min(count, _BATCH), **env_settings)
+    executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
+    episodes = _drive(executor, env, policy, range(count))
+    return [replace(one.trajectory, terminal=one.info["is_success"]) for one in episodes]
+
+
+def _drive(
+    executor: OptionsExecutor, env: DrivingBatch, policy: Policy | Literal["expert"], egos: range
+) -> list[Episode]:
+    choose = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
+    starts = [{"ego": ego} for ego in egos]
+    return rollout(
+        executor, choose, reset_options=starts, max_episode_ticks=env.simulator.max_ticks
+    )
+
+
+def _row(number: int, episode: Episode) -> dict[str, Any]:
+    info, decisions = episode.info, episode.decisions
+    return {
+        **{name: info[name] for name in ("recording", "track_id", "outcome")},
+        "ticks": episode.statistics["ticks"],
+        **{name: info[name] for name in ("other_track_id", "cause", "any_overlap", "distance_m")},
+        "episode": number,
+        "decisions": len(decisions),
+        "fallbacks": int(decisions.forced.sum()),
+        "aborts": int(decisions.aborted.sum()),
+    }
+
+
+class _WatchedBatch(DrivingBatch):
+    """Notes what the metrics need while episodes run, one in each row at a time."""
+
+    def __init__(self, *args: Any, everyone: bool, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._everyone = everyone
+        self._trace: list[dict[str, Array]] = []
+        self._any_overlap = np.zeros(self.num_envs, bool)
+
+    def reset(self, rows: Array, seeds: Any, options: Any) -> tuple[Array, Any]:
+        result = super().reset(rows, seeds, options)
+        self._any_overlap[rows] = False
+        self._note(rows)
+        return result
+
+    def step(self, rows: Array, actions: Array) -> Tick:
+        tick = super().step(rows, actions)
+        self._any_overlap[rows] |= self.simulator.any_overlap(rows)
+        self._note(rows)
+        for row, info in tick.infos.items():
+            ego = self.simulator.vehicles[row, 0]
+            info["cause"] = self._cause(row) if info["outcome"] == "collision" else None
+            info["any_overlap"] = bool(self._any_overlap[row])
+            info["distance_m"] = float(min(ego["s"], ego["path_length"]))
+        return tick
+
+    def take_trace(self, first_episode: int) -> dict[str, Array]:
+        """The columns of `trajectories.parquet` since the last call, episode after episode."""
+        parts, self._trace = self._trace, []
+        order = np.argsort(np.concatenate([part["row"] for part in parts]), kind="stable")
+        trace = {key: np.concatenate([part[key] for part in parts])[order] for key in parts[0]}
+        return {
+            "episode": trace["row"] + first_episode,
+            **{name: trace[name] for name in ("tick", "track_id", "is_ego", "x", "y")},
+            "heading": np.arctan2(trace["sin"], trace["cos"]),
+            **{name: trace[name] for name in ("speed", "length", "width")},
+        }
+
+    def _note(self, rows: Array) -> None:
+        simulator = self.simulator
+        counts = simulator.counts[rows] if self._everyone else np.ones_like(rows)
+        scenes, slots = np.repeat(rows, counts), runs(np.zeros_like(rows), counts)
+        columns = {name: simulator.vehicles[name][scenes, slots] for name in _TRACED}
+        self._trace.append(
+            columns | {"row": scenes, "tick": simulator.ticks[scenes], "is_ego": slots == 0}
+        )
+
+    def _cause(self, row: int) -> str:
+        simulator = self.simulator
+        (slot,) = simulator.hits(np.array([row]), np.zeros(1, np.int64))
+        ego, other = simulator.vehicles[row, 0], simulator.vehicles[row, slot]
+        first_frame = simulator.script.tracks["first_frame"]
+        age = first_frame[ego["track"]] + simulator.ticks[row] - first_frame[other["track"]]
+        return collision_cause(
+            ego_speed=ego["speed"], other_age_ticks=age, other_follows=follows(ego, other)
+        )

@@ -1,0 +1,48 @@
+"""One step of any vector env of the options layer, as decision records."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+
+from hrl.errors import InputError
+from hrl.options import OptionsVecEnv
+from hrl.protocols import Array
+from hrl.transitions import Decisions
+
+
+def step_env(
+    env: VecEnv, obs: dict[str, Array], actions: Array
+) -> tuple[Any, Decisions, Sequence[dict[str, Any]]]:
+    """The new observation, the records and the infos. Records leave a worker inside its info."""
+    if isinstance(env, OptionsVecEnv):
+        return env.step_decisions(actions)
+    new_obs, _, dones, infos = env.step(actions)
+    if "decision" not in infos[0]:
+        raise InputError(f"expected the key decision in an env's info, got {list(infos[0])}")
+    decisions = Decisions.concatenate([info["decision"] for info in infos])
+    if not np.array_equal(decisions.obs, obs["obs"], equal_nan=True):
+        raise InputError(
+            "a wrapper outside the options layer changes the observations, so they differ from "
+            "those of the ticks; put it around the low-level env instead"
+        )
+    streams, truncated = np.arange(env.num_envs), dones & ~decisions.terminated
+    return new_obs, replace(decisions, stream=streams, truncated=truncated), infos
+
+
+class EpisodeTally:
+    """Adds up each stream's env reward and decisions, for Stable-Baselines3's episode figures."""
+
+    def __init__(self, streams: int) -> None:
+        self._returns, self._decisions = np.zeros(streams), np.zeros(streams, np.int64)
+
+    def add(self, decisions: Decisions) -> list[tuple[int, dict[str, float]]]:
+        """The streams whose episode has just ended, each with its return `r` and length `l`."""
+        self._returns += np.add.reduceat(decisions.tick_rewards, decisions.first_tick)
+        self._decisions += 1
+        ended = np.flatnonzero(decisions.ended)
+        figures = [(i, {"r": self._returns[i], "l": self._decisions[i]}) for i in ended.tolist()]
+        self._returns[ended], self._decisions[ended] = 0.0, 0
+        return figures

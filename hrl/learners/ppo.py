@@ -1,0 +1,136 @@
+"""Proximal policy optimisation with masks and option durations."""
+
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+import torch
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.utils import explained_variance
+from torch import Tensor
+
+from hrl import returns
+from hrl.errors import check_count, check_positive, check_range
+from hrl.learners.base import DecisionReward, OptionsLearner
+from hrl.learners.policies import ActorCritic
+from hrl.networks import in_chunks
+from hrl.protocols import Array
+from hrl.transitions import Decisions, successors
+
+
+class OptionsPPO(OptionsLearner):
+    """PPO in which a masked option has probability 0 and an option of τ ticks discounts by γ^τ.
+
+    The arguments are those of Stable-Baselines3's PPO. `anneal` lowers the learning rate
+    linearly to 0 over a training. Without a planner it also learns continuous actions.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MultiInputPolicy": ActorCritic}
+    policy: ActorCritic
+
+    def __init__(
+        self,
+        policy: str | type[ActorCritic] = "MultiInputPolicy",
+        env: GymEnv | None = None,
+        *,
+        learning_rate: float | Schedule = 1e-3,
+        n_steps: int = 64,
+        batch_size: int = 256,
+        n_epochs: int = 4,
+        gamma: float = 0.99,
+        gae_lambda: float = 0.95,
+        clip_range: float = 0.2,
+        ent_coef: float = 0.01,
+        vf_coef: float = 0.5,
+        max_grad_norm: float = 0.5,
+        anneal: bool = False,
+        _init_setup_model: bool = True,
+        **sb3_settings: Any,
+    ) -> None:
+        check_count("n_epochs", n_epochs)
+        check_range("gae_lambda", gae_lambda, 0, 1)
+        check_positive("clip_range", clip_range)
+        check_range("ent_coef", ent_coef, 0)
+        check_range("vf_coef", vf_coef, 0)
+        super().__init__(
+            policy,
+            env,
+            learning_rate=learning_rate,
+            n_steps=n_steps,
+            batch_size=batch_size,
+            gamma=gamma,
+            max_grad_norm=max_grad_norm,
+            anneal=anneal,
+            supported_action_spaces=(gym.spaces.Discrete, gym.spaces.Box),
+            **sb3_settings,
+        )
+        self.n_epochs, self.gae_lambda, self.clip_range = n_epochs, gae_lambda, clip_range
+        self.ent_coef, self.vf_coef = ent_coef, vf_coef
+        if _init_setup_model:
+            self._setup_model()
+
+    def _estimate(self, decisions: Decisions, rewards: Array, x: Tensor) -> tuple[Array, Array]:
+        """The value and the advantage of each decision."""
+        policy = self.policy
+        values = in_chunks(policy.value, x).cpu().numpy()
+        following = successors(decisions.stream)
+        next_values, own = values[following], (following < 0) | decisions.ended
+        last_x = policy.inputs(decisions.next_obs[own])
+        next_values[own] = in_chunks(policy.value, last_x).cpu().numpy()
+        return values, returns.advantages(
+            rewards=rewards,
+            discounts=returns.discounts(decisions.duration, decisions.terminated, self.gamma),
+            values=values,
+            next_values=next_values,
+            streams=decisions.stream,
+            ended=decisions.ended,
+            gae_lambda=self.gae_lambda,
+        )
+
+    def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
+        policy, rewards = self.policy, reward(decisions, self.gamma)
+        x = policy.inputs(decisions.obs)
+        mask, options = policy.tensor(decisions.mask), policy.tensor(decisions.option)
+        values, advantages = self._estimate(decisions, rewards, x)
+        targets = policy.tensor(values + advantages)
+        policy.rescale_values(targets)
+        columns = (
+            x,
+            mask,
+            options,
+            in_chunks(lambda *batch: policy.evaluate(*batch)[0], x, mask, options),
+            policy.tensor((advantages - advantages.mean()) / (advantages.std() + 1e-8)),
+            (targets - policy.value_mean) / policy.value_spread,
+        )
+        figures = []
+        batches = max(1, round(len(decisions) / self.batch_size))
+        for _ in range(self.n_epochs):
+            for rows in policy.tensor(self._rng.permutation(len(decisions))).chunk(batches):
+                figures.append(self._train_batch(*(c.index_select(0, rows) for c in columns)))
+        self._n_updates += self.n_epochs
+        names = ("policy_loss", "value_loss", "entropy", "approx_kl")
+        return dict(zip(names, torch.stack(figures).mean(dim=0).tolist(), strict=True)) | {
+            "reward_mean": float(np.mean(rewards)),
+            "explained_variance": float(explained_variance(values, values + advantages)),
+        }
+
+    def _train_batch(
+        self,
+        x: Tensor,
+        mask: Tensor,
+        options: Tensor,
+        old_log_prob: Tensor,
+        advantages: Tensor,
+        targets: Tensor,
+    ) -> Tensor:
+        log_prob, entropies = self.policy.evaluate(x, mask, options)
+        log_ratio = log_prob - old_log_prob
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1.0 - self.clip_range, 1.0 + self.clip_range)
+        policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+        value_loss = (self.policy.critic(x)[:, 0] - targets).square().mean()
+        entropy = entropies.mean()
+        self._descend(policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy)
+        with torch.no_grad():
+            return torch.stack([policy_loss, value_loss, entropy, (ratio - 1 - log_ratio).mean()])

@@ -1,0 +1,7 @@
+"""Building blocks that policies and discriminators share."""
+
+from hrl.networks.encoders import Network
+from hrl.networks.evaluation import in_chunks
+from hrl.networks.inputs import Inputs
+
+__all__ = ["Inputs", "Network", "in_chunks"]

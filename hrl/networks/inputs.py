@@ -1,0 +1,94 @@
+"""Values of a space as standardised floats."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hrl.errors import InputError
+from hrl.protocols import Array
+from hrl.spaces import SetBox
+
+_CLIP = 10.0
+
+
+def is_image(space: gym.Space[Any]) -> bool:
+    return isinstance(space, gym.spaces.Box) and len(space.shape) == 3 and space.dtype == np.uint8
+
+
+class Inputs(nn.Module):
+    """One-hot for discrete values, [0, 1] and channels first for images, standardised otherwise.
+
+    The statistics are set once, by the first `fit`, and saved with the weights. They then hold
+    still, so that an observation means the same all through a training.
+
+    Attributes:
+        shape: of one output.
+    """
+
+    mean: Tensor
+    scale: Tensor
+    fitted: Tensor
+
+    def __init__(self, space: gym.Space[Any], standardize: bool = True) -> None:
+        super().__init__()
+        self.space = space
+        self._classes: list[int] = []
+        self.shape: tuple[int, ...]
+        if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
+            sizes = space.n if isinstance(space, gym.spaces.Discrete) else space.nvec
+            self._classes, self._starts = np.ravel(sizes).tolist(), np.ravel(space.start).tolist()
+            self.shape = (sum(self._classes),)
+        elif space.shape is None:
+            raise InputError(f"expected a space whose values are arrays, got {space}")
+        elif is_image(space):
+            self._channels_last = space.shape[2] < space.shape[0]
+            self.shape = tuple(np.roll(space.shape, int(self._channels_last)).tolist())
+        else:
+            self.shape = (int(np.prod(space.shape)),)
+        self._standardize = standardize and not self._classes and not is_image(space)
+        size = self.shape[0] if self._standardize else 0
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+        self.register_buffer("fitted", torch.tensor(not self._standardize))
+
+    def fit(self, values: Array) -> None:
+        """Take the statistics of `values`, unless some are already set."""
+        if self.fitted:
+            return
+        values = values.reshape(len(values), -1)
+        mean, spread = _moments(values)
+        if isinstance(self.space, SetBox):
+            # All items share one set of statistics, so that their order stays meaningless.
+            items = self.space.split(values)[1]
+            item_mean, item_spread = _moments(items[items[..., 0] > 0.5])
+            item_mean[0], item_spread[0] = 0.0, 1.0
+            head = len(self.space.features)
+            mean[head:] = np.tile(item_mean, self.space.max_items)
+            spread[head:] = np.tile(item_spread, self.space.max_items)
+        self.mean.copy_(torch.as_tensor(mean))
+        self.scale.copy_(torch.as_tensor(1.0 / spread))
+        self.fitted.fill_(True)
+
+    def forward(self, values: Array | Tensor) -> Tensor:
+        batch = torch.as_tensor(values, device=self.mean.device)
+        if is_image(self.space):
+            return (batch.permute(0, 3, 1, 2) if self._channels_last else batch) / 255.0
+        batch = batch.reshape(len(batch), int(np.prod(self.space.shape or ())))
+        if self._classes:
+            columns = zip(batch.long().T, self._starts, self._classes, strict=True)
+            hot = [nn.functional.one_hot(column - start, n) for column, start, n in columns]
+            return torch.cat(hot, dim=1).float()
+        if not self._standardize:
+            return batch.float()
+        return (batch.float() - self.mean).mul_(self.scale).clamp_(-_CLIP, _CLIP)
+
+
+def _moments(values: Array) -> tuple[Array, Array]:
+    """Mean and standard deviation by column. A column that never varies keeps its scale."""
+    if not len(values):
+        return np.zeros(values.shape[1]), np.ones(values.shape[1])
+    spread = values.std(axis=0, dtype=np.float64)
+    return values.mean(axis=0, dtype=np.float64), np.where(spread > 1e-6, spread, 1.0)
