@@ -1,0 +1,5 @@
+defaults:
+  - gail_driving
+  - _self_
+
+reward_form: positive

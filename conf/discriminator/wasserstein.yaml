@@ -1,0 +1,6 @@
+defaults:
+  - gail
+  - _self_
+
+objective: wasserstein
+gradient_penalty: 10

@@ -1,0 +1,14 @@
+defaults:
+  - /gym_schema@_here_
+  - _self_
+
+_target_: experiments.tasks.GymTask
+id: ???  # a registered id, or module:Class
+kwargs: {}
+num_envs: 16
+max_ticks: 10000
+expert: null  # a flat policy, as {_target_: ...}; without one, give demos=PATH
+demo_episodes: 50
+val_episodes: 30
+test_episodes: 100
+info_means: {}  # further metrics, each the mean of a key of the episodes' last info

@@ -1,0 +1,4 @@
+# @package _global_
+# The default without its shield.
+defaults:
+  - override /planner: unshielded

@@ -1,0 +1,2 @@
+# @package _global_
+# The defaults: relative options behind the box shield, cloning, then adversarial PPO.

@@ -1,0 +1,14 @@
+# @package _global_
+# The SHAIL authors' options, shield, observation and reward, with no cloning and no penalty.
+defaults:
+  - override /planner: paper
+  - override /discriminator: paper
+
+env:
+  observer:
+    form: sectors
+cloning:
+  steps: 0
+  lasting_weight: 0
+reward:
+  env_weight: 0

@@ -1,0 +1,10 @@
+# Ticks are cheap in the batched simulator: large rounds, each used twice.
+defaults:
+  - ppo
+  - _self_
+
+n_steps: 24
+batch_size: 1024
+n_epochs: 2
+gae_lambda: 0.9
+ent_coef: 0.003

@@ -1,0 +1,5 @@
+defaults:
+  - relative
+  - _self_
+
+shield: null

@@ -1,0 +1,6 @@
+defaults:
+  - /rule_schema@_here_
+  - _self_
+
+_target_: planners.Cruise
+speed_mps: 6

@@ -1,0 +1,6 @@
+defaults:
+  - /rule_schema@_here_
+  - _self_
+
+_target_: planners.Idm
+speed_mps: 8.94

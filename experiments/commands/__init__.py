@@ -1,0 +1,8 @@
+"""One module a command, each with a function `main(config)`."""
+
+COMMANDS = {
+    "train": "train a policy and its discriminator, then evaluate it on the test split",
+    "evaluate": "evaluate run=DIR, policy=RULE or model=SB3_FILE on the test split",
+    "demos": "record demonstrations from the expert, run=DIR, policy=RULE or model=SB3_FILE",
+    "bench": "measure the speed of the options layer",
+}

@@ -1,0 +1,54 @@
+"""`hrl bench`: how many ticks the batched options layer runs in a second of CPU time."""
+
+import platform
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+from experiments import console
+from experiments.run_files import write_json
+from experiments.wiring import Wiring
+from hrl.errors import check_count
+from hrl.options import OptionsVecEnv
+from hrl.protocols import Policy
+from hrl.rollouts import RandomPolicy
+from planners import ShieldedCruise, VelocityPlanner
+
+
+def main(config: dict[str, Any]) -> None:
+    repeats, decisions = config["bench"]["repeats"], config["bench"]["decisions"]
+    check_count("bench.repeats", repeats)
+    check_count("bench.decisions", decisions)
+    wiring = Wiring(config)
+    wiring.start("train")
+    env, planner = wiring.vec_env(), wiring.planner
+    env.seed(config["seed"])
+    env.reset()
+    policy: Policy = RandomPolicy(env.action_space, config["seed"])
+    if isinstance(planner, VelocityPlanner):
+        policy = ShieldedCruise(planner)  # random options would mostly stand still
+    _ticks_per_cpu_second(env, policy, decisions)  # compiles, and spreads the scenes out in time
+    rates = [_ticks_per_cpu_second(env, policy, decisions) for _ in range(repeats)]
+    figures = {
+        "ticks_per_cpu_s": statistics.median(rates),
+        "ticks_per_cpu_s_min": min(rates),
+        "ticks_per_cpu_s_max": max(rates),
+        "scenes": env.num_envs,
+        "policy": type(policy).__name__,
+        "machine": platform.machine(),
+    }
+    out = Path(config["out"])
+    out.mkdir(parents=True, exist_ok=True)
+    write_json(out / "bench.json", figures)
+    console.show_table(figures)
+    console.say(f"Written to {out}")
+
+
+def _ticks_per_cpu_second(env: OptionsVecEnv, policy: Policy, decisions: int) -> float:
+    """Everything counts: the rule, masks, aborts, physics, observations, records and resets."""
+    ticks, began = 0, time.process_time()
+    for _ in range(decisions):
+        _, records, _ = env.step_decisions(policy(env.executor.situation()))
+        ticks += len(records.tick_obs)
+    return ticks / (time.process_time() - began)

@@ -1,0 +1,54 @@
+"""Hydra's part: the schemas, a stored run as the base of a config, and plain data out of it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import DictConfig, OmegaConf
+
+from experiments.run_files import read_config
+from experiments.schema import SCHEMAS
+
+CONFIG_MODULE = "hrl.conf"
+_GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
+_NOT_INHERITED = ("out", "run", "model", "device", "threads")
+
+
+def register_schemas() -> None:
+    for name, schema in SCHEMAS.items():
+        ConfigStore.instance().store(name=f"{name}_schema", node=schema)
+
+
+def base_config(overrides: Sequence[str]) -> str:
+    """The name of the config that overrides apply to: the defaults, or those of `run=DIR`."""
+    runs = [override for override in overrides if override.startswith("run=")]
+    if not runs:
+        return "config"
+    parsed = OverridesParser.create().parse_override(runs[-1])
+    folder = next(parsed.sweep_iterator()) if parsed.is_sweep_override() else parsed.value()
+    if folder is None:
+        return "config"
+    stored, store = read_config(Path(str(folder)).expanduser()), ConfigStore.instance()
+    for group in _GROUPS:
+        store.store(group=group, name="of_run", node=stored.pop(group))
+    # As an experiment, so that it is a layer over the defaults and groups can still be swapped.
+    defaults = [{f"override /{group}": "of_run"} for group in _GROUPS]
+    settings = {key: value for key, value in stored.items() if key not in _NOT_INHERITED}
+    node = {"defaults": [*defaults, "_self_"], **settings}
+    store.store(group="experiment", name="of_run", node=node, package="_global_")
+    store.store(name="of_run", node={"defaults": ["config", {"override experiment": "of_run"}]})
+    return "of_run"
+
+
+def to_plain(composed: DictConfig) -> dict[str, Any]:
+    """The config resolved, with its paths made absolute from where the user stands."""
+    resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    config = cast(dict[str, Any], resolved)
+    data = config["data"]
+    for node, keys in ((config, ("out", "run", "model", "demos")), (data, ("path", "map"))):
+        for key in keys:
+            if node[key] is not None:
+                node[key] = str(Path(str(node[key])).expanduser().absolute())
+    return config

@@ -1,0 +1,49 @@
+"""The text files of a run's folder. Reading them is quick: it loads no network."""
+
+import csv
+import json
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hrl.errors import InputError, check_format_version
+
+FORMAT_VERSION = 1
+
+
+def write_config(folder: Path, config: Mapping[str, Any]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "config.yaml").write_text(yaml.safe_dump(dict(config), sort_keys=False), "utf-8")
+    write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "hrl": version("hrl")})
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    if not (folder / "run.json").is_file():
+        raise InputError(f"{folder} is not a run: it has no run.json")
+    try:
+        header = json.loads((folder / "run.json").read_text("utf-8"))
+        config = dict(yaml.safe_load((folder / "config.yaml").read_text("utf-8")))
+        stored_version = header["format_version"]
+    except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
+        raise InputError(f"the run {folder} is damaged: {error}") from error
+    check_format_version("a run", stored_version, FORMAT_VERSION)
+    return config
+
+
+def write_json(file: Path, document: Mapping[str, Any]) -> None:
+    file.write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", "utf-8")
+
+
+def write_results(
+    folder: Path, metrics: Mapping[str, Any], episodes: Sequence[Mapping[str, Any]]
+) -> None:
+    """`metrics.json` comes last, so a folder that has one is complete."""
+    with (folder / "episodes.csv").open("w", newline="", encoding="utf-8") as file:
+        columns = dict.fromkeys(name for episode in episodes for name in episode)
+        writer = csv.DictWriter(file, list(columns), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(episodes)
+    write_json(folder / "metrics.json", metrics)

@@ -1,0 +1,72 @@
+"""A finished run as Python objects."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from experiments.checkpoints import read_checkpoint, restore
+from experiments.run_files import read_config
+from experiments.wiring import Wiring
+from hrl.learners import OptionsPolicy
+from hrl.options import Controller
+from hrl.options.gym_batch import find_method
+from hrl.protocols import Planner
+
+
+class Run:
+    """What `load_run` gives.
+
+    Attributes:
+        config: its settings, as plain data.
+        policy: the trained network, a Stable-Baselines3 policy.
+        planner: its options and shield, or `None` for a flat policy.
+    """
+
+    def __init__(self, folder: Path, wiring: Wiring, checkpoint: str = "best") -> None:
+        self._wiring, self._checkpoint = wiring, read_checkpoint(folder, checkpoint)
+        self.config: dict[str, Any] = wiring.config
+        self.planner: Planner | None = wiring.planner
+        self.policy: OptionsPolicy = wiring.untrained_policy()
+        self.policy.rng = np.random.default_rng(self.config["seed"])
+        restore(self.policy, self._checkpoint, "policy")
+
+    @cached_property
+    def discriminator(self) -> Any:
+        """As it was when the checkpoint was written."""
+        discriminator = self._wiring.discriminator(self.policy)
+        restore(discriminator, self._checkpoint, "discriminator")
+        return discriminator
+
+    def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
+        """The low-level env that the run was tested on. `settings` override its arguments."""
+        return self._wiring.task.make_env(**settings)
+
+    def controller(self, env: gym.Env[Any, Any] | None = None) -> Controller:
+        """A function from observations to low-level actions, shield included.
+
+        Give the env that it will drive if the planner needs that env's snapshots, as in driving,
+        or if its observations are a Dict or a Tuple.
+        """
+        policy, planner, redecide_forced = self._wiring.network_agent(self.policy)
+        assert callable(policy)
+        spaces = self._wiring.task if env is None else env
+        return Controller(
+            policy,
+            planner,
+            spaces.observation_space,
+            spaces.action_space,
+            snapshot=find_method(env, "snapshot"),
+            redecide_forced=redecide_forced,
+        )
+
+
+def load_run(folder: str | Path, *, checkpoint: str = "best", device: str = "cpu") -> Run:
+    """Rebuild a run's objects, without Hydra. `checkpoint` is `best` or `last`.
+
+    It imports the classes that the run's config names, so open only runs that you trust.
+    """
+    folder = Path(folder)
+    return Run(folder, Wiring(read_config(folder) | {"device": device}), checkpoint)

@@ -1,0 +1,237 @@
+"""The type of every config key. Defaults live in `conf/`, and constructors check the values."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from omegaconf import MISSING
+
+
+@dataclass
+class Component:
+    """A class or function to call, by its import path. The other keys are its arguments."""
+
+    _target_: str | None = MISSING
+
+
+@dataclass
+class NetworkSchema:
+    encoder: str = MISSING
+    hidden: list[int] = MISSING
+    item_hidden: list[int] = MISSING
+
+
+@dataclass
+class ObserverSchema(Component):
+    form: str = MISSING
+    neighbours: int = MISSING
+    radius_m: float = MISSING
+
+
+@dataclass
+class DrivingSchema(Component):
+    num_envs: int = MISSING
+    traffic: str = MISSING
+    max_ticks: int = MISSING
+    observer: ObserverSchema = field(default_factory=ObserverSchema)
+    arrival_reward: float = MISSING
+    collision_reward: float = MISSING
+    select: dict[str, float] = MISSING
+
+
+@dataclass
+class GymSchema(Component):
+    id: str = MISSING
+    kwargs: dict[str, Any] = MISSING
+    num_envs: int = MISSING
+    max_ticks: int = MISSING
+    expert: Any = MISSING
+    demo_episodes: int = MISSING
+    val_episodes: int = MISSING
+    test_episodes: int = MISSING
+    info_means: dict[str, str] = MISSING
+
+
+@dataclass
+class SyntheticSchema:
+    seed: int = MISSING
+    recordings: int = MISSING
+    seconds: float = MISSING
+
+
+@dataclass
+class DataSchema:
+    path: str | None = MISSING
+    map: str | None = MISSING
+    train: list[int] | None = MISSING
+    val: list[int] | None = MISSING
+    test: list[int] | None = MISSING
+    synthetic: SyntheticSchema = field(default_factory=SyntheticSchema)
+
+
+@dataclass
+class ShieldSchema(Component):
+    shape: str = MISSING
+    circles: int = MISSING
+    margin_long_m: float = MISSING
+    margin_lat_m: float = MISSING
+    tail_ticks: int = MISSING
+    tail_decel_mps2: float = MISSING
+    ignore_followers: bool = MISSING
+
+
+@dataclass
+class VelocitySchema(Component):
+    targets_mps: list[float] = MISSING
+    ticks: Any = MISSING  # one duration, or a list of them
+    relative: bool = MISSING
+    fallback: int | None = MISSING
+    shield: ShieldSchema | None = field(default_factory=ShieldSchema)
+
+
+@dataclass
+class RepeatSchema(Component):
+    ticks: Any = MISSING
+
+
+@dataclass
+class LearnerSchema(Component):
+    learning_rate: float = MISSING
+    anneal: bool = MISSING
+    n_steps: int = MISSING
+    batch_size: int = MISSING
+    gamma: float = MISSING
+    max_grad_norm: float = MISSING
+
+
+@dataclass
+class PpoSchema(LearnerSchema):
+    n_epochs: int = MISSING
+    gae_lambda: float = MISSING
+    clip_range: float = MISSING
+    ent_coef: float = MISSING
+    vf_coef: float = MISSING
+
+
+@dataclass
+class DqnSchema(LearnerSchema):
+    gradient_steps: int = MISSING
+    buffer_size: int = MISSING
+    learning_starts: int = MISSING
+    tau: float = MISSING
+    exploration_initial_eps: float = MISSING
+    exploration_final_eps: float = MISSING
+    exploration_fraction: float = MISSING
+
+
+@dataclass
+class TickNetSchema(NetworkSchema):
+    inputs: str = MISSING
+    normalize_inputs: bool = MISSING
+    spectral_norm: bool = MISSING
+
+
+@dataclass
+class LearnedSchema(Component):
+    reward_form: str = MISSING
+    max_logit: float = MISSING
+    absorbing_ticks: float = MISSING
+    gradient_penalty: float = MISSING
+    learning_rate: float = MISSING
+    weight_decay: float = MISSING
+    steps: int = MISSING
+    batch_size: int = MISSING
+
+
+@dataclass
+class AirlSchema(LearnedSchema):
+    net: TickNetSchema = field(default_factory=TickNetSchema)
+
+
+@dataclass
+class AnyNetSchema(LearnedSchema):
+    objective: str = MISSING
+    action_noise: float = MISSING
+    net: Any = MISSING
+
+
+@dataclass
+class GailSchema(AnyNetSchema):
+    net: TickNetSchema = field(default_factory=TickNetSchema)
+
+
+@dataclass
+class ConstantSchema(Component):
+    value: float = MISSING
+
+
+@dataclass
+class RuleSchema(Component):
+    speed_mps: float = MISSING
+
+
+@dataclass
+class CloningSchema:
+    steps: int = MISSING
+    learning_rate: float = MISSING
+    lasting_weight: float = MISSING
+
+
+@dataclass
+class RewardSchema:
+    env_weight: float = MISSING
+    per_tick: float = MISSING
+
+
+@dataclass
+class TrainSchema:
+    rounds: int = MISSING
+    validate_every: int = MISSING
+    buffer_size: int = MISSING
+
+
+@dataclass
+class BenchSchema:
+    repeats: int = MISSING
+    decisions: int = MISSING
+
+
+@dataclass
+class Config:
+    """What every command is given. A group's own schema comes with the option chosen for it."""
+
+    env: Any = MISSING
+    data: DataSchema = field(default_factory=DataSchema)
+    planner: Any = MISSING
+    policy: Any = MISSING
+    learner: Any = MISSING
+    discriminator: Any = MISSING
+    cloning: CloningSchema = field(default_factory=CloningSchema)
+    reward: RewardSchema = field(default_factory=RewardSchema)
+    train: TrainSchema = field(default_factory=TrainSchema)
+    bench: BenchSchema = field(default_factory=BenchSchema)
+    demos: str | None = MISSING
+    run: str | None = MISSING
+    model: str | None = MISSING
+    redecide_forced: bool = MISSING
+    deterministic: bool = MISSING
+    seed: int = MISSING
+    device: str = MISSING
+    threads: int | None = MISSING
+    out: str = MISSING
+
+
+SCHEMAS = {
+    "config": Config,
+    "driving": DrivingSchema,
+    "gym": GymSchema,
+    "velocity": VelocitySchema,
+    "repeat": RepeatSchema,
+    "network": NetworkSchema,
+    "rule": RuleSchema,
+    "ppo": PpoSchema,
+    "dqn": DqnSchema,
+    "gail": GailSchema,
+    "any_net": AnyNetSchema,
+    "airl": AirlSchema,
+    "constant": ConstantSchema,
+}

@@ -1,0 +1,6 @@
+"""The domains that the commands run on. The config group `env` names one."""
+
+from experiments.tasks.driving import DrivingTask
+from experiments.tasks.gym import GymTask
+
+__all__ = ["DrivingTask", "GymTask"]

@@ -1,0 +1,85 @@
+"""The driving benchmark, on recordings from disk or on the synthetic roundabout."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from experiments.splits import fill_splits
+from experiments.tasks.task import Agent, Metrics
+from hrl.driving import recordings
+from hrl.driving.env import DrivingBatch
+from hrl.driving.evaluation import evaluate_driving, record_driving
+from hrl.driving.metrics import METRICS
+from hrl.driving.observations import Observer
+from hrl.driving.traffic import action_space
+from hrl.errors import check_choice, check_count
+from hrl.transitions import Trajectory
+
+
+class DrivingTask:
+    """`select` weighs validation metrics into the score by which a checkpoint is chosen."""
+
+    def __init__(
+        self,
+        data: Mapping[str, Any],
+        *,
+        num_envs: int,
+        select: Mapping[str, float],
+        observer: Observer,
+        **env_settings: Any,
+    ) -> None:
+        check_count("num_envs", num_envs)
+        for name in select:
+            check_choice("a key of select", name, METRICS)
+        self.observation_space: gym.Space[Any] = observer.space
+        self.action_space: gym.Space[Any] = action_space()
+        self._data, self._num_envs, self._select = data, num_envs, select
+        self._settings = env_settings | {"observer": observer}
+        self._recordings: dict[str, list[recordings.Recording]] = {}
+
+    def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
+        sources = self._sources()
+        numbers = fill_splits(sources, self._data, splits)
+        loaded = {n: sources[n]() for n in sorted(set().union(*numbers.values()))}
+        self._recordings |= {name: [loaded[n] for n in numbers[name]] for name in splits}
+        DrivingBatch(self._recordings[splits[0]][:1], **self._settings)  # checks the settings
+        return dict(numbers)
+
+    def training_env(self) -> DrivingBatch:
+        return DrivingBatch(self._recordings["train"], self._num_envs, **self._settings)
+
+    def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
+        if "recordings" not in settings:
+            if "test" not in self._recordings:
+                self.prepare(["test"])
+            settings["recordings"] = self._recordings["test"]
+        return gym.make("hrl/Driving-v0", **(self._settings | settings))
+
+    def record(self, agent: Agent) -> list[Trajectory]:
+        return record_driving(self._recordings["train"], **agent._asdict(), **self._settings)
+
+    def validate(self, agent: Agent) -> tuple[Metrics, float]:
+        metrics, _ = evaluate_driving(self._recordings["val"], **agent._asdict(), **self._settings)
+        return metrics, sum(
+            weight * (metrics[name] or 0.0) for name, weight in self._select.items()
+        )
+
+    def test(self, agent: Agent, out: Path) -> tuple[Metrics, list[dict[str, Any]]]:
+        settings = self._settings | {"trajectories": out / "trajectories.parquet"}
+        return evaluate_driving(self._recordings["test"], **agent._asdict(), **settings)
+
+    def _sources(self) -> dict[int, Callable[[], recordings.Recording]]:
+        path, synthetic = self._data["path"], self._data["synthetic"]
+        if path is None:
+            check_count("data.synthetic.recordings", synthetic["recordings"])
+            generate = partial(
+                recordings.synthetic_roundabout, synthetic["seed"], synthetic["seconds"]
+            )
+            return {n: partial(generate, n) for n in range(synthetic["recordings"])}
+        files = recordings.find_track_files(path)
+        map_file = self._data["map"] or recordings.find_map(path)
+        road_map = recordings.read_map(map_file) if map_file else None
+        return {n: partial(recordings.read_tracks, file, road_map) for n, file in files.items()}

@@ -1,0 +1,133 @@
+"""Any Gymnasium env, judged on its own reward."""
+
+import pkgutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from experiments.tasks.task import Agent, Metrics
+from hrl.demonstrations import Demonstrations
+from hrl.errors import InputError, check_count
+from hrl.options import GymBatch, OptionsExecutor
+from hrl.protocols import Policy
+from hrl.rollouts import Episode, RandomPolicy, rollout
+from hrl.transitions import Trajectory
+
+# Far from one another, and from the seeds of training, which start at the run's seed.
+_FIRST_SEED = {"train": 1_000_000_000, "val": 2_000_000_000, "test": 3_000_000_000}
+
+
+class GymTask:
+    """The splits are episodes from fixed seeds, the same for every run.
+
+    Args:
+        id: a registered id, or `module:Class` of an env that is not registered.
+        kwargs: for its constructor.
+        expert: a flat `Policy` that makes demonstrations and sets the top of the scale. Without
+            one, the rewards stored in `demonstrations` set it.
+        max_ticks: episodes are truncated here.
+        info_means: metrics to add, each the mean of a key of the episodes' last info.
+    """
+
+    def __init__(
+        self,
+        id: str,
+        *,
+        kwargs: Mapping[str, Any],
+        num_envs: int,
+        max_ticks: int,
+        expert: Policy | None,
+        demo_episodes: int,
+        val_episodes: int,
+        test_episodes: int,
+        info_means: Mapping[str, str],
+        demos: str | None = None,
+    ) -> None:
+        self._episodes = {"train": demo_episodes, "val": val_episodes, "test": test_episodes}
+        check_count("num_envs", num_envs)
+        check_count("max_ticks", max_ticks)
+        for name, count in zip(("demo", "val", "test"), self._episodes.values(), strict=True):
+            check_count(f"{name}_episodes", count)
+        self._id, self._kwargs, self._num_envs, self._max_ticks = id, kwargs, num_envs, max_ticks
+        self._expert, self._info_means, self._demos = expert, info_means, demos
+        self._env = self.training_env()
+        self.observation_space = self._env.observation_space
+        self.action_space = self._env.action_space
+
+    def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
+        return {}
+
+    def training_env(self) -> GymBatch:
+        return GymBatch([self.make_env() for _ in range(self._num_envs)])
+
+    def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
+        kwargs = {**self._kwargs, **settings}
+        try:
+            constructor = pkgutil.resolve_name(self._id) if ":" in self._id else None
+        except (ImportError, AttributeError, ValueError):
+            constructor = None  # Gymnasium's own `module:Id-v0`, or it will say what is wrong
+        try:
+            env = constructor(**kwargs) if constructor else gym.make(self._id, **kwargs)
+        except (gym.error.Error, ImportError, TypeError) as error:
+            raise InputError(f"cannot make the env {self._id}: {error}") from error
+        return gym.wrappers.TimeLimit(env, self._max_ticks)
+
+    def record(self, agent: Agent) -> list[Trajectory]:
+        return [episode.trajectory for episode in self._run(agent, "train")]
+
+    def validate(self, agent: Agent) -> tuple[Metrics, float]:
+        episodes = self._run(agent, "val")
+        return self._summary(episodes), _mean_return(episodes)
+
+    def test(self, agent: Agent, out: Path) -> tuple[Metrics, list[dict[str, Any]]]:
+        episodes = self._run(agent, "test")
+        unshielded = Agent(RandomPolicy(self.action_space, seed=0))
+        low, high = _mean_return(self._run(unshielded, "test")), self._expert_return()
+        score = None if high in (None, low) else (_mean_return(episodes) - low) / (high - low)
+        scale = {"expert_return_mean": high, "random_return_mean": low, "normalized_score": score}
+        rows = [
+            {"episode": number, **one.statistics, **self._info_columns(one)}
+            for number, one in enumerate(episodes)
+        ]
+        return self._summary(episodes) | scale, rows
+
+    def _expert_return(self) -> Any:
+        if self._expert is not None:
+            return _mean_return(self._run(Agent("expert"), "test"))
+        if self._demos is not None:
+            shown = Demonstrations.load(self._demos, self.observation_space, self.action_space)
+            returns = [one.rewards.sum() for one in shown.trajectories if one.rewards is not None]
+            return float(np.mean(returns)) if returns else None
+        return None
+
+    def _run(self, agent: Agent, split: str) -> list[Episode]:
+        policy = self._expert if agent.policy == "expert" else agent.policy
+        if policy is None:
+            raise InputError(f"{self._id} has no expert: set env.expert, or give demos=PATH")
+        return rollout(
+            OptionsExecutor(self._env, agent.planner, redecide_forced=agent.redecide_forced),
+            policy,
+            episodes=self._episodes[split],
+            max_episode_ticks=self._max_ticks,
+            seed=_FIRST_SEED[split],
+        )
+
+    def _info_columns(self, episode: Episode) -> dict[str, float]:
+        if missing := [key for key in self._info_means.values() if key not in episode.info]:
+            raise InputError(f"env.info_means expected {missing} in info, got {list(episode.info)}")
+        return {key: float(episode.info[key]) for key in self._info_means.values()}
+
+    def _summary(self, episodes: list[Episode]) -> Metrics:
+        metrics: Metrics = {"episodes": len(episodes), "return_mean": _mean_return(episodes)}
+        if all("success" in one.statistics for one in episodes):
+            metrics["success_rate"] = float(np.mean([e.statistics["success"] for e in episodes]))
+        for name, key in self._info_means.items():
+            metrics[name] = float(np.mean([self._info_columns(one)[key] for one in episodes]))
+        return metrics
+
+
+def _mean_return(episodes: list[Episode]) -> float:
+    return float(np.mean([one.statistics["return"] for one in episodes]))

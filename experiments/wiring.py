@@ -1,0 +1,115 @@
+"""From a plain config to the objects of an experiment."""
+
+import inspect
+from functools import cached_property
+from typing import Any
+
+import torch
+from stable_baselines3.common.utils import get_device
+
+from experiments.components import build, locate
+from experiments.tasks.task import Agent, Task
+from hrl.demonstrations import Demonstrations
+from hrl.errors import InputError, check_count, check_range
+from hrl.learners import OptionsLearner, OptionsPolicy
+from hrl.options import OptionsVecEnv
+from hrl.options.rules import OptionRules
+from hrl.protocols import Planner, Policy
+
+
+class Wiring:
+    """Builds each object when it is first asked for, so that a command pays for its own only."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        check_range("seed", config["seed"], 0, 2**31)
+        self.config = config
+        self.device = _device(config["device"])
+
+    @cached_property
+    def task(self) -> Task:
+        return build(
+            self.config["env"], "env", data=self.config["data"], demos=self.config["demos"]
+        )
+
+    @cached_property
+    def planner(self) -> Planner | None:
+        if "_target_" not in self.config["planner"]:
+            raise InputError("planner: expected a key _target_ that names a class, got none")
+        return build(self.config["planner"], "planner", **self._context)
+
+    def start(self, *splits: str) -> None:
+        """Begin a command: set its threads, and load the splits that it needs."""
+        if (threads := self.config["threads"]) is not None:
+            check_count("threads", threads)
+            torch.set_num_threads(threads)
+        self.config["data"].update(self.task.prepare(splits))
+
+    def demonstrations(self) -> Demonstrations:
+        spaces = self.task.observation_space, self.task.action_space
+        if self.config["demos"] is not None:
+            return Demonstrations.load(self.config["demos"], *spaces)
+        return Demonstrations(self.task.record(Agent("expert")), *spaces)
+
+    def vec_env(self) -> OptionsVecEnv:
+        redecide = self.config["redecide_forced"]
+        return OptionsVecEnv(self.task.training_env(), self.planner, redecide_forced=redecide)
+
+    def learner(self) -> OptionsLearner:
+        if not self.has_network:
+            raise InputError("policy: a rule cannot be trained; use it with hrl evaluate")
+        given = {"policy_kwargs": self.config["policy"], "seed": self.config["seed"]}
+        return build(
+            self.config["learner"] | given | {"device": self.device}, "learner", env=self.vec_env()
+        )
+
+    def untrained_policy(self) -> OptionsPolicy:
+        """The learner's network, with no env behind it."""
+        rules = OptionRules(self.planner, self.task.action_space)
+        spaces = rules.observation_space(self.task.observation_space), rules.option_space
+        learner_class = locate(self.config["learner"]["_target_"], "learner")
+        policy_class = learner_class.policy_aliases["MultiInputPolicy"]
+        return policy_class(*spaces, lambda _: 0.0, **self.config["policy"]).to(self.device)
+
+    def discriminator(self, policy: OptionsPolicy) -> Any:
+        context = {"policy": policy, "planner": self.planner, **self._context}
+        context["gamma"] = self.config["learner"]["gamma"]
+        return build(self.config["discriminator"], "discriminator", **context)
+
+    def agent(self, policy: Policy) -> Agent:
+        return Agent(policy, self.planner, self.config["redecide_forced"])
+
+    def network_agent(self, network: OptionsPolicy) -> Agent:
+        deterministic = self.config["deterministic"]
+        return self.agent(lambda seen: network.choose(seen.obs, seen.mask, deterministic))
+
+    @property
+    def has_network(self) -> bool:
+        return "_target_" not in self.config["policy"]
+
+    def rule_agent(self) -> Agent:
+        """A rule whose constructor takes `planner` chooses options; any other is flat."""
+        node = self.config["policy"]
+        if node["_target_"] is None:
+            return Agent("expert")
+        if "planner" in inspect.signature(locate(node["_target_"], "policy")).parameters:
+            return self.agent(build(node, "policy", planner=self.planner, **self._context))
+        return Agent(build(node, "policy", **self._context))
+
+    @property
+    def _context(self) -> dict[str, Any]:
+        return {
+            "observation_space": self.task.observation_space,
+            "action_space": self.task.action_space,
+            "seed": self.config["seed"],
+            "device": self.device,
+        }
+
+
+def _device(name: str) -> torch.device:
+    try:
+        device = get_device(name) if name == "auto" else torch.device(name)
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"device {name!r} is not available here: {reason}") from None
+    return device
