@@ -24,7 +24,8 @@ class _ShapedNet(nn.Module):
     def __init__(self, spaces: tuple[gym.Space[Any], gym.Space[Any]], net: dict[str, Any]) -> None:
         super().__init__()
         self.reward = TickNet(*spaces, **net)
-        self.potential = TickNet(*spaces, **(net | {"inputs": "state"})).network
+        of_state: dict[str, Any] = net | {"inputs": "state"}
+        self.potential = TickNet(*spaces, **of_state).network
 
     def forward(
         self, state: Tensor, option: Tensor, next_state: Tensor, discount: Tensor, log_prob: Tensor

@@ -124,8 +124,8 @@ class LearnedDiscriminator(nn.Module, ABC):
             total = total + self._objective(*ends) / size
         if self._penalty:
             mix = torch.as_tensor(self._rng.random(min(size, _PENALTY_ROWS), np.float32))
-            sides = ([x[: len(mix)] for x in side.inputs] for side in (expert, policy))
-            slope = gradient_penalty(self.net, *sides, mix.to(self._device), self._free_slope)
+            ours, theirs = ([x[: len(mix)] for x in side.inputs] for side in (expert, policy))
+            slope = gradient_penalty(self.net, ours, theirs, mix.to(self._device), self._free_slope)
             total = total + self._penalty * slope
         self.optimizer.zero_grad()
         total.backward()

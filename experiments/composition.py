@@ -11,7 +11,6 @@ from omegaconf import DictConfig, OmegaConf
 from experiments.run_files import read_config
 from experiments.schema import SCHEMAS
 
-CONFIG_MODULE = "hrl.conf"
 _GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
 _NOT_INHERITED = ("out", "run", "model", "device", "threads")
 

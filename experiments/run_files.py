@@ -40,7 +40,7 @@ def write_json(file: Path, document: Mapping[str, Any]) -> None:
 def write_results(
     folder: Path, metrics: Mapping[str, Any], episodes: Sequence[Mapping[str, Any]]
 ) -> None:
-    """`metrics.json` comes last, so a folder that has one is complete."""
+    folder.mkdir(parents=True, exist_ok=True)
     with (folder / "episodes.csv").open("w", newline="", encoding="utf-8") as file:
         columns = dict.fromkeys(name for episode in episodes for name in episode)
         writer = csv.DictWriter(file, list(columns), lineterminator="\n")

@@ -1,6 +1,5 @@
 """From a plain config to the objects of an experiment."""
 
-import inspect
 from functools import cached_property
 from typing import Any
 
@@ -87,13 +86,10 @@ class Wiring:
         return "_target_" not in self.config["policy"]
 
     def rule_agent(self) -> Agent:
-        """A rule whose constructor takes `planner` chooses options; any other is flat."""
-        node = self.config["policy"]
-        if node["_target_"] is None:
-            return Agent("expert")
-        if "planner" in inspect.signature(locate(node["_target_"], "policy")).parameters:
-            return self.agent(build(node, "policy", planner=self.planner, **self._context))
-        return Agent(build(node, "policy", **self._context))
+        rule = build(self.config["policy"], "policy", planner=self.planner, **self._context)
+        return (
+            Agent("expert") if rule is None else Agent.of_rule(rule, self.config["redecide_forced"])
+        )
 
     @property
     def _context(self) -> dict[str, Any]:

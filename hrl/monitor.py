@@ -36,7 +36,7 @@ class EpisodeMonitor(Monitor):
     ) -> None:
         super().__init__(env, **monitor_settings)
         self._keep = info_filter(drop_info)
-        self._tick_rewards: list[float] = []
+        self._tick_rewards: list[Any] = []
         self._total_ticks, self._began = 0, 0.0
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:

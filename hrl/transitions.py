@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,10 +65,6 @@ class Trajectory:
         return Transitions(self.obs[:-1], self.acts, self.obs[1:], dones)
 
 
-def _per_tick() -> Any:
-    return field(metadata={"per_tick": True})
-
-
 @dataclass(frozen=True, eq=False)
 class Decisions:
     """Decision records with their ticks. Within a stream they stand in the order of time.
@@ -98,9 +94,9 @@ class Decisions:
     forced: Array
     aborted: Array
     substituted: Array
-    tick_obs: Array = _per_tick()
-    tick_acts: Array = _per_tick()
-    tick_rewards: Array = _per_tick()
+    tick_obs: Array
+    tick_acts: Array
+    tick_rewards: Array
 
     def __len__(self) -> int:
         return len(self.stream)
@@ -128,8 +124,9 @@ class Decisions:
 
     def take(self, rows: Array | Sequence[int]) -> Decisions:
         ticks = runs(self.first_tick[rows], self.duration[rows])
+        names = [field.name for field in fields(self)]
         return Decisions(
-            *(getattr(self, f.name)[ticks if f.metadata else rows] for f in fields(self))
+            *(getattr(self, n)[ticks if n.startswith("tick_") else rows] for n in names)
         )
 
     @classmethod

@@ -1,7 +1,23 @@
-"""Planners, shields and rule-based drivers."""
+"""Planners, shields and rule-based policies."""
 
+from planners.closed_loop import ClosedLoopOptions, Option
 from planners.drivers import Cruise, Idm, ShieldedCruise
+from planners.experts import MountainCarExpert, TwoGoalsExpert
+from planners.sequences import ActionRepeat, ActionSequences
 from planners.shield import Shield
 from planners.velocity import Conflict, VelocityPlanner
 
-__all__ = ["Conflict", "Cruise", "Idm", "Shield", "ShieldedCruise", "VelocityPlanner"]
+__all__ = [
+    "ActionRepeat",
+    "ActionSequences",
+    "ClosedLoopOptions",
+    "Conflict",
+    "Cruise",
+    "Idm",
+    "MountainCarExpert",
+    "Option",
+    "Shield",
+    "ShieldedCruise",
+    "TwoGoalsExpert",
+    "VelocityPlanner",
+]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hrl._jit import kernel
-from hrl.driving.traffic import MAX_ACCEL_MPS2, find_leader, idm_accel
+from hrl.driving.traffic import MAX_ACCEL_MPS2, as_traffic, find_leader, idm_accel
 from hrl.errors import InputError, check_positive
 from hrl.protocols import Array, Situation
 from planners.velocity import VelocityPlanner
@@ -23,7 +23,7 @@ class Cruise:
         check_positive("speed_mps", self.speed_mps)
 
     def __call__(self, situation: Situation) -> Array:
-        shortfall = self.speed_mps - situation.snapshot.ego_speed
+        shortfall = self.speed_mps - as_traffic(situation.snapshot).ego_speed
         return np.clip(shortfall, -_CRUISE_ACCEL_MPS2, _CRUISE_ACCEL_MPS2)[:, None]
 
 
@@ -41,7 +41,7 @@ class ShieldedCruise:
 
     def __call__(self, situation: Situation) -> Array:
         wanted = Cruise(self.speed_mps)(situation)
-        miss = np.abs(self.planner.accelerations(situation.snapshot.ego_speed) - wanted)
+        miss = np.abs(self.planner.accelerations(as_traffic(situation.snapshot).ego_speed) - wanted)
         return np.where(situation.mask, miss, np.inf).argmin(axis=1)
 
 
@@ -55,8 +55,9 @@ class Idm:
         check_positive("speed_mps", self.speed_mps)
 
     def __call__(self, situation: Situation) -> Array:
-        accel = np.empty(len(situation.snapshot))
-        _follow_leaders(*situation.snapshot.arrays, float(self.speed_mps), accel)
+        snapshot = as_traffic(situation.snapshot)
+        accel = np.empty(len(snapshot))
+        _follow_leaders(*snapshot.arrays, float(self.speed_mps), accel)
         return np.clip(accel, -MAX_ACCEL_MPS2, MAX_ACCEL_MPS2)[:, None]
 
 

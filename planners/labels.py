@@ -22,3 +22,9 @@ def nearest_options(
     longest_first = np.argsort(-durations, kind="stable")
     options = longest_first[(total / lengths)[:, longest_first].argmin(axis=1)]
     return options, lengths[np.arange(ticks), options]
+
+
+def action_errors(planned: Array, shown: Array, continuous: bool) -> Array:
+    """Squared distances, or counts of mismatches, of actions that broadcast to (ticks, options)."""
+    differences = (planned - shown) ** 2 if continuous else planned != shown
+    return differences.reshape(*differences.shape[:2], -1).sum(axis=2)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, TrafficSnapshot
+from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, TrafficSnapshot, as_traffic
 from hrl.errors import InputError, check_count, check_range
 from hrl.protocols import Array, PlanStatus
 from hrl.transitions import Trajectory
@@ -122,11 +122,7 @@ class VelocityPlanner:
         return nearest_options(errors, self._ticks, len(trajectory))
 
     def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
-        if not isinstance(snapshot, TrafficSnapshot):
-            raise InputError(
-                f"expected a TrafficSnapshot from a driving env, got {type(snapshot).__name__}"
-            )
-        accel = self.accelerations(snapshot.ego_speed)
+        accel = self.accelerations(as_traffic(snapshot).ego_speed)
         if self._shield is None:
             return np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
         ticks = np.broadcast_to(self._ticks, accel.shape)

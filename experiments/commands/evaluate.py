@@ -20,8 +20,8 @@ def main(config: dict[str, Any]) -> None:
         )
     wiring.start("test")
     out = Path(config["out"])
-    write_config(out, config)
     test_and_report(wiring.task, agent, out)
+    write_config(out, config)
 
 
 def test_and_report(task: Task, agent: Agent, out: Path) -> None:

@@ -37,7 +37,7 @@ class DrivingTask:
         self.observation_space: gym.Space[Any] = observer.space
         self.action_space: gym.Space[Any] = action_space()
         self._data, self._num_envs, self._select = data, num_envs, select
-        self._settings = env_settings | {"observer": observer}
+        self._settings: dict[str, Any] = env_settings | {"observer": observer}
         self._recordings: dict[str, list[recordings.Recording]] = {}
 
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
@@ -68,7 +68,8 @@ class DrivingTask:
         )
 
     def test(self, agent: Agent, out: Path) -> tuple[Metrics, list[dict[str, Any]]]:
-        settings = self._settings | {"trajectories": out / "trajectories.parquet"}
+        out.mkdir(parents=True, exist_ok=True)
+        settings: dict[str, Any] = self._settings | {"trajectories": out / "trajectories.parquet"}
         return evaluate_driving(self._recordings["test"], **agent._asdict(), **settings)
 
     def _sources(self) -> dict[int, Callable[[], recordings.Recording]]:

@@ -26,7 +26,7 @@ class GymTask:
     Args:
         id: a registered id, or `module:Class` of an env that is not registered.
         kwargs: for its constructor.
-        expert: a flat `Policy` that makes demonstrations and sets the top of the scale. Without
+        expert: a rule that makes demonstrations and sets the top of the scale. Without
             one, the rewards stored in `demonstrations` set it.
         max_ticks: episodes are truncated here.
         info_means: metrics to add, each the mean of a key of the episodes' last info.
@@ -104,12 +104,13 @@ class GymTask:
         return None
 
     def _run(self, agent: Agent, split: str) -> list[Episode]:
-        policy = self._expert if agent.policy == "expert" else agent.policy
-        if policy is None:
-            raise InputError(f"{self._id} has no expert: set env.expert, or give demos=PATH")
+        if agent.policy == "expert":
+            if self._expert is None:
+                raise InputError(f"{self._id} has no expert: set env.expert, or give demos=PATH")
+            agent = Agent.of_rule(self._expert)
         return rollout(
             OptionsExecutor(self._env, agent.planner, redecide_forced=agent.redecide_forced),
-            policy,
+            agent.policy,
             episodes=self._episodes[split],
             max_episode_ticks=self._max_ticks,
             seed=_FIRST_SEED[split],

@@ -19,6 +19,11 @@ class Agent(NamedTuple):
     planner: Planner | None = None
     redecide_forced: bool = False
 
+    @classmethod
+    def of_rule(cls, rule: Policy, redecide_forced: bool = False) -> "Agent":
+        """A rule with an attribute `planner` chooses among its options; any other is flat."""
+        return cls(rule, getattr(rule, "planner", None), redecide_forced)
+
 
 class Task(Protocol):
     observation_space: gym.Space[Any]

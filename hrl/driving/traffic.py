@@ -12,6 +12,7 @@ import numpy as np
 
 from hrl._jit import kernel
 from hrl.driving.geometry import WAYPOINT_SPACING, Pose, boxes_overlap, pose_at, to_frame, waypoint
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 TICK_S = 0.1
@@ -102,6 +103,14 @@ class TrafficSnapshot:
         waypoints = np.concatenate([part.waypoints for part in parts])
         slot = np.concatenate([part.slot for part in parts])
         return cls(vehicles, counts, waypoints, np.concatenate(scene), slot)
+
+
+def as_traffic(snapshot: object) -> TrafficSnapshot:
+    if not isinstance(snapshot, TrafficSnapshot):
+        raise InputError(
+            f"expected a TrafficSnapshot from a driving env, got {type(snapshot).__name__}"
+        )
+    return snapshot
 
 
 @kernel

@@ -89,7 +89,8 @@ class Network(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:
                 nn.init.orthogonal_(layer.weight, output_gain if layer is self.head else 2**0.5)
-                nn.init.zeros_(layer.bias)
+                # Above 0, or an input of zeros would give no ReLU a gradient.
+                nn.init.constant_(layer.bias, 0.0 if layer is self.head else 0.01)
 
     def forward(self, *views: Tensor, extra: Tensor | None = None) -> Tensor:
         parts = [self.encoder(view) for view in views] + ([] if extra is None else [extra])

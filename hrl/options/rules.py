@@ -55,7 +55,7 @@ class OptionRules:
                 f"expected a mask of shape {(rows, len(self.names))} (rows, options) "
                 f"from the planner, got {mask.shape}"
             )
-        forced = ~mask.any(axis=1)
+        forced: Array = np.count_nonzero(mask, axis=1) == 0
         mask[:, self.planner.fallback] |= forced
         return mask, forced
 

@@ -1,0 +1,19 @@
+defaults:
+  - gym
+  - _self_
+
+id: hrl/Highway-v0
+kwargs:
+  scene: roundabout  # or intersection
+num_envs: 8
+expert:
+  _target_: planners.ShieldedCruise
+  speed_mps: 9
+  planner:
+    _target_: planners.VelocityPlanner
+demo_episodes: 60
+val_episodes: 20
+test_episodes: 100
+info_means:
+  collision_rate: crashed
+  distance_m: distance_m

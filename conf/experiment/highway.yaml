@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - override /env: highway
+  - override /learner: ppo
+
+cloning:
+  lasting_weight: 0.5
+reward:
+  env_weight: 20
+train:
+  rounds: 12
+  validate_every: 6
+  buffer_size: 20000

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - gym
+  - override /env: mountain_car

@@ -1,0 +1,5 @@
+defaults:
+  - repeat
+  - _self_
+
+ticks: [1, 3]

@@ -1,0 +1,64 @@
+"""Reward nets of the `imitation` library. To train one, give it to `Gail` as its `net`."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import torch
+from torch import nn
+
+from discriminators.base import seeded
+from hrl.errors import InputError, import_extra
+from hrl.protocols import Array
+
+
+def imitation_net(
+    observation_space: gym.Space[Any],
+    action_space: gym.Space[Any],
+    kind: str = "BasicRewardNet",
+    seed: int | None = None,
+    **settings: Any,
+) -> nn.Module:
+    """A new net of the class `kind` in `imitation.rewards.reward_nets`."""
+    nets = import_extra("imitation.rewards.reward_nets", "imitation")
+    if not hasattr(nets, kind):
+        raise InputError(f"expected a class of imitation.rewards.reward_nets, got {kind!r}")
+    with seeded(seed):
+        return getattr(nets, kind)(observation_space, action_space, **settings)
+
+
+class FrozenRewardNet(nn.Module):
+    """A `RewardNet` as a `RewardModel` that never changes, its running statistics included.
+
+    Args:
+        net: the net, or the file into which `torch.save` put it. That is a pickle: give only
+            one that you trust.
+        observation_space, action_space: if given, the net must have been made for them.
+    """
+
+    def __init__(
+        self,
+        net: Any,
+        observation_space: gym.Space[Any] | None = None,
+        action_space: gym.Space[Any] | None = None,
+    ) -> None:
+        super().__init__()
+        nets = import_extra("imitation.rewards.reward_nets", "imitation")
+        if isinstance(net, str | Path):
+            try:
+                net = torch.load(net, map_location="cpu", weights_only=False)
+            except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+                raise InputError(f"cannot load a reward net from {net}: {error}") from error
+        if not isinstance(net, nets.RewardNet):
+            raise InputError(f"expected a RewardNet of imitation, got a {type(net).__name__}")
+        for ours, its in (
+            (observation_space, net.observation_space),
+            (action_space, net.action_space),
+        ):
+            if ours is not None and ours != its:
+                raise InputError(f"expected a reward net for {ours}, got one for {its}")
+        self.net = net
+
+    def forward(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:
+        return self.net.predict_processed(obs, acts, next_obs, dones, update_stats=False)

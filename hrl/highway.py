@@ -1,0 +1,165 @@
+"""highway-env's roundabout and intersection (Leurent 2018), as the velocity planner needs them."""
+
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.driving.geometry import WAYPOINT_SPACING, resample_path
+from hrl.driving.observations import Observer
+from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, VEHICLE, TrafficSnapshot, action_space
+from hrl.errors import InputError, check_choice, check_count, import_extra
+from hrl.protocols import Array
+
+__all__ = ["HighwayDriving"]
+
+_envs = import_extra("highway_env.envs", "highway")
+_IdmVehicle: Any = import_extra("highway_env.vehicle.behavior", "highway").IDMVehicle
+
+_EXIT_M = 25.0  # into the route's last lane, where the ego has arrived
+_PATH_POINTS = 320  # of each vehicle's path ahead
+_OFFSET_LEFT = np.exp(-np.arange(_PATH_POINTS) * WAYPOINT_SPACING / 8.0)[:, None]
+
+
+class _IntersectionDriver(_IdmVehicle):
+    """The intersection sets attributes on its drivers' class, which the roundabout would share."""
+
+
+_SCENES = {
+    "roundabout": (_envs.RoundaboutEnv, {}),
+    "intersection": (
+        _envs.IntersectionEnv,
+        # It tries to spawn once a step, by default with chance 0.6 once a second.
+        {
+            "spawn_probability": 0.6 * TICK_S,
+            "other_vehicles_type": f"{__name__}._IntersectionDriver",
+        },
+    ),
+}
+
+
+class HighwayDriving(gym.Env[Array, Array]):
+    """`hrl/Highway-v0`: highway-env steps once a tick, and keeps the ego in its route's lane.
+
+    Action: an acceleration in m/s², within ±10.
+
+    Observation: see `Observer`. Paths start at the vehicles, so the feature `driven` is 0.
+
+    Reward: the share of the route that the tick covered, less 1 in a collision.
+
+    Start: as highway-env places the vehicles.
+
+    End: terminated in a collision or 25 m into the route's last lane, truncated after `max_ticks`.
+
+    Info: `crashed`, `distance_m` and `is_success`.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        scene: str = "roundabout",
+        *,
+        observer: Observer | None = None,
+        max_ticks: int = 250,
+        render_mode: str | None = None,
+    ) -> None:
+        check_choice("scene", scene, _SCENES)
+        check_count("max_ticks", max_ticks)
+        env_class, config = _SCENES[scene]
+        rates = dict.fromkeys(("simulation_frequency", "policy_frequency"), round(1 / TICK_S))
+        unobserved = {"observation": {"type": "AttributesObservation", "attributes": ["time"]}}
+        self.highway = env_class(config | rates | unobserved, render_mode)
+        self.render_mode = render_mode
+        self._observer, self._max_ticks = observer or Observer(), max_ticks
+        self.observation_space, self.action_space = self._observer.space, action_space()
+        self._paths: dict[tuple[Any, ...], Array] = {}
+        self._running = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.highway.reset(seed=int(self.np_random.integers(2**63)))
+        ego = self.highway.vehicle
+        lanes = [self.highway.road.network.get_lane(index) for index in self._lanes_ahead(ego)]
+        behind = lanes[0].local_coordinates(ego.position)[0]
+        self._route_m = sum(lane.length for lane in lanes[:-1]) - behind + _EXIT_M
+        self._driven_m, self._ticks, self._running = 0.0, 0, True
+        return self._observe(), {}
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if not self._running:
+            raise InputError("expected reset() before this step, got an episode that has ended")
+        if np.size(action) != 1 or not np.isfinite(action).all():
+            raise InputError(f"expected one finite acceleration, got {action}")
+        ego = self.highway.vehicle
+        least = max(-MAX_ACCEL_MPS2, -ego.speed / TICK_S)
+        accel = min(max(np.asarray(action).item(), least), MAX_ACCEL_MPS2)
+        ego.target_speed = ego.speed + accel / ego.KP_A  # its controller then asks for `accel`
+        covered = max(0.0, ego.speed) * TICK_S
+        self.highway.step(self.highway.action_type.actions_indexes["IDLE"])
+        self._driven_m, self._ticks = self._driven_m + covered, self._ticks + 1
+        crashed = bool(ego.crashed)
+        arrived = not crashed and bool(self._driven_m >= self._route_m)
+        truncated = not (crashed or arrived) and self._ticks >= self._max_ticks
+        self._running = not (crashed or arrived or truncated)
+        info = {"crashed": crashed, "distance_m": self._driven_m, "is_success": arrived}
+        reward = float(covered / self._route_m - crashed)
+        return self._observe(), reward, crashed or arrived, truncated, info
+
+    def snapshot(self) -> TrafficSnapshot:
+        """The traffic as a planner may know it."""
+        return self._snapshot
+
+    def render(self) -> Any:
+        return self.highway.render()
+
+    def close(self) -> None:
+        self.highway.close()
+
+    def _observe(self) -> Array:
+        ego = self.highway.vehicle
+        present = [ego, *(other for other in self.highway.road.vehicles if other is not ego)]
+        paths = [self._path_ahead(vehicle) for vehicle in present]
+        slots = np.zeros(len(present), VEHICLE)
+        slots["x"], slots["y"] = np.array([vehicle.position for vehicle in present]).T
+        slots["cos"], slots["sin"] = np.array([vehicle.direction for vehicle in present]).T
+        slots["speed"] = [max(0.0, vehicle.speed) for vehicle in present]
+        slots["length"], slots["width"] = np.array([(v.LENGTH, v.WIDTH) for v in present]).T
+        slots["path_points"] = [len(path) for path in paths]
+        slots["path_start"] = np.cumsum(slots["path_points"]) - slots["path_points"]
+        slots["path_length"] = slots["path_points"] * WAYPOINT_SPACING
+        slots["track_id"] = np.arange(len(present))
+        slots["path_length"][0], slots["controlled"][0] = self._route_m - self._driven_m, True
+        first = np.zeros(1, np.int64)
+        self._snapshot = TrafficSnapshot(
+            slots[None], np.array([len(present)]), np.concatenate(paths), first, first
+        )
+        return self._observer(self._snapshot)[0]
+
+    def _lanes_ahead(self, vehicle: Any) -> list[Any]:
+        network = self.highway.road.network
+        lanes, route = [vehicle.target_lane_index], list(vehicle.route or ())
+        while route and route[-1][:2] != lanes[-1][:2] and len(lanes) <= len(vehicle.route):
+            lane = network.get_lane(lanes[-1])
+            lanes.append(network.next_lane(lanes[-1], route, lane.position(lane.length, 0)))
+        return lanes
+
+    def _path_ahead(self, vehicle: Any) -> Array:
+        """Its lanes' centre line, moved so that it starts at the vehicle and eases back."""
+        key = (vehicle.target_lane_index, *(vehicle.route or ()))
+        if key not in self._paths:
+            lanes = map(self.highway.road.network.get_lane, self._lanes_ahead(vehicle))
+            points = [
+                (*lane.position(s, 0), lane.heading_at(s))
+                for number, lane in enumerate(lanes)
+                # A vehicle takes on its next lane a little before that starts.
+                for s in np.arange(0.0 if number else -vehicle.LENGTH, lane.length, 1.0)
+            ]
+            self._paths[key] = resample_path(*np.array(points).T)
+        centre = self._paths[key]
+        nearest = np.square(centre[:, :2] - vehicle.position).sum(axis=1).argmin()
+        path = centre[nearest : nearest + _PATH_POINTS].copy()
+        path[:, :2] += (vehicle.position - path[0, :2]) * _OFFSET_LEFT[: len(path)]
+        return path

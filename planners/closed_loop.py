@@ -1,0 +1,74 @@
+"""Closed-loop options, as Sutton, Precup and Singh (1999) define them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hrl.errors import InputError, check_count
+from hrl.protocols import Array, PlanStatus
+from hrl.transitions import Trajectory
+from planners.labels import action_errors
+
+
+@dataclass(frozen=True)
+class Option:
+    """Three functions of one observation, not of a batch.
+
+    Attributes:
+        can_start: the initiation test; by default it always holds.
+        act: the controller, which gives a low-level action.
+        is_done: the termination test, asked after every tick.
+        max_ticks: ends an option whose termination test never holds.
+    """
+
+    name: str
+    act: Callable[[Any], Any]
+    is_done: Callable[[Any], bool]
+    can_start: Callable[[Any], bool] | None = None
+    max_ticks: int = 100
+
+    def __post_init__(self) -> None:
+        check_count("max_ticks", self.max_ticks)
+
+
+class ClosedLoopOptions:
+    """A planner of `Option`s, for an env whose snapshot is its observation or another array."""
+
+    def __init__(self, options: Sequence[Option], fallback: int = 0) -> None:
+        if not options:
+            raise InputError("expected at least one option, got none")
+        self._options, self.fallback = tuple(options), fallback
+        self.option_names = [option.name for option in options]
+
+    def feasible(self, snapshot: Array) -> Array:
+        tests = [option.can_start for option in self._options]
+        return np.array([[test is None or bool(test(obs)) for test in tests] for obs in snapshot])
+
+    def start(self, snapshot: Array, options: Array) -> Array:
+        return options
+
+    def act(self, snapshot: Array, plans: Array, elapsed: Array) -> Array:
+        return np.array([self._options[k].act(obs) for k, obs in zip(plans, snapshot, strict=True)])
+
+    def status(self, snapshot: Array, plans: Array, elapsed: Array) -> Array:
+        done = [
+            ticks >= self._options[k].max_ticks or bool(self._options[k].is_done(obs))
+            for k, obs, ticks in zip(plans, snapshot, elapsed, strict=True)
+        ]
+        return np.where(done, PlanStatus.FINISHED, PlanStatus.RUNNING)
+
+    def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
+        """The option whose controller agrees best with the expert until it would terminate."""
+        ticks, options = np.arange(len(trajectory)), self._options
+        planned = np.array([[option.act(obs) for option in options] for obs in trajectory.obs[:-1]])
+        errors = action_errors(planned, trajectory.acts[:, None], trajectory.acts.dtype.kind == "f")
+        total = np.concatenate([np.zeros((1, len(options))), np.cumsum(errors, axis=0)])
+        done = np.array([[option.is_done(obs) for option in options] for obs in trajectory.obs[1:]])
+        ends = np.where(done, ticks[:, None] + 1, len(ticks))
+        ends = np.minimum.accumulate(ends[::-1], axis=0)[::-1]
+        ends = np.minimum(ends, ticks[:, None] + [option.max_ticks for option in options])
+        lengths = ends - ticks[:, None]
+        best = ((np.take_along_axis(total, ends, axis=0) - total[:-1]) / lengths).argmin(axis=1)
+        return best, lengths[ticks, best]

@@ -1,0 +1,110 @@
+"""Open-loop options for any env: fixed action sequences, and action repeat."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.errors import InputError, check_count
+from hrl.protocols import Array, PlanStatus
+from hrl.transitions import Trajectory
+from planners.labels import action_errors, nearest_options
+
+
+class ActionSequences:
+    """Each option plays a fixed sequence of actions to its end.
+
+    Args:
+        action_space: the env's.
+        sequences: one for each option; they may differ in length.
+        feasible: from a batch of snapshots to masks, (rows, options). By default all may start.
+        fallback: the option for when none may.
+    """
+
+    def __init__(
+        self,
+        action_space: gym.Space[Any],
+        sequences: Sequence[Sequence[Any]],
+        *,
+        feasible: Callable[[Any], Array] | None = None,
+        fallback: int = 0,
+    ) -> None:
+        if not len(sequences):
+            raise InputError("expected at least one sequence of actions, got none")
+        self._durations = np.array([len(sequence) for sequence in sequences])
+        shape = (len(sequences), self._durations.max(), *(action_space.shape or ()))
+        self._actions = np.zeros(shape, action_space.dtype)
+        for option, sequence in enumerate(sequences):
+            if not len(sequence):
+                raise InputError(
+                    f"expected at least one action in option {option}, got an empty plan"
+                )
+            self._actions[option, : len(sequence)] = [_checked(a, action_space) for a in sequence]
+        self._space, self._feasible, self.fallback = action_space, feasible, fallback
+        self.option_names = [_name(sequence) for sequence in sequences]
+
+    def feasible(self, snapshot: Any) -> Array:
+        if self._feasible is not None:
+            return self._feasible(snapshot)
+        return np.ones((len(snapshot), len(self._durations)), bool)
+
+    def start(self, snapshot: Any, options: Array) -> Array:
+        return options
+
+    def act(self, snapshot: Any, plans: Array, elapsed: Array) -> Array:
+        return self._actions[plans, elapsed]
+
+    def status(self, snapshot: Any, plans: Array, elapsed: Array) -> Array:
+        return np.where(elapsed < self._durations[plans], PlanStatus.RUNNING, PlanStatus.FINISHED)
+
+    def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
+        def errors(elapsed: int, starts: int) -> Array:
+            planned, shown = self._actions[None, :, elapsed], trajectory.acts[elapsed:, None]
+            return action_errors(planned, shown, isinstance(self._space, gym.spaces.Box))
+
+        return nearest_options(errors, self._durations, len(trajectory))
+
+
+class ActionRepeat(ActionSequences):
+    """Each option holds one action. They are numbered by duration first, then by action.
+
+    Args:
+        ticks: one duration, or several.
+        actions: those to hold; by default all of a Discrete space.
+        settings: `feasible` and `fallback`, as for `ActionSequences`.
+    """
+
+    def __init__(
+        self,
+        action_space: gym.Space[Any],
+        ticks: int | Sequence[int] = 4,
+        *,
+        actions: Sequence[Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        if actions is None:
+            if not isinstance(action_space, gym.spaces.Discrete):
+                raise InputError(
+                    f"expected a list of actions to repeat in {action_space}, got none"
+                )
+            actions = range(action_space.start, action_space.start + action_space.n)
+        durations = list(ticks) if isinstance(ticks, Sequence) else [ticks]
+        for duration in durations:
+            check_count("an option's duration in ticks", duration)
+        sequences = [[action] * duration for duration in durations for action in actions]
+        super().__init__(action_space, sequences, **settings)
+
+
+def _checked(action: Any, space: gym.Space[Any]) -> Array:
+    given = np.asarray(action)
+    if given.dtype.kind in "biuf" and given.size == np.prod(space.shape or ()):
+        cast = given.astype(space.dtype).reshape(space.shape or ())
+        if np.allclose(cast, given.reshape(cast.shape)) and space.contains(cast):
+            return cast
+    raise InputError(f"expected actions in {space}, got {action!r}")
+
+
+def _name(sequence: Sequence[Any]) -> str:
+    words = [str(np.asarray(action).tolist()) for action in sequence]
+    return f"{words[0]} × {len(words)}" if len(set(words)) == 1 else " ".join(words)

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from hrl.driving.recordings import synthetic_roundabout
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("HRL_DATA"):
+        pytest.skip("needs real recordings: set HRL_DATA to their folder")
+    return Path(os.environ["HRL_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def ft(data):
+    return data / "interaction/recorded_trackfiles/DR_USA_Roundabout_FT"
+
+
+@pytest.fixture(scope="session")
+def roundabout():
+    return synthetic_roundabout(seed=1, seconds=90)

@@ -1,0 +1,246 @@
+import json
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import yaml
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import DQN, PPO
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from experiments import load_run
+from experiments.cli import main
+from hrl.demonstrations import Demonstrations
+from hrl.driving.metrics import METRICS
+from hrl.errors import InputError
+from hrl.options import OptionsWrapper
+from planners import ActionRepeat
+
+CONF = Path(str(files("hrl.conf")))
+TINY = "train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
+TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
+TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
+
+
+def options(group):
+    return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
+
+
+def stored(run, name):
+    return yaml.safe_load((Path(run) / name).read_text())
+
+
+def test_a_training_writes_its_files(smoke_run):
+    metrics, episodes = stored(smoke_run, "metrics.json"), pd.read_csv(smoke_run / "episodes.csv")
+    assert tuple(metrics) == METRICS
+    assert " ".join(episodes).startswith("recording track_id outcome ticks other_track_id")
+    assert metrics["arrival_rate"] == pytest.approx((episodes.outcome == "arrived").mean())
+    assert pd.read_parquet(smoke_run / "trajectories.parquet").episode.nunique() == len(episodes)
+    assert stored(smoke_run, "config.yaml")["data"]["test"] == [2]
+    log = pd.read_csv(smoke_run / "logs/progress.csv")
+    assert log["discriminator/accuracy"].count() == 2
+    board = EventAccumulator(str(smoke_run / "logs")).Reload()
+    assert [s.value for s in board.Scalars("val/score")] == pytest.approx(list(log["val/score"]))
+    best = torch.load(smoke_run / "checkpoints/best.pt", weights_only=True)
+    assert log["val/score"][best["round"]] == log["val/score"].max()
+
+
+def test_evaluating_a_run_takes_its_settings_and_repeats_its_figures(hrl, smoke_run):
+    assert hrl(f"evaluate run={smoke_run}") == json.loads((smoke_run / "metrics.json").read_text())
+    assert stored("out", "config.yaml")["planner"]["shield"]["tail_ticks"] == 12
+
+
+def test_overrides_apply_over_a_run(hrl, smoke_run):
+    hrl(f"evaluate run={smoke_run} data.test=[0] env.traffic=replay planner=unshielded")
+    config = stored("out", "config.yaml")
+    assert (config["env"]["traffic"], config["env"]["max_ticks"]) == ("replay", 300)
+    assert config["planner"]["shield"] is None
+    assert set(pd.read_csv("out/episodes.csv").recording) == {0}
+
+
+def test_the_same_seed_gives_the_same_run_and_a_sweep_a_folder_for_each_job(hrl):
+    hrl(f"train --multirun {TINY_DRIVING} seed=0,0,1")
+    first, again, other = (
+        torch.nn.utils.parameters_to_vector(
+            load_run(f"out/{n}", checkpoint="last").policy.parameters()
+        )
+        for n in range(3)
+    )
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    hrl("evaluate --multirun run=out/0,out/2", out="again")
+    assert [stored(f"again/{n}", "config.yaml")["seed"] for n in range(2)] == [0, 1]
+
+
+@pytest.mark.parametrize("name", [name for name in options("experiment") if name != "gym"])
+def test_every_experiment_trains_and_its_run_opens(hrl, name):
+    if name == "highway":
+        pytest.importorskip("highway_env", reason="needs the extra `highway`")
+    driving = name not in ("highway", "mountain_car", "two_goals")
+    metrics = hrl(f"train experiment={name} {TINY_DRIVING if driving else TINY_GYM}")
+    assert ("arrival_rate" if driving else "normalized_score") in metrics
+    assert hrl("evaluate run=out", out="again") == metrics
+    assert load_run("out").discriminator.state_dict()
+
+
+@pytest.mark.parametrize("name", [n for n in options("discriminator") if "imitation" not in n])
+def test_every_discriminator_trains(hrl, name):
+    assert hrl(f"train {TINY_DRIVING} discriminator={name}")["episodes"] == 4
+
+
+@pytest.mark.parametrize("name", [name for name in options("policy") if name != "network"])
+def test_every_rule_drives(hrl, name):
+    assert hrl(f"evaluate experiment=smoke policy={name}")["distance_m"] > 0
+
+
+@pytest.mark.parametrize("group", ["env", "planner", "learner", "discriminator"])
+def test_every_option_composes(group, capsys):
+    for name in options(group):
+        assert main(["train", f"{group}={name}", "--cfg", "job"]) == 0
+        assert "_target_" in yaml.safe_load(capsys.readouterr().out)[group]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train data.path=nowhere", "no file or folder"),
+        ("train data.path=bad data.test=[1]", "lacks the column x"),
+        ("train data.path=bad data.map=none.osm", "cannot read the map"),
+        ("train learner.gama=0.9", "gama"),
+        ("train learner.gamma=high", "'high'"),
+        ("train learner.gamma=1.5", "learner: gamma must be between 0 and 1, got 1.5"),
+        ("train planner.ticks=0", "duration in ticks must be a whole number of at least 1, got 0"),
+        ("train planner.shield.shape=oval", "planner.shield: shape must be one of"),
+        ("train env.traffic=kind", "traffic must be one of reactive, replay"),
+        ("train data.train=[]", "data.train is empty"),
+        ("train data.train=[0,1] data.test=[1]", "recording 1 is in both"),
+        ("train experiment=shale", "Available options"),
+        ("train experiment=smoke discriminator.steps=0", "discriminator: steps must be"),
+        ("train experiment=smoke cloning.steps=-1", "cloning: steps must be"),
+        ("train train.rounds=-1", "train.rounds must be"),
+        ("train policy=cruise", "a rule cannot be trained"),
+        ("train device=abacus", "device 'abacus' is not available"),
+        ("train experiment=gym", "env.id"),
+        ("train experiment=gym env.id=Nothing-v0", "cannot make the env Nothing-v0"),
+        ("train experiment=gym env.id=CartPole-v1", "has no expert"),
+        ("train experiment=smoke planner._target_=no.Such", "cannot import no.Such"),
+        ("train experiment=smoke demos=bad", "no state.json"),
+        ("train data.test=[1", "data.test=[1"),
+        ("train out=bad", "not an empty folder"),
+        ("evaluate", "say what to evaluate"),
+        ("evaluate run=bad", "is not a run"),
+        ("evaluate experiment=mountain_car policy=cruise", "driving env"),
+        ("demos experiment=mountain_car model=none.zip", "cannot load"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_writes_nothing(line, message, hrl, tmp_path, capsys):
+    (tmp_path / "bad").mkdir()
+    for number in range(2):
+        (tmp_path / f"bad/vehicle_tracks_00{number}.csv").write_text("track_id,frame_id\n1,1\n")
+    assert main(line.split()) == 1
+    (said,) = capsys.readouterr().err.splitlines()
+    assert message in said
+    assert [path.name for path in tmp_path.iterdir()] == ["bad"]
+
+
+@pytest.mark.parametrize(
+    ("line", "module", "extra"),
+    [
+        ("experiment=highway", "highway_env", "highway"),
+        ("experiment=smoke discriminator=imitation", "imitation", "imitation"),
+    ],
+)
+def test_a_missing_extra_names_its_install_command(line, module, extra, tmp_path):
+    code = (
+        f"import sys; sys.modules['{module}'] = None; from experiments.cli import main; "
+        f"sys.exit(main('train {line}'.split()))"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 1
+    assert f"pip install '.[{extra}]'" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_help_lists_commands_and_groups(capsys):
+    assert main(["--help"]) == 0
+    assert "evaluate" in capsys.readouterr().out
+    assert main(["trian"]) == 2
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "--help"])
+    assert "shail_paper" in capsys.readouterr().out
+
+
+def test_bench_writes_its_figure(hrl):
+    hrl("bench experiment=smoke bench.repeats=2 bench.decisions=2")
+    figures = stored("out", "bench.json")
+    assert 0 < figures["ticks_per_cpu_s_min"] <= figures["ticks_per_cpu_s"]
+
+
+def test_a_runs_controller_drives_as_the_run_was_tested(smoke_run):
+    run = load_run(smoke_run)
+    env = run.make_env()
+    controller = run.controller(env)
+    for ego, row in pd.read_csv(smoke_run / "episodes.csv").iterrows():
+        (obs, info), ticks = env.reset(options={"ego": ego}), 0
+        controller.reset()
+        while "outcome" not in info:
+            (obs, *_, info), ticks = env.step(controller(obs)), ticks + 1
+        assert (info["outcome"], ticks) == (row.outcome, row.ticks)
+    with pytest.raises(InputError, match="expected a TrafficSnapshot"):
+        run.controller()(obs)
+
+
+def test_a_run_opens_without_hydra(smoke_run):
+    code = (
+        "import sys; sys.modules['hydra'] = None; from experiments import load_run; "
+        f"print(load_run({str(smoke_run)!r}).planner.option_names[0])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "-5 m/s in 0.5 s\n"
+
+
+def test_a_damaged_newer_or_mismatched_run_is_refused(hrl, capsys):
+    hrl(f"train {TINY_DRIVING}")
+    assert main(["evaluate", "run=out", "policy.hidden=[8]"]) == 1
+    assert "does not fit these settings" in capsys.readouterr().err
+    Path("out/checkpoints/best.pt").write_bytes(b"torn")
+    with pytest.raises(InputError, match=r"best\.pt is damaged"):
+        load_run("out")
+    Path("out/run.json").write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match="got 2; upgrade"):
+        load_run("out", checkpoint="last")
+
+
+def test_demonstrations_from_a_rule_train_a_run_which_makes_demonstrations(hrl, capsys):
+    hrl("demos experiment=smoke policy=shielded_cruise", out="by_rule")
+    hrl("train experiment=smoke demos=by_rule", out="run")
+    hrl("demos run=run", out="by_run")
+    env = load_run("run").make_env()
+    for folder in "by_rule", "by_run":
+        assert len(Demonstrations.load(folder, env.observation_space, env.action_space)) == 13
+    assert main(["train", "experiment=mountain_car", "demos=by_rule"]) == 1
+    assert "expected demonstrations with the env's observation space" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("algorithm", "flat"), [(PPO, True), (DQN, True), (MaskablePPO, False)])
+def test_demonstrations_from_a_saved_sb3_model(hrl, algorithm, flat):
+    low_level = gym.make("CartPole-v1")
+    env = low_level if flat else OptionsWrapper(low_level, ActionRepeat(low_level.action_space))
+    model = algorithm("MlpPolicy" if flat else "MultiInputPolicy", env, seed=0, device="cpu")
+    model.save("model.zip")
+    cart = f"experiment=gym env.id=CartPole-v1 {TINY_GYM}"
+    hrl(f"demos {cart} model=model.zip", out="demos")
+    shown = Demonstrations.load("demos", low_level.observation_space, low_level.action_space)
+    obs, acts = shown.trajectories[0].obs[:-1], shown.trajectories[0].acts
+    if not flat:
+        obs, acts = {"obs": obs[::4], "mask": np.ones((len(obs[::4]), 2))}, acts[::4]
+    np.testing.assert_array_equal(model.predict(obs, deterministic=True)[0], acts)
+    returns = [len(trajectory) for trajectory in shown.trajectories]
+    assert hrl(f"train {cart} demos=demos")["expert_return_mean"] == np.mean(returns)

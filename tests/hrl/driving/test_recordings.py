@@ -1,0 +1,162 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hrl.driving.evaluation import evaluate_driving
+from hrl.driving.recordings import (
+    find_map,
+    find_track_files,
+    read_map,
+    read_tracks,
+    synthetic_roundabout,
+)
+from hrl.errors import InputError
+
+HEADER = "track_id,frame_id,timestamp_ms,agent_type,x,y,vx,vy,psi_rad,length,width"
+ROW = "7,{frame},100,car,{x},2,3,4,0.5,4.5,1.8"
+MAP = """<osm>
+<node id="1" {0}="0" {1}="0"/><node id="2" {0}="{2}" {1}="0"/>
+<node id="3" {0}="{2}" {1}="{2}"/><node id="4" {0}="0" {1}="{2}"/>
+<way id="5"><nd ref="1"/><nd ref="2"/><tag k="type" v="curbstone"/></way>
+<way id="6"><nd ref="3"/><nd ref="4"/></way>
+<relation id="7"><member ref="5" role="left"/><member ref="6" role="right"/>
+<tag k="type" v="lanelet"/></relation></osm>"""
+
+
+def table_of(recording):
+    rows = np.diff(recording.offsets)
+    track = np.repeat(np.arange(len(recording)), rows)
+    return pd.DataFrame(
+        {
+            "track_id": recording.track_ids[track],
+            "frame_id": recording.first_frame[track]
+            + np.arange(len(track))
+            - recording.offsets[track],
+            "x": recording.x,
+            "y": recording.y,
+            "vx": recording.speed * np.cos(recording.heading),
+            "vy": recording.speed * np.sin(recording.heading),
+            "psi_rad": recording.heading,
+            "length": recording.length[track],
+            "width": recording.width[track],
+        }
+    )
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.permutations(range(9)))
+def test_a_file_reads_back_in_any_order_of_rows_and_columns(tmp_path_factory, seed, columns):
+    recording = synthetic_roundabout(seed, seconds=10)
+    file = tmp_path_factory.mktemp("tracks") / "vehicle_tracks_012.csv"
+    table_of(recording).iloc[:, list(columns)].sample(frac=1, random_state=seed).to_csv(file)
+    read = read_tracks(file)
+    assert read.number == 12
+    for field in dataclasses.fields(read)[1:-1]:
+        np.testing.assert_allclose(getattr(read, field.name), getattr(recording, field.name))
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([], "cannot read"),
+        ([HEADER], "no rows"),
+        ([HEADER.replace("psi_rad", "yaw"), ROW.format(frame=1, x=0)], "lacks the column psi_rad"),
+        (
+            [HEADER, ROW.format(frame=1, x=0), "", ROW.format(frame=2, x="a")],
+            "line 4: x .* got 'a'",
+        ),
+        ([HEADER, ROW.format(frame=1, x="")], "line 2: x .* an empty cell"),
+        ([HEADER, ROW.format(frame=1.5, x=0)], "frame_id must be a whole number"),
+        ([HEADER, *[ROW.format(frame=1, x=0)] * 2], "track 7 has two rows for frame 1"),
+        ([HEADER, *(ROW.format(frame=n, x=0) for n in (1, 5))], "track 7 has a gap after frame 1"),
+        ([HEADER, ROW.format(frame=1, x=0).replace("4.5", "0")], "no positive size"),
+        ([f"case_id,{HEADER}", "1," + ROW.format(frame=1, x=0)], "v1.2"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, lines, message):
+    (tmp_path / "tracks.csv").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=message) as error:
+        read_tracks(tmp_path / "tracks.csv")
+    assert "tracks.csv" in str(error.value)
+
+
+def test_a_recording_is_immutable(roundabout):
+    with pytest.raises(ValueError, match="read-only"):
+        roundabout.x[0] = 0
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        roundabout.number = 3
+
+
+def test_files_and_the_map_are_found_in_the_data_sets_layout(tmp_path):
+    location = tmp_path / "recorded_trackfiles" / "Town"
+    names = ["vehicle_tracks_000.csv", "vehicle_tracks_014.csv", "pedestrian_tracks_000.csv"]
+    for file in [*(location / name for name in names), tmp_path / "maps" / "Town.osm"]:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    assert find_track_files(location) == {0: location / names[0], 14: location / names[1]}
+    assert find_map(location) == find_map(location / names[0]) == tmp_path / "maps" / "Town.osm"
+    with pytest.raises(InputError, match=r"name one location, such as .*Town"):
+        find_track_files(location.parent)
+
+
+@pytest.mark.parametrize(
+    ("fill", "size"),
+    # A thousandth of a degree at the equator, times UTM's scale of 1.00098 at 3° off its meridian.
+    [(("x", "y", 5), (5, 5)), (("lon", "lat", 0.001), (111.319 * 1.00098, 110.574 * 1.00098))],
+)
+def test_a_map_is_read_in_metres_whichever_way_its_borders_run(tmp_path, fill, size):
+    (tmp_path / "map.osm").write_text(MAP.format(*fill))
+    road = read_map(tmp_path / "map.osm")
+    assert road.kinds.tolist() == ["curbstone", ""]
+    np.testing.assert_allclose(
+        road.outline(0), np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size, atol=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["<osm", "<osm/>", MAP.format("x", "y", 1).replace('ref="4"', 'ref="9"')]
+)
+def test_a_bad_map_is_refused(tmp_path, text):
+    (tmp_path / "map.osm").write_text(text)
+    with pytest.raises(InputError, match=r"map\.osm"):
+        read_map(tmp_path / "map.osm")
+
+
+def share_on_the_road(recording):
+    road = recording.road_map
+    lanelets = [shapely.Polygon(road.outline(n)).buffer(0.3) for n in range(len(road.lanelets))]
+    return shapely.contains_xy(shapely.union_all(lanelets), recording.x, recording.y).mean()
+
+
+def test_real_vehicles_drive_on_their_map(ft):
+    recording = read_tracks(find_track_files(ft)[4], read_map(find_map(ft)))
+    assert len(recording) == 167
+    assert share_on_the_road(recording) > 0.99
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 2**31))
+def test_synthetic_drivers_never_collide(seed):
+    metrics, _ = evaluate_driving([synthetic_roundabout(seed)], "expert", traffic="replay")
+    assert metrics["arrival_rate"] == metrics["success_rate"] == 1
+
+
+def test_synthetic_drivers_differ_yield_and_slow_for_curves():
+    recording = synthetic_roundabout(0)
+    speeds = [recording.speed[recording.rows(track)] for track in range(len(recording))]
+    assert np.std([speed.max() for speed in speeds]) > 0.4
+    assert 0.1 < np.mean([speed.min() < 1 for speed in speeds]) < 0.7
+    on_the_ring = np.hypot(recording.x, recording.y) < 16.1
+    assert recording.speed[on_the_ring].max() < 7.2 < 9 < recording.speed.max()
+    assert share_on_the_road(recording) > 0.99
+
+
+def test_the_synthetic_scene_follows_from_its_seed():
+    first, again, other = (synthetic_roundabout(seed, 20).x for seed in (1, 1, 2))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)

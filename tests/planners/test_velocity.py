@@ -1,0 +1,155 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hrl.driving.env import DrivingBatch, DrivingEnv
+from hrl.driving.evaluation import evaluate_driving
+from hrl.driving.geometry import boxes_overlap, circles_overlap, pose_at
+from hrl.driving.traffic import follows
+from hrl.errors import InputError
+from hrl.options import OptionsVecEnv, OptionsWrapper
+from hrl.rollouts import rollout
+from hrl.transitions import Trajectory
+from planners import Conflict, Cruise, Idm, Shield, ShieldedCruise, VelocityPlanner
+from tests.toys import scene, straight
+
+
+def started(planner, *others, speed=5.0):
+    env = OptionsWrapper(
+        DrivingEnv([scene(straight(speed=speed), *others)], traffic="replay"), planner
+    )
+    env.reset(options={"ego": 0})
+    return env
+
+
+@pytest.mark.parametrize(
+    ("relative", "option", "ticks", "speed"), [(True, 0, 4, 7), (False, 0, 4, 2), (False, 1, 10, 8)]
+)
+def test_an_option_reaches_its_target_in_its_time(relative, option, ticks, speed):
+    obs, *_, info = started(VelocityPlanner([2, 8], [4, 10], relative=relative)).step(option)
+    assert (info["ticks"], obs["obs"][0]) == (ticks, pytest.approx(speed))
+
+
+def test_braking_commands_end_at_a_standstill():
+    info = started(VelocityPlanner(), speed=1.5).step(0)[-1]
+    assert info["decision"].tick_acts[:, 0] == pytest.approx([-10, -5, 0, 0, 0], abs=1e-5)
+
+
+def test_the_tail_masks_what_the_plan_alone_would_allow_and_says_why():
+    # At 5 m/s the plan covers 2.5 m, and 0.8 s of the tail 2.72 m more: past the 5 m of room.
+    parked = straight(x=9.5, speed=0)
+    planner = VelocityPlanner([-2, 0])
+    env = started(planner, straight(y=30), parked)
+    assert env.action_masks().tolist() == [True, False]
+    assert planner.explain(env.unwrapped.snapshot(), 1) == Conflict(3, 1.2, in_tail=True)
+    assert planner.explain(env.unwrapped.snapshot(), 0) is None
+    for shield in (Shield(tail_ticks=0), None):
+        assert started(VelocityPlanner([-2, 0], shield=shield), parked).action_masks().all()
+
+
+@pytest.mark.parametrize(("y", "passes"), [(2.3, ["box"]), (3.0, ["box", "circles"])])
+def test_finer_shapes_pass_closer(y, passes):
+    def passable(shape):
+        planner = VelocityPlanner([0, -5], shield=Shield(shape))
+        return started(planner, straight(x=8, y=y, heading=math.pi)).action_masks()[0]
+
+    assert [shape for shape in ("box", "circles", "circle") if passable(shape)] == passes
+
+
+@pytest.mark.parametrize("ignore", [True, False])
+def test_followers_can_be_left_out(ignore):
+    planner = VelocityPlanner(shield=Shield(ignore_followers=ignore))
+    assert started(planner, straight(x=-6, speed=9)).action_masks().all() == ignore
+
+
+def test_a_vehicle_that_appears_aborts_the_plan_and_forces_the_fallback():
+    env = started(VelocityPlanner(), straight(x=6.2, speed=0.1, first=2))
+    obs, *_, info = env.step(7)
+    assert (info["ticks"], info["aborted"], info["only_fallback"]) == (2, True, True)
+    assert np.flatnonzero(obs["mask"]).tolist() == [0]
+
+
+def plain_first_conflict(snapshot, row, shield, accel, ticks):
+    """The shield's definition, with no broad phase and no skipped tick."""
+    present = snapshot.vehicles[row, : snapshot.counts[row]]
+    ego, s, speed = present[0], present[0]["s"], present[0]["speed"]
+    size = ego["length"] + 2 * shield.margin_long_m, ego["width"] + 2 * shield.margin_lat_m
+    circles = {"box": (), "circle": (1,), "circles": (shield.circles,)}[shield.shape]
+
+    def pose(vehicle, at):
+        return pose_at(snapshot.waypoints, vehicle["path_start"], vehicle["path_points"], at)
+
+    for tick in range(1, ticks + shield.tail_ticks + 1):
+        next_speed = max(0, speed + 0.1 * (accel if tick <= ticks else -shield.tail_decel_mps2))
+        s, speed = s + 0.05 * (speed + next_speed), next_speed
+        for other in present[1:]:
+            theirs = pose(other, other["s"] + other["speed"] * 0.1 * tick)
+            shapes = pose(ego, s), *size, theirs, other["length"], other["width"], *circles
+            overlap = circles_overlap if circles else boxes_overlap
+            if not (shield.ignore_followers and follows(ego, other)) and overlap(*shapes):
+                return tick
+    return 0
+
+
+@pytest.mark.parametrize("shape", ["box", "circle", "circles"])
+def test_the_fast_check_equals_its_definition(roundabout, shape):
+    shield, rng = Shield(shape, ignore_followers=shape != "circle"), np.random.default_rng(0)
+    env = OptionsVecEnv(DrivingBatch([roundabout], 60), VelocityPlanner([0.2], shield=None))
+    env.seed(0)
+    env.reset()
+    for _ in range(7):
+        env.step(np.zeros(60, int))
+    snapshot = env.executor.situation().snapshot
+    accel, ticks = rng.uniform(-10, 4, (60, 4)), rng.integers(1, 12, (60, 4))
+    expected = np.zeros((60, 4), int)
+    for row, plan in np.ndindex(60, 4):
+        plain = plain_first_conflict(snapshot, row, shield, accel[row, plan], ticks[row, plan])
+        expected[row, plan] = plain
+    assert 0.05 < np.mean(expected > 0) < 0.95
+    np.testing.assert_array_equal(
+        shield.conflicts(snapshot, accel, ticks, earliest=True)[1], expected
+    )
+    np.testing.assert_array_equal(shield.conflicts(snapshot, accel, ticks)[0] >= 0, expected > 0)
+
+
+@given(st.booleans(), st.integers(0, 3), st.floats(3, 5))
+def test_an_options_own_ticks_are_labelled_with_it(relative, option, speed):
+    planner = VelocityPlanner(
+        [-2, -1.5, 0, 2] if relative else [0, 1, 6, 8], [8, 4, 6, 7], relative=relative
+    )
+    decision = started(planner, speed=speed).step(option)[-1]["decision"]
+    obs = np.concatenate([decision.tick_obs, decision.next_obs])
+    options, durations = planner.label(Trajectory(obs, decision.tick_acts, False))
+    assert (options[0], durations[0]) == (option, decision.duration[0])
+
+
+def test_standing_is_labelled_as_holding_the_speed():
+    options, _ = VelocityPlanner().label(Trajectory(np.zeros((9, 1)), np.zeros((8, 1)), False))
+    assert {VelocityPlanner().option_names[option] for option in options} == {"+0 m/s in 0.5 s"}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"ticks": 0}, {"ticks": [5, 5]}, {"targets_mps": []}, {"relative": False}, {"fallback": 12}],
+)
+def test_nonsense_is_refused(settings):
+    with pytest.raises(InputError, match="got"):
+        VelocityPlanner(**settings)
+
+
+def test_the_shield_makes_cruising_safer(roundabout):
+    planner = VelocityPlanner()
+    bare, _ = evaluate_driving([roundabout], Cruise())
+    shielded, _ = evaluate_driving([roundabout], ShieldedCruise(planner), planner)
+    assert shielded["at_fault_collision_rate"] < bare["at_fault_collision_rate"] / 3
+    assert shielded["arrival_rate"] > bare["arrival_rate"]
+
+
+def test_idm_settles_behind_its_leader():
+    env = DrivingEnv([scene(straight(frames=400), straight(x=15, speed=3, frames=400))])
+    (episode,) = rollout(env, Idm(), reset_options=[{"ego": 0}], max_episode_ticks=300)
+    assert episode.trajectory.obs[-30:, 0].mean() == pytest.approx(3, abs=0.1)
+    assert not episode.trajectory.terminal
