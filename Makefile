@@ -1,0 +1,56 @@
+PYTHON ?= python3
+ARGS ?=
+MAIN := .venv
+# `imitation` pins an older Gymnasium and Stable-Baselines3, so it gets an environment of its own.
+OLD := .venv-imitation
+
+.PHONY: run test test-main test-imitation test-package lint format constraints
+
+run: $(MAIN)/.installed
+	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
+
+test: test-main test-imitation
+
+test-main: $(MAIN)/.installed-dev
+	$(MAIN)/bin/pytest -q -n 2
+
+test-imitation: $(OLD)/.installed
+	$(OLD)/bin/python -c "import imitation"
+	$(OLD)/bin/pytest -q -n 2
+
+test-package: $(MAIN)/.installed
+	$(MAIN)/bin/python tests/check_package.py
+
+lint: $(MAIN)/.installed-dev
+	$(MAIN)/bin/ruff check .
+	$(MAIN)/bin/ruff format --check .
+	$(MAIN)/bin/mypy
+	$(MAIN)/bin/lint-imports
+
+format: $(MAIN)/.installed-dev
+	$(MAIN)/bin/ruff format .
+	$(MAIN)/bin/ruff check --fix .
+
+%/bin/python:
+	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'hrl needs Python 3.11+; name one with PYTHON=')"
+	$(PYTHON) -m venv $*
+
+$(MAIN)/.installed: pyproject.toml constraints.txt | $(MAIN)/bin/python
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e .
+	touch $@
+
+$(MAIN)/.installed-dev: $(MAIN)/.installed
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,lint,highway]'
+	touch $@
+
+$(OLD)/.installed: pyproject.toml constraints-imitation.txt | $(OLD)/bin/python
+	$(OLD)/bin/python -m pip install -q -c constraints-imitation.txt -e '.[test,imitation]'
+	touch $@
+
+.PRECIOUS: %/bin/python
+
+# Pins what the two environments hold now. Upgrade a package in them first.
+FREEZE = -m pip freeze --exclude-editable | sed 's/+cpu$$//' | grep -viE '^(nvidia|cuda|triton)'
+constraints:
+	$(MAIN)/bin/python $(FREEZE) > constraints.txt
+	$(OLD)/bin/python $(FREEZE) > constraints-imitation.txt
