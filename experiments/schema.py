@@ -33,6 +33,7 @@ class DrivingSchema(Component):
     traffic: str = MISSING
     max_ticks: int = MISSING
     observer: ObserverSchema = field(default_factory=ObserverSchema)
+    start_jitter_ticks: int = MISSING
     arrival_reward: float = MISSING
     collision_reward: float = MISSING
     select: dict[str, float] = MISSING
@@ -84,7 +85,7 @@ class VelocitySchema(Component):
     targets_mps: list[float] = MISSING
     ticks: Any = MISSING  # one duration, or a list of them
     relative: bool = MISSING
-    fallback: int | None = MISSING
+    fallback: int | str = MISSING
     shield: ShieldSchema | None = field(default_factory=ShieldSchema)
 
 

@@ -42,7 +42,9 @@ class ShieldedCruise:
     def __call__(self, situation: Situation) -> Array:
         wanted = Cruise(self.speed_mps)(situation)
         miss = np.abs(self.planner.accelerations(as_traffic(situation.snapshot).ego_speed) - wanted)
-        return np.where(situation.mask, miss, np.inf).argmin(axis=1)
+        allowed = situation.mask[:, : miss.shape[1]]
+        nearest = np.where(allowed, miss, np.inf).argmin(axis=1)
+        return np.where(allowed.any(axis=1), nearest, self.planner.fallback)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Options that reach a target speed at constant acceleration."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from hrl.transitions import Trajectory
 from planners.labels import nearest_options
 from planners.shield import Shield
 
+_EVASIONS_MPS2 = np.array([2.0, 3, 1, 0, 4, -2, -4, -10])  # by preference
+_EVASION_CLEAR_TICKS = 25
+_EVASION_TICKS = 5
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
 
 
@@ -31,7 +35,10 @@ class VelocityPlanner:
         ticks: how long the options last: one number, or one for each.
         relative: whether the targets are changes.
         shield: masks and aborts unsafe plans. With `None` every option is always feasible.
-        fallback: the option for when none is feasible; by default the one that brakes hardest.
+        fallback: the option for when none is feasible. `evade` adds one after the others, which
+            is offered only then: it holds an acceleration that gets the ego out of the way, and
+            brakes as hard as it can if there is none. Braking alone would often stop the ego
+            across the path of the very vehicle that it brakes for.
     """
 
     def __init__(
@@ -44,7 +51,7 @@ class VelocityPlanner:
         *,
         relative: bool = True,
         shield: Shield | None = Shield(),  # noqa: B008 (it is immutable)
-        fallback: int | None = None,
+        fallback: int | str = "evade",
     ) -> None:
         if not len(targets_mps):
             raise InputError("expected at least one of targets_mps, got none")
@@ -63,24 +70,32 @@ class VelocityPlanner:
             f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
         ]
-        hardest = np.lexsort(
-            (self._ticks, self._targets / self._ticks if relative else self._targets)
-        )
-        self.fallback = int(hardest[0]) if fallback is None else fallback
-        check_range("fallback", self.fallback, 0, len(targets_mps) - 1)
+        self._evades = fallback == "evade"
+        if not self._evades and fallback not in range(len(targets_mps)):
+            raise InputError(
+                f"fallback must be evade or an option from 0 to {len(targets_mps) - 1}, "
+                f"got {fallback!r}"
+            )
+        self.fallback = len(targets_mps) if self._evades else int(fallback)
+        self.option_names += ["evade"] * self._evades
 
     def accelerations(self, speed: Array) -> Array:
-        """Each option's acceleration from each speed, (rows, options) m/s²."""
+        """The acceleration towards each target from each speed, (rows, targets) m/s²."""
         change = self._targets - (0.0 if self._relative else 1.0) * speed[:, None]
         return np.clip(change / (self._ticks * TICK_S), -MAX_ACCEL_MPS2, MAX_ACCEL_MPS2)
 
     def feasible(self, snapshot: TrafficSnapshot) -> Array:
-        return self._conflicts(snapshot, earliest=False)[0] < 0
+        mask = np.zeros((len(snapshot), len(self.option_names)), bool)
+        mask[:, : len(self._targets)] = self._conflicts(snapshot, earliest=False)[0] < 0
+        return mask
 
     def start(self, snapshot: TrafficSnapshot, options: Array) -> Array:
-        plans = np.empty(len(options), _PLAN)
-        plans["accel"] = self.accelerations(snapshot.ego_speed)[np.arange(len(options)), options]
-        plans["ticks"] = self._ticks[options]
+        plans, evades = np.empty(len(options), _PLAN), options == len(self._targets)
+        targets = np.where(evades, 0, options)
+        plans["accel"] = self.accelerations(snapshot.ego_speed)[np.arange(len(options)), targets]
+        plans["ticks"] = np.where(evades, _EVASION_TICKS, self._ticks[targets])
+        if evades.any():
+            plans["accel"][evades] = self._evasions(snapshot.take(np.flatnonzero(evades)))
         return plans
 
     def act(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
@@ -99,7 +114,7 @@ class VelocityPlanner:
         return status
 
     def explain(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> Conflict | None:
-        """The first conflict that rules an option out, or `None` if it is feasible."""
+        """The first conflict that rules out the option of a target, or `None` if it is feasible."""
         check_range("option", option, 0, len(self._ticks) - 1)
         culprit, when = self._conflicts(snapshot, earliest=True)
         slot, tick = culprit[row, option], int(when[row, option])
@@ -120,6 +135,18 @@ class VelocityPlanner:
             return (miss / ((elapsed + 1) * TICK_S)) ** 2 + 1e-6 * np.abs(accel[:starts])
 
         return nearest_options(errors, self._ticks, len(trajectory))
+
+    def _evasions(self, snapshot: TrafficSnapshot) -> Array:
+        """The first acceleration that stays clear, with half the margins and no tail."""
+        shield = self._shield or Shield()
+        margins: Any = {
+            "margin_long_m": shield.margin_long_m / 2,
+            "margin_lat_m": shield.margin_lat_m / 2,
+        }
+        accel = np.tile(_EVASIONS_MPS2, (len(snapshot), 1))
+        ticks = np.full(accel.shape, _EVASION_CLEAR_TICKS)
+        clear = replace(shield, tail_ticks=0, **margins).conflicts(snapshot, accel, ticks)[0] < 0
+        return np.where(clear.any(axis=1), _EVASIONS_MPS2[clear.argmax(axis=1)], -MAX_ACCEL_MPS2)
 
     def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
         accel = self.accelerations(as_traffic(snapshot).ego_speed)

@@ -11,6 +11,7 @@ observer:
   form: neighbours  # or sectors
   neighbours: 6
   radius_m: 50
+start_jitter_ticks: 0  # in training, an ego sets out up to this much earlier or later
 arrival_reward: 0
 collision_reward: -100
 select:  # the checkpoint with the highest weighted sum of these validation metrics is kept

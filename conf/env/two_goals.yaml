@@ -8,6 +8,7 @@ kwargs:
 expert:
   _target_: planners.TwoGoalsExpert
   goal: ${env.kwargs.goal}
-demo_episodes: 500
+num_envs: 32
+demo_episodes: 1000
 val_episodes: 100
 test_episodes: 500

@@ -3,6 +3,8 @@ defaults:
   - gym
   - override /env: two_goals
   - override /planner: repeat_1_3
+  - override /learner: ppo_exploring
+  - override /discriminator: gail_short
 
 train:
-  rounds: 100
+  rounds: 150

@@ -6,7 +6,7 @@ _target_: planners.VelocityPlanner
 targets_mps: [-5, -2.5, -1.5, -1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1]
 relative: true  # the targets are changes of the present speed
 ticks: 5  # one duration, or a list with one for each option
-fallback: null  # by default the option that brakes hardest
+fallback: evade  # an option of its own that gets out of the way, or the index of a target
 shield:
   _target_: planners.Shield
   shape: box  # or circle, circles

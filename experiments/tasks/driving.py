@@ -29,6 +29,7 @@ class DrivingTask:
         num_envs: int,
         select: Mapping[str, float],
         observer: Observer,
+        start_jitter_ticks: int,
         **env_settings: Any,
     ) -> None:
         check_count("num_envs", num_envs)
@@ -38,6 +39,7 @@ class DrivingTask:
         self.action_space: gym.Space[Any] = action_space()
         self._data, self._num_envs, self._select = data, num_envs, select
         self._settings: dict[str, Any] = env_settings | {"observer": observer}
+        self._jitter = start_jitter_ticks
         self._recordings: dict[str, list[recordings.Recording]] = {}
 
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
@@ -49,7 +51,8 @@ class DrivingTask:
         return dict(numbers)
 
     def training_env(self) -> DrivingBatch:
-        return DrivingBatch(self._recordings["train"], self._num_envs, **self._settings)
+        settings: dict[str, Any] = self._settings | {"start_jitter_ticks": self._jitter}
+        return DrivingBatch(self._recordings["train"], self._num_envs, **settings)
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
         if "recordings" not in settings:

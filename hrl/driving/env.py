@@ -10,7 +10,7 @@ from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
 from hrl.driving.simulator import Simulator
 from hrl.driving.traffic import TrafficSnapshot, action_space
-from hrl.errors import InputError, check_range
+from hrl.errors import InputError, check_count, check_range
 from hrl.protocols import Array, Tick
 
 
@@ -24,7 +24,9 @@ class DrivingBatch:
     Reward: `arrival_reward` or `collision_reward` on an episode's last tick, else 0.
 
     Start: a vehicle drawn uniformly from the recordings, at its first frame. The reset option
-    `{"ego": i}` takes the `i`th of all `num_egos` instead.
+    `{"ego": i}` takes the `i`th of all `num_egos` instead. With `start_jitter_ticks` it sets out
+    up to that much earlier or later, if its spot is free then. That is for training only, where
+    it keeps a policy from learning its few episodes by heart.
 
     End: terminated at the path's end or in a collision, truncated after `max_ticks`.
 
@@ -40,9 +42,11 @@ class DrivingBatch:
         traffic: str = "reactive",
         observer: Observer | None = None,
         max_ticks: int = 1000,
+        start_jitter_ticks: int = 0,
         arrival_reward: float = 1.0,
         collision_reward: float = -1.0,
     ) -> None:
+        check_count("start_jitter_ticks", start_jitter_ticks, least=0)
         check_range("arrival_reward", arrival_reward)
         check_range("collision_reward", collision_reward)
         self.simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
@@ -52,6 +56,7 @@ class DrivingBatch:
         self.observation_space: gym.Space[Any] = self._observer.space
         self.action_space: gym.Space[Any] = action_space()
         self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
+        self._jitter = start_jitter_ticks
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
         self._running = np.zeros(num_envs, bool)
 
@@ -62,7 +67,7 @@ class DrivingBatch:
         options: Sequence[dict[str, Any] | None],
     ) -> tuple[Array, dict[int, dict[str, Any]]]:
         egos = [self._choose_ego(*start) for start in zip(rows, seeds, options, strict=True)]
-        self.simulator.start(rows, np.array(egos, np.int64))
+        self._start(rows, np.array(egos, np.int64))
         self._running[rows] = True
         return self._observer(self.snapshot(rows)), {row: self._name(row) for row in rows.tolist()}
 
@@ -94,6 +99,14 @@ class DrivingBatch:
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _start(self, rows: Array, egos: Array) -> None:
+        if self._jitter:
+            shifts = [self._rngs[row].integers(-self._jitter, self._jitter + 1) for row in rows]
+            self.simulator.start(rows, egos, np.array(shifts, np.int64))
+            taken = self.simulator.hits(rows, np.zeros_like(rows)) >= 0
+            rows, egos = rows[taken], egos[taken]
+        self.simulator.start(rows, egos)
 
     def _choose_ego(self, row: int, seed: int | None, options: dict[str, Any] | None) -> int:
         if seed is not None:

@@ -15,6 +15,7 @@ from hrl.spaces import SetBox
 
 _BOUND = 1000.0
 _AHEAD_M = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)
+_FAR_M = 30.0  # uncapped, driven and remaining would add up to a length that names the track
 _NO_LEADER_M = 25.0
 _SECTORS = 5
 
@@ -188,7 +189,8 @@ def _observe_neighbours(
     for row in range(len(scenes)):
         present, out = vehicles[scenes[row]][: counts[scenes[row]]], obs[row]
         ego = present[slots[row]]
-        out[0], out[1], out[2] = ego.speed, ego.s, max(0.0, ego.path_length - ego.s)
+        remaining = max(0.0, ego.path_length - ego.s)
+        out[0], out[1], out[2] = ego.speed, min(ego.s, _FAR_M), min(remaining, _FAR_M)
         for index in range(len(_AHEAD_M)):
             out[3 + index] = _turn(waypoints, ego, _AHEAD_M[index])
         gap, closing_speed = find_leader(waypoints, present, slots[row])

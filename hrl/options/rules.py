@@ -73,8 +73,9 @@ class OptionRules:
                     f"option {options[row]} ({self.names[options[row]]}) is masked; expected one "
                     f"of {allowed}. For a learner that knows no masks set on_infeasible='fallback'"
                 )
-            # The fallback itself may be masked while other options are not: take the nearest.
-            distance = np.abs(np.arange(len(self.names)) - self.planner.fallback)
+            # The fallback itself may be masked: the allowed option nearest in number then runs.
+            distance = np.abs(np.arange(len(self.names)) - options[masked, None])
+            distance[:, self.planner.fallback] = 0
             options[masked] = np.where(mask[masked], distance, len(self.names)).argmin(axis=1)
         return options, masked
 

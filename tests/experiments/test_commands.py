@@ -89,7 +89,9 @@ def test_every_experiment_trains_and_its_run_opens(hrl, name):
     assert load_run("out").discriminator.state_dict()
 
 
-@pytest.mark.parametrize("name", [n for n in options("discriminator") if "imitation" not in n])
+@pytest.mark.parametrize(
+    "name", [n for n in options("discriminator") if not n.startswith(("imitation", "custom"))]
+)
 def test_every_discriminator_trains(hrl, name):
     assert hrl(f"train {TINY_DRIVING} discriminator={name}")["episodes"] == 4
 

@@ -43,11 +43,11 @@ def test_the_tail_masks_what_the_plan_alone_would_allow_and_says_why():
     parked = straight(x=9.5, speed=0)
     planner = VelocityPlanner([-2, 0])
     env = started(planner, straight(y=30), parked)
-    assert env.action_masks().tolist() == [True, False]
+    assert env.action_masks().tolist() == [True, False, False]
     assert planner.explain(env.unwrapped.snapshot(), 1) == Conflict(3, 1.2, in_tail=True)
     assert planner.explain(env.unwrapped.snapshot(), 0) is None
     for shield in (Shield(tail_ticks=0), None):
-        assert started(VelocityPlanner([-2, 0], shield=shield), parked).action_masks().all()
+        assert started(VelocityPlanner([-2, 0], shield=shield), parked).action_masks()[:2].all()
 
 
 @pytest.mark.parametrize(("y", "passes"), [(2.3, ["box"]), (3.0, ["box", "circles"])])
@@ -62,14 +62,28 @@ def test_finer_shapes_pass_closer(y, passes):
 @pytest.mark.parametrize("ignore", [True, False])
 def test_followers_can_be_left_out(ignore):
     planner = VelocityPlanner(shield=Shield(ignore_followers=ignore))
-    assert started(planner, straight(x=-6, speed=9)).action_masks().all() == ignore
+    assert started(planner, straight(x=-6, speed=9)).action_masks()[:-1].all() == ignore
 
 
 def test_a_vehicle_that_appears_aborts_the_plan_and_forces_the_fallback():
     env = started(VelocityPlanner(), straight(x=6.2, speed=0.1, first=2))
     obs, *_, info = env.step(7)
     assert (info["ticks"], info["aborted"], info["only_fallback"]) == (2, True, True)
-    assert np.flatnonzero(obs["mask"]).tolist() == [0]
+    assert np.flatnonzero(obs["mask"]).tolist() == [12]
+
+
+@pytest.mark.parametrize(("fallback", "outcome"), [("evade", "arrived"), (0, "collision")])
+def test_evading_clears_a_crossing_on_which_braking_would_stop(fallback, outcome):
+    planner = VelocityPlanner(fallback=fallback)
+    ego, crossing = straight(speed=2), straight(x=1, y=-14, heading=math.pi / 2, speed=6)
+    _, rows = evaluate_driving([scene(ego, crossing)], ShieldedCruise(planner), planner)
+    assert rows[0]["fallbacks"]
+    assert rows[0]["outcome"] == outcome
+
+
+def test_evading_brakes_hardest_where_nothing_is_clear():
+    env = started(VelocityPlanner(), straight(x=12, heading=math.pi))
+    assert env.step(12)[-1]["decision"].tick_acts[:, 0] == pytest.approx([-10] * 5)
 
 
 def plain_first_conflict(snapshot, row, shield, accel, ticks):
@@ -133,7 +147,14 @@ def test_standing_is_labelled_as_holding_the_speed():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"ticks": 0}, {"ticks": [5, 5]}, {"targets_mps": []}, {"relative": False}, {"fallback": 12}],
+    [
+        {"ticks": 0},
+        {"ticks": [5, 5]},
+        {"targets_mps": []},
+        {"relative": False},
+        {"fallback": 12},
+        {"fallback": "stop"},
+    ],
 )
 def test_nonsense_is_refused(settings):
     with pytest.raises(InputError, match="got"):

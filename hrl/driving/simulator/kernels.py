@@ -81,11 +81,11 @@ def _has_left(tracks: Array, vehicle: Vehicle, frame: int) -> bool:
 def start_scenes(
     script: Script, vehicles: Array, counts: Array, frames: Array, scenes: Array, egos: Array
 ) -> None:
-    """Set each scene to the first frame of its ego, which is controlled and takes slot 0."""
+    """Set each scene to its entry of `frames`. Its ego starts its track in slot 0, controlled."""
     for index in range(len(scenes)):
         scene, ego = scenes[index], egos[index]
-        frame = frames[scene] = script.tracks[ego].first_frame
-        _enter(script, vehicles[scene], 0, ego, frame)
+        frame = frames[scene]
+        _enter(script, vehicles[scene], 0, ego, script.tracks[ego].first_frame)
         vehicles[scene, 0].controlled = True
         count = 1
         for entry in range(script.frame_offsets[frame], script.frame_offsets[frame + 1]):
@@ -139,8 +139,9 @@ def advance_scenes(
                 count += 1
         if frame < end_frame:
             for entry in range(script.frame_offsets[frame], script.frame_offsets[frame + 1]):
-                if tracks[script.frame_tracks[entry]].first_frame == frame:
-                    _enter(script, slots, count, script.frame_tracks[entry], frame)
+                track = script.frame_tracks[entry]
+                if tracks[track].first_frame == frame and track != slots[0].track:
+                    _enter(script, slots, count, track, frame)
                     count += 1
         counts[scene] = count
 

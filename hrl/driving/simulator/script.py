@@ -14,6 +14,7 @@ TRACK = np.dtype(
     [
         ("recording", "i8"),  # its number
         ("first_frame", "i8"),  # on one clock for all recordings
+        ("start_frame", "i8"),  # of its recording
         ("end_frame", "i8"),  # at which its recording has ended
         ("first_row", "i8"),  # in the log
         ("rows", "i8"),
@@ -49,6 +50,7 @@ def write_script(recordings: Sequence[Recording]) -> Script:
         block = slice(start, start + len(recording))
         rows = np.diff(recording.offsets)
         first_frame = recording.first_frame - recording.first_frame.min() + clock
+        tracks["start_frame"][block] = clock
         start, clock = block.stop, (first_frame + rows).max()
         tracks["recording"][block], tracks["rows"][block] = recording.number, rows
         tracks["first_frame"][block], tracks["end_frame"][block] = first_frame, clock
@@ -76,8 +78,13 @@ def write_script(recordings: Sequence[Recording]) -> Script:
 
 def most_vehicles(script: Script, ticks: int) -> int:
     """How many vehicles a scene can hold within `ticks` of its start, if none of them leaves."""
-    first = script.tracks["first_frame"]
-    last = np.minimum(first + ticks, script.tracks["end_frame"] - 1)
-    starts = np.sort(first)
-    later = np.searchsorted(starts, last, "right") - np.searchsorted(starts, first, "right")
-    return int((np.diff(script.frame_offsets)[first] + later).max())
+    frames, entries = (
+        np.arange(len(script.frame_offsets) - 1),
+        np.sort(script.tracks["first_frame"]),
+    )
+    later = np.searchsorted(entries, frames + ticks, "right") - np.searchsorted(
+        entries, frames, "right"
+    )
+    return (
+        int((np.diff(script.frame_offsets) + later).max()) + 1
+    )  # an ego may start out of its time

@@ -41,8 +41,14 @@ class Simulator:
         self._frames = np.zeros(scenes, np.int64)
         self._reactive = traffic == "reactive"
 
-    def start(self, scenes: Array, tracks: Array) -> None:
-        """Start each scene at the first frame of a track, and take control of that track."""
+    def start(self, scenes: Array, tracks: Array, shift_ticks: Array | int = 0) -> None:
+        """Start each scene at the first frame of a track, and take control of that track.
+
+        With `shift_ticks` that vehicle sets out so much later, as far as the recording allows.
+        """
+        egos = self.script.tracks[tracks]
+        frames = egos["first_frame"] + shift_ticks
+        self._frames[scenes] = np.clip(frames, egos["start_frame"], egos["end_frame"] - 1)
         self.ticks[scenes] = 0
         kernels.start_scenes(self.script, self.vehicles, self.counts, self._frames, scenes, tracks)
 

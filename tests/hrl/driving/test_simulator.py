@@ -115,6 +115,19 @@ def test_no_vehicle_is_dropped_from_a_jam():
     assert len(present(env)) == 81
 
 
+def test_jitter_shifts_the_traffic_but_never_onto_the_ego_and_never_doubles_it():
+    env = DrivingEnv([scene(straight(first=20), straight(x=-4))], start_jitter_ticks=30)
+    leads = set()
+    for seed in range(100):
+        env.reset(seed=seed, options={"ego": 0})
+        assert present(env)["x"][0] == 0
+        leads.add(round(present(env)["x"][1], 3))
+        env.step([0])
+        assert present(env)["track_id"].tolist() == [1, 2]
+    assert (min(leads), max(leads)) == (-4, 21)
+    assert min(map(abs, leads)) >= 4
+
+
 def test_several_vehicles_can_be_controlled():
     simulator = Simulator([scene(straight(), straight(y=9))], 1, traffic="replay", max_ticks=9)
     simulator.start(FIRST, FIRST)
@@ -141,7 +154,7 @@ def test_an_observation_by_hand():
         straight(x=60),  # out of sight
     )
     own, (leader, crossing) = features(started(*tracks, observer=observer)[1], observer)
-    assert (own["speed"], own["remaining"], own["turn_10m"]) == pytest.approx((5, 49.5, 0))
+    assert (own["speed"], own["remaining"], own["turn_10m"]) == pytest.approx((5, 30, 0))
     assert (own["leader_gap"], own["leader_closing_speed"]) == (10.25, 3)
     assert (leader["forward"], leader["left"], leader["other_meets_m"]) == pytest.approx(
         (12, 0, 0), abs=1e-6

@@ -15,17 +15,18 @@ from planners import ActionRepeat, VelocityPlanner
 
 
 def test_a_batch_of_n_equals_n_batches_of_one(roundabout):
-    planner, rng, n = VelocityPlanner([-5, 0, 1, 2], [2, 5, 8, 10]), np.random.default_rng(0), 6
+    planner, rng, n = VelocityPlanner([-1, 0, 1, 2], [3, 5, 8, 10]), np.random.default_rng(0), 6
     batched = OptionsVecEnv(DrivingBatch([roundabout], n, max_ticks=130, traffic="replay"), planner)
     singles = DummyVecEnv(
-        [lambda: OptionsWrapper(DrivingEnv([roundabout], max_ticks=130, traffic="replay"), planner)] * n
+        [lambda: OptionsWrapper(DrivingEnv([roundabout], max_ticks=130, traffic="replay"), planner)]
+        * n
     )
     batched.seed(5)
     singles.seed(5)
     obs, seen = batched.reset(), set()
     np.testing.assert_equal(obs, dict(singles.reset()))
     for _ in range(200):
-        options = (obs["mask"] * rng.uniform(0.01, [0.3, 1, 1, 1], (n, 4))).argmax(axis=1)
+        options = (obs["mask"] * rng.uniform(0.01, [0.3, 1, 1, 1, 1], (n, 5))).argmax(axis=1)
         (obs, *ours, infos), (their_obs, *theirs, their_infos) = (
             env.step(options) for env in (batched, singles)
         )

@@ -71,7 +71,7 @@ def test_a_masked_choice_is_named_and_does_not_run():
     assert env.unwrapped.tick == 0
 
 
-@pytest.mark.parametrize(("allowed", "runs"), [([1, 1, 1, 0], 0), ([0, 1, 1, 0], 1)])
+@pytest.mark.parametrize(("allowed", "runs"), [([1, 1, 1, 0], 0), ([0, 1, 1, 0], 2)])
 def test_a_substitute_is_counted_and_is_itself_allowed(allowed, runs):
     env = started(Guarded([[0], [1], [0], [2]], lambda tick: allowed), on_infeasible="fallback")
     info = env.step(3)[-1]
