@@ -1,6 +1,8 @@
 """From reward models to the rewards that a learner trains on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,12 @@ from hrl.protocols import Array, DecisionRewardModel, RewardModel
 from hrl.returns import option_returns
 from hrl.transitions import Decisions
 
-__all__ = ["TrainingReward"]
+__all__ = ["TrainingReward", "tick_by_tick"]
+
+
+def tick_by_tick(reward: Callable[[Any, Any, Any, bool], float]) -> RewardModel:
+    """A reward model from a function of one tick's `(obs, action, next_obs, done)`."""
+    return lambda *ticks: np.array([reward(*tick) for tick in zip(*ticks, strict=True)])
 
 
 def checked_rewards(rewards: object, count: int, source: str) -> Array:
@@ -18,7 +25,8 @@ def checked_rewards(rewards: object, count: int, source: str) -> Array:
     if values.shape not in ((count,), (count, 1)):
         raise InputError(
             f"expected {source} to give one reward for each of a batch of {count}, "
-            f"shape ({count},), got shape {np.shape(np.asarray(rewards))}"
+            f"shape ({count},), got shape {np.shape(np.asarray(rewards))}; "
+            "wrap a function of a single tick in hrl.rewards.tick_by_tick"
         )
     if not np.isfinite(values).all():
         wrong = values[~np.isfinite(values)][0]

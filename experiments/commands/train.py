@@ -32,6 +32,7 @@ def main(config: dict[str, Any]) -> None:
     )
     check_count("train.rounds", rounds, least=0)
     check_count("train.validate_every", every)
+    check_count("train.buffer_size", config["train"]["buffer_size"], least=1000)
     if config["run"] or config["model"]:
         raise InputError("run= and model= are for hrl evaluate and hrl demos, not for train")
     wiring = Wiring(config)

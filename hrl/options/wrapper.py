@@ -12,7 +12,7 @@ from hrl.protocols import Array, Planner, RewardModel
 from hrl.transitions import Transitions
 
 
-class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any]):
+class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Turns an env's actions into masked options. Further settings are `OptionsExecutor`'s.
 
     Action: the index of an option.
@@ -41,7 +41,11 @@ class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any]):
         render_ticks: bool = False,
         **settings: Any,
     ) -> None:
-        super().__init__(env)
+        gym.Wrapper.__init__(self, env)
+        arguments = {"planner": planner, "reward_model": reward_model, "render_ticks": render_ticks}
+        gym.utils.RecordConstructorArgs.__init__(
+            self, _disable_deepcopy=True, **arguments, **settings
+        )
         if render_ticks and env.render_mode is None:
             raise InputError("render_ticks expected an env with a render_mode, got None")
         self.executor = OptionsExecutor(GymBatch([env]), planner, reward_model, **settings)

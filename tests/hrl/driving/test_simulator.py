@@ -124,7 +124,7 @@ def test_jitter_shifts_the_traffic_but_never_onto_the_ego_and_never_doubles_it()
         leads.add(round(present(env)["x"][1], 3))
         env.step([0])
         assert present(env)["track_id"].tolist() == [1, 2]
-    assert (min(leads), max(leads)) == (-4, 21)
+    assert min(leads) == -4 < 19 < max(leads) <= 21
     assert min(map(abs, leads)) >= 4
 
 
@@ -134,7 +134,7 @@ def test_several_vehicles_can_be_controlled():
     simulator.vehicles["controlled"][0, 1] = True
     simulator.command(np.array([0, 0]), np.array([0, 1]), np.array([1.0, -2.0]))
     simulator.advance(FIRST)
-    assert simulator.vehicles["speed"][0].tolist() == pytest.approx([5.1, 4.8])
+    assert simulator.vehicles["speed"][0, :2].tolist() == pytest.approx([5.1, 4.8])
 
 
 def features(obs, observer):

@@ -5,6 +5,7 @@ from stable_baselines3.common.env_checker import check_env
 
 from hrl.errors import InputError, MaskedOptionError
 from hrl.options import Controller, OptionsWrapper
+from hrl.rewards import tick_by_tick
 from hrl.rollouts import rollout
 from planners import ActionRepeat
 from tests.toys import Counter, Guarded, Payer, always
@@ -27,6 +28,11 @@ def test_a_reward_model_replaces_it():
         return 100 * dones + 10 * acts + next_obs[:, 1] - obs[:, 1]
 
     assert started(Guarded([[1, 2, 0]]), model, gamma=0.5).step(0)[1] == 11 + 0.5 * 121
+
+
+def test_a_reward_model_may_be_written_for_one_tick():
+    model = tick_by_tick(lambda obs, action, next_obs, done: 10.0 if done else next_obs[1])
+    assert started(Guarded([[0, 0, 2]]), model, gamma=1.0).step(0)[1] == 1 + 2 + 10
 
 
 @pytest.mark.parametrize(
@@ -127,6 +133,7 @@ def test_it_passes_sb3s_checker_on_other_peoples_envs(name):
     actions = [-2, 0, 2] if name == "Pendulum-v1" else None
     wrapper = OptionsWrapper(env, ActionRepeat(env.action_space, [1, 3], actions=actions))
     check_env(wrapper, warn=False)
+    assert gym.make(wrapper.spec).action_space == wrapper.action_space
     assert wrapper.reset(seed=0)[0] in wrapper.observation_space
 
 
