@@ -14,13 +14,13 @@ defaults:
 cloning:
   steps: 1500  # batches of behavioural cloning before the adversarial rounds
   learning_rate: 2e-3
-  lasting_weight: 0.05  # of the same loss in every later update
+  lasting_weight: 0.02  # of the same loss in every later update
 reward:  # added to the discriminator's
   env_weight: 1.0  # in driving the env's reward is the collision penalty
-  per_tick: 0.0
+  per_tick: -0.2  # a cost of time: an ego that lags behind its human gets hit
 train:
   rounds: 200
-  validate_every: 10
+  validate_every: 20
   buffer_size: 150000  # the policy's latest ticks, from which the discriminator draws
 bench:
   repeats: 9

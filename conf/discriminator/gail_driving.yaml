@@ -7,3 +7,4 @@ action_noise: 0.5
 max_logit: 3
 absorbing_ticks: 0
 batch_size: 1024
+gradient_penalty: 0.1

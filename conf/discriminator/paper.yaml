@@ -3,3 +3,4 @@ defaults:
   - _self_
 
 reward_form: positive
+gradient_penalty: 0

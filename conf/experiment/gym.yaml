@@ -11,6 +11,8 @@ cloning:
   lasting_weight: 0
 reward:
   env_weight: 0
+  per_tick: 0
 train:
   rounds: 60
+  validate_every: 10
   buffer_size: 20000

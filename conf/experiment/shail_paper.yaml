@@ -12,3 +12,4 @@ cloning:
   lasting_weight: 0
 reward:
   env_weight: 0
+  per_tick: 0

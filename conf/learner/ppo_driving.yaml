@@ -6,5 +6,5 @@ defaults:
 n_steps: 24
 batch_size: 1024
 n_epochs: 2
-gae_lambda: 0.9
+gamma: 0.995
 ent_coef: 0.003

@@ -5,4 +5,4 @@ defaults:
 
 n_steps: 64
 batch_size: 2048
-gae_lambda: 0.97
+gae_lambda: 0.99
