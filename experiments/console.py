@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Protocol
 
 from rich.console import Console
@@ -13,6 +14,7 @@ class ShowProgress(Protocol):
     def __call__(self, done: int, figures: Mapping[str, Any]) -> None: ...
 
 
+@cache  # one for each stream, so that messages appear above the progress bar
 def _console(stderr: bool) -> Console:
     # No markup: paths and names are the user's text.
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)

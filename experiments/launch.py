@@ -69,6 +69,8 @@ def _reported(failures: list[str]) -> Iterator[None]:
         failures.append(f"cannot parse the override {error.override!r}; expected key=value")
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         failures.append(_without_internals(error))
+    except BrokenPipeError:
+        return  # whoever read our output, such as `head`, has seen enough
     except (InputError, OSError) as error:
         failures.append(str(error))
     else:

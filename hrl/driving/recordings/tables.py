@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hrl.driving.recordings.recording import Recording, RoadMap
+from hrl.driving.traffic import TICK_S
 from hrl.errors import InputError
 
 _COLUMNS = ("track_id", "frame_id", "x", "y", "vx", "vy", "psi_rad", "length", "width")
@@ -32,7 +33,9 @@ def read_tracks(file: str | Path, road_map: RoadMap | None = None) -> Recording:
     """Read one track file. Its number is the last one in its name, or 0."""
     file = Path(file)
     try:
-        table = pd.read_csv(file, skip_blank_lines=False, index_col=False).dropna(how="all")
+        table = pd.read_csv(
+            file, skip_blank_lines=False, index_col=False, keep_default_na=False, na_values=[""]
+        ).dropna(how="all")
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {file} as CSV: {str(error).strip()}") from error
     if missing := [name for name in _COLUMNS if name not in table]:
@@ -41,12 +44,23 @@ def read_tracks(file: str | Path, road_map: RoadMap | None = None) -> Recording:
     if "case_id" in table:
         raise InputError(f"{file} has a case_id column: the v1.2 layout is not supported")
     values = {name: _numbers(file, table, name) for name in _COLUMNS}
+    if "timestamp_ms" in table:
+        _check_frame_rate(file, values["frame_id"], _numbers(file, table, "timestamp_ms"))
     values["frame"], values["heading"] = values["frame_id"], values["psi_rad"]
     values["speed"] = np.hypot(values["vx"], values["vy"])
     try:
         return Recording.from_rows(_number(file), values, road_map)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
+
+
+def _check_frame_rate(file: Path, frames: np.ndarray, timestamps_ms: np.ndarray) -> None:
+    if len(frames) and np.ptp(frames):
+        frame_ms = np.ptp(timestamps_ms) / np.ptp(frames)
+        if abs(frame_ms - 1000 * TICK_S) > 1:
+            raise InputError(
+                f"{file}: expected a frame every 100 ms, got one every {frame_ms:g} ms"
+            )
 
 
 def _number(file: Path) -> int:

@@ -18,7 +18,7 @@ from hrl.driving.recordings import (
 from hrl.errors import InputError
 
 HEADER = "track_id,frame_id,timestamp_ms,agent_type,x,y,vx,vy,psi_rad,length,width"
-ROW = "7,{frame},100,car,{x},2,3,4,0.5,4.5,1.8"
+ROW = "7,{frame},{frame}00,car,{x},2,3,4,0.5,4.5,1.8"
 MAP = """<osm>
 <node id="1" {0}="0" {1}="0"/><node id="2" {0}="{2}" {1}="0"/>
 <node id="3" {0}="{2}" {1}="{2}"/><node id="4" {0}="0" {1}="{2}"/>
@@ -72,6 +72,8 @@ def test_a_file_reads_back_in_any_order_of_rows_and_columns(tmp_path_factory, se
         ),
         ([HEADER, ROW.format(frame=1, x="")], "line 2: x .* an empty cell"),
         ([HEADER, ROW.format(frame=1.5, x=0)], "frame_id must be a whole number"),
+        ([HEADER, ROW.format(frame=1, x="NaN")], "line 2: x .* got 'NaN'"),
+        ([HEADER, ROW.format(frame=1, x=0), "7,2,140,car,0,2,3,4,0,4,2"], "one every 40 ms"),
         ([HEADER, *[ROW.format(frame=1, x=0)] * 2], "track 7 has two rows for frame 1"),
         ([HEADER, *(ROW.format(frame=n, x=0) for n in (1, 5))], "track 7 has a gap after frame 1"),
         ([HEADER, ROW.format(frame=1, x=0).replace("4.5", "0")], "no positive size"),
