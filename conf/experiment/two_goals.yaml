@@ -3,8 +3,10 @@ defaults:
   - gym
   - override /env: two_goals
   - override /planner: repeat_1_3
+  - override /policy: wide_network
   - override /learner: ppo_exploring
   - override /discriminator: gail_short
 
 train:
-  rounds: 150
+  rounds: 200
+  validate_every: 200  # validation reads the true reward, which must not pick among checkpoints

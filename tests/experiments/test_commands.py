@@ -96,7 +96,7 @@ def test_every_discriminator_trains(hrl, name):
     assert hrl(f"train {TINY_DRIVING} discriminator={name}")["episodes"] == 4
 
 
-@pytest.mark.parametrize("name", [name for name in options("policy") if name != "network"])
+@pytest.mark.parametrize("name", [name for name in options("policy") if "network" not in name])
 def test_every_rule_drives(hrl, name):
     assert hrl(f"evaluate experiment=smoke policy={name}")["distance_m"] > 0
 
