@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from experiments.run_files import read_config
 from experiments.schema import SCHEMAS
+from hrl.errors import InputError
 
 _GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
 _NOT_INHERITED = ("out", "run", "model", "device", "threads")
@@ -29,6 +30,8 @@ def base_config(overrides: Sequence[str]) -> str:
     folder = next(parsed.sweep_iterator()) if parsed.is_sweep_override() else parsed.value()
     if folder is None:
         return "config"
+    if any(override.startswith("experiment=") for override in overrides):
+        raise InputError("give run= or experiment=, not both: a run brings its own settings")
     stored, store = read_config(Path(str(folder)).expanduser()), ConfigStore.instance()
     for group in _GROUPS:
         store.store(group=group, name="of_run", node=stored.pop(group))

@@ -87,9 +87,9 @@ class Wiring:
 
     def rule_agent(self) -> Agent:
         rule = build(self.config["policy"], "policy", planner=self.planner, **self._context)
-        return (
-            Agent("expert") if rule is None else Agent.of_rule(rule, self.config["redecide_forced"])
-        )
+        if rule is None:
+            return Agent("expert")
+        return Agent.of_rule(rule, self.config["redecide_forced"])
 
     @property
     def _context(self) -> dict[str, Any]:

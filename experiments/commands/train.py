@@ -26,10 +26,8 @@ _VALIDATION_FIGURES = ("arrival_rate", "rwse_10s_m", "accel_jsd", "return_mean",
 
 
 def main(config: dict[str, Any]) -> None:
-    out, rounds, every = (
-        Path(config["out"]),
-        *map(config["train"].get, ("rounds", "validate_every")),
-    )
+    out = Path(config["out"])
+    rounds, every = config["train"]["rounds"], config["train"]["validate_every"]
     check_count("train.rounds", rounds, least=0)
     check_count("train.validate_every", every)
     check_count("train.buffer_size", config["train"]["buffer_size"], least=1000)

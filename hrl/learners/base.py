@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -48,6 +49,7 @@ class OptionsLearner(BaseAlgorithm):
         gamma: float,
         max_grad_norm: float,
         anneal: bool,
+        action_spaces: tuple[type[gym.Space[Any]], ...],
         **sb3_settings: Any,
     ) -> None:
         if not callable(learning_rate):
@@ -62,6 +64,9 @@ class OptionsLearner(BaseAlgorithm):
                 "expected an env of the options layer, whose observation has obs and mask, got "
                 f"{space}; wrap it in OptionsWrapper, with planner=None for a flat policy"
             )
+        if env is not None and not isinstance(env.action_space, action_spaces):
+            kinds = " or ".join(kind.__name__ for kind in action_spaces)
+            raise InputError(f"expected {kinds} choices, got {env.action_space}; add a planner")
         super().__init__(policy, env, learning_rate, support_multi_env=True, **sb3_settings)
         self.n_steps, self.batch_size, self.gamma = n_steps, batch_size, gamma
         self.max_grad_norm, self.anneal = max_grad_norm, anneal

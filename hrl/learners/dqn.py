@@ -75,7 +75,7 @@ class OptionsDQN(OptionsLearner):
             gamma=gamma,
             max_grad_norm=max_grad_norm,
             anneal=anneal,
-            supported_action_spaces=(gym.spaces.Discrete,),
+            action_spaces=(gym.spaces.Discrete,),
             **sb3_settings,
         )
         self.gradient_steps, self.buffer_size, self.tau = gradient_steps, buffer_size, tau

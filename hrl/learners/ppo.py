@@ -62,7 +62,7 @@ class OptionsPPO(OptionsLearner):
             gamma=gamma,
             max_grad_norm=max_grad_norm,
             anneal=anneal,
-            supported_action_spaces=(gym.spaces.Discrete, gym.spaces.Box),
+            action_spaces=(gym.spaces.Discrete, gym.spaces.Box),
             **sb3_settings,
         )
         self.n_epochs, self.gae_lambda, self.clip_range = n_epochs, gae_lambda, clip_range

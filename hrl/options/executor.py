@@ -124,7 +124,7 @@ class OptionsExecutor:
             tick = self._tick(rows[live], actions, max_episode_ticks)
             if on_tick is not None:
                 on_tick(rows[live])
-            log.append((live, obs, actions, tick.rewards))
+            log.append((live, obs, actions, np.array(tick.rewards, np.float64)))
             duration[live] += 1
             terminated[live], truncated[live] = tick.terminated, tick.truncated
             live = live[~(tick.terminated | tick.truncated)]

@@ -22,6 +22,8 @@ class GymBatch:
     def __init__(self, envs: Sequence[gym.Env[Any, Any]]) -> None:
         if not envs:
             raise InputError("expected at least one env, got none")
+        if len({id(env) for env in envs}) < len(envs):
+            raise InputError("expected a separate env for each row, got the same one twice")
         self.envs = [flat_observations(env) for env in envs]
         self.num_envs = len(envs)
         self.observation_space = self.envs[0].observation_space

@@ -96,7 +96,7 @@ class OptionRules:
                 f"expected actions of shape {shape} for {self._action_space} from the planner, "
                 f"got {actions.shape}"
             )
-        return actions.astype(self._action_space.dtype, copy=False)
+        return actions.astype(self._action_space.dtype)  # a copy: the planner may reuse its array
 
     def must_stop(
         self, snapshot: Any, plans: Array, elapsed: Array, forced: Array

@@ -135,6 +135,8 @@ def test_every_option_composes(group, capsys):
         ("train experiment=smoke demos=bad", "no state.json"),
         ("train data.test=[1", "data.test=[1"),
         ("train out=bad", "not an empty folder"),
+        ("train experiment=smoke planner=flat learner=dqn", "expected Discrete choices, got Box"),
+        ("evaluate run=bad experiment=hail", "not both"),
         ("evaluate", "say what to evaluate"),
         ("evaluate run=bad", "is not a run"),
         ("evaluate experiment=mountain_car policy=cruise", "driving env"),

@@ -9,6 +9,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 from hrl.driving.env import DrivingBatch, DrivingEnv
+from hrl.errors import InputError
 from hrl.learners import OptionsDQN, OptionsPPO
 from hrl.options import GymBatch, OptionsVecEnv, OptionsWrapper
 from planners import ActionRepeat, VelocityPlanner
@@ -38,6 +39,11 @@ def test_a_batch_of_n_equals_n_batches_of_one(roundabout):
             assert record.mask[0, record.option[0]]
             seen |= {key for key, value in info.items() if value is True}
     assert {"aborted", "fallback", "TimeLimit.truncated", "is_success"} <= seen
+
+
+def test_one_env_cannot_fill_two_rows():
+    with pytest.raises(InputError, match="the same one twice"):
+        GymBatch([gym.make("CartPole-v1")] * 2)
 
 
 def towards_the_lean(obs):
