@@ -1,0 +1,58 @@
+"""Runs the examples of the docs. A block with a title is a file; `console` blocks are commands."""
+
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from experiments.cli import main
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
+
+    def run(page):
+        blocks, names = BLOCK.findall((ROOT / page).read_text("utf-8")), {}
+        for _, title, text in blocks:
+            if title:
+                Path(title).parent.mkdir(parents=True, exist_ok=True)
+                Path(title).write_text(text, "utf-8")
+        for language, title, text in blocks:
+            if language == "python" and not title:
+                exec(compile(text, page, "exec"), names)
+            elif language == "console":
+                for line in text.replace("\\\n", "").splitlines():
+                    assert main(shlex.split(line)[1:]) == 0, line
+        return names
+
+    return run
+
+
+def test_the_guide(follow):
+    follow("docs/extending.md")
+    for run in ("gail", "counting"):
+        assert json.loads(Path(f"runs/{run}/metrics.json").read_text())["normalized_score"] > 0.9
+
+
+def test_the_readme(follow):
+    assert all(episode.trajectory.terminal for episode in follow("README.md")["episodes"])
+
+
+def test_asking_the_shield(follow):
+    assert 0 < follow("docs/driving.md")["conflict"].seconds <= 2
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
