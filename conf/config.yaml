@@ -29,6 +29,7 @@ bench:
 demos: null  # a folder of demonstrations to use in place of the env's expert
 run: null
 model: null
+forecast: route  # or heading: shield and observation know nothing of the other vehicles' routes
 redecide_forced: false  # decide again after each tick of a forced fallback
 deterministic: true  # validate and test the most likely option instead of a sampled one
 seed: 0

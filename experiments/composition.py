@@ -51,6 +51,11 @@ def to_plain(composed: DictConfig) -> dict[str, Any]:
     data = config["data"]
     for node, keys in ((config, ("out", "run", "model", "demos")), (data, ("path", "map"))):
         for key in keys:
-            if node[key] is not None:
-                node[key] = str(Path(str(node[key])).expanduser().absolute())
+            node[key] = _absolute(node[key])
     return config
+
+
+def _absolute(path: Any) -> Any:
+    if isinstance(path, list):
+        return [_absolute(one) for one in path]
+    return None if path is None else str(Path(str(path)).expanduser().absolute())

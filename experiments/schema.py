@@ -61,11 +61,11 @@ class SyntheticSchema:
 
 @dataclass
 class DataSchema:
-    path: str | None = MISSING
-    map: str | None = MISSING
-    train: list[int] | None = MISSING
-    val: list[int] | None = MISSING
-    test: list[int] | None = MISSING
+    path: Any = MISSING  # each of these is also a list with an entry for each location
+    map: Any = MISSING
+    train: Any = MISSING
+    val: Any = MISSING
+    test: Any = MISSING
     synthetic: SyntheticSchema = field(default_factory=SyntheticSchema)
 
 
@@ -213,6 +213,7 @@ class Config:
     demos: str | None = MISSING
     run: str | None = MISSING
     model: str | None = MISSING
+    forecast: str = MISSING
     redecide_forced: bool = MISSING
     deterministic: bool = MISSING
     seed: int = MISSING

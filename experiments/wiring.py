@@ -26,9 +26,8 @@ class Wiring:
 
     @cached_property
     def task(self) -> Task:
-        return build(
-            self.config["env"], "env", data=self.config["data"], demos=self.config["demos"]
-        )
+        context = {key: self.config[key] for key in ("data", "demos", "forecast")}
+        return build(self.config["env"], "env", **context)
 
     @cached_property
     def planner(self) -> Planner | None:

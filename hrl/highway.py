@@ -7,7 +7,14 @@ import numpy as np
 
 from hrl.driving.geometry import WAYPOINT_SPACING, resample_path
 from hrl.driving.observations import Observer
-from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, VEHICLE, TrafficSnapshot, action_space
+from hrl.driving.traffic import (
+    FORECASTS,
+    MAX_ACCEL_MPS2,
+    TICK_S,
+    VEHICLE,
+    TrafficSnapshot,
+    action_space,
+)
 from hrl.errors import InputError, check_choice, check_count, import_extra
 from hrl.protocols import Array
 
@@ -44,6 +51,7 @@ class HighwayDriving(gym.Env[Array, Array]):
     Action: an acceleration in m/s², within ±10.
 
     Observation: see `Observer`. Paths start at the vehicles, so the feature `driven` is 0.
+    `forecast` is as in `DrivingBatch`.
 
     Reward: the share of the route that the tick covered, less 1 in a collision.
 
@@ -60,11 +68,13 @@ class HighwayDriving(gym.Env[Array, Array]):
         self,
         scene: str = "roundabout",
         *,
+        forecast: str = "route",
         observer: Observer | None = None,
         max_ticks: int = 250,
         render_mode: str | None = None,
     ) -> None:
         check_choice("scene", scene, _SCENES)
+        check_choice("forecast", forecast, FORECASTS)
         check_count("max_ticks", max_ticks)
         env_class, config = _SCENES[scene]
         rates = dict.fromkeys(("simulation_frequency", "policy_frequency"), round(1 / TICK_S))
@@ -74,7 +84,7 @@ class HighwayDriving(gym.Env[Array, Array]):
         self._observer, self._max_ticks = observer or Observer(), max_ticks
         self.observation_space, self.action_space = self._observer.space, action_space()
         self._paths: dict[tuple[Any, ...], Array] = {}
-        self._running = False
+        self._knows_routes, self._running = forecast == "route", False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -136,6 +146,8 @@ class HighwayDriving(gym.Env[Array, Array]):
         self._snapshot = TrafficSnapshot(
             slots[None], np.array([len(present)]), np.concatenate(paths), first, first
         )
+        if not self._knows_routes:
+            self._snapshot = self._snapshot.without_routes()
         return self._observer(self._snapshot)[0]
 
     def _lanes_ahead(self, vehicle: Any) -> list[Any]:

@@ -40,7 +40,7 @@ class _Settings(NamedTuple):
 
 @dataclass(frozen=True)
 class Shield:
-    """Forecasts every other vehicle at its present speed along its own path.
+    """Forecasts every other vehicle at its present speed, along its path if that is known.
 
     Attributes:
         shape: each vehicle as one `circle` of half its diagonal, a row of `circles` that covers

@@ -1,6 +1,6 @@
-path: null  # a location's folder or one track file; without one, the synthetic roundabout
-map: null  # a Lanelet2 map; by default it is looked for beside the data
-train: null  # recording numbers; splits left unset share the remaining recordings
+path: null  # a location's folder, a track file or a list of such; by default synthetic traffic
+map: null  # a Lanelet2 map for each location; by default it is looked for beside the data
+train: null  # recording numbers, or a list of them for each location; unset splits share the rest
 val: null
 test: null
 synthetic:

@@ -1,19 +1,19 @@
 """The driving benchmark, on recordings from disk or on the synthetic roundabout."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
+from experiments.locations import find_locations
 from experiments.splits import fill_splits
 from experiments.tasks.task import Agent, Metrics
-from hrl.driving import recordings
 from hrl.driving.env import DrivingBatch
 from hrl.driving.evaluation import evaluate_driving, record_driving
 from hrl.driving.metrics import METRICS
 from hrl.driving.observations import Observer
+from hrl.driving.recordings import Recording
 from hrl.driving.traffic import action_space
 from hrl.errors import check_choice, check_count
 from hrl.transitions import Trajectory
@@ -30,6 +30,7 @@ class DrivingTask:
         select: Mapping[str, float],
         observer: Observer,
         start_jitter_ticks: int,
+        forecast: str,
         **env_settings: Any,
     ) -> None:
         check_count("num_envs", num_envs)
@@ -38,17 +39,18 @@ class DrivingTask:
         self.observation_space: gym.Space[Any] = observer.space
         self.action_space: gym.Space[Any] = action_space()
         self._data, self._num_envs, self._select = data, num_envs, select
-        self._settings: dict[str, Any] = env_settings | {"observer": observer}
+        self._settings: dict[str, Any] = env_settings | {"observer": observer, "forecast": forecast}
         self._jitter = start_jitter_ticks
-        self._recordings: dict[str, list[recordings.Recording]] = {}
+        self._recordings: dict[str, list[Recording]] = {}
 
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
-        sources = self._sources()
-        numbers = fill_splits(sources, self._data, splits)
-        loaded = {n: sources[n]() for n in sorted(set().union(*numbers.values()))}
-        self._recordings |= {name: [loaded[n] for n in numbers[name]] for name in splits}
+        locations = find_locations(self._data)
+        numbers = fill_splits(locations, self._data, splits)
+        for split in splits:
+            chosen = zip(locations.values(), numbers[split], strict=True)
+            self._recordings[split] = [location[n]() for location, own in chosen for n in own]
         DrivingBatch(self._recordings[splits[0]][:1], **self._settings)  # checks the settings
-        return dict(numbers)
+        return {split: lists if len(lists) > 1 else lists[0] for split, lists in numbers.items()}
 
     def training_env(self) -> DrivingBatch:
         settings: dict[str, Any] = self._settings | {"start_jitter_ticks": self._jitter}
@@ -74,16 +76,3 @@ class DrivingTask:
         out.mkdir(parents=True, exist_ok=True)
         settings: dict[str, Any] = self._settings | {"trajectories": out / "trajectories.parquet"}
         return evaluate_driving(self._recordings["test"], **agent._asdict(), **settings)
-
-    def _sources(self) -> dict[int, Callable[[], recordings.Recording]]:
-        path, synthetic = self._data["path"], self._data["synthetic"]
-        if path is None:
-            check_count("data.synthetic.recordings", synthetic["recordings"])
-            generate = partial(
-                recordings.synthetic_roundabout, synthetic["seed"], synthetic["seconds"]
-            )
-            return {n: partial(generate, n) for n in range(synthetic["recordings"])}
-        files = recordings.find_track_files(path)
-        map_file = self._data["map"] or recordings.find_map(path)
-        road_map = recordings.read_map(map_file) if map_file else None
-        return {n: partial(recordings.read_tracks, file, road_map) for n, file in files.items()}

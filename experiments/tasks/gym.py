@@ -45,7 +45,10 @@ class GymTask:
         test_episodes: int,
         info_means: Mapping[str, str],
         demos: str | None = None,
+        forecast: str = "route",
     ) -> None:
+        if forecast != "route":  # only an env with traffic takes it, and any other will say so
+            kwargs = {**kwargs, "forecast": forecast}
         self._episodes = {"train": demo_episodes, "val": val_episodes, "test": test_episodes}
         check_count("num_envs", num_envs)
         check_count("max_ticks", max_ticks)

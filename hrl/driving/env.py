@@ -9,8 +9,8 @@ import numpy as np
 from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
 from hrl.driving.simulator import Simulator
-from hrl.driving.traffic import TrafficSnapshot, action_space
-from hrl.errors import InputError, check_count, check_range
+from hrl.driving.traffic import FORECASTS, TrafficSnapshot, action_space
+from hrl.errors import InputError, check_choice, check_count, check_range
 from hrl.protocols import Array, Tick
 
 
@@ -19,7 +19,8 @@ class DrivingBatch:
 
     Action: an acceleration in m/s², within ±10.
 
-    Observation: see `Observer`.
+    Observation: see `Observer`. With `forecast="heading"` neither it nor the planner's snapshot
+    holds the other vehicles' paths.
 
     Reward: `arrival_reward` or `collision_reward` on an episode's last tick, else 0.
 
@@ -30,8 +31,8 @@ class DrivingBatch:
 
     End: terminated at the path's end or in a collision, truncated after `max_ticks`.
 
-    Info: `recording` and `track_id`; at the end also `outcome` (`arrived`, `collision` or
-    `timeout`), `is_success` and `other_track_id`.
+    Info: `location`, `recording` and `track_id`; at the end also `outcome` (`arrived`,
+    `collision` or `timeout`), `is_success` and `other_track_id`.
     """
 
     def __init__(
@@ -40,23 +41,26 @@ class DrivingBatch:
         num_envs: int = 1,
         *,
         traffic: str = "reactive",
+        forecast: str = "route",
         observer: Observer | None = None,
         max_ticks: int = 1000,
         start_jitter_ticks: int = 0,
         arrival_reward: float = 1.0,
         collision_reward: float = -1.0,
     ) -> None:
+        check_choice("forecast", forecast, FORECASTS)
         check_count("start_jitter_ticks", start_jitter_ticks, least=0)
         check_range("arrival_reward", arrival_reward)
         check_range("collision_reward", collision_reward)
         self.simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
         self.num_envs = num_envs
-        self.num_egos = len(self.simulator.script.tracks)
+        self._recording_of = [one for one in recordings for _ in range(len(one))]
+        self.num_egos = len(self._recording_of)
         self._observer = observer or Observer()
         self.observation_space: gym.Space[Any] = self._observer.space
         self.action_space: gym.Space[Any] = action_space()
         self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
-        self._jitter = start_jitter_ticks
+        self._jitter, self._knows_routes = start_jitter_ticks, forecast == "route"
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
         self._running = np.zeros(num_envs, bool)
 
@@ -91,7 +95,8 @@ class DrivingBatch:
         return Tick(self._observer(self.snapshot(rows)), rewards, terminated, truncated, infos)
 
     def snapshot(self, rows: Array) -> TrafficSnapshot:
-        return self.simulator.snapshot(rows, np.zeros_like(rows))
+        snapshot = self.simulator.snapshot(rows, np.zeros_like(rows))
+        return snapshot if self._knows_routes else snapshot.without_routes()
 
     def expert_actions(self, rows: Array) -> Array:
         """The actions that track each ego's own record."""
@@ -118,8 +123,9 @@ class DrivingBatch:
 
     def _name(self, row: int) -> dict[str, Any]:
         ego = self.simulator.vehicles[row, 0]
-        recording = self.simulator.script.tracks["recording"][ego["track"]]
-        return {"recording": int(recording), "track_id": int(ego["track_id"])}
+        recording = self._recording_of[ego["track"]]
+        where = {"location": recording.location, "recording": recording.number}
+        return where | {"track_id": int(ego["track_id"])}
 
 
 class DrivingEnv(gym.Env[Array, Array]):

@@ -97,6 +97,7 @@ def _row(number: int, episode: Episode) -> dict[str, Any]:
         **{name: info[name] for name in ("recording", "track_id", "outcome")},
         "ticks": episode.statistics["ticks"],
         **{name: info[name] for name in ("other_track_id", "cause", "any_overlap", "distance_m")},
+        "location": info["location"],
         "episode": number,
         "decisions": len(decisions),
         "fallbacks": int(decisions.forced.sum()),

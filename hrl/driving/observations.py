@@ -131,9 +131,12 @@ def _sample_path(waypoints: Array, vehicle: Vehicle, ego: Vehicle, samples: Arra
     first = int(vehicle.s / (_STRIDE * WAYPOINT_SPACING) + 0.5) * _STRIDE
     last = vehicle.path_points - 1
     for index in range(_SAMPLES):
-        point = np.uint64(vehicle.path_start + min(first + index * _STRIDE, last))
-        samples[0, index] = waypoints[point, 0] - ego.x
-        samples[1, index] = waypoints[point, 1] - ego.y
+        if vehicle.path_points:
+            point = np.uint64(vehicle.path_start + min(first + index * _STRIDE, last))
+            x, y = waypoints[point, 0], waypoints[point, 1]
+        else:
+            x, y, _, _ = pose_ahead(waypoints, vehicle, index * _STRIDE * WAYPOINT_SPACING)
+        samples[0, index], samples[1, index] = x - ego.x, y - ego.y
     return first * WAYPOINT_SPACING - vehicle.s
 
 

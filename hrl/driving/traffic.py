@@ -17,6 +17,7 @@ from hrl.protocols import Array
 
 TICK_S = 0.1
 MAX_ACCEL_MPS2 = 10.0
+FORECASTS = ("route", "heading")
 
 VEHICLE = np.dtype(
     [
@@ -31,7 +32,7 @@ VEHICLE = np.dtype(
         ("width", "f8"),
         ("path_length", "f8"),  # m
         ("path_start", "i8"),  # the first row of its path in the waypoint table
-        ("path_points", "i8"),  # how many rows
+        ("path_points", "i8"),  # how many rows; 0 if unknown, and then it goes straight on
         ("track_id", "i8"),  # as its recording names it
         ("track", "i4"),  # the simulator's own index of it
         ("controlled", "?"),  # driven from outside the simulator
@@ -88,6 +89,13 @@ class TrafficSnapshot:
         """The snapshot of some of the egos."""
         return replace(self, scene=self.scene[rows], slot=self.slot[rows])
 
+    def without_routes(self) -> TrafficSnapshot:
+        """A copy with what each ego's sensors could tell: the others' paths are taken out."""
+        counts = self.counts[self.scene]
+        vehicles = np.zeros((len(self), counts.max(initial=1)), VEHICLE)
+        _copy_without_routes(self.vehicles, counts, self.scene, self.slot, vehicles)
+        return TrafficSnapshot(vehicles, counts, self.waypoints, np.arange(len(self)), self.slot)
+
     @classmethod
     def concatenate(cls, parts: Sequence[TrafficSnapshot]) -> TrafficSnapshot:
         """One snapshot of the egos of several."""
@@ -114,19 +122,41 @@ def as_traffic(snapshot: object) -> TrafficSnapshot:
 
 
 @kernel
+def _copy_without_routes(
+    vehicles: Array, counts: Array, scenes: Array, egos: Array, copies: Array
+) -> None:
+    for row in range(len(scenes)):
+        for slot in range(counts[row]):
+            copies[row, slot] = vehicles[scenes[row], slot]
+            if slot != egos[row]:
+                other = copies[row, slot]
+                other.s, other.path_length, other.path_start, other.path_points = 0.0, 0.0, 0, 0
+
+
+@kernel
 def pose_of(vehicle: Vehicle) -> Pose:
     return vehicle.x, vehicle.y, vehicle.cos, vehicle.sin
 
 
 @kernel
+def _straight_on(vehicle: Vehicle, distance: float) -> Pose:
+    x, y, cos, sin = pose_of(vehicle)
+    return x + distance * cos, y + distance * sin, cos, sin
+
+
+@kernel
 def pose_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
     """Where `vehicle` will be after `distance` more metres of its path."""
+    if vehicle.path_points == 0:
+        return _straight_on(vehicle, distance)
     return pose_at(waypoints, vehicle.path_start, vehicle.path_points, vehicle.s + distance)
 
 
 @kernel
 def waypoint_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
     """`pose_ahead` to the nearest waypoint, which is cheaper."""
+    if vehicle.path_points == 0:
+        return _straight_on(vehicle, distance)
     index = int((vehicle.s + distance) / WAYPOINT_SPACING + 0.5)
     return waypoint(waypoints, vehicle.path_start, vehicle.path_points, index)
 

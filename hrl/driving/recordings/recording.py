@@ -75,6 +75,7 @@ class Recording:
         heading: (rows,) radians, anticlockwise from the x axis.
         speed: (rows,) m/s.
         road_map: the road, where it is known.
+        location: the name of the place, within which `number` is unique.
     """
 
     number: int
@@ -88,6 +89,7 @@ class Recording:
     heading: Array
     speed: Array
     road_map: RoadMap | None = None
+    location: str = ""
 
     def __post_init__(self) -> None:
         _freeze(self)
@@ -101,7 +103,11 @@ class Recording:
 
     @classmethod
     def from_rows(
-        cls, number: int, columns: Mapping[str, Array], road_map: RoadMap | None = None
+        cls,
+        number: int,
+        columns: Mapping[str, Array],
+        road_map: RoadMap | None = None,
+        location: str = "",
     ) -> Recording:
         """Build a recording from rows in any order, one frame being one tick.
 
@@ -134,6 +140,7 @@ class Recording:
             first_frame=frame[starts],
             offsets=np.append(starts, len(order)),
             road_map=road_map,
+            location=location,
             **{name: rows[name][starts].astype(float) for name in ("length", "width")},
             **{name: rows[name].astype(float) for name in ("x", "y", "heading", "speed")},
         )

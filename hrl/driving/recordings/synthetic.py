@@ -62,7 +62,7 @@ def synthetic_roundabout(seed: int = 0, seconds: float = 300.0, number: int = 0)
         heading[on_it] = np.arctan2(sin, cos)
     columns = {"track_id": track + 1, "frame": frames, "x": x, "y": y, "heading": heading}
     columns |= {name: drivers[name][track] for name in ("length", "width")}
-    return Recording.from_rows(number, columns | {"speed": speed}, _road_map())
+    return Recording.from_rows(number, columns | {"speed": speed}, _road_map(), "synthetic")
 
 
 def _draw_drivers(rng: np.random.Generator, seconds: float) -> Array:

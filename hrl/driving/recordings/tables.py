@@ -30,7 +30,7 @@ def find_track_files(path: str | Path) -> dict[int, Path]:
 
 
 def read_tracks(file: str | Path, road_map: RoadMap | None = None) -> Recording:
-    """Read one track file. Its number is the last one in its name, or 0."""
+    """Read a track file. Its number is the last one in its name or 0, its location its folder."""
     file = Path(file)
     try:
         table = pd.read_csv(
@@ -49,7 +49,7 @@ def read_tracks(file: str | Path, road_map: RoadMap | None = None) -> Recording:
     values["frame"], values["heading"] = values["frame_id"], values["psi_rad"]
     values["speed"] = np.hypot(values["vx"], values["vy"])
     try:
-        return Recording.from_rows(_number(file), values, road_map)
+        return Recording.from_rows(_number(file), values, road_map, file.absolute().parent.name)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 

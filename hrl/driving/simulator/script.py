@@ -12,7 +12,6 @@ from hrl.protocols import Array
 
 TRACK = np.dtype(
     [
-        ("recording", "i8"),  # its number
         ("first_frame", "i8"),  # on one clock for all recordings
         ("start_frame", "i8"),  # of its recording
         ("end_frame", "i8"),  # at which its recording has ended
@@ -52,7 +51,7 @@ def write_script(recordings: Sequence[Recording]) -> Script:
         first_frame = recording.first_frame - recording.first_frame.min() + clock
         tracks["start_frame"][block] = clock
         start, clock = block.stop, (first_frame + rows).max()
-        tracks["recording"][block], tracks["rows"][block] = recording.number, rows
+        tracks["rows"][block] = rows
         tracks["first_frame"][block], tracks["end_frame"][block] = first_frame, clock
         entrants["track_id"][block] = recording.track_ids
         entrants["length"][block], entrants["width"][block] = recording.length, recording.width
