@@ -31,7 +31,7 @@ run: null
 model: null
 forecast: route  # or heading: shield and observation know nothing of the other vehicles' routes
 redecide_forced: false  # decide again after each tick of a forced fallback
-deterministic: true  # validate and test the most likely option instead of a sampled one
+deterministic: true  # false: validate and test with sampled options
 seed: 0
 device: auto
 threads: null  # torch's; by default one a core

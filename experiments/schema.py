@@ -21,6 +21,11 @@ class NetworkSchema:
 
 
 @dataclass
+class PolicySchema(NetworkSchema):
+    ordered: bool | None = MISSING
+
+
+@dataclass
 class ObserverSchema(Component):
     form: str = MISSING
     neighbours: int = MISSING
@@ -228,7 +233,7 @@ SCHEMAS = {
     "gym": GymSchema,
     "velocity": VelocitySchema,
     "repeat": RepeatSchema,
-    "network": NetworkSchema,
+    "network": PolicySchema,
     "rule": RuleSchema,
     "ppo": PpoSchema,
     "dqn": DqnSchema,

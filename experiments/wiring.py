@@ -55,7 +55,7 @@ class Wiring:
     def learner(self) -> OptionsLearner:
         if not self.has_network:
             raise InputError("policy: a rule cannot be trained; use it with hrl evaluate")
-        given = {"policy_kwargs": self.config["policy"], "seed": self.config["seed"]}
+        given = {"policy_kwargs": self._policy_settings, "seed": self.config["seed"]}
         return build(
             self.config["learner"] | given | {"device": self.device}, "learner", env=self.vec_env()
         )
@@ -66,7 +66,7 @@ class Wiring:
         spaces = rules.observation_space(self.task.observation_space), rules.option_space
         learner_class = locate(self.config["learner"]["_target_"], "learner")
         policy_class = learner_class.policy_aliases["MultiInputPolicy"]
-        return policy_class(*spaces, lambda _: 0.0, **self.config["policy"]).to(self.device)
+        return policy_class(*spaces, lambda _: 0.0, **self._policy_settings).to(self.device)
 
     def discriminator(self, policy: OptionsPolicy) -> Any:
         context = {"policy": policy, "planner": self.planner, **self._context}
@@ -89,6 +89,13 @@ class Wiring:
         if rule is None:
             return Agent("expert")
         return Agent.of_rule(rule, self.config["redecide_forced"])
+
+    @property
+    def _policy_settings(self) -> dict[str, Any]:
+        settings = dict(self.config["policy"])
+        if settings.get("ordered") is None:
+            settings["ordered"] = getattr(self.planner, "ordered", False)
+        return settings
 
     @property
     def _context(self) -> dict[str, Any]:

@@ -39,6 +39,10 @@ class VelocityPlanner:
             is offered only then: it holds an acceleration that gets the ego out of the way, and
             brakes as hard as it can if there is none. Braking alone would often stop the ego
             across the path of the very vehicle that it brakes for.
+
+    Attributes:
+        ordered: whether the options rise from the slowest to the fastest, so that a policy may
+            average over them.
     """
 
     def __init__(
@@ -70,6 +74,7 @@ class VelocityPlanner:
             f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
         ]
+        self.ordered = bool(np.all(np.diff(self._targets) > 0) and np.ptp(self._ticks) == 0)
         self._evades = fallback == "evade"
         if not self._evades and fallback not in range(len(targets_mps)):
             raise InputError(

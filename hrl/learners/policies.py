@@ -24,6 +24,9 @@ class OptionsPolicy(BasePolicy):
 
     Args:
         encoder, hidden, item_hidden: see `hrl.networks.Network`.
+        ordered: the options stand in an order, as accelerations do. The deterministic choice is
+            then the allowed option nearest to the mean of π, which is how the policy drove on
+            average in training. The likeliest one jumps between extremes.
     """
 
     observation_space: gym.spaces.Dict
@@ -37,8 +40,10 @@ class OptionsPolicy(BasePolicy):
         encoder: str = "auto",
         hidden: Sequence[int] = (64, 64),
         item_hidden: Sequence[int] = (32, 32),
+        ordered: bool = False,
     ) -> None:
         super().__init__(observation_space, action_space)
+        self.ordered = ordered
         self._network_settings: dict[str, Any] = {
             "encoder": encoder,
             "hidden": list(hidden),
@@ -59,12 +64,24 @@ class OptionsPolicy(BasePolicy):
         """log π(option | observation) with no mask, for cloning and AIRL."""
 
     @abstractmethod
+    def _logits(self, x: Tensor) -> Tensor:
+        """Of π over discrete options, with no mask."""
+
+    @abstractmethod
     def _choose(self, x: Tensor, mask: Tensor, deterministic: bool) -> Tensor: ...
 
     @torch.no_grad()
     def choose(self, obs: Array, mask: Array, deterministic: bool = True) -> Array:
         """An option that the mask allows, for each row."""
         return self._predict({"obs": obs, "mask": mask}, deterministic).cpu().numpy()
+
+    @torch.no_grad()
+    def probabilities(self, obs: Array, mask: Array) -> Array:
+        """π over discrete options, (rows, options), with 0 for the masked ones."""
+        if not isinstance(self.action_space, gym.spaces.Discrete):
+            raise InputError(f"probabilities expected discrete options, got {self.action_space}")
+        logits = self._logits(self.inputs(obs)).masked_fill(~self.tensor(mask).bool(), -math.inf)
+        return logits.softmax(dim=1).cpu().numpy()
 
     def tensor(self, values: Array | Tensor) -> Tensor:
         """`values` on the policy's device, floats as float32."""
@@ -77,12 +94,21 @@ class OptionsPolicy(BasePolicy):
             raise InputError("expected a mask that allows at least one option, got an empty one")
         return self._choose(self.inputs(observation["obs"]), mask, deterministic)
 
+    def _best(self, logits: Tensor, mask: Tensor) -> Tensor:
+        scores = logits.masked_fill(~mask, -math.inf)
+        if self.ordered:
+            places = torch.arange(mask.shape[1], dtype=logits.dtype, device=mask.device)
+            mean = scores.softmax(dim=1) @ places
+            scores = (places - mean[:, None]).abs().neg().masked_fill(~mask, -math.inf)
+        return scores.argmax(dim=1)
+
     def _network(self, outputs: int, output_gain: float = 1.0) -> Network:
         return Network(self.inputs, outputs, output_gain=output_gain, **self._network_settings)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
-        return {**spaces, "lr_schedule": self._dummy_schedule, **self._network_settings}
+        settings = self._network_settings | {"ordered": self.ordered}
+        return {**spaces, "lr_schedule": self._dummy_schedule, **settings}
 
 
 class ActorCritic(OptionsPolicy):
@@ -129,6 +155,9 @@ class ActorCritic(OptionsPolicy):
         self.value_mean.copy_(mean)
         self.value_spread.copy_(spread)
 
+    def _logits(self, x: Tensor) -> Tensor:
+        return self.actor(x)
+
     def _choose(self, x: Tensor, mask: Tensor, deterministic: bool) -> Tensor:
         output = self.actor(x)
         if self.log_std is not None:
@@ -137,8 +166,9 @@ class ActorCritic(OptionsPolicy):
                     self.rng.normal(size=output.shape)
                 )
             return output.reshape(len(x), *(self.action_space.shape or ()))
-        if not deterministic:
-            output = output + self.tensor(self.rng.gumbel(size=output.shape))
+        if deterministic:
+            return self._best(output, mask)
+        output = output + self.tensor(self.rng.gumbel(size=output.shape))
         return output.masked_fill(~mask, -math.inf).argmax(dim=1)
 
 
@@ -170,13 +200,16 @@ class QPolicy(OptionsPolicy):
         return self.q_values(x).masked_fill(~mask, -math.inf).argmax(dim=1)
 
     def log_prob(self, x: Tensor, options: Tensor) -> Tensor:
-        log_p = (self.q_values(x) / self.temperature).log_softmax(dim=1)
+        log_p = self._logits(x).log_softmax(dim=1)
         return log_p.gather(1, options[:, None])[:, 0]
 
+    def _logits(self, x: Tensor) -> Tensor:
+        return self.q_values(x) / self.temperature
+
     def _choose(self, x: Tensor, mask: Tensor, deterministic: bool) -> Tensor:
-        greedy = self.greedy(x, mask)
         if deterministic:
-            return greedy
+            return self._best(self._logits(x), mask)
+        greedy = self.greedy(x, mask)
         explores = self.tensor(self.rng.random(len(x)) < self.exploration_rate)
         draws = self.tensor(self.rng.random(mask.shape)).masked_fill(~mask, -1.0).argmax(dim=1)
         return torch.where(explores, draws, greedy)

@@ -174,3 +174,8 @@ def test_idm_settles_behind_its_leader():
     (episode,) = rollout(env, Idm(), reset_options=[{"ego": 0}], max_episode_ticks=300)
     assert episode.trajectory.obs[-30:, 0].mean() == pytest.approx(3, abs=0.1)
     assert not episode.trajectory.terminal
+
+
+def test_only_rising_targets_of_one_duration_are_ordered():
+    planners = VelocityPlanner(), VelocityPlanner([0, -1, 1]), VelocityPlanner([0, 1], [5, 10])
+    assert [planner.ordered for planner in planners] == [True, False, False]

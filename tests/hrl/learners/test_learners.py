@@ -205,3 +205,23 @@ def test_an_env_without_options_or_with_changed_observations_is_refused():
         OptionsPPO(env=gym.make("CartPole-v1"))
     with pytest.raises(InputError, match="changes the observations"):
         OptionsPPO(env=VecNormalize(semi_mdp(), norm_obs_keys=["obs"])).learn(8)
+
+
+@pytest.mark.parametrize(
+    ("ordered", "mask", "choice"),
+    [
+        (False, [1, 1, 1, 1], 3),
+        (True, [1, 1, 1, 1], 2),
+        (True, [1, 0, 0, 1], 3),
+        (True, [1, 1, 1, 0], 1),
+    ],
+)
+def test_of_ordered_options_the_allowed_one_nearest_to_the_mean_is_chosen(ordered, mask, choice):
+    env = vec_env(lambda: Payer([0, 0, 0, 0]), None)
+    policy = OptionsPPO(env=env, policy_kwargs={"ordered": ordered}, seed=0).policy
+    chances = np.array([0.3, 0.1, 0.2, 0.4])
+    policy.actor.head.weight.data.zero_()
+    policy.actor.head.bias.data.copy_(torch.tensor(chances).log())
+    obs, mask = np.ones((1, 1), np.float32), np.array([mask], bool)
+    assert policy.choose(obs, mask).tolist() == [choice]
+    assert policy.probabilities(obs, mask) == pytest.approx(chances * mask / (chances * mask).sum())
