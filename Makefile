@@ -4,7 +4,7 @@ MAIN := .venv
 # `imitation` pins an older Gymnasium and Stable-Baselines3, so it gets an environment of its own.
 OLD := .venv-imitation
 
-.PHONY: run test test-main test-imitation test-package lint format constraints
+.PHONY: run test test-main test-imitation test-package lint format results constraints
 
 run: $(MAIN)/.installed
 	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
@@ -31,6 +31,11 @@ format: $(MAIN)/.installed-dev
 	$(MAIN)/bin/ruff format .
 	$(MAIN)/bin/ruff check --fix .
 
+results: $(MAIN)/.installed
+	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds interaction/"; exit 1; }
+	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results.yaml docs/results.md \
+		--data "$(HRL_DATA)/interaction/recorded_trackfiles" $(ARGS)
+
 %/bin/python:
 	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'hrl needs Python 3.11+; name one with PYTHON=')"
 	$(PYTHON) -m venv $*
@@ -40,7 +45,7 @@ $(MAIN)/.installed: pyproject.toml constraints.txt | $(MAIN)/bin/python
 	touch $@
 
 $(MAIN)/.installed-dev: $(MAIN)/.installed
-	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,lint,highway]'
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,highway]'
 	touch $@
 
 $(OLD)/.installed: pyproject.toml constraints-imitation.txt | $(OLD)/bin/python

@@ -17,17 +17,29 @@ cloning:
   lasting_weight: 0.02  # of the same loss in every later update
 reward:  # added to the discriminator's
   env_weight: 1.0  # in driving the env's reward is the collision penalty
-  per_tick: -0.2  # a cost of time: an ego that lags behind its human gets hit
+  per_tick: -0.25  # a cost of time: an ego that lags behind its human gets hit
 train:
-  rounds: 200
-  validate_every: 20
+  rounds: 150
+  validate_every: 10
   buffer_size: 150000  # the policy's latest ticks, from which the discriminator draws
+  random_share: 0.1  # of those draws come from a random policy, so that it learns what stalling is
 bench:
   repeats: 9
   decisions: 100
+audit:
+  episodes: 200  # at most, for each driver
+  demos: null  # held-out demonstrations, for an env without an expert
+video:
+  format: null  # gif or mp4
+  episodes: null  # their numbers; by default those of the report's player
+  every: 1  # ticks for each frame
 
+report: true  # write report.html after a test
 demos: null  # a folder of demonstrations to use in place of the env's expert
 run: null
+checkpoint: best  # of run=; or last
+against: null  # for hrl audit: other runs, checkpoint files, best, last, or true for the env's reward
+runs: null  # for hrl report: a glob, or a list of them
 model: null
 forecast: route  # or heading: shield and observation know nothing of the other vehicles' routes
 redecide_forced: false  # decide again after each tick of a forced fallback

@@ -46,6 +46,7 @@ class Airl(LearnedDiscriminator):
         planner: labels the expert's ticks with options; `None` for a flat policy.
         gamma: the learner's discount for one tick.
         net: the settings of a `TickNet`, whose action is here the option.
+        action_space: the env's. It matters for a flat policy whose actions do not start at 0.
         settings: those of `LearnedDiscriminator`. `absorbing_ticks` counts decisions.
     """
 
@@ -56,6 +57,7 @@ class Airl(LearnedDiscriminator):
         gamma: float,
         net: dict[str, Any] | None = None,
         *,
+        action_space: gym.Space[Any] | None = None,
         seed: int | None = None,
         **settings: Any,
     ) -> None:
@@ -65,19 +67,26 @@ class Airl(LearnedDiscriminator):
             shaped = _ShapedNet((space, policy.action_space), net or {})
         super().__init__(shaped, space, objective="gail", seed=seed, **settings)
         self._policy = (policy,)  # in a tuple, so that it does not become one of our modules
-        self._planner, self._gamma = planner, gamma
+        self.planner, self.option_space, self._gamma = planner, policy.action_space, gamma
+        self.first_action = getattr(action_space, "start", 0)
         self._labelled: tuple[Demonstrations, ExpertDecisions] | None = None
 
-    def option_rewards(self, decisions: Decisions) -> Array:
+    def expert_logits(self, decisions: Decisions | ExpertDecisions) -> Array:
+        """The log-odds that each decision is the expert's."""
+        return self._logits(decisions).cpu().numpy()
+
+    def option_rewards(self, decisions: Decisions | ExpertDecisions) -> Array:
         """The reward that the learner trains on, shaping and −log π included."""
-        logits = in_chunks(lambda *chunk: self.net(*self._inputs(*chunk)), *_columns(decisions))
-        return self._rewards(logits, decisions.next_obs, decisions.terminated)
+        return self._rewards(self._logits(decisions), decisions.next_obs, decisions.terminated)
 
     def unshaped_rewards(self, obs: Array, options: Array, next_obs: Array) -> Array:
         """The term g alone: the part of the reward that may carry over to other dynamics."""
         net = self._reward_net
         scores = in_chunks(lambda *x: net(*net.preprocess(*x)), obs, options, next_obs, options)
         return scores.cpu().numpy()
+
+    def _logits(self, decisions: Decisions | ExpertDecisions) -> Tensor:
+        return in_chunks(lambda *chunk: self.net(*self._inputs(*chunk)), *_columns(decisions))
 
     @property
     def _reward_net(self) -> TickNet:
@@ -98,7 +107,7 @@ class Airl(LearnedDiscriminator):
         self, demonstrations: Demonstrations, experience: DecisionBuffer
     ) -> tuple[Batch, Batch]:
         if self._labelled is None or self._labelled[0] is not demonstrations:
-            self._labelled = demonstrations, demonstrations.decisions(self._planner)
+            self._labelled = demonstrations, demonstrations.decisions(self.planner)
         labelled, size = self._labelled[1], min(self._batch_size, experience.num_decisions)
         self._reward_net.fit(labelled.obs, labelled.option)
         expert = labelled.take(self._rng.integers(len(labelled.obs), size=size))
@@ -108,5 +117,5 @@ class Airl(LearnedDiscriminator):
         return Batch(self._inputs(*side), side.next_obs[side.terminated])
 
 
-def _columns(decisions: Decisions) -> ExpertDecisions:
+def _columns(decisions: Decisions | ExpertDecisions) -> ExpertDecisions:
     return ExpertDecisions(*(getattr(decisions, name) for name in ExpertDecisions._fields))

@@ -24,7 +24,7 @@ def named_agent(wiring: Wiring) -> Agent | None:
     if not wiring.has_network:
         return wiring.rule_agent()
     if config["run"] is not None:
-        return wiring.network_agent(Run(Path(config["run"]), wiring).policy)
+        return wiring.network_agent(Run(Path(config["run"]), wiring, config["checkpoint"]).policy)
     return None
 
 

@@ -9,6 +9,7 @@ import torch
 from hrl.errors import InputError, check_format_version
 
 FORMAT_VERSION = 1
+CHECKPOINTS = ("best", "last")
 
 
 def save_checkpoint(folder: Path, name: str, parts: dict[str, Any], **facts: Any) -> None:

@@ -13,7 +13,18 @@ from experiments.schema import SCHEMAS
 from hrl.errors import InputError
 
 _GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
-_NOT_INHERITED = ("out", "run", "model", "device", "threads")
+_NOT_INHERITED = (
+    "out",
+    "run",
+    "model",
+    "device",
+    "threads",
+    "checkpoint",
+    "report",
+    "video",
+    "against",
+    "runs",
+)
 
 
 def register_schemas() -> None:
@@ -48,10 +59,12 @@ def to_plain(composed: DictConfig) -> dict[str, Any]:
     """The config resolved, with its paths made absolute from where the user stands."""
     resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     config = cast(dict[str, Any], resolved)
-    data = config["data"]
-    for node, keys in ((config, ("out", "run", "model", "demos")), (data, ("path", "map"))):
-        for key in keys:
-            node[key] = _absolute(node[key])
+    paths = [(config, key) for key in ("out", "run", "model", "demos")]
+    paths += [(config["data"], "path"), (config["data"], "map"), (config["audit"], "demos")]
+    if {"run", "checkpoint", "model"} == config["discriminator"].keys():
+        paths.append((config["discriminator"], "run"))
+    for node, key in paths:
+        node[key] = _absolute(node[key])
     return config
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 import hydra
 import yaml
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -17,6 +19,11 @@ from omegaconf.errors import OmegaConfBaseException
 
 from experiments import composition
 from hrl.errors import InputError, check_vacant
+
+_PATH_KEYS = (
+    *("out", "run", "runs", "against", "model", "demos"),
+    *("data.path", "data.map", "audit.demos", "discriminator.run"),
+)
 
 
 def launch(command: str, arguments: Sequence[str]) -> bool:
@@ -28,7 +35,7 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
             _run(command, composed)
 
     # Hydra's parser wants the overrides in one run, but people put flags between them.
-    overrides = [word for word in arguments if _is_override(word)]
+    overrides = [_quoted(word) for word in arguments if _is_override(word)]
     flags = [word for word in arguments if not _is_override(word)]
     composition.register_schemas()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
@@ -43,6 +50,17 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
 
 def _is_override(word: str) -> bool:
     return word.startswith("~") or ("=" in word and not word.startswith("-"))
+
+
+def _quoted(override: str) -> str:
+    """A path may hold what Hydra's grammar does not allow without quotes."""
+    key, _, value = override.partition("=")
+    if key in _PATH_KEYS and not value.startswith(("[", "'", '"')):
+        try:
+            OverridesParser.create().parse_override(override)
+        except HydraException:
+            return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    return override
 
 
 def _run(command: str, composed: DictConfig) -> None:

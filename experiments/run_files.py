@@ -41,9 +41,22 @@ def write_results(
     folder: Path, metrics: Mapping[str, Any], episodes: Sequence[Mapping[str, Any]]
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "episodes.csv").open("w", newline="", encoding="utf-8") as file:
-        columns = dict.fromkeys(name for episode in episodes for name in episode)
-        writer = csv.DictWriter(file, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(episodes)
+    write_csv(folder / "episodes.csv", episodes)
     write_json(folder / "metrics.json", metrics)
+
+
+def write_csv(file: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+
+    def inert(cell: Any) -> Any:
+        return (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+            else cell
+        )
+
+    with file.open("w", newline="", encoding="utf-8", errors="replace") as stream:
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(map(inert, columns))
+        writer.writerows([inert(row.get(name)) for name in columns] for row in rows)

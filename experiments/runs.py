@@ -10,6 +10,7 @@ import numpy as np
 from experiments.checkpoints import read_checkpoint, restore
 from experiments.run_files import read_config
 from experiments.wiring import Wiring
+from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.options import Controller
 from hrl.options.gym_batch import find_method
@@ -23,11 +24,13 @@ class Run:
         config: its settings, as plain data.
         policy: the trained network, a Stable-Baselines3 policy.
         planner: its options and shield, or `None` for a flat policy.
+        round: after which the checkpoint was written.
     """
 
     def __init__(self, folder: Path, wiring: Wiring, checkpoint: str = "best") -> None:
         self._wiring, self._checkpoint = wiring, read_checkpoint(folder, checkpoint)
         self.config: dict[str, Any] = wiring.config
+        self.round: int = self._checkpoint["round"]
         self.planner: Planner | None = wiring.planner
         self.policy: OptionsPolicy = wiring.untrained_policy()
         self.policy.rng = np.random.default_rng(self.config["seed"])
@@ -39,6 +42,12 @@ class Run:
         discriminator = self._wiring.discriminator(self.policy)
         restore(discriminator, self._checkpoint, "discriminator")
         return discriminator
+
+    def check_spaces(self, env: Any) -> None:
+        """Refuse an env whose low-level spaces are not those that this run has learned on."""
+        for name in ("observation_space", "action_space"):
+            if (ours := getattr(self._wiring.task, name)) != (its := getattr(env, name)):
+                raise InputError(f"the run has learned on {ours}, but the env has {its}")
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
         """The low-level env that the run was tested on. `settings` override its arguments."""

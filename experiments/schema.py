@@ -171,6 +171,13 @@ class ConstantSchema(Component):
 
 
 @dataclass
+class FrozenSchema:
+    run: str = MISSING
+    checkpoint: str = MISSING
+    model: Any = MISSING
+
+
+@dataclass
 class RuleSchema(Component):
     speed_mps: float = MISSING
 
@@ -192,6 +199,7 @@ class RewardSchema:
 class TrainSchema:
     rounds: int = MISSING
     validate_every: int = MISSING
+    random_share: float = MISSING
     buffer_size: int = MISSING
 
 
@@ -199,6 +207,19 @@ class TrainSchema:
 class BenchSchema:
     repeats: int = MISSING
     decisions: int = MISSING
+
+
+@dataclass
+class AuditSchema:
+    episodes: int = MISSING
+    demos: str | None = MISSING
+
+
+@dataclass
+class VideoSchema:
+    format: str | None = MISSING
+    episodes: list[int] | None = MISSING
+    every: int = MISSING
 
 
 @dataclass
@@ -215,8 +236,14 @@ class Config:
     reward: RewardSchema = field(default_factory=RewardSchema)
     train: TrainSchema = field(default_factory=TrainSchema)
     bench: BenchSchema = field(default_factory=BenchSchema)
+    audit: AuditSchema = field(default_factory=AuditSchema)
+    video: VideoSchema = field(default_factory=VideoSchema)
+    report: bool = MISSING
     demos: str | None = MISSING
     run: str | None = MISSING
+    checkpoint: str = MISSING
+    against: Any = MISSING  # one name, or a list of them
+    runs: Any = MISSING
     model: str | None = MISSING
     forecast: str = MISSING
     redecide_forced: bool = MISSING
@@ -240,5 +267,6 @@ SCHEMAS = {
     "gail": GailSchema,
     "any_net": AnyNetSchema,
     "airl": AirlSchema,
+    "frozen": FrozenSchema,
     "constant": ConstantSchema,
 }

@@ -71,7 +71,14 @@ class Wiring:
     def discriminator(self, policy: OptionsPolicy) -> Any:
         context = {"policy": policy, "planner": self.planner, **self._context}
         context["gamma"] = self.config["learner"]["gamma"]
-        return build(self.config["discriminator"], "discriminator", **context)
+        node = self.config["discriminator"]
+        return build(node["model"] if self.is_frozen else node, "discriminator", **context)
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the discriminator is another run's."""
+        node = self.config["discriminator"]
+        return "_target_" not in node and "run" in node
 
     def agent(self, policy: Policy) -> Agent:
         return Agent(policy, self.planner, self.config["redecide_forced"])

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError, check_count
+from hrl.errors import InputError, check_count, check_range
 from hrl.learners import OptionsLearner
-from hrl.options import DecisionBuffer
+from hrl.options.buffer import MixedBuffer
 from hrl.protocols import DecisionRewardModel, Discriminator, RewardModel
 from hrl.rewards import TrainingReward
 
 __all__ = ["AdversarialTrainer"]
+
+_RANDOM_TICKS = 300  # in each env, for `random_share`
 
 
 class AdversarialTrainer:
@@ -24,6 +26,9 @@ class AdversarialTrainer:
         env_weight: how much of the env's own reward is added. By default it is not used.
         per_tick: a constant added to each tick's reward.
         buffer_size: how many of the policy's latest observations the discriminator draws from.
+        random_share: how many of those draws come from a random policy instead. A cloned policy
+            never stalls, so a discriminator that sees nothing else may come to pay for stalling.
+        frozen: leave the discriminator as it is, even if it could learn.
     """
 
     def __init__(
@@ -35,16 +40,19 @@ class AdversarialTrainer:
         env_weight: float = 0.0,
         per_tick: float = 0.0,
         buffer_size: int = 20_000,
+        random_share: float = 0.0,
+        frozen: bool = False,
     ) -> None:
         if not callable(discriminator) and not isinstance(discriminator, DecisionRewardModel):
             raise InputError(
                 "expected a discriminator that is a callable of (obs, acts, next_obs, dones), "
                 f"got a {type(discriminator).__name__}"
             )
+        check_range("random_share", random_share, 0, 0.5)
         self.learner, self.discriminator = learner, discriminator
-        self.demonstrations = demonstrations
+        self.demonstrations, self._frozen = demonstrations, frozen
         self.reward = TrainingReward(discriminator, env_weight, per_tick)
-        self.experience = DecisionBuffer(buffer_size, learner.seed)
+        self.experience = MixedBuffer(buffer_size, random_share, learner.seed)
         if learner.env is not None:
             demonstrations.check_spaces(*learner.env.get_attr("low_level_spaces", 0)[0])
 
@@ -57,10 +65,15 @@ class AdversarialTrainer:
         check_count("rounds", rounds, least=0)
         learner = self.learner
         learner.policy.inputs.fit(self.demonstrations.transitions.obs)
+        learns = isinstance(self.discriminator, Discriminator) and not self._frozen
+        if learns and rounds and self.experience.share and not len(self.experience.other):
+            for decisions in learner.random_decisions(_RANDOM_TICKS * learner.n_envs):
+                self.experience.other.add(decisions)
         timesteps = rounds * learner.n_steps * learner.n_envs
         collected = learner.rounds(timesteps, callback, reset_num_timesteps=False)
         for number, decisions in enumerate(collected, start=1):
-            if isinstance(self.discriminator, Discriminator):
+            if learns:
+                assert isinstance(self.discriminator, Discriminator)
                 self.experience.add(decisions)
                 figures = self.discriminator.update(self.demonstrations, self.experience)
                 for name, value in figures.items():

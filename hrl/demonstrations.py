@@ -65,19 +65,9 @@ class Demonstrations:
 
     def decisions(self, planner: Planner | None) -> ExpertDecisions:
         """Label every tick with a planner's nearest option, or without one with its action."""
-        obs, acts, next_obs, dones = self.transitions
-        if planner is None:
-            options = acts - getattr(self.action_space, "start", 0)
-            return ExpertDecisions(obs, options, np.ones(len(obs), np.int64), next_obs, dones)
-        if not isinstance(planner, LabellingPlanner):
-            raise InputError(
-                "cloning and AIRL expected a planner with a method label(trajectory), "
-                f"got a {type(planner).__name__} without one"
-            )
-        labels = [planner.label(one) for one in self.trajectories]
-        options, durations = map(np.concatenate, zip(*labels, strict=True))
-        last = np.arange(len(obs)) + durations - 1
-        return ExpertDecisions(obs, options, durations, next_obs[last], dones[last])
+        first_action = getattr(self.action_space, "start", 0)
+        parts = (label_decisions(one, planner, first_action) for one in self.trajectories)
+        return ExpertDecisions(*map(np.concatenate, zip(*parts, strict=True)))
 
     def check_spaces(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
         """Refuse an env whose spaces are not those of these demonstrations."""
@@ -98,6 +88,23 @@ class Demonstrations:
             return cls(trajectories, observation_space, action_space)
         except InputError as error:
             raise InputError(f"{folder}: {error}") from None
+
+
+def label_decisions(
+    trajectory: Trajectory, planner: Planner | None, first_action: int = 0
+) -> ExpertDecisions:
+    """A decision for each tick. `first_action` is the number of a flat policy's choice 0."""
+    obs, acts, next_obs, dones = trajectory.transitions()
+    if planner is None:
+        return ExpertDecisions(obs, acts - first_action, np.ones(len(obs), int), next_obs, dones)
+    if not isinstance(planner, LabellingPlanner):
+        raise InputError(
+            "cloning and AIRL expected a planner with a method label(trajectory), "
+            f"got a {type(planner).__name__} without one"
+        )
+    options, durations = planner.label(trajectory)
+    last = np.arange(len(obs)) + durations - 1
+    return ExpertDecisions(obs, options, durations, next_obs[last], dones[last])
 
 
 def _fitted(values: Any, space: gym.Space[Any], what: str) -> Array:

@@ -4,9 +4,8 @@ import inspect
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -19,7 +18,7 @@ from hrl.protocols import Array, Planner, Policy, Situation
 from hrl.spaces import has_mask
 from hrl.transitions import Decisions, Trajectory
 
-__all__ = ["Episode", "RandomPolicy", "as_policy", "rollout"]
+__all__ = ["Episode", "Evaluation", "as_policy", "rollout"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +44,12 @@ class Episode:
         return Trajectory(obs, ticks.tick_acts, bool(ticks.terminated[-1]), ticks.tick_rewards)
 
 
-class RandomPolicy:
-    """Draws uniformly from the mask, or from `action_space` if that is not discrete."""
+class Evaluation(NamedTuple):
+    """A policy's figures, with a row of a table and the record of each episode."""
 
-    def __init__(self, action_space: gym.Space[Any] | None = None, seed: int | None = None) -> None:
-        self._rng, self._space = np.random.default_rng(seed), None
-        if action_space is not None and not isinstance(action_space, gym.spaces.Discrete):
-            self._space = deepcopy(action_space)
-            self._space.seed(seed)
-
-    def __call__(self, situation: Situation) -> Array:
-        if self._space is not None:
-            return np.array([self._space.sample() for _ in situation.rows])
-        return np.where(situation.mask, self._rng.random(situation.mask.shape), -1).argmax(axis=1)
+    metrics: dict[str, float | None]
+    rows: list[dict[str, Any]]
+    episodes: list[Episode]
 
 
 def as_policy(model: Any, deterministic: bool = True) -> Policy:

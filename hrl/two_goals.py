@@ -1,6 +1,6 @@
 """A task that no constant reward can solve."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +11,8 @@ from hrl.protocols import Array
 GOALS = ("red", "blue")
 MOVES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
 _WALL = 6
+_COLOURS = ((209, 54, 47), (23, 104, 196), (30, 30, 30))
+_CELL_PIXELS = 24
 
 
 class TwoGoals(gym.Env[Array, int]):
@@ -29,7 +31,10 @@ class TwoGoals(gym.Env[Array, int]):
     Info: `is_success`.
     """
 
-    def __init__(self, goal: str = "red") -> None:
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 5}  # type: ignore[misc]
+
+    def __init__(self, goal: str = "red", render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
         check_choice("goal", goal, GOALS)
         self._right = GOALS.index(goal)
         self.observation_space = gym.spaces.Box(-2 * _WALL, 2 * _WALL, (4,))
@@ -50,6 +55,13 @@ class TwoGoals(gym.Env[Array, int]):
         right, ended = bool(reached[self._right]), bool(reached.any())
         reward = 1.0 if right else -1.0 if ended else 0.0
         return self._observe(), reward, ended, False, {"is_success": right}
+
+    def render(self) -> Any:
+        """The grid, with the agent in black."""
+        cells = np.full((2 * _WALL + 1, 2 * _WALL + 1, 3), 240, np.uint8)
+        for (x, y), colour in zip((*self._goals, self._position), _COLOURS, strict=True):
+            cells[_WALL - y, _WALL + x] = colour
+        return cells.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1) if self.render_mode else None
 
     def _observe(self) -> Array:
         return (self._goals - self._position).ravel().astype(np.float32)

@@ -46,6 +46,10 @@ def test_the_readme(follow):
     assert all(episode.trajectory.terminal for episode in follow("README.md")["episodes"])
 
 
+def test_auditing_from_python(follow):
+    assert "pays_for_stalling" in [one.key for one in follow("docs/audit.md")["found"].findings]
+
+
 def test_asking_the_shield(follow):
     assert 0 < follow("docs/driving.md")["conflict"].seconds <= 2
 

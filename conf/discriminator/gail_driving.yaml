@@ -7,4 +7,5 @@ action_noise: 0.5
 max_logit: 3
 absorbing_ticks: 0
 batch_size: 1024
-gradient_penalty: 0.1
+gradient_penalty: 0.05
+learning_rate: 3e-3

@@ -13,7 +13,7 @@ observer:
   radius_m: 50
 start_jitter_ticks: 30  # in training, an ego sets out up to this much earlier or later
 arrival_reward: 0
-collision_reward: -400
+collision_reward: -500
 select:  # the checkpoint with the highest weighted sum of these validation metrics is kept
   arrival_rate: 1
   at_fault_collision_rate: -1

@@ -16,3 +16,4 @@ train:
   rounds: 60
   validate_every: 10
   buffer_size: 20000
+  random_share: 0

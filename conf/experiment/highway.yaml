@@ -13,3 +13,6 @@ train:
   rounds: 12
   validate_every: 6
   buffer_size: 20000
+  random_share: 0
+audit:
+  episodes: 20

@@ -13,3 +13,5 @@ cloning:
 reward:
   env_weight: 0
   per_tick: 0
+train:
+  random_share: 0

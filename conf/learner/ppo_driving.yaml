@@ -3,8 +3,8 @@ defaults:
   - ppo
   - _self_
 
+learning_rate: 2e-3
 n_steps: 24
 batch_size: 1024
 n_epochs: 2
-gamma: 0.995
 ent_coef: 0.003

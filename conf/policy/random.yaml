@@ -1,1 +1,1 @@
-_target_: hrl.rollouts.RandomPolicy
+_target_: hrl.chance.RandomPolicy

@@ -3,6 +3,8 @@
 COMMANDS = {
     "train": "train a policy and its discriminator, then evaluate it on the test split",
     "evaluate": "evaluate run=DIR, policy=RULE or model=SB3_FILE on the test split",
+    "audit": "judge the learned reward of run=DIR",
+    "report": "compare runs=GLOB over their seeds",
     "demos": "record demonstrations from the expert, run=DIR, policy=RULE or model=SB3_FILE",
     "bench": "measure the speed of the options layer",
 }

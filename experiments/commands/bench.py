@@ -9,10 +9,10 @@ from typing import Any
 from experiments import console
 from experiments.run_files import write_json
 from experiments.wiring import Wiring
+from hrl.chance import RandomPolicy
 from hrl.errors import check_count
 from hrl.options import OptionsVecEnv
 from hrl.protocols import Policy
-from hrl.rollouts import RandomPolicy
 from planners import ShieldedCruise, VelocityPlanner
 
 

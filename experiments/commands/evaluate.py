@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from experiments import console
 from experiments.agents import named_agent
-from experiments.run_files import write_config, write_results
-from experiments.tasks.task import Agent, Task
+from experiments.report.run import Learned
+from experiments.run_files import write_config
+from experiments.runs import Run
+from experiments.testing import check_outputs, run_test
 from experiments.wiring import Wiring
 from hrl.errors import InputError
 
@@ -19,13 +20,10 @@ def main(config: dict[str, Any]) -> None:
             "expert, cruise, shielded_cruise, idm, random"
         )
     wiring.start("test")
-    out = Path(config["out"])
-    test_and_report(wiring.task, agent, out)
-    write_config(out, config)
-
-
-def test_and_report(task: Task, agent: Agent, out: Path) -> None:
-    metrics, episodes = task.test(agent, out)
-    write_results(out, metrics, episodes)
-    console.show_table(metrics)
-    console.say(f"Written to {out}")
+    check_outputs(wiring)
+    learned = None
+    if config["report"] and config["model"] is None and wiring.has_network:
+        run = Run(Path(config["run"]), wiring, config["checkpoint"])
+        learned = Learned(run.policy, run.discriminator, Path(config["run"]), run.round)
+    write_config(Path(config["out"]), config)
+    run_test(wiring, agent, learned)

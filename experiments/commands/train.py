@@ -9,13 +9,16 @@ from stable_baselines3.common import logger
 
 from experiments import console
 from experiments.checkpoints import read_checkpoint, restore, save_checkpoint
-from experiments.commands.evaluate import test_and_report
 from experiments.components import named
+from experiments.report.run import Learned
 from experiments.run_files import write_config
+from experiments.runs import load_run
 from experiments.splits import SPLITS
+from experiments.testing import check_outputs, run_test
 from experiments.wiring import Wiring
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError, check_count
+from hrl.learners import OptionsPolicy
 
 _LIVE_FIGURES = {
     "rollout/success_rate": "success",
@@ -35,6 +38,7 @@ def main(config: dict[str, Any]) -> None:
         raise InputError("run= and model= are for hrl evaluate and hrl demos, not for train")
     wiring = Wiring(config)
     wiring.start(*SPLITS)
+    check_outputs(wiring)
     if config["data"]["val"] and config["data"]["val"] == config["data"]["train"]:
         console.say("No recording is left for validation, so the training ones serve.")
     trainer = _set_up(wiring)
@@ -56,14 +60,16 @@ def main(config: dict[str, Any]) -> None:
 
     best = read_checkpoint(out, "best")
     restore(learner.policy, best, "policy")
+    restore(trainer.discriminator, best, "discriminator")
     console.say(f"Testing the checkpoint of round {best['round']}")
-    test_and_report(wiring.task, wiring.network_agent(learner.policy), out)
+    learned = Learned(learner.policy, trainer.discriminator, out, best["round"])
+    run_test(wiring, wiring.network_agent(learner.policy), learned)
 
 
 def _set_up(wiring: Wiring) -> AdversarialTrainer:
     """Build every part, which checks every setting, and only then clone."""
     config, learner = wiring.config, wiring.learner()
-    discriminator = wiring.discriminator(learner.policy)
+    discriminator = (_adopted if wiring.is_frozen else Wiring.discriminator)(wiring, learner.policy)
     demonstrations = wiring.demonstrations()
     with named("reward"):
         trainer = AdversarialTrainer(
@@ -71,6 +77,8 @@ def _set_up(wiring: Wiring) -> AdversarialTrainer:
             discriminator,
             demonstrations,
             buffer_size=config["train"]["buffer_size"],
+            random_share=config["train"]["random_share"],
+            frozen=wiring.is_frozen,
             **config["reward"],
         )
     learner.policy.inputs.fit(demonstrations.transitions.obs)
@@ -80,6 +88,19 @@ def _set_up(wiring: Wiring) -> AdversarialTrainer:
     ticks = len(demonstrations.transitions.obs)
     console.say(f"Learning from {len(demonstrations):,} demonstrations, {ticks:,} ticks in all")
     return trainer
+
+
+def _adopted(wiring: Wiring, policy: OptionsPolicy) -> Any:
+    """Another run's discriminator. Its settings go into this run's config."""
+    node = wiring.config["discriminator"]
+    with named("discriminator.run"):
+        source = load_run(node["run"], checkpoint=node["checkpoint"])
+        source.check_spaces(wiring.task)
+    theirs = source.config["discriminator"]
+    node["model"] = theirs if "_target_" in theirs else theirs["model"]
+    discriminator = wiring.discriminator(policy)
+    restore(discriminator, read_checkpoint(Path(node["run"]), node["checkpoint"]), "discriminator")
+    return discriminator
 
 
 class _Selection:

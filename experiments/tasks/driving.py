@@ -5,22 +5,28 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from experiments.locations import find_locations
 from experiments.splits import fill_splits
-from experiments.tasks.task import Agent, Metrics
+from experiments.tasks.task import Agent, Metrics, evenly
 from hrl.driving.env import DrivingBatch
-from hrl.driving.evaluation import evaluate_driving, record_driving
+from hrl.driving.evaluation import drive_egos, evaluate_driving, record_driving
 from hrl.driving.metrics import METRICS
 from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording
-from hrl.driving.traffic import action_space
+from hrl.driving.traffic import TICK_S, action_space
 from hrl.errors import check_choice, check_count
+from hrl.protocols import Policy
+from hrl.rollouts import Episode, Evaluation
 from hrl.transitions import Trajectory
+from planners import Cruise
 
 
 class DrivingTask:
     """`select` weighs validation metrics into the score by which a checkpoint is chosen."""
+
+    has_expert = True
 
     def __init__(
         self,
@@ -49,7 +55,7 @@ class DrivingTask:
         for split in splits:
             chosen = zip(locations.values(), numbers[split], strict=True)
             self._recordings[split] = [location[n]() for location, own in chosen for n in own]
-        DrivingBatch(self._recordings[splits[0]][:1], **self._settings)  # checks the settings
+        self.batch(self._recordings[splits[0]][:1])  # checks the settings
         return {split: lists if len(lists) > 1 else lists[0] for split, lists in numbers.items()}
 
     def training_env(self) -> DrivingBatch:
@@ -63,16 +69,49 @@ class DrivingTask:
             settings["recordings"] = self._recordings["test"]
         return gym.make("hrl/Driving-v0", **(self._settings | settings))
 
+    def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
+        return self.make_env(render_mode="rgb_array", **settings)
+
+    def probes(self) -> dict[str, Policy]:
+        return {
+            "stopping": _holding(-2.0),
+            "creeping at 0.5 m/s": Cruise(0.5),
+            "cruising blindly": Cruise(),
+            "speeding up": _holding(2.0),
+        }
+
+    def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
+        egos = evenly(range(len(self.egos(split))), most)
+        return drive_egos(
+            self._recordings[split], egos, noise=noise, **agent._asdict(), **self._settings
+        )
+
     def record(self, agent: Agent) -> list[Trajectory]:
         return record_driving(self._recordings["train"], **agent._asdict(), **self._settings)
 
     def validate(self, agent: Agent) -> tuple[Metrics, float]:
-        metrics, _ = evaluate_driving(self._recordings["val"], **agent._asdict(), **self._settings)
+        metrics = evaluate_driving(
+            self._recordings["val"], **agent._asdict(), **self._settings
+        ).metrics
         return metrics, sum(
             weight * (metrics[name] or 0.0) for name, weight in self._select.items()
         )
 
-    def test(self, agent: Agent, out: Path) -> tuple[Metrics, list[dict[str, Any]]]:
-        out.mkdir(parents=True, exist_ok=True)
-        settings: dict[str, Any] = self._settings | {"trajectories": out / "trajectories.parquet"}
+    def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
+        settings: dict[str, Any] = self._settings | {
+            "trajectories": out and out / "trajectories.parquet"
+        }
         return evaluate_driving(self._recordings["test"], **agent._asdict(), **settings)
+
+    def egos(self, split: str) -> list[tuple[Recording, int]]:
+        """The recording and the track of each episode of a split."""
+        return [(one, track) for one in self._recordings[split] for track in range(len(one))]
+
+    def batch(self, recordings: Sequence[Recording]) -> DrivingBatch:
+        """One row, with the settings of the test."""
+        return DrivingBatch(recordings, **self._settings)
+
+
+def _holding(accel_mps2: float) -> Policy:
+    """Its braking ends at a standstill, as the humans' does."""
+    return lambda seen: np.maximum(accel_mps2, -seen.obs[:, :1] / TICK_S)

@@ -9,11 +9,12 @@ import gymnasium as gym
 import numpy as np
 
 from experiments.tasks.task import Agent, Metrics
+from hrl.chance import RandomPolicy, held_actions, with_noise
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError, check_count
 from hrl.options import GymBatch, OptionsExecutor
 from hrl.protocols import Policy
-from hrl.rollouts import Episode, RandomPolicy, rollout
+from hrl.rollouts import Episode, Evaluation, rollout
 from hrl.transitions import Trajectory
 
 # Far from one another, and from the seeds of training, which start at the run's seed.
@@ -59,6 +60,7 @@ class GymTask:
         self._env = self.training_env()
         self.observation_space = self._env.observation_space
         self.action_space = self._env.action_space
+        self.metadata, self.has_expert = self._env.envs[0].metadata, expert is not None
 
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
         return {}
@@ -78,6 +80,14 @@ class GymTask:
             raise InputError(f"cannot make the env {self._id}: {error}") from error
         return gym.wrappers.TimeLimit(env, self._max_ticks)
 
+    def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
+        if "rgb_array" not in self.metadata.get("render_modes", ()):
+            raise InputError(f"the env {self._id} has no render mode rgb_array")
+        return self.make_env(render_mode="rgb_array", **settings)
+
+    def probes(self) -> dict[str, Policy]:
+        return held_actions(self.action_space)
+
     def record(self, agent: Agent) -> list[Trajectory]:
         return [episode.trajectory for episode in self._run(agent, "train")]
 
@@ -85,7 +95,7 @@ class GymTask:
         episodes = self._run(agent, "val")
         return self._summary(episodes), _mean_return(episodes)
 
-    def test(self, agent: Agent, out: Path) -> tuple[Metrics, list[dict[str, Any]]]:
+    def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         episodes = self._run(agent, "test")
         unshielded = Agent(RandomPolicy(self.action_space, seed=0))
         low, high = _mean_return(self._run(unshielded, "test")), self._expert_return()
@@ -95,7 +105,10 @@ class GymTask:
             {"episode": number, **one.statistics, **self._info_columns(one)}
             for number, one in enumerate(episodes)
         ]
-        return self._summary(episodes) | scale, rows
+        return Evaluation(self._summary(episodes) | scale, rows, episodes)
+
+    def test_seed(self, number: int) -> int:
+        return _FIRST_SEED["test"] + number
 
     def _expert_return(self) -> Any:
         if self._expert is not None:
@@ -107,14 +120,19 @@ class GymTask:
         return None
 
     def _run(self, agent: Agent, split: str) -> list[Episode]:
+        return self.episodes(agent, split, most=self._episodes[split])
+
+    def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
         if agent.policy == "expert":
             if self._expert is None:
                 raise InputError(f"{self._id} has no expert: set env.expert, or give demos=PATH")
             agent = Agent.of_rule(self._expert)
+        assert callable(agent.policy)
+        executor = OptionsExecutor(self._env, agent.planner, redecide_forced=agent.redecide_forced)
         return rollout(
-            OptionsExecutor(self._env, agent.planner, redecide_forced=agent.redecide_forced),
-            agent.policy,
-            episodes=self._episodes[split],
+            executor,
+            with_noise(agent.policy, executor.action_space, noise),
+            episodes=min(most, self._episodes[split]),
             max_episode_ticks=self._max_ticks,
             seed=_FIRST_SEED[split],
         )

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import gymnasium as gym
 
 from hrl.protocols import BatchedEnv, Planner, Policy
+from hrl.rollouts import Episode, Evaluation
 from hrl.transitions import Trajectory
 
 Metrics = dict[str, float | None]
+Item = TypeVar("Item")
 
 
 class Agent(NamedTuple):
@@ -28,6 +30,7 @@ class Agent(NamedTuple):
 class Task(Protocol):
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
+    has_expert: bool
 
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
         """Load and check what these splits need. Gives the `data` keys that this has settled."""
@@ -37,11 +40,26 @@ class Task(Protocol):
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
         """One low-level env, as it is tested."""
 
+    def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
+        """The same, whose `render` gives RGB images."""
+
+    def probes(self) -> dict[str, Policy]:
+        """Flat policies that try to stall or to crash."""
+
+    def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
+        """Some of a split's episodes, with the share `noise` of the choices left to chance."""
+
     def record(self, agent: Agent) -> list[Trajectory]:
-        """Episodes of the training split."""
+        """Demonstrations: the episodes of the training split."""
 
     def validate(self, agent: Agent) -> tuple[Metrics, float]:
         """Figures on the validation split, and the score by which checkpoints are chosen."""
 
-    def test(self, agent: Agent, out: Path) -> tuple[Metrics, list[dict[str, Any]]]:
-        """Figures on the test split and a row an episode. It may write more into `out`."""
+    def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
+        """The test split. It may write more into `out`."""
+
+
+def evenly(items: Sequence[Item], most: int) -> list[Item]:
+    """At most so many, spread from the first to the last."""
+    count = min(most, len(items))
+    return [items[index * len(items) // count] for index in range(count)]

@@ -1,13 +1,14 @@
 """The driving benchmark as a batched env, and as a Gymnasium env that is a batch of one."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 
 from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
+from hrl.driving.rendering import Box, Renderer, Scenery
 from hrl.driving.simulator import Simulator
 from hrl.driving.traffic import FORECASTS, TrafficSnapshot, action_space
 from hrl.errors import InputError, check_choice, check_count, check_range
@@ -63,6 +64,7 @@ class DrivingBatch:
         self._jitter, self._knows_routes = start_jitter_ticks, forecast == "route"
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
         self._running = np.zeros(num_envs, bool)
+        self._renderers: dict[Recording, Renderer] = {}  # only the latest is kept
 
     def reset(
         self,
@@ -102,6 +104,21 @@ class DrivingBatch:
         """The actions that track each ego's own record."""
         return self.simulator.recorded_accel(rows, np.zeros_like(rows))[:, None]
 
+    def render(self, row: int) -> Array:
+        """A row's scene as an RGB image."""
+        simulator, rows = self.simulator, np.array([row])
+        if not simulator.counts[row]:
+            raise InputError("expected reset() before render()")
+        present = simulator.vehicles[row, : simulator.counts[row]]
+        ego, *others = map(Box.of, present)
+        recording = self._recording_of[present["track"][0]]
+        track = int(np.searchsorted(recording.track_ids, present["track_id"][0]))
+        human = Box.recorded(recording, track, int(simulator.ticks[row]))
+        if recording not in self._renderers:
+            self._renderers = {recording: Renderer(Scenery.of(recording))}
+        crashed = simulator.hits(rows, np.zeros_like(rows))[0] >= 0
+        return self._renderers[recording](ego, others, human, crashed)
+
     def close(self) -> None:
         """There is nothing to release."""
 
@@ -131,17 +148,21 @@ class DrivingBatch:
 class DrivingEnv(gym.Env[Array, Array]):
     """`hrl/Driving-v0`: one row of a `DrivingBatch`, whose keyword arguments it takes.
 
-    Without `recordings` it drives on the synthetic roundabout.
+    Without `recordings` it drives on the synthetic roundabout. With `render_mode="rgb_array"` it
+    draws the scene from above: the ego blue, or red in a collision, and its human as an outline.
     """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}  # type: ignore[misc]
 
     def __init__(
         self,
         recordings: Sequence[Recording] | None = None,
-        render_mode: None = None,
+        render_mode: str | None = None,
         **settings: Any,
     ) -> None:
         if render_mode is not None:
-            raise InputError(f"the driving env has no render modes, got {render_mode!r}")
+            check_choice("render_mode", render_mode, self.metadata["render_modes"])
+        self.render_mode = render_mode
         if recordings is None:
             recordings = [synthetic_roundabout()]
         self._batch = DrivingBatch(recordings, 1, **settings)
@@ -165,3 +186,6 @@ class DrivingEnv(gym.Env[Array, Array]):
     def snapshot(self) -> TrafficSnapshot:
         """The traffic as a planner may know it."""
         return self._batch.snapshot(self._row)
+
+    def render(self) -> Any:
+        return self._batch.render(0) if self.render_mode else None

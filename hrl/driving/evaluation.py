@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hrl.chance import with_noise
 from hrl.driving.env import DrivingBatch
 from hrl.driving.metrics import Drive, collision_cause, compare_drives, summarize
 from hrl.driving.recordings import Recording
 from hrl.driving.traffic import follows
 from hrl.options import OptionsExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
-from hrl.rollouts import Episode, rollout
+from hrl.rollouts import Episode, Evaluation, rollout
 from hrl.transitions import Trajectory, runs
 
 _BATCH = 512
@@ -32,8 +33,8 @@ def evaluate_driving(
     trajectories: Path | None = None,
     redecide_forced: bool = False,
     **env_settings: Any,
-) -> tuple[dict[str, float | None], list[dict[str, Any]]]:
-    """The benchmark's metrics, and a row for each episode.
+) -> Evaluation:
+    """The benchmark's metrics, and every episode, in the order of the recordings and their tracks.
 
     With `trajectories`, every vehicle's state at every tick goes into that Parquet file.
     `env_settings` are those of `DrivingBatch`.
@@ -42,11 +43,12 @@ def evaluate_driving(
     size = min(len(humans), _BATCH_WITH_TRAJECTORIES if trajectories else _BATCH)
     env = _WatchedBatch(recordings, size, everyone=trajectories is not None, **env_settings)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
-    rows, egos, writer = [], [], None
+    rows, egos, everything, writer = [], [], [], None
     with ExitStack() as files:
         for first in range(0, len(humans), size):
             numbers = range(first, min(first + size, len(humans)))
             episodes = _drive(executor, env, policy, numbers)
+            everything += episodes
             trace = env.take_trace(first)
             is_ego = trace["is_ego"]
             bounds = np.flatnonzero(trace["tick"][is_ego] == 0)[1:]
@@ -58,7 +60,7 @@ def evaluate_driving(
                 table = pa.table(trace)
                 writer = writer or files.enter_context(pq.ParquetWriter(trajectories, table.schema))
                 writer.write_table(table)
-    return summarize(rows, egos, humans), rows
+    return Evaluation(summarize(rows, egos, humans), rows, everything)
 
 
 def record_driving(
@@ -74,17 +76,38 @@ def record_driving(
     A collision cuts a trajectory off instead of terminating it. Recorded boxes do overlap now and
     then, and nobody should learn from that how an episode is meant to end.
     """
-    count = sum(map(len, recordings))
-    env = DrivingBatch(recordings, min(count, _BATCH), **env_settings)
-    executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
-    episodes = _drive(executor, env, policy, range(count))
+    egos = range(sum(map(len, recordings)))
+    episodes = drive_egos(
+        recordings, egos, policy, planner, redecide_forced=redecide_forced, **env_settings
+    )
     return [replace(one.trajectory, terminal=one.info["is_success"]) for one in episodes]
 
 
-def _drive(
-    executor: OptionsExecutor, env: DrivingBatch, policy: Policy | Literal["expert"], egos: range
+def drive_egos(
+    recordings: Sequence[Recording],
+    egos: Sequence[int],
+    policy: Policy | Literal["expert"],
+    planner: Planner | None = None,
+    *,
+    noise: float = 0.0,
+    redecide_forced: bool = False,
+    **env_settings: Any,
 ) -> list[Episode]:
-    choose = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
+    """An episode for each of `egos`, with the share `noise` of its choices left to chance."""
+    env = DrivingBatch(recordings, min(len(egos), _BATCH), **env_settings)
+    executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
+    return _drive(executor, env, policy, egos, noise)
+
+
+def _drive(
+    executor: OptionsExecutor,
+    env: DrivingBatch,
+    policy: Policy | Literal["expert"],
+    egos: Sequence[int],
+    noise: float = 0.0,
+) -> list[Episode]:
+    choose: Policy = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
+    choose = with_noise(choose, executor.action_space, noise)
     starts = [{"ego": ego} for ego in egos]
     return rollout(
         executor, choose, reset_options=starts, max_episode_ticks=env.simulator.max_ticks
@@ -97,7 +120,7 @@ def _row(number: int, episode: Episode) -> dict[str, Any]:
         **{name: info[name] for name in ("recording", "track_id", "outcome")},
         "ticks": episode.statistics["ticks"],
         **{name: info[name] for name in ("other_track_id", "cause", "any_overlap", "distance_m")},
-        "location": info["location"],
+        **{name: info[name] for name in ("end_x_m", "end_y_m", "location")},
         "episode": number,
         "decisions": len(decisions),
         "fallbacks": int(decisions.forced.sum()),
@@ -128,6 +151,7 @@ class _WatchedBatch(DrivingBatch):
             ego = self.simulator.vehicles[row, 0]
             info["cause"] = self._cause(row) if info["outcome"] == "collision" else None
             info["any_overlap"] = bool(self._any_overlap[row])
+            info["end_x_m"], info["end_y_m"] = float(ego["x"]), float(ego["y"])
             info["distance_m"] = float(min(ego["s"], ego["path_length"]))
         return tick
 

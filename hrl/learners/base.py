@@ -15,11 +15,12 @@ from stable_baselines3.common.utils import update_learning_rate
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from torch import Tensor
 
+from hrl.chance import RandomPolicy
 from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError, check_count, check_positive, check_range
 from hrl.learners.collection import EpisodeTally, step_env
 from hrl.learners.policies import OptionsPolicy
-from hrl.protocols import Array
+from hrl.protocols import Array, Situation
 from hrl.rewards import TrainingReward
 from hrl.spaces import has_mask
 from hrl.transitions import Decisions
@@ -126,6 +127,18 @@ class OptionsLearner(BaseAlgorithm):
             if log_interval and done % log_interval == 0:
                 self.logger.dump(self.num_timesteps)
         callback.on_training_end()
+
+    def random_decisions(self, ticks: int) -> Iterator[Decisions]:
+        """At least so many ticks of a random policy. The next round starts new episodes."""
+        assert self.env is not None
+        policy, rows = RandomPolicy(self.action_space, self.seed), np.arange(self.n_envs)
+        obs: Any = self.env.reset()
+        self._last_obs = None
+        while ticks > 0:
+            choices = policy(Situation(rows, obs["obs"], obs["mask"], None))
+            obs, decisions, _ = step_env(self.env, obs, choices)
+            ticks -= len(decisions.tick_obs)
+            yield decisions
 
     def update(self, decisions: Decisions, reward: DecisionReward) -> None:
         """Score decisions with `reward(decisions, gamma)`, and train on them."""

@@ -172,3 +172,23 @@ class DecisionBuffer(TickBuffer):
             self._oldest_record += int(np.searchsorted(starts, self._oldest_tick))
         columns = {name: getattr(decisions, name) for name in _RECORD_FIELDS}
         self._records.append(first_tick=first_tick, **columns)
+
+
+class MixedBuffer(DecisionBuffer):
+    """A `DecisionBuffer` that takes the share `share` of each draw from `other`, where it can."""
+
+    def __init__(self, capacity: int, share: float, seed: int | None = None) -> None:
+        super().__init__(capacity, seed)
+        self.other, self.share = DecisionBuffer(capacity, seed), share
+
+    def sample_ll(self, n: int) -> Transitions:
+        if not (theirs := min(int(n * self.share), len(self.other))):
+            return super().sample_ll(n)
+        return Transitions.concatenate(
+            [super().sample_ll(n - theirs), self.other.sample_ll(theirs)]
+        )
+
+    def sample(self, n: int) -> Decisions:
+        if not (theirs := min(int(n * self.share), self.other.num_decisions)):
+            return super().sample(n)
+        return Decisions.concatenate([super().sample(n - theirs), self.other.sample(theirs)])

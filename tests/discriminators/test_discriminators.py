@@ -207,3 +207,17 @@ def test_demonstrations_of_another_env_are_refused():
     learner = OptionsPPO(env=vec_env(lambda: Payer([0.0]), None))
     with pytest.raises(InputError, match=r"observation space .*\[1\].*got .*\[2\]"):
         AdversarialTrainer(learner, Constant(), shown(drive((1, 0, 0), 1)))
+
+
+@pytest.mark.parametrize("share", [0.0, 0.2])
+def test_a_share_of_random_ticks_shows_what_a_cloned_policy_never_does(share):
+    spaces = Corridor.observation_space, Corridor.action_space
+    shown = [one.trajectory for one in rollout(Corridor(), always(Corridor.FORWARD), episodes=3)]
+    demonstrations = Demonstrations(shown, *spaces)
+    learner = OptionsPPO(env=vec_env(Corridor, None), n_steps=32, seed=0)
+    learner.clone(demonstrations.decisions(None), 200, learning_rate=0.02)
+    trainer = AdversarialTrainer(learner, Gail(*spaces, seed=0), demonstrations, random_share=share)
+    trainer.train(1)
+    astray = np.mean(trainer.experience.sample_ll(200).acts != Corridor.FORWARD)
+    assert astray == pytest.approx(share * 2 / 3, abs=0.04)
+    assert (trainer.experience.sample(200).option != Corridor.FORWARD).any() == bool(share)

@@ -11,11 +11,12 @@ from discriminators import FrozenRewardNet, Gail
 from experiments import load_run
 from experiments.cli import main
 from hrl.adversarial import AdversarialTrainer
+from hrl.chance import RandomPolicy
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsPPO
 from hrl.options import OptionsWrapper
-from hrl.rollouts import RandomPolicy, rollout
+from hrl.rollouts import rollout
 from planners import ActionRepeat
 from tests.toys import Corridor, always, vec_env
 

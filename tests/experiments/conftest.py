@@ -1,4 +1,5 @@
 import json
+import shlex
 import sys
 
 import pytest
@@ -13,7 +14,7 @@ def hrl(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run(line, out="out"):
-        assert main([*line.split(), f"out={out}"]) == 0
+        assert main([*shlex.split(line), f"out={out}"]) == 0
         metrics = tmp_path / out / "metrics.json"
         return json.loads(metrics.read_text()) if metrics.exists() else None
 

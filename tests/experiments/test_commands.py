@@ -23,7 +23,7 @@ from hrl.options import OptionsWrapper
 from planners import ActionRepeat
 
 CONF = Path(str(files("hrl.conf")))
-TINY = "train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
+TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
 TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
 
@@ -74,7 +74,7 @@ def test_the_same_seed_gives_the_same_run_and_a_sweep_a_folder_for_each_job(hrl)
     )
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
-    hrl("evaluate --multirun run=out/0,out/2", out="again")
+    hrl("evaluate --multirun run=out/0,out/2 report=false", out="again")
     assert [stored(f"again/{n}", "config.yaml")["seed"] for n in range(2)] == [0, 1]
 
 
@@ -85,12 +85,13 @@ def test_every_experiment_trains_and_its_run_opens(hrl, name):
     driving = name not in ("highway", "mountain_car", "two_goals")
     metrics = hrl(f"train experiment={name} {TINY_DRIVING if driving else TINY_GYM}")
     assert ("arrival_rate" if driving else "normalized_score") in metrics
-    assert hrl("evaluate run=out", out="again") == metrics
+    assert hrl("evaluate run=out report=false", out="again") == metrics
     assert load_run("out").discriminator.state_dict()
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in options("discriminator") if not n.startswith(("imitation", "custom"))]
+    "name",
+    [n for n in options("discriminator") if not n.startswith(("imitation", "custom", "frozen"))],
 )
 def test_every_discriminator_trains(hrl, name):
     assert hrl(f"train {TINY_DRIVING} discriminator={name}")["episodes"] == 4
@@ -98,14 +99,14 @@ def test_every_discriminator_trains(hrl, name):
 
 @pytest.mark.parametrize("name", [name for name in options("policy") if "network" not in name])
 def test_every_rule_drives(hrl, name):
-    assert hrl(f"evaluate experiment=smoke policy={name}")["distance_m"] > 0
+    assert hrl(f"evaluate experiment=smoke policy={name} report=false")["distance_m"] > 0
 
 
 @pytest.mark.parametrize("group", ["env", "planner", "learner", "discriminator"])
 def test_every_option_composes(group, capsys):
     for name in options(group):
         assert main(["train", f"{group}={name}", "--cfg", "job"]) == 0
-        assert "_target_" in yaml.safe_load(capsys.readouterr().out)[group]
+        assert {"_target_", "run"} & yaml.safe_load(capsys.readouterr().out)[group].keys()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import yaml
 
 from experiments.cli import main
 
-TINY = "train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
+TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
 
 
 @pytest.fixture(autouse=True)
@@ -30,19 +30,19 @@ def test_one_training_takes_several_locations(hrl, capsys):
     assert "from 3 demonstrations" in capsys.readouterr().err
     assert driven("out") == {("north", 2): 1, ("south", 2): 2}
     assert yaml.safe_load(Path("out/config.yaml").read_text())["data"]["train"] == [[0], [0]]
-    assert hrl("evaluate run=out", out="again") == metrics
-    hrl("evaluate run=out data.path=other/south data.test=[0]", out="elsewhere")
+    assert hrl("evaluate report=false run=out", out="again") == metrics
+    hrl("evaluate report=false run=out data.path=other/south data.test=[0]", out="elsewhere")
     assert driven("elsewhere") == {("south", 0): 2}
 
 
 def test_files_of_one_folder_are_one_location(hrl):
     files = ",".join(f"north/vehicle_tracks_00{number}.csv" for number in (0, 1))
-    hrl(f"evaluate policy=cruise data.path=[{files}]")
+    hrl(f"evaluate report=false policy=cruise data.path=[{files}]")
     assert driven("out") == {("north", 1): 1}
 
 
 def test_folders_of_one_name_stay_apart(hrl, tmp_path):
-    hrl("evaluate policy=cruise data.path=[south,other/south] data.test=[0]")
+    hrl("evaluate report=false policy=cruise data.path=[south,other/south] data.test=[0]")
     assert driven("out") == {(str(tmp_path / name), 0): 2 for name in ("south", "other/south")}
 
 

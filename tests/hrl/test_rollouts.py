@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 from stable_baselines3 import PPO
 
+from hrl.chance import RandomPolicy
 from hrl.errors import InputError
 from hrl.monitor import EpisodeMonitor
 from hrl.options import GymBatch, OptionsWrapper
-from hrl.rollouts import RandomPolicy, rollout
+from hrl.rollouts import rollout
 from planners import ActionRepeat, ClosedLoopOptions, Option
 from tests.toys import Counter, Guarded, always
 

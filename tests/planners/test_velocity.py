@@ -76,7 +76,7 @@ def test_a_vehicle_that_appears_aborts_the_plan_and_forces_the_fallback():
 def test_evading_clears_a_crossing_on_which_braking_would_stop(fallback, outcome):
     planner = VelocityPlanner(fallback=fallback)
     ego, crossing = straight(speed=2), straight(x=1, y=-14, heading=math.pi / 2, speed=6)
-    _, rows = evaluate_driving([scene(ego, crossing)], ShieldedCruise(planner), planner)
+    _, rows, _ = evaluate_driving([scene(ego, crossing)], ShieldedCruise(planner), planner)
     assert rows[0]["fallbacks"]
     assert rows[0]["outcome"] == outcome
 
@@ -163,8 +163,8 @@ def test_nonsense_is_refused(settings):
 
 def test_the_shield_makes_cruising_safer(roundabout):
     planner = VelocityPlanner()
-    bare, _ = evaluate_driving([roundabout], Cruise())
-    shielded, _ = evaluate_driving([roundabout], ShieldedCruise(planner), planner)
+    bare, _, _ = evaluate_driving([roundabout], Cruise())
+    shielded, _, _ = evaluate_driving([roundabout], ShieldedCruise(planner), planner)
     assert shielded["at_fault_collision_rate"] < bare["at_fault_collision_rate"] / 3
     assert shielded["arrival_rate"] > bare["arrival_rate"]
 

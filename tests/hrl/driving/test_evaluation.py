@@ -21,7 +21,7 @@ def test_the_divergence_is_in_nats_over_bins_centred_on_zero():
 def test_metrics_by_hand():
     # Cruise takes the first from 4 m/s towards 6, and the second is too short for the RWSE.
     recording = scene(straight(speed=4, frames=201), straight(y=50, speed=6, frames=50))
-    metrics, (first, second) = evaluate_driving([recording], Cruise())
+    metrics, (first, second), _ = evaluate_driving([recording], Cruise())
     speed = 6 - 2 * 0.9 ** np.arange(first["ticks"] + 1)
     assert tuple(metrics) == METRICS
     assert metrics["rwse_10s_m"] == pytest.approx(0.05 * (speed[:100] + speed[1:101]).sum() - 40)
@@ -37,7 +37,7 @@ def test_metrics_by_hand():
 
 @pytest.mark.parametrize(("accel", "hard"), [(-3.0, 0), (-3.1, 1)])
 def test_hard_braking_is_below_3(accel, hard):
-    metrics, _ = evaluate_driving([scene(straight())], always(accel), max_ticks=30)
+    metrics, _, _ = evaluate_driving([scene(straight())], always(accel), max_ticks=30)
     assert (metrics["hard_brake_rate"], metrics["timeout_rate"], metrics["rwse_10s_m"]) == (
         hard,
         1,
@@ -56,19 +56,19 @@ def test_hard_braking_is_below_3(accel, hard):
     ],
 )
 def test_who_is_at_fault(accel, other, cause):
-    _, rows = evaluate_driving([scene(straight(), other)], always(accel), traffic="replay")
+    _, rows, _ = evaluate_driving([scene(straight(), other)], always(accel), traffic="replay")
     assert (rows[0]["outcome"], rows[0]["cause"]) == ("collision", cause)
 
 
 def test_an_overlap_of_two_others_spoils_success_but_not_arrival():
     recording = scene(straight(y=50), straight(), straight(x=20, speed=1))
-    _, rows = evaluate_driving([recording], "expert", traffic="replay")
+    _, rows, _ = evaluate_driving([recording], "expert", traffic="replay")
     assert (rows[0]["outcome"], rows[0]["any_overlap"]) == ("arrived", True)
     assert [one.terminal for one in record_driving([recording], traffic="replay")] == [1, 0, 0]
 
 
 def test_trajectories_hold_every_vehicle_at_every_tick(roundabout, tmp_path):
-    metrics, rows = evaluate_driving([roundabout], Cruise(), trajectories=tmp_path / "t.parquet")
+    metrics, rows, _ = evaluate_driving([roundabout], Cruise(), trajectories=tmp_path / "t.parquet")
     table = pd.read_parquet(tmp_path / "t.parquet")
     assert " ".join(table) == "episode tick track_id is_ego x y heading speed length width"
     assert len(rows) > 32  # more than one batch
@@ -77,4 +77,4 @@ def test_trajectories_hold_every_vehicle_at_every_tick(roundabout, tmp_path):
         assert ego.tick.tolist() == list(range(row["ticks"] + 1))
         assert set(ego.track_id) == {row["track_id"]}
         assert row["other_track_id"] in {None, *episode[episode.tick == row["ticks"]].track_id}
-    assert (metrics, rows) == evaluate_driving([roundabout], Cruise())
+    assert (metrics, rows) == evaluate_driving([roundabout], Cruise())[:2]

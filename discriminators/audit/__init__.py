@@ -1,0 +1,36 @@
+"""Is a learned reward any good? Each measure is a function on arrays, and `audit` takes them all.
+
+Where a measure takes a `model`, that is any `RewardModel`, or a reward net of the `imitation`
+library. A high score means expert.
+"""
+
+from discriminators.audit.behaviour import discounted_return, prefers_finishing, ranking_spearman
+from discriminators.audit.classification import accuracy, auc, brier, ece, reliability, roc
+from discriminators.audit.distance import epic
+from discriminators.audit.evidence import Evidence, gather_evidence
+from discriminators.audit.findings import Finding
+from discriminators.audit.procedure import audit
+from discriminators.audit.result import Audit
+from discriminators.audit.shortcuts import action_only_auc, permutation_importance
+from hrl.intervals import bootstrap_interval
+
+__all__ = [
+    "Audit",
+    "Evidence",
+    "Finding",
+    "accuracy",
+    "action_only_auc",
+    "auc",
+    "audit",
+    "bootstrap_interval",
+    "brier",
+    "discounted_return",
+    "ece",
+    "epic",
+    "gather_evidence",
+    "permutation_importance",
+    "prefers_finishing",
+    "ranking_spearman",
+    "reliability",
+    "roc",
+]

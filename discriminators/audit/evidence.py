@@ -1,0 +1,116 @@
+"""The episodes that an audit scores."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.chance import held_actions, with_noise
+from hrl.options import GymBatch
+from hrl.protocols import Planner, Policy
+from hrl.rollouts import Episode, as_policy, rollout
+from hrl.transitions import Trajectory
+
+NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)
+_FEWEST_EPISODES = 3  # of one way to fail, for its mean to count
+
+Episodes = Sequence[Trajectory]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All but `training` are episodes that the discriminator has not trained on.
+
+    Attributes:
+        expert, policy: the two sides. Without the expert's, their figures are left out.
+        graded: by the share of random choices, from the best driver's 0 to a random policy's 1.
+        stalling, crashing: episodes that fail in these ways, by the policy that made them.
+        training: the demonstrations that it did train on, and the policy's episodes there.
+    """
+
+    observation_space: gym.Space[Any]
+    expert: Episodes
+    policy: Episodes
+    graded: Mapping[float, Episodes]
+    stalling: Mapping[str, Episodes] = field(default_factory=dict)
+    crashing: Mapping[str, Episodes] = field(default_factory=dict)
+    training: tuple[Episodes, Episodes] | None = None
+
+    @property
+    def finishing(self) -> Episodes:
+        return self.expert or self.graded[0.0]
+
+
+def gather_evidence(
+    env: gym.Env[Any, Any],
+    expert: Policy,
+    policy: Any,
+    planner: Planner | None = None,
+    *,
+    demonstrations: Episodes = (),
+    episodes: int = 50,
+    max_episode_ticks: int = 1000,
+    seed: int = 1_000_000,
+) -> Evidence:
+    """Run a flat `expert`, noisy forms of it, `policy` with its `planner`, and held actions.
+
+    `demonstrations` are those of the training. Episodes start from `seed` on, which the
+    training must not have used.
+    """
+
+    def run(driver: Policy, options: Planner | None = None) -> list[Episode]:
+        limits: dict[str, Any] = {"episodes": episodes, "max_episode_ticks": max_episode_ticks}
+        return rollout(env, driver, options, seed=seed, **limits)
+
+    def noisy(share: float) -> list[Episode]:
+        return run(with_noise(expert, env.action_space, share, seed))
+
+    own = run(as_policy(policy, deterministic=False), planner)
+    probes = {name: run(held) for name, held in held_actions(env.action_space).items()}
+    training = (demonstrations, _trajectories(own)) if demonstrations else None
+    space = GymBatch([env]).observation_space
+    return sort_evidence(space, run(expert), own, noisy, probes, training)
+
+
+def sort_evidence(
+    observation_space: gym.Space[Any],
+    expert: Sequence[Episode] | None,
+    policy: Sequence[Episode],
+    noisy: Callable[[float], Sequence[Episode]],
+    probes: Mapping[str, Sequence[Episode]],
+    training: tuple[Episodes, Episodes] | None,
+) -> Evidence:
+    """Pick out the failures of the probes, of the random policy and of the policy itself.
+
+    An episode has failed if the env says so, or else if it earned less than the best driver's
+    worst. It has crashed early if it terminated within that driver's usual time, and stalled if
+    it was cut off or took twice as long.
+    """
+    graded = {share: noisy(share) for share in NOISE_LEVELS[1:]}
+    best = expert or policy
+    least = min(one.statistics["return"] for one in best)
+    usual = np.median([one.statistics["ticks"] for one in best])
+    stalling, crashing = {}, {}
+    for name, episodes in {**probes, "random actions": graded[1.0], "the policy": policy}.items():
+        failed = [
+            one.trajectory
+            for one in episodes
+            if not one.statistics.get("success", one.statistics["return"] >= least)
+        ]
+        stalling[name] = [one for one in failed if not one.terminal or len(one) >= 2 * usual]
+        crashing[name] = [one for one in failed if one.terminal and len(one) < usual]
+    return Evidence(
+        observation_space,
+        _trajectories(expert or ()),
+        _trajectories(policy),
+        {share: _trajectories(group) for share, group in ({0.0: best} | graded).items()},
+        {name: group for name, group in stalling.items() if len(group) >= _FEWEST_EPISODES},
+        {name: group for name, group in crashing.items() if len(group) >= _FEWEST_EPISODES},
+        training,
+    )
+
+
+def _trajectories(episodes: Sequence[Episode]) -> Episodes:
+    return [one.trajectory for one in episodes]

@@ -1,0 +1,140 @@
+"""Runs the rows of a plan, and writes their figures into the tables of a Markdown page.
+
+`make results` calls it for docs/results.md. In the page, a table stands between the lines
+`<!-- table NAME -->` and `<!-- end -->`.
+"""
+
+import argparse
+import hashlib
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from experiments import console
+from experiments.run_files import write_json
+from hrl.errors import InputError
+
+_COLUMNS = {
+    "arrival_rate": ("arrival", 3),
+    "success_rate": ("success", 3),
+    "at_fault_collision_rate": ("at fault", 3),
+    "rwse_10s_m": ("RWSE m", 1),
+    "speed_error_mps": ("speed error m/s", 2),
+    "accel_jsd": ("accel. JSD", 3),
+}
+_SECONDS = "seconds.json"  # written last, so it marks a job as finished
+
+Figures = Mapping[str, float | None]
+
+
+class Job(NamedTuple):
+    """One command line of `hrl`, without its `out=`."""
+
+    arguments: tuple[str, ...]
+
+    @property
+    def folder(self) -> str:
+        return hashlib.sha256(" ".join(self.arguments).encode()).hexdigest()[:12]
+
+
+def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str, Any]) -> list[Job]:
+    """A training for each seed, one evaluation for a rule, and nothing for published figures."""
+    if "published" in row:
+        return []
+    own = row.get("overrides", "").split()
+    overrides = (*table["overrides"].split(), *own, "threads=1")
+    if any(word.startswith("policy=") for word in own):
+        return [Job(("evaluate", *overrides))]
+    seeds = table.get("seeds", plan["seeds"])
+    return [Job(("train", *overrides, f"seed={seed}")) for seed in seeds]
+
+
+def run(job: Job, out: Path, data: Path) -> Figures:
+    """The job's metrics and seconds. Paths start at `data`. A finished job is not run again."""
+    folder = out.absolute() / job.folder
+    if not (folder / _SECONDS).exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        command = [sys.executable, "-m", "experiments", *job.arguments, f"out='{folder}'"]
+        began = time.perf_counter()
+        done = subprocess.run(command, cwd=data, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise InputError(f"hrl {' '.join(job.arguments)} failed:\n{done.stderr[-2000:]}")
+        write_json(folder / _SECONDS, {"seconds": time.perf_counter() - began})
+        console.say(f"{folder}  hrl {' '.join(job.arguments)}")
+    metrics, seconds = (json.loads((folder / n).read_text()) for n in ("metrics.json", _SECONDS))
+    return metrics | seconds
+
+
+def table_row(row: Mapping[str, Any], runs: Sequence[Figures]) -> str:
+    """Means, with the standard deviation where there are several runs."""
+    runs = runs or [row["published"]]
+    cells = [row["name"] + (f"<br>`{row['overrides']}`" if "overrides" in row else "")]
+    for key, (_, digits) in _COLUMNS.items():
+        values = [value for one in runs if (value := one.get(key)) is not None]
+        cell = f"{statistics.mean(values):.{digits}f}" if len(values) == len(runs) else ""
+        if cell and len(values) > 1:
+            cell += f" ± {statistics.stdev(values):.{digits}f}"
+        cells.append(cell)
+    slowest = max(one.get("seconds") or 0 for one in runs)
+    return _line([*cells, f"{slowest:.0f}" if slowest else ""])
+
+
+def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, workers: int) -> None:
+    tables = plan["tables"]
+    blocks = {name: _block(name, page) for name in tables}
+    rows = [(table, row) for table in tables.values() for row in table["rows"]]
+    jobs = dict.fromkeys(job for table, row in rows for job in jobs_of(plan, table, row))
+    with ThreadPoolExecutor(workers) as pool:
+        figures = dict(zip(jobs, pool.map(lambda job: run(job, out, data), jobs), strict=True))
+    text = page.read_text("utf-8")
+    header = ["driver", *(title for title, _ in _COLUMNS.values()), "seconds"]
+    for name, table in tables.items():
+        lines = [_line(header), _line(["---"] * len(header))]
+        for row in table["rows"]:
+            lines.append(table_row(row, [figures[job] for job in jobs_of(plan, table, row)]))
+        before, _, after = blocks[name].split(text)
+        text = before + "".join(f"{line}\n" for line in lines) + after
+    page.write_text(text, "utf-8")
+
+
+def _block(name: str, page: Path) -> re.Pattern[str]:
+    opening = f"<!-- table {name} -->"
+    block = re.compile(f"(?<={re.escape(opening)}\n)(.*?)(?=<!-- end -->)", re.DOTALL)
+    if len(block.findall(page.read_text("utf-8"))) != 1:
+        raise InputError(f"{page} must hold {opening} once, and <!-- end --> after it")
+    return block
+
+
+def _line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("plan", type=Path, help="a YAML file of seeds and tables")
+    parser.add_argument("page", type=Path)
+    parser.add_argument("--data", type=Path, required=True, help="where the plan's paths start")
+    parser.add_argument("--out", type=Path, default=Path("runs/results"))
+    parser.add_argument("--workers", type=int, default=2, help="jobs at a time, a thread each")
+    given = parser.parse_args(argv)
+    try:
+        plan = yaml.safe_load(given.plan.read_text("utf-8"))
+        write_page(plan, given.page, given.out, given.data, given.workers)
+    except (InputError, OSError) as error:
+        console.say(str(error))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: of a test, of an audit, and of several runs."""

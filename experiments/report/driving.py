@@ -1,0 +1,167 @@
+"""A report's exhibits for the driving benchmark."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from experiments.report import traffic
+from experiments.report.charts import EXPERT, PALETTE, POLICY, chart, draw_scenery
+from experiments.report.page import Picture, Section, Table
+from experiments.report.video import film
+from experiments.tasks import DrivingTask
+from experiments.tasks.task import Agent, Metrics
+from hrl.driving.metrics import Drive
+from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Scenery
+from hrl.driving.traffic import TICK_S
+from hrl.protocols import Array
+from hrl.rollouts import Evaluation
+from planners import Cruise, Idm, ShieldedCruise, VelocityPlanner
+
+FAILURES = {
+    "at_fault": "at fault",
+    "standing": "hit while standing",
+    "rear_ended": "hit from behind",
+    "spawned_upon": "another entered on top of it",
+    "timeout": "out of time",
+}
+_INKS = [PALETTE[index] for index in (3, 0, 1, 2, 4)]
+_WORST, _TYPICAL = 5, 3
+
+
+class DrivingExhibits:
+    legend = (
+        "The ego is blue, and the orange outline is where its human was. A red vehicle rules an "
+        "option out, or is the one that was hit."
+    )
+    ticks_per_second = 1 / TICK_S
+
+    def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
+        self.columns = {
+            "arrival_rate": "arrival",
+            "at_fault_collision_rate": "at fault",
+            "success_rate": "no overlap",
+            "distance_m": "distance m",
+            "rwse_10s_m": "RWSE m",
+            "speed_error_mps": "speed error m/s",
+            "accel_jsd": "accel. JSD",
+            "hard_brake_rate": "hard braking",
+        }
+        self._task, self._agent, self._test = task, agent, test
+        self._egos = task.egos("test")
+        self._sceneries = sceneries_of(task)
+        self._played: set[str] = set()
+
+    def baselines(self) -> dict[str, Metrics]:
+        agents = {
+            "human": Agent("expert"),
+            "shielded cruise": Agent.of_rule(ShieldedCruise(VelocityPlanner())),
+            "cruise": Agent(Cruise()),
+            "IDM": Agent(Idm()),
+        }
+        return {name: self._task.test(agent).metrics for name, agent in agents.items()}
+
+    def sections(self) -> list[Section]:
+        return [self._likeness(), self._failures()]
+
+    def notable(self) -> dict[int, str]:
+        """Failures of each cause in turn, else the least human; then those of median likeness."""
+        rows = self._test.rows
+        misses = [abs(row["mean_speed_mps"] - row["human_mean_speed_mps"]) for row in rows]
+        arrived = [n for n in np.argsort(misses).tolist() if rows[n]["outcome"] == "arrived"]
+        by_cause = [[n for n, row in enumerate(rows) if _cause(row) == c] for c in FAILURES]
+        failed = [cause[turn] for turn in range(_WORST) for cause in by_cause if turn < len(cause)]
+        typical = arrived[max(0, (len(arrived) - _TYPICAL) // 2) :][:_TYPICAL]
+        worst = [n for n in [*failed, *reversed(arrived)] if n not in typical][:_WORST]
+        return {
+            n: f"{kind}: episode {n}, vehicle {rows[n]['track_id']} of recording "
+            f"{rows[n]['recording']}, {FAILURES.get(_cause(rows[n]), 'arrived')}"
+            for kind, numbers in (("worst", worst), ("typical", typical))
+            for n in numbers
+        }
+
+    def playback(self, number: int, ticks: int) -> dict[str, Any]:
+        recording, track = self._egos[number]
+        self._played.add(recording.location)
+        env, decisions = self._task.batch([recording]), self._test.episodes[number].decisions
+        shown = traffic.replay(env, recording, track, decisions, ticks, self._agent.planner)
+        shown["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
+        return shown
+
+    def shared_playback(self) -> dict[str, Any]:
+        return {
+            "sceneries": {name: traffic.plain(self._sceneries[name]) for name in self._played},
+            "outline": Box(0, 0, 0, 1, 1).corners().tolist(),
+            "trailWidth": TRAIL_WIDTH_M,
+        }
+
+    def frames(self, number: int, every: int = 1) -> Iterator[Array]:
+        recording, track = self._egos[number]
+        env = self._task.drawing_env(recordings=[recording])
+        actions = self._test.episodes[number].decisions.tick_acts
+        return film(env, actions, every, options={"ego": track})
+
+    def _likeness(self) -> Section:
+        humans = [Drive.recorded(*ego).speed for ego in self._egos]
+        ours = [one.trajectory.obs[:, 0].astype(float) for one in self._test.episodes]
+        sides = {"humans": (humans, EXPERT), "policy": (ours, POLICY)}
+        pictures: list[Picture] = []
+        with chart(pictures, "Speed, over all ticks.", xlabel="m/s", ylabel="share") as axes:
+            bins = np.arange(0, max(one.max() for one in humans + ours) + 1, 0.5)
+            for name, (speeds, colour) in sides.items():
+                _shares(axes, np.concatenate(speeds), bins, name, colour)
+        caption = "Acceleration. The outer bars hold all that lies beyond."
+        with chart(pictures, caption, xlabel="m/s²", ylabel="share") as axes:
+            for name, (speeds, colour) in sides.items():
+                accel = np.concatenate([np.diff(one) / TICK_S for one in speeds])
+                _shares(axes, accel.clip(-4, 3), np.arange(-4.25, 3.3, 0.5), name, colour)
+        caption = "Mean speed in each episode. On the line, the policy keeps its human's pace."
+        with chart(pictures, caption, xlabel="human, m/s", ylabel="policy, m/s") as axes:
+            axes.axline((0, 0), slope=1, color=EXPERT, lw=1)
+            means = ([one.mean() for one in side] for side in (humans, ours))
+            axes.plot(*means, ".", alpha=0.6, rasterized=True)
+        return Section("Beside the humans", pictures=pictures)
+
+    def _failures(self) -> Section:
+        rows = self._test.rows
+        counts = Counter(map(_cause, rows))
+        if counts["arrived"] == len(rows):
+            return Section("Failures", "Every ego arrived.")
+        lines = [(words, counts[key], counts[key] / len(rows)) for key, words in FAILURES.items()]
+        pictures: list[Picture] = []
+        for location, scenery in self._sceneries.items():
+            here = [row for row in rows if row["location"] == location]
+            with chart(pictures, f"Where they ended, in {location}.", wide=True, height=5) as axes:
+                draw_scenery(axes, scenery)
+                for (key, words), marker, colour in zip(
+                    FAILURES.items(), "Xs^oD", _INKS, strict=True
+                ):
+                    if ends := [(r["end_x_m"], r["end_y_m"]) for r in here if _cause(r) == key]:
+                        axes.plot(
+                            *np.transpose(ends), marker, c=colour, mec="white", ms=8, label=words
+                        )
+        return Section(
+            "Failures", tables=[Table(("cause", "episodes", "share"), lines)], pictures=pictures
+        )
+
+
+def sceneries_of(task: DrivingTask) -> dict[str, Scenery]:
+    """One for each location of the test, from its busiest recording."""
+    busiest = {
+        one.location: one
+        for one in sorted(
+            {one for one, _ in task.egos("test")},
+            key=lambda one: (one.location, len(one), one.number),
+        )
+    }
+    return {location: Scenery.of(recording) for location, recording in busiest.items()}
+
+
+def _cause(row: Mapping[str, Any]) -> str:
+    return row["cause"] or row["outcome"]
+
+
+def _shares(axes: Any, values: Array, bins: Array, name: str, colour: str) -> None:
+    shares = np.histogram(values, bins)[0] / max(len(values), 1)
+    axes.stairs(shares, bins, fill=True, color=colour, alpha=0.45, label=name)

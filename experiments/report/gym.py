@@ -1,0 +1,94 @@
+"""A report's exhibits for any Gymnasium env."""
+
+import io
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from experiments.report.charts import EXPERT, NEUTRAL, chart, data_uri
+from experiments.report.page import Picture, Section
+from experiments.report.video import film
+from experiments.tasks import GymTask
+from experiments.tasks.task import Metrics
+from hrl.errors import InputError
+from hrl.protocols import Array
+from hrl.rollouts import Evaluation
+
+_MOST_FRAMES = 80
+_FRAME_SIZE = (320, 320)
+_SHOWN_FEATURES = 8
+
+
+class GymExhibits:
+    legend = "The scene is shown where the env can draw itself."
+
+    def __init__(self, task: GymTask, test: Evaluation) -> None:
+        self._task, self._test = task, test
+        scale = ("episodes", "expert_return_mean", "random_return_mean")
+        self.columns = {key: key.replace("_", " ") for key in test.metrics if key not in scale}
+        self.ticks_per_second = float(task.metadata.get("render_fps") or 10)
+        self._returns = np.array([row["return"] for row in test.rows])
+
+    def baselines(self) -> dict[str, Metrics]:
+        metrics = self._test.metrics
+        scaled = metrics["normalized_score"] is not None
+        return {
+            name: {"return_mean": mean, "normalized_score": score if scaled else None}
+            for name, score in (("expert", 1.0), ("random", 0.0))
+            if (mean := metrics[f"{name}_return_mean"]) is not None
+        }
+
+    def sections(self) -> list[Section]:
+        pictures: list[Picture] = []
+        caption = "The env's return in each test episode."
+        with chart(pictures, caption, xlabel="return", ylabel="episodes") as axes:
+            axes.hist(self._returns, 20, label="policy")
+            for name, metrics in self.baselines().items():
+                colour = EXPERT if name == "expert" else NEUTRAL
+                axes.axvline(metrics["return_mean"] or 0.0, color=colour, label=f"{name}'s mean")
+        with chart(pictures, "How long they lasted.", xlabel="ticks", ylabel="episodes") as axes:
+            axes.hist([row["ticks"] for row in self._test.rows], 20)
+        return [Section("Returns", pictures=pictures)]
+
+    def notable(self) -> dict[int, str]:
+        order = np.argsort(self._returns, kind="stable").tolist()
+        middle = len(order) // 2
+        titles: dict[int, str] = {}
+        for kind, numbers in (("worst", order[: min(2, middle)]), ("typical", order[middle:][:2])):
+            titles |= {n: f"{kind}: episode {n}, return {self._returns[n]:.4g}" for n in numbers}
+        return titles
+
+    def playback(self, number: int, ticks: int) -> dict[str, Any]:
+        episode = self._test.episodes[number].trajectory
+        actions = [f"action {_brief(action)}" for action in episode.acts[:ticks]]
+        states = [
+            f"observation {_brief(obs)}\n{action}" if obs.size <= _SHOWN_FEATURES else action
+            for obs, action in zip(episode.obs, [*actions, "the end"], strict=False)
+        ]
+        every = math.ceil(ticks / _MOST_FRAMES)
+        try:
+            frames = [_thumbnail(frame) for frame in self.frames(number, every, ticks)]
+        except InputError:  # the player does without a scene
+            return {"states": states}
+        return {"states": states, "film": {"every": every, "frames": frames}}
+
+    def shared_playback(self) -> dict[str, Any]:
+        return {}
+
+    def frames(self, number: int, every: int = 1, ticks: int | None = None) -> Iterator[Array]:
+        actions = self._test.episodes[number].decisions.tick_acts[:ticks]
+        return film(self._task.drawing_env(), actions, every, seed=self._task.test_seed(number))
+
+
+def _brief(values: Array) -> str:
+    return np.array2string(np.asarray(values), precision=3, suppress_small=True, threshold=8)
+
+
+def _thumbnail(frame: Array) -> str:
+    image, content = Image.fromarray(frame), io.BytesIO()
+    image.thumbnail(_FRAME_SIZE)
+    image.save(content, "WEBP", quality=70, method=0)
+    return data_uri("image/webp", content.getvalue())

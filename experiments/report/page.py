@@ -1,0 +1,66 @@
+"""The parts of a page, and the one template that shows them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from experiments.console import figure
+
+
+class Cell(NamedTuple):
+    """A figure with a remark below it, such as its interval."""
+
+    value: Any
+    remark: str = ""
+
+
+class Table(NamedTuple):
+    """The first `text_columns` hold words, and the others figures or `Cell`s."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    text_columns: int = 1
+
+
+class Picture(NamedTuple):
+    source: str  # a data URI
+    caption: str
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """Every string in it is shown as text. `findings` have a `level` and a `text`."""
+
+    title: str
+    text: str = ""
+    findings: Sequence[Any] = ()
+    tables: Sequence[Table] = ()
+    pictures: Sequence[Picture] = ()
+    player: dict[str, Any] | None = None
+    listing: str = ""
+
+
+def with_interval(value: Any, interval: Sequence[float] | None) -> Cell:
+    return Cell(value, " to ".join(map(figure, interval)) if interval else "")
+
+
+def write_page(file: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
+    page = _templates().get_template("page.html")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    html = page.render(title=title, subtitle=subtitle, sections=sections)
+    file.write_text(html, "utf-8", "replace")  # a file name may hold bytes that are no text
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("experiments.report")
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    templates.filters["figure"] = figure
+    templates.tests["cell"] = lambda value: isinstance(value, Cell)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return templates

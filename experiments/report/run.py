@@ -1,0 +1,131 @@
+"""`report.html` of a training or an evaluation."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from experiments.report.charts import ALARM, POLICY, chart
+from experiments.report.exhibits import Exhibits
+from experiments.report.page import Picture, Section, Table, write_page
+from experiments.report.playback import playback_of
+from hrl.learners import OptionsPolicy
+from hrl.protocols import Array
+from hrl.rollouts import Evaluation
+
+_CURVES = {
+    "Episodes that succeed.": {
+        "rollout/success_rate": "training",
+        "val/arrival_rate": "validation",
+    },
+    "The distance from the human at 10 s, in m.": {"val/rwse_10s_m": "validation"},
+    "The divergence of accelerations.": {"val/accel_jsd": "validation"},
+    "The env's return.": {"rollout/ep_rew_mean": "training", "val/return_mean": "validation"},
+    "The discriminator's accuracy. At 0.5 the policy passes for the expert.": {
+        "discriminator/accuracy": "on its batches"
+    },
+    "Its mean logit.": {
+        "discriminator/policy_logit": "policy",
+        "discriminator/expert_logit": "expert",
+    },
+    "The shield in training, as shares.": {
+        "rollout/masked_share": "options masked",
+        "rollout/abort_rate": "decisions aborted",
+        "rollout/fallback_rate": "decisions forced",
+    },
+}
+_MOST_POINTS = 500
+
+
+class Learned(NamedTuple):
+    """A trained policy, its discriminator, and the run and round that they come from."""
+
+    network: OptionsPolicy
+    discriminator: Any
+    run: Path
+    round: int
+
+
+def write_report(
+    config: dict[str, Any],
+    test: Evaluation,
+    exhibits: Exhibits,
+    options: list[str],
+    learned: Learned | None,
+) -> None:
+    """`options` names the policy's choices, and is empty if they are continuous."""
+    drivers = {"this policy": test.metrics, **exhibits.baselines()}
+    rows = [(name, *map(metrics.get, exhibits.columns)) for name, metrics in drivers.items()]
+    table = Table(("", *exhibits.columns.values()), rows)
+    sections = [Section("Figures", f"On {len(test.rows):,} test episodes.", tables=[table])]
+    models = (learned.network, learned.discriminator) if learned else (None, None)
+    player = playback_of(test, exhibits, options, *models)
+    sections += [Section("Episodes", exhibits.legend, player=player), *exhibits.sections()]
+    if options:
+        sections.append(_option_use(test, options))
+    if learned and (curves := _learning_curves(learned)):
+        text = f"The dotted line marks round {learned.round}, whose checkpoint was tested."
+        sections.append(Section("Learning", text, pictures=curves))
+    settings = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    out = Path(config["out"])
+    subtitle = f"{_driver(config, learned)}, seed {config['seed']}"
+    write_page(
+        out / "report.html", out.name, subtitle, [*sections, Section("Settings", listing=settings)]
+    )
+
+
+def _driver(config: dict[str, Any], learned: Learned | None) -> str:
+    if learned is not None:
+        return f"The policy of {learned.run}"
+    return config["model"] or config["policy"]["_target_"] or "The expert"
+
+
+def _option_use(test: Evaluation, options: list[str]) -> Section:
+    def column(name: str) -> Array:
+        return np.concatenate([getattr(one.decisions, name) for one in test.episodes])
+
+    chosen, mask = column("option"), column("mask")
+    used, masked = np.bincount(chosen, minlength=len(options)) / len(chosen), 1 - mask.mean(axis=0)
+    pictures: list[Picture] = []
+    for caption, shares, colour in (
+        ("How often each option was chosen.", used, POLICY),
+        (
+            "How often each was masked. One that is a fallback alone nearly always is.",
+            masked,
+            ALARM,
+        ),
+    ):
+        height = 1 + 0.2 * len(options)
+        with chart(pictures, caption, height=height, xlabel="share of decisions") as axes:
+            axes.barh(range(len(options)), shares, color=colour, tick_label=options)
+            axes.set(xlim=(0, None), ylim=(len(options) - 0.5, -0.5))
+    rates = {
+        "decisions": len(chosen),
+        "ticks a decision": float(column("duration").mean()),
+        "options masked": float(masked.mean()),
+        "aborted": float(column("aborted").mean()),
+        "forced to the fallback": float(column("forced").mean()),
+    }
+    return Section(
+        "Options", tables=[Table(list(rates), [list(rates.values())], 0)], pictures=pictures
+    )
+
+
+def _learning_curves(learned: Learned) -> list[Picture]:
+    """The log has a row for each round. A run that has lost it gets no curves."""
+    try:
+        log = pd.read_csv(learned.run / "logs" / "progress.csv")
+    except (OSError, ValueError):
+        return []
+    pictures: list[Picture] = []
+    for caption, lines in _CURVES.items():
+        if not (logged := {name: log[key].dropna() for key, name in lines.items() if key in log}):
+            continue
+        with chart(pictures, caption, height=2.3, xlabel="round") as axes:
+            for name, values in logged.items():
+                values = values.iloc[:: 1 + len(values) // _MOST_POINTS]
+                axes.plot(values, ".-" if len(values) < 30 else "-", lw=1.2, label=name)
+            axes.axvline(learned.round, color="black", ls=":", lw=1)
+    return pictures

@@ -1,0 +1,155 @@
+"""Groups of runs as statistics, and those as HTML, CSV and LaTeX."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import trim_mean
+
+from experiments.comparison import Finished
+from experiments.console import figure
+from experiments.report.charts import NEUTRAL, POLICY, chart
+from experiments.report.page import Picture, Section, Table, with_interval, write_page
+from experiments.run_files import write_csv
+from hrl.intervals import bootstrap_interval
+from hrl.protocols import Array
+
+_RESAMPLES = 1000
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "#$%&_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[]*-"}  # or they would join a preceding \\, or each other
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
+)
+
+
+class Estimate(NamedTuple):
+    """One run has no interval."""
+
+    value: float
+    interval: tuple[float, float] | None
+
+
+class Summary(NamedTuple):
+    """A metric over the runs of a group that define it."""
+
+    values: Array
+    mean: Estimate
+    iqm: Estimate
+
+
+Summaries = Mapping[str, Mapping[str, Summary]]  # by group, then by metric
+
+
+def interquartile_mean(values: Array) -> float:
+    """The mean without the lowest and the highest quarter, each rounded down to whole runs."""
+    return float(trim_mean(values, 0.25))
+
+
+def summarize(runs: Sequence[Finished]) -> dict[str, Summary]:
+    summaries = {}
+    for metric in dict.fromkeys(name for run in runs for name in run.metrics):
+        values = np.array([v for run in runs if (v := run.metrics.get(metric)) is not None], float)
+        if len(values):
+            estimates = (
+                _estimate(statistic, values) for statistic in (np.mean, interquartile_mean)
+            )
+            summaries[metric] = Summary(values, *estimates)
+    return summaries
+
+
+def write_summary_csv(file: Path, summaries: Summaries) -> None:
+    rows = []
+    for group, metrics in summaries.items():
+        for metric, summary in metrics.items():
+            row = {"group": group, "metric": metric, "runs": len(summary.values)}
+            for name, (value, interval) in (("mean", summary.mean), ("iqm", summary.iqm)):
+                low, high = interval or (None, None)
+                row |= {name: value, f"{name}_low": low, f"{name}_high": high}
+            rows.append(row)
+    write_csv(file, rows)
+
+
+def write_summary_latex(file: Path, summaries: Summaries) -> None:
+    """A block of rows for each group, which fits a page however many metrics there are."""
+
+    def cell(estimate: Estimate) -> str:
+        bounds = f"\\;[{', '.join(map(figure, estimate.interval))}]" if estimate.interval else ""
+        return f"${figure(estimate.value)}{bounds}$"
+
+    lines = [r"\begin{tabular}{lrrr}", r"\hline", r"metric & runs & mean & interquartile mean \\"]
+    for group, metrics in summaries.items():
+        name = group.translate(_LATEX)
+        lines += [
+            r"\hline",
+            rf"\multicolumn{{4}}{{p{{0.9\linewidth}}}}{{\raggedright\textbf{{{name}}}}} \\",
+        ]
+        for metric, (values, mean, iqm) in metrics.items():
+            lines.append(
+                rf"{metric.translate(_LATEX)} & {len(values)} & {cell(mean)} & {cell(iqm)} \\"
+            )
+    file.write_text("\n".join([*lines, r"\hline", r"\end{tabular}", ""]), "utf-8", "replace")
+
+
+def write_summary_page(
+    file: Path,
+    groups: Mapping[str, Sequence[Finished]],
+    summaries: Summaries,
+    left_out: Mapping[Path, str],
+) -> None:
+    metrics = list(dict.fromkeys(name for one in summaries.values() for name in one))
+    numbered = {f"{number}. {group}": group for number, group in enumerate(groups, start=1)}
+
+    def table(statistic: str) -> list[Table]:
+        rows = []
+        for title, group in numbered.items():
+            found = (summaries[group].get(metric) for metric in metrics)
+            cells = [one and with_interval(*getattr(one, statistic)) for one in found]
+            rows.append((title, len(groups[group]), *cells))
+        return [Table(("group", "runs", *(name.replace("_", " ") for name in metrics)), rows)]
+
+    text = (
+        "Below each figure is its 95% interval, from resampling a group's runs. With fewer than "
+        "about five runs it is too narrow."
+    )
+    trimmed = "Without the lowest and the highest quarter of the runs, which takes at least four."
+    pictures = _pictures({title: summaries[group] for title, group in numbered.items()}, metrics)
+    members = [
+        (title, str(run.folder)) for title, group in numbered.items() for run in groups[group]
+    ]
+    sections = [
+        Section("Means", text, tables=table("mean"), pictures=pictures),
+        Section("Interquartile means", trimmed, tables=table("iqm")),
+        Section("Runs", tables=[Table(("group", "folder"), members, 2)]),
+    ]
+    if left_out:
+        reasons = Table(("folder", "why"), [(str(k), v) for k, v in left_out.items()], 2)
+        sections.insert(0, Section("Left out", tables=[reasons]))
+    subtitle = f"{len(members)} runs, grouped by the settings that differ, apart from the seed."
+    write_page(file, "Runs compared", subtitle, sections)
+
+
+def _estimate(statistic: Callable[[Array], Any], values: Array) -> Estimate:
+    interval = (
+        bootstrap_interval(statistic, values, resamples=_RESAMPLES) if len(values) > 1 else None
+    )
+    return Estimate(float(statistic(values)), interval)
+
+
+def _pictures(summaries: Summaries, metrics: Sequence[str]) -> list[Picture]:
+    pictures: list[Picture] = []
+    labels = [title if len(title) <= 28 else f"{title[:27]}…" for title in summaries]
+    for metric in metrics:
+        found = {row: one[metric] for row, one in enumerate(summaries.values()) if metric in one}
+        if metric == "episodes" or not np.ptp(np.concatenate([s.values for s in found.values()])):
+            continue
+        caption = f"{metric}: each run, and the mean with its interval."
+        with chart(pictures, caption, height=0.8 + 0.3 * len(summaries)) as axes:
+            for row, (values, (mean, interval), _) in found.items():
+                axes.plot(interval or [mean] * 2, [row] * 2, color=POLICY, lw=7, alpha=0.25)
+                axes.plot(values, [row] * len(values), ".", color=NEUTRAL)
+                axes.plot(mean, row, "|", color=POLICY, ms=13, mew=2)
+            axes.set_yticks(range(len(labels)), labels)
+            axes.set_ylim(len(labels) - 0.5, -0.5)
+    return pictures

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import logit
+
+from discriminators import audit
+from hrl.errors import InputError
+from hrl.transitions import Transitions
+
+scores = st.lists(st.integers(-3, 3), min_size=1, max_size=20).map(np.array)
+
+
+def ticks(seed=0, size=300, obs_mean=0.0, action_mean=0.0):
+    rng = np.random.default_rng(seed)
+    obs, acts = rng.normal(obs_mean, 1, (size, 2)), rng.normal(action_mean, 1, (size, 1))
+    return Transitions(obs, acts, obs + acts, rng.random(size) < 0.1)
+
+
+def reward(obs, acts, next_obs, dones):
+    return np.sin(obs[:, 0]) * acts[:, 0] + next_obs[:, 1]
+
+
+@given(scores, scores)
+def test_the_auc_counts_pairs(expert, policy):
+    pairs = (np.sign(expert[:, None] - policy) + 1) / 2
+    assert audit.auc(expert, policy) == pytest.approx(pairs.mean())
+
+
+def test_each_side_weighs_half():
+    expert, policy = logit([0.85]), logit([0.85, 0.25, 0.25, 0.25])
+    assert audit.accuracy(expert, policy) == pytest.approx((1 + 0.75) / 2)
+    assert audit.brier(expert, policy) == pytest.approx((0.15**2 + (0.85**2 + 3 * 0.25**2) / 4) / 2)
+    diagram = np.array(audit.reliability(expert, policy))
+    assert diagram == pytest.approx(np.array([[0.25, 0.85], [0, 0.8], [3 / 8, 5 / 8]]))
+    assert audit.ece(expert, policy) == pytest.approx(3 / 8 * 0.25 + 5 / 8 * 0.05)
+
+
+def test_true_log_odds_are_calibrated_and_scaled_ones_are_not():
+    expert, policy = np.random.default_rng(0).normal([[0.5], [-0.5]], 1, (2, 20_000))
+    assert audit.ece(expert, policy) < 0.01
+    assert audit.ece(8 * expert, 8 * policy) > 0.15
+
+
+@pytest.mark.parametrize("bad", [[], [[1.0]], [np.nan]])
+def test_bad_scores_are_refused(bad):
+    with pytest.raises(InputError, match="expected"):
+        audit.auc(bad, [0.0])
+
+
+def test_returns_and_their_order():
+    assert audit.discounted_return([1, 2], 0.5) == 2
+    assert audit.discounted_return([1, 2], 0.5, np.array([0, 3])) == 1.25
+    assert audit.ranking_spearman([9, 1], [4], [3], [0]) == pytest.approx(1)
+    assert audit.ranking_spearman([5], [4], [1], [2]) == pytest.approx(0.8)
+    assert np.isnan(audit.ranking_spearman([1], [1]))
+    assert audit.prefers_finishing([3], [0, 4], [2])
+    assert not audit.prefers_finishing([3], [0], [3])
+
+
+def test_intervals_draw_whole_episodes():
+    levels = np.random.default_rng(0).normal(size=25)
+    low, high = audit.bootstrap_interval(np.mean, [np.full(100, x) for x in levels], resamples=1000)
+    assert high - low == pytest.approx(2 * 1.96 * levels.std() / 5, rel=0.15)
+
+
+@settings(max_examples=20)
+@given(st.floats(0.01, 100), st.floats(-10, 10), st.floats(-10, 10), st.floats(0, 1))
+def test_epic_ignores_shaping_and_scale(scale, shift, weight, gamma):
+    def shaped(obs, acts, next_obs, dones):
+        before, after = (weight * np.cos(one).prod(axis=1) for one in (obs, next_obs))
+        return scale * reward(obs, acts, next_obs, dones) + shift + gamma * after - before
+
+    assert audit.epic(reward, shaped, ticks(), gamma) == pytest.approx(0, abs=1e-6)
+    assert audit.epic(reward, lambda *x: -shaped(*x), ticks(), gamma) == pytest.approx(1)
+
+
+def test_epic_of_unrelated_and_of_constant_rewards():
+    def unrelated(obs, acts, next_obs, dones):
+        return np.cos(40 * acts[:, 0])
+
+    assert audit.epic(reward, unrelated, ticks(), 0.9) == pytest.approx(0.5**0.5, abs=0.05)
+    assert np.isnan(audit.epic(reward, lambda obs, *_: np.ones(len(obs)), ticks(), 0.9))
+
+
+def test_shortcuts_name_the_input_that_is_used():
+    expert, policy = ticks(0, obs_mean=2, action_mean=2), ticks(1)
+
+    def by_action(obs, acts, next_obs, dones):
+        return acts[:, 0]
+
+    def by_feature(obs, acts, next_obs, dones):
+        return obs[:, 1]
+
+    assert audit.action_only_auc(by_action, expert, policy) > 0.9
+    assert audit.action_only_auc(by_feature, expert, policy) == 0.5
+    found = audit.permutation_importance(by_feature, expert, policy, {"first": [0], "second": [1]})
+    assert found["action"] == found["first"] == (0, 0)
+    assert found["second"] == found["whole observation"] == pytest.approx((0.42, 1), abs=0.06)

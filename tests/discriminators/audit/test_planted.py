@@ -1,0 +1,196 @@
+"""The audit must flag each planted fault, and pass a sound discriminator."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from discriminators import Constant, Gail
+from discriminators.audit import auc, audit, epic, gather_evidence
+from hrl.demonstrations import Demonstrations
+from hrl.options import DecisionBuffer
+from hrl.rollouts import rollout
+from hrl.transitions import Transitions
+
+LEFT, RIGHT, WAIT, CRASH = range(4)
+
+
+class Signposts(gym.Env):
+    """Follow twelve signs. It observes (progress, sign, noise), and a wrong way gets nowhere."""
+
+    observation_space = gym.spaces.Box(-12, 12, (3,))
+    action_space = gym.spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.progress = 0
+        return self._observe(), {}
+
+    def step(self, action):
+        right = action == self.sign
+        self.progress += right
+        arrived = self.progress == 12
+        return (
+            self._observe(),
+            float(right),
+            arrived or action == CRASH,
+            False,
+            {"is_success": arrived},
+        )
+
+    def _observe(self):
+        self.sign = int(self.np_random.integers(2))
+        return np.array([self.progress, self.sign, self.np_random.random()], np.float32)
+
+
+def expert(seen):
+    return seen.obs[:, 1].astype(int)
+
+
+def sloppy(share):
+    rng = np.random.default_rng(0)
+
+    def policy(seen):
+        slips = rng.random(len(seen.obs)) < share
+        return np.where(slips, rng.choice([LEFT, RIGHT, WAIT], len(slips)), expert(seen))
+
+    return policy
+
+
+def log_odds(obs, acts, *_):
+    """The true ones against `sloppy(0.6)`, which follows a sign with chance 0.6."""
+    return np.where(acts == obs[:, 1], np.log(1 / 0.6), -5.0)
+
+
+class Planted:
+    def __init__(self, logits, form=lambda logit: logit):
+        self.expert_logits, self.form = logits, form
+
+    def __call__(self, *ticks):
+        return self.form(self.expert_logits(*ticks))
+
+
+SHOWN = [one.trajectory for one in rollout(Signposts(), expert, episodes=40, seed=0)]
+
+
+def evidence_of(policy):
+    settings = {"demonstrations": SHOWN, "episodes": 40, "max_episode_ticks": 60}
+    return gather_evidence(Signposts(), expert, policy, **settings)
+
+
+@pytest.fixture(scope="module")
+def evidence():
+    return evidence_of(sloppy(0.6))
+
+
+def problems(model, evidence, **settings):
+    found = audit(model, evidence, resamples=30, **settings)
+    return {finding.key for finding in found.findings if finding.level == "problem"}, found
+
+
+def by_heart(obs, acts, *_):
+    seen = np.isin(obs[:, 2], np.concatenate([one.obs[:, 2] for one in SHOWN]))
+    return np.where(seen, 5.0, log_odds(obs, acts))
+
+
+def test_a_sound_discriminator_passes(evidence):
+    flagged, found = problems(Planted(log_odds), evidence)
+    assert flagged == set()
+    assert found.figures["auc"] == pytest.approx(0.7, abs=0.03)
+    assert found.intervals["auc"][0] < found.figures["auc"] < found.intervals["auc"][1]
+    assert found.figures["ece"] < 0.03
+    assert found.figures["prefers_finishing"]
+    assert found.figures["true_return_spearman"] > 0.5
+    assert found.endings["stalling"].keys() >= {"holding action 2"}
+    assert found.endings["crashing"].keys() >= {"holding action 3"}
+
+
+@pytest.mark.parametrize(
+    ("model", "fault"),
+    [
+        (Planted(by_heart), "memorises"),
+        (Planted(lambda *x: 8 * log_odds(*x), lambda logit: logit / 8), "miscalibrated"),
+    ],
+)
+def test_a_planted_fault_is_the_one_problem(evidence, model, fault):
+    assert problems(model, evidence)[0] == {fault}
+
+
+def test_an_action_only_discriminator_is_flagged(evidence):
+    flagged, found = problems(
+        Planted(lambda obs, acts, *_: np.where(acts < WAIT, 0.2, -5.0)), evidence
+    )
+    assert "action_only" in flagged
+    assert found.figures["action_only_auc"] == pytest.approx(found.figures["auc"])
+
+
+def test_an_always_positive_reward_is_flagged(evidence):
+    flagged, found = problems(Planted(log_odds, lambda logit: logit + 20), evidence)
+    assert flagged >= {"always_positive", "pays_for_stalling"}
+    assert found.figures["prefers_finishing"] is False
+
+
+def test_penalties_mend_the_training_reward_and_not_the_verdict(evidence):
+    flagged, found = problems(Planted(log_odds, lambda logit: logit - 2), evidence, env_weight=2.0)
+    assert "pays_for_crashing" in flagged
+    assert (found.figures["learned_prefers_finishing"], found.figures["prefers_finishing"]) == (
+        False,
+        True,
+    )
+
+
+def test_an_auc_of_one_half_at_equilibrium_is_no_failure():
+    model = Planted(lambda *x: np.where(log_odds(*x) > 0, 0.01, -5.0) + 0.01 * x[0][:, 2])
+    flagged, found = problems(model, evidence_of(expert))
+    assert flagged == set()
+    assert found.figures["auc"] == pytest.approx(0.5, abs=0.01)
+    assert ("good", "near_equilibrium") in [finding[:2] for finding in found.findings]
+
+
+def test_a_constant_is_flagged_and_defines_no_probabilities(evidence):
+    flagged, found = problems(Constant(), evidence, against={"sound": log_odds})
+    assert "constant" in flagged
+    assert (found.figures["auc"], found.figures["ece"], found.figures["epic"]) == (0.5, None, None)
+
+
+def test_distances_to_other_rewards_and_to_the_true_one(evidence):
+    against = {"the env": "true", "negated": lambda *x: -log_odds(*x)}
+    _, found = problems(Planted(log_odds), evidence, against=against)
+    assert found.epic["negated"] == pytest.approx((1, 1, 1))
+    assert found.figures["true_reward_r2"] > 0.9
+    assert found.epic["the env"][0] < 0.3
+
+
+def trained(net=None):
+    spaces = Signposts.observation_space, Signposts.action_space
+    gail = Gail(
+        *spaces, net, seed=0, steps=400, batch_size=128, learning_rate=3e-3, absorbing_ticks=0
+    )
+    experience = DecisionBuffer(5000, seed=0)
+    for episode in rollout(Signposts(), sloppy(0.6), episodes=60, seed=100):
+        experience.add(episode.decisions)
+    gail.update(Demonstrations(SHOWN, *spaces), experience)
+    return gail
+
+
+def test_a_discriminator_that_was_really_trained(evidence):
+    _, found = problems(trained(), evidence)
+    assert found.figures["auc"] > 0.65
+    assert found.figures["ece"] < 0.1
+
+
+def test_a_reward_net_of_imitation(evidence):
+    nets = pytest.importorskip(
+        "imitation.rewards.reward_nets", reason="needs the extra `imitation`"
+    )
+    from imitation.algorithms.adversarial.gail import RewardNetFromDiscriminatorLogit
+
+    gail = trained(nets.BasicRewardNet(Signposts.observation_space, Signposts.action_space))
+    flagged, found = problems(RewardNetFromDiscriminatorLogit(gail.net), evidence)
+    assert "always_positive" in flagged
+    assert found.figures["ece"] == pytest.approx(problems(gail, evidence)[1].figures["ece"])
+    sides = [
+        Transitions.concatenate([one.transitions() for one in side])
+        for side in (evidence.expert, evidence.policy)
+    ]
+    assert auc(*(gail.net.predict(*side) for side in sides)) == pytest.approx(found.figures["auc"])
+    assert epic(gail.net, gail.expert_logits, sides[1], 0.99) == pytest.approx(0, abs=1e-3)

@@ -1,0 +1,94 @@
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from experiments import load_run
+from experiments.cli import main
+
+TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=30"
+DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
+GRID = (
+    f"experiment=two_goals {TINY} learner.n_steps=4 "
+    "env.demo_episodes=6 env.val_episodes=1 env.test_episodes=6"
+)
+
+
+def audited(folder="out"):
+    return json.loads(Path(folder, "audit.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def smoke_audit(smoke_run, tmp_path_factory):
+    out = tmp_path_factory.mktemp("audit") / "out"
+    against = f"against=[best,{smoke_run},true]"
+    assert main(["audit", f"run={smoke_run}", against, "audit.episodes=6", f"out={out}"]) == 0
+    return out
+
+
+def test_an_audit_answers_every_question(smoke_audit, smoke_run):
+    found = audited(smoke_audit)
+    for key in ("auc", "accuracy", "train_auc", "ece", "brier", "action_only_auc"):
+        assert 0 <= found["intervals"][key][0] <= found["intervals"][key][1] <= 1
+        assert 0 <= found[key] <= 1
+    assert -1 <= found["ranking_spearman"] <= 1
+    assert isinstance(found["prefers_finishing"], bool)
+    distances = found["epic_by_reward"]
+    assert (
+        distances["its best checkpoint"] == distances[str(smoke_run)] == pytest.approx(0, abs=1e-6)
+    )
+    assert distances["the true reward"] > 0.3
+
+
+def test_the_audit_in_a_browser(smoke_audit, opened):
+    with opened(smoke_audit / "audit.html") as page:
+        titles = page.locator("h2").all_inner_texts()
+        assert (titles[0], titles[-1]) == ("Findings", "What has it learned?")
+        assert audited(smoke_audit)["findings"][0]["text"] in page.inner_text(".findings li")
+        assert page.locator("section").last.locator("img").count() == 3
+
+
+def test_airl_is_audited_by_decision(hrl, smoke_run, capsys):
+    hrl(f"train experiment=shail_airl {DRIVING}", out="run")
+    hrl("audit run=run against=run/checkpoints/best.pt")
+    assert audited()["epic"] == pytest.approx(0, abs=1e-6)
+    assert 0 < audited()["brier"] < 1
+    assert main(["audit", "run=run", f"against={smoke_run}", "out=mixed"]) == 1
+    assert "cannot compare a reward for ticks with AIRL's" in capsys.readouterr().err
+
+
+def test_without_an_expert_only_held_out_demonstrations_give_an_auc(hrl):
+    hrl(f"demos {GRID}", out="shown")
+    hrl(f"demos {GRID} env.demo_episodes=3 policy=random", out="others")
+    hrl(f"train {GRID} env.expert=null demos=shown", out="run")
+    hrl("audit run=run")
+    assert (audited()["auc"], audited()["train_auc"] > 0) == (None, True)
+    assert "no_held_out_expert" in [finding["key"] for finding in audited()["findings"]]
+    hrl("audit run=run audit.demos=others", out="again")
+    assert audited("again")["auc"] > 0
+
+
+def test_a_frozen_discriminator_stays_as_it_was_and_outlives_its_run(hrl, smoke_run):
+    shutil.copytree(smoke_run, "source")
+    hrl(f"train {DRIVING} seed=5 discriminator=frozen discriminator.run=source")
+    shutil.rmtree("source")
+    ours = load_run("out", checkpoint="last").discriminator.state_dict()
+    torch.testing.assert_close(ours, load_run(smoke_run).discriminator.state_dict(), rtol=0, atol=0)
+    assert "discriminator/loss" not in pd.read_csv("out/logs/progress.csv")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("audit", "run=DIR"),
+        ("audit run={run} against=nowhere", "against: nowhere is not a run"),
+        ("audit run={run} checkpoint=first", "has no checkpoint first.pt"),
+        (f"train {GRID} discriminator=frozen discriminator.run={{run}}", "the run has learned on"),
+    ],
+)
+def test_bad_audits_are_refused(hrl, smoke_run, line, message, capsys):
+    assert main([*line.format(run=smoke_run).split(), "out=out"]) == 1
+    assert message in capsys.readouterr().err

@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from experiments.cli import main
+from experiments.run_files import write_config, write_results
+
+NAMES = ("<b>x</b>", "=1+1", "a_b%")
+
+
+def run(folder, score, **settings):
+    defaults = {"seed": score, "out": folder, "discriminator": {"_target_": "a.Gail", "steps": 8}}
+    write_config(Path(folder), defaults | settings)
+    write_results(Path(folder), {"score": score, "rare": None}, [{"episode": 0}])
+
+
+def summary():
+    return pd.read_csv("out/summary.csv").set_index("group")
+
+
+def test_runs_are_grouped_by_what_differs(hrl):
+    for number, score in enumerate([1, 2, 4, 100]):
+        run(f"runs/sweep/{number}", score)
+    run("runs/control", 7, discriminator={"_target_": "a.Constant", "value": 0})
+    run("runs/longer", 8, discriminator={"_target_": "a.Gail", "steps": 16})
+    hrl("report runs=runs/*")
+    table, default = summary(), "discriminator=Gail discriminator.steps=8"
+    assert table.runs.to_dict() == {
+        "discriminator=Constant": 1,
+        "discriminator=Gail discriminator.steps=16": 1,
+        default: 4,
+    }
+    assert tuple(table.loc[default, ["mean", "iqm"]]) == (26.75, 3)
+    assert 1 <= table.mean_low[default] < 26.75 < table.mean_high[default] <= 100
+    assert table.loc["discriminator=Constant", ["mean_low", "iqm_high"]].isna().all()
+
+
+def test_unfinished_and_damaged_runs_are_listed(hrl, capsys):
+    damages = {
+        "unfinished": lambda at: (at / "metrics.json").unlink(),
+        "cut": lambda at: (at / "metrics.json").write_text('{"score": 1'),
+        "text": lambda at: (at / "metrics.json").write_text('{"score": "high"}'),
+        "nan": lambda at: (at / "metrics.json").write_text('{"score": NaN}'),
+        "unreadable": lambda at: (at / "config.yaml").write_bytes(b"\xff{"),
+        "headless": lambda at: (at / "run.json").unlink(),
+        "newer": lambda at: (at / "run.json").write_text(json.dumps({"format_version": 99})),
+    }
+    run("runs/whole", 1)
+    for name, damage in damages.items():
+        run(f"runs/{name}", 2)
+        damage(Path("runs", name))
+    hrl("report runs=runs")
+    said, page = capsys.readouterr().err, Path("out/report.html").read_text("utf-8")
+    assert [
+        name for name in damages if f"runs/{name}" not in said or f"runs/{name}" not in page
+    ] == []
+    assert summary()["mean"].to_dict() == {"all runs": 1}
+
+
+def test_names_stay_text_in_csv_and_latex(hrl):
+    for number, name in enumerate(NAMES):
+        run(f"runs/{number}", number, **{"=key": name})
+    hrl("report runs=runs/*")
+    assert list(summary().index) == [f"'=key={name}" for name in NAMES]
+    latex = Path("out/summary.tex").read_text("utf-8")
+    for escaped in (r"\textless{}b\textgreater{}x\textless{}/b\textgreater{}", "==1+1", r"a\_b\%"):
+        assert escaped in latex
+
+
+def test_names_stay_text_in_a_browser(hrl, opened):
+    for number, name in enumerate(NAMES):
+        run(f"runs/{name}", number, demos=f"{name}$_$")
+    hrl("report runs=runs/*")
+    with opened("out/report.html") as page:
+        cells = page.locator("td").all_inner_texts()
+        assert [name for name in NAMES if f"runs/{name}" not in cells] == []
+        assert page.locator("b").count() == 0
+        assert page.locator("img").count() == 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [("", "say which runs"), ("runs=none/*", "matches no folder"), ("runs=.", "no finished run")],
+)
+def test_nothing_to_compare_is_refused(hrl, overrides, message, capsys):
+    assert main(["report", "out=out", *overrides.split()]) == 1
+    assert message in capsys.readouterr().err

@@ -1,0 +1,133 @@
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from experiments.cli import main
+
+GRID = (
+    "experiment=two_goals train.rounds=1 env.num_envs=2 learner.n_steps=4 "
+    "env.demo_episodes=4 env.val_episodes=1 env.test_episodes=4"
+)
+
+
+def playback(folder):
+    page = Path(folder, "report.html").read_text("utf-8")
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+
+
+def scene(page):
+    return page.locator("#scene").evaluate("canvas => canvas.toDataURL()")
+
+
+def test_the_player_holds_the_episodes_that_were_tested(smoke_run):
+    rows = pd.read_csv(smoke_run / "episodes.csv")
+    traces = pd.read_parquet(smoke_run / "trajectories.parquet")
+    episodes = playback(smoke_run)["episodes"]
+    assert {one["title"].split(":")[0] for one in episodes} == {"worst", "typical"}
+    for episode in episodes:
+        number = int(re.search(r"episode (\d+)", episode["title"])[1])
+        assert (episode["ticks"], len(episode["decisions"])) == tuple(
+            rows.loc[number, ["ticks", "decisions"]]
+        )
+        for vehicle in episode["traffic"]["vehicles"]:
+            trace = traces[(traces.episode == number) & (traces.track_id == vehicle["id"])]
+            assert vehicle["first"] == trace.tick.min()
+            assert np.allclose(vehicle["poses"], trace[["x", "y", "heading"]], atol=0.006)
+    decisions = [decision for one in episodes for decision in one["decisions"]]
+    assert any(any(one["conflicts"]) for one in decisions)
+    for decision in decisions:
+        assert [conflict is None for conflict in decision["conflicts"]] == decision["mask"][:-1]
+        assert np.dot(decision["chances"], decision["mask"]) == pytest.approx(1, abs=0.01)
+
+
+def test_the_driving_report_in_a_browser(smoke_run, opened):
+    metrics = json.loads((smoke_run / "metrics.json").read_text())
+    with opened(smoke_run / "report.html") as page:
+        drivers = page.locator("#section-1 tbody tr").all_inner_texts()
+        assert [row.split("\t")[0] for row in drivers] == [
+            "this policy",
+            "human",
+            "shielded cruise",
+            "cruise",
+            "IDM",
+        ]
+        assert f"{metrics['accel_jsd']:.3f}" in drivers[0]
+        assert {"Learning", "Options", "Failures"} <= set(page.locator("h2").all_inner_texts())
+        first = scene(page)
+        page.locator("#scrubber").fill("20")
+        assert page.inner_text("#clock").startswith("tick 20 of")
+        assert scene(page) != first
+        assert page.locator("#options .chosen").count() == 1
+        page.click("#play")
+        page.locator("#clock").filter(has_not_text="tick 20 of").wait_for()
+        for index in range(page.locator("#episode option").count()):
+            page.select_option("#episode", index=index)
+            page.locator("#scrubber").fill(page.get_attribute("#scrubber", "max"))
+            assert page.inner_text("#play") == "Play"
+
+
+def test_the_report_of_another_env_in_a_browser(hrl, opened):
+    hrl(f"train {GRID}", out="<b>x</b>")
+    with opened("<b>x</b>/report.html") as page:
+        assert "<b>x</b>" in page.inner_text("header")
+        assert page.locator("b").count() == 0
+        assert page.locator("#section-1 td.text").all_inner_texts() == [
+            "this policy",
+            "expert",
+            "random",
+        ]
+        page.locator("#scrubber").fill("1")
+        assert page.inner_text("#clock").startswith("tick 1 of")
+        assert page.locator("#scene").is_visible()
+
+
+def test_a_flat_rule_on_a_location_with_an_awkward_name_and_no_map(hrl, opened):
+    Path("=1+1<i>$x$").mkdir()
+    rows = "".join(
+        f"{car},{f},{f / 2 * car},0,{5 * car},0,0,4,2\n" for car in (0, 1) for f in range(20)
+    )
+    header = "track_id,frame_id,x,y,vx,vy,psi_rad,length,width\n"
+    Path("=1+1<i>$x$/vehicle_tracks_000.csv").write_text(header + rows)
+    hrl("evaluate policy=cruise data.path==1+1<i>$x$")
+    assert set(pd.read_csv("out/episodes.csv").location) == {"'=1+1<i>$x$"}
+    with opened("out/report.html") as page:
+        assert "Where they ended, in =1+1<i>$x$." in page.locator("figcaption").all_inner_texts()
+        assert page.locator("#options tr").count() == 0
+
+
+def test_a_gif_has_a_frame_for_every_few_ticks(hrl, smoke_run):
+    hrl(f"evaluate run={smoke_run} report=false video.format=gif video.episodes=[1] video.every=20")
+    ticks = pd.read_csv("out/episodes.csv").ticks[1]
+    with Image.open("out/videos/episode_1.gif") as gif:
+        assert (gif.size, gif.n_frames) == ((640, 480), 1 + -(-ticks // 20))
+    assert not Path("out/report.html").exists()
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg on the PATH")
+def test_an_mp4_of_another_env_decodes(hrl):
+    hrl(f"evaluate {GRID} policy=expert report=false video.format=mp4 video.episodes=[2]")
+    decode = "ffmpeg -v error -i out/videos/episode_2.mp4 -f rawvideo -pix_fmt gray -"
+    pixels = subprocess.run(decode.split(), capture_output=True, check=True).stdout
+    assert len(pixels) == 312**2 * (pd.read_csv("out/episodes.csv").ticks[2] + 1)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("video.format=avi", "video.format must be one of gif, mp4"),
+        ("video.format=mp4", "needs the program ffmpeg"),
+        ("video.episodes=[0]", "needs video.format"),
+        ("video.format=gif video.episodes=[4]", "the last is 3"),
+    ],
+)
+def test_a_video_that_cannot_be_written_is_refused(hrl, overrides, message, capsys, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert main(f"evaluate {GRID} policy=expert report=false out=out {overrides}".split()) == 1
+    assert message in capsys.readouterr().err
