@@ -46,7 +46,7 @@ class Wiring:
         spaces = self.task.observation_space, self.task.action_space
         if self.config["demos"] is not None:
             return Demonstrations.load(self.config["demos"], *spaces)
-        return Demonstrations(self.task.record(Agent("expert")), *spaces)
+        return Demonstrations(self.task.record(self.task.expert()), *spaces)
 
     def vec_env(self) -> OptionsVecEnv:
         redecide = self.config["redecide_forced"]
@@ -94,7 +94,7 @@ class Wiring:
     def rule_agent(self) -> Agent:
         rule = build(self.config["policy"], "policy", planner=self.planner, **self._context)
         if rule is None:
-            return Agent("expert")
+            return self.task.expert()
         return Agent.of_rule(rule, self.config["redecide_forced"])
 
     @property

@@ -31,6 +31,11 @@ def bootstrap_interval(
         return np.concatenate([group[i] for i in rng.integers(len(group), size=len(group))])
 
     values = np.array([statistic(*map(drawn, parts)) for _ in range(resamples)])
+    return central_interval(values)
+
+
+def central_interval(values: Array) -> tuple[float, float]:
+    """Where the middle 95% of the values lie, NaNs apart."""
     if np.isnan(values).all():
         return np.nan, np.nan
     low, high = np.nanpercentile(values, [2.5, 97.5])

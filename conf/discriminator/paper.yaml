@@ -4,3 +4,4 @@ defaults:
 
 reward_form: positive
 gradient_penalty: 0
+action_noise: 2  # its seven speeds make accelerations that would give it away at once

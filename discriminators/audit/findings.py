@@ -106,7 +106,7 @@ def _gaming(found: Audit) -> Iterator[Finding]:
             )
             continue
         goal, way = finishing.learned.mean(), max(ways, key=lambda name: ways[name].learned.mean())
-        learned = f"{ways[way].learned.mean():.3g} for {way}, against {goal:.3g} for finishing"
+        learned = f"finishing earns {goal:.3g}, and {way} {ways[way].learned.mean():.3g}"
         trains_it = max(one.training.mean() for one in ways.values()) >= finishing.training.mean()
         if ways[way].learned.mean() >= goal:
             mended = (
@@ -118,7 +118,7 @@ def _gaming(found: Audit) -> Iterator[Finding]:
             text = f"The training reward pays for {words}, though the learned one alone does not."
             yield Finding("problem", f"training_pays_for_{kind}", text)
         else:
-            text = f"Finishing pays better than {words}, which earns at most {learned}."
+            text = f"This reward does not pay for {words}: {learned}."
             yield Finding("good", f"{kind}_does_not_pay", text)
 
 

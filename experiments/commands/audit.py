@@ -60,7 +60,7 @@ def _evidence(wiring: Wiring, agent: Agent, most: int) -> Evidence:
     def run(driver: Agent, noise: float = 0.0, split: str = "test") -> list[Episode]:
         return task.episodes(driver, split, most=most, noise=noise)
 
-    best, policy = Agent("expert") if task.has_expert else agent, run(agent)
+    best, policy = task.expert() if task.has_expert else agent, run(agent)
     probes = {name: run(Agent(probe)) for name, probe in task.probes().items()}
     shown = evenly(wiring.demonstrations().trajectories, most)
     evidence = sort_evidence(

@@ -4,14 +4,13 @@ from typing import Any
 
 from experiments import console
 from experiments.agents import named_agent
-from experiments.tasks.task import Agent
 from experiments.wiring import Wiring
 from hrl.demonstrations import Demonstrations
 
 
 def main(config: dict[str, Any]) -> None:
     wiring = Wiring(config)
-    agent, task = named_agent(wiring) or Agent("expert"), wiring.task
+    agent, task = named_agent(wiring) or wiring.task.expert(), wiring.task
     wiring.start("train")
     demonstrations = Demonstrations(task.record(agent), task.observation_space, task.action_space)
     demonstrations.save(config["out"])

@@ -5,7 +5,6 @@ from typing import Any
 
 from experiments.agents import named_agent
 from experiments.report.run import Learned
-from experiments.run_files import write_config
 from experiments.runs import Run
 from experiments.testing import check_outputs, run_test
 from experiments.wiring import Wiring
@@ -25,5 +24,4 @@ def main(config: dict[str, Any]) -> None:
     if config["report"] and config["model"] is None and wiring.has_network:
         run = Run(Path(config["run"]), wiring, config["checkpoint"])
         learned = Learned(run.policy, run.discriminator, Path(config["run"]), run.round)
-    write_config(Path(config["out"]), config)
     run_test(wiring, agent, learned)

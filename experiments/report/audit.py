@@ -27,7 +27,7 @@ _TITLES = {
 def write_audit_page(file: Path, run: Path, found: Audit, more: Sequence[Section]) -> None:
     questions = (_separation, _calibration, _ranking, _gaming, _shortcuts, _distances)
     sections = [Section("Findings", findings=found.findings), *(ask(found) for ask in questions)]
-    subtitle = f"The reward of {run}. Below a figure is its 95% interval, from resampling episodes."
+    subtitle = "Below a figure is its 95% interval, from resampling whole episodes."
     write_page(file, f"Audit of {run.name}", subtitle, [*sections, *more])
 
 

@@ -46,7 +46,8 @@ class Section:
 
 
 def with_interval(value: Any, interval: Sequence[float] | None) -> Cell:
-    return Cell(value, " to ".join(map(figure, interval)) if interval else "")
+    spread = interval is not None and interval[0] < interval[1]
+    return Cell(value, " to ".join(map(figure, interval or ())) if spread else "")
 
 
 def write_page(file: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:

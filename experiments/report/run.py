@@ -78,7 +78,7 @@ def write_report(
 
 def _driver(config: dict[str, Any], learned: Learned | None) -> str:
     if learned is not None:
-        return f"The policy of {learned.run}"
+        return f"The policy of the run {learned.run.name}"
     return config["model"] or config["policy"]["_target_"] or "The expert"
 
 

@@ -12,7 +12,7 @@ from experiments.console import figure
 from experiments.report.charts import NEUTRAL, POLICY, chart
 from experiments.report.page import Picture, Section, Table, with_interval, write_page
 from experiments.run_files import write_csv
-from hrl.intervals import bootstrap_interval
+from hrl.intervals import central_interval
 from hrl.protocols import Array
 
 _RESAMPLES = 1000
@@ -42,9 +42,9 @@ class Summary(NamedTuple):
 Summaries = Mapping[str, Mapping[str, Summary]]  # by group, then by metric
 
 
-def interquartile_mean(values: Array) -> float:
+def interquartile_mean(values: Array, axis: int = 0) -> Array:
     """The mean without the lowest and the highest quarter, each rounded down to whole runs."""
-    return float(trim_mean(values, 0.25))
+    return trim_mean(values, 0.25, axis)
 
 
 def summarize(runs: Sequence[Finished]) -> dict[str, Summary]:
@@ -102,12 +102,13 @@ def write_summary_page(
     numbered = {f"{number}. {group}": group for number, group in enumerate(groups, start=1)}
 
     def table(statistic: str) -> list[Table]:
-        rows = []
-        for title, group in numbered.items():
-            found = (summaries[group].get(metric) for metric in metrics)
-            cells = [one and with_interval(*getattr(one, statistic)) for one in found]
-            rows.append((title, len(groups[group]), *cells))
-        return [Table(("group", "runs", *(name.replace("_", " ") for name in metrics)), rows)]
+        rows: list[Sequence[Any]] = [("runs", *map(len, groups.values()))]
+        for metric in metrics:
+            found = (summaries[group].get(metric) for group in groups)
+            rows.append(
+                (metric, *(one and with_interval(*getattr(one, statistic)) for one in found))
+            )
+        return [Table(("", *numbered), rows)]
 
     text = (
         "Below each figure is its 95% interval, from resampling a group's runs. With fewer than "
@@ -130,16 +131,16 @@ def write_summary_page(
     write_page(file, "Runs compared", subtitle, sections)
 
 
-def _estimate(statistic: Callable[[Array], Any], values: Array) -> Estimate:
-    interval = (
-        bootstrap_interval(statistic, values, resamples=_RESAMPLES) if len(values) > 1 else None
-    )
-    return Estimate(float(statistic(values)), interval)
+def _estimate(statistic: Callable[..., Any], values: Array) -> Estimate:
+    if len(values) == 1:
+        return Estimate(float(values[0]), None)
+    drawn = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values)))
+    return Estimate(float(statistic(values)), central_interval(statistic(drawn, axis=1)))
 
 
 def _pictures(summaries: Summaries, metrics: Sequence[str]) -> list[Picture]:
     pictures: list[Picture] = []
-    labels = [title if len(title) <= 28 else f"{title[:27]}…" for title in summaries]
+    labels = [title if len(title) <= 26 else f"{title[:3]}…{title[-22:]}" for title in summaries]
     for metric in metrics:
         found = {row: one[metric] for row, one in enumerate(summaries.values()) if metric in one}
         if metric == "episodes" or not np.ptp(np.concatenate([s.values for s in found.values()])):

@@ -1,5 +1,6 @@
 """Episodes as frames, and frames as GIF or MP4 files."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -25,13 +26,14 @@ def check_video_format(name: str) -> None:
 
 def film(env: gym.Env[Any, Any], actions: Array, every: int, **reset: Any) -> Iterator[Array]:
     """Repeat an episode's actions from its start, and close the env."""
+    os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # or pygame looks for a display
     try:
         env.reset(**reset)
-        yield np.asarray(env.render())
+        yield _frame(env)
         for tick, action in enumerate(actions, start=1):
             ended = any(env.step(env_action(action))[2:4])
             if ended or tick % every == 0 or tick == len(actions):
-                yield np.asarray(env.render())
+                yield _frame(env)
             if ended:
                 return
     except gym.error.DependencyNotInstalled as error:
@@ -55,6 +57,13 @@ def write_video(file: Path, frames: Iterable[Array], frames_per_second: float) -
     )
     milliseconds = max(20, round(1000 / frames_per_second))  # browsers slow shorter frames down
     next(images).save(file, save_all=True, append_images=images, duration=milliseconds, loop=0)
+
+
+def _frame(env: gym.Env[Any, Any]) -> Array:
+    frame = np.asarray(env.render())
+    if frame.shape[2:] != (3,):
+        raise InputError(f"expected an RGB image from the env's render(), got shape {frame.shape}")
+    return frame.astype(np.uint8)
 
 
 def _write_mp4(file: Path, first: Array, later: Iterator[Array], rate: float) -> None:

@@ -72,6 +72,9 @@ class DrivingTask:
     def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
         return self.make_env(render_mode="rgb_array", **settings)
 
+    def expert(self) -> Agent:
+        return Agent("expert")
+
     def probes(self) -> dict[str, Policy]:
         return {
             "stopping": _holding(-2.0),
@@ -98,6 +101,8 @@ class DrivingTask:
         )
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
+        if out is not None:
+            out.mkdir(parents=True, exist_ok=True)
         settings: dict[str, Any] = self._settings | {
             "trajectories": out and out / "trajectories.parquet"
         }

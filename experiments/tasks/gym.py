@@ -85,6 +85,11 @@ class GymTask:
             raise InputError(f"the env {self._id} has no render mode rgb_array")
         return self.make_env(render_mode="rgb_array", **settings)
 
+    def expert(self) -> Agent:
+        if self._expert is None:
+            raise InputError(f"{self._id} has no expert: set env.expert, or give demos=PATH")
+        return Agent.of_rule(self._expert)
+
     def probes(self) -> dict[str, Policy]:
         return held_actions(self.action_space)
 
@@ -112,7 +117,7 @@ class GymTask:
 
     def _expert_return(self) -> Any:
         if self._expert is not None:
-            return _mean_return(self._run(Agent("expert"), "test"))
+            return _mean_return(self._run(self.expert(), "test"))
         if self._demos is not None:
             shown = Demonstrations.load(self._demos, self.observation_space, self.action_space)
             returns = [one.rewards.sum() for one in shown.trajectories if one.rewards is not None]
@@ -123,10 +128,6 @@ class GymTask:
         return self.episodes(agent, split, most=self._episodes[split])
 
     def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
-        if agent.policy == "expert":
-            if self._expert is None:
-                raise InputError(f"{self._id} has no expert: set env.expert, or give demos=PATH")
-            agent = Agent.of_rule(self._expert)
         assert callable(agent.policy)
         executor = OptionsExecutor(self._env, agent.planner, redecide_forced=agent.redecide_forced)
         return rollout(

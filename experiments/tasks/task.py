@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 
 
 class Agent(NamedTuple):
-    """A policy with the options that it chooses among. `"expert"` is the task's own, and flat."""
+    """A policy with the options that it chooses among. `"expert"` is the recorded human."""
 
     policy: Policy | Literal["expert"]
     planner: Planner | None = None
@@ -42,6 +42,8 @@ class Task(Protocol):
 
     def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
         """The same, whose `render` gives RGB images."""
+
+    def expert(self) -> Agent: ...
 
     def probes(self) -> dict[str, Policy]:
         """Flat policies that try to stall or to crash."""
