@@ -33,12 +33,11 @@ class GymExhibits:
         self._returns = np.array([row["return"] for row in test.rows])
 
     def baselines(self) -> dict[str, Metrics]:
-        metrics = self._test.metrics
-        scaled = metrics["normalized_score"] is not None
+        scaled = self._test.metrics["normalized_score"] is not None
         return {
-            name: {"return_mean": mean, "normalized_score": score if scaled else None}
-            for name, score in (("expert", 1.0), ("random", 0.0))
-            if (mean := metrics[f"{name}_return_mean"]) is not None
+            name: metrics | {"normalized_score": float(name == "expert") if scaled else None}
+            for name, metrics in self._task.baselines.items()
+            if metrics["return_mean"] is not None
         }
 
     def sections(self) -> list[Section]:

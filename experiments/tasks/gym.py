@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -102,9 +103,12 @@ class GymTask:
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         episodes = self._run(agent, "test")
-        unshielded = Agent(RandomPolicy(self.action_space, seed=0))
-        low, high = _mean_return(self._run(unshielded, "test")), self._expert_return()
-        score = None if high in (None, low) else (_mean_return(episodes) - low) / (high - low)
+        low, high = (
+            self.baselines.get(name, {}).get("return_mean") for name in ("random", "expert")
+        )
+        score = None
+        if low is not None and high is not None and high != low:
+            score = (_mean_return(episodes) - low) / (high - low)
         scale = {"expert_return_mean": high, "random_return_mean": low, "normalized_score": score}
         rows = [
             {"episode": number, **one.statistics, **self._info_columns(one)}
@@ -115,14 +119,22 @@ class GymTask:
     def test_seed(self, number: int) -> int:
         return _FIRST_SEED["test"] + number
 
-    def _expert_return(self) -> Any:
-        if self._expert is not None:
-            return _mean_return(self._run(self.expert(), "test"))
-        if self._demos is not None:
-            shown = Demonstrations.load(self._demos, self.observation_space, self.action_space)
-            returns = [one.rewards.sum() for one in shown.trajectories if one.rewards is not None]
-            return float(np.mean(returns)) if returns else None
-        return None
+    @cached_property
+    def baselines(self) -> dict[str, Metrics]:
+        """The ends of the scale, on the test split: the expert, and an unshielded random policy."""
+        random = {
+            "random": self._summary(
+                self._run(Agent(RandomPolicy(self.action_space, seed=0)), "test")
+            )
+        }
+        if self.has_expert:
+            return {"expert": self._summary(self._run(self.expert(), "test"))} | random
+        if self._demos is None:
+            return random
+        shown = Demonstrations.load(self._demos, self.observation_space, self.action_space)
+        returns = [one.rewards.sum() for one in shown.trajectories if one.rewards is not None]
+        stored: Metrics = {"return_mean": float(np.mean(returns)) if returns else None}
+        return {"expert": stored} | random
 
     def _run(self, agent: Agent, split: str) -> list[Episode]:
         return self.episodes(agent, split, most=self._episodes[split])
