@@ -46,15 +46,22 @@ def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]
 
 
 def group_runs(runs: Sequence[Finished]) -> dict[str, list[Finished]]:
-    """Each group's name lists its settings that differ among the runs which have them."""
-    values = defaultdict(set)
-    for run in runs:
-        for key, value in run.settings.items():
-            values[key].add(value)
+    """A group's name lists the settings in which a run of the same components differs from it."""
+
+    def sets_apart(run: Finished, key: str) -> bool:
+        parts = key.split(".")
+        parents = [".".join(parts[:depth]) for depth in range(1, len(parts))]
+        return any(
+            other.settings.get(key) != run.settings[key]
+            and all(other.settings.get(parent) == run.settings.get(parent) for parent in parents)
+            for other in distinct
+        )
+
+    distinct = list({frozenset(run.settings.items()): run for run in runs}.values())
     groups = defaultdict(list)
     for run in runs:
-        name = " ".join(f"{k}={v}" for k, v in run.settings.items() if len(values[k]) > 1)
-        groups[name or "all runs"].append(run)
+        name = " ".join(f"{k}={v}" for k, v in run.settings.items() if sets_apart(run, k))
+        groups[name or ("all runs" if len(distinct) == 1 else "the others")].append(run)
     return dict(groups)
 
 

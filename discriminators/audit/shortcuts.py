@@ -68,7 +68,8 @@ def permutation_importance(
         after = score(batch)
         aucs = [auc(*np.split(scores, [len(expert.obs)])) for scores in (before, after)]
         change = np.sqrt(np.mean((after - before) ** 2) / 2)
-        return Importance(aucs[0] - aucs[1], float(change / before.std()) if change else 0.0)
+        spread = before.std() or change  # scores that were all alike have changed wholly
+        return Importance(aucs[0] - aucs[1], float(change / spread) if change else 0.0)
 
     before = score(ticks)
     found = {

@@ -23,7 +23,8 @@ class Samples(NamedTuple):
     start_ticks: Array
 
     def true_rewards(self, episode: Trajectory, gamma: float) -> Array:
-        assert episode.rewards is not None
+        if episode.rewards is None:
+            raise InputError("the true reward needs episodes that hold the env's rewards")
         durations = np.diff(self.start_ticks, append=len(episode))
         return option_returns(episode.rewards, durations, gamma)
 

@@ -7,7 +7,15 @@ import numpy as np
 
 from discriminators.audit import Audit
 from experiments.report.charts import NEUTRAL, POLICY, chart
-from experiments.report.page import Cell, Picture, Section, Table, with_interval, write_page
+from experiments.report.page import (
+    Cell,
+    Picture,
+    Section,
+    Table,
+    folder_name,
+    with_interval,
+    write_page,
+)
 from hrl.intervals import bootstrap_interval
 from hrl.protocols import Array
 
@@ -28,7 +36,7 @@ def write_audit_page(file: Path, run: Path, found: Audit, more: Sequence[Section
     questions = (_separation, _calibration, _ranking, _gaming, _shortcuts, _distances)
     sections = [Section("Findings", findings=found.findings), *(ask(found) for ask in questions)]
     subtitle = "Below a figure is its 95% interval, from resampling whole episodes."
-    write_page(file, f"Audit of {run.name}", subtitle, [*sections, *more])
+    write_page(file, f"Audit of {folder_name(run)}", subtitle, [*sections, *more])
 
 
 def _figures(found: Audit, *keys: str) -> list[Table]:

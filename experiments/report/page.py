@@ -50,6 +50,11 @@ def with_interval(value: Any, interval: Sequence[float] | None) -> Cell:
     return Cell(value, " to ".join(map(figure, interval or ())) if spread else "")
 
 
+def folder_name(folder: Path) -> str:
+    """As it was typed, if it lies below the working directory."""
+    return str(folder.relative_to(Path.cwd()) if Path.cwd() in folder.parents else folder)
+
+
 def write_page(file: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
     page = _templates().get_template("page.html")
     file.parent.mkdir(parents=True, exist_ok=True)

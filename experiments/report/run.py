@@ -9,7 +9,7 @@ import yaml
 
 from experiments.report.charts import ALARM, POLICY, chart
 from experiments.report.exhibits import Exhibits
-from experiments.report.page import Picture, Section, Table, write_page
+from experiments.report.page import Picture, Section, Table, folder_name, write_page
 from experiments.report.playback import playback_of
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array
@@ -72,13 +72,16 @@ def write_report(
     out = Path(config["out"])
     subtitle = f"{_driver(config, learned)}, seed {config['seed']}"
     write_page(
-        out / "report.html", out.name, subtitle, [*sections, Section("Settings", listing=settings)]
+        out / "report.html",
+        folder_name(out),
+        subtitle,
+        [*sections, Section("Settings", listing=settings)],
     )
 
 
 def _driver(config: dict[str, Any], learned: Learned | None) -> str:
     if learned is not None:
-        return f"The policy of the run {learned.run.name}"
+        return f"The policy of the run {folder_name(learned.run)}"
     return config["model"] or config["policy"]["_target_"] or "The expert"
 
 

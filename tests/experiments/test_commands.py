@@ -122,7 +122,7 @@ def test_every_option_composes(group, capsys):
         ("train planner.shield.shape=oval", "planner.shield: shape must be one of"),
         ("train env.traffic=kind", "traffic must be one of reactive, replay"),
         ("train data.train=[]", "data.train is empty"),
-        ("train data.train=[0,1] data.test=[1]", "recording 1 is in both"),
+        ("train data.train=[0,1] data.test=[1]", "recording 1 of synthetic is in both"),
         ("train experiment=shale", "Available options"),
         ("train experiment=smoke discriminator.steps=0", "discriminator: steps must be"),
         ("train experiment=smoke cloning.steps=-1", "cloning: steps must be"),

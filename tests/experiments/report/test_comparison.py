@@ -37,6 +37,13 @@ def test_runs_are_grouped_by_what_differs(hrl):
     assert table.loc["discriminator=Constant", ["mean_low", "iqm_high"]].isna().all()
 
 
+def test_a_key_that_only_some_runs_have_sets_them_apart(hrl):
+    run("runs/plain", 1, env={"kwargs": {}})
+    run("runs/blue", 2, env={"kwargs": {"goal": "blue"}})
+    hrl("report runs=runs/*")
+    assert summary()["mean"].to_dict() == {"env.kwargs.goal=blue": 2, "the others": 1}
+
+
 def test_unfinished_and_damaged_runs_are_listed(hrl, capsys):
     damages = {
         "unfinished": lambda at: (at / "metrics.json").unlink(),

@@ -55,8 +55,8 @@ def test_a_file_reads_back_in_any_order_of_rows_and_columns(tmp_path_factory, se
     file = tmp_path_factory.mktemp("tracks") / "vehicle_tracks_012.csv"
     table_of(recording).iloc[:, list(columns)].sample(frac=1, random_state=seed).to_csv(file)
     read = read_tracks(file)
-    assert read.number == 12
-    for field in dataclasses.fields(read)[1:-1]:
+    assert (read.number, read.location) == (12, file.parent.name)
+    for field in dataclasses.fields(read)[1:-2]:
         np.testing.assert_allclose(getattr(read, field.name), getattr(recording, field.name))
 
 
