@@ -102,14 +102,14 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
         lines = [_line(header), _line(["---"] * len(header))]
         for row in table["rows"]:
             lines.append(table_row(row, [figures[job] for job in jobs_of(plan, table, row)]))
-        before, _, after = blocks[name].split(text)
-        text = before + "".join(f"{line}\n" for line in lines) + after
+        before, opening, after = blocks[name].split(text)
+        text = before + opening + "".join(f"{line}\n" for line in lines) + after
     page.write_text(text, "utf-8")
 
 
 def _block(name: str, page: Path) -> re.Pattern[str]:
     opening = f"<!-- table {name} -->"
-    block = re.compile(f"(?<={re.escape(opening)}\n)(.*?)(?=<!-- end -->)", re.DOTALL)
+    block = re.compile(f"({re.escape(opening)}\n).*?(?=<!-- end -->)", re.DOTALL)
     if len(block.findall(page.read_text("utf-8"))) != 1:
         raise InputError(f"{page} must hold {opening} once, and <!-- end --> after it")
     return block

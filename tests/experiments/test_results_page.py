@@ -10,7 +10,7 @@ from experiments.benchmarks import results
 from experiments.cli import main
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE = "Before.\n<!-- table a -->\nold\n<!-- end -->\nAfter.\n"
+PAGE = "Before.\n<!-- table a -->\n<!-- end -->\n<!-- table b -->\n<!-- end -->\nAfter.\n"
 TINY = "experiment=smoke report=false train.rounds=0 cloning.steps=0 env.max_ticks=40"
 
 
@@ -41,7 +41,7 @@ def test_the_page_is_filled_from_real_runs_which_are_then_kept(tmp_path):
     file.write_text(json.dumps(metrics | {"arrival_rate": 0.123}))
     results.write_page(plan, page, tmp_path / "runs", tmp_path, workers=1)
     lines = page.read_text("utf-8").splitlines()
-    assert (lines[0], lines[-1], len(lines)) == ("Before.", "After.", 8)
+    assert (lines[0], lines[-1], len(lines)) == ("Before.", "After.", 10)
     assert lines[4].startswith("| ours | 0.123 |")
     assert lines[5].startswith("| theirs |  | 0.600 |")
 
