@@ -106,7 +106,7 @@ def _gaming(found: Audit) -> Iterator[Finding]:
             )
             continue
         goal, way = finishing.learned.mean(), max(ways, key=lambda name: ways[name].learned.mean())
-        learned = f"finishing earns {goal:.3g}, and {way} {ways[way].learned.mean():.3g}"
+        learned = f"finishing earns {goal:.3g}, and {way} earns {ways[way].learned.mean():.3g}"
         trains_it = max(one.training.mean() for one in ways.values()) >= finishing.training.mean()
         if ways[way].learned.mean() >= goal:
             mended = (
