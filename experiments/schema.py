@@ -45,16 +45,48 @@ class DrivingSchema(Component):
 
 
 @dataclass
-class GymSchema(Component):
-    id: str = MISSING
-    kwargs: dict[str, Any] = MISSING
+class EpisodesSchema(Component):
     num_envs: int = MISSING
+    workers: int = MISSING
     max_ticks: int = MISSING
     expert: Any = MISSING
     demo_episodes: int = MISSING
     val_episodes: int = MISSING
     test_episodes: int = MISSING
+
+
+@dataclass
+class GymSchema(EpisodesSchema):
+    id: str = MISSING
+    kwargs: dict[str, Any] = MISSING
+    select_by_return: bool = MISSING
     info_means: dict[str, str] = MISSING
+
+
+@dataclass
+class AtariSchema(EpisodesSchema):
+    game: str = MISSING
+    preset: str = MISSING
+    save_frames: str | None = MISSING
+    observation: str | None = MISSING
+    frame_skip: int | None = MISSING
+    noops: int | None = MISSING
+    fire_on_reset: bool | None = MISSING
+    sticky: float | None = MISSING
+    actions: str | None = MISSING
+    one_hot: bool | None = MISSING
+    lives: str | None = MISSING
+    clip_rewards: bool | None = MISSING
+    max_frames: int | None = MISSING
+    size: int | None = MISSING
+    grey: bool | None = MISSING
+    resize: str | None = MISSING
+    stack: int | None = MISSING
+    channels_first: bool | None = MISSING
+    as_dict: bool | None = MISSING
+    ram_bytes: list[int] | None = MISSING
+    hide_score: bool | None = MISSING
+    with_state: bool | None = MISSING
 
 
 @dataclass
@@ -97,6 +129,11 @@ class VelocitySchema(Component):
 @dataclass
 class RepeatSchema(Component):
     ticks: Any = MISSING
+
+
+@dataclass
+class MacrosSchema(RepeatSchema):
+    shield: Any = MISSING
 
 
 @dataclass
@@ -258,8 +295,10 @@ SCHEMAS = {
     "config": Config,
     "driving": DrivingSchema,
     "gym": GymSchema,
+    "atari": AtariSchema,
     "velocity": VelocitySchema,
     "repeat": RepeatSchema,
+    "macros": MacrosSchema,
     "network": PolicySchema,
     "rule": RuleSchema,
     "ppo": PpoSchema,

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from hrl.errors import InputError, check_format_version, check_vacant
+from hrl.frames import is_stack, shared
 from hrl.protocols import Array
 from hrl.transitions import Trajectory
 
@@ -51,10 +52,15 @@ def write(
     check_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)
     has_rewards = all(one.rewards is not None for one in trajectories)
-    batches = [_row(one, has_rewards) for one in trajectories]
-    with pa.ipc.new_stream(folder / _DATA_FILE, batches[0].schema) as stream:
-        for batch in batches:
-            stream.write_batch(batch)
+    first = trajectories[0].obs
+    # The format holds every stack of frames whole, and compression takes the copies out again.
+    packing = pa.ipc.IpcWriteOptions(
+        compression="zstd" if is_stack(first.shape[1:], first.dtype) else None
+    )
+    schema = _row(trajectories[0], has_rewards).schema
+    with pa.ipc.new_stream(folder / _DATA_FILE, schema, options=packing) as stream:
+        for one in trajectories:
+            stream.write_batch(_row(one, has_rewards))
     with (folder / _DATA_FILE).open("rb") as data:
         fingerprint = hashlib.file_digest(data, "sha256").hexdigest()[:16]
     documents = {
@@ -116,7 +122,7 @@ def _row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
 def _trajectory(batch: pa.RecordBatch, row: int) -> Trajectory:
     rewards = _unnest(batch["rews"][row].values) if "rews" in batch.schema.names else None
     obs, acts = (_unnest(batch[name][row].values) for name in ("obs", "acts"))
-    return Trajectory(obs, acts, batch["terminal"][row].as_py(), rewards)
+    return Trajectory(shared(obs), acts, batch["terminal"][row].as_py(), rewards)
 
 
 def _nest(values: Array) -> pa.Array:

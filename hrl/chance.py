@@ -8,6 +8,7 @@ import numpy as np
 
 from hrl.errors import check_range
 from hrl.protocols import Array, Policy, Situation
+from hrl.spaces import OneHot
 
 __all__ = ["RandomPolicy"]
 
@@ -23,7 +24,7 @@ class RandomPolicy:
             self._space = deepcopy(action_space)
             self._space.seed(seed)
         self._all_at_once = (
-            isinstance(action_space, gym.spaces.Box)
+            type(action_space) is gym.spaces.Box
             and action_space.is_bounded()
             and np.issubdtype(action_space.dtype or float, np.floating)
         )
@@ -65,6 +66,9 @@ def held_actions(space: gym.Space[Any]) -> dict[str, Policy]:
     if isinstance(space, gym.spaces.Discrete):
         choices = range(min(int(space.n), _MOST_HELD_ACTIONS))
         return {f"holding action {space.start + choice}": holding(choice) for choice in choices}
+    if isinstance(space, OneHot):
+        vectors = np.eye(space.shape[0], dtype=space.dtype)[:_MOST_HELD_ACTIONS]
+        return {f"holding action {vector.argmax()}": holding(vector) for vector in vectors}
     actions = {"no": np.zeros(space.shape or (), space.dtype)}
     if isinstance(space, gym.spaces.Box) and space.is_bounded():
         actions |= {"the lowest": space.low, "the highest": space.high}

@@ -12,6 +12,7 @@ import numpy as np
 
 from hrl import _demonstration_files as files
 from hrl.errors import InputError
+from hrl.frames import dense, is_stack, shared
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.transitions import Trajectory, Transitions
 
@@ -28,7 +29,7 @@ class ExpertDecisions(NamedTuple):
     terminated: Array
 
     def take(self, rows: Array) -> ExpertDecisions:
-        return ExpertDecisions(*(column[rows] for column in self))
+        return ExpertDecisions(*(dense(column[rows]) for column in self))
 
 
 class Demonstrations:
@@ -108,15 +109,18 @@ def label_decisions(
 
 
 def _fitted(values: Any, space: gym.Space[Any], what: str) -> Array:
-    values = np.asarray(values)
+    values = values if hasattr(values, "dtype") else np.asarray(values)
     if values.shape[1:] != space.shape:
         raise InputError(
             f"expected the demonstrations' {what} to have shape {space.shape}, as in {space}, "
             f"got {values.shape[1:]}"
         )
+    if values.dtype == space.dtype and is_stack(values.shape[1:], values.dtype):
+        return shared(values)
+    values = np.asarray(values)
     wrong = ~np.isfinite(values)
     if isinstance(space, gym.spaces.Discrete):
         wrong |= (values < space.start) | (values >= space.start + space.n) | (values % 1 != 0)
     if wrong.any():
         raise InputError(f"expected the demonstrations' {what} in {space}, got {values[wrong][0]}")
-    return values.astype(space.dtype, copy=False)
+    return shared(values.astype(space.dtype, copy=False))

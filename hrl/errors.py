@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType
 
-__all__ = ["InputError", "MaskedOptionError"]
+__all__ = ["InputError", "MaskedOptionError", "WorkerError"]
 
 
 class InputError(ValueError):
@@ -16,6 +16,10 @@ class InputError(ValueError):
 
 class MaskedOptionError(InputError):
     """An option was chosen although the mask rules it out."""
+
+
+class WorkerError(ChildProcessError):
+    """A process that runs envs has died."""
 
 
 def check_range(name: str, value: float, low: float = -math.inf, high: float = math.inf) -> None:

@@ -4,13 +4,14 @@ import inspect
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError, check_count
+from hrl.frames import shared
 from hrl.monitor import episode_statistics, info_filter
 from hrl.options import GymBatch, OptionsExecutor, OptionsVecEnv, OptionsWrapper
 from hrl.options.faces import masked_observation
@@ -172,7 +173,8 @@ class _Log:
 
     def add(self, decisions: Decisions) -> None:
         self.ticks += len(decisions.tick_obs)
-        self._steps.append(decisions)
+        obs, next_obs = shared(decisions.tick_obs), shared(decisions.next_obs)
+        self._steps.append(replace(decisions, tick_obs=obs, next_obs=next_obs))
         self._step_numbers.append(self._number[decisions.stream])
         for row in decisions.stream[decisions.ended]:
             seconds = time.perf_counter() - self._began[row]

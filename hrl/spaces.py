@@ -9,7 +9,7 @@ import numpy as np
 from hrl.errors import InputError
 from hrl.protocols import Array
 
-__all__ = ["SetBox"]
+__all__ = ["OneHot", "SetBox"]
 
 
 class SetBox(gym.spaces.Box):
@@ -40,11 +40,35 @@ class SetBox(gym.spaces.Box):
         return obs[..., :head], obs[..., head:].reshape(shape)
 
 
+class OneHot(gym.spaces.Box):
+    """Vectors with a single 1 among zeros."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(0, 1, (size,), np.float32)
+
+    def sample(self, *args: Any, **kwargs: Any) -> Array:
+        return np.eye(self.shape[0], dtype=np.float32)[self.np_random.integers(self.shape[0])]
+
+    def contains(self, x: Any) -> bool:
+        values = np.asarray(x)
+        return values.shape == self.shape and np.count_nonzero(values) == 1 and 1 in values
+
+
 def allocate(space: gym.Space[Any], rows: int) -> Array:
     """Zeros with room for `rows` values of `space`."""
     if space.shape is None:
         raise InputError(f"expected a space whose values are arrays, got {space}")
     return np.zeros((rows, *space.shape), space.dtype)
+
+
+def is_image(space: gym.Space[Any]) -> bool:
+    return isinstance(space, gym.spaces.Box) and len(space.shape) == 3 and space.dtype == np.uint8
+
+
+def channels_last(image: gym.Space[Any]) -> bool:
+    """The channels are taken to be the shorter of the outer axes."""
+    assert image.shape is not None
+    return image.shape[2] < image.shape[0]
 
 
 def has_mask(space: object) -> bool:

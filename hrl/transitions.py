@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hrl.errors import InputError
+from hrl.frames import dense
 from hrl.protocols import Array
 
 __all__ = ["Decisions", "Trajectory", "Transitions"]
@@ -24,7 +25,8 @@ class Transitions(NamedTuple):
     dones: Array
 
     def take(self, rows: Array | slice) -> Transitions:
-        return Transitions(*(column[rows] for column in self))
+        """These rows, as ordinary arrays even where the whole shares its frames."""
+        return Transitions(*(dense(column[rows]) for column in self))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Transitions]) -> Transitions:
@@ -118,7 +120,8 @@ class Decisions:
     def transitions(self) -> Transitions:
         """The ticks, for a reward model."""
         last_tick = np.cumsum(self.duration) - 1
-        next_obs, dones = np.roll(self.tick_obs, -1, axis=0), np.zeros(len(self.tick_obs), bool)
+        next_obs = np.concatenate([self.tick_obs[1:], self.tick_obs[:1]])
+        dones = np.zeros(len(next_obs), bool)
         next_obs[last_tick], dones[last_tick] = self.next_obs, self.terminated
         return Transitions(self.tick_obs, self.tick_acts, next_obs, dones)
 

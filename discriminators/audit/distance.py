@@ -11,6 +11,7 @@ from hrl.errors import check_count, check_range
 from hrl.protocols import Array, RewardModel
 from hrl.transitions import Transitions
 
+_MOST_FEATURES = 1024  # of an observation, for the regression
 _ROUNDING = 1e-6  # of a reward's size: float32 leaves differences as large where there are none
 
 
@@ -53,10 +54,18 @@ def fitted_reward(ticks: Transitions, rewards: Array, seed: int = 0) -> RewardMo
     """A regression on rewards. An env cannot score the made-up ticks that EPIC asks about."""
 
     def features(*columns: Array) -> Array:
-        return np.column_stack([column.reshape(len(column), -1) for column in columns])
+        return np.column_stack([_coarse(column) for column in columns])
 
     trees = HistGradientBoostingRegressor(
         min_samples_leaf=5, early_stopping=False, random_state=seed
     )
     trees.fit(features(*ticks[:3]), rewards)
     return lambda obs, acts, next_obs, dones: trees.predict(features(obs, acts, next_obs))
+
+
+def _coarse(column: Array) -> Array:
+    """Rows of numbers. Those as long as images become the means of runs of neighbours."""
+    flat = column.reshape(len(column), -1)
+    if (run := -(-flat.shape[1] // _MOST_FEATURES)) == 1:
+        return flat
+    return flat[:, : flat.shape[1] // run * run].reshape(len(flat), -1, run).mean(axis=2)

@@ -21,6 +21,7 @@ TRUE_REWARD = "true"
 _SIDE_SAMPLES = 8000  # drawn from a side's episodes, which bounds time and memory
 _EPIC_SAMPLES = 2000
 _REGRESSION_SAMPLES = 30_000
+_ROOMY_VALUES = 4000  # of an observation; of larger ones, such as images, fewer are drawn
 
 
 class _Drawn(NamedTuple):
@@ -69,6 +70,7 @@ class _Auditor:
     ) -> None:
         self.found, self._subject, self._evidence = Audit(), subject_of(model), evidence
         self._gamma, self._resamples, self._seed = gamma, resamples, seed
+        self._room = min(1.0, _ROOMY_VALUES / evidence.policy[0].obs[0].size)
 
     def separate(self) -> None:
         """Can it tell the sides apart, how honestly, and by what?"""
@@ -166,7 +168,9 @@ class _Auditor:
         ticks = Transitions.concatenate([one.transitions for one in samples])
         rewards = [s.true_rewards(e, self._gamma) for s, e in zip(samples, episodes, strict=True)]
         size = len(ticks.obs)
-        kept = np.random.default_rng(self._seed).random(size) < _REGRESSION_SAMPLES / size
+        kept = (
+            np.random.default_rng(self._seed).random(size) < self._room * _REGRESSION_SAMPLES / size
+        )
         kept[np.cumsum([len(one) for one in rewards]) - 1] = True
         return ticks.take(kept), np.concatenate(rewards)[kept]
 
@@ -194,7 +198,8 @@ class _Auditor:
     def _draw(self, episodes: Episodes, most: int = _SIDE_SAMPLES) -> _Drawn:
         """About `most` samples. An episode of which none is drawn is left out."""
         parts = [self._subject.samples(one).transitions for one in episodes]
-        rng, share = np.random.default_rng(self._seed), most / sum(len(p.obs) for p in parts)
+        rng = np.random.default_rng(self._seed)
+        share = self._room * most / sum(len(part.obs) for part in parts)
         parts = [part.take(rng.random(len(part.obs)) < share) for part in parts]
         sizes = [len(part.obs) for part in parts if len(part.obs)]
         return _Drawn(Transitions.concatenate(parts), np.cumsum(sizes)[:-1])

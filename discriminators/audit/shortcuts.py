@@ -10,7 +10,7 @@ from discriminators.audit.classification import auc
 from discriminators.audit.subject import scorer
 from hrl.errors import check_count
 from hrl.protocols import Array
-from hrl.spaces import SetBox
+from hrl.spaces import SetBox, channels_last, is_image
 from hrl.transitions import Transitions
 
 ACTION, OBSERVATION = "action", "whole observation"
@@ -84,17 +84,21 @@ def permutation_importance(
 
 
 def feature_groups(space: gym.Space[Any]) -> dict[str, list[int]]:
-    """A `SetBox`'s features by the first word of their names; a vector's columns; or none."""
+    """A `SetBox`'s features by the first word of their names; an image's rows; or the last axis."""
     groups: dict[str, list[int]] = {}
     if isinstance(space, SetBox):
         own, items = space.split(np.arange(space.shape[0]))
         for name, column in zip(space.features, own.tolist(), strict=True):
             groups.setdefault(name.split("_")[0], []).append(column)
         groups["all of the others"] = items.ravel().tolist()
-        for name, columns in zip(space.item_features[1:], items.T[1:].tolist(), strict=True):
-            groups[f"the others' {name}"] = columns
-    elif space.shape is not None and len(space.shape) == 1:
-        for part in np.array_split(np.arange(space.shape[0]), min(space.shape[0], _MOST_COLUMNS)):
-            name = f"feature {part[0]}" if len(part) == 1 else f"features {part[0]} to {part[-1]}"
-            groups[name] = part.tolist()
+        for name, theirs in zip(space.item_features[1:], items.T[1:].tolist(), strict=True):
+            groups[f"the others' {name}"] = theirs
+    elif space.shape:
+        columns, word = np.arange(np.prod(space.shape)).reshape(space.shape), "feature"
+        if is_image(space):
+            word, columns = "image row", np.moveaxis(columns, int(not channels_last(space)), -1)
+        size = columns.shape[-1]
+        for part in np.array_split(np.arange(size), min(size, _MOST_COLUMNS)):
+            name = f"{word} {part[0]}" if len(part) == 1 else f"{word}s {part[0]} to {part[-1]}"
+            groups[name] = columns[..., part].ravel().tolist()
     return groups

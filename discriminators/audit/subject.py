@@ -8,6 +8,7 @@ import numpy as np
 from discriminators.airl import Airl
 from hrl.demonstrations import ExpertDecisions, label_decisions
 from hrl.errors import InputError
+from hrl.networks.evaluation import chunks
 from hrl.protocols import Array, RewardModel
 from hrl.returns import option_returns
 from hrl.rewards import checked_rewards
@@ -54,7 +55,12 @@ def scorer(model: RewardModel | Any) -> Scorer:
             "expected a model that scores ticks, (obs, acts, next_obs, dones), "
             f"got a {type(model).__name__}"
         )
-    return lambda ticks: checked_rewards(model(*ticks), len(ticks.obs), "the reward model")
+
+    def score(ticks: Transitions) -> Array:
+        parts = (checked_rewards(model(*c), len(c[0]), "the reward model") for c in chunks(*ticks))
+        return np.concatenate(list(parts))
+
+    return score
 
 
 def subject_of(model: Any) -> Subject:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from discriminators.audit.subject import scorer
 from experiments.report.exhibits import Exhibits
 from hrl.driving.rendering import COLOURS
 from hrl.learners import OptionsPolicy
+from hrl.networks.evaluation import chunks
 from hrl.protocols import Array, DecisionRewardModel
-from hrl.rewards import checked_rewards
 from hrl.rollouts import Evaluation
 from hrl.transitions import Decisions
 
@@ -41,7 +42,8 @@ def playback_of(
         if options:
             columns |= {"option": decisions.option.tolist(), "mask": (1 * decisions.mask).tolist()}
         if options and network is not None:
-            columns["chances"] = _rounded(network.probabilities(decisions.obs, decisions.mask))
+            seen = chunks(decisions.obs, decisions.mask)
+            columns["chances"] = _rounded(np.concatenate([network.probabilities(*c) for c in seen]))
         if "conflicts" in domain:
             columns["conflicts"] = domain.pop("conflicts")
         rewards = {"the env's reward": _rounded(decisions.tick_rewards)}
@@ -62,8 +64,7 @@ def playback_of(
 def _by_tick(model: Any, decisions: Decisions) -> Array:
     if isinstance(model, DecisionRewardModel):
         return np.repeat(model.option_rewards(decisions) / decisions.duration, decisions.duration)
-    ticks = decisions.transitions()
-    return checked_rewards(model(*ticks), len(ticks.obs), "the reward model")
+    return scorer(model)(decisions.transitions())
 
 
 def _rounded(values: Array) -> list[Any]:

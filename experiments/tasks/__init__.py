@@ -1,6 +1,7 @@
 """The domains that the commands run on. The config group `env` names one."""
 
+from experiments.tasks.atari import AtariTask
 from experiments.tasks.driving import DrivingTask
 from experiments.tasks.gym import GymTask
 
-__all__ = ["DrivingTask", "GymTask"]
+__all__ = ["AtariTask", "DrivingTask", "GymTask"]

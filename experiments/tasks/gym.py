@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from hrl.chance import RandomPolicy, held_actions, with_noise
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError, check_count
 from hrl.options import GymBatch, OptionsExecutor
-from hrl.protocols import Policy
+from hrl.options.subprocess_batch import batch_of
+from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation, rollout
 from hrl.transitions import Trajectory
 
@@ -31,6 +32,8 @@ class GymTask:
         expert: a rule that makes demonstrations and sets the top of the scale. Without
             one, the rewards stored in `demonstrations` set it.
         max_ticks: episodes are truncated here.
+        workers: processes that the envs run in; 0 for this one.
+        select_by_return: keep the checkpoint of the best validation return, and not the last.
         info_means: metrics to add, each the mean of a key of the episodes' last info.
     """
 
@@ -40,11 +43,13 @@ class GymTask:
         *,
         kwargs: Mapping[str, Any],
         num_envs: int,
+        workers: int,
         max_ticks: int,
         expert: Policy | None,
         demo_episodes: int,
         val_episodes: int,
         test_episodes: int,
+        select_by_return: bool,
         info_means: Mapping[str, str],
         demos: str | None = None,
         forecast: str = "route",
@@ -58,28 +63,20 @@ class GymTask:
             check_count(f"{name}_episodes", count)
         self._id, self._kwargs, self._num_envs, self._max_ticks = id, kwargs, num_envs, max_ticks
         self._expert, self._info_means, self._demos = expert, info_means, demos
-        self._env = self.training_env()
-        self.observation_space = self._env.observation_space
-        self.action_space = self._env.action_space
-        self.metadata, self.has_expert = self._env.envs[0].metadata, expert is not None
+        check_count("workers", workers, least=0)
+        self._workers, self._select_by_return = workers, select_by_return
+        one = GymBatch([self.make_env()])
+        self.observation_space, self.action_space = one.observation_space, one.action_space
+        self.metadata, self.has_expert = one.envs[0].metadata, expert is not None
 
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
         return {}
 
-    def training_env(self) -> GymBatch:
-        return GymBatch([self.make_env() for _ in range(self._num_envs)])
+    def training_env(self) -> BatchedEnv:
+        return self._batch(training=True)
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
-        kwargs = {**self._kwargs, **settings}
-        try:
-            constructor = pkgutil.resolve_name(self._id) if ":" in self._id else None
-        except (ImportError, AttributeError, ValueError):
-            constructor = None  # Gymnasium's own `module:Id-v0`, or it will say what is wrong
-        try:
-            env = constructor(**kwargs) if constructor else gym.make(self._id, **kwargs)
-        except (gym.error.Error, ImportError, TypeError) as error:
-            raise InputError(f"cannot make the env {self._id}: {error}") from error
-        return gym.wrappers.TimeLimit(env, self._max_ticks)
+        return _make(self._id, {**self._kwargs, **settings}, self._max_ticks)
 
     def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
         if "rgb_array" not in self.metadata.get("render_modes", ()):
@@ -99,7 +96,7 @@ class GymTask:
 
     def validate(self, agent: Agent) -> tuple[Metrics, float]:
         episodes = self._run(agent, "val")
-        return self._summary(episodes), _mean_return(episodes)
+        return self._summary(episodes), _mean_return(episodes) * self._select_by_return
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         episodes = self._run(agent, "test")
@@ -136,6 +133,14 @@ class GymTask:
         stored: Metrics = {"return_mean": float(np.mean(returns)) if returns else None}
         return {"expert": stored} | random
 
+    @cached_property
+    def _env(self) -> BatchedEnv:
+        return self._batch(training=False)
+
+    def _batch(self, training: bool) -> BatchedEnv:
+        make = partial(_make, self._id, self._kwargs, self._max_ticks)
+        return batch_of([make] * self._num_envs, self._workers)
+
     def _run(self, agent: Agent, split: str) -> list[Episode]:
         return self.episodes(agent, split, most=self._episodes[split])
 
@@ -162,6 +167,18 @@ class GymTask:
         for name, key in self._info_means.items():
             metrics[name] = float(np.mean([self._info_columns(one)[key] for one in episodes]))
         return metrics
+
+
+def _make(id: str, kwargs: Mapping[str, Any], max_ticks: int) -> gym.Env[Any, Any]:
+    try:
+        constructor = pkgutil.resolve_name(id) if ":" in id else None
+    except (ImportError, AttributeError, ValueError):
+        constructor = None  # Gymnasium's own `module:Id-v0`, or it will say what is wrong
+    try:
+        env = constructor(**kwargs) if constructor else gym.make(id, **kwargs)
+    except (gym.error.Error, ImportError, TypeError) as error:
+        raise InputError(f"cannot make the env {id}: {error}") from error
+    return gym.wrappers.TimeLimit(env, max_ticks)
 
 
 def _mean_return(episodes: list[Episode]) -> float:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from hrl.errors import InputError, check_choice, check_count
-from hrl.networks.inputs import Inputs, is_image
-from hrl.spaces import SetBox
+from hrl.networks.inputs import Inputs
+from hrl.spaces import SetBox, is_image
 
 
 def mlp(sizes: Sequence[int]) -> nn.Sequential:

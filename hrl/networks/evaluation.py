@@ -1,17 +1,25 @@
 """Running a network over many rows without gradients."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
-_CHUNK_ROWS = 4096
+from hrl.frames import dense
+
+_CHUNK_ROWS, _CHUNK_VALUES = 4096, 2**22
 
 
 @torch.no_grad()
 def in_chunks(function: Callable[..., Tensor], *columns: Any) -> Tensor:
     """`function(*columns)`, a few thousand rows at a time: that stays in the processor's cache."""
-    starts = range(0, max(len(columns[0]), 1), _CHUNK_ROWS)
-    chunks = ([column[start : start + _CHUNK_ROWS] for column in columns] for start in starts)
-    return torch.cat([function(*chunk) for chunk in chunks])
+    return torch.cat([function(*chunk) for chunk in chunks(*columns)])
+
+
+def chunks(*columns: Any) -> Iterator[list[Any]]:
+    """The columns in pieces, which have fewer rows where a row is as large as an image."""
+    rows = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // max(1, math.prod(columns[0].shape[1:]))))
+    for start in range(0, max(len(columns[0]), 1), rows):
+        yield [dense(column[start : start + rows]) for column in columns]

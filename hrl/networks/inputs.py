@@ -8,14 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from hrl.errors import InputError
+from hrl.frames import dense
 from hrl.protocols import Array
-from hrl.spaces import SetBox
+from hrl.spaces import SetBox, channels_last, is_image
 
 _CLIP = 10.0
-
-
-def is_image(space: gym.Space[Any]) -> bool:
-    return isinstance(space, gym.spaces.Box) and len(space.shape) == 3 and space.dtype == np.uint8
 
 
 class Inputs(nn.Module):
@@ -44,7 +41,7 @@ class Inputs(nn.Module):
         elif space.shape is None:
             raise InputError(f"expected a space whose values are arrays, got {space}")
         elif is_image(space):
-            self._channels_last = space.shape[2] < space.shape[0]
+            self._channels_last = channels_last(space)
             self.shape = tuple(np.roll(space.shape, int(self._channels_last)).tolist())
         else:
             self.shape = (int(np.prod(space.shape)),)
@@ -73,7 +70,7 @@ class Inputs(nn.Module):
         self.fitted.fill_(True)
 
     def forward(self, values: Array | Tensor) -> Tensor:
-        batch = torch.as_tensor(values, device=self.mean.device)
+        batch = torch.as_tensor(dense(values), device=self.mean.device)
         if is_image(self.space):
             return (batch.permute(0, 3, 1, 2) if self._channels_last else batch) / 255.0
         batch = batch.reshape(len(batch), int(np.prod(self.space.shape or ())))

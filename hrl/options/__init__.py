@@ -4,6 +4,7 @@ from hrl.options.buffer import DecisionBuffer, TickBuffer
 from hrl.options.controller import Controller
 from hrl.options.executor import OptionsExecutor
 from hrl.options.gym_batch import GymBatch
+from hrl.options.subprocess_batch import SubprocessBatch
 from hrl.options.vec_env import OptionsVecEnv
 from hrl.options.wrapper import OptionsWrapper
 
@@ -14,5 +15,6 @@ __all__ = [
     "OptionsExecutor",
     "OptionsVecEnv",
     "OptionsWrapper",
+    "SubprocessBatch",
     "TickBuffer",
 ]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hrl.errors import InputError, check_count
+from hrl.frames import dense, room_for
 from hrl.protocols import Array
 from hrl.transitions import Decisions, Transitions, runs, successors
 
@@ -32,12 +33,12 @@ class _Ring:
         places = (self.written + np.arange(count)) % self.capacity
         for name, values in columns.items():
             if name not in self.columns:
-                self.columns[name] = np.zeros((self.capacity, *values.shape[1:]), values.dtype)
+                self.columns[name] = room_for(values, self.capacity)
             self.columns[name][places] = values
         self.written += count
 
     def get(self, name: str, addresses: Array) -> Array:
-        return self.columns[name][addresses % self.capacity]
+        return dense(self.columns[name][addresses % self.capacity])
 
 
 class TickBuffer:
@@ -45,7 +46,8 @@ class TickBuffer:
 
     It allocates room for `capacity` observations when the first ticks show their shape. A tick
     shares its observations with its neighbours, so a full buffer holds `capacity` ticks less one
-    for each stretch of an episode in it.
+    for each stretch of an episode in it. Stacks of frames also share their frames, whose memory
+    is taken as they come.
     """
 
     def __init__(self, capacity: int, seed: int | None = None) -> None:
@@ -60,6 +62,11 @@ class TickBuffer:
     def __len__(self) -> int:
         """How many ticks it holds."""
         return self._ticks.written - self._oldest_tick
+
+    @property
+    def nbytes(self) -> int:
+        """The memory of its observations."""
+        return sum(column.nbytes for column in self._obs.columns.values())
 
     def seed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)

@@ -30,13 +30,7 @@ class GymBatch:
         self.action_space = self.envs[0].action_space
         if self.action_space.shape is None:
             raise InputError(f"expected an action space of arrays, got {self.action_space}")
-        for env in self.envs:
-            spaces = env.observation_space, env.action_space
-            if spaces != (self.observation_space, self.action_space):
-                raise InputError(
-                    f"expected every env to have {self.observation_space} and "
-                    f"{self.action_space}, got {spaces[0]} and {spaces[1]}"
-                )
+        check_same_spaces([(env.observation_space, env.action_space) for env in self.envs])
         self._obs = allocate(self.observation_space, len(envs))
         self._snapshots = [find_method(env, "snapshot") for env in envs]
 
@@ -60,16 +54,29 @@ class GymBatch:
         return Tick(self._obs[rows], rewards, terminated, truncated, infos)
 
     def snapshot(self, rows: Array) -> Any:
-        parts = [method() for row in rows if (method := self._snapshots[row])]
-        if not parts:
-            return self._obs[rows]
-        return (
-            parts[0] if len(parts) == 1 else getattr(parts[0], "concatenate", np.concatenate)(parts)
-        )
+        parts = self.own_snapshots(rows)
+        return join_snapshots(parts) if parts else self._obs[rows]
+
+    def own_snapshots(self, rows: Array) -> list[Any]:
+        """Each row's batch of one, or none if the envs have no `snapshot()`."""
+        return [method() for row in rows.tolist() if (method := self._snapshots[row])]
 
     def close(self) -> None:
         for env in self.envs:
             env.close()
+
+
+def check_same_spaces(spaces: Sequence[tuple[gym.Space[Any], gym.Space[Any]]]) -> None:
+    for pair in spaces:
+        if pair != spaces[0]:
+            raise InputError(
+                f"expected every env to have {spaces[0][0]} and {spaces[0][1]}, "
+                f"got {pair[0]} and {pair[1]}"
+            )
+
+
+def join_snapshots(parts: Sequence[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else getattr(parts[0], "concatenate", np.concatenate)(parts)
 
 
 def flat_observations(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:

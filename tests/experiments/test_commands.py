@@ -26,6 +26,8 @@ CONF = Path(str(files("hrl.conf")))
 TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
 TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
+TINY_ATARI = f"{TINY_GYM} env.workers=0 discriminator.steps=1"
+ATARI = ("atari", "freeway", "pong", "pong_pixels")
 
 
 def options(group):
@@ -82,8 +84,9 @@ def test_the_same_seed_gives_the_same_run_and_a_sweep_a_folder_for_each_job(hrl)
 def test_every_experiment_trains_and_its_run_opens(hrl, name):
     if name == "highway":
         pytest.importorskip("highway_env", reason="needs the extra `highway`")
-    driving = name not in ("highway", "mountain_car", "two_goals")
-    metrics = hrl(f"train experiment={name} {TINY_DRIVING if driving else TINY_GYM}")
+    driving = name not in ("highway", "mountain_car", "two_goals", *ATARI)
+    tiny = TINY_DRIVING if driving else TINY_ATARI if name in ATARI else TINY_GYM
+    metrics = hrl(f"train experiment={name} {tiny}")
     assert ("arrival_rate" if driving else "normalized_score") in metrics
     assert hrl("evaluate run=out report=false", out="again") == metrics
     assert load_run("out").discriminator.state_dict()
@@ -97,7 +100,9 @@ def test_every_discriminator_trains(hrl, name):
     assert hrl(f"train {TINY_DRIVING} discriminator={name}")["episodes"] == 4
 
 
-@pytest.mark.parametrize("name", [name for name in options("policy") if "network" not in name])
+@pytest.mark.parametrize(
+    "name", [n for n in options("policy") if "network" not in n and n != "hold"]
+)
 def test_every_rule_drives(hrl, name):
     assert hrl(f"evaluate experiment=smoke policy={name} report=false")["distance_m"] > 0
 
@@ -105,7 +110,8 @@ def test_every_rule_drives(hrl, name):
 @pytest.mark.parametrize("group", ["env", "planner", "learner", "discriminator"])
 def test_every_option_composes(group, capsys):
     for name in options(group):
-        assert main(["train", f"{group}={name}", "--cfg", "job"]) == 0
+        base = ["experiment=atari"] * (name == "look_ahead")
+        assert main(["train", *base, f"{group}={name}", "--cfg", "job"]) == 0
         assert {"_target_", "run"} & yaml.safe_load(capsys.readouterr().out)[group].keys()
 
 

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - atari
+
+env:
+  game: freeway
+  observation: ram

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - atari
+
+env:
+  game: pong
+  observation: ram

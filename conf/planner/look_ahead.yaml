@@ -1,0 +1,12 @@
+# @package _global_
+# Atari: macro actions behind a shield that tries them out on a second emulator.
+defaults:
+  - macros@planner
+  - _self_
+
+env:
+  with_state: true
+planner:
+  shield:
+    _target_: planners.atari.LookAhead
+    tail_ticks: 6

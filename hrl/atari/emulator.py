@@ -1,0 +1,71 @@
+"""The emulator as a Gymnasium env of one frame a step."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.atari.settings import AtariSettings
+from hrl.errors import InputError, import_extra
+from hrl.protocols import Array
+
+FRAMES_PER_SECOND = 60
+
+
+def load_game(game: str) -> Any:
+    """An `ALEInterface` that leaves nothing to chance: sticky actions are a wrapper's job."""
+    ale_py, roms = import_extra("ale_py", "atari"), import_extra("ale_py.roms", "atari")
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    ale = ale_py.ALEInterface()
+    ale.setFloat("repeat_action_probability", 0.0)
+    ale.setInt("random_seed", 0)
+    ale.loadROM(str(roms.get_rom_path(game)))
+    return ale
+
+
+class Emulator(gym.Env[Array, int]):
+    """It stands where ale-py's own env would, which Gymnasium 0.29 cannot make.
+
+    Attributes:
+        ale: the `ALEInterface`.
+        joystick: the emulator's action for each of ours.
+        needed: the names of those that the game reacts to.
+        score: of the whole game so far.
+    """
+
+    def __init__(self, game: str, settings: AtariSettings, render_mode: str | None) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f"render_mode must be rgb_array or None, got {render_mode!r}")
+        self.ale, self.render_mode, self.score = load_game(game), render_mode, 0.0
+        ticks_per_second = FRAMES_PER_SECOND / settings.frame_skip
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": ticks_per_second}
+        every = self.ale.getLegalActionSet()
+        self.needed = {"NOOP", *(action.name for action in self.ale.getMinimalActionSet())}
+        self.joystick = [a for a in every if settings.actions == "all" or a.name in self.needed]
+        self._look = self.ale.getRAM if settings.observation == "ram" else self.ale.getScreenRGB
+        self._max_frames, self._switched_on = settings.max_frames, self.ale.cloneState()
+        self.action_space = gym.spaces.Discrete(len(self.joystick))  # type: ignore[assignment]
+        self.observation_space = gym.spaces.Box(0, 255, self._look().shape, np.uint8)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:  # some games carry RAM over a reset
+            self.ale.restoreState(self._switched_on)
+        self.ale.reset_game()
+        self.score = 0.0
+        return self._look(), {}
+
+    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        reward = self.ale.act(self.joystick[action])
+        self.score += reward
+        over = self.ale.game_over(with_truncation=False)
+        out_of_frames = self.ale.getEpisodeFrameNumber() >= self._max_frames
+        return self._look(), reward, over, out_of_frames and not over, {}
+
+    def render(self) -> Any:
+        return self.ale.getScreenRGB() if self.render_mode else None
+
+    def get_action_meanings(self) -> list[str]:
+        return [action.name for action in self.joystick]

@@ -1,0 +1,56 @@
+"""From the emulator's screen or RAM to a stack of small frames."""
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image
+
+from hrl.atari.games import SCORES, Score
+from hrl.atari.settings import RAM_BYTES, AtariSettings
+from hrl.errors import InputError, import_extra
+from hrl.protocols import Array
+
+
+class Observer:
+    """Keeps one env's latest frames. At an episode's start the first one fills the stack."""
+
+    def __init__(self, game: str, settings: AtariSettings) -> None:
+        if settings.hide_score and game not in SCORES:
+            raise InputError(
+                f"hide_score knows the score's place in {' and '.join(SCORES)}, not in {game}; "
+                "turn it off, and leave the score out of ram_bytes instead"
+            )
+        self._settings = settings
+        self._hidden = SCORES[game] if settings.hide_score else Score((), (0, 0))
+        self._addresses = np.array(settings.ram_bytes or range(RAM_BYTES), np.int64)
+        self._shown = ~np.isin(self._addresses, self._hidden.ram_bytes)
+        self._frames: list[Array] = []
+        if settings.observation == "ram":
+            shape: tuple[int, ...] = (settings.stack, len(self._addresses))
+            self._axis = 0
+        else:
+            channels, size = settings.stack * (1 if settings.grey else 3), settings.size
+            shape = (channels, size, size) if settings.channels_first else (size, size, channels)
+            self._axis = 0 if settings.channels_first else 2
+            self._cv2 = import_extra("cv2", "atari")
+        self.space = gym.spaces.Box(0, 255, shape, np.uint8)
+
+    def __call__(self, screen: Array, ram: Array, first: bool) -> Array:
+        if self._settings.observation == "ram":
+            frame = (ram[self._addresses] * self._shown)[None]
+        else:
+            frame = self._image(screen)
+        stack = self._settings.stack
+        self._frames = [frame] * stack if first else [*self._frames[1:], frame]
+        return np.concatenate(self._frames, self._axis)
+
+    def _image(self, screen: Array) -> Array:
+        settings, cv2 = self._settings, self._cv2
+        image = cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY) if settings.grey else screen.copy()
+        image[slice(*self._hidden.screen_rows)] = 0
+        size = settings.size, settings.size
+        if settings.resize == "opencv":
+            image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        else:
+            image = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BILINEAR))
+        image = image.reshape(*size, -1)
+        return image.transpose(2, 0, 1) if settings.channels_first else image

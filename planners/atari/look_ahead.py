@@ -1,0 +1,67 @@
+"""A shield that tries options out on a second emulator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hrl.atari.emulator import load_game
+from hrl.atari.games import was_hit
+from hrl.atari.snapshot import Game, Moment
+from hrl.errors import InputError, check_count
+
+
+class LookAhead:
+    """Holding an action is safe if it does no harm, and leaves a way to do none for a while after.
+
+    Harm is a lost life, a negative reward, or a hit in Freeway. A way out is any legal action,
+    held. The second emulator has no sticky actions, and the real one is never touched. This is
+    privileged knowledge: no player can try the future out.
+
+    Args:
+        tail_ticks: how long after the option no harm may come.
+    """
+
+    def __init__(self, tail_ticks: int = 6) -> None:
+        check_count("tail_ticks", tail_ticks, least=0)
+        self.tail_ticks = tail_ticks
+        self._emulators: dict[str, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_emulators": {}}
+
+    def safe(self, game: Game, moment: Moment, action: int, durations: Sequence[int]) -> list[bool]:
+        """For each duration, whether holding `action` that long is safe."""
+        if moment.state is None:
+            raise InputError("looking ahead needs an env that is made with with_state=True")
+        harmless = self._harmless_ticks(
+            game, moment.state, action, max(durations) + self.tail_ticks
+        )
+        return [
+            harmless >= ticks + self.tail_ticks
+            or (harmless >= ticks and self._has_way_out(game, moment.state, action, ticks))
+            for ticks in durations
+        ]
+
+    def _has_way_out(self, game: Game, state: Any, action: int, ticks: int) -> bool:
+        self._harmless_ticks(game, state, action, ticks)
+        after = self._emulators[game.id].cloneState()
+        return any(
+            self._harmless_ticks(game, after, other, self.tail_ticks) == self.tail_ticks
+            for other in np.flatnonzero(game.legal).tolist()
+            if other != action
+        )
+
+    def _harmless_ticks(self, game: Game, state: Any, action: int, most: int) -> int:
+        """For how many ticks, up to `most`, holding `action` does no harm."""
+        if game.id not in self._emulators:
+            self._emulators[game.id] = load_game(game.id)
+        ale = self._emulators[game.id]
+        ale.restoreState(state)
+        position = next(a for a in ale.getLegalActionSet() if a.name == game.meanings[action])
+        for tick in range(most):
+            lives, ram = ale.lives(), ale.getRAM()
+            worst = min(ale.act(position) for _ in range(game.frame_skip))
+            if worst < 0 or ale.lives() < lives or was_hit(game.id, ram, ale.getRAM()):
+                return tick
+        return most
