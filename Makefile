@@ -45,11 +45,11 @@ $(MAIN)/.installed: pyproject.toml constraints.txt | $(MAIN)/bin/python
 	touch $@
 
 $(MAIN)/.installed-dev: $(MAIN)/.installed
-	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,atari,highway]'
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,atari,highway,multiagent]'
 	touch $@
 
 $(OLD)/.installed: pyproject.toml constraints-imitation.txt | $(OLD)/bin/python
-	$(OLD)/bin/python -m pip install -q -c constraints-imitation.txt -e '.[test,atari,imitation]'
+	$(OLD)/bin/python -m pip install -q -c constraints-imitation.txt -e '.[test,atari,imitation,multiagent]'
 	touch $@
 
 .PRECIOUS: %/bin/python

@@ -10,7 +10,7 @@ from discriminators.base import Batch, LearnedDiscriminator, seeded
 from discriminators.networks import TickNet
 from hrl import returns
 from hrl.demonstrations import Demonstrations, ExpertDecisions
-from hrl.errors import check_range
+from hrl.errors import InputError, check_range
 from hrl.learners import OptionsPolicy
 from hrl.networks import in_chunks
 from hrl.options import DecisionBuffer
@@ -62,6 +62,8 @@ class Airl(LearnedDiscriminator):
         **settings: Any,
     ) -> None:
         check_range("gamma", gamma, 0, 1)
+        if policy.memory:
+            raise InputError("AIRL scores single decisions, so it needs a policy without memory")
         space = policy.observation_space["obs"]
         with seeded(seed):
             shaped = _ShapedNet((space, policy.action_space), net or {})
@@ -94,9 +96,8 @@ class Airl(LearnedDiscriminator):
         return self.net.reward
 
     @torch.no_grad()
-    def _inputs(
-        self, obs: Array, option: Array, duration: Array, next_obs: Array, terminated: Array
-    ) -> tuple[Tensor, ...]:
+    def _inputs(self, *columns: Array) -> tuple[Tensor, ...]:
+        obs, option, duration, next_obs, terminated, _ = columns
         (policy,), net = self._policy, self._reward_net
         log_prob = policy.log_prob(policy.inputs(obs), policy.tensor(option))
         discount = policy.tensor(returns.discounts(duration, terminated, self._gamma))

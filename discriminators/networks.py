@@ -3,11 +3,13 @@
 from typing import Any
 
 import gymnasium as gym
+import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm as with_spectral_norm
 
 from hrl.errors import check_choice
 from hrl.networks import Inputs, Network
+from hrl.networks.encoders import is_custom
 from hrl.protocols import Array
 
 
@@ -34,7 +36,9 @@ class TickNet(nn.Module):
         super().__init__()
         check_choice("inputs", inputs, ("state_action", "state", "state_next_state"))
         self._sees_action, self._sees_next = inputs == "state_action", inputs == "state_next_state"
-        self.obs_inputs = Inputs(observation_space, normalize_inputs)
+        self.obs_inputs = Inputs(
+            observation_space, normalize_inputs, is_custom(network.get("encoder", "auto"))
+        )
         self.action_inputs = Inputs(action_space, normalize_inputs)
         self.network = Network(
             self.obs_inputs,
@@ -57,7 +61,7 @@ class TickNet(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Arrays as the float tensors that `forward` takes. What it does not see stays empty."""
         state = self.obs_inputs(obs)
-        unseen = state.new_empty(len(state), 0)
+        unseen = torch.empty(len(state), 0, device=state.device)
         action = self.action_inputs(acts) if self._sees_action else unseen
         return state, action, self.obs_inputs(next_obs) if self._sees_next else unseen, unseen
 

@@ -40,12 +40,12 @@ def gradient_penalty(
 ) -> Tensor:
     """The mean squared excess of the slope over `free_slope`, between the two sides' inputs."""
     between = [
-        torch.lerp(a, b, mix.reshape(-1, *[1] * (a.ndim - 1))).requires_grad_()
+        torch.lerp(a, b, mix.to(a.dtype).reshape(-1, *[1] * (a.ndim - 1))).requires_grad_()
         for a, b in zip(expert, policy, strict=True)
     ]
     slopes = torch.autograd.grad(
         logits(*between).sum(), between, create_graph=True, allow_unused=True
     )
     squares = [s.reshape(len(mix), -1).square().sum(dim=1) for s in slopes if s is not None]
-    slope = (torch.stack(squares).sum(dim=0) + 1e-12).sqrt()
+    slope = (torch.stack(squares or [0 * mix]).sum(dim=0) + 1e-12).sqrt()
     return (slope - free_slope).relu().square().mean()

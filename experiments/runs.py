@@ -11,10 +11,11 @@ from experiments.checkpoints import read_checkpoint, restore
 from experiments.run_files import read_config
 from experiments.wiring import Wiring
 from hrl.errors import InputError
+from hrl.external import Controller, PolicyServer
 from hrl.learners import OptionsPolicy
-from hrl.options import Controller
 from hrl.options.gym_batch import find_method
 from hrl.protocols import Planner
+from hrl.trees import flat_space
 
 
 class Run:
@@ -46,7 +47,9 @@ class Run:
     def check_spaces(self, env: Any) -> None:
         """Refuse an env whose low-level spaces are not those that this run has learned on."""
         for name in ("observation_space", "action_space"):
-            if (ours := getattr(self._wiring.task, name)) != (its := getattr(env, name)):
+            if (ours := getattr(self._wiring.task, name)) != (
+                its := flat_space(getattr(env, name))
+            ):
                 raise InputError(f"the run has learned on {ours}, but the env has {its}")
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
@@ -56,20 +59,24 @@ class Run:
     def controller(self, env: gym.Env[Any, Any] | None = None) -> Controller:
         """A function from observations to low-level actions, shield included.
 
-        Give the env that it will drive if the planner needs that env's snapshots, as in driving,
-        or if its observations are a Dict or a Tuple.
+        Give the env that it will drive if the planner needs that env's snapshots, as in driving.
         """
-        policy, planner, redecide_forced = self._wiring.network_agent(self.policy)
-        assert callable(policy)
-        spaces = self._wiring.task if env is None else env
+        snapshot = find_method(env, "snapshot")
         return Controller(
-            policy,
-            planner,
-            spaces.observation_space,
-            spaces.action_space,
-            snapshot=find_method(env, "snapshot"),
-            redecide_forced=redecide_forced,
+            self.policy, self.planner, *self._spaces, snapshot=snapshot, **self._acting
         )
+
+    def server(self) -> PolicyServer:
+        """The policy and its shield, for a simulator that owns the loop."""
+        return PolicyServer(*self._spaces, self.planner, self.policy, **self._acting)
+
+    @property
+    def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
+        return self._wiring.task.observation_space, self._wiring.task.action_space
+
+    @property
+    def _acting(self) -> dict[str, Any]:
+        return {key: self.config[key] for key in ("deterministic", "redecide_forced")}
 
 
 def load_run(folder: str | Path, *, checkpoint: str = "best", device: str = "cpu") -> Run:

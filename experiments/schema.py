@@ -22,6 +22,7 @@ class NetworkSchema:
 
 @dataclass
 class PolicySchema(NetworkSchema):
+    memory: int = MISSING
     ordered: bool | None = MISSING
 
 
@@ -45,6 +46,12 @@ class DrivingSchema(Component):
 
 
 @dataclass
+class SharedDrivingSchema(DrivingSchema):
+    controlled_share: float = MISSING
+    window_ticks: int = MISSING
+
+
+@dataclass
 class EpisodesSchema(Component):
     num_envs: int = MISSING
     workers: int = MISSING
@@ -59,6 +66,7 @@ class EpisodesSchema(Component):
 class GymSchema(EpisodesSchema):
     id: str = MISSING
     kwargs: dict[str, Any] = MISSING
+    max_len: Any = MISSING
     select_by_return: bool = MISSING
     info_means: dict[str, str] = MISSING
 
@@ -67,6 +75,7 @@ class GymSchema(EpisodesSchema):
 class AtariSchema(EpisodesSchema):
     game: str = MISSING
     preset: str = MISSING
+    demo_sticky: float = MISSING
     save_frames: str | None = MISSING
     observation: str | None = MISSING
     frame_skip: int | None = MISSING
@@ -294,6 +303,7 @@ class Config:
 SCHEMAS = {
     "config": Config,
     "driving": DrivingSchema,
+    "shared_driving": SharedDrivingSchema,
     "gym": GymSchema,
     "atari": AtariSchema,
     "velocity": VelocitySchema,

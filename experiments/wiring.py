@@ -11,7 +11,9 @@ from experiments.tasks.task import Agent, Task
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError, check_count, check_range
 from hrl.learners import OptionsLearner, OptionsPolicy
+from hrl.multiagent import JointEnv, JointExecutor
 from hrl.options import OptionsVecEnv
+from hrl.options.feed import DecisionFeed
 from hrl.options.rules import OptionRules
 from hrl.protocols import Planner, Policy
 
@@ -48,9 +50,12 @@ class Wiring:
             return Demonstrations.load(self.config["demos"], *spaces)
         return Demonstrations(self.task.record(self.task.expert()), *spaces)
 
-    def vec_env(self) -> OptionsVecEnv:
-        redecide = self.config["redecide_forced"]
-        return OptionsVecEnv(self.task.training_env(), self.planner, redecide_forced=redecide)
+    def vec_env(self) -> OptionsVecEnv | DecisionFeed:
+        env, redecide = self.task.training_env(), self.config["redecide_forced"]
+        if not isinstance(env, JointEnv):
+            return OptionsVecEnv(env, self.planner, redecide_forced=redecide)
+        planners, seed = dict.fromkeys(env.agents, self.planner), self.config["seed"]
+        return JointExecutor(env, planners, seed=seed, redecide_forced=redecide).feeds["shared"]
 
     def learner(self) -> OptionsLearner:
         if not self.has_network:
@@ -84,8 +89,7 @@ class Wiring:
         return Agent(policy, self.planner, self.config["redecide_forced"])
 
     def network_agent(self, network: OptionsPolicy) -> Agent:
-        deterministic = self.config["deterministic"]
-        return self.agent(lambda seen: network.choose(seen.obs, seen.mask, deterministic))
+        return self.agent(network.acting(self.config["deterministic"]))
 
     @property
     def has_network(self) -> bool:

@@ -7,6 +7,7 @@ are in `hrl.options`, `hrl.learners`, `hrl.adversarial`, `hrl.rollouts` and `hrl
 import gymnasium
 
 gymnasium.register("hrl/Atari-v0", entry_point="hrl.atari:make_atari")
+gymnasium.register("hrl/Doors-v0", entry_point="hrl.doors:Doors", max_episode_steps=30)
 gymnasium.register("hrl/Driving-v0", entry_point="hrl.driving.env:DrivingEnv")
 gymnasium.register("hrl/Highway-v0", entry_point="hrl.highway:HighwayDriving")
 gymnasium.register("hrl/TwoGoals-v0", entry_point="hrl.two_goals:TwoGoals", max_episode_steps=60)

@@ -18,6 +18,8 @@ from hrl.errors import InputError, check_format_version, check_vacant
 from hrl.frames import is_stack, shared
 from hrl.protocols import Array
 from hrl.transitions import Trajectory
+from hrl.trees import TreeBox, flat_space
+from hrl.trees.layout import Fields, Items, Node
 
 FORMAT_VERSION = 1
 _DATA_FILE = "data-00000-of-00001.arrow"
@@ -25,6 +27,7 @@ _DATA_FILE = "data-00000-of-00001.arrow"
 
 def describe(space: gym.Space[Any]) -> dict[str, Any]:
     """A space as JSON, in the same words under every version of Gymnasium."""
+    space = flat_space(space)
     base = next(kind for kind in type(space).__mro__ if kind.__module__.startswith("gymnasium"))
     description: dict[str, Any] = {"type": base.__name__, "shape": list(space.shape or ())}
     for name in ("n", "nvec", "start", "low", "high"):
@@ -32,7 +35,17 @@ def describe(space: gym.Space[Any]) -> dict[str, Any]:
             values = np.ravel(getattr(space, name))
             uniform = (values == values[0]).all()
             description[name] = " ".join(f"{v:.6g}" for v in (values[:1] if uniform else values))
+    if isinstance(space, TreeBox):
+        description["tree"] = _structure(space.layout)
     return description
+
+
+def _structure(node: Node) -> Any:
+    if isinstance(node, Fields):
+        return [[str(key), _structure(part)] for key, (part, _) in node.parts.items()]
+    if isinstance(node, Items):
+        return {"max_len": node.max_len, "item": _structure(node.item)}
+    return describe(node.space)
 
 
 def check_same(what: str, expected: gym.Space[Any], stored: dict[str, Any]) -> None:

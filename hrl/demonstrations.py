@@ -15,6 +15,8 @@ from hrl.errors import InputError
 from hrl.frames import dense, is_stack, shared
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.transitions import Trajectory, Transitions
+from hrl.trees import flat_space
+from hrl.trees.box import as_rows
 
 __all__ = ["Demonstrations", "ExpertDecisions"]
 
@@ -27,6 +29,7 @@ class ExpertDecisions(NamedTuple):
     duration: Array
     next_obs: Array
     terminated: Array
+    ended: Array
 
     def take(self, rows: Array) -> ExpertDecisions:
         return ExpertDecisions(*(dense(column[rows]) for column in self))
@@ -35,7 +38,8 @@ class ExpertDecisions(NamedTuple):
 class Demonstrations:
     """Low-level trajectories that are known to fit the spaces of an env.
 
-    `trajectories` may be ours or the `imitation` library's.
+    `trajectories` may be ours or the `imitation` library's. Nested observations may be given as
+    the env's own values or as rows, and are kept as rows.
     """
 
     def __init__(
@@ -44,10 +48,11 @@ class Demonstrations:
         observation_space: gym.Space[Any],
         action_space: gym.Space[Any],
     ) -> None:
+        observation_space = flat_space(observation_space)
         self.observation_space, self.action_space = observation_space, action_space
         self.trajectories = tuple(
             Trajectory(
-                _fitted(one.obs, observation_space, "observations"),
+                _fitted(as_rows(observation_space, one.obs), observation_space, "observations"),
                 _fitted(one.acts, action_space, "actions"),
                 bool(one.terminal),
                 getattr(one, "rewards", getattr(one, "rews", None)),
@@ -96,16 +101,18 @@ def label_decisions(
 ) -> ExpertDecisions:
     """A decision for each tick. `first_action` is the number of a flat policy's choice 0."""
     obs, acts, next_obs, dones = trajectory.transitions()
+    ticks = np.arange(len(obs))
     if planner is None:
-        return ExpertDecisions(obs, acts - first_action, np.ones(len(obs), int), next_obs, dones)
+        ones = np.ones(len(obs), int)
+        return ExpertDecisions(obs, acts - first_action, ones, next_obs, dones, ticks == ticks[-1])
     if not isinstance(planner, LabellingPlanner):
         raise InputError(
             "cloning and AIRL expected a planner with a method label(trajectory), "
             f"got a {type(planner).__name__} without one"
         )
     options, durations = planner.label(trajectory)
-    last = np.arange(len(obs)) + durations - 1
-    return ExpertDecisions(obs, options, durations, next_obs[last], dones[last])
+    last = ticks + durations - 1
+    return ExpertDecisions(obs, options, durations, next_obs[last], dones[last], last == ticks[-1])
 
 
 def _fitted(values: Any, space: gym.Space[Any], what: str) -> Array:

@@ -65,18 +65,16 @@ def episode_statistics(
     tick_rewards: Array,
     *,
     decisions: int,
-    seconds: float,
-    total_ticks: int,
     info: dict[str, Any],
-    env: Any,
+    env: Any = None,
+    **timing: float,
 ) -> dict[str, float]:
     statistics = {
         "return": float(tick_rewards.sum()),
         "final_reward": float(tick_rewards[-1]),
         "ticks": len(tick_rewards),
         "decisions": decisions,
-        "seconds": float(seconds),
-        "total_ticks": total_ticks,
+        **timing,
     }
     if (success := info.get("is_success", info.get("success"))) is not None:
         statistics["success"] = bool(success)

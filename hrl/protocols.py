@@ -143,12 +143,16 @@ class Discriminator(Protocol):
 
 
 class Situation(NamedTuple):
-    """What a policy is shown of the rows that must decide."""
+    """What a policy is shown of the rows that must decide.
+
+    `first` says which of them are at an episode's first decision, for a policy with memory.
+    """
 
     rows: Array
     obs: Array
     mask: Array
     snapshot: Any
+    first: Array | None = None
 
 
 class Policy(Protocol):

@@ -21,14 +21,14 @@ def tick_by_tick(reward: Callable[[Any, Any, Any, bool], float]) -> RewardModel:
 
 def checked_rewards(rewards: object, count: int, source: str) -> Array:
     """`rewards` as `count` finite floats."""
-    values = np.atleast_1d(np.asarray(rewards, np.float64))
+    values = np.array(rewards, np.float64, ndmin=1)
     if values.shape not in ((count,), (count, 1)):
         raise InputError(
             f"expected {source} to give one reward for each of a batch of {count}, "
             f"shape ({count},), got shape {np.shape(np.asarray(rewards))}; "
             "wrap a function of a single tick in hrl.rewards.tick_by_tick"
         )
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < count:
         wrong = values[~np.isfinite(values)][0]
         raise InputError(f"expected {source} to give finite rewards, got {wrong}")
     return values.reshape(count)

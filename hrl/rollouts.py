@@ -55,6 +55,8 @@ class Evaluation(NamedTuple):
 
 def as_policy(model: Any, deterministic: bool = True) -> Policy:
     """A `Policy` from one, or from a Stable-Baselines3 model or policy, flat or on options."""
+    if acting := getattr(getattr(model, "policy", model), "acting", None):
+        return acting(deterministic)
     if not hasattr(model, "predict"):
         if not callable(model):
             raise InputError(f"expected a policy or an SB3 model, got a {type(model).__name__}")
@@ -177,7 +179,7 @@ class _Log:
         self._steps.append(replace(decisions, tick_obs=obs, next_obs=next_obs))
         self._step_numbers.append(self._number[decisions.stream])
         for row in decisions.stream[decisions.ended]:
-            seconds = time.perf_counter() - self._began[row]
+            seconds = float(time.perf_counter() - self._began[row])
             self._endings[self._number[row]] = self._executor.infos[row], seconds
 
     def episodes(self) -> list[Episode]:

@@ -2,7 +2,7 @@
 
 from planners.closed_loop import ClosedLoopOptions, Option
 from planners.drivers import Cruise, Idm, ShieldedCruise
-from planners.experts import MountainCarExpert, TwoGoalsExpert
+from planners.experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert
 from planners.sequences import ActionRepeat, ActionSequences
 from planners.shield import Shield
 from planners.velocity import Conflict, VelocityPlanner
@@ -13,6 +13,7 @@ __all__ = [
     "ClosedLoopOptions",
     "Conflict",
     "Cruise",
+    "DoorsExpert",
     "Idm",
     "MountainCarExpert",
     "Option",

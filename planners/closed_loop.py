@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError, check_count
 from hrl.protocols import Array, PlanStatus
 from hrl.transitions import Trajectory
+from hrl.trees import TreeBox, flat_space, unbatch
 from planners.labels import action_errors
 
 
@@ -34,9 +36,18 @@ class Option:
 
 
 class ClosedLoopOptions:
-    """A planner of `Option`s, for an env whose snapshot is its observation or another array."""
+    """A planner of `Option`s, for an env whose snapshot is its observation or another array.
 
-    def __init__(self, options: Sequence[Option], fallback: int = 0) -> None:
+    To label nested observations it needs their `observation_space`.
+    """
+
+    def __init__(
+        self,
+        options: Sequence[Option],
+        fallback: int = 0,
+        observation_space: gym.Space[Any] | None = None,
+    ) -> None:
+        self._space = None if observation_space is None else flat_space(observation_space)
         if not options:
             raise InputError("expected at least one option, got none")
         self._options, self.fallback = tuple(options), fallback
@@ -62,10 +73,13 @@ class ClosedLoopOptions:
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         """The option whose controller agrees best with the expert until it would terminate."""
         ticks, options = np.arange(len(trajectory)), self._options
-        planned = np.array([[option.act(obs) for option in options] for obs in trajectory.obs[:-1]])
+        seen: Any = trajectory.obs
+        if isinstance(self._space, TreeBox):
+            seen = unbatch(self._space.split(seen))
+        planned = np.array([[option.act(obs) for option in options] for obs in seen[:-1]])
         errors = action_errors(planned, trajectory.acts[:, None], trajectory.acts.dtype.kind == "f")
         total = np.concatenate([np.zeros((1, len(options))), np.cumsum(errors, axis=0)])
-        done = np.array([[option.is_done(obs) for option in options] for obs in trajectory.obs[1:]])
+        done = np.array([[option.is_done(obs) for option in options] for obs in seen[1:]])
         ends = np.where(done, ticks[:, None] + 1, len(ticks))
         ends = np.minimum.accumulate(ends[::-1], axis=0)[::-1]
         ends = np.minimum(ends, ticks[:, None] + [option.max_ticks for option in options])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hrl.doors import right_door
 from hrl.errors import check_choice
 from hrl.protocols import Array, Situation
 from hrl.two_goals import GOALS, MOVES
@@ -30,3 +31,11 @@ class TwoGoalsExpert:
         offsets = situation.obs.reshape(-1, len(GOALS), 1, 2) - MOVES
         distances, wanted = np.linalg.norm(offsets, axis=3), GOALS.index(self.goal)
         return np.where(distances[:, 1 - wanted] > 0, distances[:, wanted], np.inf).argmin(axis=1)
+
+
+@dataclass(frozen=True)
+class DoorsExpert:
+    """Reads the keys. The snapshot of a nested observation is a list of the env's own values."""
+
+    def __call__(self, situation: Situation) -> Array:
+        return np.array([right_door(obs) for obs in situation.snapshot])

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError, check_count
-from hrl.protocols import Array, PlanStatus
+from hrl.protocols import Array
 from hrl.transitions import Trajectory
 from planners.labels import action_errors, nearest_options
 
@@ -56,7 +56,7 @@ class ActionSequences:
         return self._actions[plans, elapsed]
 
     def status(self, snapshot: Any, plans: Array, elapsed: Array) -> Array:
-        return np.where(elapsed < self._durations[plans], PlanStatus.RUNNING, PlanStatus.FINISHED)
+        return (elapsed >= self._durations.take(plans)).view(np.int8)  # RUNNING is 0, FINISHED 1
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         def errors(elapsed: int, starts: int) -> Array:

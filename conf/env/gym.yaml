@@ -5,6 +5,7 @@ defaults:
 _target_: experiments.tasks.GymTask
 id: ???  # a registered id, or module:Class
 kwargs: {}
+max_len: null  # bounds the Sequences of its observation: one number, or one for each path
 num_envs: 16
 workers: 0  # processes that the envs run in; 0 for this one
 max_ticks: 10000

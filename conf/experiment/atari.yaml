@@ -4,18 +4,24 @@ defaults:
   - gym
   - override /env: atari
   - override /planner: macros
-  - override /policy: wide_network
-  - override /learner: ppo
-  - override /discriminator: gail
 
+policy:
+  hidden: [128, 128, 128]
+learner:
+  learning_rate: 2e-3
+  n_epochs: 8
+  gamma: 0.97
+  gae_lambda: 0.8
 discriminator:
-  absorbing_ticks: 0
+  absorbing_ticks: 0  # with the score hidden, a game's last screen does not say who has won
+  gradient_penalty: 1  # or a scripted expert is told apart at once, and the reward is flat
+  learning_rate: 3e-3
 cloning:
-  steps: 4000
-  lasting_weight: 1.0
+  steps: 20000
+  lasting_weight: 3
 train:
   rounds: 100
-  validate_every: 25
-  buffer_size: 20000
+  validate_every: 50
+  buffer_size: 60000
 audit:
   episodes: 4

@@ -5,3 +5,8 @@ defaults:
 env:
   game: freeway
   observation: ram
+  ram_bytes: [14, 106, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117]  # the chicken and the cars
+  stack: 1
+  demo_episodes: 12
+cloning:
+  steps: 10000

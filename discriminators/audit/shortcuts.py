@@ -12,6 +12,8 @@ from hrl.errors import check_count
 from hrl.protocols import Array
 from hrl.spaces import SetBox, channels_last, is_image
 from hrl.transitions import Transitions
+from hrl.trees import TreeBox
+from hrl.trees.layout import Fields
 
 ACTION, OBSERVATION = "action", "whole observation"
 _MOST_COLUMNS = 12
@@ -84,7 +86,7 @@ def permutation_importance(
 
 
 def feature_groups(space: gym.Space[Any]) -> dict[str, list[int]]:
-    """A `SetBox`'s features by the first word of their names; an image's rows; or the last axis."""
+    """A `SetBox`'s features by their first word; a tree's parts; an image's rows; or columns."""
     groups: dict[str, list[int]] = {}
     if isinstance(space, SetBox):
         own, items = space.split(np.arange(space.shape[0]))
@@ -93,7 +95,10 @@ def feature_groups(space: gym.Space[Any]) -> dict[str, list[int]]:
         groups["all of the others"] = items.ravel().tolist()
         for name, theirs in zip(space.item_features[1:], items.T[1:].tolist(), strict=True):
             groups[f"the others' {name}"] = theirs
-    elif space.shape:
+    elif isinstance(space, TreeBox) and isinstance(space.layout, Fields):
+        every = list(range(space.shape[0]))
+        groups = {f"part {key}": every[at] for key, (_, at) in space.layout.parts.items()}
+    elif space.shape and not isinstance(space, TreeBox):
         columns, word = np.arange(np.prod(space.shape)).reshape(space.shape), "feature"
         if is_image(space):
             word, columns = "image row", np.moveaxis(columns, int(not channels_last(space)), -1)

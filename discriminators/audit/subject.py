@@ -86,14 +86,15 @@ def _per_decision(airl: Airl) -> Subject:
         labelled, starts = label_decisions(episode, airl.planner, airl.first_action), [0]
         while (following := starts[-1] + labelled.duration[starts[-1]]) < len(episode):
             starts.append(following)
-        obs, option, duration, next_obs, terminated = labelled.take(np.array(starts))
+        obs, option, duration, next_obs, terminated, _ = labelled.take(np.array(starts))
         acts = np.column_stack([option.reshape(len(obs), -1), duration])
         return Samples(Transitions(obs, acts, next_obs, terminated), np.array(starts))
 
     def decisions(batch: Transitions) -> ExpertDecisions:
         space = airl.option_space
         option = batch.acts[:, :-1].reshape(-1, *(space.shape or ())).astype(space.dtype)
-        return ExpertDecisions(batch.obs, option, batch.acts[:, -1], batch.next_obs, batch.dones)
+        ends = batch.dones, batch.dones
+        return ExpertDecisions(batch.obs, option, batch.acts[:, -1], batch.next_obs, *ends)
 
     def reward(batch: Transitions) -> Array:
         return airl.unshaped_rewards(batch.obs, decisions(batch).option, batch.next_obs)

@@ -13,7 +13,7 @@ from experiments.run_files import write_json
 from experiments.tasks import AtariTask
 from experiments.wiring import Wiring
 from hrl.chance import RandomPolicy
-from hrl.errors import check_count
+from hrl.errors import InputError, check_count
 from hrl.options import OptionsVecEnv
 from hrl.options.gym_batch import env_action
 from hrl.protocols import Policy
@@ -29,6 +29,8 @@ def main(config: dict[str, Any]) -> None:
     wiring = Wiring(config)
     wiring.start("train")
     env, planner = wiring.vec_env(), wiring.planner
+    if not isinstance(env, OptionsVecEnv):
+        raise InputError("hrl bench expected an env with one agent in each scene")
     env.seed(config["seed"])
     env.reset()
     policy: Policy = RandomPolicy(env.action_space, config["seed"])

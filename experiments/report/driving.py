@@ -9,11 +9,10 @@ import numpy as np
 from experiments.report import traffic
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart, draw_scenery
 from experiments.report.page import Picture, Section, Table
-from experiments.report.video import film
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
 from hrl.driving.metrics import Drive
-from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Scenery
+from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Renderer, Scenery
 from hrl.driving.traffic import TICK_S
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
@@ -49,7 +48,10 @@ class DrivingExhibits:
             "hard_brake_rate": "hard braking",
         }
         self._task, self._agent, self._test = task, agent, test
-        self._egos = task.egos("test")
+        egos = task.egos("test")
+        self._egos = [egos[task.ego_of(*numbered)] for numbered in enumerate(test.episodes)]
+        if "waited_rate" in test.metrics:
+            self.columns |= {"waited_rate": "waited to enter", "wait_mean_s": "mean wait s"}
         self._sceneries = sceneries_of(task)
         self._played: set[str] = set()
 
@@ -84,8 +86,9 @@ class DrivingExhibits:
     def playback(self, number: int, ticks: int) -> dict[str, Any]:
         recording, track = self._egos[number]
         self._played.add(recording.location)
-        env, decisions = self._task.batch([recording]), self._test.episodes[number].decisions
-        shown = traffic.replay(env, recording, track, decisions, ticks, self._agent.planner)
+        episode, planner = self._test.episodes[number], self._agent.planner
+        snapshots = self._task.snapshots(number, episode)
+        shown = traffic.replay(snapshots, recording, track, episode.decisions, ticks, planner)
         shown["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
         return shown
 
@@ -97,10 +100,11 @@ class DrivingExhibits:
         }
 
     def frames(self, number: int, every: int = 1) -> Iterator[Array]:
-        recording, track = self._egos[number]
-        env = self._task.drawing_env(recordings=[recording])
-        actions = self._test.episodes[number].decisions.tick_acts
-        return film(env, actions, every, options={"ego": track})
+        (recording, _), episode = self._egos[number], self._test.episodes[number]
+        renderer = Renderer(Scenery.of(recording))
+        for tick, snapshot in enumerate(self._task.snapshots(number, episode)):
+            if tick % every == 0 or tick == episode.statistics["ticks"]:
+                yield renderer.scene(recording, snapshot.vehicles[0, : snapshot.counts[0]], tick)
 
     def _likeness(self) -> Section:
         humans = [Drive.recorded(*ego).speed for ego in self._egos]

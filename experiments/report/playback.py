@@ -8,7 +8,6 @@ from discriminators.audit.subject import scorer
 from experiments.report.exhibits import Exhibits
 from hrl.driving.rendering import COLOURS
 from hrl.learners import OptionsPolicy
-from hrl.networks.evaluation import chunks
 from hrl.protocols import Array, DecisionRewardModel
 from hrl.rollouts import Evaluation
 from hrl.transitions import Decisions
@@ -42,8 +41,7 @@ def playback_of(
         if options:
             columns |= {"option": decisions.option.tolist(), "mask": (1 * decisions.mask).tolist()}
         if options and network is not None:
-            seen = chunks(decisions.obs, decisions.mask)
-            columns["chances"] = _rounded(np.concatenate([network.probabilities(*c) for c in seen]))
+            columns["chances"] = _rounded(network.probabilities(decisions.obs, decisions.mask))
         if "conflicts" in domain:
             columns["conflicts"] = domain.pop("conflicts")
         rewards = {"the env's reward": _rounded(decisions.tick_rewards)}

@@ -1,41 +1,35 @@
-"""A driving episode run again, to note for the player what its test did not keep."""
+"""A driving episode, from its snapshots, as the data that the player draws."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from hrl.driving.env import DrivingBatch
 from hrl.driving.recordings import Recording
 from hrl.driving.rendering import Box, Scenery
-from hrl.driving.traffic import TICK_S
+from hrl.driving.traffic import TICK_S, TrafficSnapshot
 from hrl.protocols import Array, Planner
 from hrl.transitions import Decisions
 from planners import VelocityPlanner
 
 
 def replay(
-    env: DrivingBatch,
+    snapshots: Iterable[TrafficSnapshot],
     recording: Recording,
     track: int,
     decisions: Decisions,
     ticks: int,
     planner: Planner | None,
 ) -> dict[str, Any]:
-    """`env` has one row and that one recording. The same actions give the same traffic."""
-    row, vehicles, conflicts = np.zeros(1, np.int64), dict[int, dict[str, Any]](), []
+    vehicles, conflicts, speeds = dict[int, dict[str, Any]](), [], []
     masks = dict(zip(decisions.first_tick.tolist(), decisions.mask, strict=True))
-    env.reset(row, [None], [{"ego": track}])
-    speeds = []
-    for tick in range(ticks + 1):
-        present = env.simulator.vehicles[0, : env.simulator.counts[0]]
-        speeds.append(float(present["speed"][0]))
-        for one in present:
+    for tick, snapshot in enumerate(islice(snapshots, ticks + 1)):
+        speeds.append(float(snapshot.ego_speed[0]))
+        for one in snapshot.vehicles[0, : snapshot.counts[0]]:
             _note(vehicles, int(one["track_id"]), Box.of(one), tick)
-        if tick == ticks:
-            break
-        if tick in masks:
-            conflicts.append(_conflicts(planner, env.snapshot(row), masks[tick]))
-        env.step(row, decisions.tick_acts[[tick]])
+        if tick in masks and tick < ticks:
+            conflicts.append(_conflicts(planner, snapshot, masks[tick]))
 
     ego_id, humans, recorded = (
         int(recording.track_ids[track]),

@@ -3,5 +3,6 @@
 from experiments.tasks.atari import AtariTask
 from experiments.tasks.driving import DrivingTask
 from experiments.tasks.gym import GymTask
+from experiments.tasks.shared_driving import SharedDrivingTask
 
-__all__ = ["AtariTask", "DrivingTask", "GymTask"]
+__all__ = ["AtariTask", "DrivingTask", "GymTask", "SharedDrivingTask"]

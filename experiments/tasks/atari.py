@@ -6,7 +6,8 @@ from typing import Any
 import gymnasium as gym
 
 from experiments.tasks.gym import GymTask
-from hrl.atari import atari_batch, game_id, make_atari
+from hrl.atari import PRESETS, atari_batch, game_id, make_atari
+from hrl.errors import check_range
 from hrl.protocols import BatchedEnv, Policy
 from planners.atari import FreewayExpert, PongExpert
 
@@ -18,6 +19,8 @@ class AtariTask(GymTask):
 
     Args:
         expert: by default the game's scripted one, if it has one.
+        demo_sticky: the least chance of a sticky action while demonstrations are recorded. In a
+            game without any, they would show a few courses of play and no way back to them.
         save_frames: a folder for PNGs, which go to `train/env_N` and `test/env_N` in it.
         settings: `AtariSettings` to change; `None` leaves one as the preset has it.
     """
@@ -32,13 +35,15 @@ class AtariTask(GymTask):
         max_ticks: int,
         expert: Policy | None,
         demo_episodes: int,
+        demo_sticky: float,
         val_episodes: int,
         test_episodes: int,
         save_frames: str | None,
         demos: str | None = None,
         **settings: Any,
     ) -> None:
-        self._preset, self._save_frames = preset, save_frames
+        check_range("demo_sticky", demo_sticky, 0, 1)
+        self._preset, self._demo_sticky, self._save_frames = preset, demo_sticky, save_frames
         super().__init__(
             game,
             kwargs={name: value for name, value in settings.items() if value is not None},
@@ -57,14 +62,16 @@ class AtariTask(GymTask):
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
         return make_atari(self._id, self._preset, **{"training": False, **self._kwargs, **settings})
 
-    def _batch(self, training: bool) -> BatchedEnv:
+    def _env_of(self, split: str) -> BatchedEnv:
+        if split != "train" or self._demo_sticky <= self._kwargs.get(
+            "sticky", PRESETS[self._preset].sticky
+        ):
+            return self._env
+        return self._batch(training=False, sticky=self._demo_sticky, save_frames=None)
+
+    def _batch(self, training: bool, **changes: Any) -> BatchedEnv:
         folder = self._save_frames and Path(self._save_frames, "train" if training else "test")
+        settings = {**self._kwargs, "training": training, "save_frames": folder, **changes}
         return atari_batch(
-            self._id,
-            self._num_envs,
-            self._preset,
-            workers=self._workers,
-            save_frames=folder,
-            training=training,
-            **self._kwargs,
+            self._id, self._num_envs, self._preset, workers=self._workers, **settings
         )

@@ -1,6 +1,6 @@
 """The driving benchmark, on recordings from disk or on the synthetic roundabout."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,10 @@ from hrl.driving.evaluation import drive_egos, evaluate_driving, record_driving
 from hrl.driving.metrics import METRICS
 from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording
-from hrl.driving.traffic import TICK_S, action_space
+from hrl.driving.traffic import TICK_S, TrafficSnapshot, action_space
 from hrl.errors import check_choice, check_count
-from hrl.protocols import Policy
+from hrl.multiagent import JointEnv
+from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation
 from hrl.transitions import Trajectory
 from planners import Cruise
@@ -27,6 +28,7 @@ class DrivingTask:
     """`select` weighs validation metrics into the score by which a checkpoint is chosen."""
 
     has_expert = True
+    metrics: tuple[str, ...] = METRICS
 
     def __init__(
         self,
@@ -41,7 +43,7 @@ class DrivingTask:
     ) -> None:
         check_count("num_envs", num_envs)
         for name in select:
-            check_choice("a key of select", name, METRICS)
+            check_choice("a key of select", name, self.metrics)
         self.observation_space: gym.Space[Any] = observer.space
         self.action_space: gym.Space[Any] = action_space()
         self._data, self._num_envs, self._select = data, num_envs, select
@@ -55,10 +57,10 @@ class DrivingTask:
         for split in splits:
             chosen = zip(locations.values(), numbers[split], strict=True)
             self._recordings[split] = [location[n]() for location, own in chosen for n in own]
-        self.batch(self._recordings[splits[0]][:1])  # checks the settings
+        DrivingBatch(self._recordings[splits[0]][:1], **self._settings)  # checks the settings
         return {split: lists if len(lists) > 1 else lists[0] for split, lists in numbers.items()}
 
-    def training_env(self) -> DrivingBatch:
+    def training_env(self) -> BatchedEnv | JointEnv:
         settings: dict[str, Any] = self._settings | {"start_jitter_ticks": self._jitter}
         return DrivingBatch(self._recordings["train"], self._num_envs, **settings)
 
@@ -93,9 +95,7 @@ class DrivingTask:
         return record_driving(self._recordings["train"], **agent._asdict(), **self._settings)
 
     def validate(self, agent: Agent) -> tuple[Metrics, float]:
-        metrics = evaluate_driving(
-            self._recordings["val"], **agent._asdict(), **self._settings
-        ).metrics
+        metrics = self._evaluate(self._recordings["val"], agent).metrics
         return metrics, sum(
             weight * (metrics[name] or 0.0) for name, weight in self._select.items()
         )
@@ -103,18 +103,29 @@ class DrivingTask:
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         if out is not None:
             out.mkdir(parents=True, exist_ok=True)
-        settings: dict[str, Any] = self._settings | {
-            "trajectories": out and out / "trajectories.parquet"
-        }
-        return evaluate_driving(self._recordings["test"], **agent._asdict(), **settings)
+        file = out and out / "trajectories.parquet"
+        return self._evaluate(self._recordings["test"], agent, trajectories=file)
 
     def egos(self, split: str) -> list[tuple[Recording, int]]:
         """The recording and the track of each episode of a split."""
         return [(one, track) for one in self._recordings[split] for track in range(len(one))]
 
-    def batch(self, recordings: Sequence[Recording]) -> DrivingBatch:
-        """One row, with the settings of the test."""
-        return DrivingBatch(recordings, **self._settings)
+    def ego_of(self, number: int, episode: Episode) -> int:
+        """Where the vehicle of a test's episode stands among `egos("test")`."""
+        return number
+
+    def snapshots(self, number: int, episode: Episode) -> Iterator[TrafficSnapshot]:
+        """A test's episode again, from its start to its end, with the ego in slot 0."""
+        (recording, track), row = self.egos("test")[number], np.zeros(1, np.int64)
+        env = DrivingBatch([recording], **self._settings)
+        env.reset(row, [None], [{"ego": track}])
+        yield env.snapshot(row)
+        for action in episode.decisions.tick_acts:
+            env.step(row, action[None])
+            yield env.snapshot(row)
+
+    def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
+        return evaluate_driving(recordings, **agent._asdict(), **self._settings, **more)
 
 
 def _holding(accel_mps2: float) -> Policy:

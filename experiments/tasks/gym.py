@@ -18,6 +18,7 @@ from hrl.options.subprocess_batch import batch_of
 from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation, rollout
 from hrl.transitions import Trajectory
+from hrl.trees import BoundSequences
 
 # Far from one another, and from the seeds of training, which start at the run's seed.
 _FIRST_SEED = {"train": 1_000_000_000, "val": 2_000_000_000, "test": 3_000_000_000}
@@ -32,6 +33,7 @@ class GymTask:
         expert: a rule that makes demonstrations and sets the top of the scale. Without
             one, the rewards stored in `demonstrations` set it.
         max_ticks: episodes are truncated here.
+        max_len: see `hrl.trees.bounded`.
         workers: processes that the envs run in; 0 for this one.
         select_by_return: keep the checkpoint of the best validation return, and not the last.
         info_means: metrics to add, each the mean of a key of the episodes' last info.
@@ -51,6 +53,7 @@ class GymTask:
         test_episodes: int,
         select_by_return: bool,
         info_means: Mapping[str, str],
+        max_len: int | Mapping[str, int] | None = None,
         demos: str | None = None,
         forecast: str = "route",
     ) -> None:
@@ -64,6 +67,7 @@ class GymTask:
         self._id, self._kwargs, self._num_envs, self._max_ticks = id, kwargs, num_envs, max_ticks
         self._expert, self._info_means, self._demos = expert, info_means, demos
         check_count("workers", workers, least=0)
+        self._make = partial(_make, id, max_len, max_ticks)
         self._workers, self._select_by_return = workers, select_by_return
         one = GymBatch([self.make_env()])
         self.observation_space, self.action_space = one.observation_space, one.action_space
@@ -76,7 +80,7 @@ class GymTask:
         return self._batch(training=True)
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
-        return _make(self._id, {**self._kwargs, **settings}, self._max_ticks)
+        return self._make({**self._kwargs, **settings})
 
     def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
         if "rgb_array" not in self.metadata.get("render_modes", ()):
@@ -137,16 +141,20 @@ class GymTask:
     def _env(self) -> BatchedEnv:
         return self._batch(training=False)
 
+    def _env_of(self, split: str) -> BatchedEnv:
+        return self._env
+
     def _batch(self, training: bool) -> BatchedEnv:
-        make = partial(_make, self._id, self._kwargs, self._max_ticks)
-        return batch_of([make] * self._num_envs, self._workers)
+        return batch_of([partial(self._make, self._kwargs)] * self._num_envs, self._workers)
 
     def _run(self, agent: Agent, split: str) -> list[Episode]:
         return self.episodes(agent, split, most=self._episodes[split])
 
     def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
         assert callable(agent.policy)
-        executor = OptionsExecutor(self._env, agent.planner, redecide_forced=agent.redecide_forced)
+        executor = OptionsExecutor(
+            self._env_of(split), agent.planner, redecide_forced=agent.redecide_forced
+        )
         return rollout(
             executor,
             with_noise(agent.policy, executor.action_space, noise),
@@ -169,7 +177,7 @@ class GymTask:
         return metrics
 
 
-def _make(id: str, kwargs: Mapping[str, Any], max_ticks: int) -> gym.Env[Any, Any]:
+def _make(id: str, max_len: Any, max_ticks: int, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
     try:
         constructor = pkgutil.resolve_name(id) if ":" in id else None
     except (ImportError, AttributeError, ValueError):
@@ -178,7 +186,9 @@ def _make(id: str, kwargs: Mapping[str, Any], max_ticks: int) -> gym.Env[Any, An
         env = constructor(**kwargs) if constructor else gym.make(id, **kwargs)
     except (gym.error.Error, ImportError, TypeError) as error:
         raise InputError(f"cannot make the env {id}: {error}") from error
-    return gym.wrappers.TimeLimit(env, max_ticks)
+    return gym.wrappers.TimeLimit(
+        env if max_len is None else BoundSequences(env, max_len), max_ticks
+    )
 
 
 def _mean_return(episodes: list[Episode]) -> float:

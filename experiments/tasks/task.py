@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import gymnasium as gym
 
+from hrl.multiagent import JointEnv
 from hrl.protocols import BatchedEnv, Planner, Policy
 from hrl.rollouts import Episode, Evaluation
 from hrl.transitions import Trajectory
@@ -35,7 +36,7 @@ class Task(Protocol):
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
         """Load and check what these splits need. Gives the `data` keys that this has settled."""
 
-    def training_env(self) -> BatchedEnv: ...
+    def training_env(self) -> BatchedEnv | JointEnv: ...
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
         """One low-level env, as it is tested."""

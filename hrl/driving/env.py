@@ -6,22 +6,22 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
-from hrl.driving.rendering import Box, Renderer, Scenery
+from hrl.driving.rendering import Renderer, Scenery
+from hrl.driving.roads import Roads
 from hrl.driving.simulator import Simulator
-from hrl.driving.traffic import FORECASTS, TrafficSnapshot, action_space
-from hrl.errors import InputError, check_choice, check_count, check_range
+from hrl.driving.traffic import TrafficSnapshot, action_space
+from hrl.errors import InputError, check_choice, check_range
 from hrl.protocols import Array, Tick
 
 
-class DrivingBatch:
+class DrivingBatch(Roads):
     """A `BatchedEnv` in which each row drives one recorded vehicle along its own path.
 
     Action: an acceleration in m/s², within ±10.
 
-    Observation: see `Observer`. With `forecast="heading"` neither it nor the planner's snapshot
-    holds the other vehicles' paths.
+    Observation: that of `observer`, an `Observer`. With `forecast="heading"` neither it nor the
+    planner's snapshot holds the other vehicles' paths.
 
     Reward: `arrival_reward` or `collision_reward` on an episode's last tick, else 0.
 
@@ -42,26 +42,14 @@ class DrivingBatch:
         num_envs: int = 1,
         *,
         traffic: str = "reactive",
-        forecast: str = "route",
-        observer: Observer | None = None,
         max_ticks: int = 1000,
-        start_jitter_ticks: int = 0,
-        arrival_reward: float = 1.0,
-        collision_reward: float = -1.0,
+        **settings: Any,
     ) -> None:
-        check_choice("forecast", forecast, FORECASTS)
-        check_count("start_jitter_ticks", start_jitter_ticks, least=0)
-        check_range("arrival_reward", arrival_reward)
-        check_range("collision_reward", collision_reward)
-        self.simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
-        self.num_envs = num_envs
-        self._recording_of = [one for one in recordings for _ in range(len(one))]
-        self.num_egos = len(self._recording_of)
-        self._observer = observer or Observer()
+        simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
+        super().__init__(simulator, recordings, max_ticks=max_ticks, **settings)
+        self.num_envs, self.num_egos = num_envs, len(self._recording_of)
         self.observation_space: gym.Space[Any] = self._observer.space
         self.action_space: gym.Space[Any] = action_space()
-        self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
-        self._jitter, self._knows_routes = start_jitter_ticks, forecast == "route"
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
         self._running = np.zeros(num_envs, bool)
         self._renderers: dict[Recording, Renderer] = {}  # only the latest is kept
@@ -75,49 +63,31 @@ class DrivingBatch:
         egos = [self._choose_ego(*start) for start in zip(rows, seeds, options, strict=True)]
         self._start(rows, np.array(egos, np.int64))
         self._running[rows] = True
-        return self._observer(self.snapshot(rows)), {row: self._name(row) for row in rows.tolist()}
+        names = {row: self._name(self.simulator.vehicles[row, 0]) for row in rows.tolist()}
+        return self._observer(self.snapshot(rows)), names
 
     def step(self, rows: Array, actions: Array) -> Tick:
         if not self._running[rows].all():
             raise InputError("expected reset() before this step, got an episode that has ended")
-        simulator, slots = self.simulator, np.zeros_like(rows)
-        simulator.command(rows, slots, actions.reshape(len(rows)))
-        simulator.advance(rows)
-        hits, egos = simulator.hits(rows, slots), simulator.vehicles[:, 0]
-        terminated = (hits >= 0) | (egos["s"][rows] >= egos["path_length"][rows])
-        truncated = ~terminated & (simulator.ticks[rows] >= simulator.max_ticks)
-        rewards, infos = np.zeros(len(rows)), {}
-        for index in np.flatnonzero(terminated | truncated):
-            row, hit = int(rows[index]), hits[index]
-            outcome = "collision" if hit >= 0 else "arrived" if terminated[index] else "timeout"
-            other = int(simulator.vehicles["track_id"][row, hit]) if hit >= 0 else None
-            ending = {"outcome": outcome, "is_success": outcome == "arrived"}
-            infos[row] = self._name(row) | ending | {"other_track_id": other}
-            rewards[index], self._running[row] = self._rewards[outcome], False
-        return Tick(self._observer(self.snapshot(rows)), rewards, terminated, truncated, infos)
+        self.simulator.command(*self.places(rows), actions.reshape(len(rows)))
+        self.simulator.advance(rows)
+        tick = self._judge(rows)[0]
+        self._running[list(tick.infos)] = False
+        return tick
 
     def snapshot(self, rows: Array) -> TrafficSnapshot:
-        snapshot = self.simulator.snapshot(rows, np.zeros_like(rows))
-        return snapshot if self._knows_routes else snapshot.without_routes()
-
-    def expert_actions(self, rows: Array) -> Array:
-        """The actions that track each ego's own record."""
-        return self.simulator.recorded_accel(rows, np.zeros_like(rows))[:, None]
+        return self._snapshot(rows)
 
     def render(self, row: int) -> Array:
         """A row's scene as an RGB image."""
-        simulator, rows = self.simulator, np.array([row])
+        simulator = self.simulator
         if not simulator.counts[row]:
             raise InputError("expected reset() before render()")
         present = simulator.vehicles[row, : simulator.counts[row]]
-        ego, *others = map(Box.of, present)
         recording = self._recording_of[present["track"][0]]
-        track = int(np.searchsorted(recording.track_ids, present["track_id"][0]))
-        human = Box.recorded(recording, track, int(simulator.ticks[row]))
         if recording not in self._renderers:
             self._renderers = {recording: Renderer(Scenery.of(recording))}
-        crashed = simulator.hits(rows, np.zeros_like(rows))[0] >= 0
-        return self._renderers[recording](ego, others, human, crashed)
+        return self._renderers[recording].scene(recording, present, int(simulator.ticks[row]))
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -137,12 +107,6 @@ class DrivingBatch:
             return int(self._rngs[row].integers(self.num_egos))
         check_range("the reset option ego", options["ego"], 0, self.num_egos - 1)
         return int(options["ego"])
-
-    def _name(self, row: int) -> dict[str, Any]:
-        ego = self.simulator.vehicles[row, 0]
-        recording = self._recording_of[ego["track"]]
-        where = {"location": recording.location, "recording": recording.number}
-        return where | {"track_id": int(ego["track_id"])}
 
 
 class DrivingEnv(gym.Env[Array, Array]):

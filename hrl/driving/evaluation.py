@@ -22,7 +22,7 @@ from hrl.transitions import Trajectory, runs
 
 _BATCH = 512
 _BATCH_WITH_TRAJECTORIES = 32  # all its vehicles are held in memory for up to 1,000 ticks
-_TRACED = ("track_id", "x", "y", "cos", "sin", "speed", "length", "width")
+TRACED = ("track_id", "x", "y", "cos", "sin", "speed", "length", "width")
 
 
 def evaluate_driving(
@@ -55,7 +55,7 @@ def evaluate_driving(
             courses = zip(*(np.split(trace[k][is_ego], bounds) for k in Drive._fields), strict=True)
             for number, episode, course in zip(numbers, episodes, courses, strict=True):
                 egos.append(Drive(*course))
-                rows.append(_row(number, episode) | compare_drives(egos[-1], humans[number]))
+                rows.append(episode_row(number, episode) | compare_drives(egos[-1], humans[number]))
             if trajectories is not None:
                 table = pa.table(trace)
                 writer = writer or files.enter_context(pq.ParquetWriter(trajectories, table.schema))
@@ -114,7 +114,7 @@ def _drive(
     )
 
 
-def _row(number: int, episode: Episode) -> dict[str, Any]:
+def episode_row(number: int, episode: Episode) -> dict[str, Any]:
     info, decisions = episode.info, episode.decisions
     return {
         **{name: info[name] for name in ("recording", "track_id", "outcome")},
@@ -125,6 +125,36 @@ def _row(number: int, episode: Episode) -> dict[str, Any]:
         "decisions": len(decisions),
         "fallbacks": int(decisions.forced.sum()),
         "aborts": int(decisions.aborted.sum()),
+    }
+
+
+def ending_facts(
+    ego: Array, hit: Array | None, hit_age_ticks: int, any_overlap: bool
+) -> dict[str, Any]:
+    """What the metrics need of an episode's end, at which the ego may have `hit` another."""
+    cause = None
+    if hit is not None:
+        facts: dict[str, Any] = {
+            "other_age_ticks": hit_age_ticks,
+            "other_follows": follows(ego, hit),
+        }
+        cause = collision_cause(ego_speed=float(ego["speed"]), **facts)
+    return {
+        "cause": cause,
+        "any_overlap": bool(any_overlap),
+        "end_x_m": float(ego["x"]),
+        "end_y_m": float(ego["y"]),
+        "distance_m": float(min(ego["s"], ego["path_length"])),
+    }
+
+
+def trace_columns(trace: dict[str, Array], first_episode: int) -> dict[str, Array]:
+    """Those of `trajectories.parquet`, from the `TRACED` fields, `row`, `tick` and `is_ego`."""
+    return {
+        "episode": trace["row"] + first_episode,
+        **{name: trace[name] for name in ("tick", "track_id", "is_ego", "x", "y")},
+        "heading": np.arctan2(trace["sin"], trace["cos"]),
+        **{name: trace[name] for name in ("speed", "length", "width")},
     }
 
 
@@ -144,15 +174,14 @@ class _WatchedBatch(DrivingBatch):
         return result
 
     def step(self, rows: Array, actions: Array) -> Tick:
-        tick = super().step(rows, actions)
+        tick, simulator = super().step(rows, actions), self.simulator
         self._any_overlap[rows] |= self.simulator.any_overlap(rows)
         self._note(rows)
         for row, info in tick.infos.items():
-            ego = self.simulator.vehicles[row, 0]
-            info["cause"] = self._cause(row) if info["outcome"] == "collision" else None
-            info["any_overlap"] = bool(self._any_overlap[row])
-            info["end_x_m"], info["end_y_m"] = float(ego["x"]), float(ego["y"])
-            info["distance_m"] = float(min(ego["s"], ego["path_length"]))
+            (hit,) = simulator.hits(*self.places(np.array([row])))
+            ego, other = simulator.vehicles[row, [0, hit]]
+            age = simulator.frames[row] - simulator.script.tracks["first_frame"][other["track"]]
+            info |= ending_facts(ego, other if hit >= 0 else None, age, self._any_overlap[row])
         return tick
 
     def take_trace(self, first_episode: int) -> dict[str, Array]:
@@ -160,28 +189,13 @@ class _WatchedBatch(DrivingBatch):
         parts, self._trace = self._trace, []
         order = np.argsort(np.concatenate([part["row"] for part in parts]), kind="stable")
         trace = {key: np.concatenate([part[key] for part in parts])[order] for key in parts[0]}
-        return {
-            "episode": trace["row"] + first_episode,
-            **{name: trace[name] for name in ("tick", "track_id", "is_ego", "x", "y")},
-            "heading": np.arctan2(trace["sin"], trace["cos"]),
-            **{name: trace[name] for name in ("speed", "length", "width")},
-        }
+        return trace_columns(trace, first_episode)
 
     def _note(self, rows: Array) -> None:
         simulator = self.simulator
         counts = simulator.counts[rows] if self._everyone else np.ones_like(rows)
         scenes, slots = np.repeat(rows, counts), runs(np.zeros_like(rows), counts)
-        columns = {name: simulator.vehicles[name][scenes, slots] for name in _TRACED}
+        columns = {name: simulator.vehicles[name][scenes, slots] for name in TRACED}
         self._trace.append(
             columns | {"row": scenes, "tick": simulator.ticks[scenes], "is_ego": slots == 0}
-        )
-
-    def _cause(self, row: int) -> str:
-        simulator = self.simulator
-        (slot,) = simulator.hits(np.array([row]), np.zeros(1, np.int64))
-        ego, other = simulator.vehicles[row, 0], simulator.vehicles[row, slot]
-        first_frame = simulator.script.tracks["first_frame"]
-        age = first_frame[ego["track"]] + simulator.ticks[row] - first_frame[other["track"]]
-        return collision_cause(
-            ego_speed=ego["speed"], other_age_ticks=age, other_follows=follows(ego, other)
         )

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from hrl.driving.recordings import Recording
-from hrl.driving.traffic import Vehicle
+from hrl.driving.traffic import Vehicle, vehicles_overlap
 from hrl.protocols import Array
 
 COLOURS = {
@@ -97,6 +97,13 @@ class Renderer:
             pen.line(self._pixels(trail), COLOURS["road"], lane, "curve")
         for line in scenery.lines:
             pen.line(self._pixels(line), COLOURS["line"], _OVERSAMPLING)
+
+    def scene(self, recording: Recording, present: Array, tick: int) -> Array:
+        """The vehicles of a scene, the first of which is the ego, so many ticks into its drive."""
+        track = int(np.searchsorted(recording.track_ids, present["track_id"][0]))
+        crashed = any(vehicles_overlap(present[0], other) for other in present[1:])
+        ego, *others = map(Box.of, present)
+        return self(ego, others, Box.recorded(recording, track, tick), crashed)
 
     def __call__(self, ego: Box, others: list[Box], human: Box | None, crashed: bool) -> Array:
         """`human` is where the ego's recorded driver was, drawn as an outline."""

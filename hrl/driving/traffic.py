@@ -37,6 +37,7 @@ VEHICLE = np.dtype(
         ("track", "i4"),  # the simulator's own index of it
         ("controlled", "?"),  # driven from outside the simulator
         ("taken_over", "?"),  # driven by IDM instead of its record
+        ("leaving", "?"),  # it is gone after the next tick
     ],
     align=True,
 )

@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import gymnasium as gym
@@ -18,8 +18,10 @@ from torch import Tensor
 from hrl.chance import RandomPolicy
 from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError, check_count, check_positive, check_range
-from hrl.learners.collection import EpisodeTally, step_env
+from hrl.learners.cloning import cloning_loss
+from hrl.learners.collection import EpisodeTally, option_figures, step_env
 from hrl.learners.policies import OptionsPolicy
+from hrl.options.feed import DecisionFeed
 from hrl.protocols import Array, Situation
 from hrl.rewards import TrainingReward
 from hrl.spaces import has_mask
@@ -27,14 +29,15 @@ from hrl.transitions import Decisions
 
 DecisionReward = Callable[[Decisions, float], Array]
 
-_CLONING_BATCH = 256
-
 
 class OptionsLearner(BaseAlgorithm):
     """A Stable-Baselines3 algorithm that learns from decision records.
 
     A timestep is one decision, and `gamma` is the discount for one tick. A round collects
     `n_steps` decisions from each env and then updates the policy.
+
+    Attributes:
+        explorer: the `Policy` with which it collects.
     """
 
     policy: OptionsPolicy
@@ -107,8 +110,10 @@ class OptionsLearner(BaseAlgorithm):
         """Collect round after round. The caller updates on each; the logs are written after."""
         if self.env is None:
             raise InputError("expected an env to learn on, got none; call set_env first")
-        if reset_num_timesteps or self._last_obs is None:
-            self._tally = EpisodeTally(self.n_envs)
+        if not isinstance(self.env, DecisionFeed) and (
+            reset_num_timesteps or self._last_obs is None
+        ):
+            self._start_streams()
         if reset_num_timesteps:
             self.num_ticks = 0
         name = tb_log_name or type(self).__name__
@@ -116,14 +121,14 @@ class OptionsLearner(BaseAlgorithm):
             total_timesteps, callback, reset_num_timesteps, name, progress_bar
         )
         callback.on_training_start(locals(), globals())
-        done = 0
-        while self.num_timesteps < total:
-            self._update_current_progress_remaining(self.num_timesteps, total)
+        # A feed's rounds may hold more decisions than this. They count as planned all the same.
+        starts = range(self.num_timesteps, total, self.n_steps * self.n_envs)
+        for done, start in enumerate(starts, start=1):
+            self._update_current_progress_remaining(start, total)
             if (decisions := self._collect(self.env, callback)) is None:
                 break
             self._record_rollout(decisions)
             yield decisions
-            done += 1
             if log_interval and done % log_interval == 0:
                 self.logger.dump(self.num_timesteps)
         callback.on_training_end()
@@ -132,6 +137,9 @@ class OptionsLearner(BaseAlgorithm):
         """At least so many ticks of a random policy. The next round starts new episodes."""
         assert self.env is not None
         policy, rows = RandomPolicy(self.action_space, self.seed), np.arange(self.n_envs)
+        if isinstance(self.env, DecisionFeed):
+            yield from self.env.random_decisions(policy, ticks)
+            return
         obs: Any = self.env.reset()
         self._last_obs = None
         while ticks > 0:
@@ -170,7 +178,7 @@ class OptionsLearner(BaseAlgorithm):
         for step in range(steps):
             update_learning_rate(optimizer, learning_rate * (1.0 - step / steps))
             optimizer.zero_grad()
-            self._cloning_loss(expert).backward()
+            cloning_loss(self.policy, expert, self._rng).backward()
             optimizer.step()
 
     def predict(  # type: ignore[override]
@@ -201,6 +209,25 @@ class OptionsLearner(BaseAlgorithm):
         policy_class: Any = self.policy_class
         self.policy = policy_class(*spaces, self.lr_schedule, **self.policy_kwargs).to(self.device)
         self._rng, self.policy.rng = np.random.default_rng(self.seed).spawn(2)
+        self._start_streams()
+
+    def _start_streams(self) -> None:
+        """Forget the running episodes."""
+        self._tally, self.explorer = EpisodeTally(), self.policy.acting(deterministic=False)
+
+    def _steps(self, env: VecEnv) -> Iterator[tuple[Any, Decisions, Sequence[dict[str, Any]]]]:
+        """One round: each step's new observation, its records, and their infos."""
+        if isinstance(env, DecisionFeed):
+            for decisions, infos in env.collect(self.explorer, self.n_steps * self.n_envs):
+                yield self._last_obs, decisions, infos
+            return
+        for _ in range(self.n_steps):
+            obs: Any = self._last_obs
+            first = np.asarray(self._last_episode_starts, bool)
+            seen = Situation(np.arange(self.n_envs), obs["obs"], obs["mask"], None, first)
+            self._last_obs, decisions, infos = step_env(env, obs, self.explorer(seen))
+            self._last_episode_starts = decisions.ended
+            yield self._last_obs, decisions, infos
 
     def _collect(self, env: VecEnv, callback: BaseCallback) -> Decisions | None:
         """One round's decisions, or None if a callback stops the training."""
@@ -208,17 +235,14 @@ class OptionsLearner(BaseAlgorithm):
         assert self.ep_success_buffer is not None
         callback.on_rollout_start()
         steps = []
-        for _ in range(self.n_steps):
-            obs: Any = self._last_obs
-            actions = self.policy.choose(obs["obs"], obs["mask"], deterministic=False)
-            new_obs, decisions, infos = step_env(env, obs, actions)
+        for new_obs, decisions, infos in self._steps(env):  # noqa: B007 (callbacks read the locals)
+            actions = decisions.option
             dones, rewards = decisions.ended, TrainingReward()(decisions, self.gamma)
-            self._last_obs, self._last_episode_starts = new_obs, dones
             self.num_timesteps += len(decisions)
             self.num_ticks += len(decisions.tick_obs)
-            for stream, episode in self._tally.add(decisions):
+            for index, episode in self._tally.add(decisions):
                 self.ep_info_buffer.append(episode)
-                if (success := infos[stream].get("is_success")) is not None:
+                if (success := infos[index].get("is_success")) is not None:
                     self.ep_success_buffer.append(success)
             steps.append(decisions)
             callback.update_locals(locals())
@@ -230,7 +254,7 @@ class OptionsLearner(BaseAlgorithm):
     def _descend(self, loss: Tensor) -> None:
         """One step down `loss` and the lasting cloning loss."""
         if self._expert is not None and self._cloning_weight:
-            loss = loss + self._cloning_weight * self._cloning_loss(self._expert)
+            loss = loss + self._cloning_weight * cloning_loss(self.policy, self._expert, self._rng)
         optimizer = self.policy.optimizer
         optimizer.zero_grad()
         loss.backward()
@@ -240,17 +264,8 @@ class OptionsLearner(BaseAlgorithm):
         )
         optimizer.step()
 
-    def _cloning_loss(self, expert: ExpertDecisions) -> Tensor:
-        rows, policy = self._rng.integers(len(expert.obs), size=_CLONING_BATCH), self.policy
-        x, options = policy.inputs(expert.obs[rows]), policy.tensor(expert.option[rows])
-        return -policy.log_prob(x, options).mean()
-
     def _record_rollout(self, decisions: Decisions) -> None:
-        figures = {
-            "rollout/option_ticks": decisions.duration.mean(),
-            "rollout/masked_share": 1.0 - decisions.mask.mean(),
-            "rollout/abort_rate": decisions.aborted.mean(),
-            "rollout/fallback_rate": decisions.forced.mean(),
+        figures = option_figures(decisions) | {
             "time/total_timesteps": self.num_timesteps,
             "time/total_ticks": self.num_ticks,
             "time/time_elapsed": (time.time_ns() - self.start_time) / 1e9,
@@ -264,7 +279,7 @@ class OptionsLearner(BaseAlgorithm):
             self.logger.record(name, float(value))
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_expert"]
+        return [*super()._excluded_save_params(), "_expert", "explorer"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], []

@@ -32,17 +32,28 @@ def step_env(
     return new_obs, replace(decisions, stream=streams, truncated=truncated), infos
 
 
+def option_figures(decisions: Decisions) -> dict[str, Any]:
+    return {
+        "rollout/option_ticks": decisions.duration.mean(),
+        "rollout/masked_share": 1.0 - decisions.mask.mean(),
+        "rollout/abort_rate": decisions.aborted.mean(),
+        "rollout/fallback_rate": decisions.forced.mean(),
+    }
+
+
 class EpisodeTally:
     """Adds up each stream's env reward and decisions, for Stable-Baselines3's episode figures."""
 
-    def __init__(self, streams: int) -> None:
-        self._returns, self._decisions = np.zeros(streams), np.zeros(streams, np.int64)
+    def __init__(self) -> None:
+        self._sums = np.zeros((0, 2))
 
     def add(self, decisions: Decisions) -> list[tuple[int, dict[str, float]]]:
-        """The streams whose episode has just ended, each with its return `r` and length `l`."""
-        self._returns += np.add.reduceat(decisions.tick_rewards, decisions.first_tick)
-        self._decisions += 1
+        """The records that end an episode, with its return `r` and length `l`. Streams differ."""
+        streams = decisions.stream
+        if (unseen := streams.max() + 1 - len(self._sums)) > 0:
+            self._sums = np.pad(self._sums, [(0, unseen), (0, 0)])
+        self._sums[streams, 0] += np.add.reduceat(decisions.tick_rewards, decisions.first_tick)
+        self._sums[streams, 1] += 1
         ended = np.flatnonzero(decisions.ended)
-        figures = [(i, {"r": self._returns[i], "l": self._decisions[i]}) for i in ended.tolist()]
-        self._returns[ended], self._decisions[ended] = 0.0, 0
-        return figures
+        sums, self._sums[streams[ended]] = self._sums[streams[ended]].tolist(), 0.0
+        return [(i, {"r": r, "l": int(n)}) for i, (r, n) in zip(ended.tolist(), sums, strict=True)]

@@ -13,7 +13,7 @@ from torch import Tensor
 from hrl import returns
 from hrl.errors import check_count, check_positive, check_range
 from hrl.learners.base import DecisionReward, OptionsLearner
-from hrl.learners.policies import QPolicy
+from hrl.learners.q_policy import QPolicy
 from hrl.options import DecisionBuffer
 from hrl.transitions import Decisions
 

@@ -1,4 +1,4 @@
-"""Stable-Baselines3 policies that read the mask from their observation."""
+"""A Stable-Baselines3 policy that reads the mask from its observation."""
 
 import math
 from abc import abstractmethod
@@ -10,20 +10,24 @@ import numpy as np
 import torch
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
-from torch import Tensor, nn
+from torch import Tensor
 
-from hrl.errors import InputError, check_positive
-from hrl.networks import Inputs, Network
-from hrl.protocols import Array
-
-MASKED = -1e9  # finite, so that probability 0 times its logarithm is 0
+from hrl.errors import InputError
+from hrl.networks import Inputs, Network, in_chunks
+from hrl.networks.encoders import is_custom
+from hrl.networks.memory import Past
+from hrl.protocols import Array, Policy, Situation
+from hrl.trees import TreeBox
+from hrl.trees.box import as_rows
 
 
 class OptionsPolicy(BasePolicy):
     """What the policies of both learners share. Methods on `x` take the output of `inputs`.
 
     Args:
-        encoder, hidden, item_hidden: see `hrl.networks.Network`.
+        encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: see `CustomEncoder`.
+        hidden, item_hidden, memory: see `hrl.networks.Network`. With memory, methods take the
+            `past` of their rows, and `acting` or `predict` carry it from decision to decision.
         ordered: the options stand in an order, as accelerations do. The deterministic choice is
             then the allowed option nearest to the mean of π, which is how the policy drove on
             average in training. The likeliest one jumps between extremes.
@@ -37,19 +41,21 @@ class OptionsPolicy(BasePolicy):
         action_space: gym.Space[Any],
         lr_schedule: Schedule,
         *,
-        encoder: str = "auto",
+        encoder: Any = "auto",
         hidden: Sequence[int] = (64, 64),
         item_hidden: Sequence[int] = (32, 32),
+        memory: int = 0,
         ordered: bool = False,
     ) -> None:
         super().__init__(observation_space, action_space)
-        self.ordered = ordered
+        self.ordered, self.memory = ordered, memory
         self._network_settings: dict[str, Any] = {
             "encoder": encoder,
             "hidden": list(hidden),
             "item_hidden": list(item_hidden),
+            "memory": memory,
         }
-        self.inputs = Inputs(self.observation_space["obs"])
+        self.inputs = Inputs(self.observation_space["obs"], raw=is_custom(encoder))
         self.rng = np.random.default_rng()
         self._build()
         trained = [weights for weights in self.parameters() if weights.requires_grad]
@@ -60,39 +66,93 @@ class OptionsPolicy(BasePolicy):
         """Make the networks."""
 
     @abstractmethod
-    def log_prob(self, x: Tensor, options: Tensor) -> Tensor:
+    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
         """log π(option | observation) with no mask, for cloning and AIRL."""
 
     @abstractmethod
-    def _logits(self, x: Tensor) -> Tensor:
-        """Of π over discrete options, with no mask."""
+    def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor | None]:
+        """The logits of π with no mask, or its mean action; and the memory's states afterwards."""
 
     @abstractmethod
-    def _choose(self, x: Tensor, mask: Tensor, deterministic: bool) -> Tensor: ...
+    def _choose(self, scores: Tensor, mask: Tensor, deterministic: bool) -> Tensor: ...
 
-    @torch.no_grad()
-    def choose(self, obs: Array, mask: Array, deterministic: bool = True) -> Array:
-        """An option that the mask allows, for each row."""
-        return self._predict({"obs": obs, "mask": mask}, deterministic).cpu().numpy()
+    def acting(self, deterministic: bool = True) -> Policy:
+        """This network as a `Policy`. Each call gives one with a memory of its own for each row."""
+        states = np.zeros((0, 2 * self.memory), np.float32)
+
+        def policy(situation: Situation) -> Array:
+            nonlocal states
+            rows, obs, mask, _, first = situation
+            if not self.memory:
+                return self._step(obs, mask, None, deterministic)[0]
+            if first is None:
+                raise InputError("a policy with memory expected a situation with `first`")
+            states = np.pad(states, [(0, max(0, rows.max() + 1 - len(states))), (0, 0)])
+            states[rows[first]] = 0.0
+            choices, states[rows] = self._step(obs, mask, states[rows], deterministic)
+            return choices
+
+        return policy
+
+    def predict(  # type: ignore[override]
+        self,
+        observation: dict[str, Any],
+        state: tuple[Array, ...] | None = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+    ) -> tuple[Array, tuple[Array, ...] | None]:
+        """As in Stable-Baselines3. A nested `obs` may also be the env's own value."""
+        obs, mask, space = observation["obs"], np.asarray(observation["mask"]), self.inputs.space
+        if isinstance(space, TreeBox) and not isinstance(obs, np.ndarray):
+            obs = space.flatten(obs) if mask.ndim == 1 else as_rows(space, obs)
+        if np.shape(obs) != (*mask.shape[:-1], *(space.shape or ())):
+            raise InputError(f"expected an obs of {space} for each mask, got shape {np.shape(obs)}")
+        if single := mask.ndim == 1:
+            obs, mask = np.asarray(obs)[None], mask[None]
+        states = state[0] if state else np.zeros((len(mask), 2 * self.memory), np.float32)
+        if episode_start is not None:
+            states = states * ~np.asarray(episode_start, bool).reshape(-1, 1)
+        choices, states = self._step(obs, mask, states, deterministic)
+        if isinstance(box := self.action_space, gym.spaces.Box):
+            choices = np.clip(choices, box.low, box.high)
+        return choices.squeeze(0) if single else choices, (states,) if self.memory else state
 
     @torch.no_grad()
     def probabilities(self, obs: Array, mask: Array) -> Array:
-        """π over discrete options, (rows, options), with 0 for the masked ones."""
+        """π over discrete options, (rows, options), with 0 for the masked ones.
+
+        With memory, the rows are one episode's decisions from its start.
+        """
         if not isinstance(self.action_space, gym.spaces.Discrete):
             raise InputError(f"probabilities expected discrete options, got {self.action_space}")
-        logits = self._logits(self.inputs(obs)).masked_fill(~self.tensor(mask).bool(), -math.inf)
-        return logits.softmax(dim=1).cpu().numpy()
+        if self.memory:
+            logits = self._scores(self.inputs(obs), Past(np.array([len(obs)])))[0]
+        else:
+            logits = in_chunks(lambda chunk: self._scores(self.inputs(chunk), None)[0], obs)
+        return logits.masked_fill(~self.tensor(mask).bool(), -math.inf).softmax(dim=1).cpu().numpy()
 
     def tensor(self, values: Array | Tensor) -> Tensor:
         """`values` on the policy's device, floats as float32."""
         batch = torch.as_tensor(values, device=self.inputs.mean.device)
         return batch.float() if batch.is_floating_point() else batch
 
-    def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
-        mask = self.tensor(observation["mask"]).bool()
-        if not mask.any(dim=1).all():
+    @torch.no_grad()
+    def _step(self, obs: Any, mask: Any, states: Any, deterministic: bool) -> tuple[Array, Any]:
+        """An option that the mask allows for each row, and the memory's states afterwards."""
+        allowed = self.tensor(mask).bool()
+        if not allowed.any(dim=1).all():
             raise InputError("expected a mask that allows at least one option, got an empty one")
-        return self._choose(self.inputs(observation["obs"]), mask, deterministic)
+        past = Past(np.ones(len(allowed), np.int64), self.tensor(states)) if self.memory else None
+        scores, after = self._scores(self.inputs(obs), past)
+        choices = self._choose(scores, allowed, deterministic).cpu().numpy()
+        return choices, None if after is None else after.cpu().numpy()
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
+        return self.tensor(
+            self.predict(
+                {k: v.cpu().numpy() for k, v in observation.items()}, deterministic=deterministic
+            )[0]
+        )
 
     def _best(self, logits: Tensor, mask: Tensor) -> Tensor:
         scores = logits.masked_fill(~mask, -math.inf)
@@ -109,110 +169,3 @@ class OptionsPolicy(BasePolicy):
         spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
         settings = self._network_settings | {"ordered": self.ordered}
         return {**spaces, "lr_schedule": self._dummy_schedule, **settings}
-
-
-class ActorCritic(OptionsPolicy):
-    """A masked categorical actor, or a Gaussian one for continuous actions, and a critic.
-
-    The critic predicts standardised returns, so one learning rate suits any scale of reward.
-    """
-
-    value_mean: Tensor
-    value_spread: Tensor
-
-    def _build(self) -> None:
-        size = gym.spaces.flatdim(self.action_space)
-        self.actor, self.critic = self._network(size, output_gain=0.01), self._network(1)
-        continuous = isinstance(self.action_space, gym.spaces.Box)
-        self.log_std = nn.Parameter(torch.zeros(size)) if continuous else None
-        self.register_buffer("value_mean", torch.tensor(0.0))
-        self.register_buffer("value_spread", torch.tensor(1.0))
-
-    def evaluate(self, x: Tensor, mask: Tensor | None, options: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probability of `options`, and the entropy."""
-        output = self.actor(x)
-        if self.log_std is not None:
-            deviation = (options.reshape(output.shape) - output) * torch.exp(-self.log_std)
-            normalizer = (self.log_std + 0.5 * math.log(2 * math.pi)).sum()
-            entropy = normalizer + 0.5 * len(self.log_std)
-            return -0.5 * deviation.square().sum(dim=1) - normalizer, entropy.expand(len(x))
-        log_p = (output if mask is None else torch.where(mask, output, MASKED)).log_softmax(dim=1)
-        return log_p.gather(1, options[:, None])[:, 0], -(log_p.exp() * log_p).sum(dim=1)
-
-    def log_prob(self, x: Tensor, options: Tensor) -> Tensor:
-        return self.evaluate(x, None, options)[0]
-
-    def value(self, x: Tensor) -> Tensor:
-        return self.critic(x)[:, 0] * self.value_spread + self.value_mean
-
-    @torch.no_grad()
-    def rescale_values(self, returns: Tensor, rate: float = 0.2) -> None:
-        """Move the critic's scale towards that of `returns`, and change no prediction (PopArt)."""
-        mean = torch.lerp(self.value_mean, returns.mean(), rate)
-        spread = torch.lerp(self.value_spread, (returns - mean).square().mean().sqrt() + 1e-3, rate)
-        self.critic.head.weight.mul_(self.value_spread / spread)
-        self.critic.head.bias.mul_(self.value_spread).add_(self.value_mean - mean).div_(spread)
-        self.value_mean.copy_(mean)
-        self.value_spread.copy_(spread)
-
-    def _logits(self, x: Tensor) -> Tensor:
-        return self.actor(x)
-
-    def _choose(self, x: Tensor, mask: Tensor, deterministic: bool) -> Tensor:
-        output = self.actor(x)
-        if self.log_std is not None:
-            if not deterministic:
-                output = output + self.log_std.exp() * self.tensor(
-                    self.rng.normal(size=output.shape)
-                )
-            return output.reshape(len(x), *(self.action_space.shape or ()))
-        if deterministic:
-            return self._best(output, mask)
-        output = output + self.tensor(self.rng.gumbel(size=output.shape))
-        return output.masked_fill(~mask, -math.inf).argmax(dim=1)
-
-
-class QPolicy(OptionsPolicy):
-    """A duelling Q-network with a target copy.
-
-    Attributes:
-        exploration_rate: the chance, for each row alone, that a choice which is not deterministic
-            is drawn uniformly from the mask.
-        temperature: of the softmax over Q that stands for π in cloning and AIRL.
-    """
-
-    def __init__(self, *args: Any, temperature: float = 1.0, **kwargs: Any) -> None:
-        check_positive("temperature", temperature)
-        super().__init__(*args, **kwargs)
-        self.exploration_rate, self.temperature = 0.0, temperature
-
-    def _build(self) -> None:
-        outputs = 1 + gym.spaces.flatdim(self.action_space)
-        self.online = self._network(outputs, output_gain=0.1)
-        self.target = self._network(outputs).requires_grad_(False)
-        self.target.load_state_dict(self.online.state_dict())
-
-    def q_values(self, x: Tensor, target: bool = False) -> Tensor:
-        output = (self.target if target else self.online)(x)
-        return output[:, :1] + output[:, 1:] - output[:, 1:].mean(dim=1, keepdim=True)
-
-    def greedy(self, x: Tensor, mask: Tensor) -> Tensor:
-        return self.q_values(x).masked_fill(~mask, -math.inf).argmax(dim=1)
-
-    def log_prob(self, x: Tensor, options: Tensor) -> Tensor:
-        log_p = self._logits(x).log_softmax(dim=1)
-        return log_p.gather(1, options[:, None])[:, 0]
-
-    def _logits(self, x: Tensor) -> Tensor:
-        return self.q_values(x) / self.temperature
-
-    def _choose(self, x: Tensor, mask: Tensor, deterministic: bool) -> Tensor:
-        if deterministic:
-            return self._best(self._logits(x), mask)
-        greedy = self.greedy(x, mask)
-        explores = self.tensor(self.rng.random(len(x)) < self.exploration_rate)
-        draws = self.tensor(self.rng.random(mask.shape)).masked_fill(~mask, -1.0).argmax(dim=1)
-        return torch.where(explores, draws, greedy)
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"temperature": self.temperature}

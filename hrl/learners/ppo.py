@@ -12,11 +12,11 @@ from torch import Tensor
 
 from hrl import returns
 from hrl.errors import check_count, check_positive, check_range
+from hrl.learners.actor_critic import ActorCritic
 from hrl.learners.base import DecisionReward, OptionsLearner
-from hrl.learners.policies import ActorCritic
-from hrl.networks import in_chunks
+from hrl.learners.batching import Batch, Sequences, Singles, States
 from hrl.protocols import Array
-from hrl.transitions import Decisions, successors
+from hrl.transitions import Decisions
 
 
 class OptionsPPO(OptionsLearner):
@@ -70,14 +70,11 @@ class OptionsPPO(OptionsLearner):
         if _init_setup_model:
             self._setup_model()
 
-    def _estimate(self, decisions: Decisions, rewards: Array, x: Tensor) -> tuple[Array, Array]:
+    def _estimate(
+        self, decisions: Decisions, rewards: Array, batching: Singles, x: Tensor
+    ) -> tuple[Array, Array]:
         """The value and the advantage of each decision."""
-        policy = self.policy
-        values = in_chunks(policy.value, x).cpu().numpy()
-        following = successors(decisions.stream)
-        next_values, own = values[following], (following < 0) | decisions.ended
-        last_x = policy.inputs(decisions.next_obs[own])
-        next_values[own] = in_chunks(policy.value, last_x).cpu().numpy()
+        values, next_values = batching.values(x)
         return values, returns.advantages(
             rewards=rewards,
             discounts=returns.discounts(decisions.duration, decisions.terminated, self.gamma),
@@ -88,26 +85,38 @@ class OptionsPPO(OptionsLearner):
             gae_lambda=self.gae_lambda,
         )
 
+    def _start_streams(self) -> None:
+        super()._start_streams()
+        self._states: States = {}
+
     def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
-        policy, rewards = self.policy, reward(decisions, self.gamma)
-        x = policy.inputs(decisions.obs)
+        policy = self.policy
+        if policy.memory:
+            decisions = decisions.take(np.argsort(decisions.stream, kind="stable"))
+        rewards, x = reward(decisions, self.gamma), policy.inputs(decisions.obs)
         mask, options = policy.tensor(decisions.mask), policy.tensor(decisions.option)
-        values, advantages = self._estimate(decisions, rewards, x)
+        batching = (
+            Sequences(policy, decisions, x, self._states)
+            if policy.memory
+            else Singles(policy, decisions)
+        )
+        values, advantages = self._estimate(decisions, rewards, batching, x)
         targets = policy.tensor(values + advantages)
         policy.rescale_values(targets)
         columns = (
             x,
             mask,
             options,
-            in_chunks(lambda *batch: policy.evaluate(*batch)[0], x, mask, options),
+            batching.log_probs(x, mask, options),
             policy.tensor((advantages - advantages.mean()) / (advantages.std() + 1e-8)),
             (targets - policy.value_mean) / policy.value_spread,
         )
         figures = []
-        batches = max(1, round(len(decisions) / self.batch_size))
+        count = max(1, round(len(decisions) / self.batch_size))
         for _ in range(self.n_epochs):
-            for rows in policy.tensor(self._rng.permutation(len(decisions))).chunk(batches):
-                figures.append(self._train_batch(*(c.index_select(0, rows) for c in columns)))
+            for batch in batching.shuffled(self._rng, count):
+                parts = (column.index_select(0, batch.rows) for column in columns)
+                figures.append(self._train_batch(batch, *parts))
         self._n_updates += self.n_epochs
         names = ("policy_loss", "value_loss", "entropy", "approx_kl")
         return dict(zip(names, torch.stack(figures).mean(dim=0).tolist(), strict=True)) | {
@@ -115,8 +124,12 @@ class OptionsPPO(OptionsLearner):
             "explained_variance": float(explained_variance(values, values + advantages)),
         }
 
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_states"]
+
     def _train_batch(
         self,
+        batch: Batch,
         x: Tensor,
         mask: Tensor,
         options: Tensor,
@@ -124,12 +137,12 @@ class OptionsPPO(OptionsLearner):
         advantages: Tensor,
         targets: Tensor,
     ) -> Tensor:
-        log_prob, entropies = self.policy.evaluate(x, mask, options)
+        log_prob, entropies = self.policy.evaluate(x, mask, options, batch.actor)
         log_ratio = log_prob - old_log_prob
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1.0 - self.clip_range, 1.0 + self.clip_range)
         policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-        value_loss = (self.policy.critic(x)[:, 0] - targets).square().mean()
+        value_loss = (self.policy.critic(x, past=batch.critic)[:, 0] - targets).square().mean()
         entropy = entropies.mean()
         self._descend(policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy)
         with torch.no_grad():

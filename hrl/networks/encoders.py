@@ -1,26 +1,26 @@
 """Encoders from prepared observations to feature vectors, and the network built on them."""
 
-import math
 from collections.abc import Sequence
-from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from hrl.errors import InputError, check_choice, check_count
+from hrl.errors import InputError, check_count
 from hrl.networks.inputs import Inputs
+from hrl.networks.layers import cnn, mlp, pooled
+from hrl.networks.memory import Memory, Past
+from hrl.networks.trees import CustomEncoder, tree_encoder
 from hrl.spaces import SetBox, is_image
+from hrl.trees import TreeBox
 
 
-def mlp(sizes: Sequence[int]) -> nn.Sequential:
-    """Linear layers from `sizes[0]` to `sizes[-1]` features, each followed by a ReLU."""
-    layers = ((nn.Linear(*fans), nn.ReLU(inplace=True)) for fans in pairwise(sizes))
-    return nn.Sequential(*(layer for pair in layers for layer in pair))
+def is_custom(encoder: Any) -> bool:
+    """Whether this is a user's model, which needs `Inputs` that are `raw`."""
+    return not isinstance(encoder, str) or encoder not in ("auto", "mlp", "set", "cnn")
 
 
 class SetEncoder(nn.Module):
-    """DeepSets: each item through one MLP, then the sum over those present."""
-
     def __init__(self, space: SetBox, hidden: Sequence[int]) -> None:
         super().__init__()
         self.space = space
@@ -28,31 +28,20 @@ class SetEncoder(nn.Module):
 
     def forward(self, obs: Tensor) -> Tensor:
         own, items = self.space.split(obs)
-        rows, slots = (items[..., 0] > 0.5).nonzero(as_tuple=True)
-        encoded = self.item(items[rows, slots])
-        pooled = encoded.new_zeros(len(obs), encoded.shape[1]).index_add_(0, rows, encoded)
-        return torch.cat([own, pooled / math.sqrt(self.space.max_items)], dim=1)
+        return torch.cat([own, pooled(self.item, items, items[..., 0] > 0.5)], dim=1)
 
 
-def _cnn(channels: int, height: int, width: int) -> nn.Sequential:
-    """The DQN paper's convolutions (Mnih et al. 2015); two small ones where they would not fit."""
-    large = min(height, width) >= 36
-    shapes = [(32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0)] if large else [(16, 3, 2, 1)] * 2
-    layers: list[nn.Module] = []
-    for filters, size, stride, padding in shapes:
-        layers += [nn.Conv2d(channels, filters, size, stride, padding), nn.ReLU()]
-        channels = filters
-    return nn.Sequential(*layers, nn.Flatten())
-
-
-def build_encoder(inputs: Inputs, kind: str, item_hidden: Sequence[int]) -> nn.Module:
-    """`auto` is `set` for a `SetBox`, `cnn` for an image and `mlp` for anything else."""
-    check_choice("encoder", kind, ("auto", "mlp", "set", "cnn"))
+def build_encoder(inputs: Inputs, kind: Any, item_hidden: Sequence[int]) -> nn.Module:
+    """`auto` follows a nested space, and is `set` for a `SetBox`, `cnn` for an image, or `mlp`."""
     space = inputs.space
+    if is_custom(kind):
+        return CustomEncoder(kind, space)
+    if kind == "auto" and isinstance(space, TreeBox):
+        return tree_encoder(space.layout, item_hidden)
     if kind in ("auto", "set") and isinstance(space, SetBox):
         return SetEncoder(space, item_hidden)
     if kind in ("auto", "cnn") and is_image(space):
-        return _cnn(*inputs.shape)
+        return cnn(*inputs.shape)
     if kind in ("auto", "mlp"):
         return nn.Flatten()
     wanted = "a SetBox" if kind == "set" else "a uint8 Box of three axes"
@@ -63,7 +52,8 @@ class Network(nn.Module):
     """An encoder and an MLP, from what `inputs` gives to `outputs` numbers.
 
     With `views` above 1 it takes several observations through the one encoder. `extra_features`
-    more numbers, such as an action, join after it.
+    more numbers, such as an action, join after it. With `memory`, an LSTM of that size follows
+    the MLP, and its output joins the MLP's.
     """
 
     def __init__(
@@ -71,9 +61,10 @@ class Network(nn.Module):
         inputs: Inputs,
         outputs: int,
         *,
-        encoder: str = "auto",
+        encoder: Any = "auto",
         hidden: Sequence[int] = (64, 64),
         item_hidden: Sequence[int] = (32, 32),
+        memory: int = 0,
         views: int = 1,
         extra_features: int = 0,
         output_gain: float = 1.0,
@@ -81,17 +72,34 @@ class Network(nn.Module):
         super().__init__()
         for size in (*hidden, *item_hidden):
             check_count("a hidden layer's size", size)
+        check_count("memory", memory, least=0)
         self.encoder = build_encoder(inputs, encoder, item_hidden)
-        with torch.no_grad():
-            features = self.encoder(torch.zeros(1, *inputs.shape)).shape[1]
+        features: Any = getattr(self.encoder, "features", None)
+        if features is None:
+            with torch.no_grad():
+                features = self.encoder(torch.zeros(1, *inputs.shape)).shape[1]
         sizes = [views * features + extra_features, *hidden]
-        self.trunk, self.head = mlp(sizes), nn.Linear(sizes[-1], outputs)
-        for layer in self.modules():
+        self.trunk, self.head = mlp(sizes), nn.Linear(sizes[-1] + memory, outputs)
+        self.memory = Memory(sizes[-1], memory) if memory else None
+        theirs = set(self.encoder.modules()) if is_custom(encoder) else set()
+        for layer in (layer for layer in self.modules() if layer not in theirs):
             if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:
                 nn.init.orthogonal_(layer.weight, output_gain if layer is self.head else 2**0.5)
                 # Above 0, or an input of zeros would give no ReLU a gradient.
                 nn.init.constant_(layer.bias, 0.0 if layer is self.head else 0.01)
 
-    def forward(self, *views: Tensor, extra: Tensor | None = None) -> Tensor:
+    def forward(
+        self, *views: Tensor, extra: Tensor | None = None, past: Past | None = None
+    ) -> Tensor:
+        return self.recall(*views, extra=extra, past=past)[0]
+
+    def recall(
+        self, *views: Tensor, extra: Tensor | None = None, past: Past | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The output, and the memory's state after each of the sequences of `past`."""
         parts = [self.encoder(view) for view in views] + ([] if extra is None else [extra])
-        return self.head(self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)))
+        features = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1))
+        if self.memory is None:
+            return self.head(features), None
+        remembered, state = self.memory(features, past)
+        return self.head(torch.cat([features, remembered], dim=1)), state

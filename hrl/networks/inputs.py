@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hrl.errors import InputError
 from hrl.frames import dense
 from hrl.protocols import Array
-from hrl.spaces import SetBox, channels_last, is_image
+from hrl.spaces import SetBox, allocate, channels_last, is_image
+from hrl.trees import TreeBox, flat_space
+from hrl.trees.layout import Fields, Items, Node, classes_of
 
 _CLIP = 10.0
 
@@ -21,34 +22,46 @@ class Inputs(nn.Module):
     The statistics are set once, by the first `fit`, and saved with the weights. They then hold
     still, so that an observation means the same all through a training.
 
+    A nested space's rows stay flat, and only the numbers of its Boxes are standardised: its
+    encoder does the rest. With `raw` nothing is changed, and the values become flat rows.
+
     Attributes:
         shape: of one output.
     """
 
     mean: Tensor
     scale: Tensor
+    limit: Tensor | None
     fitted: Tensor
 
-    def __init__(self, space: gym.Space[Any], standardize: bool = True) -> None:
+    def __init__(self, space: gym.Space[Any], standardize: bool = True, raw: bool = False) -> None:
         super().__init__()
-        self.space = space
+        self.space = space = flat_space(space)
+        self._raw = raw
         self._classes: list[int] = []
         self.shape: tuple[int, ...]
-        if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
-            sizes = space.n if isinstance(space, gym.spaces.Discrete) else space.nvec
-            self._classes, self._starts = np.ravel(sizes).tolist(), np.ravel(space.start).tolist()
+        assert space.shape is not None
+        if raw:
+            self.shape = (int(np.prod(space.shape)),)
+        elif (sizes := classes_of(space)) is not None:
+            self._classes, self._starts = (
+                np.ravel(sizes).tolist(),
+                np.ravel(getattr(space, "start", 0)).tolist(),
+            )
             self.shape = (sum(self._classes),)
-        elif space.shape is None:
-            raise InputError(f"expected a space whose values are arrays, got {space}")
         elif is_image(space):
             self._channels_last = channels_last(space)
             self.shape = tuple(np.roll(space.shape, int(self._channels_last)).tolist())
         else:
             self.shape = (int(np.prod(space.shape)),)
-        self._standardize = standardize and not self._classes and not is_image(space)
+        self._standardize = standardize and not (raw or self._classes or is_image(space))
         size = self.shape[0] if self._standardize else 0
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
+        limit = None
+        if isinstance(space, TreeBox):
+            limit = torch.as_tensor(_tree_moments(space.layout, allocate(space, 0))[2]).float()
+        self.register_buffer("limit", limit, persistent=False)
         self.register_buffer("fitted", torch.tensor(not self._standardize))
 
     def fit(self, values: Array) -> None:
@@ -56,7 +69,10 @@ class Inputs(nn.Module):
         if self.fitted:
             return
         values = values.reshape(len(values), -1)
-        mean, spread = _moments(values)
+        if isinstance(self.space, TreeBox):
+            mean, spread, _ = _tree_moments(self.space.layout, values)
+        else:
+            mean, spread = _moments(values)
         if isinstance(self.space, SetBox):
             # All items share one set of statistics, so that their order stays meaningless.
             items = self.space.split(values)[1]
@@ -71,6 +87,10 @@ class Inputs(nn.Module):
 
     def forward(self, values: Array | Tensor) -> Tensor:
         batch = torch.as_tensor(dense(values), device=self.mean.device)
+        if self._raw:  # as floats that hold them exactly, since only floats can have a slope
+            batch = batch.reshape(len(batch), *self.shape)
+            wide = batch.element_size() > 2 and batch.dtype != torch.float32
+            return batch.double() if wide else batch.float()
         if is_image(self.space):
             return (batch.permute(0, 3, 1, 2) if self._channels_last else batch) / 255.0
         batch = batch.reshape(len(batch), int(np.prod(self.space.shape or ())))
@@ -80,7 +100,8 @@ class Inputs(nn.Module):
             return torch.cat(hot, dim=1).float()
         if not self._standardize:
             return batch.float()
-        return (batch.float() - self.mean).mul_(self.scale).clamp_(-_CLIP, _CLIP)
+        limit: Any = _CLIP if self.limit is None else self.limit
+        return (batch.float() - self.mean).mul_(self.scale).clamp_(-limit, limit)
 
 
 def _moments(values: Array) -> tuple[Array, Array]:
@@ -89,3 +110,16 @@ def _moments(values: Array) -> tuple[Array, Array]:
         return np.zeros(values.shape[1]), np.ones(values.shape[1])
     spread = values.std(axis=0, dtype=np.float64)
     return values.mean(axis=0, dtype=np.float64), np.where(spread > 1e-6, spread, 1.0)
+
+
+def _tree_moments(node: Node, rows: Array) -> Array:
+    """Each column's mean, spread and clipping limit. A list's places share those of its items."""
+    if isinstance(node, Fields):
+        return np.hstack([_tree_moments(part, rows[:, at]) for part, at in node.parts.values()])
+    unchanged = np.array([[0.0], [1.0], [np.inf]])
+    if isinstance(node, Items):
+        of_items = _tree_moments(node.item, node.item_rows(rows)[node.present(rows)])
+        return np.hstack([unchanged, np.tile(of_items, node.max_len)])
+    if isinstance(node.space, gym.spaces.Box) and not is_image(node.space):
+        return np.array([*_moments(rows), np.full(node.size, _CLIP)])
+    return np.tile(unchanged, node.size)

@@ -1,7 +1,6 @@
 """The options layer: one executor, with a Gymnasium face and a Stable-Baselines3 face."""
 
 from hrl.options.buffer import DecisionBuffer, TickBuffer
-from hrl.options.controller import Controller
 from hrl.options.executor import OptionsExecutor
 from hrl.options.gym_batch import GymBatch
 from hrl.options.subprocess_batch import SubprocessBatch
@@ -9,7 +8,6 @@ from hrl.options.vec_env import OptionsVecEnv
 from hrl.options.wrapper import OptionsWrapper
 
 __all__ = [
-    "Controller",
     "DecisionBuffer",
     "GymBatch",
     "OptionsExecutor",

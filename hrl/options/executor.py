@@ -9,7 +9,7 @@ import numpy as np
 from hrl.errors import InputError, check_count, check_range
 from hrl.options.buffer import TickBuffer
 from hrl.options.rules import OptionRules
-from hrl.protocols import Array, BatchedEnv, Planner, RewardModel, Situation, Tick
+from hrl.protocols import Array, BatchedEnv, Planner, RewardModel, Situation
 from hrl.returns import option_returns
 from hrl.rewards import checked_rewards
 from hrl.spaces import allocate
@@ -87,7 +87,8 @@ class OptionsExecutor:
     def situation(self, rows: Array | None = None) -> Situation:
         """What a policy needs to decide for `rows`."""
         rows = self._rows(rows)
-        return Situation(rows, self.obs[rows], self.mask[rows], self.env.snapshot(rows))
+        first = self._episode_ticks[rows] == 0
+        return Situation(rows, self.obs[rows], self.mask[rows], self.env.snapshot(rows), first)
 
     def step(
         self,
@@ -103,51 +104,34 @@ class OptionsExecutor:
         `on_tick` is called with the rows that have moved.
         """
         rows = self._rows(rows)
-        if not self._running[rows].all():
+        if np.count_nonzero(self._running.take(rows)) < len(rows):
             row = rows[self._running[rows].argmin()]
             raise InputError(
                 f"expected reset() before a step of row {row}, "
                 "got a step before the episode's start or after its end"
             )
-        mask, forced = self.mask[rows], self.forced[rows]
+        mask, forced = self.mask.take(rows, axis=0), self.forced.take(rows)
         options, substituted = self.rules.admit(choices, mask)
-        self.substitutions += int(substituted.sum())
-        duration = np.zeros(len(rows), np.int64)
-        terminated, truncated, aborted = np.zeros((3, len(rows)), bool)
-
-        live, log = np.arange(len(rows)), []
-        snapshot = self.env.snapshot(rows)
-        plans = self.rules.start(snapshot, options)
-        while len(live):
-            obs = self.obs[rows[live]]
-            actions = self.rules.act(snapshot, plans[live], duration[live])
-            tick = self._tick(rows[live], actions, max_episode_ticks)
-            if on_tick is not None:
-                on_tick(rows[live])
-            log.append((live, obs, actions, np.array(tick.rewards, np.float64)))
-            duration[live] += 1
-            terminated[live], truncated[live] = tick.terminated, tick.truncated
-            live = live[~(tick.terminated | tick.truncated)]
-            if len(live):
-                snapshot = self.env.snapshot(rows[live])
-                stop, aborted[live] = self.rules.must_stop(
-                    snapshot, plans[live], duration[live], forced[live]
-                )
-                live = live[~stop]
-                if len(live) and stop.any():
-                    snapshot = self.env.snapshot(rows[live])
-
-        self._running[rows] = ~(terminated | truncated)
-        self.mask[rows[terminated]], self.forced[rows[terminated]] = True, False
-        self._refresh_masks(rows[~terminated])
+        self.substitutions += int(np.count_nonzero(substituted))
+        ticks_left = max_episode_ticks - self._episode_ticks.take(rows)
+        log, duration, terminated, truncated, aborted = self._run(
+            rows, options, forced, ticks_left, on_tick
+        )
+        self._episode_ticks[rows] += duration
+        going_on = rows
+        if np.count_nonzero(ended := terminated | truncated):
+            self._running[rows] = ~ended
+            self.mask[rows[terminated]], self.forced[rows[terminated]] = True, False
+            going_on = rows[~terminated]
+        self._refresh_masks(going_on)
         tick_obs, tick_acts, tick_rewards = _by_decision(log, duration)
         decisions = Decisions(
             stream=rows,
             mask=mask,
             option=options,
             duration=duration,
-            next_obs=self.obs[rows],
-            next_mask=self.mask[rows],
+            next_obs=self.obs.take(rows, axis=0),
+            next_mask=self.mask.take(rows, axis=0),
             terminated=terminated,
             truncated=truncated,
             forced=forced,
@@ -178,14 +162,57 @@ class OptionsExecutor:
     def _rows(self, rows: Array | None) -> Array:
         return np.arange(self.env.num_envs) if rows is None else np.array(rows, np.int64)
 
-    def _tick(self, rows: Array, actions: Array, max_episode_ticks: float) -> Tick:
-        tick = self.env.step(rows, actions)
-        self.obs[rows] = tick.obs
-        self._episode_ticks[rows] += 1
-        for row, info in tick.infos.items():
-            self.infos[row] = info
-        out_of_time = self._episode_ticks[rows] >= max_episode_ticks
-        return tick._replace(truncated=(tick.truncated | out_of_time) & ~tick.terminated)
+    def _run(
+        self,
+        rows: Array,
+        options: Array,
+        forced: Array,
+        ticks_left: Array,
+        on_tick: Callable[[Array], None] | None,
+    ) -> tuple[list[tuple[Array, ...]], Array, Array, Array, Array]:
+        """Each tick's log, and each option's duration, `terminated`, `truncated` and `aborted`.
+
+        The loop's arrays hold the rows that still move. They shrink only when some stop, since
+        with few rows the number of NumPy calls is all that a tick costs.
+        """
+        env, rules, log = self.env, self.rules, list[tuple[Array, ...]]()
+        duration, elapsed = np.zeros((2, len(rows)), np.int64)
+        terminated, truncated, aborted = np.zeros((3, len(rows)), bool)
+        live, obs, snapshot = np.arange(len(rows)), self.obs.take(rows, axis=0), env.snapshot(rows)
+        plans, soonest_end = rules.start(snapshot, options), ticks_left.min()
+
+        def without(stop: Array) -> list[Array]:
+            self.obs[rows[stop]], duration[live[stop]] = obs[stop], len(log)
+            kept = (~stop).nonzero()[0]
+            return [part.take(kept, axis=0) for part in (live, rows, obs, plans, forced, elapsed)]
+
+        while True:
+            actions = rules.act(snapshot, plans, elapsed)
+            tick = env.step(rows, actions)
+            log.append((live, obs, actions, np.array(tick.rewards, np.float64)))
+            obs, elapsed = np.array(tick.obs, obs.dtype), elapsed + 1
+            for row, info in tick.infos.items():
+                self.infos[row] = info
+            if on_tick is not None:
+                on_tick(rows)
+            ended = tick.terminated | tick.truncated
+            if len(log) >= soonest_end:
+                ended = ended | (ticks_left[live] <= len(log))
+            if count := np.count_nonzero(ended):
+                terminated[live], truncated[live] = tick.terminated, ended & ~tick.terminated
+                if count == len(live):
+                    break
+                live, rows, obs, plans, forced, elapsed = without(ended)
+            snapshot = env.snapshot(rows)
+            stop, unsafe = rules.must_stop(snapshot, plans, elapsed, forced)
+            if count := np.count_nonzero(stop):
+                aborted[live] = unsafe
+                if count == len(live):
+                    break
+                live, rows, obs, plans, forced, elapsed = without(stop)
+                snapshot = env.snapshot(rows)
+        self.obs[rows], duration[live] = obs, len(log)
+        return log, duration, terminated, truncated, aborted
 
     def _refresh_masks(self, rows: Array) -> None:
         if len(rows):
@@ -196,6 +223,8 @@ class OptionsExecutor:
 
 def _by_decision(log: Sequence[tuple[Array, ...]], duration: Array) -> list[Array]:
     """Reorder columns from tick after tick to decision after decision."""
+    if len(duration) == 1:
+        return [np.concatenate(column) for column in list(zip(*log, strict=True))[1:]]
     first_tick = np.cumsum(duration) - duration
     columns = [np.empty((duration.sum(), *part.shape[1:]), part.dtype) for part in log[0][1:]]
     for elapsed, (live, *parts) in enumerate(log):

@@ -19,5 +19,5 @@ def decision_info(decisions: Decisions, index: int) -> dict[str, Any]:
         "fallback": bool(decisions.forced[index]),
         "aborted": bool(decisions.aborted[index]),
         "substituted": bool(decisions.substituted[index]),
-        "decision": decisions.take([index]),
+        "decision": decisions if len(decisions) == 1 else decisions.take([index]),
     }

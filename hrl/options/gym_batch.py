@@ -9,14 +9,17 @@ import numpy as np
 from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 from hrl.spaces import allocate
+from hrl.trees import flat_space
+from hrl.trees.box import flattener
 
 
 class GymBatch:
     """Steps any subset of some Gymnasium envs, one after another in this process.
 
     A planner's snapshot is the observation, unless the env has a method `snapshot()`. That gives
-    a batch of one: an array, or an object with a length and a class method `concatenate`.
-    Dict and Tuple observations are flattened as by `gymnasium.spaces.flatten`.
+    a batch of one: an array, a list, or an object with a length and a class method `concatenate`.
+    Nested observations are checked and become rows of a `TreeBox`. As a snapshot they are a list
+    of the env's own values.
     """
 
     def __init__(self, envs: Sequence[gym.Env[Any, Any]]) -> None:
@@ -24,14 +27,16 @@ class GymBatch:
             raise InputError("expected at least one env, got none")
         if len({id(env) for env in envs}) < len(envs):
             raise InputError("expected a separate env for each row, got the same one twice")
-        self.envs = [flat_observations(env) for env in envs]
+        self.envs = list(envs)
         self.num_envs = len(envs)
-        self.observation_space = self.envs[0].observation_space
+        self.observation_space = space = flat_space(self.envs[0].observation_space)
         self.action_space = self.envs[0].action_space
         if self.action_space.shape is None:
             raise InputError(f"expected an action space of arrays, got {self.action_space}")
         check_same_spaces([(env.observation_space, env.action_space) for env in self.envs])
         self._obs = allocate(self.observation_space, len(envs))
+        self._flatten = flattener(self.envs[0].observation_space, space)
+        self._trees: list[Any] = [None] * len(envs)
         self._snapshots = [find_method(env, "snapshot") for env in envs]
 
     def reset(
@@ -42,24 +47,28 @@ class GymBatch:
     ) -> tuple[Array, dict[int, dict[str, Any]]]:
         infos = {}
         for row, seed, option in zip(rows.tolist(), seeds, options, strict=True):
-            self._obs[row], infos[row] = self.envs[row].reset(seed=seed, options=option)
+            obs, infos[row] = self.envs[row].reset(seed=seed, options=option)
+            self._obs[row], self._trees[row] = self._flatten(obs) if self._flatten else obs, obs
         return self._obs[rows], infos
 
     def step(self, rows: Array, actions: Array) -> Tick:
         rewards, infos = np.zeros(len(rows)), {}
-        terminated, truncated = np.zeros((2, len(rows)), bool)
+        terminated, truncated = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+        given = actions.tolist() if actions.ndim == 1 else actions
         for index, row in enumerate(rows.tolist()):
-            result = self.envs[row].step(env_action(actions[index]))
-            self._obs[row], rewards[index], terminated[index], truncated[index], infos[row] = result
-        return Tick(self._obs[rows], rewards, terminated, truncated, infos)
+            result = self.envs[row].step(given[index])
+            obs, rewards[index], terminated[index], truncated[index], infos[row] = result
+            self._obs[row], self._trees[row] = self._flatten(obs) if self._flatten else obs, obs
+        return Tick(self._obs.take(rows, axis=0), rewards, terminated, truncated, infos)
 
     def snapshot(self, rows: Array) -> Any:
         parts = self.own_snapshots(rows)
         return join_snapshots(parts) if parts else self._obs[rows]
 
     def own_snapshots(self, rows: Array) -> list[Any]:
-        """Each row's batch of one, or none if the envs have no `snapshot()`."""
-        return [method() for row in rows.tolist() if (method := self._snapshots[row])]
+        """Each row's batch of one, or none if the snapshot is just the observations' array."""
+        parts = [method() for row in rows.tolist() if (method := self._snapshots[row])]
+        return parts or ([[self._trees[row]] for row in rows.tolist()] if self._flatten else [])
 
     def close(self) -> None:
         for env in self.envs:
@@ -76,13 +85,9 @@ def check_same_spaces(spaces: Sequence[tuple[gym.Space[Any], gym.Space[Any]]]) -
 
 
 def join_snapshots(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], list):
+        return [row for part in parts for row in part]
     return parts[0] if len(parts) == 1 else getattr(parts[0], "concatenate", np.concatenate)(parts)
-
-
-def flat_observations(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
-    if isinstance(env.observation_space, gym.spaces.Dict | gym.spaces.Tuple):
-        return gym.wrappers.FlattenObservation(env)
-    return env
 
 
 def env_action(action: Array) -> Any:

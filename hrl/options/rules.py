@@ -1,5 +1,6 @@
 """What it means to run an option, whoever owns the loop."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from hrl.errors import InputError, MaskedOptionError, check_choice, check_range
 from hrl.protocols import Array, Planner, PlanStatus
 
 _PLANNER_PARTS = ("option_names", "fallback", "feasible", "start", "act", "status")
+_FINISHED, _INFEASIBLE = int(PlanStatus.FINISHED), int(PlanStatus.INFEASIBLE)
 
 
 class OptionRules:
@@ -55,8 +57,9 @@ class OptionRules:
                 f"expected a mask of shape {(rows, len(self.names))} (rows, options) "
                 f"from the planner, got {mask.shape}"
             )
-        forced: Array = np.count_nonzero(mask, axis=1) == 0
-        mask[:, self.planner.fallback] |= forced
+        forced: Array = ~np.logical_or.reduce(mask, axis=1)
+        if np.count_nonzero(forced):
+            mask[:, self.planner.fallback] |= forced
         return mask, forced
 
     def admit(self, choices: Any, mask: Array) -> tuple[Array, Array]:
@@ -65,7 +68,7 @@ class OptionRules:
         if not self._discrete:
             return options, np.zeros(len(mask), bool)
         masked = ~mask[np.arange(len(mask)), options]
-        if masked.any():
+        if np.count_nonzero(masked):
             if not self._substitutes:
                 row = masked.argmax()
                 allowed = ", ".join(map(str, np.flatnonzero(mask[row])))
@@ -107,18 +110,18 @@ class OptionRules:
             raise InputError(
                 f"expected statuses of shape {elapsed.shape} from the planner, got {status.shape}"
             )
-        aborted = (status == PlanStatus.INFEASIBLE.value) & ~forced
-        stop = (status == PlanStatus.FINISHED.value) | aborted
+        aborted = (status == _INFEASIBLE) > forced
+        stop = (status == _FINISHED) | aborted
         return (stop | forced if self._redecide_forced else stop), aborted
 
     def _as_options(self, choices: Any, rows: int) -> Array:
         options = np.array(choices)
         shape = (rows, *(self.option_space.shape or ()))
-        if options.size != np.prod(shape):
+        if options.size != math.prod(shape):
             raise InputError(f"expected choices of shape {shape}, got {options.shape}")
         if self._discrete:
-            whole = options.dtype.kind in "iu"
-            if not whole or options.min() < 0 or options.max() >= len(self.names):
+            whole = options.dtype.kind in "iu"  # and as unsigned, a negative one is too large
+            if not whole or np.count_nonzero(options.astype(np.uint64) >= len(self.names)):
                 raise InputError(f"expected options from 0 to {len(self.names) - 1}, got {choices}")
         return options.reshape(shape).astype(self.option_space.dtype, copy=False)
 

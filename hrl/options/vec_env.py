@@ -48,7 +48,7 @@ class OptionsVecEnv(VecEnv):
         executor = self.executor
         decisions = executor.step(actions)
         infos = _Infos(decisions, list(executor.infos), executor.forced.copy())
-        if len(ended := np.flatnonzero(decisions.ended)):
+        if len(ended := decisions.ended.nonzero()[0]):
             executor.reset(ended)
             self._note_resets(ended)
         return self._observation(), decisions, infos

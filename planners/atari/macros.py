@@ -40,7 +40,8 @@ class MacroActions(ActionRepeat):
 
     def feasible(self, snapshot: AtariSnapshot) -> Array:
         game = AtariSnapshot.checked(snapshot).game
-        mask = np.full((len(snapshot), len(self._ticks), len(game.legal)), game.legal)
+        mask = np.empty((len(snapshot), len(self._ticks), len(game.legal)), bool)
+        mask[:] = game.legal
         if self._shield is not None:
             for row, action in np.argwhere(mask[:, 0]).tolist():
                 moment = snapshot.moments[row]

@@ -84,7 +84,7 @@ def test_the_same_seed_gives_the_same_run_and_a_sweep_a_folder_for_each_job(hrl)
 def test_every_experiment_trains_and_its_run_opens(hrl, name):
     if name == "highway":
         pytest.importorskip("highway_env", reason="needs the extra `highway`")
-    driving = name not in ("highway", "mountain_car", "two_goals", *ATARI)
+    driving = name not in ("highway", "mountain_car", "nested", "two_goals", *ATARI)
     tiny = TINY_DRIVING if driving else TINY_ATARI if name in ATARI else TINY_GYM
     metrics = hrl(f"train experiment={name} {tiny}")
     assert ("arrival_rate" if driving else "normalized_score") in metrics

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from discriminators import Gail
 from hrl.errors import InputError
-from hrl.learners.policies import ActorCritic
+from hrl.learners.actor_critic import ActorCritic
 from hrl.networks import Inputs, Network
 from hrl.spaces import SetBox
 

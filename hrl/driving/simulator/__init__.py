@@ -1,5 +1,6 @@
 """The batched traffic simulator."""
 
+from hrl.driving.simulator.shared import SharedSimulator
 from hrl.driving.simulator.simulator import Simulator
 
-__all__ = ["Simulator"]
+__all__ = ["SharedSimulator", "Simulator"]

@@ -101,19 +101,22 @@ def advance_scenes(
     vehicles: Array,
     counts: Array,
     frames: Array,
+    end_frames: Array,
+    replayed: Array,
     scenes: Array,
     reactive: bool,
     leaders: Array,
 ) -> None:
     """Advance scenes by a tick. A controlled vehicle's `accel` holds its command.
 
-    Vehicles keep their order, and controlled ones never leave. `leaders` is scratch space.
+    Vehicles keep their order, and controlled ones stay until they are `leaving`. `replayed` says
+    for each scene which tracks appear; with no columns all do but the ego in slot 0. `leaders` is
+    scratch space.
     """
     tracks, waypoints = script.tracks, script.waypoints
     for scene in scenes:
         slots, frame = vehicles[scene], frames[scene]
         present = slots[: counts[scene]]
-        end_frame = tracks[slots[0].track].end_frame
         leading = 0
         for slot in range(len(present)):
             if present[slot].controlled or present[slot].taken_over:
@@ -132,18 +135,50 @@ def advance_scenes(
             speed = vehicle.speed
             vehicle.s, vehicle.speed = move(vehicle.s, speed, _limit(vehicle.accel))
             vehicle.accel = (vehicle.speed - speed) / TICK_S
-            if vehicle.controlled or not _has_left(tracks, vehicle, frame):
+            if not vehicle.leaving and (
+                vehicle.controlled or not _has_left(tracks, vehicle, frame)
+            ):
                 _place(waypoints, vehicle)
                 if count != slot:
                     slots[count] = vehicle
                 count += 1
-        if frame < end_frame:
+        if frame < end_frames[scene]:
             for entry in range(script.frame_offsets[frame], script.frame_offsets[frame + 1]):
                 track = script.frame_tracks[entry]
-                if tracks[track].first_frame == frame and track != slots[0].track:
+                appears = replayed[scene, track] if replayed.shape[1] else track != slots[0].track
+                if tracks[track].first_frame == frame and appears:
                     _enter(script, slots, count, track, frame)
                     count += 1
         counts[scene] = count
+
+
+@kernel
+def enter_due(
+    script: Script,
+    vehicles: Array,
+    counts: Array,
+    frames: Array,
+    due_frames: Array,
+    entry_frames: Array,
+    track_ranges: Array,
+    scenes: Array,
+) -> None:
+    """Put each controlled vehicle that is due on its starting spot, unless that is taken."""
+    for scene in scenes:
+        slots = vehicles[scene]
+        for track in range(track_ranges[scene, 0], track_ranges[scene, 1]):
+            if (
+                entry_frames[scene, track] >= 0
+                or not 0 <= due_frames[scene, track] <= frames[scene]
+            ):
+                continue
+            count, taken = counts[scene], False
+            _enter(script, slots, count, track, script.tracks[track].first_frame)
+            for other in range(count):
+                taken |= vehicles_overlap(slots[count], slots[other])
+            if not taken:
+                slots[count].controlled = True
+                counts[scene], entry_frames[scene, track] = count + 1, frames[scene]
 
 
 @kernel
@@ -172,8 +207,8 @@ def find_overlaps(vehicles: Array, counts: Array, scenes: Array, overlaps: Array
 def track_records(
     script: Script, vehicles: Array, frames: Array, scenes: Array, slots: Array, accels: Array
 ) -> None:
-    """For each vehicle named, the acceleration with which it would follow its record."""
+    """For each vehicle named, the acceleration that follows its record from its frame."""
     for index in range(len(scenes)):
         vehicle = vehicles[scenes[index], slots[index]]
-        accel = _replay_accel(script.tracks, script.log, vehicle, frames[scenes[index]])
+        accel = _replay_accel(script.tracks, script.log, vehicle, frames[index])
         accels[index] = max(_limit(accel), -vehicle.speed / TICK_S)

@@ -15,14 +15,15 @@ from hrl.protocols import Array
 class Simulator:
     """Scenes in which recorded vehicles move along their paths and some are driven from outside.
 
-    A vehicle is addressed by its scene and slot. `start` gives control of slot 0; set
-    `vehicles["controlled"]` to drive more. A scene may be advanced `max_ticks` times, and has a
+    A vehicle is addressed by its scene and slot. `start` gives control of slot 0, and
+    `SharedSimulator` of many. A scene may be advanced `max_ticks` times, and has a
     slot for every vehicle that can appear in that time, so none is ever dropped.
 
     Attributes:
         vehicles: (scenes, slots) records of dtype `VEHICLE`.
         counts: (scenes,) slots in use.
         ticks: (scenes,) since the scene's start.
+        frames: (scenes,) the time on the script's clock.
     """
 
     def __init__(
@@ -35,10 +36,12 @@ class Simulator:
         check_choice("traffic", traffic, ("reactive", "replay"))
         self.script = write_script(recordings)
         self.max_ticks = max_ticks
-        self.vehicles = np.zeros((scenes, most_vehicles(self.script, max_ticks)), VEHICLE)
+        self.vehicles = np.zeros((scenes, self._most_vehicles(recordings)), VEHICLE)
         self.counts = np.zeros(scenes, np.int64)
         self.ticks = np.full(scenes, max_ticks)
-        self._frames = np.zeros(scenes, np.int64)
+        self.frames = np.zeros(scenes, np.int64)
+        self._end_frames = np.zeros(scenes, np.int64)
+        self._replayed = np.zeros((scenes, 0), bool)
         self._reactive = traffic == "reactive"
 
     def start(self, scenes: Array, tracks: Array, shift_ticks: Array | int = 0) -> None:
@@ -48,9 +51,9 @@ class Simulator:
         """
         egos = self.script.tracks[tracks]
         frames = egos["first_frame"] + shift_ticks
-        self._frames[scenes] = np.clip(frames, egos["start_frame"], egos["end_frame"] - 1)
-        self.ticks[scenes] = 0
-        kernels.start_scenes(self.script, self.vehicles, self.counts, self._frames, scenes, tracks)
+        self.frames[scenes] = np.clip(frames, egos["start_frame"], egos["end_frame"] - 1)
+        self.ticks[scenes], self._end_frames[scenes] = 0, egos["end_frame"]
+        kernels.start_scenes(self.script, self.vehicles, self.counts, self.frames, scenes, tracks)
 
     def command(self, scenes: Array, slots: Array, accel_mps2: Array) -> None:
         """Give controlled vehicles their acceleration for the next tick."""
@@ -63,9 +66,8 @@ class Simulator:
             raise InputError("expected a running scene, got one that is not started or out of time")
         self.ticks[scenes] += 1
         scratch = np.empty(self.vehicles.shape[1], np.int64)
-        kernels.advance_scenes(
-            self.script, self.vehicles, self.counts, self._frames, scenes, self._reactive, scratch
-        )
+        state = self.vehicles, self.counts, self.frames, self._end_frames, self._replayed
+        kernels.advance_scenes(self.script, *state, scenes, self._reactive, scratch)
 
     def hits(self, scenes: Array, slots: Array) -> Array:
         """The slot of a vehicle that each of these overlaps, or -1."""
@@ -81,9 +83,16 @@ class Simulator:
 
     def recorded_accel(self, scenes: Array, slots: Array) -> Array:
         """What the humans did. It reads the future, so it is for the expert alone."""
-        accels = np.empty(len(scenes))
-        kernels.track_records(self.script, self.vehicles, self._frames, scenes, slots, accels)
+        accels, frames = np.empty(len(scenes)), self._record_frames(scenes, slots)
+        kernels.track_records(self.script, self.vehicles, frames, scenes, slots, accels)
         return accels
 
     def snapshot(self, scenes: Array, slots: Array) -> TrafficSnapshot:
         return TrafficSnapshot(self.vehicles, self.counts, self.script.waypoints, scenes, slots)
+
+    def _most_vehicles(self, recordings: Sequence[Recording]) -> int:
+        return most_vehicles(self.script, self.max_ticks)
+
+    def _record_frames(self, scenes: Array, slots: Array) -> Array:
+        """How far each of these vehicles is in its record, as a frame."""
+        return self.frames[scenes]

@@ -10,6 +10,7 @@ from hrl import returns
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsDQN, OptionsPPO
+from hrl.learners.batching import Singles
 from hrl.options import OptionsWrapper
 from hrl.rewards import TrainingReward
 from hrl.rollouts import rollout
@@ -20,6 +21,10 @@ from tests.toys import Payer, decisions_of, vec_env
 LEARNERS = pytest.mark.parametrize("learner", [OptionsPPO, OptionsDQN])
 SLOW, QUICK, FORBIDDEN = range(3)
 STATE = {"obs": np.ones(1, np.float32), "mask": np.array([1, 1, 0], np.int8)}
+
+
+def choose(policy, obs, mask, deterministic=True):
+    return policy.predict({"obs": obs, "mask": mask}, deterministic=deterministic)[0]
 
 
 def semi_mdp(limit=50):
@@ -90,7 +95,10 @@ def test_one_tick_options_equal_stock_sb3():
             ours = OptionsPPO(env=cart(), gamma=0.9, gae_lambda=0.8)
             ours.policy.value = stock_value
             values, advantages = ours._estimate(
-                decisions, TrainingReward()(decisions, 0.9), torch.as_tensor(decisions.obs)
+                decisions,
+                TrainingReward()(decisions, 0.9),
+                Singles(ours.policy, decisions),
+                torch.as_tensor(decisions.obs),
             )
             np.testing.assert_allclose(advantages, stock.advantages.ravel(), atol=1e-4)
             np.testing.assert_allclose(advantages + values, stock.returns.ravel(), atol=1e-4)
@@ -129,9 +137,9 @@ def test_each_env_flips_its_own_coin_and_explores_within_the_mask():
     policy = OptionsDQN(env=semi_mdp(), seed=0).policy
     policy.exploration_rate = 0.5
     obs, mask = np.ones((4000, 1), np.float32), np.tile(STATE["mask"], (4000, 1))
-    choices = policy.choose(obs, mask, deterministic=False)
+    choices = choose(policy, obs, mask, deterministic=False)
     assert FORBIDDEN not in choices
-    assert np.mean(choices != policy.choose(obs, mask)) == pytest.approx(0.25, abs=0.03)
+    assert np.mean(choices != choose(policy, obs, mask)) == pytest.approx(0.25, abs=0.03)
 
 
 def test_dqn_scores_old_ticks_with_the_present_reward():
@@ -223,5 +231,5 @@ def test_of_ordered_options_the_allowed_one_nearest_to_the_mean_is_chosen(ordere
     policy.actor.head.weight.data.zero_()
     policy.actor.head.bias.data.copy_(torch.tensor(chances).log())
     obs, mask = np.ones((1, 1), np.float32), np.array([mask], bool)
-    assert policy.choose(obs, mask).tolist() == [choice]
+    assert choose(policy, obs, mask).tolist() == [choice]
     assert policy.probabilities(obs, mask) == pytest.approx(chances * mask / (chances * mask).sum())

@@ -4,7 +4,8 @@ import pytest
 from stable_baselines3.common.env_checker import check_env
 
 from hrl.errors import InputError, MaskedOptionError
-from hrl.options import Controller, OptionsWrapper
+from hrl.external import Controller
+from hrl.options import OptionsWrapper
 from hrl.rewards import tick_by_tick
 from hrl.rollouts import rollout
 from planners import ActionRepeat

@@ -1,0 +1,44 @@
+"""The driving benchmark with the policy at the wheel of many vehicles at once."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from experiments.tasks.driving import DrivingTask
+from experiments.tasks.task import Agent
+from hrl.driving.recordings import Recording
+from hrl.driving.shared_evaluation import WAIT_METRICS, evaluate_shared
+from hrl.driving.shared_roads import SharedRoads
+from hrl.driving.traffic import TrafficSnapshot
+from hrl.rollouts import Episode, Evaluation
+
+
+class SharedDrivingTask(DrivingTask):
+    """Training, validation and test are on `SharedRoads`.
+
+    The demonstrations, and the episodes of an audit, are those of the single-vehicle benchmark.
+    """
+
+    metrics = (*DrivingTask.metrics, *WAIT_METRICS)
+
+    def __init__(
+        self, data: Any, *, forecast: str, controlled_share: float, window_ticks: int, **rest: Any
+    ) -> None:
+        super().__init__(data, forecast=forecast, **rest)
+        self._shared: dict[str, Any] = self._settings | {"controlled_share": controlled_share}
+        self._window_ticks = window_ticks
+
+    def training_env(self) -> SharedRoads:
+        varied: dict[str, Any] = {
+            "window_ticks": self._window_ticks,
+            "start_jitter_ticks": self._jitter,
+        }
+        return SharedRoads(self._recordings["train"], self._num_envs, **self._shared | varied)
+
+    def ego_of(self, number: int, episode: Episode) -> int:
+        return episode.info["ego"]
+
+    def snapshots(self, number: int, episode: Episode) -> Iterator[TrafficSnapshot]:
+        return iter(episode.info["snapshots"])
+
+    def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
+        return evaluate_shared(recordings, **agent._asdict(), **self._shared, **more)

@@ -1,0 +1,83 @@
+"""What the driving envs have in common: their settings, what is seen, and how a drive ends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hrl.driving.observations import Observer
+from hrl.driving.recordings import Recording
+from hrl.driving.simulator import Simulator
+from hrl.driving.traffic import FORECASTS, TrafficSnapshot
+from hrl.errors import check_choice, check_count, check_range
+from hrl.protocols import Array, Tick
+
+
+class Roads:
+    """A simulator whose controlled vehicles are rows. `DrivingBatch` describes the settings."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        recordings: Sequence[Recording],
+        *,
+        forecast: str = "route",
+        observer: Observer | None = None,
+        max_ticks: int = 1000,
+        start_jitter_ticks: int = 0,
+        arrival_reward: float = 1.0,
+        collision_reward: float = -1.0,
+    ) -> None:
+        check_choice("forecast", forecast, FORECASTS)
+        check_count("max_ticks", max_ticks)
+        check_count("start_jitter_ticks", start_jitter_ticks, least=0)
+        check_range("arrival_reward", arrival_reward)
+        check_range("collision_reward", collision_reward)
+        self.simulator, self._observer = simulator, observer or Observer()
+        self._recording_of = [one for one in recordings for _ in range(len(one))]
+        self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
+        self._max_ticks, self._jitter = max_ticks, start_jitter_ticks
+        self._knows_routes = forecast == "route"
+
+    def places(self, rows: Array) -> tuple[Array, Array]:
+        """The scene and the slot of each row's vehicle."""
+        return rows, np.zeros_like(rows)
+
+    def ticks(self, rows: Array) -> Array:
+        """For how long each row's vehicle has been driving."""
+        return self.simulator.ticks[rows]
+
+    def expert_actions(self, rows: Array) -> Array:
+        """The actions that track each vehicle's own record."""
+        return self.simulator.recorded_accel(*self.places(rows))[:, None]
+
+    def _snapshot(self, rows: Array) -> TrafficSnapshot:
+        return self._as_known(self.simulator.snapshot(*self.places(rows)))
+
+    def _as_known(self, snapshot: TrafficSnapshot) -> TrafficSnapshot:
+        return snapshot if self._knows_routes else snapshot.without_routes()
+
+    def _judge(self, rows: Array) -> tuple[Tick, Array]:
+        """What the last tick has done to these rows, and the slot that each has hit, or -1."""
+        (scenes, slots), vehicles = self.places(rows), self.simulator.vehicles
+        hits = self.simulator.hits(scenes, slots)
+        arrived = vehicles["s"][scenes, slots] >= vehicles["path_length"][scenes, slots]
+        terminated = (hits >= 0) | arrived
+        truncated = ~terminated & (self.ticks(rows) >= self._max_ticks)
+        rewards, infos = np.zeros(len(rows)), {}
+        for index in np.flatnonzero(terminated | truncated):
+            present, hit = vehicles[scenes[index]], hits[index]
+            outcome = "collision" if hit >= 0 else "arrived" if arrived[index] else "timeout"
+            rewards[index] = self._rewards[outcome]
+            infos[int(rows[index])] = self._name(present[slots[index]]) | {
+                "outcome": outcome,
+                "is_success": outcome == "arrived",
+                "other_track_id": int(present["track_id"][hit]) if hit >= 0 else None,
+            }
+        obs = self._observer(self._snapshot(rows))
+        return Tick(obs, rewards, terminated, truncated, infos), hits
+
+    def _name(self, vehicle: Array) -> dict[str, Any]:
+        recording = self._recording_of[vehicle["track"]]
+        where = {"location": recording.location, "recording": recording.number}
+        return where | {"track_id": int(vehicle["track_id"])}

@@ -1,0 +1,137 @@
+"""Scenes in which several, or all, of a recording's vehicles are driven from outside."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hrl.driving.recordings import Recording
+from hrl.driving.roads import Roads
+from hrl.driving.simulator import SharedSimulator
+from hrl.driving.traffic import TrafficSnapshot, action_space
+from hrl.errors import check_count, check_positive, check_range
+from hrl.multiagent.protocol import Seats
+from hrl.protocols import Array, Tick
+
+VEHICLES = "vehicle"
+_USUAL_VEHICLES = 6  # in a scene
+
+
+class SharedRoads(Roads):
+    """A `JointEnv` with one kind of agent, `vehicle`. An episode is one vehicle's drive.
+
+    Actions, observations and rewards are those of `DrivingBatch`, and so are the settings that
+    are not listed here. A controlled vehicle enters in its recorded first state, at its recorded
+    time or as soon after as no other overlaps it there. Both vehicles of a collision leave.
+
+    Info, at an episode's end: that of `DrivingBatch`, `ego` (its number among the tracks of all
+    recordings) and `wait_ticks`.
+
+    Args:
+        controlled_share: of the vehicles, drawn at random; the others are `traffic`.
+        window_ticks: a play holds the vehicles that appear in a random stretch of this length.
+            With `None`, play `i` is the whole of recording `i`.
+        start_jitter_ticks: each controlled vehicle is due up to this much later.
+    """
+
+    simulator: SharedSimulator
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        num_envs: int = 1,
+        *,
+        controlled_share: float = 1.0,
+        window_ticks: int | None = None,
+        traffic: str = "reactive",
+        **settings: Any,
+    ) -> None:
+        check_positive("controlled_share", controlled_share)
+        check_range("controlled_share", controlled_share, 0, 1)
+        check_count("window_ticks", 1 if window_ticks is None else window_ticks)
+        super().__init__(
+            SharedSimulator(recordings, num_envs, traffic=traffic), recordings, **settings
+        )
+        self._first_tracks = np.cumsum([0, *map(len, recordings)])
+        self._share, self._window = controlled_share, window_ticks
+        self._seats = self.simulator.vehicles.shape[1]  # of each scene
+        usual = max(1, round(num_envs * _USUAL_VEHICLES * controlled_share))
+        rows = num_envs * self._seats
+        self.agents = {VEHICLES: Seats(self._observer.space, action_space(), rows, usual)}
+        self._slots, self._entered, self._waits = np.zeros((3, rows), np.int64)
+        self._first_of_scene = np.zeros(num_envs, np.int64)
+        self.reset(None, None)
+
+    def reset(self, seed: int | None, plays: int | None) -> None:
+        self._rng, self._plays, self._played = np.random.default_rng(seed), plays, 0
+        self._running, self._arrivals = (
+            np.zeros(len(self._first_of_scene), bool),
+            np.zeros(0, np.int64),
+        )
+
+    def admit(self) -> dict[str, tuple[Array, Array]] | None:
+        self._running &= self.simulator.unfinished > 0
+        for scene in np.flatnonzero(~self._running).tolist():
+            if self._played != self._plays:
+                self._open(scene)
+        if not self._running.any():
+            return None
+        rows, self._arrivals = self._arrivals, self._arrivals[:0]
+        return (
+            {VEHICLES: (rows, self._observer(self.snapshot(VEHICLES, rows)))} if len(rows) else {}
+        )
+
+    def step(self, moves: Mapping[str, tuple[Array, Array]]) -> dict[str, Tick]:
+        simulator = self.simulator
+        rows, actions = moves.get(VEHICLES, (self._arrivals[:0], np.zeros(0)))
+        simulator.command(*self.places(rows), actions.reshape(len(rows)))
+        simulator.advance(np.flatnonzero(self._running))
+        self._find_seats()
+        if not len(rows):
+            return {}
+        tick, hits = self._judge(rows)
+        ended = tick.terminated | tick.truncated
+        scenes, slots = self.places(rows[ended])
+        simulator.dismiss(scenes, slots, hits[ended])
+        for row, ego in zip(rows[ended], simulator.vehicles["track"][scenes, slots], strict=True):
+            tick.infos[row].update(ego=int(ego), wait_ticks=int(self._waits[row]))
+        return {VEHICLES: tick}
+
+    def snapshot(self, agent: str, rows: Array) -> TrafficSnapshot:
+        return self._snapshot(rows)
+
+    def places(self, rows: Array) -> tuple[Array, Array]:
+        return rows // self._seats, self._slots[rows]
+
+    def ticks(self, rows: Array) -> Array:
+        return self.simulator.ticks[rows // self._seats] - self._entered[rows]
+
+    def _open(self, scene: int) -> None:
+        rng, count = self._rng, len(self._first_tracks) - 1
+        number = self._played % count if self._window is None else rng.integers(count)
+        tracks = np.arange(*self._first_tracks[number : number + 2])
+        self._first_of_scene[scene], frames = tracks[0], self.simulator.script.tracks["first_frame"]
+        if self._window is not None:
+            start = rng.integers(frames[tracks].min() - self._window + 1, frames[tracks].max() + 1)
+            within = (frames[tracks] >= start) & (frames[tracks] < start + self._window)
+            tracks = tracks[within] if within.any() else rng.choice(tracks, 1)
+        driven = rng.permutation(tracks)[: max(1, round(self._share * len(tracks)))]
+        self.simulator.open(scene, tracks, driven, rng.integers(self._jitter + 1, size=len(driven)))
+        self._running[scene] = True
+        self._played += 1
+
+    def _find_seats(self) -> None:
+        """Slots shift as vehicles leave. A vehicle's row is its place in its recording."""
+        simulator = self.simulator
+        used = simulator.vehicles[:, : simulator.counts.max()]
+        present = (np.arange(used.shape[1]) < simulator.counts[:, None]) & self._running[:, None]
+        scenes, slots = np.nonzero(present & used["controlled"])
+        tracks = used["track"][scenes, slots]
+        rows = scenes * self._seats + tracks - self._first_of_scene[scenes]
+        self._slots[rows] = slots
+        new = simulator.entry_frames[scenes, tracks] == simulator.frames[scenes]
+        self._arrivals, scenes, tracks = rows[new], scenes[new], tracks[new]
+        self._entered[self._arrivals] = simulator.ticks[scenes]
+        self._waits[self._arrivals] = (
+            simulator.frames[scenes] - simulator.due_frames[scenes, tracks]
+        )

@@ -1,0 +1,59 @@
+"""Scenes in which any number of vehicles are controlled, and wait for room to enter."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hrl.driving.recordings import Recording
+from hrl.driving.simulator import kernels
+from hrl.driving.simulator.simulator import Simulator
+from hrl.protocols import Array
+
+_ENDLESS_TICKS = 2**40
+
+
+class SharedSimulator(Simulator):
+    """A scene is begun with `open`, and runs until its last controlled vehicle is dismissed.
+
+    Attributes:
+        due_frames: (scenes, tracks) when each controlled vehicle may enter, and -1 for the others.
+        entry_frames: (scenes, tracks) when it did, or -1.
+        unfinished: (scenes,) how many controlled vehicles are on the road or still to come.
+    """
+
+    def __init__(self, recordings: Sequence[Recording], scenes: int, *, traffic: str) -> None:
+        super().__init__(recordings, scenes, traffic=traffic, max_ticks=_ENDLESS_TICKS)
+        self._replayed = np.zeros((scenes, len(self.script.tracks)), bool)
+        self.due_frames, self.entry_frames = np.full((2, *self._replayed.shape), -1)
+        self.unfinished = np.zeros(scenes, np.int64)
+        self._driven = np.zeros((scenes, 2), np.int64)  # the range of the controlled tracks
+
+    def _most_vehicles(self, recordings: Sequence[Recording]) -> int:
+        return max(map(len, recordings))
+
+    def open(self, scene: int, tracks: Array, controlled: Array, delay_ticks: Array) -> None:
+        """An empty scene, a tick before the first of `tracks` appears. No others ever will."""
+        first_frames = self.script.tracks["first_frame"]
+        self._replayed[scene], self.due_frames[scene], self.entry_frames[scene] = False, -1, -1
+        self._replayed[scene, np.setdiff1d(tracks, controlled)] = True
+        self.due_frames[scene, controlled] = first_frames[controlled] + delay_ticks
+        self._driven[scene] = controlled.min(), controlled.max() + 1
+        self.frames[scene], self.unfinished[scene] = first_frames[tracks].min() - 1, len(controlled)
+        self._end_frames[scene] = self.script.tracks["end_frame"][tracks[0]]
+        self.counts[scene] = self.ticks[scene] = 0
+
+    def advance(self, scenes: Array) -> None:
+        super().advance(scenes)
+        state = self.vehicles, self.counts, self.frames, self.due_frames, self.entry_frames
+        kernels.enter_due(self.script, *state, self._driven, scenes)
+
+    def dismiss(self, scenes: Array, slots: Array, hits: Array) -> None:
+        """These controlled vehicles leave with the next tick, and so do those that they hit."""
+        self.vehicles["leaving"][scenes, slots] = True
+        self.vehicles["leaving"][scenes[hits >= 0], hits[hits >= 0]] = True
+        np.subtract.at(self.unfinished, scenes, 1)
+
+    def _record_frames(self, scenes: Array, slots: Array) -> Array:
+        tracks = self.vehicles["track"][scenes, slots]
+        driven_ticks = self.frames[scenes] - self.entry_frames[scenes, tracks]
+        return self.script.tracks["first_frame"][tracks] + driven_ticks

@@ -1,0 +1,60 @@
+"""DQN's policy."""
+
+import math
+from typing import Any
+
+import gymnasium as gym
+import torch
+from torch import Tensor
+
+from hrl.errors import InputError, check_positive
+from hrl.learners.policies import OptionsPolicy
+from hrl.networks.memory import Past
+
+
+class QPolicy(OptionsPolicy):
+    """A duelling Q-network with a target copy.
+
+    Attributes:
+        exploration_rate: the chance, for each row alone, that a choice which is not deterministic
+            is drawn uniformly from the mask.
+        temperature: of the softmax over Q that stands for π in cloning and AIRL.
+    """
+
+    def __init__(self, *args: Any, temperature: float = 1.0, **kwargs: Any) -> None:
+        check_positive("temperature", temperature)
+        super().__init__(*args, **kwargs)
+        self.exploration_rate, self.temperature = 0.0, temperature
+
+    def _build(self) -> None:
+        if self.memory:
+            raise InputError("DQN replays single decisions, so it has no memory; use PPO")
+        outputs = 1 + gym.spaces.flatdim(self.action_space)
+        self.online = self._network(outputs, output_gain=0.1)
+        self.target = self._network(outputs).requires_grad_(False)
+        self.target.load_state_dict(self.online.state_dict())
+
+    def q_values(self, x: Tensor, target: bool = False) -> Tensor:
+        output = (self.target if target else self.online)(x)
+        return output[:, :1] + output[:, 1:] - output[:, 1:].mean(dim=1, keepdim=True)
+
+    def greedy(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.q_values(x).masked_fill(~mask, -math.inf).argmax(dim=1)
+
+    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
+        log_p = self._scores(x, None)[0].log_softmax(dim=1)
+        return log_p.gather(1, options[:, None])[:, 0]
+
+    def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, None]:
+        return self.q_values(x) / self.temperature, None
+
+    def _choose(self, scores: Tensor, mask: Tensor, deterministic: bool) -> Tensor:
+        if deterministic:
+            return self._best(scores, mask)
+        greedy = scores.masked_fill(~mask, -math.inf).argmax(dim=1)
+        explores = self.tensor(self.rng.random(len(mask)) < self.exploration_rate)
+        draws = self.tensor(self.rng.random(mask.shape)).masked_fill(~mask, -1.0).argmax(dim=1)
+        return torch.where(explores, draws, greedy)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"temperature": self.temperature}

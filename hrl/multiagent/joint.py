@@ -1,0 +1,199 @@
+"""Options for agents that must all move at every tick."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from hrl.errors import InputError, check_count
+from hrl.monitor import episode_statistics
+from hrl.multiagent.protocol import JointEnv, Seats
+from hrl.options.feed import DecisionFeed
+from hrl.options.rules import OptionRules
+from hrl.options.tracker import OptionTracker
+from hrl.protocols import Array, Planner, Policy, Situation
+from hrl.rewards import TrainingReward
+from hrl.rollouts import Episode, as_policy
+from hrl.transitions import Decisions
+
+_QUEUED_DECISIONS = 64  # for each stream, while its policy's learner is not collecting
+
+
+class _Agent:
+    def __init__(
+        self, seats: Seats, rules: OptionRules, policy: Hashable, first_stream: int
+    ) -> None:
+        self.seats, self.rules, self.policy, self.first_stream = seats, rules, policy, first_stream
+        self.tracker = OptionTracker(rules, seats.observation_space, seats.action_space)
+        self.present = np.zeros(seats.rows, bool)
+
+    def ask(self, policy: Policy, seen: Situation) -> Array:
+        """Rows of agents that share a policy must differ, or they would share its memory."""
+        return policy(seen._replace(rows=seen.rows + self.first_stream))
+
+
+class JointExecutor:
+    """Runs every agent's options, and sorts their records by policy.
+
+    Args:
+        env: such as `ParallelWorlds`.
+        planners: by agent, as a mapping or a function. `None` for an agent makes it flat.
+        policy_of: by agent, likewise, the name of its policy. By default they all share one,
+            named `shared`. Agents of one policy need equal spaces and equally many options.
+        seed: for the worlds in which learners collect.
+        settings: `on_infeasible` and `redecide_forced`, as for `OptionsExecutor`.
+
+    Attributes:
+        feeds: by policy, the env to give its learner.
+    """
+
+    def __init__(
+        self,
+        env: JointEnv,
+        planners: Mapping[Any, Planner | None] | Callable[[Any], Planner | None],
+        policy_of: Mapping[Any, Hashable] | Callable[[Any], Hashable] = lambda _: "shared",
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        if not isinstance(env, JointEnv):
+            raise InputError(
+                f"expected a JointEnv, got a {type(env).__name__}; "
+                "put PettingZoo envs into hrl.multiagent.ParallelWorlds"
+            )
+        self.env, self._seed, self._is_training = env, seed, False
+        self._agents: dict[Any, _Agent] = {}
+        teams: dict[Hashable, dict[Any, _Agent]] = defaultdict(dict)
+        for name, seats in env.agents.items():
+            rules = OptionRules(_entry(planners, name, "planners"), seats.action_space, **settings)
+            team = teams[policy := _entry(policy_of, name, "policy_of")]
+            first_stream = sum(mate.seats.rows for mate in team.values())
+            team[name] = self._agents[name] = _Agent(seats, rules, policy, first_stream)
+        self.feeds = {policy: self._feed(policy, team) for policy, team in teams.items()}
+
+    def assign(self, policies: Mapping[Hashable, Any]) -> None:
+        """Say who acts for a policy while another's learner collects: a learner, or a rule."""
+        for name, policy in policies.items():
+            feed = _entry(self.feeds, name, "the executor's policies")
+            feed.policy = getattr(policy, "explorer", None) or as_policy(policy)
+
+    def rollout(
+        self,
+        policies: Mapping[Hashable, Any],
+        *,
+        plays: int = 1,
+        seed: int | None = None,
+        deterministic: bool = True,
+    ) -> dict[Any, list[Episode]]:
+        """Each agent's episodes in so many plays of the world, in the order in which they ended.
+
+        It empties the worlds, so it is refused once a learner has collected in them.
+        """
+        check_count("plays", plays)
+        acting = {n: as_policy(_entry(policies, n, "policies"), deterministic) for n in self.feeds}
+        if self._is_training:
+            raise InputError("this executor's worlds are in training; make another to evaluate")
+        self._start(seed, plays)
+        episodes: dict[Any, list[Episode]] = {name: [] for name in self._agents}
+        parts: dict[tuple[Any, int], list[tuple[Decisions, int]]] = defaultdict(list)
+        while (ended := self._tick(acting)) is not None:
+            for name, (decisions, infos) in ended.items():
+                for index, row in enumerate(decisions.stream.tolist()):
+                    parts[name, row].append((decisions, index))
+                for index in np.flatnonzero(decisions.ended).tolist():
+                    own = parts.pop((name, int(decisions.stream[index])))
+                    episodes[name].append(_episode(own, infos[index]))
+        return episodes
+
+    def _feed(self, policy: Hashable, team: Mapping[Any, _Agent]) -> DecisionFeed:
+        (first_name, first), *_ = team.items()
+        for name, agent in team.items():
+            kinds = [(*one.seats[:2], one.rules.option_space) for one in (first, agent)]
+            if kinds[0] != kinds[1]:
+                raise InputError(
+                    f"{first_name} and {name} share the policy {policy!r}, but their observations, "
+                    f"actions or options differ: {kinds[0]} and {kinds[1]}"
+                )
+        usual = sum(agent.seats.usual for agent in team.values())
+        sizes: dict[str, Any] = {"num_envs": usual, "capacity": _QUEUED_DECISIONS * usual}
+        return DecisionFeed(first.rules, *first.seats[:2], refill=self._refill, **sizes)
+
+    def _refill(self) -> None:
+        policies = {name: feed.policy for name, feed in self.feeds.items() if feed.policy}
+        if missing := [name for name in self.feeds if name not in policies]:
+            raise InputError(f"nobody acts for the policies {missing}; call assign() first")
+        if not self._is_training:
+            self._start(self._seed, None)
+            self._is_training = True
+        for name, (decisions, infos) in (self._tick(policies) or {}).items():
+            agent = self._agents[name]
+            streams = decisions.stream + agent.first_stream
+            self.feeds[agent.policy].put(replace(decisions, stream=streams), infos)
+
+    def _start(self, seed: int | None, plays: int | None) -> None:
+        self.env.reset(seed, plays)
+        for agent in self._agents.values():
+            agent.present[:] = False
+
+    def _tick(
+        self, policies: Mapping[Hashable, Policy]
+    ) -> dict[Any, tuple[Decisions, list[dict[str, Any]]]] | None:
+        """By agent, the records of the options that end with this tick. `None` at the very end."""
+        env, moves, ended = self.env, {}, {}
+        if (entries := env.admit()) is None:
+            return None
+        for name, agent in self._agents.items():
+            snapshots = partial(env.snapshot, name)
+            if name in entries:
+                agent.tracker.begin(*entries[name], snapshots)
+                agent.present[entries[name][0]] = True
+            if len(rows := np.flatnonzero(agent.present)):
+                policy = partial(agent.ask, policies[agent.policy])
+                moves[name] = rows, agent.tracker.act(rows, policy, snapshots)
+        for name, tick in env.step(moves).items():
+            agent, rows = self._agents[name], moves[name][0]
+            agent.present[rows[tick.terminated | tick.truncated]] = False
+            if decisions := agent.tracker.advance(rows, tick, partial(env.snapshot, name)):
+                ended[name] = decisions, [tick.infos.get(r, {}) for r in decisions.stream.tolist()]
+        return ended
+
+
+def train_together(executor: JointExecutor, trainers: Mapping[Hashable, Any], rounds: int) -> None:
+    """Round after round of each policy's learner or `AdversarialTrainer`, in the same worlds."""
+    check_count("rounds", rounds, least=0)
+    learners = {name: getattr(one, "learner", one) for name, one in trainers.items()}
+    for name, learner in learners.items():
+        if learner.env is not _entry(executor.feeds, name, "the executor's policies"):
+            raise InputError(f"expected the learner of {name!r} to have feeds[{name!r}] as its env")
+    executor.assign(learners)
+    each = (
+        _rounds(one, rounds) if one is learners[n] else one.rounds(rounds)
+        for n, one in trainers.items()
+    )
+    for _ in zip_longest(*each):
+        pass
+
+
+def _rounds(learner: Any, rounds: int) -> Iterator[None]:
+    timesteps = rounds * learner.n_steps * learner.n_envs
+    for decisions in learner.rounds(timesteps, reset_num_timesteps=False):
+        yield learner.update(decisions, TrainingReward())
+
+
+def _entry(table: Any, name: Any, what: str) -> Any:
+    if callable(table):
+        return table(name)
+    if not isinstance(table, Mapping) or name not in table:
+        got = list(table) if isinstance(table, Mapping) else f"a {type(table).__name__}"
+        raise InputError(f"expected {what} to have an entry for {name!r}, got {got}")
+    return table[name]
+
+
+def _episode(parts: list[tuple[Decisions, int]], info: dict[str, Any]) -> Episode:
+    decisions = Decisions.concatenate([step.take([index]) for step, index in parts])
+    statistics = episode_statistics(decisions.tick_rewards, decisions=len(decisions), info=info)
+    return Episode(decisions, info, statistics)

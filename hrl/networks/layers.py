@@ -1,0 +1,32 @@
+"""The stacks of layers that encoders are made of."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+
+def mlp(sizes: Sequence[int]) -> nn.Sequential:
+    """Linear layers from `sizes[0]` to `sizes[-1]` features, each followed by a ReLU."""
+    layers = ((nn.Linear(*fans), nn.ReLU(inplace=True)) for fans in pairwise(sizes))
+    return nn.Sequential(*(layer for pair in layers for layer in pair))
+
+
+def cnn(channels: int, height: int, width: int) -> nn.Sequential:
+    """The DQN paper's convolutions (Mnih et al. 2015); two small ones where they would not fit."""
+    large = min(height, width) >= 36
+    shapes = [(32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0)] if large else [(16, 3, 2, 1)] * 2
+    layers: list[nn.Module] = []
+    for filters, size, stride, padding in shapes:
+        layers += [nn.Conv2d(channels, filters, size, stride, padding), nn.ReLU()]
+        channels = filters
+    return nn.Sequential(*layers, nn.Flatten())
+
+
+def pooled(item: nn.Module, items: Tensor, present: Tensor) -> Tensor:
+    """DeepSets: each present one of (rows, places, features) through `item`, then their sum."""
+    rows, places = present.nonzero(as_tuple=True)
+    encoded = item(items[rows, places])
+    sums = encoded.new_zeros(len(items), encoded.shape[1]).index_add_(0, rows, encoded)
+    return sums / math.sqrt(items.shape[1])

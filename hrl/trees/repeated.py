@@ -1,0 +1,89 @@
+"""Lists of varying length, up to a bound."""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.vector.utils import batch_space, iterate
+
+from hrl.errors import InputError, check_count
+
+
+class Repeated(gym.Space[list[Any]]):
+    """A list of at most `max_len` values of `space`."""
+
+    def __init__(self, space: gym.Space[Any], max_len: int, seed: int | None = None) -> None:
+        if not isinstance(space, gym.Space):
+            raise InputError(f"expected a space for the list's items, got {space!r}")
+        check_count("max_len", max_len)
+        self.space, self.max_len = space, int(max_len)
+        super().__init__(None, None, seed)
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def seed(self, seed: int | None = None) -> Any:
+        used = super().seed(seed)
+        self.space.seed(int(self.np_random.integers(2**31)))
+        return used
+
+    def sample(self, mask: Any = None, probability: Any = None) -> list[Any]:
+        return [self.space.sample() for _ in range(self.np_random.integers(self.max_len + 1))]
+
+    def contains(self, x: Any) -> bool:
+        fits = isinstance(x, list | tuple) and len(x) <= self.max_len
+        return fits and all(map(self.space.contains, x))
+
+    def items_of(self, value: Any) -> Any:
+        """An env's value as a list or tuple, if it is a list at all."""
+        return value
+
+    def __repr__(self) -> str:
+        return f"Repeated({self.space}, {self.max_len})"
+
+    def __eq__(self, other: object) -> bool:
+        same_bound = isinstance(other, Repeated) and other.max_len == self.max_len
+        return same_bound and self.space == other.space  # type: ignore[attr-defined]
+
+
+class _Stacked(Repeated):
+    """From a `Sequence` with `stack=True`, whose values are arrays with a row an item."""
+
+    def items_of(self, value: Any) -> Any:
+        return value if isinstance(value, list) else list(iterate(batch_space(self.space), value))
+
+
+def bounded(space: gym.Space[Any], max_len: int | Mapping[str, int], path: str = "") -> Any:
+    """`space` with each of Gymnasium's `Sequence`s as a `Repeated`.
+
+    `max_len` is one bound for all, or one for each path, such as `players` and `players[].items`.
+    """
+    if isinstance(space, gym.spaces.Dict):
+        parts = ((key, bounded(part, max_len, below(path, key))) for key, part in space.items())
+        return gym.spaces.Dict(OrderedDict(parts))
+    if isinstance(space, gym.spaces.Tuple):
+        return gym.spaces.Tuple([bounded(s, max_len, f"{path}[{i}]") for i, s in enumerate(space)])
+    if isinstance(space, Repeated):
+        return type(space)(bounded(space.space, max_len, f"{path}[]"), space.max_len)
+    if not isinstance(space, gym.spaces.Sequence):
+        return space
+    if isinstance(max_len, Mapping) and path not in max_len:
+        raise InputError(f"expected a max_len for {path!r}, got one for {list(max_len)}")
+    bound = max_len[path] if isinstance(max_len, Mapping) else max_len
+    items = bounded(space.feature_space, max_len, f"{path}[]")
+    return (_Stacked if space.stack else Repeated)(items, bound)
+
+
+def below(path: str, key: object) -> str:
+    return f"{path}.{key}" if path else str(key)
+
+
+class BoundSequences(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Declares bounds for the `Sequence`s of an env's observation: see `bounded`."""
+
+    def __init__(self, env: gym.Env[Any, Any], max_len: int | Mapping[str, int]) -> None:
+        gym.Wrapper.__init__(self, env)
+        gym.utils.RecordConstructorArgs.__init__(self, max_len=max_len)
+        self.observation_space = bounded(env.observation_space, max_len)

@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from hrl.driving.evaluation import evaluate_driving
+from hrl.driving.shared_evaluation import evaluate_shared
+from hrl.driving.shared_roads import SharedRoads
+from hrl.multiagent import JointExecutor
+from planners import ShieldedCruise, VelocityPlanner
+from tests.toys import scene, straight
+
+
+def coast(seen):
+    return np.zeros((len(seen.rows), 1))
+
+
+def columns(test, *names):
+    return [tuple(row[name] for name in names) for row in test.rows]
+
+
+def test_vehicles_that_never_meet_drive_as_in_the_single_benchmark():
+    recording = scene(straight(), straight(y=500, speed=2, first=30), straight(y=-500, first=400))
+    rule = ShieldedCruise(VelocityPlanner())
+    shared, single = (
+        f([recording], rule, rule.planner) for f in (evaluate_shared, evaluate_driving)
+    )
+    assert [row | {"wait_ticks": 0} for row in single.rows] == shared.rows
+    assert single.metrics.items() <= shared.metrics.items()
+
+
+def test_both_vehicles_of_a_collision_count_and_leave():
+    crossing = straight(x=25, y=-25, heading=np.pi / 2)
+    test = evaluate_shared([scene(straight(), crossing, straight(first=20))], coast)
+    assert columns(test, "outcome", "other_track_id") == [
+        ("collision", 2),
+        ("collision", 1),
+        ("arrived", None),
+    ]
+
+
+def test_a_recorded_vehicle_that_is_hit_leaves_too():
+    recording = scene(straight(), straight(x=25, y=-25, heading=np.pi / 2))
+    env = SharedRoads([recording], controlled_share=0.5, traffic="replay")
+    (episode,) = JointExecutor(env, {"vehicle": None}).rollout({"shared": coast}, seed=0)["vehicle"]
+    assert episode.info["outcome"] == "collision"
+    env.simulator.advance(np.array([0]))
+    assert env.simulator.counts[0] == 0
+
+
+def test_a_vehicle_waits_until_its_spot_is_free(tmp_path):
+    recording = scene(straight(speed=2), straight(speed=1, first=5))
+    test = evaluate_shared([recording], coast, trajectories=tmp_path / "t.parquet")
+    (_, none), (outcome, wait) = columns(test, "outcome", "wait_ticks")
+    assert (none, outcome) == (0, "arrived")
+    assert wait in (15, 16)  # the first needs 20 ticks to move its own length
+    figures = [test.metrics[key] for key in ("waited_rate", "wait_mean_s", "wait_max_s")]
+    assert figures == pytest.approx([0.5, wait / 20, wait / 10])
+    second = pd.read_parquet(tmp_path / "t.parquet").query("episode == 1 and tick == 0")
+    assert list(zip(second.track_id, second.is_ego, strict=True)) == [(2, True), (1, False)]
+    assert second.x.tolist() == pytest.approx([0, 0.2 * (5 + wait)])
+
+
+def test_one_that_blocks_the_entry_runs_out_of_time_and_the_next_still_gets_its_episode():
+    recording = scene(straight(speed=1), straight(first=5))
+    test = evaluate_shared([recording], lambda seen: coast(seen) - 10, max_ticks=50)
+    assert columns(test, "outcome", "ticks") == [("timeout", 50)] * 2
+    assert test.rows[1]["wait_ticks"] == 46
+
+
+@pytest.mark.parametrize("share", [1.0, 0.5])
+def test_the_humans_all_arrive(roundabout, share):
+    metrics = evaluate_shared([roundabout] * 2, "expert", controlled_share=share).metrics
+    assert metrics["episodes"] == 2 * round(share * len(roundabout))
+    assert metrics["arrival_rate"] == 1
+    assert metrics["rwse_10s_m"] < 0.5
+
+
+def test_training_scenes_go_on_for_ever_with_each_stream_in_order(roundabout):
+    env = SharedRoads([roundabout], 3, window_ticks=100, start_jitter_ticks=10)
+    rule = ShieldedCruise(VelocityPlanner())
+    feed = JointExecutor(env, {"vehicle": rule.planner}, seed=0).feeds["shared"]
+    latest, ends = {}, 0
+    for step, _ in feed.collect(rule, 1500):
+        for row, stream in enumerate(step.stream):
+            if stream in latest:
+                np.testing.assert_array_equal(step.obs[row], latest.pop(stream))
+            else:
+                assert step.obs[row, 1] == 0  # it has driven nothing yet
+            if not step.ended[row]:
+                latest[stream] = step.next_obs[row]
+        ends += step.ended.sum()
+    assert ends > 25
