@@ -130,6 +130,10 @@ class VelocityPlanner:
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         """The option whose speeds lie nearest to the expert's. The speed is feature 0."""
+        if trajectory.obs.ndim != 2:
+            raise InputError(
+                f"expected a driving env's observations, got {trajectory.obs.shape[1:]}"
+            )
         speed = trajectory.obs[:, 0].astype(float)
         accel = self.accelerations(speed[:-1])
 

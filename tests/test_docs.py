@@ -50,6 +50,19 @@ def test_auditing_from_python(follow):
     assert "pays_for_stalling" in [one.key for one in follow("docs/audit.md")["found"].findings]
 
 
+def test_atari(follow):
+    assert follow("docs/atari.md")["info"]["ticks"] == 1
+
+
+def test_a_model_of_ones_own(follow):
+    follow("docs/observations.md")
+    assert json.loads(Path("runs/keys/metrics.json").read_text())["normalized_score"] > 0.9
+
+
+def test_agents_and_external_simulators(follow):
+    assert follow("docs/agents.md")["learner"].num_timesteps >= 1000
+
+
 def test_asking_the_shield(follow):
     assert 0 < follow("docs/driving.md")["conflict"].seconds <= 2
 

@@ -4,18 +4,10 @@ defaults:
   - gym
   - override /env: atari
   - override /planner: macros
+  - override /policy: deep_network
+  - override /learner: ppo_atari
+  - override /discriminator: gail_atari
 
-policy:
-  hidden: [128, 128, 128]
-learner:
-  learning_rate: 2e-3
-  n_epochs: 8
-  gamma: 0.97
-  gae_lambda: 0.8
-discriminator:
-  absorbing_ticks: 0  # with the score hidden, a game's last screen does not say who has won
-  gradient_penalty: 1  # or a scripted expert is told apart at once, and the reward is flat
-  learning_rate: 3e-3
 cloning:
   steps: 20000
   lasting_weight: 3

@@ -1,20 +1,13 @@
 # @package _global_
-# Sized for a CPU, on which every pass through a CNN counts.
 defaults:
   - atari
+  - override /policy: pixel_network
+  - override /learner: ppo_pixels
+  - override /discriminator: gail_pixels
 
 env:
   game: pong
   demo_episodes: 8
-policy:
-  hidden: [256]
-learner:
-  learning_rate: 2e-4
-  n_epochs: 2
-discriminator:
-  learning_rate: 5e-4
-  gradient_penalty: 0
-  batch_size: 128
 cloning:
   steps: 2000
   learning_rate: 1e-3

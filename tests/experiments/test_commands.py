@@ -107,6 +107,12 @@ def test_every_rule_drives(hrl, name):
     assert hrl(f"evaluate experiment=smoke policy={name} report=false")["distance_m"] > 0
 
 
+@pytest.mark.parametrize("name", options("experiment"))
+def test_every_experiment_lets_its_parts_be_swapped(name):
+    swaps = ["discriminator=constant", "learner=dqn", "policy=random", "planner=flat"]
+    assert main(["train", f"experiment={name}", *swaps, "--cfg", "job"]) == 0
+
+
 @pytest.mark.parametrize("group", ["env", "planner", "learner", "discriminator"])
 def test_every_option_composes(group, capsys):
     for name in options(group):

@@ -1,0 +1,5 @@
+defaults:
+  - network
+  - _self_
+
+hidden: [256]  # after the convolutions
