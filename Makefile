@@ -3,6 +3,11 @@ ARGS ?=
 MAIN := .venv
 # `imitation` pins an older Gymnasium and Stable-Baselines3, so it gets an environment of its own.
 OLD := .venv-imitation
+# Slow tests of code that the versions of those two do not touch.
+SAME_ON_BOTH := discriminators/audit experiments/report experiments/test_locations.py \
+	experiments/test_reference.py experiments/test_results_page.py experiments/test_sweeps.py \
+	hrl/driving/test_geometry.py hrl/driving/test_recordings.py hrl/driving/test_tables.py \
+	planners/test_shield_promise.py
 
 .PHONY: run test test-main test-imitation test-package lint format results constraints
 
@@ -16,7 +21,7 @@ test-main: $(MAIN)/.installed-dev
 
 test-imitation: $(OLD)/.installed
 	$(OLD)/bin/python -c "import imitation"
-	$(OLD)/bin/pytest -q -n 2
+	$(OLD)/bin/pytest -q -n 2 $(addprefix --ignore=tests/,$(SAME_ON_BOTH))
 
 test-package: $(MAIN)/.installed
 	$(MAIN)/bin/python tests/check_package.py
@@ -45,7 +50,7 @@ $(MAIN)/.installed: pyproject.toml constraints.txt | $(MAIN)/bin/python
 	touch $@
 
 $(MAIN)/.installed-dev: $(MAIN)/.installed
-	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,atari,highway,multiagent]'
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,atari,highway,joblib,multiagent,submitit]'
 	touch $@
 
 $(OLD)/.installed: pyproject.toml constraints-imitation.txt | $(OLD)/bin/python

@@ -21,6 +21,7 @@ reward:  # added to the discriminator's
 train:
   rounds: 150
   validate_every: 10
+  save_every: 10  # rounds between checkpoints; each validation writes one too
   buffer_size: 150000  # the policy's latest ticks, from which the discriminator draws
   random_share: 0.1  # of those draws come from a random policy, so that it learns what stalling is
 bench:
@@ -44,6 +45,9 @@ model: null
 forecast: route  # or heading: shield and observation know nothing of the other vehicles' routes
 redecide_forced: false  # decide again after each tick of a forced fallback
 deterministic: true  # false: validate and test with sampled options
+resume: false  # go on with the training in out=, if there is one
+trust: false  # let a run that is opened import classes from outside this project
+output: text  # of hrl inspect; or json
 seed: 0
 device: auto
 threads: null  # torch's; by default one a core

@@ -53,6 +53,8 @@ class LearnedDiscriminator(nn.Module, ABC):
         steps, batch_size: batches in each update, and samples from each side in a batch.
     """
 
+    _STATE = ("optimizer", "_rng")
+
     def __init__(
         self,
         net: nn.Module,

@@ -1,25 +1,31 @@
-"""The weights of a run, as tensors that load without unpickling anything else."""
+"""Checkpoint files: tensors and plain data, which load without unpickling anything else."""
 
+import io
 import pickle
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from experiments.folders import write_whole
+from hrl._state import revive
 from hrl.errors import InputError, check_format_version
 
 FORMAT_VERSION = 1
 CHECKPOINTS = ("best", "last")
 
 
-def save_checkpoint(folder: Path, name: str, parts: dict[str, Any], **facts: Any) -> None:
-    """Store the `state_dict` of each part that has one. The old file stays until this is whole."""
-    file = folder / "checkpoints" / f"{name}.pt"
+class DamagedCheckpoint(InputError):
+    pass
+
+
+def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
+    file, stream = folder / "checkpoints" / f"{name}.pt", io.BytesIO()
     file.parent.mkdir(exist_ok=True)
-    states = {key: part.state_dict() for key, part in parts.items() if hasattr(part, "state_dict")}
-    partial = file.with_suffix(".partial")
-    torch.save({"format_version": FORMAT_VERSION, **facts, **states}, partial)
-    partial.replace(file)
+    torch.save({"format_version": FORMAT_VERSION, **content}, stream)
+    write_whole(file, stream.getbuffer())
 
 
 def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
@@ -27,17 +33,16 @@ def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
     if not file.is_file():
         raise InputError(f"the run {folder} has no checkpoint {file.name}")
     try:
+        with zipfile.ZipFile(file) as archive:
+            if archive.testzip() is not None:  # torch itself does not look at the checksums
+                raise zipfile.BadZipFile
         checkpoint = torch.load(file, map_location="cpu", weights_only=True)
         stored_version = checkpoint["format_version"]
     except (
-        OSError,
-        RuntimeError,
-        EOFError,
-        LookupError,
-        TypeError,
-        pickle.UnpicklingError,
+        *(OSError, RuntimeError, EOFError, LookupError, TypeError, ValueError),
+        *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
     ) as error:
-        raise InputError(f"{file} is damaged or holds more than tensors") from error
+        raise DamagedCheckpoint(f"{file} is damaged or holds more than tensors") from error
     check_format_version("a checkpoint", stored_version, FORMAT_VERSION)
     return checkpoint
 
@@ -46,7 +51,7 @@ def restore(part: Any, checkpoint: dict[str, Any], key: str) -> None:
     if not hasattr(part, "load_state_dict"):
         return
     try:
-        part.load_state_dict(checkpoint[key])
+        part.load_state_dict(revive(checkpoint[key]))
     except (KeyError, RuntimeError) as error:
         detail = " ".join(str(error).split())[:300]
         raise InputError(f"the run's {key} does not fit these settings: {detail}") from None

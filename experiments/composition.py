@@ -8,8 +8,8 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
-from experiments.run_files import read_config
 from experiments.schema import SCHEMAS
+from experiments.trust import open_config
 from hrl.errors import InputError
 
 _GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
@@ -24,6 +24,9 @@ _NOT_INHERITED = (
     "video",
     "against",
     "runs",
+    "resume",
+    "trust",
+    "output",
 )
 
 
@@ -43,7 +46,9 @@ def base_config(overrides: Sequence[str]) -> str:
         return "config"
     if any(override.startswith("experiment=") for override in overrides):
         raise InputError("give run= or experiment=, not both: a run brings its own settings")
-    stored, store = read_config(Path(str(folder)).expanduser()), ConfigStore.instance()
+    said = [word.partition("=")[2].lower() for word in overrides if word.startswith("trust=")]
+    stored = open_config(Path(str(folder)).expanduser(), trust=said[-1:] == ["true"])
+    store = ConfigStore.instance()
     for group in _GROUPS:
         store.store(group=group, name="of_run", node=stored.pop(group))
     # As an experiment, so that it is a layer over the defaults and groups can still be swapped.
@@ -60,7 +65,8 @@ def to_plain(composed: DictConfig) -> dict[str, Any]:
     resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     config = cast(dict[str, Any], resolved)
     paths = [(config, key) for key in ("out", "run", "model", "demos")]
-    paths += [(config["data"], "path"), (config["data"], "map"), (config["audit"], "demos")]
+    paths += [(config["data"], key) for key in ("path", "map", "columns")]
+    paths.append((config["audit"], "demos"))
     if {"run", "checkpoint", "model"} == config["discriminator"].keys():
         paths.append((config["discriminator"], "run"))
     for node, key in paths:

@@ -1,11 +1,11 @@
 """Running a command under Hydra, with one message for each error that a user can mend."""
 
-import importlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import hydra
 import yaml
@@ -18,21 +18,20 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from experiments import composition
-from hrl.errors import InputError, check_vacant
+from experiments.jobs import Reported, reporting, run_job, run_job_apart
+from hrl.errors import InputError, check_vacant, import_extra
 
 _PATH_KEYS = (
     *("out", "run", "runs", "against", "model", "demos"),
-    *("data.path", "data.map", "audit.demos", "discriminator.run"),
+    *("data.path", "data.map", "data.columns", "audit.demos", "discriminator.run"),
 )
 
 
 def launch(command: str, arguments: Sequence[str]) -> bool:
-    """Whether every job succeeded. In a sweep, one job's bad input does not stop the others."""
-    failures: list[str] = []
+    """Whether every job succeeded. In a sweep, one that fails does not stop the others."""
 
     def job(composed: DictConfig) -> None:
-        with _reported(failures):
-            _run(command, composed)
+        _run(command, composed)
 
     # Hydra's parser wants the overrides in one run, but people put flags between them.
     overrides = [_quoted(word) for word in arguments if _is_override(word)]
@@ -41,11 +40,22 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
-        with _reported(failures):
+        with reporting(), _as_input_errors():
+            if {"-m", "--multirun"} & set(flags):
+                _check_sweep(overrides)
             hydra.main("pkg://hrl.conf", composition.base_config(overrides), "1.3")(job)()
+    except Reported:
+        return False
     finally:
         sys.argv = argv
-    return not failures
+    return True
+
+
+def _check_sweep(overrides: Sequence[str]) -> None:
+    """Its jobs' folders might be free, and still end up among those of another sweep."""
+    given = {o.key_or_group: o for o in OverridesParser.create().parse_overrides(list(overrides))}
+    if "out" in given and not ("resume" in given and given["resume"].value() is True):
+        check_vacant(Path(str(given["out"].value())).expanduser())
 
 
 def _is_override(word: str) -> bool:
@@ -64,36 +74,54 @@ def _quoted(override: str) -> str:
 
 
 def _run(command: str, composed: DictConfig) -> None:
+    """A launcher may call this in another process, or on another machine."""
     state = HydraConfig.get()
     sweep = state.mode == RunMode.MULTIRUN
-    if sweep and composed.run is not None:
-        overrides = list(state.overrides.task)  # each job has a run of its own as its base
-        composed = hydra.compose(composition.base_config(overrides), overrides)
-    if sweep:
-        composed.out = state.runtime.output_dir
-    config = composition.to_plain(composed)
-    check_vacant(Path(config["out"]))
+    with reporting(), _as_input_errors():
+        if sweep and composed.run is not None:
+            overrides = list(state.overrides.task)  # each job has a run of its own as its base
+            composed = hydra.compose(composition.base_config(overrides), overrides)
+        if sweep:
+            composed.out = state.runtime.output_dir
+        config = composition.to_plain(composed)
     # A user's own classes may lie where they stand, or beside their YAML files.
     folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
     sys.path += [folder for folder in (str(Path.cwd()), *folders) if folder not in sys.path]
-    importlib.import_module(f"experiments.commands.{command}").main(config)
+    launcher = str(state.launcher._target_).lower() if sweep else ""
+    if "joblib" in launcher:
+        cores, jobs = _cores(), state.launcher.n_jobs
+        _share_cores(config, cores // (jobs if jobs > 0 else max(1, cores + 1 + jobs)))
+        run_job_apart(command, config)
+        return
+    if "submitit" in launcher:
+        _share_cores(config, int(os.environ.get("SLURM_CPUS_PER_TASK", 1)))
+    run_job(command, config)
+
+
+def _cores() -> int:
+    return import_extra("joblib", "joblib").cpu_count()
+
+
+def _share_cores(config: dict[str, Any], cores: int) -> None:
+    config["threads"] = threads = config["threads"] or max(1, cores)
+    if "workers" in config["env"]:
+        config["env"]["workers"] = min(config["env"]["workers"], threads) if threads > 1 else 0
 
 
 @contextmanager
-def _reported(failures: list[str]) -> Iterator[None]:
+def _as_input_errors() -> Iterator[None]:
     try:
         yield
     except OverrideParseException as error:
-        failures.append(f"cannot parse the override {error.override!r}; expected key=value")
+        raise InputError(
+            f"cannot parse the override {error.override!r}; expected key=value"
+        ) from None
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        failures.append(_without_internals(error))
-    except BrokenPipeError:
-        return  # whoever read our output, such as `head`, has seen enough
-    except (InputError, OSError) as error:
-        failures.append(str(error))
-    else:
-        return
-    print(f"hrl: {failures[-1]}", file=sys.stderr)
+        message = _without_internals(error)
+        for extra in ("joblib", "submitit"):
+            if f"hydra/launcher/{extra}" in message:
+                import_extra(f"hydra_plugins.hydra_{extra}_launcher", extra)
+        raise InputError(message) from None
 
 
 def _without_internals(error: BaseException) -> str:

@@ -2,39 +2,50 @@
 
 import csv
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from experiments.folders import write_whole
 from hrl.errors import InputError, check_format_version
 
 FORMAT_VERSION = 1
 
 
-def write_config(folder: Path, config: Mapping[str, Any]) -> None:
+def write_run(folder: Path, config: Mapping[str, Any], facts: Mapping[str, Any]) -> None:
+    """`run.json` comes last: a folder that has it is a run."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "config.yaml").write_text(yaml.safe_dump(dict(config), sort_keys=False), "utf-8")
-    write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "hrl": version("hrl")})
+    write_whole(folder / "config.yaml", yaml.safe_dump(dict(config), sort_keys=False).encode())
+    header = {"format_version": FORMAT_VERSION, "hrl": version("hrl")}
+    write_json(folder / "run.json", header | dict(facts))
+
+
+def read_header(folder: Path) -> dict[str, Any]:
+    if not (folder / "run.json").is_file():
+        raise InputError(f"{folder} is not a run: it has no run.json")
+    header = _read(folder / "run.json", json.loads)
+    check_format_version("a run", header.get("format_version"), FORMAT_VERSION)
+    return header
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    if not (folder / "run.json").is_file():
-        raise InputError(f"{folder} is not a run: it has no run.json")
+    """To look at. To build from it, use `experiments.trust.open_config`."""
+    read_header(folder)
+    return _read(folder / "config.yaml", yaml.safe_load)
+
+
+def _read(file: Path, parse: Callable[[str], Any]) -> dict[str, Any]:
     try:
-        header = json.loads((folder / "run.json").read_text("utf-8"))
-        config = dict(yaml.safe_load((folder / "config.yaml").read_text("utf-8")))
-        stored_version = header["format_version"]
-    except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
-        raise InputError(f"the run {folder} is damaged: {error}") from error
-    check_format_version("a run", stored_version, FORMAT_VERSION)
-    return config
+        return dict(parse(file.read_text("utf-8")))
+    except (OSError, ValueError, TypeError, RecursionError, yaml.YAMLError) as error:
+        raise InputError(f"the run {file.parent} is damaged: {error}") from error
 
 
 def write_json(file: Path, document: Mapping[str, Any]) -> None:
-    file.write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", "utf-8")
+    write_whole(file, (json.dumps(document, indent=2, allow_nan=False) + "\n").encode())
 
 
 def write_results(

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from experiments.checkpoints import read_checkpoint, restore
-from experiments.run_files import read_config
+from experiments.trust import open_config
 from experiments.wiring import Wiring
 from hrl.errors import InputError
 from hrl.external import Controller, PolicyServer
@@ -79,10 +79,12 @@ class Run:
         return {key: self.config[key] for key in ("deterministic", "redecide_forced")}
 
 
-def load_run(folder: str | Path, *, checkpoint: str = "best", device: str = "cpu") -> Run:
+def load_run(
+    folder: str | Path, *, checkpoint: str = "best", device: str = "cpu", trust: bool = False
+) -> Run:
     """Rebuild a run's objects, without Hydra. `checkpoint` is `best` or `last`.
 
-    It imports the classes that the run's config names, so open only runs that you trust.
+    A run whose config names code from outside this project, or a pickle, needs `trust`.
     """
     folder = Path(folder)
-    return Run(folder, Wiring(read_config(folder) | {"device": device}), checkpoint)
+    return Run(folder, Wiring(open_config(folder, trust) | {"device": device}), checkpoint)

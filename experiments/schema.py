@@ -112,6 +112,7 @@ class DataSchema:
     train: Any = MISSING
     val: Any = MISSING
     test: Any = MISSING
+    columns: str | None = MISSING
     synthetic: SyntheticSchema = field(default_factory=SyntheticSchema)
 
 
@@ -245,6 +246,7 @@ class RewardSchema:
 class TrainSchema:
     rounds: int = MISSING
     validate_every: int = MISSING
+    save_every: int = MISSING
     random_share: float = MISSING
     buffer_size: int = MISSING
 
@@ -297,6 +299,9 @@ class Config:
     seed: int = MISSING
     device: str = MISSING
     threads: int | None = MISSING
+    resume: bool = MISSING
+    trust: bool = MISSING
+    output: str = MISSING
     out: str = MISSING
 
 

@@ -9,7 +9,7 @@ from experiments import console
 from experiments.report.exhibits import exhibits_of
 from experiments.report.run import Learned, write_report
 from experiments.report.video import check_video_format, write_video
-from experiments.run_files import write_config, write_results
+from experiments.run_files import write_results, write_run
 from experiments.tasks.task import Agent
 from experiments.wiring import Wiring
 from hrl.errors import InputError, check_count
@@ -30,11 +30,11 @@ def check_outputs(wiring: Wiring) -> None:
     wiring.task.drawing_env().close()
 
 
-def run_test(wiring: Wiring, agent: Agent, learned: Learned | None) -> None:
+def run_test(wiring: Wiring, agent: Agent, learned: Learned | None, facts: dict[str, Any]) -> None:
     config: dict[str, Any] = wiring.config
     task, out, video = wiring.task, Path(config["out"]), config["video"]
     test = task.test(agent, out)
-    write_config(out, config)
+    write_run(out, config, facts)
     write_results(out, test.metrics, test.rows)
     console.show_table(test.metrics)
     exhibits = exhibits_of(task, agent, test)

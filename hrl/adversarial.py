@@ -1,9 +1,12 @@
 """The adversarial loop: collect, train the discriminator, relabel, update."""
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 from stable_baselines3.common.type_aliases import MaybeCallback
 
+from hrl._state import is_stateful
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError, check_count, check_range
 from hrl.learners import OptionsLearner
@@ -31,6 +34,8 @@ class AdversarialTrainer:
         frozen: leave the discriminator as it is, even if it could learn.
     """
 
+    _STATE = ("learner", "_discriminator_state", "experience")
+
     def __init__(
         self,
         learner: OptionsLearner,
@@ -56,6 +61,14 @@ class AdversarialTrainer:
         if learner.env is not None:
             demonstrations.check_spaces(*learner.env.get_attr("low_level_spaces", 0)[0])
 
+    @property
+    def _discriminator_state(self) -> Any:
+        return self.discriminator if is_stateful(self.discriminator) else None
+
+    @_discriminator_state.setter
+    def _discriminator_state(self, revived: Any) -> None:
+        """It has been filled in where it stands."""
+
     def train(self, rounds: int, callback: MaybeCallback = None) -> None:
         for _ in self.rounds(rounds, callback):
             pass
@@ -76,6 +89,8 @@ class AdversarialTrainer:
                 assert isinstance(self.discriminator, Discriminator)
                 self.experience.add(decisions)
                 figures = self.discriminator.update(self.demonstrations, self.experience)
+                if not math.isfinite(figures.get("loss", 0.0)):
+                    raise FloatingPointError("the discriminator's loss is not finite")
                 for name, value in figures.items():
                     learner.logger.record(f"discriminator/{name}", value)
             learner.update(decisions, self.reward)

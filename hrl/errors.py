@@ -9,6 +9,8 @@ from types import ModuleType
 
 __all__ = ["InputError", "MaskedOptionError", "WorkerError"]
 
+LOCK_FILE = ".lock"
+
 
 class InputError(ValueError):
     """A setting, a file or a user's component is wrong, and the message says how."""
@@ -50,7 +52,9 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 def check_vacant(folder: Path) -> None:
     """Refuse to write where something would be overwritten."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (
+        not folder.is_dir() or any(one.name != LOCK_FILE for one in folder.iterdir())
+    ):
         raise InputError(f"{folder} exists and is not an empty folder; name another")
 
 

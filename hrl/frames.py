@@ -23,11 +23,15 @@ def shared(obs: Any) -> Any:
     """A batch of stacks as `SharedFrames`, and any other batch as it is."""
     if isinstance(obs, SharedFrames) or not is_stack(obs.shape[1:], obs.dtype):
         return obs
-    frames = np.empty(obs.shape[:2], object)
+    return SharedFrames(_interned(obs), obs.shape[2:])
+
+
+def _interned(stacks: Array) -> Array:
+    frames = np.empty(stacks.shape[:2], object)
     for place in np.ndindex(frames.shape):
-        pixels = obs[place].tobytes()
+        pixels = stacks[place].tobytes()
         frames[place] = _FRAMES.setdefault(pixels, np.frombuffer(pixels, np.uint8))
-    return SharedFrames(frames, obs.shape[2:])
+    return frames
 
 
 def room_for(batch: Any, rows: int) -> Any:
@@ -60,6 +64,17 @@ class SharedFrames(NDArrayOperatorsMixin):
     def nbytes(self) -> int:
         distinct = {id(frame): frame.nbytes for frame in self._frames.flat}
         return self._frames.nbytes + sum(distinct.values())
+
+    def distinct(self) -> tuple[Array, Array]:
+        """Each frame once, and which of them stands at each place of each stack."""
+        ids = np.array([id(frame) for frame in self._frames.flat], np.uint64)
+        _, firsts, which = np.unique(ids, return_index=True, return_inverse=True)
+        frames = np.array([self._frames.flat[first] for first in firsts], np.uint8)
+        return frames.reshape(-1, *self.shape[2:]), which.reshape(self._frames.shape)
+
+    @classmethod
+    def of_distinct(cls, frames: Array, which: Array) -> SharedFrames:
+        return cls(_interned(frames[:, None])[:, 0][which], frames.shape[1:])
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, tuple) or index is None or np.ndim(index) > 1:

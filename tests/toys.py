@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 
 from hrl.driving.recordings import Recording
 from hrl.options import GymBatch, OptionsVecEnv
@@ -122,3 +123,23 @@ def scene(*tracks):
     """A recording of these tracks, with ids from 1."""
     tracks = [t | {"track_id": np.full(len(t["x"]), n)} for n, t in enumerate(tracks, start=1)]
     return Recording.from_rows(0, {k: np.concatenate([t[k] for t in tracks]) for k in tracks[0]})
+
+
+def table_of(recording):
+    rows = np.diff(recording.offsets)
+    track = np.repeat(np.arange(len(recording)), rows)
+    return pd.DataFrame(
+        {
+            "track_id": recording.track_ids[track],
+            "frame_id": recording.first_frame[track]
+            + np.arange(len(track))
+            - recording.offsets[track],
+            "x": recording.x,
+            "y": recording.y,
+            "vx": recording.speed * np.cos(recording.heading),
+            "vy": recording.speed * np.sin(recording.heading),
+            "psi_rad": recording.heading,
+            "length": recording.length[track],
+            "width": recording.width[track],
+        }
+    )

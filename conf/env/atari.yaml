@@ -10,7 +10,7 @@ workers: 2  # processes that the envs run in; 0 for this one
 max_ticks: 108000  # of a tested episode; max_frames usually ends it first
 expert: null  # a flat policy, as {_target_: ...}; by default the game's own, if it has one
 demo_episodes: 16
-demo_sticky: 0.1  # sticky actions while demonstrations are recorded, so that they show recoveries
+demo_sticky: 0.03  # sticky actions while demonstrations are recorded, so that they show recoveries
 val_episodes: 4
 test_episodes: 16
 save_frames: null  # a folder for numbered PNGs

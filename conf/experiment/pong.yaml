@@ -7,4 +7,4 @@ env:
   observation: ram
   # The ball and the paddles. Among the other bytes are clocks, which tell the sides apart.
   ram_bytes: [49, 50, 51, 54, 56, 58]
-  demo_episodes: 24
+  demo_episodes: 40

@@ -9,9 +9,9 @@ env:
   game: pong
   demo_episodes: 8
 cloning:
-  steps: 2000
-  learning_rate: 1e-3
+  steps: 1500
+  learning_rate: 7e-4
 train:
-  rounds: 20
-  validate_every: 20
+  rounds: 10
+  validate_every: 10
   buffer_size: 20000

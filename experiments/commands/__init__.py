@@ -6,5 +6,6 @@ COMMANDS = {
     "audit": "judge the learned reward of run=DIR",
     "report": "compare runs=GLOB over their seeds",
     "demos": "record demonstrations from the expert, run=DIR, policy=RULE or model=SB3_FILE",
+    "inspect": "say what the track files of data.path=P hold",
     "bench": "measure the speed of the options layer",
 }

@@ -93,7 +93,9 @@ def _others(config: dict[str, Any], wiring: Wiring) -> dict[str, Any]:
         elif folder.suffix == ".pt":
             folder, checkpoint = folder.absolute().parent.parent, folder.stem
         with named("against"):
-            other = load_run(folder, checkpoint=checkpoint, device=str(wiring.device))
+            other = load_run(
+                folder, checkpoint=checkpoint, device=str(wiring.device), trust=config["trust"]
+            )
             other.check_spaces(wiring.task)
             others[str(name)] = other.discriminator
     return others

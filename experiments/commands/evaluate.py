@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.agents import named_agent
+from experiments.provenance import facts_of
 from experiments.report.run import Learned
 from experiments.runs import Run
 from experiments.testing import check_outputs, run_test
@@ -24,4 +25,4 @@ def main(config: dict[str, Any]) -> None:
     if config["report"] and config["model"] is None and wiring.has_network:
         run = Run(Path(config["run"]), wiring, config["checkpoint"])
         learned = Learned(run.policy, run.discriminator, Path(config["run"]), run.round)
-    run_test(wiring, agent, learned)
+    run_test(wiring, agent, learned, facts_of(wiring, "evaluate"))

@@ -1,23 +1,23 @@
 """`hrl train`: clone, train adversarially, keep the best checkpoint on validation, and test it."""
 
-import math
 import time
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common import logger
-
 from experiments import console
-from experiments.checkpoints import read_checkpoint, restore, save_checkpoint
+from experiments.checkpoints import read_checkpoint, restore
 from experiments.components import named
+from experiments.interruptions import Interruptions
+from experiments.progress import Progress, newest_state
+from experiments.provenance import check_same_training, facts_of, scheduler_job
 from experiments.report.run import Learned
-from experiments.run_files import write_config
+from experiments.run_files import read_header, write_run
 from experiments.runs import load_run
 from experiments.splits import SPLITS
 from experiments.testing import check_outputs, run_test
 from experiments.wiring import Wiring
 from hrl.adversarial import AdversarialTrainer
-from hrl.errors import InputError, check_count
+from hrl.errors import LOCK_FILE, InputError, check_count, check_vacant
 from hrl.learners import OptionsPolicy
 
 _LIVE_FIGURES = {
@@ -26,6 +26,8 @@ _LIVE_FIGURES = {
     "discriminator/accuracy": "D accuracy",
 }
 _VALIDATION_FIGURES = ("arrival_rate", "rwse_10s_m", "accel_jsd", "return_mean", "collision_rate")
+_RESULTS = ("metrics.json", "episodes.csv", "report.html", "trajectories.parquet")
+_BEFORE_THE_HEADER = {LOCK_FILE, "config.yaml", "config.yaml.partial", "run.json.partial"}
 
 
 def main(config: dict[str, Any]) -> None:
@@ -36,43 +38,98 @@ def main(config: dict[str, Any]) -> None:
     check_count("train.buffer_size", config["train"]["buffer_size"], least=1000)
     if config["run"] or config["model"]:
         raise InputError("run= and model= are for hrl evaluate and hrl demos, not for train")
+    check_count("train.save_every", config["train"]["save_every"])
+    resumes = _resumes(out, config["resume"])
     wiring = Wiring(config)
     wiring.start(*SPLITS)
     check_outputs(wiring)
     if config["data"]["val"] and config["data"]["val"] == config["data"]["train"]:
         console.say("No recording is left for validation, so the training ones serve.")
-    trainer = _set_up(wiring)
-    learner = trainer.learner
-    write_config(out, config)
-    learner.set_logger(logger.configure(str(out / "logs"), ["csv", "tensorboard"]))
-    selection = _Selection(wiring, trainer, out)
-    selection.consider(0)
-    learner.logger.dump(0)
-    began = time.perf_counter()
-    with console.progress_bar(rounds) as show:
-        for done in trainer.rounds(rounds):
-            logged = learner.logger.name_to_value
-            live = {label: logged[key] for key, label in _LIVE_FIGURES.items() if key in logged}
-            show(done, live | {"ticks/s": learner.num_ticks / (time.perf_counter() - began)})
-            if done % every == 0 or done == rounds:
-                selection.consider(done)
-    learner.logger.close()
+    trainer, facts, state = _set_up(wiring), facts_of(wiring, "train"), None
+    if resumes:
+        check_same_training(out, config, facts)
+        if (state := newest_state(out)) and state["round"] > rounds:
+            raise InputError(f"train.rounds is {rounds}, but {out} has done {state['round']}")
+    _clone(wiring, trainer, from_the_start=state is None)
+    write_run(out, config, facts)
+    for stale in _RESULTS:
+        (out / stale).unlink(missing_ok=True)
+    progress = Progress(trainer, out)
+    try:
+        progress.start(state)
+        _train(wiring, trainer, progress)
+    except (FloatingPointError, InputError, OSError) as error:
+        kept = f"The checkpoint of round {progress.saved} is sound: resume=true goes on from it"
+        advice = "It has no checkpoint yet" if progress.saved is None else kept
+        raise InputError(f"the training has stopped: {error}. {advice}") from error
+    progress.finish()
 
-    best = read_checkpoint(out, "best")
+    learner, best = trainer.learner, read_checkpoint(out, "best")
     restore(learner.policy, best, "policy")
     restore(trainer.discriminator, best, "discriminator")
     console.say(f"Testing the checkpoint of round {best['round']}")
     learned = Learned(learner.policy, trainer.discriminator, out, best["round"])
-    run_test(wiring, wiring.network_agent(learner.policy), learned)
+    run_test(wiring, wiring.network_agent(learner.policy), learned, facts)
+
+
+def _resumes(out: Path, asked: bool) -> bool:
+    """Whether `out` holds a run to go on with. A job that is queued again need not ask."""
+    if (out / "run.json").exists():
+        job = scheduler_job()
+        if asked or (job is not None and job == read_header(out).get("job")):
+            return True
+        raise InputError(f"{out} holds a run; say resume=true to go on with it, or name another")
+    if not (asked and {file.name for file in out.iterdir()} <= _BEFORE_THE_HEADER):
+        check_vacant(out)
+    return False
+
+
+def _train(wiring: Wiring, trainer: AdversarialTrainer, progress: Progress) -> None:
+    settings, learner, stops = wiring.config["train"], trainer.learner, Interruptions()
+    rounds = settings["rounds"]
+
+    def between_rounds(done: int) -> None:
+        if validates := done % settings["validate_every"] == 0 or done == rounds:
+            _validate(wiring, trainer, progress, done)
+        if saves := bool(stops.waiting) or validates or done % settings["save_every"] == 0:
+            progress.save(done)
+        if saves and stops.waiting:
+            console.say(f"Saved after round {done}; resume=true goes on from there")
+            stops.deliver()
+
+    with stops.put_off(), console.progress_bar(rounds) as show:
+        if progress.saved is None:
+            between_rounds(0)
+            learner.logger.dump(0)
+        else:
+            console.say(f"Going on after round {progress.saved}")
+        before, ticks, began = progress.saved or 0, learner.num_ticks, time.perf_counter()
+        for done in trainer.rounds(rounds - before):
+            logged = learner.logger.name_to_value
+            live = {label: logged[key] for key, label in _LIVE_FIGURES.items() if key in logged}
+            live["ticks/s"] = (learner.num_ticks - ticks) / (time.perf_counter() - began)
+            show(before + done, live)
+            between_rounds(before + done)
+    learner.logger.close()
+
+
+def _validate(wiring: Wiring, trainer: AdversarialTrainer, progress: Progress, done: int) -> None:
+    metrics, score = wiring.task.validate(wiring.network_agent(trainer.learner.policy))
+    for name, value in (metrics | {"score": score}).items():
+        if value is not None:
+            trainer.learner.logger.record(f"val/{name}", value)
+    is_best = progress.validated(done, metrics, score)
+    shown = {name: metrics[name] for name in _VALIDATION_FIGURES if name in metrics}
+    console.say(f"round {done:>4}  {console.in_a_line(shown)}{'  best' * is_best}")
 
 
 def _set_up(wiring: Wiring) -> AdversarialTrainer:
-    """Build every part, which checks every setting, and only then clone."""
+    """Build every part, which checks every setting."""
     config, learner = wiring.config, wiring.learner()
     discriminator = (_adopted if wiring.is_frozen else Wiring.discriminator)(wiring, learner.policy)
     demonstrations = wiring.demonstrations()
     with named("reward"):
-        trainer = AdversarialTrainer(
+        return AdversarialTrainer(
             learner,
             discriminator,
             demonstrations,
@@ -81,43 +138,27 @@ def _set_up(wiring: Wiring) -> AdversarialTrainer:
             frozen=wiring.is_frozen,
             **config["reward"],
         )
-    learner.policy.inputs.fit(demonstrations.transitions.obs)
-    if config["cloning"]["steps"] or config["cloning"]["lasting_weight"]:
+
+
+def _clone(wiring: Wiring, trainer: AdversarialTrainer, from_the_start: bool) -> None:
+    shown, settings = trainer.demonstrations, wiring.config["cloning"]
+    trainer.learner.policy.inputs.fit(shown.transitions.obs)
+    if settings["steps"] or settings["lasting_weight"]:
+        steps = settings["steps"] if from_the_start else 0
         with named("cloning"):
-            learner.clone(demonstrations.decisions(wiring.planner), **config["cloning"])
-    ticks = len(demonstrations.transitions.obs)
-    console.say(f"Learning from {len(demonstrations):,} demonstrations, {ticks:,} ticks in all")
-    return trainer
+            trainer.learner.clone(shown.decisions(wiring.planner), **settings | {"steps": steps})
+    ticks = len(shown.transitions.obs)
+    console.say(f"Learning from {len(shown):,} demonstrations, {ticks:,} ticks in all")
 
 
 def _adopted(wiring: Wiring, policy: OptionsPolicy) -> Any:
     """Another run's discriminator. Its settings go into this run's config."""
     node = wiring.config["discriminator"]
     with named("discriminator.run"):
-        source = load_run(node["run"], checkpoint=node["checkpoint"])
+        source = load_run(node["run"], checkpoint=node["checkpoint"], trust=wiring.config["trust"])
         source.check_spaces(wiring.task)
     theirs = source.config["discriminator"]
     node["model"] = theirs if "_target_" in theirs else theirs["model"]
     discriminator = wiring.discriminator(policy)
     restore(discriminator, read_checkpoint(Path(node["run"]), node["checkpoint"]), "discriminator")
     return discriminator
-
-
-class _Selection:
-    """Validates, and keeps the best and the last checkpoint. Of equal scores the later wins."""
-
-    def __init__(self, wiring: Wiring, trainer: AdversarialTrainer, out: Path) -> None:
-        self._wiring, self._trainer, self._out, self._best = wiring, trainer, out, -math.inf
-
-    def consider(self, done: int) -> None:
-        learner = self._trainer.learner
-        metrics, score = self._wiring.task.validate(self._wiring.network_agent(learner.policy))
-        for name, value in (metrics | {"score": score}).items():
-            if value is not None:
-                learner.logger.record(f"val/{name}", value)
-        is_best, self._best = score >= self._best, max(score, self._best)
-        parts = {"policy": learner.policy, "discriminator": self._trainer.discriminator}
-        for name in ("last", "best") if is_best else ("last",):
-            save_checkpoint(self._out, name, parts, round=done, validation=metrics)
-        shown = {name: metrics[name] for name in _VALIDATION_FIGURES if name in metrics}
-        console.say(f"round {done:>4}  {console.in_a_line(shown)}{'  best' * is_best}")

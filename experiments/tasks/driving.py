@@ -15,6 +15,7 @@ from hrl.driving.evaluation import drive_egos, evaluate_driving, record_driving
 from hrl.driving.metrics import METRICS
 from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording
+from hrl.driving.recordings.recording import egos_of
 from hrl.driving.traffic import TICK_S, TrafficSnapshot, action_space
 from hrl.errors import check_choice, check_count
 from hrl.multiagent import JointEnv
@@ -50,15 +51,21 @@ class DrivingTask:
         self._settings: dict[str, Any] = env_settings | {"observer": observer, "forecast": forecast}
         self._jitter = start_jitter_ticks
         self._recordings: dict[str, list[Recording]] = {}
+        self._files: dict[str, list[Path]] = {}
 
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
         locations = find_locations(self._data)
         numbers = fill_splits(locations, self._data, splits)
         for split in splits:
             chosen = zip(locations.values(), numbers[split], strict=True)
-            self._recordings[split] = [location[n]() for location, own in chosen for n in own]
-        DrivingBatch(self._recordings[splits[0]][:1], **self._settings)  # checks the settings
+            sources = [location[number] for location, own in chosen for number in own]
+            self._recordings[split] = [source.load() for source in sources]
+            self._files[split] = list(dict.fromkeys(f for source in sources for f in source.files))
+        DrivingBatch(self._recordings[splits[0]], **self._settings)  # checks the settings
         return {split: lists if len(lists) > 1 else lists[0] for split, lists in numbers.items()}
+
+    def files(self) -> dict[str, list[Path]]:
+        return self._files
 
     def training_env(self) -> BatchedEnv | JointEnv:
         settings: dict[str, Any] = self._settings | {"start_jitter_ticks": self._jitter}
@@ -108,7 +115,7 @@ class DrivingTask:
 
     def egos(self, split: str) -> list[tuple[Recording, int]]:
         """The recording and the track of each episode of a split."""
-        return [(one, track) for one in self._recordings[split] for track in range(len(one))]
+        return egos_of(self._recordings[split])
 
     def ego_of(self, number: int, episode: Episode) -> int:
         """Where the vehicle of a test's episode stands among `egos("test")`."""
@@ -118,7 +125,7 @@ class DrivingTask:
         """A test's episode again, from its start to its end, with the ego in slot 0."""
         (recording, track), row = self.egos("test")[number], np.zeros(1, np.int64)
         env = DrivingBatch([recording], **self._settings)
-        env.reset(row, [None], [{"ego": track}])
+        env.reset(row, [None], [{"ego": np.searchsorted(recording.egos, track)}])
         yield env.snapshot(row)
         for action in episode.decisions.tick_acts:
             env.step(row, action[None])

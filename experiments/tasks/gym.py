@@ -76,6 +76,9 @@ class GymTask:
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
         return {}
 
+    def files(self) -> dict[str, list[Path]]:
+        return {}
+
     def training_env(self) -> BatchedEnv:
         return self._batch(training=True)
 

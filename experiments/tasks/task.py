@@ -36,6 +36,9 @@ class Task(Protocol):
     def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
         """Load and check what these splits need. Gives the `data` keys that this has settled."""
 
+    def files(self) -> dict[str, list[Path]]:
+        """By split, those that `prepare` has read."""
+
     def training_env(self) -> BatchedEnv | JointEnv: ...
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:

@@ -36,6 +36,8 @@ class DrivingBatch(Roads):
     `collision` or `timeout`), `is_success` and `other_track_id`.
     """
 
+    _STATE = ("simulator", "_rngs", "_running")
+
     def __init__(
         self,
         recordings: Sequence[Recording],
@@ -47,7 +49,7 @@ class DrivingBatch(Roads):
     ) -> None:
         simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
         super().__init__(simulator, recordings, max_ticks=max_ticks, **settings)
-        self.num_envs, self.num_egos = num_envs, len(self._recording_of)
+        self.num_envs, self.num_egos = num_envs, len(self._ego_tracks)
         self.observation_space: gym.Space[Any] = self._observer.space
         self.action_space: gym.Space[Any] = action_space()
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
@@ -61,7 +63,7 @@ class DrivingBatch(Roads):
         options: Sequence[dict[str, Any] | None],
     ) -> tuple[Array, dict[int, dict[str, Any]]]:
         egos = [self._choose_ego(*start) for start in zip(rows, seeds, options, strict=True)]
-        self._start(rows, np.array(egos, np.int64))
+        self._start(rows, self._ego_tracks[egos])
         self._running[rows] = True
         names = {row: self._name(self.simulator.vehicles[row, 0]) for row in rows.tolist()}
         return self._observer(self.snapshot(rows)), names

@@ -14,6 +14,7 @@ from hrl.chance import with_noise
 from hrl.driving.env import DrivingBatch
 from hrl.driving.metrics import Drive, collision_cause, compare_drives, summarize
 from hrl.driving.recordings import Recording
+from hrl.driving.recordings.recording import egos_of
 from hrl.driving.traffic import follows
 from hrl.options import OptionsExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
@@ -39,8 +40,8 @@ def evaluate_driving(
     With `trajectories`, every vehicle's state at every tick goes into that Parquet file.
     `env_settings` are those of `DrivingBatch`.
     """
-    humans = [Drive.recorded(one, track) for one in recordings for track in range(len(one))]
-    size = min(len(humans), _BATCH_WITH_TRAJECTORIES if trajectories else _BATCH)
+    humans = [Drive.recorded(*ego) for ego in egos_of(recordings)]
+    size = min(len(humans) or 1, _BATCH_WITH_TRAJECTORIES if trajectories else _BATCH)
     env = _WatchedBatch(recordings, size, everyone=trajectories is not None, **env_settings)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
     rows, egos, everything, writer = [], [], [], None
@@ -76,7 +77,7 @@ def record_driving(
     A collision cuts a trajectory off instead of terminating it. Recorded boxes do overlap now and
     then, and nobody should learn from that how an episode is meant to end.
     """
-    egos = range(sum(map(len, recordings)))
+    egos = range(len(egos_of(recordings)))
     episodes = drive_egos(
         recordings, egos, policy, planner, redecide_forced=redecide_forced, **env_settings
     )
@@ -94,7 +95,7 @@ def drive_egos(
     **env_settings: Any,
 ) -> list[Episode]:
     """An episode for each of `egos`, with the share `noise` of its choices left to chance."""
-    env = DrivingBatch(recordings, min(len(egos), _BATCH), **env_settings)
+    env = DrivingBatch(recordings, min(len(egos) or 1, _BATCH), **env_settings)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
     return _drive(executor, env, policy, egos, noise)
 

@@ -9,7 +9,7 @@ from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import Simulator
 from hrl.driving.traffic import FORECASTS, TrafficSnapshot
-from hrl.errors import check_choice, check_count, check_range
+from hrl.errors import InputError, check_choice, check_count, check_range
 from hrl.protocols import Array, Tick
 
 
@@ -35,6 +35,9 @@ class Roads:
         check_range("collision_reward", collision_reward)
         self.simulator, self._observer = simulator, observer or Observer()
         self._recording_of = [one for one in recordings for _ in range(len(one))]
+        self._ego_tracks = np.flatnonzero(~simulator.script.entrants["obstacle"])
+        if not len(self._ego_tracks):
+            raise InputError("the recordings hold no vehicle, only pedestrians and other obstacles")
         self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
         self._max_ticks, self._jitter = max_ticks, start_jitter_ticks
         self._knows_routes = forecast == "route"

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from hrl.driving.evaluation import TRACED, ending_facts, episode_row, trace_columns
 from hrl.driving.metrics import Drive, compare_drives, summarize
 from hrl.driving.recordings import Recording
-from hrl.driving.shared_roads import VEHICLES, SharedRoads
+from hrl.driving.recordings.recording import egos_of
+from hrl.driving.shared_roads import VEHICLES, SharedRoads, with_vehicles
 from hrl.driving.traffic import TICK_S, TrafficSnapshot
 from hrl.multiagent import JointExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
@@ -35,12 +36,13 @@ def evaluate_shared(
     The metrics also say how many vehicles waited to enter, and for how long over all of them.
     An episode's info has `snapshots`: its scene at each tick, with that vehicle in slot 0.
     """
+    recordings = with_vehicles(recordings)
     env = _WatchedRoads(recordings, len(recordings), **env_settings)
     executor = JointExecutor(env, {VEHICLES: planner}, redecide_forced=redecide_forced)
     choose: Policy = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
     played = executor.rollout({"shared": choose}, plays=len(recordings), seed=0)[VEHICLES]
     episodes = sorted(played, key=lambda one: one.info["ego"])
-    tracks = [(one, track) for one in recordings for track in range(len(one))]
+    tracks = egos_of(recordings)
     humans = [Drive.recorded(*tracks[one.info["ego"]]) for one in episodes]
     rows, egos = [], []
     for number, (episode, human) in enumerate(zip(episodes, humans, strict=True)):

@@ -17,6 +17,11 @@ VEHICLES = "vehicle"
 _USUAL_VEHICLES = 6  # in a scene
 
 
+def with_vehicles(recordings: Sequence[Recording]) -> Sequence[Recording]:
+    """Those in which there is anybody to drive; all, if that is none, for the error to come."""
+    return [one for one in recordings if len(one.egos)] or recordings
+
+
 class SharedRoads(Roads):
     """A `JointEnv` with one kind of agent, `vehicle`. An episode is one vehicle's drive.
 
@@ -24,7 +29,7 @@ class SharedRoads(Roads):
     are not listed here. A controlled vehicle enters in its recorded first state, at its recorded
     time or as soon after as no other overlaps it there. Both vehicles of a collision leave.
 
-    Info, at an episode's end: that of `DrivingBatch`, `ego` (its number among the tracks of all
+    Info, at an episode's end: that of `DrivingBatch`, `ego` (its number among the vehicles of all
     recordings) and `wait_ticks`.
 
     Args:
@@ -35,6 +40,19 @@ class SharedRoads(Roads):
     """
 
     simulator: SharedSimulator
+
+    _STATE = (
+        "simulator",
+        "_rng",
+        "_plays",
+        "_played",
+        "_running",
+        "_arrivals",
+        "_slots",
+        "_entered",
+        "_waits",
+        "_first_of_scene",
+    )
 
     def __init__(
         self,
@@ -49,6 +67,7 @@ class SharedRoads(Roads):
         check_positive("controlled_share", controlled_share)
         check_range("controlled_share", controlled_share, 0, 1)
         check_count("window_ticks", 1 if window_ticks is None else window_ticks)
+        recordings = with_vehicles(recordings)
         super().__init__(
             SharedSimulator(recordings, num_envs, traffic=traffic), recordings, **settings
         )
@@ -94,7 +113,9 @@ class SharedRoads(Roads):
         scenes, slots = self.places(rows[ended])
         simulator.dismiss(scenes, slots, hits[ended])
         for row, ego in zip(rows[ended], simulator.vehicles["track"][scenes, slots], strict=True):
-            tick.infos[row].update(ego=int(ego), wait_ticks=int(self._waits[row]))
+            tick.infos[row].update(
+                ego=int(np.searchsorted(self._ego_tracks, ego)), wait_ticks=int(self._waits[row])
+            )
         return {VEHICLES: tick}
 
     def snapshot(self, agent: str, rows: Array) -> TrafficSnapshot:
@@ -111,11 +132,14 @@ class SharedRoads(Roads):
         number = self._played % count if self._window is None else rng.integers(count)
         tracks = np.arange(*self._first_tracks[number : number + 2])
         self._first_of_scene[scene], frames = tracks[0], self.simulator.script.tracks["first_frame"]
+        egos = np.intersect1d(tracks, self._ego_tracks)
         if self._window is not None:
             start = rng.integers(frames[tracks].min() - self._window + 1, frames[tracks].max() + 1)
             within = (frames[tracks] >= start) & (frames[tracks] < start + self._window)
-            tracks = tracks[within] if within.any() else rng.choice(tracks, 1)
-        driven = rng.permutation(tracks)[: max(1, round(self._share * len(tracks)))]
+            chosen = np.intersect1d(tracks[within], egos)
+            egos = chosen if len(chosen) else rng.choice(egos, 1)
+            tracks = np.union1d(tracks[within], egos)
+        driven = rng.permutation(egos)[: max(1, round(self._share * len(egos)))]
         self.simulator.open(scene, tracks, driven, rng.integers(self._jitter + 1, size=len(driven)))
         self._running[scene] = True
         self._played += 1

@@ -17,6 +17,7 @@ from hrl.protocols import Array
 
 TICK_S = 0.1
 MAX_ACCEL_MPS2 = 10.0
+PARKED_PATH_M = 0.5
 FORECASTS = ("route", "heading")
 
 VEHICLE = np.dtype(
@@ -38,6 +39,7 @@ VEHICLE = np.dtype(
         ("controlled", "?"),  # driven from outside the simulator
         ("taken_over", "?"),  # driven by IDM instead of its record
         ("leaving", "?"),  # it is gone after the next tick
+        ("obstacle", "?"),  # no vehicle, so IDM never takes it over
     ],
     align=True,
 )

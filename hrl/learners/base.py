@@ -3,7 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
@@ -15,10 +15,11 @@ from stable_baselines3.common.utils import update_learning_rate
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from torch import Tensor
 
+from hrl._state import is_stateful
 from hrl.chance import RandomPolicy
 from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError, check_count, check_positive, check_range
-from hrl.learners.cloning import cloning_loss
+from hrl.learners.cloning import cloning_loss, fit_to_expert
 from hrl.learners.collection import EpisodeTally, option_figures, step_env
 from hrl.learners.policies import OptionsPolicy
 from hrl.options.feed import DecisionFeed
@@ -41,6 +42,19 @@ class OptionsLearner(BaseAlgorithm):
     """
 
     policy: OptionsPolicy
+
+    _STATE: ClassVar[tuple[str, ...]] = (
+        "policy",
+        "explorer",
+        "num_timesteps",
+        "num_ticks",
+        "ep_info_buffer",
+        "ep_success_buffer",
+        "_planned_timesteps",
+        "_n_updates",
+        "_rng",
+        "_streams",
+    )
 
     def __init__(
         self,
@@ -74,7 +88,7 @@ class OptionsLearner(BaseAlgorithm):
         super().__init__(policy, env, learning_rate, support_multi_env=True, **sb3_settings)
         self.n_steps, self.batch_size, self.gamma = n_steps, batch_size, gamma
         self.max_grad_norm, self.anneal = max_grad_norm, anneal
-        self.num_ticks = 0
+        self.num_ticks = self._planned_timesteps = 0
         self._expert: ExpertDecisions | None = None
         self._cloning_weight = 0.0
 
@@ -115,16 +129,17 @@ class OptionsLearner(BaseAlgorithm):
         ):
             self._start_streams()
         if reset_num_timesteps:
-            self.num_ticks = 0
+            self.num_ticks = self._planned_timesteps = 0
         name = tb_log_name or type(self).__name__
-        total, callback = self._setup_learn(
+        _, callback = self._setup_learn(
             total_timesteps, callback, reset_num_timesteps, name, progress_bar
         )
         callback.on_training_start(locals(), globals())
         # A feed's rounds may hold more decisions than this. They count as planned all the same.
-        starts = range(self.num_timesteps, total, self.n_steps * self.n_envs)
-        for done, start in enumerate(starts, start=1):
+        total, size = self._planned_timesteps + total_timesteps, self.n_steps * self.n_envs
+        for done, start in enumerate(range(self._planned_timesteps, total, size), start=1):
             self._update_current_progress_remaining(start, total)
+            self._planned_timesteps = start + size
             if (decisions := self._collect(self.env, callback)) is None:
                 break
             self._record_rollout(decisions)
@@ -174,12 +189,7 @@ class OptionsLearner(BaseAlgorithm):
         check_positive("learning_rate", learning_rate)
         self._expert, self._cloning_weight = expert, lasting_weight
         self.policy.inputs.fit(expert.obs)
-        optimizer = torch.optim.Adam(self.policy.parameters(), fused=True)
-        for step in range(steps):
-            update_learning_rate(optimizer, learning_rate * (1.0 - step / steps))
-            optimizer.zero_grad()
-            cloning_loss(self.policy, expert, self._rng).backward()
-            optimizer.step()
+        fit_to_expert(self.policy, expert, steps, learning_rate, self._rng)
 
     def predict(  # type: ignore[override]
         self,
@@ -214,6 +224,23 @@ class OptionsLearner(BaseAlgorithm):
     def _start_streams(self) -> None:
         """Forget the running episodes."""
         self._tally, self.explorer = EpisodeTally(), self.policy.acting(deterministic=False)
+
+    @property
+    def _streams(self) -> dict[str, Any] | None:
+        """The running episodes, for a checkpoint. `None` if the env cannot give its state."""
+        executor: Any = getattr(self.env, "executor", None)
+        if executor is None or not is_stateful(executor.env):
+            return None
+        last = self._last_obs, self._last_episode_starts
+        return {"executor": executor, "tally": self._tally, "last": last}
+
+    @_streams.setter
+    def _streams(self, streams: dict[str, Any] | None) -> None:
+        assert self.env is not None
+        if streams is not None:
+            self._last_obs, self._last_episode_starts = streams["last"]
+        elif self.num_timesteps:  # new episodes, and not the first ones again
+            self.env.seed(int(self._rng.integers(2**31)))
 
     def _steps(self, env: VecEnv) -> Iterator[tuple[Any, Decisions, Sequence[dict[str, Any]]]]:
         """One round: each step's new observation, its records, and their infos."""
@@ -259,9 +286,8 @@ class OptionsLearner(BaseAlgorithm):
         optimizer.zero_grad()
         loss.backward()
         weights = optimizer.param_groups[0]["params"]
-        torch.nn.utils.clip_grad_norm_(
-            weights, self.max_grad_norm, error_if_nonfinite=True, foreach=True
-        )
+        if not torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm, foreach=True).isfinite():
+            raise FloatingPointError("the policy's loss or its gradient is not finite")
         optimizer.step()
 
     def _record_rollout(self, decisions: Decisions) -> None:

@@ -62,7 +62,7 @@ class Sequences(Singles):
         self._lengths = np.diff(ends, prepend=-1)
         self._starts, streams = ends + 1 - self._lengths, decisions.stream[ends].tolist()
         blank = torch.zeros(2, 2 * policy.memory, device=x.device)
-        self._before = torch.stack([states.pop(stream, blank) for stream in streams])
+        self._before = torch.stack([states.pop(stream, blank).to(x.device) for stream in streams])
         self._whole = self._batch(np.arange(len(ends)))
         networks = zip((policy.actor, policy.critic), self._whole[1:], strict=True)
         after: Any = [network.recall(x, past=past)[1] for network, past in networks]

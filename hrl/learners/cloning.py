@@ -1,6 +1,8 @@
-"""The loss of behavioural cloning."""
+"""Behavioural cloning."""
 
 import numpy as np
+import torch
+from stable_baselines3.common.utils import update_learning_rate
 from torch import Tensor
 
 from hrl.demonstrations import ExpertDecisions
@@ -9,6 +11,21 @@ from hrl.networks.memory import Past
 from hrl.protocols import Array
 
 _BATCH = 256
+
+
+def fit_to_expert(
+    policy: OptionsPolicy,
+    expert: ExpertDecisions,
+    steps: int,
+    learning_rate: float,
+    rng: np.random.Generator,
+) -> None:
+    optimizer = torch.optim.Adam(policy.parameters(), fused=True)
+    for step in range(steps):
+        update_learning_rate(optimizer, learning_rate * (1.0 - step / steps))
+        optimizer.zero_grad()
+        cloning_loss(policy, expert, rng).backward()
+        optimizer.step()
 
 
 def cloning_loss(

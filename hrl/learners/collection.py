@@ -44,6 +44,8 @@ def option_figures(decisions: Decisions) -> dict[str, Any]:
 class EpisodeTally:
     """Adds up each stream's env reward and decisions, for Stable-Baselines3's episode figures."""
 
+    _STATE = ("_sums",)
+
     def __init__(self) -> None:
         self._sums = np.zeros((0, 2))
 

@@ -38,6 +38,8 @@ class OptionsDQN(OptionsLearner):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MultiInputPolicy": QPolicy}
     policy: QPolicy
 
+    _STATE = (*OptionsLearner._STATE, "replay_buffer")
+
     def __init__(
         self,
         policy: str | type[QPolicy] = "MultiInputPolicy",

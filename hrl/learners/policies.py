@@ -35,6 +35,8 @@ class OptionsPolicy(BasePolicy):
 
     observation_space: gym.spaces.Dict
 
+    _STATE = ("optimizer", "rng")
+
     def __init__(
         self,
         observation_space: gym.Space[Any],
@@ -78,21 +80,7 @@ class OptionsPolicy(BasePolicy):
 
     def acting(self, deterministic: bool = True) -> Policy:
         """This network as a `Policy`. Each call gives one with a memory of its own for each row."""
-        states = np.zeros((0, 2 * self.memory), np.float32)
-
-        def policy(situation: Situation) -> Array:
-            nonlocal states
-            rows, obs, mask, _, first = situation
-            if not self.memory:
-                return self._step(obs, mask, None, deterministic)[0]
-            if first is None:
-                raise InputError("a policy with memory expected a situation with `first`")
-            states = np.pad(states, [(0, max(0, rows.max() + 1 - len(states))), (0, 0)])
-            states[rows[first]] = 0.0
-            choices, states[rows] = self._step(obs, mask, states[rows], deterministic)
-            return choices
-
-        return policy
+        return _Acting(self, deterministic)
 
     def predict(  # type: ignore[override]
         self,
@@ -169,3 +157,23 @@ class OptionsPolicy(BasePolicy):
         spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
         settings = self._network_settings | {"ordered": self.ordered}
         return {**spaces, "lr_schedule": self._dummy_schedule, **settings}
+
+
+class _Acting:
+    _STATE = ("_states",)
+
+    def __init__(self, network: OptionsPolicy, deterministic: bool) -> None:
+        self._network, self._deterministic = network, deterministic
+        self._states = np.zeros((0, 2 * network.memory), np.float32)
+
+    def __call__(self, situation: Situation) -> Array:
+        (rows, obs, mask, _, first), step = situation, self._network._step
+        if not self._network.memory:
+            return step(obs, mask, None, self._deterministic)[0]
+        if first is None:
+            raise InputError("a policy with memory expected a situation with `first`")
+        unseen = max(0, rows.max() + 1 - len(self._states))
+        states = self._states = np.pad(self._states, [(0, unseen), (0, 0)])
+        states[rows[first]] = 0.0
+        choices, states[rows] = step(obs, mask, states[rows], self._deterministic)
+        return choices

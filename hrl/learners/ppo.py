@@ -29,6 +29,8 @@ class OptionsPPO(OptionsLearner):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MultiInputPolicy": ActorCritic}
     policy: ActorCritic
 
+    _STATE = (*OptionsLearner._STATE, "_states")
+
     def __init__(
         self,
         policy: str | type[ActorCritic] = "MultiInputPolicy",

@@ -24,6 +24,8 @@ _QUEUED_DECISIONS = 64  # for each stream, while its policy's learner is not col
 
 
 class _Agent:
+    _STATE = ("tracker", "present")
+
     def __init__(
         self, seats: Seats, rules: OptionRules, policy: Hashable, first_stream: int
     ) -> None:
@@ -50,6 +52,8 @@ class JointExecutor:
     Attributes:
         feeds: by policy, the env to give its learner.
     """
+
+    _STATE = ("env", "_agents", "_is_training")
 
     def __init__(
         self,
@@ -120,7 +124,9 @@ class JointExecutor:
                 )
         usual = sum(agent.seats.usual for agent in team.values())
         sizes: dict[str, Any] = {"num_envs": usual, "capacity": _QUEUED_DECISIONS * usual}
-        return DecisionFeed(first.rules, *first.seats[:2], refill=self._refill, **sizes)
+        feed = DecisionFeed(first.rules, *first.seats[:2], refill=self._refill, **sizes)
+        feed.executor = self
+        return feed
 
     def _refill(self) -> None:
         policies = {name: feed.policy for name, feed in self.feeds.items() if feed.policy}

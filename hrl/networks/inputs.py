@@ -14,10 +14,15 @@ from hrl.trees import TreeBox, flat_space
 from hrl.trees.layout import Fields, Items, Node, classes_of
 
 _CLIP = 10.0
+_MOST_IMAGES = 1000  # to take statistics of
+_IMAGE_SPREADS = 3  # standard deviations that become 1
 
 
 class Inputs(nn.Module):
-    """One-hot for discrete values, [0, 1] and channels first for images, standardised otherwise.
+    """One-hot for discrete values, and standardised otherwise, with channels first for images.
+
+    An image loses the mean image, and is scaled as a whole. Without that a few moving pixels, such
+    as a ball, would drown in their background.
 
     The statistics are set once, by the first `fit`, and saved with the weights. They then hold
     still, so that an observation means the same all through a training.
@@ -54,8 +59,8 @@ class Inputs(nn.Module):
             self.shape = tuple(np.roll(space.shape, int(self._channels_last)).tolist())
         else:
             self.shape = (int(np.prod(space.shape)),)
-        self._standardize = standardize and not (raw or self._classes or is_image(space))
-        size = self.shape[0] if self._standardize else 0
+        self._standardize = standardize and not (raw or self._classes)
+        size = self.shape if self._standardize else (0,)
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
         limit = None
@@ -67,6 +72,12 @@ class Inputs(nn.Module):
     def fit(self, values: Array) -> None:
         """Take the statistics of `values`, unless some are already set."""
         if self.fitted:
+            return
+        if is_image(self.space):
+            images = self._images(self._tensor(values[:: 1 + len(values) // _MOST_IMAGES]))
+            self.mean.copy_(images.mean(dim=0))
+            self.scale.fill_(1 / max(_IMAGE_SPREADS * float((images - self.mean).std()), 0.05))
+            self.fitted.fill_(True)
             return
         values = values.reshape(len(values), -1)
         if isinstance(self.space, TreeBox):
@@ -86,13 +97,14 @@ class Inputs(nn.Module):
         self.fitted.fill_(True)
 
     def forward(self, values: Array | Tensor) -> Tensor:
-        batch = torch.as_tensor(dense(values), device=self.mean.device)
+        batch = self._tensor(values)
         if self._raw:  # as floats that hold them exactly, since only floats can have a slope
             batch = batch.reshape(len(batch), *self.shape)
             wide = batch.element_size() > 2 and batch.dtype != torch.float32
             return batch.double() if wide else batch.float()
         if is_image(self.space):
-            return (batch.permute(0, 3, 1, 2) if self._channels_last else batch) / 255.0
+            images = self._images(batch)
+            return images.sub_(self.mean).mul_(self.scale) if self._standardize else images
         batch = batch.reshape(len(batch), int(np.prod(self.space.shape or ())))
         if self._classes:
             columns = zip(batch.long().T, self._starts, self._classes, strict=True)
@@ -102,6 +114,14 @@ class Inputs(nn.Module):
             return batch.float()
         limit: Any = _CLIP if self.limit is None else self.limit
         return (batch.float() - self.mean).mul_(self.scale).clamp_(-limit, limit)
+
+    def _tensor(self, values: Array | Tensor) -> Tensor:
+        return torch.as_tensor(dense(values), device=self.mean.device)
+
+    def _images(self, batch: Tensor) -> Tensor:
+        """In [0, 1]. In memory the channels lie last, where convolutions are quickest."""
+        batch = batch.permute(0, 3, 1, 2) if self._channels_last else batch
+        return batch.contiguous(memory_format=torch.channels_last) / 255.0
 
 
 def _moments(values: Array) -> tuple[Array, Array]:

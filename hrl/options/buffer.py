@@ -1,5 +1,7 @@
 """Replay buffers of fixed size that store each observation once."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from hrl.errors import InputError, check_count
@@ -23,6 +25,8 @@ _RECORD_FIELDS = (
 
 class _Ring:
     """Columns of `capacity` rows, addressed by how many rows were written before."""
+
+    _STATE = ("written", "columns")
 
     def __init__(self, capacity: int) -> None:
         self.capacity, self.written = capacity, 0
@@ -49,6 +53,15 @@ class TickBuffer:
     for each stretch of an episode in it. Stacks of frames also share their frames, whose memory
     is taken as they come.
     """
+
+    _STATE: ClassVar[tuple[str, ...]] = (
+        "_rng",
+        "_obs",
+        "_ticks",
+        "_last_user",
+        "_oldest_tick",
+        "_latest_obs",
+    )
 
     def __init__(self, capacity: int, seed: int | None = None) -> None:
         check_count("a buffer's capacity", capacity, least=2)
@@ -146,6 +159,8 @@ class TickBuffer:
 class DecisionBuffer(TickBuffer):
     """A `TickBuffer` that also gives back whole decisions, with their ticks to score afresh."""
 
+    _STATE: ClassVar[tuple[str, ...]] = (*TickBuffer._STATE, "_records", "_oldest_record")
+
     def __init__(self, capacity: int, seed: int | None = None) -> None:
         super().__init__(capacity, seed)
         self._records = _Ring(capacity)
@@ -183,6 +198,8 @@ class DecisionBuffer(TickBuffer):
 
 class MixedBuffer(DecisionBuffer):
     """A `DecisionBuffer` that takes the share `share` of each draw from `other`, where it can."""
+
+    _STATE = (*DecisionBuffer._STATE, "other")
 
     def __init__(self, capacity: int, share: float, seed: int | None = None) -> None:
         super().__init__(capacity, seed)

@@ -33,6 +33,17 @@ class OptionsExecutor:
         substitutions: how many masked choices have been replaced.
     """
 
+    _STATE = (
+        "env",
+        "obs",
+        "mask",
+        "forced",
+        "infos",
+        "substitutions",
+        "_episode_ticks",
+        "_running",
+    )
+
     def __init__(
         self,
         env: BatchedEnv,

@@ -29,6 +29,7 @@ class DecisionFeed(VecEnv):
 
     Attributes:
         policy: who makes the decisions. A learner puts its own here when it collects.
+        executor: the one that runs the loop, if that is ours.
         queued, wanted: how many decisions are there, and how many the learner last asked for.
     """
 
@@ -46,6 +47,7 @@ class DecisionFeed(VecEnv):
         self.low_level_spaces, self.render_mode = (observation_space, action_space), None
         super().__init__(num_envs, rules.observation_space(observation_space), rules.option_space)
         self.policy: Policy | None = None
+        self.executor: Any = None
         self.queued = self.wanted = 0
         self._refill, self._capacity, self._allows_random = refill, capacity, allows_random
         self._steps: deque[Step] = deque()

@@ -25,6 +25,8 @@ class OptionTracker:
         state: a record for each row, with its `obs` and its running `option`.
     """
 
+    _STATE = ("state", "_ticks", "_plans")
+
     def __init__(
         self, rules: OptionRules, observation_space: gym.Space[Any], action_space: gym.Space[Any]
     ) -> None:

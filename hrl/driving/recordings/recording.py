@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -76,6 +76,7 @@ class Recording:
         speed: (rows,) m/s.
         road_map: the road, where it is known.
         location: the name of the place, within which `number` is unique.
+        is_vehicle: (tracks,) false for pedestrians, cyclists and objects. `None` is all true.
     """
 
     number: int
@@ -90,12 +91,23 @@ class Recording:
     speed: Array
     road_map: RoadMap | None = None
     location: str = ""
+    is_vehicle: Array | None = None
 
     def __post_init__(self) -> None:
         _freeze(self)
 
     def __len__(self) -> int:
         return len(self.track_ids)
+
+    @property
+    def egos(self) -> Array:
+        """The positions of the tracks that can be driven."""
+        return np.arange(len(self)) if self.is_vehicle is None else np.flatnonzero(self.is_vehicle)
+
+    @property
+    def ticks(self) -> int:
+        """From the first track's start to the last one's end."""
+        return int((self.first_frame + np.diff(self.offsets)).max() - self.first_frame.min())
 
     def rows(self, track: int) -> slice:
         """The rows of the track at this position."""
@@ -111,7 +123,8 @@ class Recording:
     ) -> Recording:
         """Build a recording from rows in any order, one frame being one tick.
 
-        `columns` holds `track_id, frame, x, y, heading, speed, length, width`.
+        `columns` holds `track_id, frame, x, y, heading, speed, length, width`, and may hold
+        `is_vehicle`.
         """
         if missing := [name for name in ROW_COLUMNS if name not in columns]:
             raise InputError(f"the rows lack {', '.join(missing)}")
@@ -134,7 +147,9 @@ class Recording:
         refuse((rows["length"] <= 0) | (rows["width"] <= 0), "has no positive size at")
         refuse(rows["speed"] < 0, "has a negative speed at")
         starts = np.flatnonzero(np.concatenate([[True], ~same_track]))
+        kinds = columns.get("is_vehicle")
         return cls(
+            is_vehicle=None if kinds is None else np.asarray(kinds, bool)[order[starts]],
             number=number,
             track_ids=track_id[starts],
             first_frame=frame[starts],
@@ -144,3 +159,8 @@ class Recording:
             **{name: rows[name][starts].astype(float) for name in ("length", "width")},
             **{name: rows[name].astype(float) for name in ("x", "y", "heading", "speed")},
         )
+
+
+def egos_of(recordings: Sequence[Recording]) -> list[tuple[Recording, int]]:
+    """The recording and the track of every vehicle. Egos are numbered in this order."""
+    return [(one, track) for one in recordings for track in one.egos.tolist()]

@@ -1,81 +1,215 @@
-"""Track files of the INTERACTION data set, in its v1.0 layout."""
+"""The one reader of track tables, whatever their format."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from hrl.driving.recordings import limits
+from hrl.driving.recordings.cells import Sheet, labels
+from hrl.driving.recordings.files import companions, is_scenario, number_of, stem_of
+from hrl.driving.recordings.formats import FORMATS, PEDESTRIANS, TableFormat, plain
+from hrl.driving.recordings.notes import Notes
 from hrl.driving.recordings.recording import Recording, RoadMap
+from hrl.driving.recordings.tracks import recording_of
 from hrl.driving.traffic import TICK_S
-from hrl.errors import InputError
+from hrl.errors import InputError, check_range
+from hrl.protocols import Array
 
-_COLUMNS = ("track_id", "frame_id", "x", "y", "vx", "vy", "psi_rad", "length", "width")
-
-
-def find_track_files(path: str | Path) -> dict[int, Path]:
-    """The track files of a location's folder, or the one file named, by recording number."""
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"there is no file or folder {path}")
-    files: dict[int, Path] = {}
-    for file in sorted(path.glob("vehicle_tracks_*.csv")) if path.is_dir() else [path]:
-        if (other := files.setdefault(_number(file), file)) != file:
-            raise InputError(f"{other} and {file} are both recording {_number(file)}")
-    if not files:
-        locations = sorted({str(file.parent) for file in path.glob("*/vehicle_tracks_*.csv")})
-        hint = f"; name one location, such as {locations[0]}" if locations else ""
-        raise InputError(f"{path} holds no vehicle_tracks_NNN.csv{hint}")
-    return dict(sorted(files.items()))
+_LABELS = ("case", "track", "kind")
+_PERIODS_APART_S = 5.0
 
 
-def read_tracks(file: str | Path, road_map: RoadMap | None = None) -> Recording:
-    """Read a track file. Its number is the last one in its name or 0, its location its folder."""
-    file = Path(file)
-    try:
-        table = pd.read_csv(
-            file, skip_blank_lines=False, index_col=False, keep_default_na=False, na_values=[""]
-        ).dropna(how="all")
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {file} as CSV: {str(error).strip()}") from error
-    if missing := [name for name in _COLUMNS if name not in table]:
-        found = ", ".join(table.columns)
-        raise InputError(f"{file} lacks the column {', '.join(missing)}; its header has {found}")
-    if "case_id" in table:
-        raise InputError(f"{file} has a case_id column: the v1.2 layout is not supported")
-    values = {name: _numbers(file, table, name) for name in _COLUMNS}
-    if "timestamp_ms" in table:
-        _check_frame_rate(file, values["frame_id"], _numbers(file, table, "timestamp_ms"))
-    values["frame"], values["heading"] = values["frame_id"], values["psi_rad"]
-    values["speed"] = np.hypot(values["vx"], values["vy"])
-    try:
-        return Recording.from_rows(_number(file), values, road_map, file.absolute().parent.name)
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+@dataclass(frozen=True)
+class TrackTable:
+    """A track file, with its pedestrians' file.
+
+    Attributes:
+        recordings: one, or one for each case.
+        rows, tracks, mean_speed_mps: of the rows as read, before any is left out or resampled.
+        notes: what was irregular.
+    """
+
+    format: str
+    recordings: Sequence[Recording]
+    rows: int
+    tracks: int
+    mean_speed_mps: float
+    notes: Notes
 
 
-def _check_frame_rate(file: Path, frames: np.ndarray, timestamps_ms: np.ndarray) -> None:
-    if len(frames) and np.ptp(frames):
-        frame_ms = np.ptp(timestamps_ms) / np.ptp(frames)
-        if abs(frame_ms - 1000 * TICK_S) > 1:
-            raise InputError(
-                f"{file}: expected a frame every 100 ms, got one every {frame_ms:g} ms"
+def read_table(
+    file: str | Path, road_map: RoadMap | None = None, columns: TableFormat | None = None
+) -> TrackTable:
+    """Read a file of a known format, or of the one that `columns` describes.
+
+    A recording's number is that of its case, or else the last one in the file's name.
+    """
+    file, notes = Path(file), Notes()
+    sheet, form = open_table(file, columns)
+    beside = companions(file) if columns is None else {}
+    if form.name == "levelx":
+        form = replace(form, frame_rate_hz=_frame_rate(beside.get("rate"), notes))
+    rows = _rows(sheet, form)
+    if form.name == "levelx":
+        rows["kind"] = _kinds(rows, beside.get("kinds"), notes)
+    if form.name == "ngsim":
+        rows["case"] = _periods(rows, notes)
+    if form.name == "interaction" and "pedestrians" in beside:
+        walkers = _rows(*open_table(beside["pedestrians"], PEDESTRIANS))
+        rows = pd.concat([rows, walkers.assign(track="P" + walkers.track)], ignore_index=True)
+    known = rows[rows.track != ""]
+    recordings = []
+    for number, own in zip(_numbers(rows.case, file), rows.groupby("case"), strict=True):
+        if recording := recording_of(own[1], form, notes):
+            place = location_of(file, has_cases=has_cases(sheet, form))
+            recordings.append(replace(recording, number=number, road_map=road_map, location=place))
+    if not recordings:
+        raise InputError(f"{file} has no row with a finite id, time and position")
+    speeds = rows.speed[np.isfinite(rows.speed)].abs()
+    speed = (speeds if len(speeds) else np.concatenate([one.speed for one in recordings])).mean()
+    recordings.sort(key=lambda one: one.number)
+    tracks = len(known[["case", "track"]].drop_duplicates())
+    return TrackTable(form.name, recordings, len(rows), tracks, float(speed), notes)
+
+
+def read_tracks(
+    file: str | Path, road_map: RoadMap | None = None, columns: TableFormat | None = None
+) -> Recording:
+    """The recording of a file that holds just one."""
+    recording, *more = read_table(file, road_map, columns).recordings
+    if more:
+        raise InputError(f"{file} holds {1 + len(more)} recordings; use read_table")
+    return recording
+
+
+def open_table(file: Path, columns: TableFormat | None) -> tuple[Sheet, TableFormat]:
+    """A file's header and format. Only its start is read."""
+    known = (PEDESTRIANS,) if stem_of(file).lower().startswith("pedestrian") else ()
+    forms = (*FORMATS, *known) if columns is None else (columns,)
+
+    def misfit(form: TableFormat, header: Sequence[str]) -> float:
+        return len(form.lacking(header)) / len(form.required)
+
+    sheet = Sheet(file, lambda header: min(misfit(form, header) for form in forms))
+    form = min(forms, key=lambda form: misfit(form, sheet.header))
+    if lacking := form.lacking(sheet.header):
+        hint = "; describe another format with data.columns=MAP.yaml" * (columns is None)
+        raise InputError(
+            f"{file} lacks the column {', '.join(lacking)} of the format {form.name}; "
+            f"its header has {', '.join(sheet.header)[:300]!r}{hint}"
+        )
+    return sheet, form
+
+
+def has_cases(sheet: Sheet, form: TableFormat) -> bool:
+    """Whether it may hold several recordings."""
+    return form.name == "ngsim" or "case" in form.required
+
+
+def location_of(file: Path, has_cases: bool) -> str:
+    if has_cases or is_scenario(file):
+        return re.sub(r"_(train|val|test)$", "", stem_of(file))
+    return file.absolute().parent.name
+
+
+def _rows(sheet: Sheet, form: TableFormat) -> pd.DataFrame:
+    """A column for every role, in SI units, with `tick`, `period`, `sheet` and `line`."""
+    table = sheet.read(form.columns)
+    numeric = {
+        role: name for role, name in form.columns.items() if role in table and role not in _LABELS
+    }
+    with np.errstate(all="ignore"):
+        values = {role: v * form.to_si(role) for role, v in sheet.numbers(table, numeric).items()}
+        if "vx" in values:
+            values.setdefault("speed", np.hypot(values["vx"], values["vy"]))
+        values["tick"], period = _ticks(sheet, form, values, table.index.to_numpy())
+    texts = {role: labels(table[role]) if role in table else "" for role in _LABELS}
+    if form is PEDESTRIANS:
+        texts["kind"] = "pedestrian"
+    absent = dict.fromkeys(("time", "vx", "vy", "speed", "heading", "length", "width"), np.nan)
+    rows = pd.DataFrame(
+        absent | values | texts | {"line": table.index.to_numpy(), "period": period}
+    )
+    rows["sheet"] = sheet
+    if "case" in form.required:
+        rows["track"] = rows.track.where(rows.case != "", "")
+    return rows
+
+
+def _ticks(
+    sheet: Sheet, form: TableFormat, values: dict[str, Array], lines: Array
+) -> tuple[Array, float]:
+    """Each row's time in ticks, and how many lie between two frames, if that is known."""
+    if "frame" not in values or form.frame_rate_hz is None:
+        return np.round(values["time"] / TICK_S, 4), np.nan
+    frames, rate = values["frame"], form.frame_rate_hz
+    if (broken := np.isfinite(frames) & (frames != np.round(frames))).any():
+        raise InputError(
+            f"{sheet.place(lines[broken][0])}: {form.columns['frame']} must be a whole number, "
+            f"got {frames[broken][0]}"
+        )
+    if form.name.startswith("interaction") and "time" in values:  # other rates borrow this layout
+        timed = np.isfinite(frames + values["time"])
+        if timed.any() and (span := np.ptp(frames[timed])):
+            rate = round(float(span / np.ptp(values["time"][timed])), 2)
+            check_range(
+                f"{sheet.file}: the frame rate by timestamp_ms", rate, *limits.FRAME_RATES_HZ
             )
+    return np.round(frames * (10 / rate), 4), 10 / rate
 
 
-def _number(file: Path) -> int:
-    numbers = re.findall(r"\d+", file.stem)
-    return int(numbers[-1]) if numbers else 0
+def _numbers(cases: pd.Series, file: Path) -> list[int]:
+    """Of the cases in their order as text: their own numbers if all have one, else their places."""
+    names = sorted(set(cases))
+    if names == [""]:
+        return [number_of(file)]
+    if all(re.fullmatch(r"|0|[1-9]\d{0,14}", name, re.ASCII) for name in names):
+        return [int(name or -1) for name in names]
+    return list(range(len(names)))
 
 
-def _numbers(file: Path, table: pd.DataFrame, name: str) -> np.ndarray:
-    values = pd.to_numeric(table[name], errors="coerce").to_numpy(float)
-    wrong, wanted = ~np.isfinite(values), "a finite number"
-    if name.endswith("_id"):
-        wrong, wanted = wrong | (values != np.round(values)), "a whole number"
-    if wrong.any():
-        row = int(wrong.argmax())
-        line, cell = table.index[row] + 2, table[name].iloc[row]
-        got = "an empty cell" if pd.isna(cell) else repr(str(cell))
-        raise InputError(f"{file}, line {line}: {name} must be {wanted}, got {got}")
-    return values
+def _meta(file: Path, **columns: str) -> tuple[Sheet, pd.DataFrame]:
+    wanted = set(map(plain, columns.values()))
+    sheet = Sheet(file, lambda header: len(wanted - set(map(plain, header))))
+    if not wanted <= set(map(plain, sheet.header)):
+        raise InputError(f"{file} must have the columns {', '.join(columns.values())}")
+    return sheet, sheet.read(columns)
+
+
+def _frame_rate(file: Path | None, notes: Notes) -> float:
+    notes.add("no_rate", file is None)
+    if file is None:
+        return 25.0
+    sheet, table = _meta(file, rate="frameRate")
+    rate = float(sheet.numbers(table, {"rate": "frameRate"})["rate"][0])
+    check_range(f"{file}: frameRate", rate, *limits.FRAME_RATES_HZ)
+    return rate
+
+
+def _kinds(rows: pd.DataFrame, file: Path | None, notes: Notes) -> pd.Series:
+    notes.add("no_kinds", file is None)
+    by_size = pd.Series(np.where(rows.length > 0, "car", "pedestrian"), rows.index)
+    if file is None:
+        return by_size
+    _, table = _meta(file, track="trackId", kind="class")
+    kinds = dict(zip(labels(table.track), labels(table.kind), strict=True))
+    return rows.track.map(kinds).fillna(by_size)
+
+
+def _periods(rows: pd.DataFrame, notes: Notes) -> pd.Series:
+    """NGSIM's ids and frames start again in each period, which the time of frame 0 tells apart."""
+    times = rows.time[np.isfinite(rows.time)]
+    if len(times) < len(rows) or (np.round(times, 3) % 100 == 0).all():
+        notes.add("rounded_times", 1)
+        return rows.case
+    origins = (rows.time - rows.tick * TICK_S).fillna(0.0)
+    distinct = np.unique(origins.round())
+    starts = distinct[np.diff(distinct, prepend=-np.inf) > _PERIODS_APART_S]
+    if len(starts) == 1:
+        return rows.case
+    periods = pd.Series(np.searchsorted(starts, origins.round(), "right") - 1, rows.index)
+    return rows.case + " " + periods.astype(str).str.zfill(9)

@@ -6,6 +6,7 @@ from hrl._jit import kernel
 from hrl.driving.simulator.script import Script
 from hrl.driving.traffic import (
     MAX_ACCEL_MPS2,
+    PARKED_PATH_M,
     TICK_S,
     Vehicle,
     gap_to,
@@ -16,7 +17,6 @@ from hrl.driving.traffic import (
 )
 from hrl.protocols import Array
 
-_PARKED_PATH_M = 0.5
 _LEAST_LEAVING_SPEED_MPS = 1.0
 
 
@@ -72,7 +72,7 @@ def _react(waypoints: Array, present: Array, slot: int, leaders: Array) -> None:
 
 @kernel
 def _has_left(tracks: Array, vehicle: Vehicle, frame: int) -> bool:
-    if vehicle.path_length < _PARKED_PATH_M:
+    if vehicle.path_length < PARKED_PATH_M:
         return frame >= tracks[vehicle.track].first_frame + tracks[vehicle.track].rows
     return vehicle.s >= vehicle.path_length
 
@@ -125,7 +125,7 @@ def advance_scenes(
         for slot in range(len(present)):
             if not present[slot].controlled:
                 present[slot].accel = _replay_accel(tracks, script.log, present[slot], frame)
-                if reactive:
+                if reactive and not present[slot].obstacle:
                     _react(waypoints, present, slot, leaders[:leading])
 
         frame = frames[scene] = frame + 1

@@ -21,6 +21,8 @@ class SharedSimulator(Simulator):
         unfinished: (scenes,) how many controlled vehicles are on the road or still to come.
     """
 
+    _STATE = (*Simulator._STATE, "_replayed", "due_frames", "entry_frames", "unfinished", "_driven")
+
     def __init__(self, recordings: Sequence[Recording], scenes: int, *, traffic: str) -> None:
         super().__init__(recordings, scenes, traffic=traffic, max_ticks=_ENDLESS_TICKS)
         self._replayed = np.zeros((scenes, len(self.script.tracks)), bool)

@@ -1,6 +1,7 @@
 """The state of many scenes, and the calls that move them."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Simulator:
         ticks: (scenes,) since the scene's start.
         frames: (scenes,) the time on the script's clock.
     """
+
+    _STATE: ClassVar[tuple[str, ...]] = ("vehicles", "counts", "ticks", "frames", "_end_frames")
 
     def __init__(
         self, recordings: Sequence[Recording], scenes: int, *, traffic: str, max_ticks: int

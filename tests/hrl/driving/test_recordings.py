@@ -1,7 +1,6 @@
 import dataclasses
 
 import numpy as np
-import pandas as pd
 import pytest
 import shapely
 from hypothesis import given, settings
@@ -16,9 +15,8 @@ from hrl.driving.recordings import (
     synthetic_roundabout,
 )
 from hrl.errors import InputError
+from tests.toys import table_of
 
-HEADER = "track_id,frame_id,timestamp_ms,agent_type,x,y,vx,vy,psi_rad,length,width"
-ROW = "7,{frame},{frame}00,car,{x},2,3,4,0.5,4.5,1.8"
 MAP = """<osm>
 <node id="1" {0}="0" {1}="0"/><node id="2" {0}="{2}" {1}="0"/>
 <node id="3" {0}="{2}" {1}="{2}"/><node id="4" {0}="0" {1}="{2}"/>
@@ -26,26 +24,6 @@ MAP = """<osm>
 <way id="6"><nd ref="3"/><nd ref="4"/></way>
 <relation id="7"><member ref="5" role="left"/><member ref="6" role="right"/>
 <tag k="type" v="lanelet"/></relation></osm>"""
-
-
-def table_of(recording):
-    rows = np.diff(recording.offsets)
-    track = np.repeat(np.arange(len(recording)), rows)
-    return pd.DataFrame(
-        {
-            "track_id": recording.track_ids[track],
-            "frame_id": recording.first_frame[track]
-            + np.arange(len(track))
-            - recording.offsets[track],
-            "x": recording.x,
-            "y": recording.y,
-            "vx": recording.speed * np.cos(recording.heading),
-            "vy": recording.speed * np.sin(recording.heading),
-            "psi_rad": recording.heading,
-            "length": recording.length[track],
-            "width": recording.width[track],
-        }
-    )
 
 
 @settings(max_examples=15)
@@ -56,35 +34,8 @@ def test_a_file_reads_back_in_any_order_of_rows_and_columns(tmp_path_factory, se
     table_of(recording).iloc[:, list(columns)].sample(frac=1, random_state=seed).to_csv(file)
     read = read_tracks(file)
     assert (read.number, read.location) == (12, file.parent.name)
-    for field in dataclasses.fields(read)[1:-2]:
+    for field in dataclasses.fields(read)[1:-3]:
         np.testing.assert_allclose(getattr(read, field.name), getattr(recording, field.name))
-
-
-@pytest.mark.parametrize(
-    ("lines", "message"),
-    [
-        ([], "cannot read"),
-        ([HEADER], "no rows"),
-        ([HEADER.replace("psi_rad", "yaw"), ROW.format(frame=1, x=0)], "lacks the column psi_rad"),
-        (
-            [HEADER, ROW.format(frame=1, x=0), "", ROW.format(frame=2, x="a")],
-            "line 4: x .* got 'a'",
-        ),
-        ([HEADER, ROW.format(frame=1, x="")], "line 2: x .* an empty cell"),
-        ([HEADER, ROW.format(frame=1.5, x=0)], "frame_id must be a whole number"),
-        ([HEADER, ROW.format(frame=1, x="NaN")], "line 2: x .* got 'NaN'"),
-        ([HEADER, ROW.format(frame=1, x=0), "7,2,140,car,0,2,3,4,0,4,2"], "one every 40 ms"),
-        ([HEADER, *[ROW.format(frame=1, x=0)] * 2], "track 7 has two rows for frame 1"),
-        ([HEADER, *(ROW.format(frame=n, x=0) for n in (1, 5))], "track 7 has a gap after frame 1"),
-        ([HEADER, ROW.format(frame=1, x=0).replace("4.5", "0")], "no positive size"),
-        ([f"case_id,{HEADER}", "1," + ROW.format(frame=1, x=0)], "v1.2"),
-    ],
-)
-def test_a_bad_file_is_refused_with_its_cause(tmp_path, lines, message):
-    (tmp_path / "tracks.csv").write_text("\n".join(lines))
-    with pytest.raises(InputError, match=message) as error:
-        read_tracks(tmp_path / "tracks.csv")
-    assert "tracks.csv" in str(error.value)
 
 
 def test_a_recording_is_immutable(roundabout):
@@ -121,12 +72,24 @@ def test_a_map_is_read_in_metres_whichever_way_its_borders_run(tmp_path, fill, s
 
 
 @pytest.mark.parametrize(
-    "text", ["<osm", "<osm/>", MAP.format("x", "y", 1).replace('ref="4"', 'ref="9"')]
+    "text",
+    [
+        *("<osm", "<osm/>", MAP.format("x", "y", 1).replace('ref="4"', 'ref="9"')),
+        *(MAP.format("x", "y", 1e9), MAP.format("lon", "lat", 999)),
+        '<?xml version="1.0" encoding="nothing"?><osm/>',
+        '<!DOCTYPE osm [<!ENTITY five "5">]>' + MAP.format("x", "y", "&five;"),
+    ],
 )
 def test_a_bad_map_is_refused(tmp_path, text):
     (tmp_path / "map.osm").write_text(text)
     with pytest.raises(InputError, match=r"map\.osm"):
         read_map(tmp_path / "map.osm")
+
+
+def test_the_two_forms_of_a_real_map_agree(data):
+    file = data / "formats/interaction_v1.2/maps/DR_USA_Intersection_GL.osm"
+    degrees, metres = read_map(file), read_map(file.with_suffix(".osm_xy"))
+    assert np.linalg.norm(degrees.points - metres.points, axis=1).max() < 0.01
 
 
 def share_on_the_road(recording):

@@ -1,0 +1,46 @@
+"""Putting off a signal to stop until the training is between two rounds."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class Interruptions:
+    """Ctrl-C, SIGTERM, and SIGUSR2 where a launcher listens for it. A second one does not wait."""
+
+    def __init__(self) -> None:
+        self.waiting: list[int] = []
+        self._before: dict[int, Any] = {}
+
+    @contextmanager
+    def put_off(self) -> Iterator[None]:
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if (warning := getattr(signal, "SIGUSR2", None)) and callable(signal.getsignal(warning)):
+            numbers.append(warning)
+        if threading.current_thread() is threading.main_thread():
+            heeded = [n for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)]
+            self._before = {number: signal.signal(number, self._note) for number in heeded}
+        try:
+            yield
+        finally:
+            for number, handler in self._before.items():
+                signal.signal(number, handler)
+        self.deliver()
+
+    def deliver(self) -> None:
+        """Let each have the effect that it would have had. Most end the process."""
+        while self.waiting:
+            number = self.waiting.pop(0)
+            present = signal.signal(number, self._before[number])
+            try:
+                signal.raise_signal(number)
+            finally:
+                signal.signal(number, present)
+
+    def _note(self, number: int, frame: Any) -> None:
+        if number == signal.SIGINT and number in self.waiting:
+            raise KeyboardInterrupt
+        if number not in self.waiting:
+            self.waiting.append(number)

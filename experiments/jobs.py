@@ -1,0 +1,64 @@
+"""One command with its config as plain data. As a script, it reads both from standard input."""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from experiments.folders import claimed
+from hrl.errors import InputError, check_vacant
+
+
+class Reported(Exception):
+    """A job has failed, and has said why."""
+
+
+def run_job(command: str, config: dict[str, Any]) -> None:
+    module, out = f"experiments.commands.{command}", Path(config["out"])
+    with reporting():
+        if config["resume"] and command != "train":
+            raise InputError(f"resume=true is for hrl train, not for hrl {command}")
+        if command == "inspect":
+            importlib.import_module(module).main(config)
+            return
+        with claimed(out):
+            if command != "train":  # which may resume, and looks for itself
+                check_vacant(out)
+            importlib.import_module(module).main(config)
+
+
+def run_job_apart(command: str, config: dict[str, Any]) -> None:
+    """In a process of its own. If a worker of joblib's dies, joblib ends all the others."""
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(config["threads"]))
+    environment = os.environ | threads | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    order = json.dumps([command, config])
+    script = [sys.executable, "-m", __name__]
+    code = subprocess.run(script, input=order, text=True, env=environment, check=False).returncode
+    if code < 0:
+        print(f"hrl: the job in {config['out']} was ended by signal {-code}", file=sys.stderr)
+    if code:
+        raise Reported
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """One line, and no traceback, for each error that a user can mend."""
+    try:
+        yield
+    except BrokenPipeError:
+        return  # whoever read our output, such as `head`, has seen enough
+    except (InputError, OSError) as error:
+        print(f"hrl: {error}", file=sys.stderr)
+        raise Reported from None
+
+
+if __name__ == "__main__":
+    try:
+        run_job(*json.load(sys.stdin))
+    except (Reported, KeyboardInterrupt):
+        sys.exit(1)

@@ -1,0 +1,49 @@
+"""What was irregular in a table, and what was done about it."""
+
+from collections import Counter
+
+import numpy as np
+
+from hrl.protocols import Array
+
+TREATMENTS = {
+    "non_finite_rows": "rows without a finite id, time or position, left out",
+    "duplicate_rows": "rows that repeat another, left out",
+    "derived_speeds": "rows without a finite speed, which is derived from the positions",
+    "derived_headings": "rows without a finite heading, which is derived from the positions",
+    "default_sizes": "tracks without a size, given the default of their kind",
+    "short_gaps": "gaps of up to 1 s, bridged by interpolation",
+    "long_gaps": "longer gaps, after which the track goes on as a new one",
+    "jumps": "jumps faster than any vehicle, after which the track goes on as a new one",
+    "renumbered_tracks": "tracks without a whole number of their own, numbered after the others",
+    "resampled_tracks": "tracks at another frame rate, interpolated to 10 Hz",
+    "one_frame_tracks": "tracks of one frame, present for one tick",
+    "parked_vehicles": "vehicles that move less than 0.5 m, which stand as long as their record",
+    "reversing_vehicles": "vehicles that reverse, and follow their path as recorded",
+    "obstacles": "pedestrians, cyclists and objects, which are obstacles and never egos",
+    "no_kinds": "files without their tracksMeta: a track without a size counts as a pedestrian",
+    "no_rate": "files without their recordingMeta: 25 frames a second are assumed",
+    "rounded_times": "files whose Global_Time is rounded or absent, taken as a single period",
+}
+
+
+class Notes:
+    """Counts by the keys of `TREATMENTS`, and where the first of each kind stands."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._first_lines: dict[str, int] = {}
+
+    def add(self, key: str, which: Array | int, lines: Array | None = None) -> None:
+        if count := int(np.sum(which)):
+            self.counts[key] += count
+            if lines is not None:
+                self._first_lines.setdefault(key, int(lines[which].min()))
+
+    def warnings(self) -> list[str]:
+        where = {key: f" (first at line {line})" for key, line in self._first_lines.items()}
+        return [
+            f"{self.counts[key]:,} × {text}{where.get(key, '')}"
+            for key, text in TREATMENTS.items()
+            if self.counts[key]
+        ]

@@ -1,0 +1,196 @@
+"""A training that is stopped, in whatever way, goes on to the same end."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from experiments import load_run
+from experiments.cli import main
+from experiments.folders import claimed
+from hrl.driving.recordings import synthetic_roundabout
+from hrl.learners import OptionsLearner
+from tests.toys import table_of
+
+SMALL = "report=false train.rounds=4 train.validate_every=2 learner.n_steps=4 discriminator.steps=2"
+DRIVING = (
+    f"train experiment=smoke {SMALL} data.synthetic.seconds=15 cloning.steps=3 "
+    "env.num_envs=4 env.max_ticks=40"
+)
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def at_round(monkeypatch):
+    """Does something once, before the update of a round."""
+
+    def arrange(number, event):
+        update, calls = OptionsLearner.update, []
+
+        def patched(self, *args):
+            calls.append(self)
+            if len(calls) == number:
+                event(self)
+            return update(self, *args)
+
+        monkeypatch.setattr(OptionsLearner, "update", patched)
+
+    return arrange
+
+
+def kill(learner):
+    raise Killed
+
+
+def run(line, *more):
+    return main([*line.split(), "out=out", *more])
+
+
+def ending(folder):
+    runs = [load_run(folder, checkpoint=name) for name in ("best", "last")]
+    parts = [part for one in runs for part in (one.policy, one.discriminator)]
+    log = pd.read_csv(Path(folder, "logs/progress.csv")).drop(columns="time/time_elapsed")
+    return (
+        torch.cat([w.flatten() for part in parts for w in part.state_dict().values()]).tolist(),
+        Path(folder, "metrics.json").read_text(),
+        log.sort_index(axis=1).to_csv(),
+    )
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    out = tmp_path_factory.mktemp("whole") / "run"
+    assert main([*DRIVING.split(), "resume=true", f"out={out}"]) == 0
+    return ending(out)
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        "learner=dqn discriminator=airl learner.gradient_steps=2 learner.learning_starts=0 "
+        "learner.buffer_size=500",
+        "policy.memory=4 deterministic=false",
+        "env=shared_driving policy.memory=4",
+    ],
+)
+def test_other_learners_and_envs_resume_exactly(hrl, at_round, variant):
+    hrl(f"{DRIVING} {variant}", out="whole")
+    at_round(4, kill)
+    with pytest.raises(Killed):
+        run(f"{DRIVING} {variant}")
+    hrl(f"{DRIVING} {variant} resume=true")
+    assert ending("out") == ending("whole")
+
+
+@pytest.mark.parametrize("number", [1, 3])
+def test_after_a_kill_a_moved_run_ends_as_if_nothing_had_happened(
+    hrl, at_round, uninterrupted, number
+):
+    at_round(number, kill)
+    with pytest.raises(Killed):
+        run(DRIVING)
+    shutil.move("out", "moved")
+    hrl(f"{DRIVING} resume=true", out="moved")
+    assert ending("moved") == uninterrupted
+
+
+def test_ctrl_c_and_sigterm_save_first(hrl, at_round, uninterrupted):
+    at_round(1, lambda _: signal.raise_signal(signal.SIGINT))
+    assert run(DRIVING) == 130
+    assert Path("out/checkpoints/round_0000001.pt").exists()
+    at_round(2, lambda _: signal.raise_signal(signal.SIGTERM))
+    before = signal.signal(signal.SIGTERM, lambda *_: kill(None))
+    try:
+        with pytest.raises(Killed):
+            run(DRIVING, "resume=true")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert Path("out/checkpoints/round_0000003.pt").exists()
+    hrl(f"{DRIVING} resume=true")
+    assert ending("out") == uninterrupted
+
+
+def test_a_damaged_newest_checkpoint_costs_only_its_rounds(hrl, at_round, uninterrupted, capsys):
+    at_round(3, kill)
+    with pytest.raises(Killed):
+        run(DRIVING)
+    file = Path("out/checkpoints/round_0000002.pt")
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+    Path("out/checkpoints/best.pt").write_bytes(b"")
+    hrl(f"{DRIVING} resume=true")
+    assert "round_0000002.pt is damaged" in capsys.readouterr().err
+    assert ending("out") == uninterrupted
+
+
+@pytest.mark.parametrize("mishap", ["No space left on device", "not finite"])
+def test_a_full_disk_or_a_non_finite_loss_says_so_and_spoils_nothing(
+    hrl, at_round, uninterrupted, capsys, monkeypatch, mishap
+):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as disk:
+        if mishap == "not finite":
+            at_round(3, lambda learner: setattr(learner, "vf_coef", float("nan")))
+        else:
+            at_round(3, lambda _: disk.setattr(os, "fsync", full))
+        assert run(DRIVING) == 1
+    assert f"{mishap}. The checkpoint of round 2 is sound" in capsys.readouterr().err
+    assert (load_run("out", checkpoint="last").round, list(Path("out").rglob("*.partial"))) == (
+        2,
+        [],
+    )
+    hrl(f"{DRIVING} resume=true")
+    assert ending("out") == uninterrupted
+
+
+def test_what_would_spoil_a_run_is_refused(hrl, capsys):
+    Path("town").mkdir()
+    for number in range(3):
+        table_of(synthetic_roundabout(number, 15)).to_csv(f"town/vehicle_tracks_00{number}.csv")
+    line = f"{DRIVING} data.path=town"
+    hrl(line)
+    before, header = ending("out"), json.loads(Path("out/run.json").read_text())
+    assert header["data"]["train"][0]["file"] == "vehicle_tracks_000.csv"
+    assert header["packages"]["torch"] == torch.__version__
+
+    def refused(*more):
+        assert run(line, *more) == 1
+        return capsys.readouterr().err
+
+    assert "say resume=true" in refused()
+    assert "policy.hidden was [64, 64] and is [8]" in refused("resume=true", "policy.hidden=[8]")
+    assert "has done 4" in refused("resume=true", "train.rounds=3")
+    with claimed(Path("out")):
+        assert "another process" in refused("resume=true")
+    shutil.move("town", "city")
+    hrl(f"{line} resume=true data.path=city")
+    table_of(synthetic_roundabout(7, 15)).to_csv("city/vehicle_tracks_000.csv")
+    assert "data has changed (vehicle_tracks_000.csv)" in refused("resume=true", "data.path=city")
+    assert ending("out") == before
+
+
+@pytest.mark.parametrize(
+    "experiment", ["nested", "pong_pixels env.size=16 env.workers=0 cloning.steps=1"]
+)
+def test_another_env_trains_on_with_its_networks_and_buffers(hrl, experiment):
+    sizes = (
+        "env.demo_episodes=2 env.val_episodes=1 env.test_episodes=1 env.num_envs=2 env.max_ticks=9"
+    )
+    line = f"train experiment={experiment} {SMALL} {sizes}"
+    hrl(f"{line} train.rounds=1")
+    first = ending("out")
+    hrl(f"{line} train.rounds=2 resume=true")
+    assert ending("out")[0] != first[0]
+    assert pd.read_csv("out/logs/progress.csv")["time/total_timesteps"].tolist()[1:] == [8, 16]
