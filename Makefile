@@ -4,7 +4,7 @@ MAIN := .venv
 # `imitation` pins an older Gymnasium and Stable-Baselines3, so it gets an environment of its own.
 OLD := .venv-imitation
 # Slow tests of code that the versions of those two do not touch.
-SAME_ON_BOTH := discriminators/audit experiments/report experiments/test_locations.py \
+SAME_ON_BOTH := experiments/report experiments/test_locations.py \
 	experiments/test_reference.py experiments/test_results_page.py experiments/test_sweeps.py \
 	hrl/driving/test_geometry.py hrl/driving/test_recordings.py hrl/driving/test_tables.py \
 	planners/test_shield_promise.py

@@ -30,8 +30,15 @@ _PATH_KEYS = (
 def launch(command: str, arguments: Sequence[str]) -> bool:
     """Whether every job succeeded. In a sweep, one that fails does not stop the others."""
 
+    failed: list[bool] = []
+
     def job(composed: DictConfig) -> None:
-        _run(command, composed)
+        try:
+            _run(command, composed)
+        except Reported:
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                raise  # the one way to tell of it from another process
+            failed.append(True)  # or Hydra would add a message of its own
 
     # Hydra's parser wants the overrides in one run, but people put flags between them.
     overrides = [_quoted(word) for word in arguments if _is_override(word)]
@@ -48,7 +55,7 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
         return False
     finally:
         sys.argv = argv
-    return True
+    return not failed
 
 
 def _check_sweep(overrides: Sequence[str]) -> None:

@@ -3,6 +3,7 @@
 import copy
 import math
 import shutil
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from experiments.tasks.task import Metrics
 from hrl._state import capture, revive
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError
+
+_THREAD_HOOK = threading.excepthook
 
 
 def newest_state(out: Path) -> dict[str, Any] | None:
@@ -53,6 +56,7 @@ class Progress(logger.KVWriter):
         shutil.rmtree(self._out / "logs", ignore_errors=True)
         log = logger.configure(str(self._out / "logs"), ["csv", "tensorboard"])
         log.output_formats.append(self)
+        threading.excepthook = _thread_failed
         learner.set_logger(log)
         if state is not None:
             revive(state["trainer"], self._trainer)
@@ -104,6 +108,13 @@ class Progress(logger.KVWriter):
         for file in _complete_checkpoints(self._out):
             if file.stem not in [_name(done) for done in rounds if done is not None]:
                 file.unlink()
+
+
+def _thread_failed(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread hands a full disk on to the training, which says so in one line."""
+    is_tensorboard = type(failure.thread).__module__.startswith("tensorboard")
+    if not (is_tensorboard and isinstance(failure.exc_value, OSError)):
+        _THREAD_HOOK(failure)
 
 
 def _name(done: int) -> str:

@@ -27,7 +27,7 @@ TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks
 TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
 TINY_ATARI = f"{TINY_GYM} env.workers=0 discriminator.steps=1"
-ATARI = ("atari", "freeway", "pong", "pong_pixels")
+ATARI = ("atari", "freeway", "pong", "pong_adversarial", "pong_pixels")
 
 
 def options(group):
@@ -170,6 +170,7 @@ def test_a_mistake_gets_one_message_and_writes_nothing(line, message, hrl, tmp_p
     ("line", "module", "extra"),
     [
         ("experiment=highway", "highway_env", "highway"),
+        ("experiment=pong", "ale_py", "atari"),
         ("experiment=smoke discriminator=imitation", "imitation", "imitation"),
     ],
 )

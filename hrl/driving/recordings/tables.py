@@ -61,7 +61,7 @@ def read_table(
     if form.name == "interaction" and "pedestrians" in beside:
         walkers = _rows(*open_table(beside["pedestrians"], PEDESTRIANS))
         rows = pd.concat([rows, walkers.assign(track="P" + walkers.track)], ignore_index=True)
-    known = rows[rows.track != ""]
+    known = rows[(rows.track != "") & np.isfinite(rows.tick)]  # not a line of totals, say
     recordings = []
     for number, own in zip(_numbers(rows.case, file), rows.groupby("case"), strict=True):
         if recording := recording_of(own[1], form, notes):
@@ -69,7 +69,7 @@ def read_table(
             recordings.append(replace(recording, number=number, road_map=road_map, location=place))
     if not recordings:
         raise InputError(f"{file} has no row with a finite id, time and position")
-    speeds = rows.speed[np.isfinite(rows.speed)].abs()
+    speeds = known.speed[np.isfinite(known.speed)].abs()
     speed = (speeds if len(speeds) else np.concatenate([one.speed for one in recordings])).mean()
     recordings.sort(key=lambda one: one.number)
     tracks = len(known[["case", "track"]].drop_duplicates())
