@@ -138,6 +138,8 @@ class Sheet:
             skipinitialspace=True,
             chunksize=_CHUNK_ROWS,
         ):
+            if not isinstance(chunk.index, pd.RangeIndex):  # pandas has taken surplus cells for one
+                raise ValueError(f"its header, at line {self._lines_above + 1}, has a stray quote")
             if (rows := rows + len(chunk)) > limits.ROWS:
                 raise ValueError(f"it has more rows than the limit of {limits.ROWS:,}")
             wanted = {width, *places.values(), *(place + 1 for place in places.values())}

@@ -107,6 +107,7 @@ def changed(row, **cells):
         (changed(3, frame_id=10**7), "line 5: this is more than 24 hours"),
         (CLEAN.assign(x=np.nan), "no row with a finite"),
         (gzip.compress(TEXT.encode())[:-20], "cannot read"),
+        (f'{HEADER},"a\n1,1",2,3,4\n{ROWS[0]}', "at line 1, has a stray quote"),
         (b"PAR1 and no more", "cannot read"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
