@@ -126,7 +126,7 @@ def test_every_option_composes(group, capsys):
     [
         ("train data.path=nowhere", "no file or folder"),
         ("train data.path=bad data.test=[1]", "lacks the column x"),
-        ("train data.path=bad data.map=none.osm", "cannot read the map"),
+        ("train data.path=bad/fine data.map=none.osm", "cannot read the map"),
         ("train learner.gama=0.9", "gama"),
         ("train learner.gamma=high", "'high'"),
         ("train learner.gamma=1.5", "learner: gamma must be between 0 and 1, got 1.5"),
@@ -157,7 +157,8 @@ def test_every_option_composes(group, capsys):
     ],
 )
 def test_a_mistake_gets_one_message_and_writes_nothing(line, message, hrl, tmp_path, capsys):
-    (tmp_path / "bad").mkdir()
+    (tmp_path / "bad/fine").mkdir(parents=True)
+    (tmp_path / "bad/fine/0.csv").write_text("track_id,frame_id,x,y,vx,vy,psi_rad,length,width")
     for number in range(2):
         (tmp_path / f"bad/vehicle_tracks_00{number}.csv").write_text("track_id,frame_id\n1,1\n")
     assert main(line.split()) == 1

@@ -103,17 +103,23 @@ def test_after_a_kill_a_moved_run_ends_as_if_nothing_had_happened(
     assert ending("moved") == uninterrupted
 
 
-def test_ctrl_c_and_sigterm_save_first(hrl, at_round, uninterrupted):
+@pytest.fixture
+def handlers():
+    """A background job is started with Ctrl-C ignored, and SIGTERM would end the tests."""
+    ours = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: lambda *_: kill(None)}
+    before = {number: signal.signal(number, handler) for number, handler in ours.items()}
+    yield
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
+def test_ctrl_c_and_sigterm_save_first(hrl, at_round, uninterrupted, handlers):
     at_round(1, lambda _: signal.raise_signal(signal.SIGINT))
     assert run(DRIVING) == 130
     assert Path("out/checkpoints/round_0000001.pt").exists()
     at_round(2, lambda _: signal.raise_signal(signal.SIGTERM))
-    before = signal.signal(signal.SIGTERM, lambda *_: kill(None))
-    try:
-        with pytest.raises(Killed):
-            run(DRIVING, "resume=true")
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with pytest.raises(Killed):
+        run(DRIVING, "resume=true")
     assert Path("out/checkpoints/round_0000003.pt").exists()
     hrl(f"{DRIVING} resume=true")
     assert ending("out") == uninterrupted

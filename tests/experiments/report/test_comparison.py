@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from experiments.cli import main
-from experiments.run_files import write_config, write_results
+from experiments.run_files import write_results, write_run
 
 NAMES = ("<b>x</b>", "=1+1", "a_b%")
 
 
 def run(folder, score, **settings):
     defaults = {"seed": score, "out": folder, "discriminator": {"_target_": "a.Gail", "steps": 8}}
-    write_config(Path(folder), defaults | settings)
+    write_run(Path(folder), defaults | settings, {})
     write_results(Path(folder), {"score": score, "rare": None}, [{"episode": 0}])
 
 
