@@ -88,7 +88,7 @@ def test_demonstrations_go_both_ways(name, tmp_path):
 def test_their_nets_are_chosen_on_the_command_line(tmp_path):
     quick = ["train", "experiment=mountain_car", "train.rounds=1", "env.max_ticks=20"]
     assert main([*quick, "discriminator=imitation", f"out={tmp_path}/a"]) == 0
-    net = load_run(tmp_path / "a").discriminator.net
+    net = load_run(tmp_path / "a", trust=True).discriminator.net
     assert isinstance(net, nets.BasicRewardNet)
     torch.save(net, tmp_path / "net.pt")
     frozen = ["discriminator=imitation_frozen", f"discriminator.net={tmp_path}/net.pt"]
