@@ -7,11 +7,14 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from experiments.folders import claimed
 from hrl.errors import InputError, check_vacant
+
+COMPILING = "Compiling kernels, up to a minute in all. They are kept for the next time."
 
 
 class Reported(Exception):
@@ -19,6 +22,8 @@ class Reported(Exception):
 
 
 def run_job(command: str, config: dict[str, Any]) -> None:
+    from hrl._jit import on_first_compile  # late, so that --help does not wait for Numba
+
     module, out = f"experiments.commands.{command}", Path(config["out"])
     with reporting():
         if config["resume"] and command != "train":
@@ -26,7 +31,7 @@ def run_job(command: str, config: dict[str, Any]) -> None:
         if command == "inspect":
             importlib.import_module(module).main(config)
             return
-        with claimed(out):
+        with claimed(out), on_first_compile(partial(print, COMPILING, file=sys.stderr)):
             if command != "train":  # which may resume, and looks for itself
                 check_vacant(out)
             importlib.import_module(module).main(config)

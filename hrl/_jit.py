@@ -1,39 +1,67 @@
 """The decorator that compiles every kernel of the project."""
 
 import hashlib
-import inspect
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_digests: dict[str, str] = {}
+_OWN_IMPORT = re.compile(r"^from ((?:hrl|planners)[\w.]*) import", re.MULTILINE)
 
 
-def kernel(function: Function) -> Function:
+@overload
+def kernel(function: Function) -> Function: ...
+@overload
+def kernel(*, inline: bool) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, *, inline: bool = True) -> Any:
     """Compile `function` with Numba, cached on disk and free of the GIL.
 
     Kernels cannot allocate: callers pass in outputs and scratch space. That spares the reference
-    counting which Numba otherwise does each time one kernel hands an array to another.
+    counting which Numba otherwise does each time one kernel hands an array to another. A kernel
+    is copied into those that call it, unless `inline` is false, which compiles sooner.
 
     Numba's cache notices an edit to a kernel's own file only. The cache's file name comes from
-    the function's name, so a digest of the modules whose kernels it can call is appended to that.
+    the function's name, so a digest of its module and of all that this imports is appended to that.
     """
-    module = function.__module__
-    if module not in _digests:
-        imported = {
-            value.py_func.__module__
-            for value in function.__globals__.values()
-            if isinstance(value, numba.core.dispatcher.Dispatcher)
-        }
-        digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes())
-        for name in sorted(imported & _digests.keys()):
-            digest.update(_digests[name].encode())
-        _digests[module] = digest.hexdigest()[:8]
-    function.__qualname__ += f"_{_digests[module]}"
+    if function is None:
+        return partial(kernel, inline=inline)
+    function.__qualname__ += f"_{_digest(function.__module__)}"
     options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
-    options |= {"_nrt": False, "forceinline": True}
-    return cast(Function, numba.njit(**options)(function))
+    options |= {"_nrt": False, "forceinline": inline, "no_cfunc_wrapper": True}
+    return cast(Any, numba.njit(**options)(function))
+
+
+@cache
+def _digest(module: str) -> str:
+    if hasattr(sys.modules[module], "__path__"):
+        return ""  # a package may import the module that imports it
+    source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
+    imported = [_digest(name) for name in _OWN_IMPORT.findall(source)]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
+
+
+@contextmanager
+def on_first_compile(tell: Callable[[], None]) -> Iterator[None]:
+    """Call `tell` once, when a kernel is not found in the cache."""
+
+    class Listener(event.Listener):
+        has_told = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.has_told:
+                self.has_told = True
+                tell()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

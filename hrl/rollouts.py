@@ -122,8 +122,9 @@ def rollout(
         if not len(rows := np.flatnonzero(running)):
             return log.episodes()
         choices = choose(executor.situation(rows))
+        render = log.render if frames else None
         decisions = executor.step(
-            choices, rows, max_episode_ticks=max_episode_ticks, on_tick=log.render
+            choices, rows, max_episode_ticks=max_episode_ticks, on_tick=render
         )
         running[rows[decisions.ended]] = False
         log.add(decisions)

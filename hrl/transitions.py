@@ -119,6 +119,10 @@ class Decisions:
 
     def transitions(self) -> Transitions:
         """The ticks, for a reward model."""
+        return self._transitions
+
+    @cached_property
+    def _transitions(self) -> Transitions:
         last_tick = np.cumsum(self.duration) - 1
         next_obs = np.concatenate([self.tick_obs[1:], self.tick_obs[:1]])
         dones = np.zeros(len(next_obs), bool)

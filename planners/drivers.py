@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hrl._jit import kernel
-from hrl.driving.traffic import MAX_ACCEL_MPS2, as_traffic, find_leader, idm_accel
+from hrl.driving.motion import LEADER_BOUND_M, find_leader, idm_accel
+from hrl.driving.sweep import Sweep, near_ego
+from hrl.driving.traffic import MAX_ACCEL_MPS2, as_traffic
 from hrl.errors import InputError, check_positive
 from hrl.protocols import Array, Situation
 from planners.velocity import VelocityPlanner
@@ -59,7 +61,7 @@ class Idm:
     def __call__(self, situation: Situation) -> Array:
         snapshot = as_traffic(situation.snapshot)
         accel = np.empty(len(snapshot))
-        _follow_leaders(*snapshot.arrays, float(self.speed_mps), accel)
+        _follow_leaders(*snapshot.arrays, Sweep.of(snapshot.vehicles), float(self.speed_mps), accel)
         return np.clip(accel, -MAX_ACCEL_MPS2, MAX_ACCEL_MPS2)[:, None]
 
 
@@ -70,10 +72,12 @@ def _follow_leaders(
     waypoints: Array,
     scenes: Array,
     slots: Array,
+    sweep: Sweep,
     desired_speed: float,
     accel: Array,
 ) -> None:
     for row in range(len(scenes)):
         present = vehicles[scenes[row]][: counts[scenes[row]]]
-        gap, closing_speed = find_leader(waypoints, present, slots[row])
+        nearby = sweep.slots[near_ego(present, scenes, row, slots[row], sweep, LEADER_BOUND_M, 0.0)]
+        gap, closing_speed = find_leader(waypoints, present, slots[row], nearby)
         accel[row] = idm_accel(present[slots[row]].speed, gap, closing_speed, desired_speed)

@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hrl._orders import Runner
+from hrl.driving.env import insides_of
 from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, TrafficSnapshot, as_traffic
 from hrl.errors import InputError, check_count, check_range
-from hrl.protocols import Array, PlanStatus
+from hrl.protocols import Array, BatchedEnv, PlanStatus
 from hrl.transitions import Trajectory
+from planners.fused import FusedRun
 from planners.labels import nearest_options
 from planners.shield import Shield
+from planners.targets import Targets, accel_table
 
 _EVASIONS_MPS2 = np.array([2.0, 3, 1, 0, 4, -2, -4, -10])  # by preference
 _EVASION_CLEAR_TICKS = 25
@@ -69,7 +73,8 @@ class VelocityPlanner:
             check_range("each of targets_mps", target, -np.inf if relative else 0)
             check_count("an option's duration in ticks", duration)
         self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
-        self._relative, self._shield = relative, shield
+        self._table, self._shield = Targets(self._targets, self._ticks, bool(relative)), shield
+        self._evasive = _without_caution(shield or Shield())
         self.option_names = [
             f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
@@ -86,8 +91,9 @@ class VelocityPlanner:
 
     def accelerations(self, speed: Array) -> Array:
         """The acceleration towards each target from each speed, (rows, targets) m/s²."""
-        change = self._targets - (0.0 if self._relative else 1.0) * speed[:, None]
-        return np.clip(change / (self._ticks * TICK_S), -MAX_ACCEL_MPS2, MAX_ACCEL_MPS2)
+        accels = np.empty((len(speed), len(self._targets)))
+        accel_table(self._table, np.array(speed, np.float64), accels)
+        return accels
 
     def feasible(self, snapshot: TrafficSnapshot) -> Array:
         mask = np.zeros((len(snapshot), len(self.option_names)), bool)
@@ -145,16 +151,25 @@ class VelocityPlanner:
 
         return nearest_options(errors, self._ticks, len(trajectory))
 
+    def _fused(self, env: BatchedEnv, redecide_forced: bool, threads: int) -> Runner | None:
+        is_plain = type(self) is VelocityPlanner and type(self._evasive) is Shield
+        if not is_plain or (insides := insides_of(env)) is None:
+            return None
+        return FusedRun(
+            insides,
+            self._table,
+            self._shield,
+            options=len(self.option_names),
+            longest=max(int(self._ticks.max()), _EVASION_TICKS),
+            redecide_forced=redecide_forced,
+            threads=threads,
+        )
+
     def _evasions(self, snapshot: TrafficSnapshot) -> Array:
-        """The first acceleration that stays clear, with half the margins and no tail."""
-        shield = self._shield or Shield()
-        margins: Any = {
-            "margin_long_m": shield.margin_long_m / 2,
-            "margin_lat_m": shield.margin_lat_m / 2,
-        }
-        accel = np.tile(_EVASIONS_MPS2, (len(snapshot), 1))
+        """The first acceleration that stays clear."""
+        accel = _EVASIONS_MPS2[None].repeat(len(snapshot), axis=0)
         ticks = np.full(accel.shape, _EVASION_CLEAR_TICKS)
-        clear = replace(shield, tail_ticks=0, **margins).conflicts(snapshot, accel, ticks)[0] < 0
+        clear = self._evasive.conflicts(snapshot, accel, ticks)[0] < 0
         return np.where(clear.any(axis=1), _EVASIONS_MPS2[clear.argmax(axis=1)], -MAX_ACCEL_MPS2)
 
     def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
@@ -163,3 +178,9 @@ class VelocityPlanner:
             return np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
         ticks = np.broadcast_to(self._ticks, accel.shape)
         return self._shield.conflicts(snapshot, accel, ticks, earliest=earliest)
+
+
+def _without_caution(shield: Shield) -> Shield:
+    """Half the margins and no tail."""
+    lengthways, sideways = shield.margin_long_m / 2, shield.margin_lat_m / 2
+    return replace(shield, tail_ticks=0, margin_long_m=lengthways, margin_lat_m=sideways)

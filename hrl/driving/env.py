@@ -1,14 +1,15 @@
 """The driving benchmark as a batched env, and as a Gymnasium env that is a batch of one."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
+from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
 from hrl.driving.rendering import Renderer, Scenery
-from hrl.driving.roads import Roads
+from hrl.driving.roads import Conclusions, Roads
 from hrl.driving.simulator import Simulator
 from hrl.driving.traffic import TrafficSnapshot, action_space
 from hrl.errors import InputError, check_choice, check_range
@@ -62,20 +63,18 @@ class DrivingBatch(Roads):
         seeds: Sequence[int | None],
         options: Sequence[dict[str, Any] | None],
     ) -> tuple[Array, dict[int, dict[str, Any]]]:
-        egos = [self._choose_ego(*start) for start in zip(rows, seeds, options, strict=True)]
-        self._start(rows, self._ego_tracks[egos])
+        numbers, rngs, jitter = rows.tolist(), self._rngs, self._jitter
+        egos = [self._choose_ego(*start) for start in zip(numbers, seeds, options, strict=True)]
+        shifts = [rngs[row].integers(-jitter, jitter + 1) if jitter else 0 for row in numbers]
+        self.simulator.start(rows, self._ego_tracks[egos], np.array(shifts, np.int64))
         self._running[rows] = True
-        names = {row: self._name(self.simulator.vehicles[row, 0]) for row in rows.tolist()}
-        return self._observer(self.snapshot(rows)), names
+        return self._observer(self.snapshot(rows)), self._names(rows)
 
     def step(self, rows: Array, actions: Array) -> Tick:
-        if not self._running[rows].all():
-            raise InputError("expected reset() before this step, got an episode that has ended")
+        self._check_running(rows)
         self.simulator.command(*self.places(rows), actions.reshape(len(rows)))
         self.simulator.advance(rows)
-        tick = self._judge(rows)[0]
-        self._running[list(tick.infos)] = False
-        return tick
+        return self._judge(rows)[0]
 
     def snapshot(self, rows: Array) -> TrafficSnapshot:
         return self._snapshot(rows)
@@ -94,13 +93,13 @@ class DrivingBatch(Roads):
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _start(self, rows: Array, egos: Array) -> None:
-        if self._jitter:
-            shifts = [self._rngs[row].integers(-self._jitter, self._jitter + 1) for row in rows]
-            self.simulator.start(rows, egos, np.array(shifts, np.int64))
-            taken = self.simulator.hits(rows, np.zeros_like(rows)) >= 0
-            rows, egos = rows[taken], egos[taken]
-        self.simulator.start(rows, egos)
+    def _check_running(self, rows: Array) -> None:
+        if not self._running[rows].all():
+            raise InputError("expected reset() before this step, got an episode that has ended")
+
+    def _conclude(self, rows: Array, hits: Array, terminated: Array) -> Conclusions:
+        self._running[rows] = False
+        return super()._conclude(rows, hits, terminated)
 
     def _choose_ego(self, row: int, seed: int | None, options: dict[str, Any] | None) -> int:
         if seed is not None:
@@ -109,6 +108,28 @@ class DrivingBatch(Roads):
             return int(self._rngs[row].integers(self.num_egos))
         check_range("the reset option ego", options["ego"], 0, self.num_egos - 1)
         return int(options["ego"])
+
+
+class Insides(NamedTuple):
+    """What a kernel needs to step a `DrivingBatch` in place of its method `step`."""
+
+    simulator: Simulator
+    observer: Observer
+    knows_routes: bool
+    check_running: Callable[[Array], None]
+    conclude: Callable[[Array, Array, Array], Conclusions]
+
+
+def insides_of(env: Any) -> Insides | None:
+    """None for any other env, and for a subclass that has changed what the kernel would skip."""
+    methods = (getattr(getattr(env, name), "__func__", None) for name in ("step", "snapshot"))
+    if tuple(methods) != (DrivingBatch.step, DrivingBatch.snapshot):
+        return None
+    if type(env._observer) is not Observer:
+        return None
+    return Insides(
+        env.simulator, env._observer, env._knows_routes, env._check_running, env._conclude
+    )
 
 
 class DrivingEnv(gym.Env[Array, Array]):

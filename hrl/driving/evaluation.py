@@ -13,9 +13,10 @@ import pyarrow.parquet as pq
 from hrl.chance import with_noise
 from hrl.driving.env import DrivingBatch
 from hrl.driving.metrics import Drive, collision_cause, compare_drives, summarize
+from hrl.driving.motion import follows
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
-from hrl.driving.traffic import follows
+from hrl.driving.roads import Conclusions
 from hrl.options import OptionsExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
 from hrl.rollouts import Episode, Evaluation, rollout
@@ -33,32 +34,30 @@ def evaluate_driving(
     *,
     trajectories: Path | None = None,
     redecide_forced: bool = False,
+    threads: int = 1,
     **env_settings: Any,
 ) -> Evaluation:
     """The benchmark's metrics, and every episode, in the order of the recordings and their tracks.
 
     With `trajectories`, every vehicle's state at every tick goes into that Parquet file.
-    `env_settings` are those of `DrivingBatch`.
+    `threads` is as for `OptionsExecutor`, and `env_settings` are those of `DrivingBatch`.
     """
     humans = [Drive.recorded(*ego) for ego in egos_of(recordings)]
     size = min(len(humans) or 1, _BATCH_WITH_TRAJECTORIES if trajectories else _BATCH)
-    env = _WatchedBatch(recordings, size, everyone=trajectories is not None, **env_settings)
-    executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
+    env = (_TracedBatch if trajectories else _WatchedBatch)(recordings, size, **env_settings)
+    executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced, threads=threads)
     rows, egos, everything, writer = [], [], [], None
     with ExitStack() as files:
         for first in range(0, len(humans), size):
             numbers = range(first, min(first + size, len(humans)))
             episodes = _drive(executor, env, policy, numbers)
             everything += episodes
-            trace = env.take_trace(first)
-            is_ego = trace["is_ego"]
-            bounds = np.flatnonzero(trace["tick"][is_ego] == 0)[1:]
-            courses = zip(*(np.split(trace[k][is_ego], bounds) for k in Drive._fields), strict=True)
-            for number, episode, course in zip(numbers, episodes, courses, strict=True):
-                egos.append(Drive(*course))
+            for row, (number, episode) in enumerate(zip(numbers, episodes, strict=True)):
+                course = env.simulator.courses[row, : int(episode.statistics["ticks"]) + 1]
+                egos.append(Drive(*course.T.copy()))
                 rows.append(episode_row(number, episode) | compare_drives(egos[-1], humans[number]))
-            if trajectories is not None:
-                table = pa.table(trace)
+            if isinstance(env, _TracedBatch):
+                table = pa.table(env.take_trace(first))
                 writer = writer or files.enter_context(pq.ParquetWriter(trajectories, table.schema))
                 writer.write_table(table)
     return Evaluation(summarize(rows, egos, humans), rows, everything)
@@ -162,27 +161,34 @@ def trace_columns(trace: dict[str, Array], first_episode: int) -> dict[str, Arra
 class _WatchedBatch(DrivingBatch):
     """Notes what the metrics need while episodes run, one in each row at a time."""
 
-    def __init__(self, *args: Any, everyone: bool, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._everyone = everyone
+        self.simulator.note_courses()
+
+    def _conclude(self, rows: Array, hits: Array, terminated: Array) -> Conclusions:
+        (rewards, infos), simulator = super()._conclude(rows, hits, terminated), self.simulator
+        for (row, info), hit in zip(infos.items(), hits.tolist(), strict=True):
+            ego, other = simulator.vehicles[row, [0, hit]]
+            age = simulator.frames[row] - simulator.script.tracks["first_frame"][other["track"]]
+            info |= ending_facts(ego, other if hit >= 0 else None, age, simulator.overlapped[row])
+        return rewards, infos
+
+
+class _TracedBatch(_WatchedBatch):
+    """Also keeps every vehicle's state at every tick."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self._trace: list[dict[str, Array]] = []
-        self._any_overlap = np.zeros(self.num_envs, bool)
 
     def reset(self, rows: Array, seeds: Any, options: Any) -> tuple[Array, Any]:
         result = super().reset(rows, seeds, options)
-        self._any_overlap[rows] = False
         self._note(rows)
         return result
 
     def step(self, rows: Array, actions: Array) -> Tick:
-        tick, simulator = super().step(rows, actions), self.simulator
-        self._any_overlap[rows] |= self.simulator.any_overlap(rows)
+        tick = super().step(rows, actions)
         self._note(rows)
-        for row, info in tick.infos.items():
-            (hit,) = simulator.hits(*self.places(np.array([row])))
-            ego, other = simulator.vehicles[row, [0, hit]]
-            age = simulator.frames[row] - simulator.script.tracks["first_frame"][other["track"]]
-            info |= ending_facts(ego, other if hit >= 0 else None, age, self._any_overlap[row])
         return tick
 
     def take_trace(self, first_episode: int) -> dict[str, Array]:
@@ -193,8 +199,7 @@ class _WatchedBatch(DrivingBatch):
         return trace_columns(trace, first_episode)
 
     def _note(self, rows: Array) -> None:
-        simulator = self.simulator
-        counts = simulator.counts[rows] if self._everyone else np.ones_like(rows)
+        simulator, counts = self.simulator, self.simulator.counts[rows]
         scenes, slots = np.repeat(rows, counts), runs(np.zeros_like(rows), counts)
         columns = {name: simulator.vehicles[name][scenes, slots] for name in TRACED}
         self._trace.append(

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
+from hrl.driving.motion import vehicles_overlap
 from hrl.driving.recordings import Recording
-from hrl.driving.traffic import Vehicle, vehicles_overlap
+from hrl.driving.traffic import Vehicle
 from hrl.protocols import Array
 
 COLOURS = {

@@ -12,6 +12,8 @@ from hrl.driving.traffic import FORECASTS, TrafficSnapshot
 from hrl.errors import InputError, check_choice, check_count, check_range
 from hrl.protocols import Array, Tick
 
+Conclusions = tuple[list[float], dict[int, dict[str, Any]]]
+
 
 class Roads:
     """A simulator whose controlled vehicles are rows. `DrivingBatch` describes the settings."""
@@ -35,6 +37,11 @@ class Roads:
         check_range("collision_reward", collision_reward)
         self.simulator, self._observer = simulator, observer or Observer()
         self._recording_of = [one for one in recordings for _ in range(len(one))]
+        self._name_of = [
+            {"location": one.location, "recording": one.number, "track_id": track_id}
+            for one in recordings
+            for track_id in one.track_ids.tolist()
+        ]
         self._ego_tracks = np.flatnonzero(~simulator.script.entrants["obstacle"])
         if not len(self._ego_tracks):
             raise InputError("the recordings hold no vehicle, only pedestrians and other obstacles")
@@ -54,6 +61,16 @@ class Roads:
         """The actions that track each vehicle's own record."""
         return self.simulator.recorded_accel(*self.places(rows))[:, None]
 
+    def _conclude(self, rows: Array, hits: Array, terminated: Array) -> Conclusions:
+        """The last reward and info of episodes that have ended, in a hit of these slots or none."""
+        others = self.simulator.vehicles["track_id"][self.places(rows)[0], hits].tolist()
+        infos, ends = self._names(rows), (hits.tolist(), others, terminated.tolist())
+        for info, hit, other, is_over in zip(infos.values(), *ends, strict=True):
+            outcome = "collision" if hit >= 0 else "arrived" if is_over else "timeout"
+            info["outcome"], info["is_success"] = outcome, outcome == "arrived"
+            info["other_track_id"] = other if hit >= 0 else None
+        return [self._rewards[info["outcome"]] for info in infos.values()], infos
+
     def _snapshot(self, rows: Array) -> TrafficSnapshot:
         return self._as_known(self.simulator.snapshot(*self.places(rows)))
 
@@ -62,25 +79,17 @@ class Roads:
 
     def _judge(self, rows: Array) -> tuple[Tick, Array]:
         """What the last tick has done to these rows, and the slot that each has hit, or -1."""
-        (scenes, slots), vehicles = self.places(rows), self.simulator.vehicles
-        hits = self.simulator.hits(scenes, slots)
+        scenes, slots = self.places(rows)
+        hits, vehicles = self.simulator.hits(scenes, slots), self.simulator.vehicles
         arrived = vehicles["s"][scenes, slots] >= vehicles["path_length"][scenes, slots]
         terminated = (hits >= 0) | arrived
         truncated = ~terminated & (self.ticks(rows) >= self._max_ticks)
-        rewards, infos = np.zeros(len(rows)), {}
-        for index in np.flatnonzero(terminated | truncated):
-            present, hit = vehicles[scenes[index]], hits[index]
-            outcome = "collision" if hit >= 0 else "arrived" if arrived[index] else "timeout"
-            rewards[index] = self._rewards[outcome]
-            infos[int(rows[index])] = self._name(present[slots[index]]) | {
-                "outcome": outcome,
-                "is_success": outcome == "arrived",
-                "other_track_id": int(present["track_id"][hit]) if hit >= 0 else None,
-            }
+        rewards, infos = np.zeros(len(rows)), dict[int, dict[str, Any]]()
+        if len(ended := (terminated | truncated).nonzero()[0]):
+            rewards[ended], infos = self._conclude(rows[ended], hits[ended], terminated[ended])
         obs = self._observer(self._snapshot(rows))
         return Tick(obs, rewards, terminated, truncated, infos), hits
 
-    def _name(self, vehicle: Array) -> dict[str, Any]:
-        recording = self._recording_of[vehicle["track"]]
-        where = {"location": recording.location, "recording": recording.number}
-        return where | {"track_id": int(vehicle["track_id"])}
+    def _names(self, rows: Array) -> dict[int, dict[str, Any]]:
+        tracks = self.simulator.vehicles["track"][self.places(rows)].tolist()
+        return {row: self._name_of[t].copy() for row, t in zip(rows.tolist(), tracks, strict=True)}

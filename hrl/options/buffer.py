@@ -34,11 +34,14 @@ class _Ring:
 
     def append(self, **columns: Array) -> None:
         count = len(next(iter(columns.values())))
-        places = (self.written + np.arange(count)) % self.capacity
+        start = self.written % self.capacity
+        fit = min(count, self.capacity - start)
         for name, values in columns.items():
             if name not in self.columns:
                 self.columns[name] = room_for(values, self.capacity)
-            self.columns[name][places] = values
+            self.columns[name][start : start + fit] = values[:fit]
+            if fit < count:
+                self.columns[name][: count - fit] = values[fit:]
         self.written += count
 
     def get(self, name: str, addresses: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The one loop that runs options on an env."""
+"""Options on a batched env: each row's state, its resets and its records."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from hrl._orders import Orders, Outcome, Runner
 from hrl.errors import InputError, check_count, check_range
 from hrl.options.buffer import TickBuffer
+from hrl.options.loop import run_plans
 from hrl.options.rules import OptionRules
 from hrl.protocols import Array, BatchedEnv, Planner, RewardModel, Situation
 from hrl.returns import option_returns
@@ -27,6 +29,8 @@ class OptionsExecutor:
         on_infeasible: what a masked choice does: `raise`, or run the `fallback` and be counted.
         redecide_forced: decide again after each tick of a forced fallback.
         buffer_size: keep this many low-level observations for `sample_ll`.
+        threads: to share the rows among, where the planner can: `VelocityPlanner` does on a
+            `DrivingBatch`. The results are the same for any number.
 
     Attributes:
         obs, mask, forced, infos: each row's present state.
@@ -54,6 +58,7 @@ class OptionsExecutor:
         on_infeasible: str = "raise",
         redecide_forced: bool = False,
         buffer_size: int = 0,
+        threads: int = 1,
     ) -> None:
         if not isinstance(env, BatchedEnv):
             raise InputError(
@@ -62,6 +67,7 @@ class OptionsExecutor:
             )
         check_range("gamma", gamma, 0, 1)
         check_count("buffer_size", buffer_size, least=0)
+        check_count("threads", threads)
         self.env, self.gamma = env, gamma
         self.rules = OptionRules(
             planner, env.action_space, on_infeasible=on_infeasible, redecide_forced=redecide_forced
@@ -75,6 +81,8 @@ class OptionsExecutor:
         self.substitutions = 0
         self._buffer = TickBuffer(buffer_size) if buffer_size else None
         self._reward_model = reward_model
+        fuse = getattr(planner, "_fused", None)
+        self._fused: Runner | None = fuse(env, redecide_forced, threads) if fuse else None
         self._episode_ticks = np.zeros(env.num_envs, np.int64)
         self._running = np.zeros(env.num_envs, bool)
 
@@ -98,8 +106,9 @@ class OptionsExecutor:
     def situation(self, rows: Array | None = None) -> Situation:
         """What a policy needs to decide for `rows`."""
         rows = self._rows(rows)
+        obs, mask = self.obs.take(rows, axis=0), self.mask.take(rows, axis=0)
         first = self._episode_ticks[rows] == 0
-        return Situation(rows, self.obs[rows], self.mask[rows], self.env.snapshot(rows), first)
+        return Situation(rows, obs, mask, self.env.snapshot(rows), first)
 
     def step(
         self,
@@ -124,32 +133,29 @@ class OptionsExecutor:
         mask, forced = self.mask.take(rows, axis=0), self.forced.take(rows)
         options, substituted = self.rules.admit(choices, mask)
         self.substitutions += int(np.count_nonzero(substituted))
-        ticks_left = max_episode_ticks - self._episode_ticks.take(rows)
-        log, duration, terminated, truncated, aborted = self._run(
-            rows, options, forced, ticks_left, on_tick
-        )
-        self._episode_ticks[rows] += duration
-        going_on = rows
-        if np.count_nonzero(ended := terminated | truncated):
-            self._running[rows] = ~ended
-            self.mask[rows[terminated]], self.forced[rows[terminated]] = True, False
-            going_on = rows[~terminated]
-        self._refresh_masks(going_on)
-        tick_obs, tick_acts, tick_rewards = _by_decision(log, duration)
+        plans = self.rules.start(snapshot := self.env.snapshot(rows), options)
+        ticks_left = float(max_episode_ticks) - self._episode_ticks.take(rows)
+        orders = Orders(rows, self.obs.take(rows, axis=0), plans, forced, ticks_left)
+        if self._fused is not None and on_tick is None:
+            ran = self._fused(orders)
+        else:
+            ran = run_plans(self.env, self.rules, orders, snapshot, on_tick)
+        self._take_over(rows, ran)
+        tick_rewards = ran.tick_rewards
         decisions = Decisions(
             stream=rows,
             mask=mask,
             option=options,
-            duration=duration,
-            next_obs=self.obs.take(rows, axis=0),
+            duration=ran.duration,
+            next_obs=ran.next_obs,
             next_mask=self.mask.take(rows, axis=0),
-            terminated=terminated,
-            truncated=truncated,
+            terminated=ran.terminated,
+            truncated=ran.truncated,
             forced=forced,
-            aborted=aborted,
+            aborted=ran.aborted,
             substituted=substituted,
-            tick_obs=tick_obs,
-            tick_acts=tick_acts,
+            tick_obs=ran.tick_obs,
+            tick_acts=ran.tick_acts,
             tick_rewards=checked_rewards(tick_rewards, len(tick_rewards), "the env"),
         )
         if self._reward_model is not None:
@@ -173,73 +179,24 @@ class OptionsExecutor:
     def _rows(self, rows: Array | None) -> Array:
         return np.arange(self.env.num_envs) if rows is None else np.array(rows, np.int64)
 
-    def _run(
-        self,
-        rows: Array,
-        options: Array,
-        forced: Array,
-        ticks_left: Array,
-        on_tick: Callable[[Array], None] | None,
-    ) -> tuple[list[tuple[Array, ...]], Array, Array, Array, Array]:
-        """Each tick's log, and each option's duration, `terminated`, `truncated` and `aborted`.
-
-        The loop's arrays hold the rows that still move. They shrink only when some stop, since
-        with few rows the number of NumPy calls is all that a tick costs.
-        """
-        env, rules, log = self.env, self.rules, list[tuple[Array, ...]]()
-        duration, elapsed = np.zeros((2, len(rows)), np.int64)
-        terminated, truncated, aborted = np.zeros((3, len(rows)), bool)
-        live, obs, snapshot = np.arange(len(rows)), self.obs.take(rows, axis=0), env.snapshot(rows)
-        plans, soonest_end = rules.start(snapshot, options), ticks_left.min()
-
-        def without(stop: Array) -> list[Array]:
-            self.obs[rows[stop]], duration[live[stop]] = obs[stop], len(log)
-            kept = (~stop).nonzero()[0]
-            return [part.take(kept, axis=0) for part in (live, rows, obs, plans, forced, elapsed)]
-
-        while True:
-            actions = rules.act(snapshot, plans, elapsed)
-            tick = env.step(rows, actions)
-            log.append((live, obs, actions, np.array(tick.rewards, np.float64)))
-            obs, elapsed = np.array(tick.obs, obs.dtype), elapsed + 1
-            for row, info in tick.infos.items():
-                self.infos[row] = info
-            if on_tick is not None:
-                on_tick(rows)
-            ended = tick.terminated | tick.truncated
-            if len(log) >= soonest_end:
-                ended = ended | (ticks_left[live] <= len(log))
-            if count := np.count_nonzero(ended):
-                terminated[live], truncated[live] = tick.terminated, ended & ~tick.terminated
-                if count == len(live):
-                    break
-                live, rows, obs, plans, forced, elapsed = without(ended)
-            snapshot = env.snapshot(rows)
-            stop, unsafe = rules.must_stop(snapshot, plans, elapsed, forced)
-            if count := np.count_nonzero(stop):
-                aborted[live] = unsafe
-                if count == len(live):
-                    break
-                live, rows, obs, plans, forced, elapsed = without(stop)
-                snapshot = env.snapshot(rows)
-        self.obs[rows], duration[live] = obs, len(log)
-        return log, duration, terminated, truncated, aborted
+    def _take_over(self, rows: Array, ran: Outcome) -> None:
+        """Bring each row's present state up to date."""
+        self.obs[rows] = ran.next_obs
+        self._episode_ticks[rows] += ran.duration
+        for row, info in ran.infos.items():
+            self.infos[row] = info
+        if ran.feasible is not None:
+            self.mask[rows], self.forced[rows] = self.rules.with_fallback(ran.feasible)
+        going_on = rows
+        if np.count_nonzero(ended := ran.terminated | ran.truncated):
+            self._running[rows], over = ~ended, rows[ran.terminated]
+            self.mask[over], self.forced[over] = True, False
+            going_on = rows[~ran.terminated]
+        if ran.feasible is None:
+            self._refresh_masks(going_on)
 
     def _refresh_masks(self, rows: Array) -> None:
         if len(rows):
             self.mask[rows], self.forced[rows] = self.rules.masks(
                 self.env.snapshot(rows), len(rows)
             )
-
-
-def _by_decision(log: Sequence[tuple[Array, ...]], duration: Array) -> list[Array]:
-    """Reorder columns from tick after tick to decision after decision."""
-    if len(duration) == 1:
-        return [np.concatenate(column) for column in list(zip(*log, strict=True))[1:]]
-    first_tick = np.cumsum(duration) - duration
-    columns = [np.empty((duration.sum(), *part.shape[1:]), part.dtype) for part in log[0][1:]]
-    for elapsed, (live, *parts) in enumerate(log):
-        places = first_tick[live] + elapsed
-        for column, part in zip(columns, parts, strict=True):
-            column[places] = part
-    return columns

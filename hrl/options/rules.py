@@ -57,6 +57,9 @@ class OptionRules:
                 f"expected a mask of shape {(rows, len(self.names))} (rows, options) "
                 f"from the planner, got {mask.shape}"
             )
+        return self.with_fallback(mask)
+
+    def with_fallback(self, mask: Array) -> tuple[Array, Array]:
         forced: Array = ~np.logical_or.reduce(mask, axis=1)
         if np.count_nonzero(forced):
             mask[:, self.planner.fallback] |= forced

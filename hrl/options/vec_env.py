@@ -104,11 +104,16 @@ class OptionsVecEnv(VecEnv):
             self.reset_infos[row] = self.executor.infos[row] | {"only_fallback": only_fallback}
 
 
+def env_info(infos: Sequence[dict[str, Any]], row: int) -> dict[str, Any]:
+    """At least the env's own keys of one of a step's infos, without the cost of the others."""
+    return (infos.of_env if isinstance(infos, _Infos) else infos)[row]
+
+
 class _Infos(Sequence[dict[str, Any]]):
     """A step's infos, each built when it is read: hundreds would cost more than the step."""
 
     def __init__(self, decisions: Decisions, infos: list[dict[str, Any]], forced: Array) -> None:
-        self._decisions, self._env_infos, self._forced = decisions, infos, forced
+        self._decisions, self.of_env, self._forced = decisions, infos, forced
 
     def __len__(self) -> int:
         return len(self._decisions)
@@ -119,7 +124,7 @@ class _Infos(Sequence[dict[str, Any]]):
 
     def _get(self, row: int) -> dict[str, Any]:
         decisions = self._decisions
-        info = self._env_infos[row] | decision_info(decisions, row)
+        info = self.of_env[row] | decision_info(decisions, row)
         info["only_fallback"] = bool(self._forced[row])
         info["TimeLimit.truncated"] = bool(decisions.truncated[row])
         if decisions.terminated[row] or decisions.truncated[row]:

@@ -8,7 +8,8 @@ from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 from hrl.driving.env import DrivingBatch
-from hrl.driving.traffic import TICK_S, follows
+from hrl.driving.motion import follows
+from hrl.driving.traffic import TICK_S
 from hrl.options import OptionsExecutor
 from planners import Shield, VelocityPlanner
 from tests.toys import scene

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hrl.driving.env import DrivingBatch, DrivingEnv
 from hrl.driving.evaluation import evaluate_driving
 from hrl.driving.geometry import boxes_overlap, circles_overlap, pose_at
-from hrl.driving.traffic import follows
+from hrl.driving.motion import follows
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv, OptionsWrapper
 from hrl.rollouts import rollout

@@ -74,7 +74,7 @@ class Sheet:
         texts = {key: table[key] for key in names if not _is_numeric(table[key])}
         values = {key: table[key].to_numpy(float, na_value=np.nan) for key in names.keys() - texts}
         for key, cells in self._with_points(texts, names).items():
-            values[key] = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+            values[key] = _floats(cells)
             wrong = ~cells[np.isnan(values[key])].str.lower().isin(_NO_VALUE)
             self._refuse(texts[key], wrong, f"{names[key]} must be a number")
         return values
@@ -182,6 +182,14 @@ class Sheet:
             raise
         except (OSError, EOFError, ValueError, csv.Error, zlib.error, pa.ArrowException) as error:
             raise InputError(f"cannot read {self.file}: {' '.join(str(error).split())}") from error
+
+
+def _floats(cells: pd.Series) -> Array:
+    """NaN for what is no number. Arrow is ten times as quick, but gives up at the first such."""
+    try:
+        return pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False).copy()
+    except pa.ArrowException:
+        return pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
 
 
 def _is_numeric(cells: pd.Series) -> bool:

@@ -1,23 +1,37 @@
 """The benchmark's traffic: who is present, how they accelerate, and whom they hit."""
 
 import math
+from typing import NamedTuple
 
 from hrl._jit import kernel
+from hrl.driving.motion import LEADER_BOUND_M, gap_to, idm_accel, move, pose_ahead, vehicles_overlap
 from hrl.driving.simulator.script import Script
-from hrl.driving.traffic import (
-    MAX_ACCEL_MPS2,
-    PARKED_PATH_M,
-    TICK_S,
-    Vehicle,
-    gap_to,
-    idm_accel,
-    move,
-    pose_ahead,
-    vehicles_overlap,
-)
+from hrl.driving.sweep import Sweep, index_all, index_slots, near, near_ego
+from hrl.driving.traffic import MAX_ACCEL_MPS2, PARKED_PATH_M, TICK_S, Vehicle
 from hrl.protocols import Array
 
 _LEAST_LEAVING_SPEED_MPS = 1.0
+
+
+class Scenes(NamedTuple):
+    """A `Simulator`'s state, as kernels take it.
+
+    Attributes:
+        end_frames: (scenes,) from which on no vehicle enters.
+        replayed: (scenes, tracks) which tracks appear. With no columns, all but the ego's.
+        courses: (scenes, ticks + 1, 3) x, y and speed of slot 0. With no rows, none is noted.
+        overlapped: (scenes,) whether any two vehicles have overlapped, where courses are noted.
+    """
+
+    vehicles: Array
+    counts: Array
+    ticks: Array
+    frames: Array
+    end_frames: Array
+    replayed: Array
+    reactive: bool
+    courses: Array
+    overlapped: Array
 
 
 @kernel
@@ -30,7 +44,7 @@ def _place(waypoints: Array, vehicle: Vehicle) -> None:
     vehicle.x, vehicle.y, vehicle.cos, vehicle.sin = pose_ahead(waypoints, vehicle, 0.0)
 
 
-@kernel
+@kernel(inline=False)
 def _enter(script: Script, slots: Array, slot: int, track: int, frame: int) -> None:
     """Put a track into a slot, in the state that it was recorded in at `frame`."""
     slots[slot] = script.entrants[track]
@@ -55,14 +69,15 @@ def _replay_accel(tracks: Array, log: Array, vehicle: Vehicle, frame: int) -> fl
 def _react(waypoints: Array, present: Array, slot: int, leaders: Array) -> None:
     """Let IDM take a vehicle over from its record, or hand it back."""
     vehicle = present[slot]
-    gap, closing_speed = math.inf, 0.0
-    for leader in leaders:
-        if leader != slot:
-            distance = gap_to(waypoints, vehicle, present[leader])
-            if distance < gap:
-                gap, closing_speed = distance, vehicle.speed - present[leader].speed
-    has_leader = gap < math.inf
+    gap, leader = math.inf, -1
+    for other in leaders:
+        if other != slot:
+            distance = gap_to(waypoints, vehicle, present[other])
+            if distance < gap or (distance == gap and other < leader):
+                gap, leader = distance, other
+    has_leader = leader >= 0
     if has_leader or vehicle.taken_over:
+        closing_speed = vehicle.speed - present[leader].speed if has_leader else 0.0
         accel = idm_accel(vehicle.speed, gap, closing_speed)
         hands_back = abs(accel) <= MAX_ACCEL_MPS2 and (not has_leader or accel > vehicle.accel)
         vehicle.taken_over = not hands_back
@@ -78,78 +93,113 @@ def _has_left(tracks: Array, vehicle: Vehicle, frame: int) -> bool:
 
 
 @kernel
-def start_scenes(
-    script: Script, vehicles: Array, counts: Array, frames: Array, scenes: Array, egos: Array
-) -> None:
-    """Set each scene to its entry of `frames`. Its ego starts its track in slot 0, controlled."""
-    for index in range(len(scenes)):
-        scene, ego = scenes[index], egos[index]
-        frame = frames[scene]
-        _enter(script, vehicles[scene], 0, ego, script.tracks[ego].first_frame)
-        vehicles[scene, 0].controlled = True
-        count = 1
-        for entry in range(script.frame_offsets[frame], script.frame_offsets[frame + 1]):
-            if script.frame_tracks[entry] != ego:
-                _enter(script, vehicles[scene], count, script.frame_tracks[entry], frame)
-                count += 1
-        counts[scene] = count
+def find_hit(present: Array, slot: int, nearby: Array) -> int:
+    """The lowest slot among `nearby` whose vehicle overlaps that of `slot`, or -1."""
+    hit = -1
+    for other in nearby:
+        if other != slot and vehicles_overlap(present[slot], present[other]):
+            hit = other if hit < 0 else min(hit, other)
+    return hit
+
+
+@kernel(inline=False)
+def _any_overlap(present: Array, sweep: Sweep) -> bool:
+    index_all(present, sweep)
+    for slot in range(len(present)):
+        for other in sweep.slots[near(sweep, present[slot], 0.0, 0.0)]:
+            if other < slot and vehicles_overlap(present[slot], present[other]):
+                return True
+    return False
 
 
 @kernel
-def advance_scenes(
-    script: Script,
-    vehicles: Array,
-    counts: Array,
-    frames: Array,
-    end_frames: Array,
-    replayed: Array,
-    scenes: Array,
-    reactive: bool,
-    leaders: Array,
-) -> None:
-    """Advance scenes by a tick. A controlled vehicle's `accel` holds its command.
+def _note_course(state: Scenes, scene: int) -> None:
+    ego, noted = state.vehicles[scene, 0], state.courses[scene, state.ticks[scene]]
+    noted[0], noted[1], noted[2] = ego.x, ego.y, ego.speed
 
-    Vehicles keep their order, and controlled ones stay until they are `leaving`. `replayed` says
-    for each scene which tracks appear; with no columns all do but the ego in slot 0. `leaders` is
-    scratch space.
-    """
-    tracks, waypoints = script.tracks, script.waypoints
-    for scene in scenes:
-        slots, frame = vehicles[scene], frames[scene]
-        present = slots[: counts[scene]]
-        leading = 0
-        for slot in range(len(present)):
-            if present[slot].controlled or present[slot].taken_over:
-                leaders[leading] = slot
-                leading += 1
-        for slot in range(len(present)):
-            if not present[slot].controlled:
-                present[slot].accel = _replay_accel(tracks, script.log, present[slot], frame)
-                if reactive and not present[slot].obstacle:
-                    _react(waypoints, present, slot, leaders[:leading])
 
-        frame = frames[scene] = frame + 1
-        count = 0
-        for slot in range(len(present)):
-            vehicle = present[slot]
-            speed = vehicle.speed
-            vehicle.s, vehicle.speed = move(vehicle.s, speed, _limit(vehicle.accel))
-            vehicle.accel = (vehicle.speed - speed) / TICK_S
-            if not vehicle.leaving and (
-                vehicle.controlled or not _has_left(tracks, vehicle, frame)
-            ):
-                _place(waypoints, vehicle)
-                if count != slot:
-                    slots[count] = vehicle
-                count += 1
-        if frame < end_frames[scene]:
+@kernel
+def start_scenes(script: Script, state: Scenes, scenes: Array, egos: Array, shifts: Array) -> None:
+    """Start each scene `shifts` ticks after its ego's first frame, with that ego in slot 0,
+    controlled. Where its spot is taken then, the scene starts without the shift."""
+    for index in range(len(scenes)):
+        scene, ego, slots = scenes[index], egos[index], state.vehicles[scenes[index]]
+        track = script.tracks[ego]
+        shifted = track.first_frame + shifts[index]
+        for frame in (min(max(shifted, track.start_frame), track.end_frame - 1), track.first_frame):
+            _enter(script, slots, 0, ego, track.first_frame)
+            count, taken = 1, False
             for entry in range(script.frame_offsets[frame], script.frame_offsets[frame + 1]):
-                track = script.frame_tracks[entry]
-                appears = replayed[scene, track] if replayed.shape[1] else track != slots[0].track
-                if tracks[track].first_frame == frame and appears:
-                    _enter(script, slots, count, track, frame)
+                if script.frame_tracks[entry] != ego:
+                    _enter(script, slots, count, script.frame_tracks[entry], frame)
+                    taken |= vehicles_overlap(slots[0], slots[count])
                     count += 1
-        counts[scene] = count
+            state.counts[scene], state.frames[scene] = count, frame
+            if not taken:
+                break
+        slots[0].controlled = True
+        state.ticks[scene], state.end_frames[scene] = 0, track.end_frame
+        if len(state.courses):
+            state.overlapped[scene] = False
+            _note_course(state, scene)
+
+
+@kernel
+def _choose_accels(
+    script: Script, present: Array, frame: int, reactive: bool, sweep: Sweep
+) -> None:
+    leading = 0
+    for slot in range(len(present)):
+        sweep.slots[leading] = slot
+        leading += present[slot].controlled | present[slot].taken_over
+    index_slots(present, leading, sweep)
+    for slot in range(len(present)):
+        vehicle = present[slot]
+        if not vehicle.controlled:
+            vehicle.accel = _replay_accel(script.tracks, script.log, vehicle, frame)
+            if reactive and not vehicle.obstacle:
+                leaders = sweep.slots[near(sweep, vehicle, LEADER_BOUND_M, 0.0)]
+                _react(script.waypoints, present, slot, leaders)
+
+
+@kernel
+def advance_scene(script: Script, state: Scenes, scene: int, sweep: Sweep) -> None:
+    """One tick. A controlled vehicle's `accel` holds its command.
+
+    Vehicles keep their order, and controlled ones stay until they are `leaving`.
+    """
+    tracks, slots, frame = script.tracks, state.vehicles[scene], state.frames[scene] + 1
+    present = slots[: state.counts[scene]]
+    _choose_accels(script, present, frame - 1, state.reactive, sweep)
+    count = 0
+    for slot in range(len(present)):
+        vehicle = present[slot]
+        speed = vehicle.speed
+        vehicle.s, vehicle.speed = move(vehicle.s, speed, _limit(vehicle.accel))
+        vehicle.accel = (vehicle.speed - speed) / TICK_S
+        if not vehicle.leaving and (vehicle.controlled or not _has_left(tracks, vehicle, frame)):
+            _place(script.waypoints, vehicle)
+            if count != slot:
+                slots[count] = vehicle
+            count += 1
+    if frame < state.end_frames[scene]:
+        for entry in range(script.entry_offsets[frame], script.entry_offsets[frame + 1]):
+            track = script.entry_tracks[entry]
+            chosen = state.replayed.shape[1] > 0
+            if state.replayed[scene, track] if chosen else track != slots[0].track:
+                _enter(script, slots, count, track, frame)
+                count += 1
+    state.counts[scene], state.frames[scene] = count, frame
+    state.ticks[scene] += 1
+    if len(state.courses):
+        state.overlapped[scene] = state.overlapped[scene] or _any_overlap(slots[:count], sweep)
+        _note_course(state, scene)
+
+
+@kernel
+def advance_scenes(script: Script, state: Scenes, scenes: Array, sweep: Sweep) -> None:
+    for scene in scenes:
+        advance_scene(script, state, scene, sweep)
 
 
 @kernel
@@ -182,25 +232,23 @@ def enter_due(
 
 
 @kernel
-def find_hits(vehicles: Array, counts: Array, scenes: Array, slots: Array, hits: Array) -> None:
+def find_hits(
+    vehicles: Array, counts: Array, scenes: Array, slots: Array, sweep: Sweep, hits: Array
+) -> None:
     """For each vehicle named, the slot of one that it overlaps, or -1."""
-    for index in range(len(scenes)):
-        present, slot = vehicles[scenes[index]], slots[index]
-        hits[index] = -1
-        for other in range(counts[scenes[index]]):
-            if other != slot and vehicles_overlap(present[slot], present[other]):
-                hits[index] = other
-                break
+    for row in range(len(scenes)):
+        present = vehicles[scenes[row]][: counts[scenes[row]]]
+        nearby = sweep.slots[near_ego(present, scenes, row, slots[row], sweep, 0.0, 0.0)]
+        hits[row] = find_hit(present, slots[row], nearby)
 
 
 @kernel
-def find_overlaps(vehicles: Array, counts: Array, scenes: Array, overlaps: Array) -> None:
-    """Set `overlaps` for each scene in which any two vehicles overlap."""
-    for index in range(len(scenes)):
-        present = vehicles[scenes[index]]
-        for slot in range(counts[scenes[index]]):
-            for other in range(slot):
-                overlaps[index] |= vehicles_overlap(present[slot], present[other])
+def find_overlaps(
+    vehicles: Array, counts: Array, scenes: Array, sweep: Sweep, overlaps: Array
+) -> None:
+    """For each scene, whether any two of its vehicles overlap."""
+    for row in range(len(scenes)):
+        overlaps[row] = _any_overlap(vehicles[scenes[row]][: counts[scenes[row]]], sweep)
 
 
 @kernel

@@ -30,6 +30,7 @@ class Script(NamedTuple):
         log: (rows, 2) recorded arc length in m and speed in m/s.
         frame_offsets: (frames + 1,) where each frame starts in `frame_tracks`.
         frame_tracks: (rows,) the tracks present in each frame.
+        entry_offsets, entry_tracks: likewise, the tracks that appear in each frame.
         waypoints: (points, 4) every path.
     """
 
@@ -38,6 +39,8 @@ class Script(NamedTuple):
     log: Array
     frame_offsets: Array
     frame_tracks: Array
+    entry_offsets: Array
+    entry_tracks: Array
     waypoints: Array
 
 
@@ -69,22 +72,21 @@ def write_script(recordings: Sequence[Recording]) -> Script:
 
     row_track = np.repeat(np.arange(len(tracks)), tracks["rows"])
     row_frame = np.arange(len(row_track)) + (tracks["first_frame"] - tracks["first_row"])[row_track]
-    frame_offsets = np.concatenate([[0], np.cumsum(np.bincount(row_frame))])
-    frame_tracks = row_track[np.argsort(row_frame, kind="stable")]
+    present = _by_frame(row_track, row_frame, clock)
+    entering = _by_frame(np.arange(len(tracks)), tracks["first_frame"], clock)
     return Script(
-        tracks, entrants, np.concatenate(logs), frame_offsets, frame_tracks, np.concatenate(paths)
+        tracks, entrants, np.concatenate(logs), *present, *entering, np.concatenate(paths)
     )
 
 
 def most_vehicles(script: Script, ticks: int) -> int:
     """How many vehicles a scene can hold within `ticks` of its start, if none of them leaves."""
-    frames, entries = (
-        np.arange(len(script.frame_offsets) - 1),
-        np.sort(script.tracks["first_frame"]),
-    )
-    later = np.searchsorted(entries, frames + ticks, "right") - np.searchsorted(
-        entries, frames, "right"
-    )
-    return (
-        int((np.diff(script.frame_offsets) + later).max()) + 1
-    )  # an ego may start out of its time
+    entered = script.entry_offsets[1:]  # by the end of each frame
+    later = entered[np.minimum(np.arange(len(entered)) + ticks, len(entered) - 1)] - entered
+    out_of_its_time = 1  # an ego whose start is shifted
+    return int((np.diff(script.frame_offsets) + later).max()) + out_of_its_time
+
+
+def _by_frame(tracks: Array, frames: Array, count: int) -> tuple[Array, Array]:
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(frames, minlength=count))])
+    return offsets, tracks[np.argsort(frames, kind="stable")]

@@ -8,6 +8,7 @@ import numpy as np
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import kernels
 from hrl.driving.simulator.script import most_vehicles, write_script
+from hrl.driving.sweep import Sweep
 from hrl.driving.traffic import VEHICLE, TrafficSnapshot
 from hrl.errors import InputError, check_choice, check_count
 from hrl.protocols import Array
@@ -25,6 +26,7 @@ class Simulator:
         counts: (scenes,) slots in use.
         ticks: (scenes,) since the scene's start.
         frames: (scenes,) the time on the script's clock.
+        courses, overlapped: see `kernels.Scenes`. They are empty until `note_courses`.
     """
 
     _STATE: ClassVar[tuple[str, ...]] = ("vehicles", "counts", "ticks", "frames", "_end_frames")
@@ -46,17 +48,36 @@ class Simulator:
         self._end_frames = np.zeros(scenes, np.int64)
         self._replayed = np.zeros((scenes, 0), bool)
         self._reactive = traffic == "reactive"
+        self.courses, self.overlapped = np.zeros((0, 0, 3)), np.zeros(0, bool)
+        self._sweep = Sweep.of(self.vehicles)
 
-    def start(self, scenes: Array, tracks: Array, shift_ticks: Array | int = 0) -> None:
+    @property
+    def state(self) -> kernels.Scenes:
+        return kernels.Scenes(
+            vehicles=self.vehicles,
+            counts=self.counts,
+            ticks=self.ticks,
+            frames=self.frames,
+            end_frames=self._end_frames,
+            replayed=self._replayed,
+            reactive=self._reactive,
+            courses=self.courses,
+            overlapped=self.overlapped,
+        )
+
+    def note_courses(self) -> None:
+        """From each scene's next start on, keep what the metrics need."""
+        self.courses = np.zeros((len(self.counts), self.max_ticks + 1, 3))
+        self.overlapped = np.zeros(len(self.counts), bool)
+
+    def start(self, scenes: Array, tracks: Array, shift_ticks: Array | None = None) -> None:
         """Start each scene at the first frame of a track, and take control of that track.
 
-        With `shift_ticks` that vehicle sets out so much later, as far as the recording allows.
+        With `shift_ticks` that vehicle sets out so much later, as far as the recording allows,
+        unless its spot is taken then.
         """
-        egos = self.script.tracks[tracks]
-        frames = egos["first_frame"] + shift_ticks
-        self.frames[scenes] = np.clip(frames, egos["start_frame"], egos["end_frame"] - 1)
-        self.ticks[scenes], self._end_frames[scenes] = 0, egos["end_frame"]
-        kernels.start_scenes(self.script, self.vehicles, self.counts, self.frames, scenes, tracks)
+        shifts = np.zeros_like(scenes) if shift_ticks is None else shift_ticks
+        kernels.start_scenes(self.script, self.state, scenes, tracks, shifts)
 
     def command(self, scenes: Array, slots: Array, accel_mps2: Array) -> None:
         """Give controlled vehicles their acceleration for the next tick."""
@@ -67,21 +88,18 @@ class Simulator:
     def advance(self, scenes: Array) -> None:
         if (self.ticks[scenes] >= self.max_ticks).any():
             raise InputError("expected a running scene, got one that is not started or out of time")
-        self.ticks[scenes] += 1
-        scratch = np.empty(self.vehicles.shape[1], np.int64)
-        state = self.vehicles, self.counts, self.frames, self._end_frames, self._replayed
-        kernels.advance_scenes(self.script, *state, scenes, self._reactive, scratch)
+        kernels.advance_scenes(self.script, self.state, scenes, self._sweep)
 
     def hits(self, scenes: Array, slots: Array) -> Array:
         """The slot of a vehicle that each of these overlaps, or -1."""
         hits = np.empty(len(scenes), np.int64)
-        kernels.find_hits(self.vehicles, self.counts, scenes, slots, hits)
+        kernels.find_hits(self.vehicles, self.counts, scenes, slots, self._sweep, hits)
         return hits
 
     def any_overlap(self, scenes: Array) -> Array:
         """Whether any two vehicles of each scene overlap."""
         overlaps = np.zeros(len(scenes), bool)
-        kernels.find_overlaps(self.vehicles, self.counts, scenes, overlaps)
+        kernels.find_overlaps(self.vehicles, self.counts, scenes, self._sweep, overlaps)
         return overlaps
 
     def recorded_accel(self, scenes: Array, slots: Array) -> Array:

@@ -1,0 +1,47 @@
+"""Work on several threads, each of which claims a part until none is left."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+
+@intrinsic
+def _claim(_: Any, counter: Any, rows: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(counter)(context, builder, arguments[0])
+        return builder.atomic_rmw("add", array.data, arguments[1], "monotonic")
+
+    return types.int64(counter, types.int64), generate
+
+
+# In a kernel, `claim(counter, rows)` gives the first of so many rows that no other thread has.
+claim: Callable[[Any, int], int] = _claim  # type: ignore[assignment]
+
+
+def share_out(kernel: Callable[..., None], given: Sequence[Any], scratch: Sequence[Any]) -> None:
+    """Call `kernel(*given, own, counter)` on a thread for each `own` of `scratch`."""
+    counter = np.zeros(1, np.int64)
+    on_threads([partial(kernel, *given, own, counter) for own in scratch])
+
+
+def on_threads(workers: Sequence[Callable[[], None]]) -> None:
+    """Run workers that each take work until none is left. The first runs on this thread."""
+    helpers = [_pool(os.getpid()).submit(worker) for worker in workers[1:]]
+    try:
+        workers[0]()
+    finally:
+        failures = [helper.exception() for helper in helpers if not helper.cancel()]
+    for failure in filter(None, failures):
+        raise failure
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(os.cpu_count(), "hrl")

@@ -1,0 +1,51 @@
+"""The broad phase may leave out only vehicles that make no difference."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hrl.driving.motion import vehicles_overlap
+from hrl.driving.observations import Observer
+from hrl.driving.simulator import kernels
+from hrl.driving.sweep import Sweep
+from hrl.driving.traffic import VEHICLE, TrafficSnapshot
+from hrl.protocols import Situation
+from planners import Idm, VelocityPlanner
+
+
+@st.composite
+def crowds(draw):
+    """One scene of straight paths, with every vehicle as an ego."""
+    rng, count = np.random.default_rng(draw(st.integers(0, 2**32))), draw(st.integers(2, 60))
+    one = np.zeros(count, VEHICLE)
+    one["x"], one["y"] = rng.uniform(0, draw(st.permutations([25, 400])), (count, 2)).T
+    heading = rng.integers(4, size=count) * np.pi / 2 + rng.normal(0, 0.1, count)
+    one["cos"], one["sin"], one["speed"] = np.cos(heading), np.sin(heading), rng.gamma(2, 5, count)
+    one["length"], one["width"] = rng.uniform(1, 15, count), rng.uniform(1, 3, count)
+    one["path_start"], one["path_points"], one["path_length"] = np.arange(count), 1, 100
+    waypoints = np.column_stack([one[name] for name in ("x", "y", "cos", "sin")])
+    rows = np.arange(count)
+    return TrafficSnapshot(one[None], np.array([count]), waypoints, 0 * rows, rows)
+
+
+@given(crowds())
+def test_egos_of_one_scene_see_and_do_what_each_would_alone(crowd):
+    def idm(snapshot):
+        return Idm()(Situation(None, None, None, snapshot))
+
+    for ask in Observer(radius_m=30), Observer("sectors"), VelocityPlanner().feasible, idm:
+        alone = [ask(crowd.take(np.array([row]))) for row in range(len(crowd))]
+        np.testing.assert_array_equal(ask(crowd), np.concatenate(alone))
+
+
+@given(crowds())
+def test_overlaps_are_those_of_all_pairs(crowd):
+    present, sweep = crowd.vehicles[0], Sweep.of(crowd.vehicles)
+    expected = [
+        next((j for j, b in enumerate(present) if i != j and vehicles_overlap(a, b)), -1)
+        for i, a in enumerate(present)
+    ]
+    hits, overlaps = np.empty(len(crowd), np.int64), np.empty(1, bool)
+    kernels.find_hits(crowd.vehicles, crowd.counts, crowd.scene, crowd.slot, sweep, hits)
+    kernels.find_overlaps(crowd.vehicles, crowd.counts, crowd.scene[:1], sweep, overlaps)
+    assert (hits.tolist(), overlaps[0]) == (expected, max(expected) >= 0)
