@@ -21,7 +21,7 @@ reward:  # added to the discriminator's
 train:
   rounds: 150
   validate_every: 10
-  save_every: 10  # rounds between checkpoints; each validation writes one too
+  save_every: 50  # rounds between checkpoints
   buffer_size: 150000  # the policy's latest ticks, from which the discriminator draws
   random_share: 0.1  # of those draws come from a random policy, so that it learns what stalling is
 bench:

@@ -1,8 +1,9 @@
 """The training loop and the reward that all learned discriminators share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -15,6 +16,7 @@ from discriminators.objectives import OBJECTIVES, REWARD_FORMS, gradient_penalty
 from hrl.demonstrations import Demonstrations
 from hrl.errors import check_choice, check_count, check_positive, check_range
 from hrl.networks import Inputs, Network
+from hrl.networks.threads import side_by_side
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 
@@ -109,32 +111,49 @@ class LearnedDiscriminator(nn.Module, ABC):
     ) -> dict[str, float]:
         self.absorbing_inputs.fit(demonstrations.transitions.obs)
         self.train()
-        steps = [self._step(*self._batches(demonstrations, experience)) for _ in range(self._steps)]
+        draw, steps = partial(self._batches, demonstrations, experience), []
+        batches = draw()
+        for left in reversed(range(self._steps)):
+            self.optimizer.zero_grad()
+            aside = partial(self._flatten_and_draw, batches, draw if left else None)
+            figures, batches = side_by_side(partial(self._tell_apart, *batches), aside)
+            self.optimizer.step()
+            steps.append(figures)
         self.eval()
         names = ("loss", "accuracy", "expert_logit", "policy_logit")
         return dict(zip(names, torch.stack(steps).mean(dim=0).tolist(), strict=True))
 
-    def _step(self, expert: Batch, policy: Batch) -> Tensor:
+    def _tell_apart(self, expert: Batch, policy: Batch) -> Tensor:
+        """Add the objective's gradient, and give the figures to log."""
         size = len(expert.inputs[0])
         # One pass over both sides, so that a net with batch statistics cannot tell them by those.
         both = map(torch.cat, zip(expert.inputs, policy.inputs, strict=True))
         expert_logits, policy_logits = self.net(*both).split(size)
-        loss = self._objective(expert_logits, policy_logits) / size
-        total = loss
+        total = loss = self._objective(expert_logits, policy_logits) / size
         if self.absorbing is not None and len(expert.final_obs) + len(policy.final_obs):
             ends = (self._absorbing_logits(side.final_obs) for side in (expert, policy))
             total = total + self._objective(*ends) / size
-        if self._penalty:
-            mix = torch.as_tensor(self._rng.random(min(size, _PENALTY_ROWS), np.float32))
-            ours, theirs = ([x[: len(mix)] for x in side.inputs] for side in (expert, policy))
-            slope = gradient_penalty(self.net, ours, theirs, mix.to(self._device), self._free_slope)
-            total = total + self._penalty * slope
-        self.optimizer.zero_grad()
         total.backward()
-        self.optimizer.step()
         with torch.no_grad():
             accuracy = torch.cat([expert_logits > 0, policy_logits < 0]).float().mean()
             return torch.stack([loss / 2, accuracy, expert_logits.mean(), policy_logits.mean()])
+
+    def _flatten_and_draw(
+        self, batches: tuple[Batch, Batch], draw: Callable[[], Any] | None
+    ) -> Any:
+        """The smaller part of a step: the penalty, and the next step's batches."""
+        if self._penalty:
+            self._flatten(*batches)
+        return draw() if draw else None
+
+    def _flatten(self, expert: Batch, policy: Batch) -> None:
+        """Add the gradient of the penalty on the slope."""
+        rows = min(len(expert.inputs[0]), _PENALTY_ROWS)
+        mix = torch.as_tensor(self._rng.random(rows, np.float32), device=self._device)
+        ours, theirs = ([x[:rows] for x in side.inputs] for side in (expert, policy))
+        slope = gradient_penalty(self.net, ours, theirs, mix, self._free_slope)
+        if slope.requires_grad:  # a net that reads nothing has none
+            (self._penalty * slope).backward()
 
     def _absorbing_logits(self, final_obs: Array) -> Tensor:
         assert self.absorbing is not None

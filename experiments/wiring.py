@@ -12,6 +12,7 @@ from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError, check_count, check_range
 from hrl.learners import OptionsLearner, OptionsPolicy
 from hrl.multiagent import JointEnv, JointExecutor
+from hrl.networks.threads import thread_count
 from hrl.options import OptionsVecEnv
 from hrl.options.feed import DecisionFeed
 from hrl.options.rules import OptionRules
@@ -53,7 +54,8 @@ class Wiring:
     def vec_env(self) -> OptionsVecEnv | DecisionFeed:
         env, redecide = self.task.training_env(), self.config["redecide_forced"]
         if not isinstance(env, JointEnv):
-            return OptionsVecEnv(env, self.planner, redecide_forced=redecide)
+            threads = thread_count()
+            return OptionsVecEnv(env, self.planner, redecide_forced=redecide, threads=threads)
         planners, seed = dict.fromkeys(env.agents, self.planner), self.config["seed"]
         return JointExecutor(env, planners, seed=seed, redecide_forced=redecide).feeds["shared"]
 

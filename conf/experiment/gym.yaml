@@ -15,5 +15,6 @@ reward:
 train:
   rounds: 60
   validate_every: 10
+  save_every: 10
   buffer_size: 20000
   random_share: 0

@@ -12,6 +12,7 @@ reward:
 train:
   rounds: 12
   validate_every: 6
+  save_every: 6
   buffer_size: 20000
   random_share: 0
 audit:

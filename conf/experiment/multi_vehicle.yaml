@@ -8,3 +8,4 @@ reward:
   per_tick: -1  # one that waits holds all the others up
 train:
   rounds: 80
+  save_every: 10

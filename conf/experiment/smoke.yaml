@@ -12,4 +12,5 @@ cloning:
 train:
   rounds: 2
   validate_every: 1
+  save_every: 1
   buffer_size: 5000

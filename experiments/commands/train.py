@@ -19,6 +19,7 @@ from experiments.wiring import Wiring
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import LOCK_FILE, InputError, check_count, check_vacant
 from hrl.learners import OptionsPolicy
+from hrl.networks import spread
 
 _LIVE_FIGURES = {
     "rollout/success_rate": "success",
@@ -50,19 +51,12 @@ def main(config: dict[str, Any]) -> None:
         check_same_training(out, config, facts)
         if (state := newest_state(out)) and state["round"] > rounds:
             raise InputError(f"train.rounds is {rounds}, but {out} has done {state['round']}")
-    _clone(wiring, trainer, from_the_start=state is None)
-    write_run(out, config, facts)
-    for stale in _RESULTS:
-        (out / stale).unlink(missing_ok=True)
-    progress = Progress(trainer, out)
-    try:
-        progress.start(state)
-        _train(wiring, trainer, progress)
-    except (FloatingPointError, InputError, OSError) as error:
-        kept = f"The checkpoint of round {progress.saved} is sound: resume=true goes on from it"
-        advice = "It has no checkpoint yet" if progress.saved is None else kept
-        raise InputError(f"the training has stopped: {error}. {advice}") from error
-    progress.finish()
+    with spread(trainer.learner.policy, trainer.discriminator):
+        _clone(wiring, trainer, from_the_start=state is None)
+        write_run(out, config, facts)
+        for stale in _RESULTS:
+            (out / stale).unlink(missing_ok=True)
+        _train_safely(wiring, trainer, Progress(trainer, out), state)
 
     learner, best = trainer.learner, read_checkpoint(out, "best")
     restore(learner.policy, best, "policy")
@@ -84,14 +78,28 @@ def _resumes(out: Path, asked: bool) -> bool:
     return False
 
 
+def _train_safely(
+    wiring: Wiring, trainer: AdversarialTrainer, progress: Progress, state: dict[str, Any] | None
+) -> None:
+    """A failure says which checkpoint is left."""
+    try:
+        progress.start(state)
+        _train(wiring, trainer, progress)
+    except (FloatingPointError, InputError, OSError) as error:
+        kept = f"The checkpoint of round {progress.saved} is sound: resume=true goes on from it"
+        advice = "It has no checkpoint yet" if progress.saved is None else kept
+        raise InputError(f"the training has stopped: {error}. {advice}") from error
+    progress.finish()
+
+
 def _train(wiring: Wiring, trainer: AdversarialTrainer, progress: Progress) -> None:
     settings, learner, stops = wiring.config["train"], trainer.learner, Interruptions()
     rounds = settings["rounds"]
 
     def between_rounds(done: int) -> None:
-        if validates := done % settings["validate_every"] == 0 or done == rounds:
+        if done % settings["validate_every"] == 0 or done == rounds:
             _validate(wiring, trainer, progress, done)
-        if saves := bool(stops.waiting) or validates or done % settings["save_every"] == 0:
+        if saves := bool(stops.waiting) or done % settings["save_every"] == 0 or done == rounds:
             progress.save(done)
         if saves and stops.waiting:
             console.say(f"Saved after round {done}; resume=true goes on from there")

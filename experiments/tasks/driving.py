@@ -19,6 +19,7 @@ from hrl.driving.recordings.recording import egos_of
 from hrl.driving.traffic import TICK_S, TrafficSnapshot, action_space
 from hrl.errors import check_choice, check_count
 from hrl.multiagent import JointEnv
+from hrl.networks.threads import thread_count
 from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation
 from hrl.transitions import Trajectory
@@ -113,6 +114,9 @@ class DrivingTask:
         file = out and out / "trajectories.parquet"
         return self._evaluate(self._recordings["test"], agent, trajectories=file)
 
+    def recordings(self, split: str) -> list[Recording]:
+        return self._recordings[split]
+
     def egos(self, split: str) -> list[tuple[Recording, int]]:
         """The recording and the track of each episode of a split."""
         return egos_of(self._recordings[split])
@@ -132,6 +136,7 @@ class DrivingTask:
             yield env.snapshot(row)
 
     def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
+        more["threads"] = thread_count()
         return evaluate_driving(recordings, **agent._asdict(), **self._settings, **more)
 
 

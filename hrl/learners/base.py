@@ -3,6 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -22,13 +23,16 @@ from hrl.errors import InputError, check_count, check_positive, check_range
 from hrl.learners.cloning import cloning_loss, fit_to_expert
 from hrl.learners.collection import EpisodeTally, option_figures, step_env
 from hrl.learners.policies import OptionsPolicy
+from hrl.networks.threads import side_by_side
 from hrl.options.feed import DecisionFeed
+from hrl.options.vec_env import env_info
 from hrl.protocols import Array, Situation
 from hrl.rewards import TrainingReward
 from hrl.spaces import has_mask
 from hrl.transitions import Decisions
 
 DecisionReward = Callable[[Decisions, float], Array]
+Loss = Callable[[], tuple[Tensor, list[Tensor]]]  # with figures to log
 
 
 class OptionsLearner(BaseAlgorithm):
@@ -269,7 +273,7 @@ class OptionsLearner(BaseAlgorithm):
             self.num_ticks += len(decisions.tick_obs)
             for index, episode in self._tally.add(decisions):
                 self.ep_info_buffer.append(episode)
-                if (success := infos[index].get("is_success")) is not None:
+                if (success := env_info(infos, index).get("is_success")) is not None:
                     self.ep_success_buffer.append(success)
             steps.append(decisions)
             callback.update_locals(locals())
@@ -278,17 +282,28 @@ class OptionsLearner(BaseAlgorithm):
         callback.on_rollout_end()
         return Decisions.concatenate(steps)
 
-    def _descend(self, loss: Tensor) -> None:
-        """One step down `loss` and the lasting cloning loss."""
-        if self._expert is not None and self._cloning_weight:
-            loss = loss + self._cloning_weight * cloning_loss(self.policy, self._expert, self._rng)
-        optimizer = self.policy.optimizer
+    def _descend(self, *losses: Loss) -> Tensor:
+        """One step down one or two losses and the lasting cloning loss. Gives their figures."""
+
+        def gradients(parts: Sequence[Loss]) -> list[Tensor]:
+            values, figures = zip(*(part() for part in parts), strict=True)
+            torch.autograd.backward(values)
+            return [figure.detach() for own in figures for figure in own]
+
+        def cloning() -> tuple[Tensor, list[Tensor]]:
+            assert self._expert is not None
+            return self._cloning_weight * cloning_loss(self.policy, self._expert, self._rng), []
+
+        optimizer, (first, *rest) = self.policy.optimizer, losses
+        rest += [cloning] * bool(self._cloning_weight)
         optimizer.zero_grad()
-        loss.backward()
+        # No weight gets more than two gradients, whose sum is the same in either order.
+        lanes = side_by_side(*(partial(gradients, lane) for lane in ([first], rest) if lane))
         weights = optimizer.param_groups[0]["params"]
         if not torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm, foreach=True).isfinite():
             raise FloatingPointError("the policy's loss or its gradient is not finite")
         optimizer.step()
+        return torch.stack([figure for lane in lanes for figure in lane])
 
     def _record_rollout(self, decisions: Decisions) -> None:
         figures = option_figures(decisions) | {

@@ -1,5 +1,6 @@
 """Double DQN with masks and option durations."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -110,6 +111,14 @@ class OptionsDQN(OptionsLearner):
         discounts = returns.discounts(batch.duration, batch.terminated, self.gamma)
         return policy.tensor(reward(batch, self.gamma)) + policy.tensor(discounts) * next_values
 
+    def _loss(self, batch: Decisions, targets: Tensor) -> tuple[Tensor, list[Tensor]]:
+        policy = self.policy
+        options = policy.tensor(batch.option)[:, None]
+        values = policy.q_values(policy.inputs(batch.obs)).gather(1, options)[:, 0]
+        # Squared, not Huber: a rare collision must weigh with its whole cost.
+        loss = 0.5 * (values - targets).square().mean()
+        return loss, [loss, values.mean()]
+
     def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
         policy, buffer = self.policy, self.replay_buffer
         buffer.add(decisions)
@@ -119,14 +128,8 @@ class OptionsDQN(OptionsLearner):
         steps = []
         for _ in range(self.gradient_steps):
             batch = buffer.sample(min(self.batch_size, buffer.num_decisions))
-            targets = self._targets(batch, reward)
-            options = policy.tensor(batch.option)[:, None]
-            values = policy.q_values(policy.inputs(batch.obs)).gather(1, options)[:, 0]
-            # Squared, not Huber: a rare collision must weigh with its whole cost.
-            loss = 0.5 * (values - targets).square().mean()
-            self._descend(loss)
+            steps.append(self._descend(partial(self._loss, batch, self._targets(batch, reward))))
             polyak_update(policy.online.parameters(), policy.target.parameters(), self.tau)
-            steps.append(torch.stack([loss, values.mean()]).detach())
         self._n_updates += self.gradient_steps
         loss_mean, value_mean = torch.stack(steps).mean(dim=0).tolist()
         return figures | {"loss": loss_mean, "value_mean": value_mean}

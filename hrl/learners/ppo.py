@@ -120,7 +120,7 @@ class OptionsPPO(OptionsLearner):
                 parts = (column.index_select(0, batch.rows) for column in columns)
                 figures.append(self._train_batch(batch, *parts))
         self._n_updates += self.n_epochs
-        names = ("policy_loss", "value_loss", "entropy", "approx_kl")
+        names = ("policy_loss", "entropy", "approx_kl", "value_loss")
         return dict(zip(names, torch.stack(figures).mean(dim=0).tolist(), strict=True)) | {
             "reward_mean": float(np.mean(rewards)),
             "explained_variance": float(explained_variance(values, values + advantages)),
@@ -139,13 +139,17 @@ class OptionsPPO(OptionsLearner):
         advantages: Tensor,
         targets: Tensor,
     ) -> Tensor:
-        log_prob, entropies = self.policy.evaluate(x, mask, options, batch.actor)
-        log_ratio = log_prob - old_log_prob
-        ratio = log_ratio.exp()
-        clipped = ratio.clamp(1.0 - self.clip_range, 1.0 + self.clip_range)
-        policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-        value_loss = (self.policy.critic(x, past=batch.critic)[:, 0] - targets).square().mean()
-        entropy = entropies.mean()
-        self._descend(policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy)
-        with torch.no_grad():
-            return torch.stack([policy_loss, value_loss, entropy, (ratio - 1 - log_ratio).mean()])
+        def actor() -> tuple[Tensor, list[Tensor]]:
+            log_prob, entropies = self.policy.evaluate(x, mask, options, batch.actor)
+            log_ratio = log_prob - old_log_prob
+            ratio = log_ratio.exp()
+            clipped = ratio.clamp(1.0 - self.clip_range, 1.0 + self.clip_range)
+            loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+            entropy, approx_kl = entropies.mean(), (ratio.detach() - 1 - log_ratio.detach()).mean()
+            return loss - self.ent_coef * entropy, [loss, entropy, approx_kl]
+
+        def critic() -> tuple[Tensor, list[Tensor]]:
+            loss = (self.policy.critic(x, past=batch.critic)[:, 0] - targets).square().mean()
+            return self.vf_coef * loss, [loss]
+
+        return self._descend(actor, critic)

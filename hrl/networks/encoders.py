@@ -10,6 +10,7 @@ from hrl.errors import InputError, check_count
 from hrl.networks.inputs import Inputs
 from hrl.networks.layers import cnn, mlp, pooled
 from hrl.networks.memory import Memory, Past
+from hrl.networks.threads import one_thread
 from hrl.networks.trees import CustomEncoder, tree_encoder
 from hrl.spaces import SetBox, is_image
 from hrl.trees import TreeBox
@@ -82,11 +83,9 @@ class Network(nn.Module):
         self.trunk, self.head = mlp(sizes), nn.Linear(sizes[-1] + memory, outputs)
         self.memory = Memory(sizes[-1], memory) if memory else None
         theirs = set(self.encoder.modules()) if is_custom(encoder) else set()
-        for layer in (layer for layer in self.modules() if layer not in theirs):
-            if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:
-                nn.init.orthogonal_(layer.weight, output_gain if layer is self.head else 2**0.5)
-                # Above 0, or an input of zeros would give no ReLU a gradient.
-                nn.init.constant_(layer.bias, 0.0 if layer is self.head else 0.01)
+        with one_thread():  # whose rounding does not depend on the machine's cores
+            for layer in (layer for layer in self.modules() if layer not in theirs):
+                self._initialise(layer, output_gain)
 
     def forward(
         self, *views: Tensor, extra: Tensor | None = None, past: Past | None = None
@@ -103,3 +102,9 @@ class Network(nn.Module):
             return self.head(features), None
         remembered, state = self.memory(features, past)
         return self.head(torch.cat([features, remembered], dim=1)), state
+
+    def _initialise(self, layer: nn.Module, output_gain: float) -> None:
+        if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:
+            nn.init.orthogonal_(layer.weight, output_gain if layer is self.head else 2**0.5)
+            # Above 0, or an input of zeros would give no ReLU a gradient.
+            nn.init.constant_(layer.bias, 0.0 if layer is self.head else 0.01)

@@ -26,7 +26,7 @@ def cnn(channels: int, height: int, width: int) -> nn.Sequential:
 
 def pooled(item: nn.Module, items: Tensor, present: Tensor) -> Tensor:
     """DeepSets: each present one of (rows, places, features) through `item`, then their sum."""
-    rows, places = present.nonzero(as_tuple=True)
-    encoded = item(items[rows, places])
+    (chosen,) = present.flatten().nonzero(as_tuple=True)
+    rows, encoded = chosen // items.shape[1], item(items.flatten(0, 1).index_select(0, chosen))
     sums = encoded.new_zeros(len(items), encoded.shape[1]).index_add_(0, rows, encoded)
     return sums / math.sqrt(items.shape[1])

@@ -18,7 +18,10 @@ from hrl.driving.recordings import synthetic_roundabout
 from hrl.learners import OptionsLearner
 from tests.toys import table_of
 
-SMALL = "report=false train.rounds=4 train.validate_every=2 learner.n_steps=4 discriminator.steps=2"
+SMALL = (
+    "report=false train.rounds=4 train.validate_every=2 train.save_every=2 learner.n_steps=4 "
+    "discriminator.steps=2"
+)
 DRIVING = (
     f"train experiment=smoke {SMALL} data.synthetic.seconds=15 cloning.steps=3 "
     "env.num_envs=4 env.max_ticks=40"
