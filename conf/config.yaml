@@ -25,8 +25,12 @@ train:
   buffer_size: 150000  # the policy's latest ticks, from which the discriminator draws
   random_share: 0.1  # of those draws come from a random policy, so that it learns what stalling is
 bench:
-  repeats: 9
-  decisions: 100
+  parts: [highway_env, threads, maskable_ppo, imitation_gail, training, scaling, startup]
+  repeats: 7  # turns of each side
+  decisions: 20  # of each env in a turn
+  scenes: 4096  # for the parts highway_env and threads; the others have env.num_envs
+  trainings: 1
+imitation_python: null  # for hrl bench; by default that of .venv-imitation, if make has built it
 audit:
   episodes: 200  # at most, for each driver
   demos: null  # held-out demonstrations, for an env without an expert
@@ -50,7 +54,7 @@ trust: false  # let a run that is opened import classes from outside this projec
 output: text  # of hrl inspect; or json
 seed: 0
 device: auto
-threads: null  # torch's; by default one a core
+threads: null  # for the networks and the driving simulator; by default one a core
 out: runs/${hydra:job.name}-${now:%Y%m%d-%H%M%S}
 
 hydra:

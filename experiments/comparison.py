@@ -8,14 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from experiments.keys import INCIDENTAL
 from experiments.run_files import read_config
 from hrl.errors import InputError
 
-# Neither changes what a run measures, apart from chance.
-_IGNORED = (
-    *("seed", "out", "threads", "device", "report", "video"),
-    *("runs", "against", "audit", "bench", "resume", "trust", "output"),
-)
 _MARKS = ("run.json", "config.yaml", "metrics.json", "checkpoints")
 
 
@@ -86,11 +82,10 @@ def _read(folder: Path) -> Finished:
         raise InputError(f"its metrics.json is damaged: {error}") from None
     # Evaluations of several seeds' runs belong together, and apart from the trainings.
     config["run"] = "given" if config.get("run") else None
-    for group, key in (("env", "workers"), ("train", "save_every")):
-        if isinstance(config.get(group), dict):
-            config[group].pop(key, None)
-    kept = {key: value for key, value in config.items() if key not in _IGNORED}
-    return Finished(folder, dict(_flatten(kept)), metrics)
+    for group, _, key in (name.rpartition(".") for name in (*INCIDENTAL, "seed")):
+        if isinstance(node := config.get(group) if group else config, dict):
+            node.pop(key, None)
+    return Finished(folder, dict(_flatten(config)), metrics)
 
 
 def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -8,26 +8,13 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
+from experiments.keys import INCIDENTAL, PATHS
 from experiments.schema import SCHEMAS
 from experiments.trust import open_config
 from hrl.errors import InputError
 
 _GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
-_NOT_INHERITED = (
-    "out",
-    "run",
-    "model",
-    "device",
-    "threads",
-    "checkpoint",
-    "report",
-    "video",
-    "against",
-    "runs",
-    "resume",
-    "trust",
-    "output",
-)
+_NOT_INHERITED = {*INCIDENTAL, "run", "model", "checkpoint"} - {"audit"}
 
 
 def register_schemas() -> None:
@@ -64,13 +51,11 @@ def to_plain(composed: DictConfig) -> dict[str, Any]:
     """The config resolved, with its paths made absolute from where the user stands."""
     resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     config = cast(dict[str, Any], resolved)
-    paths = [(config, key) for key in ("out", "run", "model", "demos")]
-    paths += [(config["data"], key) for key in ("path", "map", "columns")]
-    paths.append((config["audit"], "demos"))
-    if {"run", "checkpoint", "model"} == config["discriminator"].keys():
-        paths.append((config["discriminator"], "run"))
-    for node, key in paths:
-        node[key] = _absolute(node[key])
+    is_frozen = {"run", "checkpoint", "model"} == config["discriminator"].keys()
+    for group, _, key in (path.rpartition(".") for path in PATHS):
+        if group != "discriminator" or is_frozen:  # a class of the user's may have such a key
+            node = config[group] if group else config
+            node[key] = _absolute(node[key])
     return config
 
 

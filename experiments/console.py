@@ -1,6 +1,6 @@
 """What the commands show in a terminal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, Protocol
@@ -40,6 +40,13 @@ def show_table(figures: Mapping[str, Any]) -> None:
     table = Table("", Column(justify="right"), show_header=False)
     for name, value in figures.items():
         table.add_row(name, figure(value))
+    _console(stderr=False).print(table)
+
+
+def show_rows(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    table = Table(*(Column(name, justify="right") for name in rows[0]), title=title)
+    for row in rows:
+        table.add_row(*map(figure, row.values()))
     _console(stderr=False).print(table)
 
 

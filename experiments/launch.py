@@ -19,12 +19,10 @@ from omegaconf.errors import OmegaConfBaseException
 
 from experiments import composition
 from experiments.jobs import Reported, reporting, run_job, run_job_apart
+from experiments.keys import PATHS
 from hrl.errors import InputError, check_vacant, import_extra
 
-_PATH_KEYS = (
-    *("out", "run", "runs", "against", "model", "demos"),
-    *("data.path", "data.map", "data.columns", "audit.demos", "discriminator.run"),
-)
+_PATH_KEYS = (*PATHS, "runs", "against", "imitation_python")
 
 
 def launch(command: str, arguments: Sequence[str]) -> bool:
@@ -94,6 +92,9 @@ def _run(command: str, composed: DictConfig) -> None:
     # A user's own classes may lie where they stand, or beside their YAML files.
     folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
     sys.path += [folder for folder in (str(Path.cwd()), *folders) if folder not in sys.path]
+    if command == "bench":  # it launches trainings with the same settings
+        kept = [o for o in state.overrides.task if not o.startswith(("out=", "threads="))]
+        config["arguments"] = [*kept, *(f"--config-dir={folder}" for folder in folders)]
     launcher = str(state.launcher._target_).lower() if sweep else ""
     if "joblib" in launcher:
         cores, jobs = _cores(), state.launcher.n_jobs

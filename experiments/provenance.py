@@ -10,16 +10,12 @@ from typing import Any
 
 import torch
 
+from experiments.keys import INCIDENTAL, PATHS
 from experiments.run_files import read_config, read_header
 from experiments.wiring import Wiring
 from hrl.errors import InputError
 
-# These change neither the data nor the model. The data's files are compared by their hashes.
-_FREE_ON_RESUME = (
-    *("out", "resume", "trust", "output", "threads", "device", "report", "video", "audit", "bench"),
-    *("train.rounds", "train.save_every", "env.workers", "env.save_frames"),
-    *("data.path", "data.map", "data.columns", "demos", "discriminator.run"),
-)
+_FREE_ON_RESUME = (*INCIDENTAL, *PATHS, "train.rounds")  # files are compared by their hashes
 
 
 def facts_of(wiring: Wiring, command: str) -> dict[str, Any]:

@@ -253,8 +253,11 @@ class TrainSchema:
 
 @dataclass
 class BenchSchema:
+    parts: list[str] = MISSING
     repeats: int = MISSING
     decisions: int = MISSING
+    scenes: int = MISSING
+    trainings: int = MISSING
 
 
 @dataclass
@@ -286,6 +289,7 @@ class Config:
     bench: BenchSchema = field(default_factory=BenchSchema)
     audit: AuditSchema = field(default_factory=AuditSchema)
     video: VideoSchema = field(default_factory=VideoSchema)
+    imitation_python: str | None = MISSING
     report: bool = MISSING
     demos: str | None = MISSING
     run: str | None = MISSING

@@ -7,5 +7,5 @@ COMMANDS = {
     "report": "compare runs=GLOB over their seeds",
     "demos": "record demonstrations from the expert, run=DIR, policy=RULE or model=SB3_FILE",
     "inspect": "say what the track files of data.path=P hold",
-    "bench": "measure the speed of the options layer",
+    "bench": "measure the speed, beside that of the peers",
 }

@@ -1,85 +1,104 @@
-"""`hrl bench`: how many ticks the batched options layer runs in a second of CPU time."""
+"""`hrl bench`: our speed beside that of the peers, measured in turns."""
 
+import copy
+import os
 import platform
-import statistics
-import time
+import shutil
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from experiments import console
+from experiments.benchmarks import commands, layer
+from experiments.benchmarks.imitation_gail import beside_imitation_gail
+from experiments.benchmarks.maskable_ppo import beside_maskable_ppo
+from experiments.benchmarks.scaling import scaling
+from experiments.benchmarks.timing import Figures
 from experiments.run_files import write_json
-from experiments.tasks import AtariTask
+from experiments.splits import SPLITS
+from experiments.tasks import AtariTask, DrivingTask
 from experiments.wiring import Wiring
-from hrl.chance import RandomPolicy
-from hrl.errors import InputError, check_count
-from hrl.options import OptionsVecEnv
-from hrl.options.gym_batch import env_action
-from hrl.protocols import Policy
-from planners import ShieldedCruise, VelocityPlanner
+from hrl.errors import InputError, check_choice, check_count
+from hrl.networks.threads import thread_count
+
+FORMAT_VERSION = 1
+
+
+class _Part(NamedTuple):
+    """`keys` are null if it is left out, and with `many_scenes` it runs `bench.scenes` at once."""
+
+    measure: Callable[[Wiring, int], Figures]
+    keys: tuple[str, ...] = ()
+    many_scenes: bool = False
+
+
+_DRIVING_PARTS = {
+    "highway_env": _Part(layer.beside_highway_env, ("vs_highway_env",), many_scenes=True),
+    "threads": _Part(layer.on_two_threads, ("thread_speedup",), many_scenes=True),
+    "maskable_ppo": _Part(beside_maskable_ppo, ("vs_maskable_ppo",)),
+    "imitation_gail": _Part(beside_imitation_gail, ("vs_imitation_gail",)),
+    "training": _Part(commands.whole_trainings, ("train_ticks_per_s", "seconds_to_published")),
+    "scaling": _Part(scaling),
+    "startup": _Part(commands.starting_up),
+}
 
 
 def main(config: dict[str, Any]) -> None:
-    repeats, decisions = config["bench"]["repeats"], config["bench"]["decisions"]
-    check_count("bench.repeats", repeats)
-    check_count("bench.decisions", decisions)
+    _check(config)
     if config["env"].get("workers"):
         config["env"]["workers"] = 0  # this process's CPU time would miss theirs
     wiring = Wiring(config)
-    wiring.start("train")
-    env, planner = wiring.vec_env(), wiring.planner
-    if not isinstance(env, OptionsVecEnv):
-        raise InputError("hrl bench expected an env with one agent in each scene")
-    env.seed(config["seed"])
-    env.reset()
-    policy: Policy = RandomPolicy(env.action_space, config["seed"])
-    if isinstance(planner, VelocityPlanner):
-        policy = ShieldedCruise(planner)  # random options would mostly stand still
-    _ticks_per_cpu_second(env, policy, decisions)  # compiles, and spreads the scenes out in time
-    rates = [_ticks_per_cpu_second(env, policy, decisions) for _ in range(repeats)]
-    figures = {
-        "ticks_per_cpu_s": statistics.median(rates),
-        "ticks_per_cpu_s_min": min(rates),
-        "ticks_per_cpu_s_max": max(rates),
-        "scenes": env.num_envs,
-        "policy": type(policy).__name__,
-        "machine": platform.machine(),
-    }
-    if isinstance(wiring.task, AtariTask):
-        figures["share_of_bare_rate"] = _share_of_bare_rate(wiring, env, policy)
+    wiring.start(*(SPLITS if "training" in config["bench"]["parts"] else ["train"]))
+    layer.player_of(wiring)  # refuses an env that cannot be measured
+    measure = _of_driving if isinstance(wiring.task, DrivingTask) else _of_another_env
+    figures = measure(wiring, config["bench"]["repeats"])
+    machine = {"processor": platform.machine(), "cores": os.cpu_count(), "threads": thread_count()}
+    about = {"format_version": FORMAT_VERSION, "machine": machine, "settings": config["bench"]}
     out = Path(config["out"])
-    out.mkdir(parents=True, exist_ok=True)
-    write_json(out / "bench.json", figures)
-    console.show_table(figures)
+    write_json(out / "bench.json", figures | about)
+    console.show_table(
+        {key: value for key, value in figures.items() if not isinstance(value, dict)}
+    )
+    for name, rows in figures.get("scaling", {}).items():
+        console.show_rows(name, rows)
     console.say(f"Written to {out}")
 
 
-def _ticks_per_cpu_second(env: OptionsVecEnv, policy: Policy, decisions: int) -> float:
-    """Everything counts: the rule, masks, aborts, physics, observations, records and resets."""
-    ticks, began = 0, time.process_time()
-    for _ in range(decisions):
-        _, records, _ = env.step_decisions(policy(env.executor.situation()))
-        ticks += len(records.tick_obs)
-    return ticks / (time.process_time() - began)
+def _check(config: dict[str, Any]) -> None:
+    for key in ("repeats", "decisions", "scenes", "trainings"):
+        check_count(f"bench.{key}", config["bench"][key])
+    for name in config["bench"]["parts"]:
+        check_choice("each of bench.parts", name, _DRIVING_PARTS)
+    if (python := config["imitation_python"]) is not None:
+        if (found := shutil.which(Path(python).expanduser())) is None:
+            raise InputError(f"imitation_python: there is no program {python}")
+        config["imitation_python"] = str(Path(found).absolute())
 
 
-def _share_of_bare_rate(wiring: Wiring, env: OptionsVecEnv, policy: Policy) -> float:
-    """The layer's rate over that of plain envs, which play each step's actions right after it."""
-    bare = [wiring.task.make_env(training=True) for _ in range(env.num_envs)]
-    for row, one in enumerate(bare):
-        one.reset(seed=wiring.config["seed"] + row)
-    env.seed(wiring.config["seed"])
-    env.reset()
-    layer_seconds = bare_seconds = 0.0
-    for _ in range(wiring.config["bench"]["decisions"]):
-        choices, began = policy(env.executor.situation()), time.process_time()
-        _, records, _ = env.step_decisions(choices)
-        layer_seconds += time.process_time() - began
-        rows = np.repeat(records.stream, records.duration).tolist()
-        actions, began = list(map(env_action, records.tick_acts)), time.process_time()
-        for row, action in zip(rows, actions, strict=True):
-            if any(bare[row].step(action)[2:4]):
-                bare[row].reset()
-        bare_seconds += time.process_time() - began
-    return bare_seconds / layer_seconds
+def _of_driving(wiring: Wiring, repeats: int) -> Figures:
+    """A part that cannot run, for want of an extra say, costs the others nothing."""
+    config = copy.deepcopy(wiring.config)
+    config["env"]["num_envs"] = config["bench"]["scenes"]
+    wide = Wiring(config)
+    wide.start("train")
+    figures: Figures = {key: None for part in _DRIVING_PARTS.values() for key in part.keys}
+    samples, left_out = {}, {}
+    for name in dict.fromkeys(config["bench"]["parts"]):
+        console.say(f"Measuring {name}")
+        part = _DRIVING_PARTS[name]
+        try:
+            figures |= part.measure(wide if part.many_scenes else wiring, repeats)
+        except InputError as error:
+            left_out[name] = str(error)
+            console.say(f"{name} is left out: {error}")
+        samples |= figures.pop("samples", {})
+    if "ticks_per_cpu_s" not in figures:
+        figures |= layer.alone(wide, repeats)
+    return figures | {"samples": samples | figures.get("samples", {}), "left_out": left_out}
+
+
+def _of_another_env(wiring: Wiring, repeats: int) -> Figures:
+    figures = layer.alone(wiring, repeats)
+    if isinstance(wiring.task, AtariTask):
+        figures |= layer.beside_bare_envs(wiring, repeats)
+    return figures

@@ -1,0 +1,85 @@
+"""Whole commands, timed from their launch in processes of their own."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from experiments.benchmarks.timing import Figures, medians
+from experiments.jobs import COMPILING
+from experiments.wiring import Wiring
+from hrl.errors import InputError
+
+# SHAIL in reactive traffic on DR_USA_Roundabout_FT, from the result files of its authors.
+PUBLISHED_AT_LEAST = {"success_rate": 0.604, "distance_m": 59.2}
+PUBLISHED_AT_MOST = {"rwse_10s_m": 17.1, "speed_error_mps": 1.50, "accel_jsd": 0.296}
+_CORES = 2
+
+
+def whole_trainings(wiring: Wiring, repeats: int) -> Figures:
+    """One that had to compile does not count."""
+    samples: dict[str, list[float]] = {}
+    for _ in range(wiring.config["bench"]["trainings"]):
+        figures = _training(wiring.config["arguments"], must_be_warm=True)
+        for name, value in (figures or _training(wiring.config["arguments"])).items():
+            samples.setdefault(name, []).append(value)
+    return medians(samples)
+
+
+def starting_up(wiring: Wiring, repeats: int) -> Figures:
+    """Compiling is what a first training takes longer than a second."""
+    helps = [_launch(["--help"])[1] for _ in range(repeats)]
+    with tempfile.TemporaryDirectory() as folder:
+        first, second = (
+            _launch(["train", "experiment=smoke", f"out={folder}/{n}"], NUMBA_CACHE_DIR=folder)[1]
+            for n in range(2)
+        )
+    return medians({"help_seconds": helps, "compile_seconds": [first - second]})
+
+
+def first_to_beat_published(log: pd.DataFrame) -> int | None:
+    """The round, by a training's `progress.csv`."""
+    beats = [log[f"val/{key}"] > least for key, least in PUBLISHED_AT_LEAST.items()]
+    beats += [
+        log.get(f"val/{key}", pd.Series(dtype=float)).reindex(log.index) < most
+        for key, most in PUBLISHED_AT_MOST.items()
+    ]
+    return next(iter(log.index[pd.concat(beats, axis=1).all(axis=1)]), None)
+
+
+def _training(arguments: Sequence[str], must_be_warm: bool = False) -> Mapping[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        heard, seconds = _launch(["train", *arguments, f"threads={_CORES}", f"out='{folder}'"])
+        log = pd.read_csv(Path(folder, "logs", "progress.csv"))
+    if must_be_warm and COMPILING in heard:
+        return {}
+    ticks = float(log["time/total_ticks"].max()) if "time/total_ticks" in log else 0.0
+    figures = {"train_ticks_per_s": ticks / seconds, "train_seconds": seconds}
+    if (done := first_to_beat_published(log)) is not None:
+        validation = re.compile(rf"round +{done} ")
+        figures["seconds_to_published"] = next(heard[s] for s in heard if validation.match(s))
+    return figures
+
+
+def _launch(arguments: Sequence[str], **environment: str) -> tuple[dict[str, float], float]:
+    """After how many seconds `hrl` said each line, and after how many it had ended."""
+    began, heard = time.perf_counter(), {}
+    with subprocess.Popen(
+        [sys.executable, "-m", "experiments", *arguments],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | environment,
+    ) as process:
+        assert process.stderr is not None
+        for line in process.stderr:
+            heard[line.rstrip()] = time.perf_counter() - began
+    if process.returncode:
+        raise InputError(f"hrl {arguments[0]} has failed: {next(reversed(heard), '')}")
+    return heard, time.perf_counter() - began

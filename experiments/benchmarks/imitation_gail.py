@@ -1,0 +1,141 @@
+"""Our adversarial loop beside the GAIL of the `imitation` library, on the flat driving env.
+
+That library pins older dependencies, so both sides run in another interpreter: as a script, this
+reads the config from standard input and prints the figures.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecEnvWrapper
+
+from discriminators import Gail
+from experiments.benchmarks.stock import LeanVecEnv, layers, ppo_settings
+from experiments.benchmarks.timing import Figures, interleaved, with_ratio
+from experiments.wiring import Wiring
+from hrl.adversarial import AdversarialTrainer
+from hrl.demonstrations import Demonstrations
+from hrl.errors import InputError, import_extra
+from hrl.learners import OptionsPPO
+from hrl.networks import spread
+from hrl.options import OptionsVecEnv
+
+_ROUNDS = 3  # in a turn
+_MADE_BY_MAKE = Path(__file__).parents[2] / ".venv-imitation/bin/python"
+
+
+def beside_imitation_gail(wiring: Wiring, repeats: int) -> Figures:
+    ppo_settings(config := wiring.config)
+    if not config["discriminator"].keys() >= {"steps", "batch_size", "net"}:
+        raise InputError("it needs a discriminator that learns")
+    if (python := config["imitation_python"]) is None and not (python := _MADE_BY_MAKE).exists():
+        raise InputError("name a Python that has hrl's extra `imitation` with imitation_python=")
+    order = json.dumps([config, repeats])
+    with tempfile.TemporaryDirectory() as folder:  # for the logs that it insists on
+        done = subprocess.run(
+            [python, "-m", __name__],
+            input=order,
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    if done.returncode:
+        raise InputError(f"{python} has failed: {done.stderr.strip().rpartition(chr(10))[2]}")
+    return json.loads(done.stdout)
+
+
+def trainers(wiring: Wiring) -> tuple[AdversarialTrainer, Any]:
+    """Both have MLPs of the same sizes, since `imitation` knows no sets, and no penalties."""
+    config, shown = wiring.config, wiring.demonstrations()
+    settings, node, hidden = (
+        ppo_settings(config),
+        config["discriminator"],
+        layers(config)["net_arch"],
+    )
+    net = {"encoder": "mlp", "hidden": hidden}
+    batches: Any = wiring.task.training_env(), wiring.task.training_env()
+    learner = OptionsPPO(env=OptionsVecEnv(batches[0], None), policy_kwargs=net, **settings)
+    sizes = {key: node[key] for key in ("steps", "batch_size")}
+    spaces = shown.observation_space, shown.action_space
+    discriminator = Gail(
+        *spaces, net, absorbing_ticks=0, seed=config["seed"], device="cpu", **sizes
+    )
+    kept = max(learner.n_steps * learner.n_envs, sizes["batch_size"])  # a round, as theirs does
+    ours = AdversarialTrainer(learner, discriminator, shown, buffer_size=kept)
+
+    env = _WithoutMasks(LeanVecEnv(batches[1], None))
+    theirs = _imitation("algorithms.adversarial.gail").GAIL(
+        demonstrations=_their_transitions(shown),
+        demo_batch_size=sizes["batch_size"],
+        n_disc_updates_per_round=sizes["steps"],
+        venv=env,
+        gen_algo=PPO("MlpPolicy", env, policy_kwargs=layers(config), **settings),
+        reward_net=_imitation("rewards.reward_nets").BasicRewardNet(
+            *spaces,
+            hid_sizes=hidden,
+            normalize_input_layer=_imitation("util.networks").RunningNorm,
+        ),
+        allow_variable_horizon=True,
+        custom_logger=_imitation("util.logger").configure("logs", []),
+    )
+    return ours, theirs
+
+
+def _measure(config: dict[str, Any], repeats: int) -> Figures:
+    wiring = Wiring(config)
+    wiring.start("train")
+    ours, theirs = trainers(wiring)
+    ticks = _ROUNDS * ours.learner.n_steps * ours.learner.n_envs
+
+    def our_turn() -> int:
+        with spread(ours.learner.policy, ours.discriminator):
+            ours.train(_ROUNDS)
+        return ticks
+
+    def their_turn() -> int:
+        theirs.train(ticks)
+        return ticks
+
+    sides = {"gail_ticks_per_s": our_turn, "imitation_gail_ticks_per_s": their_turn}
+    return with_ratio(interleaved(sides, repeats), "vs_imitation_gail")
+
+
+class _WithoutMasks(VecEnvWrapper):
+    """Its reward nets refuse a dict, and a flat policy's mask says nothing."""
+
+    def __init__(self, env: OptionsVecEnv) -> None:
+        super().__init__(env, env.low_level_spaces[0])
+
+    def reset(self) -> Any:
+        obs: Any = self.venv.reset()
+        return obs["obs"]
+
+    def step_wait(self) -> Any:
+        obs: Any
+        obs, rewards, dones, infos = self.venv.step_wait()
+        for row in np.flatnonzero(dones).tolist():
+            infos[row]["terminal_observation"] = infos[row]["terminal_observation"]["obs"]
+        return obs["obs"], rewards, dones, infos
+
+
+def _their_transitions(shown: Demonstrations) -> Any:
+    infos = np.array([{}] * len(shown.transitions.obs))
+    return _imitation("data.types").Transitions(**shown.transitions._asdict(), infos=infos)
+
+
+def _imitation(module: str) -> Any:
+    return import_extra(f"imitation.{module}", "imitation")
+
+
+if __name__ == "__main__":
+    with redirect_stdout(sys.stderr):
+        figures = _measure(*json.load(sys.stdin))
+    print(json.dumps(figures))

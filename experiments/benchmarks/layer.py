@@ -1,0 +1,112 @@
+"""The options layer's speed: beside highway-env, on two threads, and beside a bare emulator."""
+
+import time
+import warnings
+from dataclasses import fields
+
+import gymnasium as gym
+import numpy as np
+
+from experiments.benchmarks.timing import Figures, Work, interleaved, with_ratio
+from experiments.wiring import Wiring
+from hrl.chance import RandomPolicy
+from hrl.errors import InputError, import_extra
+from hrl.options import OptionsVecEnv
+from hrl.options.gym_batch import env_action
+from hrl.protocols import BatchedEnv, Planner, Policy
+from hrl.transitions import Decisions
+from planners import ShieldedCruise, VelocityPlanner
+
+
+class Player:
+    """Work in which everything counts: the rule that chooses, masks, aborts, physics,
+    observations, records and resets.
+
+    Attributes:
+        latest: the records of its last step.
+    """
+
+    def __init__(
+        self, env: BatchedEnv, planner: Planner | None, *, steps: int, seed: int, threads: int = 1
+    ) -> None:
+        self.env, self._steps = OptionsVecEnv(env, planner, threads=threads), steps
+        self.policy: Policy = RandomPolicy(self.env.action_space, seed)
+        if isinstance(planner, VelocityPlanner):
+            self.policy = ShieldedCruise(planner)  # random options would mostly stand still
+        self.env.seed(seed)
+        self.env.reset()
+        self.latest: Decisions | None = None
+
+    def __call__(self) -> int:
+        ticks = 0
+        for _ in range(self._steps):
+            _, self.latest, _ = self.env.step_decisions(self.policy(self.env.executor.situation()))
+            ticks += len(self.latest.tick_obs)
+        return ticks
+
+
+def player_of(wiring: Wiring, threads: int = 1) -> Player:
+    if not isinstance(env := wiring.task.training_env(), BatchedEnv):
+        raise InputError("hrl bench expected an env with one agent in each scene")
+    steps, seed = wiring.config["bench"]["decisions"], wiring.config["seed"]
+    return Player(env, wiring.planner, steps=steps, seed=seed, threads=threads)
+
+
+def alone(wiring: Wiring, repeats: int) -> Figures:
+    return interleaved({"ticks_per_cpu_s": player_of(wiring)}, repeats, time.process_time)
+
+
+def beside_highway_env(wiring: Wiring, repeats: int) -> Figures:
+    theirs = _roundabout(wiring.config["bench"]["decisions"], wiring.config["seed"])
+    ours: Work = player_of(wiring)
+    sides = {"ticks_per_cpu_s": ours, "highway_env_ticks_per_cpu_s": theirs}
+    return with_ratio(interleaved(sides, repeats, time.process_time), "vs_highway_env")
+
+
+def on_two_threads(wiring: Wiring, repeats: int) -> Figures:
+    """A difference anywhere would have spread to the last records, so those are compared."""
+    two, one = player_of(wiring, threads=2), player_of(wiring)
+    figures = interleaved({"two_threads_ticks_per_s": two, "one_thread_ticks_per_s": one}, repeats)
+    identical = all(
+        np.array_equal(getattr(one.latest, field.name), getattr(two.latest, field.name))
+        for field in fields(Decisions)
+    )
+    return with_ratio(figures, "thread_speedup") | {"thread_results_identical": identical}
+
+
+def beside_bare_envs(wiring: Wiring, repeats: int) -> Figures:
+    """The layer's rate over that of plain envs, which play each step's actions right after it."""
+    player, seed = player_of(wiring), wiring.config["seed"]
+    bare = [wiring.task.make_env(training=True) for _ in range(player.env.num_envs)]
+    for row, one in enumerate(bare):
+        one.reset(seed=seed + row)
+    layer_seconds = bare_seconds = 0.0
+    for _ in range(wiring.config["bench"]["decisions"] * repeats):
+        choices, began = player.policy(player.env.executor.situation()), time.process_time()
+        _, records, _ = player.env.step_decisions(choices)
+        layer_seconds += time.process_time() - began
+        rows = np.repeat(records.stream, records.duration).tolist()
+        actions, began = list(map(env_action, records.tick_acts)), time.process_time()
+        for row, action in zip(rows, actions, strict=True):
+            if any(bare[row].step(action)[2:4]):
+                bare[row].reset()
+        bare_seconds += time.process_time() - began
+    return {"share_of_bare_rate": bare_seconds / layer_seconds}
+
+
+def _roundabout(steps: int, seed: int) -> Work:
+    """highway-env at its defaults, with random actions. It counts physics ticks."""
+    import_extra("highway_env", "bench")
+    with warnings.catch_warnings(action="ignore"):  # that there is a later version of it
+        env = gym.make("roundabout-v0", disable_env_checker=True)
+    env.reset(seed=seed)
+    env.action_space.seed(seed)
+    settings = env.get_wrapper_attr("config")
+
+    def work() -> int:
+        for _ in range(steps):
+            if any(env.step(env.action_space.sample())[2:4]):
+                env.reset()
+        return steps * settings["simulation_frequency"] // settings["policy_frequency"]
+
+    return work

@@ -1,0 +1,58 @@
+"""Our PPO beside sb3-contrib's MaskablePPO: the same env, networks, batches, epochs and threads."""
+
+from typing import Any
+
+import gymnasium as gym
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import Tensor
+
+from experiments.benchmarks.stock import LeanVecEnv, layers, ppo_settings
+from experiments.benchmarks.timing import Figures, interleaved, with_ratio
+from experiments.wiring import Wiring
+from hrl.errors import import_extra
+from hrl.learners import OptionsLearner
+from hrl.networks import Network, spread
+from hrl.networks.threads import thread_count
+
+_ROUNDS = 3  # in a turn
+
+
+class _OurEncoder(BaseFeaturesExtractor):
+    def __init__(self, space: gym.Space[Any], ours: OptionsLearner, **settings: Any) -> None:
+        network = Network(ours.policy.inputs, 1, **settings)
+        super().__init__(space, network.trunk[0].in_features)  # type: ignore[arg-type]
+        self.inputs, self.encoder = ours.policy.inputs, network.encoder
+
+    def forward(self, observation: dict[str, Tensor]) -> Tensor:
+        return self.encoder(self.inputs(observation["obs"]))
+
+
+def learners(wiring: Wiring) -> tuple[OptionsLearner, Any]:
+    config, contrib = wiring.config, import_extra("sb3_contrib", "bench")
+    settings, ours = ppo_settings(config), wiring.learner()
+    batch: Any = wiring.task.training_env()
+    encoder = {key: config["policy"][key] for key in ("encoder", "item_hidden")}
+    network = layers(config) | {
+        "features_extractor_class": _OurEncoder,
+        "features_extractor_kwargs": {"ours": ours, **encoder},
+        "share_features_extractor": False,
+    }
+    env = LeanVecEnv(batch, wiring.planner, threads=thread_count())
+    return ours, contrib.MaskablePPO("MultiInputPolicy", env, policy_kwargs=network, **settings)
+
+
+def beside_maskable_ppo(wiring: Wiring, repeats: int) -> Figures:
+    ours, theirs = learners(wiring)
+    decisions = _ROUNDS * ours.n_steps * ours.n_envs
+
+    def our_turn() -> int:
+        with spread(ours.policy):
+            ours.learn(decisions, reset_num_timesteps=False)
+        return decisions
+
+    def their_turn() -> int:
+        theirs.learn(decisions, reset_num_timesteps=False)
+        return decisions
+
+    sides = {"ppo_decisions_per_s": our_turn, "maskable_ppo_decisions_per_s": their_turn}
+    return with_ratio(interleaved(sides, repeats), "vs_maskable_ppo")
