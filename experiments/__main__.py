@@ -1,8 +1,6 @@
 """`python -m experiments` is `hrl`, run by a chosen interpreter."""
 
-import sys
-
-from experiments.cli import main
+from experiments.cli import script
 
 if __name__ == "__main__":
-    sys.exit(main())
+    script()

@@ -1,9 +1,11 @@
 """The `hrl` script."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
 from experiments.commands import COMMANDS
+from experiments.process import tune_process
 
 _USAGE = "\n".join(
     [
@@ -14,6 +16,14 @@ _USAGE = "\n".join(
         "hrl <command> --help lists the config groups and keys.",
     ]
 )
+
+
+def script() -> None:
+    """`main` in a process of its own, which is tuned for it."""
+    tune_process()
+    code = main()
+    gc.freeze()  # or Python looks through every object once more before it exits
+    sys.exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from discriminators.audit.behaviour import pearson
-from discriminators.audit.subject import scorer
+from discriminators.scoring import scorer
 from hrl.errors import check_count, check_range
 from hrl.protocols import Array, RewardModel
 from hrl.transitions import Transitions

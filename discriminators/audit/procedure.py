@@ -11,7 +11,8 @@ from discriminators.audit import behaviour, classification, distance, shortcuts
 from discriminators.audit.evidence import Episodes, Evidence
 from discriminators.audit.findings import findings_of
 from discriminators.audit.result import Audit, Returns
-from discriminators.audit.subject import Scorer, subject_of
+from discriminators.audit.subject import subject_of
+from discriminators.scoring import Scorer
 from hrl.errors import InputError, check_range
 from hrl.intervals import bootstrap_interval
 from hrl.protocols import Array

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from discriminators.audit.classification import auc
-from discriminators.audit.subject import scorer
+from discriminators.scoring import scorer
 from hrl.errors import check_count
 from hrl.protocols import Array
 from hrl.spaces import SetBox, channels_last, is_image

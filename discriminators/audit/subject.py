@@ -6,15 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discriminators.airl import Airl
+from discriminators.scoring import Scorer, scorer
 from hrl.demonstrations import ExpertDecisions, label_decisions
 from hrl.errors import InputError
-from hrl.networks.evaluation import chunks
-from hrl.protocols import Array, RewardModel
+from hrl.protocols import Array
 from hrl.returns import option_returns
-from hrl.rewards import checked_rewards
 from hrl.transitions import Trajectory, Transitions
-
-Scorer = Callable[[Transitions], Array]
 
 
 class Samples(NamedTuple):
@@ -44,23 +41,6 @@ class Subject(NamedTuple):
     logits: Scorer | None
     samples: Callable[[Trajectory], Samples]
     per_decision: bool = False
-
-
-def scorer(model: RewardModel | Any) -> Scorer:
-    """A model as a function of `Transitions` whose answers are checked."""
-    if hasattr(model, "predict_processed"):
-        return scorer(lambda *ticks: model.predict_processed(*ticks, update_stats=False))
-    if not callable(model) or isinstance(model, Airl):
-        raise InputError(
-            "expected a model that scores ticks, (obs, acts, next_obs, dones), "
-            f"got a {type(model).__name__}"
-        )
-
-    def score(ticks: Transitions) -> Array:
-        parts = (checked_rewards(model(*c), len(c[0]), "the reward model") for c in chunks(*ticks))
-        return np.concatenate(list(parts))
-
-    return score
 
 
 def subject_of(model: Any) -> Subject:

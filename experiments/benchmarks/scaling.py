@@ -15,6 +15,7 @@ from experiments.wiring import Wiring
 from hrl.driving.env import DrivingBatch
 from hrl.driving.recordings import Recording
 from hrl.driving.shared_roads import VEHICLES, SharedRoads
+from hrl.driving.simulator.script import write_script
 from hrl.driving.traffic import TICK_S
 from hrl.multiagent import JointExecutor
 from planners import ShieldedCruise, VelocityPlanner
@@ -96,6 +97,7 @@ def _series(make: Callable[[int], Work], sizes: tuple[int, ...], repeats: int) -
 
 def _memory(make: Callable[[int], Work], size: int) -> Mapping[str, float]:
     """The most that was held at once, from building the env to the end of a turn."""
+    write_script.cache_clear()
     tracemalloc.start()
     try:
         make(size)()

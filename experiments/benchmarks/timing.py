@@ -27,6 +27,6 @@ def medians(samples: Mapping[str, list[float]]) -> Figures:
 
 
 def with_ratio(figures: Figures, name: str) -> Figures:
-    """The first side's median over the second's."""
-    first, second = figures["samples"]
-    return {name: figures[first] / figures[second]} | figures
+    """The median, over the turns, of the first side's rate over the second's."""
+    turns = zip(*figures["samples"].values(), strict=True)
+    return {name: statistics.median(first / second for first, second in turns)} | figures

@@ -57,7 +57,11 @@ def main(config: dict[str, Any]) -> None:
         for stale in _RESULTS:
             (out / stale).unlink(missing_ok=True)
         _train_safely(wiring, trainer, Progress(trainer, out), state)
+        _test_the_best(wiring, trainer, facts)
 
+
+def _test_the_best(wiring: Wiring, trainer: AdversarialTrainer, facts: dict[str, Any]) -> None:
+    out = Path(wiring.config["out"])
     learner, best = trainer.learner, read_checkpoint(out, "best")
     restore(learner.policy, best, "policy")
     restore(trainer.discriminator, best, "discriminator")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from discriminators.audit.subject import scorer
+from discriminators.scoring import scorer
 from experiments.report.exhibits import Exhibits
 from hrl.driving.rendering import COLOURS
 from hrl.learners import OptionsPolicy

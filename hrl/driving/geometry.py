@@ -35,12 +35,19 @@ def resample_path(x: Array, y: Array, heading: Array) -> Array:
 
 
 @kernel
+def _row(waypoints: Array, number: int) -> Pose:
+    row = np.uint64(number)  # unsigned, so that no wrap-around is checked
+    return waypoints[row, 0], waypoints[row, 1], waypoints[row, 2], waypoints[row, 3]
+
+
+@kernel
 def waypoint(waypoints: Array, start: int, points: int, index: int) -> Pose:
     """Point number `index` >= 0 of a path, which goes straight on past its end."""
-    row = np.uint64(start + min(index, points - 1))  # unsigned, so that no wrap-around is checked
-    beyond = max(0, index - points + 1) * WAYPOINT_SPACING
-    cos, sin = waypoints[row, 2], waypoints[row, 3]
-    return waypoints[row, 0] + beyond * cos, waypoints[row, 1] + beyond * sin, cos, sin
+    if index < points:
+        return _row(waypoints, start + index)
+    x, y, cos, sin = _row(waypoints, start + points - 1)
+    beyond = (index - points + 1) * WAYPOINT_SPACING
+    return x + beyond * cos, y + beyond * sin, cos, sin
 
 
 @kernel
@@ -48,7 +55,11 @@ def pose_at(waypoints: Array, start: int, points: int, s: float) -> Pose:
     """The pose at arc length `s` >= 0 of a path."""
     index = int(s / WAYPOINT_SPACING)
     share = s / WAYPOINT_SPACING - index
-    a, b = waypoint(waypoints, start, points, index), waypoint(waypoints, start, points, index + 1)
+    if index + 1 < points:
+        a, b = _row(waypoints, start + index), _row(waypoints, start + index + 1)
+    else:
+        a = waypoint(waypoints, start, points, index)
+        b = waypoint(waypoints, start, points, index + 1)
     cos, sin = a[2] + share * (b[2] - a[2]), a[3] + share * (b[3] - a[3])
     scale = 1.0 / max(math.sqrt(cos * cos + sin * sin), 1e-12)
     return a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), cos * scale, sin * scale

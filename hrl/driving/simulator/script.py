@@ -1,6 +1,6 @@
 """Recordings rearranged into the flat tables that the simulator's kernels read."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,8 @@ class Script(NamedTuple):
     waypoints: Array
 
 
-def write_script(recordings: Sequence[Recording]) -> Script:
+@lru_cache(maxsize=2)  # a training comes back to those of its validation
+def write_script(recordings: tuple[Recording, ...]) -> Script:
     tracks = np.zeros(sum(map(len, recordings)), TRACK)
     entrants = np.zeros(len(tracks), VEHICLE)
     logs, paths, start, clock = [], [], 0, 0

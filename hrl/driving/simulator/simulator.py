@@ -39,7 +39,7 @@ class Simulator:
         check_count("the number of scenes", scenes)
         check_count("max_ticks", max_ticks)
         check_choice("traffic", traffic, ("reactive", "replay"))
-        self.script = write_script(recordings)
+        self.script = write_script(tuple(recordings))
         self.max_ticks = max_ticks
         self.vehicles = np.zeros((scenes, self._most_vehicles(recordings)), VEHICLE)
         self.counts = np.zeros(scenes, np.int64)

@@ -1,0 +1,17 @@
+"""Settings for a whole process, which only a program may make, and no library."""
+
+import ctypes
+import gc
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    """Each of these takes a few percent off a training."""
+    gc.set_threshold(50_000)  # at the usual 700, importing torch alone sets off hundreds
+    if platform.libc_ver()[0] == "glibc":
+        # A round's arrays are then used again, and not handed back and faulted in anew.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
