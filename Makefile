@@ -7,9 +7,10 @@ OLD := .venv-imitation
 SAME_ON_BOTH := experiments/report experiments/test_locations.py \
 	experiments/test_reference.py experiments/test_results_page.py experiments/test_sweeps.py \
 	hrl/driving/test_geometry.py hrl/driving/test_recordings.py hrl/driving/test_tables.py \
-	planners/test_shield_promise.py
+	hrl/driving/test_sweep.py planners/test_fused.py planners/test_shield_promise.py \
+	test_public_surface.py
 
-.PHONY: run test test-main test-imitation test-package lint format results constraints
+.PHONY: run test test-main test-imitation test-package lint format bench results constraints
 
 run: $(MAIN)/.installed
 	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
@@ -36,6 +37,9 @@ format: $(MAIN)/.installed-dev
 	$(MAIN)/bin/ruff format .
 	$(MAIN)/bin/ruff check --fix .
 
+bench: $(MAIN)/.installed-dev $(OLD)/.installed
+	$(MAIN)/bin/hrl bench $(ARGS)
+
 results: $(MAIN)/.installed
 	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds interaction/"; exit 1; }
 	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results.yaml docs/results.md \
@@ -50,7 +54,7 @@ $(MAIN)/.installed: pyproject.toml constraints.txt | $(MAIN)/bin/python
 	touch $@
 
 $(MAIN)/.installed-dev: $(MAIN)/.installed
-	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,atari,highway,joblib,multiagent,submitit]'
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,atari,bench,highway,joblib,multiagent,submitit]'
 	touch $@
 
 $(OLD)/.installed: pyproject.toml constraints-imitation.txt | $(OLD)/bin/python

@@ -1,1 +1,3 @@
 """Hydra's config groups. Installed as `hrl.conf`."""
+
+__all__: list[str] = []

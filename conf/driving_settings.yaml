@@ -2,7 +2,7 @@
 traffic: reactive  # or replay
 max_ticks: 1000
 observer:
-  _target_: hrl.driving.observations.Observer
+  _target_: hrl.driving.Observer
   form: neighbours  # or sectors
   neighbours: 6
   radius_m: 50

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from discriminators.base import Batch, LearnedDiscriminator, seeded
 from discriminators.networks import TickNet
 from hrl import returns
+from hrl._checks import check_range
 from hrl.demonstrations import Demonstrations, ExpertDecisions
-from hrl.errors import InputError, check_range
+from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
-from hrl.networks import in_chunks
+from hrl.networks.chunks import in_chunks
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array, Planner
 from hrl.transitions import Decisions

@@ -13,9 +13,10 @@ from stable_baselines3.common.utils import get_device
 from torch import Tensor, nn
 
 from discriminators.objectives import OBJECTIVES, REWARD_FORMS, gradient_penalty
+from hrl._checks import check_choice, check_count, check_positive, check_range
 from hrl.demonstrations import Demonstrations
-from hrl.errors import check_choice, check_count, check_positive, check_range
-from hrl.networks import Inputs, Network
+from hrl.networks.encoders import Network
+from hrl.networks.inputs import Inputs
 from hrl.networks.threads import side_by_side
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hrl.errors import check_range
+from hrl._checks import check_range
 from hrl.protocols import Array
 
 

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 
 from discriminators.base import Batch, LearnedDiscriminator, seeded
 from discriminators.networks import TickNet
+from hrl._checks import check_range
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError, check_range
-from hrl.networks import in_chunks
+from hrl.errors import InputError
+from hrl.networks.chunks import in_chunks
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 from hrl.transitions import Transitions

@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from discriminators.base import seeded
-from hrl.errors import InputError, import_extra
+from hrl._checks import import_extra
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 

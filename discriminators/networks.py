@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm as with_spectral_norm
 
-from hrl.errors import check_choice
-from hrl.networks import Inputs, Network
-from hrl.networks.encoders import is_custom
+from hrl._checks import check_choice
+from hrl.networks.encoders import Network, is_custom
+from hrl.networks.inputs import Inputs
 from hrl.protocols import Array
 
 
@@ -20,7 +20,7 @@ class TickNet(nn.Module):
         inputs: what it sees: `state_action`, `state` or `state_next_state`.
         normalize_inputs: standardise observations and continuous actions by the expert's.
         spectral_norm: bound each layer's slope by 1.
-        network: `encoder`, `hidden` and `item_hidden` of `hrl.networks.Network`.
+        network: `encoder`, `hidden` and `item_hidden`, as for `hrl.learners.OptionsPolicy`.
     """
 
     def __init__(

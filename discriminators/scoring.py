@@ -7,7 +7,7 @@ import numpy as np
 
 from discriminators.airl import Airl
 from hrl.errors import InputError
-from hrl.networks.evaluation import chunks
+from hrl.networks.chunks import chunks
 from hrl.protocols import Array, RewardModel
 from hrl.rewards import checked_rewards
 from hrl.transitions import Transitions

@@ -10,8 +10,9 @@ from typing import Any
 import torch
 
 from experiments.folders import write_whole
+from hrl._checks import check_format_version
 from hrl._state import revive
-from hrl.errors import InputError, check_format_version
+from hrl.errors import InputError
 
 FORMAT_VERSION = 1
 CHECKPOINTS = ("best", "last")

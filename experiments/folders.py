@@ -7,7 +7,8 @@ from pathlib import Path
 
 import filelock
 
-from hrl.errors import LOCK_FILE, InputError
+from hrl._checks import LOCK_FILE
+from hrl.errors import InputError
 
 
 @contextmanager

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from experiments.folders import claimed
-from hrl.errors import InputError, check_vacant
+from experiments.process import tune_process
+from hrl._checks import check_vacant
+from hrl.errors import InputError
 
 COMPILING = "Compiling kernels, up to a minute in all. They are kept for the next time."
 
@@ -63,6 +65,7 @@ def reporting() -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    tune_process()
     try:
         run_job(*json.load(sys.stdin))
     except (Reported, KeyboardInterrupt):

@@ -20,7 +20,8 @@ from omegaconf.errors import OmegaConfBaseException
 from experiments import composition
 from experiments.jobs import Reported, reporting, run_job, run_job_apart
 from experiments.keys import PATHS
-from hrl.errors import InputError, check_vacant, import_extra
+from hrl._checks import check_vacant, import_extra
+from hrl.errors import InputError
 
 _PATH_KEYS = (*PATHS, "runs", "against", "imitation_python")
 
@@ -93,7 +94,9 @@ def _run(command: str, composed: DictConfig) -> None:
     folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
     sys.path += [folder for folder in (str(Path.cwd()), *folders) if folder not in sys.path]
     if command == "bench":  # it launches trainings with the same settings
-        kept = [o for o in state.overrides.task if not o.startswith(("out=", "threads="))]
+        kept = [
+            o for o in state.overrides.task if not o.startswith(("out=", "threads=", "device="))
+        ]
         config["arguments"] = [*kept, *(f"--config-dir={folder}" for folder in folders)]
     launcher = str(state.launcher._target_).lower() if sweep else ""
     if "joblib" in launcher:

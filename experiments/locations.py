@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments import console
+from hrl._checks import check_count
 from hrl.driving import recordings
 from hrl.driving.recordings import Recording, RoadMap, TableFormat
 from hrl.driving.recordings.files import companions, is_scenario
 from hrl.driving.recordings.tables import has_cases, location_of, open_table
-from hrl.errors import InputError, check_count
+from hrl.errors import InputError
 
 
 class Source(NamedTuple):

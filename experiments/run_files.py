@@ -10,7 +10,8 @@ from typing import Any
 import yaml
 
 from experiments.folders import write_whole
-from hrl.errors import InputError, check_format_version
+from hrl._checks import check_format_version
+from hrl.errors import InputError
 
 FORMAT_VERSION = 1
 

@@ -14,11 +14,10 @@ _OWN_TARGETS = {
     for module, names in {
         "discriminators": "Airl Constant Gail",
         "experiments.tasks": "AtariTask DrivingTask GymTask SharedDrivingTask",
-        "hrl.chance": "RandomPolicy",
-        "hrl.driving.observations": "Observer",
+        "hrl.driving": "Observer",
         "hrl.learners": "OptionsDQN OptionsPPO",
         "planners": "ActionRepeat ActionSequences Cruise DoorsExpert Idm MountainCarExpert "
-        "Shield ShieldedCruise TwoGoalsExpert VelocityPlanner",
+        "RandomPolicy Shield ShieldedCruise TwoGoalsExpert VelocityPlanner",
         "planners.atari": "FreewayExpert Hold LookAhead MacroActions PongExpert",
     }.items()
     for name in names.split()

@@ -8,8 +8,9 @@ from stable_baselines3.common.utils import get_device
 
 from experiments.components import build, locate
 from experiments.tasks.task import Agent, Task
+from hrl._checks import check_count, check_range
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError, check_count, check_range
+from hrl.errors import InputError
 from hrl.learners import OptionsLearner, OptionsPolicy
 from hrl.multiagent import JointEnv, JointExecutor
 from hrl.networks.threads import thread_count

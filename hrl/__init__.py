@@ -6,8 +6,12 @@ are in `hrl.options`, `hrl.learners`, `hrl.adversarial`, `hrl.rollouts` and `hrl
 
 import gymnasium
 
+__all__: list[str] = []
+
 gymnasium.register("hrl/Atari-v0", entry_point="hrl.atari:make_atari")
-gymnasium.register("hrl/Doors-v0", entry_point="hrl.doors:Doors", max_episode_steps=30)
-gymnasium.register("hrl/Driving-v0", entry_point="hrl.driving.env:DrivingEnv")
+gymnasium.register("hrl/Doors-v0", entry_point="hrl._toys.doors:Doors", max_episode_steps=30)
+gymnasium.register("hrl/Driving-v0", entry_point="hrl.driving:DrivingEnv")
 gymnasium.register("hrl/Highway-v0", entry_point="hrl.highway:HighwayDriving")
-gymnasium.register("hrl/TwoGoals-v0", entry_point="hrl.two_goals:TwoGoals", max_episode_steps=60)
+gymnasium.register(
+    "hrl/TwoGoals-v0", entry_point="hrl._toys.two_goals:TwoGoals", max_episode_steps=60
+)

@@ -14,8 +14,9 @@ import gymnasium as gym
 import numpy as np
 import pyarrow as pa
 
-from hrl.errors import InputError, check_format_version, check_vacant
-from hrl.frames import is_stack, shared
+from hrl._checks import check_format_version, check_vacant
+from hrl._frames import is_stack, shared
+from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.transitions import Trajectory
 from hrl.trees import TreeBox, flat_space

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from hrl.frames import SharedFrames
+from hrl._frames import SharedFrames
 
 _KIND = "__kind__"
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from stable_baselines3.common.type_aliases import MaybeCallback
 
+from hrl._checks import check_count, check_range
 from hrl._state import is_stateful
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError, check_count, check_range
+from hrl.errors import InputError
 from hrl.learners import OptionsLearner
 from hrl.options.buffer import MixedBuffer
 from hrl.protocols import DecisionRewardModel, Discriminator, RewardModel

@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from hrl import _demonstration_files as files
+from hrl._frames import dense, is_stack, shared
 from hrl.errors import InputError
-from hrl.frames import dense, is_stack, shared
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.transitions import Trajectory, Transitions
 from hrl.trees import flat_space

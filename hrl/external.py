@@ -9,7 +9,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import InputError, check_count, check_positive, check_range
+from hrl._checks import check_count, check_positive, check_range
+from hrl.errors import InputError
 from hrl.options.feed import DecisionFeed
 from hrl.options.gym_batch import env_action
 from hrl.options.rules import OptionRules

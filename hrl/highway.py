@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
+from hrl._checks import check_choice, check_count, import_extra
 from hrl.driving.geometry import WAYPOINT_SPACING, resample_path
 from hrl.driving.observations import Observer
 from hrl.driving.traffic import (
@@ -15,7 +16,7 @@ from hrl.driving.traffic import (
     TrafficSnapshot,
     action_space,
 )
-from hrl.errors import InputError, check_choice, check_count, import_extra
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 __all__ = ["HighwayDriving"]

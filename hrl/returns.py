@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from hrl._indexing import index_ranges, successors
 from hrl._jit import kernel
 from hrl.protocols import Array
-from hrl.transitions import runs, successors
 
 __all__ = ["advantages", "discounts", "option_returns"]
 
@@ -13,7 +13,7 @@ def option_returns(tick_rewards: Array, durations: Array, gamma: float) -> Array
     """Σ γᵏ rₖ over the ticks of each option, which stand one option after another."""
     if len(durations) == 1:  # a single env asks at every step
         return np.add.reduceat(tick_rewards * gamma ** np.arange(len(tick_rewards)), [0])
-    elapsed = runs(np.zeros_like(durations), durations)
+    elapsed = index_ranges(np.zeros_like(durations), durations)
     powers = gamma ** np.arange(durations.max())
     return np.add.reduceat(tick_rewards * powers[elapsed], np.flatnonzero(elapsed == 0))
 

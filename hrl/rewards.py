@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hrl.errors import InputError, check_range
+from hrl._checks import check_range
+from hrl.errors import InputError
 from hrl.protocols import Array, DecisionRewardModel, RewardModel
 from hrl.returns import option_returns
 from hrl.transitions import Decisions

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import InputError, check_count
-from hrl.frames import shared
+from hrl._checks import check_count
+from hrl._frames import shared
+from hrl.errors import InputError
 from hrl.monitor import episode_statistics, info_filter
 from hrl.options import GymBatch, OptionsExecutor, OptionsVecEnv, OptionsWrapper
 from hrl.options.faces import masked_observation

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hrl._frames import dense
+from hrl._indexing import index_ranges
 from hrl.errors import InputError
-from hrl.frames import dense
 from hrl.protocols import Array
 
 __all__ = ["Decisions", "Trajectory", "Transitions"]
@@ -67,7 +68,7 @@ class Trajectory:
         return Transitions(self.obs[:-1], self.acts, self.obs[1:], dones)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Decisions:
     """Decision records with their ticks. Within a stream they stand in the order of time.
 
@@ -130,26 +131,13 @@ class Decisions:
         return Transitions(self.tick_obs, self.tick_acts, next_obs, dones)
 
     def take(self, rows: Array | Sequence[int]) -> Decisions:
-        ticks = runs(self.first_tick[rows], self.duration[rows])
+        ticks = index_ranges(self.first_tick[rows], self.duration[rows])
         names = [field.name for field in fields(self)]
         return Decisions(
-            *(getattr(self, n)[ticks if n.startswith("tick_") else rows] for n in names)
+            **{n: getattr(self, n)[ticks if n.startswith("tick_") else rows] for n in names}
         )
 
     @classmethod
     def concatenate(cls, parts: Sequence[Decisions]) -> Decisions:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
-
-
-def runs(starts: Array, lengths: Array) -> Array:
-    """The indices `start, start + 1, ...` of each run, one run after another."""
-    return np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
-
-
-def successors(streams: Array) -> Array:
-    """For each record, the index of its stream's next one, or -1."""
-    order = np.argsort(streams, kind="stable")
-    same = streams[order[1:]] == streams[order[:-1]]
-    following = np.full(len(streams), -1)
-    following[order[:-1][same]] = order[1:][same]
-    return following
+        names = [field.name for field in fields(cls)]
+        return cls(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})

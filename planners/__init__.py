@@ -1,5 +1,6 @@
 """Planners, shields and rule-based policies."""
 
+from hrl._random_policies import RandomPolicy
 from planners.closed_loop import ClosedLoopOptions, Option
 from planners.drivers import Cruise, Idm, ShieldedCruise
 from planners.experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert
@@ -17,6 +18,7 @@ __all__ = [
     "Idm",
     "MountainCarExpert",
     "Option",
+    "RandomPolicy",
     "Shield",
     "ShieldedCruise",
     "TwoGoalsExpert",

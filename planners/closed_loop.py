@@ -1,13 +1,14 @@
 """Closed-loop options, as Sutton, Precup and Singh (1999) define them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import InputError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError
 from hrl.protocols import Array, PlanStatus
 from hrl.transitions import Trajectory
 from hrl.trees import TreeBox, flat_space, unbatch
@@ -26,6 +27,7 @@ class Option:
     """
 
     name: str
+    _: KW_ONLY
     act: Callable[[Any], Any]
     is_done: Callable[[Any], bool]
     can_start: Callable[[Any], bool] | None = None

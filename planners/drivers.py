@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hrl._checks import check_positive
 from hrl._jit import kernel
 from hrl.driving.motion import LEADER_BOUND_M, find_leader, idm_accel
 from hrl.driving.sweep import Sweep, near_ego
 from hrl.driving.traffic import MAX_ACCEL_MPS2, as_traffic
-from hrl.errors import InputError, check_positive
+from hrl.errors import InputError
 from hrl.protocols import Array, Situation
 from planners.velocity import VelocityPlanner
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hrl.doors import right_door
-from hrl.errors import check_choice
+from hrl._checks import check_choice
+from hrl._toys.doors import right_door
+from hrl._toys.two_goals import GOALS, MOVES
 from hrl.protocols import Array, Situation
-from hrl.two_goals import GOALS, MOVES
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ import numpy as np
 from hrl._jit import kernel
 from hrl._orders import Orders, Outcome
 from hrl._threads import claim, share_out
-from hrl.driving.env import Insides
+from hrl.driving.env import KernelAccess
 from hrl.driving.observations import Sight, observe, sight_of
-from hrl.driving.simulator.kernels import Scenes, advance_scene, find_hit
+from hrl.driving.simulator.collisions import find_hit
+from hrl.driving.simulator.kernels import Scenes, advance_scene
 from hrl.driving.simulator.script import Script
 from hrl.driving.sweep import Sweep, everyone
 from hrl.driving.traffic import TICK_S, copy_without_routes
@@ -65,7 +66,7 @@ class FusedRun:
 
     def __init__(
         self,
-        env: Insides,
+        env: KernelAccess,
         targets: Targets,
         shield: Shield | None,
         *,

@@ -6,7 +6,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import InputError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.transitions import Trajectory
 from planners.labels import action_errors, nearest_options

@@ -1,12 +1,13 @@
 """The check that a velocity plan, and emergency braking after it, stay clear of the traffic."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from hrl._checks import check_choice, check_count, check_positive, check_range
 from hrl.driving.sweep import Sweep
 from hrl.driving.traffic import TrafficSnapshot
-from hrl.errors import check_choice, check_count, check_positive, check_range
+from hrl.errors import InputError
 from hrl.protocols import Array
 from planners.conflicts import Check, check_rows
 
@@ -26,6 +27,7 @@ class Shield:
     """
 
     shape: str = "box"
+    _: KW_ONLY
     circles: int = 3
     margin_long_m: float = 0.5
     margin_lat_m: float = 0.2
@@ -50,6 +52,12 @@ class Shield:
         With `earliest` that is the first conflict in time, and otherwise the first one found.
         """
         accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
+        if accel.shape != ticks.shape or accel.shape[:-1] != (len(snapshot),):
+            raise InputError(
+                f"expected accel and ticks of shape ({len(snapshot)}, plans), "
+                f"got {accel.shape} and {ticks.shape}"
+            )
+        check_count("each of ticks", ticks.min(initial=0), least=0)
         check = check_of(self, accel.shape[1], ticks.max(initial=0), earliest)
         culprit, when = np.empty((2, *accel.shape), np.int64)
         sweep = Sweep.of(snapshot.vehicles)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hrl._checks import check_count, check_range
 from hrl._orders import Runner
-from hrl.driving.env import insides_of
+from hrl.driving.env import kernel_access
 from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, TrafficSnapshot, as_traffic
-from hrl.errors import InputError, check_count, check_range
+from hrl.errors import InputError
 from hrl.protocols import Array, BatchedEnv, PlanStatus
 from hrl.transitions import Trajectory
 from planners.fused import FusedRun
@@ -153,10 +154,10 @@ class VelocityPlanner:
 
     def _fused(self, env: BatchedEnv, redecide_forced: bool, threads: int) -> Runner | None:
         is_plain = type(self) is VelocityPlanner and type(self._evasive) is Shield
-        if not is_plain or (insides := insides_of(env)) is None:
+        if not is_plain or (access := kernel_access(env)) is None:
             return None
         return FusedRun(
-            insides,
+            access,
             self._table,
             self._shield,
             options=len(self.option_names),

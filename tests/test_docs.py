@@ -11,6 +11,8 @@ import pytest
 from experiments.cli import main
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RUNS = {"run=runs/freeway": ["experiment=freeway"]}  # the others have the default settings
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
@@ -67,9 +69,30 @@ def test_asking_the_shield(follow):
     assert 0 < follow("docs/driving.md")["conflict"].seconds <= 2
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
+def test_training_on_threads(follow):
+    assert follow("docs/speed.md")["learner"].num_ticks > 1000
+
+
+def test_the_long_commands_compose():
+    """They take minutes or need data, so only their keys and values are checked."""
+    pages = "".join(page.read_text("utf-8") for page in PAGES).replace("\\\n", "")
+    blocks = "".join(text for kind, _, text in BLOCK.findall(pages) if kind == "sh")
+    lines = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^hrl (.*)", blocks)]
+    assert len(lines) > 10
+    for command, *words in (words for words in lines if "--multirun" not in words):
+        settings = RUNS.get(next((word for word in words if word.startswith("run=")), None), [])
+        own = [word for word in words if not word.startswith("run=")]
+        assert main([command, *settings, *own, "--cfg", "job"]) == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    def exists(file, anchor):
+        target = page.parent / (file or page.name)
+        if not anchor or not target.exists():
+            return target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+        return anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
+
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8"))
+    assert [link for link in links if not exists(*link)] == []

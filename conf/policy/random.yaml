@@ -1,1 +1,1 @@
-_target_: hrl.chance.RandomPolicy
+_target_: planners.RandomPolicy

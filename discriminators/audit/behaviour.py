@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
-from hrl.errors import InputError, check_range
+from hrl._checks import check_range
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import expit
 from sklearn import metrics
 
-from hrl.errors import InputError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 

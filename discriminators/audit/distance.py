@@ -7,7 +7,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from discriminators.audit.behaviour import pearson
 from discriminators.scoring import scorer
-from hrl.errors import check_count, check_range
+from hrl._checks import check_count, check_range
 from hrl.protocols import Array, RewardModel
 from hrl.transitions import Transitions
 

@@ -1,13 +1,13 @@
 """The episodes that an audit scores."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from hrl.chance import held_actions, with_noise
+from hrl._random_policies import held_actions, with_noise
 from hrl.options import GymBatch
 from hrl.protocols import Planner, Policy
 from hrl.rollouts import Episode, as_policy, rollout
@@ -31,6 +31,7 @@ class Evidence:
     """
 
     observation_space: gym.Space[Any]
+    _: KW_ONLY
     expert: Episodes
     policy: Episodes
     graded: Mapping[float, Episodes]
@@ -103,14 +104,18 @@ def sort_evidence(
         crashing[name] = [one for one in failed if one.terminal and len(one) < usual]
     return Evidence(
         observation_space,
-        _trajectories(expert or ()),
-        _trajectories(policy),
-        {share: _trajectories(group) for share, group in ({0.0: best} | graded).items()},
-        {name: group for name, group in stalling.items() if len(group) >= _FEWEST_EPISODES},
-        {name: group for name, group in crashing.items() if len(group) >= _FEWEST_EPISODES},
-        training,
+        expert=_trajectories(expert or ()),
+        policy=_trajectories(policy),
+        graded={share: _trajectories(group) for share, group in ({0.0: best} | graded).items()},
+        stalling=_frequent(stalling),
+        crashing=_frequent(crashing),
+        training=training,
     )
 
 
 def _trajectories(episodes: Sequence[Episode]) -> Episodes:
     return [one.trajectory for one in episodes]
+
+
+def _frequent(failures: Mapping[str, Episodes]) -> dict[str, Episodes]:
+    return {name: group for name, group in failures.items() if len(group) >= _FEWEST_EPISODES}

@@ -24,7 +24,7 @@ class Returns(NamedTuple):
     true: Array
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Audit:
     """The result of `audit`. docs/audit.md explains each figure.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from discriminators.audit.classification import auc
 from discriminators.scoring import scorer
-from hrl.errors import check_count
+from hrl._checks import check_count
 from hrl.protocols import Array
 from hrl.spaces import SetBox, channels_last, is_image
 from hrl.transitions import Transitions

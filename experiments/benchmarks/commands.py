@@ -20,6 +20,7 @@ from hrl.errors import InputError
 PUBLISHED_AT_LEAST = {"success_rate": 0.604, "distance_m": 59.2}
 PUBLISHED_AT_MOST = {"rwse_10s_m": 17.1, "speed_error_mps": 1.50, "accel_jsd": 0.296}
 _CORES = 2
+_VALIDATION = re.compile(r"round +(\d+) ")
 
 
 def whole_trainings(wiring: Wiring, repeats: int) -> Figures:
@@ -55,15 +56,18 @@ def first_to_beat_published(log: pd.DataFrame) -> int | None:
 
 def _training(arguments: Sequence[str], must_be_warm: bool = False) -> Mapping[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        heard, seconds = _launch(["train", *arguments, f"threads={_CORES}", f"out='{folder}'"])
+        own = "device=cpu", f"threads={_CORES}", f"out='{folder}'"
+        heard, seconds = _launch(["train", *own, *arguments])
         log = pd.read_csv(Path(folder, "logs", "progress.csv"))
     if must_be_warm and COMPILING in heard:
         return {}
     ticks = float(log["time/total_ticks"].max()) if "time/total_ticks" in log else 0.0
     figures = {"train_ticks_per_s": ticks / seconds, "train_seconds": seconds}
+    validations = {int(m[1]): at for line, at in heard.items() if (m := _VALIDATION.match(line))}
+    if rounds := max(validations):
+        figures["rounds_ticks_per_s"] = ticks / (validations[rounds] - validations[0])
     if (done := first_to_beat_published(log)) is not None:
-        validation = re.compile(rf"round +{done} ")
-        figures["seconds_to_published"] = next(heard[s] for s in heard if validation.match(s))
+        figures["seconds_to_published"] = validations[done]
     return figures
 
 

@@ -20,9 +20,10 @@ from discriminators import Gail
 from experiments.benchmarks.stock import LeanVecEnv, layers, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
 from experiments.wiring import Wiring
+from hrl._checks import import_extra
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError, import_extra
+from hrl.errors import InputError
 from hrl.learners import OptionsPPO
 from hrl.networks import spread
 from hrl.options import OptionsVecEnv

@@ -9,8 +9,9 @@ import numpy as np
 
 from experiments.benchmarks.timing import Figures, Work, interleaved, with_ratio
 from experiments.wiring import Wiring
-from hrl.chance import RandomPolicy
-from hrl.errors import InputError, import_extra
+from hrl._checks import import_extra
+from hrl._random_policies import RandomPolicy
+from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
 from hrl.options.gym_batch import env_action
 from hrl.protocols import BatchedEnv, Planner, Policy

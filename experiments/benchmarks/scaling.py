@@ -14,7 +14,7 @@ from experiments.tasks import DrivingTask
 from experiments.wiring import Wiring
 from hrl.driving.env import DrivingBatch
 from hrl.driving.recordings import Recording
-from hrl.driving.shared_roads import VEHICLES, SharedRoads
+from hrl.driving.shared_env import AGENT_NAME, SharedDriving
 from hrl.driving.simulator.script import write_script
 from hrl.driving.traffic import TICK_S
 from hrl.multiagent import JointExecutor
@@ -77,7 +77,9 @@ def motorway(vehicles: int) -> Recording:
 def _all_controlled(vehicles: int, steps: int) -> Work:
     """Equally many vehicles in all, in fewer scenes the more each holds. A tick is a vehicle's."""
     planner, scenes = VelocityPlanner(), 2 * _SCENES // vehicles
-    executor = JointExecutor(SharedRoads([motorway(vehicles)], scenes), {VEHICLES: planner}, seed=0)
+    executor = JointExecutor(
+        SharedDriving([motorway(vehicles)], scenes), {AGENT_NAME: planner}, seed=0
+    )
     feed, rule = executor.feeds["shared"], ShieldedCruise(planner)
 
     def work() -> int:

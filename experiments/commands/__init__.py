@@ -1,5 +1,7 @@
 """One module a command, each with a function `main(config)`."""
 
+__all__ = ["COMMANDS"]
+
 COMMANDS = {
     "train": "train a policy and its discriminator, then evaluate it on the test split",
     "evaluate": "evaluate run=DIR, policy=RULE or model=SB3_FILE on the test split",

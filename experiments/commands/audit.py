@@ -20,8 +20,9 @@ from experiments.runs import Run, load_run
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, evenly
 from experiments.wiring import Wiring
+from hrl._checks import check_count
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError, check_count
+from hrl.errors import InputError
 from hrl.rollouts import Episode
 from hrl.transitions import Trajectory
 

@@ -18,7 +18,8 @@ from experiments.run_files import write_json
 from experiments.splits import SPLITS
 from experiments.tasks import AtariTask, DrivingTask
 from experiments.wiring import Wiring
-from hrl.errors import InputError, check_choice, check_count
+from hrl._checks import check_choice, check_count
+from hrl.errors import InputError
 from hrl.networks.threads import thread_count
 
 FORMAT_VERSION = 1
@@ -45,6 +46,7 @@ _DRIVING_PARTS = {
 
 def main(config: dict[str, Any]) -> None:
     _check(config)
+    config["device"] = "cpu"
     if config["env"].get("workers"):
         config["env"]["workers"] = 0  # this process's CPU time would miss theirs
     wiring = Wiring(config)
@@ -82,7 +84,7 @@ def _of_driving(wiring: Wiring, repeats: int) -> Figures:
     wide = Wiring(config)
     wide.start("train")
     figures: Figures = {key: None for part in _DRIVING_PARTS.values() for key in part.keys}
-    samples, left_out = {}, {}
+    samples, left_out = dict[str, list[float]](), {}
     for name in dict.fromkeys(config["bench"]["parts"]):
         console.say(f"Measuring {name}")
         part = _DRIVING_PARTS[name]

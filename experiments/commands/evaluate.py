@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from experiments.agents import named_agent
+from experiments.final_test import check_outputs, run_test
 from experiments.provenance import facts_of
 from experiments.report.run import Learned
 from experiments.runs import Run
-from experiments.testing import check_outputs, run_test
 from experiments.wiring import Wiring
 from hrl.errors import InputError
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from experiments import console
 from experiments.locations import column_map, find_places
+from hrl._checks import check_choice
 from hrl.driving.recordings import read_map, read_table
 from hrl.driving.traffic import TICK_S
-from hrl.errors import InputError, check_choice
+from hrl.errors import InputError
 
 
 def main(config: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from experiments import console
 from experiments.checkpoints import read_checkpoint, restore
 from experiments.components import named
+from experiments.final_test import check_outputs, run_test
 from experiments.interruptions import Interruptions
 from experiments.progress import Progress, newest_state
 from experiments.provenance import check_same_training, facts_of, scheduler_job
@@ -14,10 +15,10 @@ from experiments.report.run import Learned
 from experiments.run_files import read_header, write_run
 from experiments.runs import load_run
 from experiments.splits import SPLITS
-from experiments.testing import check_outputs, run_test
 from experiments.wiring import Wiring
+from hrl._checks import LOCK_FILE, check_count, check_vacant
 from hrl.adversarial import AdversarialTrainer
-from hrl.errors import LOCK_FILE, InputError, check_count, check_vacant
+from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks import spread
 

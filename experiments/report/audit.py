@@ -16,7 +16,7 @@ from experiments.report.page import (
     with_interval,
     write_page,
 )
-from hrl.intervals import bootstrap_interval
+from hrl._intervals import bootstrap_interval
 from hrl.protocols import Array
 
 _TITLES = {

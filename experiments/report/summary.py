@@ -12,7 +12,7 @@ from experiments.console import figure
 from experiments.report.charts import NEUTRAL, POLICY, chart
 from experiments.report.page import Picture, Section, Table, with_interval, write_page
 from experiments.run_files import write_csv
-from hrl.intervals import central_interval
+from hrl._intervals import central_interval
 from hrl.protocols import Array
 
 _RESAMPLES = 1000

@@ -13,7 +13,8 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from hrl.errors import InputError, check_choice
+from hrl._checks import check_choice
+from hrl.errors import InputError
 from hrl.options.gym_batch import env_action
 from hrl.protocols import Array
 

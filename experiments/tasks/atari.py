@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium as gym
 
 from experiments.tasks.gym import GymTask
+from hrl._checks import check_range
 from hrl.atari import PRESETS, atari_batch, game_id, make_atari
-from hrl.errors import check_range
 from hrl.protocols import BatchedEnv, Policy
 from planners.atari import FreewayExpert, PongExpert
 

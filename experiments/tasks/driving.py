@@ -10,6 +10,7 @@ import numpy as np
 from experiments.locations import find_locations
 from experiments.splits import fill_splits
 from experiments.tasks.task import Agent, Metrics, evenly
+from hrl._checks import check_choice, check_count
 from hrl.driving.env import DrivingBatch
 from hrl.driving.evaluation import drive_egos, evaluate_driving, record_driving
 from hrl.driving.metrics import METRICS
@@ -17,7 +18,6 @@ from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.traffic import TICK_S, TrafficSnapshot, action_space
-from hrl.errors import check_choice, check_count
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
 from hrl.protocols import BatchedEnv, Policy

@@ -10,9 +10,10 @@ import gymnasium as gym
 import numpy as np
 
 from experiments.tasks.task import Agent, Metrics
-from hrl.chance import RandomPolicy, held_actions, with_noise
+from hrl._checks import check_count
+from hrl._random_policies import RandomPolicy, held_actions, with_noise
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError, check_count
+from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsExecutor
 from hrl.options.subprocess_batch import batch_of
 from hrl.protocols import BatchedEnv, Policy

@@ -6,14 +6,14 @@ from typing import Any
 from experiments.tasks.driving import DrivingTask
 from experiments.tasks.task import Agent
 from hrl.driving.recordings import Recording
+from hrl.driving.shared_env import SharedDriving
 from hrl.driving.shared_evaluation import WAIT_METRICS, evaluate_shared
-from hrl.driving.shared_roads import SharedRoads
 from hrl.driving.traffic import TrafficSnapshot
 from hrl.rollouts import Episode, Evaluation
 
 
 class SharedDrivingTask(DrivingTask):
-    """Training, validation and test are on `SharedRoads`.
+    """Training, validation and test are on `SharedDriving`.
 
     The demonstrations, and the episodes of an audit, are those of the single-vehicle benchmark.
     """
@@ -27,12 +27,12 @@ class SharedDrivingTask(DrivingTask):
         self._shared: dict[str, Any] = self._settings | {"controlled_share": controlled_share}
         self._window_ticks = window_ticks
 
-    def training_env(self) -> SharedRoads:
+    def training_env(self) -> SharedDriving:
         varied: dict[str, Any] = {
             "window_ticks": self._window_ticks,
             "start_jitter_ticks": self._jitter,
         }
-        return SharedRoads(self._recordings["train"], self._num_envs, **self._shared | varied)
+        return SharedDriving(self._recordings["train"], self._num_envs, **self._shared | varied)
 
     def ego_of(self, number: int, episode: Episode) -> int:
         return episode.info["ego"]

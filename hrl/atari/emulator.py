@@ -5,8 +5,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from hrl._checks import import_extra
 from hrl.atari.settings import AtariSettings
-from hrl.errors import InputError, import_extra
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 FRAMES_PER_SECOND = 60

@@ -10,12 +10,13 @@ import numpy as np
 from PIL import Image
 from stable_baselines3.common import atari_wrappers as sb3
 
+from hrl._checks import check_count
 from hrl.atari.emulator import Emulator
 from hrl.atari.games import game_id, names_ram
-from hrl.atari.observations import Observer
+from hrl.atari.observations import FrameStacker
 from hrl.atari.settings import AtariSettings, settings_of
 from hrl.atari.snapshot import AtariSnapshot, Game, Joystick, Moment, OneHotJoystick
-from hrl.errors import InputError, check_count
+from hrl.errors import InputError
 from hrl.options.subprocess_batch import batch_of
 from hrl.protocols import Array, BatchedEnv
 
@@ -131,12 +132,12 @@ class _Player(gym.Wrapper[Any, Any, Any, Any]):
             game, meanings, legal, settings.frame_skip, settings.sticky, settings.one_hot
         )
         self.action_space = (OneHotJoystick if settings.one_hot else Joystick)(meanings)
-        self._observer = Observer(game, settings)
+        self._stacker = FrameStacker(game, settings)
         self._key = "ram" if settings.observation == "ram" else "image"
-        self.observation_space = self._observer.space
+        self.observation_space = self._stacker.space
         if settings.as_dict:
             flag = gym.spaces.Box(0, 1, (), np.bool_)  # type: ignore[arg-type]
-            parts = {self._key: self._observer.space, "is_terminal": flag}
+            parts = {self._key: self._stacker.space, "is_terminal": flag}
             self.observation_space = gym.spaces.Dict(parts)  # type: ignore[arg-type]
         self._snapshot: AtariSnapshot | None = None
         self._lives = 0
@@ -176,7 +177,7 @@ class _Player(gym.Wrapper[Any, Any, Any, Any]):
         ram, state = ale.getRAM(), ale.cloneState() if self.settings.with_state else None
         moment = Moment(ram, ram if previous_ram is None else previous_ram, action, state)
         self._snapshot, self._lives = AtariSnapshot(self._game, (moment,)), ale.lives()
-        obs: Any = self._observer(screen, ram, first)
+        obs: Any = self._stacker(screen, ram, first)
         if self.settings.as_dict:
             obs = {self._key: obs, "is_terminal": np.array(is_terminal)}
         frames = ale.getEpisodeFrameNumber()

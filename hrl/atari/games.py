@@ -4,7 +4,8 @@ import difflib
 import re
 from typing import NamedTuple
 
-from hrl.errors import InputError, import_extra
+from hrl._checks import import_extra
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 _MULTIPLAYER_ONLY = ("combat", "joust", "maze_craze", "warlords")

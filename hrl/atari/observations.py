@@ -4,13 +4,14 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
+from hrl._checks import import_extra
 from hrl.atari.games import SCORES, Score
 from hrl.atari.settings import RAM_BYTES, AtariSettings
-from hrl.errors import InputError, import_extra
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 
-class Observer:
+class FrameStacker:
     """Keeps one env's latest frames. At an episode's start the first one fills the stack."""
 
     def __init__(self, game: str, settings: AtariSettings) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from hrl.errors import InputError, check_choice, check_count, check_range
+from hrl._checks import check_choice, check_count, check_range
+from hrl.errors import InputError
 
 RAM_BYTES = 128
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AtariSettings:
     """The defaults are the preset `deepmind`.
 

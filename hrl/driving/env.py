@@ -6,17 +6,18 @@ from typing import Any, ClassVar, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from hrl._checks import check_choice, check_range
+from hrl.driving.base import Conclusions, DrivingBase
 from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
 from hrl.driving.rendering import Renderer, Scenery
-from hrl.driving.roads import Conclusions, Roads
 from hrl.driving.simulator import Simulator
 from hrl.driving.traffic import TrafficSnapshot, action_space
-from hrl.errors import InputError, check_choice, check_range
+from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 
 
-class DrivingBatch(Roads):
+class DrivingBatch(DrivingBase):
     """A `BatchedEnv` in which each row drives one recorded vehicle along its own path.
 
     Action: an acceleration in m/s², within ±10.
@@ -72,7 +73,7 @@ class DrivingBatch(Roads):
 
     def step(self, rows: Array, actions: Array) -> Tick:
         self._check_running(rows)
-        self.simulator.command(*self.places(rows), actions.reshape(len(rows)))
+        self.simulator.command(*self._places(rows), actions.reshape(len(rows)))
         self.simulator.advance(rows)
         return self._judge(rows)[0]
 
@@ -110,7 +111,7 @@ class DrivingBatch(Roads):
         return int(options["ego"])
 
 
-class Insides(NamedTuple):
+class KernelAccess(NamedTuple):
     """What a kernel needs to step a `DrivingBatch` in place of its method `step`."""
 
     simulator: Simulator
@@ -120,14 +121,14 @@ class Insides(NamedTuple):
     conclude: Callable[[Array, Array, Array], Conclusions]
 
 
-def insides_of(env: Any) -> Insides | None:
+def kernel_access(env: Any) -> KernelAccess | None:
     """None for any other env, and for a subclass that has changed what the kernel would skip."""
     methods = (getattr(getattr(env, name), "__func__", None) for name in ("step", "snapshot"))
     if tuple(methods) != (DrivingBatch.step, DrivingBatch.snapshot):
         return None
     if type(env._observer) is not Observer:
         return None
-    return Insides(
+    return KernelAccess(
         env.simulator, env._observer, env._knows_routes, env._check_running, env._conclude
     )
 

@@ -10,17 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hrl.chance import with_noise
+from hrl._indexing import index_ranges
+from hrl._random_policies import with_noise
+from hrl.driving.base import Conclusions
 from hrl.driving.env import DrivingBatch
 from hrl.driving.metrics import Drive, collision_cause, compare_drives, summarize
 from hrl.driving.motion import follows
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
-from hrl.driving.roads import Conclusions
 from hrl.options import OptionsExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
 from hrl.rollouts import Episode, Evaluation, rollout
-from hrl.transitions import Trajectory, runs
+from hrl.transitions import Trajectory
 
 _BATCH = 512
 _BATCH_WITH_TRAJECTORIES = 32  # all its vehicles are held in memory for up to 1,000 ticks
@@ -200,7 +201,7 @@ class _TracedBatch(_WatchedBatch):
 
     def _note(self, rows: Array) -> None:
         simulator, counts = self.simulator, self.simulator.counts[rows]
-        scenes, slots = np.repeat(rows, counts), runs(np.zeros_like(rows), counts)
+        scenes, slots = np.repeat(rows, counts), index_ranges(np.zeros_like(rows), counts)
         columns = {name: simulator.vehicles[name][scenes, slots] for name in TRACED}
         self._trace.append(
             columns | {"row": scenes, "tick": simulator.ticks[scenes], "is_ego": slots == 0}

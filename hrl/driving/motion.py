@@ -77,7 +77,10 @@ def gap_to(waypoints: Array, follower: Vehicle, other: Vehicle) -> float:
     point = int(follower.s / WAYPOINT_SPACING + 1.5)
     last = int((follower.s + _LEADER_REACH_M) / WAYPOINT_SPACING)
     while point <= last:
-        x, y, cos, sin = waypoint(waypoints, follower.path_start, follower.path_points, point)
+        if follower.path_points:
+            x, y, cos, sin = waypoint(waypoints, follower.path_start, follower.path_points, point)
+        else:
+            x, y, cos, sin = _straight_on(follower, point * WAYPOINT_SPACING - follower.s)
         distance = math.sqrt((x - other.x) ** 2 + (y - other.y) ** 2)
         if distance < _LEADER_RADIUS_M and cos * other.cos + sin * other.sin > _LEADER_COS:
             return point * WAYPOINT_SPACING - follower.s

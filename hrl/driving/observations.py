@@ -1,18 +1,19 @@
 """What a driving policy sees, computed from a snapshot, in metres, seconds and radians."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from hrl._checks import check_choice, check_count, check_positive
 from hrl._jit import kernel
-from hrl.driving.geometry import WAYPOINT_SPACING, to_frame
+from hrl.driving.geometry import to_frame
+from hrl.driving.meetings import MEETING_FEATURES, Samples, describe_meeting, find_meetings
 from hrl.driving.motion import LEADER_BOUND_M, find_leader, pose_ahead, pose_of
 from hrl.driving.sweep import Sweep, near_ego
 from hrl.driving.traffic import TrafficSnapshot, Vehicle
-from hrl.errors import check_choice, check_count, check_positive
 from hrl.protocols import Array
 from hrl.spaces import SetBox
 
@@ -21,14 +22,6 @@ _AHEAD_M = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)
 _FAR_M = 30.0  # uncapped, driven and remaining would add up to a length that names the track
 _NO_LEADER_M = 25.0
 _SECTORS = 5
-
-# Two paths meet where samples of them, a stride apart, come within _MEET_M.
-_STRIDE = 8  # waypoints
-_SAMPLES = 15
-_LANES = 16  # a path's samples and its last one again, which fills whole vector registers
-_MEET_M = 2.5
-_NO_MEETING_M = _SAMPLES * _STRIDE * WAYPOINT_SPACING
-_NO_MEETING_S = 8.0
 
 _EGO_FEATURES = (
     "speed",
@@ -39,29 +32,22 @@ _EGO_FEATURES = (
     "leader_closing_speed",
 )
 _SEEN_FEATURES = ("present", "forward", "left", "speed", "cos", "sin", "distance")
-_MEETING_FEATURES = ("meets", "ego_meets_m", "other_meets_m", "ego_meets_s", "other_meets_s")
 _EGO, _SEEN = len(_EGO_FEATURES), len(_SEEN_FEATURES)
-_NEIGHBOUR = _SEEN + len(_MEETING_FEATURES)
+_NEIGHBOUR = _SEEN + len(MEETING_FEATURES)
 
 
 class Sight(NamedTuple):
     """An `Observer` as kernels take it, with scratch space for one thread.
 
     Attributes:
-        nearest, distances, first_m: (neighbours,) each one's slot, how far off it is, and how far
-            its path's first sample is along that path.
-        mine, theirs: (2, lanes) x and y of the ego's path and of all the neighbours'.
-        meetings: (lanes,) for each of theirs, the first of mine that is close to it.
+        nearest, distances: (neighbours,) each one's slot, and how far off it is.
     """
 
     sectors: bool
     radius: float
     nearest: Array
     distances: Array
-    first_m: Array
-    mine: Array
-    theirs: Array
-    meetings: Array
+    samples: Samples
 
 
 @dataclass(frozen=True)
@@ -77,6 +63,7 @@ class Observer:
     """
 
     form: str = "neighbours"
+    _: KW_ONLY
     neighbours: int = 6
     radius_m: float = 50.0
 
@@ -89,7 +76,7 @@ class Observer:
     def space(self) -> SetBox:
         if self.form == "sectors":
             return SetBox(("speed", "curvature"), _SEEN_FEATURES, _SECTORS, _BOUND)
-        return SetBox(_EGO_FEATURES, _SEEN_FEATURES + _MEETING_FEATURES, self.neighbours, _BOUND)
+        return SetBox(_EGO_FEATURES, _SEEN_FEATURES + MEETING_FEATURES, self.neighbours, _BOUND)
 
     def __call__(self, snapshot: TrafficSnapshot) -> Array:
         obs = np.empty((len(snapshot), *self.space.shape), np.float32)
@@ -98,10 +85,9 @@ class Observer:
 
 
 def sight_of(observer: Observer) -> Sight:
-    count, lanes = observer.neighbours, observer.neighbours * _LANES
-    by_neighbour = np.empty(count, np.int64), np.empty(count), np.empty(count)
-    by_lane = (np.empty(shape, np.float32) for shape in ((2, _LANES), (2, lanes), lanes))
-    return Sight(observer.form == "sectors", float(observer.radius_m), *by_neighbour, *by_lane)
+    count, radius = observer.neighbours, float(observer.radius_m)
+    scratch = np.empty(count, np.int64), np.empty(count), Samples.of(count)
+    return Sight(observer.form == "sectors", radius, *scratch)
 
 
 @kernel
@@ -146,70 +132,6 @@ def _find_nearest(present: Array, ego: int, nearby: Array, sight: Sight) -> int:
 
 
 @kernel
-def _sample_path(waypoints: Array, vehicle: Vehicle, ego: Vehicle, xs: Array, ys: Array) -> float:
-    """Sample a path ahead, around the ego's position; give the distance to the first sample.
-
-    The samples are fixed points of the path, so a meeting point holds still as a vehicle nears it.
-    """
-    first = int(vehicle.s / (_STRIDE * WAYPOINT_SPACING) + 0.5) * _STRIDE
-    start, last, ego_x, ego_y = vehicle.path_start, vehicle.path_points - 1, ego.x, ego.y
-    if vehicle.path_points:
-        for index in range(_SAMPLES):
-            point = np.uint64(start + min(first + index * _STRIDE, last))
-            xs[index], ys[index] = waypoints[point, 0] - ego_x, waypoints[point, 1] - ego_y
-    else:
-        for index in range(_SAMPLES):
-            x, y, _, _ = pose_ahead(waypoints, vehicle, index * _STRIDE * WAYPOINT_SPACING)
-            xs[index], ys[index] = x - ego_x, y - ego_y
-    xs[_SAMPLES], ys[_SAMPLES] = xs[_SAMPLES - 1], ys[_SAMPLES - 1]
-    return first * WAYPOINT_SPACING - vehicle.s
-
-
-@kernel
-def _apart_squared(sight: Sight, mine: Any, lane: Any) -> Any:
-    dx, dy = (
-        sight.theirs[0, lane] - sight.mine[0, mine],
-        sight.theirs[1, lane] - sight.mine[1, mine],
-    )
-    return dx * dx + dy * dy
-
-
-@kernel
-def _find_meetings(sight: Sight, lanes: int) -> None:
-    """It tries every pair, without a branch, since that compiles to vector instructions."""
-    for lane in range(lanes):
-        first = np.float32(_SAMPLES)
-        for mine in range(_SAMPLES - 1, -1, -1):
-            close = _apart_squared(sight, mine, lane) < np.float32(_MEET_M**2)
-            first = np.float32(mine) if close else first
-        sight.meetings[lane] = first
-
-
-@kernel
-def _first_meeting(sight: Sight, neighbour: int) -> tuple[int, int]:
-    """My first sample that their path comes close to, and their closest; -1 if there is none."""
-    start, first = np.uint64(neighbour * _LANES), np.float32(_SAMPLES)
-    for sample in range(_SAMPLES):
-        first = min(first, sight.meetings[start + np.uint64(sample)])
-    if first == _SAMPLES:
-        return -1, -1
-    mine, closest, least = np.uint64(first), 0, np.float32(math.inf)
-    for sample in range(_SAMPLES):
-        apart = _apart_squared(sight, mine, start + np.uint64(sample))
-        closest, least = sample if apart < least else closest, min(least, apart)
-    return int(first), closest
-
-
-@kernel
-def _describe_meeting(vehicle: Vehicle, sample: int, first_m: float) -> tuple[float, float]:
-    """Metres and seconds until a vehicle is at one of its samples."""
-    if sample < 0:
-        return _NO_MEETING_M, _NO_MEETING_S
-    distance = max(0.0, first_m + sample * _STRIDE * WAYPOINT_SPACING)
-    return distance, min(distance / (vehicle.speed + 0.5), _NO_MEETING_S)
-
-
-@kernel
 def _observe_neighbours(
     waypoints: Array, present: Array, slot: int, nearby: Array, sight: Sight, out: Array
 ) -> None:
@@ -222,18 +144,11 @@ def _observe_neighbours(
     out[_EGO - 2], out[_EGO - 1] = min(gap, _NO_LEADER_M), closing_speed
 
     found = _find_nearest(present, slot, nearby, sight)
-    my_first_m = _sample_path(waypoints, ego, ego, sight.mine[0], sight.mine[1])
-    for index in range(found):
-        xs, ys = sight.theirs[0][index * _LANES :], sight.theirs[1][index * _LANES :]
-        sight.first_m[index] = _sample_path(waypoints, present[sight.nearest[index]], ego, xs, ys)
-    _find_meetings(sight, found * _LANES)
+    find_meetings(waypoints, present, ego, sight.nearest[:found], sight.samples)
     for index in range(found):
         other, item = present[sight.nearest[index]], out[_EGO + index * _NEIGHBOUR :]
         _describe(ego, other, item)
-        mine, theirs = _first_meeting(sight, index)
-        item[_SEEN] = mine >= 0
-        item[_SEEN + 1], item[_SEEN + 3] = _describe_meeting(ego, mine, my_first_m)
-        item[_SEEN + 2], item[_SEEN + 4] = _describe_meeting(other, theirs, sight.first_m[index])
+        describe_meeting(ego, other, index, sight.samples, item[_SEEN:])
 
 
 @kernel(inline=False)

@@ -12,7 +12,7 @@ from hrl.driving.evaluation import TRACED, ending_facts, episode_row, trace_colu
 from hrl.driving.metrics import Drive, compare_drives, summarize
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
-from hrl.driving.shared_roads import VEHICLES, SharedRoads, with_vehicles
+from hrl.driving.shared_env import AGENT_NAME, SharedDriving, with_vehicles
 from hrl.driving.traffic import TICK_S, TrafficSnapshot
 from hrl.multiagent import JointExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
@@ -31,16 +31,16 @@ def evaluate_shared(
     **env_settings: Any,
 ) -> Evaluation:
     """As `evaluate_driving`, but each recording is played once, with an episode for each
-    controlled vehicle. `env_settings` are those of `SharedRoads`.
+    controlled vehicle. `env_settings` are those of `SharedDriving`.
 
     The metrics also say how many vehicles waited to enter, and for how long over all of them.
     An episode's info has `snapshots`: its scene at each tick, with that vehicle in slot 0.
     """
     recordings = with_vehicles(recordings)
-    env = _WatchedRoads(recordings, len(recordings), **env_settings)
-    executor = JointExecutor(env, {VEHICLES: planner}, redecide_forced=redecide_forced)
+    env = _WatchedDriving(recordings, len(recordings), **env_settings)
+    executor = JointExecutor(env, {AGENT_NAME: planner}, redecide_forced=redecide_forced)
     choose: Policy = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
-    played = executor.rollout({"shared": choose}, plays=len(recordings), seed=0)[VEHICLES]
+    played = executor.rollout({"shared": choose}, plays=len(recordings), seed=0)[AGENT_NAME]
     episodes = sorted(played, key=lambda one: one.info["ego"])
     tracks = egos_of(recordings)
     humans = [Drive.recorded(*tracks[one.info["ego"]]) for one in episodes]
@@ -66,7 +66,7 @@ def _table(number: int, snapshots: Sequence[TrafficSnapshot]) -> pa.Table:
     return pa.table(trace_columns({name: present[name] for name in TRACED} | own, number))
 
 
-class _WatchedRoads(SharedRoads):
+class _WatchedDriving(SharedDriving):
     """Keeps every scene at every tick. Each scene plays one recording, once."""
 
     def reset(self, seed: int | None, plays: int | None) -> None:
@@ -78,16 +78,16 @@ class _WatchedRoads(SharedRoads):
         for scene, overlap in enumerate(simulator.any_overlap(np.arange(len(self._history)))):
             present = simulator.vehicles[scene, : simulator.counts[scene]].copy()
             self._history[scene].append((present, overlap))
-        for row, info in ticks[VEHICLES].infos.items() if ticks else ():
+        for row, info in ticks[AGENT_NAME].infos.items() if ticks else ():
             info |= self._facts(np.array([row]))
         return ticks
 
     def _facts(self, rows: Array) -> dict[str, Any]:
         simulator = self.simulator
-        scenes, slots = self.places(rows)
+        scenes, slots = self._places(rows)
         (hit,), history = simulator.hits(scenes, slots), self._history[scenes[0]]
         ego, other = history[-1][0][[slots[0], hit]]
-        own = history[-1 - self.ticks(rows)[0] :]
+        own = history[-1 - self._ticks_driven(rows)[0] :]
         entered = simulator.entry_frames[scenes[0], other["track"]]
         if entered < 0:
             entered = simulator.script.tracks["first_frame"][other["track"]]

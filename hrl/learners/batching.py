@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hrl._indexing import index_ranges, successors
 from hrl.learners.actor_critic import ActorCritic
-from hrl.networks import in_chunks
+from hrl.networks.chunks import in_chunks
 from hrl.networks.memory import Past
 from hrl.protocols import Array
-from hrl.transitions import Decisions, runs, successors
+from hrl.transitions import Decisions
 
 States = dict[int, Tensor]  # by stream, the actor's and the critic's within a running episode
 
@@ -86,5 +87,5 @@ class Sequences(Singles):
 
     def _batch(self, chosen: Array) -> Batch:
         lengths, before = self._lengths[chosen], self._before[chosen]
-        rows = self._policy.tensor(runs(self._starts[chosen], lengths))
+        rows = self._policy.tensor(index_ranges(self._starts[chosen], lengths))
         return Batch(rows, Past(lengths, before[:, 0]), Past(lengths, before[:, 1]))

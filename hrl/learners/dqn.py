@@ -12,7 +12,7 @@ from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
 from hrl import returns
-from hrl.errors import check_count, check_positive, check_range
+from hrl._checks import check_count, check_positive, check_range
 from hrl.learners.base import DecisionReward, OptionsLearner
 from hrl.learners.q_policy import QPolicy
 from hrl.options import DecisionBuffer

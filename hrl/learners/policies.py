@@ -13,8 +13,9 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
 from hrl.errors import InputError
-from hrl.networks import Inputs, Network, in_chunks
-from hrl.networks.encoders import is_custom
+from hrl.networks.chunks import in_chunks
+from hrl.networks.encoders import Network, is_custom
+from hrl.networks.inputs import Inputs
 from hrl.networks.memory import Past
 from hrl.protocols import Array, Policy, Situation
 from hrl.trees import TreeBox
@@ -25,9 +26,10 @@ class OptionsPolicy(BasePolicy):
     """What the policies of both learners share. Methods on `x` take the output of `inputs`.
 
     Args:
-        encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: see `CustomEncoder`.
-        hidden, item_hidden, memory: see `hrl.networks.Network`. With memory, methods take the
-            `past` of their rows, and `acting` or `predict` carry it from decision to decision.
+        encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: a module, its class or its path.
+        hidden, item_hidden: the layers after the encoder, and those for each item of a set.
+        memory: the size of an LSTM after them. Methods then take the `past` of their rows, and
+            `acting` or `predict` carry it from decision to decision.
         ordered: the options stand in an order, as accelerations do. The deterministic choice is
             then the allowed option nearest to the mean of π, which is how the policy drove on
             average in training. The likeliest one jumps between extremes.

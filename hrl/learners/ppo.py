@@ -11,7 +11,7 @@ from stable_baselines3.common.utils import explained_variance
 from torch import Tensor
 
 from hrl import returns
-from hrl.errors import check_count, check_positive, check_range
+from hrl._checks import check_count, check_positive, check_range
 from hrl.learners.actor_critic import ActorCritic
 from hrl.learners.base import DecisionReward, OptionsLearner
 from hrl.learners.batching import Batch, Sequences, Singles, States

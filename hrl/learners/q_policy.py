@@ -7,7 +7,8 @@ import gymnasium as gym
 import torch
 from torch import Tensor
 
-from hrl.errors import InputError, check_positive
+from hrl._checks import check_positive
+from hrl.errors import InputError
 from hrl.learners.policies import OptionsPolicy
 from hrl.networks.memory import Past
 

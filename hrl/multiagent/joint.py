@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hrl.errors import InputError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError
 from hrl.monitor import episode_statistics
 from hrl.multiagent.protocol import JointEnv, Seats
 from hrl.options.feed import DecisionFeed

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hrl.errors import InputError, check_count, import_extra
+from hrl._checks import check_count, import_extra
+from hrl.errors import InputError
 from hrl.multiagent.protocol import Seats
 from hrl.options.gym_batch import check_same_spaces, env_action, join_snapshots
 from hrl.protocols import Array, Tick

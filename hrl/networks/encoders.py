@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hrl.errors import InputError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError
 from hrl.networks.inputs import Inputs
 from hrl.networks.layers import cnn, mlp, pooled
 from hrl.networks.memory import Memory, Past

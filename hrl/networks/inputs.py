@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hrl.frames import dense
+from hrl._frames import dense
 from hrl.protocols import Array
 from hrl.spaces import SetBox, allocate, channels_last, is_image
 from hrl.trees import TreeBox, flat_space

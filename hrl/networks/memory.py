@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hrl._indexing import index_ranges
 from hrl.errors import InputError
 from hrl.protocols import Array
-from hrl.transitions import runs
 
 
 class Past(NamedTuple):
@@ -33,7 +33,10 @@ class Memory(nn.Module):
         if past is None:
             raise InputError("a network with memory expected to be told its rows' sequences")
         lengths, count = past.lengths, len(past.lengths)
-        steps, owners = runs(np.zeros_like(lengths), lengths), np.repeat(np.arange(count), lengths)
+        steps, owners = (
+            index_ranges(np.zeros_like(lengths), lengths),
+            np.repeat(np.arange(count), lengths),
+        )
         padded = features.new_zeros(int(lengths.max()), count, features.shape[1])
         padded[steps, owners] = features
         packed = nn.utils.rnn.pack_padded_sequence(padded, lengths.tolist(), enforce_sorted=False)

@@ -22,11 +22,11 @@ def spread(*models: Any) -> Iterator[None]:
 
     An operation of a small network is over before a second thread has been of much use. The
     actor and the critic, or two halves of a round's ticks, are worth a thread each. The results
-    are those of one thread. Nothing changes unless all of `models` are small networks of ours
-    on the CPU, or no networks at all.
+    are those of one thread. Nothing changes unless all of `models` are this project's own, small
+    and on the CPU.
     """
     threads = torch.get_num_threads()
-    if threads == 1 or not all(_is_small(one) for one in models if isinstance(one, nn.Module)):
+    if threads == 1 or not all(map(_is_small, models)):
         yield
         return
     token = _threads.set(threads)
@@ -39,7 +39,9 @@ def spread(*models: Any) -> Iterator[None]:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    threads = torch.get_num_threads()
+    if (threads := torch.get_num_threads()) == 1:
+        yield
+        return
     torch.set_num_threads(1)
     try:
         yield
@@ -67,8 +69,10 @@ def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
     return results
 
 
-def _is_small(model: nn.Module) -> bool:
+def _is_small(model: Any) -> bool:
     """And safe to run twice at once, which a model that keeps statistics or draws is not."""
+    if not isinstance(model, nn.Module):
+        return _is_plain(model)
     weights = list(model.parameters())
     return (
         sum(one.numel() for one in weights) <= _SMALL_WEIGHTS
@@ -77,7 +81,7 @@ def _is_small(model: nn.Module) -> bool:
     )
 
 
-def _is_plain(layer: nn.Module) -> bool:
+def _is_plain(layer: Any) -> bool:
     if isinstance(layer, CustomEncoder | nn.Conv2d) or hasattr(layer, "parametrizations"):
         return False
     return type(layer).__module__.partition(".")[0] in _OWN_PACKAGES

@@ -4,10 +4,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from hrl.errors import InputError, check_count
-from hrl.frames import dense, room_for
+from hrl._checks import check_count
+from hrl._frames import dense, room_for
+from hrl._indexing import index_ranges, successors
+from hrl.errors import InputError
 from hrl.protocols import Array
-from hrl.transitions import Decisions, Transitions, runs, successors
+from hrl.transitions import Decisions, Transitions
 
 _RECORD_FIELDS = (
     "stream",
@@ -178,7 +180,7 @@ class DecisionBuffer(TickBuffer):
         records = self._oldest_record + self._draw(n, self.num_decisions, "decisions")
         columns = {name: self._records.get(name, records) for name in _RECORD_FIELDS}
         first_tick = self._records.get("first_tick", records)
-        ticks = runs(first_tick, columns["duration"])
+        ticks = index_ranges(first_tick, columns["duration"])
         return Decisions(
             **columns,
             next_obs=self._obs_of("next_obs", first_tick + columns["duration"] - 1),

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from hrl._checks import check_count, check_range
 from hrl._orders import Orders, Outcome, Runner
-from hrl.errors import InputError, check_count, check_range
+from hrl.errors import InputError
 from hrl.options.buffer import TickBuffer
 from hrl.options.loop import run_plans
 from hrl.options.rules import OptionRules

@@ -62,10 +62,10 @@ class GymBatch:
         return Tick(self._obs.take(rows, axis=0), rewards, terminated, truncated, infos)
 
     def snapshot(self, rows: Array) -> Any:
-        parts = self.own_snapshots(rows)
+        parts = self._own_snapshots(rows)
         return join_snapshots(parts) if parts else self._obs[rows]
 
-    def own_snapshots(self, rows: Array) -> list[Any]:
+    def _own_snapshots(self, rows: Array) -> list[Any]:
         """Each row's batch of one, or none if the snapshot is just the observations' array."""
         parts = [method() for row in rows.tolist() if (method := self._snapshots[row])]
         return parts or ([[self._trees[row]] for row in rows.tolist()] if self._flatten else [])

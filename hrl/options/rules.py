@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import InputError, MaskedOptionError, check_choice, check_range
+from hrl._checks import check_choice, check_range
+from hrl.errors import InputError, MaskedOptionError
 from hrl.protocols import Array, Planner, PlanStatus
 
 _PLANNER_PARTS = ("option_names", "fallback", "feasible", "start", "act", "status")

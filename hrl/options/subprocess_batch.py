@@ -14,7 +14,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from hrl.errors import InputError, WorkerError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError, WorkerError
 from hrl.options.gym_batch import GymBatch, check_same_spaces, join_snapshots
 from hrl.protocols import Array, BatchedEnv, Tick
 from hrl.spaces import allocate
@@ -161,7 +162,7 @@ def _serve(pipe: Connection, makers: Sequence[EnvMaker]) -> None:
             while True:
                 method, (rows, *columns) = pipe.recv()
                 try:
-                    pipe.send((getattr(batch, method)(rows, *columns), batch.own_snapshots(rows)))
+                    pipe.send((getattr(batch, method)(rows, *columns), batch._own_snapshots(rows)))
                 except Exception as error:
                     pipe.send(_portable(error))
         finally:

@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector.utils import batch_space, iterate
 
-from hrl.errors import InputError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError
 
 
 class Repeated(gym.Space[list[Any]]):
@@ -55,24 +56,28 @@ class _Stacked(Repeated):
         return value if isinstance(value, list) else list(iterate(batch_space(self.space), value))
 
 
-def bounded(space: gym.Space[Any], max_len: int | Mapping[str, int], path: str = "") -> Any:
+def bounded(space: gym.Space[Any], max_len: int | Mapping[str, int]) -> Any:
     """`space` with each of Gymnasium's `Sequence`s as a `Repeated`.
 
     `max_len` is one bound for all, or one for each path, such as `players` and `players[].items`.
     """
+    return _bounded(space, max_len, "")
+
+
+def _bounded(space: gym.Space[Any], max_len: int | Mapping[str, int], path: str) -> Any:
     if isinstance(space, gym.spaces.Dict):
-        parts = ((key, bounded(part, max_len, below(path, key))) for key, part in space.items())
+        parts = ((key, _bounded(part, max_len, below(path, key))) for key, part in space.items())
         return gym.spaces.Dict(OrderedDict(parts))
     if isinstance(space, gym.spaces.Tuple):
-        return gym.spaces.Tuple([bounded(s, max_len, f"{path}[{i}]") for i, s in enumerate(space)])
+        return gym.spaces.Tuple([_bounded(s, max_len, f"{path}[{i}]") for i, s in enumerate(space)])
     if isinstance(space, Repeated):
-        return type(space)(bounded(space.space, max_len, f"{path}[]"), space.max_len)
+        return type(space)(_bounded(space.space, max_len, f"{path}[]"), space.max_len)
     if not isinstance(space, gym.spaces.Sequence):
         return space
     if isinstance(max_len, Mapping) and path not in max_len:
         raise InputError(f"expected a max_len for {path!r}, got one for {list(max_len)}")
     bound = max_len[path] if isinstance(max_len, Mapping) else max_len
-    items = bounded(space.feature_space, max_len, f"{path}[]")
+    items = _bounded(space.feature_space, max_len, f"{path}[]")
     return (_Stacked if space.stack else Repeated)(items, bound)
 
 

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from hrl._checks import check_choice
 from hrl.atari.snapshot import AtariSnapshot, Game, Moment
-from hrl.errors import InputError, check_choice
+from hrl.errors import InputError
 from hrl.protocols import Array, Situation
 
 

@@ -10,8 +10,8 @@ import torch
 from discriminators import FrozenRewardNet, Gail
 from experiments import load_run
 from experiments.cli import main
+from hrl._random_policies import RandomPolicy
 from hrl.adversarial import AdversarialTrainer
-from hrl.chance import RandomPolicy
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsPPO

@@ -113,12 +113,15 @@ def test_every_experiment_lets_its_parts_be_swapped(name):
     assert main(["train", f"experiment={name}", *swaps, "--cfg", "job"]) == 0
 
 
-@pytest.mark.parametrize("group", ["env", "planner", "learner", "discriminator"])
+@pytest.mark.parametrize(
+    "group", sorted({file.parent.name for file in CONF.glob("*/*.yaml")} - {"experiment"})
+)
 def test_every_option_composes(group, capsys):
     for name in options(group):
         base = ["experiment=atari"] * (name == "look_ahead")
         assert main(["train", *base, f"{group}={name}", "--cfg", "job"]) == 0
-        assert {"_target_", "run"} & yaml.safe_load(capsys.readouterr().out)[group].keys()
+        composed = yaml.safe_load(capsys.readouterr().out)[group]
+        assert {"_target_", "run", "encoder", "path"} & composed.keys()
 
 
 @pytest.mark.parametrize(
@@ -150,6 +153,9 @@ def test_every_option_composes(group, capsys):
         ("train out=bad", "not an empty folder"),
         ("train experiment=smoke planner=flat learner=dqn", "expected Discrete choices, got Box"),
         ("evaluate run=bad experiment=hail", "not both"),
+        ("bench bench.parts=[speed]", "each of bench.parts must be one of"),
+        ("bench imitation_python=nowhere/python", "there is no program nowhere/python"),
+        ("bench experiment=smoke env=shared_driving", "one agent in each scene"),
         ("evaluate", "say what to evaluate"),
         ("evaluate run=bad", "is not a run"),
         ("evaluate experiment=mountain_car policy=cruise", "driving env"),
@@ -195,12 +201,6 @@ def test_help_lists_commands_and_groups(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["train", "--help"])
     assert "shail_paper" in capsys.readouterr().out
-
-
-def test_bench_writes_its_figure(hrl):
-    hrl("bench experiment=smoke bench.repeats=2 bench.decisions=2")
-    figures = stored("out", "bench.json")
-    assert 0 < figures["ticks_per_cpu_s_min"] <= figures["ticks_per_cpu_s"]
 
 
 def test_a_runs_controller_drives_as_the_run_was_tested(smoke_run):

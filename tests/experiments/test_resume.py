@@ -203,3 +203,12 @@ def test_another_env_trains_on_with_its_networks_and_buffers(hrl, experiment):
     hrl(f"{line} train.rounds=2 resume=true")
     assert ending("out")[0] != first[0]
     assert pd.read_csv("out/logs/progress.csv")["time/total_timesteps"].tolist()[1:] == [8, 16]
+
+
+def test_the_number_of_threads_changes_nothing(hrl):
+    line = "train experiment=smoke report=false env.num_envs=200 train.rounds=1 cloning.steps=5"
+    metrics = [hrl(f"{line} train.random_share=0 threads={n}", out=str(n)) for n in (2, 1)]
+    two, one = (torch.load(f"{n}/checkpoints/last.pt", weights_only=True) for n in (2, 1))
+    for part in "policy", "discriminator":
+        torch.testing.assert_close(two[part], one[part], rtol=0, atol=0)
+    assert metrics[0] == metrics[1]

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hrl._frames import SharedFrames, shared
+from hrl._random_policies import RandomPolicy
 from hrl.atari import make_atari
-from hrl.chance import RandomPolicy
 from hrl.demonstrations import Demonstrations
-from hrl.frames import SharedFrames, shared
 from hrl.options import DecisionBuffer
 from hrl.rollouts import rollout
 from planners.atari import MacroActions

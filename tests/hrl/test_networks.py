@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from discriminators import Gail
 from hrl.errors import InputError
 from hrl.learners.actor_critic import ActorCritic
-from hrl.networks import Inputs, Network
+from hrl.networks.encoders import Network
+from hrl.networks.inputs import Inputs
 from hrl.spaces import SetBox
 
 ACTIONS = gym.spaces.Box(-1, 1, (1,))

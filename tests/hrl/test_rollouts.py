@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from stable_baselines3 import PPO
 
-from hrl.chance import RandomPolicy
+from hrl._random_policies import RandomPolicy
 from hrl.errors import InputError
 from hrl.monitor import EpisodeMonitor
 from hrl.options import GymBatch, OptionsWrapper

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from hrl._random_policies import RandomPolicy
 from hrl.atari import make_atari
-from hrl.chance import RandomPolicy
 from hrl.errors import InputError
 from hrl.options import OptionsWrapper
 from hrl.rollouts import rollout

@@ -5,7 +5,7 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from hrl.chance import RandomPolicy
+from hrl._random_policies import RandomPolicy
 from hrl.driving.env import DrivingBatch
 from hrl.driving.observations import Observer
 from hrl.errors import InputError

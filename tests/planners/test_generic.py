@@ -61,9 +61,14 @@ def closed_loop():
     def early(obs):
         return obs[1] < 3
 
-    alternate = Option("alternate", lambda obs: int(obs[1]) % 2, lambda obs: obs[1] == 3, early)
+    alternate = Option(
+        "alternate",
+        act=lambda obs: int(obs[1]) % 2,
+        is_done=lambda obs: obs[1] == 3,
+        can_start=early,
+    )
     return ClosedLoopOptions(
-        [alternate, Option("hold", lambda obs: 1, lambda obs: False, max_ticks=2)]
+        [alternate, Option("hold", act=lambda obs: 1, is_done=lambda obs: False, max_ticks=2)]
     )
 
 

@@ -179,3 +179,11 @@ def test_idm_settles_behind_its_leader():
 def test_only_rising_targets_of_one_duration_are_ordered():
     planners = VelocityPlanner(), VelocityPlanner([0, -1, 1]), VelocityPlanner([0, 1], [5, 10])
     assert [planner.ordered for planner in planners] == [True, False, False]
+
+
+def test_the_shield_refuses_plans_that_do_not_fit_its_rows(roundabout):
+    env, row = DrivingBatch([roundabout]), np.array([0])
+    env.reset(row, [0], [None])
+    for accel, ticks in ([[0], [0]], [[5], [5]]), ([[0, 1]], [[5]]), ([0], [5]), ([[0]], [[-1]]):
+        with pytest.raises(InputError, match="ticks"):
+            Shield().conflicts(env.snapshot(row), accel, ticks)

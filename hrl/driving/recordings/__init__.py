@@ -1,14 +1,13 @@
 """Recorded and synthetic traffic, as immutable arrays."""
 
 from hrl.driving.recordings.files import find_track_files
-from hrl.driving.recordings.formats import FORMATS, TableFormat, read_column_map
+from hrl.driving.recordings.formats import TableFormat, read_column_map
 from hrl.driving.recordings.maps import find_map, read_map
 from hrl.driving.recordings.recording import Recording, RoadMap
 from hrl.driving.recordings.synthetic import synthetic_roundabout
 from hrl.driving.recordings.tables import TrackTable, read_table, read_tracks
 
 __all__ = [
-    "FORMATS",
     "Recording",
     "RoadMap",
     "TableFormat",

@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import yaml
 
+from hrl._checks import check_choice, check_range
 from hrl.driving.recordings import limits
-from hrl.errors import InputError, check_choice, check_range
+from hrl.errors import InputError
 
 ROLES = (
     *("case", "track", "frame", "time", "kind"),
@@ -52,6 +54,7 @@ class TableFormat:
 
     columns: Mapping[str, str]
     name: str = "column map"
+    _: KW_ONLY
     units: Mapping[str, str] = field(default_factory=dict)
     frame_rate_hz: float | None = None
     position: str = "centre"
@@ -98,6 +101,7 @@ def _columns(text: str) -> dict[str, str]:
 _INTERACTION = _columns(
     "track=track_id frame=frame_id time=timestamp_ms kind=agent_type x=x y=y vx=vx vy=vy"
 )
+_AT_10_HZ: Any = {"units": {"time": "ms"}, "frame_rate_hz": 10, "optional": ("time", "kind")}
 _BOXES = _columns("heading=psi_rad length=length width=width")
 _LEVELX = "track=trackId frame=frame x=xCenter y=yCenter vx=xVelocity vy=yVelocity heading=heading"
 _NGSIM = "track=Vehicle_ID frame=Frame_ID time=Global_Time x=Local_X y=Local_Y speed=v_Vel"
@@ -105,29 +109,29 @@ _ARGOVERSE = "track=track_id frame=timestep kind=object_type x=position_x y=posi
 
 # The first that fits a header is taken, so each stands before those that it includes.
 FORMATS = (
-    *(
-        TableFormat(_INTERACTION | more, name, {"time": "ms"}, 10, optional=optional)
-        for name, more, optional in (
-            ("interaction_v1.2", _BOXES | {"case": "case_id"}, ("time", "kind")),
-            ("interaction", _BOXES, ("time", "kind")),
-        )
+    TableFormat(_INTERACTION | _BOXES | {"case": "case_id"}, "interaction_v1.2", **_AT_10_HZ),
+    TableFormat(_INTERACTION | _BOXES, "interaction", **_AT_10_HZ),
+    TableFormat(
+        _columns(f"{_LEVELX} length=length width=width"),
+        "levelx",
+        units={"angle": "deg"},
+        frame_rate_hz=25,
     ),
-    TableFormat(_columns(f"{_LEVELX} length=length width=width"), "levelx", {"angle": "deg"}, 25),
     TableFormat(
         _columns(f"{_NGSIM} length=v_Length width=v_Width case=Location"),
         "ngsim",
-        {"length": "ft", "speed": "ft/s", "time": "ms"},
-        10,
+        units={"length": "ft", "speed": "ft/s", "time": "ms"},
+        frame_rate_hz=10,
         position="front",
         optional=("time", "case"),
     ),
     TableFormat(
-        _columns(f"{_ARGOVERSE} vx=velocity_x vy=velocity_y heading=heading"), "argoverse2", {}, 10
+        _columns(f"{_ARGOVERSE} vx=velocity_x vy=velocity_y heading=heading"),
+        "argoverse2",
+        frame_rate_hz=10,
     ),
 )
-PEDESTRIANS = TableFormat(
-    _INTERACTION, "interaction_pedestrians", {"time": "ms"}, 10, optional=("time", "kind")
-)
+PEDESTRIANS = TableFormat(_INTERACTION, "interaction_pedestrians", **_AT_10_HZ)
 
 
 def read_column_map(file: str | Path) -> TableFormat:

@@ -61,7 +61,7 @@ class RoadMap:
         return np.concatenate([left, right[::-1] if parallel <= opposed else right])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Recording:
     """The vehicles that one recording saw, a row a vehicle and tick, track after track.
 

@@ -9,12 +9,12 @@ from functools import cache
 
 import numpy as np
 
+from hrl._checks import check_count, check_positive
 from hrl._jit import kernel
 from hrl.driving.geometry import WAYPOINT_SPACING, arc_length, resample_path
 from hrl.driving.motion import idm_accel, move
 from hrl.driving.recordings.recording import Recording, RoadMap
 from hrl.driving.traffic import TICK_S, Vehicle
-from hrl.errors import check_count, check_positive
 from hrl.protocols import Array
 
 _ARMS = 4

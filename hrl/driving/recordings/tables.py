@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hrl._checks import check_range
 from hrl.driving.recordings import limits
 from hrl.driving.recordings.cells import Sheet, labels
 from hrl.driving.recordings.files import companions, is_scenario, number_of, stem_of
@@ -16,7 +17,7 @@ from hrl.driving.recordings.notes import Notes
 from hrl.driving.recordings.recording import Recording, RoadMap
 from hrl.driving.recordings.tracks import recording_of
 from hrl.driving.traffic import TICK_S
-from hrl.errors import InputError, check_range
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 _LABELS = ("case", "track", "kind")

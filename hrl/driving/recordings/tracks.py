@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from hrl._indexing import index_ranges
 from hrl.driving.recordings import limits
 from hrl.driving.recordings.formats import TableFormat
 from hrl.driving.recordings.notes import Notes
@@ -12,7 +13,6 @@ from hrl.driving.recordings.recording import Recording
 from hrl.driving.traffic import PARKED_PATH_M, TICK_S
 from hrl.errors import InputError
 from hrl.protocols import Array
-from hrl.transitions import runs
 
 _LONGEST_BRIDGE_TICKS = 10.0
 _HEADING_TICKS, _HEADING_M = 5, 0.5  # to each side, and the least move within them that counts
@@ -115,7 +115,7 @@ def _on_ticks(rows: pd.DataFrame, starts: Array, counts: Array) -> tuple[Array, 
     first = np.where(last < first, np.round(times[starts]), first).astype(np.int64)
     lengths = np.maximum(last - first + 1, 1).astype(np.int64)
     _refuse(rows.iloc[starts], lengths.cumsum() > limits.ROWS, "there are too many ticks in all")
-    piece, frames = np.repeat(np.arange(len(starts)), lengths), runs(first, lengths)
+    piece, frames = np.repeat(np.arange(len(starts)), lengths), index_ranges(first, lengths)
     # Complex numbers sort by their real part first, so this searches within each piece.
     keys = np.repeat(np.arange(len(starts)), counts) + 1j * times
     before = np.searchsorted(keys, piece + 1j * frames, "right") - 1

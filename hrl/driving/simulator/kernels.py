@@ -1,12 +1,13 @@
-"""The benchmark's traffic: who is present, how they accelerate, and whom they hit."""
+"""The benchmark's traffic: who is present, and how they accelerate."""
 
 import math
 from typing import NamedTuple
 
 from hrl._jit import kernel
 from hrl.driving.motion import LEADER_BOUND_M, gap_to, idm_accel, move, pose_ahead, vehicles_overlap
+from hrl.driving.simulator.collisions import any_overlap
 from hrl.driving.simulator.script import Script
-from hrl.driving.sweep import Sweep, index_all, index_slots, near, near_ego
+from hrl.driving.sweep import Sweep, index_slots, near
 from hrl.driving.traffic import MAX_ACCEL_MPS2, PARKED_PATH_M, TICK_S, Vehicle
 from hrl.protocols import Array
 
@@ -93,26 +94,6 @@ def _has_left(tracks: Array, vehicle: Vehicle, frame: int) -> bool:
 
 
 @kernel
-def find_hit(present: Array, slot: int, nearby: Array) -> int:
-    """The lowest slot among `nearby` whose vehicle overlaps that of `slot`, or -1."""
-    hit = -1
-    for other in nearby:
-        if other != slot and vehicles_overlap(present[slot], present[other]):
-            hit = other if hit < 0 else min(hit, other)
-    return hit
-
-
-@kernel(inline=False)
-def _any_overlap(present: Array, sweep: Sweep) -> bool:
-    index_all(present, sweep)
-    for slot in range(len(present)):
-        for other in sweep.slots[near(sweep, present[slot], 0.0, 0.0)]:
-            if other < slot and vehicles_overlap(present[slot], present[other]):
-                return True
-    return False
-
-
-@kernel
 def _note_course(state: Scenes, scene: int) -> None:
     ego, noted = state.vehicles[scene, 0], state.courses[scene, state.ticks[scene]]
     noted[0], noted[1], noted[2] = ego.x, ego.y, ego.speed
@@ -192,7 +173,7 @@ def advance_scene(script: Script, state: Scenes, scene: int, sweep: Sweep) -> No
     state.counts[scene], state.frames[scene] = count, frame
     state.ticks[scene] += 1
     if len(state.courses):
-        state.overlapped[scene] = state.overlapped[scene] or _any_overlap(slots[:count], sweep)
+        state.overlapped[scene] = state.overlapped[scene] or any_overlap(slots[:count], sweep)
         _note_course(state, scene)
 
 
@@ -229,26 +210,6 @@ def enter_due(
             if not taken:
                 slots[count].controlled = True
                 counts[scene], entry_frames[scene, track] = count + 1, frames[scene]
-
-
-@kernel
-def find_hits(
-    vehicles: Array, counts: Array, scenes: Array, slots: Array, sweep: Sweep, hits: Array
-) -> None:
-    """For each vehicle named, the slot of one that it overlaps, or -1."""
-    for row in range(len(scenes)):
-        present = vehicles[scenes[row]][: counts[scenes[row]]]
-        nearby = sweep.slots[near_ego(present, scenes, row, slots[row], sweep, 0.0, 0.0)]
-        hits[row] = find_hit(present, slots[row], nearby)
-
-
-@kernel
-def find_overlaps(
-    vehicles: Array, counts: Array, scenes: Array, sweep: Sweep, overlaps: Array
-) -> None:
-    """For each scene, whether any two of its vehicles overlap."""
-    for row in range(len(scenes)):
-        overlaps[row] = _any_overlap(vehicles[scenes[row]][: counts[scenes[row]]], sweep)
 
 
 @kernel

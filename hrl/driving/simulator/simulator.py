@@ -5,12 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from hrl._checks import check_choice, check_count
 from hrl.driving.recordings import Recording
-from hrl.driving.simulator import kernels
+from hrl.driving.simulator import collisions, kernels
 from hrl.driving.simulator.script import most_vehicles, write_script
 from hrl.driving.sweep import Sweep
 from hrl.driving.traffic import VEHICLE, TrafficSnapshot
-from hrl.errors import InputError, check_choice, check_count
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 
@@ -93,13 +94,13 @@ class Simulator:
     def hits(self, scenes: Array, slots: Array) -> Array:
         """The slot of a vehicle that each of these overlaps, or -1."""
         hits = np.empty(len(scenes), np.int64)
-        kernels.find_hits(self.vehicles, self.counts, scenes, slots, self._sweep, hits)
+        collisions.find_hits(self.vehicles, self.counts, scenes, slots, self._sweep, hits)
         return hits
 
     def any_overlap(self, scenes: Array) -> Array:
         """Whether any two vehicles of each scene overlap."""
         overlaps = np.zeros(len(scenes), bool)
-        kernels.find_overlaps(self.vehicles, self.counts, scenes, self._sweep, overlaps)
+        collisions.find_overlaps(self.vehicles, self.counts, scenes, self._sweep, overlaps)
         return overlaps
 
     def recorded_accel(self, scenes: Array, slots: Array) -> Array:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from hrl.driving.motion import vehicles_overlap
 from hrl.driving.observations import Observer
-from hrl.driving.simulator import kernels
+from hrl.driving.simulator import collisions
 from hrl.driving.sweep import Sweep
 from hrl.driving.traffic import VEHICLE, TrafficSnapshot
 from hrl.protocols import Situation
@@ -46,6 +46,6 @@ def test_overlaps_are_those_of_all_pairs(crowd):
         for i, a in enumerate(present)
     ]
     hits, overlaps = np.empty(len(crowd), np.int64), np.empty(1, bool)
-    kernels.find_hits(crowd.vehicles, crowd.counts, crowd.scene, crowd.slot, sweep, hits)
-    kernels.find_overlaps(crowd.vehicles, crowd.counts, crowd.scene[:1], sweep, overlaps)
+    collisions.find_hits(crowd.vehicles, crowd.counts, crowd.scene, crowd.slot, sweep, hits)
+    collisions.find_overlaps(crowd.vehicles, crowd.counts, crowd.scene[:1], sweep, overlaps)
     assert (hits.tolist(), overlaps[0]) == (expected, max(expected) >= 0)

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
-from hrl.networks import Inputs, Network
+from hrl.networks.encoders import Network
+from hrl.networks.inputs import Inputs
 from hrl.options import GymBatch
 from hrl.transitions import Trajectory
 from hrl.trees import BoundSequences, Repeated, TreeBox, bounded, unbatch

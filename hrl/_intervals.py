@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hrl.errors import InputError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from hrl._checks import check_count, check_positive, check_range
+from hrl.driving.base import DrivingBase
 from hrl.driving.recordings import Recording
-from hrl.driving.roads import Roads
 from hrl.driving.simulator import SharedSimulator
 from hrl.driving.traffic import TrafficSnapshot, action_space
-from hrl.errors import check_count, check_positive, check_range
 from hrl.multiagent.protocol import Seats
 from hrl.protocols import Array, Tick
 
-VEHICLES = "vehicle"
+AGENT_NAME = "vehicle"
 _USUAL_VEHICLES = 6  # in a scene
 
 
@@ -22,7 +22,7 @@ def with_vehicles(recordings: Sequence[Recording]) -> Sequence[Recording]:
     return [one for one in recordings if len(one.egos)] or recordings
 
 
-class SharedRoads(Roads):
+class SharedDriving(DrivingBase):
     """A `JointEnv` with one kind of agent, `vehicle`. An episode is one vehicle's drive.
 
     Actions, observations and rewards are those of `DrivingBatch`, and so are the settings that
@@ -76,7 +76,7 @@ class SharedRoads(Roads):
         self._seats = self.simulator.vehicles.shape[1]  # of each scene
         usual = max(1, round(num_envs * _USUAL_VEHICLES * controlled_share))
         rows = num_envs * self._seats
-        self.agents = {VEHICLES: Seats(self._observer.space, action_space(), rows, usual)}
+        self.agents = {AGENT_NAME: Seats(self._observer.space, action_space(), rows, usual)}
         self._slots, self._entered, self._waits = np.zeros((3, rows), np.int64)
         self._first_of_scene = np.zeros(num_envs, np.int64)
         self.reset(None, None)
@@ -97,34 +97,36 @@ class SharedRoads(Roads):
             return None
         rows, self._arrivals = self._arrivals, self._arrivals[:0]
         return (
-            {VEHICLES: (rows, self._observer(self.snapshot(VEHICLES, rows)))} if len(rows) else {}
+            {AGENT_NAME: (rows, self._observer(self.snapshot(AGENT_NAME, rows)))}
+            if len(rows)
+            else {}
         )
 
     def step(self, moves: Mapping[str, tuple[Array, Array]]) -> dict[str, Tick]:
         simulator = self.simulator
-        rows, actions = moves.get(VEHICLES, (self._arrivals[:0], np.zeros(0)))
-        simulator.command(*self.places(rows), actions.reshape(len(rows)))
+        rows, actions = moves.get(AGENT_NAME, (self._arrivals[:0], np.zeros(0)))
+        simulator.command(*self._places(rows), actions.reshape(len(rows)))
         simulator.advance(np.flatnonzero(self._running))
         self._find_seats()
         if not len(rows):
             return {}
         tick, hits = self._judge(rows)
         ended = tick.terminated | tick.truncated
-        scenes, slots = self.places(rows[ended])
+        scenes, slots = self._places(rows[ended])
         simulator.dismiss(scenes, slots, hits[ended])
         for row, ego in zip(rows[ended], simulator.vehicles["track"][scenes, slots], strict=True):
             tick.infos[row].update(
                 ego=int(np.searchsorted(self._ego_tracks, ego)), wait_ticks=int(self._waits[row])
             )
-        return {VEHICLES: tick}
+        return {AGENT_NAME: tick}
 
     def snapshot(self, agent: str, rows: Array) -> TrafficSnapshot:
         return self._snapshot(rows)
 
-    def places(self, rows: Array) -> tuple[Array, Array]:
+    def _places(self, rows: Array) -> tuple[Array, Array]:
         return rows // self._seats, self._slots[rows]
 
-    def ticks(self, rows: Array) -> Array:
+    def _ticks_driven(self, rows: Array) -> Array:
         return self.simulator.ticks[rows // self._seats] - self._entered[rows]
 
     def _open(self, scene: int) -> None:

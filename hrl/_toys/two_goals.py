@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import check_choice
+from hrl._checks import check_choice
 from hrl.protocols import Array
 
 GOALS = ("red", "blue")

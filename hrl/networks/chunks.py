@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hrl.frames import dense
+from hrl._frames import dense
 from hrl.networks.threads import side_by_side
 
 _CHUNK_ROWS, _CHUNK_VALUES = 4096, 2**22

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from hrl.driving.evaluation import evaluate_driving
+from hrl.driving.shared_env import SharedDriving
 from hrl.driving.shared_evaluation import evaluate_shared
-from hrl.driving.shared_roads import SharedRoads
 from hrl.multiagent import JointExecutor
 from planners import ShieldedCruise, VelocityPlanner
 from tests.toys import scene, straight
@@ -40,7 +40,7 @@ def test_both_vehicles_of_a_collision_count_and_leave():
 
 def test_a_recorded_vehicle_that_is_hit_leaves_too():
     recording = scene(straight(), straight(x=25, y=-25, heading=np.pi / 2))
-    env = SharedRoads([recording], controlled_share=0.5, traffic="replay")
+    env = SharedDriving([recording], controlled_share=0.5, traffic="replay")
     (episode,) = JointExecutor(env, {"vehicle": None}).rollout({"shared": coast}, seed=0)["vehicle"]
     assert episode.info["outcome"] == "collision"
     env.simulator.advance(np.array([0]))
@@ -76,7 +76,7 @@ def test_the_humans_all_arrive(roundabout, share):
 
 
 def test_training_scenes_go_on_for_ever_with_each_stream_in_order(roundabout):
-    env = SharedRoads([roundabout], 3, window_ticks=100, start_jitter_ticks=10)
+    env = SharedDriving([roundabout], 3, window_ticks=100, start_jitter_ticks=10)
     rule = ShieldedCruise(VelocityPlanner())
     feed = JointExecutor(env, {"vehicle": rule.planner}, seed=0).feeds["shared"]
     latest, ends = {}, 0

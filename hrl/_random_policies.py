@@ -6,11 +6,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import check_range
+from hrl._checks import check_range
 from hrl.protocols import Array, Policy, Situation
 from hrl.spaces import OneHot
-
-__all__ = ["RandomPolicy"]
 
 _MOST_HELD_ACTIONS = 8
 

@@ -12,7 +12,8 @@ from experiments.report.video import check_video_format, write_video
 from experiments.run_files import write_results, write_run
 from experiments.tasks.task import Agent
 from experiments.wiring import Wiring
-from hrl.errors import InputError, check_count
+from hrl._checks import check_count
+from hrl.errors import InputError
 from hrl.options.rules import OptionRules
 
 

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from hrl._checks import check_choice, check_count, check_range
 from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import Simulator
 from hrl.driving.traffic import FORECASTS, TrafficSnapshot
-from hrl.errors import InputError, check_choice, check_count, check_range
+from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 
 Conclusions = tuple[list[float], dict[int, dict[str, Any]]]
 
 
-class Roads:
+class DrivingBase:
     """A simulator whose controlled vehicles are rows. `DrivingBatch` describes the settings."""
 
     def __init__(
@@ -49,21 +50,21 @@ class Roads:
         self._max_ticks, self._jitter = max_ticks, start_jitter_ticks
         self._knows_routes = forecast == "route"
 
-    def places(self, rows: Array) -> tuple[Array, Array]:
+    def _places(self, rows: Array) -> tuple[Array, Array]:
         """The scene and the slot of each row's vehicle."""
         return rows, np.zeros_like(rows)
 
-    def ticks(self, rows: Array) -> Array:
+    def _ticks_driven(self, rows: Array) -> Array:
         """For how long each row's vehicle has been driving."""
         return self.simulator.ticks[rows]
 
     def expert_actions(self, rows: Array) -> Array:
         """The actions that track each vehicle's own record."""
-        return self.simulator.recorded_accel(*self.places(rows))[:, None]
+        return self.simulator.recorded_accel(*self._places(rows))[:, None]
 
     def _conclude(self, rows: Array, hits: Array, terminated: Array) -> Conclusions:
         """The last reward and info of episodes that have ended, in a hit of these slots or none."""
-        others = self.simulator.vehicles["track_id"][self.places(rows)[0], hits].tolist()
+        others = self.simulator.vehicles["track_id"][self._places(rows)[0], hits].tolist()
         infos, ends = self._names(rows), (hits.tolist(), others, terminated.tolist())
         for info, hit, other, is_over in zip(infos.values(), *ends, strict=True):
             outcome = "collision" if hit >= 0 else "arrived" if is_over else "timeout"
@@ -72,18 +73,18 @@ class Roads:
         return [self._rewards[info["outcome"]] for info in infos.values()], infos
 
     def _snapshot(self, rows: Array) -> TrafficSnapshot:
-        return self._as_known(self.simulator.snapshot(*self.places(rows)))
+        return self._as_known(self.simulator.snapshot(*self._places(rows)))
 
     def _as_known(self, snapshot: TrafficSnapshot) -> TrafficSnapshot:
         return snapshot if self._knows_routes else snapshot.without_routes()
 
     def _judge(self, rows: Array) -> tuple[Tick, Array]:
         """What the last tick has done to these rows, and the slot that each has hit, or -1."""
-        scenes, slots = self.places(rows)
+        scenes, slots = self._places(rows)
         hits, vehicles = self.simulator.hits(scenes, slots), self.simulator.vehicles
         arrived = vehicles["s"][scenes, slots] >= vehicles["path_length"][scenes, slots]
         terminated = (hits >= 0) | arrived
-        truncated = ~terminated & (self.ticks(rows) >= self._max_ticks)
+        truncated = ~terminated & (self._ticks_driven(rows) >= self._max_ticks)
         rewards, infos = np.zeros(len(rows)), dict[int, dict[str, Any]]()
         if len(ended := (terminated | truncated).nonzero()[0]):
             rewards[ended], infos = self._conclude(rows[ended], hits[ended], terminated[ended])
@@ -91,5 +92,5 @@ class Roads:
         return Tick(obs, rewards, terminated, truncated, infos), hits
 
     def _names(self, rows: Array) -> dict[int, dict[str, Any]]:
-        tracks = self.simulator.vehicles["track"][self.places(rows)].tolist()
+        tracks = self.simulator.vehicles["track"][self._places(rows)].tolist()
         return {row: self._name_of[t].copy() for row, t in zip(rows.tolist(), tracks, strict=True)}

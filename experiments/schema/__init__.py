@@ -1,0 +1,26 @@
+"""The type of every config key. Defaults live in `conf/`, and constructors check the values."""
+
+from experiments.schema import discriminators, envs, learners, planners
+from experiments.schema.root import Config
+
+__all__ = ["SCHEMAS", "Config"]
+
+SCHEMAS = {
+    "config": Config,
+    "driving": envs.DrivingSchema,
+    "shared_driving": envs.SharedDrivingSchema,
+    "gym": envs.GymSchema,
+    "atari": envs.AtariSchema,
+    "velocity": planners.VelocitySchema,
+    "repeat": planners.RepeatSchema,
+    "macros": planners.MacrosSchema,
+    "network": learners.PolicySchema,
+    "rule": learners.RuleSchema,
+    "ppo": learners.PpoSchema,
+    "dqn": learners.DqnSchema,
+    "gail": discriminators.GailSchema,
+    "any_net": discriminators.AnyNetSchema,
+    "airl": discriminators.AirlSchema,
+    "frozen": discriminators.FrozenSchema,
+    "constant": discriminators.ConstantSchema,
+}

@@ -1,0 +1,68 @@
+"""Checks of what users give, which raise an `InputError` that names the cause."""
+
+import importlib
+import math
+import re
+from collections.abc import Collection
+from importlib.metadata import requires
+from numbers import Integral, Real
+from pathlib import Path
+from types import ModuleType
+
+from hrl.errors import InputError
+
+LOCK_FILE = ".lock"
+
+
+def check_range(name: str, value: float, low: float = -math.inf, high: float = math.inf) -> None:
+    """Refuse anything but a finite number from `low` to `high`, both included."""
+    if isinstance(value, Real) and math.isfinite(value) and low <= value <= high:
+        return
+    if math.isfinite(high):
+        wanted = f"between {low:g} and {high:g}"
+    else:
+        wanted = f"a number of at least {low:g}" if math.isfinite(low) else "a finite number"
+    raise InputError(f"{name} must be {wanted}, got {value!r}")
+
+
+def check_positive(name: str, value: float) -> None:
+    if not (isinstance(value, Real) and 0 < value < math.inf):
+        raise InputError(f"{name} must be a number above 0, got {value!r}")
+
+
+def check_count(name: str, value: int, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, got {value!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, got {value!r}")
+
+
+def check_vacant(folder: Path) -> None:
+    """Refuse to write where something would be overwritten."""
+    if folder.exists() and (
+        not folder.is_dir() or any(one.name != LOCK_FILE for one in folder.iterdir())
+    ):
+        raise InputError(f"{folder} exists and is not an empty folder; name another")
+
+
+def check_format_version(what: str, version: object, newest: int) -> None:
+    if version not in range(1, newest + 1):
+        raise InputError(
+            f"expected {what} of format version {newest} or older, got {version!r}; upgrade hrl"
+        )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        marked = re.compile(rf'(.*); extra == "{extra}"')
+        needed = [f"'{found[1]}'" for one in requires("hrl") or () if (found := marked.match(one))]
+        raise InputError(
+            f"{error.name} is not installed. It comes with the extra {extra}: run "
+            f"pip install '.[{extra}]' in hrl's checkout, or pip install {' '.join(needed)}"
+        ) from error

@@ -1,0 +1,123 @@
+"""That the benchmark compares like with like, and says what it has left out. Nothing is timed."""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from experiments.benchmarks import commands, scaling, timing
+from experiments.cli import main
+from experiments.wiring import Wiring
+
+TINY = (
+    "bench experiment=smoke bench.repeats=2 bench.decisions=2 bench.scenes=70 learner.n_steps=4 "
+    "discriminator.steps=1 discriminator.batch_size=32"
+)
+
+
+def figures():
+    return json.loads(Path("out/bench.json").read_text())
+
+
+def weights(*modules):
+    return sum(one.numel() for module in modules for one in module.parameters())
+
+
+@pytest.fixture
+def wiring(capsys):
+    assert main([*TINY.split(), "out=unused", "--cfg", "job", "--resolve"]) == 0
+    wiring = Wiring(yaml.safe_load(capsys.readouterr().out))
+    wiring.start("train")
+    return wiring
+
+
+def test_sides_take_turns_and_the_first_turn_does_not_count():
+    order, times = [], iter(np.cumsum([0, 9, 0, 9, 0, 1, 0, 4, 0, 2, 0, 4, 0, 10, 0, 5]))
+    sides = {name: lambda name=name: order.append(name) or 20 for name in "ab"}
+    found = timing.with_ratio(timing.interleaved(sides, 3, times.__next__), "ratio")
+    assert "".join(order) == "abababab"
+    assert found == {"ratio": 2, "a": 10, "b": 5, "samples": {"a": [20, 10, 2], "b": [5, 5, 4]}}
+
+
+def test_the_ratios_follow_from_the_samples(hrl):
+    pytest.importorskip("highway_env", reason="needs the extra `bench`")
+    hrl(f"{TINY} bench.parts=[highway_env,threads,maskable_ppo]")
+    found = figures()
+    for ratio, ours, theirs in (
+        ("vs_highway_env", "ticks_per_cpu_s", "highway_env_ticks_per_cpu_s"),
+        ("thread_speedup", "two_threads_ticks_per_s", "one_thread_ticks_per_s"),
+        ("vs_maskable_ppo", "ppo_decisions_per_s", "maskable_ppo_decisions_per_s"),
+    ):
+        turns = np.divide(found["samples"][ours], found["samples"][theirs])
+        assert (len(turns), found[ratio]) == (2, statistics.median(turns))
+    assert found["thread_results_identical"]
+    assert (found["train_ticks_per_s"], found["left_out"]) == (None, {})
+
+
+def test_a_missing_peer_is_null_and_named(hrl, monkeypatch):
+    monkeypatch.setitem(sys.modules, "highway_env", None)
+    monkeypatch.setattr("experiments.benchmarks.imitation_gail._MADE_BY_MAKE", Path("none"))
+    hrl(f"{TINY} bench.parts=[highway_env,imitation_gail]")
+    found = figures()
+    assert found["vs_highway_env"] is found["vs_imitation_gail"] is None
+    assert "pip install '.[bench]'" in found["left_out"]["highway_env"]
+    assert "imitation_python=" in found["left_out"]["imitation_gail"]
+    assert len(found["samples"]["ticks_per_cpu_s"]) == 2
+
+
+def test_maskable_ppo_gets_networks_as_large_as_ours(wiring):
+    from experiments.benchmarks.maskable_ppo import learners
+
+    ours, theirs = learners(wiring)
+    assert weights(ours.policy) == weights(theirs.policy)
+    for name in "n_envs", "n_steps", "batch_size", "n_epochs":
+        assert getattr(ours, name) == getattr(theirs, name)
+
+
+def test_imitations_gail_gets_the_same_and_runs_in_another_process(wiring, hrl):
+    pytest.importorskip("imitation", reason="needs the extra `imitation`")
+    from experiments.benchmarks.imitation_gail import trainers
+
+    ours, theirs = trainers(wiring)
+    assert weights(ours.learner.policy) == weights(theirs.gen_algo.policy)
+    assert weights(ours.discriminator) == weights(theirs.reward_train)
+    assert (theirs.n_disc_updates_per_round, theirs.demo_batch_size) == (1, 32)
+    hrl(f"{TINY} bench.parts=[imitation_gail] imitation_python={sys.executable}")
+    assert (figures()["left_out"], len(figures()["samples"]["gail_ticks_per_s"])) == ({}, 2)
+
+
+def test_a_whole_training_runs_with_the_same_settings(hrl, monkeypatch):
+    monkeypatch.setattr(commands, "PUBLISHED_AT_LEAST", {"episodes": 0})
+    monkeypatch.setattr(commands, "PUBLISHED_AT_MOST", {})
+    hrl(f"{TINY} bench.parts=[training] report=false planner.ticks=1 planner.fallback=0")
+    found = figures()
+    assert found["train_ticks_per_s"] * found["train_seconds"] == pytest.approx(2 * 4 * 16)
+    assert found["seconds_to_published"] < found["train_seconds"]
+
+
+def test_all_five_published_figures_must_be_beaten_at_once():
+    good = {"success_rate": 0.7, "distance_m": 60, "rwse_10s_m": 17, "speed_error_mps": 1.4}
+    good |= {"accel_jsd": 0.2}
+    rounds = [good | {key: 100 if good[key] in (17, 1.4, 0.2) else 0} for key in good]
+    rounds += [{}, good | {"rwse_10s_m": None}]
+    assert commands.first_to_beat_published(pd.DataFrame(rounds).add_prefix("val/")) is None
+    assert commands.first_to_beat_published(pd.DataFrame([*rounds, good]).add_prefix("val/")) == 7
+
+
+def test_more_scenes_take_more_memory(hrl, monkeypatch):
+    sizes = {"scenes": (1, 300), "vehicles": (4,), "options": (3,), "recordings": (2,)}
+    monkeypatch.setattr(scaling, "SIZES", sizes)
+    monkeypatch.setattr(scaling, "_SCENES", 8)
+    hrl(f"{TINY} bench.parts=[scaling]")
+    few, many = figures()["scaling"]["scenes"]
+    assert few["peak_megabytes"] < many["peak_megabytes"]
+
+
+def test_another_env_gets_the_layers_rate_alone(hrl):
+    hrl("bench experiment=mountain_car bench.repeats=2 bench.decisions=2")
+    assert list(figures()["samples"]) == ["ticks_per_cpu_s"]
