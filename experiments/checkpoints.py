@@ -26,7 +26,8 @@ def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
     file, stream = folder / "checkpoints" / f"{name}.pt", io.BytesIO()
     file.parent.mkdir(exist_ok=True)
     torch.save({"format_version": FORMAT_VERSION, **content}, stream)
-    write_whole(file, stream.getbuffer())
+    with stream.getbuffer() as content_view:
+        write_whole(file, content_view)
 
 
 def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -172,7 +173,7 @@ def test_what_would_spoil_a_run_is_refused(hrl, capsys):
     hrl(line)
     before, header = ending("out"), json.loads(Path("out/run.json").read_text())
     assert header["data"]["train"][0]["file"] == "vehicle_tracks_000.csv"
-    assert header["packages"]["torch"] == torch.__version__
+    assert header["packages"]["numpy"] == np.__version__
 
     def refused(*more):
         assert run(line, *more) == 1
