@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from experiments.commands import COMMANDS
 from experiments.process import tune_process
@@ -29,7 +30,8 @@ def script() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if command in ("-h", "--help"):
-        print(_USAGE)
+        with suppress(BrokenPipeError):  # `head` has seen enough
+            print(_USAGE)
         return 0
     if command not in COMMANDS:
         print(f"hrl: there is no command {command!r}\n\n{_USAGE}", file=sys.stderr)
