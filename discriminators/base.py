@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -56,7 +56,7 @@ class LearnedDiscriminator(nn.Module, ABC):
         steps, batch_size: batches in each update, and samples from each side in a batch.
     """
 
-    _STATE = ("optimizer", "_rng")
+    _STATE: ClassVar[dict[str, str]] = {"optimizer": "optimizer", "rng": "_rng"}
 
     def __init__(
         self,

@@ -10,11 +10,10 @@ from typing import Any
 import torch
 
 from experiments.folders import write_whole
-from hrl._checks import check_format_version
+from experiments.migrations import CHECKPOINT
 from hrl._state import revive
 from hrl.errors import InputError
 
-FORMAT_VERSION = 1
 CHECKPOINTS = ("best", "last")
 
 
@@ -25,7 +24,7 @@ class DamagedCheckpoint(InputError):
 def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
     file, stream = folder / "checkpoints" / f"{name}.pt", io.BytesIO()
     file.parent.mkdir(exist_ok=True)
-    torch.save({"format_version": FORMAT_VERSION, **content}, stream)
+    torch.save({"format_version": CHECKPOINT.version, **content}, stream)
     with stream.getbuffer() as content_view:
         write_whole(file, content_view)
 
@@ -45,8 +44,7 @@ def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
         *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
     ) as error:
         raise DamagedCheckpoint(f"{file} is damaged or holds more than tensors") from error
-    check_format_version("a checkpoint", stored_version, FORMAT_VERSION)
-    return checkpoint
+    return CHECKPOINT.upgrade(checkpoint, stored_version)
 
 
 def restore(part: Any, checkpoint: dict[str, Any], key: str) -> None:

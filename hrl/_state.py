@@ -1,7 +1,8 @@
 """The running state of objects as tensors and plain data, and back. Nothing is pickled.
 
-A class names the attributes that change as it runs in `_STATE`. Those names are part of the
-checkpoint format: renaming one needs a migration.
+A class lists what changes as it runs in `_STATE`, a mapping from stored name to attribute. The
+stored names are part of the checkpoint format, so a new one needs a migration. The attributes
+can be renamed freely.
 """
 
 from collections import deque
@@ -23,7 +24,8 @@ def is_stateful(value: Any) -> bool:
 def capture(value: Any) -> Any:
     """What `torch.load(weights_only=True)` can read. It may share memory with `value`."""
     if is_stateful(value):
-        state = {name: capture(getattr(value, name)) for name in getattr(value, "_STATE", ())}
+        names = getattr(value, "_STATE", {})
+        state = {name: capture(getattr(value, attribute)) for name, attribute in names.items()}
         if hasattr(value, "state_dict"):
             state["state_dict"] = capture(value.state_dict())
         return {_KIND: "object", **state}
@@ -60,8 +62,8 @@ def revive(state: Any, present: Any = None) -> Any:
         case "object":
             if "state_dict" in state:
                 present.load_state_dict(revive(state["state_dict"]))
-            for name in getattr(present, "_STATE", ()):
-                setattr(present, name, revive(state[name], getattr(present, name, None)))
+            for name, attribute in getattr(present, "_STATE", {}).items():
+                setattr(present, attribute, revive(state[name], getattr(present, attribute, None)))
             return present
         case "generator":
             generator = np.random.default_rng()

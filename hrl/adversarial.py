@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from stable_baselines3.common.type_aliases import MaybeCallback
 
@@ -35,7 +35,11 @@ class AdversarialTrainer:
         frozen: leave the discriminator as it is, even if it could learn.
     """
 
-    _STATE = ("learner", "_discriminator_state", "experience")
+    _STATE: ClassVar[dict[str, str]] = {
+        "learner": "learner",
+        "discriminator": "_discriminator_state",
+        "experience": "experience",
+    }
 
     def __init__(
         self,

@@ -38,7 +38,11 @@ class DrivingBatch(DrivingBase):
     `collision` or `timeout`), `is_success` and `other_track_id`.
     """
 
-    _STATE = ("simulator", "_rngs", "_running")
+    _STATE: ClassVar[dict[str, str]] = {
+        "simulator": "simulator",
+        "rngs": "_rngs",
+        "running": "_running",
+    }
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """Scenes in which several, or all, of a recording's vehicles are driven from outside."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -41,18 +41,18 @@ class SharedDriving(DrivingBase):
 
     simulator: SharedSimulator
 
-    _STATE = (
-        "simulator",
-        "_rng",
-        "_plays",
-        "_played",
-        "_running",
-        "_arrivals",
-        "_slots",
-        "_entered",
-        "_waits",
-        "_first_of_scene",
-    )
+    _STATE: ClassVar[dict[str, str]] = {
+        "simulator": "simulator",
+        "rng": "_rng",
+        "plays": "_plays",
+        "played": "_played",
+        "running": "_running",
+        "arrivals": "_arrivals",
+        "slots": "_slots",
+        "entered": "_entered",
+        "waits": "_waits",
+        "first_of_scene": "_first_of_scene",
+    }
 
     def __init__(
         self,

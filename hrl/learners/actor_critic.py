@@ -42,8 +42,10 @@ class ActorCritic(OptionsPolicy):
         log_p = (output if mask is None else torch.where(mask, output, MASKED)).log_softmax(dim=1)
         return log_p.gather(1, options[:, None])[:, 0], -(log_p.exp() * log_p).sum(dim=1)
 
-    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
-        return self.evaluate(x, None, options, past)[0]
+    def log_prob(
+        self, x: Tensor, options: Tensor, past: Past | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        return self.evaluate(x, mask, options, past)[0]
 
     def value(self, x: Tensor, past: Past | None = None) -> Tensor:
         return self.critic(x, past=past)[:, 0] * self.value_spread + self.value_mean

@@ -38,18 +38,18 @@ class OptionsLearner(Collector):
         explorer: the `Policy` with which it collects.
     """
 
-    _STATE: ClassVar[tuple[str, ...]] = (
-        "policy",
-        "explorer",
-        "num_timesteps",
-        "num_ticks",
-        "ep_info_buffer",
-        "ep_success_buffer",
-        "_planned_timesteps",
-        "_n_updates",
-        "_rng",
-        "_streams",
-    )
+    _STATE: ClassVar[dict[str, str]] = {
+        "policy": "policy",
+        "explorer": "explorer",
+        "num_timesteps": "num_timesteps",
+        "num_ticks": "num_ticks",
+        "ep_info_buffer": "ep_info_buffer",
+        "ep_success_buffer": "ep_success_buffer",
+        "planned_timesteps": "_planned_timesteps",
+        "n_updates": "_n_updates",
+        "rng": "_rng",
+        "streams": "_streams",
+    }
 
     def __init__(
         self,

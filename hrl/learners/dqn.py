@@ -39,7 +39,7 @@ class OptionsDQN(OptionsLearner):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MultiInputPolicy": QPolicy}
     policy: QPolicy
 
-    _STATE = (*OptionsLearner._STATE, "replay_buffer")
+    _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "replay_buffer": "replay_buffer"}
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -37,7 +37,7 @@ class OptionsPolicy(BasePolicy):
 
     observation_space: gym.spaces.Dict
 
-    _STATE = ("optimizer", "rng")
+    _STATE: ClassVar[dict[str, str]] = {"optimizer": "optimizer", "rng": "rng"}
 
     def __init__(
         self,
@@ -70,8 +70,10 @@ class OptionsPolicy(BasePolicy):
         """Make the networks."""
 
     @abstractmethod
-    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
-        """log π(option | observation) with no mask, for cloning and AIRL."""
+    def log_prob(
+        self, x: Tensor, options: Tensor, past: Past | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        """log π(option | observation), over the options that `mask` allows, or over all."""
 
     @abstractmethod
     def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor | None]:
@@ -162,7 +164,7 @@ class OptionsPolicy(BasePolicy):
 
 
 class _Acting:
-    _STATE = ("_states",)
+    _STATE: ClassVar[dict[str, str]] = {"states": "_states"}
 
     def __init__(self, network: OptionsPolicy, deterministic: bool) -> None:
         self._network, self._deterministic = network, deterministic

@@ -29,7 +29,7 @@ class OptionsPPO(OptionsLearner):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MultiInputPolicy": ActorCritic}
     policy: ActorCritic
 
-    _STATE = (*OptionsLearner._STATE, "_states")
+    _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "states": "_states"}
 
     def __init__(
         self,

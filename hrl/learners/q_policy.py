@@ -42,8 +42,11 @@ class QPolicy(OptionsPolicy):
     def greedy(self, x: Tensor, mask: Tensor) -> Tensor:
         return self.q_values(x).masked_fill(~mask, -math.inf).argmax(dim=1)
 
-    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
-        log_p = self._scores(x, None)[0].log_softmax(dim=1)
+    def log_prob(
+        self, x: Tensor, options: Tensor, past: Past | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        scores = self._scores(x, None)[0]
+        log_p = (scores if mask is None else scores.masked_fill(~mask, -math.inf)).log_softmax(1)
         return log_p.gather(1, options[:, None])[:, 0]
 
     def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, None]:

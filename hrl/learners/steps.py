@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
@@ -44,7 +44,7 @@ def option_figures(decisions: Decisions) -> dict[str, Any]:
 class EpisodeTally:
     """Adds up each stream's env reward and decisions, for Stable-Baselines3's episode figures."""
 
-    _STATE = ("_sums",)
+    _STATE: ClassVar[dict[str, str]] = {"sums": "_sums"}
 
     def __init__(self) -> None:
         self._sums = np.zeros((0, 2))

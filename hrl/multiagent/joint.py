@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _QUEUED_DECISIONS = 64  # for each stream, while its policy's learner is not col
 
 
 class _Agent:
-    _STATE = ("tracker", "present")
+    _STATE: ClassVar[dict[str, str]] = {"tracker": "tracker", "present": "present"}
 
     def __init__(
         self, seats: Seats, rules: OptionRules, policy: Hashable, first_stream: int
@@ -54,7 +54,11 @@ class JointExecutor:
         feeds: by policy, the env to give its learner.
     """
 
-    _STATE = ("env", "_agents", "_is_training")
+    _STATE: ClassVar[dict[str, str]] = {
+        "env": "env",
+        "agents": "_agents",
+        "is_training": "_is_training",
+    }
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ _RECORD_FIELDS = (
 class _Ring:
     """Columns of `capacity` rows, addressed by how many rows were written before."""
 
-    _STATE = ("written", "columns")
+    _STATE: ClassVar[dict[str, str]] = {"written": "written", "columns": "columns"}
 
     def __init__(self, capacity: int) -> None:
         self.capacity, self.written = capacity, 0
@@ -59,14 +59,14 @@ class TickBuffer:
     is taken as they come.
     """
 
-    _STATE: ClassVar[tuple[str, ...]] = (
-        "_rng",
-        "_obs",
-        "_ticks",
-        "_last_user",
-        "_oldest_tick",
-        "_latest_obs",
-    )
+    _STATE: ClassVar[dict[str, str]] = {
+        "rng": "_rng",
+        "obs": "_obs",
+        "ticks": "_ticks",
+        "last_user": "_last_user",
+        "oldest_tick": "_oldest_tick",
+        "latest_obs": "_latest_obs",
+    }
 
     def __init__(self, capacity: int, seed: int | None = None) -> None:
         check_count("a buffer's capacity", capacity, least=2)
@@ -164,7 +164,11 @@ class TickBuffer:
 class DecisionBuffer(TickBuffer):
     """A `TickBuffer` that also gives back whole decisions, with their ticks to score afresh."""
 
-    _STATE: ClassVar[tuple[str, ...]] = (*TickBuffer._STATE, "_records", "_oldest_record")
+    _STATE: ClassVar[dict[str, str]] = {
+        **TickBuffer._STATE,
+        "records": "_records",
+        "oldest_record": "_oldest_record",
+    }
 
     def __init__(self, capacity: int, seed: int | None = None) -> None:
         super().__init__(capacity, seed)
@@ -204,7 +208,7 @@ class DecisionBuffer(TickBuffer):
 class MixedBuffer(DecisionBuffer):
     """A `DecisionBuffer` that takes the share `share` of each draw from `other`, where it can."""
 
-    _STATE = (*DecisionBuffer._STATE, "other")
+    _STATE: ClassVar[dict[str, str]] = {**DecisionBuffer._STATE, "other": "other"}
 
     def __init__(self, capacity: int, share: float, seed: int | None = None) -> None:
         super().__init__(capacity, seed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,16 +38,16 @@ class OptionsExecutor:
         substitutions: how many masked choices have been replaced.
     """
 
-    _STATE = (
-        "env",
-        "obs",
-        "mask",
-        "forced",
-        "infos",
-        "substitutions",
-        "_episode_ticks",
-        "_running",
-    )
+    _STATE: ClassVar[dict[str, str]] = {
+        "env": "env",
+        "obs": "obs",
+        "mask": "mask",
+        "forced": "forced",
+        "infos": "infos",
+        "substitutions": "substitutions",
+        "episode_ticks": "_episode_ticks",
+        "running": "_running",
+    }
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """Running options, tick by tick, where rows cannot wait for one another."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -25,7 +25,7 @@ class OptionTracker:
         state: a record for each row, with its `obs` and its running `option`.
     """
 
-    _STATE = ("state", "_ticks", "_plans")
+    _STATE: ClassVar[dict[str, str]] = {"state": "state", "ticks": "_ticks", "plans": "_plans"}
 
     def __init__(
         self, rules: OptionRules, observation_space: gym.Space[Any], action_space: gym.Space[Any]

@@ -1,6 +1,7 @@
 """Scenes in which any number of vehicles are controlled, and wait for room to enter."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +22,14 @@ class SharedSimulator(Simulator):
         unfinished: (scenes,) how many controlled vehicles are on the road or still to come.
     """
 
-    _STATE = (*Simulator._STATE, "_replayed", "due_frames", "entry_frames", "unfinished", "_driven")
+    _STATE: ClassVar[dict[str, str]] = {
+        **Simulator._STATE,
+        "replayed": "_replayed",
+        "due_frames": "due_frames",
+        "entry_frames": "entry_frames",
+        "unfinished": "unfinished",
+        "driven": "_driven",
+    }
 
     def __init__(self, recordings: Sequence[Recording], scenes: int, *, traffic: str) -> None:
         super().__init__(recordings, scenes, traffic=traffic, max_ticks=_ENDLESS_TICKS)

@@ -30,7 +30,13 @@ class Simulator:
         courses, overlapped: see `kernels.Scenes`. They are empty until `note_courses`.
     """
 
-    _STATE: ClassVar[tuple[str, ...]] = ("vehicles", "counts", "ticks", "frames", "_end_frames")
+    _STATE: ClassVar[dict[str, str]] = {
+        "vehicles": "vehicles",
+        "counts": "counts",
+        "ticks": "ticks",
+        "frames": "frames",
+        "end_frames": "_end_frames",
+    }
 
     def __init__(
         self, recordings: Sequence[Recording], scenes: int, *, traffic: str, max_ticks: int
