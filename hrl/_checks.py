@@ -9,6 +9,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType
 
+import psutil
+
 from hrl.errors import InputError
 
 LOCK_FILE = ".lock"
@@ -38,6 +40,19 @@ def check_count(name: str, value: int, least: int = 1) -> None:
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, got {value!r}")
+
+
+def check_fits_memory(name: str, nbytes: float) -> None:
+    """Refuse a setting that needs more bytes than the machine has physical memory.
+
+    `name` is the setting as the user knows it, such as "buffer_size=10000000000".
+    """
+    total = psutil.virtual_memory().total
+    if nbytes > total:
+        raise InputError(
+            f"{name} would need {nbytes / 2**30:,.1f} GiB of memory, and this machine has "
+            f"{total / 2**30:,.1f} GiB; choose a smaller value"
+        )
 
 
 def check_vacant(folder: Path) -> None:

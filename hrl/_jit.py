@@ -1,13 +1,14 @@
 """The decorator that compiles every kernel of the project."""
 
 import hashlib
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
@@ -30,13 +31,29 @@ def kernel(function: Any = None, *, inline: bool = True) -> Any:
 
     Numba's cache notices an edit to a kernel's own file only. The cache's file name comes from
     the function's name, so a digest of its module and of all that this imports is appended to that.
+    Where Numba finds no folder to write to, each process compiles anew. A shared temporary folder
+    would not be safe, since the cache holds pickles.
     """
     if function is None:
         return partial(kernel, inline=inline)
     function.__qualname__ += f"_{_digest(function.__module__)}"
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     options |= {"_nrt": False, "forceinline": inline, "no_cfunc_wrapper": True}
-    return cast(Any, numba.njit(**options)(function))
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError as error:
+        if "no locator available" not in str(error):
+            raise
+    _warn_of_no_cache()
+    return numba.njit(**options)(function)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "hrl cannot write to its own folder or to the user's cache folder, so each process "
+        "compiles its kernels anew. To keep them, set NUMBA_CACHE_DIR to a folder of your own."
+    )
 
 
 @cache
