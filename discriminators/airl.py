@@ -1,8 +1,9 @@
 """Adversarial inverse reinforcement learning (Fu, Luo and Levine 2018), decision by decision."""
 
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium as gym
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +18,20 @@ from hrl.networks.chunks import in_chunks
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array, Planner
 from hrl.transitions import Decisions
+
+
+class MaskedDecisions(NamedTuple):
+    """The columns of `Decisions` that AIRL reads."""
+
+    obs: Array
+    mask: Array
+    option: Array
+    duration: Array
+    next_obs: Array
+    terminated: Array
+
+
+AnyDecisions: TypeAlias = Decisions | ExpertDecisions | MaskedDecisions
 
 
 class _ShapedNet(nn.Module):
@@ -40,7 +55,10 @@ class _ShapedNet(nn.Module):
 class Airl(LearnedDiscriminator):
     """A `DecisionRewardModel` that separates a reward from its shaping.
 
-    An expert has no mask, so log π ignores the mask on both sides.
+    π is the learner's policy under each decision's own mask, so a forced option has log π = 0.
+    That holds for a random policy's decisions too: the logit is one function of a decision,
+    whoever made it. An expert drove without a shield, so its decisions count as having had every
+    option, as they do in cloning.
 
     Args:
         policy: the learner's.
@@ -71,14 +89,15 @@ class Airl(LearnedDiscriminator):
         super().__init__(shaped, space, objective="gail", seed=seed, **settings)
         self._policy = (policy,)  # in a tuple, so that it does not become one of our modules
         self.planner, self.option_space, self._gamma = planner, policy.action_space, gamma
+        self.mask_size = gym.spaces.flatdim(policy.observation_space["mask"])
         self.first_action = getattr(action_space, "start", 0)
         self._labelled: tuple[Demonstrations, ExpertDecisions] | None = None
 
-    def expert_logits(self, decisions: Decisions | ExpertDecisions) -> Array:
+    def expert_logits(self, decisions: AnyDecisions) -> Array:
         """The log-odds that each decision is the expert's."""
         return self._logits(decisions).cpu().numpy()
 
-    def option_rewards(self, decisions: Decisions | ExpertDecisions) -> Array:
+    def option_rewards(self, decisions: AnyDecisions) -> Array:
         """The reward that the learner trains on, shaping and −log π included."""
         return self._rewards(self._logits(decisions), decisions.next_obs, decisions.terminated)
 
@@ -88,8 +107,8 @@ class Airl(LearnedDiscriminator):
         scores = in_chunks(lambda *x: net(*net.preprocess(*x)), obs, options, next_obs, options)
         return scores.cpu().numpy()
 
-    def _logits(self, decisions: Decisions | ExpertDecisions) -> Tensor:
-        return in_chunks(lambda *chunk: self.net(*self._inputs(*chunk)), *_columns(decisions))
+    def _logits(self, decisions: AnyDecisions) -> Tensor:
+        return in_chunks(lambda *chunk: self.net(*self._inputs(*chunk)), *self._columns(decisions))
 
     @property
     def _reward_net(self) -> TickNet:
@@ -98,9 +117,10 @@ class Airl(LearnedDiscriminator):
 
     @torch.no_grad()
     def _inputs(self, *columns: Array) -> tuple[Tensor, ...]:
-        obs, option, duration, next_obs, terminated, _ = columns
+        obs, mask, option, duration, next_obs, terminated = columns
         (policy,), net = self._policy, self._reward_net
-        log_prob = policy.log_prob(policy.inputs(obs), policy.tensor(option))
+        allowed = policy.tensor(mask).bool()
+        log_prob = policy.log_prob(policy.inputs(obs), policy.tensor(option), mask=allowed)
         discount = policy.tensor(returns.discounts(duration, terminated, self._gamma))
         states = net.obs_inputs(obs), net.action_inputs(option), net.obs_inputs(next_obs)
         return *states, discount.to(self._device), log_prob.to(self._device)
@@ -113,11 +133,14 @@ class Airl(LearnedDiscriminator):
         labelled, size = self._labelled[1], min(self._batch_size, experience.num_decisions)
         self._reward_net.fit(labelled.obs, labelled.option)
         expert = labelled.take(self._rng.integers(len(labelled.obs), size=size))
-        return self._batch(expert), self._batch(_columns(experience.sample(size)))
+        return self._batch(expert), self._batch(experience.sample(size))
 
-    def _batch(self, side: ExpertDecisions) -> Batch:
+    def _batch(self, decisions: AnyDecisions) -> Batch:
+        side = self._columns(decisions)
         return Batch(self._inputs(*side), side.next_obs[side.terminated])
 
-
-def _columns(decisions: Decisions | ExpertDecisions) -> ExpertDecisions:
-    return ExpertDecisions(*(getattr(decisions, name) for name in ExpertDecisions._fields))
+    def _columns(self, decisions: AnyDecisions) -> MaskedDecisions:
+        if isinstance(decisions, ExpertDecisions):
+            obs, *columns, _ = decisions
+            return MaskedDecisions(obs, np.ones((len(obs), self.mask_size), bool), *columns)
+        return MaskedDecisions(*(getattr(decisions, name) for name in MaskedDecisions._fields))

@@ -16,7 +16,7 @@ from hrl.rewards import TrainingReward
 from hrl.rollouts import rollout
 from hrl.transitions import Decisions
 from planners import ActionRepeat
-from tests.toys import Corridor, Payer, always, decisions_of, vec_env
+from tests.toys import Corridor, Payer, always, vec_env
 
 SPACES = Corridor.observation_space, Corridor.action_space
 
@@ -159,29 +159,6 @@ def test_action_noise_falls_on_both_sides_alike():
     assert fitted(noisy, episodes, episodes, spaces=spaces)["loss"] == pytest.approx(
         math.log(2), abs=0.02
     )
-
-
-def test_airls_logit_by_hand():
-    planner = ActionRepeat(Corridor.action_space, 2)
-    policy = OptionsPPO(env=vec_env(Corridor, planner), seed=0).policy
-    airl = Airl(policy, planner, 0.5, absorbing_ticks=0, max_logit=99, seed=0)
-    obs, next_obs = np.array([[1, 0], [3, 0]], np.float32), np.array([[3, 0], [4, 1]], np.float32)
-    decisions = decisions_of(
-        [3, 1],
-        tick_obs=obs[[0, 0, 0, 1]],
-        next_obs=next_obs,
-        option=[0, 2],
-        terminated=[False, True],
-    )
-    with torch.no_grad():
-        before, after = (
-            airl.net.potential(torch.as_tensor(x))[:, 0].numpy() for x in (obs, next_obs)
-        )
-        log_prob = policy.log_prob(policy.inputs(obs), torch.tensor([0, 2])).numpy()
-    unshaped = airl.unshaped_rewards(obs, decisions.option, next_obs)
-    expected = unshaped + np.array([0.125, 0]) * after - before - log_prob
-    np.testing.assert_allclose(airl.option_rewards(decisions), expected, atol=1e-6)
-    assert not any(key.startswith("_policy") for key in airl.state_dict())
 
 
 @pytest.mark.parametrize("learner_class", [OptionsPPO, OptionsDQN])

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+
+from discriminators import Airl
+from hrl.demonstrations import Demonstrations, ExpertDecisions
+from hrl.learners import OptionsDQN, OptionsPPO
+from hrl.options.buffer import MixedBuffer
+from hrl.rollouts import rollout
+from planners import ActionRepeat
+from tests.toys import Corridor, always, decisions_of, vec_env
+
+PLANNER = ActionRepeat(Corridor.action_space, 2)
+CHANCES = [0.6, 0.39, 0.01]
+LEARNERS = pytest.mark.parametrize("learner_class", [OptionsPPO, OptionsDQN])
+
+
+@torch.no_grad()
+def hold(network, outputs):
+    network.head.weight.zero_()
+    network.head.bias.copy_(torch.tensor(outputs))
+
+
+def known_airl(learner_class, g=0.0, h=0.0, **settings):
+    """With γ = 0.5, constant g and h, and π = `CHANCES` where nothing is masked."""
+    policy = learner_class(env=vec_env(Corridor, PLANNER), seed=0).policy
+    if learner_class is OptionsPPO:
+        hold(policy.actor, np.log(CHANCES))
+    else:
+        hold(policy.online, [0.0, *np.log(CHANCES) * policy.temperature])
+    airl = Airl(policy, PLANNER, 0.5, absorbing_ticks=0, max_logit=99, seed=0, **settings)
+    hold(airl.net.reward.network, [g])
+    hold(airl.net.potential, [h])
+    return airl
+
+
+def records(durations, **columns):
+    obs = np.ones((sum(durations), 2), np.float32)
+    return decisions_of(durations, tick_obs=obs, next_obs=obs[: len(durations)], **columns)
+
+
+@LEARNERS
+def test_the_logit_by_hand(learner_class):
+    airl = known_airl(learner_class, g=0.25, h=2.0)
+    decisions = records(
+        [3, 1, 1],
+        option=[0, 1, 2],
+        mask=np.array([[1, 1, 1], [0, 1, 1], [0, 0, 1]], bool),
+        terminated=[False, True, False],
+    )
+    shaping = np.array([2 / 8 - 2, 0 - 2, 2 / 2 - 2])
+    expected = 0.25 + shaping - np.log([0.6, 0.39 / 0.4, 1.0])
+    np.testing.assert_allclose(airl.option_rewards(decisions), expected, atol=1e-5)
+    np.testing.assert_allclose(airl.expert_logits(decisions), expected, atol=1e-5)
+    assert not any(key.startswith("_policy") for key in airl.state_dict())
+
+
+@LEARNERS
+def test_an_expert_has_had_every_option(learner_class):
+    obs, going = np.ones((3, 2), np.float32), np.zeros(3, bool)
+    expert = ExpertDecisions(obs, np.arange(3), np.ones(3, int), obs, going, going)
+    logits = known_airl(learner_class).expert_logits(expert)
+    np.testing.assert_allclose(logits, -np.log(CHANCES), atol=1e-5)
+
+
+@LEARNERS
+def test_an_update_masks_the_policys_decisions_and_the_random_ones(learner_class):
+    experience = MixedBuffer(100, share=0.5, seed=0)
+    experience.add(records([1] * 4, option=[2] * 4, mask=[[False, False, True]] * 4))
+    experience.other.add(records([1] * 4, option=[2] * 4, mask=[[False, True, True]] * 4))
+    shown = [rollout(Corridor(), always(Corridor.FORWARD))[0].trajectory]
+    demonstrations = Demonstrations(shown, Corridor.observation_space, Corridor.action_space)
+    figures = known_airl(learner_class, steps=1).update(demonstrations, experience)
+    assert figures["policy_logit"] == pytest.approx((0 - np.log(0.01 / 0.4)) / 2, abs=1e-5)
+    assert figures["expert_logit"] == pytest.approx(-np.log(0.6), abs=1e-5)
