@@ -37,8 +37,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"hrl: there is no command {command!r}\n\n{_USAGE}", file=sys.stderr)
         return 2
 
-    from experiments.launch import launch  # late, so that the usage does not wait for Hydra
+    # Late, so that the usage does not wait for Hydra.
+    from experiments.hydra_parser import patch_hydra_parser
+    from experiments.launch import launch
 
+    patch_hydra_parser()
     try:
         return 0 if launch(command, arguments) else 1
     except KeyboardInterrupt:
