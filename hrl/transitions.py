@@ -72,6 +72,8 @@ class Trajectory:
 class Decisions:
     """Decision records with their ticks. Within a stream they stand in the order of time.
 
+    Two of them are equal if all their arrays are.
+
     Attributes:
         stream: (decisions,) the env's row or agent whose sequence each belongs to.
         mask: (decisions, options) which options could be chosen.
@@ -84,6 +86,9 @@ class Decisions:
         substituted: (decisions,) a masked option was chosen and replaced.
         tick_obs, tick_acts, tick_rewards: (ticks, ...) decision after decision. Each observation
             is the one before its tick.
+        log_prob: (decisions,) the log-probability with which a learner's policy drew each option.
+            It is NaN where that is not known: for a rule, a deterministic policy or a substituted
+            choice. It may be `None` if it is known for none.
     """
 
     stream: Array
@@ -100,9 +105,20 @@ class Decisions:
     tick_obs: Array
     tick_acts: Array
     tick_rewards: Array
+    log_prob: Array | None = None
 
     def __len__(self) -> int:
         return len(self.stream)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Decisions):
+            return NotImplemented
+        pairs = [(self._column(name), other._column(name)) for name in _DECISION_FIELDS]
+        return all(np.array_equal(dense(a), dense(b), equal_nan=True) for a, b in pairs)
+
+    def __hash__(self) -> int:
+        last_obs = np.nan_to_num(dense(self.next_obs[-1:]))
+        return hash((*self.duration.tolist(), *last_obs.ravel().tolist()))
 
     @cached_property
     def first_tick(self) -> Array:
@@ -132,12 +148,24 @@ class Decisions:
 
     def take(self, rows: Array | Sequence[int]) -> Decisions:
         ticks = index_ranges(self.first_tick[rows], self.duration[rows])
-        names = [field.name for field in fields(self)]
+        names = _known_fields([self])
         return Decisions(
             **{n: getattr(self, n)[ticks if n.startswith("tick_") else rows] for n in names}
         )
 
     @classmethod
     def concatenate(cls, parts: Sequence[Decisions]) -> Decisions:
-        names = [field.name for field in fields(cls)]
-        return cls(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+        names = _known_fields(parts)
+        return cls(**{n: np.concatenate([part._column(n) for part in parts]) for n in names})
+
+    def _column(self, name: str) -> Array:
+        column = getattr(self, name)
+        return np.full(len(self), np.nan, np.float32) if column is None else column
+
+
+_DECISION_FIELDS = [field.name for field in fields(Decisions)]
+
+
+def _known_fields(parts: Sequence[Decisions]) -> list[str]:
+    known = any(part.log_prob is not None for part in parts)
+    return [name for name in _DECISION_FIELDS if known or name != "log_prob"]

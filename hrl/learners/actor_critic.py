@@ -33,12 +33,16 @@ class ActorCritic(OptionsPolicy):
         self, x: Tensor, mask: Tensor | None, options: Tensor, past: Past | None = None
     ) -> tuple[Tensor, Tensor]:
         """The log-probability of `options`, and the entropy."""
-        output = self.actor(x, past=past)
+        return self._log_prob_and_entropy(self.actor(x, past=past), mask, options)
+
+    def _log_prob_and_entropy(
+        self, output: Tensor, mask: Tensor | None, options: Tensor
+    ) -> tuple[Tensor, Tensor]:
         if self.log_std is not None:
             deviation = (options.reshape(output.shape) - output) * torch.exp(-self.log_std)
             normalizer = (self.log_std + 0.5 * math.log(2 * math.pi)).sum()
             entropy = normalizer + 0.5 * len(self.log_std)
-            return -0.5 * deviation.square().sum(dim=1) - normalizer, entropy.expand(len(x))
+            return -0.5 * deviation.square().sum(dim=1) - normalizer, entropy.expand(len(output))
         log_p = (output if mask is None else torch.where(mask, output, MASKED)).log_softmax(dim=1)
         return log_p.gather(1, options[:, None])[:, 0], -(log_p.exp() * log_p).sum(dim=1)
 
@@ -63,15 +67,16 @@ class ActorCritic(OptionsPolicy):
     def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor | None]:
         return self.actor.recall(x, past=past)
 
-    def _choose(self, scores: Tensor, mask: Tensor, deterministic: bool) -> Tensor:
-        output = scores
-        if self.log_std is not None:
-            if not deterministic:
-                output = output + self.log_std.exp() * self.tensor(
-                    self.rng.normal(size=output.shape)
-                )
-            return output.reshape(len(mask), *(self.action_space.shape or ()))
-        if deterministic:
-            return self._best(output, mask)
-        output = output + self.tensor(self.rng.gumbel(size=output.shape))
-        return output.masked_fill(~mask, -math.inf).argmax(dim=1)
+    def _best(self, logits: Tensor, mask: Tensor) -> Tensor:
+        if self.log_std is None:
+            return super()._best(logits, mask)
+        return logits.reshape(len(mask), *(self.action_space.shape or ()))
+
+    def _draw(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        if self.log_std is None:
+            noise = self.tensor(self.rng.gumbel(size=scores.shape))
+            choices = (scores + noise).masked_fill(~mask, -math.inf).argmax(dim=1)
+        else:
+            noise = self.log_std.exp() * self.tensor(self.rng.normal(size=scores.shape))
+            choices = self._best(scores + noise, mask)
+        return choices, self._log_prob_and_entropy(scores, mask, choices)[0]

@@ -13,6 +13,7 @@ from stable_baselines3.common.utils import update_learning_rate
 from torch import Tensor
 
 from hrl._checks import check_count, check_positive, check_range
+from hrl._seeds import derive_seed
 from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError
 from hrl.learners.cloning import cloning_loss, fit_to_expert
@@ -131,6 +132,11 @@ class OptionsLearner(Collector):
         self._expert, self._cloning_weight = expert, lasting_weight
         self.policy.inputs.fit(expert.obs)
         fit_to_expert(self.policy, expert, steps, learning_rate, self._rng)
+        if steps:
+            self._after_cloning()
+
+    def _after_cloning(self) -> None:
+        """Bring whatever follows the policy's weights up to date."""
 
     def predict(  # type: ignore[override]
         self,
@@ -148,13 +154,34 @@ class OptionsLearner(Collector):
             observation = observation | {"mask": mask * np.reshape(action_masks, mask.shape)}
         return self.policy.predict(observation, state, episode_start, deterministic)
 
+    def set_random_seed(self, seed: int | None = None) -> None:
+        """Seed the envs' next reset, the policy's choices and the order of the updates.
+
+        Each gets a seed that is derived from `seed`. Env `i` does not get `seed + i`, as it does
+        in Stable-Baselines3, because trainings with nearby seeds would then share their episodes.
+        """
+        if seed is not None:
+            self._seed_libraries(seed)
+            self._seed_generators(seed)
+
+    def _seed_libraries(self, seed: int) -> None:
+        env_seed, network_seed = derive_seed("envs", seed), derive_seed("networks", seed)
+        super().set_random_seed(seed)
+        torch.manual_seed(network_seed)
+        if self.env is not None:
+            self.env.seed(env_seed)
+
+    def _seed_generators(self, seed: int | None) -> None:
+        self._rng, self.policy.rng = np.random.default_rng(seed).spawn(2)
+
     def _setup_model(self) -> None:
         self._setup_lr_schedule()
-        self.set_random_seed(self.seed)
+        if self.seed is not None:
+            self._seed_libraries(self.seed)
         spaces = self.observation_space, self.action_space
         policy_class: Any = self.policy_class
         self.policy = policy_class(*spaces, self.lr_schedule, **self.policy_kwargs).to(self.device)
-        self._rng, self.policy.rng = np.random.default_rng(self.seed).spawn(2)
+        self._seed_generators(self.seed)
         self._start_streams()
 
     def _descend(self, *losses: Loss) -> Tensor:
@@ -172,12 +199,14 @@ class OptionsLearner(Collector):
         optimizer, (first, *rest) = self.policy.optimizer, losses
         rest += [cloning] * bool(self._cloning_weight)
         optimizer.zero_grad()
-        # No weight gets more than two gradients, whose sum is the same in either order.
-        lanes = side_by_side(*(partial(gradients, lane) for lane in ([first], rest) if lane))
-        weights = optimizer.param_groups[0]["params"]
-        if not torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm, foreach=True).isfinite():
-            raise FloatingPointError("the policy's loss or its gradient is not finite")
-        optimizer.step()
+        with self.policy.updating():
+            # No weight gets more than two gradients, whose sum is the same in either order.
+            lanes = side_by_side(*(partial(gradients, lane) for lane in ([first], rest) if lane))
+            weights = optimizer.param_groups[0]["params"]
+            norm = torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm, foreach=True)
+            if not norm.isfinite():
+                raise FloatingPointError("the policy's loss or its gradient is not finite")
+            optimizer.step()
         return torch.stack([figure for lane in lanes for figure in lane])
 
     def _excluded_save_params(self) -> list[str]:

@@ -24,8 +24,9 @@ def fit_to_expert(
     for step in range(steps):
         update_learning_rate(optimizer, learning_rate * (1.0 - step / steps))
         optimizer.zero_grad()
-        cloning_loss(policy, expert, rng).backward()
-        optimizer.step()
+        with policy.updating():
+            cloning_loss(policy, expert, rng).backward()
+            optimizer.step()
 
 
 def cloning_loss(

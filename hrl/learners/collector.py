@@ -12,10 +12,12 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from hrl._checks import check_count, check_range
 from hrl._random_policies import RandomPolicy
+from hrl._sampling import sample_choices
+from hrl._seeds import derive_seed
 from hrl._state import is_stateful
 from hrl.errors import InputError
 from hrl.learners.policies import OptionsPolicy
-from hrl.learners.steps import EpisodeTally, option_figures, step_env
+from hrl.learners.steps import EpisodeTally, option_figures, step_env, with_log_probs
 from hrl.options.feed import DecisionFeed
 from hrl.options.vec_env import env_info
 from hrl.protocols import Situation
@@ -75,7 +77,8 @@ class Collector(BaseAlgorithm):
     def random_decisions(self, ticks: int) -> Iterator[Decisions]:
         """At least so many ticks of a random policy. The next round starts new episodes."""
         assert self.env is not None
-        policy, rows = RandomPolicy(self.action_space, self.seed), np.arange(self.n_envs)
+        policy = RandomPolicy(self.action_space, derive_seed("random policy", self.seed))
+        rows = np.arange(self.n_envs)
         if isinstance(self.env, DecisionFeed):
             yield from self.env.random_decisions(policy, ticks)
             return
@@ -111,7 +114,7 @@ class Collector(BaseAlgorithm):
         if streams is not None:
             self._last_obs, self._last_episode_starts = streams["last"]
         elif self.num_timesteps:  # new episodes, and not the first ones again
-            self.env.seed(int(self._rng.integers(2**31)))
+            self.env.seed(derive_seed("envs", int(self._rng.integers(2**63))))
 
     def _steps(self, env: VecEnv) -> Iterator[tuple[Any, Decisions, Sequence[dict[str, Any]]]]:
         """One round: each step's new observation, its records, and their infos."""
@@ -123,9 +126,10 @@ class Collector(BaseAlgorithm):
             obs: Any = self._last_obs
             first = np.asarray(self._last_episode_starts, bool)
             seen = Situation(np.arange(self.n_envs), obs["obs"], obs["mask"], None, first)
-            self._last_obs, decisions, infos = step_env(env, obs, self.explorer(seen))
+            choices, log_prob = sample_choices(self.explorer, seen)
+            self._last_obs, decisions, infos = step_env(env, obs, choices)
             self._last_episode_starts = decisions.ended
-            yield self._last_obs, decisions, infos
+            yield self._last_obs, with_log_probs(decisions, log_prob), infos
 
     def _collect(self, env: VecEnv, callback: BaseCallback) -> Decisions | None:
         """One round's decisions, or None if a callback stops the training."""

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
 from hrl import returns
@@ -89,9 +88,16 @@ class OptionsDQN(OptionsLearner):
             self._setup_model()
 
     def _setup_model(self) -> None:
+        self.replay_buffer = DecisionBuffer(self.buffer_size)
         super()._setup_model()
-        self.replay_buffer = DecisionBuffer(self.buffer_size, int(self._rng.integers(2**63)))
         self._set_exploration()
+
+    def _seed_generators(self, seed: int | None) -> None:
+        super()._seed_generators(seed)
+        self.replay_buffer.seed(int(self._rng.integers(2**63)))
+
+    def _after_cloning(self) -> None:
+        self.policy.update_target(1.0)
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
         super()._update_current_progress_remaining(num_timesteps, total_timesteps)
@@ -129,7 +135,7 @@ class OptionsDQN(OptionsLearner):
         for _ in range(self.gradient_steps):
             batch = buffer.sample(min(self.batch_size, buffer.num_decisions))
             steps.append(self._descend(partial(self._loss, batch, self._targets(batch, reward))))
-            polyak_update(policy.online.parameters(), policy.target.parameters(), self.tau)
+            policy.update_target(self.tau)
         self._n_updates += self.gradient_steps
         loss_mean, value_mean = torch.stack(steps).mean(dim=0).tolist()
         return figures | {"loss": loss_mean, "value_mean": value_mean}

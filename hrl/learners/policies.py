@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -12,11 +13,13 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
+from hrl._sampling import SamplingPolicy
 from hrl.errors import InputError
 from hrl.networks.chunks import in_chunks
 from hrl.networks.encoders import Network, is_custom
 from hrl.networks.inputs import Inputs
 from hrl.networks.memory import Past
+from hrl.networks.modes import ModeLock
 from hrl.protocols import Array, Policy, Situation
 from hrl.trees import TreeBox
 from hrl.trees.box import as_rows
@@ -24,6 +27,8 @@ from hrl.trees.box import as_rows
 
 class OptionsPolicy(BasePolicy):
     """What the policies of both learners share. Methods on `x` take the output of `inputs`.
+
+    The networks are in eval mode except inside `updating`.
 
     Args:
         encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: a module, its class or its path.
@@ -61,7 +66,9 @@ class OptionsPolicy(BasePolicy):
         }
         self.inputs = Inputs(self.observation_space["obs"], raw=is_custom(encoder))
         self.rng = np.random.default_rng()
+        self._mode = ModeLock()
         self._build()
+        self.eval()
         trained = [weights for weights in self.parameters() if weights.requires_grad]
         self.optimizer = torch.optim.Adam(trained, lr_schedule(1.0), eps=1e-5, fused=True)
 
@@ -80,7 +87,12 @@ class OptionsPolicy(BasePolicy):
         """The logits of π with no mask, or its mean action; and the memory's states afterwards."""
 
     @abstractmethod
-    def _choose(self, scores: Tensor, mask: Tensor, deterministic: bool) -> Tensor: ...
+    def _draw(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """A random choice for each row, and its log-probability."""
+
+    def updating(self) -> AbstractContextManager[None]:
+        """Training mode for one gradient step. Other threads wait to act until it is over."""
+        return self._mode.training(self)
 
     def acting(self, deterministic: bool = True) -> Policy:
         """This network as a `Policy`. Each call gives one with a memory of its own for each row."""
@@ -104,7 +116,7 @@ class OptionsPolicy(BasePolicy):
         states = state[0] if state else np.zeros((len(mask), 2 * self.memory), np.float32)
         if episode_start is not None:
             states = states * ~np.asarray(episode_start, bool).reshape(-1, 1)
-        choices, states = self._step(obs, mask, states, deterministic)
+        choices, _, states = self._step(obs, mask, states, deterministic)
         if isinstance(box := self.action_space, gym.spaces.Box):
             choices = np.clip(choices, box.low, box.high)
         return choices.squeeze(0) if single else choices, (states,) if self.memory else state
@@ -117,10 +129,11 @@ class OptionsPolicy(BasePolicy):
         """
         if not isinstance(self.action_space, gym.spaces.Discrete):
             raise InputError(f"probabilities expected discrete options, got {self.action_space}")
-        if self.memory:
-            logits = self._scores(self.inputs(obs), Past(np.array([len(obs)])))[0]
-        else:
-            logits = in_chunks(lambda chunk: self._scores(self.inputs(chunk), None)[0], obs)
+        with self._mode.evaluating(self):
+            if self.memory:
+                logits = self._scores(self.inputs(obs), Past(np.array([len(obs)])))[0]
+            else:
+                logits = in_chunks(lambda chunk: self._scores(self.inputs(chunk), None)[0], obs)
         return logits.masked_fill(~self.tensor(mask).bool(), -math.inf).softmax(dim=1).cpu().numpy()
 
     def tensor(self, values: Array | Tensor) -> Tensor:
@@ -129,15 +142,20 @@ class OptionsPolicy(BasePolicy):
         return batch.float() if batch.is_floating_point() else batch
 
     @torch.no_grad()
-    def _step(self, obs: Any, mask: Any, states: Any, deterministic: bool) -> tuple[Array, Any]:
-        """An option that the mask allows for each row, and the memory's states afterwards."""
+    def _step(self, obs: Any, mask: Any, states: Any, deterministic: bool) -> tuple[Any, ...]:
+        """For each row an allowed option, its log-probability if drawn, and the memory's state."""
         allowed = self.tensor(mask).bool()
         if not allowed.any(dim=1).all():
             raise InputError("expected a mask that allows at least one option, got an empty one")
         past = Past(np.ones(len(allowed), np.int64), self.tensor(states)) if self.memory else None
-        scores, after = self._scores(self.inputs(obs), past)
-        choices = self._choose(scores, allowed, deterministic).cpu().numpy()
-        return choices, None if after is None else after.cpu().numpy()
+        with self._mode.evaluating(self):
+            scores, after = self._scores(self.inputs(obs), past)
+            chosen = (
+                (self._best(scores, allowed), None)
+                if deterministic
+                else self._draw(scores, allowed)
+            )
+        return tuple(None if part is None else part.cpu().numpy() for part in (*chosen, after))
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         return self.tensor(
@@ -163,21 +181,21 @@ class OptionsPolicy(BasePolicy):
         return {**spaces, "lr_schedule": self._dummy_schedule, **settings}
 
 
-class _Acting:
+class _Acting(SamplingPolicy):
     _STATE: ClassVar[dict[str, str]] = {"states": "_states"}
 
     def __init__(self, network: OptionsPolicy, deterministic: bool) -> None:
         self._network, self._deterministic = network, deterministic
         self._states = np.zeros((0, 2 * network.memory), np.float32)
 
-    def __call__(self, situation: Situation) -> Array:
+    def sample(self, situation: Situation) -> tuple[Array, Array | None]:
         (rows, obs, mask, _, first), step = situation, self._network._step
         if not self._network.memory:
-            return step(obs, mask, None, self._deterministic)[0]
+            return step(obs, mask, None, self._deterministic)[:2]
         if first is None:
             raise InputError("a policy with memory expected a situation with `first`")
         unseen = max(0, rows.max() + 1 - len(self._states))
         states = self._states = np.pad(self._states, [(0, unseen), (0, 0)])
         states[rows[first]] = 0.0
-        choices, states[rows] = step(obs, mask, states[rows], self._deterministic)
-        return choices
+        choices, log_prob, states[rows] = step(obs, mask, states[rows], self._deterministic)
+        return choices, log_prob

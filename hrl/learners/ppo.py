@@ -18,6 +18,8 @@ from hrl.learners.batching import Batch, Sequences, Singles, States
 from hrl.protocols import Array
 from hrl.transitions import Decisions
 
+_MAX_LOG_RATIO = 20.0  # keeps the ratio finite for experience from a much older policy
+
 
 class OptionsPPO(OptionsLearner):
     """PPO in which a masked option has probability 0 and an option of τ ticks discounts by γ^τ.
@@ -87,6 +89,15 @@ class OptionsPPO(OptionsLearner):
             gae_lambda=self.gae_lambda,
         )
 
+    def _old_log_probs(self, decisions: Decisions, batching: Singles, *columns: Tensor) -> Tensor:
+        """The recorded ones. Where a record has none, the policy's before the update."""
+        if decisions.log_prob is None:
+            return batching.log_probs(*columns)
+        recorded = self.policy.tensor(decisions.log_prob)
+        if (unknown := recorded.isnan()).any():
+            return torch.where(unknown, batching.log_probs(*columns), recorded)
+        return recorded
+
     def _start_streams(self) -> None:
         super()._start_streams()
         self._states: States = {}
@@ -109,7 +120,7 @@ class OptionsPPO(OptionsLearner):
             x,
             mask,
             options,
-            batching.log_probs(x, mask, options),
+            self._old_log_probs(decisions, batching, x, mask, options),
             policy.tensor((advantages - advantages.mean()) / (advantages.std() + 1e-8)),
             (targets - policy.value_mean) / policy.value_spread,
         )
@@ -141,7 +152,7 @@ class OptionsPPO(OptionsLearner):
     ) -> Tensor:
         def actor() -> tuple[Tensor, list[Tensor]]:
             log_prob, entropies = self.policy.evaluate(x, mask, options, batch.actor)
-            log_ratio = log_prob - old_log_prob
+            log_ratio = (log_prob - old_log_prob).clamp(max=_MAX_LOG_RATIO)
             ratio = log_ratio.exp()
             clipped = ratio.clamp(1.0 - self.clip_range, 1.0 + self.clip_range)
             loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()

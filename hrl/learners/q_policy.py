@@ -1,10 +1,11 @@
 """DQN's policy."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import torch
+from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
 from hrl._checks import check_positive
@@ -35,6 +36,19 @@ class QPolicy(OptionsPolicy):
         self.target = self._network(outputs).requires_grad_(False)
         self.target.load_state_dict(self.online.state_dict())
 
+    def train(self, mode: bool = True) -> Self:
+        """The target network stays in eval mode."""
+        super().train(mode)
+        if mode:
+            self.target.eval()
+        return self
+
+    def update_target(self, tau: float) -> None:
+        """Move the target's weights by the share `tau`, and copy buffers such as BatchNorm's."""
+        polyak_update(self.online.parameters(), self.target.parameters(), tau)
+        for source, target in zip(self.online.buffers(), self.target.buffers(), strict=True):
+            target.copy_(source)
+
     def q_values(self, x: Tensor, target: bool = False) -> Tensor:
         output = (self.target if target else self.online)(x)
         return output[:, :1] + output[:, 1:] - output[:, 1:].mean(dim=1, keepdim=True)
@@ -52,13 +66,12 @@ class QPolicy(OptionsPolicy):
     def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, None]:
         return self.q_values(x) / self.temperature, None
 
-    def _choose(self, scores: Tensor, mask: Tensor, deterministic: bool) -> Tensor:
-        if deterministic:
-            return self._best(scores, mask)
+    def _draw(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         greedy = scores.masked_fill(~mask, -math.inf).argmax(dim=1)
         explores = self.tensor(self.rng.random(len(mask)) < self.exploration_rate)
         draws = self.tensor(self.rng.random(mask.shape)).masked_fill(~mask, -1.0).argmax(dim=1)
-        return torch.where(explores, draws, greedy)
+        choices, rate = torch.where(explores, draws, greedy), self.exploration_rate
+        return choices, (rate / mask.sum(dim=1) + (1.0 - rate) * (choices == greedy)).log()
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"temperature": self.temperature}

@@ -32,6 +32,13 @@ def step_env(
     return new_obs, replace(decisions, stream=streams, truncated=truncated), infos
 
 
+def with_log_probs(decisions: Decisions, log_prob: Array | None) -> Decisions:
+    """`decisions` with the log-probabilities of the choices, except where another option ran."""
+    if log_prob is None:
+        return decisions
+    return replace(decisions, log_prob=np.where(decisions.substituted, np.nan, log_prob))
+
+
 def option_figures(decisions: Decisions) -> dict[str, Any]:
     return {
         "rollout/option_ticks": decisions.duration.mean(),

@@ -10,13 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hrl._checks import check_count
+from hrl._seeds import derive_seed
 from hrl.errors import InputError
 from hrl.monitor import episode_statistics
 from hrl.multiagent.protocol import JointEnv, Seats
 from hrl.options.feed import DecisionFeed
 from hrl.options.rules import OptionRules
 from hrl.options.tracker import OptionTracker
-from hrl.protocols import Array, Planner, Policy, Situation
+from hrl.protocols import Planner, Policy
 from hrl.rewards import TrainingReward
 from hrl.rollouts import Episode, as_policy
 from hrl.transitions import Decisions
@@ -34,10 +35,6 @@ class _Agent:
         self.tracker = OptionTracker(rules, seats.observation_space, seats.action_space)
         self.present = np.zeros(seats.rows, bool)
 
-    def ask(self, policy: Policy, seen: Situation) -> Array:
-        """Rows of agents that share a policy must differ, or they would share its memory."""
-        return policy(seen._replace(rows=seen.rows + self.first_stream))
-
 
 class JointExecutor:
     """Runs every agent's options, and sorts their records by policy.
@@ -47,7 +44,7 @@ class JointExecutor:
         planners: by agent, as a mapping or a function. `None` for an agent makes it flat.
         policy_of: by agent, likewise, the name of its policy. By default they all share one,
             named `shared`. Agents of one policy need equal spaces and equally many options.
-        seed: for the worlds in which learners collect.
+        seed: for the worlds in which learners collect. It is mixed with the learners' seeds.
         settings: `on_infeasible` and `redecide_forced`, as for `OptionsExecutor`.
 
     Attributes:
@@ -138,7 +135,8 @@ class JointExecutor:
         if missing := [name for name in self.feeds if name not in policies]:
             raise InputError(f"nobody acts for the policies {missing}; call assign() first")
         if not self._is_training:
-            self._start(self._seed, None)
+            seeds = (feed.requested_seed for feed in self.feeds.values())
+            self._start(derive_seed("worlds", self._seed, *seeds), None)
             self._is_training = True
         for name, (decisions, infos) in (self._tick(policies) or {}).items():
             agent = self._agents[name]
@@ -163,8 +161,8 @@ class JointExecutor:
                 agent.tracker.begin(*entries[name], snapshots)
                 agent.present[entries[name][0]] = True
             if len(rows := np.flatnonzero(agent.present)):
-                policy = partial(agent.ask, policies[agent.policy])
-                moves[name] = rows, agent.tracker.act(rows, policy, snapshots)
+                policy = policies[agent.policy]
+                moves[name] = rows, agent.tracker.act(rows, policy, snapshots, agent.first_stream)
         for name, tick in env.step(moves).items():
             agent, rows = self._agents[name], moves[name][0]
             agent.present[rows[tick.terminated | tick.truncated]] = False

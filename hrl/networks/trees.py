@@ -3,6 +3,7 @@
 import copy
 import pkgutil
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import gymnasium as gym
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from hrl.errors import InputError
 from hrl.networks.inputs import Inputs
 from hrl.networks.layers import cnn, mlp, pooled
+from hrl.networks.modes import running_statistics
 from hrl.spaces import is_image
 from hrl.trees.layout import Fields, Items, Leaf, Node, classes_of, layout_of
 
@@ -117,7 +119,8 @@ class CustomEncoder(nn.Module):
         self.features = output.shape[1]
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.model(self._layout.split(rows)).float()
+        with running_statistics(self) if self.training and len(rows) == 1 else nullcontext():
+            return self.model(self._layout.split(rows)).float()
 
 
 def _made(encoder: Any, space: gym.Space[Any]) -> nn.Module:

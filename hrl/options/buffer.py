@@ -7,6 +7,7 @@ import numpy as np
 from hrl._checks import check_count
 from hrl._frames import dense, room_for
 from hrl._indexing import index_ranges, successors
+from hrl._seeds import derive_seed
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.transitions import Decisions, Transitions
@@ -71,7 +72,7 @@ class TickBuffer:
     def __init__(self, capacity: int, seed: int | None = None) -> None:
         check_count("a buffer's capacity", capacity, least=2)
         self.capacity = capacity
-        self._rng = np.random.default_rng(seed)
+        self.seed(seed)
         self._obs, self._ticks = _Ring(capacity), _Ring(capacity)
         self._last_user = np.full(capacity, -1)  # the latest tick that needs each observation
         self._oldest_tick = 0
@@ -86,8 +87,8 @@ class TickBuffer:
         """The memory of its observations."""
         return sum(column.nbytes for column in self._obs.columns.values())
 
-    def seed(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
+    def seed(self, seed: int | None) -> None:
+        self._rng = np.random.default_rng(derive_seed("buffer", seed))
 
     def add(self, decisions: Decisions) -> None:
         """Store the ticks of `decisions`, over the oldest ones."""
@@ -212,7 +213,7 @@ class MixedBuffer(DecisionBuffer):
 
     def __init__(self, capacity: int, share: float, seed: int | None = None) -> None:
         super().__init__(capacity, seed)
-        self.other, self.share = DecisionBuffer(capacity, seed), share
+        self.other, self.share = DecisionBuffer(capacity, derive_seed("other buffer", seed)), share
 
     def sample_ll(self, n: int) -> Transitions:
         if not (theirs := min(int(n * self.share), len(self.other))):

@@ -31,6 +31,7 @@ class DecisionFeed(VecEnv):
         policy: who makes the decisions. A learner puts its own here when it collects.
         executor: the one that runs the loop, if that is ours.
         queued, wanted: how many decisions are there, and how many the learner last asked for.
+        requested_seed: the latest that `seed` was given, for an executor that has yet to start.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class DecisionFeed(VecEnv):
         self.policy: Policy | None = None
         self.executor: Any = None
         self.queued = self.wanted = 0
+        self.requested_seed: int | None = None
         self._refill, self._capacity, self._allows_random = refill, capacity, allows_random
         self._steps: deque[Step] = deque()
         self._lock = threading.Lock()
@@ -78,6 +80,10 @@ class DecisionFeed(VecEnv):
             ticks -= len(decisions.tick_obs)
             yield decisions
         self.policy = before
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        self.requested_seed = seed
+        return super().seed(seed)
 
     def reset(self) -> Any:
         """Episodes are the loop's to start."""

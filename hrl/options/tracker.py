@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
+from hrl._sampling import sample_choices
 from hrl.options.rules import OptionRules
 from hrl.protocols import Array, Policy, Situation, Tick
 from hrl.rewards import checked_rewards
@@ -25,7 +26,11 @@ class OptionTracker:
         state: a record for each row, with its `obs` and its running `option`.
     """
 
-    _STATE: ClassVar[dict[str, str]] = {"state": "state", "ticks": "_ticks", "plans": "_plans"}
+    _STATE: ClassVar[dict[str, str]] = {
+        "state": "_stored_state",
+        "ticks": "_ticks",
+        "plans": "_plans",
+    }
 
     def __init__(
         self, rules: OptionRules, observation_space: gym.Space[Any], action_space: gym.Space[Any]
@@ -42,12 +47,25 @@ class OptionTracker:
                 ("mask", bool, (len(rules.names),)),
                 ("option", *field(rules.option_space)),
                 ("elapsed", np.int64),
+                ("log_prob", np.float32),
                 *flags,
             ],
         )
         tick = [("obs", *field(observation_space)), ("action", *field(action_space))]
         self._ticks = np.zeros((0, 1), [*tick, ("reward", np.float64)])
         self._plans: Array | None = None
+
+    @property
+    def _stored_state(self) -> Array:
+        return self.state
+
+    @_stored_state.setter
+    def _stored_state(self, stored: Array) -> None:
+        """Field by field. A log-probability that was not stored is unknown."""
+        self.state = np.zeros(len(stored), self.state.dtype)
+        self.state["log_prob"] = np.nan
+        for name in stored.dtype.names or ():
+            self.state[name] = stored[name]
 
     def begin(self, rows: Array, obs: Array, snapshots: Snapshots) -> None:
         """Start an episode in each of `rows`."""
@@ -58,13 +76,20 @@ class OptionTracker:
         state["obs"][rows], state["elapsed"][rows], state["first"][rows] = obs, 0, True
         self._refresh_masks(rows, snapshots)
 
-    def act(self, rows: Array, policy: Policy, snapshots: Snapshots) -> Array:
-        """The next action of each row. Those without a running option ask `policy` for one."""
+    def act(self, rows: Array, policy: Policy, snapshots: Snapshots, first_row: int = 0) -> Array:
+        """The next action of each row. Those without a running option ask `policy` for one.
+
+        The policy sees the rows numbered from `first_row`. Trackers that share a policy need
+        different numbers, or their rows would share its memory.
+        """
         state, rules = self.state, self._rules
         if len(idle := rows[state["elapsed"][rows] == 0]):
             snapshot, mask = snapshots(idle), state["mask"][idle]
-            seen = Situation(idle, state["obs"][idle], mask.copy(), snapshot, state["first"][idle])
-            options, state["substituted"][idle] = rules.admit(policy(seen), mask)
+            obs, first = state["obs"][idle], state["first"][idle]
+            seen = Situation(idle + first_row, obs, mask.copy(), snapshot, first)
+            choices, log_prob = sample_choices(policy, seen)
+            options, state["substituted"][idle] = rules.admit(choices, mask)
+            state["log_prob"][idle] = np.nan if log_prob is None else log_prob
             plans = rules.start(snapshot, options)
             self._plans = _grown(plans[:0] if self._plans is None else self._plans, len(state))
             self._plans[idle], state["option"][idle], state["first"][idle] = plans, options, False
@@ -101,6 +126,7 @@ class OptionTracker:
         state["elapsed"][rows], state["mask"][rows[terminated]] = 0, True
         self._refresh_masks(rows[~terminated], snapshots)
         ticks = self._ticks[rows][np.arange(self._ticks.shape[1]) < before["elapsed"][:, None]]
+        log_prob = np.where(before["substituted"], np.nan, before["log_prob"])
         return Decisions(
             stream=rows,
             **{name: before[name].copy() for name in ("mask", "option", "forced", "substituted")},
@@ -113,6 +139,7 @@ class OptionTracker:
             tick_obs=ticks["obs"].copy(),
             tick_acts=ticks["action"].copy(),
             tick_rewards=ticks["reward"].copy(),
+            log_prob=None if np.isnan(log_prob).all() else log_prob,
         )
 
     def _refresh_masks(self, rows: Array, snapshots: Snapshots) -> None:
