@@ -1,7 +1,7 @@
 """Options that reach a target speed at constant acceleration."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +75,6 @@ class VelocityPlanner:
             check_count("an option's duration in ticks", duration)
         self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
         self._table, self._shield = Targets(self._targets, self._ticks, bool(relative)), shield
-        self._evasive = _without_caution(shield or Shield())
         self.option_names = [
             f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
@@ -153,7 +152,7 @@ class VelocityPlanner:
         return nearest_options(errors, self._ticks, len(trajectory))
 
     def _fused(self, env: BatchedEnv, redecide_forced: bool, threads: int) -> Runner | None:
-        is_plain = type(self) is VelocityPlanner and type(self._evasive) is Shield
+        is_plain = type(self) is VelocityPlanner and type(self._shield) in (Shield, type(None))
         if not is_plain or (access := kernel_access(env)) is None:
             return None
         return FusedRun(
@@ -170,7 +169,8 @@ class VelocityPlanner:
         """The first acceleration that stays clear."""
         accel = _EVASIONS_MPS2[None].repeat(len(snapshot), axis=0)
         ticks = np.full(accel.shape, _EVASION_CLEAR_TICKS)
-        clear = self._evasive.conflicts(snapshot, accel, ticks)[0] < 0
+        shield = _without_caution(Shield() if self._shield is None else self._shield)
+        clear = shield.conflicts(snapshot, accel, ticks)[0] < 0
         return np.where(clear.any(axis=1), _EVASIONS_MPS2[clear.argmax(axis=1)], -MAX_ACCEL_MPS2)
 
     def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
@@ -182,6 +182,12 @@ class VelocityPlanner:
 
 
 def _without_caution(shield: Shield) -> Shield:
-    """Half the margins and no tail."""
-    lengthways, sideways = shield.margin_long_m / 2, shield.margin_lat_m / 2
-    return replace(shield, tail_ticks=0, margin_long_m=lengthways, margin_lat_m=sideways)
+    """This very shield, with its class and attributes, but half the margins and no tail.
+
+    `dataclasses.replace` would call a subclass's constructor again, without its arguments.
+    """
+    relaxed = copy.copy(shield)
+    object.__setattr__(relaxed, "margin_long_m", shield.margin_long_m / 2)
+    object.__setattr__(relaxed, "margin_lat_m", shield.margin_lat_m / 2)
+    object.__setattr__(relaxed, "tail_ticks", 0)
+    return relaxed

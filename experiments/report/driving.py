@@ -20,12 +20,13 @@ from planners import Cruise, Idm, ShieldedCruise, VelocityPlanner
 
 FAILURES = {
     "at_fault": "at fault",
-    "standing": "hit while standing",
+    "blocking": "stopped in another's way",
+    "standing": "hit from behind while standing",
     "rear_ended": "hit from behind",
     "spawned_upon": "another entered on top of it",
     "timeout": "out of time",
 }
-_INKS = [PALETTE[index] for index in (3, 0, 1, 2, 4)]
+_INKS = [PALETTE[index] for index in (3, 5, 0, 1, 2, 4)]
 _WORST, _TYPICAL = 5, 3
 
 
@@ -139,7 +140,7 @@ class DrivingExhibits:
             with chart(pictures, f"Where they ended, in {location}.", wide=True, height=5) as axes:
                 draw_scenery(axes, scenery)
                 for (key, words), marker, colour in zip(
-                    FAILURES.items(), "Xs^oD", _INKS, strict=True
+                    FAILURES.items(), "XPs^oD", _INKS, strict=True
                 ):
                     if ends := [(r["end_x_m"], r["end_y_m"]) for r in here if _cause(r) == key]:
                         axes.plot(

@@ -12,7 +12,8 @@ from hrl.protocols import Array
 
 METRICS = (
     *("episodes", "arrival_rate", "collision_rate", "timeout_rate", "success_rate"),
-    *("at_fault_collision_rate", "distance_m", "rwse_10s_m", "speed_error_mps", "accel_jsd"),
+    *("at_fault_collision_rate", "blocking_collision_rate", "distance_m"),
+    *("rwse_10s_m", "rwse_10s_all_m", "speed_error_mps", "accel_jsd"),
     *("hard_brake_rate", "fallback_rate"),
 )
 
@@ -42,24 +43,34 @@ class Drive(NamedTuple):
 
 
 def collision_cause(*, ego_speed: float, other_age_ticks: int, other_follows: bool) -> str:
-    """`at_fault`, or the first of the excuses `standing`, `spawned_upon` and `rear_ended`."""
+    """Why the ego collided.
+
+    An ego that stands is excused as `standing` if a follower hit it, and is `blocking` otherwise.
+    One that moves is `at_fault`, unless it is excused as `spawned_upon` or `rear_ended`.
+    """
     if ego_speed < _STANDING_MPS:
-        return "standing"
+        return "standing" if other_follows else "blocking"
     if other_age_ticks <= _JUST_APPEARED_TICKS:
         return "spawned_upon"
     return "rear_ended" if other_follows else "at_fault"
 
 
 def compare_drives(ego: Drive, human: Drive) -> dict[str, float | None]:
-    """One episode's columns. `error_10s_m` is None unless both last that long."""
-    error = None
-    if min(len(ego.x), len(human.x)) > _RWSE_TICK:
-        error = math.dist(*((drive.x[_RWSE_TICK], drive.y[_RWSE_TICK]) for drive in (ego, human)))
+    """One episode's columns of `episodes.csv`.
+
+    `error_10s_all_m` is the distance between the two after 10 s, with an ego that ended sooner
+    left where it ended. It is None unless the human lasts that long, and `error_10s_m` is None
+    unless both do.
+    """
+    error, last = None, min(len(ego.x) - 1, _RWSE_TICK)
+    if len(human.x) > _RWSE_TICK:
+        error = math.dist((ego.x[last], ego.y[last]), (human.x[_RWSE_TICK], human.y[_RWSE_TICK]))
     return {
-        "error_10s_m": error,
+        "error_10s_m": error if last == _RWSE_TICK else None,
         "mean_speed_mps": float(ego.speed.mean()),
         "human_mean_speed_mps": float(human.speed.mean()),
         "hard_brake": bool((ego.accel < _HARD_BRAKE_MPS2).any()),
+        "error_10s_all_m": error,
     }
 
 
@@ -83,7 +94,10 @@ def summarize(
     def column(name: str) -> Array:
         return np.array([episode[name] for episode in episodes])
 
-    errors = np.array([error for error in column("error_10s_m") if error is not None])
+    def root_mean_square(name: str) -> float | None:
+        errors = np.array([error for error in column(name) if error is not None])
+        return float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+
     ours, theirs = (np.concatenate([drive.accel for drive in side]) for side in (egos, humans))
     speed_errors = np.abs(column("mean_speed_mps") - column("human_mean_speed_mps"))
     return {
@@ -93,8 +107,10 @@ def summarize(
         "timeout_rate": float(np.mean(column("outcome") == "timeout")),
         "success_rate": float(np.mean(~column("any_overlap"))),
         "at_fault_collision_rate": float(np.mean(column("cause") == "at_fault")),
+        "blocking_collision_rate": float(np.mean(column("cause") == "blocking")),
         "distance_m": float(column("distance_m").mean()),
-        "rwse_10s_m": float(np.sqrt(np.mean(errors**2))) if len(errors) else None,
+        "rwse_10s_m": root_mean_square("error_10s_m"),
+        "rwse_10s_all_m": root_mean_square("error_10s_all_m"),
         "speed_error_mps": float(speed_errors.mean()),
         "accel_jsd": accel_jsd(ours, theirs) if len(theirs) else None,
         "hard_brake_rate": float(column("hard_brake").mean()),

@@ -1,6 +1,7 @@
 """Closed-loop evaluation with one policy at the wheel of many vehicles at once."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -93,7 +94,10 @@ class _WatchedDriving(SharedDriving):
             entered = simulator.script.tracks["first_frame"][other["track"]]
         age = simulator.frames[scenes[0]] - entered
         facts = ending_facts(ego, other if hit >= 0 else None, age, any(o for _, o in own[1:]))
-        return facts | {"snapshots": [self._seen_by(ego, present) for present, _ in own]}
+        # The waypoints are the same at every tick, so the snapshots share one table.
+        waypoints = self._seen_by(ego, own[0][0]).waypoints
+        seen = [replace(self._seen_by(ego, present), waypoints=waypoints) for present, _ in own]
+        return facts | {"snapshots": seen}
 
     def _seen_by(self, ego: Array, present: Array) -> TrafficSnapshot:
         ego_first = present[np.argsort(present["track"] != ego["track"], kind="stable")]

@@ -33,7 +33,7 @@ VEHICLE = np.dtype(
         ("path_start", "i8"),  # the first row of its path in the waypoint table
         ("path_points", "i8"),  # how many rows; 0 if unknown, and then it goes straight on
         ("track_id", "i8"),  # as its recording names it
-        ("track", "i4"),  # the simulator's own index of it
+        ("track", "i4"),  # the simulator's own index of it; -1 if that is withheld
         ("controlled", "?"),  # driven from outside the simulator
         ("taken_over", "?"),  # driven by IDM instead of its record
         ("leaving", "?"),  # it is gone after the next tick
@@ -51,12 +51,12 @@ def action_space() -> gym.spaces.Box:
 
 @dataclass(frozen=True)
 class TrafficSnapshot:
-    """The present state of some egos' surroundings, with no future speed and no later vehicle.
+    """The present state of some egos' surroundings. It holds no future speed.
 
     Attributes:
         vehicles: (scenes, slots) records of dtype `VEHICLE`.
         counts: (scenes,) how many slots of each scene are in use.
-        waypoints: (points, 4) poses that the vehicles' paths index.
+        waypoints: (points, 4) x, y, cos and sin, in which the vehicles' paths are runs of rows.
         scene: (rows,) the scene of each ego.
         slot: (rows,) its slot there.
     """
@@ -85,11 +85,17 @@ class TrafficSnapshot:
         return replace(self, scene=self.scene[rows], slot=self.slot[rows])
 
     def without_routes(self) -> TrafficSnapshot:
-        """A copy with what each ego's sensors could tell: the others' paths are taken out."""
+        """A copy with what each ego's sensors could tell, and a scene for each ego.
+
+        `waypoints` holds the egos' own paths alone. Of the other vehicles `s`, `path_length`,
+        `path_start`, `path_points`, `taken_over` and `leaving` are 0. Every `track` is -1, and
+        unused slots are zeros.
+        """
         counts = self.counts[self.scene]
         vehicles = np.zeros((len(self), counts.max(initial=1)), VEHICLE)
-        _copy_scenes(self.vehicles, counts, self.scene, self.slot, vehicles)
-        return TrafficSnapshot(vehicles, counts, self.waypoints, np.arange(len(self)), self.slot)
+        waypoints = np.empty((self.vehicles["path_points"][self.scene, self.slot].sum(), 4))
+        _copy_sensed(*self.arrays, vehicles, waypoints)
+        return TrafficSnapshot(vehicles, counts, waypoints, np.arange(len(self)), self.slot.copy())
 
     @classmethod
     def concatenate(cls, parts: Sequence[TrafficSnapshot]) -> TrafficSnapshot:
@@ -118,14 +124,38 @@ def as_traffic(snapshot: object) -> TrafficSnapshot:
 
 @kernel(inline=False)
 def copy_without_routes(present: Array, ego: int, copies: Array) -> None:
+    """Copy a scene's vehicles, less all that tells of the others' routes or futures."""
     for slot in range(len(present)):
         copies[slot] = present[slot]
+        copies[slot].track = -1  # it counts vehicles that are yet to enter
         if slot != ego:
             other = copies[slot]
             other.s, other.path_length, other.path_start, other.path_points = 0.0, 0.0, 0, 0
+            other.taken_over = other.leaving = False
 
 
 @kernel
-def _copy_scenes(vehicles: Array, counts: Array, scenes: Array, egos: Array, copies: Array) -> None:
+def _move_path(vehicle: Vehicle, source: Array, target: Array, start: int) -> int:
+    """Copy a vehicle's path into `target` from row `start` on. Gives the next free row."""
+    old, new = source[vehicle.path_start :], target[start:]
+    for point in range(vehicle.path_points):
+        for column in range(4):
+            new[point, column] = old[point, column]
+    vehicle.path_start = start
+    return start + vehicle.path_points
+
+
+@kernel
+def _copy_sensed(
+    vehicles: Array,
+    counts: Array,
+    waypoints: Array,
+    scenes: Array,
+    egos: Array,
+    copies: Array,
+    paths: Array,
+) -> None:
+    start = 0
     for row in range(len(scenes)):
-        copy_without_routes(vehicles[scenes[row]][: counts[row]], egos[row], copies[row])
+        copy_without_routes(vehicles[scenes[row]][: counts[scenes[row]]], egos[row], copies[row])
+        start = _move_path(copies[row, egos[row]], waypoints, paths, start)

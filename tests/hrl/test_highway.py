@@ -33,6 +33,19 @@ def test_the_ego_obeys_its_acceleration_and_keeps_to_the_path_in_the_snapshot(sc
     assert [env.step(np.array([-10]))[0][0] for _ in range(12)][-1] == 0
 
 
+@pytest.mark.parametrize(("forecast", "same"), [("heading", True), ("route", False)])
+def test_with_headings_alone_the_snapshot_is_blind_to_the_others_routes(forecast, same):
+    given = []
+    for exit_node in ("nxr", "wxr"):
+        env = gym.make("hrl/Highway-v0", forecast=forecast).unwrapped
+        env.reset(seed=0)
+        for other in env.highway.road.vehicles[1:]:
+            other.plan_route_to(exit_node)
+        env._observe()  # a step would let them act on their routes
+        given.append([array.tolist() for array in env.snapshot().arrays])
+    assert (given[0] == given[1]) == same
+
+
 @pytest.mark.parametrize(("scene", "episodes"), [("roundabout", 6), ("intersection", 3)])
 def test_the_shield_avoids_crashes_that_cruising_has(scene, episodes):
     env, planner = (

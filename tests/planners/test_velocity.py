@@ -129,6 +129,31 @@ def test_the_fast_check_equals_its_definition(roundabout, shape):
     np.testing.assert_array_equal(shield.conflicts(snapshot, accel, ticks)[0] >= 0, expected > 0)
 
 
+class Blind(Shield):
+    """Overlooks the vehicles with these ids."""
+
+    def __init__(self, overlooked=(), **settings):
+        super().__init__(**settings)
+        self.overlooked, self.asked_with = overlooked, []
+
+    def conflicts(self, snapshot, accel, ticks, *, earliest=False):
+        self.asked_with.append((self.shape, self.margin_long_m, self.tail_ticks))
+        culprit, when = super().conflicts(snapshot, accel, ticks, earliest=earliest)
+        ids = snapshot.vehicles["track_id"][snapshot.scene[:, None], culprit]
+        return np.where(np.isin(ids, self.overlooked), -1, culprit), when
+
+
+def test_the_fallback_asks_the_users_own_shield_with_its_settings_as_they_are_now():
+    shield = Blind([2], shape="circles", margin_long_m=3.0)
+    planner = VelocityPlanner(shield=shield)
+    snapshot = started(planner, straight(x=12, heading=math.pi)).unwrapped.snapshot()
+    assert planner.start(snapshot, np.array([12]))["accel"] == 2
+    assert shield.asked_with[-2:] == [("circles", 3.0, 15), ("circles", 1.5, 0)]
+    shield.overlooked = []
+    assert planner.start(snapshot, np.array([12]))["accel"] == -10
+    assert (shield.margin_long_m, shield.tail_ticks) == (3.0, 15)
+
+
 @given(st.booleans(), st.integers(0, 3), st.floats(3, 5))
 def test_an_options_own_ticks_are_labelled_with_it(relative, option, speed):
     planner = VelocityPlanner(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hrl.driving import evaluate_shared
 from hrl.driving.evaluation import evaluate_driving, record_driving
 from hrl.driving.metrics import METRICS, accel_jsd
 from planners import Cruise
@@ -52,12 +53,42 @@ def test_hard_braking_is_below_3(accel, hard):
         (0, straight(x=20, y=-20, heading=math.pi / 2), "at_fault"),
         (0, straight(x=-10, speed=9), "rear_ended"),
         (0, straight(x=12, speed=1, first=15), "spawned_upon"),
-        (-10, straight(x=20, heading=math.pi), "standing"),
+        (-10, straight(x=20, heading=math.pi), "blocking"),
+        (-10, straight(x=1, y=-20, heading=math.pi / 2), "blocking"),
+        (-10, straight(x=-20), "standing"),
     ],
 )
 def test_who_is_at_fault(accel, other, cause):
     _, rows, _ = evaluate_driving([scene(straight(), other)], always(accel), traffic="replay")
     assert (rows[0]["outcome"], rows[0]["cause"]) == ("collision", cause)
+
+
+def stop_on_the_x_axis(seen):
+    snapshot = seen.snapshot
+    return np.where(snapshot.vehicles["cos"][snapshot.scene, snapshot.slot] > 0.9, -10, 0)[:, None]
+
+
+@pytest.mark.parametrize("evaluate", [evaluate_driving, evaluate_shared])
+def test_a_vehicle_that_stops_across_a_path_is_blocking_and_not_at_fault(evaluate):
+    crossing, far = straight(x=1, y=-20, heading=math.pi / 2), straight(y=90, heading=math.pi)
+    recording = scene(straight(), crossing, far)
+    metrics, rows, _ = evaluate([recording], stop_on_the_x_axis, traffic="replay")
+    assert rows[0]["cause"] == "blocking"
+    assert metrics["blocking_collision_rate"] == pytest.approx(1 / 3)
+    assert metrics["at_fault_collision_rate"] == (evaluate is evaluate_shared) / 3  # the other
+
+
+@pytest.mark.parametrize("evaluate", [evaluate_driving, evaluate_shared])
+def test_the_error_over_all_egos_leaves_one_that_ended_early_where_it_ended(evaluate):
+    # At 1 m/s² the first covers its 75 m in 8.3 s, the second has 10 s, and the third's human not.
+    lengths = {0: 151, 50: 401, 100: 100}
+    recording = scene(*(straight(y=y, speed=5, frames=frames) for y, frames in lengths.items()))
+    metrics, rows, _ = evaluate([recording], always(1.0))
+    errors = [5 * 8.3 + 8.3**2 / 2 - 50, 10**2 / 2]
+    assert [row["error_10s_all_m"] for row in rows] == [*map(pytest.approx, errors), None]
+    assert metrics["rwse_10s_all_m"] == pytest.approx(math.hypot(*errors) / math.sqrt(2))
+    assert metrics["rwse_10s_m"] == pytest.approx(errors[1])
+    assert evaluate([scene(straight(frames=100))], always(0.0)).metrics["rwse_10s_all_m"] is None
 
 
 def test_an_overlap_of_two_others_spoils_success_but_not_arrival():

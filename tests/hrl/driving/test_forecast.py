@@ -1,9 +1,10 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from hrl.driving.env import DrivingEnv
+from hrl.driving import DrivingBatch, DrivingEnv, Observer, SharedDriving
 from hrl.errors import InputError
 from planners import VelocityPlanner
 from tests.toys import scene, straight
@@ -33,6 +34,62 @@ def test_with_headings_alone_a_route_changes_neither_observation_nor_mask_nor_sn
     assert seen("heading", oncoming(True)) == seen("heading", oncoming(False))
     for turning, passing in zip(*(seen("route", oncoming(t)) for t in (True, False)), strict=True):
         assert turning != passing
+
+
+def everything(snapshot):
+    return [array.tolist() for array in snapshot.arrays]
+
+
+def futures():
+    """Two recordings that agree for their first two ticks, and not later."""
+    behind, later = straight(x=-12), straight(x=5, y=30, first=50, frames=300)
+    turning = behind | {"y": np.where(np.arange(100) > 8, 9.0, 0.0)}
+    one = scene(oncoming(False), behind, straight())
+    other = scene(later, oncoming(True), turning, straight(), later)
+    return one, replace(other, track_ids=np.array([0, *one.track_ids, 99]))
+
+
+@pytest.mark.parametrize(("forecast", "same"), [("heading", True), ("route", False)])
+def test_with_headings_alone_the_whole_snapshot_is_blind_to_the_future(forecast, same):
+    given = []
+
+    class Watcher(Observer):
+        def __call__(self, snapshot):
+            given.append(everything(snapshot))
+            return super().__call__(snapshot)
+
+    for recording, ego in zip(futures(), (2, 3), strict=True):
+        env = DrivingEnv([recording], forecast=forecast, observer=Watcher(), traffic="replay")
+        env.reset(options={"ego": ego})
+        env.step([1.0])
+        given.append(everything(env.snapshot()))
+    assert len(given) == 6
+    assert (given[:3] == given[3:]) == same
+
+
+@pytest.mark.parametrize(("forecast", "same"), [("heading", True), ("route", False)])
+def test_a_vehicle_of_a_shared_scene_is_blind_to_the_future_too(forecast, same):
+    given = []
+    for recording in futures():
+        env = SharedDriving([recording], forecast=forecast)
+        env.admit()
+        env.step({})
+        rows, _ = env.admit()["vehicle"]
+        given.append(everything(env.snapshot("vehicle", rows[-1:])))
+    assert (given[0] == given[1]) == same
+
+
+def test_with_headings_alone_the_waypoints_are_the_egos_paths_and_the_simulator_is_hidden():
+    env = DrivingBatch([scene(straight(), straight(x=-12, speed=9))], 2, forecast="heading")
+    rows = np.arange(2)
+    env.reset(rows, [None] * 2, [{"ego": 0}, {"ego": 1}])
+    env.step(rows, np.zeros(2))
+    assert env.simulator.vehicles["taken_over"][0, 1]  # which tells that its path meets the ego
+    snapshot = env.snapshot(rows[:1])
+    np.testing.assert_allclose(snapshot.waypoints[:, 0], np.arange(0, 49.6, 0.25))
+    assert snapshot.vehicles[["taken_over", "track"]].tolist() == [[(False, -1)] * 2]
+    both = env.snapshot(rows)
+    assert both.waypoints[both.vehicles["path_start"][:, 0], 0].tolist() == [0, -12]
 
 
 def test_on_straight_paths_the_two_forecasts_agree():
