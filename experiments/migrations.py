@@ -15,6 +15,9 @@ def _with_stored_names(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     parts = {key: _with_stored_names(part) for key, part in node.items()}
+    if node.get("__kind__") == "array":
+        fields = node["dtype"] if isinstance(node["dtype"], list) else []
+        return parts | {"aligned": any(not name for name, *_ in fields)}  # it has padding
     if node.get("__kind__") != "object":
         return parts
     names = {"__kind__": "__kind__", "_discriminator_state": "discriminator"}

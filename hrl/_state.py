@@ -41,6 +41,7 @@ def capture(value: Any) -> Any:
             _KIND: "array",
             "data": data,
             "dtype": dtype_to_descr(value.dtype),
+            "aligned": value.dtype.isalignedstruct,
             "shape": value.shape,
         }
     if isinstance(value, deque):
@@ -72,10 +73,10 @@ def revive(state: Any, present: Any = None) -> Any:
         case "frames":
             return SharedFrames.of_distinct(*revive(state["parts"]))
         case "array":
-            data = state["data"].numpy().tobytes()
-            return np.frombuffer(bytearray(data), descr_to_dtype(state["dtype"])).reshape(
-                state["shape"]
-            )
+            data, dtype = state["data"].numpy().tobytes(), descr_to_dtype(state["dtype"])
+            if state["aligned"]:  # NumPy's description drops this, but to Numba it is another type
+                dtype = np.dtype([(name, dtype[name]) for name in dtype.names or ()], align=True)
+            return np.frombuffer(bytearray(data), dtype).reshape(state["shape"])
         case "deque":
             return deque(revive(state["items"]), state["maxlen"])
     own = present if isinstance(present, dict) else {}
