@@ -34,7 +34,13 @@ def samples():
     yield from ((text.encode(), "table") for text in texts)
     yield from [(texts[2].encode(), "timed"), (texts[2].encode("utf-16"), "table")]
     yield from [(table.to_parquet(), "table"), (gzip.compress(texts[2].encode()), "table")]
-    for fill in (("x", "y", 5), ("lon", "lat", 0.001)):
+    highd = "id frame x y xVelocity yVelocity a width height b c"
+    yield table.set_axis(highd.split(), axis=1).to_csv().encode(), "table"
+    yield b"frameRate,locationId,xUtmOrigin,yUtmOrigin\n25,1,300000.5,5600000.5", "recordingMeta"
+    yield b"id,class,drivingDirection\n1,Car,1\n2,Trailer,2", "tracksMeta"
+    split = '<way id="8"><nd ref="2"/><nd ref="3"/></way><relation><member ref="8" role="left"/>'
+    yield MAP.format("x", "y", 5).replace('<relation id="7">', split).encode(), "map"
+    for fill in (("x", "y", 5), ("lon", "lat", 0.001), ("lon", "lat", 40)):
         yield f'<?xml version="1.0" encoding="utf-8"?>{MAP.format(*fill)}'.encode(), "map"
 
 
@@ -50,11 +56,18 @@ def damaged(data, rng):
 
 
 def check(file, kind):
-    if kind == "map":
-        road = read_map(file)
-        assert all(np.isfinite(road.outline(n)).all() for n in range(len(road.lanelets)))
-        return
-    table = read_table(file, columns=TIMED if kind == "timed" else None)
+    highd, road = file.with_name("00_tracks.csv"), file.with_name("road.osm")
+    highd.write_text("id,frame,x,y,xVelocity,yVelocity,width,height\n1,0,5,5,0,0,4,2")
+    road.write_text(MAP.format("lon", "lat", 40))
+    for old in file.parent.glob("00_*Meta.csv"):
+        old.unlink()
+    if kind.endswith("Meta"):
+        file.with_name(f"00_{kind}.csv").write_bytes(file.read_bytes())
+    road = read_map(file if kind == "map" else road)
+    tracks = file if kind in ("table", "timed") else highd
+    table = read_table(tracks, road, TIMED if kind == "timed" else None)
+    road = table.recordings[0].road_map
+    assert all(np.isfinite(road.outline(n)).all() for n in range(len(road.lanelets)))
     figures = evaluate_driving(table.recordings, "expert", max_ticks=3).metrics.values()
     assert all(one is None or np.isfinite(one) for one in (table.mean_speed_mps, *figures))
 

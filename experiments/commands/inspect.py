@@ -17,15 +17,18 @@ def main(config: dict[str, Any]) -> None:
     data = config["data"]
     if data["path"] is None:
         raise InputError("say what to inspect: data.path=FILE or data.path=FOLDER")
-    formats, maps, warnings = dict[str, None](), [], []
+    formats, maps, warnings = dict[str, None](), [], list[str]()
     sums, irregular = Counter[str](), Counter[str]()
     speed_sum = 0.0
-    for place in find_places(data):
+    places = find_places(data)
+    for place in places:
+        road_map = None
         if place.map_file is not None:
-            lanelets = len(read_map(place.map_file).lanelets)
-            maps.append(f"{place.map_file.name} ({lanelets} lanelets)")
+            road_map = read_map(place.map_file)
+            maps.append(f"{place.map_file.name} ({len(road_map.lanelets)} lanelets)")
+        warnings += place.warnings
         for file in place.files.values():
-            table = read_table(file, columns=column_map(data))
+            table = read_table(file, road_map, column_map(data))
             formats[table.format] = None
             speed_sum += table.mean_speed_mps * table.rows
             sums.update(
@@ -39,8 +42,9 @@ def main(config: dict[str, Any]) -> None:
     facts = {"format": ", ".join(formats), **sums, "seconds": seconds}
     facts |= {"mean_speed_mps": speed_sum / sums["rows"], "map": ", ".join(maps) or None}
     if config["output"] == "json":
-        print(json.dumps(facts | {"irregular": irregular, "warnings": warnings}, indent=2))
+        more = {"locations": [place.name for place in places], "irregular": irregular}
+        print(json.dumps(facts | more | {"warnings": warnings}, indent=2))
         return
-    console.show_table(facts)
+    console.show_table(facts | {"locations": ", ".join(place.name for place in places)})
     for warning in warnings:
         print(warning)

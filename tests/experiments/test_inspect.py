@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from experiments.cli import main
-from hrl.driving.recordings import synthetic_roundabout
+from hrl.driving.recordings import find_track_files, read_column_map, synthetic_roundabout
+from tests.hrl.driving.test_levelx import write_sites
 from tests.toys import scene, straight, table_of
 
 
@@ -28,6 +29,50 @@ def test_it_prints_one_json_object_of_the_rows_as_read_and_writes_nothing(hrl, c
     assert main(["inspect", "data.path=town/vehicle_tracks_000.csv"]) == 0
     assert "2 × rows that repeat another, left out (first at line 12)" in capsys.readouterr().out
     assert [path.name for path in Path().iterdir()] == ["town"]
+
+
+def inspected(capsys, *words):
+    assert main(["inspect", "output=json", *words]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_it_lists_the_sites_and_says_which_tracks_a_map_is_not_under(hrl, capsys):
+    write_sites(Path(), [1, 2])
+    facts = inspected(capsys, "data.path=data")
+    assert facts["locations"] == ["data/location1", "data/location2"]
+    assert facts["map"] == "location1.osm (1 lanelets), location2.osm (1 lanelets)"
+    assert "map_off_tracks" not in facts["irregular"]
+    facts = inspected(capsys, "data.path=data", "data.map=maps/lanelets/01_town/location1.osm")
+    (warning,) = [one for one in facts["warnings"] if "the map does not lie under" in one]
+    assert warning.startswith("01_tracks.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "is_passed_over"),
+    [
+        ("signals_7.csv", "second,phase", True),
+        ("a_weather.csv", "when,rain,wind,sun,fog", True),
+        ("lights.csv", "light,east,north", True),
+        ("vans.csv", "who,when,east,nroth", False),
+        ("vans.csv", "who,when,east", False),
+        ("vans.csv", "who,when,x,y", False),
+        ("cars_8.csv", "1,0.0,0.0,0.0", False),
+    ],
+)
+def test_a_table_of_something_else_is_passed_over(hrl, capsys, name, header, is_passed_over):
+    Path("site").mkdir()
+    for number in (3, 7):
+        Path(f"site/cars_{number}.csv").write_text("who,when,east,north\n1,0,0,0\n1,0.1,1,0")
+    Path("site", name).write_text(f"{header}\n1,2\n")
+    Path("map.yaml").write_text("columns: {track: who, time: when, x: east, y: north}")
+    words = ["data.path=site", "data.columns=map.yaml"]
+    if not is_passed_over:
+        assert main(["inspect", *words]) == 1
+        assert f"{name} lacks the column" in capsys.readouterr().err
+        return
+    facts = inspected(capsys, *words)
+    assert (facts["files"], facts["warnings"][0].split(",")[0]) == (2, f"{name}: passed over")
+    assert list(find_track_files("site", read_column_map("map.yaml"))) == [3, 7]
 
 
 def test_a_mapped_table_with_cases_and_walkers_trains_and_reports_without_a_road_map(hrl, capsys):

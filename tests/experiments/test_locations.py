@@ -5,6 +5,8 @@ import pytest
 import yaml
 
 from experiments.cli import main
+from experiments.locations import find_locations
+from tests.hrl.driving.test_levelx import write_sites
 
 TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
 
@@ -46,6 +48,43 @@ def test_folders_of_one_name_stay_apart(hrl, tmp_path):
     assert driven("out") == {(str(tmp_path / name), 0): 2 for name in ("south", "other/south")}
 
 
+def sites(**data):
+    return find_locations({"path": "inD/data", "map": None, "columns": None} | data)
+
+
+def test_each_site_of_a_folder_is_a_location_with_its_own_map(hrl, capsys):
+    write_sites(Path("inD"), [2, 2, 1, 1, 2])
+    hrl("evaluate report=false policy=cruise data.path=inD/data")
+    assert driven("out") == {("data/location1", 3): 1, ("data/location2", 4): 1}
+    assert "map" not in capsys.readouterr().err
+    assert [own[max(own)].files[-1].name for own in sites().values()] == [
+        "location1.osm",
+        "location2.osm",
+    ]
+    assert list(sites(path="inD/data/02_tracks.csv")) == ["data/location1"]
+    write_sites(Path("uniD"), [1, 1])
+    assert list(sites(path="uniD/data")) == ["data"]
+    assert len(sites(path=["inD/data", "uniD/data"], map=[None, None])) == 3
+
+
+def test_one_map_and_flat_splits_serve_a_folder_of_several_sites(hrl, capsys):
+    write_sites(Path("inD"), [2, 2, 1, 1])
+    named = "data.map=inD/maps/lanelets/01_town/location1.osm"
+    hrl(f"evaluate report=false policy=cruise data.path=inD/data data.test=[0,2] {named}")
+    assert driven("out") == {("data/location1", 2): 1, ("data/location2", 0): 1}
+    warnings = [line for line in capsys.readouterr().err.splitlines() if "the map" in line]
+    assert [line.partition(":")[0] for line in warnings] == ["00_tracks.csv"]
+
+
+@pytest.mark.parametrize("data", [{"by_site": False}, {"test": [[0, 2]]}])
+def test_a_folder_of_several_sites_can_stay_one_location(data):
+    write_sites(Path("inD"), [2, 1, 2])
+    ((name, sources),) = sites(**data).items()
+    assert (name, list(sources), sources[1].load().location) == ("data", [0, 1, 2], "data")
+    names = ["01_tracks.csv", "01_tracksMeta.csv", "01_recordingMeta.csv"]
+    assert [file.name for file in sources[1].files] == names
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
@@ -54,6 +93,8 @@ def test_folders_of_one_name_stay_apart(hrl, tmp_path):
         ("data.path=[north,south/../north]", "vehicle_tracks_000.csv twice"),
         ("data.path=[north,south] data.map=a.osm", "one map for each of the 2 locations"),
         ("data.path=[north,south] data.map=[null,a.osm]", "cannot read the map"),
+        ("data.synthetic.seconds=1e12", "data.synthetic.seconds=1"),
+        ("data.synthetic.recordings=1000000000000", "data.synthetic.recordings=1000000000000"),
     ],
 )
 def test_bad_lists_are_refused(overrides, message, capsys):

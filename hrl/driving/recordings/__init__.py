@@ -1,8 +1,8 @@
 """Recorded and synthetic traffic, as immutable arrays."""
 
-from hrl.driving.recordings.files import find_track_files
+from hrl.driving.recordings.folders import find_map, find_track_files
 from hrl.driving.recordings.formats import TableFormat, read_column_map
-from hrl.driving.recordings.maps import find_map, read_map
+from hrl.driving.recordings.maps import read_map
 from hrl.driving.recordings.recording import Recording, RoadMap
 from hrl.driving.recordings.synthetic import synthetic_roundabout
 from hrl.driving.recordings.tables import TrackTable, read_table, read_tracks

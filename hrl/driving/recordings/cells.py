@@ -22,6 +22,9 @@ from hrl.protocols import Array
 
 _HEAD_BYTES, _HEAD_LINES, _CHUNK_ROWS = 2**16, 50, 200_000
 _NO_VALUE = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
+# Spaces of every width, and apostrophes. The last is Windows' typographic one, read as Latin-1.
+_GROUP_MARK = "[ \u00a0\u2007\u2009\u202f'\u2019\u02bc\x92]"
+_MINUS = "\u2212"
 
 
 class Sheet:
@@ -83,18 +86,18 @@ class Sheet:
         self, texts: dict[str, pd.Series], names: Mapping[str, str]
     ) -> dict[str, pd.Series]:
         """A file has one decimal mark. The other mark may only group thousands."""
-        texts = {key: cells.astype("string").fillna("") for key, cells in texts.items()}
+        texts = {key: _ungrouped(cells.astype("string").fillna("")) for key, cells in texts.items()}
 
         def having(mark: str, cells: pd.Series) -> pd.Series:
             return cells[cells.str.contains(mark, regex=False)]
 
-        def ungrouped(mark: str, cells: pd.Series) -> pd.Series:
+        def not_grouping(mark: str, cells: pd.Series) -> pd.Series:
             grouped = rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^\d{mark}]\d+)?"
             return ~having(mark, cells).str.fullmatch(grouped)
 
         if not (commas := [key for key, cells in texts.items() if len(having(",", cells))]):
             return texts
-        sure = {mark: sum(ungrouped(mark, one).sum() for one in texts.values()) for mark in ".,"}
+        sure = {mark: sum(not_grouping(mark, one).sum() for one in texts.values()) for mark in ".,"}
         if not any(sure.values()):
             cells = having(",", texts[commas[0]])
             self._refuse(
@@ -103,7 +106,7 @@ class Sheet:
         decimal, other = (",", ".") if sure[","] > sure["."] else (".", ",")
         for key, cells in texts.items():
             reason = f"{names[key]} must have the file's decimal mark {decimal!r}"
-            self._refuse(cells, ungrouped(other, cells), reason)
+            self._refuse(cells, not_grouping(other, cells), reason)
             texts[key] = cells.str.replace(other, "").str.replace(decimal, ".")
         return texts
 
@@ -184,6 +187,15 @@ class Sheet:
             raise InputError(f"cannot read {self.file}: {' '.join(str(error).split())}") from error
 
 
+def _ungrouped(cells: pd.Series) -> pd.Series:
+    """Text cells without the spaces or apostrophes that group thousands, and with a plain minus."""
+    if not cells.str.contains(f"{_GROUP_MARK}|{_MINUS}").any():
+        return cells
+    cells = cells.str.replace(_MINUS, "-")
+    grouped = cells.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({_GROUP_MARK}\d{{3}})+([.,]\d*)?")
+    return cells.mask(grouped, cells.str.replace(_GROUP_MARK, "", regex=True))
+
+
 def _floats(cells: pd.Series) -> Array:
     """NaN for what is no number. Arrow is ten times as quick, but gives up at the first such."""
     try:
@@ -197,7 +209,7 @@ def _is_numeric(cells: pd.Series) -> bool:
 
 
 def labels(cells: pd.Series) -> Array:
-    """Ids or kinds as text, in which `7`, `7.0` and `7,0` are the same."""
+    """Ids or kinds as text, in which `1007`, `1007.0`, `1007,0` and `1 007` are the same."""
     codes, distinct = pd.factorize(cells.astype("string").fillna(""))
-    texts = [re.sub(r"^\+?(-?\d+)[.,]0*$", r"\1", text) for text in distinct]
+    texts = [re.sub(r"^\+?(-?\d+)[.,]0*$", r"\1", text) for text in _ungrouped(pd.Series(distinct))]
     return np.array(["" if text.lower() in _NO_VALUE else text for text in texts], object)[codes]

@@ -18,7 +18,7 @@ ROLES = (
     *("x", "y", "vx", "vy", "speed", "heading", "length", "width"),
 )
 _FOOT_M = 0.3048
-_UNITS = {  # the first of each is the default
+UNITS = {  # the first of each is the default
     "length": {"m": 1.0, "ft": _FOOT_M, "cm": 0.01, "mm": 0.001},
     "speed": {"m/s": 1.0, "ft/s": _FOOT_M, "km/h": 1 / 3.6, "mph": 0.44704},
     "angle": {"rad": 1.0, "deg": math.pi / 180},
@@ -70,8 +70,8 @@ class TableFormat:
         for role in self.columns:
             check_choice("a key of columns", role, ROLES)
         for quantity, unit in self.units.items():
-            check_choice("a key of units", quantity, _UNITS)
-            check_choice(f"the unit of {quantity}", unit, list(_UNITS[quantity]))
+            check_choice("a key of units", quantity, UNITS)
+            check_choice(f"the unit of {quantity}", unit, list(UNITS[quantity]))
         check_choice("position", self.position, ("centre", "front"))
         needed = ["track", "x", "y", "frame" if "time" not in self.required else "time"]
         needed += ["vx", "vy"] if {"vx", "vy"} & set(self.columns) else []
@@ -91,7 +91,7 @@ class TableFormat:
     def to_si(self, role: str) -> float:
         """The factor from the table's unit to metres, seconds and radians."""
         quantity = _QUANTITIES.get(role, "")
-        return _UNITS[quantity][self.units[quantity]] if quantity in self.units else 1.0
+        return UNITS[quantity][self.units[quantity]] if quantity in self.units else 1.0
 
 
 def _columns(text: str) -> dict[str, str]:
@@ -104,19 +104,23 @@ _INTERACTION = _columns(
 _AT_10_HZ: Any = {"units": {"time": "ms"}, "frame_rate_hz": 10, "optional": ("time", "kind")}
 _BOXES = _columns("heading=psi_rad length=length width=width")
 _LEVELX = "track=trackId frame=frame x=xCenter y=yCenter vx=xVelocity vy=yVelocity heading=heading"
+_HIGHD = "track=id frame=frame x=x y=y vx=xVelocity vy=yVelocity"
 _NGSIM = "track=Vehicle_ID frame=Frame_ID time=Global_Time x=Local_X y=Local_Y speed=v_Vel"
 _ARGOVERSE = "track=track_id frame=timestep kind=object_type x=position_x y=position_y"
+
+LEVELX = TableFormat(
+    _columns(f"{_LEVELX} length=length width=width"),
+    "levelx",
+    units={"angle": "deg"},
+    frame_rate_hz=25,
+)
+HIGHD = TableFormat(_columns(f"{_HIGHD} length=width width=height"), "highd", frame_rate_hz=25)
 
 # The first that fits a header is taken, so each stands before those that it includes.
 FORMATS = (
     TableFormat(_INTERACTION | _BOXES | {"case": "case_id"}, "interaction_v1.2", **_AT_10_HZ),
     TableFormat(_INTERACTION | _BOXES, "interaction", **_AT_10_HZ),
-    TableFormat(
-        _columns(f"{_LEVELX} length=length width=width"),
-        "levelx",
-        units={"angle": "deg"},
-        frame_rate_hz=25,
-    ),
+    LEVELX,
     TableFormat(
         _columns(f"{_NGSIM} length=v_Length width=v_Width case=Location"),
         "ngsim",
@@ -130,6 +134,7 @@ FORMATS = (
         "argoverse2",
         frame_rate_hz=10,
     ),
+    HIGHD,
 )
 PEDESTRIANS = TableFormat(_INTERACTION, "interaction_pedestrians", **_AT_10_HZ)
 

@@ -1,41 +1,29 @@
-"""Lanelet2 maps, as the INTERACTION data set ships them."""
+"""The reader of Lanelet2 maps."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
-import pyproj
 from defusedxml import ElementTree
 
 from hrl.driving.recordings import limits
+from hrl.driving.recordings.georeference import project
 from hrl.driving.recordings.recording import RoadMap
-from hrl.driving.recordings.tables import location_of
 from hrl.errors import InputError
 from hrl.protocols import Array
 
 _KIND_LETTERS = 40
-
-
-def find_map(data_path: str | Path) -> Path | None:
-    """The map named after a location's folder, or else after a file that holds its cases.
-
-    It lies in that folder, or in a `maps` folder up to two above.
-    """
-    path = Path(data_path).absolute()
-    location = path if path.is_dir() else path.parent
-    folders = [location, *(parent / "maps" for parent in [location, *location.parents][:3])]
-    names = [location.name, location_of(path, has_cases=True)]
-    candidates = (
-        folder / f"{name}{suffix}"
-        for folder in folders
-        for name in names
-        for suffix in (".osm", ".osm_xy")
-    )
-    return next((file for file in candidates if file.is_file()), None)
+_WIDEST_JOINT_M = 1.0
 
 
 def read_map(file: str | Path) -> RoadMap:
-    """Read an `.osm` map in degrees or an `.osm_xy` map in metres."""
+    """Read an `.osm` map in degrees or an `.osm_xy` map in metres.
+
+    A map in true degrees comes in UTM coordinates. `read_table` and `read_tracks` move it into
+    those of their tracks.
+    """
     try:
         if Path(file).stat().st_size > limits.MAP_BYTES:
             raise ValueError(f"it is larger than the limit of {limits.MAP_BYTES >> 20} MiB")
@@ -47,21 +35,68 @@ def read_map(file: str | Path) -> RoadMap:
 
 
 def _parse(root: Element) -> RoadMap:
-    nodes = root.findall("node")
-    ways = [way for way in root.findall("way") if way.find("nd") is not None]
-    if not nodes or not ways:
+    nodes, deleted_nodes = _elements(root, "node")
+    ways, deleted_ways = _elements(root, "way")
+    node_ids = [_refs(way.findall("nd"), deleted_nodes) for way in ways]
+    if not nodes or not any(node_ids):
         raise ValueError("it holds no nodes or no ways")
-    positions = dict(zip((node.attrib["id"] for node in nodes), _project(nodes), strict=True))
+    points, utm_zone = _positions(nodes)
+    positions = dict(zip((node.attrib["id"] for node in nodes), points, strict=True))
     if len(positions) < len(nodes):
         raise ValueError("two nodes have the same id")
-    lines = [np.array([positions[nd.attrib["ref"]] for nd in way.findall("nd")]) for way in ways]
-    line_of = {way.attrib["id"]: index for index, way in enumerate(ways)}
-    lanelets = []
-    for relation in root.findall("relation"):
-        if _kind(relation) == "lanelet":
-            refs = {part.get("role"): part.attrib["ref"] for part in relation.findall("member")}
-            lanelets.append((line_of[refs["left"]], line_of[refs["right"]]))
-    return RoadMap.from_lines(lines, [_kind(way) for way in ways], lanelets)
+    lines, kinds = list[Array](), list[str]()
+    line_of: dict[str | frozenset[str], int] = {}  # by the id of a way, or those of a split border
+    for way, refs in zip(ways, node_ids, strict=True):
+        if refs:
+            line_of[way.attrib["id"]] = len(lines)
+            lines.append(np.array([positions[ref] for ref in refs]))
+            kinds.append(_kind(way))
+        elif way.find("nd") is not None:
+            deleted_ways.add(way.attrib["id"])
+
+    def border(lanelet: Element, role: str) -> int | None:
+        """The line of a border; a new one if it is split, and None if it has been deleted."""
+        name = f"the {role} border of lanelet {lanelet.get('id')}"
+        if not (members := [one for one in lanelet.findall("member") if one.get("role") == role]):
+            raise ValueError(f"{name} is missing")
+        refs = list(dict.fromkeys(_refs(members, deleted_ways)))
+        parts = [line_of[ref] for ref in refs]
+        if len(parts) < 2:
+            return parts[0] if parts else None
+        if line_of.setdefault(frozenset(refs), len(lines)) == len(lines):
+            lines.append(_joined([lines[part] for part in parts], name))
+            kinds.append(kinds[parts[0]] if len({kinds[n] for n in parts}) == 1 else "virtual")
+        return line_of[frozenset(refs)]
+
+    relations = [one for one in _elements(root, "relation")[0] if _kind(one) == "lanelet"]
+    borders = [(border(one, "left"), border(one, "right")) for one in relations]
+    lanelets = [(left, right) for left, right in borders if left is not None and right is not None]
+    return replace(RoadMap.from_lines(lines, kinds, lanelets), utm_zone=utm_zone)
+
+
+def _elements(root: Element, tag: str) -> tuple[list[Element], set[str | None]]:
+    """The elements of a kind, without those that an editor has marked deleted, and their ids."""
+    every = root.findall(tag)
+    kept = [one for one in every if one.get("action") != "delete" and one.get("visible") != "false"]
+    return kept, {one.get("id") for one in every} - {one.get("id") for one in kept}
+
+
+def _refs(members: Sequence[Element], deleted: set[str | None]) -> list[str]:
+    return [one.attrib["ref"] for one in members if one.attrib["ref"] not in deleted]
+
+
+def _joined(parts: list[Array], name: str) -> Array:
+    """One line from `(points, 2)` parts in any order and direction. It runs as the first does."""
+    line, *rest = parts
+    while rest:
+        ends = np.array([part[[0, -1]] for part in rest])
+        gaps = np.linalg.norm(ends[:, :, None] - line[[0, -1]], axis=-1)
+        index, its_end, own_end = np.unravel_index(gaps.argmin(), gaps.shape)
+        if (gap := gaps.min()) > _WIDEST_JOINT_M:
+            raise ValueError(f"{name} is split into ways that are {gap:,.1f} m apart")
+        part = rest.pop(index)[:: -1 if its_end else 1][int(gap == 0) :]  # from the joint onwards
+        line = np.concatenate([line, part] if own_end else [part[::-1], line])
+    return line
 
 
 def _kind(element: Element) -> str:
@@ -75,15 +110,14 @@ def _kind(element: Element) -> str:
     )
 
 
-def _project(nodes: list[Element]) -> Array:
+def _positions(nodes: list[Element]) -> tuple[Array, int | None]:
+    """`(nodes, 2)` m, and their UTM zone if they are georeferenced."""
     in_metres = "x" in nodes[0].attrib
     keys = ("x", "y") if in_metres else ("lon", "lat")
-    points = np.array([[float(node.attrib[key]) for key in keys] for node in nodes])
+    points, utm_zone = np.array([[float(node.attrib[key]) for key in keys] for node in nodes]), None
     if not in_metres:
-        # The data set places its maps near latitude and longitude 0, which is in UTM zone 31.
-        utm = pyproj.Proj(proj="utm", zone=31, ellps="WGS84")
-        points = np.column_stack(utm(points[:, 0], points[:, 1])) - utm(0.0, 0.0)
+        points, utm_zone = project(points)
     if not (within := (np.abs(points) <= limits.COORDINATE_M).all(axis=1)).all():
         node = nodes[within.argmin()].get("id")
         raise ValueError(f"node {node} has no position within {limits.COORDINATE_M:g} m")
-    return points
+    return points, utm_zone

@@ -20,7 +20,7 @@ TREATMENTS = {
     "one_frame_tracks": "tracks of one frame, present for one tick",
     "parked_vehicles": "vehicles that move less than 0.5 m, which stand as long as their record",
     "reversing_vehicles": "vehicles that reverse, and follow their path as recorded",
-    "obstacles": "pedestrians, cyclists and objects, which are obstacles and never egos",
+    "obstacles": "pedestrians, cyclists, trailers and objects, which are obstacles and never egos",
     "no_kinds": "files without their tracksMeta: a track without a size counts as a pedestrian",
     "no_rate": "files without their recordingMeta: 25 frames a second are assumed",
     "rounded_times": "files whose Global_Time is rounded or absent, taken as a single period",
@@ -28,11 +28,15 @@ TREATMENTS = {
 
 
 class Notes:
-    """Counts by the keys of `TREATMENTS`, and where the first of each kind stands."""
+    """Counts of what was irregular, and where the first of each kind stands.
+
+    `add` counts what has a treatment in `TREATMENTS`. `warn` notes what the user must mend.
+    """
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self._first_lines: dict[str, int] = {}
+        self._problems: list[str] = []
 
     def add(self, key: str, which: Array | int, lines: Array | None = None) -> None:
         if count := int(np.sum(which)):
@@ -40,9 +44,13 @@ class Notes:
             if lines is not None:
                 self._first_lines.setdefault(key, int(lines[which].min()))
 
+    def warn(self, key: str, message: str) -> None:
+        self.counts[key] += 1
+        self._problems.append(message)
+
     def warnings(self) -> list[str]:
         where = {key: f" (first at line {line})" for key, line in self._first_lines.items()}
-        return [
+        return self._problems + [
             f"{self.counts[key]:,} × {text}{where.get(key, '')}"
             for key, text in TREATMENTS.items()
             if self.counts[key]

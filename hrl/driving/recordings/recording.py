@@ -30,13 +30,18 @@ class RoadMap:
         points: (points, 2) m, line after line.
         offsets: (lines + 1,) where each line starts in `points`.
         kinds: (lines,) Lanelet2's type of each line, such as `curbstone` or `stop_line`.
-        lanelets: (lanelets, 2) the lines that are each lanelet's left and right border.
+        lanelets: (lanelets, 2) the lines that are each lanelet's left and right border. A
+            border that the map splits into several lines is one more line, after the others.
+        utm_zone: of a georeferenced map, negative in the southern hemisphere.
+        utm_origin: the easting and northing in m from which such a map's `points` count.
     """
 
     points: Array
     offsets: Array
     kinds: Array
     lanelets: Array
+    utm_zone: int | None = None
+    utm_origin: tuple[float, float] = (0.0, 0.0)
 
     def __post_init__(self) -> None:
         _freeze(self)
@@ -76,7 +81,7 @@ class Recording:
         speed: (rows,) m/s.
         road_map: the road, where it is known.
         location: the name of the place, within which `number` is unique.
-        is_vehicle: (tracks,) false for pedestrians, cyclists and objects. `None` is all true.
+        is_vehicle: (tracks,) false for obstacles, such as pedestrians. `None` is all true.
     """
 
     number: int

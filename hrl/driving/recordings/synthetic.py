@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from hrl._checks import check_count, check_positive
+from hrl._checks import check_count, check_fits_memory, check_positive
 from hrl._jit import kernel
 from hrl.driving.geometry import WAYPOINT_SPACING, arc_length, resample_path
 from hrl.driving.motion import idm_accel, move
@@ -28,6 +28,8 @@ _MERGE_M = _STRAIGHT_M + _BEND_M * _BEND_ANGLE  # arc length at which a route jo
 _YIELD_M = _MERGE_M - 12.5
 _QUARTER_M = _RING_M * 2 * math.pi / _ARMS
 _ARRIVALS_PER_S = 0.42
+# Of memory, as measured: while a recording is generated, and for as long as it is in use.
+_PEAK_BYTES_PER_S, _KEPT_BYTES_PER_S, _KEPT_BYTES = 28_000, 10_000, 20_000
 
 _DRIVER = np.dtype(
     [
@@ -43,7 +45,7 @@ _DRIVER = np.dtype(
 def synthetic_roundabout(seed: int = 0, seconds: float = 300.0, number: int = 0) -> Recording:
     """Generate recording `number` of the roundabout. Vehicles arrive for `seconds`."""
     check_count("seed", seed, least=0)
-    check_positive("seconds", seconds)
+    check_synthetic_size(seconds)
     drivers = _draw_drivers(np.random.default_rng([seed, number]), seconds)
     rows, active, frame = [], np.zeros(0, np.int64), 0
     while len(active) or not drivers["started"].all():
@@ -64,6 +66,18 @@ def synthetic_roundabout(seed: int = 0, seconds: float = 300.0, number: int = 0)
     columns = {"track_id": track + 1, "frame": frames, "x": x, "y": y, "heading": heading}
     columns |= {name: drivers[name][track] for name in ("length", "width")}
     return Recording.from_rows(number, columns | {"speed": speed}, _road_map(), "synthetic")
+
+
+def check_synthetic_size(seconds: float, recordings: int = 1, prefix: str = "") -> None:
+    """Refuse recordings that cannot fit in memory. `prefix` leads the names in a message."""
+    check_positive(f"{prefix}seconds", seconds)
+    check_count(f"{prefix}recordings", recordings)
+    length, count = min(seconds, 1e18), min(recordings, 1e18)  # no overflow
+    check_fits_memory(f"{prefix}seconds={seconds}", length * _PEAK_BYTES_PER_S)
+    check_fits_memory(
+        f"{prefix}recordings={recordings}, of {prefix}seconds={seconds} each,",
+        count * (_KEPT_BYTES + length * _KEPT_BYTES_PER_S),
+    )
 
 
 def _draw_drivers(rng: np.random.Generator, seconds: float) -> Array:

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from hrl._checks import check_range
-from hrl.driving.recordings import limits
+from hrl.driving.recordings import levelx, limits
 from hrl.driving.recordings.cells import Sheet, labels
-from hrl.driving.recordings.files import companions, is_scenario, number_of, stem_of
-from hrl.driving.recordings.formats import FORMATS, PEDESTRIANS, TableFormat, plain
+from hrl.driving.recordings.files import companions, location_of, number_of
+from hrl.driving.recordings.formats import HIGHD, LEVELX, PEDESTRIANS, TableFormat
+from hrl.driving.recordings.georeference import check_map, placed
+from hrl.driving.recordings.headers import has_cases, open_table
 from hrl.driving.recordings.notes import Notes
+from hrl.driving.recordings.plausibility import check_motion
 from hrl.driving.recordings.recording import Recording, RoadMap
 from hrl.driving.recordings.tracks import recording_of
 from hrl.driving.traffic import TICK_S
@@ -47,29 +50,31 @@ def read_table(
 ) -> TrackTable:
     """Read a file of a known format, or of the one that `columns` describes.
 
-    A recording's number is that of its case, or else the last one in the file's name.
+    A recording's number is that of its case, or else the last one in the file's name. Its
+    `road_map` is the one given, which is moved into the tracks' coordinates if it is georeferenced.
     """
     file, notes = Path(file), Notes()
     sheet, form = open_table(file, columns)
-    beside = companions(file) if columns is None else {}
-    if form.name == "levelx":
-        form = replace(form, frame_rate_hz=_frame_rate(beside.get("rate"), notes))
-    rows = _rows(sheet, form)
-    if form.name == "levelx":
-        rows["kind"] = _kinds(rows, beside.get("kinds"), notes)
-    if form.name == "ngsim":
-        rows["case"] = _periods(rows, notes)
-    if form.name == "interaction" and "pedestrians" in beside:
-        walkers = _rows(*open_table(beside["pedestrians"], PEDESTRIANS))
-        rows = pd.concat([rows, walkers.assign(track="P" + walkers.track)], ignore_index=True)
+    rows = _completed_rows(sheet, form, notes, is_known=columns is None)
     known = rows[(rows.track != "") & np.isfinite(rows.tick)]  # not a line of totals, say
-    recordings = []
+    recordings, motions = [], []
     for number, own in zip(_numbers(rows.case, file), rows.groupby("case"), strict=True):
-        if recording := recording_of(own[1], form, notes):
-            place = location_of(file, has_cases=has_cases(sheet, form))
-            recordings.append(replace(recording, number=number, road_map=road_map, location=place))
+        if found := recording_of(own[1], form, notes):
+            recordings.append(replace(found[0], number=number))
+            motions.append(found[1])
     if not recordings:
         raise InputError(f"{file} has no row with a finite id, time and position")
+    check_motion(motions, form, notes)
+    location = location_of(file, has_cases(form))
+    if columns is None and (site := levelx.site_of(file)) is not None:
+        location = levelx.site_name(
+            location, site if levelx.has_several_sites(file.parent) else None
+        )
+    if road_map is not None:
+        if road_map.utm_zone is not None:
+            road_map = placed(road_map, levelx.utm_origin(file), recordings[0])
+        check_map(road_map, recordings, notes)
+    recordings = [replace(one, road_map=road_map, location=location) for one in recordings]
     speeds = known.speed[np.isfinite(known.speed)].abs()
     speed = (speeds if len(speeds) else np.concatenate([one.speed for one in recordings])).mean()
     recordings.sort(key=lambda one: one.number)
@@ -87,34 +92,22 @@ def read_tracks(
     return recording
 
 
-def open_table(file: Path, columns: TableFormat | None) -> tuple[Sheet, TableFormat]:
-    """A file's header and format. Only its start is read."""
-    known = (PEDESTRIANS,) if stem_of(file).lower().startswith("pedestrian") else ()
-    forms = (*FORMATS, *known) if columns is None else (columns,)
-
-    def misfit(form: TableFormat, header: Sequence[str]) -> float:
-        return len(form.lacking(header)) / len(form.required)
-
-    sheet = Sheet(file, lambda header: min(misfit(form, header) for form in forms))
-    form = min(forms, key=lambda form: misfit(form, sheet.header))
-    if lacking := form.lacking(sheet.header):
-        hint = "; describe another format with data.columns=MAP.yaml" * (columns is None)
-        raise InputError(
-            f"{file} lacks the column {', '.join(lacking)} of the format {form.name}; "
-            f"its header has {', '.join(sheet.header)[:300]!r}{hint}"
-        )
-    return sheet, form
-
-
-def has_cases(sheet: Sheet, form: TableFormat) -> bool:
-    """Whether it may hold several recordings."""
-    return form.name == "ngsim" or "case" in form.required
-
-
-def location_of(file: Path, has_cases: bool) -> str:
-    if has_cases or is_scenario(file):
-        return re.sub(r"_(train|val|test)$", "", stem_of(file))
-    return file.absolute().parent.name
+def _completed_rows(
+    sheet: Sheet, form: TableFormat, notes: Notes, *, is_known: bool
+) -> pd.DataFrame:
+    """The rows of a file, with what its data set keeps in other files or leaves unsaid."""
+    file = sheet.file
+    if form is LEVELX or form is HIGHD:
+        rows = _rows(sheet, replace(form, frame_rate_hz=levelx.frame_rate(file, notes)))
+        rows = levelx.with_kinds(rows, file, form, notes)
+        return levelx.highd_centred(rows, file, form) if form is HIGHD else rows
+    rows = _rows(sheet, form)
+    if form.name == "ngsim":
+        rows["case"] = _periods(rows, notes)
+    if is_known and form.name == "interaction" and (beside := companions(file).get("pedestrians")):
+        walkers = _rows(*open_table(beside, PEDESTRIANS))
+        rows = pd.concat([rows, walkers.assign(track="P" + walkers.track)], ignore_index=True)
+    return rows
 
 
 def _rows(sheet: Sheet, form: TableFormat) -> pd.DataFrame:
@@ -171,34 +164,6 @@ def _numbers(cases: pd.Series, file: Path) -> list[int]:
     if all(re.fullmatch(r"|0|[1-9]\d{0,14}", name, re.ASCII) for name in names):
         return [int(name or -1) for name in names]
     return list(range(len(names)))
-
-
-def _meta(file: Path, **columns: str) -> tuple[Sheet, pd.DataFrame]:
-    wanted = set(map(plain, columns.values()))
-    sheet = Sheet(file, lambda header: len(wanted - set(map(plain, header))))
-    if not wanted <= set(map(plain, sheet.header)):
-        raise InputError(f"{file} must have the columns {', '.join(columns.values())}")
-    return sheet, sheet.read(columns)
-
-
-def _frame_rate(file: Path | None, notes: Notes) -> float:
-    notes.add("no_rate", file is None)
-    if file is None:
-        return 25.0
-    sheet, table = _meta(file, rate="frameRate")
-    rate = float(sheet.numbers(table, {"rate": "frameRate"})["rate"][0])
-    check_range(f"{file}: frameRate", rate, *limits.FRAME_RATES_HZ)
-    return rate
-
-
-def _kinds(rows: pd.DataFrame, file: Path | None, notes: Notes) -> pd.Series:
-    notes.add("no_kinds", file is None)
-    by_size = pd.Series(np.where(rows.length > 0, "car", "pedestrian"), rows.index)
-    if file is None:
-        return by_size
-    _, table = _meta(file, track="trackId", kind="class")
-    kinds = dict(zip(labels(table.track), labels(table.kind), strict=True))
-    return rows.track.map(kinds).fillna(by_size)
 
 
 def _periods(rows: pd.DataFrame, notes: Notes) -> pd.Series:

@@ -9,6 +9,7 @@ from hrl._indexing import index_ranges
 from hrl.driving.recordings import limits
 from hrl.driving.recordings.formats import TableFormat
 from hrl.driving.recordings.notes import Notes
+from hrl.driving.recordings.plausibility import Motion, steady_motion
 from hrl.driving.recordings.recording import Recording
 from hrl.driving.traffic import PARKED_PATH_M, TICK_S
 from hrl.errors import InputError
@@ -19,26 +20,35 @@ _HEADING_TICKS, _HEADING_M = 5, 0.5  # to each side, and the least move within t
 _REVERSING_MPS = 0.1
 _MEASURES = ["x", "y", "speed", "heading", "length", "width"]
 _KINDS = (  # the first pattern found in a kind gives its size, and whether it is a vehicle
+    ("^(?!.*(car(?!go|av)|truck|lorry|tractor|bus|with)).*trailer", 4.5, 1.8, False),
     ("motor", 2.2, 0.8, True),
-    ("pedestrian|person|walker|animal", 0.6, 0.6, False),
+    (
+        "pedestrian|person(?!al.?car|en)|people|^ped$|walker|animal|stroller|wheelchair",
+        0.6,
+        0.6,
+        False,
+    ),
     ("cycl|bike|scooter", 1.8, 0.6, False),
-    ("static|background|construction|unknown", 0.6, 0.6, False),
+    ("static|background|^construction(?!.?vehicle)|unknown|barrier|cone", 0.6, 0.6, False),
     ("bus|truck", 12.0, 2.5, True),
     ("", 4.5, 1.8, True),
 )
 
 
-def recording_of(rows: pd.DataFrame, form: TableFormat, notes: Notes) -> Recording | None:
-    """The rows of one case. None if not one of them can be used."""
+def recording_of(
+    rows: pd.DataFrame, form: TableFormat, notes: Notes
+) -> tuple[Recording, Motion] | None:
+    """The recording of one case, and samples by which to check it. None if no row can be used."""
     if (rows := _usable(rows, notes)).empty:
         return None
     starts = _piece_starts(rows, notes)
     firsts, counts = rows.iloc[starts], np.diff(starts, append=len(rows))
     piece, ticks = _on_ticks(rows, starts, counts)
+    length, width, is_vehicle = _bodies(rows, firsts, form, notes)
+    motion = steady_motion(ticks, piece, is_vehicle)
     _derive(ticks, piece)
     notes.add("derived_speeds", ~np.isfinite(rows.speed))
     notes.add("derived_headings", ~np.isfinite(rows.heading))
-    length, width, is_vehicle = _bodies(rows, firsts, form, notes)
     if form.position == "front":
         ticks["x"] -= np.cos(ticks["heading"]) * length[piece] / 2
         ticks["y"] -= np.sin(ticks["heading"]) * length[piece] / 2
@@ -55,7 +65,8 @@ def recording_of(rows: pd.DataFrame, form: TableFormat, notes: Notes) -> Recordi
     notes.add("obstacles", ~is_vehicle)
     by_track = {"length": length, "width": width, "is_vehicle": is_vehicle}
     by_track["track_id"] = _ids(firsts.track, notes)
-    return Recording.from_rows(0, ticks | {name: one[piece] for name, one in by_track.items()})
+    ticks |= {name: one[piece] for name, one in by_track.items()}
+    return Recording.from_rows(0, ticks), motion
 
 
 def _refuse(rows: pd.DataFrame, wrong: Array, reason: str) -> None:
@@ -77,15 +88,18 @@ def _usable(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
         other = rows.iloc[clash.argmax() - 1]
         reason = f"track {other.track} has other values for this time at line {other.line}"
         _refuse(rows, clash, f"{reason}; give each recording a file or a case of its own")
-    for names, limit, unit in (
-        (["x", "y"], limits.COORDINATE_M, "m"),
-        (["length", "width"], limits.SIZE_M, "m"),
-        (["speed"], limits.SPEED_MPS, "m/s"),
-        (["heading"], 1e4, "rad"),
-        (["tick"], 1e12, "ticks"),
+    for names, limit, unit, declared in (
+        (["x", "y"], limits.COORDINATE_M, "m", "length: mm"),
+        (["length", "width"], limits.SIZE_M, "m", "length: cm"),
+        (["speed"], limits.SPEED_MPS, "m/s", "speed: km/h"),
+        (["heading"], 1e4, "rad", "angle: deg"),
+        (["tick"], 1e12, "ticks", "time: ms"),
     ):
-        beyond = (rows[names].abs() > limit).any(axis=1)
-        _refuse(rows, beyond, f"{' or '.join(names)} is beyond {limit:g} {unit}; check the units")
+        reason = (
+            f"{' or '.join(names)} is beyond {limit:g} {unit}; check the units. A column map "
+            f"(data.columns) can name others, such as units: {{{declared}}}"
+        )
+        _refuse(rows, (rows[names].abs() > limit).any(axis=1), reason)
     late = (rows.tick - rows.tick.min()) * TICK_S > limits.RECORDING_S
     _refuse(rows, late, "this is more than 24 hours after the recording's start")
     return rows

@@ -11,11 +11,12 @@ from hrl.driving.recordings import (
     find_map,
     find_track_files,
     read_map,
+    read_table,
     read_tracks,
     synthetic_roundabout,
 )
 from hrl.errors import InputError
-from tests.toys import table_of
+from tests.toys import scene, straight, table_of
 
 MAP = """<osm>
 <node id="1" {0}="0" {1}="0"/><node id="2" {0}="{2}" {1}="0"/>
@@ -76,6 +77,8 @@ def test_a_map_is_read_in_metres_whichever_way_its_borders_run(tmp_path, fill, s
     [
         *("<osm", "<osm/>", MAP.format("x", "y", 1).replace('ref="4"', 'ref="9"')),
         *(MAP.format("x", "y", 1e9), MAP.format("lon", "lat", 999)),
+        MAP.format("x", "y", 5).replace('role="right"', 'role="left"'),
+        MAP.format("x", "y", 5).replace('<member ref="6" role="right"/>', ""),
         '<?xml version="1.0" encoding="nothing"?><osm/>',
         '<!DOCTYPE osm [<!ENTITY five "5">]>' + MAP.format("x", "y", "&five;"),
     ],
@@ -84,6 +87,63 @@ def test_a_bad_map_is_refused(tmp_path, text):
     (tmp_path / "map.osm").write_text(text)
     with pytest.raises(InputError, match=r"map\.osm"):
         read_map(tmp_path / "map.osm")
+
+
+@pytest.mark.parametrize("mark", ["action='delete'", "visible='false'"])
+def test_deleted_elements_of_a_map_are_skipped(tmp_path, mark):
+    deleted = f"""<node id="8" {mark}/><node id="1" x="7" y="7" {mark}/>
+    <way id="9" {mark}><nd ref="1"/><nd ref="99"/></way>
+    <relation id="10" {mark}><member ref="5" role="left"/><member ref="6" role="right"/>
+    <tag k="type" v="lanelet"/></relation>
+    <relation id="11"><member ref="5" role="left"/><member ref="9" role="right"/>
+    <tag k="type" v="lanelet"/></relation>"""
+    text = MAP.format("x", "y", 5).replace("<osm>", f"<osm>{deleted}")
+    text = text.replace('<nd ref="4"/>', '<nd ref="8"/><nd ref="4"/>')
+    text = text.replace('<member ref="6"', '<member ref="9" role="right"/><member ref="6"')
+    (tmp_path / "map.osm").write_text(text)
+    road = read_map(tmp_path / "map.osm")
+    assert road.points.tolist() == [[0, 0], [5, 0], [5, 5], [0, 5]]
+    assert road.lanelets.tolist() == [[0, 1]]
+
+
+@settings(max_examples=30)
+@given(st.permutations(range(4)), st.lists(st.sampled_from([1, -1]), min_size=4, max_size=4))
+def test_a_split_border_is_joined_in_any_order_and_direction(tmp_path_factory, order, directions):
+    border = [[10 * n, n * n / 8] for n in range(9)]
+    text = "".join(
+        f'<node id="{n}" x="{x}" y="{y}"/>' for n, (x, y) in enumerate([*border, (0, -4), (80, -4)])
+    )
+    ways = [range(2 * n, 2 * n + 3)[::step] for n, step in enumerate(directions)]
+    for number, nodes in enumerate([*ways, (9, 10)]):
+        text += f'<way id="{number}">' + "".join(f'<nd ref="{n}"/>' for n in nodes) + "</way>"
+    text += '<relation id="0"><tag k="type" v="lanelet"/><member ref="4" role="right"/>'
+    text += "".join(f'<member ref="{n}" role="left"/>' for n in order)
+    file = tmp_path_factory.mktemp("split") / "map.osm"
+    file.write_text(f"<osm>{text}</relation></osm>")
+    road = read_map(file)
+    assert road.line(road.lanelets[0, 0]).tolist() == border[:: directions[order[0]]]
+    assert shapely.Polygon(road.outline(0)).is_valid
+    file.write_text(f"<osm>{text}</relation></osm>".replace('<member ref="1" role="left"/>', ""))
+    with pytest.raises(InputError, match=r"left border of lanelet 0 is split .* 20.1 m apart"):
+        read_map(file)
+
+
+@pytest.mark.parametrize(("y", "off"), [(50, None), (-0.5, None), (-8, "8 m"), (9100, "9 km")])
+def test_a_map_that_is_not_under_the_tracks_gets_a_warning(tmp_path, y, off):
+    (tmp_path / "map.osm").write_text(MAP.format("x", "y", 100))
+    parked = straight(y=-30, speed=0, frames=900)
+    table_of(scene(straight(x=10, y=y), parked)).to_csv(tmp_path / "tracks.csv")
+    notes = read_table(tmp_path / "tracks.csv", read_map(tmp_path / "map.osm")).notes
+    assert notes.counts["map_off_tracks"] == bool(off)
+    assert (
+        not off or f"100% of their positions are off it, typically by {off}" in notes.warnings()[0]
+    )
+
+
+def test_the_map_of_another_real_location_gets_a_warning(ft):
+    for file in find_map(ft).parent.glob("*.osm"):
+        notes = read_table(find_track_files(ft)[21], read_map(file)).notes
+        assert notes.counts["map_off_tracks"] == (file.stem != ft.name)
 
 
 def test_the_two_forms_of_a_real_map_agree(data):
@@ -119,6 +179,12 @@ def test_synthetic_drivers_differ_yield_and_slow_for_curves():
     on_the_ring = np.hypot(recording.x, recording.y) < 16.1
     assert recording.speed[on_the_ring].max() < 7.2 < 9 < recording.speed.max()
     assert share_on_the_road(recording) > 0.99
+
+
+@pytest.mark.parametrize("seconds", [1e12, 1e308])
+def test_a_synthetic_scene_beyond_the_memory_is_refused(seconds):
+    with pytest.raises(InputError, match=r"seconds=.* memory"):
+        synthetic_roundabout(seconds=seconds)
 
 
 def test_the_synthetic_scene_follows_from_its_seed():

@@ -56,6 +56,16 @@ SAVED = {
     "decimal commas": CLEAN.to_csv(sep=";", decimal=","),
     "quoted decimal commas": CLEAN.to_csv(decimal=","),
     "thousands": CLEAN.to_csv(float_format="{:,.6f}".format),
+    **{
+        f"thousands with {mark!a} and decimal {point}": CLEAN.to_csv(
+            sep=";", float_format="{:_.6f}".format
+        )
+        .translate({ord("_"): mark, ord("."): point})
+        .replace(HEADER.replace(",", ";").replace("_", mark), HEADER.replace(",", ";"))
+        for mark in "\u00a0\u202f\u2009 '\u2019"
+        for point in ".,"
+    },
+    "Windows' apostrophes": TEXT.replace(",100", ",1\u201900").encode("cp1252"),
     "tabs": CLEAN.to_csv(sep="\t"),
     "header": "\n".join([HEADER.upper().replace("_", " ").replace(",", " , "), *ROWS]),
     "columns": CLEAN.iloc[:, ::-1].assign(note="a, b").to_csv(),
@@ -81,6 +91,16 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, how):
     assert_true(table.recordings[0])
 
 
+@given(st.integers(-(10**10), 10**10), st.sampled_from("\u00a0\u202f'"), st.sampled_from("-\u2212"))
+@settings(max_examples=15)
+def test_grouped_numbers_and_ids_keep_their_value(tmp_path_factory, millimetres, mark, minus):
+    x = f"{millimetres / 1000:_.3f}".replace("_", mark).replace("-", minus)
+    file = tmp_path_factory.mktemp("grouped") / "tracks.csv"
+    file.write_text(f"{HEADER}\n12{mark}345,1{mark}000,{x},0,0,0,0,4,2", "utf-8")
+    one = read_tracks(file)
+    assert (one.track_ids[0], one.first_frame[0], one.x[0]) == (12345, 1000, millimetres / 1000)
+
+
 def changed(row, **cells):
     table = CLEAN.astype(object)
     for name, value in cells.items():
@@ -97,6 +117,8 @@ def changed(row, **cells):
         (CLEAN.assign(X=1), "two columns named x"),
         ("title\n\n" + changed(1, x="a").to_csv(), "line 5: x must be a number, got 'a'"),
         (changed(1, frame_id=1.5), "line 3: frame_id must be a whole number"),
+        (changed(2, x="10\u00a001.25"), "line 4: x must be a number"),
+        (changed(3, vx=160), "units: {speed: km/h}"),
         (changed(2, y="0,5"), "line 4: y must have the file's decimal mark '.'"),
         (f'{HEADER}\n1,1,"1,234",0,0,0,0,4,2', "line 2: cannot tell whether a comma"),
         (f"{TEXT}{ROWS[0]},7", "line 52: expected 9 cells"),
@@ -187,6 +209,13 @@ def test_pedestrians_are_obstacles_and_never_egos(read, tmp_path):
         evaluate_driving([read_tracks(tmp_path / "pedestrian_tracks_003.csv")], "expert")
 
 
+def test_only_what_drives_itself_is_an_ego(read):
+    egos = ["van", "truck_bus", "motorcyclist", "truck_trailer", "construction_vehicle"]
+    others = ["trailer", "Semi-Trailer", "cargo_trailer", "animal", "construction", "cone"]
+    tracks = [CLEAN[:2].assign(track_id=n, agent_type=kind) for n, kind in enumerate(egos + others)]
+    assert read(pd.concat(tracks)).recordings[0].egos.tolist() == list(range(len(egos)))
+
+
 def test_each_case_of_v1_2_is_a_recording(read):
     table = read(pd.concat([CLEAN.assign(case_id=case) for case in (10.0, 9.0)]))
     assert (table.format, table.tracks) == ("interaction_v1.2", 4)
@@ -264,6 +293,7 @@ def test_the_real_samples_load_and_drive(data, file, counts):
     table = read_table(*data.glob(file))
     episodes = evaluate_driving(table.recordings, "expert").metrics["episodes"]
     assert (table.format, table.rows, table.tracks, len(table.recordings), episodes) == counts
+    assert not [warning for warning in table.notes.warnings() if "contradict" in warning]
     assert table.format != "ngsim" or round(table.mean_speed_mps, 2) == 4.68
 
 

@@ -1,0 +1,135 @@
+"""What is particular to levelX's data sets: inD, rounD, exiD, uniD and highD.
+
+A recording is `NN_tracks.csv`. `NN_tracksMeta.csv` has a row for each track, and
+`NN_recordingMeta.csv` one row for the recording.
+"""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hrl._checks import check_range
+from hrl.driving.recordings import limits
+from hrl.driving.recordings.cells import Sheet, labels
+from hrl.driving.recordings.files import companions, recording_metas
+from hrl.driving.recordings.formats import TableFormat, plain
+from hrl.driving.recordings.notes import Notes
+from hrl.errors import InputError
+
+_LEFTWARDS = "1"  # highD's drivingDirection
+_STANDING_MPS, _CRAWLING_MPS = 0.1, 2.0
+
+
+def frame_rate(file: Path, notes: Notes) -> float:
+    """Frames a second of a track file."""
+    meta = companions(file).get("recording")
+    notes.add("no_rate", meta is None)
+    if meta is None:
+        return 25.0
+    sheet, table = _read_meta(meta, "frameRate")
+    rate = float(sheet.numbers(table, {"frameRate": "frameRate"})["frameRate"][0])
+    check_range(f"{meta}: frameRate", rate, *limits.FRAME_RATES_HZ)
+    return rate
+
+
+def utm_origin(file: Path) -> tuple[float, float]:
+    """The UTM easting and northing in m from which a track file counts; zero if it has none."""
+    if (meta := companions(file).get("recording")) is None:
+        return 0.0, 0.0
+    names = ("xUtmOrigin", "yUtmOrigin")
+    sheet, table = _read_meta(meta, "frameRate", optional=names)
+    if not all(name in table for name in names):
+        return 0.0, 0.0
+    values = sheet.numbers(table, {name: name for name in names})
+    east, north = (float(values[name][0]) for name in names)
+    for name, value in zip(names, (east, north), strict=True):
+        check_range(f"{meta}: {name}", value, -limits.COORDINATE_M, limits.COORDINATE_M)
+    return east, north
+
+
+def site_of(file: Path) -> int | None:
+    """The `locationId` of a track file, if it has one."""
+    meta = companions(file).get("recording")
+    return None if meta is None else _site_in(meta)
+
+
+def has_several_sites(folder: Path) -> bool:
+    sites = set()
+    for meta in recording_metas(folder):
+        with suppress(InputError):  # it is refused when its own recording is read
+            sites.add(_site_in(meta))
+        if len(sites - {None}) > 1:
+            return True
+    return False
+
+
+def site_name(folder: str, site: int | None) -> str:
+    """The name of a location that shares its folder with others."""
+    return folder if site is None else f"{folder}/location{site}"
+
+
+def with_kinds(rows: pd.DataFrame, file: Path, form: TableFormat, notes: Notes) -> pd.DataFrame:
+    """The rows with each track's class as their `kind`."""
+    notes.add("no_kinds", "tracks" not in companions(file))
+    classes = _track_meta(rows, file, form, "class", required=True)
+    return rows.assign(
+        kind=classes.where(classes != "", np.where(rows.length > 0, "car", "pedestrian"))
+    )
+
+
+def highd_centred(rows: pd.DataFrame, file: Path, form: TableFormat) -> pd.DataFrame:
+    """highD's rows with box centres, y pointing up, and headings.
+
+    highD gives the upper-left corner of a box that is aligned with the axes, and its y points
+    down. The heading is the velocity's, and turns to the road's direction below 2 m/s, where the
+    lateral velocity is mostly noise.
+    """
+    rows = rows.replace([np.inf, -np.inf], np.nan)
+    sizes = rows[["length", "width"]].where(lambda size: size > 0)
+    sizes = sizes.fillna(sizes.groupby(rows.track).transform("first")).fillna(0.0)
+    usual_vx = rows.vx.groupby(rows.track).transform("median")
+    stated = _track_meta(rows, file, form, "drivingDirection", required=False) == _LEFTWARDS
+    leftwards = np.where(usual_vx.abs() > _STANDING_MPS, usual_vx < 0, stated)
+    along = np.where(leftwards, -1.0, 1.0) * np.maximum(rows.vx.abs(), _CRAWLING_MPS)
+    vy = 0.0 - rows.vy  # -rows.vy would make -0.0 of 0.0, and a heading of -π
+    return rows.assign(
+        x=rows.x + sizes.length / 2,
+        y=-(rows.y + sizes.width / 2),
+        vy=vy,
+        heading=np.arctan2(vy, along),
+    )
+
+
+def _site_in(meta: Path) -> int | None:
+    sheet, table = _read_meta(meta, "frameRate", optional=("locationId",))
+    if "locationId" not in table or not (site := labels(table.locationId)[0]):
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}", site):
+        place = sheet.place(table.index[0])
+        raise InputError(f"{place}: locationId must be a whole number, got {site[:40]!r}")
+    return int(site)
+
+
+def _track_meta(
+    rows: pd.DataFrame, file: Path, form: TableFormat, column: str, *, required: bool
+) -> pd.Series:
+    """A column of `NN_tracksMeta.csv` as text, for each of `rows`; empty where it says nothing."""
+    values, key = {}, form.columns["track"]
+    if (meta := companions(file).get("tracks")) is not None:
+        table = _read_meta(meta, key, *[column] * required, optional=(column,))[1]
+        if column in table:
+            values = dict(zip(labels(table[key]), labels(table[column]), strict=True))
+    return rows.track.map(values).astype(object).where(rows.track.isin(values), "")
+
+
+def _read_meta(
+    file: Path, *required: str, optional: tuple[str, ...] = ()
+) -> tuple[Sheet, pd.DataFrame]:
+    wanted = set(map(plain, required))
+    sheet = Sheet(file, lambda header: len(wanted - set(map(plain, header))))
+    if not wanted <= set(map(plain, sheet.header)):
+        raise InputError(f"{file} must have the columns {', '.join(required)}")
+    return sheet, sheet.read({name: name for name in (*required, *optional)})
