@@ -3,15 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.save_util import load_from_zip_file
+import gymnasium as gym
+import numpy as np
+import torch
 
 from experiments.runs import Run
+from experiments.saved_models import load_saved_model
 from experiments.tasks.task import Agent
 from experiments.wiring import Wiring
+from hrl._model_policy import ModelPolicy, is_on_options
 from hrl.errors import InputError
+from hrl.learners import OptionsPolicy
 from hrl.options.rules import OptionRules
-from hrl.rollouts import as_policy
-from hrl.spaces import has_mask
+from hrl.spaces import is_image
+from hrl.trees import TreeBox
 
 
 def named_agent(wiring: Wiring) -> Agent | None:
@@ -21,6 +26,8 @@ def named_agent(wiring: Wiring) -> Agent | None:
         if not wiring.has_network:
             raise InputError("give model= or policy=, not both")
         return _saved_model(Path(config["model"]), wiring)
+    if config.get("vec_normalize") is not None:
+        raise InputError("vec_normalize= belongs to a model; give model= too")
     if not wiring.has_network:
         return wiring.rule_agent()
     if config["run"] is not None:
@@ -29,27 +36,41 @@ def named_agent(wiring: Wiring) -> Agent | None:
 
 
 def _saved_model(file: Path, wiring: Wiring) -> Agent:
-    """The policy in a file from any Stable-Baselines3 algorithm's `save`. That is a pickle."""
-    try:
-        data: Any
-        data, weights, _ = load_from_zip_file(file, device=wiring.device)
-        spaces = data["observation_space"], data["action_space"]
-        policy = data["policy_class"](*spaces, lambda _: 0.0, **data["policy_kwargs"])
-        policy.load_state_dict(weights["policy"])
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise InputError(f"cannot load {file} as a Stable-Baselines3 model: {error}") from error
-    task, on_options = wiring.task, has_mask(spaces[0])
+    """The policy in a file from any Stable-Baselines3 algorithm's `save`."""
+    config, task = wiring.config, wiring.task
+    policy, normalizer = load_saved_model(file, wiring.device, config.get("vec_normalize"))
+    observations, theirs = task.observation_space, policy.observation_space
+    on_options = is_on_options(theirs, observations)
     rules = OptionRules(wiring.planner if on_options else None, task.action_space)
-    observations = task.observation_space
     expected = rules.observation_space(observations) if on_options else observations
-    if spaces != (expected, rules.option_space):
+    if isinstance(expected, TreeBox) and not isinstance(theirs, TreeBox):
+        expected = expected.tree
+    fits = _observes(theirs, expected, normalizer is not None)
+    if not fits or policy.action_space != rules.option_space:
         raise InputError(
             f"expected a model for {expected} and {rules.option_space}, "
-            f"got one for {spaces[0]} and {spaces[1]}"
+            f"got one for {theirs} and {policy.action_space}"
         )
-    choose = as_policy(policy.to(wiring.device), wiring.config["deterministic"])
+    if isinstance(policy, OptionsPolicy):
+        policy.rng = np.random.default_rng(config["seed"])
+        return wiring.network_agent(policy)
+    torch.manual_seed(config["seed"])  # Stable-Baselines3's policies draw from this generator
+    choose = ModelPolicy(policy, config["deterministic"], normalizer, observations)
     if not on_options:
         return Agent(choose)
     # Stock PPO and DQN know no masks: their masked choices are replaced, as in their training.
     lenient = OptionRules(wiring.planner, task.action_space, on_infeasible="fallback")
     return wiring.agent(lambda seen: lenient.admit(choose(seen), seen.mask)[0])
+
+
+def _observes(model_space: Any, env_space: Any, is_normalized: bool) -> bool:
+    """Whether a model's space is the env's, but for what Stable-Baselines3 does to images."""
+    if isinstance(model_space, gym.spaces.Dict) and isinstance(env_space, gym.spaces.Dict):
+        return set(model_space) == set(env_space) and all(
+            _observes(model_space[key], env_space[key], is_normalized) for key in env_space
+        )
+    if not is_image(env_space):
+        return model_space == env_space
+    height, width, channels = env_space.shape
+    has_shape = model_space.shape in (env_space.shape, (channels, height, width))
+    return has_shape and (is_normalized or is_image(model_space))

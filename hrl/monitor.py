@@ -10,7 +10,7 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 
 from hrl.errors import InputError
-from hrl.options.gym_batch import find_method
+from hrl.options.env_access import find_method
 from hrl.protocols import Array
 
 __all__ = ["EpisodeMonitor"]
@@ -26,7 +26,9 @@ class EpisodeMonitor(Monitor):
     - `seconds`: how long it took;
     - `total_ticks`: of all episodes so far;
     - `success`, where the last info has `is_success` or `success`;
-    - `normalized_return`, where the env has a method `get_normalized_score(return)`.
+    - `normalized_return`, where the env has a method `get_normalized_score(return)`. It is that
+      method's result, unscaled: a fraction, with 0 for a random policy and 1 for an expert.
+      D4RL's scores are percentages, 100 times as much.
 
     Keys of `info` that one of the regular expressions `drop_info` matches whole are left out.
     """
@@ -56,7 +58,7 @@ class EpisodeMonitor(Monitor):
                 seconds=time.perf_counter() - self._began,
                 total_ticks=self._total_ticks,
                 info=info,
-                env=self.env,
+                normalize=find_method(self.env, "get_normalized_score"),
             )
         return obs, reward, terminated, truncated, self._keep(info)
 
@@ -66,7 +68,7 @@ def episode_statistics(
     *,
     decisions: int,
     info: dict[str, Any],
-    env: Any = None,
+    normalize: Callable[[float], float] | None = None,
     **timing: float,
 ) -> dict[str, float]:
     statistics = {
@@ -78,7 +80,7 @@ def episode_statistics(
     }
     if (success := info.get("is_success", info.get("success"))) is not None:
         statistics["success"] = bool(success)
-    if normalize := find_method(env, "get_normalized_score"):
+    if normalize is not None:
         statistics["normalized_return"] = float(normalize(statistics["return"]))
     return statistics
 

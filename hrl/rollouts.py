@@ -1,24 +1,40 @@
 """Whole episodes of flat and hierarchical policies."""
 
-import inspect
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
 
 from hrl._checks import check_count
 from hrl._frames import shared
+from hrl._model_policy import ModelPolicy, was_normalized
+from hrl._sampling import sample_choices
 from hrl.errors import InputError
+from hrl.learners.steps import with_log_probs
 from hrl.monitor import episode_statistics, info_filter
 from hrl.options import GymBatch, OptionsExecutor, OptionsVecEnv, OptionsWrapper
-from hrl.options.faces import masked_observation
-from hrl.protocols import Array, Planner, Policy, Situation
+from hrl.options.env_access import (
+    SeparateEnvs,
+    call_method,
+    find_method,
+    has_attribute,
+    layers,
+    render_modes,
+    render_rows,
+)
+from hrl.options.outer_wrappers import OuterWrappers
+from hrl.protocols import Array, BatchedEnv, Planner, Policy
 from hrl.spaces import has_mask
 from hrl.transitions import Decisions, Trajectory
+from hrl.trees import flat_space
 
 __all__ = ["Episode", "Evaluation", "as_policy", "rollout"]
 
@@ -54,23 +70,40 @@ class Evaluation(NamedTuple):
     episodes: list[Episode]
 
 
-def as_policy(model: Any, deterministic: bool = True) -> Policy:
-    """A `Policy` from one, or from a Stable-Baselines3 model or policy, flat or on options."""
+def as_policy(
+    model: Any, deterministic: bool = True, *, observation_space: gym.Space[Any] | None = None
+) -> Policy:
+    """A `Policy` from one, or from a Stable-Baselines3 model or policy, flat or on options.
+
+    A recurrent model keeps a state for each row, which starts from zeros in each episode. Images
+    are transposed as the model wants them. If the model's env has a `VecNormalize`, observations
+    are normalised with its statistics, which stay as they are.
+
+    Args:
+        model: a function of a `Situation` is returned as it is.
+        deterministic: whether a model takes its likeliest choice.
+        observation_space: the low-level env's. `rollout`, `PolicyServer` and `JointExecutor`
+            supply it. Only a model of Dict observations that hold images needs it.
+    """
+    space = None if observation_space is None else flat_space(observation_space)
+    if isinstance(model, ModelPolicy) and space is not None:
+        return model.on(space)
     if acting := getattr(getattr(model, "policy", model), "acting", None):
         return acting(deterministic)
     if not hasattr(model, "predict"):
         if not callable(model):
             raise InputError(f"expected a policy or an SB3 model, got a {type(model).__name__}")
         return model
-    masked = has_mask(model.observation_space)
-    takes_masks = "action_masks" in inspect.signature(model.predict).parameters
-
-    def policy(situation: Situation) -> Array:
-        obs = masked_observation(situation.obs, situation.mask) if masked else situation.obs
-        extra = {"action_masks": situation.mask} if takes_masks else {}
-        return model.predict(obs, deterministic=deterministic, **extra)[0]
-
-    return policy
+    normalizer = None
+    if isinstance(model, BaseAlgorithm):
+        normalizer = model.get_vec_normalize_env()
+        if normalizer is None and was_normalized(vars(model)):
+            warnings.warn(
+                "this model was trained under VecNormalize but has no statistics now, so it sees "
+                "observations as they are; load it with env=VecNormalize.load(file, envs)",
+                stacklevel=2,
+            )
+    return ModelPolicy(model, deterministic, normalizer, space)
 
 
 def rollout(
@@ -91,13 +124,14 @@ def rollout(
     Every episode that is started is finished, so short ones are not favoured.
 
     Args:
-        env: a Gymnasium env, a `BatchedEnv`, or any face of the options layer.
+        env: a Gymnasium env, a `BatchedEnv`, an `OptionsWrapper`, an `OptionsVecEnv` or an
+            executor. Wrappers around an `OptionsWrapper` are stepped too, once a decision.
         policy: see `as_policy`.
         planner: for an env without one. With none at all the policy is flat.
         max_episode_ticks: episodes are truncated here, so a rollout ends where the env does not.
         seed: episode `i` is reset with `seed + i`.
         reset_options: one for each episode; it sets their number.
-        frames: keep what the env's `render()` gives at every tick.
+        frames: keep a copy of what the env's `render()` gives at every tick.
         drop_info: regular expressions for the keys to leave out of `Episode.info`.
     """
     if reset_options is not None:
@@ -109,39 +143,65 @@ def rollout(
     check_count("max_episode_ticks", max_episode_ticks)
     if min_ticks is not None:
         check_count("min_ticks", min_ticks)
-    executor, choose = _executor(env, planner), as_policy(policy)
-    log = _Log(executor, frames, info_filter(drop_info))
+    executor, runner = _executor(env, planner)
+    choose = as_policy(policy, observation_space=executor.env.observation_space)
+    needs_envs_masks = (
+        isinstance(choose, ModelPolicy) and choose.takes_masks and executor.rules.is_flat
+    )
+    log = _Log(executor.env, frames, info_filter(drop_info))
     running = np.zeros(executor.env.num_envs, bool)
     while True:
         wanted = episodes - log.started if log.ticks >= (min_ticks or 0) else len(running)
         if len(rows := np.flatnonzero(~running)[: max(wanted, 0)]):
             numbers = range(log.started, log.started + len(rows))
             seeds = None if seed is None else [seed + number for number in numbers]
-            executor.reset(rows, seeds, reset_options and [reset_options[n] for n in numbers])
+            runner.reset(rows, seeds, reset_options and [reset_options[n] for n in numbers])
             running[rows] = True
             log.start(rows)
         if not len(rows := np.flatnonzero(running)):
             return log.episodes()
-        choices = choose(executor.situation(rows))
+        situation = runner.situation(rows)
+        if needs_envs_masks:
+            situation = situation._replace(mask=executor._action_masks(rows))
+        choices, log_prob = sample_choices(choose, situation)
         render = log.render if frames else None
-        decisions = executor.step(
-            choices, rows, max_episode_ticks=max_episode_ticks, on_tick=render
-        )
+        decisions = runner.step(choices, rows, max_episode_ticks=max_episode_ticks, on_tick=render)
+        if runner is executor:  # an outer wrapper may have changed the choice
+            decisions = with_log_probs(decisions, log_prob)
         running[rows[decisions.ended]] = False
-        log.add(decisions)
+        log.add(decisions, runner.infos)
 
 
-def _executor(env: Any, planner: Planner | None) -> OptionsExecutor:
-    if isinstance(env, gym.Wrapper) and has_mask(env.observation_space):
-        while isinstance(env, gym.Wrapper) and not isinstance(env, OptionsWrapper):
-            env = env.env
+def _executor(
+    env: Any, planner: Planner | None
+) -> tuple[OptionsExecutor, OptionsExecutor | OuterWrappers]:
+    """The executor, and what to step: that itself, or the wrappers around it."""
+    inner = next((one for one in layers(env) if isinstance(one, OptionsWrapper)), None)
+    outer = None
+    if inner is not None and inner is not env and has_mask(env.observation_space):
+        env, outer = inner, OuterWrappers(env, inner)
     if isinstance(env, OptionsWrapper | OptionsVecEnv):
         env = env.executor
+    if isinstance(env, VecEnv):
+        raise InputError(
+            f"a rollout cannot step a {type(env).__name__}, whose rows reset by themselves; "
+            "give it a Gymnasium env, a GymBatch or a bare OptionsVecEnv"
+        )
     if not isinstance(env, OptionsExecutor):
-        return OptionsExecutor(GymBatch([env]) if isinstance(env, gym.Env) else env, planner)
-    if planner is not None:
+        env = OptionsExecutor(GymBatch([env]) if isinstance(env, gym.Env) else env, planner)
+    elif planner is not None:
         raise InputError("expected no planner for an env of the options layer, which has its own")
-    return env
+    return env, outer or env
+
+
+def _score_normalizer(env: BatchedEnv) -> Callable[[float], float] | None:
+    """The env's `get_normalized_score`, also where that is in a worker."""
+    name, first = "get_normalized_score", np.zeros(1, np.int64)
+    if not isinstance(env, SeparateEnvs):
+        return find_method(env, name)
+    if not env.map_envs(partial(has_attribute, name=name), first)[0]:
+        return None
+    return lambda total: env.map_envs(partial(call_method, name=name, args=[total]), first)[0]
 
 
 class _Log:
@@ -149,17 +209,16 @@ class _Log:
 
     def __init__(
         self,
-        executor: OptionsExecutor,
+        env: BatchedEnv,
         frames: bool,
         keep: Callable[[dict[str, Any]], dict[str, Any]],
     ) -> None:
         self.started = self.ticks = 0
-        self._executor, self._keep, self._wants_frames = executor, keep, frames
-        self._envs = executor.env.envs if isinstance(executor.env, GymBatch) else []
-        if frames and not (self._envs and all(env.render_mode for env in self._envs)):
-            raise InputError("frames expected a Gymnasium env with a render_mode, got none")
-        self._number = np.zeros(executor.env.num_envs, np.int64)  # of each row's episode
-        self._began = np.zeros(executor.env.num_envs)
+        self._env, self._keep, self._wants_frames = env, keep, frames
+        if frames and not all(render_modes(env, np.arange(env.num_envs))):
+            raise InputError("frames expected an env with a render_mode, got none")
+        self._number = np.zeros(env.num_envs, np.int64)  # of each row's episode
+        self._began = np.zeros(env.num_envs)
         self._steps: list[Decisions] = []
         self._step_numbers: list[Array] = []
         self._frames: dict[int, list[Any]] = defaultdict(list)
@@ -172,22 +231,23 @@ class _Log:
         self.render(rows)
 
     def render(self, rows: Array) -> None:
-        for row in rows if self._wants_frames else ():
-            self._frames[self._number[row]].append(self._envs[row].render())
+        if self._wants_frames:
+            for row, frame in zip(rows, render_rows(self._env, rows), strict=True):
+                self._frames[self._number[row]].append(frame)
 
-    def add(self, decisions: Decisions) -> None:
+    def add(self, decisions: Decisions, infos: Sequence[dict[str, Any]]) -> None:
         self.ticks += len(decisions.tick_obs)
         obs, next_obs = shared(decisions.tick_obs), shared(decisions.next_obs)
         self._steps.append(replace(decisions, tick_obs=obs, next_obs=next_obs))
         self._step_numbers.append(self._number[decisions.stream])
         for row in decisions.stream[decisions.ended]:
             seconds = float(time.perf_counter() - self._began[row])
-            self._endings[self._number[row]] = self._executor.infos[row], seconds
+            self._endings[self._number[row]] = infos[row], seconds
 
     def episodes(self) -> list[Episode]:
         everything, numbers = Decisions.concatenate(self._steps), np.concatenate(self._step_numbers)
         groups = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
-        episodes, total_ticks = [], 0
+        episodes, total_ticks, normalize = [], 0, _score_normalizer(self._env)
         for number, group in enumerate(groups):
             decisions, (info, seconds) = everything.take(group), self._endings[number]
             total_ticks += len(decisions.tick_obs)
@@ -197,7 +257,7 @@ class _Log:
                 seconds=seconds,
                 total_ticks=total_ticks,
                 info=info,
-                env=self._envs[0] if self._envs else self._executor.env,
+                normalize=normalize,
             )
             episodes.append(Episode(decisions, self._keep(info), statistics, self._frames[number]))
         return episodes

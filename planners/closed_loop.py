@@ -12,7 +12,8 @@ from hrl.errors import InputError
 from hrl.protocols import Array, PlanStatus
 from hrl.transitions import Trajectory
 from hrl.trees import TreeBox, flat_space, unbatch
-from planners.labels import action_errors
+from hrl.trees.box import action_rows
+from planners.labels import action_errors, continuous_entries
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Option:
 
     Attributes:
         can_start: the initiation test; by default it always holds.
-        act: the controller, which gives a low-level action.
+        act: the controller, which gives a low-level action: a dict or a tuple if the env's is one.
         is_done: the termination test, asked after every tick.
         max_ticks: ends an option whose termination test never holds.
     """
@@ -40,7 +41,8 @@ class Option:
 class ClosedLoopOptions:
     """A planner of `Option`s, for an env whose snapshot is its observation or another array.
 
-    To label nested observations it needs their `observation_space`.
+    To label nested observations it needs their `observation_space`, and to label Dict or Tuple
+    actions their `action_space`.
     """
 
     def __init__(
@@ -48,7 +50,9 @@ class ClosedLoopOptions:
         options: Sequence[Option],
         fallback: int = 0,
         observation_space: gym.Space[Any] | None = None,
+        action_space: gym.Space[Any] | None = None,
     ) -> None:
+        self._action_space = None if action_space is None else flat_space(action_space)
         self._space = None if observation_space is None else flat_space(observation_space)
         if not options:
             raise InputError("expected at least one option, got none")
@@ -63,7 +67,8 @@ class ClosedLoopOptions:
         return options
 
     def act(self, snapshot: Array, plans: Array, elapsed: Array) -> Array:
-        return np.array([self._options[k].act(obs) for k, obs in zip(plans, snapshot, strict=True)])
+        running = zip(plans, snapshot, strict=True)
+        return self._batch([self._options[k].act(obs) for k, obs in running])
 
     def status(self, snapshot: Array, plans: Array, elapsed: Array) -> Array:
         done = [
@@ -78,8 +83,18 @@ class ClosedLoopOptions:
         seen: Any = trajectory.obs
         if isinstance(self._space, TreeBox):
             seen = unbatch(self._space.split(seen))
-        planned = np.array([[option.act(obs) for option in options] for obs in seen[:-1]])
-        errors = action_errors(planned, trajectory.acts[:, None], trajectory.acts.dtype.kind == "f")
+        planned = self._batch([option.act(obs) for obs in seen[:-1] for option in options])
+        shown, space = trajectory.acts, self._action_space
+        if planned.dtype.kind == "O" or planned[0].size != shown[0].size:
+            raise InputError(
+                f"expected actions of shape {shown.shape[1:]} from the options, got {planned[0]}; "
+                "to label Dict or Tuple actions, give ClosedLoopOptions the env's action_space"
+            )
+        errors = action_errors(
+            planned.reshape(len(ticks), len(options), *shown.shape[1:]),
+            shown[:, None],
+            continuous_entries(space) if isinstance(space, TreeBox) else shown.dtype.kind == "f",
+        )
         total = np.concatenate([np.zeros((1, len(options))), np.cumsum(errors, axis=0)])
         done = np.array([[option.is_done(obs) for option in options] for obs in seen[1:]])
         ends = np.where(done, ticks[:, None] + 1, len(ticks))
@@ -88,3 +103,12 @@ class ClosedLoopOptions:
         lengths = ends - ticks[:, None]
         best = ((np.take_along_axis(total, ends, axis=0) - total[:-1]) / lengths).argmin(axis=1)
         return best, lengths[ticks, best]
+
+    def _batch(self, actions: list[Any]) -> Array:
+        """As one array. Nested actions are rows if their space is known, and else objects."""
+        if isinstance(self._action_space, TreeBox):
+            return action_rows(self._action_space, actions)
+        try:
+            return np.array(actions)
+        except ValueError:  # tuples whose parts differ in shape
+            return np.fromiter(actions, object)

@@ -1,10 +1,14 @@
 """Naming the option that lies nearest to a stretch of an expert's ticks."""
 
 from collections.abc import Callable
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from hrl.protocols import Array
+from hrl.trees import TreeBox
+from hrl.trees.layout import box_columns
 
 
 def nearest_options(
@@ -24,7 +28,19 @@ def nearest_options(
     return options, lengths[np.arange(ticks), options]
 
 
-def action_errors(planned: Array, shown: Array, continuous: bool) -> Array:
-    """Squared distances, or counts of mismatches, of actions that broadcast to (ticks, options)."""
-    differences = (planned - shown) ** 2 if continuous else planned != shown
-    return differences.reshape(*differences.shape[:2], -1).sum(axis=2)
+def action_errors(planned: Array, shown: Array, continuous: bool | Array) -> Array:
+    """The distances between actions that broadcast to `(ticks, options, ...)`.
+
+    An entry adds its squared difference where `continuous` holds, and else 1 if it differs.
+    """
+    kind = np.result_type(planned, shown, np.float32)  # unsigned differences would wrap around
+    differences = np.subtract(planned, shown, dtype=kind)
+    errors = np.where(continuous, differences**2, differences != 0)
+    return errors.reshape(*errors.shape[:2], -1).sum(axis=2)
+
+
+def continuous_entries(space: gym.Space[Any]) -> bool | Array:
+    """Whether an action of `space` is continuous, or for a `TreeBox` each entry of its rows."""
+    if isinstance(space, TreeBox):
+        return box_columns(space.layout)
+    return isinstance(space, gym.spaces.Box)

@@ -1,6 +1,6 @@
 """Open-loop options for any env: fixed action sequences, and action repeat."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -10,14 +10,16 @@ from hrl._checks import check_count
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.transitions import Trajectory
-from planners.labels import action_errors, nearest_options
+from hrl.trees import TreeBox, flat_space
+from hrl.trees.box import action_row
+from planners.labels import action_errors, continuous_entries, nearest_options
 
 
 class ActionSequences:
     """Each option plays a fixed sequence of actions to its end.
 
     Args:
-        action_space: the env's.
+        action_space: the env's. It may be a Dict or a Tuple.
         sequences: one for each option; they may differ in length.
         feasible: from a batch of snapshots to masks, (rows, options). By default all may start.
         fallback: the option for when none may.
@@ -33,6 +35,7 @@ class ActionSequences:
     ) -> None:
         if not len(sequences):
             raise InputError("expected at least one sequence of actions, got none")
+        action_space = flat_space(action_space)
         self._durations = np.array([len(sequence) for sequence in sequences])
         shape = (len(sequences), self._durations.max(), *(action_space.shape or ()))
         self._actions = np.zeros(shape, action_space.dtype)
@@ -62,7 +65,7 @@ class ActionSequences:
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         def errors(elapsed: int, starts: int) -> Array:
             planned, shown = self._actions[None, :, elapsed], trajectory.acts[elapsed:, None]
-            return action_errors(planned, shown, isinstance(self._space, gym.spaces.Box))
+            return action_errors(planned, shown, continuous_entries(self._space))
 
         return nearest_options(errors, self._durations, len(trajectory))
 
@@ -98,6 +101,8 @@ class ActionRepeat(ActionSequences):
 
 
 def _checked(action: Any, space: gym.Space[Any]) -> Array:
+    if isinstance(space, TreeBox):
+        return action_row(space, action)
     given = np.asarray(action)
     if given.dtype.kind in "biuf" and given.size == np.prod(space.shape or ()):
         cast = given.astype(space.dtype).reshape(space.shape or ())
@@ -106,6 +111,14 @@ def _checked(action: Any, space: gym.Space[Any]) -> Array:
     raise InputError(f"expected actions in {space}, got {action!r}")
 
 
+def _plain(action: Any) -> Any:
+    if isinstance(action, Mapping):
+        return {key: _plain(part) for key, part in action.items()}
+    if isinstance(action, tuple | list) and any(not np.isscalar(part) for part in action):
+        return [_plain(part) for part in action]
+    return np.asarray(action).tolist()
+
+
 def _name(sequence: Sequence[Any]) -> str:
-    words = [str(np.asarray(action).tolist()) for action in sequence]
+    words = [str(_plain(action)) for action in sequence]
     return f"{words[0]} × {len(words)}" if len(set(words)) == 1 else " ".join(words)

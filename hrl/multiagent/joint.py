@@ -13,7 +13,8 @@ from hrl._checks import check_count
 from hrl._seeds import derive_seed
 from hrl.errors import InputError
 from hrl.monitor import episode_statistics
-from hrl.multiagent.protocol import JointEnv, Seats
+from hrl.multiagent.protocol import JointEnv, MaskedJointEnv
+from hrl.options.action_masks import ActionMasks
 from hrl.options.feed import DecisionFeed
 from hrl.options.rules import OptionRules
 from hrl.options.tracker import OptionTracker
@@ -29,10 +30,14 @@ class _Agent:
     _STATE: ClassVar[dict[str, str]] = {"tracker": "tracker", "present": "present"}
 
     def __init__(
-        self, seats: Seats, rules: OptionRules, policy: Hashable, first_stream: int
+        self, env: JointEnv, name: Any, rules: OptionRules, policy: Hashable, first_stream: int
     ) -> None:
-        self.seats, self.rules, self.policy, self.first_stream = seats, rules, policy, first_stream
-        self.tracker = OptionTracker(rules, seats.observation_space, seats.action_space)
+        self.seats = seats = env.agents[name]
+        self.rules, self.policy, self.first_stream = rules, policy, first_stream
+        masks = None
+        if isinstance(env, MaskedJointEnv):
+            masks = ActionMasks(rules, seats.action_space, partial(env.action_masks, name), name)
+        self.tracker = OptionTracker(rules, seats.observation_space, seats.action_space, masks)
         self.present = np.zeros(seats.rows, bool)
 
 
@@ -73,19 +78,19 @@ class JointExecutor:
             )
         self.env, self._seed, self._is_training = env, seed, False
         self._agents: dict[Any, _Agent] = {}
-        teams: dict[Hashable, dict[Any, _Agent]] = defaultdict(dict)
-        for name, seats in env.agents.items():
-            rules = OptionRules(_entry(planners, name, "planners"), seats.action_space, **settings)
-            team = teams[policy := _entry(policy_of, name, "policy_of")]
-            first_stream = sum(mate.seats.rows for mate in team.values())
-            team[name] = self._agents[name] = _Agent(seats, rules, policy, first_stream)
-        self.feeds = {policy: self._feed(policy, team) for policy, team in teams.items()}
+        self._teams: dict[Hashable, dict[Any, _Agent]] = defaultdict(dict)
+        self._planners, self._policy_of, self._settings = planners, policy_of, settings
+        for name in env.agents:
+            self._seat(name, _entry(policy_of, name, "policy_of"))
+        self.feeds = {policy: self._feed(team) for policy, team in self._teams.items()}
 
     def assign(self, policies: Mapping[Hashable, Any]) -> None:
         """Say who acts for a policy while another's learner collects: a learner, or a rule."""
         for name, policy in policies.items():
             feed = _entry(self.feeds, name, "the executor's policies")
-            feed.policy = getattr(policy, "explorer", None) or as_policy(policy)
+            feed.policy = getattr(policy, "explorer", None) or as_policy(
+                policy, observation_space=feed.low_level_spaces[0]
+            )
 
     def rollout(
         self,
@@ -100,7 +105,14 @@ class JointExecutor:
         It empties the worlds, so it is refused once a learner has collected in them.
         """
         check_count("plays", plays)
-        acting = {n: as_policy(_entry(policies, n, "policies"), deterministic) for n in self.feeds}
+        acting = {
+            name: as_policy(
+                _entry(policies, name, "policies"),
+                deterministic,
+                observation_space=feed.low_level_spaces[0],
+            )
+            for name, feed in self.feeds.items()
+        }
         if self._is_training:
             raise InputError("this executor's worlds are in training; make another to evaluate")
         self._start(seed, plays)
@@ -112,18 +124,33 @@ class JointExecutor:
                     parts[name, row].append((decisions, index))
                 for index in np.flatnonzero(decisions.ended).tolist():
                     own = parts.pop((name, int(decisions.stream[index])))
-                    episodes[name].append(_episode(own, infos[index]))
+                    episodes.setdefault(name, []).append(_episode(own, infos[index]))
         return episodes
 
-    def _feed(self, policy: Hashable, team: Mapping[Any, _Agent]) -> DecisionFeed:
-        (first_name, first), *_ = team.items()
-        for name, agent in team.items():
-            kinds = [(*one.seats[:2], one.rules.option_space) for one in (first, agent)]
-            if kinds[0] != kinds[1]:
-                raise InputError(
-                    f"{first_name} and {name} share the policy {policy!r}, but their observations, "
-                    f"actions or options differ: {kinds[0]} and {kinds[1]}"
-                )
+    def _seat(self, name: Any, policy: Hashable) -> None:
+        planner = _entry(self._planners, name, "planners")
+        rules = OptionRules(planner, self.env.agents[name].action_space, **self._settings)
+        team = self._teams[policy]
+        agent = _Agent(self.env, name, rules, policy, sum(one.seats.rows for one in team.values()))
+        first_name, first = next(iter(team.items()), (name, agent))
+        kinds = [(*one.seats[:2], one.rules.option_space) for one in (first, agent)]
+        if kinds[0] != kinds[1]:
+            raise InputError(
+                f"{first_name} and {name} share the policy {policy!r}, but their observations, "
+                f"actions or options differ: {kinds[0]} and {kinds[1]}"
+            )
+        team[name] = self._agents[name] = agent
+
+    def _seat_newcomer(self, name: Any) -> None:
+        if (policy := _entry(self._policy_of, name, "policy_of")) not in self.feeds:
+            raise InputError(
+                f"the agent {name!r} needs the policy {policy!r}, which none of the first agents "
+                "has; give the env possible_agents that name it"
+            )
+        self._seat(name, policy)
+
+    def _feed(self, team: Mapping[Any, _Agent]) -> DecisionFeed:
+        first = next(iter(team.values()))
         usual = sum(agent.seats.usual for agent in team.values())
         sizes: dict[str, Any] = {"num_envs": usual, "capacity": _QUEUED_DECISIONS * usual}
         feed = DecisionFeed(first.rules, *first.seats[:2], refill=self._refill, **sizes)
@@ -155,6 +182,9 @@ class JointExecutor:
         env, moves, ended = self.env, {}, {}
         if (entries := env.admit()) is None:
             return None
+        for name in entries:
+            if name not in self._agents:
+                self._seat_newcomer(name)
         for name, agent in self._agents.items():
             snapshots = partial(env.snapshot, name)
             if name in entries:

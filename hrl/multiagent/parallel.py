@@ -1,6 +1,7 @@
 """PettingZoo's parallel envs as a `JointEnv`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,18 @@ import numpy as np
 from hrl._checks import check_count, import_extra
 from hrl.errors import InputError
 from hrl.multiagent.protocol import Seats
+from hrl.options.action_masks import checked_mask, stated_mask
+from hrl.options.env_results import (
+    RESET_PARTS,
+    STEP_PARTS,
+    ObservationCheck,
+    checked_flag,
+    checked_info,
+    checked_reward,
+    result_parts,
+)
 from hrl.options.gym_batch import check_same_spaces, env_action, join_snapshots
 from hrl.protocols import Array, Tick
-from hrl.spaces import allocate
 from hrl.trees import bounded, flat_space
 from hrl.trees.box import flattener
 
@@ -20,7 +30,10 @@ class ParallelWorlds:
     have all left is reset. Play `i` is seeded with `seed + i`.
 
     An agent's snapshot is its observation, unless the env has a method `snapshot(agent)` that
-    gives a batch of one.
+    gives a batch of one. An `action_mask` in its observation or in its info is honoured.
+
+    An env without `possible_agents` is reset once here to show its first agents. Others are
+    added when they appear.
 
     Args:
         max_len: bounds the `Sequence`s in observations: see `hrl.trees.bounded`.
@@ -41,22 +54,22 @@ class ParallelWorlds:
         for env in envs:
             if not isinstance(env, parallel):
                 raise InputError(f"expected a PettingZoo ParallelEnv, got a {type(env).__name__}")
-        self.envs, self._max_ticks = list(envs), max_ticks
+        self.envs, self._max_ticks, self._max_len = list(envs), max_ticks, max_len
         self.agents: dict[Any, Seats] = {}
-        self._flatten = {}
-        for agent in envs[0].possible_agents:
-            spaces = [(env.observation_space(agent), env.action_space(agent)) for env in envs]
-            check_same_spaces(spaces)
-            seen, actions = spaces[0]
-            flat = flat_space(seen if max_len is None else bounded(seen, max_len))
-            self.agents[agent] = Seats(flat, actions, len(envs), len(envs))
-            self._flatten[agent] = flattener(seen, flat)
+        self._readers: dict[Any, Callable[[Any], Array]] = {}
         self.reset(None, None)
+        if getattr(envs[0], "possible_agents", None) is None:
+            self._begin(0, seed=0)
+            self.reset(None, None)
+        self._lists_agents = getattr(envs[0], "possible_agents", None) is not None
+        for agent in envs[0].possible_agents if self._lists_agents else envs[0].agents:
+            self._add(agent, self.envs if self._lists_agents else self.envs[:1])
 
     def reset(self, seed: int | None, plays: int | None) -> None:
         self._seed, self._plays, self._played = seed, plays, 0
         self._present: list[set[Any]] = [set() for _ in self.envs]
         self._latest: list[dict[Any, Any]] = [{} for _ in self.envs]
+        self._masks: list[dict[Any, Array | None]] = [{} for _ in self.envs]
         self._ticks = [self._max_ticks] * len(self.envs)
 
     def admit(self) -> dict[Any, tuple[Array, Array]] | None:
@@ -65,14 +78,15 @@ class ParallelWorlds:
             if self._is_over(row):
                 if self._played == self._plays:
                     continue
-                seed = None if self._seed is None else self._seed + self._played
-                self._latest[row], self._ticks[row] = dict(env.reset(seed=seed)[0]), 0
+                self._begin(row, None if self._seed is None else self._seed + self._played)
                 self._played += 1
-                if not env.agents:
-                    raise InputError("expected the env to have an agent after its reset")
             for agent in (agent for agent in env.agents if agent not in self._present[row]):
                 if agent not in self.agents:
-                    raise InputError(f"the agent {agent!r} is not among the env's possible_agents")
+                    if self._lists_agents:
+                        raise InputError(
+                            f"the agent {agent!r} is not among the env's possible_agents"
+                        )
+                    self._add(agent, [env])
                 entering.setdefault(agent, []).append(row)
                 self._present[row].add(agent)
         if not any(self._present):
@@ -83,10 +97,13 @@ class ParallelWorlds:
         actions: dict[int, dict[Any, Any]] = {}
         for agent, (rows, own) in moves.items():
             for row, action in zip(rows.tolist(), own, strict=True):
-                actions.setdefault(row, {})[agent] = env_action(action)
-        results = {row: self.envs[row].step(given) for row, given in actions.items()}
-        for row, (obs, *_) in results.items():
-            self._latest[row] |= obs
+                actions.setdefault(row, {})[agent] = env_action(
+                    action, self.agents[agent].action_space
+                )
+        results = {}
+        for row, given in actions.items():
+            results[row] = self._parts(self.envs[row].step(given), "step", STEP_PARTS)
+            self._note(row, results[row][0], results[row][-1])
             self._ticks[row] += 1
         return {
             agent: self._tick(agent, rows.tolist(), results) for agent, (rows, _) in moves.items()
@@ -95,9 +112,65 @@ class ParallelWorlds:
     def snapshot(self, agent: Any, rows: Array) -> Any:
         if hasattr(self.envs[0].unwrapped, "snapshot"):
             return join_snapshots([self.envs[row].unwrapped.snapshot(agent) for row in rows])
-        if self._flatten[agent]:
+        if not isinstance(self._readers[agent], ObservationCheck):
             return [self._latest[row][agent] for row in rows]
         return self._observe(agent, rows.tolist())
+
+    def action_masks(self, agent: Any, rows: Array) -> Array | None:
+        """Which actions these rows may take now, `(rows, actions)`. None if it is not said."""
+        stated = [self._masks[row].get(agent) for row in rows.tolist()]
+        if all(mask is None for mask in stated):
+            return None
+        space = self.agents[agent].action_space
+        with self._naming(agent):
+            masks = [None if mask is None else checked_mask(mask, space) for mask in stated]
+        everything = np.ones_like(next(mask for mask in masks if mask is not None))
+        return np.array([everything if mask is None else mask for mask in masks])
+
+    def _add(self, agent: Any, envs: Sequence[Any]) -> None:
+        spaces = [(env.observation_space(agent), env.action_space(agent)) for env in envs]
+        check_same_spaces(spaces)
+        seen, actions = spaces[0]
+        flat = flat_space(seen if self._max_len is None else bounded(seen, self._max_len))
+        self.agents[agent] = Seats(flat, flat_space(actions), len(self.envs), len(self.envs))
+        self._readers[agent] = flattener(seen, flat) or ObservationCheck(flat)
+
+    def _begin(self, row: int, seed: int | None) -> None:
+        env = self.envs[row]
+        obs, infos = self._parts(env.reset(seed=seed), "reset", RESET_PARTS)
+        self._latest[row], self._masks[row], self._ticks[row] = {}, {}, 0
+        self._note(row, obs, infos)
+        if not env.agents:
+            raise InputError("expected the env to have an agent after its reset")
+
+    def _note(self, row: int, obs: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
+        self._latest[row] |= obs
+        for agent in {*obs, *infos}:
+            self._masks[row][agent] = stated_mask(self._latest[row].get(agent), infos.get(agent))
+
+    def _parts(self, result: Any, method: str, names: Sequence[str]) -> list[Mapping[Any, Any]]:
+        """A result's dicts by agent. The infos of a reset may be None."""
+        with self._naming():
+            parts = list(result_parts(result, method, names))
+            if method == "reset" and parts[-1] is None:
+                parts[-1] = {}
+            for name, part in zip(names, parts, strict=True):
+                if not isinstance(part, Mapping):
+                    raise InputError(
+                        f"expected {method}() to give {name} as a dict by agent, "
+                        f"got a {type(part).__name__}"
+                    )
+        return parts
+
+    @contextmanager
+    def _naming(self, agent: Any = None) -> Iterator[None]:
+        """Add to an error's message which env, and which of its agents, it is about."""
+        try:
+            yield
+        except InputError as error:
+            whose = "" if agent is None else f", agent {agent}"
+            name = type(self.envs[0].unwrapped).__name__
+            raise InputError(f"the env {name}{whose}: {error}") from None
 
     def _is_over(self, row: int) -> bool:
         return self._ticks[row] >= self._max_ticks or not self.envs[row].agents
@@ -107,6 +180,10 @@ class ParallelWorlds:
             [results[row][part].get(agent, default) for row in rows]
             for part, default in enumerate((0.0, False, False, {}), start=1)
         )
+        with self._naming(agent):
+            rewards, infos = list(map(checked_reward, rewards)), list(map(checked_info, infos))
+            terminated = [checked_flag(flag, "terminated") for flag in terminated]
+            truncated = [checked_flag(flag, "truncated") for flag in truncated]
         for index, row in enumerate(rows):
             if self._is_over(row) or agent not in self.envs[row].agents:
                 truncated[index] = not terminated[index]
@@ -117,17 +194,7 @@ class ParallelWorlds:
         return Tick(self._observe(agent, rows), np.array(rewards, float), *ends, by_row)
 
     def _observe(self, agent: Any, rows: list[int]) -> Array:
-        obs, flatten = (
-            allocate(self.agents[agent].observation_space, len(rows)),
-            self._flatten[agent],
-        )
-        for index, row in enumerate(rows):
-            if agent not in self._latest[row]:
-                raise InputError(f"the env has given no observation for its agent {agent!r}")
-            try:
-                obs[index] = (
-                    flatten(self._latest[row][agent]) if flatten else self._latest[row][agent]
-                )
-            except InputError as error:
-                raise InputError(f"{agent}: {error}") from None
-        return obs
+        if any(agent not in self._latest[row] for row in rows):
+            raise InputError(f"the env has given no observation for its agent {agent!r}")
+        with self._naming(agent):
+            return np.array([self._readers[agent](self._latest[row][agent]) for row in rows])

@@ -29,7 +29,7 @@ class JointEnv(Protocol):
 
     @property
     def agents(self) -> Mapping[Any, Seats]:
-        """By the name under which they get a planner and a policy."""
+        """By the name under which they get a planner and a policy. `admit` may add to them."""
 
     def reset(self, seed: int | None, plays: int | None) -> None:
         """Empty the worlds. They will be played so many times in all, or for ever with `None`."""
@@ -43,3 +43,11 @@ class JointEnv(Protocol):
 
     def snapshot(self, agent: Any, rows: Array) -> Any:
         """What a planner may know of these rows, those that have just ended included."""
+
+
+@runtime_checkable
+class MaskedJointEnv(Protocol):
+    """A `JointEnv` that rules some low-level actions out."""
+
+    def action_masks(self, agent: Any, rows: Array) -> Array | None:
+        """Which actions these rows may take now, `(rows, actions)`, or None for all."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,8 @@ from hrl._checks import check_count, check_range
 from hrl._orders import Orders, Outcome, Runner
 from hrl.errors import InputError
 from hrl.options.buffer import TickBuffer
+from hrl.options.env_access import SeparateEnvs, call_method, has_attribute
+from hrl.options.env_results import CheckedBatch
 from hrl.options.loop import run_plans
 from hrl.options.rules import OptionRules
 from hrl.protocols import Array, BatchedEnv, Planner, RewardModel, Situation
@@ -66,6 +69,12 @@ class OptionsExecutor:
                 f"expected a BatchedEnv, got a {type(env).__name__}; "
                 "put Gymnasium envs into hrl.options.GymBatch"
             )
+        for space in (env.observation_space, env.action_space):
+            if space.shape is None:
+                raise InputError(
+                    f"expected a BatchedEnv whose spaces hold arrays, got {space}; "
+                    "hrl.trees.TreeBox holds nested values as rows"
+                )
         check_range("gamma", gamma, 0, 1)
         check_count("buffer_size", buffer_size, least=0)
         check_count("threads", threads)
@@ -84,6 +93,9 @@ class OptionsExecutor:
         self._reward_model = reward_model
         fuse = getattr(planner, "_fused", None)
         self._fused: Runner | None = fuse(env, redecide_forced, threads) if fuse else None
+        # Batches of Gymnasium envs check each env's results, and a fused env is one of ours.
+        needs_checks = self._fused is None and not isinstance(env, SeparateEnvs)
+        self._checked: BatchedEnv = CheckedBatch(env) if needs_checks else env
         self._episode_ticks = np.zeros(env.num_envs, np.int64)
         self._running = np.zeros(env.num_envs, bool)
 
@@ -96,7 +108,7 @@ class OptionsExecutor:
         """Start an episode in each of `rows`, by default in all."""
         rows = self._rows(rows)
         unset = [None] * len(rows)
-        self.obs[rows], infos = self.env.reset(rows, seeds or unset, options or unset)
+        self.obs[rows], infos = self._checked.reset(rows, seeds or unset, options or unset)
         for row in rows.tolist():
             self.infos[row] = infos.get(row, {})
         self._episode_ticks[rows], self._running[rows] = 0, True
@@ -140,7 +152,7 @@ class OptionsExecutor:
         if self._fused is not None and on_tick is None:
             ran = self._fused(orders)
         else:
-            ran = run_plans(self.env, self.rules, orders, snapshot, on_tick)
+            ran = run_plans(self._checked, self.rules, orders, snapshot, on_tick)
         self._take_over(rows, ran)
         tick_rewards = ran.tick_rewards
         decisions = Decisions(
@@ -176,6 +188,19 @@ class OptionsExecutor:
         if self._buffer is None:
             raise InputError("sample_ll needs a buffer: set buffer_size above 0")
         return self._buffer.sample_ll(n)
+
+    def _action_masks(self, rows: Array) -> Array:
+        """The masks for sb3-contrib. A flat policy gets those of its envs' `action_masks()`."""
+        if (envs := self._masking_envs) is None:
+            return self.mask[rows]
+        return np.array(envs.map_envs(partial(call_method, name="action_masks"), rows), bool)
+
+    @cached_property
+    def _masking_envs(self) -> SeparateEnvs | None:
+        if not self.rules.is_flat or not isinstance(env := self.env, SeparateEnvs):
+            return None
+        have_masks = env.map_envs(partial(has_attribute, name="action_masks"), self._rows(None))
+        return env if all(have_masks) else None
 
     def _rows(self, rows: Array | None) -> Array:
         return np.arange(self.env.num_envs) if rows is None else np.array(rows, np.int64)

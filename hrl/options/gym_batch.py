@@ -1,15 +1,25 @@
 """Gymnasium envs as a `BatchedEnv`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError
+from hrl.options.env_access import env_name, find_method, layers
+from hrl.options.env_results import (
+    RESET_PARTS,
+    STEP_PARTS,
+    ObservationCheck,
+    checked_flag,
+    checked_info,
+    checked_reward,
+    result_parts,
+)
 from hrl.protocols import Array, Tick
 from hrl.spaces import allocate
-from hrl.trees import flat_space
+from hrl.trees import TreeBox, flat_space
 from hrl.trees.box import flattener
 
 
@@ -19,23 +29,27 @@ class GymBatch:
     A planner's snapshot is the observation, unless the env has a method `snapshot()`. That gives
     a batch of one: an array, a list, or an object with a length and a class method `concatenate`.
     Nested observations are checked and become rows of a `TreeBox`. As a snapshot they are a list
-    of the env's own values.
+    of the env's own values. Dict and Tuple actions are rows of a `TreeBox` too, and reach the env
+    as its own values.
+
+    An observation of the wrong shape, with NaN or inf, or that its dtype cannot hold raises
+    `InputError`, as does any other malformed result. Infos are copied.
     """
 
     def __init__(self, envs: Sequence[gym.Env[Any, Any]]) -> None:
         if not envs:
             raise InputError("expected at least one env, got none")
-        if len({id(env) for env in envs}) < len(envs):
+        if len({id([*layers(env)][-1]) for env in envs}) < len(envs):
             raise InputError("expected a separate env for each row, got the same one twice")
         self.envs = list(envs)
         self.num_envs = len(envs)
         self.observation_space = space = flat_space(self.envs[0].observation_space)
-        self.action_space = self.envs[0].action_space
-        if self.action_space.shape is None:
-            raise InputError(f"expected an action space of arrays, got {self.action_space}")
+        self.action_space = flat_space(self.envs[0].action_space)
+        self._has_nested_actions = self.action_space is not self.envs[0].action_space
         check_same_spaces([(env.observation_space, env.action_space) for env in self.envs])
         self._obs = allocate(self.observation_space, len(envs))
         self._flatten = flattener(self.envs[0].observation_space, space)
+        self._read = self._flatten or ObservationCheck(space)
         self._trees: list[Any] = [None] * len(envs)
         self._snapshots = [find_method(env, "snapshot") for env in envs]
 
@@ -47,19 +61,37 @@ class GymBatch:
     ) -> tuple[Array, dict[int, dict[str, Any]]]:
         infos = {}
         for row, seed, option in zip(rows.tolist(), seeds, options, strict=True):
-            obs, infos[row] = self.envs[row].reset(seed=seed, options=option)
-            self._obs[row], self._trees[row] = self._flatten(obs) if self._flatten else obs, obs
+            result = self.envs[row].reset(seed=seed, options=option)
+            try:
+                obs, info = result_parts(result, "reset", RESET_PARTS)
+                infos[row] = checked_info(info)
+                self._obs[row], self._trees[row] = self._read(obs), obs
+            except InputError as error:
+                raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
         return self._obs[rows], infos
 
     def step(self, rows: Array, actions: Array) -> Tick:
         rewards, infos = np.zeros(len(rows)), {}
         terminated, truncated = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
-        given = actions.tolist() if actions.ndim == 1 else actions
+        given: Any = actions.tolist() if actions.ndim == 1 else actions.copy()  # envs write to them
+        if self._has_nested_actions:
+            given = [env_action(action, self.action_space) for action in actions]
         for index, row in enumerate(rows.tolist()):
             result = self.envs[row].step(given[index])
-            obs, rewards[index], terminated[index], truncated[index], infos[row] = result
-            self._obs[row], self._trees[row] = self._flatten(obs) if self._flatten else obs, obs
+            try:
+                obs, reward, is_over, is_cut, info = result_parts(result, "step", STEP_PARTS)
+                self._obs[row], self._trees[row] = self._read(obs), obs
+                rewards[index], infos[row] = checked_reward(reward), checked_info(info)
+                if is_over is not False or is_cut is not False:
+                    terminated[index] = checked_flag(is_over, "terminated")
+                    truncated[index] = checked_flag(is_cut, "truncated")
+            except InputError as error:
+                raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
         return Tick(self._obs.take(rows, axis=0), rewards, terminated, truncated, infos)
+
+    def map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
+        """`function(env)` for the env of each of `rows`."""
+        return [function(self.envs[row]) for row in rows]
 
     def snapshot(self, rows: Array) -> Any:
         parts = self._own_snapshots(rows)
@@ -90,15 +122,9 @@ def join_snapshots(parts: Sequence[Any]) -> Any:
     return parts[0] if len(parts) == 1 else getattr(parts[0], "concatenate", np.concatenate)(parts)
 
 
-def env_action(action: Array) -> Any:
-    """One row's action as envs expect it: a discrete one is a plain int."""
-    return action if action.ndim else action.item()
-
-
-def find_method(env: Any, name: str) -> Any:
-    """The method of the outermost wrapper or env that defines it, or None."""
-    while not hasattr(type(env), name):
-        if not isinstance(env, gym.Wrapper):
-            return None
-        env = env.env
-    return getattr(env, name)
+def env_action(action: Array, space: gym.Space[Any] | None = None) -> Any:
+    """One row's action as envs expect it: a discrete one is a plain int, and with a `TreeBox` as
+    its `space` it is a dict or a tuple."""
+    if isinstance(space, TreeBox):
+        return space.restore(action)
+    return action.copy() if action.ndim else action.item()

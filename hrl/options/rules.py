@@ -10,6 +10,8 @@ import numpy as np
 from hrl._checks import check_choice, check_range
 from hrl.errors import InputError, MaskedOptionError
 from hrl.protocols import Array, Planner, PlanStatus
+from hrl.trees import TreeBox, flat_space
+from hrl.trees.box import action_rows
 
 _PLANNER_PARTS = ("option_names", "fallback", "feasible", "start", "act", "status")
 _FINISHED, _INFEASIBLE = int(PlanStatus.FINISHED), int(PlanStatus.INFEASIBLE)
@@ -19,7 +21,11 @@ class OptionRules:
     """Asks a planner its four questions, checks the answers and applies the semantics of options.
 
     Without a planner each action is an option of one tick. A continuous action then has a mask
-    of one entry, which is always set.
+    of one entry, which is always set. So does any other action that is not `Discrete`.
+
+    Attributes:
+        option_space: what a policy chooses from. Discrete choices count from 0.
+        record_space: holds the choices as arrays. It differs for flat Dict and Tuple actions.
     """
 
     def __init__(
@@ -31,6 +37,8 @@ class OptionRules:
         redecide_forced: bool = False,
     ) -> None:
         check_choice("on_infeasible", on_infeasible, ("raise", "fallback"))
+        action_space = flat_space(action_space)
+        self.is_flat = planner is None
         self.planner = _Flat(action_space) if planner is None else planner
         if missing := [part for part in _PLANNER_PARTS if not hasattr(self.planner, part)]:
             raise InputError(
@@ -42,7 +50,15 @@ class OptionRules:
             raise InputError("expected a planner with at least one option, got none")
         check_range("the planner's fallback", self.planner.fallback, 0, len(self.names) - 1)
         self._discrete = planner is not None or isinstance(action_space, gym.spaces.Discrete)
-        self.option_space = gym.spaces.Discrete(len(self.names)) if self._discrete else action_space
+        self.record_space: gym.Space[Any] = action_space
+        if self._discrete:
+            self.record_space = gym.spaces.Discrete(len(self.names))
+        elif isinstance(action_space, gym.spaces.MultiDiscrete) and action_space.start.any():
+            self.record_space = gym.spaces.MultiDiscrete(action_space.nvec, action_space.dtype)
+        records = self.record_space
+        self.option_space: gym.Space[Any] = (
+            records.tree if isinstance(records, TreeBox) else records
+        )
         self._action_space = action_space
         self._substitutes = on_infeasible == "fallback"
         self._redecide_forced = redecide_forced
@@ -96,14 +112,17 @@ class OptionRules:
         return plans
 
     def act(self, snapshot: Any, plans: Array, elapsed: Array) -> Array:
-        actions = np.asarray(self.planner.act(snapshot, plans, elapsed))
-        shape = (len(plans), *(self._action_space.shape or ()))
+        given, space = self.planner.act(snapshot, plans, elapsed), self._action_space
+        actions = action_rows(space, given) if isinstance(space, TreeBox) else np.asarray(given)
+        shape = (len(plans), *(space.shape or ()))
         if actions.shape != shape:
             raise InputError(
-                f"expected actions of shape {shape} for {self._action_space} from the planner, "
+                f"expected actions of shape {shape} for {space} from the planner, "
                 f"got {actions.shape}"
             )
-        return actions.astype(self._action_space.dtype)  # a copy: the planner may reuse its array
+        if actions.dtype != space.dtype and not _can_hold(space, actions):
+            raise InputError(f"expected actions in {space} from the planner, got {actions}")
+        return actions.astype(space.dtype)  # a copy: the planner may reuse its array
 
     def must_stop(
         self, snapshot: Any, plans: Array, elapsed: Array, forced: Array
@@ -119,15 +138,37 @@ class OptionRules:
         return (stop | forced if self._redecide_forced else stop), aborted
 
     def _as_options(self, choices: Any, rows: int) -> Array:
-        options = np.array(choices)
-        shape = (rows, *(self.option_space.shape or ()))
+        space = self.record_space
+        options = action_rows(space, choices) if isinstance(space, TreeBox) else np.array(choices)
+        shape = (rows, *(space.shape or ()))
         if options.size != math.prod(shape):
             raise InputError(f"expected choices of shape {shape}, got {options.shape}")
+        options = options.reshape(shape)
         if self._discrete:
             whole = options.dtype.kind in "iu"  # and as unsigned, a negative one is too large
             if not whole or np.count_nonzero(options.astype(np.uint64) >= len(self.names)):
                 raise InputError(f"expected options from 0 to {len(self.names) - 1}, got {choices}")
-        return options.reshape(shape).astype(self.option_space.dtype, copy=False)
+        elif not _are_choices(space, options):
+            raise InputError(f"expected choices in {space}, got {choices}")
+        return options.astype(space.dtype, copy=False)
+
+
+def _can_hold(space: gym.Space[Any], values: Array) -> bool:
+    """Whether a cast to the space's dtype does no more to `values` than to round floats."""
+    if values.dtype.kind not in "biuf":
+        return False
+    if np.dtype(space.dtype).kind == "f":
+        return True
+    with np.errstate(invalid="ignore"):
+        return not np.count_nonzero(values.astype(space.dtype) != values)
+
+
+def _are_choices(space: gym.Space[Any], values: Array) -> bool:
+    """Whether a flat policy may choose `values`. Those for a Box are clipped later."""
+    if isinstance(space, gym.spaces.MultiDiscrete | gym.spaces.MultiBinary):
+        classes = space.nvec if isinstance(space, gym.spaces.MultiDiscrete) else 2
+        return _can_hold(space, values) and bool(((values >= 0) & (values < classes)).all())
+    return values.dtype.kind in "biuf" and not np.count_nonzero(np.isnan(values))
 
 
 class _Flat:

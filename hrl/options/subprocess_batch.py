@@ -2,12 +2,12 @@
 
 import multiprocessing
 import pickle
-import signal
+import time
 import traceback
-import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.util import Finalize
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -17,6 +17,7 @@ from gymnasium.vector.utils import CloudpickleWrapper
 from hrl._checks import check_count
 from hrl.errors import InputError, WorkerError
 from hrl.options.gym_batch import GymBatch, check_same_spaces, join_snapshots
+from hrl.options.worker_lifetime import follow_parent, stop_signals_held
 from hrl.protocols import Array, BatchedEnv, Tick
 from hrl.spaces import allocate
 
@@ -42,6 +43,9 @@ class SubprocessBatch:
     An env's error is raised here, and a worker that has died raises `WorkerError`. The
     processes are spawned, so a script needs the guard `if __name__ == "__main__"`.
 
+    Workers do not answer SIGINT, SIGTERM or SIGUSR2, so a parent that gets one with its whole
+    process group can still finish a round and save. They end when the parent does.
+
     Attributes:
         pids: of the workers.
     """
@@ -51,15 +55,18 @@ class SubprocessBatch:
         check_count("workers", workers)
         self.num_envs, count = len(makers), min(workers, len(makers))
         self._workers: list[_Worker] = []
-        self._end = weakref.finalize(self, _end, self._workers)
-        self._workers += [_start(makers[first::count]) for first in range(count)]
-        self.pids = [worker.process.pid for worker in self._workers]
+        # At exit multiprocessing runs this before it sends its daemons SIGTERM and waits for them.
+        self._end = Finalize(self, _end, (self._workers,), exitpriority=0)
         try:
+            for first in range(count):
+                with stop_signals_held():
+                    self._workers.append(_start(makers[first::count]))
             spaces = self._replies(range(count))
             check_same_spaces(spaces)
         except BaseException:
             self.close()
             raise
+        self.pids = [worker.process.pid for worker in self._workers]
         self.observation_space, self.action_space = spaces[0]
         self._obs = allocate(self.observation_space, self.num_envs)
         self._snapshots: list[Any] = [None] * self.num_envs
@@ -71,7 +78,8 @@ class SubprocessBatch:
         options: Sequence[dict[str, Any] | None],
     ) -> tuple[Array, dict[int, dict[str, Any]]]:
         infos: dict[int, dict[str, Any]] = {}
-        for places, (_, theirs) in self._call("reset", rows, seeds, options):
+        for places, (obs, theirs) in self._call("reset", rows, seeds, options):
+            self._obs[rows[places]] = obs
             infos.update(zip(rows[places].tolist(), theirs.values(), strict=True))
         return self._obs[rows], infos
 
@@ -79,9 +87,18 @@ class SubprocessBatch:
         rewards, infos = np.zeros(len(rows)), dict[int, dict[str, Any]]()
         terminated, truncated = np.zeros((2, len(rows)), bool)
         for places, tick in self._call("step", rows, actions):
+            self._obs[rows[places]] = tick.obs
             rewards[places], terminated[places], truncated[places] = tick[1:4]
             infos.update(zip(rows[places].tolist(), tick.infos.values(), strict=True))
         return Tick(self._obs[rows], rewards, terminated, truncated, infos)
+
+    def map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
+        """`function(env)` for the env of each of `rows`. It and its results are pickled."""
+        results: dict[int, Any] = {}
+        pickled = [pickle.dumps(CloudpickleWrapper(function))] * len(rows)
+        for places, theirs in self._call("map_envs", np.asarray(rows, np.int64), pickled):
+            results.update(zip(places.tolist(), theirs, strict=True))
+        return [results[place] for place in range(len(rows))]
 
     def snapshot(self, rows: Array) -> Any:
         parts = [part for row in rows.tolist() if (part := self._snapshots[row]) is not None]
@@ -92,7 +109,7 @@ class SubprocessBatch:
 
     def _call(self, method: str, rows: Array, *columns: Any) -> list[tuple[Array, Any]]:
         """Each worker's answer for its share of `rows`, with their places among `rows`."""
-        if not self._end.alive:
+        if not self._end.still_active():
             raise WorkerError("the workers have been closed")
         theirs, owners = np.divmod(rows, len(self._workers))
         shares = {owner: np.flatnonzero(owners == owner) for owner in set(owners.tolist())}
@@ -105,8 +122,7 @@ class SubprocessBatch:
                 self._workers[owner].pipe.send((method, parts))
         answers = []
         for places, (answer, snapshots) in zip(shares.values(), self._replies(shares), strict=True):
-            self._obs[rows[places]] = answer[0]
-            for row, snapshot in zip(rows[places].tolist(), snapshots, strict=False):
+            for row, snapshot in zip(rows[places].tolist(), snapshots, strict=True):
                 self._snapshots[row] = snapshot
             answers.append((places, answer))
         return answers
@@ -139,34 +155,56 @@ def _receive(worker: _Worker, number: int) -> Any:
             f"worker {number} (process {worker.process.pid}) has died "
             f"with exit code {worker.process.exitcode}"
         )
+    except Exception as error:  # the reply has been read, but cannot be unpickled
+        return error
 
 
 def _end(workers: Sequence[_Worker]) -> None:
-    for worker in workers:
-        worker.pipe.close()
-    for worker in workers:
-        worker.process.join(_SECONDS_TO_END)
-        worker.process.kill()
+    """Give the workers some seconds to close their envs, and then kill them."""
+    deadline = time.monotonic() + _SECONDS_TO_END
+    try:
+        for worker in workers:
+            worker.pipe.close()
+        for worker in workers:
+            worker.process.join(max(0.0, deadline - time.monotonic()))
+    finally:
+        for worker in workers:
+            worker.process.kill()
+            worker.process.join()
 
 
 def _serve(pipe: Connection, makers: Sequence[EnvMaker]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    follow_parent()
     with suppress(EOFError, ConnectionError):
         try:
             batch = GymBatch([make() for make in makers])
         except Exception as error:
             pipe.send(_portable(error))
             return
+        started = np.zeros(batch.num_envs, bool)
         try:
             pipe.send((batch.observation_space, batch.action_space))
             while True:
                 method, (rows, *columns) = pipe.recv()
                 try:
-                    pipe.send((getattr(batch, method)(rows, *columns), batch._own_snapshots(rows)))
+                    pipe.send(_answer(batch, started, method, rows, columns))
                 except Exception as error:
                     pipe.send(_portable(error))
         finally:
             batch.close()
+
+
+def _answer(
+    batch: GymBatch, started: Array, method: str, rows: Array, columns: Sequence[Any]
+) -> tuple[Any, list[Any]]:
+    """A method's result, and each row's own snapshot after it, or None where there is none."""
+    if method == "map_envs":
+        result = batch.map_envs(pickle.loads(columns[0][0]).fn, rows)
+    else:
+        result = getattr(batch, method)(rows, *columns)
+        started[rows] = True
+    snapshots = iter(batch._own_snapshots(rows[started[rows]]))
+    return result, [next(snapshots, None) if has_one else None for has_one in started[rows]]
 
 
 def _portable(error: Exception) -> Exception:

@@ -1,19 +1,19 @@
 """Running options, tick by tick, where rows cannot wait for one another."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 
 from hrl._sampling import sample_choices
+from hrl.options.action_masks import ActionMasks, Snapshots
 from hrl.options.rules import OptionRules
 from hrl.protocols import Array, Policy, Situation, Tick
 from hrl.rewards import checked_rewards
 from hrl.spaces import allocate
 from hrl.transitions import Decisions
-
-Snapshots = Callable[[Array], Any]  # of the rows that it is given
 
 
 class OptionTracker:
@@ -33,19 +33,23 @@ class OptionTracker:
     }
 
     def __init__(
-        self, rules: OptionRules, observation_space: gym.Space[Any], action_space: gym.Space[Any]
+        self,
+        rules: OptionRules,
+        observation_space: gym.Space[Any],
+        action_space: gym.Space[Any],
+        action_masks: ActionMasks | None = None,
     ) -> None:
         def field(space: gym.Space[Any]) -> tuple[Any, ...]:
             return space.dtype, allocate(space, 0).shape[1:]
 
-        self._rules = rules
+        self._rules, self._action_masks = rules, action_masks
         flags = [(name, bool) for name in ("forced", "substituted", "first")]
         self.state = np.zeros(
             0,
             [
                 ("obs", *field(observation_space)),
                 ("mask", bool, (len(rules.names),)),
-                ("option", *field(rules.option_space)),
+                ("option", *field(rules.record_space)),
                 ("elapsed", np.int64),
                 ("log_prob", np.float32),
                 *flags,
@@ -96,6 +100,8 @@ class OptionTracker:
         assert self._plans is not None
         elapsed = state["elapsed"][rows]
         actions = rules.act(snapshots(rows), self._plans[rows], elapsed)
+        if self._action_masks is not None:
+            self._action_masks.check(rows, actions)
         if elapsed.max() >= self._ticks.shape[1]:
             self._ticks = np.concatenate([self._ticks, np.zeros_like(self._ticks)], axis=1)
         self._ticks["obs"][rows, elapsed] = state["obs"][rows]
@@ -118,6 +124,11 @@ class OptionTracker:
                 self._plans[asked],
                 state["elapsed"][asked],
                 state["forced"][asked],
+            )
+        if self._action_masks is not None and len(going := np.flatnonzero(~stop)):
+            asked = rows[going]
+            stop[going] = aborted[going] = self._action_masks.blocked(
+                asked, self._plans[asked], state["elapsed"][asked], snapshots
             )
         if not stop.any():
             return None
@@ -142,10 +153,25 @@ class OptionTracker:
             log_prob=None if np.isnan(log_prob).all() else log_prob,
         )
 
+    @contextmanager
+    def undone_on_error(self, rows: Array) -> Iterator[None]:
+        """Put `rows`, which have acted before, back as they were if the block raises."""
+        assert self._plans is not None
+        state, plans = self.state[rows], self._plans[rows]
+        try:
+            yield
+        except BaseException:
+            self.state[rows], self._plans[rows] = state, plans
+            raise
+
     def _refresh_masks(self, rows: Array, snapshots: Snapshots) -> None:
-        if len(rows):
+        if not len(rows):
+            return
+        if self._action_masks is None:
             masks = self._rules.masks(snapshots(rows), len(rows))
-            self.state["mask"][rows], self.state["forced"][rows] = masks
+        else:
+            masks = self._action_masks.option_masks(rows, snapshots)
+        self.state["mask"][rows], self.state["forced"][rows] = masks
 
 
 def _grown(array: Array, rows: int) -> Array:

@@ -1,12 +1,14 @@
 """The options layer around one Gymnasium env."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 
 from hrl.errors import InputError
+from hrl.options.env_access import rendered
 from hrl.options.executor import OptionsExecutor
-from hrl.options.faces import decision_info, masked_observation
+from hrl.options.faces import ExecutorRow
 from hrl.options.gym_batch import GymBatch
 from hrl.protocols import Array, Planner, RewardModel
 from hrl.transitions import Transitions
@@ -29,7 +31,10 @@ class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any], gym.utils.Rec
     - `substituted`: it stood in for a masked choice;
     - `only_fallback`: nothing is feasible now, so the new mask holds the fallback alone;
     - `decision`: the record with its ticks, as `Decisions` of length one;
-    - `frames`: with `render_ticks`, what `render()` gave after each tick.
+    - `frames`: with `render_ticks`, a copy of what `render()` gave after each tick.
+
+    Gymnasium's `check_env` draws options without a look at the mask. Where a planner masks any,
+    check a wrapper with `on_infeasible="fallback"`.
     """
 
     def __init__(
@@ -51,35 +56,33 @@ class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any], gym.utils.Rec
         self.executor = OptionsExecutor(GymBatch([env]), planner, reward_model, **settings)
         self.observation_space = self.executor.observation_space  # type: ignore[assignment]
         self.action_space = self.executor.action_space
-        self.low_level_spaces = self.executor.env.observation_space, env.action_space
-        self._render_ticks = render_ticks
+        self.low_level_spaces = self.executor.env.observation_space, self.executor.env.action_space
+        self.option_gamma = self.executor.gamma
+        self._render_ticks, self._row = render_ticks, ExecutorRow(self.executor, 0)
+        # A rollout through outer wrappers puts a step with its own settings here.
+        self._step: Callable[..., Any] = self._row.step
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Array], dict[str, Any]]:
-        self.executor.reset(seeds=[seed], options=[options])
-        return self._state()
+        return self._row.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> tuple[dict[str, Array], float, bool, bool, dict[str, Any]]:
+        if not self._render_ticks:
+            return self._step(action)
         frames: list[Any] = []
-        render = (lambda _: frames.append(self.env.render())) if self._render_ticks else None
-        decision = self.executor.step([action], on_tick=render)
-        obs, info = self._state()
-        info |= decision_info(decision, 0)
-        if frames:
-            info["frames"] = frames
-        reward = float(self.executor.rewards(decision)[0])
-        return obs, reward, bool(decision.terminated[0]), bool(decision.truncated[0]), info
+        result = self._step(action, on_tick=lambda _: frames.append(self.render()))
+        result[-1]["frames"] = frames
+        return result
+
+    def render(self) -> Any:
+        """A copy of the env's frame, which recorders may keep."""
+        return rendered(self.env)
 
     def action_masks(self) -> Array:
-        """The present mask, for sb3-contrib."""
-        return self.executor.mask[0].copy()
+        """The present mask, for sb3-contrib. Without a planner it is the env's, if that has one."""
+        return self._row.action_masks()
 
     def sample_ll(self, n: int) -> Transitions:
         """`n` low-level ticks from the buffer that `buffer_size` asked for."""
         return self.executor.sample_ll(n)
-
-    def _state(self) -> tuple[dict[str, Array], dict[str, Any]]:
-        executor = self.executor
-        info = executor.infos[0] | {"only_fallback": bool(executor.forced[0])}
-        return masked_observation(executor.obs[0], executor.mask[0]), info

@@ -1,4 +1,4 @@
-"""Nested observations: bounded lists, and trees as flat rows that lose nothing."""
+"""Nested observations and actions: bounded lists, and trees as flat rows that lose nothing."""
 
 from hrl.trees.batches import Padded, unbatch
 from hrl.trees.box import TreeBox, flat_space

@@ -1,6 +1,6 @@
 """A nested space as a Box of flat rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -30,13 +30,7 @@ class TreeBox(gym.spaces.Box):
 
     def flatten(self, value: Any) -> Array:
         """One observation as a row. One outside the space is refused, with the fault's path."""
-        row = np.zeros(self.shape, self.dtype)
-        try:
-            self.layout.write(value, row)
-        except Misfit as misfit:
-            where = misfit.path.removeprefix(".")
-            raise InputError(f"the observation{f' at {where}' * bool(where)}: {misfit}") from None
-        return row
+        return _flattened(self, value, "observation")
 
     def restore(self, row: Array) -> Any:
         """The observation that `flatten` made this row of."""
@@ -77,6 +71,41 @@ def as_rows(space: gym.Space[Any], values: Sequence[Any] | Array) -> Any:
     if not isinstance(space, TreeBox) or getattr(values, "dtype", np.dtype(object)).kind != "O":
         return values
     return np.array([space.flatten(value) for value in values])
+
+
+def action_rows(space: TreeBox, actions: Any) -> Array:
+    """A batch of Dict or Tuple actions as checked rows, `(rows, *space.shape)`.
+
+    `actions` is a list or array whose entries are the env's own values or rows already. A dict
+    or a tuple is read as one action's structure with a batch in each leaf, as `split` gives it.
+    """
+    try:
+        each = unbatch(actions) if isinstance(actions, Mapping | tuple) else list(actions)
+    except (TypeError, ValueError):
+        raise InputError(f"expected a batch of actions in {space.tree}, got {actions!r}") from None
+    return np.array([action_row(space, one) for one in each], space.dtype)
+
+
+def action_row(space: TreeBox, action: Any) -> Array:
+    """One Dict or Tuple action, the env's own value or a row already, as a checked row."""
+    is_array = isinstance(action, np.ndarray) and action.dtype.kind in "biuf"
+    if not is_array or action.shape != space.shape:
+        return _flattened(space, action, "action")
+    if np.isfinite(action).all():
+        row = _flattened(space, space.restore(action), "action")
+        if np.allclose(row, action):
+            return row
+    raise InputError(f"expected an action in {space.tree}, got the row {action}")
+
+
+def _flattened(space: TreeBox, value: Any, what: str) -> Array:
+    row = np.zeros(space.shape, space.dtype)
+    try:
+        space.layout.write(value, row)
+    except Misfit as misfit:
+        where = misfit.path.removeprefix(".")
+        raise InputError(f"the {what}{f' at {where}' * bool(where)}: {misfit}") from None
+    return row
 
 
 def _carrier(leaf: Leaf) -> type:

@@ -66,6 +66,8 @@ class Leaf:
         if self._needs_no_check is None or values.dtype != self._needs_no_check:
             if self.dtype.kind == "f":
                 values = values.astype(self.dtype, copy=False)
+                if np.count_nonzero(infinite := np.isinf(values)):
+                    raise Misfit("a finite value", values[infinite][0])
             fits = (values >= self.low) & (values <= self.high)
             if values.dtype.kind == "f" and self.dtype.kind != "f":
                 fits &= values == np.floor(values)
@@ -84,7 +86,7 @@ class Fields:
         self.is_dict = isinstance(space, gym.spaces.Dict)
         spaces: Any = space.spaces if self.is_dict else dict(enumerate(space.spaces))
         if not spaces:
-            raise InputError(f"{path or 'the observation space'} is empty")
+            raise InputError(f"{path or 'the space'} is empty")
         self.parts: dict[Any, tuple[Node, slice]] = {}
         self.size = 0
         for key, part in spaces.items():
@@ -165,7 +167,7 @@ def layout_of(space: gym.Space[Any], path: str = "") -> Node:
         return Items(space, path)
     if isinstance(space, gym.spaces.Box | gym.spaces.MultiBinary) or classes_of(space) is not None:
         return Leaf(space)
-    where = path or "the observation space"
+    where = path or "the space"
     if isinstance(space, gym.spaces.Sequence):
         raise InputError(
             f"{where} is a Sequence with no bound; give one with hrl.trees.BoundSequences, "
@@ -182,6 +184,15 @@ def classes_of(space: gym.Space[Any]) -> Any:
     if isinstance(space, gym.spaces.MultiDiscrete):
         return space.nvec
     return space.n if isinstance(space, gym.spaces.Discrete) else None
+
+
+def box_columns(node: Node) -> Array:
+    """Whether each column of a row belongs to a Box, as against a discrete leaf or a length."""
+    if isinstance(node, Fields):
+        return np.concatenate([box_columns(part) for part, _ in node.parts.values()])
+    if isinstance(node, Items):
+        return np.append(False, np.tile(box_columns(node.item), node.max_len))
+    return np.full(node.size, isinstance(node.space, gym.spaces.Box))
 
 
 def _length(value: Any, kind: str) -> int:

@@ -1,0 +1,161 @@
+"""A Stable-Baselines3 model as a `Policy`."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.errors import InputError
+from hrl.options.faces import masked_observation
+from hrl.protocols import Array, Situation
+from hrl.spaces import has_mask
+from hrl.trees import TreeBox
+
+
+class ModelPolicy:
+    """Shows a model each observation as its training did, and keeps a recurrent one's state.
+
+    Args:
+        model: an algorithm or a policy, with Stable-Baselines3's `predict`.
+        deterministic: passed to `predict`.
+        normalizer: the `VecNormalize` that it was trained under. It is never updated.
+        space: of the situations' `obs`. Dict observations that hold images need it.
+
+    Attributes:
+        takes_masks: whether `predict` has an argument `action_masks`, as MaskablePPO's has.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        deterministic: bool,
+        normalizer: Any = None,
+        space: gym.Space[Any] | None = None,
+    ) -> None:
+        self._model, self._deterministic, self._normalizer = model, deterministic, normalizer
+        self._space = space
+        arguments = inspect.signature(model.predict).parameters
+        self.takes_masks = "action_masks" in arguments
+        self._takes_state = {"state", "episode_start"} <= arguments.keys()
+        self._states: list[Array] = []  # each is (layers, rows, size), as in sb3-contrib
+
+    def on(self, space: gym.Space[Any]) -> "ModelPolicy":
+        """The same model for observations of `space`, with a state of its own."""
+        return ModelPolicy(self._model, self._deterministic, self._normalizer, space)
+
+    def __call__(self, situation: Situation) -> Array:
+        rows, extra = situation.rows, dict[str, Any]()
+        if self.takes_masks:  # a mask of one entry stands in where the choices are not Discrete
+            extra["action_masks"] = situation.mask if situation.mask.shape[1] > 1 else None
+        if self._takes_state:
+            extra |= {"state": self._state_of(situation), "episode_start": situation.first}
+        obs = self._observation(situation)
+        choices, states = self._model.predict(obs, deterministic=self._deterministic, **extra)
+        if states is not None and self._takes_state:
+            if situation.first is None:
+                raise InputError("a recurrent model expected a situation with `first`")
+            self._keep(states, rows)
+        return choices
+
+    def _state_of(self, situation: Situation) -> tuple[Array, ...] | None:
+        if not self._states:
+            return None
+        self._make_room(situation.rows)
+        for part in self._states:
+            part[:, situation.rows[situation.first]] = 0
+        return tuple(part[:, situation.rows] for part in self._states)
+
+    def _keep(self, states: tuple[Array, ...], rows: Array) -> None:
+        shapes = [np.shape(part) for part in states]
+        if any(len(shape) != 3 or shape[1] != len(rows) for shape in shapes):
+            raise InputError(
+                f"expected the model's state to be arrays of (layers, {len(rows)} rows, size), "
+                f"got shapes {shapes}"
+            )
+        self._states = self._states or [part[:, :0] for part in states]
+        self._make_room(rows)
+        for kept, part in zip(self._states, states, strict=True):
+            kept[:, rows] = part
+
+    def _make_room(self, rows: Array) -> None:
+        if (more := rows.max() + 1 - self._states[0].shape[1]) > 0:
+            self._states = [np.pad(part, [(0, 0), (0, more), (0, 0)]) for part in self._states]
+
+    def _observation(self, situation: Situation) -> Any:
+        wanted, obs = self._model.observation_space, situation.obs
+        seen: Any = obs
+        if is_on_options(wanted, self._space):
+            seen = masked_observation(obs, situation.mask)
+        elif isinstance(wanted, gym.spaces.Dict):
+            seen = self._tree_box(wanted).split(obs)
+        if self._normalizer is not None:
+            seen = self._normalizer.normalize_obs(_fitted(seen, self._normalizer.observation_space))
+        return _fitted(seen, wanted)
+
+    def _tree_box(self, wanted: gym.spaces.Dict) -> TreeBox:
+        if self._space is None:
+            if any(len(part.shape or ()) == 3 for part in wanted.values()):
+                raise InputError(
+                    "a model of Dict observations with images needs the env's observation_space, "
+                    "as an argument of as_policy"
+                )
+            self._space = TreeBox(wanted)
+        if not isinstance(self._space, TreeBox):
+            raise InputError(f"the model observes {wanted}, but the env gives {self._space}")
+        return self._space
+
+
+def is_on_options(model_space: Any, env_space: gym.Space[Any] | None) -> bool:
+    """Whether a model observes the options layer's `obs` and `mask`, and not an env's own."""
+    if not has_mask(model_space):
+        return False
+    has_both_keys = isinstance(env_space, TreeBox) and has_mask(env_space.tree)
+    return not has_both_keys or model_space["obs"].shape == getattr(env_space, "shape", None)
+
+
+def was_normalized(saved: Mapping[str, Any]) -> bool | None:
+    """Whether a model was trained under `VecNormalize`, or None if its attributes do not tell.
+
+    An on-policy algorithm keeps an original observation only then. An off-policy one always
+    does, and shows it only by a last observation that its env cannot have given.
+    """
+    last, original = saved.get("_last_obs"), saved.get("_last_original_obs")
+    if last is None and original is None:
+        return None
+    if original is None or "learning_starts" not in saved:
+        return original is not None
+    if last is None:
+        return None
+    space = saved["observation_space"]
+    keys = list(last) if isinstance(last, Mapping) else []
+    for seen, raw, part in [(last[k], original[k], space[k]) for k in keys] or [
+        (last, original, space)
+    ]:
+        if seen.dtype != raw.dtype or (_lies_in(raw, part) and not _lies_in(seen, part)):
+            return True
+    return None
+
+
+def _lies_in(batch: Array, space: gym.Space[Any]) -> bool:
+    is_box = isinstance(space, gym.spaces.Box)
+    return not is_box or bool(((batch >= space.low) & (batch <= space.high)).all())  # type: ignore[attr-defined]
+
+
+def _fitted(batch: Any, space: Any) -> Any:
+    """A batch, or a dict of batches, with its images' channels where `space` has them."""
+    if isinstance(space, gym.spaces.Dict):
+        if not isinstance(batch, Mapping) or batch.keys() != space.spaces.keys():
+            got = f"the keys {list(batch)}" if isinstance(batch, Mapping) else "no dict"
+            raise InputError(f"the model observes the keys {list(space)}, but the env gives {got}")
+        return {key: _fitted(batch[key], part) for key, part in space.items()}
+    shape, wanted = np.shape(batch)[1:], getattr(space, "shape", None)
+    if wanted is None or shape == wanted:
+        return batch
+    if len(shape) == 3 and (shape[2], *shape[:2]) == wanted:
+        return np.moveaxis(batch, -1, 1)
+    raise InputError(
+        f"the model observes {space}, but the env gives shape {shape}. Give the env the wrappers "
+        "that the model was trained with, such as a frame stack"
+    )

@@ -1,0 +1,186 @@
+"""Checks and copies of what an env returns, made where it enters the options layer.
+
+The functions say what is wrong with a value. Their callers add which env gave it.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.errors import InputError
+from hrl.protocols import Array, BatchedEnv, Tick
+from hrl.trees.layout import classes_of
+
+RESET_PARTS = ("obs", "info")
+STEP_PARTS = ("obs", "reward", "terminated", "truncated", "info")
+
+_CONTAINERS = (dict, list, tuple, set, np.ndarray)
+
+
+def result_parts(result: Any, method: str, parts: Sequence[str]) -> Any:
+    """The result of an env's `method`, if it is a tuple or list with an entry for each part."""
+    is_tuple = isinstance(result, (tuple, list))
+    if is_tuple and len(result) == len(parts):
+        return result
+    got = f"{len(result)} values" if is_tuple else f"a {type(result).__name__}"
+    raise InputError(f"expected {method}() to return ({', '.join(parts)}), got {got}")
+
+
+class ObservationCheck:
+    """Refuses observations that an array of `space` would not hold faithfully, and NaN and inf.
+
+    A Box's bounds are not enforced, since many envs overstep theirs. Floats may be rounded.
+    """
+
+    def __init__(self, space: gym.Space[Any]) -> None:
+        self._space, self._shape, self._dtype = space, space.shape or (), np.dtype(space.dtype)
+        self._is_float, self._classes = self._dtype.kind == "f", classes_of(space)
+
+    def __call__(self, obs: Any, rows: int | None = None) -> Array:
+        """One observation, or a batch of `rows`, with the space's shape and dtype."""
+        shape = self._shape if rows is None else (rows, *self._shape)
+        if type(obs) is not np.ndarray or obs.shape != shape or obs.dtype != self._dtype:
+            obs = self._converted(obs, shape)
+        if self._is_float:
+            if np.count_nonzero(finite := np.isfinite(obs)) < obs.size:
+                where = np.argwhere(~finite)[0].tolist()
+                raise InputError(
+                    f"expected a finite {self._dtype} observation, got {obs[*where]} at {where}"
+                )
+        elif self._classes is not None:
+            start = getattr(self._space, "start", 0)
+            if np.count_nonzero(outside := (obs < start) | (obs - start >= self._classes)):
+                raise InputError(f"expected an observation in {self._space}, got {obs[outside][0]}")
+        return obs
+
+    def _converted(self, obs: Any, shape: tuple[int, ...]) -> Array:
+        given = _numbers(obs, f"an observation in {self._space}")
+        if given.shape != shape and _significant(given.shape) != _significant(shape):
+            raise InputError(
+                f"expected an observation of shape {shape}, as in {self._space}, "
+                f"got shape {given.shape}"
+            )
+        with np.errstate(invalid="ignore", over="ignore"):
+            cast = given.astype(self._dtype)
+        if not self._is_float and np.count_nonzero(changed := cast != given):
+            raise InputError(
+                f"expected an observation that {self._dtype} can hold, as in {self._space}, "
+                f"got {given[changed][0]}"
+            )
+        return cast.reshape(shape)
+
+
+def checked_reward(reward: Any) -> float:
+    """One env's reward, as a finite float."""
+    if not isinstance(reward, float):
+        reward = float(_column(reward, "reward", 1)[0])
+    if not math.isfinite(reward):
+        raise InputError(f"expected the env to give finite rewards, got {reward}")
+    return reward
+
+
+def checked_flag(flag: Any, name: str) -> bool:
+    """One env's `terminated` or `truncated`."""
+    return bool(flag if isinstance(flag, (bool, np.bool_)) else _flags(flag, name, 1)[0])
+
+
+def checked_info(info: Any) -> dict[str, Any]:
+    """A copy of an info that the env cannot change afterwards."""
+    if type(info) is not dict and not isinstance(info, Mapping):
+        raise InputError(f"expected a dict as info, got a {type(info).__name__}")
+    return {key: copied(v) if isinstance(v, _CONTAINERS) else v for key, v in info.items()}
+
+
+def copied(value: Any) -> Any:
+    """A deep copy of arrays and plain containers. Other objects may not be copyable, and stay."""
+    if isinstance(value, np.ndarray | set):
+        return value.copy()
+    if isinstance(value, dict):
+        copy = value.copy()
+        for key, part in value.items():
+            copy[key] = copied(part)
+        return copy
+    return type(value)(map(copied, value)) if type(value) in (list, tuple) else value
+
+
+class CheckedBatch:
+    """A `BatchedEnv` that checks and copies the results of another."""
+
+    def __init__(self, env: BatchedEnv) -> None:
+        self.num_envs = env.num_envs
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self._env, self._check = env, ObservationCheck(env.observation_space)
+
+    def reset(
+        self,
+        rows: Array,
+        seeds: Sequence[int | None],
+        options: Sequence[dict[str, Any] | None],
+    ) -> tuple[Array, Mapping[int, dict[str, Any]]]:
+        result = self._env.reset(rows, seeds, options)
+        try:
+            obs, infos = result_parts(result, "reset", RESET_PARTS)
+            return self._check(obs, len(rows)), self._infos(infos)
+        except InputError as error:
+            raise InputError(f"the env {type(self._env).__name__}: {error}") from None
+
+    def step(self, rows: Array, actions: Array) -> Tick:
+        result, count = self._env.step(rows, actions.copy()), len(rows)
+        try:
+            obs, rewards, terminated, truncated, infos = result_parts(result, "step", Tick._fields)
+            return Tick(
+                self._check(obs, count),
+                _column(rewards, "reward", count),
+                _flags(terminated, "terminated", count),
+                _flags(truncated, "truncated", count),
+                self._infos(infos),
+            )
+        except InputError as error:
+            raise InputError(f"the env {type(self._env).__name__}: {error}") from None
+
+    def snapshot(self, rows: Array) -> Any:
+        return self._env.snapshot(rows)
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _infos(self, infos: Any) -> dict[int, dict[str, Any]]:
+        if not isinstance(infos, Mapping):
+            raise InputError(f"expected a dict of infos by row, got a {type(infos).__name__}")
+        if strays := [row for row in infos if row not in range(self.num_envs)]:
+            raise InputError(f"expected a dict of infos by row, got the key {strays[0]!r}")
+        return {row: checked_info(info) for row, info in infos.items()}
+
+
+def _numbers(value: Any, expected: str) -> Array:
+    try:
+        values = np.asarray(value)
+        if values.dtype.kind == "O":
+            values = np.array(values.tolist())
+    except ValueError:
+        raise InputError(f"expected {expected}, got a ragged list") from None
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"expected {expected}, got {value!r:.80}")
+    return values
+
+
+def _column(value: Any, name: str, rows: int) -> Array:
+    values = _numbers(value, f"a number as {name}")
+    if values.size != rows:
+        raise InputError(f"expected one {name} for each of {rows} rows, got shape {values.shape}")
+    return values.reshape(rows)
+
+
+def _flags(value: Any, name: str, rows: int) -> Array:
+    values = _column(value, name, rows)
+    if values.dtype.kind != "b" and np.count_nonzero(values != values.astype(bool)):
+        raise InputError(f"expected True or False as {name}, got {value!r:.80}")
+    return values.astype(bool, copy=False)
+
+
+def _significant(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Without leading axes of length 1, so that a number may stand for a Box of one."""
+    return _significant(shape[1:]) if shape[:1] == (1,) else shape
