@@ -6,20 +6,29 @@ from typing import Any
 import gymnasium as gym
 
 from experiments import console
-from experiments.report.exhibits import exhibits_of
+from experiments.folders import write_whole
+from experiments.report.exhibits import Exhibits, exhibits_of
+from experiments.report.gym import can_draw
+from experiments.report.notes import noting_failure
 from experiments.report.run import Learned, write_report
-from experiments.report.video import check_video_format, write_video
+from experiments.report.video import check_video_format, encode_video
 from experiments.run_files import write_results, write_run
+from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.task import Agent
 from experiments.wiring import Wiring
 from hrl._checks import check_count
+from hrl.driving.evaluation import check_episodes_fit
 from hrl.errors import InputError
 from hrl.options.rules import OptionRules
 
 
 def check_outputs(wiring: Wiring) -> None:
-    """Refuse a video that could not be written, before any work is done."""
-    video = wiring.config["video"]
+    """Refuse a test or a video that the settings rule out, before any work is done."""
+    task, env, video = wiring.task, wiring.config["env"], wiring.config["video"]
+    episodes = env.get("test_episodes")
+    if isinstance(task, DrivingTask):
+        episodes = len(egos := task.egos("test"))
+        check_episodes_fit(egos, task.observation_space, env["max_ticks"])
     if video["format"] is None:
         if video["episodes"]:
             raise InputError("video.episodes needs video.format=gif or video.format=mp4")
@@ -28,27 +37,54 @@ def check_outputs(wiring: Wiring) -> None:
     check_count("video.every", video["every"])
     for number in video["episodes"] or ():
         check_count("each of video.episodes", number, least=0)
-    wiring.task.drawing_env().close()
+        if episodes is not None:
+            _check_episode(number, episodes)
+    if isinstance(task, GymTask) and not can_draw(task):
+        raise InputError("video.format needs an env with the render mode rgb_array")
 
 
-def run_test(wiring: Wiring, agent: Agent, learned: Learned | None, facts: dict[str, Any]) -> None:
+def run_test(
+    wiring: Wiring,
+    agent: Agent,
+    learned: Learned | None,
+    facts: dict[str, Any],
+    folder: Path | None = None,
+) -> None:
+    """Test `agent`, and write the results, videos and report into `folder`, by default `out=`.
+
+    A picture that cannot be made becomes a note. A file that cannot be written raises `OSError`.
+    """
     config: dict[str, Any] = wiring.config
-    task, out, video = wiring.task, Path(config["out"]), config["video"]
-    test = task.test(agent, out)
-    write_run(out, config, facts)
-    write_results(out, test.metrics, test.rows)
+    task, folder = wiring.task, folder or Path(config["out"])
+    test = task.test(agent, folder)
+    write_run(folder, config, facts)
+    write_results(folder, test.metrics, test.rows)
     console.show_table(test.metrics)
     exhibits = exhibits_of(task, agent, test)
+    notes = _write_videos(folder, exhibits, len(test.episodes), config["video"])
     if config["report"]:
         rules = OptionRules(agent.planner, task.action_space)
-        discrete = isinstance(rules.option_space, gym.spaces.Discrete)
-        write_report(config, test, exhibits, list(rules.names) if discrete else [], learned)
+        options = list(rules.names) if isinstance(rules.option_space, gym.spaces.Discrete) else []
+        write_report(folder, config, test, exhibits, options, learned, notes)
+
+
+def _write_videos(
+    folder: Path, exhibits: Exhibits, episodes: int, video: dict[str, Any]
+) -> list[str]:
+    """Gives a note for each that could not be made."""
+    notes: list[str] = []
     for number in (video["episodes"] or exhibits.notable()) if video["format"] else ():
-        if number >= len(test.episodes):
-            raise InputError(
-                f"video.episodes names {number}, but the last is {len(test.episodes) - 1}"
-            )
-        file = out / "videos" / f"episode_{number}.{video['format']}"
-        rate = exhibits.ticks_per_second / video["every"]
-        write_video(file, exhibits.frames(number, video["every"]), rate)
-    console.say(f"Written to {out}")
+        content = None
+        with noting_failure(f"The video of episode {number}", notes):
+            _check_episode(number, episodes)  # with shared driving, not every vehicle has one
+            frames = exhibits.frames(number, video["every"])
+            rate = exhibits.ticks_per_second / video["every"]
+            content = encode_video(frames, video["format"], rate)
+        if content is not None:
+            write_whole(folder / "videos" / f"episode_{number}.{video['format']}", content)
+    return notes
+
+
+def _check_episode(number: int, episodes: int) -> None:
+    if number >= episodes:
+        raise InputError(f"video.episodes names {number}, but the last is {episodes - 1}")

@@ -13,7 +13,7 @@ from hrl._jit import kernel
 from hrl._orders import Orders, Outcome
 from hrl._threads import claim, share_out
 from hrl.driving.env import KernelAccess
-from hrl.driving.observations import Sight, observe, sight_of
+from hrl.driving.observations import Sight, check_observations_fit, observe, sight_of
 from hrl.driving.simulator.collisions import find_hit
 from hrl.driving.simulator.kernels import Scenes, advance_scene
 from hrl.driving.simulator.script import Script
@@ -75,7 +75,11 @@ class FusedRun:
         redecide_forced: bool,
         threads: int,
     ) -> None:
-        self._env, self._options, self._longest = env, options, longest
+        self._env, self._options = env, options
+        self._longest = min(longest, env.simulator.max_ticks)
+        scenes = len(env.simulator.counts)
+        cause = f"num_envs={scenes} and options of ticks={longest}"
+        check_observations_fit(env.observer.space, scenes * self._longest, cause)
         flags = shield is not None, env.knows_routes, bool(redecide_forced)
         self._settings = _Settings(targets, int(env.simulator.max_ticks), *flags)
         vehicles, count = env.simulator.vehicles, len(targets.ticks)
@@ -83,7 +87,7 @@ class FusedRun:
             _Scratch(
                 Sweep.of(vehicles),
                 sight_of(env.observer),
-                check_of(shield or Shield(), count, longest),
+                check_of(shield or Shield(), count, longest if shield else 0),
                 np.empty_like(vehicles[0]),
                 np.empty(count),
                 *np.empty((3, count), np.int64),

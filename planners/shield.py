@@ -4,12 +4,14 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from hrl._checks import check_choice, check_count, check_positive, check_range
+from hrl._checks import check_choice, check_count, check_fits_memory, check_positive, check_range
 from hrl.driving.sweep import Sweep
 from hrl.driving.traffic import TrafficSnapshot
 from hrl.errors import InputError
 from hrl.protocols import Array
 from planners.conflicts import Check, check_rows
+
+_MOST_CIRCLES = 1000  # each of a vehicle's is compared with each of another's
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,11 @@ class Shield:
     def __post_init__(self) -> None:
         check_choice("shape", self.shape, ("circle", "circles", "box"))
         check_count("circles", self.circles)
+        check_range("circles", self.circles, 1, _MOST_CIRCLES)
         check_range("margin_long_m", self.margin_long_m, 0)
         check_range("margin_lat_m", self.margin_lat_m, 0)
         check_count("tail_ticks", self.tail_ticks, least=0)
+        check_plans_fit(f"tail_ticks={self.tail_ticks}", 1, self.tail_ticks)
         check_positive("tail_decel_mps2", self.tail_decel_mps2)
 
     def conflicts(
@@ -63,6 +67,11 @@ class Shield:
         sweep = Sweep.of(snapshot.vehicles)
         check_rows(*snapshot.arrays, check, sweep, accel, ticks, culprit, when)
         return culprit, when
+
+
+def check_plans_fit(cause: str, plans: int, ticks: int) -> None:
+    """Refuse plans whose `ticks`, tail included, need more scratch space than there is memory."""
+    check_fits_memory(cause, (plans + 3) * (int(ticks) + 1) * 8)
 
 
 def check_of(shield: Shield, plans: int, most_ticks: int, earliest: bool = False) -> Check:

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hrl._checks import check_count, check_range
+from hrl._checks import check_range
 from hrl._orders import Runner
 from hrl.driving.env import kernel_access
-from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, TrafficSnapshot, as_traffic
+from hrl.driving.traffic import MAX_ACCEL_MPS2, TICK_S, TrafficSnapshot, as_traffic, check_ticks
 from hrl.errors import InputError
 from hrl.protocols import Array, BatchedEnv, PlanStatus
 from hrl.transitions import Trajectory
 from planners.fused import FusedRun
 from planners.labels import nearest_options
-from planners.shield import Shield
+from planners.shield import Shield, check_plans_fit
 from planners.targets import Targets, accel_table
 
 _EVASIONS_MPS2 = np.array([2.0, 3, 1, 0, 4, -2, -4, -10])  # by preference
@@ -72,7 +72,10 @@ class VelocityPlanner:
             )
         for target, duration in zip(targets_mps, durations, strict=True):
             check_range("each of targets_mps", target, -np.inf if relative else 0)
-            check_count("an option's duration in ticks", duration)
+            check_ticks("an option's duration in ticks", duration)
+        if shield is not None:
+            cause = f"ticks={max(durations)} with the shield's tail_ticks={shield.tail_ticks}"
+            check_plans_fit(cause, len(durations), max(durations) + shield.tail_ticks)
         self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
         self._table, self._shield = Targets(self._targets, self._ticks, bool(relative)), shield
         self.option_names = [

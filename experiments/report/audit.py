@@ -1,12 +1,14 @@
 """`audit.html`: the findings, and the evidence for each question."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from discriminators.audit import Audit
 from experiments.report.charts import NEUTRAL, POLICY, chart
+from experiments.report.notes import section_or_note
 from experiments.report.page import (
     Cell,
     Picture,
@@ -33,8 +35,16 @@ _TITLES = {
 
 
 def write_audit_page(file: Path, run: Path, found: Audit, more: Sequence[Section]) -> None:
-    questions = (_separation, _calibration, _ranking, _gaming, _shortcuts, _distances)
-    sections = [Section("Findings", findings=found.findings), *(ask(found) for ask in questions)]
+    questions = {
+        "Can it tell expert from policy?": _separation,
+        "Are its probabilities honest?": _calibration,
+        "Does it rank behaviour rightly?": _ranking,
+        "Can it be gamed?": _gaming,
+        "Does it lean on a shortcut?": _shortcuts,
+        "Is it the same reward as another?": _distances,
+    }
+    sections = [Section("Findings", findings=found.findings)]
+    sections += [section_or_note(title, partial(ask, found)) for title, ask in questions.items()]
     subtitle = "Below a figure is its 95% interval, from resampling whole episodes."
     write_page(file, f"Audit of {folder_name(run)}", subtitle, [*sections, *more])
 
@@ -44,7 +54,7 @@ def _figures(found: Audit, *keys: str) -> list[Table]:
     return [Table([_TITLES[key] for key in keys], [cells], text_columns=0)]
 
 
-def _separation(found: Audit) -> Section:
+def _separation(found: Audit, title: str) -> Section:
     pictures: list[Picture] = []
     with chart(
         pictures, "ROC", xlabel="policy taken for expert", ylabel="expert recognised"
@@ -58,11 +68,10 @@ def _separation(found: Audit) -> Section:
         "worry you is a far higher AUC on the training episodes than on new ones."
     )
     tables = _figures(found, "auc", "train_auc", "accuracy")
-    return Section("Can it tell expert from policy?", text, tables=tables, pictures=pictures)
+    return Section(title, text, tables=tables, pictures=pictures)
 
 
-def _calibration(found: Audit) -> Section:
-    title = "Are its probabilities honest?"
+def _calibration(found: Audit, title: str) -> Section:
     if found.reliability is None:
         return Section(
             title, "Not measured: that needs probabilities and held-out expert episodes."
@@ -80,7 +89,7 @@ def _calibration(found: Audit) -> Section:
     return Section(title, text, tables=_figures(found, "ece", "brier"), pictures=pictures)
 
 
-def _ranking(found: Audit) -> Section:
+def _ranking(found: Audit, title: str) -> Section:
     pictures: list[Picture] = []
     captions = {
         "learned": "The learned reward alone.",
@@ -101,10 +110,10 @@ def _ranking(found: Audit) -> Section:
     )
     keys = "ranking_spearman", "training_ranking_spearman", "true_return_spearman"
     tables = _figures(found, *keys)
-    return Section("Does it rank behaviour rightly?", text, tables=tables, pictures=pictures)
+    return Section(title, text, tables=tables, pictures=pictures)
 
 
-def _gaming(found: Audit) -> Section:
+def _gaming(found: Audit, title: str) -> Section:
     rows = [
         (kind, name, len(returns.learned), _mean(returns.learned), _mean(returns.training))
         for kind, ways in found.endings.items()
@@ -112,10 +121,10 @@ def _gaming(found: Audit) -> Section:
     ]
     table = Table(("ending", "by", "episodes", "learned reward", "training reward"), rows, 2)
     text = "Mean discounted returns of episodes that were really driven. Finishing should pay best."
-    return Section("Can it be gamed?", text, tables=[table])
+    return Section(title, text, tables=[table])
 
 
-def _shortcuts(found: Audit) -> Section:
+def _shortcuts(found: Audit, title: str) -> Section:
     pictures: list[Picture] = []
     ranked = dict(sorted(found.importance.items(), key=lambda item: item[1].score_change))
     for part, caption in (
@@ -131,11 +140,10 @@ def _shortcuts(found: Audit) -> Section:
             axes.barh(range(len(ranked)), values, tick_label=list(ranked))
     text = "For the action alone, both sides' actions are scored in the same few states."
     tables = _figures(found, "action_only_auc", "auc")
-    return Section("Does it lean on a shortcut?", text, tables=tables, pictures=pictures)
+    return Section(title, text, tables=tables, pictures=pictures)
 
 
-def _distances(found: Audit) -> Section:
-    title = "Is it the same reward as another?"
+def _distances(found: Audit, title: str) -> Section:
     if not found.epic:
         return Section(title, "To compare, give against= another run, best, last or true.")
     text = "EPIC is 0 for rewards that differ by shaping and scale alone, and 1 for opposites."

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
+from experiments.report.notes import noting_failure
 from experiments.report.page import Picture
 from hrl.driving.rendering import COLOURS, Scenery
 
@@ -38,18 +39,24 @@ _STYLE: dict[Any, Any] = {
 def chart(
     pictures: list[Picture], caption: str, *, wide: bool = False, height: float = 2.7, **labels: Any
 ) -> Iterator[Axes]:
-    """Axes to draw on. The chart is then added to `pictures`, with a legend if it has labels."""
+    """Axes to draw on. The chart is then added to `pictures`, with a legend if it has labels.
+
+    If the drawing fails, a note is added instead.
+    """
+    notes: list[str] = []
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text
         figure = Figure((8.4 if wide else 4.2, height), dpi=130, layout="constrained")
         axes = figure.subplots()
-        yield axes
-        axes.set(**labels)
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend()
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    pictures.append(Picture(data_uri("image/svg+xml", svg.getvalue()), caption, wide))
+        with noting_failure(f'The chart "{caption}"', notes):
+            yield axes
+            axes.set(**labels)
+            if axes.get_legend_handles_labels()[0]:
+                axes.legend()
+            svg = io.BytesIO()
+            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+            pictures.append(Picture(data_uri("image/svg+xml", svg.getvalue()), caption, wide))
+    pictures += [Picture(None, note) for note in notes]
 
 
 def draw_scenery(axes: Axes, scenery: Scenery) -> None:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from experiments.report import traffic
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart, draw_scenery
+from experiments.report.notes import section_or_note
 from experiments.report.page import Picture, Section, Table
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
@@ -20,7 +22,7 @@ from planners import Cruise, Idm, ShieldedCruise, VelocityPlanner
 
 FAILURES = {
     "at_fault": "at fault",
-    "blocking": "stopped in another's way",
+    "blocking": "blocking another's way",
     "standing": "hit from behind while standing",
     "rear_ended": "hit from behind",
     "spawned_upon": "another entered on top of it",
@@ -31,6 +33,12 @@ _WORST, _TYPICAL = 5, 3
 
 
 class DrivingExhibits:
+    remark = (
+        "The first four columns are shares of them. Of the collisions, those at fault are the "
+        "ones that a moving ego has no excuse for, and in the blocking ones it had stopped in "
+        "another's way. The RWSE is the root mean square distance from the human after 10 s: of "
+        "all egos, with one that ended sooner left where it ended, and of those still driving."
+    )
     legend = (
         "The ego is blue, and the orange outline is where its human was. A red vehicle rules an "
         "option out, or is the one that was hit."
@@ -39,11 +47,14 @@ class DrivingExhibits:
 
     def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
         self.columns = {
-            "arrival_rate": "arrival",
+            "collision_rate": "collision",
             "at_fault_collision_rate": "at fault",
+            "blocking_collision_rate": "blocking",
+            "arrival_rate": "arrival",
             "success_rate": "no overlap",
             "distance_m": "distance m",
-            "rwse_10s_m": "RWSE m",
+            "rwse_10s_all_m": "RWSE m, all",
+            "rwse_10s_m": "RWSE m, still driving",
             "speed_error_mps": "speed error m/s",
             "accel_jsd": "accel. JSD",
             "hard_brake_rate": "hard braking",
@@ -53,8 +64,8 @@ class DrivingExhibits:
         self._egos = [egos[task.ego_of(*numbered)] for numbered in enumerate(test.episodes)]
         if "waited_rate" in test.metrics:
             self.columns |= {"waited_rate": "waited to enter", "wait_mean_s": "mean wait s"}
-        self._sceneries = sceneries_of(task)
         self._played: set[str] = set()
+        self.notes: list[str] = []
 
     def baselines(self) -> dict[str, Metrics]:
         agents = {
@@ -66,7 +77,10 @@ class DrivingExhibits:
         return {name: self._task.test(agent).metrics for name, agent in agents.items()}
 
     def sections(self) -> list[Section]:
-        return [self._likeness(), self._failures()]
+        return [
+            section_or_note("Beside the humans", self._likeness),
+            section_or_note("Failures", self._failures),
+        ]
 
     def notable(self) -> dict[int, str]:
         """Failures of each cause in turn, else the least human; then those of median likeness."""
@@ -107,7 +121,11 @@ class DrivingExhibits:
             if tick % every == 0 or tick == episode.statistics["ticks"]:
                 yield renderer.scene(recording, snapshot.vehicles[0, : snapshot.counts[0]], tick)
 
-    def _likeness(self) -> Section:
+    @cached_property
+    def _sceneries(self) -> dict[str, Scenery]:
+        return sceneries_of(self._task)
+
+    def _likeness(self, title: str) -> Section:
         humans = [Drive.recorded(*ego).speed for ego in self._egos]
         ours = [one.trajectory.obs[:, 0].astype(float) for one in self._test.episodes]
         sides = {"humans": (humans, EXPERT), "policy": (ours, POLICY)}
@@ -126,14 +144,16 @@ class DrivingExhibits:
             axes.axline((0, 0), slope=1, color=EXPERT, lw=1)
             means = ([one.mean() for one in side] for side in (humans, ours))
             axes.plot(*means, ".", alpha=0.6, rasterized=True)
-        return Section("Beside the humans", pictures=pictures)
+        return Section(title, pictures=pictures)
 
-    def _failures(self) -> Section:
+    def _failures(self, title: str) -> Section:
         rows = self._test.rows
         counts = Counter(map(_cause, rows))
         if counts["arrived"] == len(rows):
-            return Section("Failures", "Every ego arrived.")
-        lines = [(words, counts[key], counts[key] / len(rows)) for key, words in FAILURES.items()]
+            return Section(title, "Every ego arrived.")
+        tally = {"all collisions": sum(row["outcome"] == "collision" for row in rows)}
+        tally |= {words: counts[key] for key, words in FAILURES.items()}
+        lines = [(words, count, count / len(rows)) for words, count in tally.items()]
         pictures: list[Picture] = []
         for location, scenery in self._sceneries.items():
             here = [row for row in rows if row["location"] == location]
@@ -147,7 +167,7 @@ class DrivingExhibits:
                             *np.transpose(ends), marker, c=colour, mec="white", ms=8, label=words
                         )
         return Section(
-            "Failures", tables=[Table(("cause", "episodes", "share"), lines)], pictures=pictures
+            title, tables=[Table(("cause", "episodes", "share"), lines)], pictures=pictures
         )
 
 

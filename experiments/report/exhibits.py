@@ -17,11 +17,15 @@ class Exhibits(Protocol):
 
     Attributes:
         columns: the headline metrics, with their titles.
+        remark: how to read them.
         legend: how to read the player's scene.
+        notes: why `playback` has left something out.
     """
 
     columns: dict[str, str]
+    remark: str
     legend: str
+    notes: list[str]
     ticks_per_second: float
 
     def baselines(self) -> dict[str, Metrics]:

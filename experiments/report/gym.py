@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image
 
 from experiments.report.charts import EXPERT, NEUTRAL, chart, data_uri
+from experiments.report.notes import noting_failure, section_or_note
 from experiments.report.page import Picture, Section
 from experiments.report.video import film
 from experiments.tasks import GymTask
 from experiments.tasks.task import Metrics
-from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 
@@ -22,11 +22,17 @@ _FRAME_SIZE = (320, 320)
 _SHOWN_FEATURES = 8
 
 
+def can_draw(task: GymTask) -> bool:
+    return "rgb_array" in task.metadata.get("render_modes", ())
+
+
 class GymExhibits:
+    remark = ""
     legend = "The scene is shown where the env can draw itself."
 
     def __init__(self, task: GymTask, test: Evaluation) -> None:
         self._task, self._test = task, test
+        self.notes: list[str] = []
         scale = ("episodes", "expert_return_mean", "random_return_mean")
         self.columns = {key: key.replace("_", " ") for key in test.metrics if key not in scale}
         self.ticks_per_second = float(task.metadata.get("render_fps") or 10)
@@ -41,16 +47,7 @@ class GymExhibits:
         }
 
     def sections(self) -> list[Section]:
-        pictures: list[Picture] = []
-        caption = "The env's return in each test episode."
-        with chart(pictures, caption, xlabel="return", ylabel="episodes") as axes:
-            axes.hist(self._returns, 20, label="policy")
-            for name, metrics in self.baselines().items():
-                colour = EXPERT if name == "expert" else NEUTRAL
-                axes.axvline(metrics["return_mean"] or 0.0, color=colour, label=f"{name}'s mean")
-        with chart(pictures, "How long they lasted.", xlabel="ticks", ylabel="episodes") as axes:
-            axes.hist([row["ticks"] for row in self._test.rows], 20)
-        return [Section("Returns", pictures=pictures)]
+        return [section_or_note("Returns", self._histograms)]
 
     def notable(self) -> dict[int, str]:
         order = np.argsort(self._returns, kind="stable").tolist()
@@ -68,18 +65,30 @@ class GymExhibits:
             for obs, action in zip(episode.obs, [*actions, "the end"], strict=False)
         ]
         every = math.ceil(ticks / _MOST_FRAMES)
-        try:
-            frames = [_thumbnail(frame) for frame in self.frames(number, every, ticks)]
-        except InputError:  # the player does without a scene
-            return {"states": states}
-        return {"states": states, "film": {"every": every, "frames": frames}}
+        if can_draw(self._task) and not self.notes:  # one failure is enough
+            with noting_failure("The picture of the scene", self.notes):
+                frames = [_thumbnail(frame) for frame in self.frames(number, every, ticks)]
+                return {"states": states, "film": {"every": every, "frames": frames}}
+        return {"states": states}
 
     def shared_playback(self) -> dict[str, Any]:
         return {}
 
     def frames(self, number: int, every: int = 1, ticks: int | None = None) -> Iterator[Array]:
         actions = self._test.episodes[number].decisions.tick_acts[:ticks]
-        return film(self._task.drawing_env(), actions, every, seed=self._task.test_seed(number))
+        return film(self._task.drawing_env, actions, every, self._task.test_seed(number))
+
+    def _histograms(self, title: str) -> Section:
+        pictures: list[Picture] = []
+        caption = "The env's return in each test episode."
+        with chart(pictures, caption, xlabel="return", ylabel="episodes") as axes:
+            axes.hist(self._returns, 20, label="policy")
+            for name, metrics in self.baselines().items():
+                colour = EXPERT if name == "expert" else NEUTRAL
+                axes.axvline(metrics["return_mean"] or 0.0, color=colour, label=f"{name}'s mean")
+        with chart(pictures, "How long they lasted.", xlabel="ticks", ylabel="episodes") as axes:
+            axes.hist([row["ticks"] for row in self._test.rows], 20)
+        return Section(title, pictures=pictures)
 
 
 def _brief(values: Array) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from experiments.console import figure
+from experiments.folders import write_whole
 
 
 class Cell(NamedTuple):
@@ -27,14 +28,17 @@ class Table(NamedTuple):
 
 
 class Picture(NamedTuple):
-    source: str  # a data URI
+    source: str | None  # a data URI; None if it could not be drawn, and the caption says why
     caption: str
     wide: bool = False
 
 
 @dataclass(frozen=True)
 class Section:
-    """Every string in it is shown as text. `findings` have a `level` and a `text`."""
+    """A part of a page. Every string in it is shown as text.
+
+    `findings` have a `level` and a `text`, and `notes` say what is left out and why.
+    """
 
     title: str
     text: str = ""
@@ -43,6 +47,7 @@ class Section:
     pictures: Sequence[Picture] = ()
     player: dict[str, Any] | None = None
     listing: str = ""
+    notes: Sequence[str] = ()
 
 
 def with_interval(value: Any, interval: Sequence[float] | None) -> Cell:
@@ -57,9 +62,8 @@ def folder_name(folder: Path) -> str:
 
 def write_page(file: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
     page = _templates().get_template("page.html")
-    file.parent.mkdir(parents=True, exist_ok=True)
     html = page.render(title=title, subtitle=subtitle, sections=sections)
-    file.write_text(html, "utf-8", "replace")  # a file name may hold bytes that are no text
+    write_whole(file, html.encode("utf-8", "replace"))  # a name may hold bytes that are no text
 
 
 @cache

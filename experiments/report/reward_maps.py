@@ -1,6 +1,7 @@
 """What a driving reward has learned: over speeds, over gaps, and along the road."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from discriminators.audit import Evidence
 from discriminators.audit.subject import Subject
 from experiments.report.charts import chart, draw_scenery
 from experiments.report.driving import sceneries_of
+from experiments.report.notes import section_or_note
 from experiments.report.page import Picture, Section
 from experiments.tasks import DrivingTask
 from hrl.driving.geometry import arc_length
@@ -44,7 +46,19 @@ def reward_maps(
     planner: Planner | None,
     evidence: Evidence,
 ) -> Section:
-    """`egos` are those of the evidence's episodes."""
+    """The audit's section on a driving reward. `egos` are those of the evidence's episodes."""
+    draw = partial(_draw_maps, task, egos, subject, planner, evidence)
+    return section_or_note("What has it learned?", draw)
+
+
+def _draw_maps(
+    task: DrivingTask,
+    egos: Sequence[tuple[Recording, int]],
+    subject: Subject,
+    planner: Planner | None,
+    evidence: Evidence,
+    title: str,
+) -> Section:
     space, pictures = task.observation_space, list[Picture]()
     assert isinstance(space, SetBox)
     episodes = [*evidence.expert, *evidence.policy]
@@ -81,7 +95,7 @@ def reward_maps(
                 tiles.set_clim(-limit, limit)
                 _colour_bar(axes, tiles)
     text = "Blue is paid and red is punished. A blank column holds too few states."
-    return Section("What has it learned?", text, pictures=pictures)
+    return Section(title, text, pictures=pictures)
 
 
 def _actions(subject: Subject, planner: Planner | None, seen: Transitions) -> _Actions:

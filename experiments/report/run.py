@@ -1,5 +1,8 @@
 """`report.html` of a training or an evaluation."""
 
+import json
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +12,7 @@ import yaml
 
 from experiments.report.charts import ALARM, POLICY, chart
 from experiments.report.exhibits import Exhibits
+from experiments.report.notes import noting_failure, section_or_note
 from experiments.report.page import Picture, Section, Table, folder_name, write_page
 from experiments.report.playback import playback_of
 from hrl.learners import OptionsPolicy
@@ -16,11 +20,19 @@ from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 
 _CURVES = {
+    "Collisions in validation, as shares of the episodes.": {
+        "val/collision_rate": "all",
+        "val/at_fault_collision_rate": "at fault",
+        "val/blocking_collision_rate": "blocking",
+    },
     "Episodes that succeed.": {
         "rollout/success_rate": "training",
         "val/arrival_rate": "validation",
     },
-    "The distance from the human at 10 s, in m.": {"val/rwse_10s_m": "validation"},
+    "The distance from the human at 10 s, in m.": {
+        "val/rwse_10s_all_m": "validation, all egos",
+        "val/rwse_10s_m": "validation, egos still driving",
+    },
     "The divergence of accelerations.": {"val/accel_jsd": "validation"},
     "The env's return.": {"rollout/ep_rew_mean": "training", "val/return_mean": "validation"},
     "The discriminator's accuracy. At 0.5 the policy passes for the expert.": {
@@ -49,31 +61,32 @@ class Learned(NamedTuple):
 
 
 def write_report(
+    folder: Path,
     config: dict[str, Any],
     test: Evaluation,
     exhibits: Exhibits,
     options: list[str],
     learned: Learned | None,
+    video_notes: Sequence[str],
 ) -> None:
-    """`options` names the policy's choices, and is empty if they are continuous."""
-    drivers = {"this policy": test.metrics, **exhibits.baselines()}
-    rows = [(name, *map(metrics.get, exhibits.columns)) for name, metrics in drivers.items()]
-    table = Table(("", *exhibits.columns.values()), rows)
-    sections = [Section("Figures", f"On {len(test.rows):,} test episodes.", tables=[table])]
-    models = (learned.network, learned.discriminator) if learned else (None, None)
-    player = playback_of(test, exhibits, options, *models)
-    sections += [Section("Episodes", exhibits.legend, player=player), *exhibits.sections()]
+    """Write `report.html` into `folder`. A part that cannot be made is replaced by a note.
+
+    `options` names the policy's choices, and is empty if they are continuous.
+    """
+    player = section_or_note("Episodes", partial(_player, test, exhibits, options, learned))
+    sections = [_figures(test, exhibits), player, *exhibits.sections()]
     if options:
-        sections.append(_option_use(test, options))
-    if learned and (curves := _learning_curves(learned)):
-        text = f"The dotted line marks round {learned.round}, whose checkpoint was tested."
-        sections.append(Section("Learning", text, pictures=curves))
+        sections.append(section_or_note("Options", partial(_option_use, test, options)))
+    if learned:
+        curves = section_or_note("Learning", partial(_learning_curves, learned))
+        sections += [curves] if curves.pictures or curves.notes else []
+    if video_notes:
+        sections.append(Section("Videos", notes=video_notes))
     settings = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-    out = Path(config["out"])
     subtitle = f"{_driver(config, learned)}, seed {config['seed']}"
     write_page(
-        out / "report.html",
-        folder_name(out),
+        folder / "report.html",
+        folder_name(Path(config["out"])),
         subtitle,
         [*sections, Section("Settings", listing=settings)],
     )
@@ -85,7 +98,26 @@ def _driver(config: dict[str, Any], learned: Learned | None) -> str:
     return config["model"] or config["policy"]["_target_"] or "The expert"
 
 
-def _option_use(test: Evaluation, options: list[str]) -> Section:
+def _figures(test: Evaluation, exhibits: Exhibits) -> Section:
+    drivers, notes = {"this policy": test.metrics}, list[str]()
+    with noting_failure("The comparison with other drivers", notes):
+        drivers |= exhibits.baselines()
+    rows = [(name, *map(metrics.get, exhibits.columns)) for name, metrics in drivers.items()]
+    table = Table(("", *exhibits.columns.values()), rows)
+    text = f"On {len(test.rows):,} test episodes. {exhibits.remark}".strip()
+    return Section("Figures", text, tables=[table], notes=notes)
+
+
+def _player(
+    test: Evaluation, exhibits: Exhibits, options: list[str], learned: Learned | None, title: str
+) -> Section:
+    models = (learned.network, learned.discriminator) if learned else (None, None)
+    player = playback_of(test, exhibits, options, *models)
+    json.dumps(player, allow_nan=False)  # a NaN must fail here, and not with the whole page
+    return Section(title, exhibits.legend, player=player, notes=exhibits.notes)
+
+
+def _option_use(test: Evaluation, options: list[str], title: str) -> Section:
     def column(name: str) -> Array:
         return np.concatenate([getattr(one.decisions, name) for one in test.episodes])
 
@@ -111,17 +143,15 @@ def _option_use(test: Evaluation, options: list[str]) -> Section:
         "aborted": float(column("aborted").mean()),
         "forced to the fallback": float(column("forced").mean()),
     }
-    return Section(
-        "Options", tables=[Table(list(rates), [list(rates.values())], 0)], pictures=pictures
-    )
+    return Section(title, tables=[Table(list(rates), [list(rates.values())], 0)], pictures=pictures)
 
 
-def _learning_curves(learned: Learned) -> list[Picture]:
+def _learning_curves(learned: Learned, title: str) -> Section:
     """The log has a row for each round. A run that has lost it gets no curves."""
     try:
         log = pd.read_csv(learned.run / "logs" / "progress.csv")
     except (OSError, ValueError):
-        return []
+        return Section(title)
     pictures: list[Picture] = []
     for caption, lines in _CURVES.items():
         if not (logged := {name: log[key].dropna() for key, name in lines.items() if key in log}):
@@ -131,4 +161,5 @@ def _learning_curves(learned: Learned) -> list[Picture]:
                 values = values.iloc[:: 1 + len(values) // _MOST_POINTS]
                 axes.plot(values, ".-" if len(values) < 30 else "-", lw=1.2, label=name)
             axes.axvline(learned.round, color="black", ls=":", lw=1)
-    return pictures
+    text = f"The dotted line marks round {learned.round}, whose checkpoint was tested."
+    return Section(title, text, pictures=pictures)

@@ -9,7 +9,7 @@ from hrl._checks import check_choice, check_count, check_range
 from hrl.driving.observations import Observer
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import Simulator
-from hrl.driving.traffic import FORECASTS, TrafficSnapshot
+from hrl.driving.traffic import FORECASTS, TrafficSnapshot, check_ticks
 from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 
@@ -33,7 +33,7 @@ class DrivingBase:
     ) -> None:
         check_choice("forecast", forecast, FORECASTS)
         check_count("max_ticks", max_ticks)
-        check_count("start_jitter_ticks", start_jitter_ticks, least=0)
+        check_ticks("start_jitter_ticks", start_jitter_ticks, least=0)
         check_range("arrival_reward", arrival_reward)
         check_range("collision_reward", collision_reward)
         self.simulator, self._observer = simulator, observer or Observer()

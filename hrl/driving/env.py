@@ -8,7 +8,7 @@ import numpy as np
 
 from hrl._checks import check_choice, check_range
 from hrl.driving.base import Conclusions, DrivingBase
-from hrl.driving.observations import Observer
+from hrl.driving.observations import Observer, check_observations_fit
 from hrl.driving.recordings import Recording, synthetic_roundabout
 from hrl.driving.rendering import Renderer, Scenery
 from hrl.driving.simulator import Simulator
@@ -38,6 +38,9 @@ class DrivingBatch(DrivingBase):
     `collision` or `timeout`), `is_success` and `other_track_id`.
     """
 
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}
+    render_mode = "rgb_array"
+
     _STATE: ClassVar[dict[str, str]] = {
         "simulator": "simulator",
         "rngs": "_rngs",
@@ -55,6 +58,7 @@ class DrivingBatch(DrivingBase):
     ) -> None:
         simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
         super().__init__(simulator, recordings, max_ticks=max_ticks, **settings)
+        check_observations_fit(self._observer.space, num_envs, f"num_envs={num_envs}")
         self.num_envs, self.num_egos = num_envs, len(self._ego_tracks)
         self.observation_space: gym.Space[Any] = self._observer.space
         self.action_space: gym.Space[Any] = action_space()
@@ -144,7 +148,7 @@ class DrivingEnv(gym.Env[Array, Array]):
     draws the scene from above: the ego blue, or red in a collision, and its human as an outline.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}  # type: ignore[misc]
+    metadata: ClassVar[dict[str, Any]] = dict(DrivingBatch.metadata)  # type: ignore[misc]
 
     def __init__(
         self,

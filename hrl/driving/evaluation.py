@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+import gymnasium as gym
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,8 +17,10 @@ from hrl.driving.base import Conclusions
 from hrl.driving.env import DrivingBatch
 from hrl.driving.metrics import Drive, collision_cause, compare_drives, summarize
 from hrl.driving.motion import follows
+from hrl.driving.observations import check_observations_fit
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
+from hrl.driving.simulator.simulator import check_courses_fit
 from hrl.options import OptionsExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
 from hrl.rollouts import Episode, Evaluation, rollout
@@ -46,6 +49,7 @@ def evaluate_driving(
     humans = [Drive.recorded(*ego) for ego in egos_of(recordings)]
     size = min(len(humans) or 1, _BATCH_WITH_TRAJECTORIES if trajectories else _BATCH)
     env = (_TracedBatch if trajectories else _WatchedBatch)(recordings, size, **env_settings)
+    check_episodes_fit(egos_of(recordings), env.observation_space)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced, threads=threads)
     rows, egos, everything, writer = [], [], [], None
     with ExitStack() as files:
@@ -96,8 +100,24 @@ def drive_egos(
 ) -> list[Episode]:
     """An episode for each of `egos`, with the share `noise` of its choices left to chance."""
     env = DrivingBatch(recordings, min(len(egos) or 1, _BATCH), **env_settings)
+    chosen = set(egos)
+    tracks = [track for ego, track in enumerate(egos_of(recordings)) if ego in chosen]
+    check_episodes_fit(tracks, env.observation_space)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
     return _drive(executor, env, policy, egos, noise)
+
+
+def check_episodes_fit(
+    egos: Sequence[tuple[Recording, int]], observation_space: gym.Space[Any], max_ticks: int = 0
+) -> None:
+    """Refuse settings with which an episode for each recording and track would not fit in memory.
+
+    Their observations are reckoned by the humans' durations. An evaluation also sets room aside
+    for `max_ticks`.
+    """
+    check_courses_fit(min(len(egos), _BATCH), max_ticks)
+    ticks = sum(one.offsets[track + 1] - one.offsets[track] for one, track in egos)
+    check_observations_fit(observation_space, ticks, f"{len(egos):,} episodes")
 
 
 def _drive(

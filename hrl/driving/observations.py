@@ -3,11 +3,12 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 
-from hrl._checks import check_choice, check_count, check_positive
+from hrl._checks import check_choice, check_count, check_fits_memory, check_positive
 from hrl._jit import kernel
 from hrl.driving.geometry import to_frame
 from hrl.driving.meetings import MEETING_FEATURES, Samples, describe_meeting, find_meetings
@@ -34,6 +35,7 @@ _EGO_FEATURES = (
 _SEEN_FEATURES = ("present", "forward", "left", "speed", "cos", "sin", "distance")
 _EGO, _SEEN = len(_EGO_FEATURES), len(_SEEN_FEATURES)
 _NEIGHBOUR = _SEEN + len(MEETING_FEATURES)
+_BYTES_A_NEIGHBOUR = 500  # in the space's bounds and in a `Sight`
 
 
 class Sight(NamedTuple):
@@ -70,6 +72,7 @@ class Observer:
     def __post_init__(self) -> None:
         check_choice("form", self.form, ("neighbours", "sectors"))
         check_count("neighbours", self.neighbours)
+        check_fits_memory(f"neighbours={self.neighbours}", self.neighbours * _BYTES_A_NEIGHBOUR)
         check_positive("radius_m", self.radius_m)
 
     @cached_property
@@ -82,6 +85,13 @@ class Observer:
         obs = np.empty((len(snapshot), *self.space.shape), np.float32)
         _observe_all(*snapshot.arrays, sight_of(self), Sweep.of(snapshot.vehicles), obs)
         return obs
+
+
+def check_observations_fit(space: gym.Space[Any], count: int, cause: str) -> None:
+    """Refuse to hold `count` observations that do not fit in memory. `cause` asks for so many."""
+    features = math.prod(space.shape or ())
+    what = f"{cause}, with {features:,} features an observation (see the observer's neighbours),"
+    check_fits_memory(what, int(count) * features * 4)
 
 
 def sight_of(observer: Observer) -> Sight:

@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hrl._checks import check_count, check_positive, check_range
+from hrl._checks import check_positive, check_range
 from hrl.driving.base import DrivingBase
+from hrl.driving.observations import check_observations_fit
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import SharedSimulator
-from hrl.driving.traffic import TrafficSnapshot, action_space
+from hrl.driving.traffic import TrafficSnapshot, action_space, check_ticks
 from hrl.multiagent.protocol import Seats
 from hrl.protocols import Array, Tick
 
@@ -22,6 +23,17 @@ def with_vehicles(recordings: Sequence[Recording]) -> Sequence[Recording]:
     return [one for one in recordings if len(one.egos)] or recordings
 
 
+def _draw_window_start(rng: np.random.Generator, first_frames: Array, window_ticks: int) -> int:
+    """A first frame, drawn uniformly from those of the windows in which some track appears."""
+    entries = np.unique(first_frames)
+    # So many of the windows have this entry as their first.
+    counts = np.minimum(np.diff(entries, prepend=entries[0] - window_ticks), window_ticks)
+    ends = np.cumsum(counts)
+    drawn = rng.integers(ends[-1])
+    entry = np.searchsorted(ends, drawn, "right")
+    return int(entries[entry] - (ends[entry] - 1 - drawn))
+
+
 class SharedDriving(DrivingBase):
     """A `JointEnv` with one kind of agent, `vehicle`. An episode is one vehicle's drive.
 
@@ -29,13 +41,15 @@ class SharedDriving(DrivingBase):
     are not listed here. A controlled vehicle enters in its recorded first state, at its recorded
     time or as soon after as no other overlaps it there. Both vehicles of a collision leave.
 
+    A step with no controlled vehicle in any scene lasts until the next one is due.
+
     Info, at an episode's end: that of `DrivingBatch`, `ego` (its number among the vehicles of all
     recordings) and `wait_ticks`.
 
     Args:
         controlled_share: of the vehicles, drawn at random; the others are `traffic`.
-        window_ticks: a play holds the vehicles that appear in a random stretch of this length.
-            With `None`, play `i` is the whole of recording `i`.
+        window_ticks: a play holds the vehicles that appear in a random stretch of this length,
+            and never none. With `None`, play `i` is the whole of recording `i`.
         start_jitter_ticks: each controlled vehicle is due up to this much later.
     """
 
@@ -66,7 +80,7 @@ class SharedDriving(DrivingBase):
     ) -> None:
         check_positive("controlled_share", controlled_share)
         check_range("controlled_share", controlled_share, 0, 1)
-        check_count("window_ticks", 1 if window_ticks is None else window_ticks)
+        check_ticks("window_ticks", 1 if window_ticks is None else window_ticks)
         recordings = with_vehicles(recordings)
         super().__init__(
             SharedSimulator(recordings, num_envs, traffic=traffic), recordings, **settings
@@ -76,6 +90,7 @@ class SharedDriving(DrivingBase):
         self._seats = self.simulator.vehicles.shape[1]  # of each scene
         usual = max(1, round(num_envs * _USUAL_VEHICLES * controlled_share))
         rows = num_envs * self._seats
+        check_observations_fit(self._observer.space, rows, f"num_envs={num_envs}")
         self.agents = {AGENT_NAME: Seats(self._observer.space, action_space(), rows, usual)}
         self._slots, self._entered, self._waits = np.zeros((3, rows), np.int64)
         self._first_of_scene = np.zeros(num_envs, np.int64)
@@ -106,7 +121,10 @@ class SharedDriving(DrivingBase):
         simulator = self.simulator
         rows, actions = moves.get(AGENT_NAME, (self._arrivals[:0], np.zeros(0)))
         simulator.command(*self._places(rows), actions.reshape(len(rows)))
-        simulator.advance(np.flatnonzero(self._running))
+        running = np.flatnonzero(self._running)
+        if not len(rows):
+            simulator.skip_idle_ticks(running)
+        simulator.advance(running)
         self._find_seats()
         if not len(rows):
             return {}
@@ -136,7 +154,7 @@ class SharedDriving(DrivingBase):
         self._first_of_scene[scene], frames = tracks[0], self.simulator.script.tracks["first_frame"]
         egos = np.intersect1d(tracks, self._ego_tracks)
         if self._window is not None:
-            start = rng.integers(frames[tracks].min() - self._window + 1, frames[tracks].max() + 1)
+            start = _draw_window_start(rng, frames[tracks], self._window)
             within = (frames[tracks] >= start) & (frames[tracks] < start + self._window)
             chosen = np.intersect1d(tracks[within], egos)
             egos = chosen if len(chosen) else rng.choice(egos, 1)

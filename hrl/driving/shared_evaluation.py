@@ -9,7 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hrl.driving.evaluation import TRACED, ending_facts, episode_row, trace_columns
+from hrl.driving.evaluation import (
+    TRACED,
+    check_episodes_fit,
+    ending_facts,
+    episode_row,
+    trace_columns,
+)
 from hrl.driving.metrics import Drive, compare_drives, summarize
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
@@ -39,11 +45,12 @@ def evaluate_shared(
     """
     recordings = with_vehicles(recordings)
     env = _WatchedDriving(recordings, len(recordings), **env_settings)
+    tracks = egos_of(recordings)
+    check_episodes_fit(tracks, env.agents[AGENT_NAME].observation_space)
     executor = JointExecutor(env, {AGENT_NAME: planner}, redecide_forced=redecide_forced)
     choose: Policy = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
     played = executor.rollout({"shared": choose}, plays=len(recordings), seed=0)[AGENT_NAME]
     episodes = sorted(played, key=lambda one: one.info["ego"])
-    tracks = egos_of(recordings)
     humans = [Drive.recorded(*tracks[one.info["ego"]]) for one in episodes]
     rows, egos = [], []
     for number, (episode, human) in enumerate(zip(episodes, humans, strict=True)):

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import gymnasium as gym
 import numpy as np
 
+from hrl._checks import check_count
 from hrl._jit import kernel
 from hrl.errors import InputError
 from hrl.protocols import Array
@@ -17,6 +18,7 @@ TICK_S = 0.1
 MAX_ACCEL_MPS2 = 10.0
 PARKED_PATH_M = 0.5
 FORECASTS = ("route", "heading")
+_MOST_TICKS = 10**15  # sums of a few of these still fit in 64 bits
 
 VEHICLE = np.dtype(
     [
@@ -42,6 +44,13 @@ VEHICLE = np.dtype(
     align=True,
 )
 Vehicle: TypeAlias = Any  # one record of dtype VEHICLE, inside a kernel
+
+
+def check_ticks(name: str, ticks: int, least: int = 1) -> None:
+    """Refuse a duration that is no whole number of ticks, or too large for the kernels."""
+    check_count(name, ticks, least)
+    if ticks > _MOST_TICKS:
+        raise InputError(f"{name} must be at most {_MOST_TICKS:,}, got {ticks}")
 
 
 def action_space() -> gym.spaces.Box:

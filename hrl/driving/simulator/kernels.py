@@ -184,6 +184,23 @@ def advance_scenes(script: Script, state: Scenes, scenes: Array, sweep: Sweep) -
 
 
 @kernel
+def fast_forward(script: Script, state: Scenes, scenes: Array, ticks: int, sweep: Sweep) -> None:
+    """`advance_scenes` so many times, but in one leap wherever a scene is empty."""
+    for scene in scenes:
+        last = state.frames[scene] + ticks
+        while state.frames[scene] < last:
+            if state.counts[scene] == 0:
+                frame, target = state.frames[scene], last
+                if frame + 1 < state.end_frames[scene]:
+                    entry = script.entry_offsets[frame + 1]
+                    if entry < len(script.entry_tracks):
+                        target = min(last, script.tracks[script.entry_tracks[entry]].first_frame)
+                state.frames[scene] = target - 1
+                state.ticks[scene] += target - 1 - frame
+            advance_scene(script, state, scene, sweep)
+
+
+@kernel
 def enter_due(
     script: Script,
     vehicles: Array,

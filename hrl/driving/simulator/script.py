@@ -83,6 +83,7 @@ def write_script(recordings: tuple[Recording, ...]) -> Script:
 def most_vehicles(script: Script, ticks: int) -> int:
     """How many vehicles a scene can hold within `ticks` of its start, if none of them leaves."""
     entered = script.entry_offsets[1:]  # by the end of each frame
+    ticks = min(ticks, len(entered))
     later = entered[np.minimum(np.arange(len(entered)) + ticks, len(entered) - 1)] - entered
     out_of_its_time = 1  # an ego whose start is shifted
     return int((np.diff(script.frame_offsets) + later).max()) + out_of_its_time

@@ -10,7 +10,7 @@ from hrl.driving.simulator import kernels
 from hrl.driving.simulator.simulator import Simulator
 from hrl.protocols import Array
 
-_ENDLESS_TICKS = 2**40
+_ENDLESS_TICKS = 2**60
 
 
 class SharedSimulator(Simulator):
@@ -41,6 +41,9 @@ class SharedSimulator(Simulator):
     def _most_vehicles(self, recordings: Sequence[Recording]) -> int:
         return max(map(len, recordings))
 
+    def _scene_bytes(self, slots: int) -> int:
+        return super()._scene_bytes(slots) + 17 * len(self.script.tracks)  # the tables by track
+
     def open(self, scene: int, tracks: Array, controlled: Array, delay_ticks: Array) -> None:
         """An empty scene, a tick before the first of `tracks` appears. No others ever will."""
         first_frames = self.script.tracks["first_frame"]
@@ -56,6 +59,16 @@ class SharedSimulator(Simulator):
         super().advance(scenes)
         state = self.vehicles, self.counts, self.frames, self.due_frames, self.entry_frames
         kernels.enter_due(self.script, *state, self._driven, scenes)
+
+    def skip_idle_ticks(self, scenes: Array) -> None:
+        """If no controlled vehicle drives in any of these scenes, go to the tick before one is due.
+
+        All scenes move by as many ticks, so that their events keep their order.
+        """
+        waiting = (self.due_frames[scenes] >= 0) & (self.entry_frames[scenes] < 0)
+        if waiting.any() and waiting.sum() == self.unfinished[scenes].sum():
+            ticks = (self.due_frames[scenes] - self.frames[scenes, None])[waiting].min() - 1
+            kernels.fast_forward(self.script, self.state, scenes, ticks, self._sweep)
 
     def dismiss(self, scenes: Array, slots: Array, hits: Array) -> None:
         """These controlled vehicles leave with the next tick, and so do those that they hit."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hrl._checks import check_choice, check_count
+from hrl._checks import check_choice, check_count, check_fits_memory
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import collisions, kernels
 from hrl.driving.simulator.script import most_vehicles, write_script
@@ -13,6 +13,13 @@ from hrl.driving.sweep import Sweep
 from hrl.driving.traffic import VEHICLE, TrafficSnapshot
 from hrl.errors import InputError
 from hrl.protocols import Array
+
+_OTHER_SCENE_BYTES = 1000  # its counters, and its env's random generator
+
+
+def check_courses_fit(scenes: int, max_ticks: int) -> None:
+    """Refuse a `max_ticks` for which `Simulator.note_courses` would not find the memory."""
+    check_fits_memory(f"max_ticks={max_ticks}", scenes * (int(max_ticks) + 1) * 3 * 8)
 
 
 class Simulator:
@@ -47,10 +54,12 @@ class Simulator:
         check_count("max_ticks", max_ticks)
         check_choice("traffic", traffic, ("reactive", "replay"))
         self.script = write_script(tuple(recordings))
-        self.max_ticks = max_ticks
-        self.vehicles = np.zeros((scenes, self._most_vehicles(recordings)), VEHICLE)
+        self.max_ticks = min(max_ticks, np.iinfo(np.int64).max)
+        slots = self._most_vehicles(recordings)
+        check_fits_memory(f"num_envs={scenes}", int(scenes) * self._scene_bytes(slots))
+        self.vehicles = np.zeros((scenes, slots), VEHICLE)
         self.counts = np.zeros(scenes, np.int64)
-        self.ticks = np.full(scenes, max_ticks)
+        self.ticks = np.full(scenes, self.max_ticks)
         self.frames = np.zeros(scenes, np.int64)
         self._end_frames = np.zeros(scenes, np.int64)
         self._replayed = np.zeros((scenes, 0), bool)
@@ -74,6 +83,7 @@ class Simulator:
 
     def note_courses(self) -> None:
         """From each scene's next start on, keep what the metrics need."""
+        check_courses_fit(len(self.counts), self.max_ticks)
         self.courses = np.zeros((len(self.counts), self.max_ticks + 1, 3))
         self.overlapped = np.zeros(len(self.counts), bool)
 
@@ -120,6 +130,9 @@ class Simulator:
 
     def _most_vehicles(self, recordings: Sequence[Recording]) -> int:
         return most_vehicles(self.script, self.max_ticks)
+
+    def _scene_bytes(self, slots: int) -> int:
+        return slots * VEHICLE.itemsize + _OTHER_SCENE_BYTES
 
     def _record_frames(self, scenes: Array, slots: Array) -> Array:
         """How far each of these vehicles is in its record, as a frame."""

@@ -19,10 +19,10 @@ def browser():
 
 @pytest.fixture
 def opened(browser):
-    """Opens a page, and fails if it logs an error, asks for anything or has a broken picture."""
+    """Opens a page. It must log no error, ask for nothing, and lack only so many pictures."""
 
     @contextmanager
-    def open_page(file):
+    def open_page(file, notes=0):
         page, errors, requests = browser.new_page(offline=True), [], []
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", errors.append)
@@ -30,6 +30,7 @@ def opened(browser):
         page.goto(address := Path(file).absolute().as_uri())
         yield page
         assert page.locator("img").evaluate_all("all => all.every(one => one.naturalWidth)")
+        assert page.get_by_role("note").count() == notes
         page.close()
         assert errors == []
         assert len([url for url in requests if not url.startswith("data:")]) == 1, address

@@ -10,6 +10,8 @@ import pytest
 from PIL import Image
 
 from experiments.cli import main
+from tests.toys import scene as scene_of
+from tests.toys import straight, table_of
 
 GRID = (
     "experiment=two_goals train.rounds=1 env.num_envs=2 learner.n_steps=4 "
@@ -58,7 +60,11 @@ def test_the_driving_report_in_a_browser(smoke_run, opened):
             "cruise",
             "IDM",
         ]
-        assert f"{metrics['accel_jsd']:.3f}" in drivers[0]
+        header = page.locator("#section-1 th").all_inner_texts()
+        assert header[1:4] == ["collision", "at fault", "blocking"]
+        shown = dict(zip(header, drivers[0].split("\t"), strict=True))
+        for title, key in {"collision": "collision_rate", "RWSE m, all": "rwse_10s_all_m"}.items():
+            assert shown[title] == f"{metrics[key]:.3f}"
         assert {"Learning", "Options", "Failures"} <= set(page.locator("h2").all_inner_texts())
         first = scene(page)
         page.locator("#scrubber").fill("20")
@@ -100,6 +106,25 @@ def test_a_flat_rule_on_a_location_with_an_awkward_name_and_no_map(hrl, opened):
     with opened("out/report.html") as page:
         assert "Where they ended, in =1+1<i>$x$." in page.locator("figcaption").all_inner_texts()
         assert page.locator("#options tr").count() == 0
+
+
+def test_a_collision_that_blocks_is_named_in_the_player_and_the_failures(hrl, opened):
+    Path("crossing").mkdir()
+    crossing = straight(x=7, y=-30, heading=np.pi / 2)  # where the other stops
+    table_of(scene_of(straight(), crossing)).to_csv("crossing/vehicle_tracks_000.csv", index=False)
+    Path("stopper.py").write_text(
+        "def make(speed_mps):\n"
+        "    def rule(seen):\n"
+        "        cos = seen.snapshot.vehicles['cos'][seen.snapshot.scene, seen.snapshot.slot]\n"
+        "        return -2.0 * cos[:, None]\n"
+        "    return rule\n"
+    )
+    hrl("evaluate policy=cruise policy._target_=stopper.make data.path=crossing")
+    assert pd.read_csv("out/episodes.csv").cause[0] == "blocking"
+    with opened("out/report.html") as page:
+        assert "vehicle 1 of recording 0, blocking another's way" in page.inner_text("#episode")
+        rows = page.locator("tbody tr").all_inner_texts()
+        assert "blocking another's way\t1\t0.500" in rows
 
 
 def test_a_gif_has_a_frame_for_every_few_ticks(hrl, smoke_run):

@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hrl.driving.evaluation import evaluate_driving
 from hrl.driving.shared_env import SharedDriving
 from hrl.driving.shared_evaluation import evaluate_shared
+from hrl.driving.simulator import SharedSimulator
 from hrl.multiagent import JointExecutor
 from planners import ShieldedCruise, VelocityPlanner
 from tests.toys import scene, straight
@@ -65,6 +68,60 @@ def test_one_that_blocks_the_entry_runs_out_of_time_and_the_next_still_gets_its_
     test = evaluate_shared([recording], lambda seen: coast(seen) - 10, max_ticks=50)
     assert columns(test, "outcome", "ticks") == [("timeout", 50)] * 2
     assert test.rows[1]["wait_ticks"] == 46
+
+
+def with_gap(ticks):
+    """Two crossings, so far apart, and a parked car that is there for the first 200 ticks."""
+    crossing = {"x": 25, "y": -27, "heading": np.pi / 2}
+    tracks = [straight(first=t, **where) for t in (0, ticks) for where in ({}, crossing)]
+    return scene(*tracks, straight(y=40, speed=0, frames=200))
+
+
+@pytest.mark.parametrize("settings", [{}, {"controlled_share": 0.5, "start_jitter_ticks": 20}])
+def test_a_gap_of_23_hours_is_skipped_with_the_same_episodes(settings, monkeypatch, tmp_path):
+    rule, steps, step = ShieldedCruise(VelocityPlanner()), [], SharedDriving.step
+
+    def run(gap):
+        file, recordings = tmp_path / f"{gap}.parquet", [with_gap(gap), scene(straight())]
+        test = evaluate_shared(recordings, rule, rule.planner, trajectories=file, **settings)
+        return test.metrics, test.rows, pd.read_parquet(file).to_dict()
+
+    monkeypatch.setattr(SharedDriving, "step", lambda *args: steps.append(1) or step(*args))
+    skipped = run(23 * 36_000)
+    assert len(steps) < 400
+    monkeypatch.setattr(SharedSimulator, "skip_idle_ticks", lambda *_: None)
+    assert skipped == run(400)
+
+
+@given(
+    st.lists(st.integers(0, 400), min_size=2, max_size=5), st.integers(1, 500), st.integers(0, 99)
+)
+def test_fast_forward_equals_so_many_ticks(entries, ticks, seed):
+    tracks = [straight(y=9 * n, frames=30, first=first) for n, first in enumerate(entries)]
+    states = []
+    for skips in (True, False):
+        simulator = SharedSimulator([scene(*tracks), scene(straight())], 1, traffic="reactive")
+        driven, scenes = np.array([seed % len(tracks)]), np.zeros(1, np.int64)
+        simulator.open(0, np.arange(len(tracks)), driven, np.array([ticks]))
+        if skips:
+            simulator.skip_idle_ticks(scenes)
+            simulator.advance(scenes)
+        while not skips and simulator.entry_frames.max() < 0:
+            simulator.advance(scenes)
+        present = simulator.vehicles[0, : simulator.counts[0]].tolist()
+        states.append((present, simulator.frames[0], simulator.ticks[0]))
+    assert states[0] == states[1]
+
+
+def test_training_windows_fall_where_there_is_traffic():
+    # Of the windows that hold a vehicle, 90 in 110 hold the one that follows 10 ticks later too.
+    tracks = [straight(y=delay, first=t + delay) for t in (0, 23 * 36_000) for delay in (0, 10)]
+    env = SharedDriving([scene(*tracks)], 1000, window_ticks=100)
+    env.reset(0, None)
+    env.admit()
+    chosen = env.simulator.due_frames >= 0
+    assert (chosen.sum(axis=1) == 2).mean() == pytest.approx(90 / 110, abs=0.04)
+    assert chosen.mean(axis=0) == pytest.approx([50 / 110] * 4, abs=0.05)
 
 
 @pytest.mark.parametrize("share", [1.0, 0.5])
