@@ -25,7 +25,7 @@ test-imitation: $(OLD)/.installed
 	$(OLD)/bin/pytest -q -n 2 $(addprefix --ignore=tests/,$(SAME_ON_BOTH))
 
 test-package: $(MAIN)/.installed
-	$(MAIN)/bin/python tests/check_package.py
+	$(MAIN)/bin/python -m tests.check_package
 
 lint: $(MAIN)/.installed-dev
 	$(MAIN)/bin/ruff check .

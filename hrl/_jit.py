@@ -62,7 +62,8 @@ def _digest(module: str) -> str:
         return ""  # a package may import the module that imports it
     source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
     imported = [_digest(name) for name in _OWN_IMPORT.findall(source)]
-    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
+    # With the version, environments that share a checkout do not overwrite each other's cache.
+    return hashlib.sha256("".join([numba.__version__, source, *imported]).encode()).hexdigest()[:8]
 
 
 @contextmanager

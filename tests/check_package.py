@@ -1,4 +1,4 @@
-"""Installs the committed project from a wheel and from a git URL, and runs each.
+"""Installs the committed project from a wheel and from a git URL, and runs each read-only.
 
 `make test-package` runs it. The dependencies come from the running environment, so that torch
 is not installed twice more; this project's editable install there is out of reach.
@@ -6,39 +6,59 @@ is not installed twice more; this project's editable install there is out of rea
 
 import json
 import subprocess
+import sys
 import sysconfig
 import tempfile
 import venv
 from pathlib import Path
 
+from tests.read_only import read_only, run_with_home
+
 PROJECT = Path(__file__).resolve().parents[1]
 PACKAGES = ("hrl", "planners", "discriminators", "experiments")
 
 
-def check(kind, scratch):
-    venv.create(scratch / "venv", with_pip=True)
-    python, hrl = scratch / "venv/bin/python", scratch / "venv/bin/hrl"
-    (site,) = (scratch / "venv").glob("lib/*/site-packages")
-    pip, source = [python, "-m", "pip", "-q"], f"git+{PROJECT.as_uri()}"
+def install(kind, scratch):
+    """Gives the new environment's `site-packages`."""
+    venv.create(scratch / "venv", symlinks=True)
+    pip = [sys.executable, "-m", "pip", "-q", "--python", scratch / "venv/bin/python"]
+    source = f"git+{PROJECT.as_uri()}"
     if kind == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "-w", scratch, source], check=True)
         (source,) = scratch.glob("hrl-*.whl")
-    subprocess.run([*pip, "install", "--no-deps", source], check=True)
+    subprocess.run([*pip, "install", "--no-deps", "--no-compile", source], check=True)
+    (site,) = (scratch / "venv").glob("lib/*/site-packages")
+    return site
+
+
+def check_files(site):
+    """The install holds every committed file of the packages and of `conf`, and no other."""
+    listing = ["git", "ls-tree", "-rz", "--name-only", "HEAD", "conf", *PACKAGES]
+    names = subprocess.check_output(listing, cwd=PROJECT, text=True).split("\0")[:-1]
+    committed = {f"hrl/{name}" if name.startswith("conf/") else name for name in names}
+    files = [file.relative_to(site) for file in site.rglob("*") if file.is_file()]
+    installed = {file.as_posix() for file in files if not file.parts[0].endswith(".dist-info")}
+    assert installed == committed, (
+        f"missing: {committed - installed}, extra: {installed - committed}"
+    )
+    assert {f"{package}/py.typed" for package in PACKAGES} <= installed
+
+
+def check(kind, scratch):
+    site = install(kind, scratch)
+    check_files(site)
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    empty = scratch / "empty"
-    empty.mkdir()
-    if kind == "wheel":
-        subprocess.run([hrl, "train", "experiment=smoke"], cwd=empty, check=True)
-        (metrics,) = empty.glob("runs/*/metrics.json")
-        assert json.loads(metrics.read_text())["episodes"] > 0
-    subprocess.run([hrl, "inspect", "--cfg", "job"], cwd=empty, check=True, capture_output=True)
-    for package in PACKAGES:
-        assert (site / package / "py.typed").is_file()
-        for source in (PROJECT / package).rglob("__init__.py"):
-            assert (site / source.relative_to(PROJECT)).is_file(), f"{source} is not installed"
-    assert (site / "hrl/conf/experiment/smoke.yaml").is_file()
-    assert not (site / "conf").exists()
-    print(f"installed from a {kind}, hrl is whole and runs")
+    hrl, home, work = scratch / "venv/bin/hrl", scratch / "home", scratch / "work"
+    home.mkdir()
+    work.mkdir()
+    with read_only(scratch / "venv"), read_only(home):
+        run_with_home([hrl, "inspect", "--cfg", "job"], home, work)
+        if kind == "wheel":  # once, since it compiles every kernel that it needs
+            done = run_with_home([hrl, "train", "experiment=smoke"], home, work)
+            assert "set NUMBA_CACHE_DIR" in done.stderr, "Numba has found a folder to write to"
+            (metrics,) = work.glob("runs/*/metrics.json")
+            assert json.loads(metrics.read_text())["episodes"] > 0
+    print(f"installed from a {kind}, hrl is whole and runs read-only")
 
 
 if __name__ == "__main__":
