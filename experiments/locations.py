@@ -113,7 +113,7 @@ def _whole_folders(data: Mapping[str, Any]) -> dict[Path, Place]:
 
 def _sites(home: Path, place: Place) -> list[Place]:
     """A levelX folder's sites, each with its map. Any other place stays as it is."""
-    sites: dict[int | None, dict[int, Path]] = {}
+    sites: dict[str | None, dict[int, Path]] = {}
     for number, file in place.files.items():
         sites.setdefault(levelx.site_of(file), {})[number] = file
     if place.has_cases or set(sites) == {None}:
@@ -125,7 +125,7 @@ def _sites(home: Path, place: Place) -> list[Place]:
             files=sites[site],
             map_file=find_site_map(home, site) or place.map_file,
         )
-        for site in sorted(sites, key=lambda site: -1 if site is None else site)
+        for site in sorted(sites, key=lambda site: (len(site or ""), site))
     ]
 
 

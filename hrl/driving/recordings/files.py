@@ -54,7 +54,8 @@ def companions(file: Path) -> dict[str, Path]:
         f"{stem}meta": "tracks",
         stem.replace("_tracks", "_recordingmeta"): "recording",
     }
-    names = {stem_of(one).lower(): one for one in tables_in(file.parent)}
+    beside = sorted(one for one in file.parent.iterdir() if _TABLE.fullmatch(one.name))
+    names = {stem_of(one).lower(): one for one in beside}
     return {role: names[name] for name, role in wanted.items() if name in names and name != stem}
 
 

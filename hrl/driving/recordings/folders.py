@@ -114,7 +114,7 @@ def find_named_map(path: Path) -> Path | None:
     return next((file for file in candidates if file.is_file()), None)
 
 
-def find_site_map(folder: Path, site: int | None) -> Path | None:
+def find_site_map(folder: Path, site: str | None) -> Path | None:
     """The map of a levelX site, for track files in `folder`.
 
     The releases keep it as `lanelets/location1.osm`, `maps/lanelets/01_name/location1.osm` or
@@ -122,13 +122,13 @@ def find_site_map(folder: Path, site: int | None) -> Path | None:
     """
     if site is None:
         return None
-    folder = folder.resolve()
+    folder, number = folder.resolve(), "0*" + re.escape(site.lstrip("0") or "0")
     for parent in _upwards(folder):
         files = sorted(folder.glob("*.osm*")) if parent == folder else []
         for below in sorted(parent.glob("*/")):
             if below.name.lower() in _MAP_FOLDERS:
                 files += sorted(below.rglob("*.osm*"))
-        for name in (rf"location_?0*{site}", rf"(location)?0*{site}_.+"):
+        for name in (rf"location_?{number}", rf"(location)?{number}_.+"):
             for file in files:
                 if file.suffix in _MAP_SUFFIXES and re.fullmatch(name, file.stem, re.IGNORECASE):
                     return file

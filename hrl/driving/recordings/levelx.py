@@ -4,7 +4,6 @@ A recording is `NN_tracks.csv`. `NN_tracksMeta.csv` has a row for each track, an
 `NN_recordingMeta.csv` one row for the recording.
 """
 
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,7 +39,7 @@ def utm_origin(file: Path) -> tuple[float, float]:
     if (meta := companions(file).get("recording")) is None:
         return 0.0, 0.0
     names = ("xUtmOrigin", "yUtmOrigin")
-    sheet, table = _read_meta(meta, "frameRate", optional=names)
+    sheet, table = _read_meta(meta, optional=names)
     if not all(name in table for name in names):
         return 0.0, 0.0
     values = sheet.numbers(table, {name: name for name in names})
@@ -50,7 +49,7 @@ def utm_origin(file: Path) -> tuple[float, float]:
     return east, north
 
 
-def site_of(file: Path) -> int | None:
+def site_of(file: Path) -> str | None:
     """The `locationId` of a track file, if it has one."""
     meta = companions(file).get("recording")
     return None if meta is None else _site_in(meta)
@@ -66,7 +65,7 @@ def has_several_sites(folder: Path) -> bool:
     return False
 
 
-def site_name(folder: str, site: int | None) -> str:
+def site_name(folder: str, site: str | None) -> str:
     """The name of a location that shares its folder with others."""
     return folder if site is None else f"{folder}/location{site}"
 
@@ -103,14 +102,9 @@ def highd_centred(rows: pd.DataFrame, file: Path, form: TableFormat) -> pd.DataF
     )
 
 
-def _site_in(meta: Path) -> int | None:
-    sheet, table = _read_meta(meta, "frameRate", optional=("locationId",))
-    if "locationId" not in table or not (site := labels(table.locationId)[0]):
-        return None
-    if not re.fullmatch(r"[0-9]{1,9}", site):
-        place = sheet.place(table.index[0])
-        raise InputError(f"{place}: locationId must be a whole number, got {site[:40]!r}")
-    return int(site)
+def _site_in(meta: Path) -> str | None:
+    table = _read_meta(meta, optional=("locationId",))[1]
+    return (labels(table.locationId)[0] or None) if "locationId" in table else None
 
 
 def _track_meta(
@@ -128,8 +122,11 @@ def _track_meta(
 def _read_meta(
     file: Path, *required: str, optional: tuple[str, ...] = ()
 ) -> tuple[Sheet, pd.DataFrame]:
-    wanted = set(map(plain, required))
+    """Those of the columns that a file has. Its header is the line with most of them."""
+    names = {name: name for name in (*required, *optional)}
+    wanted = set(map(plain, names))
     sheet = Sheet(file, lambda header: len(wanted - set(map(plain, header))))
-    if not wanted <= set(map(plain, sheet.header)):
+    held = set(map(plain, sheet.header))
+    if not set(map(plain, required)) <= held:
         raise InputError(f"{file} must have the columns {', '.join(required)}")
-    return sheet, sheet.read({name: name for name in (*required, *optional)})
+    return sheet, sheet.read(names) if wanted & held else pd.DataFrame()

@@ -107,14 +107,12 @@ def test_a_site_has_a_name_and_a_map_of_its_own(tmp_path, name):
     assert (find_map(tmp_path / "data"), read_tracks(files[1]).location) == (maps[0], "data")
 
 
-@pytest.mark.parametrize(
-    ("site", "origin", "message"),
-    [("town", (1, 1), "line 2: locationId must be"), (1, ("", 1), "xUtmOrigin must be")],
-)
-def test_bad_metadata_is_refused(tmp_path, site, origin, message):
+def test_an_empty_origin_is_refused_only_where_a_map_needs_it(tmp_path):
     road = read_map(write_map(tmp_path / "road.osm", (400_000, 5_500_000)))
-    with pytest.raises(InputError, match=message):
-        read_table(write_recording(tmp_path, 0, site, origin), road)
+    file = write_recording(tmp_path, 0, "town", ("", 1))
+    assert read_tracks(file).x[0] == 10
+    with pytest.raises(InputError, match=r"00_recordingMeta\.csv: xUtmOrigin must be"):
+        read_table(file, road)
 
 
 @pytest.fixture
