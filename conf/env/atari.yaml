@@ -18,17 +18,19 @@ save_frames: null  # a folder for numbered PNGs
 # The settings of hrl.atari.AtariSettings. Null leaves one as the preset has it.
 observation: null  # screen or ram
 frame_skip: null
+skip_stops_at_lost_life: null
 noops: null
+fixed_noops: null  # exactly that many, not from 1 to that many
 fire_on_reset: null
 sticky: null
 actions: null  # needed or all
 one_hot: null
 lives: null  # unused, discount, reset or episodic
 clip_rewards: null
-max_frames: null
+max_frames: null  # 0 for no cap
 size: null
 grey: null
-resize: null  # opencv or pillow
+resize: null  # opencv, pillow, or none for the raw screen
 stack: null
 channels_first: null
 as_dict: null

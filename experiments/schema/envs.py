@@ -78,6 +78,8 @@ class AtariSchema(EpisodesSchema):
     ram_bytes: list[int] | None = MISSING
     hide_score: bool | None = MISSING
     with_state: bool | None = MISSING
+    fixed_noops: bool | None = MISSING
+    skip_stops_at_lost_life: bool | None = MISSING
 
 
 @dataclass

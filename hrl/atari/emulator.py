@@ -62,7 +62,7 @@ class Emulator(gym.Env[Array, int]):
         reward = self.ale.act(self.joystick[action])
         self.score += reward
         over = self.ale.game_over(with_truncation=False)
-        out_of_frames = self.ale.getEpisodeFrameNumber() >= self._max_frames
+        out_of_frames = 0 < self._max_frames <= self.ale.getEpisodeFrameNumber()
         return self._look(), reward, over, out_of_frames and not over, {}
 
     def render(self) -> Any:

@@ -16,11 +16,10 @@ from hrl.atari.games import game_id, names_ram
 from hrl.atari.observations import FrameStacker
 from hrl.atari.settings import AtariSettings, settings_of
 from hrl.atari.snapshot import AtariSnapshot, Game, Joystick, Moment, OneHotJoystick
+from hrl.atari.wrappers import EpisodicLife, FireOnReset, FrameSkip, Step
 from hrl.errors import InputError
 from hrl.options.subprocess_batch import batch_of
 from hrl.protocols import Array, BatchedEnv
-
-_Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 
 def make_atari(
@@ -56,13 +55,15 @@ def make_atari(
     if settings.sticky:
         env = sb3.StickyActionEnv(env, settings.sticky)
     if settings.noops:
-        env = sb3.NoopResetEnv(env, settings.noops)
+        env = noop_reset = sb3.NoopResetEnv(env, settings.noops)
+        if settings.fixed_noops:
+            noop_reset.override_num_noops = settings.noops  # type: ignore[assignment]
     if settings.frame_skip > 1:
-        env = sb3.MaxAndSkipEnv(env, settings.frame_skip)
+        env = FrameSkip(env, settings.frame_skip, emulator.ale, settings.skip_stops_at_lost_life)
     if settings.lives == "episodic":
-        env = _EpisodicLife(env)
+        env = EpisodicLife(env)
     if settings.fire_on_reset and "FIRE" in emulator.needed and len(emulator.joystick) > 2:
-        env = sb3.FireResetEnv(env)
+        env = FireOnReset(env)
     if settings.clip_rewards:
         env = sb3.ClipRewardEnv(env)
     if save_frames is not None:
@@ -86,14 +87,6 @@ def atari_batch(
     return batch_of([partial(make, save_frames=folder or None) for folder in folders], workers)
 
 
-class _EpisodicLife(sb3.EpisodicLifeEnv):
-    """A seeded reset always starts a new game, or the seed would not decide the episode."""
-
-    def reset(self, **kwargs: Any) -> tuple[Array, dict[str, Any]]:
-        self.was_real_done |= kwargs.get("seed") is not None
-        return super().reset(**kwargs)
-
-
 class _SaveFrames(gym.Wrapper[Any, Any, Any, Any]):
     """The numbers go on after those that the folder holds, so nothing is overwritten."""
 
@@ -105,7 +98,7 @@ class _SaveFrames(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         return self._saved(self.env.reset(**kwargs))
 
-    def step(self, action: Any) -> _Step:
+    def step(self, action: Any) -> Step:
         return self._saved(self.env.step(action))
 
     def _saved(self, result: Any) -> Any:
@@ -132,7 +125,7 @@ class _Player(gym.Wrapper[Any, Any, Any, Any]):
             game, meanings, legal, settings.frame_skip, settings.sticky, settings.one_hot
         )
         self.action_space = (OneHotJoystick if settings.one_hot else Joystick)(meanings)
-        self._stacker = FrameStacker(game, settings)
+        self._stacker = FrameStacker(game, settings, emulator.ale.getScreenDims())
         self._key = "ram" if settings.observation == "ram" else "image"
         self.observation_space = self._stacker.space
         if settings.as_dict:
@@ -148,7 +141,7 @@ class _Player(gym.Wrapper[Any, Any, Any, Any]):
         screen, _ = self.env.reset(seed=seed, options=options)
         return self._observe(screen, None, 0, is_terminal=False)
 
-    def step(self, action: Any) -> _Step:
+    def step(self, action: Any) -> Step:
         index, previous_ram = self._index(action), self.snapshot().moments[0].ram
         screen, reward, terminated, truncated, _ = self.env.step(index)
         died = self.settings.lives in ("discount", "reset") and self._ale.lives() < self._lives

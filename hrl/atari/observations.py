@@ -14,7 +14,7 @@ from hrl.protocols import Array
 class FrameStacker:
     """Keeps one env's latest frames. At an episode's start the first one fills the stack."""
 
-    def __init__(self, game: str, settings: AtariSettings) -> None:
+    def __init__(self, game: str, settings: AtariSettings, screen_shape: tuple[int, int]) -> None:
         if settings.hide_score and game not in SCORES:
             raise InputError(
                 f"hide_score knows the score's place in {' and '.join(SCORES)}, not in {game}; "
@@ -29,8 +29,9 @@ class FrameStacker:
             shape: tuple[int, ...] = (settings.stack, len(self._addresses))
             self._axis = 0
         else:
-            channels, size = settings.stack * (1 if settings.grey else 3), settings.size
-            shape = (channels, size, size) if settings.channels_first else (size, size, channels)
+            channels = settings.stack * (1 if settings.grey else 3)
+            size = screen_shape if settings.resize == "none" else (settings.size, settings.size)
+            shape = (channels, *size) if settings.channels_first else (*size, channels)
             self._axis = 0 if settings.channels_first else 2
             self._cv2 = import_extra("cv2", "atari")
         self.space = gym.spaces.Box(0, 255, shape, np.uint8)
@@ -51,7 +52,7 @@ class FrameStacker:
         size = settings.size, settings.size
         if settings.resize == "opencv":
             image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-        else:
+        elif settings.resize == "pillow":
             image = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BILINEAR))
-        image = image.reshape(*size, -1)
+        image = np.atleast_3d(image)
         return image.transpose(2, 0, 1) if settings.channels_first else image

@@ -34,6 +34,8 @@ def test_names_as_people_type_them(typed, game):
         ({"preset": "muzero"}, "deepmind, dreamer"),
         ({"frameskip": 2}, "frame_skip"),
         ({"sticky": 2}, "sticky"),
+        ({"max_frames": None}, "0 for no cap"),
+        ({"resize": "none", "size": 64}, "takes no size"),
         ({"grey": "no"}, "grey"),
         ({"ram_bytes": [128]}, "0 to 127"),
         ({"game": "alien", "hide_score": True}, "not in alien"),
