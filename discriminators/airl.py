@@ -14,7 +14,6 @@ from hrl._checks import check_range
 from hrl.demonstrations import Demonstrations, ExpertDecisions
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
-from hrl.networks.chunks import in_chunks
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array, Planner
 from hrl.transitions import Decisions
@@ -32,6 +31,14 @@ class MaskedDecisions(NamedTuple):
 
 
 AnyDecisions: TypeAlias = Decisions | ExpertDecisions | MaskedDecisions
+
+
+def masked(decisions: AnyDecisions, mask_size: int) -> MaskedDecisions:
+    """Decisions with their own masks, or an expert's with masks that allow every option."""
+    if isinstance(decisions, ExpertDecisions):
+        obs, *columns, _ = decisions
+        return MaskedDecisions(obs, np.ones((len(obs), mask_size), bool), *columns)
+    return MaskedDecisions(*(getattr(decisions, name) for name in MaskedDecisions._fields))
 
 
 class _ShapedNet(nn.Module):
@@ -61,7 +68,7 @@ class Airl(LearnedDiscriminator):
     option, as they do in cloning.
 
     Args:
-        policy: the learner's.
+        policy: the learner's. `to` does not move it, and a copy of this object has a copy of it.
         planner: labels the expert's ticks with options; `None` for a flat policy.
         gamma: the learner's discount for one tick.
         net: the settings of a `TickNet`, whose action is here the option.
@@ -93,6 +100,10 @@ class Airl(LearnedDiscriminator):
         self.first_action = getattr(action_space, "start", 0)
         self._labelled: tuple[Demonstrations, ExpertDecisions] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the demonstrations, which the next update labels again."""
+        return super().__getstate__() | {"_labelled": None}
+
     def expert_logits(self, decisions: AnyDecisions) -> Array:
         """The log-odds that each decision is the expert's."""
         return self._logits(decisions).cpu().numpy()
@@ -104,11 +115,13 @@ class Airl(LearnedDiscriminator):
     def unshaped_rewards(self, obs: Array, options: Array, next_obs: Array) -> Array:
         """The term g alone: the part of the reward that may carry over to other dynamics."""
         net = self._reward_net
-        scores = in_chunks(lambda *x: net(*net.preprocess(*x)), obs, options, next_obs, options)
+        scores = self._score(lambda *x: net(*net.preprocess(*x)), obs, options, next_obs, options)
         return scores.cpu().numpy()
 
     def _logits(self, decisions: AnyDecisions) -> Tensor:
-        return in_chunks(lambda *chunk: self.net(*self._inputs(*chunk)), *self._columns(decisions))
+        return self._score(
+            lambda *chunk: self.net(*self._inputs(*chunk)), *masked(decisions, self.mask_size)
+        )
 
     @property
     def _reward_net(self) -> TickNet:
@@ -119,9 +132,11 @@ class Airl(LearnedDiscriminator):
     def _inputs(self, *columns: Array) -> tuple[Tensor, ...]:
         obs, mask, option, duration, next_obs, terminated = columns
         (policy,), net = self._policy, self._reward_net
+        if policy.training:
+            policy.eval()
         allowed = policy.tensor(mask).bool()
         log_prob = policy.log_prob(policy.inputs(obs), policy.tensor(option), mask=allowed)
-        discount = policy.tensor(returns.discounts(duration, terminated, self._gamma))
+        discount = torch.as_tensor(returns.discounts(duration, terminated, self._gamma)).float()
         states = net.obs_inputs(obs), net.action_inputs(option), net.obs_inputs(next_obs)
         return *states, discount.to(self._device), log_prob.to(self._device)
 
@@ -136,11 +151,5 @@ class Airl(LearnedDiscriminator):
         return self._batch(expert), self._batch(experience.sample(size))
 
     def _batch(self, decisions: AnyDecisions) -> Batch:
-        side = self._columns(decisions)
+        side = masked(decisions, self.mask_size)
         return Batch(self._inputs(*side), side.next_obs[side.terminated])
-
-    def _columns(self, decisions: AnyDecisions) -> MaskedDecisions:
-        if isinstance(decisions, ExpertDecisions):
-            obs, *columns, _ = decisions
-            return MaskedDecisions(obs, np.ones((len(obs), self.mask_size), bool), *columns)
-        return MaskedDecisions(*(getattr(decisions, name) for name in MaskedDecisions._fields))

@@ -15,8 +15,10 @@ from torch import Tensor, nn
 from discriminators.objectives import OBJECTIVES, REWARD_FORMS, gradient_penalty
 from hrl._checks import check_choice, check_count, check_positive, check_range
 from hrl.demonstrations import Demonstrations
+from hrl.networks.chunks import in_chunks
 from hrl.networks.encoders import Network
 from hrl.networks.inputs import Inputs
+from hrl.networks.modes import ModeLock, running_statistics
 from hrl.networks.threads import side_by_side
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
@@ -42,6 +44,9 @@ def seeded(seed: int | None) -> Iterator[None]:
 
 class LearnedDiscriminator(nn.Module, ABC):
     """Learns to tell the expert's samples from the policy's.
+
+    It is in eval mode except during `update`. It can be moved with `to`, copied and pickled, and
+    goes on learning afterwards.
 
     Args:
         objective: `gail` (cross-entropy) or `wasserstein`.
@@ -91,15 +96,19 @@ class LearnedDiscriminator(nn.Module, ABC):
             self.absorbing = (
                 Network(self.absorbing_inputs, 1, output_gain=0.01) if absorbing_ticks else None
             )
-        self._objective, self._form = OBJECTIVES[objective], REWARD_FORMS[reward_form]
+        self._objective, self._form = objective, reward_form
         self._max_logit, self._absorbing_ticks = max_logit, absorbing_ticks
         self._penalty, self._free_slope = gradient_penalty, float(objective == "wasserstein")
         self._steps, self._batch_size = steps, batch_size
-        self._rng, self._device = np.random.default_rng(seed), get_device(device)
-        self.to(self._device).eval()
+        self._rng, self._mode = np.random.default_rng(seed), ModeLock()
+        self.to(get_device(device)).eval()
         self.optimizer = torch.optim.AdamW(
             self.parameters(), learning_rate, weight_decay=weight_decay, fused=True
         )
+
+    @property
+    def _device(self) -> torch.device:
+        return self.absorbing_inputs.mean.device
 
     @abstractmethod
     def _batches(
@@ -111,29 +120,30 @@ class LearnedDiscriminator(nn.Module, ABC):
         self, demonstrations: Demonstrations, experience: DecisionBuffer
     ) -> dict[str, float]:
         self.absorbing_inputs.fit(demonstrations.transitions.obs)
-        self.train()
+        # `to` moves the weights alone, and loading puts the optimiser's moments where they are.
+        self.optimizer.load_state_dict(self.optimizer.state_dict())
         draw, steps = partial(self._batches, demonstrations, experience), []
-        batches = draw()
-        for left in reversed(range(self._steps)):
-            self.optimizer.zero_grad()
-            aside = partial(self._flatten_and_draw, batches, draw if left else None)
-            figures, batches = side_by_side(partial(self._tell_apart, *batches), aside)
-            self.optimizer.step()
-            steps.append(figures)
-        self.eval()
+        with self._mode.training(self):
+            batches = draw()
+            for left in reversed(range(self._steps)):
+                self.optimizer.zero_grad()
+                aside = partial(self._flatten_and_draw, batches, draw if left else None)
+                figures, batches = side_by_side(partial(self._tell_apart, *batches), aside)
+                self.optimizer.step()
+                steps.append(figures)
         names = ("loss", "accuracy", "expert_logit", "policy_logit")
         return dict(zip(names, torch.stack(steps).mean(dim=0).tolist(), strict=True))
 
     def _tell_apart(self, expert: Batch, policy: Batch) -> Tensor:
         """Add the objective's gradient, and give the figures to log."""
-        size = len(expert.inputs[0])
+        size, objective = len(expert.inputs[0]), OBJECTIVES[self._objective]
         # One pass over both sides, so that a net with batch statistics cannot tell them by those.
         both = map(torch.cat, zip(expert.inputs, policy.inputs, strict=True))
         expert_logits, policy_logits = self.net(*both).split(size)
-        total = loss = self._objective(expert_logits, policy_logits) / size
+        total = loss = objective(expert_logits, policy_logits) / size
         if self.absorbing is not None and len(expert.final_obs) + len(policy.final_obs):
             ends = (self._absorbing_logits(side.final_obs) for side in (expert, policy))
-            total = total + self._objective(*ends) / size
+            total = total + objective(*ends) / size
         total.backward()
         with torch.no_grad():
             accuracy = torch.cat([expert_logits > 0, policy_logits < 0]).float().mean()
@@ -152,9 +162,15 @@ class LearnedDiscriminator(nn.Module, ABC):
         rows = min(len(expert.inputs[0]), _PENALTY_ROWS)
         mix = torch.as_tensor(self._rng.random(rows, np.float32), device=self._device)
         ours, theirs = ([x[:rows] for x in side.inputs] for side in (expert, policy))
-        slope = gradient_penalty(self.net, ours, theirs, mix, self._free_slope)
+        with running_statistics(self.net):  # blends are no data, and may be a single row
+            slope = gradient_penalty(self.net, ours, theirs, mix, self._free_slope)
         if slope.requires_grad:  # a net that reads nothing has none
             (self._penalty * slope).backward()
+
+    def _score(self, function: Callable[..., Tensor], *columns: Any) -> Tensor:
+        """`function(*columns)` with no gradient, and in eval mode even after a call of `train`."""
+        with self._mode.evaluating(self.net):
+            return in_chunks(function, *columns)
 
     def _absorbing_logits(self, final_obs: Array) -> Tensor:
         assert self.absorbing is not None
@@ -163,7 +179,8 @@ class LearnedDiscriminator(nn.Module, ABC):
     @torch.no_grad()
     def _rewards(self, expert_logits: Tensor, next_obs: Array, dones: Array) -> Array:
         def form(logits: Tensor) -> Array:
-            return self._form(logits.clamp(-self._max_logit, self._max_logit)).cpu().numpy()
+            clipped = logits.clamp(-self._max_logit, self._max_logit)
+            return REWARD_FORMS[self._form](clipped).cpu().numpy()
 
         rewards, dones = form(expert_logits), np.asarray(dones, bool)
         if self.absorbing is not None and dones.any():

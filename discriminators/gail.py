@@ -6,11 +6,11 @@ import gymnasium as gym
 from torch import Tensor, nn
 
 from discriminators.base import Batch, LearnedDiscriminator, seeded
+from discriminators.imitation import is_reward_net, single_precision
 from discriminators.networks import TickNet
 from hrl._checks import check_range
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
-from hrl.networks.chunks import in_chunks
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 from hrl.transitions import Transitions
@@ -60,8 +60,11 @@ class Gail(LearnedDiscriminator):
         return self._rewards(self._logits(Transitions(obs, acts, next_obs, dones)), next_obs, dones)
 
     def _logits(self, ticks: Transitions) -> Tensor:
+        return self._score(lambda *chunk: self.net(*self._inputs(*chunk)), *ticks)
+
+    def _inputs(self, *columns: Array) -> tuple[Tensor, ...]:
         net: Any = self.net
-        return in_chunks(lambda *chunk: net(*net.preprocess(*chunk)), *ticks)
+        return net.preprocess(*(single_precision(*columns) if is_reward_net(net) else columns))
 
     def _batches(
         self, demonstrations: Demonstrations, experience: DecisionBuffer
@@ -76,5 +79,4 @@ class Gail(LearnedDiscriminator):
         if self._action_noise:
             noise = self._rng.normal(0.0, self._action_noise, ticks.acts.shape)
             ticks = ticks._replace(acts=(ticks.acts + noise).astype(ticks.acts.dtype))
-        net: Any = self.net
-        return Batch(net.preprocess(*ticks), ticks.next_obs[ticks.dones])
+        return Batch(self._inputs(*ticks), ticks.next_obs[ticks.dones])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import torch
 from torch import nn
 
@@ -60,6 +61,22 @@ class FrozenRewardNet(nn.Module):
             if ours is not None and ours != its:
                 raise InputError(f"expected a reward net for {ours}, got one for {its}")
         self.net = net
+        self.eval()
 
     def forward(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:
-        return self.net.predict_processed(obs, acts, next_obs, dones, update_stats=False)
+        return frozen_rewards(self.net, obs, acts, next_obs, dones)
+
+
+def is_reward_net(model: object) -> bool:
+    """Whether this is a `RewardNet`. It does not import the library."""
+    return hasattr(model, "predict_processed")
+
+
+def frozen_rewards(net: Any, *ticks: Array) -> Array:
+    """A `RewardNet`'s reward for each tick, with its running statistics left as they are."""
+    return net.predict_processed(*single_precision(*ticks), update_stats=False)
+
+
+def single_precision(*columns: Array) -> list[Array]:
+    """A `RewardNet` moves its inputs to the device before it casts them; `mps` has no float64."""
+    return [c.astype(np.float32) if c.dtype == np.float64 else c for c in map(np.asarray, columns)]

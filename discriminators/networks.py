@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium as gym
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.parametrizations import spectral_norm as with_spectral_norm
 
+from discriminators.spectral_norm import with_spectral_norm
 from hrl._checks import check_choice
 from hrl.networks.encoders import Network, is_custom
 from hrl.networks.inputs import Inputs

@@ -11,12 +11,24 @@ from hrl._random_policies import held_actions, with_noise
 from hrl.options import GymBatch
 from hrl.protocols import Planner, Policy
 from hrl.rollouts import Episode, as_policy, rollout
-from hrl.transitions import Trajectory
+from hrl.transitions import Decisions, Trajectory
 
 NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)
 _FEWEST_EPISODES = 3  # of one way to fail, for its mean to count
 
 Episodes = Sequence[Trajectory]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RecordedTrajectory(Trajectory):
+    """An episode of the audited policy, with the options that it took and their masks."""
+
+    decisions: Decisions
+
+
+def recorded(episodes: Sequence[Episode]) -> Episodes:
+    """The trajectories of a policy with options, in the form in which AIRL sees their masks."""
+    return [RecordedTrajectory(**vars(e.trajectory), decisions=e.decisions) for e in episodes]
 
 
 @dataclass(frozen=True)
@@ -70,9 +82,10 @@ def gather_evidence(
 
     own = run(as_policy(policy, deterministic=False), planner)
     probes = {name: run(held) for name, held in held_actions(env.action_space).items()}
-    training = (demonstrations, _trajectories(own)) if demonstrations else None
+    of_policy = _trajectories if planner is None else recorded
+    training = (demonstrations, of_policy(own)) if demonstrations else None
     space = GymBatch([env]).observation_space
-    return sort_evidence(space, run(expert), own, noisy, probes, training)
+    return sort_evidence(space, run(expert), own, noisy, probes, training, of_policy)
 
 
 def sort_evidence(
@@ -82,31 +95,38 @@ def sort_evidence(
     noisy: Callable[[float], Sequence[Episode]],
     probes: Mapping[str, Sequence[Episode]],
     training: tuple[Episodes, Episodes] | None,
+    of_policy: Callable[[Sequence[Episode]], Episodes] = recorded,
 ) -> Evidence:
     """Pick out the failures of the probes, of the random policy and of the policy itself.
 
     An episode has failed if the env says so, or else if it earned less than the best driver's
     worst. It has crashed early if it terminated within that driver's usual time, and stalled if
-    it was cut off or took twice as long.
+    it was cut off or took twice as long. `of_policy` makes trajectories of the policy's episodes,
+    and of the noisy ones where it stands in for the expert.
     """
     graded = {share: noisy(share) for share in NOISE_LEVELS[1:]}
     best = expert or policy
     least = min(one.statistics["return"] for one in best)
     usual = np.median([one.statistics["ticks"] for one in best])
+    of_best = _trajectories if expert else of_policy
+    drivers = {name: (episodes, _trajectories) for name, episodes in probes.items()}
+    named = {**drivers, "random actions": (graded[1.0], of_best), "the policy": (policy, of_policy)}
     stalling, crashing = {}, {}
-    for name, episodes in {**probes, "random actions": graded[1.0], "the policy": policy}.items():
-        failed = [
-            one.trajectory
-            for one in episodes
-            if not one.statistics.get("success", one.statistics["return"] >= least)
-        ]
+    for name, (episodes, trajectories) in named.items():
+        failed = trajectories(
+            [
+                e
+                for e in episodes
+                if not e.statistics.get("success", e.statistics["return"] >= least)
+            ]
+        )
         stalling[name] = [one for one in failed if not one.terminal or len(one) >= 2 * usual]
         crashing[name] = [one for one in failed if one.terminal and len(one) < usual]
     return Evidence(
         observation_space,
         expert=_trajectories(expert or ()),
-        policy=_trajectories(policy),
-        graded={share: _trajectories(group) for share, group in ({0.0: best} | graded).items()},
+        policy=of_policy(policy),
+        graded={share: of_best(group) for share, group in ({0.0: best} | graded).items()},
         stalling=_frequent(stalling),
         crashing=_frequent(crashing),
         training=training,

@@ -137,13 +137,12 @@ class _Auditor:
             return
         episodes = [*self._evidence.policy, *chain(*self._evidence.graded.values())]
         drawn, found = self._draw(episodes, _EPIC_SAMPLES), self.found
-        ticks = drawn.samples.acts[:, -1].mean() if self._subject.per_decision else 1
+        samples = self._subject.unmasked(drawn.samples)
+        ticks = samples.acts[:, -1].mean() if self._subject.per_decision else 1
 
         def canonical(reward: Scorer) -> Array:
             gamma = self._gamma**ticks
-            return distance.canonical_rewards(
-                _as_model(reward), drawn.samples, gamma, seed=self._seed
-            )
+            return distance.canonical_rewards(_as_model(reward), samples, gamma, seed=self._seed)
 
         ours = canonical(self._subject.reward)
         for name, other in against.items():
@@ -174,7 +173,7 @@ class _Auditor:
             np.random.default_rng(self._seed).random(size) < self._room * _REGRESSION_SAMPLES / size
         )
         kept[np.cumsum([len(one) for one in rewards]) - 1] = True
-        return ticks.take(kept), np.concatenate(rewards)[kept]
+        return self._subject.unmasked(ticks.take(kept)), np.concatenate(rewards)[kept]
 
     def _returns(self, episodes: Episodes, env_weight: float, per_tick: float) -> Returns:
         subject, gamma, figures = self._subject, self._gamma, self.found.figures

@@ -1,13 +1,17 @@
 """Any reward model in the one form that the measures need."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from discriminators.airl import Airl
+from discriminators.airl import Airl, MaskedDecisions, masked
+from discriminators.audit.evidence import RecordedTrajectory
+from discriminators.imitation import is_reward_net, single_precision
 from discriminators.scoring import Scorer, scorer
-from hrl.demonstrations import ExpertDecisions, label_decisions
+from hrl._frames import dense
+from hrl.demonstrations import label_decisions
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.returns import option_returns
@@ -15,7 +19,7 @@ from hrl.transitions import Trajectory, Transitions
 
 
 class Samples(NamedTuple):
-    """An episode as a model sees it: ticks, or decisions whose `acts` are (option, duration)."""
+    """An episode as a model sees it: ticks, or decisions with `acts` (option, mask, duration)."""
 
     transitions: Transitions
     start_ticks: Array
@@ -34,6 +38,7 @@ class Subject(NamedTuple):
         reward: the learned reward.
         paid: what a learner gets from the model. It differs from `reward` in AIRL alone.
         logits: the log-odds of the expert, or None for a model that gives no probabilities.
+        unmasked: drops the masks from samples of decisions. `reward` does not need them.
     """
 
     reward: Scorer
@@ -41,14 +46,18 @@ class Subject(NamedTuple):
     logits: Scorer | None
     samples: Callable[[Trajectory], Samples]
     per_decision: bool = False
+    unmasked: Callable[[Transitions], Transitions] = lambda samples: samples
 
 
 def subject_of(model: Any) -> Subject:
     if isinstance(model, Airl):
         return _per_decision(model)
     logits = getattr(model, "expert_logits", None)
-    if hasattr(model, "predict_processed"):  # `imitation` wraps its logits to make rewards of them
-        logits = _innermost(model).predict
+    if is_reward_net(model):  # `imitation` wraps its logits to make rewards of them
+
+        def logits(*ticks: Array) -> Array:
+            return _innermost(model).predict(*single_precision(*ticks))
+
     return Subject(scorer(model), scorer(model), logits and scorer(logits), _ticks)
 
 
@@ -61,28 +70,43 @@ def _ticks(episode: Trajectory) -> Samples:
     return Samples(episode.transitions(), np.arange(len(episode)))
 
 
+def _decisions(episode: Trajectory, airl: Airl) -> MaskedDecisions:
+    """Those that were recorded, or else the planner's labels, end to end."""
+    if (
+        isinstance(episode, RecordedTrajectory)
+        and episode.decisions.mask.shape[1] == airl.mask_size
+    ):
+        return masked(episode.decisions, airl.mask_size)
+    labelled, starts = label_decisions(episode, airl.planner, airl.first_action), [0]
+    while (following := starts[-1] + labelled.duration[starts[-1]]) < len(episode):
+        starts.append(following)
+    return masked(labelled.take(np.array(starts)), airl.mask_size)
+
+
 def _per_decision(airl: Airl) -> Subject:
+    shape = airl.option_space.shape or ()
+    width = math.prod(shape)
+
     def samples(episode: Trajectory) -> Samples:
-        labelled, starts = label_decisions(episode, airl.planner, airl.first_action), [0]
-        while (following := starts[-1] + labelled.duration[starts[-1]]) < len(episode):
-            starts.append(following)
-        obs, option, duration, next_obs, terminated, _ = labelled.take(np.array(starts))
-        acts = np.column_stack([option.reshape(len(obs), -1), duration])
-        return Samples(Transitions(obs, acts, next_obs, terminated), np.array(starts))
+        obs, mask, option, duration, next_obs, terminated = _decisions(episode, airl)
+        acts = np.column_stack([option.reshape(len(obs), -1), mask, duration])
+        starts = np.cumsum(duration) - duration
+        return Samples(Transitions(dense(obs), acts, dense(next_obs), terminated), starts)
 
-    def decisions(batch: Transitions) -> ExpertDecisions:
-        space = airl.option_space
-        option = batch.acts[:, :-1].reshape(-1, *(space.shape or ())).astype(space.dtype)
-        ends = batch.dones, batch.dones
-        return ExpertDecisions(batch.obs, option, batch.acts[:, -1], batch.next_obs, *ends)
+    def options(batch: Transitions) -> Array:
+        return batch.acts[:, :width].reshape(-1, *shape).astype(airl.option_space.dtype)
 
-    def reward(batch: Transitions) -> Array:
-        return airl.unshaped_rewards(batch.obs, decisions(batch).option, batch.next_obs)
+    def decisions(batch: Transitions) -> MaskedDecisions:
+        obs, acts, next_obs, dones = batch
+        return MaskedDecisions(
+            obs, acts[:, width:-1] > 0, options(batch), acts[:, -1], next_obs, dones
+        )
 
     return Subject(
-        reward,
+        lambda batch: airl.unshaped_rewards(batch.obs, options(batch), batch.next_obs),
         lambda batch: airl.option_rewards(decisions(batch)),
         lambda batch: airl.expert_logits(decisions(batch)),
         samples,
         per_decision=True,
+        unmasked=lambda batch: batch._replace(acts=batch.acts[:, [*range(width), -1]]),
     )

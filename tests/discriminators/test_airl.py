@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from discriminators import Airl
+from discriminators.audit import audit, gather_evidence
 from hrl.demonstrations import Demonstrations, ExpertDecisions
 from hrl.learners import OptionsDQN, OptionsPPO
 from hrl.options.buffer import MixedBuffer
@@ -73,3 +74,16 @@ def test_an_update_masks_the_policys_decisions_and_the_random_ones(learner_class
     figures = known_airl(learner_class, steps=1).update(demonstrations, experience)
     assert figures["policy_logit"] == pytest.approx((0 - np.log(0.01 / 0.4)) / 2, abs=1e-5)
     assert figures["expert_logit"] == pytest.approx(-np.log(0.6), abs=1e-5)
+
+
+def test_an_audit_pays_the_policy_under_its_masks():
+    class OnlyWaiting(ActionRepeat):
+        def feasible(self, snapshot):
+            return np.tile([False, True, False], (len(snapshot), 1))
+
+    planner, limits = OnlyWaiting(Corridor.action_space, 2), {"episodes": 3, "max_episode_ticks": 9}
+    evidence = gather_evidence(Corridor(), always(Corridor.FORWARD), always(1), planner, **limits)
+    found = audit(known_airl(OptionsPPO), evidence, gamma=1.0, against={"it": "true"}, resamples=2)
+    np.testing.assert_allclose(found.endings["stalling"]["the policy"].training, 0, atol=1e-5)
+    unshielded = found.endings["stalling"]["holding action 1"].training
+    np.testing.assert_allclose(unshielded, -5 * np.log(0.39), atol=1e-5)
