@@ -14,6 +14,7 @@ from hrl.errors import InputError
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 from hrl.transitions import Transitions
+from hrl.trees import TreeBox
 
 
 class Gail(LearnedDiscriminator):
@@ -38,7 +39,9 @@ class Gail(LearnedDiscriminator):
         **settings: Any,
     ) -> None:
         check_range("action_noise", action_noise, 0)
-        if action_noise and not isinstance(action_space, gym.spaces.Box):
+        if action_noise and (
+            not isinstance(action_space, gym.spaces.Box) or isinstance(action_space, TreeBox)
+        ):
             raise InputError(f"action_noise expected a Box of actions, got {action_space}")
         if net is None or isinstance(net, dict):
             with seeded(seed):

@@ -8,22 +8,34 @@ import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import pyarrow as pa
 
-from hrl._checks import check_format_version, check_vacant
+from hrl._checks import check_vacant
+from hrl._formats import Format
 from hrl._frames import is_stack, shared
+from hrl._time_limits import TRUNCATED
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.transitions import Trajectory
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.layout import Fields, Items, Node
 
-FORMAT_VERSION = 1
+FORMAT = Format("demonstrations")
 _DATA_FILE = "data-00000-of-00001.arrow"
+
+
+class StoredTrajectory(NamedTuple):
+    """A row of a folder, not yet checked. `infos` holds the last tick's alone, as JSON text."""
+
+    obs: Array
+    acts: Array
+    terminal: bool
+    rewards: Array | None
+    infos: list[str]
 
 
 def describe(space: gym.Space[Any]) -> dict[str, Any]:
@@ -79,7 +91,7 @@ def write(
         fingerprint = hashlib.file_digest(data, "sha256").hexdigest()[:16]
     documents = {
         "hrl.json": {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT.version,
             "observation_space": describe(observation_space),
             "action_space": describe(action_space),
         },
@@ -100,20 +112,20 @@ def write(
 
 def read(
     folder: Path, observation_space: gym.Space[Any], action_space: gym.Space[Any]
-) -> list[Trajectory]:
+) -> list[StoredTrajectory]:
     if not (folder / "state.json").is_file():
         raise InputError("expected a folder of demonstrations, got no state.json there")
     try:
-        if (folder / "hrl.json").exists():
+        if ours := (folder / "hrl.json").exists():
             header = json.loads((folder / "hrl.json").read_text())
-            check_format_version("demonstrations", header["format_version"], FORMAT_VERSION)
+            header = FORMAT.upgrade(header, header["format_version"])
             check_same("observation", observation_space, header["observation_space"])
             check_same("action", action_space, header["action_space"])
         trajectories = []
         for entry in json.loads((folder / "state.json").read_text())["_data_files"]:
             with pa.ipc.open_stream(folder / Path(entry["filename"]).name) as stream:
                 for batch in stream:
-                    trajectories += [_trajectory(batch, row) for row in range(len(batch))]
+                    trajectories += [_stored(batch, row, ours) for row in range(len(batch))]
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
@@ -125,7 +137,7 @@ def _row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
     columns = {
         "obs": _nest(trajectory.obs),
         "acts": _nest(trajectory.acts),
-        "infos": pa.array([["{}"] * len(trajectory)]),
+        "infos": pa.array([["{}"] * (len(trajectory) - 1) + [_info(trajectory.terminal)]]),
         "terminal": pa.array([trajectory.terminal]),
     }
     if with_rewards:
@@ -133,10 +145,20 @@ def _row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict(columns)
 
 
-def _trajectory(batch: pa.RecordBatch, row: int) -> Trajectory:
+def _stored(batch: pa.RecordBatch, row: int, ours: bool) -> StoredTrajectory:
     rewards = _unnest(batch["rews"][row].values) if "rews" in batch.schema.names else None
     obs, acts = (_unnest(batch[name][row].values) for name in ("obs", "acts"))
-    return Trajectory(shared(obs), acts, batch["terminal"][row].as_py(), rewards)
+    terminal, infos = batch["terminal"][row].as_py(), []
+    if ours:  # where `terminal` has always meant terminated
+        infos = [_info(terminal)]
+    elif "infos" in batch.schema.names and (cell := batch["infos"][row].values) is not None:
+        infos = cell[-1:].to_pylist()
+    return StoredTrajectory(shared(obs), acts, terminal, rewards, infos)
+
+
+def _info(terminal: bool) -> str:
+    """The last tick's, from which a copy that `imitation` saves can be read without doubt."""
+    return json.dumps({TRUNCATED: not terminal})
 
 
 def _nest(values: Array) -> pa.Array:

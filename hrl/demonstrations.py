@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +12,13 @@ import gymnasium as gym
 import numpy as np
 
 from hrl import _demonstration_files as files
-from hrl._frames import dense, is_stack, shared
+from hrl._demonstration_values import fitted, fitted_rewards
+from hrl._frames import dense
+from hrl._time_limits import doubt_about, hit_time_limit
 from hrl.errors import InputError
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.transitions import Trajectory, Transitions
 from hrl.trees import flat_space
-from hrl.trees.box import as_rows
 
 __all__ = ["Demonstrations", "ExpertDecisions"]
 
@@ -38,8 +40,14 @@ class ExpertDecisions(NamedTuple):
 class Demonstrations:
     """Low-level trajectories that are known to fit the spaces of an env.
 
-    `trajectories` may be ours or the `imitation` library's. Nested observations may be given as
-    the env's own values or as rows, and are kept as rows.
+    Values are cast to their space's dtype. One that the cast would change by more than a float's
+    rounding, is not finite, or lies outside a discrete space is an `InputError`. Floats beyond a
+    Box's bounds are kept, with a warning: an expert's actions often are, and the env clips them.
+
+    Args:
+        trajectories: ours or the `imitation` library's. One of theirs whose last info has
+            `TimeLimit.truncated` set is not `terminal` here. Nested observations and actions may
+            be the env's own values or rows, and are kept as rows.
     """
 
     def __init__(
@@ -48,19 +56,29 @@ class Demonstrations:
         observation_space: gym.Space[Any],
         action_space: gym.Space[Any],
     ) -> None:
-        observation_space = flat_space(observation_space)
-        self.observation_space, self.action_space = observation_space, action_space
-        self.trajectories = tuple(
-            Trajectory(
-                _fitted(as_rows(observation_space, one.obs), observation_space, "observations"),
-                _fitted(one.acts, action_space, "actions"),
-                bool(one.terminal),
-                getattr(one, "rewards", getattr(one, "rews", None)),
-            )
-            for one in trajectories
-        )
-        if not self.trajectories:
+        self.observation_space = flat_space(observation_space)
+        self.action_space = flat_space(action_space)
+        kept, unexplained, doubts = list[Trajectory](), list[int](), dict[str, str]()
+        for number, one in enumerate(trajectories):
+            try:
+                trajectory, beyond, in_doubt = _read(one, self.observation_space, self.action_space)
+            except InputError as error:
+                raise InputError(f"trajectory {number}: {error}") from None
+            kept.append(trajectory)
+            if in_doubt:
+                unexplained.append(len(trajectory))
+            for what, first in beyond.items():
+                if first and what not in doubts:
+                    doubts[what] = (
+                        f"the demonstrations have {what} beyond their space's bounds, which are "
+                        f"kept as they are. The first is in trajectory {number}, {first}"
+                    )
+        if not kept:
             raise InputError("expected at least one demonstration, got none")
+        self.trajectories = tuple(kept)
+        of_ends = doubt_about(unexplained, [len(one) for one in kept])
+        for doubt in filter(None, [*doubts.values(), of_ends]):
+            warnings.warn(doubt, stacklevel=2)
 
     def __len__(self) -> int:
         return len(self.trajectories)
@@ -115,19 +133,19 @@ def label_decisions(
     return ExpertDecisions(obs, options, durations, next_obs[last], dones[last], last == ticks[-1])
 
 
-def _fitted(values: Any, space: gym.Space[Any], what: str) -> Array:
-    values = values if hasattr(values, "dtype") else np.asarray(values)
-    if values.shape[1:] != space.shape:
-        raise InputError(
-            f"expected the demonstrations' {what} to have shape {space.shape}, as in {space}, "
-            f"got {values.shape[1:]}"
-        )
-    if values.dtype == space.dtype and is_stack(values.shape[1:], values.dtype):
-        return shared(values)
-    values = np.asarray(values)
-    wrong = ~np.isfinite(values)
-    if isinstance(space, gym.spaces.Discrete):
-        wrong |= (values < space.start) | (values >= space.start + space.n) | (values % 1 != 0)
-    if wrong.any():
-        raise InputError(f"expected the demonstrations' {what} in {space}, got {values[wrong][0]}")
-    return shared(values.astype(space.dtype, copy=False))
+def _read(one: Any, *spaces: gym.Space[Any]) -> tuple[Trajectory, dict[str, str | None], bool]:
+    """A checked trajectory, what lies beyond its spaces, and whether `terminal` is in doubt."""
+    if missing := [name for name in ("obs", "acts", "terminal") if not hasattr(one, name)]:
+        raise InputError(f"expected a trajectory, got a {type(one).__name__} without {missing[0]}")
+    if np.ndim(one.terminal) or one.terminal not in (True, False):
+        raise InputError(f"expected terminal to be True or False, got {one.terminal!r}")
+    beyond = {}
+    obs, beyond["observations"] = fitted(one.obs, spaces[0], "observations")
+    acts, beyond["actions"] = fitted(one.acts, spaces[1], "actions")
+    rewards = fitted_rewards(getattr(one, "rewards", getattr(one, "rews", None)))
+    cut_off = hit_time_limit(one.infos) if one.terminal and hasattr(one, "infos") else False
+    return (
+        Trajectory(obs, acts, bool(one.terminal) and not cut_off, rewards),
+        beyond,
+        cut_off is None,
+    )

@@ -1,11 +1,13 @@
 """Against the real `imitation` package, which `make test` installs in a second environment."""
 
 import json
+import pickle
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from discriminators import FrozenRewardNet, Gail
 from experiments import load_run
@@ -24,6 +26,7 @@ REASON = "needs the extra `imitation`"
 nets = pytest.importorskip("imitation.rewards.reward_nets", reason=REASON)
 serialize = pytest.importorskip("imitation.data.serialize", reason=REASON)
 types = pytest.importorskip("imitation.data.types", reason=REASON)
+recorder = pytest.importorskip("imitation.data.rollout", reason=REASON)
 networks = pytest.importorskip("imitation.util.networks", reason=REASON)
 
 SPACES = Corridor.observation_space, Corridor.action_space
@@ -63,6 +66,7 @@ def test_a_frozen_net_gives_their_rewards_and_keeps_its_output_statistics():
         FrozenRewardNet(net, action_space=gym.spaces.Discrete(9))
 
 
+@pytest.mark.filterwarnings("ignore:.*terminal after exactly")
 @pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1"])
 def test_demonstrations_go_both_ways(name, tmp_path):
     env = gym.make(name)
@@ -83,6 +87,58 @@ def test_demonstrations_go_both_ways(name, tmp_path):
         Demonstrations(theirs, *spaces),
     ):
         np.testing.assert_equal([vars(t) for t in loaded.trajectories], [vars(t) for t in ours])
+
+
+def recorded_by_them(make_env, **settings):
+    env = DummyVecEnv([make_env])
+    env.seed(0)
+    env.action_space.seed(0)
+    until, rng = recorder.make_min_episodes(12), np.random.default_rng(0)
+    theirs = recorder.rollout(None, env, until, rng, unwrap=False, verbose=False, **settings)
+    return theirs, (env.observation_space, env.action_space)
+
+
+@pytest.mark.filterwarnings("error:.*demonstrations")
+def test_their_recorders_time_limits_are_no_terminations(tmp_path):
+    theirs, spaces = recorded_by_them(
+        lambda: gym.make("CartPole-v1", max_episode_steps=18), exclude_infos=False
+    )
+    fell = [abs(one.obs[-1, 2]) > np.radians(12) for one in theirs]
+    assert all(one.terminal for one in theirs)
+    assert 0 < sum(fell) < len(fell) - 1
+    serialize.save(tmp_path / "theirs", theirs)
+    Demonstrations(theirs, *spaces).save(tmp_path / "ours")
+    read = serialize.load(tmp_path / "ours")
+    assert recorder.flatten_trajectories(read).dones.sum() == sum(fell)
+    serialize.save(tmp_path / "copy", read)
+    for shown in (
+        *(Demonstrations(t, *spaces) for t in (theirs, read, serialize.load(tmp_path / "theirs"))),
+        *(Demonstrations.load(tmp_path / name, *spaces) for name in ("theirs", "ours", "copy")),
+    ):
+        assert [one.terminal for one in shown.trajectories] == fell
+
+
+def test_their_recorder_drops_the_infos_by_default_which_earns_a_warning(tmp_path):
+    theirs, spaces = recorded_by_them(lambda: gym.make("Pendulum-v1", max_episode_steps=5))
+    serialize.save(tmp_path, theirs)
+    with pytest.warns(UserWarning, match="12 of 12 .* 5 ticks.*exclude_infos=False"):
+        Demonstrations.load(tmp_path, *spaces)
+
+
+def test_their_dict_observations_become_rows():
+    space = gym.spaces.Dict({"a": gym.spaces.Discrete(3), "b": gym.spaces.Box(0, 9, (1,))})
+    obs = types.DictObs({"a": np.array([0, 2]), "b": np.array([[3.0], [4.0]])})
+    shown = Demonstrations([types.Trajectory(obs, np.array([0]), None, False)], space, SPACES[1])
+    assert shown.trajectories[0].obs.tolist() == [[0, 3], [2, 4]]
+
+
+def test_their_nets_are_pickled_with_their_statistics_and_hold_still_outside_updates():
+    net = nets.BasicRewardNet(*SPACES, normalize_input_layer=networks.RunningNorm, dropout_prob=0.5)
+    ticks = rollout(Corridor(), always(0))[0].trajectory.transitions()
+    for model in (Gail(*SPACES, net, seed=0), FrozenRewardNet(net)):
+        expected = model(*ticks)
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(model.train()))(*ticks), expected)
+    assert net.mlp.normalize_input.count == 0
 
 
 def test_their_nets_are_chosen_on_the_command_line(tmp_path):

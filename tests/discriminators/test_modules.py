@@ -156,13 +156,13 @@ class NoDoubles(TorchFunctionMode):
 
 class Doubles(gym.Env):
     observation_space = gym.spaces.Box(-1, 1, (2,), np.float64)
-    action_space = gym.spaces.Box(-1, 1, (), np.float64)
+    action_space = gym.spaces.Box(-1, 1, (1,), np.float64)
 
     def reset(self, *, seed=None, options=None):
         return np.zeros(2), {}
 
     def step(self, action):
-        return np.full(2, action), 0.0, bool(action > 0.5), False, {}
+        return np.full(2, action), 0.0, bool(action[0] > 0.5), False, {}
 
 
 @pytest.mark.parametrize("kind", ["gail", "airl", "imitation"])
