@@ -1,0 +1,27 @@
+"""The built-in experts' demonstrations fit their envs' spaces."""
+
+import pytest
+import yaml
+
+from experiments.cli import main
+from experiments.wiring import Wiring
+
+FEW = "env.demo_episodes=2 env.num_envs=2 env.max_ticks=150"
+
+
+@pytest.mark.filterwarnings("error:.*demonstrations")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "experiment=smoke",
+        *(f"experiment={name} {FEW}" for name in ("two_goals", "mountain_car", "nested")),
+        f"experiment=freeway {FEW} env.workers=0 env.one_hot=true env.as_dict=true",
+        f"experiment=pong {FEW} env.workers=0 env.observation=screen env.resize=none "
+        "env.max_frames=0 env.fixed_noops=true env.skip_stops_at_lost_life=true",
+    ],
+)
+def test_an_expert_earns_no_warning(arguments, capsys):
+    assert main(["train", *arguments.split(), "--cfg", "job", "--resolve"]) == 0
+    wiring = Wiring(yaml.safe_load(capsys.readouterr().out))
+    wiring.start("train")
+    assert len(wiring.demonstrations()) >= 2
