@@ -1,6 +1,6 @@
 """Casting a demonstration's values to their space, and refusing those that do not fit it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +11,7 @@ from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.spaces import OneHot
 from hrl.trees import TreeBox
+from hrl.trees.box import action_row
 from hrl.trees.layout import Fields, Items, Leaf, Node
 
 _DISCRETE = gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary
@@ -30,10 +31,11 @@ def fitted(values: Any, space: gym.Space[Any], what: str) -> tuple[Array, str | 
         of a Box of floats, if one does. Any other misfit is an `InputError` that names its tick.
     """
     values = _as_array(values, space, what)
-    ticks, beyond = np.arange(len(values)), []
-    nested = isinstance(space, TreeBox)
-    for part in _leaves(space.layout, values, ticks) if nested else [(space, values, ticks)]:
-        beyond.append(_check(*part, what))
+    ticks = np.arange(len(values))
+    parts: Iterable[tuple[gym.Space[Any], Array, Array]] = [(space, values, ticks)]
+    if isinstance(space, TreeBox):
+        parts = _leaves(space.layout, values, ticks)
+    beyond = [_check(*part, what) for part in parts]
     if values.dtype != space.dtype:
         values = values.astype(space.dtype)
     return shared(values), next(filter(None, beyond), None)
@@ -72,7 +74,7 @@ def _rows(values: Any, space: TreeBox, what: str) -> Array:
     rows = np.zeros((len(values), *space.shape), space.dtype)
     for tick, value in enumerate(values):
         try:
-            rows[tick] = space.flatten(value)
+            rows[tick] = action_row(space, value) if what == "actions" else space.flatten(value)
         except InputError as error:
             raise InputError(f"tick {tick} of the {what}: {error}") from None
     return rows

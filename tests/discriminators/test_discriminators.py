@@ -15,6 +15,7 @@ from hrl.options import DecisionBuffer
 from hrl.rewards import TrainingReward
 from hrl.rollouts import rollout
 from hrl.transitions import Decisions
+from hrl.trees import flat_space
 from planners import ActionRepeat
 from tests.toys import Corridor, Payer, always, vec_env
 
@@ -198,3 +199,25 @@ def test_a_share_of_random_ticks_shows_what_a_cloned_policy_never_does(share):
     astray = np.mean(trainer.experience.sample_ll(200).acts != Corridor.FORWARD)
     assert astray == pytest.approx(share * 2 / 3, abs=0.04)
     assert (trainer.experience.sample(200).option != Corridor.FORWARD).any() == bool(share)
+
+
+def test_nested_actions_are_told_apart_as_rows_and_take_no_noise():
+    class Nested(Payer):
+        def __init__(self):
+            super().__init__([0.0])
+            parts = {"gear": gym.spaces.Discrete(2), "push": gym.spaces.Box(-1, 1, ())}
+            self.action_space = gym.spaces.Dict(parts)
+
+        def step(self, action):
+            return super().step(0)
+
+    def holding(gear):
+        action = {"gear": gear, "push": 0.5}
+        return rollout(env, lambda seen: [action] * len(seen.rows), max_episode_ticks=20)
+
+    env = Nested()
+    spaces = env.observation_space, env.action_space
+    assert fitted(Gail(*spaces, seed=0), holding(0), holding(1), 5, spaces)["accuracy"] == 1
+    for space in (env.action_space, flat_space(env.action_space)):
+        with pytest.raises(InputError, match="action_noise expected a Box"):
+            Gail(env.observation_space, space, action_noise=0.1)
