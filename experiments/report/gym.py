@@ -3,12 +3,14 @@
 import io
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from experiments.report.charts import EXPERT, NEUTRAL, chart, data_uri
+from experiments.report.isolation import IsolatedDrawing
 from experiments.report.notes import noting_failure, section_or_note
 from experiments.report.page import Picture, Section
 from experiments.report.video import film
@@ -33,6 +35,7 @@ class GymExhibits:
     def __init__(self, task: GymTask, test: Evaluation) -> None:
         self._task, self._test = task, test
         self.notes: list[str] = []
+        self._drawing = IsolatedDrawing()
         scale = ("episodes", "expert_return_mean", "random_return_mean")
         self.columns = {key: key.replace("_", " ") for key in test.metrics if key not in scale}
         self.ticks_per_second = float(task.metadata.get("render_fps") or 10)
@@ -76,7 +79,8 @@ class GymExhibits:
 
     def frames(self, number: int, every: int = 1, ticks: int | None = None) -> Iterator[Array]:
         actions = self._test.episodes[number].decisions.tick_acts[:ticks]
-        return film(self._task.drawing_env, actions, every, self._task.test_seed(number))
+        seed = self._task.test_seed(number)
+        return self._drawing.frames(partial(film, self._task.drawing_env, actions, every, seed))
 
     def _histograms(self, title: str) -> Section:
         pictures: list[Picture] = []

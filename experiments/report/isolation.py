@@ -5,8 +5,9 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
 import torch
 
@@ -14,39 +15,56 @@ from experiments.report.notes import describe
 from hrl.errors import InputError
 from hrl.protocols import Array
 
-_PATIENCE_S = 120.0  # for each frame
+_FIRST_FRAME_S = 20.0
 
 
-def draw_in_child(draw: Callable[[], Iterable[Array]]) -> Iterator[Array]:
-    """The frames of `draw()`. Its exception, crash or hang is raised as an `InputError`.
+class IsolatedDrawing:
+    """Runs functions that draw, so that a crash in one does not end this process.
 
     The child is forked, so it knows every env that this process has registered, and imports
-    nothing again. Only Linux can fork a process that draws; elsewhere this one draws.
+    nothing again. This process draws by itself where a fork cannot: on systems other than Linux,
+    and once a child has hung, as it does if OpenGL was already in use here for observations.
     """
-    if sys.platform != "linux":
+
+    def __init__(self) -> None:
+        self._forks = sys.platform == "linux"
+
+    def frames(self, draw: Callable[[], Iterable[Array]]) -> Iterator[Array]:
+        """The frames of `draw()`. An exception or a crash in the child is an `InputError` here."""
+        if self._forks:
+            with _forked(draw) as (child, reader):
+                self._forks = reader.poll(_FIRST_FRAME_S)
+                if self._forks:
+                    yield from _receive_frames(child, reader)
+                    return
         yield from draw()
-        return
+
+
+@contextmanager
+def _forked(draw: Callable[[], Iterable[Array]]) -> Iterator[tuple[BaseProcess, Connection]]:
     context = multiprocessing.get_context("fork")
     reader, writer = context.Pipe(duplex=False)
     child = context.Process(target=_send_frames, args=(draw, reader, writer))
-    with writer, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning)
-        child.start()
+    with reader:
+        with writer, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning)
+            child.start()
+        try:
+            yield child, reader
+        finally:
+            child.kill()
+            child.join()
+
+
+def _receive_frames(child: BaseProcess, reader: Connection) -> Iterator[Array]:
     try:
-        while reader.poll(_PATIENCE_S):
-            if (frame := reader.recv()) is None:
-                return
+        while (frame := reader.recv()) is not None:
             if isinstance(frame, str):
                 raise InputError(frame)
             yield frame
-        raise InputError(f"the env drew no frame in {_PATIENCE_S:g} s")
     except EOFError:
-        child.join(_PATIENCE_S)
-        raise InputError(f"the process that drew ended with exit code {child.exitcode}") from None
-    finally:
-        reader.close()
-        child.kill()
         child.join()
+        raise InputError(f"the process that drew ended with exit code {child.exitcode}") from None
 
 
 def _send_frames(

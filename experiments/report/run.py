@@ -94,7 +94,7 @@ def write_report(
 
 def _driver(config: dict[str, Any], learned: Learned | None) -> str:
     if learned is not None:
-        return f"The policy of the run {folder_name(learned.run)}"
+        return f"The policy of the run {folder_name(Path(config['run'] or config['out']))}"
     return config["model"] or config["policy"]["_target_"] or "The expert"
 
 

@@ -15,12 +15,12 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from experiments.report.isolation import draw_in_child
 from experiments.report.notes import noting_failure
 from hrl._checks import check_choice
 from hrl.errors import InputError
 from hrl.options.gym_batch import env_action
 from hrl.protocols import Array
+from hrl.trees import flat_space
 
 
 def check_video_format(name: str) -> None:
@@ -36,24 +36,21 @@ def film(
 
     Each frame is a new (height, width, 3) array of uint8.
     """
-
-    def draw() -> Iterator[Array]:
-        os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # or pygame looks for a display
-        env = make_env()
-        try:
-            env.reset(seed=seed)
-            yield _frame(env)
-            for tick, action in enumerate(actions, start=1):
-                ended = any(env.step(env_action(action))[2:4])
-                if ended or tick % every == 0 or tick == len(actions):
-                    yield _frame(env)
-                if ended:
-                    return
-        finally:
-            with noting_failure("Closing the env that drew", []):
-                env.close()
-
-    return draw_in_child(draw)
+    os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # or pygame looks for a display
+    env = make_env()
+    try:
+        space = flat_space(env.action_space)
+        env.reset(seed=seed)
+        yield _frame(env)
+        for tick, action in enumerate(actions, start=1):
+            ended = any(env.step(env_action(action, space))[2:4])
+            if ended or tick % every == 0 or tick == len(actions):
+                yield _frame(env)
+            if ended:
+                return
+    finally:
+        with noting_failure("Closing the env that drew", []):
+            env.close()
 
 
 def encode_video(frames: Iterable[Array], video_format: str, frames_per_second: float) -> bytes:

@@ -14,7 +14,6 @@ from PIL import Image
 from experiments.cli import main
 from experiments.report import isolation
 from experiments.report.video import encode_video, film
-from hrl.errors import InputError
 
 EVALUATE = f"evaluate experiment=gym env.id={__name__}:Canvas policy=random env.test_episodes=2"
 ONLY_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="only Linux draws in a child")
@@ -47,8 +46,6 @@ class Canvas(gym.Env):
         self.fail_at("render")
         if self.fails == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
-        if self.fails == "hang":
-            time.sleep(60)
         return None if self.fails == "blank" else self.buffer
 
     def close(self):
@@ -74,19 +71,36 @@ def test_an_env_that_cannot_draw_costs_a_note(hrl, capsys, fails, why):
     assert not Path("out/videos").exists()
 
 
-@pytest.mark.parametrize("platform", [sys.platform, "darwin"])
-def test_frames_are_copies_and_outlast_a_failure_to_close(platform, monkeypatch):
-    monkeypatch.setattr(sys, "platform", platform)
+def test_frames_are_copies_and_outlast_a_failure_to_close(capsys):
     frames = list(film(lambda: Canvas("close", "rgb_array"), np.zeros(3, int), 1, seed=0))
     assert [frame.max() for frame in frames] == [0, 50, 100, 150]
+    assert "no OpenGL at close" in capsys.readouterr().err
     assert Image.open(io.BytesIO(encode_video(frames, "gif", 10))).n_frames == 4
 
 
+def test_a_film_gives_a_nested_action_back_in_its_own_form():
+    class Dial(Canvas):
+        action_space = gym.spaces.Dict(turn=gym.spaces.Box(0, 9))
+
+        def step(self, action):
+            self.buffer[:] = action["turn"]
+            return np.zeros(1, np.float32), 0.0, False, False, {}
+
+    frames = film(Dial, np.float32([[4], [7]]), 1, seed=0)
+    assert [frame.max() for frame in frames] == [0, 4, 7]
+
+
 @ONLY_LINUX
-def test_an_env_that_hangs_is_given_up(monkeypatch):
-    monkeypatch.setattr(isolation, "_PATIENCE_S", 0.05)
-    with pytest.raises(InputError, match="drew no frame"):
-        list(film(lambda: Canvas("hang", "rgb_array"), np.zeros(3, int), 1, seed=0))
+def test_what_hangs_only_in_a_fork_is_drawn_here(monkeypatch):
+    monkeypatch.setattr(isolation, "_FIRST_FRAME_S", 0.05)
+    here, drawing = os.getpid(), isolation.IsolatedDrawing()
+
+    def draw():
+        time.sleep(60 * (os.getpid() != here))
+        yield os.getpid()
+
+    assert list(drawing.frames(draw)) == [here]
+    assert list(drawing.frames(lambda: [os.getpid()])) == [here]  # with no second wait
 
 
 def fail(*args, **kwargs):
