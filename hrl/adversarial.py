@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from stable_baselines3.common.type_aliases import MaybeCallback
 
-from hrl._checks import check_count, check_range
+from hrl._checks import check_range
 from hrl._state import is_stateful
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
@@ -64,7 +64,9 @@ class AdversarialTrainer:
         self.reward = TrainingReward(discriminator, env_weight, per_tick)
         self.experience = MixedBuffer(buffer_size, random_share, learner.seed)
         if learner.env is not None:
-            demonstrations.check_spaces(*learner.env.get_attr("low_level_spaces", 0)[0])
+            observations, actions = learner.env.get_attr("low_level_spaces", 0)[0]
+            demonstrations.check_spaces(observations, actions)
+            self.experience.check_fits_memory(observations)
 
     @property
     def _discriminator_state(self) -> Any:
@@ -80,14 +82,12 @@ class AdversarialTrainer:
 
     def rounds(self, rounds: int, callback: MaybeCallback = None) -> Iterator[int]:
         """Train, and pause after each round with its number, before its logs are written."""
-        check_count("rounds", rounds, least=0)
-        learner = self.learner
+        learner, timesteps = self.learner, self.learner.timesteps_of(rounds)
         learner.policy.inputs.fit(self.demonstrations.transitions.obs)
         learns = isinstance(self.discriminator, Discriminator) and not self._frozen
         if learns and rounds and self.experience.share and not len(self.experience.other):
             for decisions in learner.random_decisions(_RANDOM_TICKS * learner.n_envs):
                 self.experience.other.add(decisions)
-        timesteps = rounds * learner.n_steps * learner.n_envs
         collected = learner.rounds(timesteps, callback, reset_num_timesteps=False)
         for number, decisions in enumerate(collected, start=1):
             if learns:

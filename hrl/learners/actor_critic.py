@@ -1,50 +1,67 @@
 """PPO's policy."""
 
 import math
+from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import torch
+from stable_baselines3.common import distributions as sb3_distributions
 from torch import Tensor, nn
 
+from hrl._checks import check_range
+from hrl.learners.distributions import MASKED, Distribution, distribution_for
 from hrl.learners.policies import OptionsPolicy
 from hrl.networks.memory import Past
 
-MASKED = -1e9  # finite, so that probability 0 times its logarithm is 0
-
 
 class ActorCritic(OptionsPolicy):
-    """A masked categorical actor, or a Gaussian one for continuous actions, and a critic.
+    """An actor and a critic. The actor's distribution follows the action space.
 
     The critic predicts standardised returns, so one learning rate suits any scale of reward.
+    `forward`, `evaluate_actions`, `predict_values` and `get_distribution` are those of
+    Stable-Baselines3's policy, and take what `obs_to_tensor` gives.
+
+    Args:
+        log_std_init: the logarithm of a continuous action's first standard deviation.
+        share_features_extractor: one encoder for both networks.
     """
 
     value_mean: Tensor
     value_spread: Tensor
 
+    def __init__(
+        self,
+        *args: Any,
+        log_std_init: float = 0.0,
+        share_features_extractor: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        check_range("log_std_init", log_std_init)
+        self.log_std_init, self.share_features_extractor = log_std_init, share_features_extractor
+        super().__init__(*args, **kwargs)
+
     def _build(self) -> None:
-        size = gym.spaces.flatdim(self.action_space)
-        self.actor, self.critic = self._network(size, output_gain=0.01), self._network(1)
-        continuous = isinstance(self.action_space, gym.spaces.Box)
-        self.log_std = nn.Parameter(torch.zeros(size)) if continuous else None
+        self.log_std: nn.Parameter | None = None
+        if isinstance(self.action_space, gym.spaces.Box):
+            size = gym.spaces.flatdim(self.action_space)
+            self.log_std = nn.Parameter(torch.full((size,), float(self.log_std_init)))
+        self.actor = self._network(self._distribution.size, output_gain=0.01, part="pi")
+        self.critic = self._network(1, part="vf")
+        if self.share_features_extractor:
+            self.critic.encoder = self.actor.encoder
         self.register_buffer("value_mean", torch.tensor(0.0))
         self.register_buffer("value_spread", torch.tensor(1.0))
+
+    @property
+    def _distribution(self) -> Distribution:
+        return distribution_for(self.action_space, self.log_std)
 
     def evaluate(
         self, x: Tensor, mask: Tensor | None, options: Tensor, past: Past | None = None
     ) -> tuple[Tensor, Tensor]:
         """The log-probability of `options`, and the entropy."""
-        return self._log_prob_and_entropy(self.actor(x, past=past), mask, options)
-
-    def _log_prob_and_entropy(
-        self, output: Tensor, mask: Tensor | None, options: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        if self.log_std is not None:
-            deviation = (options.reshape(output.shape) - output) * torch.exp(-self.log_std)
-            normalizer = (self.log_std + 0.5 * math.log(2 * math.pi)).sum()
-            entropy = normalizer + 0.5 * len(self.log_std)
-            return -0.5 * deviation.square().sum(dim=1) - normalizer, entropy.expand(len(output))
-        log_p = (output if mask is None else torch.where(mask, output, MASKED)).log_softmax(dim=1)
-        return log_p.gather(1, options[:, None])[:, 0], -(log_p.exp() * log_p).sum(dim=1)
+        return self._distribution.evaluate(self.actor(x, past=past), mask, options)
 
     def log_prob(
         self, x: Tensor, options: Tensor, past: Past | None = None, mask: Tensor | None = None
@@ -64,19 +81,50 @@ class ActorCritic(OptionsPolicy):
         self.value_mean.copy_(mean)
         self.value_spread.copy_(spread)
 
+    def forward(
+        self, obs: dict[str, Tensor], deterministic: bool = False
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The choices, the values (rows, 1), and the choices' log-probabilities."""
+        choices = self._predict(obs, deterministic)
+        return choices, *self.evaluate_actions(obs, choices)[:2]
+
+    def evaluate_actions(
+        self, obs: dict[str, Tensor], actions: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The values (rows, 1), the log-probabilities of `actions`, and the entropies."""
+        x, mask = self._split(obs)
+        discrete = isinstance(self.action_space, gym.spaces.Discrete)
+        options = actions.long().flatten() if discrete else actions
+        return self.value(x)[:, None], *self.evaluate(x, mask, options)
+
+    def predict_values(self, obs: dict[str, Tensor]) -> Tensor:
+        """The values, (rows, 1)."""
+        return self.value(self._split(obs)[0])[:, None]
+
+    def get_distribution(self, obs: dict[str, Tensor]) -> sb3_distributions.Distribution:
+        """π as one of Stable-Baselines3's distributions, with probability 0 where masked."""
+        x, mask = self._split(obs)
+        output, stock = self.actor(x), sb3_distributions.make_proba_distribution(self.action_space)
+        if self.log_std is not None:
+            return stock.proba_distribution(output, self.log_std)
+        return stock.proba_distribution(torch.where(mask, output, MASKED))
+
     def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor | None]:
         return self.actor.recall(x, past=past)
 
     def _best(self, logits: Tensor, mask: Tensor) -> Tensor:
-        if self.log_std is None:
+        if isinstance(self.action_space, gym.spaces.Discrete):
             return super()._best(logits, mask)
-        return logits.reshape(len(mask), *(self.action_space.shape or ()))
+        return self._distribution.mode(logits, mask)
 
     def _draw(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        if self.log_std is None:
-            noise = self.tensor(self.rng.gumbel(size=scores.shape))
-            choices = (scores + noise).masked_fill(~mask, -math.inf).argmax(dim=1)
-        else:
-            noise = self.log_std.exp() * self.tensor(self.rng.normal(size=scores.shape))
-            choices = self._best(scores + noise, mask)
-        return choices, self._log_prob_and_entropy(scores, mask, choices)[0]
+        distribution = self._distribution
+        choices = distribution.mode(scores + distribution.noise(self.rng, scores), mask)
+        log_prob = distribution.evaluate(scores, mask, choices)[0]
+        if self.log_std is not None and self.action_space.dtype not in (np.float32, np.float64):
+            log_prob.fill_(math.nan)  # the record holds a rounded action, and not this draw
+        return choices, log_prob
+
+    def settings(self) -> dict[str, Any]:
+        own = ("log_std_init", "share_features_extractor")
+        return super().settings() | {name: getattr(self, name) for name in own}

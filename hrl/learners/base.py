@@ -1,7 +1,8 @@
-"""What every learner on the options layer does alike: clone, descend and predict."""
+"""Base class of the learners: cloning, gradient steps, `predict`, `save` and `load`."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -9,24 +10,31 @@ import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
-from stable_baselines3.common.utils import update_learning_rate
+from stable_baselines3.common.utils import get_system_info, update_learning_rate
+from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
 from hrl._checks import check_count, check_positive, check_range
 from hrl._seeds import derive_seed
 from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError
+from hrl.learners import arguments, saving
 from hrl.learners.cloning import cloning_loss, fit_to_expert
 from hrl.learners.collector import Collector
-from hrl.learners.policies import OptionsPolicy
+from hrl.learners.environments import as_vec_env, check_same_spaces
+from hrl.learners.policies import OptionsPolicy, check_has_mask
 from hrl.networks.threads import side_by_side
 from hrl.protocols import Array
 from hrl.rewards import TrainingReward
-from hrl.spaces import has_mask
 from hrl.transitions import Decisions
 
 DecisionReward = Callable[[Decisions, float], Array]
 Loss = Callable[[], tuple[Tensor, list[Tensor]]]  # with figures to log
+
+_SB3_SETTINGS = (
+    *("policy_kwargs", "stats_window_size", "tensorboard_log", "verbose", "seed", "device"),
+    *("monitor_wrapper", "support_multi_env", "supported_action_spaces"),
+)
 
 
 class OptionsLearner(Collector):
@@ -37,6 +45,7 @@ class OptionsLearner(Collector):
 
     Attributes:
         explorer: the `Policy` with which it collects.
+        lasting_weight: of the cloning loss in each update; see `clone`.
     """
 
     _STATE: ClassVar[dict[str, str]] = {
@@ -55,7 +64,7 @@ class OptionsLearner(Collector):
     def __init__(
         self,
         policy: str | type[OptionsPolicy],
-        env: GymEnv | None,
+        env: GymEnv | str | None,
         *,
         learning_rate: float | Schedule,
         n_steps: int,
@@ -66,24 +75,25 @@ class OptionsLearner(Collector):
         action_spaces: tuple[type[gym.Space[Any]], ...],
         **sb3_settings: Any,
     ) -> None:
-        if not callable(learning_rate):
-            check_positive("learning_rate", learning_rate)
-        check_count("batch_size", batch_size)
-        check_positive("max_grad_norm", max_grad_norm)
-        space = None if env is None else env.observation_space
-        if space is not None and not has_mask(space):
-            raise InputError(
-                "expected an env of the options layer, whose observation has obs and mask, got "
-                f"{space}; wrap it in OptionsWrapper, with planner=None for a flat policy"
-            )
-        if env is not None and not isinstance(env.action_space, action_spaces):
-            kinds = " or ".join(kind.__name__ for kind in action_spaces)
-            raise InputError(f"expected {kinds} choices, got {env.action_space}; add a planner")
-        sb3_settings["support_multi_env"] = True
-        super().__init__(policy, env, learning_rate, n_steps=n_steps, gamma=gamma, **sb3_settings)
+        sb3_settings = arguments.refuse_unsupported(**sb3_settings)
+        arguments.refuse_unknown(type(self).__name__, sb3_settings, _SB3_SETTINGS)
+        policy_kwargs = dict(sb3_settings.pop("policy_kwargs", None) or {})
+        name = arguments.policy_name(policy, self.policy_aliases)
+        if name and (encoder := arguments.ENCODER_OF_POLICY.get(name, "auto")) != "auto":
+            policy_kwargs.setdefault("encoder", encoder)
+        super().__init__(
+            name or policy,
+            env,
+            n_steps=n_steps,
+            gamma=gamma,
+            learning_rate=learning_rate,
+            policy_kwargs=policy_kwargs,
+            **sb3_settings,
+        )
         self.batch_size, self.max_grad_norm, self.anneal = batch_size, max_grad_norm, anneal
+        self.lasting_weight, self._action_spaces = 0.0, action_spaces
         self._expert: ExpertDecisions | None = None
-        self._cloning_weight = 0.0
+        self._policy_settings: dict[str, Any] = {}
 
     @abstractmethod
     def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
@@ -93,25 +103,32 @@ class OptionsLearner(Collector):
         self,
         total_timesteps: int,
         callback: MaybeCallback = None,
-        log_interval: int = 1,
+        log_interval: int | None = 1,
         tb_log_name: str = "",
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
     ) -> Self:
         """Train on the rewards that the options layer passes on."""
-        for decisions in self.rounds(
+        rounds = self.rounds(
             total_timesteps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar
-        ):
+        )
+        for iteration, decisions in enumerate(rounds, start=1):
             self.update(decisions, TrainingReward())
+            self._record_speed(iteration)
         return self
 
     def update(self, decisions: Decisions, reward: DecisionReward) -> None:
         """Score decisions with `reward(decisions, gamma)`, and train on them."""
         self.policy.inputs.fit(decisions.tick_obs)
+        self._train(partial(self._update, decisions, reward))
+
+    def _train(self, work: Callable[[], dict[str, float]]) -> None:
+        """Run `work` at the scheduled learning rate, and log the figures that it gives."""
+        self._check_has_expert()
         remaining = self._current_progress_remaining
         rate = self.lr_schedule(remaining) * (remaining if self.anneal else 1.0)
         update_learning_rate(self.policy.optimizer, rate)
-        for name, value in (self._update(decisions, reward) | {"learning_rate": rate}).items():
+        for name, value in (work() | {"learning_rate": rate, "n_updates": self._n_updates}).items():
             self.logger.record(f"train/{name}", value)
 
     def clone(
@@ -124,12 +141,13 @@ class OptionsLearner(Collector):
     ) -> None:
         """Behavioural cloning, which ignores the mask.
 
-        With `lasting_weight` the same loss stays a part of every later update.
+        With `lasting_weight` the same loss stays a part of every later update. `save` does not
+        store `expert`: after `load`, give it again with `steps=0`.
         """
         check_count("steps", steps, least=0)
         check_range("lasting_weight", lasting_weight, 0)
         check_positive("learning_rate", learning_rate)
-        self._expert, self._cloning_weight = expert, lasting_weight
+        self._expert, self.lasting_weight = expert, lasting_weight
         self.policy.inputs.fit(expert.obs)
         fit_to_expert(self.policy, expert, steps, learning_rate, self._rng)
         if steps:
@@ -147,12 +165,85 @@ class OptionsLearner(Collector):
         action_masks: Array | None = None,
     ) -> tuple[Array, tuple[Array, ...] | None]:
         """As in Stable-Baselines3. `action_masks` can only narrow the observation's own mask."""
-        if not isinstance(observation, dict) or not {"obs", "mask"} <= observation.keys():
-            raise InputError("expected an observation with the keys obs and mask")
+        check_has_mask(observation)
         if action_masks is not None:
             mask = np.asarray(observation["mask"])
             observation = observation | {"mask": mask * np.reshape(action_masks, mask.shape)}
         return self.policy.predict(observation, state, episode_start, deterministic)
+
+    def save(
+        self,
+        path: saving.File,
+        exclude: Iterable[str] | None = None,
+        include: Iterable[str] | None = None,
+    ) -> None:
+        """Write the settings, the progress and the weights to a zip file, as in Stable-Baselines3.
+
+        Args:
+            exclude, include: attributes to leave out, and to add, such as `replay_buffer`.
+        """
+        left_out = {*self._excluded_save_params(), *(exclude or ())} - {*(include or ())}
+        left_out |= {name.partition(".")[0] for name in self._get_torch_save_params()[0]}
+        attributes = {name: value for name, value in vars(self).items() if name not in left_out}
+        saving.write_learner(path, saving.SavedLearner(attributes, self.get_parameters()))
+
+    @classmethod
+    def load(
+        cls,
+        path: saving.File,
+        env: GymEnv | str | None = None,
+        device: torch.device | str = "auto",
+        custom_objects: dict[str, Any] | None = None,
+        print_system_info: bool = False,
+        force_reset: bool = True,
+        **kwargs: Any,
+    ) -> Self:
+        """A learner from a file that `save` wrote, in this or an earlier release.
+
+        The file holds pickles, so load only what you trust.
+
+        Args:
+            env: to go on learning in. It may have another number of rows.
+            custom_objects, kwargs: settings that replace the stored ones. The stored value of a
+                custom object is not unpickled.
+            force_reset: start new episodes, instead of going on from the stored observation.
+        """
+        if print_system_info:
+            get_system_info()
+        attributes, parameters = saving.read_learner(
+            path, device, custom_objects, print_system_info
+        )
+        given, stored = kwargs.pop("policy_kwargs", None) or {}, attributes.get("policy_kwargs", {})
+        if (complete := attributes["_policy_settings"] | stored) | given != complete:
+            raise InputError(f"policy_kwargs {given} differ from the stored ones, {stored}")
+        stored_env = attributes.pop("env", None)
+        if (env := stored_env if env is None else env) is not None:
+            env = as_vec_env(env, attributes.get("verbose", 0))
+            check_same_spaces(env, attributes["observation_space"], attributes["action_space"])
+            if force_reset or env.num_envs != attributes.get("n_envs"):
+                attributes |= {"_last_obs": None, "n_envs": env.num_envs}
+        model = cls(  # type: ignore[call-arg]
+            policy=attributes["policy_class"], env=env, device=device, _init_setup_model=False
+        )
+        vars(model).update(attributes)
+        others = {
+            name: value
+            for name, value in (custom_objects or {}).items()
+            if name not in attributes and hasattr(model, name)
+        }
+        for name, value in arguments.refuse_unsupported(**others | kwargs).items():
+            setattr(model, "_stats_window_size" if name == "stats_window_size" else name, value)
+        model._setup_model()
+        model.set_parameters(parameters, device=device)
+        return model
+
+    def set_parameters(
+        self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
+    ) -> None:
+        """Take the weights in a dict from `get_parameters`, or in a file from `save`."""
+        if not isinstance(parameters := load_path_or_dict, dict):
+            parameters = saving.read_parameters(parameters, device)
+        super().set_parameters(parameters, exact_match, device)
 
     def set_random_seed(self, seed: int | None = None) -> None:
         """Seed the envs' next reset, the policy's choices and the order of the updates.
@@ -165,6 +256,7 @@ class OptionsLearner(Collector):
             self._seed_generators(seed)
 
     def _seed_libraries(self, seed: int) -> None:
+        check_range("seed", seed, 0, 2**32 - 1)
         env_seed, network_seed = derive_seed("envs", seed), derive_seed("networks", seed)
         super().set_random_seed(seed)
         torch.manual_seed(network_seed)
@@ -174,18 +266,60 @@ class OptionsLearner(Collector):
     def _seed_generators(self, seed: int | None) -> None:
         self._rng, self.policy.rng = np.random.default_rng(seed).spawn(2)
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        arguments.as_schedule("learning_rate", self.learning_rate)
+        check_count("batch_size", self.batch_size)
+        if self.max_grad_norm != math.inf:
+            check_positive("max_grad_norm", self.max_grad_norm)
+        check_range("lasting_weight", self.lasting_weight, 0)
+        kind, ours = self.policy_class, self.policy_aliases.get("MultiInputPolicy", OptionsPolicy)
+        if isinstance(kind, type) and not issubclass(kind, ours):
+            raise InputError(
+                f"{type(self).__name__} needs a policy that knows masks and durations, "
+                f"{ours.__name__} or a subclass of it, got {kind.__name__}"
+            )
+        if not hasattr(self, "action_space"):
+            raise InputError("expected an env, from whose spaces the policy is built, got none")
+        if not isinstance(self.action_space, self._action_spaces):
+            kinds = " or ".join(kind.__name__ for kind in self._action_spaces)
+            raise InputError(f"expected {kinds} choices, got {self.action_space}; add a planner")
+
+    def _training_env(self) -> VecEnv:
+        self._check_has_expert()
+        return super()._training_env()
+
+    def _check_has_expert(self) -> None:
+        if self.lasting_weight and self._expert is None:
+            raise InputError(
+                f"this learner was cloned with lasting_weight={self.lasting_weight}, and a saved "
+                "learner does not hold its demonstrations. Give them again with "
+                f"clone(expert, 0, lasting_weight={self.lasting_weight}), or go on without them "
+                "with load(path, lasting_weight=0)"
+            )
+
     def _setup_model(self) -> None:
+        self._check_settings()
         self._setup_lr_schedule()
         if self.seed is not None:
             self._seed_libraries(self.seed)
         spaces = self.observation_space, self.action_space
         policy_class: Any = self.policy_class
-        self.policy = policy_class(*spaces, self.lr_schedule, **self.policy_kwargs).to(self.device)
+        settings = saving.policy_arguments(policy_class, self.policy_kwargs, self._policy_settings)
+        self.policy = policy_class(*spaces, self.lr_schedule, **settings).to(self.device)
+        self._policy_settings = {
+            name: value
+            for name, value in self.policy.settings().items()
+            if name not in self.policy_kwargs
+        }
         self._seed_generators(self.seed)
         self._start_streams()
 
-    def _descend(self, *losses: Loss) -> Tensor:
-        """One step down one or two losses and the lasting cloning loss. Gives their figures."""
+    def _descend(self, *losses: Loss, veto: Callable[[Tensor], bool] | None = None) -> Tensor:
+        """One step down one or two losses and the lasting cloning loss. Gives their figures.
+
+        If `veto(figures)` is true, the weights stay as they are.
+        """
 
         def gradients(parts: Sequence[Loss]) -> list[Tensor]:
             values, figures = zip(*(part() for part in parts), strict=True)
@@ -194,23 +328,27 @@ class OptionsLearner(Collector):
 
         def cloning() -> tuple[Tensor, list[Tensor]]:
             assert self._expert is not None
-            return self._cloning_weight * cloning_loss(self.policy, self._expert, self._rng), []
+            return self.lasting_weight * cloning_loss(self.policy, self._expert, self._rng), []
 
         optimizer, (first, *rest) = self.policy.optimizer, losses
-        rest += [cloning] * bool(self._cloning_weight)
+        rest += [cloning] * bool(self.lasting_weight)
         optimizer.zero_grad()
         with self.policy.updating():
             # No weight gets more than two gradients, whose sum is the same in either order.
             lanes = side_by_side(*(partial(gradients, lane) for lane in ([first], rest) if lane))
-            weights = optimizer.param_groups[0]["params"]
-            norm = torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm, foreach=True)
+            figures = torch.stack([figure for lane in lanes for figure in lane])
+            weights = [one for group in optimizer.param_groups for one in group["params"]]
+            norm = torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm)
             if not norm.isfinite():
                 raise FloatingPointError("the policy's loss or its gradient is not finite")
-            optimizer.step()
-        return torch.stack([figure for lane in lanes for figure in lane])
+            if veto is None or not veto(figures):
+                optimizer.step()
+        return figures
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_expert", "explorer"]
+        rebuilt = ["explorer", "lr_schedule", "start_time", "_action_spaces", "_rng", "_tally"]
+        unneeded = ["_expert", "_last_original_obs", "_num_timesteps_at_start"]
+        return [*super()._excluded_save_params(), *rebuilt, *unneeded]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], []

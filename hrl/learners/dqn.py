@@ -7,14 +7,19 @@ import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from torch import Tensor
+from stable_baselines3.common.type_aliases import GymEnv, Schedule, TrainFreq, TrainFrequencyUnit
+from torch import Tensor, nn
 
 from hrl import returns
-from hrl._checks import check_count, check_positive, check_range
+from hrl._checks import check_choice, check_count, check_positive, check_range
+from hrl.errors import InputError
+from hrl.learners import saving
+from hrl.learners.arguments import ENCODER_OF_POLICY
 from hrl.learners.base import DecisionReward, OptionsLearner
 from hrl.learners.q_policy import QPolicy
+from hrl.learners.steps import Step
 from hrl.options import DecisionBuffer
+from hrl.rewards import TrainingReward
 from hrl.transitions import Decisions
 
 
@@ -22,75 +27,190 @@ class OptionsDQN(OptionsLearner):
     """Double DQN whose exploration, greedy choice and target all keep to the mask.
 
     The replay buffer keeps each option's ticks, and they are scored when they are sampled, so a
-    learned reward never goes stale.
+    learned reward never goes stale. The arguments are those of Stable-Baselines3's DQN, in its
+    order but with other defaults. Those of its replay buffer are refused.
 
     Args:
-        n_steps: decisions from each env between updates.
-        gradient_steps: batches in each update.
+        train_freq: decisions from each env between updates, by default 8, or a pair of a number
+            and `"step"` or `"episode"`.
+        n_steps: another name for a `train_freq` in steps. It does not make n-step returns.
+        gradient_steps: batches in each update; -1 for as many as decisions were collected.
         buffer_size: in low-level observations.
         learning_starts: decisions to collect before the first update.
-        tau: the share of the online network that the target takes on after each batch.
+        target_update_interval: decisions between updates of the target network. By default it
+            is updated after each batch.
+        tau: the share of the online network that the target then takes on. By default 0.02, or
+            1 with a `target_update_interval`.
+        optimize_memory_usage: either way, the buffer stores each observation once.
         exploration_initial_eps, exploration_final_eps, exploration_fraction: exploration falls
             linearly over this share of a training.
         anneal: lower the learning rate linearly to 0 over a training.
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MultiInputPolicy": QPolicy}
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
+        ENCODER_OF_POLICY, QPolicy
+    )
     policy: QPolicy
+    replay_buffer: DecisionBuffer
 
     _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "replay_buffer": "replay_buffer"}
 
     def __init__(
         self,
         policy: str | type[QPolicy] = "MultiInputPolicy",
-        env: GymEnv | None = None,
-        *,
+        env: GymEnv | str | None = None,
         learning_rate: float | Schedule = 1e-3,
-        n_steps: int = 8,
-        batch_size: int = 128,
-        gradient_steps: int = 8,
         buffer_size: int = 200_000,
         learning_starts: int = 200,
+        batch_size: int = 128,
+        tau: float | None = None,
         gamma: float = 0.99,
-        tau: float = 0.02,
+        train_freq: int | tuple[int, str] | None = None,
+        gradient_steps: int = 8,
+        replay_buffer_class: None = None,
+        replay_buffer_kwargs: None = None,
+        optimize_memory_usage: bool = False,
+        n_steps: int | None = None,
+        target_update_interval: int | None = None,
+        exploration_fraction: float = 0.3,
         exploration_initial_eps: float = 1.0,
         exploration_final_eps: float = 0.05,
-        exploration_fraction: float = 0.3,
         max_grad_norm: float = 10.0,
-        anneal: bool = False,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: torch.device | str = "auto",
         _init_setup_model: bool = True,
+        *,
+        anneal: bool = False,
         **sb3_settings: Any,
     ) -> None:
-        check_count("gradient_steps", gradient_steps)
-        check_count("learning_starts", learning_starts, least=0)
-        check_positive("tau", tau)
-        check_range("tau", tau, 0, 1)
-        check_range("exploration_initial_eps", exploration_initial_eps, 0, 1)
-        check_range("exploration_final_eps", exploration_final_eps, 0, 1)
-        check_range("exploration_fraction", exploration_fraction, 0, 1)
+        if train_freq is not None and n_steps not in (None, 1):
+            raise InputError(
+                "n_steps is another name for train_freq here, so give one of them. There are no "
+                "n-step returns: an option's return already spans its ticks"
+            )
         super().__init__(
             policy,
             env,
             learning_rate=learning_rate,
-            n_steps=n_steps,
+            n_steps=8 if n_steps is None else n_steps,
             batch_size=batch_size,
             gamma=gamma,
             max_grad_norm=max_grad_norm,
             anneal=anneal,
             action_spaces=(gym.spaces.Discrete,),
+            replay_buffer_class=replay_buffer_class,
+            replay_buffer_kwargs=replay_buffer_kwargs,
+            stats_window_size=stats_window_size,
+            tensorboard_log=tensorboard_log,
+            policy_kwargs=policy_kwargs,
+            verbose=verbose,
+            seed=seed,
+            device=device,
             **sb3_settings,
         )
-        self.gradient_steps, self.buffer_size, self.tau = gradient_steps, buffer_size, tau
+        if train_freq is not None:
+            self.train_freq = train_freq
+        self.tau = (0.02 if target_update_interval is None else 1.0) if tau is None else tau
+        self.target_update_interval = target_update_interval
+        self.gradient_steps, self.buffer_size = gradient_steps, buffer_size
         self.learning_starts, self.exploration_fraction = learning_starts, exploration_fraction
         self.exploration_initial_eps = exploration_initial_eps
         self.exploration_final_eps = exploration_final_eps
         if _init_setup_model:
             self._setup_model()
 
+    @property
+    def train_freq(self) -> Any:
+        """The length of a round, as Stable-Baselines3's `TrainFreq`."""
+        if self._episodes_per_round:
+            return TrainFreq(self._episodes_per_round, TrainFrequencyUnit.EPISODE)
+        return TrainFreq(self.n_steps, TrainFrequencyUnit.STEP)
+
+    @train_freq.setter
+    def train_freq(self, given: Any) -> None:
+        is_pair = isinstance(given, tuple | list) and len(given) == 2
+        number, unit = given if is_pair else (given, "step")
+        unit = unit.value if isinstance(unit, TrainFrequencyUnit) else unit
+        check_count("train_freq", number)
+        check_choice("the unit of train_freq", unit, ("step", "episode"))
+        self.n_steps, self._episodes_per_round = (number, None) if unit == "step" else (1, number)
+
+    @property
+    def exploration_rate(self) -> float:
+        """The chance of a random choice. Each round sets it from `exploration_schedule`."""
+        return self.policy.exploration_rate
+
+    @exploration_rate.setter
+    def exploration_rate(self, rate: float) -> None:
+        check_range("exploration_rate", rate, 0, 1)
+        self.policy.exploration_rate = rate
+
+    @property
+    def q_net(self) -> nn.Module:
+        """The policy's."""
+        return self.policy.q_net
+
+    @property
+    def q_net_target(self) -> nn.Module:
+        """The policy's."""
+        return self.policy.q_net_target
+
+    def exploration_schedule(self, progress_remaining: float) -> float:
+        """The exploration rate when that share of a training remains."""
+        share = (1.0 - progress_remaining) / max(self.exploration_fraction, 1e-9)
+        rates = self.exploration_initial_eps, self.exploration_final_eps
+        return float(np.interp(share, (0.0, 1.0), rates))
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        """Train on batches from the replay buffer, with the rewards that are stored in it."""
+        check_count("gradient_steps", gradient_steps)
+        check_count("batch_size", batch_size)
+        if not (held := self.replay_buffer.num_decisions):
+            raise InputError("the replay buffer is empty; call learn or load_replay_buffer first")
+        if not self.policy.inputs.fitted:
+            self.policy.inputs.fit(self.replay_buffer.sample(min(held, 10_000)).tick_obs)
+        self._train(partial(self._replay, gradient_steps, batch_size, TrainingReward()))
+
+    def save_replay_buffer(self, path: saving.File) -> None:
+        """Write the replay buffer to a pickle."""
+        saving.write_pickle(path, self.replay_buffer)
+
+    def load_replay_buffer(self, path: saving.File, truncate_last_traj: bool = True) -> None:
+        """Take the buffer that `save_replay_buffer` wrote, with its own size.
+
+        As in Stable-Baselines3, `truncate_last_traj` concerns only buffers for hindsight replay.
+        """
+        buffer = saving.read_pickle(path)
+        if not isinstance(buffer, DecisionBuffer):
+            raise InputError(
+                f"expected the replay buffer of an OptionsDQN, got a {type(buffer).__name__}"
+            )
+        buffer.check_holds(self.policy.observation_space["obs"], self.action_space)
+        self.replay_buffer = buffer
+
+    def _check_settings(self) -> None:
+        check_count("gradient_steps", self.gradient_steps, least=-1)
+        check_count("learning_starts", self.learning_starts, least=0)
+        if self.target_update_interval is not None:
+            check_count("target_update_interval", self.target_update_interval)
+        check_positive("tau", self.tau)
+        for name in "tau", "exploration_initial_eps", "exploration_final_eps":
+            check_range(name, getattr(self, name), 0, 1)
+        check_range("exploration_fraction", self.exploration_fraction, 0, 1)
+        super()._check_settings()
+        if self.env is not None:
+            seen: Any = self.observation_space
+            self.replay_buffer.check_fits_memory(seen["obs"])
+
     def _setup_model(self) -> None:
-        self.replay_buffer = DecisionBuffer(self.buffer_size)
+        if not hasattr(self, "replay_buffer"):  # as after `save(include=["replay_buffer"])`
+            self.replay_buffer = DecisionBuffer(self.buffer_size)
         super()._setup_model()
-        self._set_exploration()
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
 
     def _seed_generators(self, seed: int | None) -> None:
         super()._seed_generators(seed)
@@ -101,12 +221,23 @@ class OptionsDQN(OptionsLearner):
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
         super()._update_current_progress_remaining(num_timesteps, total_timesteps)
-        self._set_exploration()
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
 
-    def _set_exploration(self) -> None:
-        share = (1.0 - self._current_progress_remaining) / max(self.exploration_fraction, 1e-9)
-        rates = self.exploration_initial_eps, self.exploration_final_eps
-        self.policy.exploration_rate = float(np.interp(share, (0.0, 1.0), rates))
+    def _after_step(self, decisions: Decisions) -> None:
+        interval = self.target_update_interval
+        if interval and self.num_timesteps % interval < len(decisions):
+            self.policy.update_target(self.tau)
+
+    def _step_locals(self, step: Step, earlier: list[Decisions]) -> dict[str, Any]:
+        return super()._step_locals(step, earlier) | {
+            "buffer_actions": step.decisions.option,
+            "replay_buffer": self.replay_buffer,
+            "num_collected_steps": len(earlier) + 1,
+        }
+
+    def _record_speed(self, iteration: int) -> None:
+        super()._record_speed(iteration)
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
     @torch.no_grad()
     def _targets(self, batch: Decisions, reward: DecisionReward) -> Tensor:
@@ -126,16 +257,20 @@ class OptionsDQN(OptionsLearner):
         return loss, [loss, values.mean()]
 
     def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
-        policy, buffer = self.policy, self.replay_buffer
-        buffer.add(decisions)
-        figures = {"exploration_rate": policy.exploration_rate}
-        if self.num_timesteps < self.learning_starts:
+        self.replay_buffer.add(decisions)
+        figures = {"exploration_rate": self.exploration_rate}
+        steps = len(decisions) if self.gradient_steps == -1 else self.gradient_steps
+        if self.num_timesteps < self.learning_starts or not steps:
             return figures
-        steps = []
-        for _ in range(self.gradient_steps):
-            batch = buffer.sample(min(self.batch_size, buffer.num_decisions))
-            steps.append(self._descend(partial(self._loss, batch, self._targets(batch, reward))))
-            policy.update_target(self.tau)
-        self._n_updates += self.gradient_steps
-        loss_mean, value_mean = torch.stack(steps).mean(dim=0).tolist()
-        return figures | {"loss": loss_mean, "value_mean": value_mean}
+        return figures | self._replay(steps, self.batch_size, reward)
+
+    def _replay(self, steps: int, batch_size: int, reward: DecisionReward) -> dict[str, float]:
+        buffer, figures = self.replay_buffer, []
+        for _ in range(steps):
+            batch = buffer.sample(min(batch_size, buffer.num_decisions))
+            figures.append(self._descend(partial(self._loss, batch, self._targets(batch, reward))))
+            if self.target_update_interval is None:
+                self.policy.update_target(self.tau)
+        self._n_updates += steps
+        loss_mean, value_mean = torch.stack(figures).mean(dim=0).tolist()
+        return {"loss": loss_mean, "value_mean": value_mean}

@@ -2,42 +2,55 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import Schedule
-from torch import Tensor
+from torch import Tensor, nn
 
 from hrl._sampling import SamplingPolicy
 from hrl.errors import InputError
+from hrl.learners.arguments import refuse_unknown, refuse_unsupported
 from hrl.networks.chunks import in_chunks
+from hrl.networks.devices import to_device
 from hrl.networks.encoders import Network, is_custom
+from hrl.networks.extractors import ExtractorEncoder
 from hrl.networks.inputs import Inputs
 from hrl.networks.memory import Past
 from hrl.networks.modes import ModeLock
 from hrl.protocols import Array, Policy, Situation
+from hrl.spaces import is_image
 from hrl.trees import TreeBox
 from hrl.trees.box import as_rows
 
 
 class OptionsPolicy(BasePolicy):
-    """What the policies of both learners share. Methods on `x` take the output of `inputs`.
+    """Base class of the learners' policies. Methods on `x` take the output of `inputs`.
 
     The networks are in eval mode except inside `updating`.
 
     Args:
         encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: a module, its class or its path.
-        hidden, item_hidden: the layers after the encoder, and those for each item of a set.
+        hidden, item_hidden: the layers after the encoder, by default (64, 64), and those for each
+            item of a set.
         memory: the size of an LSTM after them. Methods then take the `past` of their rows, and
             `acting` or `predict` carry it from decision to decision.
         ordered: the options stand in an order, as accelerations do. The deterministic choice is
             then the allowed option nearest to the mean of π, which is how the policy drove on
             average in training. The likeliest one jumps between extremes.
+        net_arch: Stable-Baselines3's name for `hidden`. PPO also takes `dict(pi=..., vf=...)`.
+        activation_fn: a class such as `torch.nn.Tanh`, for the `hidden` layers. By default ReLU.
+        ortho_init: orthogonal initial weights, and else torch's own.
+        features_extractor_class, features_extractor_kwargs, normalize_images: one of
+            Stable-Baselines3's features extractors, in place of the encoder.
+        optimizer_class, optimizer_kwargs: by default a fused Adam with `eps=1e-5`.
     """
 
     observation_space: gym.spaces.Dict
@@ -51,26 +64,56 @@ class OptionsPolicy(BasePolicy):
         lr_schedule: Schedule,
         *,
         encoder: Any = "auto",
-        hidden: Sequence[int] = (64, 64),
+        hidden: Sequence[int] | None = None,
         item_hidden: Sequence[int] = (32, 32),
         memory: int = 0,
         ordered: bool = False,
+        net_arch: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
+        activation_fn: Callable[[], nn.Module] | None = None,
+        ortho_init: bool = True,
+        features_extractor_class: Callable[..., nn.Module] | None = None,
+        features_extractor_kwargs: Mapping[str, Any] | None = None,
+        normalize_images: bool = True,
+        optimizer_class: Callable[..., torch.optim.Optimizer] | None = None,
+        optimizer_kwargs: Mapping[str, Any] | None = None,
+        **others: Any,
     ) -> None:
-        super().__init__(observation_space, action_space)
+        refuse_unknown("policy_kwargs", refuse_unsupported(**others))
+        if hidden is not None and net_arch is not None:
+            raise InputError("hidden and net_arch mean the same; give one of them")
+        if activation_fn is not None and (
+            isinstance(activation_fn, nn.Module) or not callable(activation_fn)
+        ):
+            raise InputError(f"activation_fn must be a class, got {activation_fn!r}")
+        super().__init__(observation_space, action_space, normalize_images=normalize_images)
         self.ordered, self.memory = ordered, memory
-        self._network_settings: dict[str, Any] = {
+        self._settings: dict[str, Any] = {
             "encoder": encoder,
-            "hidden": list(hidden),
+            "hidden": list((64, 64) if hidden is None else hidden) if net_arch is None else None,
             "item_hidden": list(item_hidden),
             "memory": memory,
+            "net_arch": net_arch,
+            "activation_fn": activation_fn,
+            "ortho_init": ortho_init,
+            "features_extractor_class": features_extractor_class,
+            "features_extractor_kwargs": features_extractor_kwargs,
+            "normalize_images": normalize_images,
+            "optimizer_class": optimizer_class,
+            "optimizer_kwargs": optimizer_kwargs,
         }
-        self.inputs = Inputs(self.observation_space["obs"], raw=is_custom(encoder))
+        self.inputs = Inputs(self.observation_space["obs"], raw=is_custom(self._encoder()))
         self.rng = np.random.default_rng()
         self._mode = ModeLock()
         self._build()
         self.eval()
+        if optimizer_kwargs is None and optimizer_class in (None, torch.optim.Adam):
+            optimizer_kwargs = {"eps": 1e-5, "fused": True}
         trained = [weights for weights in self.parameters() if weights.requires_grad]
-        self.optimizer = torch.optim.Adam(trained, lr_schedule(1.0), eps=1e-5, fused=True)
+        make_optimizer = optimizer_class or torch.optim.Adam
+        try:
+            self.optimizer = make_optimizer(trained, lr=lr_schedule(1.0), **optimizer_kwargs or {})
+        except (TypeError, ValueError) as error:
+            raise InputError(f"optimizer_class fails with optimizer_kwargs: {error}") from error
 
     @abstractmethod
     def _build(self) -> None:
@@ -106,13 +149,7 @@ class OptionsPolicy(BasePolicy):
         deterministic: bool = False,
     ) -> tuple[Array, tuple[Array, ...] | None]:
         """As in Stable-Baselines3. A nested `obs` may also be the env's own value."""
-        obs, mask, space = observation["obs"], np.asarray(observation["mask"]), self.inputs.space
-        if isinstance(space, TreeBox) and not isinstance(obs, np.ndarray):
-            obs = space.flatten(obs) if mask.ndim == 1 else as_rows(space, obs)
-        if np.shape(obs) != (*mask.shape[:-1], *(space.shape or ())):
-            raise InputError(f"expected an obs of {space} for each mask, got shape {np.shape(obs)}")
-        if single := mask.ndim == 1:
-            obs, mask = np.asarray(obs)[None], mask[None]
+        obs, mask, single = self._as_batch(observation)
         states = state[0] if state else np.zeros((len(mask), 2 * self.memory), np.float32)
         if episode_start is not None:
             states = states * ~np.asarray(episode_start, bool).reshape(-1, 1)
@@ -138,8 +175,34 @@ class OptionsPolicy(BasePolicy):
 
     def tensor(self, values: Array | Tensor) -> Tensor:
         """`values` on the policy's device, floats as float32."""
-        batch = torch.as_tensor(values, device=self.inputs.mean.device)
-        return batch.float() if batch.is_floating_point() else batch
+        return to_device(values, self.inputs.mean.device)
+
+    def obs_to_tensor(self, observation: Any) -> tuple[dict[str, Tensor], bool]:
+        """As in Stable-Baselines3: a batch of tensors, and whether a batch was given."""
+        obs, mask, single = self._as_batch(observation)
+        return {"obs": self.tensor(obs), "mask": self.tensor(mask)}, not single
+
+    def settings(self) -> dict[str, Any]:
+        """The keyword arguments that build this policy again, with the defaults filled in."""
+        return self._settings | {"ordered": self.ordered}
+
+    def _as_batch(self, observation: Any) -> tuple[Array, Array, bool]:
+        """The observations and masks as batches, and whether a single one was given."""
+        check_has_mask(observation)
+        obs, mask, space = observation["obs"], np.asarray(observation["mask"]), self.inputs.space
+        if isinstance(space, TreeBox) and not isinstance(obs, np.ndarray):
+            obs = space.flatten(obs) if mask.ndim == 1 else as_rows(space, obs)
+        if np.shape(obs) != (*mask.shape[:-1], *(space.shape or ())):
+            raise InputError(f"expected an obs of {space} for each mask, got shape {np.shape(obs)}")
+        if mask.shape[-1:] != (expected := self.observation_space["mask"].shape):
+            raise InputError(f"expected masks of shape {expected}, got shape {mask.shape}")
+        return (np.asarray(obs)[None], mask[None], True) if mask.ndim == 1 else (obs, mask, False)
+
+    def _split(self, obs: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """`x` and the mask, from what `obs_to_tensor` gives."""
+        if self.memory:
+            raise InputError("a policy with memory needs its state; use predict or acting")
+        return self.inputs(obs["obs"]), obs["mask"].bool()
 
     @torch.no_grad()
     def _step(self, obs: Any, mask: Any, states: Any, deterministic: bool) -> tuple[Any, ...]:
@@ -158,11 +221,10 @@ class OptionsPolicy(BasePolicy):
         return tuple(None if part is None else part.cpu().numpy() for part in (*chosen, after))
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
-        return self.tensor(
-            self.predict(
-                {k: v.cpu().numpy() for k, v in observation.items()}, deterministic=deterministic
-            )[0]
-        )
+        x, mask = self._split(observation)
+        with torch.no_grad():
+            scores = self._scores(x, None)[0]
+            return self._best(scores, mask) if deterministic else self._draw(scores, mask)[0]
 
     def _best(self, logits: Tensor, mask: Tensor) -> Tensor:
         scores = logits.masked_fill(~mask, -math.inf)
@@ -172,13 +234,63 @@ class OptionsPolicy(BasePolicy):
             scores = (places - mean[:, None]).abs().neg().masked_fill(~mask, -math.inf)
         return scores.argmax(dim=1)
 
-    def _network(self, outputs: int, output_gain: float = 1.0) -> Network:
-        return Network(self.inputs, outputs, output_gain=output_gain, **self._network_settings)
+    def _network(self, outputs: int, output_gain: float = 1.0, part: str | None = None) -> Network:
+        """`part` is the network's key in a `net_arch` that is a dict."""
+        settings = self._settings
+        return Network(
+            self.inputs,
+            outputs,
+            encoder=self._encoder(),
+            hidden=settings["hidden"] or _layers_in(settings["net_arch"] or [], part),
+            item_hidden=settings["item_hidden"],
+            memory=self.memory,
+            output_gain=output_gain,
+            activation=settings["activation_fn"],
+            orthogonal=settings["ortho_init"],
+        )
+
+    def _encoder(self) -> Any:
+        """The `encoder`, or a maker of one around Stable-Baselines3's features extractor."""
+        names = ("encoder", "features_extractor_class", "features_extractor_kwargs")
+        encoder, extractor, arguments = (self._settings[name] for name in names)
+        if extractor is None:
+            if arguments:
+                raise InputError("features_extractor_kwargs needs a features_extractor_class")
+            if not self.normalize_images and is_image(self.observation_space["obs"]):
+                raise InputError("normalize_images=False needs a features_extractor_class")
+            return encoder
+        if is_custom(encoder) or encoder == "set":
+            raise InputError("give an encoder or a features_extractor_class, not both")
+        if not self.normalize_images and extractor in (NatureCNN, CombinedExtractor):
+            arguments = {"normalized_image": True, **(arguments or {})}
+        return partial(
+            ExtractorEncoder,
+            make=partial(extractor, **arguments or {}),
+            normalize_images=self.normalize_images,
+            needs_dict=encoder == "auto",
+        )
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
-        settings = self._network_settings | {"ordered": self.ordered}
-        return {**spaces, "lr_schedule": self._dummy_schedule, **settings}
+        return {**spaces, "lr_schedule": self._dummy_schedule, **self.settings()}
+
+
+def check_has_mask(observation: Any) -> None:
+    if not isinstance(observation, dict) or not {"obs", "mask"} <= observation.keys():
+        raise InputError("expected an observation with the keys obs and mask")
+
+
+def _layers_in(net_arch: Any, part: str | None) -> Sequence[int]:
+    if isinstance(net_arch, list) and len(net_arch) == 1 and isinstance(net_arch[0], Mapping):
+        net_arch = net_arch[0]  # the spelling before Stable-Baselines3 1.8
+    if isinstance(net_arch, Mapping) and part and net_arch.keys() <= {"pi", "vf"}:
+        net_arch = net_arch.get(part, [])
+    if not isinstance(net_arch, list | tuple):
+        raise InputError(
+            "net_arch must be a list of layer sizes, or for PPO a dict of them with the keys pi "
+            f"and vf, got {net_arch!r}"
+        )
+    return net_arch
 
 
 class _Acting(SamplingPolicy):

@@ -6,7 +6,7 @@ from typing import Any, Self
 import gymnasium as gym
 import torch
 from stable_baselines3.common.utils import polyak_update
-from torch import Tensor
+from torch import Tensor, nn
 
 from hrl._checks import check_positive
 from hrl.errors import InputError
@@ -50,8 +50,21 @@ class QPolicy(OptionsPolicy):
             target.copy_(source)
 
     def q_values(self, x: Tensor, target: bool = False) -> Tensor:
-        output = (self.target if target else self.online)(x)
-        return output[:, :1] + output[:, 1:] - output[:, 1:].mean(dim=1, keepdim=True)
+        return _duelling((self.target if target else self.online)(x))
+
+    @property
+    def q_net(self) -> nn.Module:
+        """As in Stable-Baselines3: from what `obs_to_tensor` gives to Q, masked options too."""
+        return _QNet(self.inputs, self.online)
+
+    @property
+    def q_net_target(self) -> nn.Module:
+        """`q_net` for the target network."""
+        return _QNet(self.inputs, self.target)
+
+    def forward(self, obs: dict[str, Tensor], deterministic: bool = True) -> Tensor:
+        """The choices, from what `obs_to_tensor` gives."""
+        return self._predict(obs, deterministic)
 
     def greedy(self, x: Tensor, mask: Tensor) -> Tensor:
         return self.q_values(x).masked_fill(~mask, -math.inf).argmax(dim=1)
@@ -73,5 +86,19 @@ class QPolicy(OptionsPolicy):
         choices, rate = torch.where(explores, draws, greedy), self.exploration_rate
         return choices, (rate / mask.sum(dim=1) + (1.0 - rate) * (choices == greedy)).log()
 
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"temperature": self.temperature}
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"temperature": self.temperature}
+
+
+class _QNet(nn.Module):
+    def __init__(self, inputs: nn.Module, network: nn.Module) -> None:
+        super().__init__()
+        self.inputs, self.network, self.training = inputs, network, network.training
+
+    def forward(self, obs: dict[str, Tensor]) -> Tensor:
+        return _duelling(self.network(self.inputs(obs["obs"])))
+
+
+def _duelling(output: Tensor) -> Tensor:
+    """Q from a value in the first column and advantages in the others."""
+    return output[:, :1] + output[:, 1:] - output[:, 1:].mean(dim=1, keepdim=True)

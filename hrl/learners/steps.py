@@ -2,34 +2,107 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
 from hrl.protocols import Array
+from hrl.returns import option_returns
+from hrl.rewards import checked_rewards
 from hrl.transitions import Decisions
 
 
-def step_env(
-    env: VecEnv, obs: dict[str, Array], actions: Array
-) -> tuple[Any, Decisions, Sequence[dict[str, Any]]]:
-    """The new observation, the records and the infos. Records leave a worker inside its info."""
-    if isinstance(env, OptionsVecEnv):
-        return env.step_decisions(actions)
-    new_obs, _, dones, infos = env.step(actions)
-    if "decision" not in infos[0]:
-        raise InputError(f"expected the key decision in an env's info, got {list(infos[0])}")
+class Step(NamedTuple):
+    """One step of every row of an env.
+
+    Attributes:
+        decisions: with the ticks' rewards as the options layer passed them on.
+        outer_rewards: (decisions,) what a wrapper outside the layer has made of each decision's
+            reward, and NaN where it is unchanged. `None` if there is no such wrapper.
+    """
+
+    new_obs: Any
+    decisions: Decisions
+    infos: Sequence[dict[str, Any]]
+    outer_rewards: Array | None = None
+
+
+class EnvStepper:
+    """Steps an env. What outer wrappers do to actions, masks and endings goes into the records."""
+
+    def __init__(self, env: VecEnv) -> None:
+        self._env, kind = env, type(env)
+        self._is_plain = (kind.step, kind.step_wait) == (
+            OptionsVecEnv.step,
+            OptionsVecEnv.step_wait,
+        )
+
+    def __call__(self, obs: dict[str, Array], choices: Array) -> Step:
+        """`obs` is the observation on which `choices` were made."""
+        env = self._env
+        if self._is_plain and isinstance(env, OptionsVecEnv):
+            return Step(*env.step_decisions(choices))
+        new_obs, rewards, dones, infos = env.step(clipped(choices, env.action_space))
+        inner = _records_in(infos, obs, dones)
+        options = np.array(choices, env.action_space.dtype)
+        if inner.substituted.any():
+            options = np.where(inner.substituted, inner.option, options)
+        timed_out = np.array([info.get("TimeLimit.truncated", False) for info in infos], bool)
+        decisions = replace(
+            inner,
+            stream=np.arange(env.num_envs),
+            option=options,
+            mask=obs["mask"].astype(bool),
+            next_mask=_next_masks(new_obs, dones, infos, inner),
+            terminated=dones & ~timed_out,
+            truncated=dones & timed_out,
+        )
+        own = option_returns(inner.tick_rewards, inner.duration, self._option_gamma)
+        rewards = checked_rewards(rewards, len(own), "the wrappers outside the options layer")
+        unchanged = rewards.astype(np.float32) == own.astype(np.float32)
+        return Step(new_obs, decisions, infos, np.where(unchanged, np.nan, rewards))
+
+    @cached_property
+    def _option_gamma(self) -> float:
+        return self._env.get_attr("option_gamma", 0)[0]
+
+
+def _records_in(infos: Sequence[dict[str, Any]], obs: dict[str, Array], dones: Array) -> Decisions:
+    """The layer's own records, which leave a worker process inside its infos."""
+    if missing := [info for info in infos if "decision" not in info]:
+        raise InputError(f"expected the key decision in an env's info, got {list(missing[0])}")
     decisions = Decisions.concatenate([info["decision"] for info in infos])
     if not np.array_equal(decisions.obs, obs["obs"], equal_nan=True):
         raise InputError(
             "a wrapper outside the options layer changes the observations, so they differ from "
             "those of the ticks; put it around the low-level env instead"
         )
-    streams, truncated = np.arange(env.num_envs), dones & ~decisions.terminated
-    return new_obs, replace(decisions, stream=streams, truncated=truncated), infos
+    if (decisions.ended & ~dones).any():
+        raise InputError(
+            "a wrapper outside the options layer hides the end of an episode, so values would "
+            "cross a reset; put it around the low-level env instead"
+        )
+    return decisions
+
+
+def _next_masks(
+    new_obs: Any, dones: Array, infos: Sequence[dict[str, Any]], inner: Decisions
+) -> Array:
+    masks = new_obs["mask"].astype(bool)
+    for row in np.flatnonzero(dones).tolist():
+        final = infos[row].get("terminal_observation")
+        masks[row] = inner.next_mask[row] if final is None else final["mask"]
+    return masks
+
+
+def clipped(choices: Array, space: gym.Space[Any]) -> Array:
+    """Continuous actions within their bounds, and any other choices as they are."""
+    return np.clip(choices, space.low, space.high) if isinstance(space, gym.spaces.Box) else choices
 
 
 def with_log_probs(decisions: Decisions, log_prob: Array | None) -> Decisions:
@@ -37,6 +110,18 @@ def with_log_probs(decisions: Decisions, log_prob: Array | None) -> Decisions:
     if log_prob is None:
         return decisions
     return replace(decisions, log_prob=np.where(decisions.substituted, np.nan, log_prob))
+
+
+def with_rewards(decisions: Decisions, rewards: Array, changed: Array) -> Decisions:
+    """`decisions`, in which each `changed` one earns its entry of `rewards` at its first tick.
+
+    Its discounted reward is then that entry, whatever the discount.
+    """
+    if not changed.any():
+        return decisions
+    tick_rewards = np.where(np.repeat(changed, decisions.duration), 0.0, decisions.tick_rewards)
+    tick_rewards[decisions.first_tick[changed]] = rewards[changed]
+    return replace(decisions, tick_rewards=tick_rewards)
 
 
 def option_figures(decisions: Decisions) -> dict[str, Any]:

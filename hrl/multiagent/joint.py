@@ -218,8 +218,7 @@ def train_together(executor: JointExecutor, trainers: Mapping[Hashable, Any], ro
 
 
 def _rounds(learner: Any, rounds: int) -> Iterator[None]:
-    timesteps = rounds * learner.n_steps * learner.n_envs
-    for decisions in learner.rounds(timesteps, reset_num_timesteps=False):
+    for decisions in learner.rounds(learner.timesteps_of(rounds), reset_num_timesteps=False):
         yield learner.update(decisions, TrainingReward())
 
 

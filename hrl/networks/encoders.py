@@ -1,6 +1,6 @@
 """Encoders from prepared observations to feature vectors, and the network built on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hrl._checks import check_count
 from hrl.errors import InputError
 from hrl.networks.inputs import Inputs
-from hrl.networks.layers import cnn, mlp, pooled
+from hrl.networks.layers import check_weights_fit, cnn, mlp, pooled
 from hrl.networks.memory import Memory, Past
 from hrl.networks.threads import one_thread
 from hrl.networks.trees import CustomEncoder, tree_encoder
@@ -55,7 +55,8 @@ class Network(nn.Module):
 
     With `views` above 1 it takes several observations through the one encoder. `extra_features`
     more numbers, such as an action, join after it. With `memory`, an LSTM of that size follows
-    the MLP, and its output joins the MLP's.
+    the MLP, and its output joins the MLP's. `activation` makes the MLP's activations, by default
+    ReLUs. Without `orthogonal` the layers keep torch's own initial weights.
     """
 
     def __init__(
@@ -70,6 +71,8 @@ class Network(nn.Module):
         views: int = 1,
         extra_features: int = 0,
         output_gain: float = 1.0,
+        activation: Callable[[], nn.Module] | None = None,
+        orthogonal: bool = True,
     ) -> None:
         super().__init__()
         for size in (*hidden, *item_hidden):
@@ -81,11 +84,12 @@ class Network(nn.Module):
             with torch.no_grad():
                 features = self.encoder(torch.zeros(1, *inputs.shape)).shape[1]
         sizes = [views * features + extra_features, *hidden]
-        self.trunk, self.head = mlp(sizes), nn.Linear(sizes[-1] + memory, outputs)
+        check_weights_fit(f"memory={memory}", 4 * int(memory) * int(sizes[-1] + memory))
+        self.trunk, self.head = mlp(sizes, activation), nn.Linear(sizes[-1] + memory, outputs)
         self.memory = Memory(sizes[-1], memory) if memory else None
         theirs = set(self.encoder.modules()) if is_custom(encoder) else set()
         with one_thread():  # whose rounding does not depend on the machine's cores
-            for layer in (layer for layer in self.modules() if layer not in theirs):
+            for layer in (layer for layer in self.modules() if orthogonal and layer not in theirs):
                 self._initialise(layer, output_gain)
 
     def forward(

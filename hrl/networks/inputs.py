@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from hrl._frames import dense
+from hrl.errors import InputError
+from hrl.networks.devices import holds_float64, to_device
 from hrl.protocols import Array
 from hrl.spaces import SetBox, allocate, channels_last, is_image
 from hrl.trees import TreeBox, flat_space
@@ -28,7 +30,8 @@ class Inputs(nn.Module):
     still, so that an observation means the same all through a training.
 
     A nested space's rows stay flat, and only the numbers of its Boxes are standardised: its
-    encoder does the rest. With `raw` nothing is changed, and the values become flat rows.
+    encoder does the rest. With `raw` nothing is changed, and the values become flat rows: of
+    float32 if that holds them exactly, and else of float64.
 
     Attributes:
         shape: of one output.
@@ -42,7 +45,7 @@ class Inputs(nn.Module):
     def __init__(self, space: gym.Space[Any], standardize: bool = True, raw: bool = False) -> None:
         super().__init__()
         self.space = space = flat_space(space)
-        self._raw = raw
+        self._raw, self._needs_float64 = raw, raw and needs_float64(space)
         self._classes: list[int] = []
         self.shape: tuple[int, ...]
         assert space.shape is not None
@@ -65,7 +68,7 @@ class Inputs(nn.Module):
         self.register_buffer("scale", torch.ones(size))
         limit = None
         if isinstance(space, TreeBox):
-            limit = torch.as_tensor(_tree_moments(space.layout, allocate(space, 0))[2]).float()
+            limit = self._tensor(_tree_moments(space.layout, allocate(space, 0))[2])
         self.register_buffer("limit", limit, persistent=False)
         self.register_buffer("fitted", torch.tensor(not self._standardize))
 
@@ -92,16 +95,15 @@ class Inputs(nn.Module):
             head = len(self.space.features)
             mean[head:] = np.tile(item_mean, self.space.max_items)
             spread[head:] = np.tile(item_spread, self.space.max_items)
-        self.mean.copy_(torch.as_tensor(mean))
-        self.scale.copy_(torch.as_tensor(1.0 / spread))
+        self.mean.copy_(self._tensor(mean))
+        self.scale.copy_(self._tensor(1.0 / spread))
         self.fitted.fill_(True)
 
     def forward(self, values: Array | Tensor) -> Tensor:
+        if self._raw:  # as floats, since only floats can have a slope
+            batch = self._float64(values) if self._needs_float64 else self._tensor(values).float()
+            return batch.reshape(len(batch), *self.shape)
         batch = self._tensor(values)
-        if self._raw:  # as floats that hold them exactly, since only floats can have a slope
-            batch = batch.reshape(len(batch), *self.shape)
-            wide = batch.element_size() > 2 and batch.dtype != torch.float32
-            return batch.double() if wide else batch.float()
         if is_image(self.space):
             images = self._images(batch)
             return images.sub_(self.mean).mul_(self.scale) if self._standardize else images
@@ -116,12 +118,25 @@ class Inputs(nn.Module):
         return (batch.float() - self.mean).mul_(self.scale).clamp_(-limit, limit)
 
     def _tensor(self, values: Array | Tensor) -> Tensor:
-        return torch.as_tensor(dense(values), device=self.mean.device)
+        return to_device(values, self.mean.device)
+
+    def _float64(self, values: Array | Tensor) -> Tensor:
+        if not holds_float64(device := self.mean.device):
+            raise InputError(
+                f"a custom model gets its observations exactly, and those of {self.space} need "
+                f"float64, which the device {device} lacks; use float32 observations, or the CPU"
+            )
+        return torch.as_tensor(dense(values), device=device).double()
 
     def _images(self, batch: Tensor) -> Tensor:
         """In [0, 1]. In memory the channels lie last, where convolutions are quickest."""
         batch = batch.permute(0, 3, 1, 2) if self._channels_last else batch
         return batch.contiguous(memory_format=torch.channels_last) / 255.0
+
+
+def needs_float64(space: gym.Space[Any]) -> bool:
+    """Whether the space has values that float32 cannot hold exactly."""
+    return (space if isinstance(space, TreeBox) else TreeBox(space)).dtype == np.float64
 
 
 def _moments(values: Array) -> tuple[Array, Array]:

@@ -1,15 +1,31 @@
 """The stacks of layers that encoders are made of."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 from torch import Tensor, nn
 
+from hrl._checks import check_fits_memory
 
-def mlp(sizes: Sequence[int]) -> nn.Sequential:
-    """Linear layers from `sizes[0]` to `sizes[-1]` features, each followed by a ReLU."""
-    layers = ((nn.Linear(*fans), nn.ReLU(inplace=True)) for fans in pairwise(sizes))
+_BYTES_PER_WEIGHT = 16  # a float32, its gradient, and Adam's two moments
+
+
+def check_weights_fit(name: str, weights: int) -> None:
+    """Refuse layers with more weights than can be trained in memory."""
+    check_fits_memory(name, _BYTES_PER_WEIGHT * weights)
+
+
+def mlp(sizes: Sequence[int], activation: Callable[[], nn.Module] | None = None) -> nn.Sequential:
+    """Linear layers from `sizes[0]` to `sizes[-1]` features, each followed by `activation()`.
+
+    The default is a ReLU.
+    """
+    weights = sum(int(inputs + 1) * int(outputs) for inputs, outputs in pairwise(sizes))
+    check_weights_fit(f"layers of sizes {list(sizes[1:])}", weights)
+    make = activation or partial(nn.ReLU, inplace=True)
+    layers = ((nn.Linear(*fans), make()) for fans in pairwise(sizes))
     return nn.Sequential(*(layer for pair in layers for layer in pair))
 
 

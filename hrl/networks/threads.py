@@ -82,6 +82,8 @@ def _is_small(model: Any) -> bool:
 
 
 def _is_plain(layer: Any) -> bool:
-    if isinstance(layer, CustomEncoder | nn.Conv2d) or hasattr(layer, "parametrizations"):
+    if isinstance(layer, CustomEncoder | nn.Conv2d | nn.RReLU) or hasattr(
+        layer, "parametrizations"
+    ):
         return False
     return type(layer).__module__.partition(".")[0] in _OWN_PACKAGES

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from hrl.errors import InputError
-from hrl.networks.inputs import Inputs
+from hrl.networks.inputs import Inputs, needs_float64
 from hrl.networks.layers import cnn, mlp, pooled
 from hrl.networks.modes import running_statistics
 from hrl.spaces import is_image
@@ -92,9 +92,9 @@ class CustomEncoder(nn.Module):
         self._layout, self.model = layout_of(tree), _made(encoder, tree)
         name, tree = type(self.model).__name__, copy.deepcopy(tree)
         tree.seed(0)
-        widths = set()
+        widths, dtype = set(), np.float64 if needs_float64(tree) else np.float32
         for rows in (2, 3):
-            batch = np.zeros((rows, self._layout.size))
+            batch = np.zeros((rows, self._layout.size), dtype)
             for row in batch:
                 self._layout.write(tree.sample(), row)
             try:

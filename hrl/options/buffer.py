@@ -1,15 +1,18 @@
 """Replay buffers of fixed size that store each observation once."""
 
-from typing import ClassVar
+import math
+from typing import Any, ClassVar
 
+import gymnasium as gym
 import numpy as np
 
-from hrl._checks import check_count
-from hrl._frames import dense, room_for
+from hrl._checks import check_count, check_fits_memory
+from hrl._frames import dense, is_stack, room_for
 from hrl._indexing import index_ranges, successors
 from hrl._seeds import derive_seed
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.spaces import allocate
 from hrl.transitions import Decisions, Transitions
 
 _RECORD_FIELDS = (
@@ -24,6 +27,8 @@ _RECORD_FIELDS = (
     "aborted",
     "substituted",
 )
+_TICK_BYTES = 33  # of a tick's addresses, its reward and its ending
+_POINTER_BYTES = 8
 
 
 class _Ring:
@@ -72,6 +77,7 @@ class TickBuffer:
     def __init__(self, capacity: int, seed: int | None = None) -> None:
         check_count("a buffer's capacity", capacity, least=2)
         self.capacity = capacity
+        self._check_fits(0)
         self.seed(seed)
         self._obs, self._ticks = _Ring(capacity), _Ring(capacity)
         self._last_user = np.full(capacity, -1)  # the latest tick that needs each observation
@@ -87,11 +93,21 @@ class TickBuffer:
         """The memory of its observations."""
         return sum(column.nbytes for column in self._obs.columns.values())
 
+    def check_fits_memory(self, observation_space: gym.Space[Any]) -> None:
+        """Refuse a capacity that could not be filled with such observations."""
+        self._check_fits(_bytes_of_one(allocate(observation_space, 0)))
+
+    def _check_fits(self, obs_bytes: int) -> None:
+        nbytes = int(self.capacity) * (_TICK_BYTES + obs_bytes)
+        check_fits_memory(f"buffer_size={self.capacity}", nbytes)
+
     def seed(self, seed: int | None) -> None:
         self._rng = np.random.default_rng(derive_seed("buffer", seed))
 
     def add(self, decisions: Decisions) -> None:
         """Store the ticks of `decisions`, over the oldest ones."""
+        if not self._obs.columns:
+            self._check_fits(_bytes_of_one(decisions.next_obs))
         needed = len(decisions.tick_obs) + len(decisions)
         if len(decisions) > 1 and needed > self.capacity // 2:
             for half in np.array_split(np.arange(len(decisions)), 2):
@@ -162,8 +178,18 @@ class TickBuffer:
         self._obs.append(obs=obs)
 
 
+def _bytes_of_one(obs: Array) -> int:
+    """What one of a batch of observations takes at least. Stacks may share all their frames."""
+    if is_stack(obs.shape[1:], obs.dtype):
+        return _POINTER_BYTES * obs.shape[1]
+    return math.prod(obs.shape[1:]) * obs.dtype.itemsize
+
+
 class DecisionBuffer(TickBuffer):
-    """A `TickBuffer` that also gives back whole decisions, with their ticks to score afresh."""
+    """A `TickBuffer` that also gives back whole decisions, with their ticks to score afresh.
+
+    It does not keep their `log_prob`.
+    """
 
     _STATE: ClassVar[dict[str, str]] = {
         **TickBuffer._STATE,
@@ -179,6 +205,17 @@ class DecisionBuffer(TickBuffer):
     @property
     def num_decisions(self) -> int:
         return self._records.written - self._oldest_record
+
+    def check_holds(self, observation_space: gym.Space[Any], options: gym.Space[Any]) -> None:
+        """Refuse decisions that were made on other observations, or among other options."""
+        if not self._records.columns:
+            return
+        held = self._obs.columns["obs"].shape[1:], self._records.columns["mask"].shape[1]
+        if held != (expected := (observation_space.shape, gym.spaces.flatdim(options))):
+            raise InputError(
+                f"expected a buffer with observations of shape {expected[0]} and {expected[1]} "
+                f"options, got one with {held[0]} and {held[1]}"
+            )
 
     def sample(self, n: int) -> Decisions:
         """`n` different decisions, drawn uniformly."""

@@ -82,6 +82,7 @@ class DecisionFeed(VecEnv):
         self.policy = before
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Seeds the worlds of an executor that has not started. A simulator seeds itself."""
         self.requested_seed = seed
         return super().seed(seed)
 
@@ -101,4 +102,4 @@ class DecisionFeed(VecEnv):
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise InputError("a feed cannot be stepped or changed; give it to OptionsPPO or OptionsDQN")
 
-    step_async = step_wait = set_attr = env_method = _refuse
+    step_async = step_wait = set_attr = set_options = env_method = _refuse

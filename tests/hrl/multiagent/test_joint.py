@@ -146,3 +146,22 @@ def test_mistakes_are_named():
         JointExecutor(ParallelWorlds([crowd]), {"a": None})
     with pytest.raises(InputError, match="a and b share the policy 'shared'"):
         JointExecutor(ParallelWorlds([crowd]), lambda _: None)
+
+
+def test_nearby_seeds_of_executor_or_learner_share_no_play():
+    def seeds(of_executor, of_learner):
+        found = []
+
+        class Noting(Crowd):
+            def reset(self, seed=None, options=None):
+                found.append(seed)
+                return super().reset(seed, options)
+
+        env = worlds(lambda: Noting({"a": Counter(1)}), 2)
+        feed = JointExecutor(env, lambda _: None, seed=of_executor).feeds["shared"]
+        next(OptionsPPO(env=feed, n_steps=3, seed=of_learner).rounds(1))
+        return found[-6:]
+
+    runs = [seeds(*pair) for pair in [(0, 0), (1, 0), (0, 1), (None, 0), (None, 1)]]
+    assert len({seed for run in runs for seed in run}) == 30
+    assert seeds(None, 1) == runs[-1]

@@ -1,0 +1,39 @@
+"""The `locals` that callbacks read, under the names that Stable-Baselines3 uses."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hrl.errors import InputError
+
+NO_ROLLOUT_BUFFER = (
+    "there is no rollout_buffer, since it could hold neither the durations of options nor their "
+    "ticks; use the Decisions that rounds() yields and update() takes, or locals['decisions']"
+)
+
+
+class CallbackLocals(dict[str, Any]):
+    """Works out `obs_tensor`, `log_probs` and `values` of the latest step when they are read."""
+
+    def __missing__(self, name: str) -> Any:
+        if name == "rollout_buffer":
+            raise InputError(NO_ROLLOUT_BUFFER)
+        if name not in ("obs_tensor", "log_probs", "values") or "decisions" not in self:
+            raise KeyError(name)
+        policy, decisions = self["self"].policy, self["decisions"]
+        if name == "obs_tensor":
+            seen = {"obs": decisions.obs, "mask": decisions.mask.astype(np.int8)}
+            return {key: policy.tensor(values) for key, values in seen.items()}
+        if name == "log_probs" and decisions.log_prob is not None:
+            return policy.tensor(decisions.log_prob)
+        if name == "values" and hasattr(policy, "predict_values"):
+            with torch.no_grad():
+                return policy.predict_values(self["obs_tensor"])
+        raise KeyError(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            return default

@@ -1,0 +1,22 @@
+"""Moving arrays to a device without float64, which Apple's `mps` cannot hold."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hrl._frames import dense
+from hrl.protocols import Array
+
+
+def to_device(values: Array | Tensor, device: torch.device) -> Tensor:
+    """`values` as a tensor on `device`. Floats become float32 before they move."""
+    if isinstance(values, Tensor):
+        return (values.float() if values.is_floating_point() else values).to(device)
+    array = np.asarray(dense(values))
+    if array.dtype.kind == "f":
+        array = array.astype(np.float32, copy=False)
+    return torch.as_tensor(array, device=device)
+
+
+def holds_float64(device: torch.device) -> bool:
+    return device.type in ("cpu", "cuda")
