@@ -14,6 +14,7 @@ from hrl._checks import check_range
 from hrl.demonstrations import Demonstrations, ExpertDecisions
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
+from hrl.networks.devices import to_device
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array, Planner
 from hrl.transitions import Decisions
@@ -136,9 +137,9 @@ class Airl(LearnedDiscriminator):
             policy.eval()
         allowed = policy.tensor(mask).bool()
         log_prob = policy.log_prob(policy.inputs(obs), policy.tensor(option), mask=allowed)
-        discount = torch.as_tensor(returns.discounts(duration, terminated, self._gamma)).float()
+        discount = to_device(returns.discounts(duration, terminated, self._gamma), self._device)
         states = net.obs_inputs(obs), net.action_inputs(option), net.obs_inputs(next_obs)
-        return *states, discount.to(self._device), log_prob.to(self._device)
+        return *states, discount, log_prob.to(self._device)
 
     def _batches(
         self, demonstrations: Demonstrations, experience: DecisionBuffer

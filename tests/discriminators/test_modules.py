@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from discriminators import Airl, Gail, TickNet
 from hrl._random_policies import RandomPolicy
@@ -141,6 +142,44 @@ def test_a_spectrally_normalised_cnn_is_pickled_with_its_norm():
     first.parametrizations.weight.original.data.mul_(100)
     norm = torch.linalg.matrix_norm(first.weight.flatten(1), 2).item()
     assert norm == pytest.approx(1, abs=0.01)
+
+
+class NoDoubles(TorchFunctionMode):
+    """Stands for `mps`: it refuses a float64 tensor from any call that names a device."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if any(isinstance(one, torch.device) for one in (*args, *(kwargs or {}).values())):
+            assert getattr(result, "dtype", None) != torch.float64, function
+        return result
+
+
+class Doubles(gym.Env):
+    observation_space = gym.spaces.Box(-1, 1, (2,), np.float64)
+    action_space = gym.spaces.Box(-1, 1, (1,), np.float64)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(2), {}
+
+    def step(self, action):
+        return np.full(2, action), 0.0, bool(action[0] > 0.5), False, {}
+
+
+@pytest.mark.parametrize("kind", ["gail", "airl", "imitation"])
+def test_no_float64_goes_to_the_device(kind):
+    spaces, net = (Doubles.observation_space, Doubles.action_space), None
+    if kind == "imitation":
+        net = pytest.importorskip("imitation.rewards.reward_nets").BasicRewardNet(*spaces)
+    policy = OptionsPPO(env=vec_env(Doubles, None), seed=0).policy
+    shown, buffer, decisions = sides(Doubles(), None)
+    with NoDoubles():
+        discriminator = (
+            Airl(policy, None, 0.9, **SMALL)
+            if kind == "airl"
+            else Gail(*spaces, net, action_noise=0.1, **SMALL)
+        )
+        discriminator.update(shown, buffer)
+        assert np.isfinite(rewards(discriminator, decisions)).all()
 
 
 def test_inputs_follow_the_weights_to_another_device():
