@@ -34,10 +34,10 @@ _WORST, _TYPICAL = 5, 3
 
 class DrivingExhibits:
     remark = (
-        "The first four columns are shares of them. Of the collisions, those at fault are the "
-        "ones that a moving ego has no excuse for, and in the blocking ones it had stopped in "
-        "another's way. The RWSE is the root mean square distance from the human after 10 s: of "
-        "all egos, with one that ended sooner left where it ended, and of those still driving."
+        "The first five columns are shares of the episodes. A collision is at fault if the ego was "
+        "moving and has no excuse, and blocking if it had stopped in another's way. RWSE is the "
+        "root mean square distance from the human after 10 s: over all egos, with one that ended "
+        "sooner left where it ended, and over those that are still driving."
     )
     legend = (
         "The ego is blue, and the orange outline is where its human was. A red vehicle rules an "
