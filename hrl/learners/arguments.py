@@ -1,13 +1,17 @@
 """Stable-Baselines3's arguments: policy names, schedules, and those that cannot work here."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.type_aliases import Schedule
 
 from hrl._checks import check_choice, check_positive
 from hrl.errors import InputError
+
+Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 ENCODER_OF_POLICY = {"MultiInputPolicy": "auto", "MlpPolicy": "mlp", "CnnPolicy": "cnn"}
 
@@ -37,6 +41,18 @@ class ConstantSchedule(float):
 
     def __call__(self, progress_remaining: float) -> float:
         return float(self)
+
+
+def also_by_position(constructor: Constructor) -> Constructor:
+    """Lets a constructor's keyword-only arguments be given in their order, as SB3's can be."""
+    parameters = inspect.signature(constructor).parameters.values()
+    names = [one.name for one in parameters if one.kind is not one.VAR_KEYWORD]
+
+    @wraps(constructor)
+    def by_name(*args: Any, **kwargs: Any) -> None:
+        constructor(**dict(zip(names[: len(args)], args, strict=True)), **kwargs)
+
+    return cast(Constructor, by_name)
 
 
 def as_schedule(name: str, value: float | Schedule) -> Schedule:

@@ -14,7 +14,7 @@ from hrl import returns
 from hrl._checks import check_choice, check_count, check_positive, check_range
 from hrl.errors import InputError
 from hrl.learners import saving
-from hrl.learners.arguments import ENCODER_OF_POLICY
+from hrl.learners.arguments import ENCODER_OF_POLICY, also_by_position
 from hrl.learners.base import DecisionReward, OptionsLearner
 from hrl.learners.q_policy import QPolicy
 from hrl.learners.steps import Step
@@ -55,10 +55,12 @@ class OptionsDQN(OptionsLearner):
 
     _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "replay_buffer": "replay_buffer"}
 
+    @also_by_position
     def __init__(
         self,
         policy: str | type[QPolicy] = "MultiInputPolicy",
         env: GymEnv | str | None = None,
+        *,
         learning_rate: float | Schedule = 1e-3,
         buffer_size: int = 200_000,
         learning_starts: int = 200,
@@ -83,7 +85,6 @@ class OptionsDQN(OptionsLearner):
         seed: int | None = None,
         device: torch.device | str = "auto",
         _init_setup_model: bool = True,
-        *,
         anneal: bool = False,
         **sb3_settings: Any,
     ) -> None:

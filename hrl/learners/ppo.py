@@ -15,7 +15,12 @@ from hrl import returns
 from hrl._checks import check_count, check_positive, check_range
 from hrl.errors import InputError
 from hrl.learners.actor_critic import ActorCritic
-from hrl.learners.arguments import ENCODER_OF_POLICY, UnavailableError, as_schedule
+from hrl.learners.arguments import (
+    ENCODER_OF_POLICY,
+    UnavailableError,
+    also_by_position,
+    as_schedule,
+)
 from hrl.learners.base import DecisionReward, OptionsLearner
 from hrl.learners.batching import Batch, Sequences, Singles, States
 from hrl.learners.callback_locals import NO_ROLLOUT_BUFFER
@@ -57,10 +62,12 @@ class OptionsPPO(OptionsLearner):
 
     _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "states": "_states"}
 
+    @also_by_position
     def __init__(
         self,
         policy: str | type[ActorCritic] = "MultiInputPolicy",
         env: GymEnv | str | None = None,
+        *,
         learning_rate: float | Schedule = 1e-3,
         n_steps: int = 64,
         batch_size: int = 256,
@@ -85,7 +92,6 @@ class OptionsPPO(OptionsLearner):
         seed: int | None = None,
         device: torch.device | str = "auto",
         _init_setup_model: bool = True,
-        *,
         anneal: bool = False,
         **sb3_settings: Any,
     ) -> None:

@@ -58,6 +58,8 @@ def test_the_arguments_stand_in_the_stock_order(ours, stock):
     expected = list(inspect.signature(stock).parameters)
     names = [name for name in inspect.signature(ours).parameters if name in expected]
     assert names == expected
+    model = ours("MlpPolicy", single(), 0.5, 16)
+    assert (model.learning_rate, getattr(model, expected[3])) == (0.5, 16)
 
 
 @pytest.mark.parametrize(
