@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from hrl._model_policy import was_normalized
 from hrl.errors import InputError
+from hrl.learners.saving import is_saved_learner, load_policy
 
 _ADVICE = "give vec_normalize=FILE, or vec_normalize=false if it observes the env as it is"
 
@@ -28,6 +29,10 @@ def load_saved_model(
         statistics: a file from `VecNormalize.save`, False for none, or None to look beside `file`.
     """
     try:
+        if is_saved_learner(file):
+            if statistics:
+                raise InputError("it is a learner of hrl's, which takes no vec_normalize=")
+            return load_policy(file, device), None
         data: Any
         data, weights, _ = load_from_zip_file(file, device=device)
         settings = {key: v for key, v in data["policy_kwargs"].items() if key != "device"}

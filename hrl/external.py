@@ -161,7 +161,7 @@ class PolicyServer:
 
     def train_with(self, learner: Any) -> None:
         """Serve the sampled choices of a learner on `feed()`, also before its first round."""
-        if self._feed is None or getattr(learner, "env", None) is not self._feed:
+        if self._feed is None or not hasattr(learner, "env") or learner.env is not self._feed:
             raise InputError("expected a learner whose env is this server's feed()")
         self._feed.policy = learner.explorer
 

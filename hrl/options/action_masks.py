@@ -92,7 +92,8 @@ def checked_mask(mask: Any, space: gym.Space[Any]) -> Array:
     """
     sizes = _sizes(space)
     try:
-        values = np.concatenate([np.ravel(part) for part in mask])
+        parts = [mask] if isinstance(mask, np.ndarray) else mask
+        values = np.concatenate([np.ravel(part) for part in parts])
     except (TypeError, ValueError):
         values = np.zeros(0)
     if len(values) != sizes.sum() or not np.isin(values, (0, 1)).all():

@@ -17,7 +17,7 @@ from hrl.trees.layout import classes_of
 RESET_PARTS = ("obs", "info")
 STEP_PARTS = ("obs", "reward", "terminated", "truncated", "info")
 
-_CONTAINERS = (dict, list, tuple, set, np.ndarray)
+_ATOMS = frozenset({bool, int, float, str, type(None)})
 
 
 def result_parts(result: Any, method: str, parts: Sequence[str]) -> Any:
@@ -91,7 +91,9 @@ def checked_info(info: Any) -> dict[str, Any]:
     """A copy of an info that the env cannot change afterwards."""
     if type(info) is not dict and not isinstance(info, Mapping):
         raise InputError(f"expected a dict as info, got a {type(info).__name__}")
-    return {key: copied(v) if isinstance(v, _CONTAINERS) else v for key, v in info.items()}
+    if _ATOMS.issuperset(map(type, info.values())):
+        return dict(info)
+    return {key: copied(value) for key, value in info.items()}
 
 
 def copied(value: Any) -> Any:
@@ -110,7 +112,7 @@ class CheckedBatch:
     """A `BatchedEnv` that checks and copies the results of another."""
 
     def __init__(self, env: BatchedEnv) -> None:
-        self.num_envs = env.num_envs
+        self.num_envs, self._rows = env.num_envs, frozenset(range(env.num_envs))
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self._env, self._check = env, ObservationCheck(env.observation_space)
 
@@ -148,10 +150,11 @@ class CheckedBatch:
         self._env.close()
 
     def _infos(self, infos: Any) -> dict[int, dict[str, Any]]:
-        if not isinstance(infos, Mapping):
+        if type(infos) is not dict and not isinstance(infos, Mapping):
             raise InputError(f"expected a dict of infos by row, got a {type(infos).__name__}")
-        if strays := [row for row in infos if row not in range(self.num_envs)]:
-            raise InputError(f"expected a dict of infos by row, got the key {strays[0]!r}")
+        if not self._rows.issuperset(infos):
+            stray = next(key for key in infos if key not in self._rows)
+            raise InputError(f"expected a dict of infos by row, got the key {stray!r}")
         return {row: checked_info(info) for row, info in infos.items()}
 
 
@@ -168,6 +171,8 @@ def _numbers(value: Any, expected: str) -> Array:
 
 
 def _column(value: Any, name: str, rows: int) -> Array:
+    if type(value) is np.ndarray and value.shape == (rows,) and value.dtype.kind in "biuf":
+        return value
     values = _numbers(value, f"a number as {name}")
     if values.size != rows:
         raise InputError(f"expected one {name} for each of {rows} rows, got shape {values.shape}")
@@ -176,9 +181,11 @@ def _column(value: Any, name: str, rows: int) -> Array:
 
 def _flags(value: Any, name: str, rows: int) -> Array:
     values = _column(value, name, rows)
-    if values.dtype.kind != "b" and np.count_nonzero(values != values.astype(bool)):
+    if values.dtype.kind == "b":
+        return values
+    if np.count_nonzero(values != values.astype(bool)):
         raise InputError(f"expected True or False as {name}, got {value!r:.80}")
-    return values.astype(bool, copy=False)
+    return values.astype(bool)
 
 
 def _significant(shape: tuple[int, ...]) -> tuple[int, ...]:

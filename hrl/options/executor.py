@@ -93,8 +93,9 @@ class OptionsExecutor:
         self._reward_model = reward_model
         fuse = getattr(planner, "_fused", None)
         self._fused: Runner | None = fuse(env, redecide_forced, threads) if fuse else None
-        # Batches of Gymnasium envs check each env's results, and a fused env is one of ours.
-        needs_checks = self._fused is None and not isinstance(env, SeparateEnvs)
+        # Batches of Gymnasium envs check each env's results, and our own envs may opt out.
+        is_checked = self._fused is not None or isinstance(env, SeparateEnvs)
+        needs_checks = not is_checked and getattr(env, "_needs_checks", True)
         self._checked: BatchedEnv = CheckedBatch(env) if needs_checks else env
         self._episode_ticks = np.zeros(env.num_envs, np.int64)
         self._running = np.zeros(env.num_envs, bool)

@@ -95,7 +95,7 @@ class SubprocessBatch:
     def map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
         """`function(env)` for the env of each of `rows`. It and its results are pickled."""
         results: dict[int, Any] = {}
-        pickled = [pickle.dumps(CloudpickleWrapper(function))] * len(rows)
+        pickled = [pickle.dumps(CloudpickleWrapper(lambda: function))] * len(rows)
         for places, theirs in self._call("map_envs", np.asarray(rows, np.int64), pickled):
             results.update(zip(places.tolist(), theirs, strict=True))
         return [results[place] for place in range(len(rows))]
@@ -199,7 +199,7 @@ def _answer(
 ) -> tuple[Any, list[Any]]:
     """A method's result, and each row's own snapshot after it, or None where there is none."""
     if method == "map_envs":
-        result = batch.map_envs(pickle.loads(columns[0][0]).fn, rows)
+        result = batch.map_envs(pickle.loads(columns[0][0])(), rows)
     else:
         result = getattr(batch, method)(rows, *columns)
         started[rows] = True

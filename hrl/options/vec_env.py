@@ -181,7 +181,7 @@ class OptionsVecEnv(VecEnv):
         method = getattr(owner, method_name)
         self._check_all_rows(rows, f"call {method_name}")
         result = method(*args, **kwargs)
-        is_batch = isinstance(result, list | tuple) or getattr(result, "ndim", 0)
+        is_batch = isinstance(result, list | tuple) or getattr(result, "ndim", 0) > 0
         by_row = result if is_batch and len(result) == self.num_envs else [result] * self.num_envs
         return [by_row[row] for row in rows.tolist()]
 

@@ -9,7 +9,7 @@ from discriminators import Gail
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError, MaskedOptionError
-from hrl.external import PolicyServer
+from hrl.external import Controller, PolicyServer
 from hrl.learners import OptionsDQN, OptionsPPO
 from hrl.options import OptionsWrapper
 from hrl.rollouts import rollout
@@ -145,3 +145,51 @@ def test_a_learner_gives_up_on_a_silent_simulator():
     learner = OptionsPPO(env=PolicyServer(*CORRIDOR, None).feed(patience_s=0.01))
     with pytest.raises(TimeoutError, match="no decision"):
         learner.learn(1)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"snapshot": "traffic"},
+        {"snapshot": 3},
+        {"snapshot": {"tick": 1}},
+        {"snapshot": object()},
+        {"snapshot": np.zeros(2)},
+        {"snapshot": np.zeros((1, 1))},
+        {"snapshot": np.zeros((2, 2))},
+        {"truncated": "no"},
+        {"truncated": None},
+        {"obs": [1, np.inf]},
+        {"obs": None},
+        {"episode": False},
+    ],
+)
+def test_a_wrong_argument_at_any_tick_leaves_no_trace(wrong):
+    def records(is_disturbed):
+        server = PolicyServer(*SPACES, GUARDED, first_allowed)
+        feed, episode = server.feed(), server.start_episode()
+        for tick in range(10):
+            calls = [server.get_action] * ("truncated" not in wrong) + [server.end_episode] * (
+                tick > 0
+            )
+            for call in calls * is_disturbed:
+                with pytest.raises(InputError):
+                    call(**{"episode": episode, "obs": [1, tick]} | wrong)
+            server.get_action(episode, [1, tick])
+            server.log_reward(episode, tick)
+        server.end_episode(episode, [1, 10], truncated=True)
+        return Decisions.concatenate([step[0] for step in feed.collect(first_allowed, 1)])
+
+    disturbed = records(True)
+    assert disturbed.tick_rewards.tolist() == list(range(10))
+    assert disturbed == records(False)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"action_space": 3}, {"deterministic": "no"}, {"snapshot": np.zeros(1)}, {"gamma": 0.9}],
+)
+def test_a_controllers_wrong_setting_is_refused(wrong):
+    spaces = {"observation_space": SPACES[0], "action_space": SPACES[1]}
+    with pytest.raises(InputError):
+        Controller(first_allowed, GUARDED, **spaces | wrong)

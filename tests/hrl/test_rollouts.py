@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecMonitor
 
 from hrl._random_policies import RandomPolicy
 from hrl.errors import InputError
@@ -9,7 +10,7 @@ from hrl.monitor import EpisodeMonitor
 from hrl.options import GymBatch, OptionsWrapper
 from hrl.rollouts import rollout
 from planners import ActionRepeat, ClosedLoopOptions, Option
-from tests.toys import Counter, Guarded, always
+from tests.toys import Counter, Guarded, always, vec_env
 
 
 class Scored(Counter):
@@ -101,3 +102,30 @@ def test_the_random_policy_keeps_to_the_mask():
 def test_a_bad_pattern_is_refused():
     with pytest.raises(InputError, match="regular expression"):
         rollout(Counter(), always(2), drop_info="(")
+
+
+def test_wrappers_outside_the_options_layer_are_stepped():
+    class Tenfold(gym.ObservationWrapper):
+        def observation(self, obs):
+            return obs | {"obs": obs["obs"] * 10}
+
+    def policy(situation):
+        seen.append(situation.obs[0, 1])
+        return [0]
+
+    inner, seen = OptionsWrapper(Counter(render_mode="rgb_array"), Guarded([[0, 0]])), []
+    env = EpisodeMonitor(gym.wrappers.TimeLimit(Tenfold(inner), 3), drop_info="decision")
+    (episode,) = rollout(env, policy, frames=True)
+    assert seen == [0, 20, 40]
+    assert episode.decisions.truncated.tolist() == [False, False, True]
+    assert (episode.info["episode"]["ticks"], len(episode.frames)) == (6, 7)
+    assert rollout(env, policy, max_episode_ticks=3)[0].statistics["ticks"] == 3
+    assert env.get_episode_lengths() == [3, 2]
+
+
+def test_what_a_rollout_cannot_honour_is_not_passed_over():
+    env = gym.wrappers.TransformReward(OptionsWrapper(Counter(2), None), lambda reward: -reward)
+    with pytest.warns(UserWarning, match="changes the rewards"):
+        rollout(env, always(0))
+    with pytest.raises(InputError, match="cannot step a VecMonitor"):
+        rollout(VecMonitor(vec_env(Counter, None)), always(0))
