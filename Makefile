@@ -1,14 +1,12 @@
 PYTHON ?= python3
 ARGS ?=
 MAIN := .venv
-# `imitation` pins an older Gymnasium and Stable-Baselines3, so it gets an environment of its own.
+# The second environment holds `imitation`, which needs an older Gymnasium and Stable-Baselines3.
+# On Python 3.11 it also pins the lower bounds, which have no wheels for later Pythons.
 OLD := .venv-imitation
-# Slow tests of code that the versions of those two do not touch.
-SAME_ON_BOTH := experiments/report experiments/test_locations.py \
-	experiments/test_reference.py experiments/test_results_page.py experiments/test_sweeps.py \
-	hrl/driving/test_geometry.py hrl/driving/test_recordings.py hrl/driving/test_tables.py \
-	hrl/driving/test_sweep.py planners/test_fused.py planners/test_shield_promise.py \
-	test_public_surface.py
+OLD_PYTHON ?= $(PYTHON)
+OLD_PINS = $(shell $(OLD)/bin/python -c \
+	"import sys; sys.version_info < (3, 12) and print('-c constraints-imitation.txt')")
 
 .PHONY: run test test-main test-imitation test-package lint format bench results constraints
 
@@ -22,7 +20,7 @@ test-main: $(MAIN)/.installed-dev
 
 test-imitation: $(OLD)/.installed
 	$(OLD)/bin/python -c "import imitation"
-	$(OLD)/bin/pytest -q -n 2 $(addprefix --ignore=tests/,$(SAME_ON_BOTH))
+	$(OLD)/bin/pytest -q $$(grep -v '^#' tests/oldest_libraries.txt)
 
 test-package: $(MAIN)/.installed
 	$(MAIN)/bin/python -m tests.check_package
@@ -45,11 +43,12 @@ results: $(MAIN)/.installed
 	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results.yaml docs/results.md \
 		--data "$(HRL_DATA)/interaction/recorded_trackfiles" $(ARGS)
 
+$(OLD)/bin/python: override PYTHON := $(OLD_PYTHON)
 %/bin/python:
 	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'hrl needs Python 3.11+; name one with PYTHON=')"
 	$(PYTHON) -m venv $*
 
-$(MAIN)/.installed: pyproject.toml constraints.txt | $(MAIN)/bin/python
+$(MAIN)/.installed: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
 	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e .
 	touch $@
 
@@ -57,8 +56,8 @@ $(MAIN)/.installed-dev: $(MAIN)/.installed
 	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,atari,bench,highway,joblib,multiagent,submitit]'
 	touch $@
 
-$(OLD)/.installed: pyproject.toml constraints-imitation.txt | $(OLD)/bin/python
-	$(OLD)/bin/python -m pip install -q -c constraints-imitation.txt -e '.[test,atari,imitation,multiagent]'
+$(OLD)/.installed: pyproject.toml setup.py constraints-imitation.txt | $(OLD)/bin/python
+	$(OLD)/bin/python -m pip install -q $(OLD_PINS) -e '.[test,atari,imitation,multiagent]'
 	touch $@
 
 .PRECIOUS: %/bin/python

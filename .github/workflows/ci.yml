@@ -17,8 +17,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.13"]
+        python: ["3.11", "3.13", "3.14"]
         targets: [lint test-package test-main, test-imitation]
+        exclude:
+          - {python: "3.14", targets: test-imitation}  # its pygame has no wheel for 3.14
     env:
       PIP_NO_CACHE_DIR: "1"
     steps:
