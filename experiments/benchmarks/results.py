@@ -7,12 +7,12 @@
 import argparse
 import hashlib
 import json
+import os
 import re
 import shutil
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,11 +27,15 @@ from hrl.errors import InputError
 _COLUMNS = {
     "arrival_rate": ("arrival", 3),
     "success_rate": ("success", 3),
+    "collision_rate": ("collision", 3),
     "at_fault_collision_rate": ("at fault", 3),
-    "rwse_10s_m": ("RWSE m", 1),
-    "speed_error_mps": ("speed error m/s", 2),
+    "blocking_collision_rate": ("blocking", 3),
+    "rwse_10s_all_m": ("RWSE of all, m", 1),
+    "rwse_10s_m": ("RWSE, m", 1),
+    "speed_error_mps": ("speed error, m/s", 2),
     "accel_jsd": ("accel. JSD", 3),
 }
+_USUAL_COLUMNS = tuple(key for key in _COLUMNS if key != "success_rate")
 _SECONDS = "seconds.json"  # written last, so it marks a job as finished
 
 Figures = Mapping[str, float | None]
@@ -60,26 +64,31 @@ def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str,
 
 
 def run(job: Job, out: Path, data: Path) -> Figures:
-    """The job's metrics and seconds. Paths start at `data`. A finished job is not run again."""
+    """The job's metrics and CPU seconds. Paths start at `data`. A finished job is not run again."""
     folder = out.absolute() / job.folder
     if not (folder / _SECONDS).exists():
         shutil.rmtree(folder, ignore_errors=True)
         command = [sys.executable, "-m", "experiments", *job.arguments, f"out='{folder}'"]
-        began = time.perf_counter()
-        done = subprocess.run(command, cwd=data, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise InputError(f"hrl {' '.join(job.arguments)} failed:\n{done.stderr[-2000:]}")
-        write_json(folder / _SECONDS, {"seconds": time.perf_counter() - began})
+        streams: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, cwd=data, text=True, **streams) as process:
+            assert process.stderr is not None
+            said, (_, status, usage) = process.stderr.read(), os.wait4(process.pid, 0)
+        if status:
+            raise InputError(f"hrl {' '.join(job.arguments)} failed:\n{said[-2000:]}")
+        write_json(folder / _SECONDS, {"seconds": usage.ru_utime + usage.ru_stime})
         console.say(f"{folder}  hrl {' '.join(job.arguments)}")
     metrics, seconds = (json.loads((folder / n).read_text()) for n in ("metrics.json", _SECONDS))
     return metrics | seconds
 
 
-def table_row(row: Mapping[str, Any], runs: Sequence[Figures]) -> str:
+def table_row(
+    row: Mapping[str, Any], runs: Sequence[Figures], columns: Sequence[str] = _USUAL_COLUMNS
+) -> str:
     """Means, with the standard deviation where there are several runs."""
     runs = runs or [row["published"]]
     cells = [row["name"] + (f"<br>`{row['overrides']}`" if "overrides" in row else "")]
-    for key, (_, digits) in _COLUMNS.items():
+    for key in columns:
+        digits = _COLUMNS[key][1]
         values = [value for one in runs if (value := one.get(key)) is not None]
         cell = f"{statistics.mean(values):.{digits}f}" if len(values) == len(runs) else ""
         if cell and len(values) > 1:
@@ -97,11 +106,13 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
     with ThreadPoolExecutor(workers) as pool:
         figures = dict(zip(jobs, pool.map(lambda job: run(job, out, data), jobs), strict=True))
     text = page.read_text("utf-8")
-    header = ["driver", *(title for title, _ in _COLUMNS.values()), "seconds"]
     for name, table in tables.items():
+        columns = table.get("columns", _USUAL_COLUMNS)
+        header = ["driver", *(_COLUMNS[key][0] for key in columns), "CPU seconds"]
         lines = [_line(header), _line(["---"] * len(header))]
         for row in table["rows"]:
-            lines.append(table_row(row, [figures[job] for job in jobs_of(plan, table, row)]))
+            runs = [figures[job] for job in jobs_of(plan, table, row)]
+            lines.append(table_row(row, runs, columns))
         before, opening, after = blocks[name].split(text)
         text = before + opening + "".join(f"{line}\n" for line in lines) + after
     page.write_text(text, "utf-8")
