@@ -1,5 +1,6 @@
 defaults:
   - config_schema
+  - new_folder  # out: runs/COMMAND-DATE-TIME-RANDOM
   - env: driving
   - data: recordings
   - planner: relative
@@ -46,6 +47,7 @@ checkpoint: best  # of run=; or last
 against: null  # for hrl audit: other runs, checkpoint files, best, last, or true for the env's reward
 runs: null  # for hrl report: a glob, or a list of them
 model: null
+vec_normalize: null  # the VecNormalize file of model=; by default looked for beside it; false for none
 forecast: route  # or heading: shield and observation know nothing of the other vehicles' routes
 redecide_forced: false  # decide again after each tick of a forced fallback
 deterministic: true  # false: validate and test with sampled options
@@ -55,7 +57,6 @@ output: text  # of hrl inspect; or json
 seed: 0
 device: auto
 threads: null  # for the networks and the driving simulator; by default one a core
-out: runs/${hydra:job.name}-${now:%Y%m%d-%H%M%S}
 
 hydra:
   output_subdir: null

@@ -26,7 +26,7 @@ def named_agent(wiring: Wiring) -> Agent | None:
         if not wiring.has_network:
             raise InputError("give model= or policy=, not both")
         return _saved_model(Path(config["model"]), wiring)
-    if config.get("vec_normalize") is not None:
+    if config["vec_normalize"] is not None:
         raise InputError("vec_normalize= belongs to a model; give model= too")
     if not wiring.has_network:
         return wiring.rule_agent()
@@ -38,7 +38,7 @@ def named_agent(wiring: Wiring) -> Agent | None:
 def _saved_model(file: Path, wiring: Wiring) -> Agent:
     """The policy in a file from any Stable-Baselines3 algorithm's `save`."""
     config, task = wiring.config, wiring.task
-    policy, normalizer = load_saved_model(file, wiring.device, config.get("vec_normalize"))
+    policy, normalizer = load_saved_model(file, wiring.device, config["vec_normalize"])
     observations, theirs = task.observation_space, policy.observation_space
     on_options = is_on_options(theirs, observations)
     rules = OptionRules(wiring.planner if on_options else None, task.action_space)

@@ -23,7 +23,6 @@ class DamagedCheckpoint(InputError):
 
 def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
     file, stream = folder / "checkpoints" / f"{name}.pt", io.BytesIO()
-    file.parent.mkdir(exist_ok=True)
     torch.save({"format_version": CHECKPOINT.version, **content}, stream)
     with stream.getbuffer() as content_view:
         write_whole(file, content_view)

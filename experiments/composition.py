@@ -1,25 +1,31 @@
 """Hydra's part: the schemas, a stored run as the base of a config, and plain data out of it."""
 
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
+from hydra.conf import HydraConf
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
-from experiments.keys import INCIDENTAL, PATHS
+from experiments.keys import INCIDENTAL, PATHS, leaves
+from experiments.overrides import Overrides
 from experiments.schema import SCHEMAS
 from experiments.trust import open_config
 from hrl.errors import InputError
 
 _GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
-_NOT_INHERITED = {*INCIDENTAL, "run", "model", "checkpoint"} - {"audit"}
+_NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint"} - {"audit"}
 
 
 def register_schemas() -> None:
     for name, schema in SCHEMAS.items():
         ConfigStore.instance().store(name=f"{name}_schema", node=schema)
+    # The random end keeps apart commands that start in one second, also on different machines.
+    out = f"runs/${{hydra:job.name}}-${{now:%Y%m%d-%H%M%S}}-{secrets.token_hex(3)}"
+    ConfigStore.instance().store(name="new_folder", node={"out": out})
 
 
 def base_config(overrides: Sequence[str]) -> str:
@@ -35,6 +41,10 @@ def base_config(overrides: Sequence[str]) -> str:
         raise InputError("give run= or experiment=, not both: a run brings its own settings")
     said = [word.partition("=")[2].lower() for word in overrides if word.startswith("trust=")]
     stored = open_config(Path(str(folder)).expanduser(), trust=said[-1:] == ["true"])
+    if any(word.lstrip("+").startswith("data.path=") for word in overrides):
+        # Its splits and maps hold only if this turns out to be the same data, moved.
+        kept = {key: stored["data"][key] for key in ("columns", "synthetic")}
+        stored["data"] = {"defaults": ["recordings", "_self_"], **kept}
     store = ConfigStore.instance()
     for group in _GROUPS:
         store.store(group=group, name="of_run", node=stored.pop(group))
@@ -59,7 +69,25 @@ def to_plain(composed: DictConfig) -> dict[str, Any]:
     return config
 
 
+def overrides_of(state: HydraConf, config_folders: Sequence[str]) -> Overrides:
+    """What a job's command line names. `config_folders` hold the user's own YAML files."""
+    options = {g: name for g, name in state.runtime.choices.items() if not g.startswith("hydra/")}
+    keys, groups = list[str](), list[str]()
+    for override in OverridesParser.create().parse_overrides(list(state.overrides.task)):
+        if (key := override.key_or_group) in options:
+            groups.append(key)
+        elif not key.startswith("hydra"):
+            keys += [leaf for leaf, _ in leaves({key: override.value()})]
+    for folder in config_folders:  # more rounds can also be asked for in a file of one's own
+        file = Path(folder, "experiment", f"{options.get('experiment')}.yaml")
+        if file.is_file() and OmegaConf.select(OmegaConf.load(file), "train.rounds") is not None:
+            keys.append("train.rounds")
+    return Overrides(keys, groups, options)
+
+
 def _absolute(path: Any) -> Any:
     if isinstance(path, list):
         return [_absolute(one) for one in path]
-    return None if path is None else str(Path(str(path)).expanduser().absolute())
+    if path is None or path is False:
+        return path
+    return str(Path(str(path)).expanduser().absolute())

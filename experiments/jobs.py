@@ -11,7 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from experiments.folders import claimed
+from experiments import console
+from experiments.folders import Draft, claimed
+from experiments.overrides import Overrides
 from experiments.process import tune_process
 from hrl._checks import check_vacant
 from hrl.errors import InputError
@@ -23,7 +25,7 @@ class Reported(Exception):
     """A job has failed, and has said why."""
 
 
-def run_job(command: str, config: dict[str, Any]) -> None:
+def run_job(command: str, config: dict[str, Any], typed: Overrides) -> None:
     from hrl._jit import on_first_compile  # late, so that --help does not wait for Numba
 
     module, out = f"experiments.commands.{command}", Path(config["out"])
@@ -34,16 +36,21 @@ def run_job(command: str, config: dict[str, Any]) -> None:
             importlib.import_module(module).main(config)
             return
         with claimed(out), on_first_compile(partial(print, COMPILING, file=sys.stderr)):
-            if command != "train":  # which may resume, and looks for itself
+            if command == "train":  # which may resume, and saves as it goes
+                importlib.import_module(module).main(config, typed)
+            else:
                 check_vacant(out)
-            importlib.import_module(module).main(config)
+                draft = Draft(out)
+                importlib.import_module(module).main(config, draft.folder)
+                draft.publish()
+        console.say(f"Written to {out}")
 
 
-def run_job_apart(command: str, config: dict[str, Any]) -> None:
+def run_job_apart(command: str, config: dict[str, Any], typed: Overrides) -> None:
     """In a process of its own. If a worker of joblib's dies, joblib ends all the others."""
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(config["threads"]))
     environment = os.environ | threads | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    order = json.dumps([command, config])
+    order = json.dumps([command, config, typed])
     script = [sys.executable, "-m", __name__]
     code = subprocess.run(script, input=order, text=True, env=environment, check=False).returncode
     if code < 0:
@@ -62,11 +69,15 @@ def reporting() -> Iterator[None]:
     except (InputError, OSError) as error:
         print(f"hrl: {error}", file=sys.stderr)
         raise Reported from None
+    except MemoryError as error:
+        print(f"hrl: these settings do not fit in memory. {error}", file=sys.stderr)
+        raise Reported from None
 
 
 if __name__ == "__main__":
     tune_process()
     try:
-        run_job(*json.load(sys.stdin))
+        name, settings, overrides = json.load(sys.stdin)
+        run_job(name, settings, Overrides(*overrides))
     except (Reported, KeyboardInterrupt):
         sys.exit(1)

@@ -1,6 +1,7 @@
 """Running a command under Hydra, with one message for each error that a user can mend."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,10 +21,18 @@ from omegaconf.errors import OmegaConfBaseException
 from experiments import composition
 from experiments.jobs import Reported, reporting, run_job, run_job_apart
 from experiments.keys import PATHS
+from experiments.trust import foreign_names
 from hrl._checks import check_vacant, import_extra
 from hrl.errors import InputError
 
-_PATH_KEYS = (*PATHS, "runs", "against", "imitation_python")
+_CONFIG_PACKAGE = "pkg://hrl.conf"
+_PATH_KEYS = (*PATHS, "runs", "against", "imitation_python", "env.save_frames", "discriminator.net")
+_SAFE_PATH, _OURS = "PYTHONSAFEPATH", "hrl"
+_PATH_KEYWORDS = {"against": "true", "vec_normalize": "false"}
+# Text in quotes, or else as group 1 a whole item of a list or a sweep that could pass for a number.
+_PLAIN_ITEM = re.compile(
+    r"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|(?<![^\[,])\s*([\w.+-]+)\s*(?![^\],])"""
+)
 
 
 def launch(command: str, arguments: Sequence[str]) -> bool:
@@ -44,16 +53,18 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
     flags = [word for word in arguments if not _is_override(word)]
     composition.register_schemas()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
+    os.environ.setdefault(_SAFE_PATH, _OURS)  # launchers and workers start Pythons of their own
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
         with reporting(), _as_input_errors():
             if {"-m", "--multirun"} & set(flags):
                 _check_sweep(overrides)
-            hydra.main("pkg://hrl.conf", composition.base_config(overrides), "1.3")(job)()
+            hydra.main(_CONFIG_PACKAGE, composition.base_config(overrides), "1.3")(job)()
     except Reported:
         return False
     finally:
         sys.argv = argv
+        _end_safe_path()
     return not failed
 
 
@@ -69,14 +80,24 @@ def _is_override(word: str) -> bool:
 
 
 def _quoted(override: str) -> str:
-    """A path may hold what Hydra's grammar does not allow without quotes."""
+    """Keep a path as it was typed. Hydra reads 2024_02 as a number, and refuses some letters."""
     key, _, value = override.partition("=")
-    if key in _PATH_KEYS and not value.startswith(("[", "'", '"')):
-        try:
-            OverridesParser.create().parse_override(override)
-        except HydraException:
-            return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
-    return override
+    if (name := key.lstrip("+")) not in _PATH_KEYS:
+        return override
+
+    def quoted(text: str) -> str:
+        return QuotedString(text, Quote.single).with_quotes()
+
+    def as_text(item: re.Match[str]) -> str:
+        keywords = ("null", _PATH_KEYWORDS.get(name))
+        return item[0] if not item[1] or item[1].lower() in keywords else quoted(item[1])
+
+    try:
+        OverridesParser.create().parse_override(override)
+    except HydraException:
+        return override if value.startswith(("[", "'", '"')) else f"{key}={quoted(value)}"
+    is_call = "${" in value or value.startswith("range(")
+    return override if is_call else f"{key}={_PLAIN_ITEM.sub(as_text, value)}"
 
 
 def _run(command: str, composed: DictConfig) -> None:
@@ -92,7 +113,12 @@ def _run(command: str, composed: DictConfig) -> None:
         config = composition.to_plain(composed)
     # A user's own classes may lie where they stand, or beside their YAML files.
     folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
-    sys.path += [folder for folder in (str(Path.cwd()), *folders) if folder not in sys.path]
+    searched = list(folders)
+    if _imports_from_here(config):
+        searched.insert(0, str(Path.cwd()))
+        _end_safe_path()
+    sys.path += [folder for folder in searched if folder not in sys.path]
+    typed = composition.overrides_of(state, folders)
     if command == "bench":  # it launches trainings with the same settings
         kept = [
             o for o in state.overrides.task if not o.startswith(("out=", "threads=", "device="))
@@ -102,11 +128,31 @@ def _run(command: str, composed: DictConfig) -> None:
     if "joblib" in launcher:
         cores, jobs = _cores(), state.launcher.n_jobs
         _share_cores(config, cores // (jobs if jobs > 0 else max(1, cores + 1 + jobs)))
-        run_job_apart(command, config)
+        run_job_apart(command, config, typed)
         return
     if "submitit" in launcher:
         _share_cores(config, int(os.environ.get("SLURM_CPUS_PER_TASK", 1)))
-    run_job(command, config)
+    run_job(command, config, typed)
+
+
+def _imports_from_here(config: dict[str, Any]) -> bool:
+    """Whether to look for modules in the working directory.
+
+    Libraries try optional imports, such as `colorama`, so any file there could get run. It is
+    searched only if the command names outside code, and inside a run only with `trust`.
+    """
+    if config["trust"]:
+        return True
+    is_in_a_run = any(
+        all((folder / name).exists() for name in ("run.json", "config.yaml"))
+        for folder in (Path.cwd(), *Path.cwd().parents)
+    )
+    return not is_in_a_run and (config["model"] is not None or any(foreign_names(config)))
+
+
+def _end_safe_path() -> None:
+    if os.environ.get(_SAFE_PATH) == _OURS:
+        del os.environ[_SAFE_PATH]
 
 
 def _cores() -> int:

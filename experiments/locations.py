@@ -56,7 +56,7 @@ def column_map(data: Mapping[str, Any]) -> TableFormat | None:
 def find_places(data: Mapping[str, Any]) -> list[Place]:
     """The locations of `data.path` in its order, and a folder's sites by their `locationId`."""
     folders = _whole_folders(data)
-    by_site = data.get("by_site", True) and data["columns"] is None
+    by_site = data["by_site"] and data["columns"] is None
     groups = [_sites(home, place) if by_site else [place] for home, place in folders.items()]
     if any(_is_by_folder(data.get(split), groups) for split in SPLITS):
         groups = [[place] for place in folders.values()]

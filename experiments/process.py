@@ -3,12 +3,14 @@
 import ctypes
 import gc
 import platform
+import warnings
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_process() -> None:
-    """Each of these takes a few percent off a training."""
+    """Print warnings without their source line, and take a few percent off a training."""
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     gc.set_threshold(50_000)  # at the usual 700, importing torch alone sets off hundreds
     if platform.libc_ver()[0] == "glibc":
         # A round's arrays are then used again, and not handed back and faulted in anew.

@@ -8,13 +8,22 @@ from hrl.errors import InputError
 
 SPLITS = ("train", "val", "test")
 
+Numbers = list[list[int]]  # recording numbers, a list for each location
+
 
 def fill_splits(
-    locations: Mapping[str, Iterable[int]], given: Mapping[str, Any], needed: Sequence[str]
-) -> dict[str, list[list[int]]]:
+    locations: Mapping[str, Iterable[int]],
+    given: Mapping[str, Any],
+    needed: Sequence[str],
+    used: Mapping[str, Numbers] | None = None,
+) -> dict[str, Numbers]:
     """Check the `needed` splits and fill the unset ones. Each becomes a list for each location.
 
-    A split is given as such lists, or as numbers that count in every location which has them.
+    Args:
+        given: each split as such lists, as numbers that count in every location which has them,
+            or as None.
+        used: by split, the recordings that a stored run has used. Its locations keep those
+            splits. A location that is new to it goes whole to a split that alone is needed.
     """
     available = {name: sorted(numbers) for name, numbers in locations.items()}
     named = {
@@ -30,8 +39,14 @@ def fill_splits(
                 raise InputError(
                     f"recording {shared[0]} of {location} is in both data.{first} and data.{second}"
                 )
+        if used is not None:
+            own = _following(numbers, own, {split: used[split][index] for split in SPLITS}, needed)
         filled.append(_fill(numbers, own))
     splits = {split: [own[split] for own in filled] for split in SPLITS}
+    if used is not None and len(needed) == 1 and not any(splits[only := needed[0]]):
+        seen = [{n for lists in used.values() for n in lists[i]} for i in range(len(available))]
+        unseen = [sorted(set(ns) - own) for ns, own in zip(available.values(), seen, strict=True)]
+        splits[only] = unseen if any(unseen) else list(available.values())
     if not any(splits["val"]):
         splits["val"] = splits["train"]
     for split in needed:
@@ -47,6 +62,7 @@ def _by_location(
     split: str, given: Any, available: Mapping[str, list[int]], *, checked: bool
 ) -> list[list[int]]:
     """A split that the command does not need may be left over from other data, so it passes."""
+    given = _padded_as_numbers(given)
     if _is_numbers(given):
         lists = [[n for n in given if n in numbers] for numbers in available.values()]
         unknown = [n for n in given if not any(n in numbers for numbers in lists)]
@@ -71,6 +87,19 @@ def _by_location(
     return lists
 
 
+def _following(
+    available: list[int],
+    named: dict[str, list[int]],
+    used: Mapping[str, list[int]],
+    needed: Sequence[str],
+) -> dict[str, list[int]]:
+    """One location's `named` splits, and those that follow from a stored run's."""
+    free = [n for n in available if not any(n in numbers for numbers in named.values())]
+    if any(used.values()):
+        return {split: [n for n in free if n in own] for split, own in used.items()} | named
+    return {needed[0]: free} | named if len(needed) == 1 else named
+
+
 def _fill(available: list[int], named: Mapping[str, list[int]]) -> dict[str, list[int]]:
     """Share out the recordings of one location that no split names.
 
@@ -87,6 +116,13 @@ def _fill(available: list[int], named: Mapping[str, list[int]]) -> dict[str, lis
         splits["val"], free = free[keep:], free[:keep]
     splits.setdefault("train", free)
     return splits
+
+
+def _padded_as_numbers(given: Any) -> Any:
+    """Hydra takes 016, as a file's name has it, for text."""
+    if isinstance(given, list):
+        return list(map(_padded_as_numbers, given))
+    return int(given) if isinstance(given, str) and given.isdecimal() else given
 
 
 def _is_numbers(value: Any) -> bool:

@@ -1,12 +1,14 @@
 """From a plain config to the objects of an experiment."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
 from stable_baselines3.common.utils import get_device
 
 from experiments.components import build, locate
+from experiments.run_files import StoredRun, read_run
 from experiments.tasks.task import Agent, Task
 from hrl._checks import check_count, check_range
 from hrl.demonstrations import Demonstrations
@@ -39,12 +41,17 @@ class Wiring:
             raise InputError("planner: expected a key _target_ that names a class, got none")
         return build(self.config["planner"], "planner", **self._context)
 
+    @cached_property
+    def origin(self) -> StoredRun | None:
+        """The run that `run=` names."""
+        return None if self.config["run"] is None else read_run(Path(self.config["run"]))
+
     def start(self, *splits: str) -> None:
         """Begin a command: set its threads, and load the splits that it needs."""
         if (threads := self.config["threads"]) is not None:
             check_count("threads", threads)
             torch.set_num_threads(threads)
-        self.config["data"].update(self.task.prepare(splits))
+        self.config["data"].update(self.task.prepare(splits, self.origin))
 
     def demonstrations(self) -> Demonstrations:
         spaces = self.task.observation_space, self.task.action_space

@@ -63,13 +63,6 @@ def check_vacant(folder: Path) -> None:
         raise InputError(f"{folder} exists and is not an empty folder; name another")
 
 
-def check_format_version(what: str, version: object, newest: int) -> None:
-    if version not in range(1, newest + 1):
-        raise InputError(
-            f"expected {what} of format version {newest} or older, got {version!r}; upgrade hrl"
-        )
-
-
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

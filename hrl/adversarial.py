@@ -66,7 +66,7 @@ class AdversarialTrainer:
         if learner.env is not None:
             observations, actions = learner.env.get_attr("low_level_spaces", 0)[0]
             demonstrations.check_spaces(observations, actions)
-            self.experience.check_fits_memory(observations)
+            self.experience._check_size(observations)
 
     @property
     def _discriminator_state(self) -> Any:
@@ -82,7 +82,7 @@ class AdversarialTrainer:
 
     def rounds(self, rounds: int, callback: MaybeCallback = None) -> Iterator[int]:
         """Train, and pause after each round with its number, before its logs are written."""
-        learner, timesteps = self.learner, self.learner.timesteps_of(rounds)
+        learner, timesteps = self.learner, self.learner._timesteps_of(rounds)
         learner.policy.inputs.fit(self.demonstrations.transitions.obs)
         learns = isinstance(self.discriminator, Discriminator) and not self._frozen
         if learns and rounds and self.experience.share and not len(self.experience.other):

@@ -199,9 +199,9 @@ def _score_normalizer(env: BatchedEnv) -> Callable[[float], float] | None:
     name, first = "get_normalized_score", np.zeros(1, np.int64)
     if not isinstance(env, SeparateEnvs):
         return find_method(env, name)
-    if not env.map_envs(partial(has_attribute, name=name), first)[0]:
+    if not env._map_envs(partial(has_attribute, name=name), first)[0]:
         return None
-    return lambda total: env.map_envs(partial(call_method, name=name, args=[total]), first)[0]
+    return lambda total: env._map_envs(partial(call_method, name=name, args=[total]), first)[0]
 
 
 class _Log:

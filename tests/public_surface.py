@@ -17,7 +17,7 @@ import gymnasium as gym
 from discriminators.audit.result import FIGURES
 from experiments.commands import COMMANDS
 from experiments.schema import SCHEMAS
-from experiments.trust import _OWN_TARGETS
+from experiments.trust import OWN_TARGETS
 from hrl.driving.metrics import METRICS
 from hrl.driving.shared_evaluation import WAIT_METRICS
 
@@ -39,7 +39,7 @@ def present():
         "commands": set(COMMANDS),
         "extras": set(project["optional-dependencies"]) - {"test", "browser", "lint"},
         "Gymnasium ids": {name for name in gym.registry if name.startswith("hrl/")},
-        "config targets": set(_OWN_TARGETS),
+        "config targets": set(OWN_TARGETS),
         "driving metrics": {*METRICS, *WAIT_METRICS},
         "audit figures": set(FIGURES),
     }

@@ -81,13 +81,13 @@ def beside_bare_envs(wiring: Wiring, repeats: int) -> Figures:
     bare = [wiring.task.make_env(training=True) for _ in range(player.env.num_envs)]
     for row, one in enumerate(bare):
         one.reset(seed=seed + row)
-    layer_seconds = bare_seconds = 0.0
+    layer_seconds, bare_seconds, space = 0.0, 0.0, wiring.task.action_space
     for _ in range(wiring.config["bench"]["decisions"] * repeats):
         choices, began = player.policy(player.env.executor.situation()), time.process_time()
         _, records, _ = player.env.step_decisions(choices)
         layer_seconds += time.process_time() - began
         rows = np.repeat(records.stream, records.duration).tolist()
-        actions, began = list(map(env_action, records.tick_acts)), time.process_time()
+        actions, began = [env_action(one, space) for one in records.tick_acts], time.process_time()
         for row, action in zip(rows, actions, strict=True):
             if any(bare[row].step(action)[2:4]):
                 bare[row].reset()

@@ -1,4 +1,4 @@
-"""One module a command, each with a function `main(config)`."""
+"""One module a command, each with a function `main` that takes the config."""
 
 __all__ = ["COMMANDS"]
 

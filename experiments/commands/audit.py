@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from discriminators.audit import Audit, Evidence, audit
-from discriminators.audit.evidence import sort_evidence
+from discriminators.audit.evidence import recorded, sort_evidence
 from discriminators.audit.procedure import TRUE_REWARD
 from discriminators.audit.subject import subject_of
 from experiments import console
@@ -29,10 +29,10 @@ from hrl.transitions import Trajectory
 FORMAT_VERSION = 1
 
 
-def main(config: dict[str, Any]) -> None:
+def main(config: dict[str, Any], out: Path) -> None:
     if config["run"] is None:
         raise InputError("say whose reward to audit: run=DIR")
-    most, folder, out = config["audit"]["episodes"], Path(config["run"]), Path(config["out"])
+    most, folder = config["audit"]["episodes"], Path(config["run"])
     check_count("audit.episodes", most)
     wiring = Wiring(config | {"deterministic": False})  # it has trained against sampled options
     run = Run(folder, wiring, config["checkpoint"])
@@ -42,7 +42,6 @@ def main(config: dict[str, Any]) -> None:
     settings = {"gamma": config["learner"]["gamma"], "seed": config["seed"], **config["reward"]}
     found = audit(run.discriminator, evidence, against=others, **settings)
 
-    out.mkdir(parents=True, exist_ok=True)
     write_json(out / "audit.json", _document(found, config))
     maps = []
     if isinstance(task := wiring.task, DrivingTask):
@@ -52,7 +51,6 @@ def main(config: dict[str, Any]) -> None:
     console.show_table(found.figures)
     for finding in found.findings:
         console.say(f"{finding.level:>7}  {finding.text}")
-    console.say(f"Written to {out}")
 
 
 def _evidence(wiring: Wiring, agent: Agent, most: int) -> Evidence:
@@ -70,7 +68,7 @@ def _evidence(wiring: Wiring, agent: Agent, most: int) -> Evidence:
         policy,
         lambda noise: run(best, noise),
         probes,
-        (shown, [one.trajectory for one in run(agent, split="train")]),
+        (shown, recorded(run(agent, split="train"))),
     )
     if held_out is None:
         return evidence

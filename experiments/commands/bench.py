@@ -44,7 +44,7 @@ _DRIVING_PARTS = {
 }
 
 
-def main(config: dict[str, Any]) -> None:
+def main(config: dict[str, Any], out: Path) -> None:
     _check(config)
     config["device"] = "cpu"
     if config["env"].get("workers"):
@@ -56,14 +56,12 @@ def main(config: dict[str, Any]) -> None:
     figures = measure(wiring, config["bench"]["repeats"])
     machine = {"processor": platform.machine(), "cores": os.cpu_count(), "threads": thread_count()}
     about = {"format_version": FORMAT_VERSION, "machine": machine, "settings": config["bench"]}
-    out = Path(config["out"])
     write_json(out / "bench.json", figures | about)
     console.show_table(
         {key: value for key, value in figures.items() if not isinstance(value, dict)}
     )
     for name, rows in figures.get("scaling", {}).items():
         console.show_rows(name, rows)
-    console.say(f"Written to {out}")
 
 
 def _check(config: dict[str, Any]) -> None:

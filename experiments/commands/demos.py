@@ -1,18 +1,21 @@
 """`hrl demos`: record demonstrations on the training split."""
 
+from pathlib import Path
 from typing import Any
 
 from experiments import console
 from experiments.agents import named_agent
+from experiments.folders import naming
 from experiments.wiring import Wiring
 from hrl.demonstrations import Demonstrations
 
 
-def main(config: dict[str, Any]) -> None:
+def main(config: dict[str, Any], out: Path) -> None:
     wiring = Wiring(config)
     agent, task = named_agent(wiring) or wiring.task.expert(), wiring.task
     wiring.start("train")
     demonstrations = Demonstrations(task.record(agent), task.observation_space, task.action_space)
-    demonstrations.save(config["out"])
+    with naming(out):
+        demonstrations.save(out)
     ticks = sum(map(len, demonstrations.trajectories))
-    console.say(f"Written to {config['out']}: {len(demonstrations):,} episodes, {ticks:,} ticks")
+    console.say(f"Recorded {len(demonstrations):,} episodes, {ticks:,} ticks")

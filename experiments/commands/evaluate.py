@@ -12,7 +12,7 @@ from experiments.wiring import Wiring
 from hrl.errors import InputError
 
 
-def main(config: dict[str, Any]) -> None:
+def main(config: dict[str, Any], out: Path) -> None:
     wiring = Wiring(config)
     if (agent := named_agent(wiring)) is None:
         raise InputError(
@@ -25,4 +25,4 @@ def main(config: dict[str, Any]) -> None:
     if config["report"] and config["model"] is None and wiring.has_network:
         run = Run(Path(config["run"]), wiring, config["checkpoint"])
         learned = Learned(run.policy, run.discriminator, Path(config["run"]), run.round)
-    run_test(wiring, agent, learned, facts_of(wiring, "evaluate"))
+    run_test(wiring, agent, learned, facts_of(wiring, "evaluate"), out)

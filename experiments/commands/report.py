@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from experiments import console
-from experiments.comparison import find_runs, group_runs
+from experiments.comparison import find_runs, group_runs, shared_seeds
 from experiments.report import summary
 from hrl.errors import InputError
 
 
-def main(config: dict[str, Any]) -> None:
+def main(config: dict[str, Any], out: Path) -> None:
     if not (given := config["runs"]):
         raise InputError("say which runs to compare, such as 'runs=runs/*'")
     finished, left_out = find_runs(
@@ -19,11 +19,12 @@ def main(config: dict[str, Any]) -> None:
         console.say(f"Left out {folder}: {reason}")
     if not finished:
         raise InputError(f"runs={given} holds no finished run")
-    groups, out = group_runs(finished), Path(config["out"])
+    groups = group_runs(finished)
     summaries = {name: summary.summarize(runs) for name, runs in groups.items()}
     summary.write_summary_page(out / "report.html", groups, summaries, left_out)
     summary.write_summary_csv(out / "summary.csv", summaries)
     summary.write_summary_latex(out / "summary.tex", summaries)
     for name, runs in groups.items():
         console.say(f"{len(runs):>4}  {name}")
-    console.say(f"Written to {out}")
+        for first, second in shared_seeds(runs):
+            console.say(f"Warning: {first} and {second} have the same seed, but other figures.")

@@ -1,6 +1,8 @@
 """`hrl train`: clone, train adversarially, keep the best checkpoint on validation, and test it."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +10,18 @@ from experiments import console
 from experiments.checkpoints import read_checkpoint, restore
 from experiments.components import named
 from experiments.final_test import check_outputs, run_test
+from experiments.folders import Draft
 from experiments.interruptions import Interruptions
+from experiments.overrides import Overrides
 from experiments.progress import Progress, newest_state
-from experiments.provenance import check_same_training, facts_of, scheduler_job
+from experiments.provenance import facts_of, scheduler_job
 from experiments.report.run import Learned
-from experiments.run_files import read_header, write_run
+from experiments.resuming import check_same_data, check_same_settings, resumed_config
+from experiments.run_files import StoredRun, read_run, write_run
 from experiments.runs import load_run
 from experiments.splits import SPLITS
 from experiments.wiring import Wiring
-from hrl._checks import LOCK_FILE, check_count, check_vacant
+from hrl._checks import check_count, check_vacant
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
@@ -28,73 +33,80 @@ _LIVE_FIGURES = {
     "discriminator/accuracy": "D accuracy",
 }
 _VALIDATION_FIGURES = ("arrival_rate", "rwse_10s_m", "accel_jsd", "return_mean", "collision_rate")
-_RESULTS = ("metrics.json", "episodes.csv", "report.html", "trajectories.parquet")
-_BEFORE_THE_HEADER = {LOCK_FILE, "config.yaml", "config.yaml.partial", "run.json.partial"}
 
 
-def main(config: dict[str, Any]) -> None:
+def main(config: dict[str, Any], typed: Overrides) -> None:
     out = Path(config["out"])
-    rounds, every = config["train"]["rounds"], config["train"]["validate_every"]
-    check_count("train.rounds", rounds, least=0)
-    check_count("train.validate_every", every)
-    check_count("train.buffer_size", config["train"]["buffer_size"], least=1000)
-    if config["run"] or config["model"]:
-        raise InputError("run= and model= are for hrl evaluate and hrl demos, not for train")
-    check_count("train.save_every", config["train"]["save_every"])
-    resumes = _resumes(out, config["resume"])
+    before = _run_to_resume(out, config["resume"])
+    if before is not None:
+        config = resumed_config(before, config, typed)
+    _check(config)
     wiring = Wiring(config)
     wiring.start(*SPLITS)
+    facts, state = facts_of(wiring, "train"), None
+    facts["options"] = typed.options if before is None else before.header["options"]
+    if before is not None:
+        check_same_settings(before, config)
+        check_same_data(before, facts["data"])
+        rounds = config["train"]["rounds"]
+        if (state := newest_state(out)) and state["round"] > rounds:
+            raise InputError(f"train.rounds is {rounds}, but {out} has done {state['round']}")
     check_outputs(wiring)
     if config["data"]["val"] and config["data"]["val"] == config["data"]["train"]:
         console.say("No recording is left for validation, so the training ones serve.")
-    trainer, facts, state = _set_up(wiring), facts_of(wiring, "train"), None
-    if resumes:
-        check_same_training(out, config, facts)
-        if (state := newest_state(out)) and state["round"] > rounds:
-            raise InputError(f"train.rounds is {rounds}, but {out} has done {state['round']}")
+    trainer = _set_up(wiring, from_the_start=state is None)
     with spread(trainer.learner.policy, trainer.discriminator):
         _clone(wiring, trainer, from_the_start=state is None)
-        write_run(out, config, facts)
-        for stale in _RESULTS:
-            (out / stale).unlink(missing_ok=True)
-        _train_safely(wiring, trainer, Progress(trainer, out), state)
-        _test_the_best(wiring, trainer, facts)
+        draft = Draft(out)
+        write_run(draft.folder, config, facts)
+        progress = Progress(trainer, out, draft, before)
+        with _naming_the_checkpoint(progress):
+            progress.start(state)
+            _train(wiring, trainer, progress)
+            _test_the_best(wiring, trainer, facts, draft.folder)
+        progress.finish()
 
 
-def _test_the_best(wiring: Wiring, trainer: AdversarialTrainer, facts: dict[str, Any]) -> None:
-    out = Path(wiring.config["out"])
-    learner, best = trainer.learner, read_checkpoint(out, "best")
+def _check(config: dict[str, Any]) -> None:
+    check_count("train.rounds", config["train"]["rounds"], least=0)
+    check_count("train.validate_every", config["train"]["validate_every"])
+    check_count("train.save_every", config["train"]["save_every"])
+    check_count("train.buffer_size", config["train"]["buffer_size"], least=1000)
+    if config["run"] or config["model"]:
+        raise InputError("run= and model= are for hrl evaluate and hrl demos, not for train")
+
+
+def _test_the_best(
+    wiring: Wiring, trainer: AdversarialTrainer, facts: dict[str, Any], folder: Path
+) -> None:
+    learner, best = trainer.learner, read_checkpoint(folder, "best")
     restore(learner.policy, best, "policy")
     restore(trainer.discriminator, best, "discriminator")
     console.say(f"Testing the checkpoint of round {best['round']}")
-    learned = Learned(learner.policy, trainer.discriminator, out, best["round"])
-    run_test(wiring, wiring.network_agent(learner.policy), learned, facts)
+    learned = Learned(learner.policy, trainer.discriminator, folder, best["round"])
+    run_test(wiring, wiring.network_agent(learner.policy), learned, facts, folder)
 
 
-def _resumes(out: Path, asked: bool) -> bool:
-    """Whether `out` holds a run to go on with. A job that is queued again need not ask."""
-    if (out / "run.json").exists():
-        job = scheduler_job()
-        if asked or (job is not None and job == read_header(out).get("job")):
-            return True
-        raise InputError(f"{out} holds a run; say resume=true to go on with it, or name another")
-    if not (asked and {file.name for file in out.iterdir()} <= _BEFORE_THE_HEADER):
+def _run_to_resume(out: Path, asked: bool) -> StoredRun | None:
+    """The run in `out`, if there is one. A job that is queued again need not ask."""
+    if not (out / "run.json").exists():
         check_vacant(out)
-    return False
+        return None
+    run, job = read_run(out), scheduler_job()
+    if not asked and (job is None or job != run.header.get("job")):
+        raise InputError(f"{out} holds a run; say resume=true to go on with it, or name another")
+    return run
 
 
-def _train_safely(
-    wiring: Wiring, trainer: AdversarialTrainer, progress: Progress, state: dict[str, Any] | None
-) -> None:
+@contextmanager
+def _naming_the_checkpoint(progress: Progress) -> Iterator[None]:
     """A failure says which checkpoint is left."""
     try:
-        progress.start(state)
-        _train(wiring, trainer, progress)
+        yield
     except (FloatingPointError, InputError, OSError) as error:
-        kept = f"The checkpoint of round {progress.saved} is sound: resume=true goes on from it"
-        advice = "It has no checkpoint yet" if progress.saved is None else kept
-        raise InputError(f"the training has stopped: {error}. {advice}") from error
-    progress.finish()
+        kept = f". The checkpoint of round {progress.saved} is sound: resume=true goes on from it"
+        advice = "" if progress.saved is None else kept
+        raise InputError(f"the training has stopped: {error}{advice}") from error
 
 
 def _train(wiring: Wiring, trainer: AdversarialTrainer, progress: Progress) -> None:
@@ -127,19 +139,20 @@ def _train(wiring: Wiring, trainer: AdversarialTrainer, progress: Progress) -> N
 
 
 def _validate(wiring: Wiring, trainer: AdversarialTrainer, progress: Progress, done: int) -> None:
-    metrics, score = wiring.task.validate(wiring.network_agent(trainer.learner.policy))
-    for name, value in (metrics | {"score": score}).items():
+    metrics = wiring.task.validate(wiring.network_agent(trainer.learner.policy))
+    for name, value in (metrics | {"score": wiring.task.score(metrics)}).items():
         if value is not None:
             trainer.learner.logger.record(f"val/{name}", value)
-    is_best = progress.validated(done, metrics, score)
+    is_best = progress.validated(done, metrics, wiring.task.score)
     shown = {name: metrics[name] for name in _VALIDATION_FIGURES if name in metrics}
     console.say(f"round {done:>4}  {console.in_a_line(shown)}{'  best' * is_best}")
 
 
-def _set_up(wiring: Wiring) -> AdversarialTrainer:
+def _set_up(wiring: Wiring, from_the_start: bool) -> AdversarialTrainer:
     """Build every part, which checks every setting."""
     config, learner = wiring.config, wiring.learner()
-    discriminator = (_adopted if wiring.is_frozen else Wiring.discriminator)(wiring, learner.policy)
+    adopts = wiring.is_frozen and from_the_start  # or else its weights are in the checkpoint
+    discriminator = (_adopted if adopts else Wiring.discriminator)(wiring, learner.policy)
     demonstrations = wiring.demonstrations()
     with named("reward"):
         return AdversarialTrainer(

@@ -9,6 +9,7 @@ from scipy.stats import trim_mean
 
 from experiments.comparison import Finished
 from experiments.console import figure
+from experiments.folders import write_whole
 from experiments.report.charts import NEUTRAL, POLICY, chart
 from experiments.report.page import Picture, Section, Table, with_interval, write_page
 from experiments.run_files import write_csv
@@ -89,7 +90,8 @@ def write_summary_latex(file: Path, summaries: Summaries) -> None:
             lines.append(
                 rf"{metric.translate(_LATEX)} & {len(values)} & {cell(mean)} & {cell(iqm)} \\"
             )
-    file.write_text("\n".join([*lines, r"\hline", r"\end{tabular}", ""]), "utf-8", "replace")
+    text = "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
+    write_whole(file, text.encode(errors="replace"))
 
 
 def write_summary_page(

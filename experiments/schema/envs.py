@@ -97,4 +97,5 @@ class DataSchema:
     val: Any = MISSING
     test: Any = MISSING
     columns: str | None = MISSING
+    by_site: bool = MISSING
     synthetic: SyntheticSchema = field(default_factory=SyntheticSchema)

@@ -7,10 +7,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from experiments.locations import find_locations
-from experiments.splits import fill_splits
+from experiments import console
+from experiments.data_choice import choose_recordings, split_warnings
+from experiments.folders import writing
+from experiments.run_files import StoredRun
 from experiments.tasks.task import Agent, Metrics, evenly
-from hrl._checks import check_choice, check_count
+from hrl._checks import check_choice, check_count, check_range
 from hrl.driving.env import DrivingBatch
 from hrl.driving.evaluation import drive_egos, evaluate_driving, record_driving
 from hrl.driving.metrics import METRICS
@@ -24,6 +26,8 @@ from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation
 from hrl.transitions import Trajectory
 from planners import Cruise
+
+_BEYOND_ANY = 1000.0  # of the metrics, in their units
 
 
 class DrivingTask:
@@ -44,8 +48,9 @@ class DrivingTask:
         **env_settings: Any,
     ) -> None:
         check_count("num_envs", num_envs)
-        for name in select:
+        for name, weight in select.items():
             check_choice("a key of select", name, self.metrics)
+            check_range(f"select.{name}", weight)
         self.observation_space: gym.Space[Any] = observer.space
         self.action_space: gym.Space[Any] = action_space()
         self._data, self._num_envs, self._select = data, num_envs, select
@@ -54,16 +59,16 @@ class DrivingTask:
         self._recordings: dict[str, list[Recording]] = {}
         self._files: dict[str, list[Path]] = {}
 
-    def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
-        locations = find_locations(self._data)
-        numbers = fill_splits(locations, self._data, splits)
-        for split in splits:
-            chosen = zip(locations.values(), numbers[split], strict=True)
-            sources = [location[number] for location, own in chosen for number in own]
+    def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
+        chosen = choose_recordings(self._data, splits, run)
+        for split, sources in chosen.sources.items():
             self._recordings[split] = [source.load() for source in sources]
             self._files[split] = list(dict.fromkeys(f for source in sources for f in source.files))
         DrivingBatch(self._recordings[splits[0]], **self._settings)  # checks the settings
-        return {split: lists if len(lists) > 1 else lists[0] for split, lists in numbers.items()}
+        vehicles = {split: len(self.egos(split)) for split in splits}
+        for warning in split_warnings(chosen, self._data, vehicles, run):
+            console.say(warning)
+        return chosen.settled
 
     def files(self) -> dict[str, list[Path]]:
         return self._files
@@ -102,17 +107,17 @@ class DrivingTask:
     def record(self, agent: Agent) -> list[Trajectory]:
         return record_driving(self._recordings["train"], **agent._asdict(), **self._settings)
 
-    def validate(self, agent: Agent) -> tuple[Metrics, float]:
-        metrics = self._evaluate(self._recordings["val"], agent).metrics
-        return metrics, sum(
-            weight * (metrics[name] or 0.0) for name, weight in self._select.items()
-        )
+    def validate(self, agent: Agent) -> Metrics:
+        return self._evaluate(self._recordings["val"], agent).metrics
+
+    def score(self, metrics: Metrics) -> float:
+        return selection_score(metrics, self._select)
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
-        if out is not None:
-            out.mkdir(parents=True, exist_ok=True)
-        file = out and out / "trajectories.parquet"
-        return self._evaluate(self._recordings["test"], agent, trajectories=file)
+        if out is None:
+            return self._evaluate(self._recordings["test"], agent)
+        with writing(out / "trajectories.parquet") as file:
+            return self._evaluate(self._recordings["test"], agent, trajectories=file)
 
     def recordings(self, split: str) -> list[Recording]:
         return self._recordings[split]
@@ -138,6 +143,18 @@ class DrivingTask:
     def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
         more["threads"] = thread_count()
         return evaluate_driving(recordings, **agent._asdict(), **self._settings, **more)
+
+
+def selection_score(metrics: Metrics, weights: Mapping[str, float]) -> float:
+    """The weighted sum of validation metrics. The checkpoint with the highest is kept.
+
+    An undefined metric, such as the RWSE of a driver who always crashes within 10 s, counts as
+    worse than any that is defined.
+    """
+    return sum(
+        -abs(weight) * _BEYOND_ANY if (value := metrics.get(name)) is None else weight * value
+        for name, weight in weights.items()
+    )
 
 
 def _holding(accel_mps2: float) -> Policy:

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from experiments.run_files import StoredRun
 from experiments.tasks.task import Agent, Metrics
 from hrl._checks import check_count
 from hrl._random_policies import RandomPolicy, held_actions, with_noise
@@ -74,7 +75,7 @@ class GymTask:
         self.observation_space, self.action_space = one.observation_space, one.action_space
         self.metadata, self.has_expert = one.envs[0].metadata, expert is not None
 
-    def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
+    def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
         return {}
 
     def files(self) -> dict[str, list[Path]]:
@@ -102,9 +103,11 @@ class GymTask:
     def record(self, agent: Agent) -> list[Trajectory]:
         return [episode.trajectory for episode in self._run(agent, "train")]
 
-    def validate(self, agent: Agent) -> tuple[Metrics, float]:
-        episodes = self._run(agent, "val")
-        return self._summary(episodes), _mean_return(episodes) * self._select_by_return
+    def validate(self, agent: Agent) -> Metrics:
+        return self._summary(self._run(agent, "val"))
+
+    def score(self, metrics: Metrics) -> float:
+        return (metrics["return_mean"] or 0.0) * self._select_by_return
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         episodes = self._run(agent, "test")

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import gymnasium as gym
 
+from experiments.run_files import StoredRun
 from hrl.multiagent import JointEnv
 from hrl.protocols import BatchedEnv, Planner, Policy
 from hrl.rollouts import Episode, Evaluation
@@ -33,8 +34,11 @@ class Task(Protocol):
     action_space: gym.Space[Any]
     has_expert: bool
 
-    def prepare(self, splits: Sequence[str]) -> dict[str, Any]:
-        """Load and check what these splits need. Gives the `data` keys that this has settled."""
+    def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
+        """Load and check what these splits need. Gives the `data` keys that this has settled.
+
+        With the `run` that is to be used on them, unset splits follow that run's.
+        """
 
     def files(self) -> dict[str, list[Path]]:
         """By split, those that `prepare` has read."""
@@ -58,8 +62,11 @@ class Task(Protocol):
     def record(self, agent: Agent) -> list[Trajectory]:
         """Demonstrations: the episodes of the training split."""
 
-    def validate(self, agent: Agent) -> tuple[Metrics, float]:
-        """Figures on the validation split, and the score by which checkpoints are chosen."""
+    def validate(self, agent: Agent) -> Metrics:
+        """Figures on the validation split."""
+
+    def score(self, metrics: Metrics) -> float:
+        """From those figures. The checkpoint with the highest score is kept."""
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         """The test split. It may write more into `out`."""

@@ -85,6 +85,11 @@ class DrivingBatch(DrivingBase):
         self.simulator.advance(rows)
         return self._judge(rows)[0]
 
+    @property
+    def _needs_checks(self) -> bool:
+        """Whether the executor must check its results, because a user has changed them."""
+        return kernel_access(self) is None
+
     def snapshot(self, rows: Array) -> TrafficSnapshot:
         return self._snapshot(rows)
 

@@ -125,6 +125,6 @@ class ActorCritic(OptionsPolicy):
             log_prob.fill_(math.nan)  # the record holds a rounded action, and not this draw
         return choices, log_prob
 
-    def settings(self) -> dict[str, Any]:
+    def _stored_settings(self) -> dict[str, Any]:
         own = ("log_std_init", "share_features_extractor")
-        return super().settings() | {name: getattr(self, name) for name in own}
+        return super()._stored_settings() | {name: getattr(self, name) for name in own}

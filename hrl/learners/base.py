@@ -309,7 +309,7 @@ class OptionsLearner(Collector):
         self.policy = policy_class(*spaces, self.lr_schedule, **settings).to(self.device)
         self._policy_settings = {
             name: value
-            for name, value in self.policy.settings().items()
+            for name, value in self.policy._stored_settings().items()
             if name not in self.policy_kwargs
         }
         self._seed_generators(self.seed)
@@ -333,7 +333,7 @@ class OptionsLearner(Collector):
         optimizer, (first, *rest) = self.policy.optimizer, losses
         rest += [cloning] * bool(self.lasting_weight)
         optimizer.zero_grad()
-        with self.policy.updating():
+        with self.policy._updating():
             # No weight gets more than two gradients, whose sum is the same in either order.
             lanes = side_by_side(*(partial(gradients, lane) for lane in ([first], rest) if lane))
             figures = torch.stack([figure for lane in lanes for figure in lane])

@@ -24,7 +24,7 @@ def fit_to_expert(
     for step in range(steps):
         update_learning_rate(optimizer, learning_rate * (1.0 - step / steps))
         optimizer.zero_grad()
-        with policy.updating():
+        with policy._updating():
             cloning_loss(policy, expert, rng).backward()
             optimizer.step()
 

@@ -125,7 +125,7 @@ class Collector(BaseAlgorithm):
                 self.logger.dump(self.num_timesteps)
         callback.on_training_end()
 
-    def timesteps_of(self, rounds: int) -> int:
+    def _timesteps_of(self, rounds: int) -> int:
         """The `total_timesteps` that makes so many rounds."""
         check_count("rounds", rounds, least=0)
         if self._episodes_per_round:

@@ -190,7 +190,7 @@ class OptionsDQN(OptionsLearner):
             raise InputError(
                 f"expected the replay buffer of an OptionsDQN, got a {type(buffer).__name__}"
             )
-        buffer.check_holds(self.policy.observation_space["obs"], self.action_space)
+        buffer._check_holds(self.policy.observation_space["obs"], self.action_space)
         self.replay_buffer = buffer
 
     def _check_settings(self) -> None:
@@ -205,7 +205,7 @@ class OptionsDQN(OptionsLearner):
         super()._check_settings()
         if self.env is not None:
             seen: Any = self.observation_space
-            self.replay_buffer.check_fits_memory(seen["obs"])
+            self.replay_buffer._check_size(seen["obs"])
 
     def _setup_model(self) -> None:
         if not hasattr(self, "replay_buffer"):  # as after `save(include=["replay_buffer"])`

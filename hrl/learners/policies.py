@@ -34,7 +34,7 @@ from hrl.trees.box import as_rows
 class OptionsPolicy(BasePolicy):
     """Base class of the learners' policies. Methods on `x` take the output of `inputs`.
 
-    The networks are in eval mode except inside `updating`.
+    The networks are in eval mode except inside `_updating`.
 
     Args:
         encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: a module, its class or its path.
@@ -133,7 +133,7 @@ class OptionsPolicy(BasePolicy):
     def _draw(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """A random choice for each row, and its log-probability."""
 
-    def updating(self) -> AbstractContextManager[None]:
+    def _updating(self) -> AbstractContextManager[None]:
         """Training mode for one gradient step. Other threads wait to act until it is over."""
         return self._mode.training(self)
 
@@ -182,7 +182,7 @@ class OptionsPolicy(BasePolicy):
         obs, mask, single = self._as_batch(observation)
         return {"obs": self.tensor(obs), "mask": self.tensor(mask)}, not single
 
-    def settings(self) -> dict[str, Any]:
+    def _stored_settings(self) -> dict[str, Any]:
         """The keyword arguments that build this policy again, with the defaults filled in."""
         return self._settings | {"ordered": self.ordered}
 
@@ -272,7 +272,7 @@ class OptionsPolicy(BasePolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
-        return {**spaces, "lr_schedule": self._dummy_schedule, **self.settings()}
+        return {**spaces, "lr_schedule": self._dummy_schedule, **self._stored_settings()}
 
 
 def check_has_mask(observation: Any) -> None:

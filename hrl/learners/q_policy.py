@@ -86,8 +86,8 @@ class QPolicy(OptionsPolicy):
         choices, rate = torch.where(explores, draws, greedy), self.exploration_rate
         return choices, (rate / mask.sum(dim=1) + (1.0 - rate) * (choices == greedy)).log()
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"temperature": self.temperature}
+    def _stored_settings(self) -> dict[str, Any]:
+        return super()._stored_settings() | {"temperature": self.temperature}
 
 
 class _QNet(nn.Module):

@@ -218,7 +218,7 @@ def train_together(executor: JointExecutor, trainers: Mapping[Hashable, Any], ro
 
 
 def _rounds(learner: Any, rounds: int) -> Iterator[None]:
-    for decisions in learner.rounds(learner.timesteps_of(rounds), reset_num_timesteps=False):
+    for decisions in learner.rounds(learner._timesteps_of(rounds), reset_num_timesteps=False):
         yield learner.update(decisions, TrainingReward())
 
 

@@ -93,7 +93,7 @@ class TickBuffer:
         """The memory of its observations."""
         return sum(column.nbytes for column in self._obs.columns.values())
 
-    def check_fits_memory(self, observation_space: gym.Space[Any]) -> None:
+    def _check_size(self, observation_space: gym.Space[Any]) -> None:
         """Refuse a capacity that could not be filled with such observations."""
         self._check_fits(_bytes_of_one(allocate(observation_space, 0)))
 
@@ -206,7 +206,7 @@ class DecisionBuffer(TickBuffer):
     def num_decisions(self) -> int:
         return self._records.written - self._oldest_record
 
-    def check_holds(self, observation_space: gym.Space[Any], options: gym.Space[Any]) -> None:
+    def _check_holds(self, observation_space: gym.Space[Any], options: gym.Space[Any]) -> None:
         """Refuse decisions that were made on other observations, or among other options."""
         if not self._records.columns:
             return

@@ -1,6 +1,6 @@
 """Attributes, methods and pictures of a Gymnasium env, reached through its wrappers.
 
-The functions take the env first, so that `map_envs` can run them in a worker.
+The functions take the env first, so that `_map_envs` can run them in a worker.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from hrl.protocols import Array, BatchedEnv
 class SeparateEnvs(Protocol):
     """A batch with a Gymnasium env behind each row: `GymBatch` and `SubprocessBatch`."""
 
-    def map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]: ...
+    def _map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]: ...
 
 
 @runtime_checkable
@@ -81,14 +81,14 @@ def rendered(env: Any) -> Any:
 def render_modes(batch: BatchedEnv, rows: Array) -> list[str | None]:
     """The render mode of each of a batch's `rows`."""
     if isinstance(batch, SeparateEnvs):
-        return batch.map_envs(_render_mode, rows)
+        return batch._map_envs(_render_mode, rows)
     return [batch.render_mode if isinstance(batch, RenderingBatch) else None] * len(rows)
 
 
 def render_rows(batch: Any, rows: Array) -> list[Any]:
     """A frame of each of a batch's `rows`, which must have a render mode."""
     if isinstance(batch, SeparateEnvs):
-        return batch.map_envs(rendered, rows)
+        return batch._map_envs(rendered, rows)
     return [copied(batch.render(row)) for row in rows.tolist()]
 
 

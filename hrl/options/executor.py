@@ -194,13 +194,13 @@ class OptionsExecutor:
         """The masks for sb3-contrib. A flat policy gets those of its envs' `action_masks()`."""
         if (envs := self._masking_envs) is None:
             return self.mask[rows]
-        return np.array(envs.map_envs(partial(call_method, name="action_masks"), rows), bool)
+        return np.array(envs._map_envs(partial(call_method, name="action_masks"), rows), bool)
 
     @cached_property
     def _masking_envs(self) -> SeparateEnvs | None:
         if not self.rules.is_flat or not isinstance(env := self.env, SeparateEnvs):
             return None
-        have_masks = env.map_envs(partial(has_attribute, name="action_masks"), self._rows(None))
+        have_masks = env._map_envs(partial(has_attribute, name="action_masks"), self._rows(None))
         return env if all(have_masks) else None
 
     def _rows(self, rows: Array | None) -> Array:

@@ -89,7 +89,7 @@ class GymBatch:
                 raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
         return Tick(self._obs.take(rows, axis=0), rewards, terminated, truncated, infos)
 
-    def map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
+    def _map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
         """`function(env)` for the env of each of `rows`."""
         return [function(self.envs[row]) for row in rows]
 

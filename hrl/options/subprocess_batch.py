@@ -92,11 +92,11 @@ class SubprocessBatch:
             infos.update(zip(rows[places].tolist(), tick.infos.values(), strict=True))
         return Tick(self._obs[rows], rewards, terminated, truncated, infos)
 
-    def map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
+    def _map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
         """`function(env)` for the env of each of `rows`. It and its results are pickled."""
         results: dict[int, Any] = {}
         pickled = [pickle.dumps(CloudpickleWrapper(lambda: function))] * len(rows)
-        for places, theirs in self._call("map_envs", np.asarray(rows, np.int64), pickled):
+        for places, theirs in self._call("_map_envs", np.asarray(rows, np.int64), pickled):
             results.update(zip(places.tolist(), theirs, strict=True))
         return [results[place] for place in range(len(rows))]
 
@@ -198,8 +198,8 @@ def _answer(
     batch: GymBatch, started: Array, method: str, rows: Array, columns: Sequence[Any]
 ) -> tuple[Any, list[Any]]:
     """A method's result, and each row's own snapshot after it, or None where there is none."""
-    if method == "map_envs":
-        result = batch.map_envs(pickle.loads(columns[0][0])(), rows)
+    if method == "_map_envs":
+        result = batch._map_envs(pickle.loads(columns[0][0])(), rows)
     else:
         result = getattr(batch, method)(rows, *columns)
         started[rows] = True

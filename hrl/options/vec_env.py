@@ -203,7 +203,7 @@ class OptionsVecEnv(VecEnv):
 
     def _map(self, function: Any, rows: Array, **arguments: Any) -> list[Any]:
         assert self._envs is not None
-        return self._envs.map_envs(partial(function, **arguments), rows)
+        return self._envs._map_envs(partial(function, **arguments), rows)
 
     def _envs_have(self, name: str, rows: Array) -> bool:
         return self._envs is not None and all(self._map(env_access.has_attribute, rows, name=name))

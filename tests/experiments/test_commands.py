@@ -1,6 +1,12 @@
+import contextlib
+import datetime
+import errno
 import json
+import os
+import shutil
 import subprocess
 import sys
+import types
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,11 +22,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load_run
 from experiments.cli import main
+from experiments.tasks.driving import selection_score
 from hrl.demonstrations import Demonstrations
 from hrl.driving.metrics import METRICS
+from hrl.driving.recordings import synthetic_roundabout
 from hrl.errors import InputError
 from hrl.options import OptionsWrapper
 from planners import ActionRepeat
+from tests.toys import table_of
 
 CONF = Path(str(files("hrl.conf")))
 TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
@@ -142,6 +151,9 @@ def test_every_option_composes(group, capsys):
         ("train experiment=smoke discriminator.steps=0", "discriminator: steps must be"),
         ("train experiment=smoke cloning.steps=-1", "cloning: steps must be"),
         ("train train.rounds=-1", "train.rounds must be"),
+        ("train env.select.accel_jsd=nan", "select.accel_jsd must be a finite number, got nan"),
+        ("train train.buffer_size=10000000000", "train.buffer_size"),
+        ("train env.max_ticks=1000000000", "max_ticks"),
         ("train policy=cruise", "a rule cannot be trained"),
         ("train device=abacus", "device 'abacus' is not available"),
         ("train experiment=gym", "env.id"),
@@ -194,6 +206,65 @@ def test_a_missing_extra_names_its_install_command(line, module, extra, tmp_path
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.parametrize("name", ["2024_02", "007", "1.10", "1e3", "True", "nan", "-5", "a b=c"])
+def test_a_path_stays_as_it_was_typed(hrl, name):
+    Path(name, name).mkdir(parents=True)
+    table_of(synthetic_roundabout(0, 10)).to_csv(f"{name}/{name}/vehicle_tracks_000.csv")
+    with contextlib.chdir(name):
+        rule = ["evaluate", "policy=cruise", "report=false", "env.max_ticks=1"]
+        assert main([*rule, f"data.path={name}", "out=first"]) == 0
+        if " " not in name:
+            assert main([*rule, f"data.path=[{name}]", "out=in_a_list"]) == 0
+            assert main([*rule, "-m", f"data.path={name},{name}", "out=in_a_sweep"]) == 0
+    shutil.move(name, "old")
+    assert main([*rule, "experiment=smoke", f"out={name}"]) == 0
+    assert main(["report", f"runs={name}", "out=compared"]) == 0
+    assert Path(name, "metrics.json").exists()
+
+
+def test_commands_that_start_in_one_second_get_a_folder_each(hrl, monkeypatch):
+    stopped = types.SimpleNamespace(now=lambda: datetime.datetime(2030, 1, 1))
+    monkeypatch.setattr("hydra.core.utils.datetime", stopped)
+    line = "evaluate experiment=smoke policy=cruise report=false env.max_ticks=1"
+    for more in ("", "", "-m seed=0", "-m seed=0"):
+        assert main(f"{line} {more}".split()) == 0
+    assert len(list(Path("runs").glob("evaluate-20300101-000000*"))) == 4
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("evaluate", "trajectories.parquet"),
+        ("evaluate", "episodes.csv"),
+        ("evaluate", "report.html"),
+        ("audit audit.episodes=2", "audit.json"),
+    ],
+)
+def test_a_failed_write_names_its_file_and_can_be_tried_again(
+    hrl, smoke_run, monkeypatch, capsys, command, file
+):
+    def full(partial, target):
+        if target.name == file:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return partial.rename(target)
+
+    line = f"{command} run={smoke_run} env.max_ticks=5 report={file == 'report.html'}"
+    with monkeypatch.context() as disk:
+        disk.setattr(Path, "replace", full)
+        assert main([*line.split(), "out=out"]) == 1
+    assert f"cannot write {Path('out', file).absolute()}: No space" in capsys.readouterr().err
+    hrl(line)
+    assert Path("out", file).exists()
+
+
+def test_a_checkpoint_without_an_rwse_is_not_taken_for_a_perfect_one():
+    weights = {"arrival_rate": 1, "rwse_10s_m": -0.02}
+    far_off = {"arrival_rate": 0.0, "rwse_10s_m": 50.0}
+    undefined = [{"arrival_rate": rate, "rwse_10s_m": None} for rate in (0.0, 0.5)]
+    worse, bad, best = (selection_score(one, weights) for one in (*undefined, far_off))
+    assert worse < bad < best == -1
+
+
 def test_help_lists_commands_and_groups(capsys):
     assert main(["--help"]) == 0
     assert "evaluate" in capsys.readouterr().out
@@ -232,8 +303,8 @@ def test_a_damaged_newer_or_mismatched_run_is_refused(hrl, capsys):
     Path("out/checkpoints/best.pt").write_bytes(b"torn")
     with pytest.raises(InputError, match=r"best\.pt is damaged"):
         load_run("out")
-    Path("out/run.json").write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match="got 2; upgrade"):
+    Path("out/run.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="got 99; upgrade"):
         load_run("out", checkpoint="last")
 
 

@@ -49,7 +49,9 @@ def test_folders_of_one_name_stay_apart(hrl, tmp_path):
 
 
 def sites(**data):
-    return find_locations({"path": "inD/data", "map": None, "columns": None} | data)
+    return find_locations(
+        {"path": "inD/data", "map": None, "columns": None, "by_site": True} | data
+    )
 
 
 def test_each_site_of_a_folder_is_a_location_with_its_own_map(hrl, capsys):

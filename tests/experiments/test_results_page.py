@@ -27,7 +27,7 @@ def test_a_row_gives_the_mean_and_the_spread_over_seeds():
 def test_the_page_is_filled_from_real_runs_which_are_then_kept(tmp_path):
     rows = [
         {"name": "ours"},
-        {"name": "theirs", "published": {"success_rate": 0.6}},
+        {"name": "theirs", "published": {"collision_rate": 0.6}},
     ]
     plan, page = (
         {"seeds": [3], "tables": {"a": {"overrides": TINY, "rows": rows}}},

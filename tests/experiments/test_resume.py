@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from experiments import load_run
 from experiments.cli import main
@@ -157,7 +158,7 @@ def test_a_full_disk_or_a_non_finite_loss_says_so_and_spoils_nothing(
             at_round(3, lambda _: disk.setattr(os, "fsync", full))
         assert run(DRIVING) == 1
     assert f"{mishap}. The checkpoint of round 2 is sound" in capsys.readouterr().err
-    assert (load_run("out", checkpoint="last").round, list(Path("out").rglob("*.partial"))) == (
+    assert (load_run("out", checkpoint="last").round, list(Path("out").rglob("*partial*"))) == (
         2,
         [],
     )
@@ -181,6 +182,9 @@ def test_what_would_spoil_a_run_is_refused(hrl, capsys):
 
     assert "say resume=true" in refused()
     assert "policy.hidden was [64, 64] and is [8]" in refused("resume=true", "policy.hidden=[8]")
+    assert "planner was relative and is paper" in refused("resume=true", "planner=paper")
+    assert "data.test was [2] and is [1]" in refused("resume=true", "data.test=[1]", "data.val=[2]")
+    assert "env.select.accel_jsd was -1.0" in refused("resume=true", "~env.select.accel_jsd")
     assert "has done 4" in refused("resume=true", "train.rounds=3")
     with claimed(Path("out")):
         assert "another process" in refused("resume=true")
@@ -189,6 +193,107 @@ def test_what_would_spoil_a_run_is_refused(hrl, capsys):
     table_of(synthetic_roundabout(7, 15)).to_csv("city/vehicle_tracks_000.csv")
     assert "data has changed (vehicle_tracks_000.csv)" in refused("resume=true", "data.path=city")
     assert ending("out") == before
+
+
+def contents(folder):
+    return {str(f): f.read_bytes() for f in Path(folder).rglob("*") if f.is_file()}
+
+
+def fail(learner):
+    raise RuntimeError("a fault in somebody's code")
+
+
+def test_a_resume_that_fails_leaves_a_stopped_run_as_it_was(hrl, at_round):
+    at_round(3, kill)
+    with pytest.raises(Killed):
+        run(DRIVING)
+    before = contents("out")
+    at_round(2, fail)
+    with pytest.raises(RuntimeError):
+        run(DRIVING, "resume=true", "train.rounds=9")
+    assert contents("out") == before
+
+
+def test_a_finished_run_stays_whole_until_its_further_training_is_tested(hrl, at_round, capsys):
+    hrl(f"{DRIVING} train.rounds=2 report=true")
+    before = contents("out")
+    at_round(3, fail)
+    with pytest.raises(RuntimeError):
+        run(DRIVING, "resume=true", "train.rounds=6")
+    after = contents("out")
+    assert after.pop("out/checkpoints/round_0000004.pt")
+    assert after == before
+    hrl(f"{DRIVING} train.rounds=6 resume=true")
+    assert "Going on after round 4" in capsys.readouterr().err
+    assert load_run("out", checkpoint="last").round == 6
+    assert not Path("out/report.html").exists()  # it showed the earlier policy
+
+
+def test_a_checkpoint_that_lacks_a_part_gets_a_message(hrl, capsys):
+    hrl(f"{DRIVING} train.rounds=1")
+    state = torch.load(file := "out/checkpoints/round_0000001.pt", weights_only=True)
+    del state["trainer"]["experience"]
+    torch.save(state, file)
+    before = contents("out")
+    assert run(DRIVING, "resume=true") == 1
+    assert "does not fit its settings: KeyError('experience')" in capsys.readouterr().err
+    assert contents("out") == before
+
+
+def test_resuming_touches_only_what_the_run_wrote(hrl, capsys):
+    Path("out").mkdir()
+    Path("out/config.yaml").write_text("mine")
+    assert run(DRIVING, "resume=true") == 1
+    assert Path("out/config.yaml").read_text() == "mine"
+    shutil.rmtree("out")
+    hrl(f"{DRIVING} train.rounds=2")
+    own = [
+        *("notes.md", "report.html", "logs/slurm.out", "logs/events.out.tfevents.1.host.2.0"),
+        *("checkpoints/round_2_kept.pt", "checkpoints/round_9.pt", "videos/episode_0.gif"),
+    ]
+    for file in (Path("out", name) for name in own):
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("mine")
+    hrl(f"{DRIVING} resume=true")
+    assert [name for name in own if Path("out", name).read_text() != "mine"] == []
+    Path("out", own[3]).unlink()
+    (events,) = Path("out/logs").glob("events.*")
+    scores = EventAccumulator(str(events)).Reload().Scalars("val/score")
+    assert [one.step for one in scores] == [0, 32, 64]
+
+
+def test_a_kill_while_files_are_moved_into_place_loses_none(hrl, monkeypatch):
+    hrl(f"{DRIVING} train.rounds=2")
+    with monkeypatch.context() as patch:
+        moves = iter([shutil.move, shutil.move, lambda *_: kill(None)])
+        patch.setattr(shutil, "move", lambda *files: next(moves)(*files))
+        with pytest.raises(Killed):
+            run(DRIVING, "resume=true")
+    with claimed(Path("out")):
+        assert load_run("out", checkpoint="last").round == 4
+        assert load_run("out").config["train"]["rounds"] == 4
+    assert list(Path("out").glob(".hrl*")) == []
+
+
+def test_own_code_resumes_under_its_command_and_an_own_file_can_ask_for_more_rounds(hrl, capsys):
+    Path("mine.py").write_text("from planners import VelocityPlanner")
+    Path("conf/experiment").mkdir(parents=True)
+    text = "# @package _global_\ndefaults: [smoke]\nplanner: {_target_: mine.VelocityPlanner}\n"
+    line = DRIVING.replace("=smoke", "=own").replace("train.rounds=4", "--config-dir=conf")
+    for rounds in (1, 2):
+        Path("conf/experiment/own.yaml").write_text(f"{text}train: {{rounds: {rounds}}}")
+        hrl(f"{line} resume=true")
+        assert load_run("out", checkpoint="last", trust=True).round == rounds
+
+
+def test_a_run_on_a_frozen_reward_resumes_without_the_run_that_gave_it(hrl, smoke_run):
+    shutil.copytree(smoke_run, "source")
+    line = DRIVING.replace("discriminator.steps=2", "discriminator=frozen discriminator.run=source")
+    hrl(f"{line} train.rounds=1")
+    shutil.rmtree("source")
+    hrl(f"{line} resume=true")
+    ours, theirs = (load_run(one).discriminator.state_dict() for one in ("out", smoke_run))
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_a_saved_learner_of_ours_acts_as_it_did(hrl):
         (PPO, None, "model=rl_model_4_steps.zip"),
         (PPO, "Noisy/vecnormalize.pkl", "model=Noisy.zip"),
         (PPO, "vec_normalize.pkl", "model=Noisy.zip"),
-        (PPO, "Noisy/other.pkl", "model=Noisy.zip ++vec_normalize=Noisy/other.pkl"),
+        (PPO, "Noisy/other.pkl", "model=Noisy.zip vec_normalize=Noisy/other.pkl"),
         (SAC, "vec_normalize.pkl", "model=Noisy.zip"),
     ],
 )
@@ -92,7 +92,7 @@ def test_a_model_does_not_run_without_its_statistics_unless_told(hrl, algorithm,
     line = "+env.kwargs.discrete=true model=model.zip"
     assert main([*f"{DEMOS} {line}".split(), "out=none"]) == 1
     assert "trained under VecNormalize" in capsys.readouterr().err
-    obs, acts = shown_by(hrl, Noisy(discrete=True), f"{line} ++vec_normalize=false")
+    obs, acts = shown_by(hrl, Noisy(discrete=True), f"{line} vec_normalize=false")
     np.testing.assert_array_equal(acts, model.predict(obs, deterministic=True)[0])
 
 

@@ -60,6 +60,10 @@ def test_a_location_can_be_kept_for_the_test():
     assert fill_two(test=[[], [0, 1, 2]]) == [[[0, 1, 2, 3, 4], []], [[5], []], [[], [0, 1, 2]]]
 
 
+def test_numbers_may_be_typed_as_in_the_files_names():
+    assert fill(12, test=["010", "011"])[2] == [10, 11]
+
+
 def test_splits_of_other_data_do_not_hinder_an_evaluation():
     assert fill(3, ["test"], train=[[0], [1]], test=[0]) == [[0]]
 

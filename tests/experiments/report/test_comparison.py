@@ -5,15 +5,20 @@ import pandas as pd
 import pytest
 
 from experiments.cli import main
+from experiments.migrations import RUN
 from experiments.run_files import write_results, write_run
 
 NAMES = ("<b>x</b>", "=1+1", "a_b%")
 
 
-def run(folder, score, **settings):
-    defaults = {"seed": score, "out": folder, "discriminator": {"_target_": "a.Gail", "steps": 8}}
-    write_run(Path(folder), defaults | settings, {})
+def run(folder, score, data=None, origin=None, **settings):
+    config = {"seed": score, "out": folder, "env": {}, "data": data or {}}
+    config |= {"discriminator": {"_target_": "discriminators.Gail", "steps": 8}} | settings
+    files = [{"file": "0.csv", "sha256": data.pop("content")}] if data else []
+    header = {"format_version": RUN.version, "origin": origin, "data": {"train": files}}
+    write_run(Path(folder), config, header)
     write_results(Path(folder), {"score": score, "rare": None}, [{"episode": 0}])
+    return {"header": header, "config": config}
 
 
 def summary():
@@ -23,8 +28,8 @@ def summary():
 def test_runs_are_grouped_by_what_differs(hrl):
     for number, score in enumerate([1, 2, 4, 100]):
         run(f"runs/sweep/{number}", score)
-    run("runs/control", 7, discriminator={"_target_": "a.Constant", "value": 0})
-    run("runs/longer", 8, discriminator={"_target_": "a.Gail", "steps": 16})
+    run("runs/control", 7, discriminator={"_target_": "discriminators.Constant", "value": 0})
+    run("runs/longer", 8, discriminator={"_target_": "discriminators.Gail", "steps": 16})
     hrl("report runs=runs/*")
     table, default = summary(), "discriminator=Gail discriminator.steps=8"
     assert table.runs.to_dict() == {
@@ -42,6 +47,47 @@ def test_a_key_that_only_some_runs_have_sets_them_apart(hrl):
     run("runs/blue", 2, env={"kwargs": {"goal": "blue"}})
     hrl("report runs=runs/*")
     assert summary()["mean"].to_dict() == {"env.kwargs.goal=blue": 2, "the others": 1}
+
+
+def test_data_is_known_by_its_content(hrl):
+    run("runs/0", 1, {"path": "/north", "content": "a"})
+    run("runs/1", 3, {"path": "/moved", "content": "a"})
+    run("runs/2", 10, {"path": "/south", "content": "b"})
+    run("runs/3", 20, {"path": "/south", "content": "c"})
+    hrl("report runs=runs")
+    assert summary()["mean"]["data.path=/north"] == 2
+    assert list(summary()["mean"]) == [2, 10, 20]
+
+
+def test_classes_of_one_name_stay_apart(hrl):
+    run("runs/0", 1, planner={"_target_": "mine.Planner"})
+    run("runs/1", 2, planner={"_target_": "yours.Planner"})
+    hrl("report runs=runs")
+    assert summary()["mean"].to_dict() == {"planner=mine.Planner": 1, "planner=yours.Planner": 2}
+
+
+def test_evaluations_are_grouped_by_how_their_runs_were_trained(hrl):
+    trainings = [("north", "route", 0), ("north", "route", 1), ("south", "route", 0)]
+    for n, (place, forecast, seed) in enumerate([*trainings, ("north", "heading", 0)]):
+        origin = run(f"trained/{n}", seed, {"path": place, "content": place}, forecast=forecast)
+        same = {"run": f"trained/{n}", "forecast": "route", "seed": seed}
+        run(f"runs/{n}", 10 * n, {"path": "west", "content": "west"}, origin, **same)
+    hrl("report runs=runs")
+    assert summary()["mean"].to_dict() == {
+        "run.data.path=north": 5,
+        "run.data.path=south": 20,
+        "run.data.path=north run.forecast=heading": 30,
+    }
+
+
+def test_one_seed_is_not_taken_for_two(hrl, capsys):
+    for name, score in (("first", 1), ("its_copy", 1), ("rounded_otherwise", 2)):
+        run(f"runs/{name}", score, seed=0)
+    hrl("report runs=runs")
+    said = capsys.readouterr().err
+    assert "Left out runs/its_copy: it repeats runs/first" in said
+    assert "runs/first and runs/rounded_otherwise have the same seed" in said
+    assert list(summary().runs) == [2]
 
 
 def test_unfinished_and_damaged_runs_are_listed(hrl, capsys):

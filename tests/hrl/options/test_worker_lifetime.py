@@ -38,7 +38,7 @@ if __name__ == "__main__":
         os.killpg(0, number)
     print(batch.step(rows, np.zeros(1, int)).rewards[0], flush=True)
     if sys.argv[1] == "hang":
-        batch.map_envs(hang, rows)
+        batch._map_envs(hang, rows)
 """
 
 

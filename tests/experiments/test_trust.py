@@ -1,4 +1,4 @@
-"""Runs and demonstrations from elsewhere: earlier releases, and strangers."""
+"""What a stranger's run can make the commands import, open or unpickle."""
 
 import json
 import shutil
@@ -11,30 +11,9 @@ import yaml
 
 from experiments import load_run
 from experiments.cli import main
-from experiments.run_files import FORMAT_VERSION
-from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 
-FIXTURES = sorted(Path(__file__).parents[1].glob("fixtures/format_*.zip"))
-
-
-@pytest.mark.parametrize("archive", FIXTURES, ids=lambda file: file.stem)
-def test_what_a_release_has_stored_opens_and_trains_on(hrl, archive):
-    shutil.unpack_archive(archive)
-    run, stored = load_run("run"), json.loads(Path("run/metrics.json").read_text())
-    assert run.discriminator.state_dict()
-    again = hrl("evaluate run=run report=false")
-    known = {key: value for key, value in stored.items() if value is not None}
-    assert {key: again[key] for key in known} == pytest.approx(known, rel=1e-3)
-    env = run.make_env()
-    shown = Demonstrations.load("demos", env.observation_space, env.action_space)
-    assert (len(shown), len(shown.transitions.obs)) == (4, 80)
-    hrl(f"{Path('command.txt').read_text()} resume=true train.rounds=2", out="run")
-    assert load_run("run", checkpoint="last").round == 2
-
-
-def test_there_is_a_fixture_for_the_present_format():
-    assert FIXTURES[-1].stem == f"format_{FORMAT_VERSION}"
+GYM = {"_target_": "experiments.tasks.GymTask", "id": "highway-v0"}
 
 
 @pytest.mark.parametrize(
@@ -47,6 +26,10 @@ def test_there_is_a_fixture_for_the_present_format():
         {"env": {"_target_": "experiments.tasks.GymTask", "id": "stranger:Env"}},
         {"discriminator": {"_target_": "discriminators.FrozenRewardNet", "net": "net.pt"}},
         {"planner": {"_target_": "stranger.Planner"}, "trust": True},
+        {"env": GYM | {"kwargs": {"config": {"other_vehicles_type": "stranger.Vehicle"}}}},
+        {"env": GYM | {"kwargs": {"xml_file": "/somewhere/model"}}},
+        {"env": GYM | {"id": "hrl/Atari-v0", "kwargs": {"save_frames": "here"}}},
+        {"learner": {"_target_": "hrl.learners.OptionsPPO", "env": "stranger:Env-v0"}},
     ],
 )
 def test_a_strangers_code_is_not_imported_without_trust(hrl, smoke_run, change, capsys):
@@ -57,7 +40,8 @@ def test_a_strangers_code_is_not_imported_without_trust(hrl, smoke_run, change, 
     with pytest.raises(InputError, match="trust=true"):
         load_run("theirs")
     frozen = "train experiment=smoke discriminator=frozen discriminator.run=theirs"
-    for line in ("evaluate run=theirs", f"audit run={smoke_run} against=theirs", frozen):
+    resume = "train experiment=smoke out=theirs resume=true"
+    for line in ("evaluate run=theirs", f"audit run={smoke_run} against=theirs", frozen, resume):
         assert main(line.split()) == 1
         assert "trust=true" in capsys.readouterr().err
     assert "stranger" not in sys.modules
@@ -69,6 +53,32 @@ def test_with_trust_it_is(hrl, smoke_run):
     config.write_text(config.read_text().replace("planners.Velocity", "friend.Velocity"))
     expected = json.loads((smoke_run / "metrics.json").read_text())
     assert hrl("evaluate run=theirs trust=true report=false") == expected
+
+
+def test_plain_arguments_of_an_env_need_no_trust(hrl):
+    lake = "experiment=gym env.id=FrozenLake-v1 +env.kwargs.map_name=8x8 env.test_episodes=2"
+    first = hrl(f"evaluate {lake} policy=random report=false")
+    assert hrl("evaluate run=out report=false", out="again") == first
+
+
+@pytest.mark.parametrize(
+    ("where", "more", "is_searched"),
+    [
+        ("theirs", "", False),
+        ("theirs/logs", "", False),
+        (".", "", False),
+        ("theirs", "planner._target_=planners.velocity.VelocityPlanner", False),
+        (".", "planner._target_=planners.velocity.VelocityPlanner", True),
+        ("theirs", "trust=true", True),
+    ],
+)
+def test_the_working_directory_is_searched_only_for_code_that_was_asked_for(
+    hrl, smoke_run, monkeypatch, where, more, is_searched
+):
+    run = shutil.copytree(smoke_run, Path("theirs")).absolute()
+    monkeypatch.chdir(where)
+    hrl(f"evaluate run={run} report=false env.max_ticks=1 {more}")
+    assert (str(Path.cwd()) in sys.path) == is_searched
 
 
 class Payload:

@@ -1,0 +1,143 @@
+"""What earlier releases have stored opens, groups and resumes, with its own settings."""
+
+import json
+import shutil
+from importlib.resources import files
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+
+from experiments import load_run
+from experiments.checkpoints import read_checkpoint
+from experiments.cli import main
+from experiments.keys import leaves
+from experiments.migrations import RUN
+from experiments.run_files import read_run
+from hrl.demonstrations import Demonstrations
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+FORMATS = sorted(FIXTURES.glob("format_*.zip"))
+RUNS = sorted(FIXTURES.glob("runs_*/*.zip"))
+
+
+def unpacked(archive):
+    """The command that made the folder `run`."""
+    if archive.stem == "highway":
+        pytest.importorskip("highway_env", reason="needs the extra `highway`")
+    shutil.unpack_archive(archive)
+    return Path("command.txt").read_text()
+
+
+def stored_names(node, path=""):
+    """The names of a checkpoint's parts, without the contents of arrays, lists and generators."""
+    kind = node.get("__kind__") if isinstance(node, dict) else "leaf"
+    if kind not in (None, "object") or path.endswith(("validation", "optimizer", ".states")):
+        return {path}
+    return {name for key, part in node.items() for name in stored_names(part, f"{path}.{key}")}
+
+
+@pytest.mark.parametrize("archive", FORMATS + RUNS, ids=lambda f: f"{f.parent.name}/{f.stem}")
+def test_a_stored_run_gives_its_figures_groups_with_its_equals_and_trains_on(hrl, archive):
+    command, stored = unpacked(archive), json.loads(Path("run/metrics.json").read_text())
+    old = read_run(Path("run")).config
+    assert load_run("run").discriminator.state_dict()
+    again = hrl("evaluate run=run report=false", out="evaluated")
+    known = {key: value for key, value in stored.items() if value is not None}
+    assert {key: again[key] for key in known} == pytest.approx(known, rel=1e-3)
+
+    hrl(f"{command} seed=1", out="new")
+    assert dict(leaves(old)).keys() == dict(leaves(read_run(Path("new")).config)).keys()
+    then, now = (read_checkpoint(Path(n), f"round_{1:07}") for n in ("run", "new"))
+    assert stored_names(then) == stored_names(now)
+    hrl("report runs=[run,new]", out="compared")
+    assert pd.read_csv("compared/summary.csv").query("metric == 'episodes'").runs.tolist() == [2]
+
+    hrl(f"{command} resume=true train.rounds=2", out="run")
+    resumed = load_run("run", checkpoint="last")
+    assert resumed.round == 2
+    assert not torch.equal(
+        torch.nn.utils.parameters_to_vector(resumed.policy.parameters()),
+        torch.nn.utils.parameters_to_vector(load_run("new").policy.parameters()),
+    )
+    assert pd.read_csv("run/logs/progress.csv")["val/episodes"].count() == 3
+
+
+@pytest.mark.parametrize("archive", FORMATS, ids=lambda file: file.stem)
+def test_stored_demonstrations_open(hrl, archive):
+    unpacked(archive)
+    env = load_run("run").make_env()
+    shown = Demonstrations.load("demos", env.observation_space, env.action_space)
+    assert (len(shown), len(shown.transitions.obs)) == (4, 80)
+
+
+def test_there_is_a_fixture_for_the_present_format():
+    assert FORMATS[-1].stem == f"format_{RUN.version}"
+
+
+@pytest.fixture
+def later_defaults(tmp_path, monkeypatch):
+    """Makes the commands use a copy of the config groups in which some defaults have changed."""
+    conf = shutil.copytree(Path(str(files("hrl.conf"))), tmp_path / "later_conf")
+    for name, old, new in [
+        ("config.yaml", "per_tick: -0.25", "per_tick: -9"),
+        ("config.yaml", "discriminator: gail_driving", "discriminator: airl"),
+        ("experiment/smoke.yaml", "validate_every: 1", "validate_every: 7"),
+        ("experiment/smoke.yaml", "rounds: 2", "rounds: 5"),
+    ]:
+        text = (conf / name).read_text()
+        assert old in text
+        (conf / name).write_text(text.replace(old, new))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("experiments.launch._CONFIG_PACKAGE", "pkg://later_conf")
+
+
+@pytest.mark.parametrize("archive", FORMATS, ids=lambda file: file.stem)
+def test_a_run_keeps_its_settings_where_defaults_have_changed(hrl, archive, later_defaults, capsys):
+    command = unpacked(archive)
+    hrl(f"{command.replace('train.rounds=1', '')} resume=true", out="run")
+    assert "The run keeps its own settings" in capsys.readouterr().err
+    assert load_run("run", checkpoint="last").round == 1
+    hrl(f"{command} resume=true train.rounds=2", out="run")
+    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    assert (config["reward"]["per_tick"], config["train"]["validate_every"]) == (-0.25, 1)
+    assert config["discriminator"]["_target_"] == "discriminators.Gail"
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "message"),
+    [
+        ("shail", "seed=3", "seed was 0 and is 3"),
+        ("shail", "experiment=hail", "experiment=hail makes it None"),
+        ("hail", "experiment=shail", "experiment=shail makes it planners.Shield"),
+        ("shail", "planner=paper", "planner=paper makes it [0.0, 1.0"),
+        ("shail", "learner=dqn", "learner=dqn makes it hrl.learners.OptionsDQN"),
+    ],
+)
+def test_a_run_of_release_1_refuses_another_command(hrl, capsys, name, other, message):
+    command = unpacked(FIXTURES / f"runs_1/{name}.zip")
+    assert main([*command.split(), other, "resume=true", "out=run"]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_run_of_release_1_on_levelx_keeps_its_folder_as_one_location():
+    def by_site(*names):
+        header = {"data": {"train": [{"file": name} for name in names]}}
+        run = RUN.upgrade({"header": header, "config": {"env": {}, "data": {}}}, 1)
+        return run["config"]["data"]["by_site"]
+
+    assert by_site("vehicle_tracks_000.csv")
+    assert not by_site("00_tracks.csv", "00_recordingMeta.csv")
+
+
+@pytest.mark.parametrize("key", ["env", "data", "learner", "forecast"])
+def test_a_config_that_lacks_a_part_gets_one_message(hrl, capsys, key):
+    command = unpacked(FORMATS[-1])
+    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    del config[key]
+    Path("run/config.yaml").write_text(yaml.safe_dump(config))
+    for line in ("evaluate run=run", f"{command} resume=true out=run"):
+        assert main(line.split()) == 1
+        assert f"is damaged: it lacks '{key}'" in capsys.readouterr().err

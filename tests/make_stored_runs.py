@@ -1,0 +1,60 @@
+"""Trains a tiny run of each experiment with the installed release, for later releases to open.
+
+python -P tests/make_stored_runs.py tests/fixtures/runs_N
+"""
+
+import contextlib
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from experiments.cli import main
+
+_NETS = "policy.hidden=[4] policy.item_hidden=[2] discriminator.net.hidden=[4] "
+_NETS += "discriminator.net.item_hidden=[2] discriminator.steps=1"
+_TINY = (
+    f"{_NETS} report=false threads=1 train.rounds=1 train.buffer_size=1000 train.random_share=0 "
+    "cloning.steps=2 learner.n_steps=4 env.num_envs=2 env.max_ticks=12"
+)
+_DRIVING = (
+    f"{_TINY} data.synthetic.recordings=3 data.synthetic.seconds=10 env.observer.neighbours=1"
+)
+_GYM = f"{_TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2"
+_ATARI = f"{_GYM} env.workers=0"
+_DQN = "learner.buffer_size=1000 learner.learning_starts=0 learner.gradient_steps=1"
+
+# By name, the overrides after `hrl train`. A name without its own experiment= is an experiment.
+TINY = {
+    **dict.fromkeys(("shail", "smoke", "bc", "gail", "hail", "shail_airl"), _DRIVING),
+    **dict.fromkeys(("shail_paper", "multi_vehicle"), _DRIVING),
+    "shail_dqn": f"{_DRIVING} {_DQN}",
+    "memory": f"experiment=multi_vehicle {_DRIVING} policy.memory=2 planner=paper",
+    **dict.fromkeys(("highway", "mountain_car", "nested", "two_goals"), _GYM),
+    "gym": f"{_GYM} env.id=MountainCar-v0 env.expert={{_target_:planners.MountainCarExpert}}",
+    **dict.fromkeys(("freeway", "pong", "pong_adversarial"), _ATARI),
+    **dict.fromkeys(("atari", "pong_pixels"), f"{_ATARI} env.size=8"),
+}
+
+
+def command(name):
+    overrides = TINY[name] if "experiment=" in TINY[name] else f"experiment={name} {TINY[name]}"
+    return f"train {overrides}"
+
+
+def make(folder):
+    folder.mkdir(exist_ok=True)
+    for name in TINY:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            assert main([*command(name).split(), "out=run"]) == 0
+            Path("command.txt").write_text(command(name))
+            config = Path("run/config.yaml")
+            config.write_text(re.sub(r"(?m)^out: .*", "out: run", config.read_text()))
+            for file in (*Path("run").glob("logs/events.*"), *Path("run").glob("*.parquet")):
+                file.unlink()
+            shutil.make_archive(str(folder / name), "zip")
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1]).absolute())
