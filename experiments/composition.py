@@ -20,11 +20,11 @@ _GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
 _NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint"} - {"audit"}
 
 
-def register_schemas() -> None:
+def register_schemas(command: str) -> None:
     for name, schema in SCHEMAS.items():
         ConfigStore.instance().store(name=f"{name}_schema", node=schema)
     # The random end keeps apart commands that start in one second, also on different machines.
-    out = f"runs/${{hydra:job.name}}-${{now:%Y%m%d-%H%M%S}}-{secrets.token_hex(3)}"
+    out = f"runs/{command}-${{now:%Y%m%d-%H%M%S}}-{secrets.token_hex(3)}"
     ConfigStore.instance().store(name="new_folder", node={"out": out})
 
 

@@ -51,7 +51,7 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
     # Hydra's parser wants the overrides in one run, but people put flags between them.
     overrides = [_quoted(word) for word in arguments if _is_override(word)]
     flags = [word for word in arguments if not _is_override(word)]
-    composition.register_schemas()
+    composition.register_schemas(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
     os.environ.setdefault(_SAFE_PATH, _OURS)  # launchers and workers start Pythons of their own
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]

@@ -26,6 +26,8 @@ from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks import spread
+from hrl.options import TickBuffer
+from hrl.rewards import TrainingReward
 
 _LIVE_FIGURES = {
     "rollout/success_rate": "success",
@@ -40,8 +42,8 @@ def main(config: dict[str, Any], typed: Overrides) -> None:
     before = _run_to_resume(out, config["resume"])
     if before is not None:
         config = resumed_config(before, config, typed)
-    _check(config)
     wiring = Wiring(config)
+    _check(wiring)
     wiring.start(*SPLITS)
     facts, state = facts_of(wiring, "train"), None
     facts["options"] = typed.options if before is None else before.header["options"]
@@ -67,13 +69,20 @@ def main(config: dict[str, Any], typed: Overrides) -> None:
         progress.finish()
 
 
-def _check(config: dict[str, Any]) -> None:
+def _check(wiring: Wiring) -> None:
+    """Refuse, before any data is read, the settings that no constructor sees until later."""
+    config = wiring.config
     check_count("train.rounds", config["train"]["rounds"], least=0)
     check_count("train.validate_every", config["train"]["validate_every"])
     check_count("train.save_every", config["train"]["save_every"])
     check_count("train.buffer_size", config["train"]["buffer_size"], least=1000)
     if config["run"] or config["model"]:
         raise InputError("run= and model= are for hrl evaluate and hrl demos, not for train")
+    observations = wiring.task.observation_space
+    with named("train"):
+        TickBuffer(config["train"]["buffer_size"])._check_size(observations)
+    with named("reward"):
+        TrainingReward(**config["reward"])
 
 
 def _test_the_best(
@@ -154,7 +163,7 @@ def _set_up(wiring: Wiring, from_the_start: bool) -> AdversarialTrainer:
     adopts = wiring.is_frozen and from_the_start  # or else its weights are in the checkpoint
     discriminator = (_adopted if adopts else Wiring.discriminator)(wiring, learner.policy)
     demonstrations = wiring.demonstrations()
-    with named("reward"):
+    with named("train"):
         return AdversarialTrainer(
             learner,
             discriminator,
