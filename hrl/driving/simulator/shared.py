@@ -41,6 +41,9 @@ class SharedSimulator(Simulator):
     def _most_vehicles(self, recordings: Sequence[Recording]) -> int:
         return max(map(len, recordings))
 
+    def _replayed_tracks(self) -> Array:
+        return self._replayed
+
     def _scene_bytes(self, slots: int) -> int:
         return super()._scene_bytes(slots) + 17 * len(self.script.tracks)  # the tables by track
 
@@ -48,7 +51,8 @@ class SharedSimulator(Simulator):
         """An empty scene, a tick before the first of `tracks` appears. No others ever will."""
         first_frames = self.script.tracks["first_frame"]
         self._replayed[scene], self.due_frames[scene], self.entry_frames[scene] = False, -1, -1
-        self._replayed[scene, np.setdiff1d(tracks, controlled)] = True
+        others = np.setdiff1d(tracks, controlled)
+        self._replayed[scene, others] = ~np.isin(self._towing[others], controlled)
         self.due_frames[scene, controlled] = first_frames[controlled] + delay_ticks
         self._driven[scene] = controlled.min(), controlled.max() + 1
         self.frames[scene], self.unfinished[scene] = first_frames[tracks].min() - 1, len(controlled)

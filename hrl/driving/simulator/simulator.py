@@ -9,6 +9,7 @@ from hrl._checks import check_choice, check_count, check_fits_memory
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import collisions, kernels
 from hrl.driving.simulator.script import most_vehicles, write_script
+from hrl.driving.simulator.trailers import towing_tracks
 from hrl.driving.sweep import Sweep
 from hrl.driving.traffic import VEHICLE, TrafficSnapshot
 from hrl.errors import InputError
@@ -27,7 +28,8 @@ class Simulator:
 
     A vehicle is addressed by its scene and slot. `start` gives control of slot 0, and
     `SharedSimulator` of many. A scene may be advanced `max_ticks` times, and has a
-    slot for every vehicle that can appear in that time, so none is ever dropped.
+    slot for every vehicle that can appear in that time, so none is ever dropped. A controlled
+    vehicle drives without its trailer, which would replay its record and run into it.
 
     Attributes:
         vehicles: (scenes, slots) records of dtype `VEHICLE`.
@@ -54,6 +56,8 @@ class Simulator:
         check_count("max_ticks", max_ticks)
         check_choice("traffic", traffic, ("reactive", "replay"))
         self.script = write_script(tuple(recordings))
+        self._towing = towing_tracks(recordings)
+        self._has_trailers = bool((self._towing >= 0).any())
         self.max_ticks = min(max_ticks, np.iinfo(np.int64).max)
         slots = self._most_vehicles(recordings)
         check_fits_memory(f"num_envs={scenes}", int(scenes) * self._scene_bytes(slots))
@@ -62,7 +66,8 @@ class Simulator:
         self.ticks = np.full(scenes, self.max_ticks)
         self.frames = np.zeros(scenes, np.int64)
         self._end_frames = np.zeros(scenes, np.int64)
-        self._replayed = np.zeros((scenes, 0), bool)
+        self._replayed = np.zeros((scenes, len(self._towing) * self._has_trailers), bool)
+        self._replayed_egos = np.full(scenes, -1)  # for whom each row of that was written
         self._reactive = traffic == "reactive"
         self.courses, self.overlapped = np.zeros((0, 0, 3)), np.zeros(0, bool)
         self._sweep = Sweep.of(self.vehicles)
@@ -75,7 +80,7 @@ class Simulator:
             ticks=self.ticks,
             frames=self.frames,
             end_frames=self._end_frames,
-            replayed=self._replayed,
+            replayed=self._replayed_tracks(),
             reactive=self._reactive,
             courses=self.courses,
             overlapped=self.overlapped,
@@ -95,6 +100,10 @@ class Simulator:
         """
         shifts = np.zeros_like(scenes) if shift_ticks is None else shift_ticks
         kernels.start_scenes(self.script, self.state, scenes, tracks, shifts)
+        for scene, ego in zip(scenes, tracks, strict=True) if self._has_trailers else ():
+            present = self.vehicles[scene, : self.counts[scene]]
+            kept = present[self._towing[present["track"]] != ego]
+            self.vehicles[scene, : len(kept)], self.counts[scene] = kept, len(kept)
 
     def command(self, scenes: Array, slots: Array, accel_mps2: Array) -> None:
         """Give controlled vehicles their acceleration for the next tick."""
@@ -128,11 +137,23 @@ class Simulator:
     def snapshot(self, scenes: Array, slots: Array) -> TrafficSnapshot:
         return TrafficSnapshot(self.vehicles, self.counts, self.script.waypoints, scenes, slots)
 
+    def _replayed_tracks(self) -> Array:
+        """`Scenes.replayed`. It follows from the egos, so checkpoints need not hold it."""
+        if self._has_trailers:
+            egos = self.vehicles["track"][:, 0]
+            for scene in np.flatnonzero(egos != self._replayed_egos):
+                self._replayed[scene] = self._towing != egos[scene]
+                self._replayed[scene, egos[scene]] = False
+            self._replayed_egos[:] = egos
+        return self._replayed
+
     def _most_vehicles(self, recordings: Sequence[Recording]) -> int:
         return most_vehicles(self.script, self.max_ticks)
 
     def _scene_bytes(self, slots: int) -> int:
-        return slots * VEHICLE.itemsize + _OTHER_SCENE_BYTES
+        return (
+            slots * VEHICLE.itemsize + len(self._towing) * self._has_trailers + _OTHER_SCENE_BYTES
+        )
 
     def _record_frames(self, scenes: Array, slots: Array) -> Array:
         """How far each of these vehicles is in its record, as a frame."""
