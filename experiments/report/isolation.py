@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
@@ -15,7 +16,7 @@ from experiments.report.notes import describe
 from hrl.errors import InputError
 from hrl.protocols import Array
 
-_FIRST_FRAME_S = 20.0
+_FRAME_TIMEOUT_S = 20.0
 
 
 class IsolatedDrawing:
@@ -23,21 +24,25 @@ class IsolatedDrawing:
 
     The child is forked, so it knows every env that this process has registered, and imports
     nothing again. This process draws by itself where a fork cannot: on systems other than Linux,
-    and once a child has hung, as it does if OpenGL was already in use here for observations.
+    in a daemon process, and once a child has hung. That happens if the env needs what a fork
+    loses, such as a pool of threads, or the OpenGL context with which it made observations here.
     """
 
     def __init__(self) -> None:
-        self._forks = sys.platform == "linux"
+        self._forks = sys.platform == "linux" and not multiprocessing.current_process().daemon
 
     def frames(self, draw: Callable[[], Iterable[Array]]) -> Iterator[Array]:
         """The frames of `draw()`. An exception or a crash in the child is an `InputError` here."""
+        received = 0
         if self._forks:
             with _forked(draw) as (child, reader):
-                self._forks = reader.poll(_FIRST_FRAME_S)
-                if self._forks:
-                    yield from _receive_frames(child, reader)
-                    return
-        yield from draw()
+                while reader.poll(_FRAME_TIMEOUT_S):
+                    if (frame := _receive_frame(child, reader)) is None:
+                        return
+                    yield frame
+                    received += 1
+            self._forks = False
+        yield from islice(draw(), received, None)
 
 
 @contextmanager
@@ -56,15 +61,16 @@ def _forked(draw: Callable[[], Iterable[Array]]) -> Iterator[tuple[BaseProcess, 
             child.join()
 
 
-def _receive_frames(child: BaseProcess, reader: Connection) -> Iterator[Array]:
+def _receive_frame(child: BaseProcess, reader: Connection) -> Array | None:
+    """None after the last."""
     try:
-        while (frame := reader.recv()) is not None:
-            if isinstance(frame, str):
-                raise InputError(frame)
-            yield frame
+        message = reader.recv()
     except EOFError:
         child.join()
         raise InputError(f"the process that drew ended with exit code {child.exitcode}") from None
+    if isinstance(message, str):
+        raise InputError(message)
+    return message
 
 
 def _send_frames(

@@ -1,8 +1,10 @@
 import io
+import multiprocessing
 import os
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium as gym
@@ -92,7 +94,7 @@ def test_a_film_gives_a_nested_action_back_in_its_own_form():
 
 @ONLY_LINUX
 def test_what_hangs_only_in_a_fork_is_drawn_here(monkeypatch):
-    monkeypatch.setattr(isolation, "_FIRST_FRAME_S", 0.05)
+    monkeypatch.setattr(isolation, "_FRAME_TIMEOUT_S", 0.05)
     here, drawing = os.getpid(), isolation.IsolatedDrawing()
 
     def draw():
@@ -101,6 +103,24 @@ def test_what_hangs_only_in_a_fork_is_drawn_here(monkeypatch):
 
     assert list(drawing.frames(draw)) == [here]
     assert list(drawing.frames(lambda: [os.getpid()])) == [here]  # with no second wait
+
+
+@ONLY_LINUX
+def test_a_child_that_hangs_in_mid_episode_loses_no_frame(monkeypatch):
+    monkeypatch.setattr(isolation, "_FRAME_TIMEOUT_S", 0.5)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()  # its thread now runs, and a fork will not have it
+
+        def draw():
+            yield 0
+            yield from pool.map(abs, [-1, -2])
+
+        assert list(isolation.IsolatedDrawing().frames(draw)) == [0, 1, 2]
+
+
+def test_a_daemon_process_draws_by_itself(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    assert list(isolation.IsolatedDrawing().frames(lambda: [os.getpid()])) == [os.getpid()]
 
 
 def fail(*args, **kwargs):
