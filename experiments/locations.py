@@ -30,6 +30,7 @@ class Place(NamedTuple):
     Attributes:
         files: by recording number.
         warnings: about the folder, as opposed to one of its track files.
+        site_map: the map that levelX's release keeps for its site.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Place(NamedTuple):
     has_cases: bool
     map_file: Path | None = None
     warnings: tuple[str, ...] = ()
+    site_map: Path | None = None
 
 
 def find_locations(data: Mapping[str, Any]) -> dict[str, dict[int, Source]]:
@@ -56,14 +58,12 @@ def column_map(data: Mapping[str, Any]) -> TableFormat | None:
 def find_places(data: Mapping[str, Any]) -> list[Place]:
     """The locations of `data.path` in its order, and a folder's sites by their `locationId`."""
     folders = _whole_folders(data)
-    by_site = data["by_site"] and data["columns"] is None
+    by_site = data.get("by_site", True) and data["columns"] is None
     groups = [_sites(home, place) if by_site else [place] for home, place in folders.items()]
     if any(_is_by_folder(data.get(split), groups) for split in SPLITS):
         groups = [[place] for place in folders.values()]
     places = [place for group in groups for place in group]
-    if data["map"] is None:
-        return places
-    maps = _as_list(data["map"])
+    maps = [None] * len(places) if data["map"] is None else _as_list(data["map"])
     if len(maps) == len(groups):
         maps = [named for named, group in zip(maps, groups, strict=True) for _ in group]
     if len(maps) != len(places):
@@ -73,7 +73,7 @@ def find_places(data: Mapping[str, Any]) -> list[Place]:
             f"data; got {len(maps)}"
         )
     return [
-        place._replace(map_file=Path(named)) if named else place
+        place._replace(map_file=Path(named)) if named else _with_site_map(place)
         for place, named in zip(places, maps, strict=True)
     ]
 
@@ -123,10 +123,21 @@ def _sites(home: Path, place: Place) -> list[Place]:
         place._replace(
             name=levelx.site_name(place.name, site) if is_shared else place.name,
             files=sites[site],
-            map_file=find_site_map(home, site) or place.map_file,
+            site_map=find_site_map(home, site),
         )
         for site in sorted(sites, key=lambda site: (len(site or ""), site))
     ]
+
+
+def _with_site_map(place: Place) -> Place:
+    """The user has not asked for this map, so the tracks do without one that cannot be read."""
+    if place.site_map is None:
+        return place
+    try:
+        recordings.read_map(place.site_map)
+    except InputError as error:
+        return place._replace(warnings=(*place.warnings, f"{error}; it is left out"))
+    return place._replace(map_file=place.site_map)
 
 
 def _is_by_folder(split: Any, groups: list[list[Place]]) -> bool:

@@ -6,6 +6,7 @@ import yaml
 
 from experiments.cli import main
 from experiments.locations import find_locations
+from hrl.errors import InputError
 from tests.hrl.driving.test_levelx import write_sites
 
 TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
@@ -49,9 +50,7 @@ def test_folders_of_one_name_stay_apart(hrl, tmp_path):
 
 
 def sites(**data):
-    return find_locations(
-        {"path": "inD/data", "map": None, "columns": None, "by_site": True} | data
-    )
+    return find_locations({"path": "inD/data", "map": None, "columns": None} | data)
 
 
 def test_each_site_of_a_folder_is_a_location_with_its_own_map(hrl, capsys):
@@ -67,6 +66,17 @@ def test_each_site_of_a_folder_is_a_location_with_its_own_map(hrl, capsys):
     write_sites(Path("uniD"), [1, 1])
     assert list(sites(path="uniD/data")) == ["data"]
     assert len(sites(path=["inD/data", "uniD/data"], map=[None, None])) == 3
+
+
+def test_a_broken_map_of_a_site_is_refused_only_if_it_is_named(capsys):
+    write_sites(Path("inD"), [1, 2])
+    broken = Path("inD/maps/lanelets/01_town/location1.osm")
+    broken.write_text("<osm>")
+    first, second = sites().values()
+    assert (first[0].load().road_map, len(second[1].load().road_map.lanelets)) == (None, 1)
+    assert "cannot read the map" in capsys.readouterr().err
+    with pytest.raises(InputError, match="cannot read the map"):
+        sites(map=str(broken))
 
 
 def test_one_map_and_flat_splits_serve_a_folder_of_several_sites(hrl, capsys):

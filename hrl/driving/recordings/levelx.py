@@ -44,6 +44,8 @@ def utm_origin(file: Path) -> tuple[float, float]:
         return 0.0, 0.0
     values = sheet.numbers(table, {name: name for name in names})
     east, north = (float(values[name][0]) for name in names)
+    if np.isnan([east, north]).any():
+        return 0.0, 0.0
     for name, value in zip(names, (east, north), strict=True):
         check_range(f"{meta}: {name}", value, -limits.COORDINATE_M, limits.COORDINATE_M)
     return east, north

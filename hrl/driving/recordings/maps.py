@@ -15,7 +15,6 @@ from hrl.errors import InputError
 from hrl.protocols import Array
 
 _KIND_LETTERS = 40
-_WIDEST_JOINT_M = 1.0
 
 
 def read_map(file: str | Path) -> RoadMap:
@@ -56,15 +55,14 @@ def _parse(root: Element) -> RoadMap:
 
     def border(lanelet: Element, role: str) -> int | None:
         """The line of a border; a new one if it is split, and None if it has been deleted."""
-        name = f"the {role} border of lanelet {lanelet.get('id')}"
         if not (members := [one for one in lanelet.findall("member") if one.get("role") == role]):
-            raise ValueError(f"{name} is missing")
+            raise ValueError(f"the {role} border of lanelet {lanelet.get('id')} is missing")
         refs = list(dict.fromkeys(_refs(members, deleted_ways)))
         parts = [line_of[ref] for ref in refs]
         if len(parts) < 2:
             return parts[0] if parts else None
         if line_of.setdefault(frozenset(refs), len(lines)) == len(lines):
-            lines.append(_joined([lines[part] for part in parts], name))
+            lines.append(_joined([lines[part] for part in parts]))
             kinds.append(kinds[parts[0]] if len({kinds[n] for n in parts}) == 1 else "virtual")
         return line_of[frozenset(refs)]
 
@@ -85,16 +83,15 @@ def _refs(members: Sequence[Element], deleted: set[str | None]) -> list[str]:
     return [one.attrib["ref"] for one in members if one.attrib["ref"] not in deleted]
 
 
-def _joined(parts: list[Array], name: str) -> Array:
+def _joined(parts: list[Array]) -> Array:
     """One line from `(points, 2)` parts in any order and direction. It runs as the first does."""
     line, *rest = parts
     while rest:
         ends = np.array([part[[0, -1]] for part in rest])
         gaps = np.linalg.norm(ends[:, :, None] - line[[0, -1]], axis=-1)
         index, its_end, own_end = np.unravel_index(gaps.argmin(), gaps.shape)
-        if (gap := gaps.min()) > _WIDEST_JOINT_M:
-            raise ValueError(f"{name} is split into ways that are {gap:,.1f} m apart")
-        part = rest.pop(index)[:: -1 if its_end else 1][int(gap == 0) :]  # from the joint onwards
+        part = rest.pop(index)[:: -1 if its_end else 1]  # from the joint onwards
+        part = part[1:] if gaps.min() == 0 else part
         line = np.concatenate([line, part] if own_end else [part[::-1], line])
     return line
 

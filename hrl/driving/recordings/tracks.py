@@ -19,15 +19,14 @@ _LONGEST_BRIDGE_TICKS = 10.0
 _HEADING_TICKS, _HEADING_M = 5, 0.5  # to each side, and the least move within them that counts
 _REVERSING_MPS = 0.1
 _MEASURES = ["x", "y", "speed", "heading", "length", "width"]
+# A kind that also names what tows it, such as `truck_trailer`, is the whole vehicle.
+_TRAILER = "^(?!.*(car(?!go|av)|truck|lorry|tractor|bus|with)).*trailer"
+# Not `personal_car`, `Personenwagen` or `people carrier`.
+_PERSON = "person(?!al.?car|en)|people(?!.?(carrier|mover))"
 _KINDS = (  # the first pattern found in a kind gives its size, and whether it is a vehicle
-    ("^(?!.*(car(?!go|av)|truck|lorry|tractor|bus|with)).*trailer", 4.5, 1.8, False),
+    (_TRAILER, 4.5, 1.8, False),
     ("motor", 2.2, 0.8, True),
-    (
-        "pedestrian|person(?!al.?car|en)|people|^ped$|walker|animal|stroller|wheelchair",
-        0.6,
-        0.6,
-        False,
-    ),
+    (f"{_PERSON}|pedestrian|^ped$|walker|animal|stroller|wheelchair", 0.6, 0.6, False),
     ("cycl|bike|scooter", 1.8, 0.6, False),
     ("static|background|^construction(?!.?vehicle)|unknown|barrier|cone", 0.6, 0.6, False),
     ("bus|truck", 12.0, 2.5, True),

@@ -107,9 +107,11 @@ def test_a_site_has_a_name_and_a_map_of_its_own(tmp_path, name):
     assert (find_map(tmp_path / "data"), read_tracks(files[1]).location) == (maps[0], "data")
 
 
-def test_an_empty_origin_is_refused_only_where_a_map_needs_it(tmp_path):
+def test_an_empty_origin_costs_a_warning_and_an_impossible_one_is_refused(tmp_path):
     road = read_map(write_map(tmp_path / "road.osm", (400_000, 5_500_000)))
     file = write_recording(tmp_path, 0, "town", ("", 1))
+    assert "xUtmOrigin" in read_table(file, road).notes.warnings()[0]
+    write_recording(tmp_path, 0, "town", (1e30, 1))
     assert read_tracks(file).x[0] == 10
     with pytest.raises(InputError, match=r"00_recordingMeta\.csv: xUtmOrigin must be"):
         read_table(file, road)

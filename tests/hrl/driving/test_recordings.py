@@ -124,8 +124,9 @@ def test_a_split_border_is_joined_in_any_order_and_direction(tmp_path_factory, o
     assert road.line(road.lanelets[0, 0]).tolist() == border[:: directions[order[0]]]
     assert shapely.Polygon(road.outline(0)).is_valid
     file.write_text(f"<osm>{text}</relation></osm>".replace('<member ref="1" role="left"/>', ""))
-    with pytest.raises(InputError, match=r"left border of lanelet 0 is split .* 20.1 m apart"):
-        read_map(file)
+    road = read_map(file)
+    bridged = border[:3] + border[4:]
+    assert road.line(road.lanelets[0, 0]).tolist() in (bridged, bridged[::-1])
 
 
 @pytest.mark.parametrize(("y", "off"), [(50, None), (-0.5, None), (-8, "8 m"), (9100, "9 km")])

@@ -211,6 +211,7 @@ def test_pedestrians_are_obstacles_and_never_egos(read, tmp_path):
 
 def test_only_what_drives_itself_is_an_ego(read):
     egos = ["van", "truck_bus", "motorcyclist", "truck_trailer", "construction_vehicle"]
+    egos += ["people carrier", "Personenwagen"]
     others = ["trailer", "Semi-Trailer", "cargo_trailer", "animal", "construction", "cone"]
     tracks = [CLEAN[:2].assign(track_id=n, agent_type=kind) for n, kind in enumerate(egos + others)]
     assert read(pd.concat(tracks)).recordings[0].egos.tolist() == list(range(len(egos)))
