@@ -85,7 +85,7 @@ def test_and_so_does_a_discriminators(name, kind):
     (encoder, seen), spaces = spy(), (SPACES[name], Sender.action_space)
     learner = OptionsPPO(env=OptionsWrapper(Sender(name), PLANNER), n_steps=10, seed=0)
     shown = Demonstrations([rollout(Sender(name, 1), always(1))[0].trajectory], *spaces)
-    settings = {"net": {"encoder": encoder}, "steps": 2, "batch_size": 8}
+    settings = {"net": {"encoder": encoder}, "steps": 2, "batch_size": 8, "seed": 0}
     model = (
         Gail(*spaces, **settings)
         if kind == "gail"
