@@ -211,5 +211,10 @@ def _is_numeric(cells: pd.Series) -> bool:
 def labels(cells: pd.Series) -> Array:
     """Ids or kinds as text, in which `1007`, `1007.0`, `1007,0` and `1 007` are the same."""
     codes, distinct = pd.factorize(cells.astype("string").fillna(""))
-    texts = [re.sub(r"^\+?(-?\d+)[.,]0*$", r"\1", text) for text in _ungrouped(pd.Series(distinct))]
+    cells = _ungrouped(pd.Series(distinct))
+    grouped = cells.str.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+")
+    # Beside 999 and 1,001, the id 1,000 is not 1 with three decimals.
+    if cells.str.fullmatch(r"\d{1,3}").any() and not cells[grouped].str.endswith("000").all():
+        cells = cells.mask(grouped, cells.str.replace("[.,]", "", regex=True))
+    texts = [re.sub(r"^\+?(-?\d+)[.,]0*$", r"\1", text) for text in cells]
     return np.array(["" if text.lower() in _NO_VALUE else text for text in texts], object)[codes]

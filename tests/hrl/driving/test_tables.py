@@ -101,6 +101,19 @@ def test_grouped_numbers_and_ids_keep_their_value(tmp_path_factory, millimetres,
     assert (one.track_ids[0], one.first_frame[0], one.x[0]) == (12345, 1000, millimetres / 1000)
 
 
+@pytest.mark.parametrize(
+    ("written", "ids"),
+    [
+        ("1 1,000 1,001", [1, 1000, 1001]),
+        ("1 1.000 1.010", [1, 1000, 1010]),
+        ("1 2.000 3.000", [1, 2, 3]),
+    ],
+)
+def test_ids_with_grouped_thousands_stay_apart(read, written, ids):
+    table = pd.concat([CLEAN[:2].assign(track_id=name) for name in written.split()])
+    assert read(table).recordings[0].track_ids.tolist() == ids
+
+
 def changed(row, **cells):
     table = CLEAN.astype(object)
     for name, value in cells.items():
