@@ -17,6 +17,7 @@ _LEAST_TRACK_M, _LEAST_MPS, _LEAST_SAMPLES = 4.0, 1.0, 3
 _UNSTEADINESS = 0.4  # how much the moves before and after a sample may differ, of their mean
 _SPEED_FACTOR, _UNIT_TOLERANCE = 1.4, 1.06
 _FASTEST_REVERSING_MPS = 12.0
+_MOST_REVERSING_TICKS = 1200  # in a file in which most of the motion is backwards
 _WRONG_RAD = 0.6  # mean error; headings at random have π/4, since reversing is no error
 _SUSPECT_RAD, _SUSPECT_IF_HUGE_RAD = 0.15, 0.05
 _HUGE_RAD = 4 * math.pi
@@ -105,13 +106,15 @@ def _check_speeds(ratio: float, form: TableFormat, notes: Notes) -> None:
 def _check_headings(given: Array, velocity: Array, form: TableFormat, notes: Notes) -> None:
     """`given` is in the table's own unit."""
     course, may_reverse = np.angle(velocity), np.abs(velocity) < _FASTEST_REVERSING_MPS
+    as_read = given * form.to_si("heading")
+    if np.sum(np.cos(as_read - course) < -0.9) > max(len(course) / 2, _MOST_REVERSING_TICKS):
+        may_reverse[:] = False
 
     def errors(headings: Array) -> tuple[float, float]:
         """The mean error in radians if slow vehicles may reverse, and if none may."""
         off = np.abs((headings - course + np.pi) % (2 * np.pi) - np.pi)
         return np.where(may_reverse, np.minimum(off, np.pi - off), off).mean(), off.mean()
 
-    as_read = given * form.to_si("heading")
     error, are_huge = errors(as_read)[0], np.abs(as_read).max() > _HUGE_RAD
     if error < (_SUSPECT_IF_HUGE_RAD if are_huge else _SUSPECT_RAD):
         return

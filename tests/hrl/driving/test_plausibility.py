@@ -52,6 +52,12 @@ def test_the_likely_unit_and_the_remedy_are_named(tmp_path, traffic, change, uni
     assert advice in warning
 
 
+def test_traffic_that_seems_to_reverse_throughout_has_its_headings_turned_round(tmp_path):
+    table = with_speed(scene(*(straight(heading=n, frames=300) for n in range(6))))
+    (warning,) = contradictions(tmp_path, table.eval("psi_rad = psi_rad + 3.1416"))
+    assert "anticlockwise from the negative x axis" in warning
+
+
 def test_declared_units_give_no_warning(tmp_path, traffic):
     table = traffic.eval("v = v * 3.6\npsi_rad = psi_rad * 57.296")
     assert not contradictions(tmp_path, table, speed="km/h", angle="deg")
