@@ -1,4 +1,7 @@
-"""The type of every config key. Defaults live in `conf/`, and constructors check the values."""
+"""The type of every config key. Defaults live in `conf/`, and constructors check the values.
+
+A key that release 1.0.0 did not have needs a default here too, since users' own YAML files lack it.
+"""
 
 from experiments.schema import discriminators, envs, learners, planners
 from experiments.schema.root import Config

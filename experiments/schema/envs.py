@@ -78,8 +78,8 @@ class AtariSchema(EpisodesSchema):
     ram_bytes: list[int] | None = MISSING
     hide_score: bool | None = MISSING
     with_state: bool | None = MISSING
-    fixed_noops: bool | None = MISSING
-    skip_stops_at_lost_life: bool | None = MISSING
+    fixed_noops: bool | None = None
+    skip_stops_at_lost_life: bool | None = None
 
 
 @dataclass
@@ -97,5 +97,5 @@ class DataSchema:
     val: Any = MISSING
     test: Any = MISSING
     columns: str | None = MISSING
-    by_site: bool = MISSING
+    by_site: bool = True
     synthetic: SyntheticSchema = field(default_factory=SyntheticSchema)

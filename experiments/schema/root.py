@@ -76,7 +76,7 @@ class Config:
     against: Any = MISSING  # one name, or a list of them
     runs: Any = MISSING
     model: str | None = MISSING
-    vec_normalize: Any = MISSING  # a file, or false
+    vec_normalize: Any = None  # a file, or false
     forecast: str = MISSING
     redecide_forced: bool = MISSING
     deterministic: bool = MISSING

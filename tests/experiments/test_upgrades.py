@@ -122,6 +122,17 @@ def test_a_run_of_release_1_refuses_another_command(hrl, capsys, name, other, me
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("group", "schema"), [("data", None), ("env", "atari")])
+def test_a_config_option_written_for_release_1_lacks_no_key(hrl, capsys, group, schema):
+    unpacked(FIXTURES / "runs_1/pong.zip")
+    option = {"defaults": [f"/{schema}_schema@_here_", "_self_"]} if schema else {}
+    option |= yaml.safe_load(Path("run/config.yaml").read_text())[group]
+    Path("own", group).mkdir(parents=True)
+    Path("own", group, "mine.yaml").write_text(yaml.safe_dump(option))
+    assert main(["train", "--config-dir=own", f"{group}=mine", "--cfg", "job"]) == 0
+    assert "???" not in capsys.readouterr().out
+
+
 def test_a_run_of_release_1_on_levelx_keeps_its_folder_as_one_location():
     def by_site(*names):
         header = {"data": {"train": [{"file": name} for name in names]}}
