@@ -13,6 +13,8 @@ from hrl._checks import check_count
 from hrl._seeds import derive_seed
 from hrl.errors import InputError
 from hrl.monitor import episode_statistics
+from hrl.multiagent.checked import CheckedJointEnv
+from hrl.multiagent.parallel import ParallelWorlds
 from hrl.multiagent.protocol import JointEnv, MaskedJointEnv
 from hrl.options.action_masks import ActionMasks
 from hrl.options.feed import DecisionFeed
@@ -77,6 +79,8 @@ class JointExecutor:
                 "put PettingZoo envs into hrl.multiagent.ParallelWorlds"
             )
         self.env, self._seed, self._is_training = env, seed, False
+        # `ParallelWorlds` checks the results of each of its envs.
+        self._checked = env if type(env) is ParallelWorlds else CheckedJointEnv(env)
         self._agents: dict[Any, _Agent] = {}
         self._teams: dict[Hashable, dict[Any, _Agent]] = defaultdict(dict)
         self._planners, self._policy_of, self._settings = planners, policy_of, settings
@@ -180,7 +184,7 @@ class JointExecutor:
     ) -> dict[Any, tuple[Decisions, list[dict[str, Any]]]] | None:
         """By agent, the records of the options that end with this tick. `None` at the very end."""
         env, moves, ended = self.env, {}, {}
-        if (entries := env.admit()) is None:
+        if (entries := self._checked.admit()) is None:
             return None
         for name in entries:
             if name not in self._agents:
@@ -193,7 +197,7 @@ class JointExecutor:
             if len(rows := np.flatnonzero(agent.present)):
                 policy = policies[agent.policy]
                 moves[name] = rows, agent.tracker.act(rows, policy, snapshots, agent.first_stream)
-        for name, tick in env.step(moves).items():
+        for name, tick in self._checked.step(moves).items():
             agent, rows = self._agents[name], moves[name][0]
             agent.present[rows[tick.terminated | tick.truncated]] = False
             if decisions := agent.tracker.advance(rows, tick, partial(env.snapshot, name)):

@@ -18,6 +18,7 @@ RESET_PARTS = ("obs", "info")
 STEP_PARTS = ("obs", "reward", "terminated", "truncated", "info")
 
 _ATOMS = frozenset({bool, int, float, str, type(None)})
+_INTEGERS = (int, np.integer)
 
 
 def result_parts(result: Any, method: str, parts: Sequence[str]) -> Any:
@@ -41,9 +42,19 @@ class ObservationCheck:
 
     def __call__(self, obs: Any, rows: int | None = None) -> Array:
         """One observation, or a batch of `rows`, with the space's shape and dtype."""
+        obs = self.cast(obs, rows)
+        self.check_values(obs)
+        return obs
+
+    def cast(self, obs: Any, rows: int | None = None) -> Array:
+        """The first half of a call: it checks the shape, and that the dtype can hold `obs`."""
         shape = self._shape if rows is None else (rows, *self._shape)
         if type(obs) is not np.ndarray or obs.shape != shape or obs.dtype != self._dtype:
-            obs = self._converted(obs, shape)
+            return self._converted(obs, shape)
+        return obs
+
+    def check_values(self, obs: Array) -> None:
+        """The second half, which costs little more for a batch than for one observation."""
         if self._is_float:
             if np.count_nonzero(finite := np.isfinite(obs)) < obs.size:
                 where = np.argwhere(~finite)[0].tolist()
@@ -54,7 +65,6 @@ class ObservationCheck:
             start = getattr(self._space, "start", 0)
             if np.count_nonzero(outside := (obs < start) | (obs - start >= self._classes)):
                 raise InputError(f"expected an observation in {self._space}, got {obs[outside][0]}")
-        return obs
 
     def _converted(self, obs: Any, shape: tuple[int, ...]) -> Array:
         given = _numbers(obs, f"an observation in {self._space}")
@@ -91,7 +101,7 @@ def checked_info(info: Any) -> dict[str, Any]:
     """A copy of an info that the env cannot change afterwards."""
     if type(info) is not dict and not isinstance(info, Mapping):
         raise InputError(f"expected a dict as info, got a {type(info).__name__}")
-    if _ATOMS.issuperset(map(type, info.values())):
+    if not info or _ATOMS.issuperset(map(type, info.values())):
         return dict(info)
     return {key: copied(value) for key, value in info.items()}
 
@@ -108,11 +118,23 @@ def copied(value: Any) -> Any:
     return type(value)(map(copied, value)) if type(value) in (list, tuple) else value
 
 
+def checked_tick(result: Any, check: ObservationCheck, count: int, rows: range) -> Tick:
+    """A step's result for `count` rows. Its infos may be of any of the env's `rows`."""
+    obs, rewards, terminated, truncated, infos = result_parts(result, "step", Tick._fields)
+    return Tick(
+        check(obs, count),
+        _column(rewards, "reward", count),
+        _flags(terminated, "terminated", count),
+        _flags(truncated, "truncated", count),
+        _infos(infos, rows),
+    )
+
+
 class CheckedBatch:
     """A `BatchedEnv` that checks and copies the results of another."""
 
     def __init__(self, env: BatchedEnv) -> None:
-        self.num_envs, self._rows = env.num_envs, frozenset(range(env.num_envs))
+        self.num_envs, self._rows = env.num_envs, range(env.num_envs)
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self._env, self._check = env, ObservationCheck(env.observation_space)
 
@@ -125,21 +147,14 @@ class CheckedBatch:
         result = self._env.reset(rows, seeds, options)
         try:
             obs, infos = result_parts(result, "reset", RESET_PARTS)
-            return self._check(obs, len(rows)), self._infos(infos)
+            return self._check(obs, len(rows)), _infos(infos, self._rows)
         except InputError as error:
             raise InputError(f"the env {type(self._env).__name__}: {error}") from None
 
     def step(self, rows: Array, actions: Array) -> Tick:
-        result, count = self._env.step(rows, actions.copy()), len(rows)
+        result = self._env.step(rows, actions.copy())
         try:
-            obs, rewards, terminated, truncated, infos = result_parts(result, "step", Tick._fields)
-            return Tick(
-                self._check(obs, count),
-                _column(rewards, "reward", count),
-                _flags(terminated, "terminated", count),
-                _flags(truncated, "truncated", count),
-                self._infos(infos),
-            )
+            return checked_tick(result, self._check, len(rows), self._rows)
         except InputError as error:
             raise InputError(f"the env {type(self._env).__name__}: {error}") from None
 
@@ -149,13 +164,14 @@ class CheckedBatch:
     def close(self) -> None:
         self._env.close()
 
-    def _infos(self, infos: Any) -> dict[int, dict[str, Any]]:
-        if type(infos) is not dict and not isinstance(infos, Mapping):
-            raise InputError(f"expected a dict of infos by row, got a {type(infos).__name__}")
-        if not self._rows.issuperset(infos):
-            stray = next(key for key in infos if key not in self._rows)
-            raise InputError(f"expected a dict of infos by row, got the key {stray!r}")
-        return {row: checked_info(info) for row, info in infos.items()}
+
+def _infos(infos: Any, rows: range) -> dict[int, dict[str, Any]]:
+    if type(infos) is not dict and not isinstance(infos, Mapping):
+        raise InputError(f"expected a dict of infos by row, got a {type(infos).__name__}")
+    for key in infos:
+        if not isinstance(key, _INTEGERS) or int(key) not in rows:
+            raise InputError(f"expected a dict of infos by row, got the key {key!r}")
+    return {row: checked_info(info) for row, info in infos.items()}
 
 
 def _numbers(value: Any, expected: str) -> Array:

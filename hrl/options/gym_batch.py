@@ -1,6 +1,7 @@
 """Gymnasium envs as a `BatchedEnv`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -49,7 +50,8 @@ class GymBatch:
         check_same_spaces([(env.observation_space, env.action_space) for env in self.envs])
         self._obs = allocate(self.observation_space, len(envs))
         self._flatten = flattener(self.envs[0].observation_space, space)
-        self._read = self._flatten or ObservationCheck(space)
+        self._check = ObservationCheck(space)
+        self._read = self._flatten or self._check.cast
         self._trees: list[Any] = [None] * len(envs)
         self._snapshots = [find_method(env, "snapshot") for env in envs]
 
@@ -68,7 +70,7 @@ class GymBatch:
                 self._obs[row], self._trees[row] = self._read(obs), obs
             except InputError as error:
                 raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
-        return self._obs[rows], infos
+        return self._checked_obs(rows), infos
 
     def step(self, rows: Array, actions: Array) -> Tick:
         rewards, infos = np.zeros(len(rows)), {}
@@ -87,7 +89,21 @@ class GymBatch:
                     truncated[index] = checked_flag(is_cut, "truncated")
             except InputError as error:
                 raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
-        return Tick(self._obs.take(rows, axis=0), rewards, terminated, truncated, infos)
+        return Tick(self._checked_obs(rows), rewards, terminated, truncated, infos)
+
+    def _checked_obs(self, rows: Array) -> Array:
+        """The observations of `rows`. They are checked together, and singly to name a bad one."""
+        obs = self._obs.take(rows, axis=0)
+        with suppress(InputError):
+            if not self._flatten:  # which has checked nested ones
+                self._check.check_values(obs)
+            return obs
+        for row in rows.tolist():
+            try:
+                self._check.check_values(self._obs[row, ...])
+            except InputError as error:
+                raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
+        return obs
 
     def _map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
         """`function(env)` for the env of each of `rows`."""

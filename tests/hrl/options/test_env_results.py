@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hrl.errors import InputError
-from hrl.options import OptionsWrapper
+from hrl.options import GymBatch, OptionsWrapper
 from planners import ActionRepeat
 from tests.foreign_envs import Thrifty
 
@@ -56,6 +56,16 @@ def stepped(space, *result):
 def test_a_wrong_observation_is_refused_with_the_envs_name(space, obs, message):
     with pytest.raises(InputError, match=f"the env Scripted: .*{message}"):
         stepped(space, obs, 0.0, False, False, {})
+
+
+def test_the_env_that_is_named_is_the_one_at_fault():
+    class Faulty(Scripted):
+        pass
+
+    rest = 0.0, False, False, {}
+    batch = GymBatch([Scripted(ENDLESS, ([0, 0], *rest)), Faulty(ENDLESS, ([0, np.nan], *rest))])
+    with pytest.raises(InputError, match=r"the env Faulty: .*got nan at \[1\]"):
+        batch.step(np.arange(2), np.zeros(2, int))
 
 
 @given(st.integers(-600, 600))
