@@ -136,7 +136,7 @@ class Airl(LearnedDiscriminator):
         if policy.training:
             policy.eval()
         allowed = policy.tensor(mask).bool()
-        log_prob = policy.log_prob(policy.inputs(obs), policy.tensor(option), mask=allowed)
+        log_prob = policy._masked_log_prob(policy.inputs(obs), policy.tensor(option), allowed)
         discount = to_device(returns.discounts(duration, terminated, self._gamma), self._device)
         states = net.obs_inputs(obs), net.action_inputs(option), net.obs_inputs(next_obs)
         return *states, discount, log_prob.to(self._device)

@@ -63,10 +63,11 @@ class ActorCritic(OptionsPolicy):
         """The log-probability of `options`, and the entropy."""
         return self._distribution.evaluate(self.actor(x, past=past), mask, options)
 
-    def log_prob(
-        self, x: Tensor, options: Tensor, past: Past | None = None, mask: Tensor | None = None
-    ) -> Tensor:
-        return self.evaluate(x, mask, options, past)[0]
+    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
+        return self.evaluate(x, None, options, past)[0]
+
+    def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor) -> Tensor:
+        return self.evaluate(x, mask, options)[0]
 
     def value(self, x: Tensor, past: Past | None = None) -> Tensor:
         return self.critic(x, past=past)[:, 0] * self.value_spread + self.value_mean

@@ -1,8 +1,8 @@
-"""Base class of the learners: cloning, gradient steps, `predict`, `save` and `load`."""
+"""Base class of the learners: cloning, gradient steps, seeds and `predict`."""
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
-from stable_baselines3.common.utils import get_system_info, update_learning_rate
+from stable_baselines3.common.utils import update_learning_rate
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
@@ -20,9 +20,8 @@ from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError
 from hrl.learners import arguments, saving
 from hrl.learners.cloning import cloning_loss, fit_to_expert
-from hrl.learners.collector import Collector
-from hrl.learners.environments import as_vec_env, check_same_spaces
 from hrl.learners.policies import OptionsPolicy, check_has_mask
+from hrl.learners.savable import SavableLearner
 from hrl.networks.threads import side_by_side
 from hrl.protocols import Array
 from hrl.rewards import TrainingReward
@@ -37,7 +36,7 @@ _SB3_SETTINGS = (
 )
 
 
-class OptionsLearner(Collector):
+class OptionsLearner(SavableLearner):
     """A Stable-Baselines3 algorithm that learns from decision records.
 
     A timestep is one decision, and `gamma` is the discount for one tick. A round collects
@@ -171,97 +170,22 @@ class OptionsLearner(Collector):
             observation = observation | {"mask": mask * np.reshape(action_masks, mask.shape)}
         return self.policy.predict(observation, state, episode_start, deterministic)
 
-    def save(
-        self,
-        path: saving.File,
-        exclude: Iterable[str] | None = None,
-        include: Iterable[str] | None = None,
-    ) -> None:
-        """Write the settings, the progress and the weights to a zip file, as in Stable-Baselines3.
-
-        Args:
-            exclude, include: attributes to leave out, and to add, such as `replay_buffer`.
-        """
-        left_out = {*self._excluded_save_params(), *(exclude or ())} - {*(include or ())}
-        left_out |= {name.partition(".")[0] for name in self._get_torch_save_params()[0]}
-        attributes = {name: value for name, value in vars(self).items() if name not in left_out}
-        saving.write_learner(path, saving.SavedLearner(attributes, self.get_parameters()))
-
-    @classmethod
-    def load(
-        cls,
-        path: saving.File,
-        env: GymEnv | str | None = None,
-        device: torch.device | str = "auto",
-        custom_objects: dict[str, Any] | None = None,
-        print_system_info: bool = False,
-        force_reset: bool = True,
-        **kwargs: Any,
-    ) -> Self:
-        """A learner from a file that `save` wrote, in this or an earlier release.
-
-        The file holds pickles, so load only what you trust.
-
-        Args:
-            env: to go on learning in. It may have another number of rows.
-            custom_objects, kwargs: settings that replace the stored ones. The stored value of a
-                custom object is not unpickled.
-            force_reset: start new episodes, instead of going on from the stored observation.
-        """
-        if print_system_info:
-            get_system_info()
-        attributes, parameters = saving.read_learner(
-            path, device, custom_objects, print_system_info
-        )
-        given, stored = kwargs.pop("policy_kwargs", None) or {}, attributes.get("policy_kwargs", {})
-        if (complete := attributes["_policy_settings"] | stored) | given != complete:
-            raise InputError(f"policy_kwargs {given} differ from the stored ones, {stored}")
-        stored_env = attributes.pop("env", None)
-        if (env := stored_env if env is None else env) is not None:
-            env = as_vec_env(env, attributes.get("verbose", 0))
-            check_same_spaces(env, attributes["observation_space"], attributes["action_space"])
-            if force_reset or env.num_envs != attributes.get("n_envs"):
-                attributes |= {"_last_obs": None, "n_envs": env.num_envs}
-        model = cls(  # type: ignore[call-arg]
-            policy=attributes["policy_class"], env=env, device=device, _init_setup_model=False
-        )
-        vars(model).update(attributes)
-        others = {
-            name: value
-            for name, value in (custom_objects or {}).items()
-            if name not in attributes and hasattr(model, name)
-        }
-        for name, value in arguments.refuse_unsupported(**others | kwargs).items():
-            setattr(model, "_stats_window_size" if name == "stats_window_size" else name, value)
-        model._setup_model()
-        model.set_parameters(parameters, device=device)
-        return model
-
-    def set_parameters(
-        self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
-    ) -> None:
-        """Take the weights in a dict from `get_parameters`, or in a file from `save`."""
-        if not isinstance(parameters := load_path_or_dict, dict):
-            parameters = saving.read_parameters(parameters, device)
-        super().set_parameters(parameters, exact_match, device)
-
     def set_random_seed(self, seed: int | None = None) -> None:
         """Seed the envs' next reset, the policy's choices and the order of the updates.
 
         Each gets a seed that is derived from `seed`. Env `i` does not get `seed + i`, as it does
         in Stable-Baselines3, because trainings with nearby seeds would then share their episodes.
         """
-        if seed is not None:
-            self._seed_libraries(seed)
-            self._seed_generators(seed)
-
-    def _seed_libraries(self, seed: int) -> None:
+        if seed is None:
+            return
         check_range("seed", seed, 0, 2**32 - 1)
         env_seed, network_seed = derive_seed("envs", seed), derive_seed("networks", seed)
-        super().set_random_seed(seed)
+        super().set_random_seed(int(seed))
         torch.manual_seed(network_seed)
         if self.env is not None:
             self.env.seed(env_seed)
+        if hasattr(self, "policy"):  # the first call comes before it is built
+            self._seed_generators(seed)
 
     def _seed_generators(self, seed: int | None) -> None:
         self._rng, self.policy.rng = np.random.default_rng(seed).spawn(2)
@@ -301,8 +225,7 @@ class OptionsLearner(Collector):
     def _setup_model(self) -> None:
         self._check_settings()
         self._setup_lr_schedule()
-        if self.seed is not None:
-            self._seed_libraries(self.seed)
+        self.set_random_seed(self.seed)
         spaces = self.observation_space, self.action_space
         policy_class: Any = self.policy_class
         settings = saving.policy_arguments(policy_class, self.policy_kwargs, self._policy_settings)
@@ -344,11 +267,3 @@ class OptionsLearner(Collector):
             if veto is None or not veto(figures):
                 optimizer.step()
         return figures
-
-    def _excluded_save_params(self) -> list[str]:
-        rebuilt = ["explorer", "lr_schedule", "start_time", "_action_spaces", "_rng", "_tally"]
-        unneeded = ["_expert", "_last_original_obs", "_num_timesteps_at_start"]
-        return [*super()._excluded_save_params(), *rebuilt, *unneeded]
-
-    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        return ["policy", "policy.optimizer"], []

@@ -13,12 +13,18 @@ NO_ROLLOUT_BUFFER = (
 )
 
 
+class _UnavailableLocalError(InputError, KeyError):
+    """A name in the `locals` of SB3's callbacks that ours lack. `get` gives its default for it."""
+
+    __str__ = InputError.__str__
+
+
 class CallbackLocals(dict[str, Any]):
     """Works out `obs_tensor`, `log_probs` and `values` of the latest step when they are read."""
 
     def __missing__(self, name: str) -> Any:
         if name == "rollout_buffer":
-            raise InputError(NO_ROLLOUT_BUFFER)
+            raise _UnavailableLocalError(NO_ROLLOUT_BUFFER)
         if name not in ("obs_tensor", "log_probs", "values") or "decisions" not in self:
             raise KeyError(name)
         policy, decisions = self["self"].policy, self["decisions"]
@@ -28,9 +34,14 @@ class CallbackLocals(dict[str, Any]):
         if name == "log_probs" and decisions.log_prob is not None:
             return policy.tensor(decisions.log_prob)
         if name == "values" and hasattr(policy, "predict_values"):
+            if policy.memory:
+                raise _UnavailableLocalError("there are no values for a policy with memory")
             with torch.no_grad():
                 return policy.predict_values(self["obs_tensor"])
         raise KeyError(name)
+
+    def __contains__(self, name: Any) -> bool:
+        return super().__contains__(name) or self.get(name) is not None
 
     def get(self, name: str, default: Any = None) -> Any:
         try:

@@ -11,14 +11,8 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
-from stable_baselines3.common.vec_env import (
-    VecEnv,
-    VecMonitor,
-    is_vecenv_wrapped,
-    unwrap_vec_normalize,
-)
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from hrl._checks import check_count, check_fits_memory, check_range
 from hrl._random_policies import RandomPolicy
@@ -27,7 +21,7 @@ from hrl._seeds import derive_seed
 from hrl._state import is_stateful
 from hrl.errors import InputError
 from hrl.learners.callback_locals import CallbackLocals
-from hrl.learners.environments import as_vec_env, check_same_spaces
+from hrl.learners.environments import as_vec_env, check_same_spaces, has_users_monitor
 from hrl.learners.policies import OptionsPolicy
 from hrl.learners.steps import (
     EnvStepper,
@@ -70,7 +64,7 @@ class Collector(BaseAlgorithm):
         self._episodes_per_round: int | None = None  # in place of `n_steps`
         self._logger = Logger(None, [])
         if env is not None:
-            self._attach(as_vec_env(env, self.verbose))
+            self._attach(as_vec_env(env, self.verbose, sb3_settings.get("monitor_wrapper", True)))
 
     def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
         """Go on with another env of the same spaces. Another number of rows forces a reset."""
@@ -109,7 +103,7 @@ class Collector(BaseAlgorithm):
         iteration = 0
         callback.on_training_start(CallbackLocals(locals()), globals())
         stepper = EnvStepper(env)
-        monitored = is_vecenv_wrapped(env, VecMonitor) or env.env_is_wrapped(Monitor)[0]
+        monitored = has_users_monitor(env)
         while start < end:
             self._update_current_progress_remaining(start, end)
             self._planned_timesteps = start + self.n_steps * self.n_envs

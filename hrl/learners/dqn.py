@@ -194,6 +194,9 @@ class OptionsDQN(OptionsLearner):
         self.replay_buffer = buffer
 
     def _check_settings(self) -> None:
+        for name in "learning_starts", "target_update_interval":
+            if isinstance(number := getattr(self, name), float) and number.is_integer():
+                setattr(self, name, int(number))  # such as 1e4
         check_count("gradient_steps", self.gradient_steps, least=-1)
         check_count("learning_starts", self.learning_starts, least=0)
         if self.target_update_interval is not None:
@@ -269,6 +272,8 @@ class OptionsDQN(OptionsLearner):
         buffer, figures = self.replay_buffer, []
         for _ in range(steps):
             batch = buffer.sample(min(batch_size, buffer.num_decisions))
+            if len(batch) == 1:  # the same loss, in a form that batch normalisation can take
+                batch = batch.take([0, 0])
             figures.append(self._descend(partial(self._loss, batch, self._targets(batch, reward))))
             if self.target_update_interval is None:
                 self.policy.update_target(self.tau)

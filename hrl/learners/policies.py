@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
@@ -26,9 +26,10 @@ from hrl.networks.inputs import Inputs
 from hrl.networks.memory import Past
 from hrl.networks.modes import ModeLock
 from hrl.protocols import Array, Policy, Situation
-from hrl.spaces import is_image
 from hrl.trees import TreeBox
 from hrl.trees.box import as_rows
+
+_STOCK_EXTRACTORS = {"auto": CombinedExtractor, "mlp": FlattenExtractor, "cnn": NatureCNN}
 
 
 class OptionsPolicy(BasePolicy):
@@ -49,7 +50,8 @@ class OptionsPolicy(BasePolicy):
         activation_fn: a class such as `torch.nn.Tanh`, for the `hidden` layers. By default ReLU.
         ortho_init: orthogonal initial weights, and else torch's own.
         features_extractor_class, features_extractor_kwargs, normalize_images: one of
-            Stable-Baselines3's features extractors, in place of the encoder.
+            Stable-Baselines3's features extractors, in place of the encoder. Without a class,
+            the other two are settings of the stock policy's extractor.
         optimizer_class, optimizer_kwargs: by default a fused Adam with `eps=1e-5`.
     """
 
@@ -120,10 +122,12 @@ class OptionsPolicy(BasePolicy):
         """Make the networks."""
 
     @abstractmethod
-    def log_prob(
-        self, x: Tensor, options: Tensor, past: Past | None = None, mask: Tensor | None = None
-    ) -> Tensor:
-        """log π(option | observation), over the options that `mask` allows, or over all."""
+    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
+        """log π(option | observation) with no mask, for cloning."""
+
+    @abstractmethod
+    def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor) -> Tensor:
+        """log π(option | observation) over the options that `mask` allows, for AIRL."""
 
     @abstractmethod
     def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor | None]:
@@ -150,6 +154,8 @@ class OptionsPolicy(BasePolicy):
     ) -> tuple[Array, tuple[Array, ...] | None]:
         """As in Stable-Baselines3. A nested `obs` may also be the env's own value."""
         obs, mask, single = self._as_batch(observation)
+        if np.isnan(obs).any():
+            raise InputError("expected an obs of numbers, got NaN")
         states = state[0] if state else np.zeros((len(mask), 2 * self.memory), np.float32)
         if episode_start is not None:
             states = states * ~np.asarray(episode_start, bool).reshape(-1, 1)
@@ -253,14 +259,14 @@ class OptionsPolicy(BasePolicy):
         """The `encoder`, or a maker of one around Stable-Baselines3's features extractor."""
         names = ("encoder", "features_extractor_class", "features_extractor_kwargs")
         encoder, extractor, arguments = (self._settings[name] for name in names)
-        if extractor is None:
-            if arguments:
-                raise InputError("features_extractor_kwargs needs a features_extractor_class")
-            if not self.normalize_images and is_image(self.observation_space["obs"]):
-                raise InputError("normalize_images=False needs a features_extractor_class")
+        if is_custom(encoder) or encoder not in _STOCK_EXTRACTORS:
+            if extractor is not None or arguments:
+                raise InputError("give an encoder or a features extractor, not both")
             return encoder
-        if is_custom(encoder) or encoder == "set":
-            raise InputError("give an encoder or a features_extractor_class, not both")
+        if extractor is None:
+            if self.normalize_images and not arguments:
+                return encoder
+            extractor = _STOCK_EXTRACTORS[encoder]
         if not self.normalize_images and extractor in (NatureCNN, CombinedExtractor):
             arguments = {"normalized_image": True, **(arguments or {})}
         return partial(

@@ -69,9 +69,10 @@ class QPolicy(OptionsPolicy):
     def greedy(self, x: Tensor, mask: Tensor) -> Tensor:
         return self.q_values(x).masked_fill(~mask, -math.inf).argmax(dim=1)
 
-    def log_prob(
-        self, x: Tensor, options: Tensor, past: Past | None = None, mask: Tensor | None = None
-    ) -> Tensor:
+    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
+        return self._masked_log_prob(x, options, None)
+
+    def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor | None) -> Tensor:
         scores = self._scores(x, None)[0]
         log_p = (scores if mask is None else scores.masked_fill(~mask, -math.inf)).log_softmax(1)
         return log_p.gather(1, options[:, None])[:, 0]

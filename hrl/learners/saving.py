@@ -95,17 +95,19 @@ class SavedLearner(NamedTuple):
     Attributes:
         attributes: by their names on a learner of today.
         parameters: the state dicts, as `get_parameters` gives them.
+        variables: the single tensors that a subclass names in `_get_torch_save_params`.
     """
 
     attributes: dict[str, Any]
     parameters: dict[str, Any]
+    variables: dict[str, Any]
 
 
 def write_learner(file: File, saved: SavedLearner) -> None:
     stored_names = {attribute: name for name, attribute in _PRIVATE_ATTRIBUTES.items()}
     data = {stored_names.get(k, k): _encode(k, value) for k, value in saved.attributes.items()}
     data["format_version"] = LEARNER_FORMAT.version
-    save_to_zip_file(_as_sb3_path(file), data, saved.parameters)
+    save_to_zip_file(_as_sb3_path(file), data, saved.parameters, saved.variables)
 
 
 def read_learner(
@@ -121,7 +123,7 @@ def read_learner(
         attribute = _PRIVATE_ATTRIBUTES.get(name, name)
         replacements = [given[key] for key in (name, attribute) if key in given]
         attributes[attribute] = replacements[0] if replacements else _decode(name, stored)
-    return SavedLearner(attributes, document["parameters"])
+    return SavedLearner(attributes, document["parameters"], document["variables"])
 
 
 def read_parameters(file: File, device: torch.device | str = "auto") -> dict[str, Any]:
@@ -136,7 +138,7 @@ def is_saved_learner(file: File) -> bool:
 
 def load_policy(file: File, device: torch.device | str = "auto") -> OptionsPolicy:
     """A saved learner's policy, without the learner."""
-    attributes, parameters = read_learner(file, device)
+    attributes, parameters, _ = read_learner(file, device)
     names = ("policy_class", "policy_kwargs", "_policy_settings")
     kind, given, stored = (attributes[name] for name in names)
     spaces = attributes["observation_space"], attributes["action_space"]
@@ -175,10 +177,11 @@ def _read_document(
             f"{file} was not saved by OptionsPPO or OptionsDQN; load it with its own algorithm"
         )
     version = data.pop("format_version", 1)
-    parameters = load_from_zip_file(
+    _, parameters, variables = load_from_zip_file(
         _as_sb3_path(file), load_data=False, device=device, print_system_info=print_system_info
-    )[1]
-    return LEARNER_FORMAT.upgrade({"data": data, "parameters": parameters}, version)
+    )
+    document = {"data": data, "parameters": parameters, "variables": variables or {}}
+    return LEARNER_FORMAT.upgrade(document, version)
 
 
 def _read_data(file: File) -> dict[str, Any]:

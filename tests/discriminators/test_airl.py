@@ -25,7 +25,7 @@ def hold(network, outputs):
 def known_airl(learner_class, g=0.0, h=0.0, **settings):
     """With γ = 0.5, constant g and h, and π = `CHANCES` where nothing is masked."""
     policy = learner_class(env=vec_env(Corridor, PLANNER), seed=0).policy
-    if learner_class is OptionsPPO:
+    if hasattr(policy, "actor"):
         hold(policy.actor, np.log(CHANCES))
     else:
         hold(policy.online, [0.0, *np.log(CHANCES) * policy.temperature])
@@ -74,6 +74,16 @@ def test_an_update_masks_the_policys_decisions_and_the_random_ones(learner_class
     figures = known_airl(learner_class, steps=1).update(demonstrations, experience)
     assert figures["policy_logit"] == pytest.approx((0 - np.log(0.01 / 0.4)) / 2, abs=1e-5)
     assert figures["expert_logit"] == pytest.approx(-np.log(0.6), abs=1e-5)
+
+
+def test_a_policy_may_override_log_prob():
+    class Mine(OptionsPPO.policy_aliases["MultiInputPolicy"]):
+        def log_prob(self, x, options, past=None):
+            return super().log_prob(x, options, past)
+
+    airl = known_airl(lambda **settings: OptionsPPO(Mine, **settings))
+    forced = records([1], option=[2], mask=[[False, False, True]])
+    assert airl.option_rewards(forced) == pytest.approx([0], abs=1e-5)
 
 
 def test_an_audit_pays_the_policy_under_its_masks():

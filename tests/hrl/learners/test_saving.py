@@ -136,6 +136,28 @@ def test_load_replaces_and_checks_settings():
             OptionsDQN.load(file, **settings)
 
 
+def test_a_model_can_be_loaded_with_schedules_of_zero(make):
+    model = make(single())
+    zeros = {"learning_rate": 0.0, "lr_schedule": lambda _: 0.0, "clip_range": 0.0}
+    loaded = type(model).load(saved(model), custom_objects=zeros)
+    again = type(model).load(saved(loaded), single())
+    assert again.learn(4).policy.optimizer.param_groups[0]["lr"] == 0
+
+
+def test_a_subclass_keeps_the_tensors_that_it_names():
+    class Tempered(OptionsPPO):
+        def _setup_model(self):
+            super()._setup_model()
+            self.log_alpha = torch.zeros(1, requires_grad=True)
+
+        def _get_torch_save_params(self):
+            return super()._get_torch_save_params()[0], ["log_alpha"]
+
+    model = Tempered(env=single())
+    model.log_alpha.data += 3
+    assert Tempered.load(saved(model)).log_alpha.tolist() == [3]
+
+
 def test_other_files_are_refused():
     ours, stock = saved(OptionsPPO(env=single())), saved(PPO("MlpPolicy", gym.make("CartPole-v1")))
     assert (is_saved_learner(ours), is_saved_learner(stock)) == (True, False)

@@ -28,7 +28,15 @@ from hrl.learners import OptionsDQN, OptionsPPO
 from hrl.options import OptionsWrapper
 from hrl.rewards import TrainingReward
 from planners import ActionRepeat
-from tests.hrl.learners.helpers import THREE, Noise, batch, logged, single, weights
+from tests.hrl.learners.helpers import (
+    THREE,
+    Noise,
+    Regularised,
+    batch,
+    logged,
+    single,
+    weights,
+)
 from tests.toys import Payer, vec_env
 
 TWICE = ActionRepeat(THREE, 2)
@@ -81,7 +89,7 @@ def test_the_arguments_stand_in_the_stock_order(ours, stock):
         (ppo, {"policy_kwargs": {"net_arch": [4], "hidden": [4]}}, "one of them"),
         (ppo, {"policy_kwargs": {"activation_fn": nn.Tanh()}}, "must be a class"),
         (ppo, {"policy_kwargs": {"optimizer_kwargs": {"momentum": 1}}}, "momentum"),
-        (ppo, {"policy_kwargs": {"features_extractor_kwargs": {"a": 1}}}, "needs a features"),
+        (ppo, {"policy_kwargs": {"features_extractor_kwargs": {"a": 1}}}, "unexpected keyword"),
         (ppo, {"policy_kwargs": {"features_extractor_class": NatureCNN}}, "CnnPolicy"),
         (ppo, {"clip_range_vf": 0}, "above 0"),
         (ppo, {"env": "Nowhere-v0"}, "cannot make the env"),
@@ -163,6 +171,19 @@ def test_a_features_extractor_gets_what_the_stock_policy_gives_it(name, normaliz
     assert (spy.bias != 1).all()
 
 
+@pytest.mark.parametrize(
+    ("image", "settings", "features"),
+    [
+        (IMAGE, {"features_extractor_kwargs": {"features_dim": 12}}, 12),
+        (Box(0, 1, (1, 36, 36)), {"normalize_images": False}, 512),
+    ],
+)
+def test_the_stock_extractor_takes_its_settings(make, image, settings, features):
+    model = make(single(observations=image), policy="CnnPolicy", policy_kwargs=settings).learn(4)
+    extractors = [layer for layer in model.policy.modules() if isinstance(layer, NatureCNN)]
+    assert [one.features_dim for one in extractors] == [features] * 2
+
+
 def test_schedules_follow_the_training():
     model = ppo(learning_rate=lambda left: 0.01 * left, clip_range=lambda left: 0.1 + left)
     seen = []
@@ -236,6 +257,16 @@ def test_dqns_exploration_can_be_replaced():
     model = dqn()
     model.exploration_schedule = lambda _: 0.125
     assert model.learn(1).exploration_rate == model.policy.exploration_rate == 0.125
+
+
+def test_dqns_counts_may_be_whole_floats():
+    model = dqn(learning_starts=2e1, target_update_interval=1e4, gradient_steps=1)
+    assert model.learn(32)._n_updates == 1
+
+
+def test_dqn_can_update_batch_normalisation_on_its_first_decision():
+    model = dqn(single(), train_freq=1, policy_kwargs={"encoder": Regularised})
+    assert not torch.equal(weights(model), weights(model.learn(1)))
 
 
 class Target(Payer):
@@ -357,6 +388,40 @@ def test_callbacks_find_the_stock_locals():
 
     model.learn(16, check, reset_num_timesteps=False)
     assert found == [(24, iteration, step) for iteration in range(2) for step in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("learner", "settings", "expected"),
+    [
+        (ppo, {}, {"values", "log_probs"}),
+        (ppo, {"policy_kwargs": {"memory": 2}}, {"log_probs"}),
+        (dqn, {}, {"log_probs", "replay_buffer"}),
+    ],
+)
+def test_a_callback_can_ask_which_locals_there_are(learner, settings, expected):
+    names, found = ["values", "log_probs", "rollout_buffer", "replay_buffer"], []
+
+    def ask(seen, _):
+        found.append({name for name in names if name in seen})
+        found.append({name for name in names if seen.get(name) is not None})
+        return False
+
+    learner(**settings).learn(1, ask)
+    assert found == [expected] * 2
+
+
+def test_the_progress_bar_counts_the_timesteps(make, capsys):
+    pytest.importorskip("tqdm")
+    make(batch()).learn(8).learn(16, reset_num_timesteps=False, progress_bar=True)
+    assert "16/16" in capsys.readouterr().out
+
+
+def test_a_single_env_gets_a_monitor_that_does_not_change_the_log(make):
+    env = OptionsWrapper(Noise(), ActionRepeat(THREE, 2, actions=[1]), gamma=0.5)
+    model = make(env).learn(4)
+    assert model.get_env().env_method("get_episode_rewards") == [[3 * (1 + 0.5)]]
+    assert list(model.ep_info_buffer) == [{"r": 6, "l": 3}]
+    assert make(env, monitor_wrapper=False).get_env().envs == [env]
 
 
 def test_a_monitors_episodes_are_the_logged_ones(make):

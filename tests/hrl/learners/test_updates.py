@@ -57,6 +57,22 @@ def test_nearby_seeds_share_no_env_stream(make):
     assert env_seeds(make, 1) == seeds[16:32]
 
 
+def test_a_subclass_is_asked_to_seed_itself_also_with_a_numpy_seed():
+    class Seeded(OptionsPPO):
+        def set_random_seed(self, seed=None):
+            super().set_random_seed(seed)
+            self.own_seed = seed
+
+    model = Seeded(env=batch(), seed=np.int64(3))
+    assert model.own_seed == 3
+    assert torch.equal(weights(model), weights(OptionsPPO(env=batch(), seed=3)))
+
+
+def test_predict_refuses_nan(make):
+    with pytest.raises(InputError, match="got NaN"):
+        make(batch()).predict({"obs": [0, np.nan, 0], "mask": [1, 1, 1]})
+
+
 def test_set_random_seed_repeats_the_episodes_and_the_choices(make):
     model = make(batch())
     rounds = []
