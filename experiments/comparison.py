@@ -27,13 +27,13 @@ class Finished(NamedTuple):
     Attributes:
         settings: as text, by dotted key. Those under `run.` are of the run that it evaluated.
         data: a hash of its data files, and under `run.` of that run's. Empty if there are none.
-        seeds: its own seed, after that of the run that it evaluated.
+        seed: that of the run that it evaluated, or else its own.
     """
 
     folder: Path
     settings: dict[str, str]
     data: dict[str, str]
-    seeds: tuple[Any, ...]
+    seed: int | None
     metrics: dict[str, float | None]
 
 
@@ -56,7 +56,7 @@ def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]
             left_out[folder] = str(error)
     finished: list[Finished] = []
     for run in _with_moved_data_alike(readable):
-        if twin := next((other for other in finished if other[1:] == run[1:]), None):
+        if twin := next((other for other in finished if _repeats(run, other)), None):
             left_out[run.folder] = f"it repeats {twin.folder}, with the same seed and figures"
         else:
             finished.append(run)
@@ -90,10 +90,17 @@ def group_runs(runs: Sequence[Finished]) -> dict[str, list[Finished]]:
 
 def shared_seeds(runs: Sequence[Finished]) -> Iterator[tuple[Path, Path]]:
     """The pairs in a group that have one seed, and so are no independent samples."""
-    first: dict[tuple[Any, ...], Path] = {}
+    first: dict[int | None, Path] = {}
     for run in runs:
-        if (other := first.setdefault(run.seeds, run.folder)) != run.folder:
+        if (other := first.setdefault(run.seed, run.folder)) != run.folder:
             yield other, run.folder
+
+
+def _repeats(run: Finished, other: Finished) -> bool:
+    """A later release may have more metrics."""
+    shared = run.metrics.keys() & other.metrics.keys()
+    is_alike = (run.settings, run.data, run.seed) == (other.settings, other.data, other.seed)
+    return is_alike and all(run.metrics[name] == other.metrics[name] for name in shared)
 
 
 def _runs_below(folder: Path) -> Iterator[Path]:
@@ -116,7 +123,6 @@ def _read(folder: Path) -> Finished:
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"its metrics.json is damaged: {error}") from None
     settings, data = _settings(run.config), {"": _data_hash(run.header["data"])}
-    seeds: tuple[Any, ...] = (run.config.get("seed"),)
     if (origin := _origin(run)) is not None:
         # Evaluations of several seeds' runs belong together, if those were trained alike.
         theirs = _settings(origin.config)
@@ -127,8 +133,8 @@ def _read(folder: Path) -> Finished:
             is_overridden = key not in ("run", "data.test") and settings.get(key) != value
             if is_overridden or key in _TRAINING_DATA:
                 settings[f"run.{key}"] = value
-        data["run."], seeds = _data_hash(origin.header["data"]), (origin.config.get("seed"), *seeds)
-    return Finished(folder, settings, data, seeds, metrics)
+        data["run."] = _data_hash(origin.header["data"])
+    return Finished(folder, settings, data, (origin or run).config.get("seed"), metrics)
 
 
 def _origin(run: StoredRun) -> StoredRun | None:

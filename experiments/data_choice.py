@@ -1,5 +1,6 @@
 """The recordings that a command takes for each split, and warnings where they make a poor test."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -50,9 +51,8 @@ def choose_recordings(
         settled[split] = lists if len(lists) > 1 else lists[0]
         if used is not None and data[split] is None:
             for name, is_known, own in zip(locations, known, lists, strict=True):
-                which = "has data that the run has used" if is_known else "is new to the run"
-                share = f"{len(own)} of its {len(locations[name])} recordings"
-                console.say(f"{name} {which}, so data.{split} takes {share}")
+                which = "holds the run's own data" if is_known else "is new to the run"
+                console.say(f"{name} {which}. Its recordings for data.{split}: {_listed(own)}")
     return Chosen(locations, numbers, sources, settled)
 
 
@@ -69,6 +69,12 @@ def split_warnings(
         yield from _seen_before(run, data, chosen)
         if data["path"] == run.config["data"]["path"]:
             yield from _changed(run, _track_files(chosen.sources["test"]))
+        else:
+            yield from _saved_again(run, _track_files(chosen.sources["test"]))
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    return textwrap.shorten(", ".join(map(str, numbers)), 100, placeholder=" ...") or "none"
 
 
 def _may_take_map(data: Mapping[str, Any], stored: Mapping[str, Any]) -> bool:
@@ -121,3 +127,18 @@ def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
     for file in dict.fromkeys(files):
         if file.name in dict(stored) and (file.name, file_digest(file)) not in stored:
             yield f"Warning: {file} has changed since the run was tested on it."
+
+
+def _saved_again(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
+    """Other content, under the very names of the training's folder and files."""
+    places = {Path(one).name for one in np.ravel(run.config["data"]["path"]) if one}
+    stored = [one for split in _USES for one in run.header["data"].get(split, ())]
+    names, digests = ({one[key] for one in stored} for key in ("file", "sha256"))
+    for file in files:
+        is_namesake = file.name in names and places & {file.name, file.parent.name}
+        if is_namesake and file_digest(file) not in digests:
+            yield (
+                f"Warning: {file} is named like a file that the run has learned from, but differs. "
+                "If it is that data saved again, name the run's own test split with data.test."
+            )
+            return

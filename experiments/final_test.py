@@ -44,36 +44,34 @@ def check_outputs(wiring: Wiring) -> None:
 
 
 def run_test(
-    wiring: Wiring,
-    agent: Agent,
-    learned: Learned | None,
-    facts: dict[str, Any],
-    folder: Path | None = None,
+    wiring: Wiring, agent: Agent, learned: Learned | None, facts: dict[str, Any], folder: Path
 ) -> None:
-    """Test `agent`, and write the results, videos and report into `folder`, by default `out=`.
+    """Test `agent`, and write the results, videos and report into `folder`.
 
     A picture that cannot be made becomes a note. A file that cannot be written raises `OSError`.
     """
     config: dict[str, Any] = wiring.config
-    task, folder = wiring.task, folder or Path(config["out"])
+    task, video = wiring.task, config["video"]
     test = task.test(agent, folder)
-    write_run(folder, config, facts)
+    exhibits = exhibits_of(task, agent, test)
+    numbers = (video["episodes"] or exhibits.notable()) if video["format"] else ()
+    videos = {number: f"episode_{number}.{video['format']}" for number in numbers}
+    write_run(folder, config, facts | {"videos": list(videos.values())})
     write_results(folder, test.metrics, test.rows)
     console.show_table(test.metrics)
-    exhibits = exhibits_of(task, agent, test)
-    notes = _write_videos(folder, exhibits, len(test.episodes), config["video"])
+    notes = _write_videos(folder, videos, exhibits, len(test.episodes), video)
     if config["report"]:
         rules = OptionRules(agent.planner, task.action_space)
         options = list(rules.names) if isinstance(rules.option_space, gym.spaces.Discrete) else []
-        write_report(folder, config, test, exhibits, options, learned, notes)
+        write_report(folder, config, test, exhibits, options, learned, notes, task.warnings)
 
 
 def _write_videos(
-    folder: Path, exhibits: Exhibits, episodes: int, video: dict[str, Any]
+    folder: Path, names: dict[int, str], exhibits: Exhibits, episodes: int, video: dict[str, Any]
 ) -> list[str]:
-    """Gives a note for each that could not be made."""
+    """`names` has each file's, by episode. Gives a note for each that could not be made."""
     notes: list[str] = []
-    for number in (video["episodes"] or exhibits.notable()) if video["format"] else ():
+    for number, name in names.items():
         content = None
         with noting_failure(f"The video of episode {number}", notes):
             _check_episode(number, episodes)  # with shared driving, not every vehicle has one
@@ -81,7 +79,7 @@ def _write_videos(
             rate = exhibits.ticks_per_second / video["every"]
             content = encode_video(frames, video["format"], rate)
         if content is not None:
-            write_whole(folder / "videos" / f"episode_{number}.{video['format']}", content)
+            write_whole(folder / "videos" / name, content)
     return notes
 
 

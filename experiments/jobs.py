@@ -18,7 +18,9 @@ from experiments.process import tune_process
 from hrl._checks import check_vacant
 from hrl.errors import InputError
 
-COMPILING = "Compiling kernels, up to a minute in all. They are cached for the next time, if possible."
+COMPILING = (
+    "Compiling kernels, up to a minute in all. They are cached for the next time, if possible."
+)
 
 
 class Reported(Exception):

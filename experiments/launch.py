@@ -26,7 +26,15 @@ from hrl._checks import check_vacant, import_extra
 from hrl.errors import InputError
 
 _CONFIG_PACKAGE = "pkg://hrl.conf"
-_PATH_KEYS = (*PATHS, "runs", "against", "imitation_python", "env.save_frames", "discriminator.net")
+_PATH_KEYS = (
+    *PATHS,
+    "runs",
+    "against",
+    "imitation_python",
+    "env.save_frames",
+    "discriminator.net",
+    "hydra.sweep.dir",
+)
 _SAFE_PATH, _OURS = "PYTHONSAFEPATH", "hrl"
 _PATH_KEYWORDS = {"against": "true", "vec_normalize": "false"}
 # Text in quotes, or else as group 1 a whole item of a list or a sweep that could pass for a number.
@@ -96,8 +104,8 @@ def _quoted(override: str) -> str:
         OverridesParser.create().parse_override(override)
     except HydraException:
         return override if value.startswith(("[", "'", '"')) else f"{key}={quoted(value)}"
-    is_call = "${" in value or value.startswith("range(")
-    return override if is_call else f"{key}={_PLAIN_ITEM.sub(as_text, value)}"
+    is_no_path = "${" in value or value.startswith(("range(", "{"))
+    return override if is_no_path else f"{key}={_PLAIN_ITEM.sub(as_text, value)}"
 
 
 def _run(command: str, composed: DictConfig) -> None:

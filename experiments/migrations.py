@@ -19,12 +19,21 @@ def _run_1_to_2(run: Document) -> Document:
     # A folder of levelX recordings used to be one location. Other data has no sites.
     files = [one["file"] for part in header["data"].values() for one in part]
     config["data"]["by_site"] = not any("recordingmeta" in file.lower() for file in files)
-    return {"header": header | {"options": None, "origin": None}, "config": config}
+    data = dict(header["data"])
+    if "demos" in data:  # other files in their folder used to count too
+        own = (".arrow", "dataset_info.json", "hrl.json", "state.json")
+        data["demos"] = [one for one in data["demos"] if one["file"].endswith(own)]
+    video = config["video"]
+    videos = [f"episode_{number}.{video['format']}" for number in video["episodes"] or ()]
+    added = {"options": None, "origin": None, "warnings": [], "videos": videos}
+    return {"header": header | added | {"data": data}, "config": config}
 
 
 def _checkpoint_1_to_2(checkpoint: Document) -> Document:
-    """The best score is no longer stored, since it follows from the best validation's figures."""
-    return _state_1_to_2({key: part for key, part in checkpoint.items() if key != "best_score"})
+    if "trainer" in checkpoint:  # its best score follows from the best validation's figures
+        kept = {key: part for key, part in checkpoint.items() if key != "best_score"}
+        checkpoint = kept | {"planned_rounds": None}
+    return _state_1_to_2(checkpoint)
 
 
 def _state_1_to_2(node: Any) -> Any:

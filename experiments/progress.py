@@ -23,7 +23,6 @@ from hrl.errors import InputError
 _THREAD_HOOK = threading.excepthook
 _CHECKPOINT = re.compile(r"round_\d{7}\.pt")
 _EVENTS = re.compile(r"events\.out\.tfevents\.\d+\..*\.\d+\.\d+")
-_VIDEO = re.compile(r"episode_\d+\.(gif|mp4)")
 
 
 def newest_state(out: Path) -> dict[str, Any] | None:
@@ -89,14 +88,14 @@ class Progress(logger.KVWriter):
         self._weights |= dict.fromkeys(("last", "best") if is_best else ("last",), weights)
         return is_best
 
-    def save(self, done: int) -> None:
-        """Call it between rounds, with the round's figures still waiting in the logger."""
+    def save(self, done: int, planned: int) -> None:
+        """Call it after `done` of the `planned` rounds, before the logger has written that one."""
         learner = self._trainer.learner
         for part in (learner.policy, self._trainer.discriminator):
             if not all(bool(w.isfinite().all()) for w in getattr(part, "parameters", tuple)()):
                 raise FloatingPointError("the weights are no longer finite")
         log = [*self._log, (learner.num_timesteps, dict(learner.logger.name_to_value))]
-        state = {"round": done, "weights": self._weights}
+        state = {"round": done, "planned_rounds": planned, "weights": self._weights}
         state |= {"trainer": capture(self._trainer), "log": capture(log)}
         save_checkpoint(self._out, _name(done), state | {"torch_rng": torch.get_rng_state()})
         before, self.saved = self.saved, done
@@ -167,7 +166,7 @@ def _outdated_by_resuming(run: StoredRun) -> list[Path]:
     files = [file for file in _named(out / "logs", _EVENTS) if b"val/episodes" in file.read_bytes()]
     if (out / "metrics.json").exists():
         files += [out / "report.html"] * run.config["report"]
-        files += _named(out / "videos", _VIDEO) if run.config["video"]["format"] else []
+        files += [file for file in out.glob("videos/*") if file.name in run.header["videos"]]
     return [file.relative_to(out) for file in files]
 
 

@@ -11,6 +11,7 @@ import torch
 from experiments.run_files import file_digest
 from experiments.wiring import Wiring
 
+_DEMONSTRATIONS = ("*.arrow", "dataset_info.json", "hrl.json", "state.json")
 _OF_THE_ORIGIN = ("format_version", "command", "options", "origin", "data")
 
 
@@ -18,7 +19,8 @@ def facts_of(wiring: Wiring, command: str) -> dict[str, Any]:
     """What `run.json` says beside its format version."""
     files, demos = dict(wiring.task.files()), wiring.config["demos"]
     if demos is not None and Path(demos).is_dir():
-        files["demos"] = sorted(file for file in Path(demos).iterdir() if file.is_file())
+        own = (file for pattern in _DEMONSTRATIONS for file in Path(demos).glob(pattern))
+        files["demos"] = sorted(own)
     origin = wiring.origin and {
         "header": {key: wiring.origin.header[key] for key in _OF_THE_ORIGIN},
         "config": wiring.origin.config,
@@ -34,6 +36,8 @@ def facts_of(wiring: Wiring, command: str) -> dict[str, Any]:
             part: [{"file": file.name, "sha256": file_digest(file)} for file in own]
             for part, own in files.items()
         },
+        "warnings": list(wiring.task.warnings),
+        "videos": [],
         "python": platform.python_version(),
         "packages": dict(sorted((str(one.name).lower(), one.version) for one in distributions())),
     }

@@ -7,6 +7,7 @@ with them, so a default that has changed since does not stand in the way.
 import copy
 from collections.abc import Iterator, Mapping
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -21,11 +22,13 @@ from hrl.errors import InputError
 
 _FREE = (*INCIDENTAL, *PATHS, "train.rounds")  # files are compared by their hashes
 _FILLED_IN = (*(f"data.{split}" for split in SPLITS), "discriminator.model")
+_ALWAYS_THE_COMMANDS = ("resume", "trust", "device", "env.save_frames")
+_SET_BY_LAUNCHERS = ("threads", "env.workers")
 _MOST_SHOWN = 5
 
 
 def resumed_config(run: StoredRun, command: dict[str, Any], typed: Overrides) -> dict[str, Any]:
-    """The run's own config, under what the command names and what changes no result.
+    """The run's own config, under what the command names and what belongs to this machine.
 
     Args:
         command: the config that the command gives with today's defaults.
@@ -39,13 +42,16 @@ def resumed_config(run: StoredRun, command: dict[str, Any], typed: Overrides) ->
     if unlike and (other := next(_other_options(run, typed), None)):
         raise InputError(f"cannot resume {run.folder} with other settings: {other}")
     config = copy.deepcopy(run.config)
+    if config["data"]["val"] == config["data"]["train"]:
+        config["data"]["val"] = None  # the training recordings stood in, and will again
     for key in typed.keys:
         put(config, key, get(command, key, ABSENT))
-    for key in INCIDENTAL:
+    for key in _ALWAYS_THE_COMMANDS:
         if get(config, key, ABSENT) is not ABSENT:
-            put(config, key, get(command, key, None if key in PATHS else get(config, key)))
-    if "save_frames" in config["env"]:  # only a command says where to write
-        config["env"]["save_frames"] = get(command, "env.save_frames")
+            put(config, key, get(command, key))
+    for key in _SET_BY_LAUNCHERS:
+        if get(command, key) is not None and get(config, key, ABSENT) is not ABSENT:
+            put(config, key, get(command, key))
     for key in PATHS:
         if get(command, key) is not None:
             put(config, key, get(command, key))
@@ -53,6 +59,20 @@ def resumed_config(run: StoredRun, command: dict[str, Any], typed: Overrides) ->
         more = f" and {len(kept) - _MOST_SHOWN} more" * (len(kept) > _MOST_SHOWN)
         console.say(f"The run keeps its own settings: {' '.join(kept[:_MOST_SHOWN])}{more}")
     return config
+
+
+def resumed_rounds(
+    out: Path, checkpoint: Mapping[str, Any], config: Mapping[str, Any], typed: Overrides
+) -> int:
+    """Those that the command names, or else those towards which the checkpoint was training."""
+    rounds, done = config["train"]["rounds"], checkpoint["round"]
+    if not is_under("train.rounds", typed.keys):
+        rounds = checkpoint["planned_rounds"] or rounds
+    if done > rounds:
+        raise InputError(
+            f"train.rounds is {rounds}, but {out} has done {done}; give train.rounds={done} or more"
+        )
+    return rounds
 
 
 def check_same_settings(run: StoredRun, config: Mapping[str, Any]) -> None:

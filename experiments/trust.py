@@ -30,7 +30,7 @@ _HARMLESS = (
     *PATHS,
     *("runs", "against", "imitation_python", "device", "env.save_frames", "env.info_means"),
 )
-_MODULE_OR_FILE = re.compile(r"\w[.:][^\W\d]|[/\\]")
+_MODULE_OR_FILE = re.compile(r"[^\W\d]\w*\s*[.:]|[/\\]")
 
 
 def open_config(folder: Path, trust: bool) -> dict[str, Any]:

@@ -27,4 +27,4 @@ def main(config: dict[str, Any], out: Path) -> None:
     for name, runs in groups.items():
         console.say(f"{len(runs):>4}  {name}")
         for first, second in shared_seeds(runs):
-            console.say(f"Warning: {first} and {second} have the same seed, but other figures.")
+            console.say(f"Warning: {first} and {second} have the same seed, yet count as two.")

@@ -16,7 +16,12 @@ from experiments.overrides import Overrides
 from experiments.progress import Progress, newest_state
 from experiments.provenance import facts_of, scheduler_job
 from experiments.report.run import Learned
-from experiments.resuming import check_same_data, check_same_settings, resumed_config
+from experiments.resuming import (
+    check_same_data,
+    check_same_settings,
+    resumed_config,
+    resumed_rounds,
+)
 from experiments.run_files import StoredRun, read_run, write_run
 from experiments.runs import load_run
 from experiments.splits import SPLITS
@@ -50,9 +55,8 @@ def main(config: dict[str, Any], typed: Overrides) -> None:
     if before is not None:
         check_same_settings(before, config)
         check_same_data(before, facts["data"])
-        rounds = config["train"]["rounds"]
-        if (state := newest_state(out)) and state["round"] > rounds:
-            raise InputError(f"train.rounds is {rounds}, but {out} has done {state['round']}")
+        if (state := newest_state(out)) is not None:
+            config["train"]["rounds"] = resumed_rounds(out, state, config, typed)
     check_outputs(wiring)
     if config["data"]["val"] and config["data"]["val"] == config["data"]["train"]:
         console.say("No recording is left for validation, so the training ones serve.")
@@ -126,7 +130,7 @@ def _train(wiring: Wiring, trainer: AdversarialTrainer, progress: Progress) -> N
         if done % settings["validate_every"] == 0 or done == rounds:
             _validate(wiring, trainer, progress, done)
         if saves := bool(stops.waiting) or done % settings["save_every"] == 0 or done == rounds:
-            progress.save(done)
+            progress.save(done, rounds)
         if saves and stops.waiting:
             console.say(f"Saved after round {done}; resume=true goes on from there")
             stops.deliver()

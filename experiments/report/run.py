@@ -68,6 +68,7 @@ def write_report(
     options: list[str],
     learned: Learned | None,
     video_notes: Sequence[str],
+    data_warnings: Sequence[str],
 ) -> None:
     """Write `report.html` into `folder`. A part that cannot be made is replaced by a note.
 
@@ -75,6 +76,8 @@ def write_report(
     """
     player = section_or_note("Episodes", partial(_player, test, exhibits, options, learned))
     sections = [_figures(test, exhibits), player, *exhibits.sections()]
+    if data_warnings:
+        sections.insert(0, Section("About the test data", notes=data_warnings))
     if options:
         sections.append(section_or_note("Options", partial(_option_use, test, options)))
     if learned:

@@ -34,6 +34,7 @@ class DrivingTask:
     """`select` weighs validation metrics into the score by which a checkpoint is chosen."""
 
     has_expert = True
+    warnings: Sequence[str] = ()
     metrics: tuple[str, ...] = METRICS
 
     def __init__(
@@ -66,7 +67,8 @@ class DrivingTask:
             self._files[split] = list(dict.fromkeys(f for source in sources for f in source.files))
         DrivingBatch(self._recordings[splits[0]], **self._settings)  # checks the settings
         vehicles = {split: len(self.egos(split)) for split in splits}
-        for warning in split_warnings(chosen, self._data, vehicles, run):
+        self.warnings = list(split_warnings(chosen, self._data, vehicles, run))
+        for warning in self.warnings:
             console.say(warning)
         return chosen.settled
 

@@ -41,6 +41,8 @@ class GymTask:
         info_means: metrics to add, each the mean of a key of the episodes' last info.
     """
 
+    warnings: Sequence[str] = ()
+
     def __init__(
         self,
         id: str,

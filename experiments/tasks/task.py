@@ -33,6 +33,7 @@ class Task(Protocol):
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
     has_expert: bool
+    warnings: Sequence[str]  # from `prepare`, about splits that make a poor test
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
         """Load and check what these splits need. Gives the `data` keys that this has settled.

@@ -222,6 +222,12 @@ def test_a_path_stays_as_it_was_typed(hrl, name):
     assert Path(name, "metrics.json").exists()
 
 
+def test_numbers_in_a_networks_settings_stay_numbers(capsys):
+    line = "train discriminator=imitation +discriminator.net={hid_sizes:[8,8]} --cfg job"
+    assert main(line.split()) == 0
+    assert yaml.safe_load(capsys.readouterr().out)["discriminator"]["net"]["hid_sizes"] == [8, 8]
+
+
 def test_commands_that_start_in_one_second_get_a_folder_each(hrl, monkeypatch):
     stopped = types.SimpleNamespace(now=lambda: datetime.datetime(2030, 1, 1))
     monkeypatch.setattr("hydra.core.utils.datetime", stopped)

@@ -87,8 +87,17 @@ def test_a_test_on_what_the_run_has_seen_gets_a_warning(hrl, run, capsys, overri
 
 @pytest.mark.parametrize(("seed", "warns"), [(0, True), (1, False)])
 def test_so_does_one_on_its_synthetic_recordings(hrl, smoke_run, capsys, seed, warns):
-    hrl(f"evaluate run={smoke_run} report=false data.test=[0] data.synthetic.seed={seed}")
-    assert ("trained on the recordings [0] of synthetic" in capsys.readouterr().err) == warns
+    hrl(f"evaluate run={smoke_run} env.max_ticks=3 data.test=[0] data.synthetic.seed={seed}")
+    files = [Path("out", name).read_text("utf-8") for name in ("report.html", "run.json")]
+    for text in (capsys.readouterr().err, *files):
+        assert ("trained on the recordings [0] of synthetic" in text) == warns
+
+
+def test_so_does_one_on_training_files_that_were_saved_again(hrl, run, capsys):
+    for file in shutil.copytree("north", Path("again/north")).iterdir():
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    hrl(f"{run} data.path=again/north")
+    assert "named like a file that the run has learned from" in capsys.readouterr().err
 
 
 def test_so_does_a_test_file_that_has_changed(hrl, run, capsys):

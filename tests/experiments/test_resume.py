@@ -223,10 +223,34 @@ def test_a_finished_run_stays_whole_until_its_further_training_is_tested(hrl, at
     after = contents("out")
     assert after.pop("out/checkpoints/round_0000004.pt")
     assert after == before
-    hrl(f"{DRIVING} train.rounds=6 resume=true")
+    hrl("train resume=true report=false")
     assert "Going on after round 4" in capsys.readouterr().err
     assert load_run("out", checkpoint="last").round == 6
     assert not Path("out/report.html").exists()  # it showed the earlier policy
+
+
+def test_a_run_that_validates_on_its_training_recordings_resumes(hrl):
+    line = f"{DRIVING} data.synthetic.recordings=2 resume=true"
+    hrl(f"{line} train.rounds=1")
+    hrl(f"{line} train.rounds=2")
+    assert load_run("out", checkpoint="last").config["data"]["val"] == [0]
+
+
+def test_a_resume_that_names_nothing_keeps_every_setting(hrl):
+    hrl(f"{DRIVING} train.rounds=1 threads=1 video.format=gif video.every=40")
+    before, (video, *_) = load_run("out").config, sorted(Path("out/videos").iterdir())
+    Path("out/videos/episode_77.gif").write_text("mine")
+    hrl("train resume=true")
+    assert load_run("out").config == before | {"resume": True}
+    hrl("train resume=true video.format=null")
+    assert (video.exists(), Path("out/videos/episode_77.gif").exists()) == (False, True)
+
+
+def test_a_note_beside_the_demonstrations_is_no_change_of_data(hrl):
+    hrl("demos experiment=smoke data.synthetic.seconds=15", out="demos")
+    hrl(f"{DRIVING} demos=demos train.rounds=0")
+    Path("demos/notes.md").touch()
+    assert hrl(f"{DRIVING} demos=demos train.rounds=1 resume=true")
 
 
 def test_a_checkpoint_that_lacks_a_part_gets_a_message(hrl, capsys):

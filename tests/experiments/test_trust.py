@@ -27,6 +27,7 @@ GYM = {"_target_": "experiments.tasks.GymTask", "id": "highway-v0"}
         {"discriminator": {"_target_": "discriminators.FrozenRewardNet", "net": "net.pt"}},
         {"planner": {"_target_": "stranger.Planner"}, "trust": True},
         {"env": GYM | {"kwargs": {"config": {"other_vehicles_type": "stranger.Vehicle"}}}},
+        {"env": GYM | {"kwargs": {"config": {"other_vehicles_type": "stranger.1"}}}},
         {"env": GYM | {"kwargs": {"xml_file": "/somewhere/model"}}},
         {"env": GYM | {"id": "hrl/Atari-v0", "kwargs": {"save_frames": "here"}}},
         {"learner": {"_target_": "hrl.learners.OptionsPPO", "env": "stranger:Env-v0"}},

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import torch
 import yaml
+from torch.nn.utils import parameters_to_vector
 
 from experiments import load_run
 from experiments.checkpoints import read_checkpoint
@@ -55,13 +55,14 @@ def test_a_stored_run_gives_its_figures_groups_with_its_equals_and_trains_on(hrl
     hrl("report runs=[run,new]", out="compared")
     assert pd.read_csv("compared/summary.csv").query("metric == 'episodes'").runs.tolist() == [2]
 
+    first = load_run("run", checkpoint="last")
     hrl(f"{command} resume=true train.rounds=2", out="run")
     resumed = load_run("run", checkpoint="last")
     assert resumed.round == 2
-    assert not torch.equal(
-        torch.nn.utils.parameters_to_vector(resumed.policy.parameters()),
-        torch.nn.utils.parameters_to_vector(load_run("new").policy.parameters()),
-    )
+    before, after = (parameters_to_vector(one.policy.parameters()) for one in (first, resumed))
+    moved = (after - before).abs()
+    assert moved.max() > 0
+    assert moved.median() < 0.03  # by a few steps, so it is the same network
     assert pd.read_csv("run/logs/progress.csv")["val/episodes"].count() == 3
 
 
@@ -136,7 +137,8 @@ def test_a_config_option_written_for_release_1_lacks_no_key(hrl, capsys, group, 
 def test_a_run_of_release_1_on_levelx_keeps_its_folder_as_one_location():
     def by_site(*names):
         header = {"data": {"train": [{"file": name} for name in names]}}
-        run = RUN.upgrade({"header": header, "config": {"env": {}, "data": {}}}, 1)
+        config = {"env": {}, "data": {}, "video": {"episodes": None}}
+        run = RUN.upgrade({"header": header, "config": config}, 1)
         return run["config"]["data"]["by_site"]
 
     assert by_site("vehicle_tracks_000.csv")

@@ -11,7 +11,7 @@ from experiments.run_files import write_results, write_run
 NAMES = ("<b>x</b>", "=1+1", "a_b%")
 
 
-def run(folder, score, data=None, origin=None, **settings):
+def run(folder, score, data=None, origin=None, /, **settings):
     config = {"seed": score, "out": folder, "env": {}, "data": data or {}}
     config |= {"discriminator": {"_target_": "discriminators.Gail", "steps": 8}} | settings
     files = [{"file": "0.csv", "sha256": data.pop("content")}] if data else []
@@ -78,6 +78,15 @@ def test_evaluations_are_grouped_by_how_their_runs_were_trained(hrl):
         "run.data.path=south": 20,
         "run.data.path=north run.forecast=heading": 30,
     }
+
+
+def test_evaluations_of_one_run_are_one_seed(hrl):
+    origin = run("trained", 0)
+    for seed in (0, 5):
+        run(f"runs/{seed}", 1, None, origin, run="trained", seed=seed)
+    Path("runs/5/metrics.json").write_text('{"score": 1, "added_later": 2}')
+    hrl("report runs=runs")
+    assert list(summary().runs) == [1]
 
 
 def test_one_seed_is_not_taken_for_two(hrl, capsys):
