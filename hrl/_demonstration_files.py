@@ -29,13 +29,19 @@ _DATA_FILE = "data-00000-of-00001.arrow"
 
 
 class StoredTrajectory(NamedTuple):
-    """A row of a folder, not yet checked. `infos` holds the last tick's alone, as JSON text."""
+    """A row of a folder, not yet checked.
+
+    Attributes:
+        infos: the last tick's alone, as JSON text.
+        is_ours: this project wrote it, and not `imitation`.
+    """
 
     obs: Array
     acts: Array
     terminal: bool
     rewards: Array | None
     infos: list[str]
+    is_ours: bool
 
 
 def describe(space: gym.Space[Any]) -> dict[str, Any]:
@@ -153,7 +159,7 @@ def _stored(batch: pa.RecordBatch, row: int, ours: bool) -> StoredTrajectory:
         infos = [_info(terminal)]
     elif "infos" in batch.schema.names and (cell := batch["infos"][row].values) is not None:
         infos = cell[-1:].to_pylist()
-    return StoredTrajectory(shared(obs), acts, terminal, rewards, infos)
+    return StoredTrajectory(shared(obs), acts, terminal, rewards, infos, ours)
 
 
 def _info(terminal: bool) -> str:

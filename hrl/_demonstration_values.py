@@ -18,13 +18,17 @@ _DISCRETE = gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.MultiBinar
 _REWARDS = gym.spaces.Box(-np.inf, np.inf, (), np.float64)
 
 
-def fitted(values: Any, space: gym.Space[Any], what: str) -> tuple[Array, str | None]:
+def fitted(
+    values: Any, space: gym.Space[Any], what: str, is_ours: bool = False
+) -> tuple[Array, str | None]:
     """Cast one trajectory's values. Only the rounding of floats may change them.
 
     Args:
         values: (ticks, *space.shape). For a `TreeBox` they may also be its nested values.
         space: a `flat_space`.
         what: their name in a message, such as "actions".
+        is_ours: `Demonstrations.save` has written them. Release 1.0.0 stored whole numbers beyond
+            a Box's bounds, so those are treated as floats are.
 
     Returns:
         The values with the space's dtype, and a sentence on the first that lies beyond the bounds
@@ -35,7 +39,7 @@ def fitted(values: Any, space: gym.Space[Any], what: str) -> tuple[Array, str | 
     parts: Iterable[tuple[gym.Space[Any], Array, Array]] = [(space, values, ticks)]
     if isinstance(space, TreeBox):
         parts = _leaves(space.layout, values, ticks)
-    beyond = [_check(*part, what) for part in parts]
+    beyond = [_check(*part, what, is_ours) for part in parts]
     if values.dtype != space.dtype:
         values = values.astype(space.dtype)
     return shared(values), next(filter(None, beyond), None)
@@ -93,7 +97,9 @@ def _leaves(node: Node, rows: Array, ticks: Array) -> Iterator[tuple[gym.Space[A
         yield node.space, rows.reshape(len(rows), *node.shape), ticks
 
 
-def _check(space: gym.Space[Any], values: Array, ticks: Array, what: str) -> str | None:
+def _check(
+    space: gym.Space[Any], values: Array, ticks: Array, what: str, is_ours: bool
+) -> str | None:
     """Refuse a misfit, or describe the first float beyond the space's bounds."""
     dtype, (low, high) = np.dtype(space.dtype), _bounds(space)
     if values.dtype == dtype == np.uint8 and np.all(low == 0) and np.all(high == 255):
@@ -120,6 +126,8 @@ def _check(space: gym.Space[Any], values: Array, ticks: Array, what: str) -> str
             raise InputError(f"{first(wrong)}, which is not one-hot")
     if not (outside := (cast < low) | (cast > high)).any():
         return None
+    if is_ours and isinstance(space, gym.spaces.Box):
+        return first(outside)
     if dtype.kind != "f":
         raise InputError(first(outside))
     if values.dtype == np.uint8:

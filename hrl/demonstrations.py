@@ -139,9 +139,9 @@ def _read(one: Any, *spaces: gym.Space[Any]) -> tuple[Trajectory, dict[str, str 
         raise InputError(f"expected a trajectory, got a {type(one).__name__} without {missing[0]}")
     if np.ndim(one.terminal) or one.terminal not in (True, False):
         raise InputError(f"expected terminal to be True or False, got {one.terminal!r}")
-    beyond = {}
-    obs, beyond["observations"] = fitted(one.obs, spaces[0], "observations")
-    acts, beyond["actions"] = fitted(one.acts, spaces[1], "actions")
+    beyond, is_ours = {}, isinstance(one, files.StoredTrajectory) and one.is_ours
+    obs, beyond["observations"] = fitted(one.obs, spaces[0], "observations", is_ours)
+    acts, beyond["actions"] = fitted(one.acts, spaces[1], "actions", is_ours)
     rewards = fitted_rewards(getattr(one, "rewards", getattr(one, "rews", None)))
     cut_off = hit_time_limit(one.infos) if one.terminal and hasattr(one, "infos") else False
     return (

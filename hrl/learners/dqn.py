@@ -272,8 +272,6 @@ class OptionsDQN(OptionsLearner):
         buffer, figures = self.replay_buffer, []
         for _ in range(steps):
             batch = buffer.sample(min(batch_size, buffer.num_decisions))
-            if len(batch) == 1:  # the same loss, in a form that batch normalisation can take
-                batch = batch.take([0, 0])
             figures.append(self._descend(partial(self._loss, batch, self._targets(batch, reward))))
             if self.target_update_interval is None:
                 self.policy.update_target(self.tau)

@@ -11,6 +11,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hrl import _demonstration_files
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.spaces import OneHot
@@ -163,3 +164,13 @@ def test_without_infos_ends_at_the_longest_length_earn_a_warning_whose_remedies_
     assert Demonstrations(mended, ANY, ANY).transitions.dones.sum() == 1
     shown.save(tmp_path)
     assert Demonstrations.load(tmp_path, ANY, ANY).transitions.dones.sum() == 3
+
+
+def test_whole_numbers_that_release_1_stored_beyond_a_box_still_load(tmp_path):
+    spaces = Box(0, 3, (1,), np.int64), Discrete(2)
+    shown = [Trajectory(np.array([[3], [4]]), np.array([0]), True)]
+    with pytest.raises(InputError, match="got 4"):
+        Demonstrations(shown, *spaces)
+    _demonstration_files.write(tmp_path, shown, *spaces)
+    with pytest.warns(UserWarning, match="beyond their space's bounds"):
+        assert Demonstrations.load(tmp_path, *spaces).transitions.next_obs.tolist() == [[4]]
