@@ -115,7 +115,8 @@ def _other_options(run: StoredRun, typed: Overrides) -> Iterator[str]:
         return  # an option of the user's own may set any key
     for group, settings in marks.items():
         others = [key for other in marks if other != group for key in (other, *marks[other])]
-        for key, value in sorted(settings.items()):  # which puts each _target_ first
+        others = [key for key in others if key != f"{group}._target_"]  # only it sets its class
+        for key, value in sorted(settings.items()):  # so a _target_ comes before its arguments
             stored = get(run.config, key)
             if stored != value and not is_under(key, [*typed.keys, *others]):
                 yield f"{key} was {stored}, and {group}={named[group]} makes it {value}"

@@ -22,6 +22,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load_run
 from experiments.cli import main
+from experiments.jobs import COMPILING
 from experiments.tasks.driving import selection_score
 from hrl.demonstrations import Demonstrations
 from hrl.driving.metrics import METRICS
@@ -180,7 +181,7 @@ def test_a_mistake_gets_one_message_and_writes_nothing(line, message, hrl, tmp_p
     for number in range(2):
         (tmp_path / f"bad/vehicle_tracks_00{number}.csv").write_text("track_id,frame_id\n1,1\n")
     assert main(line.split()) == 1
-    (said,) = capsys.readouterr().err.splitlines()
+    (said,) = (one for one in capsys.readouterr().err.splitlines() if one != COMPILING)
     assert message in said
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
 

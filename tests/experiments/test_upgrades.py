@@ -113,7 +113,7 @@ def test_a_run_keeps_its_settings_where_defaults_have_changed(hrl, archive, late
         ("shail", "seed=3", "seed was 0 and is 3"),
         ("shail", "experiment=hail", "experiment=hail makes it None"),
         ("hail", "experiment=shail", "experiment=shail makes it planners.Shield"),
-        ("shail", "planner=paper", "planner=paper makes it [0.0, 1.0"),
+        ("shail", "planner=paper", "planner.fallback was evade, and planner=paper makes it 0"),
         ("shail", "learner=dqn", "learner=dqn makes it hrl.learners.OptionsDQN"),
     ],
 )
