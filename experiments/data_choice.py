@@ -96,7 +96,7 @@ def _too_small(split: str, vehicles: int, chosen: Chosen) -> Iterator[str]:
     share = own / sum(file.stat().st_size for file in held) if held else 1
     if vehicles < _FEW_VEHICLES and share < _SMALL_SHARE:
         yield (
-            f"Warning: the default {split} split is small. It has only {vehicles} vehicles, about "
+            f"the default {split} split is small. It has only {vehicles} vehicles, about "
             f"{share:.0%} of the data, so its figures will be noisy. Name more recordings with "
             f"data.{split}=[...]."
         )
@@ -106,7 +106,7 @@ def _copies(train: Sequence[Source], test: Sequence[Source]) -> Iterator[str]:
     trained = {file_digest(file): file for file in _track_files(train)}
     for file in dict.fromkeys(_track_files(test) if trained else ()):
         if (twin := trained.get(file_digest(file), file)) != file:
-            yield f"Warning: {file} in data.test is a copy of {twin} in data.train."
+            yield f"{file} in data.test is a copy of {twin} in data.train."
 
 
 def _seen_before(run: StoredRun, data: Mapping[str, Any], chosen: Chosen) -> Iterator[str]:
@@ -117,8 +117,8 @@ def _seen_before(run: StoredRun, data: Mapping[str, Any], chosen: Chosen) -> Ite
             if both := sorted(left.intersection(used[split][index])):
                 left -= set(both)
                 yield (
-                    f"Warning: the run was {use} the recordings {both} of {name}, "
-                    "so these figures are no test on unseen data."
+                    f"the run was {use} the recordings {both} of {name}, "
+                    "so this is not a test on unseen data."
                 )
 
 
@@ -126,7 +126,7 @@ def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
     stored = [(one["file"], one["sha256"]) for one in run.header["data"].get("test", ())]
     for file in dict.fromkeys(files):
         if file.name in dict(stored) and (file.name, file_digest(file)) not in stored:
-            yield f"Warning: {file} has changed since the run was tested on it."
+            yield f"{file} has changed since the run was tested on it."
 
 
 def _saved_again(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
@@ -138,7 +138,7 @@ def _saved_again(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
         is_namesake = file.name in names and places & {file.name, file.parent.name}
         if is_namesake and file_digest(file) not in digests:
             yield (
-                f"Warning: {file} is named like a file that the run has learned from, but differs. "
+                f"{file} is named like a file that the run has learned from, but differs. "
                 "If it is that data saved again, name the run's own test split with data.test."
             )
             return

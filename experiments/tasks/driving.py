@@ -69,7 +69,7 @@ class DrivingTask:
         vehicles = {split: len(self.egos(split)) for split in splits}
         self.warnings = list(split_warnings(chosen, self._data, vehicles, run))
         for warning in self.warnings:
-            console.say(warning)
+            console.say(f"Warning: {warning}")
         return chosen.settled
 
     def files(self) -> dict[str, list[Path]]:
