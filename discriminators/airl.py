@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from discriminators.base import Batch, LearnedDiscriminator, seeded
 from discriminators.networks import TickNet
 from hrl import returns
-from hrl._checks import check_range
 from hrl.demonstrations import Demonstrations, ExpertDecisions
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks.devices import to_device
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array, Planner
+from hrl.runtime.checks import check_range
 from hrl.transitions import Decisions
 
 

@@ -13,7 +13,6 @@ from stable_baselines3.common.utils import get_device
 from torch import Tensor, nn
 
 from discriminators.objectives import OBJECTIVES, REWARD_FORMS, gradient_penalty
-from hrl._checks import check_choice, check_count, check_positive, check_range
 from hrl.demonstrations import Demonstrations
 from hrl.networks.chunks import in_chunks
 from hrl.networks.encoders import Network
@@ -22,6 +21,7 @@ from hrl.networks.modes import ModeLock, running_statistics
 from hrl.networks.threads import side_by_side
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
+from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
 
 _PENALTY_ROWS = 256
 

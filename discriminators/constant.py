@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hrl._checks import check_range
 from hrl.protocols import Array
+from hrl.runtime.checks import check_range
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from discriminators.base import Batch, LearnedDiscriminator, seeded
 from discriminators.imitation import is_reward_net, single_precision
 from discriminators.networks import TickNet
-from hrl._checks import check_range
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
+from hrl.runtime.checks import check_range
 from hrl.transitions import Transitions
 from hrl.trees import TreeBox
 

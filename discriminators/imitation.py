@@ -10,9 +10,9 @@ import torch
 from torch import nn
 
 from discriminators.base import seeded
-from hrl._checks import import_extra
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import import_extra
 
 
 def imitation_net(

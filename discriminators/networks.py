@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from discriminators.spectral_norm import with_spectral_norm
-from hrl._checks import check_choice
 from hrl.networks.encoders import Network, is_custom
 from hrl.networks.inputs import Inputs
 from hrl.protocols import Array
+from hrl.runtime.checks import check_choice
 
 
 class TickNet(nn.Module):

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from hrl._lazy import lazy_exports
+from hrl.runtime.lazy import lazy_exports
 
 __all__ = ["Run", "load_run"]
 
 if TYPE_CHECKING:
-    from experiments.runs import Run, load_run
+    from experiments.loading import Run, load_run
 else:  # so that `hrl --help` does not wait for torch
-    __getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, "runs"))
+    __getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, "loading"))

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 from stable_baselines3.common.type_aliases import MaybeCallback
 
-from hrl._checks import check_range
-from hrl._state import is_stateful
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsLearner
 from hrl.options.buffer import MixedBuffer
 from hrl.protocols import DecisionRewardModel, Discriminator, RewardModel
 from hrl.rewards import TrainingReward
+from hrl.runtime.checks import check_range
+from hrl.runtime.state import is_stateful
 
 __all__ = ["AdversarialTrainer"]
 

@@ -11,15 +11,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl._checks import check_count, check_positive, check_range
 from hrl.errors import InputError
-from hrl.options.env_results import checked_flag
+from hrl.options.batches.env_results import checked_flag
+from hrl.options.batches.gym_batch import env_action
 from hrl.options.feed import DecisionFeed
-from hrl.options.gym_batch import env_action
 from hrl.options.rules import OptionRules
 from hrl.options.tracker import OptionTracker
 from hrl.protocols import Array, Planner, Tick
 from hrl.rollouts import as_policy
+from hrl.runtime.checks import check_count, check_positive, check_range
 from hrl.transitions import Decisions
 from hrl.trees import TreeBox, flat_space
 

@@ -5,10 +5,8 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from hrl._checks import check_choice, check_count, import_extra
-from hrl.driving.geometry import WAYPOINT_SPACING, resample_path
-from hrl.driving.observations import Observer
-from hrl.driving.traffic import (
+from hrl.driving.kinematics.geometry import WAYPOINT_SPACING, resample_path
+from hrl.driving.kinematics.traffic import (
     FORECASTS,
     MAX_ACCEL_MPS2,
     TICK_S,
@@ -16,8 +14,10 @@ from hrl.driving.traffic import (
     TrafficSnapshot,
     action_space,
 )
+from hrl.driving.perception.observations import Observer
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import check_choice, check_count, import_extra
 
 __all__ = ["HighwayDriving"]
 

@@ -10,7 +10,7 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 
 from hrl.errors import InputError
-from hrl.options.env_access import find_method
+from hrl.options.batches.env_access import find_method
 from hrl.protocols import Array
 
 __all__ = ["EpisodeMonitor"]

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import gymnasium as gym
-from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from hrl.demonstrations import Demonstrations
-    from hrl.options.buffer import DecisionBuffer
-    from hrl.transitions import Decisions, Trajectory
+from hrl.runtime.arrays import Array
+from hrl.transitions import Decisions, Trajectory
 
 __all__ = [
     "Array",
@@ -20,6 +17,7 @@ __all__ = [
     "DecisionRewardModel",
     "Discriminator",
     "LabellingPlanner",
+    "OrderedPlanner",
     "PlanStatus",
     "Planner",
     "Policy",
@@ -27,8 +25,6 @@ __all__ = [
     "Situation",
     "Tick",
 ]
-
-Array: TypeAlias = NDArray[Any]
 
 
 class Tick(NamedTuple):
@@ -118,6 +114,15 @@ class LabellingPlanner(Planner, Protocol):
         """For each tick, the option nearest to the stretch that starts there, and its ticks."""
 
 
+@runtime_checkable
+class OrderedPlanner(Protocol):
+    """A planner whose options may lie on a scale, as speeds do."""
+
+    @property
+    def ordered(self) -> bool:
+        """Whether they do. A policy's deterministic choice is then its mean option."""
+
+
 class RewardModel(Protocol):
     """Any callable that gives one reward for each of a batch of ticks."""
 
@@ -136,9 +141,7 @@ class DecisionRewardModel(Protocol):
 class Discriminator(Protocol):
     """A `RewardModel` or `DecisionRewardModel` that learns. Without `update` it is frozen."""
 
-    def update(
-        self, demonstrations: Demonstrations, experience: DecisionBuffer
-    ) -> Mapping[str, float]:
+    def update(self, demonstrations: Any, experience: Any) -> Mapping[str, float]:
         """Train against the policy's recent experience, and give figures to log."""
 
 

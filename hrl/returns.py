@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hrl._indexing import index_ranges, successors
-from hrl._jit import kernel
 from hrl.protocols import Array
+from hrl.runtime.arrays import index_ranges, successors
+from hrl.runtime.compiling import kernel
 
 __all__ = ["advantages", "discounts", "option_returns"]
 

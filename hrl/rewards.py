@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hrl._checks import check_range
 from hrl.errors import InputError
 from hrl.protocols import Array, DecisionRewardModel, RewardModel
 from hrl.returns import option_returns
+from hrl.runtime.checks import check_range
 from hrl.transitions import Decisions
 
 __all__ = ["TrainingReward", "tick_by_tick"]

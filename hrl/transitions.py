@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hrl._frames import dense
-from hrl._indexing import index_ranges
 from hrl.errors import InputError
-from hrl.protocols import Array
+from hrl.runtime.arrays import Array, index_ranges
+from hrl.runtime.frames import dense
 
 __all__ = ["Decisions", "Trajectory", "Transitions"]
 

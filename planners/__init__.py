@@ -1,12 +1,12 @@
 """Planners, shields and rule-based policies."""
 
-from hrl._random_policies import RandomPolicy
+from hrl.policies.random import RandomPolicy
 from planners.closed_loop import ClosedLoopOptions, Option
-from planners.drivers import Cruise, Idm, ShieldedCruise
-from planners.experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert
+from planners.driving.rule_drivers import Cruise, Idm, ShieldedCruise
+from planners.driving.shields.constant_speed import Shield
+from planners.driving.velocity import Conflict, VelocityPlanner
 from planners.sequences import ActionRepeat, ActionSequences
-from planners.shield import Shield
-from planners.velocity import Conflict, VelocityPlanner
+from planners.toy_experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert
 
 __all__ = [
     "ActionRepeat",

@@ -6,9 +6,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl._checks import check_count
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import check_count
 from hrl.transitions import Trajectory
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.box import action_row

@@ -16,10 +16,10 @@ import gymnasium as gym
 
 from discriminators.audit.result import FIGURES
 from experiments.commands import COMMANDS
-from experiments.schema import SCHEMAS
-from experiments.trust import OWN_TARGETS
-from hrl.driving.metrics import METRICS
-from hrl.driving.shared_evaluation import WAIT_METRICS
+from experiments.config.schema import SCHEMAS
+from experiments.runs.trust import OWN_TARGETS
+from hrl.driving.scoring.metrics import METRICS
+from hrl.driving.scoring.shared_evaluation import WAIT_METRICS
 
 ROOT = Path(__file__).parents[1]
 LIST = ROOT / "tests/fixtures/public_surface.txt"
@@ -28,7 +28,9 @@ MODULES = (
     *("discriminators", "discriminators.audit", "experiments", "planners", "planners.atari"),
     *(f"hrl.{name}" for name in ("atari", "driving", "driving.recordings", "learners")),
     *(f"hrl.{name}" for name in ("multiagent", "networks", "options", "trees")),
-    *(f"hrl.{file.stem}" for file in sorted(ROOT.glob("hrl/[!_]*.py"))),
+    *(f"hrl.{name}" for name in ("adversarial", "demonstrations", "errors", "external")),
+    *(f"hrl.{name}" for name in ("highway", "monitor", "protocols", "returns", "rewards")),
+    *(f"hrl.{name}" for name in ("rollouts", "spaces", "transitions")),
 )
 MADE_BY_US = ("Run", "TrackTable", "OptionsLearner", "OptionsPolicy")
 

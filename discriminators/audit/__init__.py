@@ -12,7 +12,7 @@ from discriminators.audit.findings import Finding
 from discriminators.audit.procedure import audit
 from discriminators.audit.result import Audit
 from discriminators.audit.shortcuts import action_only_auc, permutation_importance
-from hrl._intervals import bootstrap_interval
+from hrl.runtime.bootstrap import bootstrap_interval
 
 __all__ = [
     "Audit",

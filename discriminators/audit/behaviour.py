@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
-from hrl._checks import check_range
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import check_range
 
 
 def discounted_return(rewards: Array, gamma: float, ticks: Array | None = None) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import expit
 from sklearn import metrics
 
-from hrl._checks import check_count
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import check_count
 
 
 class Reliability(NamedTuple):

@@ -7,8 +7,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from discriminators.audit.behaviour import pearson
 from discriminators.scoring import scorer
-from hrl._checks import check_count, check_range
 from hrl.protocols import Array, RewardModel
+from hrl.runtime.checks import check_count, check_range
 from hrl.transitions import Transitions
 
 _MOST_FEATURES = 1024  # of an observation, for the regression

@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl._random_policies import held_actions, with_noise
 from hrl.options import GymBatch
+from hrl.policies.random import held_actions, with_noise
 from hrl.protocols import Planner, Policy
 from hrl.rollouts import Episode, as_policy, rollout
 from hrl.transitions import Decisions, Trajectory

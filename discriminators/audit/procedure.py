@@ -13,10 +13,10 @@ from discriminators.audit.findings import findings_of
 from discriminators.audit.result import Audit, Returns
 from discriminators.audit.subject import subject_of
 from discriminators.scoring import Scorer
-from hrl._checks import check_range
-from hrl._intervals import bootstrap_interval
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.bootstrap import bootstrap_interval
+from hrl.runtime.checks import check_range
 from hrl.transitions import Transitions
 
 TRUE_REWARD = "true"

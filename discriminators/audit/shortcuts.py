@@ -8,8 +8,8 @@ import numpy as np
 
 from discriminators.audit.classification import auc
 from discriminators.scoring import scorer
-from hrl._checks import check_count
 from hrl.protocols import Array
+from hrl.runtime.checks import check_count
 from hrl.spaces import SetBox, channels_last, is_image
 from hrl.transitions import Transitions
 from hrl.trees import TreeBox

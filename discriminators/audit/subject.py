@@ -10,11 +10,11 @@ from discriminators.airl import Airl, MaskedDecisions, masked
 from discriminators.audit.evidence import RecordedTrajectory
 from discriminators.imitation import is_reward_net, single_precision
 from discriminators.scoring import Scorer, scorer
-from hrl._frames import dense
-from hrl.demonstrations import label_decisions
+from hrl.demonstrations.dataset import label_decisions
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.returns import option_returns
+from hrl.runtime.frames import dense
 from hrl.transitions import Trajectory, Transitions
 
 

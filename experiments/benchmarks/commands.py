@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from experiments.benchmarks.timing import Figures, medians
-from experiments.jobs import COMPILING
-from experiments.wiring import Wiring
+from experiments.cli.jobs import COMPILING
+from experiments.experiment import Wiring
 from hrl.errors import InputError
 
 # SHAIL in reactive traffic on DR_USA_Roundabout_FT, from the result files of its authors.

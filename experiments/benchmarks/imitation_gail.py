@@ -19,14 +19,14 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 from discriminators import Gail
 from experiments.benchmarks.stock import LeanVecEnv, layers, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
-from experiments.wiring import Wiring
-from hrl._checks import import_extra
+from experiments.experiment import Wiring
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsPPO
 from hrl.networks import spread
 from hrl.options import OptionsVecEnv
+from hrl.runtime.checks import import_extra
 
 _ROUNDS = 3  # in a turn
 _MADE_BY_MAKE = Path(__file__).parents[2] / ".venv-imitation/bin/python"

@@ -8,13 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from experiments.benchmarks.timing import Figures, Work, interleaved, with_ratio
-from experiments.wiring import Wiring
-from hrl._checks import import_extra
-from hrl._random_policies import RandomPolicy
+from experiments.experiment import Wiring
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
-from hrl.options.gym_batch import env_action
+from hrl.options.batches.gym_batch import env_action
+from hrl.policies.random import RandomPolicy
 from hrl.protocols import BatchedEnv, Planner, Policy
+from hrl.runtime.checks import import_extra
 from hrl.transitions import Decisions
 from planners import ShieldedCruise, VelocityPlanner
 

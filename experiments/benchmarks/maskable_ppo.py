@@ -8,12 +8,12 @@ from torch import Tensor
 
 from experiments.benchmarks.stock import LeanVecEnv, layers, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
-from experiments.wiring import Wiring
-from hrl._checks import import_extra
+from experiments.experiment import Wiring
 from hrl.learners import OptionsLearner
 from hrl.networks import spread
 from hrl.networks.encoders import Network
 from hrl.networks.threads import thread_count
+from hrl.runtime.checks import import_extra
 
 _ROUNDS = 3  # in a turn
 

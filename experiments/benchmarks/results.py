@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from experiments import console
-from experiments.run_files import write_json
+from experiments.runs.files import write_json
 from hrl.errors import InputError
 
 _COLUMNS = {

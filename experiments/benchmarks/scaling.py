@@ -10,13 +10,13 @@ import numpy as np
 
 from experiments.benchmarks.layer import Player
 from experiments.benchmarks.timing import Figures, Work, interleaved
+from experiments.experiment import Wiring
 from experiments.tasks import DrivingTask
-from experiments.wiring import Wiring
-from hrl.driving.env import DrivingBatch
+from hrl.driving.envs.shared import AGENT_NAME, SharedDriving
+from hrl.driving.envs.speed import DrivingBatch
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
-from hrl.driving.shared_env import AGENT_NAME, SharedDriving
 from hrl.driving.simulator.script import write_script
-from hrl.driving.traffic import TICK_S
 from hrl.multiagent import JointExecutor
 from planners import ShieldedCruise, VelocityPlanner
 

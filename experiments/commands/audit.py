@@ -11,19 +11,19 @@ from discriminators.audit.evidence import recorded, sort_evidence
 from discriminators.audit.procedure import TRUE_REWARD
 from discriminators.audit.subject import subject_of
 from experiments import console
-from experiments.checkpoints import CHECKPOINTS
-from experiments.components import named
+from experiments.config.instantiate import named
+from experiments.experiment import Wiring
+from experiments.loading import Run, load_run
 from experiments.report.audit import write_audit_page
 from experiments.report.reward_maps import reward_maps
-from experiments.run_files import write_json
-from experiments.runs import Run, load_run
+from experiments.runs.checkpoints import CHECKPOINTS
+from experiments.runs.files import write_json
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, evenly
-from experiments.wiring import Wiring
-from hrl._checks import check_count
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.rollouts import Episode
+from hrl.runtime.checks import check_count
 from hrl.transitions import Trajectory
 
 FORMAT_VERSION = 1

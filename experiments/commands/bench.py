@@ -14,13 +14,13 @@ from experiments.benchmarks.imitation_gail import beside_imitation_gail
 from experiments.benchmarks.maskable_ppo import beside_maskable_ppo
 from experiments.benchmarks.scaling import scaling
 from experiments.benchmarks.timing import Figures
-from experiments.run_files import write_json
-from experiments.splits import SPLITS
+from experiments.experiment import Wiring
+from experiments.runs.files import write_json
 from experiments.tasks import AtariTask, DrivingTask
-from experiments.wiring import Wiring
-from hrl._checks import check_choice, check_count
+from experiments.tasks.data.splits import SPLITS
 from hrl.errors import InputError
 from hrl.networks.threads import thread_count
+from hrl.runtime.checks import check_choice, check_count
 
 FORMAT_VERSION = 1
 

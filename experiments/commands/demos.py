@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from experiments import console
-from experiments.agents import named_agent
-from experiments.folders import naming
-from experiments.wiring import Wiring
+from experiments.evaluation.agents import named_agent
+from experiments.experiment import Wiring
+from experiments.runs.safe_writing import naming
 from hrl.demonstrations import Demonstrations
 
 

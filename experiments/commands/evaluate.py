@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from experiments.agents import named_agent
-from experiments.final_test import check_outputs, run_test
-from experiments.provenance import facts_of
+from experiments.evaluation.agents import named_agent
+from experiments.evaluation.final_test import check_outputs, run_test
+from experiments.experiment import Wiring
+from experiments.loading import Run
 from experiments.report.run import Learned
-from experiments.runs import Run
-from experiments.wiring import Wiring
+from experiments.runs.provenance import facts_of
 from hrl.errors import InputError
 
 

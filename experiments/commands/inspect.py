@@ -5,11 +5,11 @@ from collections import Counter
 from typing import Any
 
 from experiments import console
-from experiments.locations import column_map, find_places
-from hrl._checks import check_choice
+from experiments.tasks.data.locations import column_map, find_places
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import read_map, read_table
-from hrl.driving.traffic import TICK_S
 from hrl.errors import InputError
+from hrl.runtime.checks import check_choice
 
 
 def main(config: dict[str, Any]) -> None:

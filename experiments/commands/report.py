@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from experiments import console
-from experiments.comparison import find_runs, group_runs, shared_seeds
 from experiments.report import summary
+from experiments.runs.comparison import find_runs, group_runs, shared_seeds
 from hrl.errors import InputError
 
 

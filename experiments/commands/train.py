@@ -7,32 +7,32 @@ from pathlib import Path
 from typing import Any
 
 from experiments import console
-from experiments.checkpoints import read_checkpoint, restore
-from experiments.components import named
-from experiments.final_test import check_outputs, run_test
-from experiments.folders import Draft
-from experiments.interruptions import Interruptions
-from experiments.overrides import Overrides
-from experiments.progress import Progress, newest_state
-from experiments.provenance import facts_of, scheduler_job
+from experiments.config.instantiate import named
+from experiments.config.overrides import Overrides
+from experiments.evaluation.final_test import check_outputs, run_test
+from experiments.experiment import Wiring
+from experiments.loading import load_run
 from experiments.report.run import Learned
-from experiments.resuming import (
+from experiments.runs.checkpoints import read_checkpoint, restore
+from experiments.runs.files import StoredRun, read_run, write_run
+from experiments.runs.provenance import facts_of, scheduler_job
+from experiments.runs.safe_writing import Draft
+from experiments.tasks.data.splits import SPLITS
+from experiments.training.progress import Progress, newest_state
+from experiments.training.resuming import (
     check_same_data,
     check_same_settings,
     resumed_config,
     resumed_rounds,
 )
-from experiments.run_files import StoredRun, read_run, write_run
-from experiments.runs import load_run
-from experiments.splits import SPLITS
-from experiments.wiring import Wiring
-from hrl._checks import check_count, check_vacant
+from experiments.training.signals import Interruptions
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks import spread
 from hrl.options import TickBuffer
 from hrl.rewards import TrainingReward
+from hrl.runtime.checks import check_count, check_vacant
 
 _LIVE_FIGURES = {
     "rollout/success_rate": "success",

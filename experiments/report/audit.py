@@ -18,8 +18,8 @@ from experiments.report.page import (
     with_interval,
     write_page,
 )
-from hrl._intervals import bootstrap_interval
 from hrl.protocols import Array
+from hrl.runtime.bootstrap import bootstrap_interval
 
 _TITLES = {
     "auc": "AUC, held out",

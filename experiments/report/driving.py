@@ -13,9 +13,9 @@ from experiments.report.notes import section_or_note
 from experiments.report.page import Picture, Section, Table
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
-from hrl.driving.metrics import Drive
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Renderer, Scenery
-from hrl.driving.traffic import TICK_S
+from hrl.driving.scoring.metrics import Drive
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 from planners import Cruise, Idm, ShieldedCruise, VelocityPlanner

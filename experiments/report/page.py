@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from experiments.console import figure
-from experiments.folders import write_whole
+from experiments.runs.safe_writing import write_whole
 
 
 class Cell(NamedTuple):

@@ -14,9 +14,9 @@ from experiments.report.driving import sceneries_of
 from experiments.report.notes import section_or_note
 from experiments.report.page import Picture, Section
 from experiments.tasks import DrivingTask
-from hrl.driving.geometry import arc_length
+from hrl.driving.kinematics.geometry import arc_length
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
-from hrl.driving.traffic import TICK_S
 from hrl.protocols import Array, Planner
 from hrl.spaces import SetBox
 from hrl.transitions import Transitions

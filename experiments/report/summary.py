@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import trim_mean
 
-from experiments.comparison import Finished
 from experiments.console import figure
-from experiments.folders import write_whole
 from experiments.report.charts import NEUTRAL, POLICY, chart
 from experiments.report.page import Picture, Section, Table, with_interval, write_page
-from experiments.run_files import write_csv
-from hrl._intervals import central_interval
+from experiments.runs.comparison import Finished
+from experiments.runs.files import write_csv
+from experiments.runs.safe_writing import write_whole
 from hrl.protocols import Array
+from hrl.runtime.bootstrap import central_interval
 
 _RESAMPLES = 1000
 _LATEX = str.maketrans(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.recordings import Recording
 from hrl.driving.rendering import Box, Scenery
-from hrl.driving.traffic import TICK_S, TrafficSnapshot
 from hrl.protocols import Array, Planner
 from hrl.transitions import Decisions
 from planners import VelocityPlanner

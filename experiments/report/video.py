@@ -16,10 +16,10 @@ import numpy as np
 from PIL import Image
 
 from experiments.report.notes import noting_failure
-from hrl._checks import check_choice
 from hrl.errors import InputError
-from hrl.options.gym_batch import env_action
+from hrl.options.batches.gym_batch import env_action
 from hrl.protocols import Array
+from hrl.runtime.checks import check_choice
 from hrl.trees import flat_space
 
 

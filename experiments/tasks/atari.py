@@ -6,9 +6,9 @@ from typing import Any
 import gymnasium as gym
 
 from experiments.tasks.gym import GymTask
-from hrl._checks import check_range
 from hrl.atari import PRESETS, atari_batch, game_id, make_atari
 from hrl.protocols import BatchedEnv, Policy
+from hrl.runtime.checks import check_range
 from planners.atari import FreewayExpert, PongExpert
 
 _EXPERTS: dict[str, Policy] = {"pong": PongExpert(), "freeway": FreewayExpert()}

@@ -8,22 +8,22 @@ import gymnasium as gym
 import numpy as np
 
 from experiments import console
-from experiments.data_choice import choose_recordings, split_warnings
-from experiments.folders import writing
-from experiments.run_files import StoredRun
+from experiments.runs.files import StoredRun
+from experiments.runs.safe_writing import writing
+from experiments.tasks.data.selection import choose_recordings, split_warnings
 from experiments.tasks.task import Agent, Metrics, evenly
-from hrl._checks import check_choice, check_count, check_range
-from hrl.driving.env import DrivingBatch
-from hrl.driving.evaluation import drive_egos, evaluate_driving, record_driving
-from hrl.driving.metrics import METRICS
-from hrl.driving.observations import Observer
+from hrl.driving.envs.speed import DrivingBatch
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, action_space
+from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
-from hrl.driving.traffic import TICK_S, TrafficSnapshot, action_space
+from hrl.driving.scoring.evaluation import drive_egos, evaluate_driving, record_driving
+from hrl.driving.scoring.metrics import METRICS
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
 from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation
+from hrl.runtime.checks import check_choice, check_count, check_range
 from hrl.transitions import Trajectory
 from planners import Cruise
 

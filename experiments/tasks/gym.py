@@ -9,16 +9,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from experiments.run_files import StoredRun
+from experiments.runs.files import StoredRun
 from experiments.tasks.task import Agent, Metrics
-from hrl._checks import check_count
-from hrl._random_policies import RandomPolicy, held_actions, with_noise
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsExecutor
-from hrl.options.subprocess_batch import batch_of
+from hrl.options.batches.subprocess_batch import batch_of
+from hrl.policies.random import RandomPolicy, held_actions, with_noise
 from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation, rollout
+from hrl.runtime.checks import check_count
 from hrl.transitions import Trajectory
 from hrl.trees import BoundSequences
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from experiments.tasks.driving import DrivingTask
 from experiments.tasks.task import Agent
+from hrl.driving.envs.shared import SharedDriving
+from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.recordings import Recording
-from hrl.driving.shared_env import SharedDriving
-from hrl.driving.shared_evaluation import WAIT_METRICS, evaluate_shared
-from hrl.driving.traffic import TrafficSnapshot
+from hrl.driving.scoring.shared_evaluation import WAIT_METRICS, evaluate_shared
 from hrl.rollouts import Episode, Evaluation
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import gymnasium as gym
 
-from experiments.run_files import StoredRun
+from experiments.runs.files import StoredRun
 from hrl.multiagent import JointEnv
 from hrl.protocols import BatchedEnv, Planner, Policy
 from hrl.rollouts import Episode, Evaluation

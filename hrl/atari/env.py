@@ -10,7 +10,6 @@ import numpy as np
 from PIL import Image
 from stable_baselines3.common import atari_wrappers as sb3
 
-from hrl._checks import check_count
 from hrl.atari.emulator import Emulator
 from hrl.atari.games import game_id, names_ram
 from hrl.atari.observations import FrameStacker
@@ -18,8 +17,9 @@ from hrl.atari.settings import AtariSettings, settings_of
 from hrl.atari.snapshot import AtariSnapshot, Game, Joystick, Moment, OneHotJoystick
 from hrl.atari.wrappers import EpisodicLife, FireOnReset, FrameSkip, Step
 from hrl.errors import InputError
-from hrl.options.subprocess_batch import batch_of
+from hrl.options.batches.subprocess_batch import batch_of
 from hrl.protocols import Array, BatchedEnv
+from hrl.runtime.checks import check_count
 
 
 def make_atari(

@@ -4,9 +4,9 @@ import difflib
 import re
 from typing import NamedTuple
 
-from hrl._checks import import_extra
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import import_extra
 
 _MULTIPLAYER_ONLY = ("combat", "joust", "maze_craze", "warlords")
 _DECORATED = re.compile(

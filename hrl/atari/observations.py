@@ -4,11 +4,11 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from hrl._checks import import_extra
 from hrl.atari.games import SCORES, Score
 from hrl.atari.settings import RAM_BYTES, AtariSettings
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import import_extra
 
 
 class FrameStacker:

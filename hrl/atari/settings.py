@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from hrl._checks import check_choice, check_count, check_range
 from hrl.errors import InputError
+from hrl.runtime.checks import check_choice, check_count, check_range
 
 RAM_BYTES = 128
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from hrl._lazy import lazy_exports
+from hrl.runtime.lazy import lazy_exports
 
 __all__ = [
     "VEHICLE",
@@ -17,24 +17,24 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from hrl.driving.env import DrivingBatch, DrivingEnv
-    from hrl.driving.evaluation import evaluate_driving, record_driving
-    from hrl.driving.observations import Observer
-    from hrl.driving.shared_env import SharedDriving
-    from hrl.driving.shared_evaluation import evaluate_shared
-    from hrl.driving.traffic import VEHICLE, TrafficSnapshot
+    from hrl.driving.envs.shared import SharedDriving
+    from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
+    from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
+    from hrl.driving.perception.observations import Observer
+    from hrl.driving.scoring.evaluation import evaluate_driving, record_driving
+    from hrl.driving.scoring.shared_evaluation import evaluate_shared
 else:  # so that reading a recording does not wait for torch
     __getattr__ = lazy_exports(
         __name__,
         {
-            "DrivingBatch": "env",
-            "DrivingEnv": "env",
-            "Observer": "observations",
-            "SharedDriving": "shared_env",
-            "TrafficSnapshot": "traffic",
-            "VEHICLE": "traffic",
-            "evaluate_driving": "evaluation",
-            "record_driving": "evaluation",
-            "evaluate_shared": "shared_evaluation",
+            "DrivingBatch": "envs.speed",
+            "DrivingEnv": "envs.speed",
+            "Observer": "perception.observations",
+            "SharedDriving": "envs.shared",
+            "TrafficSnapshot": "kinematics.traffic",
+            "VEHICLE": "kinematics.traffic",
+            "evaluate_driving": "scoring.evaluation",
+            "record_driving": "scoring.evaluation",
+            "evaluate_shared": "scoring.shared_evaluation",
         },
     )

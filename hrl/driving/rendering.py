@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hrl.driving.motion import vehicles_overlap
+from hrl.driving.kinematics.motion import vehicles_overlap
+from hrl.driving.kinematics.traffic import Vehicle
 from hrl.driving.recordings import Recording
-from hrl.driving.traffic import Vehicle
 from hrl.protocols import Array
 
 COLOURS = {

@@ -9,10 +9,10 @@ import torch
 from stable_baselines3.common import distributions as sb3_distributions
 from torch import Tensor, nn
 
-from hrl._checks import check_range
 from hrl.learners.distributions import MASKED, Distribution, distribution_for
 from hrl.learners.policies import OptionsPolicy
 from hrl.networks.memory import Past
+from hrl.runtime.checks import check_range
 
 
 class ActorCritic(OptionsPolicy):

@@ -8,8 +8,8 @@ from typing import Any, TypeVar, cast
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.type_aliases import Schedule
 
-from hrl._checks import check_choice, check_positive
 from hrl.errors import InputError
+from hrl.runtime.checks import check_choice, check_positive
 
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
 

@@ -14,17 +14,18 @@ from stable_baselines3.common.utils import update_learning_rate
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
-from hrl._checks import check_count, check_positive, check_range
-from hrl._seeds import derive_seed
 from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError
-from hrl.learners import arguments, saving
+from hrl.learners import arguments
 from hrl.learners.cloning import cloning_loss, fit_to_expert
 from hrl.learners.policies import OptionsPolicy, check_has_mask
-from hrl.learners.savable import SavableLearner
+from hrl.learners.storage import zip_file as saving
+from hrl.learners.storage.savable import SavableLearner
 from hrl.networks.threads import side_by_side
 from hrl.protocols import Array
 from hrl.rewards import TrainingReward
+from hrl.runtime.checks import check_count, check_positive, check_range
+from hrl.runtime.seeds import derive_seed
 from hrl.transitions import Decisions
 
 DecisionReward = Callable[[Decisions, float], Array]

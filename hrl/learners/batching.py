@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hrl._indexing import index_ranges, successors
 from hrl.learners.actor_critic import ActorCritic
 from hrl.networks.chunks import in_chunks
 from hrl.networks.memory import Past
 from hrl.protocols import Array
+from hrl.runtime.arrays import index_ranges, successors
 from hrl.transitions import Decisions
 
 States = dict[int, Tensor]  # by stream, the actor's and the critic's within a running episode

@@ -11,15 +11,15 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule, TrainFreq, T
 from torch import Tensor, nn
 
 from hrl import returns
-from hrl._checks import check_choice, check_count, check_positive, check_range
 from hrl.errors import InputError
-from hrl.learners import saving
 from hrl.learners.arguments import ENCODER_OF_POLICY, also_by_position
 from hrl.learners.base import DecisionReward, OptionsLearner
 from hrl.learners.q_policy import QPolicy
-from hrl.learners.steps import Step
+from hrl.learners.storage import zip_file as saving
 from hrl.options import DecisionBuffer
+from hrl.options.vec_steps import Step
 from hrl.rewards import TrainingReward
+from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
 from hrl.transitions import Decisions
 
 

@@ -15,7 +15,6 @@ from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtr
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from hrl._sampling import SamplingPolicy
 from hrl.errors import InputError
 from hrl.learners.arguments import refuse_unknown, refuse_unsupported
 from hrl.networks.chunks import in_chunks
@@ -25,6 +24,7 @@ from hrl.networks.extractors import ExtractorEncoder
 from hrl.networks.inputs import Inputs
 from hrl.networks.memory import Past
 from hrl.networks.modes import ModeLock
+from hrl.policies.sampling import SamplingPolicy
 from hrl.protocols import Array, Policy, Situation
 from hrl.trees import TreeBox
 from hrl.trees.box import as_rows

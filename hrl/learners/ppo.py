@@ -12,7 +12,6 @@ from stable_baselines3.common.utils import explained_variance
 from torch import Tensor
 
 from hrl import returns
-from hrl._checks import check_count, check_positive, check_range
 from hrl.errors import InputError
 from hrl.learners.actor_critic import ActorCritic
 from hrl.learners.arguments import (
@@ -23,8 +22,9 @@ from hrl.learners.arguments import (
 )
 from hrl.learners.base import DecisionReward, OptionsLearner
 from hrl.learners.batching import Batch, Sequences, Singles, States
-from hrl.learners.callback_locals import NO_ROLLOUT_BUFFER
+from hrl.learners.collection.callback_locals import NO_ROLLOUT_BUFFER
 from hrl.protocols import Array
+from hrl.runtime.checks import check_count, check_positive, check_range
 from hrl.transitions import Decisions
 
 _MAX_LOG_RATIO = 20.0  # keeps the ratio finite for experience from a much older policy

@@ -8,10 +8,10 @@ import torch
 from stable_baselines3.common.utils import polyak_update
 from torch import Tensor, nn
 
-from hrl._checks import check_positive
 from hrl.errors import InputError
 from hrl.learners.policies import OptionsPolicy
 from hrl.networks.memory import Past
+from hrl.runtime.checks import check_positive
 
 
 class QPolicy(OptionsPolicy):

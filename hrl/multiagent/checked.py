@@ -8,7 +8,7 @@ import numpy as np
 
 from hrl.errors import InputError
 from hrl.multiagent.protocol import JointEnv
-from hrl.options.env_results import ObservationCheck, checked_tick, result_parts
+from hrl.options.batches.env_results import ObservationCheck, checked_tick, result_parts
 from hrl.protocols import Array, Tick
 
 

@@ -9,8 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hrl._checks import check_count
-from hrl._seeds import derive_seed
 from hrl.errors import InputError
 from hrl.monitor import episode_statistics
 from hrl.multiagent.checked import CheckedJointEnv
@@ -23,6 +21,8 @@ from hrl.options.tracker import OptionTracker
 from hrl.protocols import Planner, Policy
 from hrl.rewards import TrainingReward
 from hrl.rollouts import Episode, as_policy
+from hrl.runtime.checks import check_count
+from hrl.runtime.seeds import derive_seed
 from hrl.transitions import Decisions
 
 _QUEUED_DECISIONS = 64  # for each stream, while its policy's learner is not collecting

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hrl._checks import check_count, import_extra
 from hrl.errors import InputError
 from hrl.multiagent.protocol import Seats
 from hrl.options.action_masks import checked_mask, stated_mask
-from hrl.options.env_results import (
+from hrl.options.batches.env_results import (
     RESET_PARTS,
     STEP_PARTS,
     ObservationCheck,
@@ -19,8 +18,9 @@ from hrl.options.env_results import (
     checked_reward,
     result_parts,
 )
-from hrl.options.gym_batch import check_same_spaces, env_action, join_snapshots
+from hrl.options.batches.gym_batch import check_same_spaces, env_action, join_snapshots
 from hrl.protocols import Array, Tick
+from hrl.runtime.checks import check_count, import_extra
 from hrl.trees import bounded, flat_space
 from hrl.trees.box import flattener
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hrl._frames import dense
 from hrl.networks.threads import side_by_side
+from hrl.runtime.frames import dense
 
 _CHUNK_ROWS, _CHUNK_VALUES = 4096, 2**22
 

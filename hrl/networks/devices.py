@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hrl._frames import dense
 from hrl.protocols import Array
+from hrl.runtime.frames import dense
 
 
 def to_device(values: Array | Tensor, device: torch.device) -> Tensor:

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hrl._checks import check_count
 from hrl.errors import InputError
 from hrl.networks.inputs import Inputs
 from hrl.networks.layers import check_weights_fit, cnn, mlp, pooled
 from hrl.networks.memory import Memory, Past
 from hrl.networks.threads import one_thread
 from hrl.networks.trees import CustomEncoder, tree_encoder
+from hrl.runtime.checks import check_count
 from hrl.spaces import SetBox, is_image
 from hrl.trees import TreeBox
 

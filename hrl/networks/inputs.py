@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hrl._frames import dense
 from hrl.errors import InputError
 from hrl.networks.devices import holds_float64, to_device
 from hrl.protocols import Array
+from hrl.runtime.frames import dense
 from hrl.spaces import SetBox, allocate, channels_last, is_image
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.layout import Fields, Items, Node, classes_of

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from hrl._checks import check_fits_memory
+from hrl.runtime.checks import check_fits_memory
 
 _BYTES_PER_WEIGHT = 16  # a float32, its gradient, and Adam's two moments
 

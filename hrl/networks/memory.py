@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hrl._indexing import index_ranges
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.arrays import index_ranges
 
 
 class Past(NamedTuple):

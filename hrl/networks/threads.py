@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from hrl._threads import on_threads
 from hrl.networks.trees import CustomEncoder
+from hrl.runtime.threads import on_threads
 
 _SMALL_WEIGHTS = 200_000
 _OWN_PACKAGES = ("discriminators", "hrl", "torch")

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from hrl._checks import check_count, check_fits_memory
-from hrl._frames import dense, is_stack, room_for
-from hrl._indexing import index_ranges, successors
-from hrl._seeds import derive_seed
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.arrays import index_ranges, successors
+from hrl.runtime.checks import check_count, check_fits_memory
+from hrl.runtime.frames import dense, is_stack, room_for
+from hrl.runtime.seeds import derive_seed
 from hrl.spaces import allocate
 from hrl.transitions import Decisions, Transitions
 

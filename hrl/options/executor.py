@@ -7,17 +7,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hrl._checks import check_count, check_range
-from hrl._orders import Orders, Outcome, Runner
 from hrl.errors import InputError
+from hrl.options.batches.env_access import SeparateEnvs, call_method, has_attribute
+from hrl.options.batches.env_results import CheckedBatch
 from hrl.options.buffer import TickBuffer
-from hrl.options.env_access import SeparateEnvs, call_method, has_attribute
-from hrl.options.env_results import CheckedBatch
 from hrl.options.loop import run_plans
 from hrl.options.rules import OptionRules
 from hrl.protocols import Array, BatchedEnv, Planner, RewardModel, Situation
 from hrl.returns import option_returns
 from hrl.rewards import checked_rewards
+from hrl.runners import FusedPlanner, OptionBatch, OptionResults, OptionRunner, TrustedEnv
+from hrl.runtime.checks import check_count, check_range
 from hrl.spaces import allocate
 from hrl.transitions import Decisions, Transitions
 
@@ -91,11 +91,14 @@ class OptionsExecutor:
         self.substitutions = 0
         self._buffer = TickBuffer(buffer_size) if buffer_size else None
         self._reward_model = reward_model
-        fuse = getattr(planner, "_fused", None)
-        self._fused: Runner | None = fuse(env, redecide_forced, threads) if fuse else None
+        self._fused: OptionRunner | None = None
+        if isinstance(planner, FusedPlanner):
+            self._fused = planner.fused_runner(
+                env, redecide_forced=redecide_forced, threads=threads
+            )
         # Batches of Gymnasium envs check each env's results, and our own envs may opt out.
         is_checked = self._fused is not None or isinstance(env, SeparateEnvs)
-        needs_checks = not is_checked and getattr(env, "_needs_checks", True)
+        needs_checks = not is_checked and (not isinstance(env, TrustedEnv) or env._needs_checks)
         self._checked: BatchedEnv = CheckedBatch(env) if needs_checks else env
         self._episode_ticks = np.zeros(env.num_envs, np.int64)
         self._running = np.zeros(env.num_envs, bool)
@@ -149,7 +152,7 @@ class OptionsExecutor:
         self.substitutions += int(np.count_nonzero(substituted))
         plans = self.rules.start(snapshot := self.env.snapshot(rows), options)
         ticks_left = float(max_episode_ticks) - self._episode_ticks.take(rows)
-        orders = Orders(rows, self.obs.take(rows, axis=0), plans, forced, ticks_left)
+        orders = OptionBatch(rows, self.obs.take(rows, axis=0), plans, forced, ticks_left)
         if self._fused is not None and on_tick is None:
             ran = self._fused(orders)
         else:
@@ -206,7 +209,7 @@ class OptionsExecutor:
     def _rows(self, rows: Array | None) -> Array:
         return np.arange(self.env.num_envs) if rows is None else np.array(rows, np.int64)
 
-    def _take_over(self, rows: Array, ran: Outcome) -> None:
+    def _take_over(self, rows: Array, ran: OptionResults) -> None:
         """Bring each row's present state up to date."""
         self.obs[rows] = ran.next_obs
         self._episode_ticks[rows] += ran.duration

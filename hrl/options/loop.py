@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from hrl._orders import Orders, Outcome
 from hrl.options.rules import OptionRules
 from hrl.protocols import Array, BatchedEnv
+from hrl.runners import OptionBatch, OptionResults
 
 
 def run_plans(
     env: BatchedEnv,
     rules: OptionRules,
-    orders: Orders,
+    orders: OptionBatch,
     snapshot: Any,
     on_tick: Callable[[Array], None] | None,
-) -> Outcome:
+) -> OptionResults:
     """The loop's arrays hold the rows that still move. They shrink only when some stop, since
     with few rows the number of NumPy calls is all that a tick costs."""
     rows, obs, plans, forced, ticks_left = orders
@@ -56,7 +56,7 @@ def run_plans(
             snapshot = env.snapshot(rows)
     next_obs[live], duration[live] = obs, len(log)
     tick_obs, acts, rewards = _by_decision(log, duration)
-    return Outcome(
+    return OptionResults(
         duration, terminated, truncated, aborted, next_obs, tick_obs, acts, rewards, infos
     )
 

@@ -7,9 +7,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl._checks import check_choice, check_range
 from hrl.errors import InputError, MaskedOptionError
 from hrl.protocols import Array, Planner, PlanStatus
+from hrl.runtime.checks import check_choice, check_range
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.box import action_rows
 

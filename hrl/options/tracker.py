@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from hrl._sampling import sample_choices
 from hrl.options.action_masks import ActionMasks, Snapshots
 from hrl.options.rules import OptionRules
+from hrl.policies.sampling import sample_choices
 from hrl.protocols import Array, Policy, Situation, Tick
 from hrl.rewards import checked_rewards
 from hrl.spaces import allocate

@@ -11,11 +11,11 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from hrl.errors import InputError
-from hrl.options import env_access
-from hrl.options.env_access import SeparateEnvs
+from hrl.options.batches import env_access
+from hrl.options.batches.env_access import SeparateEnvs
+from hrl.options.batches.gym_batch import GymBatch
 from hrl.options.executor import OptionsExecutor
 from hrl.options.faces import ExecutorRow, decision_info, masked_observation
-from hrl.options.gym_batch import GymBatch
 from hrl.options.wrapper import OptionsWrapper
 from hrl.protocols import Array, BatchedEnv, Planner, RewardModel
 from hrl.transitions import Decisions, Transitions

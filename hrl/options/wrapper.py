@@ -6,10 +6,10 @@ from typing import Any
 import gymnasium as gym
 
 from hrl.errors import InputError
-from hrl.options.env_access import rendered
+from hrl.options.batches.env_access import rendered
+from hrl.options.batches.gym_batch import GymBatch
 from hrl.options.executor import OptionsExecutor
 from hrl.options.faces import ExecutorRow
-from hrl.options.gym_batch import GymBatch
 from hrl.protocols import Array, Planner, RewardModel
 from hrl.transitions import Transitions
 

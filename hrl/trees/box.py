@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError
-from hrl.protocols import Array
+from hrl.runtime.arrays import Array
 from hrl.trees.batches import unbatch
 from hrl.trees.layout import Leaf, Misfit, layout_of
 

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError
-from hrl.protocols import Array
+from hrl.runtime.arrays import Array
 from hrl.trees.batches import Padded
 from hrl.trees.repeated import Repeated, below
 

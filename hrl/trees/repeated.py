@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector.utils import batch_space, iterate
 
-from hrl._checks import check_count
 from hrl.errors import InputError
+from hrl.runtime.checks import check_count
 
 
 class Repeated(gym.Space[list[Any]]):

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hrl._checks import check_choice
 from hrl.atari.snapshot import AtariSnapshot, Game, Moment
 from hrl.errors import InputError
 from hrl.protocols import Array, Situation
+from hrl.runtime.checks import check_choice
 
 
 class _Script(ABC):

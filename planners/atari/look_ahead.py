@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hrl._checks import check_count
 from hrl.atari.emulator import load_game
 from hrl.atari.games import was_hit
 from hrl.atari.snapshot import Game, Moment
 from hrl.errors import InputError
+from hrl.runtime.checks import check_count
 
 
 class LookAhead:

@@ -12,12 +12,12 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from discriminators import FrozenRewardNet, Gail
 from experiments import load_run
 from experiments.cli import main
-from hrl._random_policies import RandomPolicy
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsPPO
 from hrl.options import OptionsWrapper
+from hrl.policies.random import RandomPolicy
 from hrl.rollouts import rollout
 from planners import ActionRepeat
 from tests.toys import Corridor, always, vec_env

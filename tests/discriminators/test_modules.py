@@ -12,10 +12,10 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from discriminators import Airl, Gail, TickNet
-from hrl._random_policies import RandomPolicy
 from hrl.demonstrations import Demonstrations
 from hrl.learners import OptionsPPO
 from hrl.options import DecisionBuffer
+from hrl.policies.random import RandomPolicy
 from hrl.rewards import TrainingReward
 from hrl.rollouts import rollout
 from hrl.transitions import Decisions

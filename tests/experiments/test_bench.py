@@ -12,7 +12,7 @@ import yaml
 
 from experiments.benchmarks import commands, scaling, timing
 from experiments.cli import main
-from experiments.wiring import Wiring
+from experiments.experiment import Wiring
 
 TINY = (
     "bench experiment=smoke bench.repeats=2 bench.decisions=2 bench.scenes=70 learner.n_steps=4 "

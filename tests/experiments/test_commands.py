@@ -22,11 +22,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load_run
 from experiments.cli import main
-from experiments.jobs import COMPILING
+from experiments.cli.jobs import COMPILING
 from experiments.tasks.driving import selection_score
 from hrl.demonstrations import Demonstrations
-from hrl.driving.metrics import METRICS
 from hrl.driving.recordings import synthetic_roundabout
+from hrl.driving.scoring.metrics import METRICS
 from hrl.errors import InputError
 from hrl.options import OptionsWrapper
 from planners import ActionRepeat

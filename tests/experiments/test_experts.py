@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from experiments.cli import main
-from experiments.wiring import Wiring
+from experiments.experiment import Wiring
 
 FEW = "env.demo_episodes=2 env.num_envs=2 env.max_ticks=150"
 

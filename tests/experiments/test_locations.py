@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from experiments.cli import main
-from experiments.locations import find_locations
+from experiments.tasks.data.locations import find_locations
 from hrl.errors import InputError
 from tests.hrl.driving.test_levelx import write_sites
 

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load_run
 from experiments.cli import main
-from experiments.folders import claimed
+from experiments.runs.safe_writing import claimed
 from hrl.driving.recordings import synthetic_roundabout
 from hrl.learners import OptionsLearner
 from tests.toys import table_of

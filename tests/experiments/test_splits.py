@@ -1,6 +1,6 @@
 import pytest
 
-from experiments.splits import SPLITS, fill_splits
+from experiments.tasks.data.splits import SPLITS, fill_splits
 from hrl.errors import InputError
 
 

@@ -20,7 +20,13 @@ GYM = {"_target_": "experiments.tasks.GymTask", "id": "highway-v0"}
     "change",
     [
         {"planner": {"_target_": "stranger.Planner"}},
-        {"planner": {"_target_": "experiments.components.locate", "path": "stranger", "key": ""}},
+        {
+            "planner": {
+                "_target_": "experiments.config.instantiate.locate",
+                "path": "stranger",
+                "key": "",
+            }
+        },
         {"planner": "${oc.create:'{_target_: stranger.Planner}'}"},
         {"policy": {"encoder": "stranger.Model"}},
         {"env": {"_target_": "experiments.tasks.GymTask", "id": "stranger:Env"}},
@@ -68,8 +74,8 @@ def test_plain_arguments_of_an_env_need_no_trust(hrl):
         ("theirs", "", False),
         ("theirs/logs", "", False),
         (".", "", False),
-        ("theirs", "planner._target_=planners.velocity.VelocityPlanner", False),
-        (".", "planner._target_=planners.velocity.VelocityPlanner", True),
+        ("theirs", "planner._target_=planners.driving.velocity.VelocityPlanner", False),
+        (".", "planner._target_=planners.driving.velocity.VelocityPlanner", True),
         ("theirs", "trust=true", True),
     ],
 )

@@ -11,11 +11,11 @@ import yaml
 from torch.nn.utils import parameters_to_vector
 
 from experiments import load_run
-from experiments.checkpoints import read_checkpoint
 from experiments.cli import main
-from experiments.keys import leaves
-from experiments.migrations import RUN
-from experiments.run_files import read_run
+from experiments.config.keys import leaves
+from experiments.runs.checkpoints import read_checkpoint
+from experiments.runs.files import read_run
+from experiments.runs.migrations import RUN
 from hrl.demonstrations import Demonstrations
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -92,7 +92,7 @@ def later_defaults(tmp_path, monkeypatch):
         assert old in text
         (conf / name).write_text(text.replace(old, new))
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("experiments.launch._CONFIG_PACKAGE", "pkg://later_conf")
+    monkeypatch.setattr("experiments.cli.launch._CONFIG_PACKAGE", "pkg://later_conf")
 
 
 @pytest.mark.parametrize("archive", FORMATS, ids=lambda file: file.stem)

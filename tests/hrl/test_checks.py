@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from hrl._checks import check_fits_memory
 from hrl.errors import InputError
+from hrl.runtime.checks import check_fits_memory
 
 
 def test_a_size_is_refused_from_the_first_byte_beyond_physical_memory():

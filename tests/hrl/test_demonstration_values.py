@@ -11,8 +11,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl import _demonstration_files
 from hrl.demonstrations import Demonstrations
+from hrl.demonstrations import folder as _demonstration_files
 from hrl.errors import InputError
 from hrl.spaces import OneHot
 from hrl.transitions import Trajectory

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl._frames import SharedFrames, shared
-from hrl._random_policies import RandomPolicy
 from hrl.atari import make_atari
 from hrl.demonstrations import Demonstrations
 from hrl.options import DecisionBuffer
+from hrl.policies.random import RandomPolicy
 from hrl.rollouts import rollout
+from hrl.runtime.frames import SharedFrames, shared
 from planners.atari import MacroActions
 
 STACKS = np.random.default_rng(0).integers(2, size=(6, 2, 3, 3), dtype=np.uint8)

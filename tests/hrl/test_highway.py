@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from hrl.driving.motion import pose_ahead
+from hrl.driving.kinematics.motion import pose_ahead
 from hrl.options import GymBatch
 from hrl.rollouts import rollout
 from planners import Cruise, ShieldedCruise, VelocityPlanner

@@ -5,7 +5,7 @@ import pytest
 from tests.read_only import read_only, run_with_home
 
 PROGRAM = """
-from hrl._jit import kernel
+from hrl.runtime.compiling import kernel
 
 @kernel
 def double(x):

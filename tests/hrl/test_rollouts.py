@@ -4,10 +4,10 @@ import pytest
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecMonitor
 
-from hrl._random_policies import RandomPolicy
 from hrl.errors import InputError
 from hrl.monitor import EpisodeMonitor
 from hrl.options import GymBatch, OptionsWrapper
+from hrl.policies.random import RandomPolicy
 from hrl.rollouts import rollout
 from planners import ActionRepeat, ClosedLoopOptions, Option
 from tests.toys import Counter, Guarded, always, vec_env

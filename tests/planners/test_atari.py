@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from hrl._random_policies import RandomPolicy
 from hrl.atari import make_atari
 from hrl.errors import InputError
 from hrl.options import OptionsWrapper
+from hrl.policies.random import RandomPolicy
 from hrl.rollouts import rollout
 from planners.atari import FreewayExpert, Hold, LookAhead, MacroActions, PongExpert
 

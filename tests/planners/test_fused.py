@@ -5,11 +5,11 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from hrl._random_policies import RandomPolicy
-from hrl.driving.env import DrivingBatch
-from hrl.driving.observations import Observer
+from hrl.driving.envs.speed import DrivingBatch
+from hrl.driving.perception.observations import Observer
 from hrl.errors import InputError
 from hrl.options import OptionsExecutor
+from hrl.policies.random import RandomPolicy
 from planners import Shield, VelocityPlanner
 
 PAPER = {"targets_mps": [0, 2, 6, 10], "relative": False, "fallback": 0}

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
-from hrl.driving.env import DrivingBatch
-from hrl.driving.motion import follows
-from hrl.driving.traffic import TICK_S
+from hrl.driving.envs.speed import DrivingBatch
+from hrl.driving.kinematics.motion import follows
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.options import OptionsExecutor
 from planners import Shield, VelocityPlanner
 from tests.toys import scene

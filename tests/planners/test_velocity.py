@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.driving.env import DrivingBatch, DrivingEnv
-from hrl.driving.evaluation import evaluate_driving
-from hrl.driving.geometry import boxes_overlap, circles_overlap, pose_at
-from hrl.driving.motion import follows
+from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
+from hrl.driving.kinematics.geometry import boxes_overlap, circles_overlap, pose_at
+from hrl.driving.kinematics.motion import follows
+from hrl.driving.scoring.evaluation import evaluate_driving
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv, OptionsWrapper
 from hrl.rollouts import rollout

@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from hrl._checks import check_choice, check_range
 from hrl.driving.recordings import limits
 from hrl.errors import InputError
+from hrl.runtime.checks import check_choice, check_range
 
 ROLES = (
     *("case", "track", "frame", "time", "kind"),

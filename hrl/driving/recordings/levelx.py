@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hrl._checks import check_range
 from hrl.driving.recordings import limits
 from hrl.driving.recordings.cells import Sheet, labels
 from hrl.driving.recordings.files import companions, recording_metas
 from hrl.driving.recordings.formats import TableFormat, plain
 from hrl.driving.recordings.notes import Notes
 from hrl.errors import InputError
+from hrl.runtime.checks import check_range
 
 _LEFTWARDS = "1"  # highD's drivingDirection
 _STANDING_MPS, _CRAWLING_MPS = 0.1, 2.0

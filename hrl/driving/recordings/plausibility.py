@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings.formats import UNITS, TableFormat
 from hrl.driving.recordings.notes import Notes
-from hrl.driving.traffic import TICK_S
 from hrl.protocols import Array
 
 _REACH_TICKS = 10  # to each side of a sample, or a third of a shorter track

@@ -9,13 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from hrl._checks import check_count, check_fits_memory, check_positive
-from hrl._jit import kernel
-from hrl.driving.geometry import WAYPOINT_SPACING, arc_length, resample_path
-from hrl.driving.motion import idm_accel, move
+from hrl.driving.kinematics.geometry import WAYPOINT_SPACING, arc_length, resample_path
+from hrl.driving.kinematics.motion import idm_accel, move
+from hrl.driving.kinematics.traffic import TICK_S, Vehicle
 from hrl.driving.recordings.recording import Recording, RoadMap
-from hrl.driving.traffic import TICK_S, Vehicle
 from hrl.protocols import Array
+from hrl.runtime.checks import check_count, check_fits_memory, check_positive
+from hrl.runtime.compiling import kernel
 
 _ARMS = 4
 _RING_M = 16.0  # radius of the ring's centre line

@@ -8,20 +8,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hrl._checks import check_range
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import levelx, limits
 from hrl.driving.recordings.cells import Sheet, labels
 from hrl.driving.recordings.files import companions, location_of, number_of
 from hrl.driving.recordings.formats import HIGHD, LEVELX, PEDESTRIANS, TableFormat
-from hrl.driving.recordings.georeference import check_map, placed
 from hrl.driving.recordings.headers import has_cases, open_table
 from hrl.driving.recordings.notes import Notes
 from hrl.driving.recordings.plausibility import check_motion
 from hrl.driving.recordings.recording import Recording, RoadMap
 from hrl.driving.recordings.tracks import recording_of
-from hrl.driving.traffic import TICK_S
+from hrl.driving.roads.georeference import check_map, placed
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import check_range
 
 _LABELS = ("case", "track", "kind")
 _PERIODS_APART_S = 5.0

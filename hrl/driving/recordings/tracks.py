@@ -5,15 +5,15 @@ import re
 import numpy as np
 import pandas as pd
 
-from hrl._indexing import index_ranges
+from hrl.driving.kinematics.traffic import PARKED_PATH_M, TICK_S
 from hrl.driving.recordings import limits
 from hrl.driving.recordings.formats import TableFormat
 from hrl.driving.recordings.notes import Notes
 from hrl.driving.recordings.plausibility import Motion, steady_motion
 from hrl.driving.recordings.recording import Recording
-from hrl.driving.traffic import PARKED_PATH_M, TICK_S
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.arrays import index_ranges
 
 _LONGEST_BRIDGE_TICKS = 10.0
 _HEADING_TICKS, _HEADING_M = 5, 0.5  # to each side, and the least move within them that counts

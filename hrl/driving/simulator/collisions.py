@@ -1,9 +1,9 @@
 """Which vehicles overlap."""
 
-from hrl._jit import kernel
-from hrl.driving.motion import vehicles_overlap
-from hrl.driving.sweep import Sweep, index_all, near, near_ego
+from hrl.driving.kinematics.broad_phase import Sweep, index_all, near, near_ego
+from hrl.driving.kinematics.motion import vehicles_overlap
 from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
 
 
 @kernel

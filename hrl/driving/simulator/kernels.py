@@ -3,13 +3,20 @@
 import math
 from typing import NamedTuple
 
-from hrl._jit import kernel
-from hrl.driving.motion import LEADER_BOUND_M, gap_to, idm_accel, move, pose_ahead, vehicles_overlap
+from hrl.driving.kinematics.broad_phase import Sweep, index_slots, near
+from hrl.driving.kinematics.motion import (
+    LEADER_BOUND_M,
+    gap_to,
+    idm_accel,
+    move,
+    pose_ahead,
+    vehicles_overlap,
+)
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, PARKED_PATH_M, TICK_S, Vehicle
 from hrl.driving.simulator.collisions import any_overlap
 from hrl.driving.simulator.script import Script
-from hrl.driving.sweep import Sweep, index_slots, near
-from hrl.driving.traffic import MAX_ACCEL_MPS2, PARKED_PATH_M, TICK_S, Vehicle
 from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
 
 _LEAST_LEAVING_SPEED_MPS = 1.0
 

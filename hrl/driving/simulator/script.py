@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hrl.driving.geometry import arc_length, resample_path
+from hrl.driving.kinematics.geometry import arc_length, resample_path
+from hrl.driving.kinematics.traffic import VEHICLE
 from hrl.driving.recordings import Recording
-from hrl.driving.traffic import VEHICLE
 from hrl.protocols import Array
 
 TRACK = np.dtype(

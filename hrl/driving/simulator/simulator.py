@@ -5,15 +5,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from hrl._checks import check_choice, check_count, check_fits_memory
+from hrl.driving.kinematics.broad_phase import Sweep
+from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import collisions, kernels
 from hrl.driving.simulator.script import most_vehicles, write_script
 from hrl.driving.simulator.trailers import towing_tracks
-from hrl.driving.sweep import Sweep
-from hrl.driving.traffic import VEHICLE, TrafficSnapshot
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import check_choice, check_count, check_fits_memory
 
 _OTHER_SCENE_BYTES = 1000  # its counters, and its env's random generator
 

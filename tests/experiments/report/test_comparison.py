@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from experiments.cli import main
-from experiments.migrations import RUN
-from experiments.run_files import write_results, write_run
+from experiments.runs.files import write_results, write_run
+from experiments.runs.migrations import RUN
 
 NAMES = ("<b>x</b>", "=1+1", "a_b%")
 

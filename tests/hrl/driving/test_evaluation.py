@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from hrl.driving import evaluate_shared
-from hrl.driving.evaluation import evaluate_driving, record_driving
-from hrl.driving.metrics import METRICS, accel_jsd
+from hrl.driving.scoring.evaluation import evaluate_driving, record_driving
+from hrl.driving.scoring.metrics import METRICS, accel_jsd
 from planners import Cruise
 from tests.toys import always, scene, straight
 

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from shapely import Point, affinity, box
 
-from hrl.driving.geometry import boxes_overlap, circles_overlap, pose_at, resample_path
+from hrl.driving.kinematics.geometry import boxes_overlap, circles_overlap, pose_at, resample_path
 
 CARS = st.tuples(
     st.floats(-4, 4), st.floats(-4, 4), st.floats(-4, 4), st.floats(0.5, 12), st.floats(0.5, 3)

@@ -6,7 +6,6 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hrl.driving.evaluation import evaluate_driving
 from hrl.driving.recordings import (
     find_map,
     find_track_files,
@@ -15,6 +14,7 @@ from hrl.driving.recordings import (
     read_tracks,
     synthetic_roundabout,
 )
+from hrl.driving.scoring.evaluation import evaluate_driving
 from hrl.errors import InputError
 from tests.toys import scene, straight, table_of
 

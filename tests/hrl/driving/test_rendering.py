@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 
-from hrl.driving.env import DrivingEnv
+from hrl.driving.envs.speed import DrivingEnv
 from hrl.driving.rendering import COLOURS
 from hrl.errors import InputError
 from tests.toys import scene, straight

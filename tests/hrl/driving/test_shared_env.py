@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.driving.evaluation import evaluate_driving
-from hrl.driving.shared_env import SharedDriving
-from hrl.driving.shared_evaluation import evaluate_shared
+from hrl.driving.envs.shared import SharedDriving
+from hrl.driving.scoring.evaluation import evaluate_driving
+from hrl.driving.scoring.shared_evaluation import evaluate_shared
 from hrl.driving.simulator import SharedSimulator
 from hrl.multiagent import JointExecutor
 from planners import ShieldedCruise, VelocityPlanner

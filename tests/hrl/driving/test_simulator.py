@@ -6,9 +6,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env as gymnasium_check
 from stable_baselines3.common.env_checker import check_env as sb3_check
 
-from hrl.driving.env import DrivingEnv
-from hrl.driving.evaluation import record_driving
-from hrl.driving.observations import Observer
+from hrl.driving.envs.speed import DrivingEnv
+from hrl.driving.perception.observations import Observer
+from hrl.driving.scoring.evaluation import record_driving
 from hrl.driving.simulator import Simulator
 from hrl.errors import InputError
 from tests.toys import scene, straight

@@ -4,11 +4,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.driving.motion import vehicles_overlap
-from hrl.driving.observations import Observer
+from hrl.driving.kinematics.broad_phase import Sweep
+from hrl.driving.kinematics.motion import vehicles_overlap
+from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
+from hrl.driving.perception.observations import Observer
 from hrl.driving.simulator import collisions
-from hrl.driving.sweep import Sweep
-from hrl.driving.traffic import VEHICLE, TrafficSnapshot
 from hrl.protocols import Situation
 from planners import Idm, VelocityPlanner
 

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hrl.driving.evaluation import evaluate_driving
 from hrl.driving.recordings import (
     find_track_files,
     limits,
@@ -17,7 +16,8 @@ from hrl.driving.recordings import (
     read_table,
     read_tracks,
 )
-from hrl.driving.shared_evaluation import evaluate_shared
+from hrl.driving.scoring.evaluation import evaluate_driving
+from hrl.driving.scoring.shared_evaluation import evaluate_shared
 from hrl.errors import InputError
 from planners import ShieldedCruise, VelocityPlanner
 from tests.toys import scene, straight, table_of

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hrl._state import capture, revive
 from hrl.driving import DrivingBatch, evaluate_driving, evaluate_shared
 from hrl.driving.recordings import Recording
+from hrl.runtime.state import capture, revive
 from planners import Cruise, ShieldedCruise, VelocityPlanner
 
 TRUCK, TRAILER, CAR = 1, 2, 3

@@ -18,8 +18,9 @@ from stable_baselines3.common.save_util import load_from_zip_file
 
 from hrl import learners
 from hrl.errors import InputError
-from hrl.learners import OptionsDQN, OptionsPolicy, OptionsPPO, pickling
-from hrl.learners.saving import is_saved_learner, load_policy
+from hrl.learners import OptionsDQN, OptionsPolicy, OptionsPPO
+from hrl.learners.storage import pickling
+from hrl.learners.storage.zip_file import is_saved_learner, load_policy
 from hrl.spaces import OneHot, SetBox
 from hrl.trees import Repeated, TreeBox, bounded
 from planners import ActionRepeat

@@ -10,21 +10,21 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from hrl._state import capture, revive
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.external import PolicyServer
 from hrl.learners import OptionsDQN, OptionsPPO
-from hrl.learners.steps import with_log_probs
 from hrl.networks.inputs import Inputs
 from hrl.options import GymBatch, OptionsVecEnv
 from hrl.options.buffer import MixedBuffer
 from hrl.options.rules import OptionRules
 from hrl.options.tracker import OptionTracker
+from hrl.options.vec_steps import with_log_probs
 from hrl.protocols import Tick
 from hrl.rewards import TrainingReward
 from hrl.rollouts import rollout
+from hrl.runtime.state import capture, revive
 from hrl.transitions import Decisions
 from planners import ActionRepeat
 from tests.hrl.learners.helpers import (

@@ -5,10 +5,10 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from pettingzoo import ParallelEnv
 
-from hrl._random_policies import RandomPolicy
 from hrl.errors import InputError, MaskedOptionError
 from hrl.learners import OptionsPPO
 from hrl.multiagent import JointExecutor, ParallelWorlds
+from hrl.policies.random import RandomPolicy
 from planners import ActionRepeat, ActionSequences
 from tests.foreign_envs import ACTIONS, listed
 from tests.toys import always

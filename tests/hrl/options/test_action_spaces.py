@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from hrl._random_policies import RandomPolicy, held_actions, with_noise
 from hrl.errors import InputError
 from hrl.external import Controller
 from hrl.learners import OptionsPPO
 from hrl.options import OptionsWrapper, SubprocessBatch
+from hrl.policies.random import RandomPolicy, held_actions, with_noise
 from hrl.rollouts import rollout
 from planners import ActionSequences, ClosedLoopOptions, Option
 from tests.foreign_envs import ACTIONS, Obedient, listed

@@ -8,7 +8,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
-from hrl.driving.env import DrivingBatch, DrivingEnv
+from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
 from hrl.errors import InputError
 from hrl.learners import OptionsDQN, OptionsPPO
 from hrl.options import GymBatch, OptionsVecEnv, OptionsWrapper

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecCheckNan, VecMonitor, VecNormali
 
 from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsVecEnv, OptionsWrapper
-from hrl.options.subprocess_batch import batch_of
+from hrl.options.batches.subprocess_batch import batch_of
 from hrl.protocols import Tick
 from hrl.rollouts import rollout
 from planners import ActionRepeat

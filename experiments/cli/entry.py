@@ -1,0 +1,49 @@
+"""The `hrl` script."""
+
+import gc
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from experiments.cli.process import tune_process
+from experiments.commands import COMMANDS
+
+_USAGE = "\n".join(
+    [
+        "usage: hrl <command> [key=value ...] [--multirun] [--cfg job] [--help]",
+        "",
+        *(f"  {name:<9} {summary}" for name, summary in COMMANDS.items()),
+        "",
+        "hrl <command> --help lists the config groups and keys.",
+    ]
+)
+
+
+def script() -> None:
+    """`main` in a process of its own, which is tuned for it."""
+    tune_process()
+    code = main()
+    gc.freeze()  # or Python looks through every object once more before it exits
+    sys.exit(code)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        with suppress(BrokenPipeError):  # `head` has seen enough
+            print(_USAGE)
+        return 0
+    if command not in COMMANDS:
+        print(f"hrl: there is no command {command!r}\n\n{_USAGE}", file=sys.stderr)
+        return 2
+
+    # Late, so that the usage does not wait for Hydra.
+    from experiments.cli.hydra_parser import patch_hydra_parser
+    from experiments.cli.launch import launch
+
+    patch_hydra_parser()
+    try:
+        return 0 if launch(command, arguments) else 1
+    except KeyboardInterrupt:
+        print("hrl: interrupted", file=sys.stderr)
+        return 130

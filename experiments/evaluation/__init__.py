@@ -1,0 +1,3 @@
+"""The agent to evaluate, and its test."""
+
+__all__: list[str] = []

@@ -1,0 +1,76 @@
+"""The agent that `run=`, `model=` or `policy=` names."""
+
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from experiments.evaluation.sb3_files import load_saved_model
+from experiments.experiment import Wiring
+from experiments.loading import Run
+from experiments.tasks.task import Agent
+from hrl.errors import InputError
+from hrl.learners import OptionsPolicy
+from hrl.options.rules import OptionRules
+from hrl.rollouts.sb3_models import ModelPolicy, is_on_options
+from hrl.spaces import is_image
+from hrl.trees import TreeBox
+
+
+def named_agent(wiring: Wiring) -> Agent | None:
+    """None if the config names none. A rule or a model beside `run=` uses the run's settings."""
+    config = wiring.config
+    if config["model"] is not None:
+        if not wiring.has_network:
+            raise InputError("give model= or policy=, not both")
+        return _saved_model(Path(config["model"]), wiring)
+    if config["vec_normalize"] is not None:
+        raise InputError("vec_normalize= belongs to a model; give model= too")
+    if not wiring.has_network:
+        return wiring.rule_agent()
+    if config["run"] is not None:
+        return wiring.network_agent(Run(Path(config["run"]), wiring, config["checkpoint"]).policy)
+    return None
+
+
+def _saved_model(file: Path, wiring: Wiring) -> Agent:
+    """The policy in a file from any Stable-Baselines3 algorithm's `save`."""
+    config, task = wiring.config, wiring.task
+    policy, normalizer = load_saved_model(file, wiring.device, config["vec_normalize"])
+    observations, theirs = task.observation_space, policy.observation_space
+    on_options = is_on_options(theirs, observations)
+    rules = OptionRules(wiring.planner if on_options else None, task.action_space)
+    expected = rules.observation_space(observations) if on_options else observations
+    if isinstance(expected, TreeBox) and not isinstance(theirs, TreeBox):
+        expected = expected.tree
+    fits = _observes(theirs, expected, normalizer is not None)
+    if not fits or policy.action_space != rules.option_space:
+        raise InputError(
+            f"expected a model for {expected} and {rules.option_space}, "
+            f"got one for {theirs} and {policy.action_space}"
+        )
+    if isinstance(policy, OptionsPolicy):
+        policy.rng = np.random.default_rng(config["seed"])
+        return wiring.network_agent(policy)
+    torch.manual_seed(config["seed"])  # Stable-Baselines3's policies draw from this generator
+    choose = ModelPolicy(policy, config["deterministic"], normalizer, observations)
+    if not on_options:
+        return Agent(choose)
+    # Stock PPO and DQN know no masks: their masked choices are replaced, as in their training.
+    lenient = OptionRules(wiring.planner, task.action_space, on_infeasible="fallback")
+    return wiring.agent(lambda seen: lenient.admit(choose(seen), seen.mask)[0])
+
+
+def _observes(model_space: Any, env_space: Any, is_normalized: bool) -> bool:
+    """Whether a model's space is the env's, but for what Stable-Baselines3 does to images."""
+    if isinstance(model_space, gym.spaces.Dict) and isinstance(env_space, gym.spaces.Dict):
+        return set(model_space) == set(env_space) and all(
+            _observes(model_space[key], env_space[key], is_normalized) for key in env_space
+        )
+    if not is_image(env_space):
+        return model_space == env_space
+    height, width, channels = env_space.shape
+    has_shape = model_space.shape in (env_space.shape, (channels, height, width))
+    return has_shape and (is_normalized or is_image(model_space))

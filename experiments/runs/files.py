@@ -1,0 +1,107 @@
+"""The text files of a run's folder. Reading them is quick: it loads no network."""
+
+import csv
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from experiments.runs.safe_writing import write_whole, writing
+from experiments.runs.migrations import RUN
+from hrl.errors import InputError
+
+_DAMAGE = (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+class StoredRun(NamedTuple):
+    """A run's or an evaluation's description, in today's format whatever it was stored in.
+
+    Attributes:
+        header: the content of `run.json`.
+        config: to look at. To build from it, use `experiments.runs.trust.open_config`.
+        origin: for an evaluation, the run that it tested, as that was at the time.
+    """
+
+    folder: Path
+    header: dict[str, Any]
+    config: dict[str, Any]
+    origin: "StoredRun | None" = None
+
+
+def write_run(folder: Path, config: Mapping[str, Any], facts: Mapping[str, Any]) -> None:
+    write_whole(folder / "config.yaml", yaml.safe_dump(dict(config), sort_keys=False).encode())
+    header = {"format_version": RUN.version, "hrl": version("hrl")}
+    write_json(folder / "run.json", header | dict(facts))
+
+
+def read_run(folder: Path) -> StoredRun:
+    """The one way in for a run's `run.json` and `config.yaml`."""
+    if not (folder / "run.json").is_file():
+        raise InputError(f"{folder} is not a run: it has no run.json")
+    try:
+        header = json.loads((folder / "run.json").read_bytes())
+        return _upgraded(folder, header, yaml.safe_load((folder / "config.yaml").read_bytes()))
+    except InputError:
+        raise
+    except (*_DAMAGE, yaml.YAMLError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise InputError(f"the run {folder} is damaged: {cause}") from error
+
+
+def _upgraded(folder: Path, header: dict[str, Any], config: dict[str, Any]) -> StoredRun:
+    json.dumps(config, default=str, skipkeys=True)  # refuses a config that holds itself
+    stored_version = header.get("format_version")
+    run = RUN.upgrade({"header": header, "config": config}, stored_version)
+    header, config = run["header"] | {"format_version": RUN.version}, run["config"]
+    if not all(isinstance(part, dict) for part in (config["env"], config["data"], header["data"])):
+        raise ValueError("env and data must be mappings")
+    origin = header["origin"] and _upgraded(Path(config["run"]), **header["origin"])
+    return StoredRun(folder, header, config, origin)
+
+
+def file_digest(file: Path) -> str:
+    """Its SHA-256, which is worked out once unless the file changes."""
+    status = file.stat()
+    return _digest(file.absolute(), status.st_size, status.st_ctime_ns)
+
+
+@cache
+def _digest(file: Path, size: int, changed: int) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def write_json(file: Path, document: Mapping[str, Any]) -> None:
+    write_whole(file, (json.dumps(document, indent=2, allow_nan=False) + "\n").encode())
+
+
+def write_results(
+    folder: Path, metrics: Mapping[str, Any], episodes: Sequence[Mapping[str, Any]]
+) -> None:
+    write_csv(folder / "episodes.csv", episodes)
+    write_json(folder / "metrics.json", metrics)
+
+
+def write_csv(file: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+
+    def inert(cell: Any) -> Any:
+        return (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+            else cell
+        )
+
+    with (
+        writing(file) as partial,
+        partial.open("w", newline="", encoding="utf-8", errors="replace") as stream,
+    ):
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(map(inert, columns))
+        writer.writerows([inert(row.get(name)) for name in columns] for row in rows)

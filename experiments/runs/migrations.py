@@ -1,0 +1,58 @@
+"""The formats of a run's files, and the migrations that bring older ones up to date.
+
+A migration is a pure function on plain data. It gives a key that old files lack the value that
+keeps their behaviour, which need not be today's default.
+"""
+
+import copy
+from typing import Any
+
+from hrl.runtime.formats import Document, Format
+
+
+def _run_1_to_2(run: Document) -> Document:
+    """`run` has `run.json` under `header`, and `config.yaml` under `config`."""
+    header, config = run["header"], copy.deepcopy(run["config"])
+    config.setdefault("vec_normalize", None)
+    if config["env"].get("_target_") == "experiments.tasks.AtariTask":
+        config["env"] = config["env"] | {"fixed_noops": None, "skip_stops_at_lost_life": None}
+    # A folder of levelX recordings used to be one location. Other data has no sites.
+    files = [one["file"] for part in header["data"].values() for one in part]
+    config["data"]["by_site"] = not any("recordingmeta" in file.lower() for file in files)
+    data = dict(header["data"])
+    if "demos" in data:  # other files in their folder used to count too
+        own = (".arrow", "dataset_info.json", "hrl.json", "state.json")
+        data["demos"] = [one for one in data["demos"] if one["file"].endswith(own)]
+    video = config["video"]
+    videos = [f"episode_{number}.{video['format']}" for number in video["episodes"] or ()]
+    added = {"options": None, "origin": None, "warnings": [], "videos": videos}
+    return {"header": header | added | {"data": data}, "config": config}
+
+
+def _checkpoint_1_to_2(checkpoint: Document) -> Document:
+    if "trainer" in checkpoint:  # its best score follows from the best validation's figures
+        kept = {key: part for key, part in checkpoint.items() if key != "best_score"}
+        checkpoint = kept | {"planned_rounds": None}
+    return _state_1_to_2(checkpoint)
+
+
+def _state_1_to_2(node: Any) -> Any:
+    """Stored names replace private attribute names, and records say whether they are aligned."""
+    if type(node) in (list, tuple):
+        return type(node)(map(_state_1_to_2, node))
+    if not isinstance(node, dict):
+        return node
+    parts = {key: _state_1_to_2(part) for key, part in node.items()}
+    match node.get("__kind__"):
+        case "array":
+            fields = [one[0] for one in node["dtype"]] if isinstance(node["dtype"], list) else []
+            is_vehicle, has_padding = "path_start" in fields, "" in fields
+            return parts | {"aligned": is_vehicle or has_padding}
+        case "object":
+            names = {"__kind__": "__kind__", "_discriminator_state": "discriminator"}
+            return {names.get(key, key.lstrip("_")): part for key, part in parts.items()}
+    return parts
+
+
+RUN = Format("a run", (_run_1_to_2,))
+CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2,))

@@ -1,0 +1,113 @@
+"""Safe writing into `out=`: one process at a time, and no file or result ever half there."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from hrl.runtime.checks import LOCK_FILE
+from hrl.errors import InputError
+
+_DRAFT = ".hrl-draft"  # holds files that are still being written
+_READY = ".hrl-ready"  # a complete draft, whose files are being moved into place
+
+
+class WriteError(OSError):
+    """A failed write, with a message that names the file."""
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Hold the folder's lock, which ends with the process. An unused folder is removed again.
+
+    It first tidies up after a process that was killed there: see `Draft`.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} exists and is not an empty folder; name another")
+    new = [one for one in (folder, *folder.parents) if not one.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / LOCK_FILE, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"another process is at work in {folder}") from None
+    try:
+        _move_into_place(folder)
+        shutil.rmtree(folder / _DRAFT, ignore_errors=True)
+        yield
+    finally:
+        shutil.rmtree(folder / _DRAFT, ignore_errors=True)
+        with suppress(OSError):
+            (folder / LOCK_FILE).unlink()
+        lock.release()
+        with suppress(OSError):
+            for one in new:
+                one.rmdir()
+
+
+class Draft:
+    """A hidden folder inside a `claimed` one, whose files appear there all together or not at all.
+
+    Attributes:
+        folder: where to write. It is the hidden one until `publish`, and then `out` itself.
+    """
+
+    def __init__(self, out: Path) -> None:
+        self._out, self.folder = out, out / _DRAFT
+        self.folder.mkdir()
+
+    def publish(self) -> None:
+        """Move the files into `out`, over those of the same names."""
+        if self.folder != self._out:
+            self.folder.rename(self._out / _READY)
+            self.folder = self._out
+            _move_into_place(self._out)
+
+
+def _move_into_place(out: Path) -> None:
+    ready = out / _READY
+    if ready.is_symlink() or not ready.is_dir():
+        return
+    for parent, _, names in os.walk(ready):
+        for file in (Path(parent, name) for name in names):
+            target = out / file.relative_to(ready)
+            with naming(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, target)
+    shutil.rmtree(ready)
+
+
+@contextmanager
+def naming(file: Path) -> Iterator[None]:
+    """Turn an `OSError` into a `WriteError` that names `file`, by the path that it is to have."""
+    try:
+        yield
+    except WriteError:
+        raise
+    except OSError as error:
+        shown = Path(*(part for part in file.parts if part != _DRAFT))
+        raise WriteError(f"cannot write {shown}: {error.strerror or error}") from error
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[Path]:
+    """Give a temporary path with the same suffix, which replaces `file` once it is on the disk."""
+    partial = file.with_name(f".partial.{file.name}")
+    try:
+        with naming(file):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            with partial.open("r+b") as stream:
+                os.fsync(stream.fileno())
+            partial.replace(file)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_whole(file: Path, content: bytes | memoryview) -> None:
+    with writing(file) as partial:
+        partial.write_bytes(content)

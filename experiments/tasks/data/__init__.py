@@ -1,0 +1,3 @@
+"""Choosing the recordings that train, validate and test a driver."""
+
+__all__: list[str] = []

@@ -1,0 +1,58 @@
+"""Which of some recordings a stored run has used, wherever they lie now."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from experiments.runs.files import StoredRun, file_digest
+from experiments.tasks.data.locations import Source
+from experiments.tasks.data.splits import SPLITS, Numbers
+
+Locations = Mapping[str, Mapping[int, Source]]
+
+
+def used_by(
+    run: StoredRun, data: Mapping[str, Any], locations: Locations, *, copies: bool = False
+) -> dict[str, Numbers]:
+    """For each of the run's splits, the recordings of `locations` that it held.
+
+    Files are known by their hashes. Of equal files, those with the stored name count, and with
+    `copies` all do.
+
+    Args:
+        data: the config group that `locations` come from.
+    """
+    stored = run.config["data"]
+    if data["path"] is None:
+        same = stored["path"] is None and stored["synthetic"]["seed"] == data["synthetic"]["seed"]
+        (numbers,) = locations.values()
+        return {s: [[n for n in numbers if same and n in (stored[s] or ())]] for s in SPLITS}
+    files = {source.files[0] for sources in locations.values() for source in sources.values()}
+    by_digest: dict[str, list[Path]] = {}
+    for file in sorted(files):
+        by_digest.setdefault(file_digest(file), []).append(file)
+    used = {}
+    for split in SPLITS:
+        found = []
+        for entry in run.header["data"].get(split, ()):
+            equal = by_digest.get(entry["sha256"], [])
+            found += [one for one in equal if one.name == entry["file"] and not copies] or equal
+        used[split] = _numbers_in(found, locations, stored[split] or [])
+    return used
+
+
+def _numbers_in(files: Sequence[Path], locations: Locations, stored: list[Any]) -> Numbers:
+    """A file of cases holds many recordings, of which only the `stored` numbers were used."""
+    homes = {one.files[0]: name for name, sources in locations.items() for one in sources.values()}
+    in_order = list(dict.fromkeys(homes[file] for file in files))
+    is_nested = all(isinstance(one, list) for one in stored)
+    lists = [own for own in stored if own] if is_nested else [stored]
+    if len(lists) != len(in_order):  # some locations are not here
+        lists = [[number for own in lists for number in own]] * len(in_order)
+    cases, numbers = dict(zip(in_order, lists, strict=True)), []
+    for name, sources in locations.items():
+        held = Counter(one.files[0] for one in sources.values())
+        own = [(n, held[one.files[0]]) for n, one in sources.items() if one.files[0] in files]
+        numbers.append(sorted(n for n, count in own if count == 1 or n in cases[name]))
+    return numbers

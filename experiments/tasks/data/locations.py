@@ -1,0 +1,173 @@
+"""The recordings that the `data` keys name, by location and number."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from experiments import console
+from experiments.tasks.data.splits import SPLITS
+from hrl.driving import recordings
+from hrl.driving.recordings import Recording, RoadMap, TableFormat, levelx
+from hrl.driving.recordings.files import companions, is_scenario, location_of
+from hrl.driving.recordings.folders import find_named_map, find_site_map, survey
+from hrl.driving.recordings.headers import has_cases, open_table
+from hrl.driving.recordings.synthetic import check_synthetic_size
+from hrl.errors import InputError
+
+
+class Source(NamedTuple):
+    """A function that loads a recording, and the files that it comes from."""
+
+    load: Callable[[], Recording]
+    files: tuple[Path, ...] = ()
+
+
+class Place(NamedTuple):
+    """A location: the track files of a folder or of one of its sites, or one file of cases.
+
+    Attributes:
+        files: by recording number.
+        warnings: about the folder, as opposed to one of its track files.
+        site_map: the map that levelX's release keeps for its site.
+    """
+
+    name: str
+    files: dict[int, Path]
+    has_cases: bool
+    map_file: Path | None = None
+    warnings: tuple[str, ...] = ()
+    site_map: Path | None = None
+
+
+def find_locations(data: Mapping[str, Any]) -> dict[str, dict[int, Source]]:
+    if data["path"] is None:
+        synthetic = data["synthetic"]
+        check_synthetic_size(synthetic["seconds"], synthetic["recordings"], "data.synthetic.")
+        generate = partial(recordings.synthetic_roundabout, synthetic["seed"], synthetic["seconds"])
+        numbers = range(synthetic["recordings"])
+        return {"synthetic": {n: Source(partial(generate, n)) for n in numbers}}
+    return {place.name: dict(_sources(place, data)) for place in find_places(data)}
+
+
+def column_map(data: Mapping[str, Any]) -> TableFormat | None:
+    return None if data["columns"] is None else recordings.read_column_map(data["columns"])
+
+
+def find_places(data: Mapping[str, Any]) -> list[Place]:
+    """The locations of `data.path` in its order, and a folder's sites by their `locationId`."""
+    folders = _whole_folders(data)
+    by_site = data.get("by_site", True) and data["columns"] is None
+    groups = [_sites(home, place) if by_site else [place] for home, place in folders.items()]
+    if any(_is_by_folder(data.get(split), groups) for split in SPLITS):
+        groups = [[place] for place in folders.values()]
+    places = [place for group in groups for place in group]
+    maps = [None] * len(places) if data["map"] is None else _as_list(data["map"])
+    if len(maps) == len(groups):
+        maps = [named for named, group in zip(maps, groups, strict=True) for _ in group]
+    if len(maps) != len(places):
+        raise InputError(
+            f"data.map must name one map for each of the {len(places)} locations of data.path "
+            f"({', '.join(place.name for place in places)}), with null for the one beside the "
+            f"data; got {len(maps)}"
+        )
+    return [
+        place._replace(map_file=Path(named)) if named else _with_site_map(place)
+        for place, named in zip(places, maps, strict=True)
+    ]
+
+
+def _whole_folders(data: Mapping[str, Any]) -> dict[Path, Place]:
+    """A place for each folder and each file of cases, under its path."""
+    paths, columns = _as_list(data["path"]), column_map(data)
+    if not paths or None in paths:
+        raise InputError(f"data.path must name folders or files, got {paths}")
+    places: dict[Path, Place] = {}
+    seen: set[Path] = set()
+    for path in map(Path, paths):
+        tracks, others = survey(path, columns)
+        for number, file in tracks.items():
+            if file.resolve() in seen:  # or it could be both trained and tested on
+                raise InputError(f"data.path names {file} twice")
+            seen.add(file.resolve())
+            cases = not is_scenario(file) and has_cases(open_table(file, columns)[1])
+            home = file if cases else path if path.is_dir() else file.parent
+            name = location_of(file, True) if cases else home.absolute().name
+            files = places.setdefault(home, Place(name, {}, cases)).files
+            if (other := files.setdefault(number, file)) != file:
+                raise InputError(f"{other} and {file} are both recording {number}")
+        passed = (
+            f"{one.name}: passed over, since it lacks the columns of tracks" for one in others
+        )
+        places[home] = places[home]._replace(warnings=(*places[home].warnings, *passed))
+    names = [place.name for place in places.values()]
+    return {
+        home: place._replace(
+            name=place.name if names.count(place.name) == 1 else str(home),
+            map_file=find_named_map(home),
+        )
+        for home, place in places.items()
+    }
+
+
+def _sites(home: Path, place: Place) -> list[Place]:
+    """A levelX folder's sites, each with its map. Any other place stays as it is."""
+    sites: dict[str | None, dict[int, Path]] = {}
+    for number, file in place.files.items():
+        sites.setdefault(levelx.site_of(file), {})[number] = file
+    if place.has_cases or set(sites) == {None}:
+        return [place]
+    is_shared = levelx.has_several_sites(home) or len(sites) > 1
+    return [
+        place._replace(
+            name=levelx.site_name(place.name, site) if is_shared else place.name,
+            files=sites[site],
+            site_map=find_site_map(home, site),
+        )
+        for site in sorted(sites, key=lambda site: (len(site or ""), site))
+    ]
+
+
+def _with_site_map(place: Place) -> Place:
+    """The user has not asked for this map, so the tracks do without one that cannot be read."""
+    if place.site_map is None:
+        return place
+    try:
+        recordings.read_map(place.site_map)
+    except InputError as error:
+        return place._replace(warnings=(*place.warnings, f"{error}; it is left out"))
+    return place._replace(map_file=place.site_map)
+
+
+def _is_by_folder(split: Any, groups: list[list[Place]]) -> bool:
+    """Whether a split has a list for each folder, though some folder has several sites."""
+    is_nested = isinstance(split, list) and all(isinstance(one, list) for one in split)
+    return is_nested and len(split) == len(groups) < sum(map(len, groups))
+
+
+def _sources(place: Place, data: Mapping[str, Any]) -> Iterator[tuple[int, Source]]:
+    for warning in place.warnings:
+        console.say(warning)
+    road_map = recordings.read_map(place.map_file) if place.map_file else None
+    shared = [Path(file) for file in (place.map_file, data["columns"]) if file]
+    for number, file in place.files.items():
+        read = partial(_read, file, road_map, column_map(data), place.name)
+        files = (file, *companions(file).values(), *shared)
+        if place.has_cases:
+            yield from ((one.number, Source(partial(replace, one), files)) for one in read())
+        else:
+            yield number, Source(lambda read=read, n=number: replace(read()[0], number=n), files)  # type: ignore[misc]
+
+
+def _read(
+    file: Path, road_map: RoadMap | None, columns: TableFormat | None, name: str
+) -> list[Recording]:
+    table = recordings.read_table(file, road_map, columns)
+    for warning in table.notes.warnings():
+        console.say(f"{file.name}: {warning}")
+    return [one if is_scenario(file) else replace(one, location=name) for one in table.recordings]
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,185 @@
+"""How far a training has come: its best weights, its log, and the checkpoints that resume it."""
+
+import copy
+import re
+import shutil
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from stable_baselines3.common import logger
+
+from experiments import console
+from experiments.runs.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint
+from experiments.runs.files import StoredRun
+from experiments.runs.safe_writing import Draft, naming
+from experiments.tasks.task import Metrics
+from hrl.adversarial import AdversarialTrainer
+from hrl.errors import InputError
+from hrl.runtime.state import capture, revive
+
+_THREAD_HOOK = threading.excepthook
+_CHECKPOINT = re.compile(r"round_\d{7}\.pt")
+_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\..*\.\d+\.\d+")
+
+
+def newest_state(out: Path) -> dict[str, Any] | None:
+    """The newest complete checkpoint that is sound, or None if there has never been one."""
+    files = _named(out / "checkpoints", _CHECKPOINT)
+    for file in reversed(files):
+        try:
+            return read_checkpoint(out, file.stem)
+        except DamagedCheckpoint as error:
+            console.say(f"{error}; trying the one before")
+    if files or (out / "metrics.json").exists():
+        raise InputError(f"cannot resume {out}: no complete checkpoint of it is sound")
+    return None
+
+
+class Progress(logger.KVWriter):
+    """Keeps `best.pt` and `last.pt`, and the two newest complete checkpoints, `round_N.pt`.
+
+    A complete one holds those two and the log as well, so that going back to it undoes all that
+    came after. All else goes into a draft at first, so that a resume that fails changes nothing.
+    The draft replaces a stopped run's files with the first new checkpoint, and a finished run's
+    only when the new test is done.
+
+    Args:
+        draft: holds the new `run.json` and `config.yaml`.
+        before: the run that is resumed, if one is.
+
+    Attributes:
+        saved: the round of the newest complete checkpoint, or None.
+    """
+
+    def __init__(
+        self, trainer: AdversarialTrainer, out: Path, draft: Draft, before: StoredRun | None
+    ) -> None:
+        self.saved: int | None = None
+        self._trainer, self._out, self._draft = trainer, out, draft
+        self._old_files = [] if before is None else _outdated_by_resuming(before)
+        self._finished_round: int | None = None
+        if before is not None and (out / "metrics.json").exists():
+            self._finished_round = before.config["train"]["rounds"]
+        self._weights: dict[str, dict[str, Any]] = {}
+        self._log: list[tuple[int, dict[str, Any]]] = []
+        self._log_files = logger.Logger(None, [])
+
+    def start(self, state: dict[str, Any] | None) -> None:
+        """Open the logs, and go back to `state` if there is one."""
+        threading.excepthook = _thread_failed
+        self._trainer.learner.set_logger(logger.Logger(None, [self]))
+        if state is None:
+            self._publish()
+        else:
+            self._restore(state)
+            self._save_weights()
+        self._open_logs()
+
+    def validated(self, done: int, metrics: Metrics, score: Callable[[Metrics], float]) -> bool:
+        """Note the present weights, and say whether they are the best. Of equals the later is."""
+        trainer, best = self._trainer, self._weights.get("best")
+        is_best = best is None or score(metrics) >= score(best["validation"])
+        parts = {"policy": trainer.learner.policy, "discriminator": trainer.discriminator}
+        states = {k: part.state_dict() for k, part in parts.items() if hasattr(part, "state_dict")}
+        weights = capture(copy.deepcopy({"round": done, "validation": metrics, **states}))
+        self._weights |= dict.fromkeys(("last", "best") if is_best else ("last",), weights)
+        return is_best
+
+    def save(self, done: int, planned: int) -> None:
+        """Call it after `done` of the `planned` rounds, before the logger has written that one."""
+        learner = self._trainer.learner
+        for part in (learner.policy, self._trainer.discriminator):
+            if not all(bool(w.isfinite().all()) for w in getattr(part, "parameters", tuple)()):
+                raise FloatingPointError("the weights are no longer finite")
+        log = [*self._log, (learner.num_timesteps, dict(learner.logger.name_to_value))]
+        state = {"round": done, "planned_rounds": planned, "weights": self._weights}
+        state |= {"trainer": capture(self._trainer), "log": capture(log)}
+        save_checkpoint(self._out, _name(done), state | {"torch_rng": torch.get_rng_state()})
+        before, self.saved = self.saved, done
+        self._save_weights()
+        if self._finished_round is None and self._draft.folder != self._out:
+            self.close()
+            shutil.rmtree(self._draft.folder / "logs")  # open files cannot move, so start anew
+            self._publish()
+            self._open_logs()
+        self._keep_only(self._finished_round, before, done)
+
+    def finish(self) -> None:
+        """Call it after the test."""
+        self._publish()
+        self._keep_only(self.saved)
+
+    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+        self._log.append((step, dict(key_values)))
+        self._write_row(step, key_values)
+
+    def close(self) -> None:
+        with naming(self._out / "logs"):
+            self._log_files.close()
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        try:
+            revive(state["trainer"], self._trainer)
+            torch.set_rng_state(state["torch_rng"])
+            self._weights, self._log, self.saved = state["weights"], state["log"], state["round"]
+        except (LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
+            detail = " ".join(repr(error).split())[:300]
+            raise InputError(f"its checkpoint does not fit its settings: {detail}") from error
+
+    def _save_weights(self) -> None:
+        for name, weights in self._weights.items():
+            save_checkpoint(self._draft.folder, name, weights)
+
+    def _publish(self) -> None:
+        new = self._draft.folder
+        outdated = [file for file in self._old_files if not (new / file).exists()]
+        self._draft.publish()
+        self._old_files = []
+        for file in outdated:
+            (self._out / file).unlink(missing_ok=True)
+
+    def _open_logs(self) -> None:
+        with naming(self._out / "logs"):
+            folder = str(self._draft.folder / "logs")
+            self._log_files = logger.configure(folder, ["csv", "tensorboard"])
+        for step, figures in self._log:
+            self._write_row(step, figures)
+
+    def _write_row(self, step: int, figures: dict[str, Any]) -> None:
+        for key, value in figures.items():
+            self._log_files.record(key, value)
+        with naming(self._out / "logs"):
+            self._log_files.dump(step)
+
+    def _keep_only(self, *rounds: int | None) -> None:
+        for file in _named(self._out / "checkpoints", _CHECKPOINT):
+            if file.stem not in [_name(done) for done in rounds if done is not None]:
+                file.unlink()
+
+
+def _outdated_by_resuming(run: StoredRun) -> list[Path]:
+    """The files that the run wrote and a resumed one may not write again, within its folder."""
+    out = run.folder
+    files = [file for file in _named(out / "logs", _EVENTS) if b"val/episodes" in file.read_bytes()]
+    if (out / "metrics.json").exists():
+        files += [out / "report.html"] * run.config["report"]
+        files += [file for file in out.glob("videos/*") if file.name in run.header["videos"]]
+    return [file.relative_to(out) for file in files]
+
+
+def _thread_failed(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread hands a full disk on to the training, which says so in one line."""
+    is_tensorboard = type(failure.thread).__module__.startswith("tensorboard")
+    if not (is_tensorboard and isinstance(failure.exc_value, OSError)):
+        _THREAD_HOOK(failure)
+
+
+def _name(done: int) -> str:
+    return f"round_{done:07}"
+
+
+def _named(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if pattern.fullmatch(file.name))

@@ -1,0 +1,3 @@
+"""The driving envs."""
+
+__all__: list[str] = []

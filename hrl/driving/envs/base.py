@@ -1,0 +1,96 @@
+"""What the driving envs have in common: their settings, what is seen, and how a drive ends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hrl.driving.kinematics.traffic import FORECASTS, TrafficSnapshot, check_ticks
+from hrl.driving.perception.observations import Observer
+from hrl.driving.recordings import Recording
+from hrl.driving.simulator import Simulator
+from hrl.errors import InputError
+from hrl.protocols import Array, Tick
+from hrl.runtime.checks import check_choice, check_count, check_range
+
+Conclusions = tuple[list[float], dict[int, dict[str, Any]]]
+
+
+class DrivingBase:
+    """A simulator whose controlled vehicles are rows. `DrivingBatch` describes the settings."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        recordings: Sequence[Recording],
+        *,
+        forecast: str = "route",
+        observer: Observer | None = None,
+        max_ticks: int = 1000,
+        start_jitter_ticks: int = 0,
+        arrival_reward: float = 1.0,
+        collision_reward: float = -1.0,
+    ) -> None:
+        check_choice("forecast", forecast, FORECASTS)
+        check_count("max_ticks", max_ticks)
+        check_ticks("start_jitter_ticks", start_jitter_ticks, least=0)
+        check_range("arrival_reward", arrival_reward)
+        check_range("collision_reward", collision_reward)
+        self.simulator, self._observer = simulator, observer or Observer()
+        self._recording_of = [one for one in recordings for _ in range(len(one))]
+        self._name_of = [
+            {"location": one.location, "recording": one.number, "track_id": track_id}
+            for one in recordings
+            for track_id in one.track_ids.tolist()
+        ]
+        self._ego_tracks = np.flatnonzero(~simulator.script.entrants["obstacle"])
+        if not len(self._ego_tracks):
+            raise InputError("the recordings hold no vehicle, only pedestrians and other obstacles")
+        self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
+        self._max_ticks, self._jitter = max_ticks, start_jitter_ticks
+        self._knows_routes = forecast == "route"
+
+    def _places(self, rows: Array) -> tuple[Array, Array]:
+        """The scene and the slot of each row's vehicle."""
+        return rows, np.zeros_like(rows)
+
+    def _ticks_driven(self, rows: Array) -> Array:
+        """For how long each row's vehicle has been driving."""
+        return self.simulator.ticks[rows]
+
+    def expert_actions(self, rows: Array) -> Array:
+        """The actions that track each vehicle's own record."""
+        return self.simulator.recorded_accel(*self._places(rows))[:, None]
+
+    def _conclude(self, rows: Array, hits: Array, terminated: Array) -> Conclusions:
+        """The last reward and info of episodes that have ended, in a hit of these slots or none."""
+        others = self.simulator.vehicles["track_id"][self._places(rows)[0], hits].tolist()
+        infos, ends = self._names(rows), (hits.tolist(), others, terminated.tolist())
+        for info, hit, other, is_over in zip(infos.values(), *ends, strict=True):
+            outcome = "collision" if hit >= 0 else "arrived" if is_over else "timeout"
+            info["outcome"], info["is_success"] = outcome, outcome == "arrived"
+            info["other_track_id"] = other if hit >= 0 else None
+        return [self._rewards[info["outcome"]] for info in infos.values()], infos
+
+    def _snapshot(self, rows: Array) -> TrafficSnapshot:
+        return self._as_known(self.simulator.snapshot(*self._places(rows)))
+
+    def _as_known(self, snapshot: TrafficSnapshot) -> TrafficSnapshot:
+        return snapshot if self._knows_routes else snapshot.without_routes()
+
+    def _judge(self, rows: Array) -> tuple[Tick, Array]:
+        """What the last tick has done to these rows, and the slot that each has hit, or -1."""
+        scenes, slots = self._places(rows)
+        hits, vehicles = self.simulator.hits(scenes, slots), self.simulator.vehicles
+        arrived = vehicles["s"][scenes, slots] >= vehicles["path_length"][scenes, slots]
+        terminated = (hits >= 0) | arrived
+        truncated = ~terminated & (self._ticks_driven(rows) >= self._max_ticks)
+        rewards, infos = np.zeros(len(rows)), dict[int, dict[str, Any]]()
+        if len(ended := (terminated | truncated).nonzero()[0]):
+            rewards[ended], infos = self._conclude(rows[ended], hits[ended], terminated[ended])
+        obs = self._observer(self._snapshot(rows))
+        return Tick(obs, rewards, terminated, truncated, infos), hits
+
+    def _names(self, rows: Array) -> dict[int, dict[str, Any]]:
+        tracks = self.simulator.vehicles["track"][self._places(rows)].tolist()
+        return {row: self._name_of[t].copy() for row, t in zip(rows.tolist(), tracks, strict=True)}

@@ -1,0 +1,114 @@
+"""Paths, poses and overlap tests.
+
+A pose is `(x, y, cos, sin)`, in metres and of the heading. A path is a run of rows in a table of
+poses, one every `WAYPOINT_SPACING` metres of arc length.
+"""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+
+WAYPOINT_SPACING = 0.25
+
+Pose: TypeAlias = tuple[float, float, float, float]
+
+
+def arc_length(x: Array, y: Array) -> Array:
+    """The distance along a polyline to each of its points."""
+    return np.concatenate([[0.0], np.cumsum(np.hypot(np.diff(x), np.diff(y)))])
+
+
+def resample_path(x: Array, y: Array, heading: Array) -> Array:
+    """The waypoints, `(points, 4)`, of a polyline with a heading at each point."""
+    s = arc_length(x, y)
+    grid = np.arange(math.ceil(s[-1] / WAYPOINT_SPACING) + 1) * WAYPOINT_SPACING
+    angle = np.interp(grid, s, np.unwrap(heading))
+    cos, sin = np.cos(angle), np.sin(angle)
+    beyond = np.maximum(grid - s[-1], 0.0)
+    return np.column_stack(
+        [np.interp(grid, s, x) + beyond * cos, np.interp(grid, s, y) + beyond * sin, cos, sin]
+    )
+
+
+@kernel
+def _row(waypoints: Array, number: int) -> Pose:
+    row = np.uint64(number)  # unsigned, so that no wrap-around is checked
+    return waypoints[row, 0], waypoints[row, 1], waypoints[row, 2], waypoints[row, 3]
+
+
+@kernel
+def waypoint(waypoints: Array, start: int, points: int, index: int) -> Pose:
+    """Point number `index` >= 0 of a path, which goes straight on past its end."""
+    if index < points:
+        return _row(waypoints, start + index)
+    x, y, cos, sin = _row(waypoints, start + points - 1)
+    beyond = (index - points + 1) * WAYPOINT_SPACING
+    return x + beyond * cos, y + beyond * sin, cos, sin
+
+
+@kernel
+def pose_at(waypoints: Array, start: int, points: int, s: float) -> Pose:
+    """The pose at arc length `s` >= 0 of a path."""
+    index = int(s / WAYPOINT_SPACING)
+    share = s / WAYPOINT_SPACING - index
+    if index + 1 < points:
+        a, b = _row(waypoints, start + index), _row(waypoints, start + index + 1)
+    else:
+        a = waypoint(waypoints, start, points, index)
+        b = waypoint(waypoints, start, points, index + 1)
+    cos, sin = a[2] + share * (b[2] - a[2]), a[3] + share * (b[3] - a[3])
+    scale = 1.0 / max(math.sqrt(cos * cos + sin * sin), 1e-12)
+    return a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), cos * scale, sin * scale
+
+
+@kernel
+def to_frame(pose: Pose, dx: float, dy: float) -> tuple[float, float]:
+    """A world vector as (forward, left) of `pose`."""
+    return dx * pose[2] + dy * pose[3], dy * pose[2] - dx * pose[3]
+
+
+@kernel
+def boxes_overlap(
+    a: Pose, a_length: float, a_width: float, b: Pose, b_length: float, b_width: float
+) -> bool:
+    """Whether two rectangles, centred on their poses, overlap. Touching is no overlap."""
+    dx, dy = 2.0 * (b[0] - a[0]), 2.0 * (b[1] - a[1])
+    cos, sin = to_frame(a, b[2], b[3])
+    cos, sin = abs(cos), abs(sin)
+    forward, left = to_frame(a, dx, dy)
+    if abs(forward) >= a_length + b_length * cos + b_width * sin:
+        return False
+    if abs(left) >= a_width + b_length * sin + b_width * cos:
+        return False
+    forward, left = to_frame(b, dx, dy)
+    if abs(forward) >= b_length + a_length * cos + a_width * sin:
+        return False
+    return abs(left) < b_width + a_length * sin + a_width * cos
+
+
+@kernel
+def covering_radius(length: float, width: float, circles: int) -> float:
+    """The radius at which `circles` equal circles along a rectangle's axis cover it."""
+    return 0.5 * math.sqrt((length / circles) ** 2 + width * width)
+
+
+@kernel
+def circles_overlap(
+    a: Pose, a_length: float, a_width: float, b: Pose, b_length: float, b_width: float, circles: int
+) -> bool:
+    """Whether two rectangles overlap when each is covered by a row of `circles` circles."""
+    reach = covering_radius(a_length, a_width, circles)
+    reach += covering_radius(b_length, b_width, circles)
+    for i in range(circles):
+        along_a = a_length * ((i + 0.5) / circles - 0.5)
+        for j in range(circles):
+            along_b = b_length * ((j + 0.5) / circles - 0.5)
+            dx = b[0] + along_b * b[2] - a[0] - along_a * a[2]
+            dy = b[1] + along_b * b[3] - a[1] - along_a * a[3]
+            if dx * dx + dy * dy < reach * reach:
+                return True
+    return False

@@ -1,0 +1,3 @@
+"""What a driving policy observes."""
+
+__all__: list[str] = []

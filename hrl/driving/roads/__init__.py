@@ -1,0 +1,3 @@
+"""Road maps."""
+
+__all__: list[str] = []

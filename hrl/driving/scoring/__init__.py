@@ -1,0 +1,3 @@
+"""Closed-loop evaluation of drivers, and its metrics."""
+
+__all__: list[str] = []

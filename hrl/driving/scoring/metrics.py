@@ -1,0 +1,118 @@
+"""The benchmark's figures, as pure functions."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hrl.driving.kinematics.traffic import TICK_S
+from hrl.driving.recordings import Recording
+from hrl.protocols import Array
+
+METRICS = (
+    *("episodes", "arrival_rate", "collision_rate", "timeout_rate", "success_rate"),
+    *("at_fault_collision_rate", "blocking_collision_rate", "distance_m"),
+    *("rwse_10s_m", "rwse_10s_all_m", "speed_error_mps", "accel_jsd"),
+    *("hard_brake_rate", "fallback_rate"),
+)
+
+_RWSE_TICK = 100
+_ACCEL_BIN_MPS2 = 0.5
+_HARD_BRAKE_MPS2 = -3.0
+_STANDING_MPS = 0.1
+_JUST_APPEARED_TICKS = 5
+
+
+class Drive(NamedTuple):
+    """One vehicle's course, (ticks + 1,) each, in m and m/s."""
+
+    x: Array
+    y: Array
+    speed: Array
+
+    @classmethod
+    def recorded(cls, recording: Recording, track: int) -> "Drive":
+        rows = recording.rows(track)
+        return cls(recording.x[rows], recording.y[rows], recording.speed[rows])
+
+    @property
+    def accel(self) -> Array:
+        """(ticks,) m/s². Rounded, so that braking at exactly a threshold is not beyond it."""
+        return np.round(np.diff(self.speed) / TICK_S, 5)
+
+
+def collision_cause(*, ego_speed: float, other_age_ticks: int, other_follows: bool) -> str:
+    """Why the ego collided.
+
+    An ego that stands is excused as `standing` if a follower hit it, and is `blocking` otherwise.
+    One that moves is `at_fault`, unless it is excused as `spawned_upon` or `rear_ended`.
+    """
+    if ego_speed < _STANDING_MPS:
+        return "standing" if other_follows else "blocking"
+    if other_age_ticks <= _JUST_APPEARED_TICKS:
+        return "spawned_upon"
+    return "rear_ended" if other_follows else "at_fault"
+
+
+def compare_drives(ego: Drive, human: Drive) -> dict[str, float | None]:
+    """One episode's columns of `episodes.csv`.
+
+    `error_10s_all_m` is the distance between the two after 10 s, with an ego that ended sooner
+    left where it ended. It is None unless the human lasts that long, and `error_10s_m` is None
+    unless both do.
+    """
+    error, last = None, min(len(ego.x) - 1, _RWSE_TICK)
+    if len(human.x) > _RWSE_TICK:
+        error = math.dist((ego.x[last], ego.y[last]), (human.x[_RWSE_TICK], human.y[_RWSE_TICK]))
+    return {
+        "error_10s_m": error if last == _RWSE_TICK else None,
+        "mean_speed_mps": float(ego.speed.mean()),
+        "human_mean_speed_mps": float(human.speed.mean()),
+        "hard_brake": bool((ego.accel < _HARD_BRAKE_MPS2).any()),
+        "error_10s_all_m": error,
+    }
+
+
+def accel_jsd(ours: Array, theirs: Array) -> float:
+    """The Jensen-Shannon divergence in nats of two samples, in 0.5 m/s² bins centred on 0."""
+    bins = np.floor(np.concatenate([ours, theirs]) / _ACCEL_BIN_MPS2 + 0.5)
+    values, index = np.unique(bins, return_inverse=True)
+    p, q = (
+        np.bincount(part, minlength=len(values)) / len(part)
+        for part in np.split(index, [len(ours)])
+    )
+    middle = (p + q) / 2
+    return float(sum((d[d > 0] * np.log(d[d > 0] / middle[d > 0])).sum() for d in (p, q)) / 2)
+
+
+def summarize(
+    episodes: Sequence[dict[str, object]], egos: Sequence[Drive], humans: Sequence[Drive]
+) -> dict[str, float | None]:
+    """The keys of `metrics.json`. One that no episode defines is None."""
+
+    def column(name: str) -> Array:
+        return np.array([episode[name] for episode in episodes])
+
+    def root_mean_square(name: str) -> float | None:
+        errors = np.array([error for error in column(name) if error is not None])
+        return float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+
+    ours, theirs = (np.concatenate([drive.accel for drive in side]) for side in (egos, humans))
+    speed_errors = np.abs(column("mean_speed_mps") - column("human_mean_speed_mps"))
+    return {
+        "episodes": len(episodes),
+        "arrival_rate": float(np.mean(column("outcome") == "arrived")),
+        "collision_rate": float(np.mean(column("outcome") == "collision")),
+        "timeout_rate": float(np.mean(column("outcome") == "timeout")),
+        "success_rate": float(np.mean(~column("any_overlap"))),
+        "at_fault_collision_rate": float(np.mean(column("cause") == "at_fault")),
+        "blocking_collision_rate": float(np.mean(column("cause") == "blocking")),
+        "distance_m": float(column("distance_m").mean()),
+        "rwse_10s_m": root_mean_square("error_10s_m"),
+        "rwse_10s_all_m": root_mean_square("error_10s_all_m"),
+        "speed_error_mps": float(speed_errors.mean()),
+        "accel_jsd": accel_jsd(ours, theirs) if len(theirs) else None,
+        "hard_brake_rate": float(column("hard_brake").mean()),
+        "fallback_rate": float(column("fallbacks").sum() / column("decisions").sum()),
+    }

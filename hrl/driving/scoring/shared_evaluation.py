@@ -1,0 +1,115 @@
+"""Closed-loop evaluation with one policy at the wheel of many vehicles at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, with_vehicles
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
+from hrl.driving.recordings import Recording
+from hrl.driving.recordings.recording import egos_of
+from hrl.driving.scoring.evaluation import (
+    TRACED,
+    check_episodes_fit,
+    ending_facts,
+    episode_row,
+    trace_columns,
+)
+from hrl.driving.scoring.metrics import Drive, compare_drives, summarize
+from hrl.multiagent import JointExecutor
+from hrl.protocols import Array, Planner, Policy, Tick
+from hrl.rollouts import Evaluation
+
+WAIT_METRICS = ("waited_rate", "wait_mean_s", "wait_max_s")
+
+
+def evaluate_shared(
+    recordings: Sequence[Recording],
+    policy: Policy | Literal["expert"],
+    planner: Planner | None = None,
+    *,
+    trajectories: Path | None = None,
+    redecide_forced: bool = False,
+    **env_settings: Any,
+) -> Evaluation:
+    """As `evaluate_driving`, but each recording is played once, with an episode for each
+    controlled vehicle. `env_settings` are those of `SharedDriving`.
+
+    The metrics also say how many vehicles waited to enter, and for how long over all of them.
+    An episode's info has `snapshots`: its scene at each tick, with that vehicle in slot 0.
+    """
+    recordings = with_vehicles(recordings)
+    env = _WatchedDriving(recordings, len(recordings), **env_settings)
+    tracks = egos_of(recordings)
+    check_episodes_fit(tracks, env.agents[AGENT_NAME].observation_space)
+    executor = JointExecutor(env, {AGENT_NAME: planner}, redecide_forced=redecide_forced)
+    choose: Policy = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
+    played = executor.rollout({"shared": choose}, plays=len(recordings), seed=0)[AGENT_NAME]
+    episodes = sorted(played, key=lambda one: one.info["ego"])
+    humans = [Drive.recorded(*tracks[one.info["ego"]]) for one in episodes]
+    rows, egos = [], []
+    for number, (episode, human) in enumerate(zip(episodes, humans, strict=True)):
+        course = np.concatenate([scene.vehicles[0, :1] for scene in episode.info["snapshots"]])
+        egos.append(Drive(*(course[name] for name in Drive._fields)))
+        waited = {"wait_ticks": episode.info["wait_ticks"]}
+        rows.append(episode_row(number, episode) | compare_drives(egos[-1], human) | waited)
+    if trajectories is not None:
+        tables = [_table(number, one.info["snapshots"]) for number, one in enumerate(episodes)]
+        pq.write_table(pa.concat_tables(tables), trajectories)
+    waits = np.array([row["wait_ticks"] for row in rows]) * TICK_S
+    figures = map(float, (np.mean(waits > 0), waits.mean(), waits.max()))
+    metrics = summarize(rows, egos, humans) | dict(zip(WAIT_METRICS, figures, strict=True))
+    return Evaluation(metrics, rows, episodes)
+
+
+def _table(number: int, snapshots: Sequence[TrafficSnapshot]) -> pa.Table:
+    present = np.concatenate([one.vehicles[0] for one in snapshots])
+    ticks = np.repeat(np.arange(len(snapshots)), [one.counts[0] for one in snapshots])
+    own = {"row": np.zeros_like(ticks), "tick": ticks, "is_ego": np.diff(ticks, prepend=-1) > 0}
+    return pa.table(trace_columns({name: present[name] for name in TRACED} | own, number))
+
+
+class _WatchedDriving(SharedDriving):
+    """Keeps every scene at every tick. Each scene plays one recording, once."""
+
+    def reset(self, seed: int | None, plays: int | None) -> None:
+        super().reset(seed, plays)
+        self._history: list[list[tuple[Array, bool]]] = [[] for _ in self.simulator.counts]
+
+    def step(self, moves: Mapping[str, tuple[Array, Array]]) -> dict[str, Tick]:
+        ticks, simulator = super().step(moves), self.simulator
+        for scene, overlap in enumerate(simulator.any_overlap(np.arange(len(self._history)))):
+            present = simulator.vehicles[scene, : simulator.counts[scene]].copy()
+            self._history[scene].append((present, overlap))
+        for row, info in ticks[AGENT_NAME].infos.items() if ticks else ():
+            info |= self._facts(np.array([row]))
+        return ticks
+
+    def _facts(self, rows: Array) -> dict[str, Any]:
+        simulator = self.simulator
+        scenes, slots = self._places(rows)
+        (hit,), history = simulator.hits(scenes, slots), self._history[scenes[0]]
+        ego, other = history[-1][0][[slots[0], hit]]
+        own = history[-1 - self._ticks_driven(rows)[0] :]
+        entered = simulator.entry_frames[scenes[0], other["track"]]
+        if entered < 0:
+            entered = simulator.script.tracks["first_frame"][other["track"]]
+        age = simulator.frames[scenes[0]] - entered
+        facts = ending_facts(ego, other if hit >= 0 else None, age, any(o for _, o in own[1:]))
+        # The waypoints are the same at every tick, so the snapshots share one table.
+        waypoints = self._seen_by(ego, own[0][0]).waypoints
+        seen = [replace(self._seen_by(ego, present), waypoints=waypoints) for present, _ in own]
+        return facts | {"snapshots": seen}
+
+    def _seen_by(self, ego: Array, present: Array) -> TrafficSnapshot:
+        ego_first = present[np.argsort(present["track"] != ego["track"], kind="stable")]
+        one = np.zeros(1, np.int64)
+        waypoints = self.simulator.script.waypoints
+        return self._as_known(
+            TrafficSnapshot(ego_first[None], one + len(present), waypoints, one, one)
+        )

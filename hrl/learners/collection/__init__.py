@@ -1,0 +1,3 @@
+"""Collecting experience for a learner."""
+
+__all__: list[str] = []

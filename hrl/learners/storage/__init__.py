@@ -1,0 +1,3 @@
+"""Saving and loading learners."""
+
+__all__: list[str] = []

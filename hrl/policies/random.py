@@ -1,0 +1,87 @@
+"""Policies that look at nothing: the floor of a scale, and probes of a reward."""
+
+from copy import deepcopy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.protocols import Array, Policy, Situation
+from hrl.runtime.checks import check_range
+from hrl.spaces import OneHot
+from hrl.trees import TreeBox, flat_space
+from hrl.trees.box import action_rows
+
+_MOST_HELD_ACTIONS = 8
+
+
+class RandomPolicy:
+    """Draws uniformly from the mask, or from `action_space` if that is not `Discrete`.
+
+    Dict and Tuple actions are given as rows, and MultiDiscrete ones count from 0.
+    """
+
+    def __init__(self, action_space: gym.Space[Any] | None = None, seed: int | None = None) -> None:
+        self._rng, self._space = np.random.default_rng(seed), None
+        if action_space is not None and not isinstance(action_space, gym.spaces.Discrete):
+            self._space = flat_space(deepcopy(action_space))
+            self._space.seed(seed)
+        self._all_at_once = (
+            type(action_space) is gym.spaces.Box
+            and action_space.is_bounded()
+            and np.issubdtype(action_space.dtype or float, np.floating)
+        )
+
+    def __call__(self, situation: Situation) -> Array:
+        if isinstance(box := self._space, gym.spaces.Box) and self._all_at_once:
+            shape = (len(situation.rows), *box.shape)
+            return self._rng.uniform(box.low, box.high, shape).astype(box.dtype)
+        if self._space is not None:
+            drawn = np.array([self._space.sample() for _ in situation.rows])
+            is_counted = isinstance(self._space, gym.spaces.MultiDiscrete)
+            return drawn - self._space.start if is_counted else drawn  # type: ignore[attr-defined]
+        return np.where(situation.mask, self._rng.random(situation.mask.shape), -1).argmax(axis=1)
+
+
+def with_noise(policy: Policy, choices: gym.Space[Any], share: float, seed: int = 0) -> Policy:
+    """`policy`, but with that share of its choices left to a `RandomPolicy`."""
+    check_range("share", share, 0, 1)
+    if not share:
+        return policy
+    rng, other = np.random.default_rng(seed), RandomPolicy(choices, seed + 1)
+    space = flat_space(choices)
+
+    def noisy(situation: Situation) -> Array:
+        theirs = np.array(other(situation))
+        kept = rng.random(len(theirs)) >= share
+        ours = policy(situation)
+        ours = action_rows(space, ours) if isinstance(space, TreeBox) else ours
+        theirs[kept] = np.reshape(ours, theirs.shape)[kept]
+        return theirs
+
+    return noisy
+
+
+def held_actions(space: gym.Space[Any]) -> dict[str, Policy]:
+    """Flat policies that never change their action: the simplest ways to stall or to crash."""
+
+    def holding(choice: Any) -> Policy:
+        def policy(situation: Situation) -> Any:
+            return np.array([choice] * len(situation.rows))
+
+        return policy
+
+    if isinstance(space, gym.spaces.Discrete):
+        choices = range(min(int(space.n), _MOST_HELD_ACTIONS))
+        return {f"holding action {space.start + choice}": holding(choice) for choice in choices}
+    if isinstance(space, OneHot):
+        vectors = np.eye(space.shape[0], dtype=space.dtype)[:_MOST_HELD_ACTIONS]
+        return {f"holding action {vector.argmax()}": holding(vector) for vector in vectors}
+    space = flat_space(space)
+    actions = {"no": np.zeros(space.shape or (), space.dtype)}
+    if isinstance(space, TreeBox):
+        nearest = space.restore(np.clip(actions["no"], space.low, space.high))
+        actions["no"] = space.flatten(nearest)
+    if isinstance(space, gym.spaces.Box) and space.is_bounded():
+        actions |= {"the lowest": space.low, "the highest": space.high}
+    return {f"holding {name} action": holding(action) for name, action in actions.items()}

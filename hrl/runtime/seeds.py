@@ -1,0 +1,23 @@
+"""Seeds for the separate random streams of one training."""
+
+import zlib
+
+import numpy as np
+
+from hrl.runtime.checks import check_count
+
+# Envs count up from a derived seed. They stay below 10⁹, where the seeds of evaluations start.
+_SEED_LIMIT = 900_000_000
+
+
+def derive_seed(purpose: str, *seeds: int | None) -> int | None:
+    """A seed for `purpose` that is unrelated to those of other purposes and of nearby `seeds`.
+
+    Seeds that are `None` are left out. If all are, the result is `None`.
+    """
+    if not (given := [seed for seed in seeds if seed is not None]):
+        return None
+    for seed in given:
+        check_count("seed", seed, least=0)
+    sequence = np.random.SeedSequence([zlib.crc32(purpose.encode()), len(given), *given])
+    return int(sequence.generate_state(1, np.uint64)[0]) % _SEED_LIMIT

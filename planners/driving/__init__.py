@@ -1,0 +1,3 @@
+"""Options, shields and rule-based drivers for `hrl.driving`."""
+
+__all__: list[str] = []

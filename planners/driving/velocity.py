@@ -1,0 +1,204 @@
+"""Options that reach a target speed at constant acceleration."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hrl.driving.envs.speed import kernel_access
+from hrl.driving.kinematics.traffic import (
+    MAX_ACCEL_MPS2,
+    TICK_S,
+    TrafficSnapshot,
+    as_traffic,
+    check_ticks,
+)
+from hrl.errors import InputError
+from hrl.protocols import Array, BatchedEnv, PlanStatus
+from hrl.runners import OptionRunner
+from hrl.runtime.checks import check_range
+from hrl.transitions import Trajectory
+from planners.driving.fused import FusedRun
+from planners.driving.shields.constant_speed import Shield, check_plans_fit
+from planners.driving.targets import Targets, accel_table
+from planners.labels import nearest_options
+
+_EVASIONS_MPS2 = np.array([2.0, 3, 1, 0, 4, -2, -4, -10])  # by preference
+_EVASION_CLEAR_TICKS = 25
+_EVASION_TICKS = 5
+_PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
+
+
+class Conflict(NamedTuple):
+    """Why an option is masked: it meets this vehicle's forecast after so many seconds."""
+
+    track_id: int
+    seconds: float
+    in_tail: bool
+
+
+class VelocityPlanner:
+    """Plans along the ego's path, for any env whose snapshot is a `TrafficSnapshot`.
+
+    Args:
+        targets_mps: one speed an option, or with `relative` one change of the present speed.
+        ticks: how long the options last: one number, or one for each.
+        relative: whether the targets are changes.
+        shield: masks and aborts unsafe plans. With `None` every option is always feasible.
+        fallback: the option for when none is feasible. `evade` adds one after the others, which
+            is offered only then: it holds an acceleration that gets the ego out of the way, and
+            brakes as hard as it can if there is none. Braking alone would often stop the ego
+            across the path of the very vehicle that it brakes for.
+
+    Attributes:
+        ordered: whether the options rise from the slowest to the fastest, so that a policy may
+            average over them.
+    """
+
+    def __init__(
+        self,
+        targets_mps: Sequence[float] = (
+            *(-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25),
+            *(0.0, 0.25, 0.5, 0.75, 1.0),
+        ),
+        ticks: int | Sequence[int] = 5,
+        *,
+        relative: bool = True,
+        shield: Shield | None = Shield(),  # noqa: B008 (it is immutable)
+        fallback: int | str = "evade",
+    ) -> None:
+        if not len(targets_mps):
+            raise InputError("expected at least one of targets_mps, got none")
+        durations: Any = [ticks] * len(targets_mps) if np.ndim(ticks) == 0 else ticks
+        if len(durations) != len(targets_mps):
+            raise InputError(
+                f"expected ticks to be one duration or {len(targets_mps)}, one for each of "
+                f"targets_mps, got {len(durations)}"
+            )
+        for target, duration in zip(targets_mps, durations, strict=True):
+            check_range("each of targets_mps", target, -np.inf if relative else 0)
+            check_ticks("an option's duration in ticks", duration)
+        if shield is not None:
+            cause = f"ticks={max(durations)} with the shield's tail_ticks={shield.tail_ticks}"
+            check_plans_fit(cause, len(durations), max(durations) + shield.tail_ticks)
+        self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
+        self._table, self._shield = Targets(self._targets, self._ticks, bool(relative)), shield
+        self.option_names = [
+            f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
+            for target, duration in zip(self._targets, self._ticks, strict=True)
+        ]
+        self.ordered = bool(np.all(np.diff(self._targets) > 0) and np.ptp(self._ticks) == 0)
+        self._evades = fallback == "evade"
+        if not self._evades and fallback not in range(len(targets_mps)):
+            raise InputError(
+                f"fallback must be evade or an option from 0 to {len(targets_mps) - 1}, "
+                f"got {fallback!r}"
+            )
+        self.fallback = len(targets_mps) if self._evades else int(fallback)
+        self.option_names += ["evade"] * self._evades
+
+    def accelerations(self, speed: Array) -> Array:
+        """The acceleration towards each target from each speed, (rows, targets) m/s²."""
+        accels = np.empty((len(speed), len(self._targets)))
+        accel_table(self._table, np.array(speed, np.float64), accels)
+        return accels
+
+    def feasible(self, snapshot: TrafficSnapshot) -> Array:
+        mask = np.zeros((len(snapshot), len(self.option_names)), bool)
+        mask[:, : len(self._targets)] = self._conflicts(snapshot, earliest=False)[0] < 0
+        return mask
+
+    def start(self, snapshot: TrafficSnapshot, options: Array) -> Array:
+        plans, evades = np.empty(len(options), _PLAN), options == len(self._targets)
+        targets = np.where(evades, 0, options)
+        plans["accel"] = self.accelerations(snapshot.ego_speed)[np.arange(len(options)), targets]
+        plans["ticks"] = np.where(evades, _EVASION_TICKS, self._ticks[targets])
+        if evades.any():
+            plans["accel"][evades] = self._evasions(snapshot.take(np.flatnonzero(evades)))
+        return plans
+
+    def act(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
+        # Braking ends at a standstill. A command beyond that would move nothing, but it would
+        # show a discriminator a difference from the humans that is not there.
+        return np.maximum(plans["accel"], -snapshot.ego_speed / TICK_S)[:, None]
+
+    def status(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
+        remaining = plans["ticks"] - elapsed
+        status = np.where(remaining > 0, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
+        if self._shield is not None and len(running := np.flatnonzero(remaining > 0)):
+            culprit, _ = self._shield.conflicts(
+                snapshot.take(running), plans["accel"][running, None], remaining[running, None]
+            )
+            status[running[culprit[:, 0] >= 0]] = PlanStatus.INFEASIBLE.value
+        return status
+
+    def explain(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> Conflict | None:
+        """The first conflict that rules out the option of a target, or `None` if it is feasible."""
+        check_range("option", option, 0, len(self._ticks) - 1)
+        culprit, when = self._conflicts(snapshot, earliest=True)
+        slot, tick = culprit[row, option], int(when[row, option])
+        if slot < 0:
+            return None
+        track_id = int(snapshot.vehicles["track_id"][snapshot.scene[row], slot])
+        return Conflict(track_id, round(tick * TICK_S, 6), bool(tick > self._ticks[option]))
+
+    def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
+        """The option whose speeds lie nearest to the expert's. The speed is feature 0."""
+        if trajectory.obs.ndim != 2:
+            raise InputError(
+                f"expected a driving env's observations, got {trajectory.obs.shape[1:]}"
+            )
+        speed = trajectory.obs[:, 0].astype(float)
+        accel = self.accelerations(speed[:-1])
+
+        def errors(elapsed: int, starts: int) -> Array:
+            planned = speed[:starts, None] + accel[:starts] * (elapsed + 1) * TICK_S
+            miss = np.maximum(planned, 0.0) - speed[elapsed + 1 :, None]
+            # At a standstill all braking options match; the gentlest then wins.
+            return (miss / ((elapsed + 1) * TICK_S)) ** 2 + 1e-6 * np.abs(accel[:starts])
+
+        return nearest_options(errors, self._ticks, len(trajectory))
+
+    def fused_runner(
+        self, env: BatchedEnv, *, redecide_forced: bool, threads: int
+    ) -> OptionRunner | None:
+        is_plain = type(self) is VelocityPlanner and type(self._shield) in (Shield, type(None))
+        if not is_plain or (access := kernel_access(env)) is None:
+            return None
+        return FusedRun(
+            access,
+            self._table,
+            self._shield,
+            options=len(self.option_names),
+            longest=max(int(self._ticks.max()), _EVASION_TICKS),
+            redecide_forced=redecide_forced,
+            threads=threads,
+        )
+
+    def _evasions(self, snapshot: TrafficSnapshot) -> Array:
+        """The first acceleration that stays clear."""
+        accel = _EVASIONS_MPS2[None].repeat(len(snapshot), axis=0)
+        ticks = np.full(accel.shape, _EVASION_CLEAR_TICKS)
+        shield = _without_caution(Shield() if self._shield is None else self._shield)
+        clear = shield.conflicts(snapshot, accel, ticks)[0] < 0
+        return np.where(clear.any(axis=1), _EVASIONS_MPS2[clear.argmax(axis=1)], -MAX_ACCEL_MPS2)
+
+    def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
+        accel = self.accelerations(as_traffic(snapshot).ego_speed)
+        if self._shield is None:
+            return np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
+        ticks = np.broadcast_to(self._ticks, accel.shape)
+        return self._shield.conflicts(snapshot, accel, ticks, earliest=earliest)
+
+
+def _without_caution(shield: Shield) -> Shield:
+    """This very shield, with its class and attributes, but half the margins and no tail.
+
+    `dataclasses.replace` would call a subclass's constructor again, without its arguments.
+    """
+    relaxed = copy.copy(shield)
+    object.__setattr__(relaxed, "margin_long_m", shield.margin_long_m / 2)
+    object.__setattr__(relaxed, "margin_lat_m", shield.margin_lat_m / 2)
+    object.__setattr__(relaxed, "tail_ticks", 0)
+    return relaxed
