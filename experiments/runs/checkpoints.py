@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from experiments.runs.safe_writing import write_whole
 from experiments.runs.migrations import CHECKPOINT
-from hrl.runtime.state import revive
+from experiments.runs.safe_writing import write_whole
 from hrl.errors import InputError
+from hrl.runtime.state import revive
 
 CHECKPOINTS = ("best", "last")
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from experiments.runs.safe_writing import write_whole, writing
 from experiments.runs.migrations import RUN
+from experiments.runs.safe_writing import write_whole, writing
 from hrl.errors import InputError
 
 _DAMAGE = (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError)

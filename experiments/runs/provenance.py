@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from experiments.runs.files import file_digest
 from experiments.experiment import Wiring
+from experiments.runs.files import file_digest
 
 _DEMONSTRATIONS = ("*.arrow", "dataset_info.json", "hrl.json", "state.json")
 _OF_THE_ORIGIN = ("format_version", "command", "options", "origin", "data")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import filelock
 
-from hrl.runtime.checks import LOCK_FILE
 from hrl.errors import InputError
+from hrl.runtime.checks import LOCK_FILE
 
 _DRAFT = ".hrl-draft"  # holds files that are still being written
 _READY = ".hrl-ready"  # a complete draft, whose files are being moved into place

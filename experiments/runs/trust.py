@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from experiments.config.keys import PATHS, is_under
-from experiments.runs.files import StoredRun, read_run
 from experiments.config.schema import Config
+from experiments.runs.files import StoredRun, read_run
 from hrl.errors import InputError
 
 # Not whole packages: they also hold what they import, and functions that open files.

@@ -1,0 +1,3 @@
+"""A run's folder: its files, checkpoints and migrations."""
+
+__all__: list[str] = []
