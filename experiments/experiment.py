@@ -16,8 +16,8 @@ from hrl.learners import OptionsLearner, OptionsPolicy
 from hrl.multiagent import JointEnv, JointExecutor
 from hrl.networks.threads import thread_count
 from hrl.options import OptionsVecEnv
-from hrl.options.feed import DecisionFeed
-from hrl.options.rules import OptionRules
+from hrl.options.checked_planner import OptionRules
+from hrl.options.decision_feed import DecisionFeed
 from hrl.protocols import OrderedPlanner, Planner, Policy
 from hrl.runtime.checks import check_count, check_range
 

@@ -14,9 +14,9 @@ import numpy as np
 from hrl.errors import InputError
 from hrl.options.batches.env_results import checked_flag
 from hrl.options.batches.gym_batch import env_action
-from hrl.options.feed import DecisionFeed
-from hrl.options.rules import OptionRules
-from hrl.options.tracker import OptionTracker
+from hrl.options.checked_planner import OptionRules
+from hrl.options.decision_feed import DecisionFeed
+from hrl.options.running_options import OptionTracker
 from hrl.protocols import Array, Planner, Tick
 from hrl.rollouts import as_policy
 from hrl.runtime.checks import check_count, check_positive, check_range

@@ -9,7 +9,7 @@ from torch import nn
 
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
-from hrl.options.faces import masked_observation
+from hrl.options.wrapper import masked_observation
 
 _PPO_KEYS = (
     *("learning_rate", "n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda"),

@@ -13,7 +13,7 @@ from experiments.loading import Run
 from experiments.tasks.task import Agent
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
-from hrl.options.rules import OptionRules
+from hrl.options.checked_planner import OptionRules
 from hrl.rollouts.sb3_models import ModelPolicy, is_on_options
 from hrl.spaces import is_image
 from hrl.trees import TreeBox

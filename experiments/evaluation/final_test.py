@@ -18,7 +18,7 @@ from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.task import Agent
 from hrl.driving.scoring.evaluation import check_episodes_fit
 from hrl.errors import InputError
-from hrl.options.rules import OptionRules
+from hrl.options.checked_planner import OptionRules
 from hrl.runtime.checks import check_count
 
 

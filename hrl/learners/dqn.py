@@ -17,7 +17,7 @@ from hrl.learners.base import DecisionReward, OptionsLearner
 from hrl.learners.q_policy import QPolicy
 from hrl.learners.storage import zip_file as saving
 from hrl.options import DecisionBuffer
-from hrl.options.vec_steps import Step
+from hrl.options.vec_env_stepper import Step
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
 from hrl.transitions import Decisions

@@ -15,9 +15,9 @@ from hrl.multiagent.checked import CheckedJointEnv
 from hrl.multiagent.parallel import ParallelWorlds
 from hrl.multiagent.protocol import JointEnv, MaskedJointEnv
 from hrl.options.action_masks import ActionMasks
-from hrl.options.feed import DecisionFeed
-from hrl.options.rules import OptionRules
-from hrl.options.tracker import OptionTracker
+from hrl.options.checked_planner import OptionRules
+from hrl.options.decision_feed import DecisionFeed
+from hrl.options.running_options import OptionTracker
 from hrl.protocols import Planner, Policy
 from hrl.rewards import TrainingReward
 from hrl.rollouts import Episode, as_policy

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError, MaskedOptionError
-from hrl.options.rules import OptionRules
+from hrl.options.checked_planner import OptionRules
 from hrl.protocols import Array
 from hrl.trees.layout import classes_of
 

@@ -11,8 +11,8 @@ from hrl.errors import InputError
 from hrl.options.batches.env_access import SeparateEnvs, call_method, has_attribute
 from hrl.options.batches.env_results import CheckedBatch
 from hrl.options.buffer import TickBuffer
+from hrl.options.checked_planner import OptionRules
 from hrl.options.loop import run_plans
-from hrl.options.rules import OptionRules
 from hrl.protocols import Array, BatchedEnv, Planner, RewardModel, Situation
 from hrl.returns import option_returns
 from hrl.rewards import checked_rewards

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hrl.options.rules import OptionRules
+from hrl.options.checked_planner import OptionRules
 from hrl.protocols import Array, BatchedEnv
 from hrl.runners import OptionBatch, OptionResults
 

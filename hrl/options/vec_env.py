@@ -15,8 +15,7 @@ from hrl.options.batches import env_access
 from hrl.options.batches.env_access import SeparateEnvs
 from hrl.options.batches.gym_batch import GymBatch
 from hrl.options.executor import OptionsExecutor
-from hrl.options.faces import ExecutorRow, decision_info, masked_observation
-from hrl.options.wrapper import OptionsWrapper
+from hrl.options.wrapper import ExecutorRow, OptionsWrapper, decision_info, masked_observation
 from hrl.protocols import Array, BatchedEnv, Planner, RewardModel
 from hrl.transitions import Decisions, Transitions
 

@@ -25,7 +25,7 @@ from hrl.options.batches.env_access import (
     render_modes,
     render_rows,
 )
-from hrl.options.vec_steps import with_log_probs
+from hrl.options.vec_env_stepper import with_log_probs
 from hrl.policies.sampling import sample_choices
 from hrl.protocols import Array, BatchedEnv, Planner, Policy
 from hrl.rollouts.outer_wrappers import OuterWrappers

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError
-from hrl.options.faces import masked_observation
+from hrl.options.wrapper import masked_observation
 from hrl.protocols import Array, Situation
 from hrl.spaces import has_mask
 from hrl.trees import TreeBox

@@ -18,9 +18,9 @@ from hrl.errors import InputError
 from hrl.learners.collection.callback_locals import CallbackLocals
 from hrl.learners.collection.environments import as_vec_env, check_same_spaces, has_users_monitor
 from hrl.learners.policies import OptionsPolicy
-from hrl.options.feed import DecisionFeed
+from hrl.options.decision_feed import DecisionFeed
 from hrl.options.vec_env import env_info
-from hrl.options.vec_steps import (
+from hrl.options.vec_env_stepper import (
     EnvStepper,
     EpisodeTally,
     Step,

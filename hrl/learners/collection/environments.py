@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, is
 from hrl.errors import InputError
 from hrl.options import OptionsWrapper
 from hrl.options.batches.env_access import get_attribute
-from hrl.options.feed import DecisionFeed
+from hrl.options.decision_feed import DecisionFeed
 from hrl.spaces import has_mask
 
 

@@ -18,9 +18,9 @@ from hrl.learners import OptionsDQN, OptionsPPO
 from hrl.networks.inputs import Inputs
 from hrl.options import GymBatch, OptionsVecEnv
 from hrl.options.buffer import MixedBuffer
-from hrl.options.rules import OptionRules
-from hrl.options.tracker import OptionTracker
-from hrl.options.vec_steps import with_log_probs
+from hrl.options.checked_planner import OptionRules
+from hrl.options.running_options import OptionTracker
+from hrl.options.vec_env_stepper import with_log_probs
 from hrl.protocols import Tick
 from hrl.rewards import TrainingReward
 from hrl.rollouts import rollout

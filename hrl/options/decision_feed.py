@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from hrl.errors import InputError
-from hrl.options.rules import OptionRules
+from hrl.options.checked_planner import OptionRules
 from hrl.protocols import Policy
 from hrl.transitions import Decisions
 

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.options.action_masks import ActionMasks, Snapshots
-from hrl.options.rules import OptionRules
+from hrl.options.checked_planner import OptionRules
 from hrl.policies.sampling import sample_choices
 from hrl.protocols import Array, Policy, Situation, Tick
 from hrl.rewards import checked_rewards
