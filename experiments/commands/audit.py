@@ -15,7 +15,7 @@ from experiments.config.instantiate import named
 from experiments.experiment import Wiring
 from experiments.loading import Run, load_run
 from experiments.report.audit import write_audit_page
-from experiments.report.reward_maps import reward_maps
+from experiments.report.driving.reward_maps import reward_maps
 from experiments.runs.checkpoints import CHECKPOINTS
 from experiments.runs.files import write_json
 from experiments.tasks import DrivingTask

@@ -7,9 +7,9 @@ import gymnasium as gym
 
 from experiments import console
 from experiments.experiment import Wiring
-from experiments.report.exhibits import Exhibits, exhibits_of
-from experiments.report.gym import can_draw
-from experiments.report.notes import noting_failure
+from experiments.report.domain import Exhibits, exhibits_of
+from experiments.report.gym.report import can_draw
+from experiments.report.page import noting_failure
 from experiments.report.run import Learned, write_report
 from experiments.report.video import check_video_format, encode_video
 from experiments.runs.files import write_results, write_run

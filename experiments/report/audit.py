@@ -8,13 +8,13 @@ import numpy as np
 
 from discriminators.audit import Audit
 from experiments.report.charts import NEUTRAL, POLICY, chart
-from experiments.report.notes import section_or_note
 from experiments.report.page import (
     Cell,
     Picture,
     Section,
     Table,
     folder_name,
+    section_or_note,
     with_interval,
     write_page,
 )

@@ -12,8 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from experiments.report.notes import noting_failure
-from experiments.report.page import Picture
+from experiments.report.page import Picture, noting_failure
 from hrl.driving.rendering import COLOURS, Scenery
 
 POLICY, EXPERT, ALARM, NEUTRAL = (COLOURS[name] for name in ("ego", "human", "alarm", "other"))

@@ -1,6 +1,7 @@
 """The parts of a page, and the one template that shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from experiments import console
 from experiments.console import figure
 from experiments.runs.safe_writing import write_whole
+from hrl.errors import InputError
 
 
 class Cell(NamedTuple):
@@ -64,6 +67,28 @@ def write_page(file: Path, title: str, subtitle: str, sections: Sequence[Section
     page = _templates().get_template("page.html")
     html = page.render(title=title, subtitle=subtitle, sections=sections)
     write_whole(file, html.encode("utf-8", "replace"))  # a name may hold bytes that are no text
+
+
+@contextmanager
+def noting_failure(what: str, notes: list[str]) -> Iterator[None]:
+    """Turn any exception into a note that `what` is left out, in `notes` and on the console."""
+    try:
+        yield
+    except Exception as error:
+        notes.append(f"{what} is left out: {describe(error)}")
+        console.say(f"Note: {notes[-1]}")
+
+
+def section_or_note(title: str, make: Callable[[str], Section]) -> Section:
+    """The section `make(title)`, or one that says why it could not be made."""
+    notes: list[str] = []
+    with noting_failure(f'The section "{title}"', notes):
+        return make(title)
+    return Section(title, notes=notes)
+
+
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 @cache

@@ -11,10 +11,17 @@ import pandas as pd
 import yaml
 
 from experiments.report.charts import ALARM, POLICY, chart
-from experiments.report.exhibits import Exhibits
-from experiments.report.notes import noting_failure, section_or_note
-from experiments.report.page import Picture, Section, Table, folder_name, write_page
-from experiments.report.playback import playback_of
+from experiments.report.domain import Exhibits
+from experiments.report.page import (
+    Picture,
+    Section,
+    Table,
+    folder_name,
+    noting_failure,
+    section_or_note,
+    write_page,
+)
+from experiments.report.player import playback_of
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation

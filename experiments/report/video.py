@@ -15,7 +15,7 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from experiments.report.notes import noting_failure
+from experiments.report.page import noting_failure
 from hrl.errors import InputError
 from hrl.options.batches.gym_batch import env_action
 from hrl.protocols import Array

@@ -1,5 +1,5 @@
 "use strict";
-// Plays what experiments/report/playback.py has written. Names reach the page as text only.
+// Plays what experiments/report/player.py has written. Names reach the page as text only.
 const byId = (id) => document.getElementById(id);
 const playback = JSON.parse(byId("playback").textContent);
 const { colours } = playback;

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from experiments.cli import main
-from experiments.report import isolation
+from experiments.report.gym import forked_drawing
 from experiments.report.video import encode_video, film
 
 EVALUATE = f"evaluate experiment=gym env.id={__name__}:Canvas policy=random env.test_episodes=2"
@@ -94,8 +94,8 @@ def test_a_film_gives_a_nested_action_back_in_its_own_form():
 
 @ONLY_LINUX
 def test_what_hangs_only_in_a_fork_is_drawn_here(monkeypatch):
-    monkeypatch.setattr(isolation, "_FRAME_TIMEOUT_S", 0.05)
-    here, drawing = os.getpid(), isolation.IsolatedDrawing()
+    monkeypatch.setattr(forked_drawing, "_FRAME_TIMEOUT_S", 0.05)
+    here, drawing = os.getpid(), forked_drawing.IsolatedDrawing()
 
     def draw():
         time.sleep(60 * (os.getpid() != here))
@@ -107,7 +107,7 @@ def test_what_hangs_only_in_a_fork_is_drawn_here(monkeypatch):
 
 @ONLY_LINUX
 def test_a_child_that_hangs_in_mid_episode_loses_no_frame(monkeypatch):
-    monkeypatch.setattr(isolation, "_FRAME_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(forked_drawing, "_FRAME_TIMEOUT_S", 0.5)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()  # its thread now runs, and a fork will not have it
 
@@ -115,12 +115,12 @@ def test_a_child_that_hangs_in_mid_episode_loses_no_frame(monkeypatch):
             yield 0
             yield from pool.map(abs, [-1, -2])
 
-        assert list(isolation.IsolatedDrawing().frames(draw)) == [0, 1, 2]
+        assert list(forked_drawing.IsolatedDrawing().frames(draw)) == [0, 1, 2]
 
 
 def test_a_daemon_process_draws_by_itself(monkeypatch):
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
-    assert list(isolation.IsolatedDrawing().frames(lambda: [os.getpid()])) == [os.getpid()]
+    assert list(forked_drawing.IsolatedDrawing().frames(lambda: [os.getpid()])) == [os.getpid()]
 
 
 def fail(*args, **kwargs):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from discriminators.scoring import scorer
-from experiments.report.exhibits import Exhibits
+from experiments.report.domain import Exhibits
 from hrl.driving.rendering import COLOURS
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array, DecisionRewardModel

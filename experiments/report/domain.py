@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from experiments.report.driving import DrivingExhibits
-from experiments.report.gym import GymExhibits
+from experiments.report.driving.report import DrivingExhibits
+from experiments.report.gym.report import GymExhibits
 from experiments.report.page import Section
 from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.task import Agent, Metrics, Task

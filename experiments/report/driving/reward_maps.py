@@ -10,9 +10,8 @@ from matplotlib.colors import CenteredNorm
 from discriminators.audit import Evidence
 from discriminators.audit.subject import Subject
 from experiments.report.charts import chart, draw_scenery
-from experiments.report.driving import sceneries_of
-from experiments.report.notes import section_or_note
-from experiments.report.page import Picture, Section
+from experiments.report.driving.report import sceneries_of
+from experiments.report.page import Picture, Section, section_or_note
 from experiments.tasks import DrivingTask
 from hrl.driving.kinematics.geometry import arc_length
 from hrl.driving.kinematics.traffic import TICK_S

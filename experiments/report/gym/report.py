@@ -10,9 +10,8 @@ import numpy as np
 from PIL import Image
 
 from experiments.report.charts import EXPERT, NEUTRAL, chart, data_uri
-from experiments.report.isolation import IsolatedDrawing
-from experiments.report.notes import noting_failure, section_or_note
-from experiments.report.page import Picture, Section
+from experiments.report.gym.forked_drawing import IsolatedDrawing
+from experiments.report.page import Picture, Section, noting_failure, section_or_note
 from experiments.report.video import film
 from experiments.tasks import GymTask
 from experiments.tasks.task import Metrics

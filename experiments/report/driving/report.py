@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from experiments.report import traffic
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart, draw_scenery
-from experiments.report.notes import section_or_note
-from experiments.report.page import Picture, Section, Table
+from experiments.report.driving import player
+from experiments.report.page import Picture, Section, Table, section_or_note
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
 from hrl.driving.kinematics.traffic import TICK_S
@@ -103,13 +102,13 @@ class DrivingExhibits:
         self._played.add(recording.location)
         episode, planner = self._test.episodes[number], self._agent.planner
         snapshots = self._task.snapshots(number, episode)
-        shown = traffic.replay(snapshots, recording, track, episode.decisions, ticks, planner)
+        shown = player.replay(snapshots, recording, track, episode.decisions, ticks, planner)
         shown["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
         return shown
 
     def shared_playback(self) -> dict[str, Any]:
         return {
-            "sceneries": {name: traffic.plain(self._sceneries[name]) for name in self._played},
+            "sceneries": {name: player.plain(self._sceneries[name]) for name in self._played},
             "outline": Box(0, 0, 0, 1, 1).corners().tolist(),
             "trailWidth": TRAIL_WIDTH_M,
         }

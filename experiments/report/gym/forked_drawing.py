@@ -12,7 +12,7 @@ from multiprocessing.process import BaseProcess
 
 import torch
 
-from experiments.report.notes import describe
+from experiments.report.page import describe
 from hrl.errors import InputError
 from hrl.protocols import Array
 
