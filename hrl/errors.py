@@ -1,4 +1,4 @@
-"""Errors that a user can mend."""
+"""The exceptions that hrl raises for mistakes that a user can mend."""
 
 __all__ = ["InputError", "MaskedOptionError", "WorkerError"]
 

@@ -1,6 +1,9 @@
-"""The seams that users extend. Everything is batched: the first axis of an array is the row."""
+"""The interfaces that users implement: envs, planners, reward models and policies.
 
-from __future__ import annotations
+They are `typing.Protocol`s, so a class needs the right methods and no base class. Everything is
+batched: the first axis of an array is the row, and a row is one copy of the env. A tick is one
+step of the low-level env.
+"""
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
@@ -28,9 +31,15 @@ __all__ = [
 
 
 class Tick(NamedTuple):
-    """What one low-level step did to the rows that were stepped.
+    """The result of `BatchedEnv.step`, for the rows that were stepped.
 
-    `infos` is keyed by the env's row. A row that has no entry keeps its last info.
+    Args:
+        obs: (rows, ...) the observations after the step.
+        rewards: (rows,) the env's own rewards.
+        terminated: (rows,) whether the episode reached a terminal state.
+        truncated: (rows,) whether it was cut off, as by a time limit.
+        infos: Gymnasium's `info`, keyed by the env's row number. A row that has no entry keeps
+            its last info.
     """
 
     obs: Array
@@ -42,9 +51,15 @@ class Tick(NamedTuple):
 
 @runtime_checkable
 class BatchedEnv(Protocol):
-    """Many episodes side by side, of which any subset can be reset or stepped.
+    """A vector env of which any subset of rows can be reset or stepped.
 
-    The spaces are those of one row. A row never resets by itself.
+    Options differ in length, so the rows cannot move in lockstep as in other vector envs. A row
+    never resets by itself.
+
+    Attributes:
+        num_envs: the number of rows.
+        observation_space: the space of one row's observation.
+        action_space: the space of one row's low-level action.
     """
 
     num_envs: int
@@ -57,19 +72,50 @@ class BatchedEnv(Protocol):
         seeds: Sequence[int | None],
         options: Sequence[dict[str, Any] | None],
     ) -> tuple[Array, Mapping[int, dict[str, Any]]]:
-        """Start an episode in each of `rows`; give their observations, and infos by row."""
+        """Start a new episode in some rows.
+
+        Args:
+            rows: (rows,) their numbers.
+            seeds: a seed for each, or None to continue its random stream.
+            options: Gymnasium's reset options for each, or None.
+
+        Returns:
+            The first observations, (rows, ...), and the infos by row number.
+        """
 
     def step(self, rows: Array, actions: Array) -> Tick:
-        """Advance `rows` by one tick."""
+        """Advance some rows by one tick.
+
+        Args:
+            rows: (rows,) their numbers.
+            actions: (rows, ...) a low-level action for each.
+
+        Returns:
+            Their observations, rewards and endings.
+        """
 
     def snapshot(self, rows: Array) -> Any:
-        """What a planner may know of `rows`, in their order. It holds until they next move."""
+        """The state of some rows, as far as a planner may know it.
 
-    def close(self) -> None: ...
+        Args:
+            rows: (rows,) their numbers.
+
+        Returns:
+            A batch in the order of `rows`, which is valid until they next move.
+        """
+
+    def close(self) -> None:
+        """Release the env's resources."""
 
 
 class PlanStatus(IntEnum):
-    """A planner's answer to whether a running plan must stop."""
+    """The answers of `Planner.status`.
+
+    Attributes:
+        RUNNING: the plan goes on.
+        FINISHED: the plan is complete, and the policy decides again.
+        INFEASIBLE: the rest of the plan is no longer safe, so it is aborted.
+    """
 
     RUNNING = 0
     FINISHED = 1
@@ -78,40 +124,79 @@ class PlanStatus(IntEnum):
 
 @runtime_checkable
 class Planner(Protocol):
-    """Turns options into low-level actions, and says which options are safe.
+    """Defines the options: which of them may start, and the low-level actions that each takes.
 
-    A planner keeps no state. What it must remember about a running option goes into the plans
-    that `start` returns, an array with one entry a row, which comes back with each question.
-    `elapsed` counts the ticks that each plan has run.
+    A planner keeps no state. Whatever it must remember about a running option goes into the
+    plans that `start` returns, and those are handed back to `act` and `status`.
     """
 
     @property
     def option_names(self) -> Sequence[str]:
-        """One name an option, for messages and tables."""
+        """A name for each option, for messages and tables."""
 
     @property
     def fallback(self) -> int:
-        """The option that is offered when none is feasible."""
+        """The number of the option that is offered when none is feasible."""
 
     def feasible(self, snapshot: Any) -> Array:
-        """Which options may start: booleans of shape (rows, options)."""
+        """Say which options may start.
+
+        Args:
+            snapshot: the env's snapshot of some rows. For most envs that is their observations.
+
+        Returns:
+            (rows, options) booleans, True where the option is safe to start.
+        """
 
     def start(self, snapshot: Any, options: Array) -> Array:
-        """The plans of the chosen options."""
+        """Make a plan for each chosen option.
+
+        Args:
+            snapshot: the env's snapshot of the rows that have chosen.
+            options: (rows,) the number of each one's option.
+
+        Returns:
+            (rows, ...) the plans, in any form that suits the planner.
+        """
 
     def act(self, snapshot: Any, plans: Array, elapsed: Array) -> Array:
-        """The next low-level action of each plan."""
+        """Give the next low-level action of each plan.
+
+        Args:
+            snapshot: the env's snapshot of the rows whose plans are running.
+            plans: (rows, ...) what `start` returned for them.
+            elapsed: (rows,) the ticks that each plan has run, starting at 0.
+
+        Returns:
+            (rows, ...) actions of the low-level env.
+        """
 
     def status(self, snapshot: Any, plans: Array, elapsed: Array) -> Array:
-        """A `PlanStatus` for each plan. Asked after every tick that did not end the episode."""
+        """Say whether each plan goes on. It is asked after every tick that ends no episode.
+
+        Args:
+            snapshot: the env's snapshot after that tick.
+            plans: (rows, ...) what `start` returned.
+            elapsed: (rows,) the ticks that each plan has run, so at least 1.
+
+        Returns:
+            (rows,) a `PlanStatus` for each.
+        """
 
 
 @runtime_checkable
 class LabellingPlanner(Planner, Protocol):
-    """A planner that can name the option nearest to what an expert did, for cloning and AIRL."""
+    """A planner that can label an expert's ticks with options. Cloning and AIRL need one."""
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
-        """For each tick, the option nearest to the stretch that starts there, and its ticks."""
+        """For each tick, find the option that is most like what the expert did from there on.
+
+        Args:
+            trajectory: one episode of low-level observations and actions.
+
+        Returns:
+            The options' numbers, (ticks,), and how many ticks each would last, (ticks,).
+        """
 
 
 @runtime_checkable
@@ -126,29 +211,61 @@ class OrderedPlanner(Protocol):
 class RewardModel(Protocol):
     """Any callable that gives one reward for each of a batch of ticks."""
 
-    def __call__(self, obs: Array, acts: Array, next_obs: Array, dones: Array, /) -> Array: ...
+    def __call__(self, obs: Array, acts: Array, next_obs: Array, dones: Array, /) -> Array:
+        """Score some ticks.
+
+        Args:
+            obs: (ticks, ...) the observation before each.
+            acts: (ticks, ...) its low-level action.
+            next_obs: (ticks, ...) the observation after it.
+            dones: (ticks,) whether it terminated its episode. A time limit does not count.
+
+        Returns:
+            (ticks,) the rewards.
+        """
 
 
 @runtime_checkable
 class DecisionRewardModel(Protocol):
-    """A reward that exists for whole decisions only, as AIRL's does."""
+    """A reward model that scores whole decisions instead of ticks, as AIRL does."""
 
     def option_rewards(self, decisions: Decisions) -> Array:
-        """One reward a decision."""
+        """Score some decisions.
+
+        Args:
+            decisions: their records, with their ticks.
+
+        Returns:
+            (decisions,) the rewards.
+        """
 
 
 @runtime_checkable
 class Discriminator(Protocol):
-    """A `RewardModel` or `DecisionRewardModel` that learns. Without `update` it is frozen."""
+    """A `RewardModel` or `DecisionRewardModel` that learns. One without `update` stays frozen."""
 
+    # The arguments are `Any` because the modules of both classes import this one.
     def update(self, demonstrations: Any, experience: Any) -> Mapping[str, float]:
-        """Train against the policy's recent experience, and give figures to log."""
+        """Train to tell the expert from the policy. It is called once a round.
+
+        Args:
+            demonstrations: the expert's episodes, a `hrl.demonstrations.Demonstrations`.
+            experience: the policy's recent decisions, a `hrl.options.DecisionBuffer`.
+
+        Returns:
+            Figures to log, each as `discriminator/NAME`.
+        """
 
 
 class Situation(NamedTuple):
-    """What a policy is shown of the rows that must decide.
+    """The input of a `Policy`: the rows that must decide, and what they see.
 
-    `first` says which of them are at an episode's first decision, for a policy with memory.
+    Args:
+        rows: (rows,) their numbers in the env.
+        obs: (rows, ...) their observations.
+        mask: (rows, options) True for each option that may be chosen.
+        snapshot: the env's snapshot of them, as a planner gets it.
+        first: (rows,) whether this is the episode's first decision, for a policy with memory.
     """
 
     rows: Array
@@ -159,6 +276,14 @@ class Situation(NamedTuple):
 
 
 class Policy(Protocol):
-    """Chooses an option for each row, or a low-level action where there is no planner."""
+    """Any callable that chooses options. A flat policy has no planner, and chooses actions."""
 
-    def __call__(self, situation: Situation, /) -> Array: ...
+    def __call__(self, situation: Situation, /) -> Array:
+        """Decide for some rows.
+
+        Args:
+            situation: their observations and masks.
+
+        Returns:
+            (rows,) the numbers of options, or for a flat policy (rows, ...) low-level actions.
+        """

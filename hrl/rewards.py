@@ -1,4 +1,4 @@
-"""From reward models to the rewards that a learner trains on."""
+"""`TrainingReward`, which adds up the parts of a reward, and helpers for reward models."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,12 +16,19 @@ __all__ = ["TrainingReward", "tick_by_tick"]
 
 
 def tick_by_tick(reward: Callable[[Any, Any, Any, bool], float]) -> RewardModel:
-    """A reward model from a function of one tick's `(obs, action, next_obs, done)`."""
+    """Make a batched reward model from a function of one tick.
+
+    Args:
+        reward: a function of `(obs, action, next_obs, done)` that returns a number.
+
+    Returns:
+        A `RewardModel` that calls it for each tick in turn.
+    """
     return lambda *ticks: np.array([reward(*tick) for tick in zip(*ticks, strict=True)])
 
 
 def checked_rewards(rewards: object, count: int, source: str) -> Array:
-    """`rewards` as `count` finite floats."""
+    """`rewards` as (count,) finite floats, or an `InputError` that names their `source`."""
     values = np.array(rewards, np.float64, ndmin=1)
     if values.shape not in ((count,), (count, 1)):
         raise InputError(
@@ -37,9 +44,17 @@ def checked_rewards(rewards: object, count: int, source: str) -> Array:
 
 @dataclass(frozen=True)
 class TrainingReward:
-    """The sum of a model's reward, a share of the env's, and a constant for each tick.
+    """The reward that a learner trains on. For each tick it is
 
-    The default is the env's reward alone, as the options layer passed it on.
+        r = r_model + env_weight · r_env + per_tick
+
+    With the defaults that is the env's reward alone, as the options layer passed it on.
+
+    Args:
+        model: the learned reward, if there is one. A `DecisionRewardModel`'s is added once a
+            decision instead of once a tick.
+        env_weight: the weight of the env's own reward.
+        per_tick: a constant for each tick. A negative one is a cost of time.
     """
 
     model: RewardModel | DecisionRewardModel | None = None
@@ -51,7 +66,15 @@ class TrainingReward:
         check_range("per_tick", self.per_tick)
 
     def __call__(self, decisions: Decisions, gamma: float) -> Array:
-        """The discounted reward of each decision. All ticks are scored in one batch."""
+        """Score some decisions. All their ticks go through the model in one batch.
+
+        Args:
+            decisions: their records, with their ticks.
+            gamma: the discount for one tick.
+
+        Returns:
+            (decisions,) Σₖ γᵏ rₖ over the ticks of each.
+        """
         ticks = self.env_weight * decisions.tick_rewards + self.per_tick
         whole = np.zeros(len(decisions))
         if isinstance(self.model, DecisionRewardModel):

@@ -1,4 +1,4 @@
-"""Observation spaces that tell the networks about their structure."""
+"""The spaces `SetBox` and `OneHot`, and small questions about any Gymnasium space."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,9 +15,15 @@ __all__ = ["OneHot", "SetBox"]
 class SetBox(gym.spaces.Box):
     """A vector that holds some features of its own and then a padded set of items.
 
-    The layout is `[*features, *item 0, *item 1, ...]`. An item's first feature is 1 where the
-    item is present and 0 where it is padding. To a library that does not know this class it is
-    an ordinary Box.
+    The layout is `[*features, *item 0, *item 1, ...]`. Our networks encode the items without
+    regard to their order. To a library that does not know this class it is an ordinary Box.
+
+    Args:
+        features: the names of the features that come first, such as the ego's speed.
+        item_features: the names of each item's features. The first must be 1 where the item is
+            present and 0 where it is padding.
+        max_items: the number of slots for items.
+        bound: every value lies between `-bound` and `bound`.
     """
 
     def __init__(
@@ -34,14 +40,25 @@ class SetBox(gym.spaces.Box):
         super().__init__(-bound, bound, (size,), np.float32)
 
     def split(self, obs: Any) -> tuple[Any, Any]:
-        """An array or tensor as `(..., features)` and `(..., max_items, item_features)`."""
+        """Separate the leading features from the items.
+
+        Args:
+            obs: (..., size) an array or a tensor of observations.
+
+        Returns:
+            The features, (..., features), and the items, (..., max_items, item_features).
+        """
         head = len(self.features)
         shape = (*obs.shape[:-1], self.max_items, len(self.item_features))
         return obs[..., :head], obs[..., head:].reshape(shape)
 
 
 class OneHot(gym.spaces.Box):
-    """Vectors with a single 1 among zeros."""
+    """A space of vectors with a single 1 among zeros.
+
+    Args:
+        size: the length of a vector, which is the number of choices.
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__(0, 1, (size,), np.float32)
@@ -62,15 +79,16 @@ def allocate(space: gym.Space[Any], rows: int) -> Array:
 
 
 def is_image(space: gym.Space[Any]) -> bool:
+    """Whether the space is a uint8 Box with three axes."""
     return isinstance(space, gym.spaces.Box) and len(space.shape) == 3 and space.dtype == np.uint8
 
 
 def channels_last(image: gym.Space[Any]) -> bool:
-    """The channels are taken to be the shorter of the outer axes."""
+    """Whether an image is (height, width, channels). The shorter outer axis counts as channels."""
     assert image.shape is not None
     return image.shape[2] < image.shape[0]
 
 
 def has_mask(space: object) -> bool:
-    """Whether this is an observation space of the options layer."""
+    """Whether this is an observation space of the options layer: a Dict of `obs` and `mask`."""
     return isinstance(space, gym.spaces.Dict) and set(space.spaces) == {"obs", "mask"}

@@ -1,4 +1,4 @@
-"""Experience as arrays: ticks, whole episodes and decisions."""
+"""Experience as arrays: `Transitions` for ticks, `Trajectory` for an episode, and `Decisions`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,14 @@ __all__ = ["Decisions", "Trajectory", "Transitions"]
 
 
 class Transitions(NamedTuple):
-    """Ticks, in the order of a reward model's arguments. `dones` means terminated."""
+    """A batch of ticks. Its fields are a reward model's arguments: `model(*transitions)`.
+
+    Args:
+        obs: (ticks, ...) the observation before each tick.
+        acts: (ticks, ...) its low-level action.
+        next_obs: (ticks, ...) the observation after it.
+        dones: (ticks,) whether it terminated its episode. A time limit does not count.
+    """
 
     obs: Array
     acts: Array
@@ -25,23 +32,38 @@ class Transitions(NamedTuple):
     dones: Array
 
     def take(self, rows: Array | slice) -> Transitions:
-        """These rows, as ordinary arrays even where the whole shares its frames."""
+        """Select some ticks.
+
+        Args:
+            rows: their indices, or a slice.
+
+        Returns:
+            Those ticks as ordinary arrays, also where the whole batch shares its frames.
+        """
         return Transitions(*(dense(column[rows]) for column in self))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Transitions]) -> Transitions:
+        """Join several batches.
+
+        Args:
+            parts: the batches, in order.
+
+        Returns:
+            One batch with all their ticks.
+        """
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """One episode, or the start of one.
+    """One episode of low-level observations and actions, or the start of one.
 
-    Attributes:
-        obs: (ticks + 1, ...) with the final observation.
-        acts: (ticks, ...) low-level actions.
-        terminal: whether it terminated, as against being cut off.
-        rewards: (ticks,) the env's rewards, where they are known.
+    Args:
+        obs: (ticks + 1, ...) the observations, the final one included.
+        acts: (ticks, ...) the low-level actions.
+        terminal: True if the episode terminated, and False if it was cut off.
+        rewards: (ticks,) the env's rewards, if they are known.
     """
 
     obs: Array
@@ -62,6 +84,7 @@ class Trajectory:
         return len(self.acts)
 
     def transitions(self) -> Transitions:
+        """The episode's ticks, for a reward model."""
         dones = np.zeros(len(self), bool)
         dones[-1] = self.terminal
         return Transitions(self.obs[:-1], self.acts, self.obs[1:], dones)
@@ -69,22 +92,28 @@ class Trajectory:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Decisions:
-    """Decision records with their ticks. Within a stream they stand in the order of time.
+    """A batch of decision records: each a chosen option, with the ticks for which it ran.
 
-    Two of them are equal if all their arrays are.
+    The records of one stream are in the order of time. Two batches are equal if all their arrays
+    are.
 
-    Attributes:
-        stream: (decisions,) the env's row or agent whose sequence each belongs to.
+    Args:
+        stream: (decisions,) the env's row, or the agent, that made each decision.
         mask: (decisions, options) which options could be chosen.
         option: (decisions,) the one that ran. Without a planner it is the action itself.
         duration: (decisions,) how many ticks it ran.
-        next_obs, next_mask: after its last tick, and before any reset.
-        terminated, truncated: (decisions,) how the episode ended, if it did.
-        forced: (decisions,) no option was feasible, so the mask held the fallback alone.
-        aborted: (decisions,) the shield stopped the plan early.
-        substituted: (decisions,) a masked option was chosen and replaced.
-        tick_obs, tick_acts, tick_rewards: (ticks, ...) decision after decision. Each observation
-            is the one before its tick.
+        next_obs: (decisions, ...) the observation after its last tick, and before any reset.
+        next_mask: (decisions, options) the mask at that point.
+        terminated: (decisions,) whether the episode reached a terminal state.
+        truncated: (decisions,) whether the episode was cut off.
+        forced: (decisions,) whether no option was feasible, so that the mask held the fallback
+            alone.
+        aborted: (decisions,) whether the shield stopped the plan early.
+        substituted: (decisions,) whether a masked option was chosen and replaced.
+        tick_obs: (ticks, ...) the observation before each tick. The ticks of one decision follow
+            those of the one before.
+        tick_acts: (ticks, ...) the low-level action of each tick.
+        tick_rewards: (ticks,) the reward of each tick.
         log_prob: (decisions,) the log-probability with which a learner's policy drew each option.
             It is NaN where that is not known: for a rule, a deterministic policy or a substituted
             choice. It may be `None` if it is known for none.
@@ -121,20 +150,21 @@ class Decisions:
 
     @cached_property
     def first_tick(self) -> Array:
-        """(decisions,) where each decision's ticks start."""
+        """(decisions,) the index of each decision's first tick in the `tick_` arrays."""
         return np.cumsum(self.duration) - self.duration
 
     @property
     def obs(self) -> Array:
-        """(decisions, ...) on which each was made."""
+        """(decisions, ...) the observation on which each decision was made."""
         return self.tick_obs[self.first_tick]
 
     @property
     def ended(self) -> Array:
+        """(decisions,) whether the episode terminated or was truncated."""
         return self.terminated | self.truncated
 
     def transitions(self) -> Transitions:
-        """The ticks, for a reward model."""
+        """The ticks of all the decisions, for a reward model."""
         return self._transitions
 
     @cached_property
@@ -146,6 +176,14 @@ class Decisions:
         return Transitions(self.tick_obs, self.tick_acts, next_obs, dones)
 
     def take(self, rows: Array | Sequence[int]) -> Decisions:
+        """Select some decisions.
+
+        Args:
+            rows: their indices.
+
+        Returns:
+            Those records, with their ticks.
+        """
         ticks = index_ranges(self.first_tick[rows], self.duration[rows])
         names = _known_fields([self])
         return Decisions(
@@ -154,6 +192,14 @@ class Decisions:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Decisions]) -> Decisions:
+        """Join several batches.
+
+        Args:
+            parts: the batches, in order.
+
+        Returns:
+            One batch with all their records.
+        """
         names = _known_fields(parts)
         return cls(**{n: np.concatenate([part._column(n) for part in parts]) for n in names})
 

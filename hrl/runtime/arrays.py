@@ -1,4 +1,4 @@
-"""The array type, and indices into records that are stored one after another."""
+"""The `Array` type, and index arithmetic for records that are stored one after another."""
 
 from __future__ import annotations
 
@@ -11,12 +11,15 @@ Array: TypeAlias = NDArray[Any]
 
 
 def index_ranges(starts: Array, lengths: Array) -> Array:
-    """The indices `start, start + 1, ...` of each range, one after another."""
+    """Several ranges joined: starts `[5, 0]` with lengths `[2, 3]` give `[5, 6, 0, 1, 2]`."""
     return np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
 
 
 def successors(streams: Array) -> Array:
-    """For each record, the index of its stream's next one, or -1."""
+    """For each record, the index of the next one in its stream, or -1.
+
+    The streams `[0, 1, 0]` give `[2, -1, -1]`.
+    """
     order = np.argsort(streams, kind="stable")
     same = streams[order[1:]] == streams[order[:-1]]
     following = np.full(len(streams), -1)

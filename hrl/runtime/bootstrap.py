@@ -1,4 +1,4 @@
-"""Uncertainty from resampling."""
+"""Bootstrap confidence intervals that resample whole episodes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,11 +16,21 @@ def bootstrap_interval(
     resamples: int = 200,
     seed: int = 0,
 ) -> tuple[float, float]:
-    """The 95% percentile interval of `statistic(*groups)`, or NaNs where that is never defined.
+    """The 95% percentile bootstrap interval of a statistic (Efron and Tibshirani 1993).
 
-    A group has an entry for each episode: a number, or an array with a row for each of its
-    samples. An episode's samples resemble one another, so whole episodes are drawn, within each
-    group. The statistic is given each group's rows joined.
+    The samples of one episode resemble one another, so whole episodes are drawn with
+    replacement, within each group.
+
+    Args:
+        statistic: a function of one array for each group, which holds the samples of the drawn
+            episodes, joined.
+        *groups: for example the expert's episodes and the policy's. Each has an entry for each
+            episode: a number, or an array with a row for each of the episode's samples.
+        resamples: how often to draw.
+        seed: the seed of the draws.
+
+    Returns:
+        The lower and the upper end, or two NaNs if the statistic is never defined.
     """
     check_count("resamples", resamples)
     if not all(len(group) for group in groups):
@@ -36,7 +46,7 @@ def bootstrap_interval(
 
 
 def central_interval(values: Array) -> tuple[float, float]:
-    """Where the middle 95% of the values lie, NaNs apart."""
+    """The 2.5th and the 97.5th percentile of the values that are not NaN."""
     if np.isnan(values).all():
         return np.nan, np.nan
     low, high = np.nanpercentile(values, [2.5, 97.5])

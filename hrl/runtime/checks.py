@@ -1,4 +1,4 @@
-"""Checks of what users give, which raise an `InputError` that names the cause."""
+"""Checks of users' arguments. Each raises an `InputError` that names the argument and the cause."""
 
 import importlib
 import math

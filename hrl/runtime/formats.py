@@ -1,4 +1,4 @@
-"""Versioned formats of stored files, and the chain of migrations through which each is read."""
+"""`Format`: the version of a kind of stored file, and the migrations from its older versions."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -1,4 +1,8 @@
-"""Stacks of frames that hold each frame once."""
+"""`SharedFrames`: batches of stacked image frames that store each distinct frame once.
+
+Successive Atari observations share three of their four frames, so this saves most of a buffer's
+memory.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +31,7 @@ def shared(obs: Any) -> Any:
 
 
 def _interned(stacks: Array) -> Array:
+    """(rows, frames) objects: for each frame, the one array in `_FRAMES` that has its pixels."""
     frames = np.empty(stacks.shape[:2], object)
     for place in np.ndindex(frames.shape):
         pixels = stacks[place].tobytes()
@@ -66,7 +71,7 @@ class SharedFrames(NDArrayOperatorsMixin):
         return self._frames.nbytes + sum(distinct.values())
 
     def distinct(self) -> tuple[Array, Array]:
-        """Each frame once, and which of them stands at each place of each stack."""
+        """The distinct frames, (distinct, height, width), and indices into them, (rows, frames)."""
         ids = np.array([id(frame) for frame in self._frames.flat], np.uint64)
         _, firsts, which = np.unique(ids, return_index=True, return_inverse=True)
         frames = np.array([self._frames.flat[first] for first in firsts], np.uint8)
@@ -74,6 +79,7 @@ class SharedFrames(NDArrayOperatorsMixin):
 
     @classmethod
     def of_distinct(cls, frames: Array, which: Array) -> SharedFrames:
+        """The inverse of `distinct`."""
         return cls(_interned(frames[:, None])[:, 0][which], frames.shape[1:])
 
     def __getitem__(self, index: Any) -> Any:

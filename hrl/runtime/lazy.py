@@ -1,4 +1,4 @@
-"""A package's exports, imported when they are first asked for."""
+"""Lazy imports of a package's exports, so that importing the package does not load torch."""
 
 import importlib
 from collections.abc import Callable, Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """A module's `__getattr__`. `homes` has the submodule of each name."""
+    """A `__getattr__` for `package`. `homes` maps each exported name to its submodule."""
 
     def get(name: str) -> Any:
         if name not in homes:

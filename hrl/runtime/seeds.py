@@ -1,4 +1,4 @@
-"""Seeds for the separate random streams of one training."""
+"""Deriving independent seeds, for envs, networks and buffers, from the seed of a training."""
 
 import zlib
 

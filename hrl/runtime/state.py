@@ -1,8 +1,8 @@
-"""The running state of objects as tensors and plain data, and back. Nothing is pickled.
+"""Saving and restoring the state of objects for checkpoints, without pickles.
 
 A class lists what changes as it runs in `_STATE`, a mapping from stored name to attribute. The
 stored names are part of the checkpoint format, so a new one needs a migration. The attributes
-can be renamed freely.
+can be renamed freely. An object's `state_dict`, if it has one, is stored too.
 """
 
 from collections import deque
@@ -22,7 +22,10 @@ def is_stateful(value: Any) -> bool:
 
 
 def capture(value: Any) -> Any:
-    """What `torch.load(weights_only=True)` can read. It may share memory with `value`."""
+    """The state of `value` as tensors and plain data, for `torch.load(weights_only=True)`.
+
+    The result may share memory with `value`.
+    """
     if is_stateful(value):
         names = getattr(value, "_STATE", {})
         state = {name: capture(getattr(value, attribute)) for name, attribute in names.items()}
@@ -54,7 +57,7 @@ def capture(value: Any) -> Any:
 
 
 def revive(state: Any, present: Any = None) -> Any:
-    """The value that `capture` was given. Objects are not made, but filled in from `present`."""
+    """The inverse of `capture`. It builds no objects, but restores the `present` one in place."""
     if isinstance(state, list | tuple):
         return type(state)(map(revive, state))
     if not isinstance(state, dict):

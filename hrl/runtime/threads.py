@@ -1,4 +1,4 @@
-"""Work on several threads, each of which claims a part until none is left."""
+"""A thread pool for kernels and small networks. Each thread claims work until none is left."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -25,7 +25,10 @@ claim: Callable[[Any, int], int] = _claim  # type: ignore[assignment]
 
 
 def share_out(kernel: Callable[..., None], given: Sequence[Any], scratch: Sequence[Any]) -> None:
-    """Call `kernel(*given, own, counter)` on a thread for each `own` of `scratch`."""
+    """Run a kernel on several threads, which divide its rows among them with `claim`.
+
+    Each thread calls `kernel(*given, own, counter)` with its `own` entry of `scratch`.
+    """
     counter = np.zeros(1, np.int64)
     on_threads([partial(kernel, *given, own, counter) for own in scratch])
 
@@ -43,5 +46,5 @@ def on_threads(workers: Sequence[Callable[[], None]]) -> None:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
+    """The thread pool. There is one for each process, since threads do not survive a fork."""
     return ThreadPoolExecutor(os.cpu_count(), "hrl")
