@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from hrl.demonstrations import folder as files
+from hrl.demonstrations import imitation_format as files
 from hrl.demonstrations.time_limits import doubt_about, hit_time_limit
-from hrl.demonstrations.values import fitted, fitted_rewards
+from hrl.demonstrations.validation import fitted, fitted_rewards
 from hrl.errors import InputError
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.runtime.frames import dense

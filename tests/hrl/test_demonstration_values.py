@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hrl.demonstrations import Demonstrations
-from hrl.demonstrations import folder as _demonstration_files
+from hrl.demonstrations import imitation_format as _demonstration_files
 from hrl.errors import InputError
 from hrl.spaces import OneHot
 from hrl.transitions import Trajectory

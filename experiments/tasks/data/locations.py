@@ -10,9 +10,9 @@ from experiments import console
 from experiments.tasks.data.splits import SPLITS
 from hrl.driving import recordings
 from hrl.driving.recordings import Recording, RoadMap, TableFormat, levelx
-from hrl.driving.recordings.files import companions, is_scenario, location_of
-from hrl.driving.recordings.folders import find_named_map, find_site_map, survey
-from hrl.driving.recordings.headers import has_cases, open_table
+from hrl.driving.recordings.discovery import find_named_map, find_site_map, survey
+from hrl.driving.recordings.file_names import companions, is_scenario, location_of
+from hrl.driving.recordings.formats import has_cases, open_table
 from hrl.driving.recordings.synthetic import check_synthetic_size
 from hrl.errors import InputError
 

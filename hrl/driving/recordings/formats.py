@@ -1,15 +1,16 @@
 """A format of track tables is a description: which column holds what, and in which unit."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from hrl.driving.recordings import limits
+from hrl.driving.recordings.table_file import Sheet, plain
 from hrl.errors import InputError
 from hrl.runtime.checks import check_choice, check_range
 
@@ -17,6 +18,7 @@ ROLES = (
     *("case", "track", "frame", "time", "kind"),
     *("x", "y", "vx", "vy", "speed", "heading", "length", "width"),
 )
+_MISSPELT = 0.75  # difflib's similarity, from which on a name is taken for a misspelling
 _FOOT_M = 0.3048
 UNITS = {  # the first of each is the default
     "length": {"m": 1.0, "ft": _FOOT_M, "cm": 0.01, "mm": 0.001},
@@ -29,11 +31,6 @@ _QUANTITIES = {
     **dict.fromkeys(("vx", "vy", "speed"), "speed"),
     **{"heading": "angle", "time": "time"},
 }
-
-
-def plain(name: object) -> str:
-    """A column's name without what people change in it: letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", str(name).casefold())
 
 
 @dataclass(frozen=True)
@@ -145,3 +142,47 @@ def read_column_map(file: str | Path) -> TableFormat:
         return TableFormat(**yaml.safe_load(Path(file).read_bytes()))
     except (OSError, yaml.YAMLError, TypeError, InputError) as error:
         raise InputError(f"the column map {file}: {error}") from None
+
+
+def nearest_format(file: Path, columns: TableFormat | None) -> tuple[Sheet, TableFormat]:
+    """A file's header, and the format of which it lacks the least. Only its start is read."""
+    known = (PEDESTRIANS,) if file.name.lower().startswith("pedestrian") else ()
+    forms = (*FORMATS, *known) if columns is None else (columns,)
+
+    def misfit(form: TableFormat, header: Sequence[str]) -> float:
+        return len(form.lacking(header)) / len(form.required)
+
+    sheet = Sheet(file, lambda header: min(misfit(form, header) for form in forms))
+    return sheet, min(forms, key=lambda form: misfit(form, sheet.header))
+
+
+def open_table(file: Path, columns: TableFormat | None) -> tuple[Sheet, TableFormat]:
+    """A file's header and format. A file that lacks a column is refused."""
+    sheet, form = nearest_format(file, columns)
+    if lacking := form.lacking(sheet.header):
+        hint = "; describe another format with data.columns=MAP.yaml" * (columns is None)
+        raise InputError(
+            f"{file} lacks the column {', '.join(lacking)} of the format {form.name}; "
+            f"its header has {', '.join(sheet.header)[:300]!r}{hint}"
+        )
+    return sheet, form
+
+
+def resembles(header: Sequence[str], form: TableFormat) -> bool:
+    """Whether a header seems meant for this format, with some columns misspelt or missing.
+
+    It does if it has three of id, time, x and y, or two of them and enough columns for the rest.
+    """
+    names = list(map(plain, header))
+    found = {
+        "time" if role == "frame" else role
+        for role, name in form.columns.items()
+        if get_close_matches(plain(name), names, 1, _MISSPELT)
+    }
+    essentials = len(found & {"track", "time", "x", "y"})
+    return essentials >= 3 or (essentials == 2 and len(header) >= len(form.required))
+
+
+def has_cases(form: TableFormat) -> bool:
+    """Whether a file of this format may hold several recordings."""
+    return form.name == "ngsim" or "case" in form.required

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from hrl.driving.recordings.cells import Sheet
 from hrl.driving.recordings.formats import FORMATS, PEDESTRIANS, TableFormat, plain
+from hrl.driving.recordings.table_file import Sheet
 from hrl.errors import InputError
 
 _MISSPELT = 0.75  # difflib's similarity, from which on a name is taken for a misspelling

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from hrl.driving.recordings import limits
-from hrl.driving.recordings.cells import Sheet, labels
-from hrl.driving.recordings.files import companions, recording_metas
-from hrl.driving.recordings.formats import TableFormat, plain
+from hrl.driving.recordings.file_names import companions, recording_metas
+from hrl.driving.recordings.formats import TableFormat
 from hrl.driving.recordings.notes import Notes
+from hrl.driving.recordings.table_file import Sheet, labels, plain
 from hrl.errors import InputError
 from hrl.runtime.checks import check_range
 

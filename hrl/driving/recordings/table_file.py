@@ -16,7 +16,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hrl.driving.recordings import limits
-from hrl.driving.recordings.formats import plain
 from hrl.errors import InputError
 from hrl.protocols import Array
 
@@ -25,6 +24,11 @@ _NO_VALUE = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
 # Spaces of every width, and apostrophes. The last is Windows' typographic one, read as Latin-1.
 _GROUP_MARK = "[ \u00a0\u2007\u2009\u202f'\u2019\u02bc\x92]"
 _MINUS = "\u2212"
+
+
+def plain(name: object) -> str:
+    """A column's name without what people change in it: letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", str(name).casefold())
 
 
 class Sheet:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from hrl.driving.recordings import levelx
-from hrl.driving.recordings.files import (
+from hrl.driving.recordings.file_names import (
     is_companion,
     is_numbered,
     is_scenario,
@@ -13,8 +13,7 @@ from hrl.driving.recordings.files import (
     stem_of,
     tables_in,
 )
-from hrl.driving.recordings.formats import TableFormat
-from hrl.driving.recordings.headers import nearest_format, resembles
+from hrl.driving.recordings.formats import TableFormat, nearest_format, resembles
 from hrl.errors import InputError
 
 _MAP_SUFFIXES = (".osm", ".osm_xy")

@@ -10,14 +10,20 @@ import pandas as pd
 
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import levelx, limits
-from hrl.driving.recordings.cells import Sheet, labels
-from hrl.driving.recordings.files import companions, location_of, number_of
-from hrl.driving.recordings.formats import HIGHD, LEVELX, PEDESTRIANS, TableFormat
-from hrl.driving.recordings.headers import has_cases, open_table
+from hrl.driving.recordings.cleaning import recording_of
+from hrl.driving.recordings.file_names import companions, location_of, number_of
+from hrl.driving.recordings.formats import (
+    HIGHD,
+    LEVELX,
+    PEDESTRIANS,
+    TableFormat,
+    has_cases,
+    open_table,
+)
 from hrl.driving.recordings.notes import Notes
 from hrl.driving.recordings.plausibility import check_motion
 from hrl.driving.recordings.recording import Recording, RoadMap
-from hrl.driving.recordings.tracks import recording_of
+from hrl.driving.recordings.table_file import Sheet, labels
 from hrl.driving.roads.georeference import check_map, placed
 from hrl.errors import InputError
 from hrl.protocols import Array
