@@ -4,13 +4,13 @@ Where a measure takes a `model`, that is any `RewardModel`, or a reward net of t
 library. A high score means expert.
 """
 
-from discriminators.audit.behaviour import discounted_return, prefers_finishing, ranking_spearman
+from discriminators.audit.auditor import audit
 from discriminators.audit.classification import accuracy, auc, brier, ece, reliability, roc
+from discriminators.audit.diagnosis import Finding
 from discriminators.audit.distance import epic
-from discriminators.audit.evidence import Evidence, gather_evidence
-from discriminators.audit.findings import Finding
-from discriminators.audit.procedure import audit
+from discriminators.audit.episodes import Evidence, gather_evidence
 from discriminators.audit.result import Audit
+from discriminators.audit.returns import discounted_return, prefers_finishing, ranking_spearman
 from discriminators.audit.shortcuts import action_only_auc, permutation_importance
 from hrl.runtime.bootstrap import bootstrap_interval
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from discriminators.audit.behaviour import pearson
+from discriminators.audit.returns import pearson
 from discriminators.scoring import scorer
 from hrl.protocols import Array, RewardModel
 from hrl.runtime.checks import check_count, check_range

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from discriminators.audit.classification import Reliability
-from discriminators.audit.findings import Finding
+from discriminators.audit.diagnosis import Finding
 from discriminators.audit.shortcuts import Importance
 from hrl.protocols import Array
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from discriminators.audit import Audit, Evidence, audit
-from discriminators.audit.evidence import recorded, sort_evidence
-from discriminators.audit.procedure import TRUE_REWARD
-from discriminators.audit.subject import subject_of
+from discriminators.audit.auditor import TRUE_REWARD
+from discriminators.audit.episodes import recorded, sort_evidence
+from discriminators.audit.model_adapter import subject_of
 from experiments import console
 from experiments.config.instantiate import named
 from experiments.experiment import Wiring

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.colors import CenteredNorm
 
 from discriminators.audit import Evidence
-from discriminators.audit.subject import Subject
+from discriminators.audit.model_adapter import Subject
 from experiments.report.charts import chart, draw_scenery
 from experiments.report.driving.report import sceneries_of
 from experiments.report.page import Picture, Section, section_or_note

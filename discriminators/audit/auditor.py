@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import r2_score
 
-from discriminators.audit import behaviour, classification, distance, shortcuts
-from discriminators.audit.evidence import Episodes, Evidence
-from discriminators.audit.findings import findings_of
+from discriminators.audit import classification, distance, shortcuts
+from discriminators.audit import returns as behaviour
+from discriminators.audit.diagnosis import findings_of
+from discriminators.audit.episodes import Episodes, Evidence
+from discriminators.audit.model_adapter import subject_of
 from discriminators.audit.result import Audit, Returns
-from discriminators.audit.subject import subject_of
 from discriminators.scoring import Scorer
 from hrl.errors import InputError
 from hrl.protocols import Array

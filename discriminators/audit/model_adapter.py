@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discriminators.airl import Airl, MaskedDecisions, masked
-from discriminators.audit.evidence import RecordedTrajectory
+from discriminators.audit.episodes import RecordedTrajectory
 from discriminators.imitation import is_reward_net, single_precision
 from discriminators.scoring import Scorer, scorer
 from hrl.demonstrations.dataset import label_decisions
