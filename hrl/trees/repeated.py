@@ -1,4 +1,4 @@
-"""Lists of varying length, up to a bound."""
+"""`Repeated`, the space of lists with a maximum length, and bounds for Gymnasium's `Sequence`."""
 
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -12,7 +12,13 @@ from hrl.runtime.checks import check_count
 
 
 class Repeated(gym.Space[list[Any]]):
-    """A list of at most `max_len` values of `space`."""
+    """The space of lists of at most `max_len` items, such as the vehicles in sight.
+
+    Args:
+        space: the space of one item, which may be nested itself.
+        max_len: the greatest number of items, at least 1.
+        seed: the seed for `sample`.
+    """
 
     def __init__(self, space: gym.Space[Any], max_len: int, seed: int | None = None) -> None:
         if not isinstance(space, gym.Space):
@@ -23,22 +29,33 @@ class Repeated(gym.Space[list[Any]]):
 
     @property
     def is_np_flattenable(self) -> bool:
+        """False, since Gymnasium's `flatten` does not know this space. `TreeBox` flattens it."""
         return False
 
     def seed(self, seed: int | None = None) -> Any:
+        """Seed this space and that of its items."""
         used = super().seed(seed)
         self.space.seed(int(self.np_random.integers(2**31)))
         return used
 
     def sample(self, mask: Any = None, probability: Any = None) -> list[Any]:
+        """A list of random items, with a uniformly drawn length. The arguments are ignored."""
         return [self.space.sample() for _ in range(self.np_random.integers(self.max_len + 1))]
 
     def contains(self, x: Any) -> bool:
+        """Whether `x` is a list or tuple of at most `max_len` values of the items' space."""
         fits = isinstance(x, list | tuple) and len(x) <= self.max_len
         return fits and all(map(self.space.contains, x))
 
     def items_of(self, value: Any) -> Any:
-        """An env's value as a list or tuple, if it is a list at all."""
+        """The items in one of an env's values. A subclass may read another form than a list.
+
+        Args:
+            value: what the env gives for this space.
+
+        Returns:
+            The items as a list or tuple. A value that is no list at all is returned as it is.
+        """
         return value
 
     def __repr__(self) -> str:
@@ -50,23 +67,29 @@ class Repeated(gym.Space[list[Any]]):
 
 
 class _Stacked(Repeated):
-    """From a `Sequence` with `stack=True`, whose values are arrays with a row an item."""
+    """A bounded `Sequence` with `stack=True`, whose values are arrays with a row for each item."""
 
     def items_of(self, value: Any) -> Any:
         return value if isinstance(value, list) else list(iterate(batch_space(self.space), value))
 
 
 def bounded(space: gym.Space[Any], max_len: int | Mapping[str, int]) -> Any:
-    """`space` with each of Gymnasium's `Sequence`s as a `Repeated`.
+    """Replace each of Gymnasium's `Sequence`s in a space by a `Repeated`.
 
-    `max_len` is one bound for all, or one for each path, such as `players` and `players[].items`.
+    Args:
+        space: any space, which may be nested.
+        max_len: one maximum length for all lists, or one for each list by its path, such as
+            `{"players": 4, "players[].items": 8}`.
+
+    Returns:
+        The space with its lists bounded.
     """
     return _bounded(space, max_len, "")
 
 
 def _bounded(space: gym.Space[Any], max_len: int | Mapping[str, int], path: str) -> Any:
     if isinstance(space, gym.spaces.Dict):
-        parts = ((key, _bounded(part, max_len, below(path, key))) for key, part in space.items())
+        parts = ((key, _bounded(s, max_len, child_path(path, key))) for key, s in space.items())
         return gym.spaces.Dict(OrderedDict(parts))
     if isinstance(space, gym.spaces.Tuple):
         return gym.spaces.Tuple([_bounded(s, max_len, f"{path}[{i}]") for i, s in enumerate(space)])
@@ -81,12 +104,20 @@ def _bounded(space: gym.Space[Any], max_len: int | Mapping[str, int], path: str)
     return (_Stacked if space.stack else Repeated)(items, bound)
 
 
-def below(path: str, key: object) -> str:
+def child_path(path: str, key: object) -> str:
+    """The path of the entry `key` of the Dict at `path`."""
     return f"{path}.{key}" if path else str(key)
 
 
 class BoundSequences(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Declares bounds for the `Sequence`s of an env's observation: see `bounded`."""
+    """A wrapper that gives each `Sequence` in an env's observation space a maximum length.
+
+    The observations themselves are not changed.
+
+    Args:
+        env: the env to wrap.
+        max_len: one maximum length for all lists, or one for each path; see `bounded`.
+    """
 
     def __init__(self, env: gym.Env[Any, Any], max_len: int | Mapping[str, int]) -> None:
         gym.Wrapper.__init__(self, env)
