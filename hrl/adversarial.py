@@ -1,4 +1,4 @@
-"""The adversarial loop: collect, train the discriminator, relabel, update."""
+"""`AdversarialTrainer`: the loop of adversarial imitation learning, as in GAIL and SHAIL."""
 
 import math
 from collections.abc import Iterator
@@ -23,16 +23,44 @@ _RANDOM_TICKS = 300  # in each env, for `random_share`
 class AdversarialTrainer:
     """Trains a learner on a discriminator's reward, and the discriminator against the learner.
 
+    This is the loop of GAIL (Ho and Ermon 2016), with options as in SHAIL (Jamgochian et al. 2023).
+    One round has these steps:
+
+    1. The learner collects `n_steps` decisions from each env, and they join `experience`.
+    2. The discriminator learns to tell the demonstrations from `experience`.
+    3. The learner trains on the reward of the updated discriminator. A tick earns
+
+            r = the discriminator's reward + env_weight · the env's reward + per_tick
+
+        and a decision earns Σ γᵏ rₖ over its ticks. A discriminator such as `Airl` scores whole
+        decisions, and its score is added to that sum.
+
+    The learner's logger gets the learner's own figures and, under `discriminator/`, whatever the
+    discriminator's `update` returns. `Gail` and `Airl` return these means over their batches:
+
+    | figure | meaning |
+    | --- | --- |
+    | `discriminator/loss` | the objective for one sample, without penalties |
+    | `discriminator/accuracy` | the share told correctly; at 0.5 the policy passes for the expert |
+    | `discriminator/expert_logit` | the mean logit of the expert's samples; high means expert |
+    | `discriminator/policy_logit` | the mean logit of the policy's samples |
+
     Args:
-        learner: with its env.
-        discriminator: gives the reward. One without a method `update` stays as it is.
-        demonstrations: what the discriminator takes for the expert.
-        env_weight: how much of the env's own reward is added. By default it is not used.
-        per_tick: a constant added to each tick's reward.
+        learner: an `OptionsPPO` or `OptionsDQN`, with its env.
+        discriminator: the reward model. One without a method `update` is not trained.
+        demonstrations: the expert's trajectories. They also set the statistics that standardise
+            the policy's observations, unless those are set already.
+        env_weight: the weight of the env's own reward. By default it is not used.
+        per_tick: a constant that is added to each tick's reward.
         buffer_size: how many of the policy's latest observations the discriminator draws from.
-        random_share: how many of those draws come from a random policy instead. A cloned policy
-            never stalls, so a discriminator that sees nothing else may come to pay for stalling.
-        frozen: leave the discriminator as it is, even if it could learn.
+        random_share: the share of those draws, at most 0.5, that come from a random policy, which
+            is recorded once before the first round. A cloned policy never stalls, so a
+            discriminator that sees nothing else may come to pay for stalling.
+        frozen: do not train the discriminator, even if it could learn.
+
+    Attributes:
+        reward: the `TrainingReward` on which the learner trains.
+        experience: the buffer of the policy's latest decisions, and of the random policy's.
     """
 
     _STATE: ClassVar[dict[str, str]] = {
@@ -70,18 +98,37 @@ class AdversarialTrainer:
 
     @property
     def _discriminator_state(self) -> Any:
+        """The discriminator, if it has a state for a checkpoint."""
         return self.discriminator if is_stateful(self.discriminator) else None
 
     @_discriminator_state.setter
     def _discriminator_state(self, revived: Any) -> None:
-        """It has been filled in where it stands."""
+        """Does nothing, since `revive` has filled in the discriminator in place."""
 
     def train(self, rounds: int, callback: MaybeCallback = None) -> None:
+        """Train for a number of rounds. Another call continues the training.
+
+        Args:
+            rounds: how many rounds.
+            callback: Stable-Baselines3 callbacks for the learner.
+        """
         for _ in self.rounds(rounds, callback):
             pass
 
     def rounds(self, rounds: int, callback: MaybeCallback = None) -> Iterator[int]:
-        """Train, and pause after each round with its number, before its logs are written."""
+        """Train as `train` does, but pause after each round, for example to evaluate or to save.
+
+        Args:
+            rounds: how many rounds.
+            callback: Stable-Baselines3 callbacks for the learner.
+
+        Yields:
+            The round's number, counted from 1 in each call. Its log is not yet written, so the
+                caller can add figures to it.
+
+        Raises:
+            FloatingPointError: if the discriminator's loss or the policy's gradient is not finite.
+        """
         learner, timesteps = self.learner, self.learner._timesteps_of(rounds)
         learner.policy.inputs.fit(self.demonstrations.transitions.obs)
         learns = isinstance(self.discriminator, Discriminator) and not self._frozen
@@ -91,12 +138,15 @@ class AdversarialTrainer:
         collected = learner.rounds(timesteps, callback, reset_num_timesteps=False)
         for number, decisions in enumerate(collected, start=1):
             if learns:
-                assert isinstance(self.discriminator, Discriminator)
                 self.experience.add(decisions)
-                figures = self.discriminator.update(self.demonstrations, self.experience)
-                if not math.isfinite(figures.get("loss", 0.0)):
-                    raise FloatingPointError("the discriminator's loss is not finite")
-                for name, value in figures.items():
-                    learner.logger.record(f"discriminator/{name}", value)
+                self._update_discriminator()
             learner.update(decisions, self.reward)
             yield number
+
+    def _update_discriminator(self) -> None:
+        assert isinstance(self.discriminator, Discriminator)
+        figures = self.discriminator.update(self.demonstrations, self.experience)
+        if not math.isfinite(figures.get("loss", 0.0)):
+            raise FloatingPointError("the discriminator's loss is not finite")
+        for name, value in figures.items():
+            self.learner.logger.record(f"discriminator/{name}", value)

@@ -1,4 +1,9 @@
-"""Stable-Baselines3 algorithms that know masks and option durations."""
+"""The reinforcement learners `OptionsPPO` and `OptionsDQN`, and their policies.
+
+They are Stable-Baselines3 algorithms that keep to a mask of feasible options, and that discount an
+option of τ ticks by γ^τ. To follow a training, read `OptionsLearner.learn` in `base.py`, and then
+`_update` in `ppo.py` or `dqn.py`.
+"""
 
 from hrl.learners.base import OptionsLearner
 from hrl.learners.dqn import OptionsDQN

@@ -1,4 +1,4 @@
-"""PPO's policy."""
+"""`ActorCritic`: the policy of `OptionsPPO`."""
 
 import math
 from typing import Any
@@ -6,25 +6,34 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3.common import distributions as sb3_distributions
+from stable_baselines3.common import distributions
 from torch import Tensor, nn
 
-from hrl.learners.distributions import MASKED, Distribution, distribution_for
+from hrl.learners.distributions import MASKED_LOGIT, Distribution, distribution_for
 from hrl.learners.policies import OptionsPolicy
-from hrl.networks.memory import Past
+from hrl.learners.storage.pickling import stored_as
+from hrl.networks.memory import SequenceLayout
+from hrl.protocols import Array
 from hrl.runtime.checks import check_range
 
 
+@stored_as("actor_critic")
 class ActorCritic(OptionsPolicy):
-    """An actor and a critic. The actor's distribution follows the action space.
+    """An actor network for π, and a critic network for the value V.
 
-    The critic predicts standardised returns, so one learning rate suits any scale of reward.
-    `forward`, `evaluate_actions`, `predict_values` and `get_distribution` are those of
-    Stable-Baselines3's policy, and take what `obs_to_tensor` gives.
+    The actor's distribution follows the action space. The critic predicts standardised returns, so
+    one learning rate suits any scale of reward. `forward`, `evaluate_actions`, `predict_values` and
+    `get_distribution` are those of Stable-Baselines3's policy, and take what `obs_to_tensor` gives.
 
     Args:
-        log_std_init: the logarithm of a continuous action's first standard deviation.
-        share_features_extractor: one encoder for both networks.
+        *args: see `OptionsPolicy`.
+        log_std_init: the logarithm of a continuous action's initial standard deviation.
+        share_features_extractor: use one encoder for both networks.
+        **kwargs: see `OptionsPolicy`.
+
+    Attributes:
+        value_mean: the running mean of the returns.
+        value_spread: their running standard deviation.
     """
 
     value_mean: Tensor
@@ -46,8 +55,8 @@ class ActorCritic(OptionsPolicy):
         if isinstance(self.action_space, gym.spaces.Box):
             size = gym.spaces.flatdim(self.action_space)
             self.log_std = nn.Parameter(torch.full((size,), float(self.log_std_init)))
-        self.actor = self._network(self._distribution.size, output_gain=0.01, part="pi")
-        self.critic = self._network(1, part="vf")
+        self.actor = self._make_network(self._distribution.size, output_gain=0.01, part="pi")
+        self.critic = self._make_network(1, part="vf")
         if self.share_features_extractor:
             self.critic.encoder = self.actor.encoder
         self.register_buffer("value_mean", torch.tensor(0.0))
@@ -58,67 +67,79 @@ class ActorCritic(OptionsPolicy):
         return distribution_for(self.action_space, self.log_std)
 
     def evaluate(
-        self, x: Tensor, mask: Tensor | None, options: Tensor, past: Past | None = None
+        self, x: Tensor, mask: Tensor | None, options: Tensor, past: SequenceLayout | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The log-probability of `options`, and the entropy."""
+        """log π(option | x) and the entropy of π, both `(rows,)`, over the options in `mask`."""
         return self._distribution.evaluate(self.actor(x, past=past), mask, options)
 
-    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
+    def log_prob(self, x: Tensor, options: Tensor, past: SequenceLayout | None = None) -> Tensor:
         return self.evaluate(x, None, options, past)[0]
 
     def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor) -> Tensor:
         return self.evaluate(x, mask, options)[0]
 
-    def value(self, x: Tensor, past: Past | None = None) -> Tensor:
+    def value(self, x: Tensor, past: SequenceLayout | None = None) -> Tensor:
+        """V(x) in the units of the rewards, `(rows,)`."""
         return self.critic(x, past=past)[:, 0] * self.value_spread + self.value_mean
+
+    def standardized(self, returns: Array) -> Tensor:
+        """`returns` on the scale of the critic network's output."""
+        return (self.tensor(returns) - self.value_mean) / self.value_spread
 
     @torch.no_grad()
     def rescale_values(self, returns: Tensor, rate: float = 0.2) -> None:
-        """Move the critic's scale towards that of `returns`, and change no prediction (PopArt)."""
+        """Move the critic's scale towards that of `returns`, without changing any prediction.
+
+        This is PopArt (van Hasselt et al. 2016). The value is V = std · (w·h + b) + mean, where h
+        is the critic's last hidden layer. The mean and std move by the share `rate`, and then:
+
+            w ← w · old std / std
+            b ← (b · old std + old mean − mean) / std
+        """
         mean = torch.lerp(self.value_mean, returns.mean(), rate)
-        spread = torch.lerp(self.value_spread, (returns - mean).square().mean().sqrt() + 1e-3, rate)
-        self.critic.head.weight.mul_(self.value_spread / spread)
-        self.critic.head.bias.mul_(self.value_spread).add_(self.value_mean - mean).div_(spread)
+        std = torch.lerp(self.value_spread, (returns - mean).square().mean().sqrt() + 1e-3, rate)
+        self.critic.head.weight.mul_(self.value_spread / std)
+        self.critic.head.bias.mul_(self.value_spread).add_(self.value_mean - mean).div_(std)
         self.value_mean.copy_(mean)
-        self.value_spread.copy_(spread)
+        self.value_spread.copy_(std)
 
     def forward(
         self, obs: dict[str, Tensor], deterministic: bool = False
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The choices, the values (rows, 1), and the choices' log-probabilities."""
+        """The choices, the values `(rows, 1)`, and the choices' log-probabilities."""
         choices = self._predict(obs, deterministic)
         return choices, *self.evaluate_actions(obs, choices)[:2]
 
     def evaluate_actions(
         self, obs: dict[str, Tensor], actions: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The values (rows, 1), the log-probabilities of `actions`, and the entropies."""
-        x, mask = self._split(obs)
+        """The values `(rows, 1)`, the log-probabilities of `actions`, and the entropies."""
+        x, mask = self._inputs_and_mask(obs)
         discrete = isinstance(self.action_space, gym.spaces.Discrete)
         options = actions.long().flatten() if discrete else actions
         return self.value(x)[:, None], *self.evaluate(x, mask, options)
 
     def predict_values(self, obs: dict[str, Tensor]) -> Tensor:
-        """The values, (rows, 1)."""
-        return self.value(self._split(obs)[0])[:, None]
+        """The values, `(rows, 1)`."""
+        return self.value(self._inputs_and_mask(obs)[0])[:, None]
 
-    def get_distribution(self, obs: dict[str, Tensor]) -> sb3_distributions.Distribution:
+    def get_distribution(self, obs: dict[str, Tensor]) -> distributions.Distribution:
         """π as one of Stable-Baselines3's distributions, with probability 0 where masked."""
-        x, mask = self._split(obs)
-        output, stock = self.actor(x), sb3_distributions.make_proba_distribution(self.action_space)
+        x, mask = self._inputs_and_mask(obs)
+        output, stock = self.actor(x), distributions.make_proba_distribution(self.action_space)
         if self.log_std is not None:
             return stock.proba_distribution(output, self.log_std)
-        return stock.proba_distribution(torch.where(mask, output, MASKED))
+        return stock.proba_distribution(torch.where(mask, output, MASKED_LOGIT))
 
-    def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor | None]:
-        return self.actor.recall(x, past=past)
+    def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, Tensor | None]:
+        return self.actor.forward_with_state(x, past=past)
 
-    def _best(self, logits: Tensor, mask: Tensor) -> Tensor:
+    def _deterministic_choice(self, logits: Tensor, mask: Tensor) -> Tensor:
         if isinstance(self.action_space, gym.spaces.Discrete):
-            return super()._best(logits, mask)
+            return super()._deterministic_choice(logits, mask)
         return self._distribution.mode(logits, mask)
 
-    def _draw(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         distribution = self._distribution
         choices = distribution.mode(scores + distribution.noise(self.rng, scores), mask)
         log_prob = distribution.evaluate(scores, mask, choices)[0]

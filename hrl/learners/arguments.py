@@ -1,4 +1,4 @@
-"""Stable-Baselines3's arguments: policy names, schedules, and those that cannot work here."""
+"""Handling of Stable-Baselines3's constructor arguments: policy names, schedules, refusals."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
@@ -15,10 +15,15 @@ Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 ENCODER_OF_POLICY = {"MultiInputPolicy": "auto", "MlpPolicy": "mlp", "CnnPolicy": "cnn"}
 
+_BASE_ARGUMENTS = (  # of SB3's `BaseAlgorithm`
+    *("policy_kwargs", "stats_window_size", "tensorboard_log", "verbose", "seed", "device"),
+    *("monitor_wrapper", "support_multi_env", "supported_action_spaces"),
+)
+
 _NO_SDE = "gSDE adds noise to continuous actions, and options are discrete; use SB3's own PPO"
 _OWN_RECORDS = "SB3's buffers hold neither the durations of options nor their ticks"
 
-# For each, the values that ask for nothing, and why any other is refused.
+# For each argument, the values that leave its feature off, and why any other is refused.
 _UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
     "use_sde": ((False,), _NO_SDE),
     "sde_sample_freq": ((-1,), _NO_SDE),
@@ -32,10 +37,6 @@ _UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
 }
 
 
-class UnavailableError(InputError, AttributeError):
-    """An attribute of SB3's algorithms that ours lack. `hasattr` is false for it."""
-
-
 class ConstantSchedule(float):
     """A number that can also be called as a schedule, as SB3's `clip_range` can."""
 
@@ -43,8 +44,8 @@ class ConstantSchedule(float):
         return float(self)
 
 
-def also_by_position(constructor: Constructor) -> Constructor:
-    """Lets a constructor's keyword-only arguments be given in their order, as SB3's can be."""
+def allow_positional(constructor: Constructor) -> Constructor:
+    """Lets a constructor's keyword-only arguments be given by position too, as SB3's can be."""
     parameters = inspect.signature(constructor).parameters.values()
     names = [one.name for one in parameters if one.kind is not one.VAR_KEYWORD]
 
@@ -56,7 +57,10 @@ def also_by_position(constructor: Constructor) -> Constructor:
 
 
 def as_schedule(name: str, value: float | Schedule) -> Schedule:
-    """A function of the share of the training that remains, from one or from a number above 0."""
+    """A schedule, or a positive number as a constant one.
+
+    A schedule is a function of the share of the training that remains, which falls from 1 to 0.
+    """
     if callable(value):
         return value
     check_positive(name, value)
@@ -64,7 +68,7 @@ def as_schedule(name: str, value: float | Schedule) -> Schedule:
 
 
 def refuse_unsupported(**arguments: Any) -> dict[str, Any]:
-    """Raise for an argument that asks for what cannot work. Returns the other arguments."""
+    """Raise if an argument asks for an SB3 feature that cannot work here. Returns the others."""
     for name in arguments.keys() & _UNSUPPORTED.keys():
         neutral, reason = _UNSUPPORTED[name]
         if arguments[name] not in neutral:
@@ -73,14 +77,23 @@ def refuse_unsupported(**arguments: Any) -> dict[str, Any]:
 
 
 def refuse_unknown(owner: str, arguments: Mapping[str, Any], known: Collection[str] = ()) -> None:
+    """Raise if one of `arguments` is not `known`. The message says that `owner` lacks it."""
     if unknown := [name for name in arguments if name not in known]:
         raise InputError(f"{owner} has no argument {', '.join(unknown)}")
 
 
-def policy_name(policy: Any, names: Collection[str]) -> str | None:
-    """The name of a policy that is given as one of `names`, or as one of SB3's stock classes."""
-    if isinstance(policy, str):
-        check_choice("policy", policy, names)
-        return policy
+def base_arguments(learner: Any, policy: Any, given: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The policy and the checked keyword arguments that a learner's class gives `BaseAlgorithm`.
+
+    One of SB3's stock policy classes stands for its name, and the name chooses the encoder.
+    """
+    arguments = refuse_unsupported(**given)
+    refuse_unknown(learner.__name__, arguments, _BASE_ARGUMENTS)
     stock = [*PPO.policy_aliases.items(), *DQN.policy_aliases.items()]
-    return next((name for name, kind in stock if kind is policy), None)
+    policy = next((name for name, kind in stock if kind is policy), policy)
+    policy_kwargs = dict(arguments.get("policy_kwargs") or {})
+    if isinstance(policy, str):
+        check_choice("policy", policy, learner.policy_aliases)
+        if (encoder := ENCODER_OF_POLICY.get(policy, "auto")) != "auto":
+            policy_kwargs.setdefault("encoder", encoder)
+    return policy, arguments | {"policy_kwargs": policy_kwargs}

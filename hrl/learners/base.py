@@ -1,12 +1,16 @@
-"""Base class of the learners: cloning, gradient steps, seeds and `predict`."""
+"""`OptionsLearner`, the base class of the learners: `learn`, `update`, `clone` and `predict`.
+
+It inherits the collecting of decisions from `collection.collector`, and saving and loading from
+`storage.savable`.
+"""
 
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, Self
 
-import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
@@ -16,12 +20,12 @@ from torch import Tensor
 
 from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError
-from hrl.learners import arguments
+from hrl.learners.arguments import ConstantSchedule, as_schedule, base_arguments, refuse_unsupported
 from hrl.learners.cloning import cloning_loss, fit_to_expert
 from hrl.learners.policies import OptionsPolicy, check_has_mask
-from hrl.learners.storage import zip_file as saving
 from hrl.learners.storage.savable import SavableLearner
-from hrl.networks.threads import side_by_side
+from hrl.learners.storage.zip_file import policy_arguments
+from hrl.networks.threads import run_in_parallel
 from hrl.protocols import Array
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_count, check_positive, check_range
@@ -29,25 +33,50 @@ from hrl.runtime.seeds import derive_seed
 from hrl.transitions import Decisions
 
 DecisionReward = Callable[[Decisions, float], Array]
-Loss = Callable[[], tuple[Tensor, list[Tensor]]]  # with figures to log
-
-_SB3_SETTINGS = (
-    *("policy_kwargs", "stats_window_size", "tensorboard_log", "verbose", "seed", "device"),
-    *("monitor_wrapper", "support_multi_env", "supported_action_spaces"),
-)
+Figures = dict[str, Tensor]  # scalars to log, by name
+Loss = Callable[[], tuple[Tensor, Figures]]
+Veto = Callable[[Figures], bool]
 
 
 class OptionsLearner(SavableLearner):
-    """A Stable-Baselines3 algorithm that learns from decision records.
+    """Base class of `OptionsPPO` and `OptionsDQN`: a Stable-Baselines3 algorithm for options.
 
-    A timestep is one decision, and `gamma` is the discount for one tick. A round collects
-    `n_steps` decisions from each env and then updates the policy.
+    A timestep is one decision, and `gamma` is the discount for one tick. Training goes in rounds:
+    `rounds` collects `n_steps` decisions from each env, and `update` scores them and trains the
+    policy. `learn` does both with the env's reward, and `AdversarialTrainer` with a learned one.
+
+    Every learner logs these figures, beside its own:
+
+    | figure | meaning |
+    | --- | --- |
+    | `rollout/ep_rew_mean` | the mean return of the latest `stats_window_size` episodes |
+    | `rollout/ep_len_mean` | their mean length in decisions |
+    | `rollout/success_rate` | the mean of their final `info["is_success"]`, if the env gives it |
+    | `rollout/option_ticks` | the mean duration of the round's options, in ticks |
+    | `rollout/masked_share` | the share of the options that the round's masks forbade |
+    | `rollout/abort_rate` | the share of its options that the shield stopped early |
+    | `rollout/fallback_rate` | the share of its decisions at which no option was feasible |
+    | `train/learning_rate` | the learning rate, after its schedule and `anneal` |
+    | `time/total_timesteps` | the decisions so far |
+    | `time/total_ticks` | the ticks so far |
+    | `time/time_elapsed` | the seconds since this call of `learn` or `rounds` began |
+    | `time/fps` | decisions a second since then (`learn` only) |
+    | `time/iterations` | rounds since then (`learn` only) |
+    | `time/episodes` | the episodes that have ended (`learn` only) |
+
+    An episode's return is the undiscounted sum of the env's rewards. If you have wrapped the env in
+    a `Monitor` or `VecMonitor`, the returns and lengths are that wrapper's.
 
     Attributes:
-        explorer: the `Policy` with which it collects.
-        lasting_weight: of the cloning loss in each update; see `clone`.
+        policy: the `OptionsPolicy` that it trains.
+        explorer: the `Policy` with which it collects, which draws from `policy`.
+        lasting_weight: the weight of the cloning loss in each update; see `clone`.
+        num_ticks: how many ticks it has collected.
     """
 
+    policy: OptionsPolicy
+
+    _ACTION_SPACES: ClassVar[tuple[type, ...]]
     _STATE: ClassVar[dict[str, str]] = {
         "policy": "policy",
         "explorer": "explorer",
@@ -72,32 +101,18 @@ class OptionsLearner(SavableLearner):
         gamma: float,
         max_grad_norm: float,
         anneal: bool,
-        action_spaces: tuple[type[gym.Space[Any]], ...],
         **sb3_settings: Any,
     ) -> None:
-        sb3_settings = arguments.refuse_unsupported(**sb3_settings)
-        arguments.refuse_unknown(type(self).__name__, sb3_settings, _SB3_SETTINGS)
-        policy_kwargs = dict(sb3_settings.pop("policy_kwargs", None) or {})
-        name = arguments.policy_name(policy, self.policy_aliases)
-        if name and (encoder := arguments.ENCODER_OF_POLICY.get(name, "auto")) != "auto":
-            policy_kwargs.setdefault("encoder", encoder)
-        super().__init__(
-            name or policy,
-            env,
-            n_steps=n_steps,
-            gamma=gamma,
-            learning_rate=learning_rate,
-            policy_kwargs=policy_kwargs,
-            **sb3_settings,
-        )
+        policy, others = base_arguments(type(self), policy, sb3_settings)
+        super().__init__(policy, env, n_steps, gamma, learning_rate=learning_rate, **others)
         self.batch_size, self.max_grad_norm, self.anneal = batch_size, max_grad_norm, anneal
-        self.lasting_weight, self._action_spaces = 0.0, action_spaces
+        self.lasting_weight = 0.0
         self._expert: ExpertDecisions | None = None
         self._policy_settings: dict[str, Any] = {}
 
     @abstractmethod
     def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
-        """Train on one round's decisions, and give figures to log."""
+        """Train on one round's decisions, and return the figures to log under `train/`."""
 
     def learn(
         self,
@@ -108,7 +123,20 @@ class OptionsLearner(SavableLearner):
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
     ) -> Self:
-        """Train on the rewards that the options layer passes on."""
+        """Train on the env's own rewards.
+
+        Args:
+            total_timesteps: how many decisions to collect. The last round is completed.
+            callback: Stable-Baselines3 callbacks.
+            log_interval: the number of rounds between writes of the log, or None for no writes.
+            tb_log_name: the name of the run in TensorBoard, by default that of the class.
+            reset_num_timesteps: start the counters, the schedules and the episodes anew. False
+                continues an earlier training.
+            progress_bar: show a progress bar.
+
+        Returns:
+            This learner.
+        """
         rounds = self.rounds(
             total_timesteps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar
         )
@@ -118,12 +146,21 @@ class OptionsLearner(SavableLearner):
         return self
 
     def update(self, decisions: Decisions, reward: DecisionReward) -> None:
-        """Score decisions with `reward(decisions, gamma)`, and train on them."""
-        self.policy.inputs.fit(decisions.tick_obs)
-        self._train(partial(self._update, decisions, reward))
+        """Train the policy on one round's decisions.
 
-    def _train(self, work: Callable[[], dict[str, float]]) -> None:
-        """Run `work` at the scheduled learning rate, and log the figures that it gives."""
+        The first update also sets the statistics that standardise observations, unless
+        demonstrations have set them.
+
+        Args:
+            decisions: the round, as `rounds` yields it.
+            reward: a function such as `hrl.rewards.TrainingReward`. `reward(decisions, gamma)`
+                returns each decision's discounted reward, `(decisions,)`.
+        """
+        self.policy.inputs.fit(decisions.tick_obs)
+        self._train_and_log(partial(self._update, decisions, reward))
+
+    def _train_and_log(self, work: Callable[[], dict[str, float]]) -> None:
+        """Run `work` at the scheduled learning rate, and log the figures that it returns."""
         self._check_has_expert()
         remaining = self._current_progress_remaining
         rate = self.lr_schedule(remaining) * (remaining if self.anneal else 1.0)
@@ -139,10 +176,17 @@ class OptionsLearner(SavableLearner):
         lasting_weight: float = 0.0,
         learning_rate: float = 2e-3,
     ) -> None:
-        """Behavioural cloning, which ignores the mask.
+        """Fit the policy to an expert by behavioural cloning: minimise −log π(option | obs).
 
-        With `lasting_weight` the same loss stays a part of every later update. `save` does not
-        store `expert`: after `load`, give it again with `steps=0`.
+        The mask is ignored. `save` does not store `expert`, so a lasting loss needs it again after
+        `load`: call this method with `steps=0`.
+
+        Args:
+            expert: the expert's observations, labelled with options by `Demonstrations.decisions`.
+            steps: the number of gradient steps, each on a batch of 256 decisions (with memory, on
+                whole episodes that add up to at least as many).
+            lasting_weight: the weight with which the same loss joins every later update.
+            learning_rate: the first step's learning rate, which falls linearly to 0.
         """
         check_count("steps", steps, least=0)
         check_range("lasting_weight", lasting_weight, 0)
@@ -154,7 +198,7 @@ class OptionsLearner(SavableLearner):
             self._after_cloning()
 
     def _after_cloning(self) -> None:
-        """Bring whatever follows the policy's weights up to date."""
+        """Called when cloning has changed the weights. DQN copies them to its target network."""
 
     def predict(  # type: ignore[override]
         self,
@@ -164,7 +208,18 @@ class OptionsLearner(SavableLearner):
         deterministic: bool = False,
         action_masks: Array | None = None,
     ) -> tuple[Array, tuple[Array, ...] | None]:
-        """As in Stable-Baselines3. `action_masks` can only narrow the observation's own mask."""
+        """Choose an allowed option for one observation or a batch, as in Stable-Baselines3.
+
+        Args:
+            observation: a dict of `obs` and `mask`, `(options,)` or `(rows, options)`.
+            state: for a policy with memory, the state that the previous call returned.
+            episode_start: `(rows,)` which rows start an episode, and so lose their state.
+            deterministic: take the best option, and do not draw one.
+            action_masks: a second mask, as `MaskablePPO` takes. An option must be in both.
+
+        Returns:
+            The choices, and the state for the next call.
+        """
         check_has_mask(observation)
         if action_masks is not None:
             mask = np.asarray(observation["mask"])
@@ -176,6 +231,9 @@ class OptionsLearner(SavableLearner):
 
         Each gets a seed that is derived from `seed`. Env `i` does not get `seed + i`, as it does
         in Stable-Baselines3, because trainings with nearby seeds would then share their episodes.
+
+        Args:
+            seed: from 0 to 2³² − 1. None changes nothing.
         """
         if seed is None:
             return
@@ -191,9 +249,20 @@ class OptionsLearner(SavableLearner):
     def _seed_generators(self, seed: int | None) -> None:
         self._rng, self.policy.rng = np.random.default_rng(seed).spawn(2)
 
+    def _forget_episodes(self) -> None:
+        super()._forget_episodes()
+        self.explorer = self.policy.acting(deterministic=False)
+
+    def _replace_settings(self, settings: dict[str, Any]) -> None:
+        for name, value in refuse_unsupported(**settings).items():
+            setattr(self, "_stats_window_size" if name == "stats_window_size" else name, value)
+        for name in "learning_rate", "clip_range":
+            if getattr(self, name, None) == 0:  # as is usual for a model that will only predict
+                setattr(self, name, ConstantSchedule(0))
+
     def _check_settings(self) -> None:
         super()._check_settings()
-        arguments.as_schedule("learning_rate", self.learning_rate)
+        as_schedule("learning_rate", self.learning_rate)
         check_count("batch_size", self.batch_size)
         if self.max_grad_norm != math.inf:
             check_positive("max_grad_norm", self.max_grad_norm)
@@ -206,8 +275,8 @@ class OptionsLearner(SavableLearner):
             )
         if not hasattr(self, "action_space"):
             raise InputError("expected an env, from whose spaces the policy is built, got none")
-        if not isinstance(self.action_space, self._action_spaces):
-            kinds = " or ".join(kind.__name__ for kind in self._action_spaces)
+        if not isinstance(self.action_space, self._ACTION_SPACES):
+            kinds = " or ".join(kind.__name__ for kind in self._ACTION_SPACES)
             raise InputError(f"expected {kinds} choices, got {self.action_space}; add a planner")
 
     def _training_env(self) -> VecEnv:
@@ -224,43 +293,38 @@ class OptionsLearner(SavableLearner):
             )
 
     def _setup_model(self) -> None:
+        """Check the settings and build the policy. The constructor and `load` both end here."""
         self._check_settings()
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         spaces = self.observation_space, self.action_space
         policy_class: Any = self.policy_class
-        settings = saving.policy_arguments(policy_class, self.policy_kwargs, self._policy_settings)
+        settings = policy_arguments(policy_class, self.policy_kwargs, self._policy_settings)
         self.policy = policy_class(*spaces, self.lr_schedule, **settings).to(self.device)
-        self._policy_settings = {
-            name: value
-            for name, value in self.policy._stored_settings().items()
-            if name not in self.policy_kwargs
-        }
+        stored = self.policy._stored_settings()
+        self._policy_settings = {k: v for k, v in stored.items() if k not in self.policy_kwargs}
         self._seed_generators(self.seed)
-        self._start_streams()
+        self._forget_episodes()
 
-    def _descend(self, *losses: Loss, veto: Callable[[Tensor], bool] | None = None) -> Tensor:
-        """One step down one or two losses and the lasting cloning loss. Gives their figures.
+    def _gradient_step(self, *losses: Loss, veto: Veto | None = None) -> Figures:
+        """One optimiser step on the sum of one or two losses and the lasting cloning loss.
 
-        If `veto(figures)` is true, the weights stay as they are.
+        Inside `data_parallel` the first loss gets one thread, and the others share a second. No
+        weight then gets more than two gradients, whose sum is the same in either order.
+
+        Returns the losses' figures. If `veto(figures)` is true, the weights stay as they are.
         """
 
-        def gradients(parts: Sequence[Loss]) -> list[Tensor]:
-            values, figures = zip(*(part() for part in parts), strict=True)
-            torch.autograd.backward(values)
-            return [figure.detach() for own in figures for figure in own]
-
-        def cloning() -> tuple[Tensor, list[Tensor]]:
+        def cloning() -> tuple[Tensor, Figures]:
             assert self._expert is not None
-            return self.lasting_weight * cloning_loss(self.policy, self._expert, self._rng), []
+            return self.lasting_weight * cloning_loss(self.policy, self._expert, self._rng), {}
 
         optimizer, (first, *rest) = self.policy.optimizer, losses
         rest += [cloning] * bool(self.lasting_weight)
         optimizer.zero_grad()
-        with self.policy._updating():
-            # No weight gets more than two gradients, whose sum is the same in either order.
-            lanes = side_by_side(*(partial(gradients, lane) for lane in ([first], rest) if lane))
-            figures = torch.stack([figure for lane in lanes for figure in lane])
+        with self.policy._training_mode():
+            tasks = (partial(_backward, group) for group in ([first], rest) if group)
+            figures = dict(chain(*run_in_parallel(*tasks)))
             weights = [one for group in optimizer.param_groups for one in group["params"]]
             norm = torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm)
             if not norm.isfinite():
@@ -268,3 +332,16 @@ class OptionsLearner(SavableLearner):
             if veto is None or not veto(figures):
                 optimizer.step()
         return figures
+
+
+def mean_figures(steps: Sequence[Figures]) -> dict[str, float]:
+    """The mean of each figure over several gradient steps."""
+    table = torch.stack([torch.stack(list(figures.values())) for figures in steps])
+    return dict(zip(steps[0], table.mean(dim=0).tolist(), strict=True))
+
+
+def _backward(losses: Sequence[Loss]) -> list[tuple[str, Tensor]]:
+    """Add the losses' gradients to the weights' `grad`, and return their named figures."""
+    values, figures = zip(*(loss() for loss in losses), strict=True)
+    torch.autograd.backward(values)
+    return [(name, value.detach()) for own in figures for name, value in own.items()]

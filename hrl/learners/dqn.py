@@ -1,4 +1,4 @@
-"""Double DQN with masks and option durations."""
+"""`OptionsDQN`: double deep Q-learning with masks and option durations."""
 
 from functools import partial
 from typing import Any, ClassVar
@@ -6,56 +6,98 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule, TrainFreq, TrainFrequencyUnit
 from torch import Tensor, nn
 
-from hrl import returns
 from hrl.errors import InputError
-from hrl.learners.arguments import ENCODER_OF_POLICY, also_by_position
-from hrl.learners.base import DecisionReward, OptionsLearner
+from hrl.learners.arguments import ENCODER_OF_POLICY, allow_positional
+from hrl.learners.base import DecisionReward, Figures, OptionsLearner, mean_figures
 from hrl.learners.q_policy import QPolicy
-from hrl.learners.storage import zip_file as saving
+from hrl.learners.storage.zip_file import File, read_pickle, write_pickle
 from hrl.options import DecisionBuffer
 from hrl.options.vec_env_stepper import Step
+from hrl.returns import discounts
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
 from hrl.transitions import Decisions
 
 
 class OptionsDQN(OptionsLearner):
-    """Double DQN whose exploration, greedy choice and target all keep to the mask.
+    """Deep Q-learning (Mnih et al. 2015) for options, with a double target and a duelling network.
 
-    The replay buffer keeps each option's ticks, and they are scored when they are sampled, so a
-    learned reward never goes stale. The arguments are those of Stable-Baselines3's DQN, in its
-    order but with other defaults. Those of its replay buffer are refused.
+    Exploration, the greedy choice and the target all keep to the mask, and what follows an option
+    of τ ticks is discounted by γ^τ. The replay buffer keeps each option's ticks. They are scored
+    each time they are sampled, so a learned reward never goes stale.
+
+    One round of training has these steps:
+
+    1. Collect `train_freq` ε-greedy decisions from each env.
+    2. Add them to the replay buffer.
+    3. `gradient_steps` times: sample a batch, score its ticks, and take a gradient step on the
+       squared error between Q and the target.
+    4. Move the target network towards the online one: after each of those steps, or else during
+       collection, once in every `target_update_interval` decisions.
+
+    It logs the figures of `OptionsLearner`, and these:
+
+    | figure | meaning |
+    | --- | --- |
+    | `train/loss` | half the squared error of Q, as a mean over the round's batches |
+    | `train/value_mean` | the mean Q of the options in those batches |
+    | `train/exploration_rate` | the round's ε. `learn` also logs it as `rollout/exploration_rate` |
+    | `train/n_updates` | the gradient steps so far |
+
+    The arguments are those of Stable-Baselines3's DQN, and can be given by position in its order.
+    Their defaults differ.
 
     Args:
-        train_freq: decisions from each env between updates, by default 8, or a pair of a number
-            and `"step"` or `"episode"`.
+        policy: `MultiInputPolicy` chooses the encoder that suits the observation, `MlpPolicy`
+            flattens it, and `CnnPolicy` needs an image. A subclass of `QPolicy` also works.
+        env: an env of the options layer, such as an `OptionsVecEnv` or an `OptionsWrapper`. The id
+            of a plain Gymnasium env gives a flat policy.
+        learning_rate: a number, or a schedule: a function of the share of the training that
+            remains.
+        buffer_size: how many low-level observations the replay buffer holds.
+        learning_starts: how many decisions to collect before the first gradient step.
+        batch_size: how many decisions a batch has.
+        tau: the share of the online weights that the target network takes on at its update. By
+            default 0.02, or 1 with a `target_update_interval`. It is not the duration τ.
+        gamma: γ, the discount for one tick.
+        train_freq: how many decisions a round collects from each env, by default 8. It may also be
+            a pair of a number and `"step"` or `"episode"`.
+        gradient_steps: the number of batches in each round, or -1 for one for each new decision.
+        replay_buffer_class: must be None, since those buffers hold no durations or ticks.
+        replay_buffer_kwargs: must be None or empty, for the same reason.
+        optimize_memory_usage: ignored, since the buffer always stores each observation once.
         n_steps: another name for a `train_freq` in steps. It does not make n-step returns.
-        gradient_steps: batches in each update; -1 for as many as decisions were collected.
-        buffer_size: in low-level observations.
-        learning_starts: decisions to collect before the first update.
-        target_update_interval: decisions between updates of the target network. By default it
-            is updated after each batch.
-        tau: the share of the online network that the target then takes on. By default 0.02, or
-            1 with a `target_update_interval`.
-        optimize_memory_usage: either way, the buffer stores each observation once.
-        exploration_initial_eps, exploration_final_eps, exploration_fraction: exploration falls
-            linearly over this share of a training.
+        target_update_interval: the number of decisions between updates of the target network. By
+            default it is updated after each batch.
+        exploration_fraction: the share of a training over which ε falls linearly.
+        exploration_initial_eps: ε at the start.
+        exploration_final_eps: ε after it has fallen.
+        max_grad_norm: the gradient's norm is clipped to this.
+        stats_window_size: how many of the latest episodes the logged means cover.
+        tensorboard_log: the folder for TensorBoard's files, or None for none.
+        policy_kwargs: the networks' settings; see `OptionsPolicy`.
+        verbose: 0 is silent, and 1 prints the log.
+        seed: seeds the envs, the initial weights, the choices and the batches.
+        device: torch's device. `auto` takes a CUDA GPU if there is one.
         anneal: lower the learning rate linearly to 0 over a training.
+        **sb3_settings: other arguments of Stable-Baselines3's `BaseAlgorithm`, such as
+            `monitor_wrapper`.
+
+    Attributes:
+        replay_buffer: a `hrl.options.DecisionBuffer`.
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
-        ENCODER_OF_POLICY, QPolicy
-    )
+    policy_aliases = dict.fromkeys(ENCODER_OF_POLICY, QPolicy)
     policy: QPolicy
     replay_buffer: DecisionBuffer
 
+    _ACTION_SPACES = (gym.spaces.Discrete,)
     _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "replay_buffer": "replay_buffer"}
 
-    @also_by_position
+    @allow_positional
     def __init__(
         self,
         policy: str | type[QPolicy] = "MultiInputPolicy",
@@ -102,7 +144,6 @@ class OptionsDQN(OptionsLearner):
             gamma=gamma,
             max_grad_norm=max_grad_norm,
             anneal=anneal,
-            action_spaces=(gym.spaces.Discrete,),
             replay_buffer_class=replay_buffer_class,
             replay_buffer_kwargs=replay_buffer_kwargs,
             stats_window_size=stats_window_size,
@@ -142,7 +183,7 @@ class OptionsDQN(OptionsLearner):
 
     @property
     def exploration_rate(self) -> float:
-        """The chance of a random choice. Each round sets it from `exploration_schedule`."""
+        """ε, the chance of a random choice. Each round sets it from `exploration_schedule`."""
         return self.policy.exploration_rate
 
     @exploration_rate.setter
@@ -152,46 +193,119 @@ class OptionsDQN(OptionsLearner):
 
     @property
     def q_net(self) -> nn.Module:
-        """The policy's."""
+        """The online network, from `policy.obs_to_tensor`'s output to Q, `(rows, options)`."""
         return self.policy.q_net
 
     @property
     def q_net_target(self) -> nn.Module:
-        """The policy's."""
+        """The target network, in the same form as `q_net`."""
         return self.policy.q_net_target
 
     def exploration_schedule(self, progress_remaining: float) -> float:
-        """The exploration rate when that share of a training remains."""
+        """The exploration rate ε at a point of the training.
+
+        Args:
+            progress_remaining: the share of the training that remains, from 1 down to 0.
+
+        Returns:
+            ε, between `exploration_initial_eps` and `exploration_final_eps`.
+        """
         share = (1.0 - progress_remaining) / max(self.exploration_fraction, 1e-9)
         rates = self.exploration_initial_eps, self.exploration_final_eps
         return float(np.interp(share, (0.0, 1.0), rates))
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        """Train on batches from the replay buffer, with the rewards that are stored in it."""
+        """Train on batches from the replay buffer, with the env's rewards that are stored in it.
+
+        Args:
+            gradient_steps: the number of batches.
+            batch_size: how many decisions a batch has.
+
+        Raises:
+            InputError: if the replay buffer is empty.
+        """
         check_count("gradient_steps", gradient_steps)
         check_count("batch_size", batch_size)
         if not (held := self.replay_buffer.num_decisions):
             raise InputError("the replay buffer is empty; call learn or load_replay_buffer first")
         if not self.policy.inputs.fitted:
             self.policy.inputs.fit(self.replay_buffer.sample(min(held, 10_000)).tick_obs)
-        self._train(partial(self._replay, gradient_steps, batch_size, TrainingReward()))
+        self._train_and_log(partial(self._replay, gradient_steps, batch_size, TrainingReward()))
 
-    def save_replay_buffer(self, path: saving.File) -> None:
-        """Write the replay buffer to a pickle."""
-        saving.write_pickle(path, self.replay_buffer)
+    def save_replay_buffer(self, path: File) -> None:
+        """Write the replay buffer to a pickle. `save` leaves it out by default.
 
-    def load_replay_buffer(self, path: saving.File, truncate_last_traj: bool = True) -> None:
-        """Take the buffer that `save_replay_buffer` wrote, with its own size.
-
-        As in Stable-Baselines3, `truncate_last_traj` concerns only buffers for hindsight replay.
+        Args:
+            path: a path, which gets `.pkl` if it has no suffix, or an open binary file.
         """
-        buffer = saving.read_pickle(path)
+        write_pickle(path, self.replay_buffer)
+
+    def load_replay_buffer(self, path: File, truncate_last_traj: bool = True) -> None:
+        """Replace the replay buffer by one that `save_replay_buffer` wrote, which keeps its size.
+
+        The file is a pickle, so load only what you trust.
+
+        Args:
+            path: a path or an open binary file.
+            truncate_last_traj: ignored. In Stable-Baselines3 it concerns only hindsight replay.
+        """
+        buffer = read_pickle(path)
         if not isinstance(buffer, DecisionBuffer):
-            raise InputError(
-                f"expected the replay buffer of an OptionsDQN, got a {type(buffer).__name__}"
-            )
+            kind = type(buffer).__name__
+            raise InputError(f"expected the replay buffer of an OptionsDQN, got a {kind}")
         buffer._check_holds(self.policy.observation_space["obs"], self.action_space)
         self.replay_buffer = buffer
+
+    def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
+        """Steps 2 to 4 of a round, as the class's docstring lists them."""
+        self.replay_buffer.add(decisions)
+        figures = {"exploration_rate": self.exploration_rate}
+        steps = len(decisions) if self.gradient_steps == -1 else self.gradient_steps
+        if self.num_timesteps < self.learning_starts or not steps:
+            return figures
+        return figures | self._replay(steps, self.batch_size, reward)
+
+    def _replay(self, steps: int, batch_size: int, reward: DecisionReward) -> dict[str, float]:
+        """Take gradient steps on batches from the replay buffer, and return their mean figures."""
+        buffer, figures = self.replay_buffer, []
+        for _ in range(steps):
+            batch = buffer.sample(min(batch_size, buffer.num_decisions))
+            targets = self._targets(batch, reward)
+            figures.append(self._gradient_step(partial(self._loss, batch, targets)))
+            if self.target_update_interval is None:
+                self.policy.update_target(self.tau)
+        self._n_updates += steps
+        return mean_figures(figures)
+
+    @torch.no_grad()
+    def _targets(self, batch: Decisions, reward: DecisionReward) -> Tensor:
+        """The target y of each decision, `(decisions,)`.
+
+        This is double DQN's (van Hasselt, Guez and Silver 2016), with the discounting of options
+        (Sutton, Precup and Singh 1999). A decision earns R = Σ γᵏ rₖ in τ ticks, and ends at s':
+
+            o' = argmax of Q_online(s', o) over the options o that the mask at s' allows
+            y = R + γ^τ Q_target(s', o')
+
+        The second term is 0 after a termination, but not after a truncation.
+        """
+        policy = self.policy
+        x = policy.inputs(batch.next_obs)
+        best = policy.greedy(x, policy.tensor(batch.next_mask))
+        next_values = policy.q_values(x, target=True).gather(1, best[:, None])[:, 0]
+        discount = policy.tensor(discounts(batch.duration, batch.terminated, self.gamma))
+        return policy.tensor(reward(batch, self.gamma)) + discount * next_values
+
+    def _loss(self, batch: Decisions, targets: Tensor) -> tuple[Tensor, Figures]:
+        """½ mean of (Q_online(s, o) − y)².
+
+        It is squared, and not Huber's loss, since a rare collision must weigh with its whole cost.
+        """
+        policy = self.policy
+        options = policy.tensor(batch.option)[:, None]
+        values = policy.q_values(policy.inputs(batch.obs)).gather(1, options)[:, 0]
+        loss = 0.5 * (values - targets).square().mean()
+        return loss, {"loss": loss, "value_mean": values.mean()}
 
     def _check_settings(self) -> None:
         for name in "learning_starts", "target_update_interval":
@@ -207,8 +321,8 @@ class OptionsDQN(OptionsLearner):
         check_range("exploration_fraction", self.exploration_fraction, 0, 1)
         super()._check_settings()
         if self.env is not None:
-            seen: Any = self.observation_space
-            self.replay_buffer._check_size(seen["obs"])
+            observations: Any = self.observation_space
+            self.replay_buffer._check_size(observations["obs"])
 
     def _setup_model(self) -> None:
         if not hasattr(self, "replay_buffer"):  # as after `save(include=["replay_buffer"])`
@@ -242,39 +356,3 @@ class OptionsDQN(OptionsLearner):
     def _record_speed(self, iteration: int) -> None:
         super()._record_speed(iteration)
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
-
-    @torch.no_grad()
-    def _targets(self, batch: Decisions, reward: DecisionReward) -> Tensor:
-        policy = self.policy
-        x = policy.inputs(batch.next_obs)
-        best = policy.greedy(x, policy.tensor(batch.next_mask))
-        next_values = policy.q_values(x, target=True).gather(1, best[:, None])[:, 0]
-        discounts = returns.discounts(batch.duration, batch.terminated, self.gamma)
-        return policy.tensor(reward(batch, self.gamma)) + policy.tensor(discounts) * next_values
-
-    def _loss(self, batch: Decisions, targets: Tensor) -> tuple[Tensor, list[Tensor]]:
-        policy = self.policy
-        options = policy.tensor(batch.option)[:, None]
-        values = policy.q_values(policy.inputs(batch.obs)).gather(1, options)[:, 0]
-        # Squared, not Huber: a rare collision must weigh with its whole cost.
-        loss = 0.5 * (values - targets).square().mean()
-        return loss, [loss, values.mean()]
-
-    def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
-        self.replay_buffer.add(decisions)
-        figures = {"exploration_rate": self.exploration_rate}
-        steps = len(decisions) if self.gradient_steps == -1 else self.gradient_steps
-        if self.num_timesteps < self.learning_starts or not steps:
-            return figures
-        return figures | self._replay(steps, self.batch_size, reward)
-
-    def _replay(self, steps: int, batch_size: int, reward: DecisionReward) -> dict[str, float]:
-        buffer, figures = self.replay_buffer, []
-        for _ in range(steps):
-            batch = buffer.sample(min(batch_size, buffer.num_decisions))
-            figures.append(self._descend(partial(self._loss, batch, self._targets(batch, reward))))
-            if self.target_update_interval is None:
-                self.policy.update_target(self.tau)
-        self._n_updates += steps
-        loss_mean, value_mean = torch.stack(figures).mean(dim=0).tolist()
-        return {"loss": loss_mean, "value_mean": value_mean}

@@ -1,4 +1,4 @@
-"""A Stable-Baselines3 policy that reads the mask from its observation."""
+"""`OptionsPolicy`: the base class of the learners' policies, which choose within a mask."""
 
 import math
 from abc import abstractmethod
@@ -17,12 +17,13 @@ from torch import Tensor, nn
 
 from hrl.errors import InputError
 from hrl.learners.arguments import refuse_unknown, refuse_unsupported
+from hrl.learners.storage.pickling import stored_as
 from hrl.networks.chunks import in_chunks
 from hrl.networks.devices import to_device
 from hrl.networks.encoders import Network, is_custom
 from hrl.networks.extractors import ExtractorEncoder
 from hrl.networks.inputs import Inputs
-from hrl.networks.memory import Past
+from hrl.networks.memory import SequenceLayout
 from hrl.networks.modes import ModeLock
 from hrl.policies.sampling import SamplingPolicy
 from hrl.protocols import Array, Policy, Situation
@@ -32,27 +33,48 @@ from hrl.trees.box import as_rows
 _STOCK_EXTRACTORS = {"auto": CombinedExtractor, "mlp": FlattenExtractor, "cnn": NatureCNN}
 
 
+@stored_as("policy")
 class OptionsPolicy(BasePolicy):
-    """Base class of the learners' policies. Methods on `x` take the output of `inputs`.
+    """Base class of the learners' neural policies. It is the `policy` of a learner.
 
-    The networks are in eval mode except inside `_updating`.
+    It is a Stable-Baselines3 policy whose observation is a dict: `obs` is the low-level env's
+    observation, and `mask` says which options may be chosen. Its networks are in eval mode except
+    during a gradient step.
+
+    A learner builds its policy, and gives it the first three arguments. The others come from the
+    learner's `policy_kwargs`. PPO's policy also takes `log_std_init` (0), the logarithm of a
+    continuous action's initial standard deviation, and `share_features_extractor` (False), for one
+    encoder in both actor and critic. DQN's also takes `temperature` (1), that of the softmax over
+    Q which stands for π in cloning and AIRL.
 
     Args:
-        encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: a module, its class or its path.
-        hidden, item_hidden: the layers after the encoder, by default (64, 64), and those for each
-            item of a set.
-        memory: the size of an LSTM after them. Methods then take the `past` of their rows, and
-            `acting` or `predict` carry it from decision to decision.
-        ordered: the options stand in an order, as accelerations do. The deterministic choice is
-            then the allowed option nearest to the mean of π, which is how the policy drove on
-            average in training. The likeliest one jumps between extremes.
+        observation_space: a Dict of `obs` and `mask`.
+        action_space: the options, or the env's own actions if there is no planner.
+        lr_schedule: the learning rate as a function of the share of the training that remains.
+        encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: a module, its class or its import
+            path.
+        hidden: the sizes of the layers after the encoder, by default (64, 64).
+        item_hidden: the sizes of the layers that each item of a set or list passes through.
+        memory: the size of an LSTM after the hidden layers, or 0 for none. `acting` and `predict`
+            carry its state from decision to decision. Only PPO can have one.
+        ordered: whether the options stand in an order, as accelerations do. The deterministic
+            choice is then the allowed option nearest to the mean of π, which is how the policy
+            acted on average in training. The likeliest option jumps between extremes.
         net_arch: Stable-Baselines3's name for `hidden`. PPO also takes `dict(pi=..., vf=...)`.
-        activation_fn: a class such as `torch.nn.Tanh`, for the `hidden` layers. By default ReLU.
-        ortho_init: orthogonal initial weights, and else torch's own.
-        features_extractor_class, features_extractor_kwargs, normalize_images: one of
-            Stable-Baselines3's features extractors, in place of the encoder. Without a class,
-            the other two are settings of the stock policy's extractor.
-        optimizer_class, optimizer_kwargs: by default a fused Adam with `eps=1e-5`.
+        activation_fn: a class such as `torch.nn.Tanh`, for the hidden layers. By default ReLU.
+        ortho_init: orthogonal initial weights, and otherwise torch's own.
+        features_extractor_class: a Stable-Baselines3 features extractor, in place of the encoder.
+        features_extractor_kwargs: its arguments. Without a class, they select and go to the
+            extractor of Stable-Baselines3's stock policy.
+        normalize_images: whether images are divided by 255 for a features extractor. Without a
+            class, False selects the stock policy's extractor.
+        optimizer_class: by default Adam.
+        optimizer_kwargs: its arguments. Adam's are by default `eps=1e-5` and `fused=True`.
+        **others: Stable-Baselines3's arguments for gSDE, accepted only at their defaults.
+
+    Attributes:
+        inputs: the module that standardises observations. An argument named `x` is its output.
+        rng: the generator of the random choices.
     """
 
     observation_space: gym.spaces.Dict
@@ -122,27 +144,44 @@ class OptionsPolicy(BasePolicy):
         """Make the networks."""
 
     @abstractmethod
-    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
-        """log π(option | observation) with no mask, for cloning."""
+    def log_prob(self, x: Tensor, options: Tensor, past: SequenceLayout | None = None) -> Tensor:
+        """log π(option | observation) without a mask, as cloning needs it.
+
+        Args:
+            x: `(rows, ...)` the observations, as `inputs` returns them.
+            options: `(rows,)` the options, or `(rows, ...)` the actions of a flat policy.
+            past: for a policy with memory, how the rows form sequences.
+
+        Returns:
+            The log-probabilities, `(rows,)`.
+        """
 
     @abstractmethod
     def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor) -> Tensor:
         """log π(option | observation) over the options that `mask` allows, for AIRL."""
 
     @abstractmethod
-    def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, Tensor | None]:
-        """The logits of π with no mask, or its mean action; and the memory's states afterwards."""
+    def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, Tensor | None]:
+        """The unmasked logits of π or its mean action, `(rows, size)`, and the LSTM's new state."""
 
     @abstractmethod
-    def _draw(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """A random choice for each row, and its log-probability."""
 
-    def _updating(self) -> AbstractContextManager[None]:
-        """Training mode for one gradient step. Other threads wait to act until it is over."""
+    def _training_mode(self) -> AbstractContextManager[None]:
+        """A context for one gradient step. Other threads wait to act until it is over."""
         return self._mode.training(self)
 
     def acting(self, deterministic: bool = True) -> Policy:
-        """This network as a `Policy`. Each call gives one with a memory of its own for each row."""
+        """This network as a `hrl.protocols.Policy`, for rollouts and executors.
+
+        Args:
+            deterministic: take the best option, and do not draw one.
+
+        Returns:
+            A policy that shares these weights. With memory, it keeps an LSTM state of its own for
+                each row.
+        """
         return _Acting(self, deterministic)
 
     def predict(  # type: ignore[override]
@@ -152,7 +191,19 @@ class OptionsPolicy(BasePolicy):
         episode_start: Array | None = None,
         deterministic: bool = False,
     ) -> tuple[Array, tuple[Array, ...] | None]:
-        """As in Stable-Baselines3. A nested `obs` may also be the env's own value."""
+        """Choose an allowed option for one observation or a batch, as in Stable-Baselines3.
+
+        Args:
+            observation: a dict of `obs` and `mask`, `(options,)` or `(rows, options)`. A nested
+                `obs` may be a flat row or the env's own value.
+            state: for a policy with memory, the state that the previous call returned.
+            episode_start: `(rows,)` which rows start an episode, and so lose their state.
+            deterministic: take the best option, and do not draw one.
+
+        Returns:
+            The choices, and the state for the next call. Continuous actions are clipped to their
+                bounds.
+        """
         obs, mask, single = self._as_batch(observation)
         if np.isnan(obs).any():
             raise InputError("expected an obs of numbers, got NaN")
@@ -166,21 +217,37 @@ class OptionsPolicy(BasePolicy):
 
     @torch.no_grad()
     def probabilities(self, obs: Array, mask: Array) -> Array:
-        """π over discrete options, (rows, options), with 0 for the masked ones.
+        """The probability of each option under π.
 
-        With memory, the rows are one episode's decisions from its start.
+        Args:
+            obs: `(rows, ...)` the low-level observations. For a policy with memory, they are those
+                of one episode's decisions, from its start.
+            mask: `(rows, options)` which options may be chosen.
+
+        Returns:
+            The probabilities, `(rows, options)`, with 0 for the masked options.
+
+        Raises:
+            InputError: if the action space is not Discrete.
         """
         if not isinstance(self.action_space, gym.spaces.Discrete):
             raise InputError(f"probabilities expected discrete options, got {self.action_space}")
         with self._mode.evaluating(self):
             if self.memory:
-                logits = self._scores(self.inputs(obs), Past(np.array([len(obs)])))[0]
+                logits = self._scores(self.inputs(obs), SequenceLayout(np.array([len(obs)])))[0]
             else:
                 logits = in_chunks(lambda chunk: self._scores(self.inputs(chunk), None)[0], obs)
         return logits.masked_fill(~self.tensor(mask).bool(), -math.inf).softmax(dim=1).cpu().numpy()
 
     def tensor(self, values: Array | Tensor) -> Tensor:
-        """`values` on the policy's device, floats as float32."""
+        """Move an array to the policy's device.
+
+        Args:
+            values: an array or a tensor of any shape.
+
+        Returns:
+            A tensor of the same shape. Floats become float32.
+        """
         return to_device(values, self.inputs.mean.device)
 
     def obs_to_tensor(self, observation: Any) -> tuple[dict[str, Tensor], bool]:
@@ -204,35 +271,40 @@ class OptionsPolicy(BasePolicy):
             raise InputError(f"expected masks of shape {expected}, got shape {mask.shape}")
         return (np.asarray(obs)[None], mask[None], True) if mask.ndim == 1 else (obs, mask, False)
 
-    def _split(self, obs: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """`x` and the mask, from what `obs_to_tensor` gives."""
+    def _inputs_and_mask(self, obs: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """The networks' input `x` and the mask, from what `obs_to_tensor` returns."""
         if self.memory:
             raise InputError("a policy with memory needs its state; use predict or acting")
         return self.inputs(obs["obs"]), obs["mask"].bool()
 
     @torch.no_grad()
     def _step(self, obs: Any, mask: Any, states: Any, deterministic: bool) -> tuple[Any, ...]:
-        """For each row an allowed option, its log-probability if drawn, and the memory's state."""
+        """One decision for each row: the choices, their log-probabilities, the LSTM's new states.
+
+        All are arrays. The second is None if `deterministic`, and the third without memory.
+        """
         allowed = self.tensor(mask).bool()
         if not allowed.any(dim=1).all():
             raise InputError("expected a mask that allows at least one option, got an empty one")
-        past = Past(np.ones(len(allowed), np.int64), self.tensor(states)) if self.memory else None
+        past = SequenceLayout(np.ones(len(mask), int), self.tensor(states)) if self.memory else None
         with self._mode.evaluating(self):
             scores, after = self._scores(self.inputs(obs), past)
-            chosen = (
-                (self._best(scores, allowed), None)
-                if deterministic
-                else self._draw(scores, allowed)
-            )
+            chosen = self._choose(scores, allowed, deterministic)
         return tuple(None if part is None else part.cpu().numpy() for part in (*chosen, after))
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
-        x, mask = self._split(observation)
+        x, mask = self._inputs_and_mask(observation)
         with torch.no_grad():
-            scores = self._scores(x, None)[0]
-            return self._best(scores, mask) if deterministic else self._draw(scores, mask)[0]
+            return self._choose(self._scores(x, None)[0], mask, deterministic)[0]
 
-    def _best(self, logits: Tensor, mask: Tensor) -> Tensor:
+    def _choose(self, scores: Tensor, mask: Tensor, deterministic: bool) -> tuple[Tensor, Any]:
+        """The choices, and their log-probabilities or, if they are deterministic, None."""
+        if deterministic:
+            return self._deterministic_choice(scores, mask), None
+        return self._random_choice(scores, mask)
+
+    def _deterministic_choice(self, logits: Tensor, mask: Tensor) -> Tensor:
+        """The likeliest allowed option or, if they are `ordered`, the one nearest to π's mean."""
         scores = logits.masked_fill(~mask, -math.inf)
         if self.ordered:
             places = torch.arange(mask.shape[1], dtype=logits.dtype, device=mask.device)
@@ -240,8 +312,8 @@ class OptionsPolicy(BasePolicy):
             scores = (places - mean[:, None]).abs().neg().masked_fill(~mask, -math.inf)
         return scores.argmax(dim=1)
 
-    def _network(self, outputs: int, output_gain: float = 1.0, part: str | None = None) -> Network:
-        """`part` is the network's key in a `net_arch` that is a dict."""
+    def _make_network(self, outputs: int, output_gain: float = 1.0, part: str = "") -> Network:
+        """A network with this policy's settings. `part` is its key if `net_arch` is a dict."""
         settings = self._settings
         return Network(
             self.inputs,
@@ -256,7 +328,7 @@ class OptionsPolicy(BasePolicy):
         )
 
     def _encoder(self) -> Any:
-        """The `encoder`, or a maker of one around Stable-Baselines3's features extractor."""
+        """The setting `encoder`, or a function that wraps a features extractor as an encoder."""
         names = ("encoder", "features_extractor_class", "features_extractor_kwargs")
         encoder, extractor, arguments = (self._settings[name] for name in names)
         if is_custom(encoder) or encoder not in _STOCK_EXTRACTORS:
@@ -282,11 +354,13 @@ class OptionsPolicy(BasePolicy):
 
 
 def check_has_mask(observation: Any) -> None:
+    """Refuse an observation that is not one of the options layer."""
     if not isinstance(observation, dict) or not {"obs", "mask"} <= observation.keys():
         raise InputError("expected an observation with the keys obs and mask")
 
 
-def _layers_in(net_arch: Any, part: str | None) -> Sequence[int]:
+def _layers_in(net_arch: Any, part: str) -> Sequence[int]:
+    """The layer sizes that Stable-Baselines3's `net_arch` gives the network `pi` or `vf`."""
     if isinstance(net_arch, list) and len(net_arch) == 1 and isinstance(net_arch[0], Mapping):
         net_arch = net_arch[0]  # the spelling before Stable-Baselines3 1.8
     if isinstance(net_arch, Mapping) and part and net_arch.keys() <= {"pi", "vf"}:
@@ -300,6 +374,8 @@ def _layers_in(net_arch: Any, part: str | None) -> Sequence[int]:
 
 
 class _Acting(SamplingPolicy):
+    """What `OptionsPolicy.acting` returns. It keeps the LSTM's state of each row."""
+
     _STATE: ClassVar[dict[str, str]] = {"states": "_states"}
 
     def __init__(self, network: OptionsPolicy, deterministic: bool) -> None:
@@ -307,7 +383,8 @@ class _Acting(SamplingPolicy):
         self._states = np.zeros((0, 2 * network.memory), np.float32)
 
     def sample(self, situation: Situation) -> tuple[Array, Array | None]:
-        (rows, obs, mask, _, first), step = situation, self._network._step
+        rows, obs, mask, _, first = situation
+        step = self._network._step
         if not self._network.memory:
             return step(obs, mask, None, self._deterministic)[:2]
         if first is None:

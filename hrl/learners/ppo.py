@@ -1,38 +1,46 @@
-"""Proximal policy optimisation with masks and option durations."""
+"""`OptionsPPO`: proximal policy optimisation with masks and option durations."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
-import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3.common.policies import BasePolicy
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.utils import explained_variance
 from torch import Tensor
 
-from hrl import returns
 from hrl.errors import InputError
 from hrl.learners.actor_critic import ActorCritic
-from hrl.learners.arguments import (
-    ENCODER_OF_POLICY,
-    UnavailableError,
-    also_by_position,
-    as_schedule,
-)
-from hrl.learners.base import DecisionReward, OptionsLearner
-from hrl.learners.batching import Batch, Sequences, Singles, States
+from hrl.learners.arguments import ENCODER_OF_POLICY, allow_positional, as_schedule
+from hrl.learners.base import DecisionReward, Figures, OptionsLearner, mean_figures
 from hrl.learners.collection.callback_locals import NO_ROLLOUT_BUFFER
+from hrl.learners.minibatches import MemoryStates, Minibatch, Minibatches, SequenceMinibatches
 from hrl.protocols import Array
+from hrl.returns import advantages, discounts
 from hrl.runtime.checks import check_count, check_positive, check_range
 from hrl.transitions import Decisions
 
 _MAX_LOG_RATIO = 20.0  # keeps the ratio finite for experience from a much older policy
-_FIGURES = ("policy_loss", "entropy", "approx_kl", "clip_fraction", "value_loss")
+
+
+class _UnavailableError(InputError, AttributeError):
+    """An attribute of SB3's PPO that ours lacks. `hasattr` is false for it."""
 
 
 class _Samples(NamedTuple):
-    """What the losses need of each decision. The critic's targets are standardised."""
+    """What the losses need to know of each decision. Every field has a row for each.
+
+    Attributes:
+        x: the observation, as `policy.inputs` returns it.
+        mask: `(rows, options)` which options could be chosen.
+        options: the one that ran.
+        old_log_prob: log π_old of that option.
+        advantages: its advantage A, normalised if `normalize_advantage`.
+        targets: the return V_old + A, standardised as the critic's output is.
+        old_values: V_old, standardised likewise.
+    """
 
     x: Tensor
     mask: Tensor
@@ -44,25 +52,85 @@ class _Samples(NamedTuple):
 
 
 class OptionsPPO(OptionsLearner):
-    """PPO in which a masked option has probability 0 and an option of τ ticks discounts by γ^τ.
+    """Proximal policy optimisation (Schulman et al. 2017) for options.
 
-    The arguments are those of Stable-Baselines3's PPO, in its order but with other defaults.
-    Those of gSDE and of the rollout buffer are refused. Without a planner it also learns actions
-    of a Box, a MultiDiscrete or a MultiBinary.
+    A masked option has probability 0, and what follows an option of τ ticks is discounted by γ^τ.
+    Without a planner it also learns the actions of a Box, a MultiDiscrete or a MultiBinary.
+
+    One round of training has these steps:
+
+    1. Collect `n_steps` decisions from each env.
+    2. Score their ticks. A decision's reward is R = Σ γᵏ rₖ over its ticks.
+    3. Estimate each decision's advantage by GAE.
+    4. Adapt the scale of the critic to the returns (PopArt).
+    5. For `n_epochs`, take a gradient step on each shuffled minibatch. The loss is the clipped
+       objective with an entropy bonus, plus the critic's squared error.
+
+    It logs the figures of `OptionsLearner`, and these under `train/`. The losses, the entropy,
+    `approx_kl` and `clip_fraction` are means over the round's minibatches.
+
+    | figure | meaning |
+    | --- | --- |
+    | `policy_loss`, `policy_gradient_loss` | minus the clipped objective, under two names |
+    | `value_loss` | the critic's mean squared error on standardised returns |
+    | `entropy`, `entropy_loss` | the entropy of the masked π in nats, and minus that |
+    | `loss` | `policy_loss` − `ent_coef` · `entropy` + `vf_coef` · `value_loss` |
+    | `approx_kl` | how far π has moved from π_old: the mean of ratio − 1 − log ratio |
+    | `clip_fraction` | the share of the decisions whose ratio π / π_old was clipped |
+    | `clip_range`, `clip_range_vf` | their present values; the second only if it is set |
+    | `explained_variance` | 1 − Var(return − V) / Var(return) before the update; 1 is perfect |
+    | `reward_mean` | the mean R of the round's decisions |
+    | `std` | the mean standard deviation of continuous actions, if they are continuous |
+    | `n_updates` | the epochs so far |
+
+    The arguments are those of Stable-Baselines3's PPO, and can be given by position in its order.
+    Their defaults differ.
 
     Args:
-        normalize_advantage: over the whole round, and not over each minibatch.
+        policy: `MultiInputPolicy` chooses the encoder that suits the observation, `MlpPolicy`
+            flattens it, and `CnnPolicy` needs an image. A subclass of `ActorCritic` also works.
+        env: an env of the options layer, such as an `OptionsVecEnv` or an `OptionsWrapper`. The id
+            of a plain Gymnasium env gives a flat policy.
+        learning_rate: a number, or a schedule: a function of the share of the training that
+            remains.
+        n_steps: how many decisions a round collects from each env.
+        batch_size: about how many decisions a minibatch has. A round is split into equal parts.
+        n_epochs: how many times an update goes through the round.
+        gamma: γ, the discount for one tick.
+        gae_lambda: λ of GAE, which applies once a decision. 0 gives one-step advantages.
+        clip_range: how far the ratio π / π_old may move from 1 before it is clipped. It may be a
+            schedule.
+        clip_range_vf: how far a value may move from its old one before it is clipped, in the units
+            of the rewards. It may be a schedule, or None for no clipping.
+        normalize_advantage: standardise the advantages over the whole round. Stable-Baselines3
+            does it over each minibatch.
+        ent_coef: the weight of the entropy bonus.
+        vf_coef: the weight of the critic's loss.
+        max_grad_norm: the gradient's norm is clipped to this.
+        use_sde: must be False, since gSDE is not supported.
+        sde_sample_freq: must be -1, for the same reason.
+        rollout_buffer_class: must be None, since that buffer holds no durations or ticks.
+        rollout_buffer_kwargs: must be None or empty, for the same reason.
+        target_kl: end an update, without that step, when a minibatch's `approx_kl` exceeds 1.5
+            times this. None sets no limit.
+        stats_window_size: how many of the latest episodes the logged means cover.
+        tensorboard_log: the folder for TensorBoard's files, or None for none.
+        policy_kwargs: the networks' settings; see `OptionsPolicy`.
+        verbose: 0 is silent, and 1 prints the log.
+        seed: seeds the envs, the initial weights, the choices and the batches.
+        device: torch's device. `auto` takes a CUDA GPU if there is one.
         anneal: lower the learning rate linearly to 0 over a training.
+        **sb3_settings: other arguments of Stable-Baselines3's `BaseAlgorithm`, such as
+            `monitor_wrapper`.
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
-        ENCODER_OF_POLICY, ActorCritic
-    )
+    policy_aliases = dict.fromkeys(ENCODER_OF_POLICY, ActorCritic)
     policy: ActorCritic
 
+    _ACTION_SPACES = (Discrete, Box, MultiDiscrete, MultiBinary)
     _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "states": "_states"}
 
-    @also_by_position
+    @allow_positional
     def __init__(
         self,
         policy: str | type[ActorCritic] = "MultiInputPolicy",
@@ -95,7 +163,6 @@ class OptionsPPO(OptionsLearner):
         anneal: bool = False,
         **sb3_settings: Any,
     ) -> None:
-        spaces = gym.spaces
         super().__init__(
             policy,
             env,
@@ -105,7 +172,6 @@ class OptionsPPO(OptionsLearner):
             gamma=gamma,
             max_grad_norm=max_grad_norm,
             anneal=anneal,
-            action_spaces=(spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary),
             use_sde=use_sde,
             sde_sample_freq=sde_sample_freq,
             rollout_buffer_class=rollout_buffer_class,
@@ -127,12 +193,142 @@ class OptionsPPO(OptionsLearner):
 
     @property
     def rollout_buffer(self) -> NoReturn:
-        """Refused: `rounds` yields each round's decisions."""
-        raise UnavailableError(NO_ROLLOUT_BUFFER)
+        """Not available: it raises an `InputError`. `rounds` yields each round's decisions."""
+        raise _UnavailableError(NO_ROLLOUT_BUFFER)
 
     def train(self) -> NoReturn:
-        """Refused: use `update`."""
+        """Not available: it raises an `InputError`. Use `update`."""
         raise InputError(f"train() has nothing to train on: {NO_ROLLOUT_BUFFER}")
+
+    def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
+        """Steps 2 to 5 of a round, as the class's docstring lists them."""
+        policy = self.policy
+        if policy.memory:
+            decisions = decisions.take(np.argsort(decisions.stream, kind="stable"))
+        rewards, x = reward(decisions, self.gamma), policy.inputs(decisions.obs)
+        mask, options = policy.tensor(decisions.mask), policy.tensor(decisions.option)
+        if policy.memory:
+            minibatches: Minibatches = SequenceMinibatches(policy, decisions, x, self._states)
+        else:
+            minibatches = Minibatches(policy, decisions)
+
+        values, gae = self._values_and_advantages(decisions, rewards, minibatches, x)
+        returns = values + gae
+        if self.normalize_advantage:
+            gae = (gae - gae.mean()) / (gae.std() + 1e-8)
+
+        policy.rescale_values(policy.tensor(returns))
+        targets, old_values = policy.standardized(returns), policy.standardized(values)
+
+        old_log_prob = self._old_log_probs(decisions, minibatches, x, mask, options)
+        samples = _Samples(x, mask, options, old_log_prob, policy.tensor(gae), targets, old_values)
+        clips = self._clip_ranges()
+        figures = mean_figures(list(self._train_epochs(minibatches, samples, clips)))
+
+        actor_loss = figures["policy_loss"] - self.ent_coef * figures["entropy"]
+        return figures | {
+            "policy_gradient_loss": figures["policy_loss"],
+            "entropy_loss": -figures["entropy"],
+            "loss": actor_loss + self.vf_coef * figures["value_loss"],
+            **({} if policy.log_std is None else {"std": policy.log_std.exp().mean().item()}),
+            "reward_mean": float(np.mean(rewards)),
+            "explained_variance": float(explained_variance(values, returns)),
+            **clips,
+        }
+
+    def _values_and_advantages(
+        self, decisions: Decisions, rewards: Array, minibatches: Minibatches, x: Tensor
+    ) -> tuple[Array, Array]:
+        """The value V(s) and the advantage A of each decision, both `(decisions,)`.
+
+        This is generalised advantage estimation (Schulman et al. 2016), with the discounting of
+        options (Sutton, Precup and Singh 1999). A decision at s earns R in τ ticks, and ends at s':
+
+            δ = R + γ^τ V(s') − V(s)
+            A = δ + γ^τ λ A'
+
+        A' is the advantage of the stream's next decision, or 0 at the end of an episode or of the
+        round. V(s') counts as 0 after a termination, but not after a truncation.
+        """
+        values, next_values = minibatches.values(x)
+        return values, advantages(
+            rewards=rewards,
+            discounts=discounts(decisions.duration, decisions.terminated, self.gamma),
+            values=values,
+            next_values=next_values,
+            streams=decisions.stream,
+            ended=decisions.ended,
+            gae_lambda=self.gae_lambda,
+        )
+
+    def _old_log_probs(self, decisions: Decisions, batches: Minibatches, *inputs: Tensor) -> Tensor:
+        """log π_old as recorded or, where a record has none, by the policy before this update."""
+        if decisions.log_prob is None:
+            return batches.log_probs(*inputs)
+        recorded = self.policy.tensor(decisions.log_prob)
+        if (unknown := recorded.isnan()).any():
+            return torch.where(unknown, batches.log_probs(*inputs), recorded)
+        return recorded
+
+    def _clip_ranges(self) -> dict[str, float]:
+        """The present value of `clip_range`, and of `clip_range_vf` if there is one."""
+        given = {"clip_range": self.clip_range, "clip_range_vf": self.clip_range_vf}
+        return {
+            name: float(as_schedule(name, value)(self._current_progress_remaining))
+            for name, value in given.items()
+            if value is not None
+        }
+
+    def _train_epochs(
+        self, minibatches: Minibatches, samples: _Samples, clips: dict[str, float]
+    ) -> Iterator[Figures]:
+        """Take a gradient step on each minibatch of each epoch, and yield its figures."""
+        count = max(1, round(len(samples.x) / self.batch_size))
+        for _ in range(self.n_epochs):
+            self._n_updates += 1
+            for batch in minibatches.shuffled(self._rng, count):
+                rows = _Samples(*(column.index_select(0, batch.rows) for column in samples))
+                actor = partial(self._actor_loss, batch, rows, clips["clip_range"])
+                critic = partial(self._critic_loss, batch, rows, clips.get("clip_range_vf"))
+                yield (figures := self._gradient_step(actor, critic, veto=self._exceeds_target_kl))
+                if self._exceeds_target_kl(figures):
+                    return
+
+    def _actor_loss(self, batch: Minibatch, rows: _Samples, clip: float) -> tuple[Tensor, Figures]:
+        """PPO's clipped objective (Schulman et al. 2017, equation 7), with an entropy bonus.
+
+            ratio = π(o | s) / π_old(o | s)
+            loss = −mean of min(ratio · A, clamp(ratio, 1 − clip, 1 + clip) · A) − ent_coef · H
+
+        π is normalised over the options that the decision's mask allows, and H is its mean entropy.
+        """
+        log_prob, entropies = self.policy.evaluate(rows.x, rows.mask, rows.options, batch.actor)
+        log_ratio = (log_prob - rows.old_log_prob).clamp(max=_MAX_LOG_RATIO)
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1.0 - clip, 1.0 + clip)
+        loss = -torch.minimum(ratio * rows.advantages, clipped * rows.advantages).mean()
+        entropy = entropies.mean()
+        return loss - self.ent_coef * entropy, {
+            "policy_loss": loss,
+            "entropy": entropy,
+            "approx_kl": (ratio.detach() - 1 - log_ratio.detach()).mean(),
+            "clip_fraction": (ratio != clipped).float().mean(),
+        }
+
+    def _critic_loss(self, batch: Minibatch, rows: _Samples, clip: Any) -> tuple[Tensor, Figures]:
+        """vf_coef · mean of (V(s) − return)², with both standardised.
+
+        If `clip` is not None, V is first kept that near to V_old, in the units of the rewards.
+        """
+        values = self.policy.critic(rows.x, past=batch.critic)[:, 0]
+        if clip is not None:
+            reach = clip / self.policy.value_spread
+            values = values.clamp(rows.old_values - reach, rows.old_values + reach)
+        loss = (values - rows.targets).square().mean()
+        return self.vf_coef * loss, {"value_loss": loss}
+
+    def _exceeds_target_kl(self, figures: Figures) -> bool:
+        return self.target_kl is not None and float(figures["approx_kl"]) > 1.5 * self.target_kl
 
     def _check_settings(self) -> None:
         check_count("n_epochs", self.n_epochs)
@@ -146,129 +342,9 @@ class OptionsPPO(OptionsLearner):
             self.clip_range_vf = as_schedule("clip_range_vf", self.clip_range_vf)
         super()._check_settings()
 
-    def _estimate(
-        self, decisions: Decisions, rewards: Array, batching: Singles, x: Tensor
-    ) -> tuple[Array, Array]:
-        """The value and the advantage of each decision."""
-        values, next_values = batching.values(x)
-        return values, returns.advantages(
-            rewards=rewards,
-            discounts=returns.discounts(decisions.duration, decisions.terminated, self.gamma),
-            values=values,
-            next_values=next_values,
-            streams=decisions.stream,
-            ended=decisions.ended,
-            gae_lambda=self.gae_lambda,
-        )
-
-    def _old_log_probs(self, decisions: Decisions, batching: Singles, *columns: Tensor) -> Tensor:
-        """The recorded ones. Where a record has none, the policy's before the update."""
-        if decisions.log_prob is None:
-            return batching.log_probs(*columns)
-        recorded = self.policy.tensor(decisions.log_prob)
-        if (unknown := recorded.isnan()).any():
-            return torch.where(unknown, batching.log_probs(*columns), recorded)
-        return recorded
-
-    def _start_streams(self) -> None:
-        super()._start_streams()
-        self._states: States = {}
-
-    def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
-        policy = self.policy
-        if policy.memory:
-            decisions = decisions.take(np.argsort(decisions.stream, kind="stable"))
-        rewards, x = reward(decisions, self.gamma), policy.inputs(decisions.obs)
-        mask, options = policy.tensor(decisions.mask), policy.tensor(decisions.option)
-        batching = (
-            Sequences(policy, decisions, x, self._states)
-            if policy.memory
-            else Singles(policy, decisions)
-        )
-        values, advantages = self._estimate(decisions, rewards, batching, x)
-        targets = policy.tensor(values + advantages)
-        policy.rescale_values(targets)
-        targets, old_values = (
-            (part - policy.value_mean) / policy.value_spread
-            for part in (targets, policy.tensor(values))
-        )
-        scaled = advantages
-        if self.normalize_advantage:
-            scaled = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        old_log_prob = self._old_log_probs(decisions, batching, x, mask, options)
-        samples = _Samples(
-            x, mask, options, old_log_prob, policy.tensor(scaled), targets, old_values
-        )
-        clips = self._clip_ranges()
-        means = torch.stack(list(self._epochs(batching, samples, clips))).mean(dim=0).tolist()
-        return self._with_sb3_figures(dict(zip(_FIGURES, means, strict=True))) | {
-            "reward_mean": float(np.mean(rewards)),
-            "explained_variance": float(explained_variance(values, values + advantages)),
-            **clips,
-        }
-
-    def _clip_ranges(self) -> dict[str, float]:
-        """The present `clip_range`, and `clip_range_vf` if there is one."""
-        given = {"clip_range": self.clip_range, "clip_range_vf": self.clip_range_vf}
-        return {
-            name: float(as_schedule(name, value)(self._current_progress_remaining))
-            for name, value in given.items()
-            if value is not None
-        }
-
-    def _with_sb3_figures(self, figures: dict[str, float]) -> dict[str, float]:
-        """Add the figures that Stable-Baselines3's PPO logs under other names."""
-        actor_loss = figures["policy_loss"] - self.ent_coef * figures["entropy"]
-        log_std = self.policy.log_std
-        return figures | {
-            "policy_gradient_loss": figures["policy_loss"],
-            "entropy_loss": -figures["entropy"],
-            "loss": actor_loss + self.vf_coef * figures["value_loss"],
-            **({} if log_std is None else {"std": log_std.exp().mean().item()}),
-        }
-
-    def _epochs(
-        self, batching: Singles, samples: _Samples, clips: dict[str, float]
-    ) -> Iterator[Tensor]:
-        """Train, and yield the figures of each minibatch."""
-        count = max(1, round(len(samples.x) / self.batch_size))
-        for _ in range(self.n_epochs):
-            self._n_updates += 1
-            for batch in batching.shuffled(self._rng, count):
-                rows = _Samples(*(column.index_select(0, batch.rows) for column in samples))
-                yield (figures := self._train_batch(batch, rows, **clips))
-                if self._exceeds_target_kl(figures):
-                    return
-
-    def _exceeds_target_kl(self, figures: Tensor) -> bool:
-        if self.target_kl is None:
-            return False
-        return float(figures[_FIGURES.index("approx_kl")]) > 1.5 * self.target_kl
-
-    def _train_batch(
-        self, batch: Batch, rows: _Samples, clip_range: float, clip_range_vf: float | None = None
-    ) -> Tensor:
-        policy = self.policy
-
-        def actor() -> tuple[Tensor, list[Tensor]]:
-            log_prob, entropies = policy.evaluate(rows.x, rows.mask, rows.options, batch.actor)
-            log_ratio = (log_prob - rows.old_log_prob).clamp(max=_MAX_LOG_RATIO)
-            ratio = log_ratio.exp()
-            clipped = ratio.clamp(1.0 - clip_range, 1.0 + clip_range)
-            loss = -torch.minimum(ratio * rows.advantages, clipped * rows.advantages).mean()
-            entropy, approx_kl = entropies.mean(), (ratio.detach() - 1 - log_ratio.detach()).mean()
-            clip_fraction = (ratio != clipped).float().mean()
-            return loss - self.ent_coef * entropy, [loss, entropy, approx_kl, clip_fraction]
-
-        def critic() -> tuple[Tensor, list[Tensor]]:
-            values = policy.critic(rows.x, past=batch.critic)[:, 0]
-            if clip_range_vf is not None:  # which is in the units of the rewards
-                reach = clip_range_vf / policy.value_spread
-                values = values.clamp(rows.old_values - reach, rows.old_values + reach)
-            loss = (values - rows.targets).square().mean()
-            return self.vf_coef * loss, [loss]
-
-        return self._descend(actor, critic, veto=self._exceeds_target_kl)
+    def _forget_episodes(self) -> None:
+        super()._forget_episodes()
+        self._states: MemoryStates = {}
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_states"]

@@ -1,4 +1,4 @@
-"""DQN's policy."""
+"""`QPolicy`: the policy of `OptionsDQN`."""
 
 import math
 from typing import Any, Self
@@ -10,17 +10,23 @@ from torch import Tensor, nn
 
 from hrl.errors import InputError
 from hrl.learners.policies import OptionsPolicy
-from hrl.networks.memory import Past
+from hrl.learners.storage.pickling import stored_as
+from hrl.networks.memory import SequenceLayout
 from hrl.runtime.checks import check_positive
 
 
+@stored_as("q_policy")
 class QPolicy(OptionsPolicy):
-    """A duelling Q-network with a target copy.
+    """A duelling Q-network, its target copy, and ε-greedy choices within the mask.
+
+    Args:
+        *args: see `OptionsPolicy`.
+        temperature: in cloning and AIRL, which need probabilities, π is softmax(Q / temperature).
+        **kwargs: see `OptionsPolicy`.
 
     Attributes:
-        exploration_rate: the chance, for each row alone, that a choice which is not deterministic
-            is drawn uniformly from the mask.
-        temperature: of the softmax over Q that stands for π in cloning and AIRL.
+        exploration_rate: ε, the chance that a choice which is not deterministic is drawn uniformly
+            from the mask. It applies to each row independently.
     """
 
     def __init__(self, *args: Any, temperature: float = 1.0, **kwargs: Any) -> None:
@@ -32,29 +38,30 @@ class QPolicy(OptionsPolicy):
         if self.memory:
             raise InputError("DQN replays single decisions, so it has no memory; use PPO")
         outputs = 1 + gym.spaces.flatdim(self.action_space)
-        self.online = self._network(outputs, output_gain=0.1)
-        self.target = self._network(outputs).requires_grad_(False)
+        self.online = self._make_network(outputs, output_gain=0.1)
+        self.target = self._make_network(outputs).requires_grad_(False)
         self.target.load_state_dict(self.online.state_dict())
 
     def train(self, mode: bool = True) -> Self:
-        """The target network stays in eval mode."""
+        """Set the mode of the online network. The target network stays in eval mode."""
         super().train(mode)
         if mode:
             self.target.eval()
         return self
 
     def update_target(self, tau: float) -> None:
-        """Move the target's weights by the share `tau`, and copy buffers such as BatchNorm's."""
+        """target ← (1 − tau) · target + tau · online. Buffers, such as BatchNorm's, are copied."""
         polyak_update(self.online.parameters(), self.target.parameters(), tau)
         for source, target in zip(self.online.buffers(), self.target.buffers(), strict=True):
             target.copy_(source)
 
     def q_values(self, x: Tensor, target: bool = False) -> Tensor:
-        return _duelling((self.target if target else self.online)(x))
+        """Q of every option, masked or not, `(rows, options)`, by the online or target network."""
+        return _duelling_q((self.target if target else self.online)(x))
 
     @property
     def q_net(self) -> nn.Module:
-        """As in Stable-Baselines3: from what `obs_to_tensor` gives to Q, masked options too."""
+        """As in Stable-Baselines3: a module from `obs_to_tensor`'s output to the unmasked Q."""
         return _QNet(self.inputs, self.online)
 
     @property
@@ -67,9 +74,10 @@ class QPolicy(OptionsPolicy):
         return self._predict(obs, deterministic)
 
     def greedy(self, x: Tensor, mask: Tensor) -> Tensor:
+        """The allowed option with the highest online Q, `(rows,)`."""
         return self.q_values(x).masked_fill(~mask, -math.inf).argmax(dim=1)
 
-    def log_prob(self, x: Tensor, options: Tensor, past: Past | None = None) -> Tensor:
+    def log_prob(self, x: Tensor, options: Tensor, past: SequenceLayout | None = None) -> Tensor:
         return self._masked_log_prob(x, options, None)
 
     def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor | None) -> Tensor:
@@ -77,14 +85,15 @@ class QPolicy(OptionsPolicy):
         log_p = (scores if mask is None else scores.masked_fill(~mask, -math.inf)).log_softmax(1)
         return log_p.gather(1, options[:, None])[:, 0]
 
-    def _scores(self, x: Tensor, past: Past | None) -> tuple[Tensor, None]:
+    def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, None]:
         return self.q_values(x) / self.temperature, None
 
-    def _draw(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """An ε-greedy choice, whose probability is ε / allowed options, plus 1 − ε if greedy."""
         greedy = scores.masked_fill(~mask, -math.inf).argmax(dim=1)
         explores = self.tensor(self.rng.random(len(mask)) < self.exploration_rate)
-        draws = self.tensor(self.rng.random(mask.shape)).masked_fill(~mask, -1.0).argmax(dim=1)
-        choices, rate = torch.where(explores, draws, greedy), self.exploration_rate
+        uniform = self.tensor(self.rng.random(mask.shape)).masked_fill(~mask, -1.0).argmax(dim=1)
+        choices, rate = torch.where(explores, uniform, greedy), self.exploration_rate
         return choices, (rate / mask.sum(dim=1) + (1.0 - rate) * (choices == greedy)).log()
 
     def _stored_settings(self) -> dict[str, Any]:
@@ -92,14 +101,19 @@ class QPolicy(OptionsPolicy):
 
 
 class _QNet(nn.Module):
+    """What `QPolicy.q_net` returns."""
+
     def __init__(self, inputs: nn.Module, network: nn.Module) -> None:
         super().__init__()
         self.inputs, self.network, self.training = inputs, network, network.training
 
     def forward(self, obs: dict[str, Tensor]) -> Tensor:
-        return _duelling(self.network(self.inputs(obs["obs"])))
+        return _duelling_q(self.network(self.inputs(obs["obs"])))
 
 
-def _duelling(output: Tensor) -> Tensor:
-    """Q from a value in the first column and advantages in the others."""
+def _duelling_q(output: Tensor) -> Tensor:
+    """Q(s, o) = V(s) + A(s, o) − mean of A(s, ·) (Wang et al. 2016).
+
+    `output` is `(rows, 1 + options)`, with V in the first column and A in the others.
+    """
     return output[:, :1] + output[:, 1:] - output[:, 1:].mean(dim=1, keepdim=True)

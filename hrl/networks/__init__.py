@@ -1,5 +1,12 @@
-"""The networks that policies and discriminators share, and their use of threads."""
+"""The neural networks that policies and discriminators share, and their use of CPU threads.
 
-from hrl.networks.threads import spread
+An observation passes through `inputs.Inputs`, which standardises it, and then through
+`encoders.Network`: an encoder, an MLP, an optional LSTM and a linear head.
+"""
 
-__all__ = ["spread"]
+from hrl.networks.threads import data_parallel
+
+spread = data_parallel
+"""Another name for `data_parallel`."""
+
+__all__ = ["data_parallel", "spread"]

@@ -1,4 +1,4 @@
-"""Moving arrays to a device without float64, which Apple's `mps` cannot hold."""
+"""`to_device`: moving arrays to a torch device as float32, since Apple's `mps` has no float64."""
 
 import numpy as np
 import torch

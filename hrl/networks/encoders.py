@@ -1,4 +1,7 @@
-"""Encoders from prepared observations to feature vectors, and the network built on them."""
+"""`Network`, the body of every actor, critic and discriminator, and the choice of its encoder.
+
+An encoder maps prepared observations to feature vectors, `(rows, features)`.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,8 +11,8 @@ from torch import Tensor, nn
 
 from hrl.errors import InputError
 from hrl.networks.inputs import Inputs
-from hrl.networks.layers import check_weights_fit, cnn, mlp, pooled
-from hrl.networks.memory import Memory, Past
+from hrl.networks.layers import check_weights_fit, cnn, mlp, sum_pool
+from hrl.networks.memory import Memory, SequenceLayout
 from hrl.networks.threads import one_thread
 from hrl.networks.trees import CustomEncoder, tree_encoder
 from hrl.runtime.checks import check_count
@@ -18,23 +21,29 @@ from hrl.trees import TreeBox
 
 
 def is_custom(encoder: Any) -> bool:
-    """Whether this is a user's model, which needs `Inputs` that are `raw`."""
+    """Whether `encoder` is a user's model and not a built-in name. It then needs `raw` `Inputs`."""
     return not isinstance(encoder, str) or encoder not in ("auto", "mlp", "set", "cnn")
 
 
 class SetEncoder(nn.Module):
+    """Encodes a `SetBox`: its fixed features, followed by the `sum_pool` of its present items."""
+
     def __init__(self, space: SetBox, hidden: Sequence[int]) -> None:
         super().__init__()
         self.space = space
         self.item = mlp([len(space.item_features), *hidden])
 
     def forward(self, obs: Tensor) -> Tensor:
-        own, items = self.space.split(obs)
-        return torch.cat([own, pooled(self.item, items, items[..., 0] > 0.5)], dim=1)
+        fixed, items = self.space.split(obs)
+        return torch.cat([fixed, sum_pool(self.item, items, items[..., 0] > 0.5)], dim=1)
 
 
 def build_encoder(inputs: Inputs, kind: Any, item_hidden: Sequence[int]) -> nn.Module:
-    """`auto` follows a nested space, and is `set` for a `SetBox`, `cnn` for an image, or `mlp`."""
+    """The encoder that `kind` names, or a `CustomEncoder` around a user's model.
+
+    `auto` follows the structure of a nested space. Otherwise it means `set` for a `SetBox`, `cnn`
+    for an image, and `mlp`, which only flattens, for anything else.
+    """
     space = inputs.space
     if is_custom(kind):
         return CustomEncoder(kind, space)
@@ -51,12 +60,22 @@ def build_encoder(inputs: Inputs, kind: Any, item_hidden: Sequence[int]) -> nn.M
 
 
 class Network(nn.Module):
-    """An encoder and an MLP, from what `inputs` gives to `outputs` numbers.
+    """An encoder, an MLP, an optional LSTM and a linear head.
 
-    With `views` above 1 it takes several observations through the one encoder. `extra_features`
-    more numbers, such as an action, join after it. With `memory`, an LSTM of that size follows
-    the MLP, and its output joins the MLP's. `activation` makes the MLP's activations, by default
-    ReLUs. Without `orthogonal` the layers keep torch's own initial weights.
+    Args:
+        inputs: prepares the observations. The caller applies it, and passes on its output.
+        outputs: the size of the output.
+        encoder: `auto`, `mlp`, `set`, `cnn` or a user's model; see `build_encoder`.
+        hidden: the sizes of the MLP's layers.
+        item_hidden: the sizes of the layers that each item of a set or list passes through.
+        memory: the size of an LSTM after the MLP, or 0 for none. The head reads both's outputs.
+        views: how many observations a row has, such as 2 for a state and the next state. They
+            share the encoder.
+        extra_features: how many more numbers, such as an action, join the encoder's output.
+        output_gain: the scale of the head's initial weights.
+        activation: makes the MLP's activations, by default ReLUs.
+        orthogonal: orthogonal initial weights, and otherwise torch's own. A user's model keeps
+            its own either way.
     """
 
     def __init__(
@@ -79,34 +98,43 @@ class Network(nn.Module):
             check_count("a hidden layer's size", size)
         check_count("memory", memory, least=0)
         self.encoder = build_encoder(inputs, encoder, item_hidden)
-        features: Any = getattr(self.encoder, "features", None)
-        if features is None:
+        if isinstance(self.encoder, CustomEncoder):
+            features = self.encoder.features
+        else:
             with torch.no_grad():
                 features = self.encoder(torch.zeros(1, *inputs.shape)).shape[1]
         sizes = [views * features + extra_features, *hidden]
         check_weights_fit(f"memory={memory}", 4 * int(memory) * int(sizes[-1] + memory))
         self.trunk, self.head = mlp(sizes, activation), nn.Linear(sizes[-1] + memory, outputs)
         self.memory = Memory(sizes[-1], memory) if memory else None
-        theirs = set(self.encoder.modules()) if is_custom(encoder) else set()
-        with one_thread():  # whose rounding does not depend on the machine's cores
-            for layer in (layer for layer in self.modules() if orthogonal and layer not in theirs):
-                self._initialise(layer, output_gain)
+        users_layers = set(self.encoder.modules()) if is_custom(encoder) else set()
+        with one_thread():  # so that the rounding does not depend on the machine's cores
+            for layer in self.modules():
+                if orthogonal and layer not in users_layers:
+                    self._initialise(layer, output_gain)
 
     def forward(
-        self, *views: Tensor, extra: Tensor | None = None, past: Past | None = None
+        self, *views: Tensor, extra: Tensor | None = None, past: SequenceLayout | None = None
     ) -> Tensor:
-        return self.recall(*views, extra=extra, past=past)[0]
+        """The output `(rows, outputs)`.
 
-    def recall(
-        self, *views: Tensor, extra: Tensor | None = None, past: Past | None = None
+        Args:
+            *views: each `(rows, *inputs.shape)`.
+            extra: `(rows, extra_features)`.
+            past: how the rows form sequences, which a network with memory needs.
+        """
+        return self.forward_with_state(*views, extra=extra, past=past)[0]
+
+    def forward_with_state(
+        self, *views: Tensor, extra: Tensor | None = None, past: SequenceLayout | None = None
     ) -> tuple[Tensor, Tensor | None]:
-        """The output, and the memory's state after each of the sequences of `past`."""
+        """`forward`, and any LSTM's state after each sequence, `(sequences, 2 × memory)`."""
         parts = [self.encoder(view) for view in views] + ([] if extra is None else [extra])
         features = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1))
         if self.memory is None:
             return self.head(features), None
-        remembered, state = self.memory(features, past)
-        return self.head(torch.cat([features, remembered], dim=1)), state
+        lstm_output, state = self.memory(features, past)
+        return self.head(torch.cat([features, lstm_output], dim=1)), state
 
     def _initialise(self, layer: nn.Module, output_gain: float) -> None:
         if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:

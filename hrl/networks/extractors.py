@@ -1,4 +1,4 @@
-"""Stable-Baselines3's features extractors as custom encoders."""
+"""`ExtractorEncoder`: a Stable-Baselines3 features extractor in the place of an encoder."""
 
 from collections.abc import Callable
 from typing import Any
@@ -48,6 +48,7 @@ class ExtractorEncoder(nn.Module):
 
 
 def _transposed_space(space: gym.Space[Any]) -> gym.Space[Any]:
+    """`space` with the channels of its images first."""
     if isinstance(space, gym.spaces.Dict):
         return gym.spaces.Dict([(key, _transposed_space(part)) for key, part in space.items()])
     if isinstance(space, gym.spaces.Box) and is_image(space) and channels_last(space):
@@ -57,6 +58,7 @@ def _transposed_space(space: gym.Space[Any]) -> gym.Space[Any]:
 
 
 def _transposed(obs: Any, space: gym.Space[Any]) -> Any:
+    """A batch of values of `space`, with the channels of its images first."""
     if isinstance(space, gym.spaces.Dict):
         return {key: _transposed(obs[key], part) for key, part in space.items()}
     return obs.permute(0, 3, 1, 2) if is_image(space) and channels_last(space) else obs

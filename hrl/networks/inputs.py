@@ -1,4 +1,4 @@
-"""Values of a space as standardised floats."""
+"""`Inputs`: the first stage of every network, which turns observations into standardised floats."""
 
 from typing import Any
 
@@ -15,26 +15,32 @@ from hrl.spaces import SetBox, allocate, channels_last, is_image
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.layout import Fields, Items, Node, classes_of
 
-_CLIP = 10.0
-_MOST_IMAGES = 1000  # to take statistics of
-_IMAGE_SPREADS = 3  # standard deviations that become 1
+_CLIP = 10.0  # in standard deviations
+_MAX_IMAGES = 1000  # from which the statistics are taken
+_IMAGE_STDS = 3  # so many standard deviations of an image are scaled to 1
 
 
 class Inputs(nn.Module):
-    """One-hot for discrete values, and standardised otherwise, with channels first for images.
+    """Prepares a batch of a space's values for an encoder.
 
-    An image loses the mean image, and is scaled as a whole. Without that a few moving pixels, such
-    as a ball, would drown in their background.
+    - Discrete values become one-hot vectors.
+    - Numbers become (x − mean) / std, clipped to ±10.
+    - An image gets its channels first, loses the mean image, and is scaled as a whole. Otherwise
+      a few moving pixels, such as a ball, would be lost in their background.
+    - A nested space's rows stay flat, and only the numbers of its Boxes are standardised. Its
+      encoder does the rest.
 
-    The statistics are set once, by the first `fit`, and saved with the weights. They then hold
-    still, so that an observation means the same all through a training.
+    The first `fit` sets the statistics, which are saved with the weights. They never change
+    afterwards, so that an observation means the same all through a training.
 
-    A nested space's rows stay flat, and only the numbers of its Boxes are standardised: its
-    encoder does the rest. With `raw` nothing is changed, and the values become flat rows: of
-    float32 if that holds them exactly, and else of float64.
+    Args:
+        space: the space of the values.
+        standardize: whether to subtract the mean and to scale.
+        raw: change no value, as a user's model needs. The values become flat rows: of float32 if
+            that holds them exactly, and otherwise of float64.
 
     Attributes:
-        shape: of one output.
+        shape: the shape of one row of the output.
     """
 
     mean: Tensor
@@ -47,21 +53,15 @@ class Inputs(nn.Module):
         self.space = space = flat_space(space)
         self._raw, self._needs_float64 = raw, raw and needs_float64(space)
         self._classes: list[int] = []
-        self.shape: tuple[int, ...]
         assert space.shape is not None
-        if raw:
-            self.shape = (int(np.prod(space.shape)),)
-        elif (sizes := classes_of(space)) is not None:
-            self._classes, self._starts = (
-                np.ravel(sizes).tolist(),
-                np.ravel(getattr(space, "start", 0)).tolist(),
-            )
+        self.shape: tuple[int, ...] = (int(np.prod(space.shape)),)
+        if not raw and (sizes := classes_of(space)) is not None:
+            self._classes = np.ravel(sizes).tolist()
+            self._starts = np.ravel(getattr(space, "start", 0)).tolist()
             self.shape = (sum(self._classes),)
-        elif is_image(space):
+        elif not raw and is_image(space):
             self._channels_last = channels_last(space)
             self.shape = tuple(np.roll(space.shape, int(self._channels_last)).tolist())
-        else:
-            self.shape = (int(np.prod(space.shape)),)
         self._standardize = standardize and not (raw or self._classes)
         size = self.shape if self._standardize else (0,)
         self.register_buffer("mean", torch.zeros(size))
@@ -73,34 +73,22 @@ class Inputs(nn.Module):
         self.register_buffer("fitted", torch.tensor(not self._standardize))
 
     def fit(self, values: Array) -> None:
-        """Take the statistics of `values`, unless some are already set."""
+        """Take the statistics of `values`, `(rows, *space.shape)`, unless some are already set."""
         if self.fitted:
             return
         if is_image(self.space):
-            images = self._images(self._tensor(values[:: 1 + len(values) // _MOST_IMAGES]))
+            images = self._images(self._tensor(values[:: 1 + len(values) // _MAX_IMAGES]))
             self.mean.copy_(images.mean(dim=0))
-            self.scale.fill_(1 / max(_IMAGE_SPREADS * float((images - self.mean).std()), 0.05))
-            self.fitted.fill_(True)
-            return
-        values = values.reshape(len(values), -1)
-        if isinstance(self.space, TreeBox):
-            mean, spread, _ = _tree_moments(self.space.layout, values)
+            self.scale.fill_(1 / max(_IMAGE_STDS * float((images - self.mean).std()), 0.05))
         else:
-            mean, spread = _moments(values)
-        if isinstance(self.space, SetBox):
-            # All items share one set of statistics, so that their order stays meaningless.
-            items = self.space.split(values)[1]
-            item_mean, item_spread = _moments(items[items[..., 0] > 0.5])
-            item_mean[0], item_spread[0] = 0.0, 1.0
-            head = len(self.space.features)
-            mean[head:] = np.tile(item_mean, self.space.max_items)
-            spread[head:] = np.tile(item_spread, self.space.max_items)
-        self.mean.copy_(self._tensor(mean))
-        self.scale.copy_(self._tensor(1.0 / spread))
+            mean, std = _column_moments(self.space, values.reshape(len(values), -1))
+            self.mean.copy_(self._tensor(mean))
+            self.scale.copy_(self._tensor(1.0 / std))
         self.fitted.fill_(True)
 
     def forward(self, values: Array | Tensor) -> Tensor:
-        if self._raw:  # as floats, since only floats can have a slope
+        """From `(rows, *space.shape)` to `(rows, *shape)`, on this module's device."""
+        if self._raw:  # as floats, since a gradient penalty differentiates by them
             batch = self._float64(values) if self._needs_float64 else self._tensor(values).float()
             return batch.reshape(len(batch), *self.shape)
         batch = self._tensor(values)
@@ -129,7 +117,10 @@ class Inputs(nn.Module):
         return torch.as_tensor(dense(values), device=device).double()
 
     def _images(self, batch: Tensor) -> Tensor:
-        """In [0, 1]. In memory the channels lie last, where convolutions are quickest."""
+        """Images in [0, 1], `(rows, channels, height, width)`.
+
+        In memory the channels lie last, where convolutions are quickest.
+        """
         batch = batch.permute(0, 3, 1, 2) if self._channels_last else batch
         return batch.contiguous(memory_format=torch.channels_last) / 255.0
 
@@ -140,15 +131,33 @@ def needs_float64(space: gym.Space[Any]) -> bool:
 
 
 def _moments(values: Array) -> tuple[Array, Array]:
-    """Mean and standard deviation by column. A column that never varies keeps its scale."""
+    """Each column's mean and standard deviation. A column that never varies keeps its scale."""
     if not len(values):
         return np.zeros(values.shape[1]), np.ones(values.shape[1])
-    spread = values.std(axis=0, dtype=np.float64)
-    return values.mean(axis=0, dtype=np.float64), np.where(spread > 1e-6, spread, 1.0)
+    std = values.std(axis=0, dtype=np.float64)
+    return values.mean(axis=0, dtype=np.float64), np.where(std > 1e-6, std, 1.0)
+
+
+def _column_moments(space: gym.Space[Any], rows: Array) -> Any:
+    """The mean and the standard deviation, each `(columns,)`, that standardise `rows`.
+
+    All items of a set share their statistics, so that their order stays meaningless. An item's
+    first column, which says whether it is present, is left as it is.
+    """
+    if isinstance(space, TreeBox):
+        return _tree_moments(space.layout, rows)[:2]
+    mean, std = _moments(rows)
+    if isinstance(space, SetBox):
+        items = space.split(rows)[1]
+        item_mean, item_std = _moments(items[items[..., 0] > 0.5])
+        item_mean[0], item_std[0] = 0.0, 1.0
+        mean[len(space.features) :] = np.tile(item_mean, space.max_items)
+        std[len(space.features) :] = np.tile(item_std, space.max_items)
+    return mean, std
 
 
 def _tree_moments(node: Node, rows: Array) -> Array:
-    """Each column's mean, spread and clipping limit. A list's places share those of its items."""
+    """`(3, columns)`: mean, standard deviation and clipping limit. A list's items share theirs."""
     if isinstance(node, Fields):
         return np.hstack([_tree_moments(part, rows[:, at]) for part, at in node.parts.values()])
     unchanged = np.array([[0.0], [1.0], [np.inf]])

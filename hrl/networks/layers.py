@@ -1,4 +1,4 @@
-"""The stacks of layers that encoders are made of."""
+"""The building blocks of the encoders: an MLP, a CNN, and sum pooling over a set."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ def mlp(sizes: Sequence[int], activation: Callable[[], nn.Module] | None = None)
 
 
 def cnn(channels: int, height: int, width: int) -> nn.Sequential:
-    """The DQN paper's convolutions (Mnih et al. 2015); two small ones where they would not fit."""
+    """The convolutions of DQN (Mnih et al. 2015), or two small ones for a side under 36 pixels."""
     large = min(height, width) >= 36
     shapes = [(32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0)] if large else [(16, 3, 2, 1)] * 2
     layers: list[nn.Module] = []
@@ -40,8 +40,17 @@ def cnn(channels: int, height: int, width: int) -> nn.Sequential:
     return nn.Sequential(*layers, nn.Flatten())
 
 
-def pooled(item: nn.Module, items: Tensor, present: Tensor) -> Tensor:
-    """DeepSets: each present one of (rows, places, features) through `item`, then their sum."""
+def sum_pool(item: nn.Module, items: Tensor, present: Tensor) -> Tensor:
+    """Encode sets as Deep Sets does (Zaheer et al. 2017): Σᵢ item(xᵢ) / √places over present items.
+
+    Args:
+        item: the network for a single item.
+        items: `(rows, places, features)`.
+        present: `(rows, places)` whether each place holds an item.
+
+    Returns:
+        `(rows, encoded features)`, which does not depend on the order of the items.
+    """
     (chosen,) = present.flatten().nonzero(as_tuple=True)
     rows, encoded = chosen // items.shape[1], item(items.flatten(0, 1).index_select(0, chosen))
     sums = encoded.new_zeros(len(items), encoded.shape[1]).index_add_(0, rows, encoded)

@@ -1,4 +1,4 @@
-"""An LSTM over sequences of unequal length that stand one after another."""
+"""`Memory`: an LSTM over a batch whose rows are sequences of unequal length, one after another."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,13 @@ from hrl.protocols import Array
 from hrl.runtime.arrays import index_ranges
 
 
-class Past(NamedTuple):
-    """How a batch's rows form sequences.
+class SequenceLayout(NamedTuple):
+    """How the rows of a batch form sequences, and the LSTM's state before each of them.
 
     Attributes:
-        lengths: (sequences,) which add up to the rows.
-        state: (sequences, 2 × size) before each one's first row. `None` is an episode's start.
+        lengths: `(sequences,)` which add up to the number of rows.
+        state: `(sequences, 2 × size)` the hidden state and the cell before each sequence's first
+            row. None means that all of them start an episode.
     """
 
     lengths: Array
@@ -24,25 +25,25 @@ class Past(NamedTuple):
 
 
 class Memory(nn.Module):
+    """An LSTM from `features` inputs to `size` outputs."""
+
     def __init__(self, features: int, size: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(features, size)
 
-    def forward(self, features: Tensor, past: Past | None) -> tuple[Tensor, Tensor]:
-        """The output at each row, and the state after each sequence."""
+    def forward(self, features: Tensor, past: SequenceLayout | None) -> tuple[Tensor, Tensor]:
+        """The output `(rows, size)`, and the state after each sequence, `(sequences, 2 × size)`."""
         if past is None:
             raise InputError("a network with memory expected to be told its rows' sequences")
         lengths, count = past.lengths, len(past.lengths)
-        steps, owners = (
-            index_ranges(np.zeros_like(lengths), lengths),
-            np.repeat(np.arange(count), lengths),
-        )
+        steps = index_ranges(np.zeros_like(lengths), lengths)
+        sequences = np.repeat(np.arange(count), lengths)
         padded = features.new_zeros(int(lengths.max()), count, features.shape[1])
-        padded[steps, owners] = features
+        padded[steps, sequences] = features
         packed = nn.utils.rnn.pack_padded_sequence(padded, lengths.tolist(), enforce_sorted=False)
         start = None
         if past.state is not None:
             start = tuple(half[None].contiguous() for half in past.state.chunk(2, dim=1))
         outputs, (hidden, cell) = self.lstm(packed, start)
         by_step = nn.utils.rnn.pad_packed_sequence(outputs)[0]
-        return by_step[steps, owners], torch.cat([hidden[0], cell[0]], dim=1)
+        return by_step[steps, sequences], torch.cat([hidden[0], cell[0]], dim=1)

@@ -1,4 +1,4 @@
-"""Keeping a network in eval mode except during a gradient step."""
+"""`ModeLock`: keeps a network in eval mode except during a gradient step."""
 
 import threading
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from torch import nn
 
 
 class ModeLock:
-    """Makes a thread that acts wait for the end of another thread's gradient step.
+    """Switches a network's mode, and makes a thread that acts wait for another's gradient step.
 
     A copy or a pickle of it is a new lock, so the network that holds it can still be copied.
     """

@@ -1,4 +1,4 @@
-"""Threads for small networks: each gets a part of the work, and not a share of each operation."""
+"""`data_parallel`: training small networks on several CPU threads, each with a task of its own."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,22 +11,27 @@ from torch import nn
 from hrl.networks.trees import CustomEncoder
 from hrl.runtime.threads import on_threads
 
-_SMALL_WEIGHTS = 200_000
-_OWN_PACKAGES = ("discriminators", "hrl", "torch")
+_MAX_WEIGHTS = 200_000
+_KNOWN_PACKAGES = ("discriminators", "hrl", "torch")
 _threads = ContextVar("threads", default=1)
 
 
 @contextmanager
-def spread(*models: Any) -> Iterator[None]:
-    """Inside, torch's threads work side by side on separate parts of a training with `models`.
+def data_parallel(*models: Any) -> Iterator[None]:
+    """A context in which each of torch's threads takes a separate part of a training.
 
-    An operation of a small network is over before a second thread has been of much use. The
-    actor and the critic, or two halves of a round's ticks, are worth a thread each. The results
-    are those of one thread. Nothing changes unless all of `models` are this project's own, small
-    and on the CPU.
+    Normally torch splits every operation among its threads. An operation of a small network is
+    over before that pays. Inside this context each operation runs on one thread, and the threads
+    take larger tasks: the actor and the critic, or two halves of a round's ticks. The results are
+    exactly those of a single thread.
+
+    Args:
+        *models: the policy, the discriminator and whatever else is used inside. The context does
+            nothing unless each is this project's own, is on the CPU, and has at most 200,000
+            weights and no convolution or spectral norm.
     """
     threads = torch.get_num_threads()
-    if threads == 1 or not all(map(_is_small, models)):
+    if threads == 1 or not all(map(_model_suits, models)):
         yield
         return
     token = _threads.set(threads)
@@ -39,6 +44,7 @@ def spread(*models: Any) -> Iterator[None]:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
+    """A context in which torch runs each operation on a single thread."""
     if (threads := torch.get_num_threads()) == 1:
         yield
         return
@@ -50,13 +56,13 @@ def one_thread() -> Iterator[None]:
 
 
 def thread_count() -> int:
-    """torch's, also while they are spread."""
+    """The number of threads that torch was given, also inside `data_parallel`."""
     return max(_threads.get(), torch.get_num_threads())
 
 
-def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
-    """Each call's result. Outside `spread` they run in turn."""
-    lanes, with_gradients = min(_threads.get(), len(calls)), torch.is_grad_enabled()
+def run_in_parallel(*calls: Callable[[], Any]) -> list[Any]:
+    """Each call's result, in order. Outside `data_parallel` the calls run one after another."""
+    threads, with_gradients = min(_threads.get(), len(calls)), torch.is_grad_enabled()
     results: list[Any] = [None] * len(calls)
     waiting = iter(range(len(calls)))
 
@@ -65,25 +71,30 @@ def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
             for index in waiting:
                 results[index] = calls[index]()
 
-    on_threads([work] * max(lanes, 1))
+    on_threads([work] * max(threads, 1))
     return results
 
 
-def _is_small(model: Any) -> bool:
-    """And safe to run twice at once, which a model that keeps statistics or draws is not."""
+side_by_side = run_in_parallel  # TEMP alias
+
+
+def _model_suits(model: Any) -> bool:
+    """Whether `data_parallel` may be used with this model."""
     if not isinstance(model, nn.Module):
-        return _is_plain(model)
+        return _layer_suits(model)
     weights = list(model.parameters())
     return (
-        sum(one.numel() for one in weights) <= _SMALL_WEIGHTS
+        sum(one.numel() for one in weights) <= _MAX_WEIGHTS
         and all(one.device.type == "cpu" for one in weights)
-        and all(map(_is_plain, model.modules()))
+        and all(map(_layer_suits, model.modules()))
     )
 
 
-def _is_plain(layer: Any) -> bool:
-    if isinstance(layer, CustomEncoder | nn.Conv2d | nn.RReLU) or hasattr(
-        layer, "parametrizations"
-    ):
-        return False
-    return type(layer).__module__.partition(".")[0] in _OWN_PACKAGES
+def _layer_suits(layer: Any) -> bool:
+    """False for a convolution, and for what may keep statistics or draw random numbers.
+
+    The latter are not safe to run twice at once.
+    """
+    is_known = type(layer).__module__.partition(".")[0] in _KNOWN_PACKAGES
+    is_excluded = isinstance(layer, CustomEncoder | nn.Conv2d | nn.RReLU)
+    return is_known and not is_excluded and not hasattr(layer, "parametrizations")

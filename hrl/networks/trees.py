@@ -1,4 +1,4 @@
-"""Encoders of nested observations: the default one, and the frame around a user's own."""
+"""Encoders of nested observations: the built-in `tree_encoder`, and `CustomEncoder`."""
 
 import copy
 import pkgutil
@@ -13,21 +13,27 @@ from torch import Tensor, nn
 
 from hrl.errors import InputError
 from hrl.networks.inputs import Inputs, needs_float64
-from hrl.networks.layers import cnn, mlp, pooled
+from hrl.networks.layers import cnn, mlp, sum_pool
 from hrl.networks.modes import running_statistics
 from hrl.spaces import is_image
+from hrl.trees import TreeBox
 from hrl.trees.layout import Fields, Items, Leaf, Node, classes_of, layout_of
+
+ModelSource = str | nn.Module | Callable[..., Any]
 
 
 def tree_encoder(node: Node, item_hidden: Sequence[int]) -> nn.Module:
-    """From standardised rows to features. Each module has `features`, how many it gives."""
+    """An encoder with the structure of a layout, from `(rows, node.size)` to `(rows, features)`.
+
+    The rows must be standardised. The module has the number `features` as an attribute.
+    """
     if isinstance(node, Fields):
         return _FieldsEncoder(node, item_hidden)
     return _ListEncoder(node, item_hidden) if isinstance(node, Items) else _LeafEncoder(node)
 
 
 class _LeafEncoder(nn.Module):
-    """A CNN for an image, one-hot for discrete values, and other numbers as they are."""
+    """Encodes an image with a CNN and discrete values as one-hots. Other numbers pass unchanged."""
 
     def __init__(self, leaf: Leaf) -> None:
         super().__init__()
@@ -38,15 +44,15 @@ class _LeafEncoder(nn.Module):
             self.features = self.layers(torch.zeros(1, *self.inputs.shape)).shape[1]
 
     def forward(self, rows: Tensor) -> Tensor:
-        values = rows.reshape(len(rows), *self._leaf.shape)
-        return self.layers(self.inputs(values if self._classes is None else self._valid(rows)))
-
-    def _valid(self, rows: Tensor) -> Tensor:
-        """A gradient penalty asks about blends of rows, and of items with padding."""
-        return rows.round().clamp(rows.new_tensor(self._leaf.low), rows.new_tensor(self._leaf.high))
+        leaf = self._leaf
+        if self._classes is not None:  # a gradient penalty blends rows, and items with padding
+            rows = rows.round().clamp(rows.new_tensor(leaf.low), rows.new_tensor(leaf.high))
+        return self.layers(self.inputs(rows.reshape(len(rows), *leaf.shape)))
 
 
 class _FieldsEncoder(nn.Module):
+    """Encodes each part of a Dict or Tuple, and concatenates the results."""
+
     def __init__(self, fields: Fields, item_hidden: Sequence[int]) -> None:
         super().__init__()
         self._columns = [columns for _, columns in fields.parts.values()]
@@ -59,37 +65,47 @@ class _FieldsEncoder(nn.Module):
 
 
 class _ListEncoder(nn.Module):
-    """The list's length, and the sum over its items after an MLP. Their order is lost."""
+    """Encodes a list as its length and the `sum_pool` of its items. Their order is lost."""
 
     def __init__(self, items: Items, item_hidden: Sequence[int]) -> None:
         super().__init__()
         item: Any = tree_encoder(items.item, item_hidden)
         sizes = [item.features, *item_hidden]
-        self._items, self.item, self.features = (
-            items,
-            nn.Sequential(item, mlp(sizes)),
-            1 + sizes[-1],
-        )
+        self._items, self.features = items, 1 + sizes[-1]
+        self.item = nn.Sequential(item, mlp(sizes))
 
     def forward(self, rows: Tensor) -> Tensor:
         items = self._items
-        summed = pooled(self.item, items.item_rows(rows), items.present(rows))
+        summed = sum_pool(self.item, items.item_rows(rows), items.present(rows))
         return torch.cat([rows[:, :1] / items.max_len, summed], dim=1)
 
 
 class CustomEncoder(nn.Module):
-    """Hands a user's module the env's own values, in their structure and their types.
+    """Wraps a user's model, which gets the env's own values in their structure and their dtypes.
 
-    `encoder` is a class or function that takes the observation space, its import path, or a
-    module to copy. The module is tried out at once, on a few random observations.
+    The model is tried out at once, on a few random observations.
+
+    Args:
+        encoder: a class or function that takes the observation space, its import path, or a
+            module to copy.
+        space: the observation space, or its `TreeBox`.
+
+    Attributes:
+        features: the size of the model's output.
     """
 
-    def __init__(
-        self, encoder: str | nn.Module | Callable[..., Any], space: gym.Space[Any]
-    ) -> None:
+    def __init__(self, encoder: ModelSource, space: gym.Space[Any]) -> None:
         super().__init__()
-        tree = getattr(space, "tree", space)
-        self._layout, self.model = layout_of(tree), _made(encoder, tree)
+        tree = space.tree if isinstance(space, TreeBox) else space
+        self._layout, self.model = layout_of(tree), _make_model(encoder, tree)
+        self.features = self._try_model(tree)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        with running_statistics(self) if self.training and len(rows) == 1 else nullcontext():
+            return self.model(self._layout.split(rows)).float()
+
+    def _try_model(self, tree: gym.Space[Any]) -> int:
+        """Check the model's output on random observations, and return its number of features."""
         name, tree = type(self.model).__name__, copy.deepcopy(tree)
         tree.seed(0)
         widths, dtype = set(), np.float64 if needs_float64(tree) else np.float32
@@ -103,11 +119,7 @@ class CustomEncoder(nn.Module):
             except Exception as error:
                 raise InputError(f"the model {name} fails on {tree}: {error!r}") from error
             if not isinstance(output, Tensor) or not output.is_floating_point():
-                got = (
-                    getattr(output, "dtype", "")
-                    if isinstance(output, Tensor)
-                    else type(output).__name__
-                )
+                got = output.dtype if isinstance(output, Tensor) else type(output).__name__
                 raise InputError(f"expected the model {name} to give a float tensor, got {got}")
             widths.add(output.shape[1:])
             if output.ndim != 2 or len(output) != rows or len(widths) > 1:
@@ -116,14 +128,10 @@ class CustomEncoder(nn.Module):
                     f"every time, got {tuple(output.shape)} for {rows} rows"
                 )
         self.model.train()
-        self.features = output.shape[1]
-
-    def forward(self, rows: Tensor) -> Tensor:
-        with running_statistics(self) if self.training and len(rows) == 1 else nullcontext():
-            return self.model(self._layout.split(rows)).float()
+        return output.shape[1]
 
 
-def _made(encoder: Any, space: gym.Space[Any]) -> nn.Module:
+def _make_model(encoder: Any, space: gym.Space[Any]) -> nn.Module:
     if isinstance(encoder, str):
         try:
             encoder = pkgutil.resolve_name(encoder)
@@ -139,7 +147,6 @@ def _made(encoder: Any, space: gym.Space[Any]) -> nn.Module:
     except TypeError as error:
         raise InputError(f"cannot make the model from the observation space: {error}") from error
     if not isinstance(model, nn.Module):
-        raise InputError(
-            f"expected a model that is a torch.nn.Module, got a {type(model).__name__}"
-        )
+        kind = type(model).__name__
+        raise InputError(f"expected a model that is a torch.nn.Module, got a {kind}")
     return model

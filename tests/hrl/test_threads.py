@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from discriminators import Gail
-from hrl.networks import spread
-from hrl.networks.threads import side_by_side
+from hrl.networks import data_parallel, spread
+from hrl.networks.threads import run_in_parallel
 
 SPACES = gym.spaces.Box(-1, 1, (3,)), gym.spaces.Discrete(2)
 
@@ -25,11 +25,15 @@ def test_inside_spread_calls_meet_and_a_helpers_error_comes_back():
         meeting.wait()
         return 1 / (threading.current_thread() is threading.main_thread())
 
-    with spread(Gail(*SPACES)):
-        assert sorted(side_by_side(meeting.wait, meeting.wait)) == [0, 1]
+    with data_parallel(Gail(*SPACES)):
+        assert sorted(run_in_parallel(meeting.wait, meeting.wait)) == [0, 1]
         with pytest.raises(ZeroDivisionError):
-            side_by_side(fail_on_the_helper, fail_on_the_helper)
+            run_in_parallel(fail_on_the_helper, fail_on_the_helper)
     assert torch.get_num_threads() == 2
+
+
+def test_spread_is_another_name_for_data_parallel():
+    assert spread is data_parallel
 
 
 @pytest.mark.parametrize(
@@ -38,5 +42,5 @@ def test_inside_spread_calls_meet_and_a_helpers_error_comes_back():
     ids=["keeps statistics", "large", "a user's own"],
 )
 def test_other_networks_keep_torchs_own_threads(net):
-    with spread(Gail(*SPACES, net)):
+    with data_parallel(Gail(*SPACES, net)):
         assert torch.get_num_threads() == 2

@@ -1,3 +1,3 @@
-"""Collecting experience for a learner."""
+"""How a learner collects experience: the loop of rounds, the envs it accepts, its callbacks."""
 
 __all__: list[str] = []

@@ -1,6 +1,6 @@
-"""The `locals` that callbacks read, under the names that Stable-Baselines3 uses."""
+"""`CallbackLocals`: the `locals` that callbacks read, under Stable-Baselines3's names."""
 
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -19,8 +19,15 @@ class _UnavailableLocalError(InputError, KeyError):
     __str__ = InputError.__str__
 
 
+@runtime_checkable
+class _HasCritic(Protocol):
+    memory: int
+
+    def predict_values(self, obs: dict[str, torch.Tensor]) -> torch.Tensor: ...
+
+
 class CallbackLocals(dict[str, Any]):
-    """Works out `obs_tensor`, `log_probs` and `values` of the latest step when they are read."""
+    """A dict that computes the latest step's `obs_tensor`, `log_probs` and `values` on demand."""
 
     def __missing__(self, name: str) -> Any:
         if name == "rollout_buffer":
@@ -29,11 +36,11 @@ class CallbackLocals(dict[str, Any]):
             raise KeyError(name)
         policy, decisions = self["self"].policy, self["decisions"]
         if name == "obs_tensor":
-            seen = {"obs": decisions.obs, "mask": decisions.mask.astype(np.int8)}
-            return {key: policy.tensor(values) for key, values in seen.items()}
+            obs = {"obs": decisions.obs, "mask": decisions.mask.astype(np.int8)}
+            return {key: policy.tensor(values) for key, values in obs.items()}
         if name == "log_probs" and decisions.log_prob is not None:
             return policy.tensor(decisions.log_prob)
-        if name == "values" and hasattr(policy, "predict_values"):
+        if name == "values" and isinstance(policy, _HasCritic):
             if policy.memory:
                 raise _UnavailableLocalError("there are no values for a policy with memory")
             with torch.no_grad():

@@ -1,4 +1,4 @@
-"""Base class that collects rounds of decision records, runs the callbacks and writes the log."""
+"""`Collector`: the part of a learner that collects rounds, runs callbacks and writes the log."""
 
 import math
 import time
@@ -17,9 +17,8 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from hrl.errors import InputError
 from hrl.learners.collection.callback_locals import CallbackLocals
 from hrl.learners.collection.environments import as_vec_env, check_same_spaces, has_users_monitor
-from hrl.learners.policies import OptionsPolicy
 from hrl.options.decision_feed import DecisionFeed
-from hrl.options.vec_env import env_info
+from hrl.options.vec_env import OptionsVecEnv, env_info
 from hrl.options.vec_env_stepper import (
     EnvStepper,
     EpisodeTally,
@@ -31,7 +30,7 @@ from hrl.options.vec_env_stepper import (
 )
 from hrl.policies.random import RandomPolicy
 from hrl.policies.sampling import sample_choices
-from hrl.protocols import Situation
+from hrl.protocols import Policy, Situation
 from hrl.rewards import TrainingReward, checked_rewards
 from hrl.runtime.checks import check_count, check_fits_memory, check_range
 from hrl.runtime.seeds import derive_seed
@@ -43,37 +42,39 @@ _RECORD_BYTES = 40  # of a decision of one tick, without its observations and ma
 
 
 class Collector(BaseAlgorithm):
-    """`OptionsLearner` makes the policy and the generator, and learns from what this collects."""
+    """Collects decisions with `explorer`. Its subclass `OptionsLearner` sets that and `_rng`.
 
-    policy: OptionsPolicy
+    The decisions come from stepping a `VecEnv`, or from a `DecisionFeed`, which another loop fills.
+    """
+
+    explorer: Policy
     _rng: np.random.Generator
 
     def __init__(
-        self,
-        policy: Any,
-        env: GymEnv | str | None,
-        *,
-        n_steps: int,
-        gamma: float,
-        **sb3_settings: Any,
+        self, policy: Any, env: GymEnv | str | None, n_steps: int, gamma: float, **settings: Any
     ) -> None:
         # Without the env, since Stable-Baselines3 would refuse a Box of actions with no bounds.
-        super().__init__(policy, None, **sb3_settings)
+        super().__init__(policy, None, **settings)
         self.n_steps, self.gamma = n_steps, gamma
         self.num_ticks = self._planned_timesteps = 0
         self._episodes_per_round: int | None = None  # in place of `n_steps`
         self._logger = Logger(None, [])
         if env is not None:
-            self._attach(as_vec_env(env, self.verbose, sb3_settings.get("monitor_wrapper", True)))
+            self._attach(as_vec_env(env, self.verbose, settings.get("monitor_wrapper", True)))
 
     def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
-        """Go on with another env of the same spaces. Another number of rows forces a reset."""
+        """Continue with another env.
+
+        Args:
+            env: an env with the same spaces. It may have another number of rows.
+            force_reset: start new episodes. Another number of rows always does.
+        """
         env = as_vec_env(env, self.verbose)
         check_same_spaces(env, self.observation_space, self.action_space)
         if force_reset or env.num_envs != self.n_envs:
             self._last_obs = None
             if env is not self.env:
-                self._start_streams()
+                self._forget_episodes()
         self._attach(env)
         self._check_settings()
 
@@ -86,12 +87,27 @@ class Collector(BaseAlgorithm):
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
     ) -> Iterator[Decisions]:
-        """Collect round after round. The caller updates on each; the logs are written after."""
+        """Collect round after round, for a training loop of your own.
+
+        Call `update` on each round. Its log is written when the loop asks for the next one.
+
+        Args:
+            total_timesteps: how many decisions to collect. The last round is completed.
+            callback: Stable-Baselines3 callbacks. One that returns False ends the loop.
+            log_interval: the number of rounds between writes of the log, or None for no writes.
+            tb_log_name: the name of the run in TensorBoard, by default that of the class.
+            reset_num_timesteps: start the counters, the schedules and the episodes anew. False
+                continues an earlier training.
+            progress_bar: show a progress bar.
+
+        Yields:
+            The decisions of each round, with their ticks.
+        """
         env = self._training_env()
         if not isinstance(total_timesteps, Real) or math.isnan(total_timesteps):
             raise InputError(f"total_timesteps must be a number, got {total_timesteps!r}")
         if not isinstance(env, DecisionFeed) and (reset_num_timesteps or self._last_obs is None):
-            self._start_streams()
+            self._forget_episodes()
         if reset_num_timesteps:
             self.num_ticks = self._planned_timesteps = 0
         # A feed's rounds may hold more decisions than planned. The schedules follow the plan.
@@ -102,8 +118,7 @@ class Collector(BaseAlgorithm):
         )
         iteration = 0
         callback.on_training_start(CallbackLocals(locals()), globals())
-        stepper = EnvStepper(env)
-        monitored = has_users_monitor(env)
+        stepper, monitored = EnvStepper(env), has_users_monitor(env)
         while start < end:
             self._update_current_progress_remaining(start, end)
             self._planned_timesteps = start + self.n_steps * self.n_envs
@@ -127,7 +142,14 @@ class Collector(BaseAlgorithm):
         return rounds * self.n_steps * self.n_envs
 
     def random_decisions(self, ticks: int) -> Iterator[Decisions]:
-        """At least so many ticks of a random policy. The next round starts new episodes."""
+        """Run a random policy in the learner's env. The next round then starts new episodes.
+
+        Args:
+            ticks: the least number of ticks to collect, over all rows.
+
+        Yields:
+            The decisions, a few at a time.
+        """
         env = self._training_env()
         policy = RandomPolicy(self.action_space, derive_seed("random policy", self.seed))
         if isinstance(env, DecisionFeed):
@@ -142,13 +164,22 @@ class Collector(BaseAlgorithm):
             yield decisions
 
     def dump_logs(self, iteration: int = 0) -> None:
-        """Write the log now, with the episodes so far."""
+        """Write the log now, with the episodes so far.
+
+        Args:
+            iteration: logged as `time/iterations`, unless it is 0.
+        """
         self._record(self._progress_figures())
         self._record_speed(iteration)
         self.logger.dump(self.num_timesteps)
 
     def collect_rollouts(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Refused: use `rounds`."""
+        """Not available: it raises an `InputError`. Use `rounds`.
+
+        Args:
+            *args: ignored.
+            **kwargs: ignored.
+        """
         raise InputError(
             "collect_rollouts fills SB3's buffers, which hold neither the durations of options "
             "nor their ticks; use rounds() and update()"
@@ -173,19 +204,20 @@ class Collector(BaseAlgorithm):
         if self._episodes_per_round and isinstance(self.env, DecisionFeed):
             raise InputError("a feed needs a train_freq in steps, not in episodes")
         if self.env is not None:
-            seen: Any = self.observation_space
-            record = _RECORD_BYTES + 2 * sum(allocate(part, 1).nbytes for part in seen.values())
+            spaces: Any = self.observation_space
+            record = _RECORD_BYTES + 2 * sum(allocate(part, 1).nbytes for part in spaces.values())
             round_bytes = int(self.n_steps) * self.n_envs * record
             check_fits_memory(f"n_steps={self.n_steps} with {self.n_envs} envs", round_bytes)
 
-    def _start_streams(self) -> None:
-        """Forget the running episodes."""
-        self._tally, self.explorer = EpisodeTally(), self.policy.acting(deterministic=False)
+    def _forget_episodes(self) -> None:
+        """Drop what is known of the running episodes, since new ones will start."""
+        self._tally = EpisodeTally()
 
     @property
     def _streams(self) -> dict[str, Any] | None:
         """The running episodes, for a checkpoint. `None` if the env cannot give its state."""
-        executor: Any = getattr(self.env, "executor", None)
+        env = self.env and self.env.unwrapped
+        executor: Any = env.executor if isinstance(env, OptionsVecEnv | DecisionFeed) else None
         if executor is None or not is_stateful(executor.env):
             return None
         last = self._last_obs, self._last_episode_starts
@@ -196,11 +228,11 @@ class Collector(BaseAlgorithm):
         assert self.env is not None
         if streams is not None:
             self._last_obs, self._last_episode_starts = streams["last"]
-        elif self.num_timesteps:  # new episodes, and not the first ones again
+        elif self.num_timesteps:  # so that a resumed training does not repeat its first episodes
             self.env.seed(derive_seed("envs", int(self._rng.integers(2**63))))
 
     def _steps(self, stepper: EnvStepper) -> Iterator[Step]:
-        """One round."""
+        """The steps of one round. In a step, each of the env's rows makes one decision."""
         if isinstance(self.env, DecisionFeed):
             for decisions, infos in self.env.collect(self.explorer, self.n_steps * self.n_envs):
                 yield Step(self._last_obs, decisions, infos)
@@ -209,8 +241,8 @@ class Collector(BaseAlgorithm):
         for _ in count() if self._episodes_per_round else range(self.n_steps):
             obs: Any = self._last_obs
             first = np.asarray(self._last_episode_starts, bool)
-            seen = Situation(np.arange(self.n_envs), obs["obs"], obs["mask"], None, first)
-            choices, log_prob = sample_choices(self.explorer, seen)
+            situation = Situation(np.arange(self.n_envs), obs["obs"], obs["mask"], None, first)
+            choices, log_prob = sample_choices(self.explorer, situation)
             step = stepper(obs, choices)
             self._last_obs, self._last_episode_starts = step.new_obs, step.decisions.ended
             yield step._replace(decisions=with_log_probs(step.decisions, log_prob))
@@ -227,7 +259,7 @@ class Collector(BaseAlgorithm):
             decisions, outer = step.decisions, step.outer_rewards
             self.num_timesteps += len(decisions)
             self.num_ticks += len(decisions.tick_obs)
-            self._note_episodes(step, monitored)
+            self._record_episodes(step, monitored)
             own = TrainingReward()(decisions, self.gamma)
             rewards = own.copy() if outer is None else np.where(np.isnan(outer), own, outer)
             callback.update_locals(self._step_locals(step, steps) | {"rewards": rewards})
@@ -241,6 +273,7 @@ class Collector(BaseAlgorithm):
         return Decisions.concatenate(steps)
 
     def _step_locals(self, step: Step, earlier: list[Decisions]) -> dict[str, Any]:
+        """What callbacks find in `locals` after a step. `earlier` has the round's other steps."""
         decisions = step.decisions
         return {
             "self": self,
@@ -258,8 +291,8 @@ class Collector(BaseAlgorithm):
     def _after_step(self, decisions: Decisions) -> None:
         """Called after each step that has been collected."""
 
-    def _note_episodes(self, step: Step, monitored: bool) -> None:
-        """Keep the figures of the episodes that end: a `Monitor`'s, or else our own."""
+    def _record_episodes(self, step: Step, monitored: bool) -> None:
+        """Keep the figures of the episodes that end: a `Monitor`'s if `monitored`, else our own."""
         assert self.ep_info_buffer is not None
         assert self.ep_success_buffer is not None
         for index, tallied in self._tally.add(step.decisions):
@@ -284,7 +317,7 @@ class Collector(BaseAlgorithm):
         return figures
 
     def _record_speed(self, iteration: int) -> None:
-        """The figures that count from this call of `learn`, and not over a resumed training."""
+        """Log the figures that count from this call of `learn`, and not over a resumed training."""
         timesteps = self.num_timesteps - self._num_timesteps_at_start
         self.logger.record("time/fps", int(timesteps / self._seconds))
         self.logger.record("time/episodes", self._episode_num, exclude="tensorboard")

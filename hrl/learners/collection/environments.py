@@ -1,4 +1,4 @@
-"""The envs that a learner accepts, as a `VecEnv` of the options layer."""
+"""`as_vec_env`: checks the env that a learner is given, and turns it into a `VecEnv`."""
 
 from typing import Any
 
@@ -21,14 +21,15 @@ class _AddedMonitor(Monitor[Any, Any]):
 
     @property
     def option_gamma(self) -> float:
-        """The options layer's. Gymnasium 0.29 would warn if it were read through a wrapper."""
+        """The options layer's γ. Gymnasium 0.29 would warn if it were read through here."""
         return get_attribute(self.env, "option_gamma")
 
 
 def as_vec_env(env: GymEnv | str, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
-    """A `VecEnv` of the options layer. An id of an env without options gives a flat one.
+    """`env` as a `VecEnv` of the options layer. The id of an env without options gives a flat one.
 
-    Images are not transposed: the networks take either order, and the ticks must match.
+    Unlike in Stable-Baselines3, images are not transposed: the networks take either order, and the
+    observations must match those of the ticks.
     """
     if isinstance(env, str):
         env = _make(env, verbose)
@@ -50,9 +51,10 @@ def as_vec_env(env: GymEnv | str, verbose: int = 0, monitor_wrapper: bool = True
 
 
 def has_users_monitor(env: VecEnv) -> bool:
-    """Whether the user has given it a `Monitor` or a `VecMonitor`, whose episodes are logged.
+    """Whether the user has wrapped `env` in a `Monitor` or `VecMonitor`, whose episodes are logged.
 
-    An added one is not used for the log, since it sums rewards that are discounted within options.
+    An `_AddedMonitor` is not used for the log, since it sums rewards that are discounted within
+    options.
     """
     if is_vecenv_wrapped(env, VecMonitor):
         return True

@@ -1,21 +1,19 @@
-"""Pickles that name this project's classes by stored names, and not by their modules.
+"""Pickling that refers to this project's classes by stored names, and not by their modules.
 
-The stored names and arguments are part of the format of saved learners. The classes can move and
-their attributes can be renamed.
+The stored names and arguments are part of the format of saved learners, so the classes can move and
+their attributes can be renamed. The spaces and the buffer are listed in `_CLASSES`, and the
+policies add themselves with `stored_as`.
 """
 
 import io
 import pickle
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped]
 import gymnasium as gym
 
 from hrl.errors import InputError
-from hrl.learners.actor_critic import ActorCritic
-from hrl.learners.policies import OptionsPolicy
-from hrl.learners.q_policy import QPolicy
 from hrl.options import DecisionBuffer
 from hrl.runtime.formats import Format
 from hrl.runtime.state import capture, revive
@@ -24,12 +22,11 @@ from hrl.trees import Repeated, TreeBox
 from hrl.trees.layout import Fields, Items, Leaf
 from hrl.trees.repeated import _Stacked
 
+Class = TypeVar("Class", bound=type)
+
 REPLAY_BUFFER_FORMAT = Format("a replay buffer")
 
 _CLASSES: dict[str, type] = {
-    "policy": OptionsPolicy,
-    "actor_critic": ActorCritic,
-    "q_policy": QPolicy,
     "decision_buffer": DecisionBuffer,
     "tree_box": TreeBox,
     "repeated": Repeated,
@@ -37,7 +34,7 @@ _CLASSES: dict[str, type] = {
     "set_box": SetBox,
     "one_hot": OneHot,
 }
-_NAMES = {kind: name for name, kind in _CLASSES.items()}
+STORED_NAMES = {kind: name for name, kind in _CLASSES.items()}
 
 # From an object to what is stored of it: the arguments of its constructor, except for a buffer.
 _ARGUMENTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
@@ -53,15 +50,25 @@ _ARGUMENTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
 }
 
 
-def dumps(value: Any) -> bytes:
+def stored_as(name: str) -> Callable[[Class], Class]:
+    """A decorator that gives a policy class its stored name, which must then never change."""
+
+    def register(kind: Class) -> Class:
+        _CLASSES[name], STORED_NAMES[kind] = kind, name
+        return kind
+
+    return register
+
+
+def to_pickle(value: Any) -> bytes:
     """A pickle of `value`, which plain `pickle.loads` can read too."""
     file = io.BytesIO()
     _Pickler(file).dump(value)
     return file.getvalue()
 
 
-def loads(data: bytes) -> Any:
-    """The value in a pickle from `dumps`, or in one that release 1.0.0 wrote."""
+def from_pickle(data: bytes) -> Any:
+    """The value in a pickle from `to_pickle`, or in one that release 1.0.0 wrote."""
     return _Unpickler(io.BytesIO(data)).load()
 
 
@@ -76,16 +83,16 @@ def _from_stored_name(name: str, *arguments: Any) -> Any:
     return kind(*arguments) if arguments else kind
 
 
-# The one address of this project that a pickle holds. The package exports it, and must go on to.
+# The only path of this project that a pickle holds, so `hrl.learners` must always export it.
 _from_stored_name.__module__ = "hrl.learners"
 
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type) and value in _NAMES:
-            return _from_stored_name, (_NAMES[value],)
+        if isinstance(value, type) and value in STORED_NAMES:
+            return _from_stored_name, (STORED_NAMES[value],)
         if arguments := _ARGUMENTS.get(type(value)):
-            return _from_stored_name, (_NAMES[type(value)], *arguments(value))
+            return _from_stored_name, (STORED_NAMES[type(value)], *arguments(value))
         return super().reducer_override(value)
 
 
@@ -103,21 +110,21 @@ def _version_1_space(build: Callable[[Mapping[str, Any]], Any]) -> type:
     return type("Version1Space", (_Version1Space,), {"build": build})
 
 
-# Where 1.0.0 had the classes that it pickled. The keys never change.
-_VERSION_1_CLASSES: dict[str, type] = {
-    "hrl.learners.policies.OptionsPolicy": OptionsPolicy,
-    "hrl.learners.actor_critic.ActorCritic": ActorCritic,
-    "hrl.learners.q_policy.QPolicy": QPolicy,
+def _version_1_list(kind: type) -> type:
+    return _version_1_space(lambda old: kind(old["space"], old["max_len"]))
+
+
+# From the paths that 1.0.0 pickled, which never change, to a class or its stored name.
+_VERSION_1_CLASSES: dict[str, type | str] = {
+    "hrl.learners.policies.OptionsPolicy": "policy",
+    "hrl.learners.actor_critic.ActorCritic": "actor_critic",
+    "hrl.learners.q_policy.QPolicy": "q_policy",
     "hrl.trees.layout.Fields": Fields,
     "hrl.trees.layout.Items": Items,
     "hrl.trees.layout.Leaf": Leaf,
     "hrl.trees.box.TreeBox": _version_1_space(lambda old: TreeBox(old["tree"])),
-    "hrl.trees.repeated.Repeated": _version_1_space(
-        lambda old: Repeated(old["space"], old["max_len"])
-    ),
-    "hrl.trees.repeated._Stacked": _version_1_space(
-        lambda old: _Stacked(old["space"], old["max_len"])
-    ),
+    "hrl.trees.repeated.Repeated": _version_1_list(Repeated),
+    "hrl.trees.repeated._Stacked": _version_1_list(_Stacked),
     "hrl.spaces.SetBox": _version_1_space(
         lambda old: SetBox(
             old["features"], old["item_features"], old["max_items"], float(old["high"][0])
@@ -129,4 +136,5 @@ _VERSION_1_CLASSES: dict[str, type] = {
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        return _VERSION_1_CLASSES.get(f"{module}.{name}") or super().find_class(module, name)
+        kind = _VERSION_1_CLASSES.get(f"{module}.{name}")
+        return _CLASSES[kind] if isinstance(kind, str) else kind or super().find_class(module, name)

@@ -1,5 +1,6 @@
-"""Base class that gives the learners `save`, `load` and `set_parameters`."""
+"""`SavableLearner`: the part of a learner that has `save`, `load` and `set_parameters`."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -9,38 +10,36 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import get_system_info
 
 from hrl.errors import InputError
-from hrl.learners import arguments
 from hrl.learners.collection.collector import Collector
 from hrl.learners.collection.environments import as_vec_env, check_same_spaces
-from hrl.learners.storage import zip_file as saving
+from hrl.learners.storage.zip_file import File, read_learner, read_parameters, write_learner
 
 
 class SavableLearner(Collector):
-    """Turns a learner into a `saving.SavedLearner` and back. `saving` knows the file's format."""
+    """Takes a learner apart for its file, and builds it again. `zip_file` knows the format."""
 
     def save(
-        self,
-        path: saving.File,
-        exclude: Iterable[str] | None = None,
-        include: Iterable[str] | None = None,
+        self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
     ) -> None:
         """Write the settings, the progress and the weights to a zip file, as in Stable-Baselines3.
 
         Args:
-            exclude, include: attributes to leave out, and to add, such as `replay_buffer`.
+            path: a path, which gets `.zip` if it has no suffix, or an open binary file.
+            exclude: the names of attributes to leave out.
+            include: the names of attributes to add that are usually left out, such as
+                `replay_buffer`.
         """
         left_out = {*self._excluded_save_params(), *(exclude or ())} - {*(include or ())}
         modules, tensors = self._get_torch_save_params()
         left_out |= {name.partition(".")[0] for name in (*modules, *tensors)}
         attributes = {name: value for name, value in vars(self).items() if name not in left_out}
         variables = {name: recursive_getattr(self, name) for name in tensors}
-        saved = saving.SavedLearner(attributes, self.get_parameters(), variables)
-        saving.write_learner(path, saved)
+        write_learner(path, attributes, self.get_parameters(), variables)
 
     @classmethod
     def load(
         cls,
-        path: saving.File,
+        path: File,
         env: GymEnv | str | None = None,
         device: torch.device | str = "auto",
         custom_objects: dict[str, Any] | None = None,
@@ -48,21 +47,30 @@ class SavableLearner(Collector):
         force_reset: bool = True,
         **kwargs: Any,
     ) -> Self:
-        """A learner from a file that `save` wrote, in this or an earlier release.
+        """Read a learner from a file that `save` wrote, in this or an earlier release.
 
         The file holds pickles, so load only what you trust.
 
         Args:
-            env: to go on learning in. It may have another number of rows.
-            custom_objects, kwargs: settings that replace the stored ones. The stored value of a
-                custom object is not unpickled.
+            path: a path or an open binary file.
+            env: the env in which to go on learning. It may have another number of rows.
+            device: torch's device for the networks.
+            custom_objects: attributes that replace the stored ones, which are then not unpickled.
+            print_system_info: print the library versions of this system and of the one that saved.
             force_reset: start new episodes, instead of going on from the stored observation.
+            **kwargs: settings that replace the stored ones, such as `gamma`.
+
+        Returns:
+            The learner.
+
+        Raises:
+            InputError: if the file is not a saved learner, the env's spaces differ from the stored
+                ones, or `policy_kwargs` contradict the stored ones.
         """
         if print_system_info:
             get_system_info()
-        attributes, parameters, variables = saving.read_learner(
-            path, device, custom_objects, print_system_info
-        )
+        saved = read_learner(path, device, custom_objects, print_system_info)
+        attributes = saved.attributes
         given, stored = kwargs.pop("policy_kwargs", None) or {}, attributes.get("policy_kwargs", {})
         if (complete := attributes["_policy_settings"] | stored) | given != complete:
             raise InputError(f"policy_kwargs {given} differ from the stored ones, {stored}")
@@ -76,19 +84,11 @@ class SavableLearner(Collector):
             policy=attributes["policy_class"], env=env, device=device, _init_setup_model=False
         )
         vars(model).update(attributes)
-        others = {
-            name: value
-            for name, value in (custom_objects or {}).items()
-            if name not in attributes and hasattr(model, name)
-        }
-        for name, value in arguments.refuse_unsupported(**others | kwargs).items():
-            setattr(model, "_stats_window_size" if name == "stats_window_size" else name, value)
-        for name in "learning_rate", "clip_range":
-            if getattr(model, name, None) == 0:  # as is usual for a model that will only predict
-                setattr(model, name, arguments.ConstantSchedule(0))
+        unstored = {k: v for k, v in (custom_objects or {}).items() if k not in attributes}
+        model._replace_settings({k: v for k, v in unstored.items() if hasattr(model, k)} | kwargs)
         model._setup_model()
-        model.set_parameters(parameters, device=device)
-        for name, tensor in variables.items():
+        model.set_parameters(saved.parameters, device=device)
+        for name, tensor in saved.variables.items():
             if tensor is not None:  # in place, since an optimiser may hold it
                 recursive_setattr(model, f"{name}.data", tensor.data)
         return model
@@ -96,13 +96,23 @@ class SavableLearner(Collector):
     def set_parameters(
         self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
     ) -> None:
-        """Take the weights in a dict from `get_parameters`, or in a file from `save`."""
+        """Replace the weights and the optimiser's state.
+
+        Args:
+            load_path_or_dict: a dict from `get_parameters`, or a file from `save`.
+            exact_match: raise an error unless it holds every module and every weight.
+            device: torch's device onto which a file is read.
+        """
         if not isinstance(parameters := load_path_or_dict, dict):
-            parameters = saving.read_parameters(parameters, device)
+            parameters = read_parameters(parameters, device)
         super().set_parameters(parameters, exact_match, device)
 
+    @abstractmethod
+    def _replace_settings(self, settings: dict[str, Any]) -> None:
+        """Set the attributes that the caller of `load` has given in place of the stored ones."""
+
     def _excluded_save_params(self) -> list[str]:
-        rebuilt = ["explorer", "lr_schedule", "start_time", "_action_spaces", "_rng", "_tally"]
+        rebuilt = ["explorer", "lr_schedule", "start_time", "_rng", "_tally"]
         unneeded = ["_expert", "_last_original_obs", "_num_timesteps_at_start"]
         return [*super()._excluded_save_params(), *rebuilt, *unneeded]
 

@@ -8,8 +8,8 @@ import base64
 import io
 import json
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,10 +19,7 @@ from stable_baselines3.common.save_util import load_from_zip_file, open_path, sa
 from stable_baselines3.common.utils import get_device
 
 from hrl.errors import InputError
-from hrl.learners.actor_critic import ActorCritic
-from hrl.learners.policies import OptionsPolicy
-from hrl.learners.q_policy import QPolicy
-from hrl.learners.storage import pickling
+from hrl.learners.storage.pickling import STORED_NAMES, from_pickle, to_pickle
 from hrl.runtime.formats import Document, Format
 
 File = str | PathLike[str] | io.BufferedIOBase
@@ -103,11 +100,14 @@ class SavedLearner(NamedTuple):
     variables: dict[str, Any]
 
 
-def write_learner(file: File, saved: SavedLearner) -> None:
+def write_learner(
+    file: File, attributes: Mapping[str, Any], parameters: Any, variables: Any
+) -> None:
+    """Write a learner's file in the present format. The arguments are `SavedLearner`'s fields."""
     stored_names = {attribute: name for name, attribute in _PRIVATE_ATTRIBUTES.items()}
-    data = {stored_names.get(k, k): _encode(k, value) for k, value in saved.attributes.items()}
+    data = {stored_names.get(k, k): _encode(k, value) for k, value in attributes.items()}
     data["format_version"] = LEARNER_FORMAT.version
-    save_to_zip_file(_as_sb3_path(file), data, saved.parameters, saved.variables)
+    save_to_zip_file(_as_sb3_path(file), data, parameters, variables)
 
 
 def read_learner(
@@ -136,8 +136,8 @@ def is_saved_learner(file: File) -> bool:
     return _is_ours(_read_data(file))
 
 
-def load_policy(file: File, device: torch.device | str = "auto") -> OptionsPolicy:
-    """A saved learner's policy, without the learner."""
+def load_policy(file: File, device: torch.device | str = "auto") -> Any:
+    """The `OptionsPolicy` of a saved learner, without building the learner."""
     attributes, parameters, _ = read_learner(file, device)
     names = ("policy_class", "policy_kwargs", "_policy_settings")
     kind, given, stored = (attributes[name] for name in names)
@@ -150,20 +150,23 @@ def load_policy(file: File, device: torch.device | str = "auto") -> OptionsPolic
 def policy_arguments(
     policy_class: Any, policy_kwargs: Mapping[str, Any], stored: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """`policy_kwargs` over the `stored` settings, which stand in for today's defaults.
+    """A policy's keyword arguments: `policy_kwargs`, and for the rest the `stored` settings.
 
-    A user's subclass has a constructor of its own, so it gets `policy_kwargs` alone.
+    The stored ones take the place of today's defaults. A user's subclass has a constructor of its
+    own, so it gets `policy_kwargs` alone.
     """
-    return {**(stored if policy_class in (ActorCritic, QPolicy) else {}), **policy_kwargs}
+    return {**(stored if policy_class in STORED_NAMES else {}), **policy_kwargs}
 
 
 def write_pickle(file: File, value: Any) -> None:
-    data = pickling.dumps(value)
+    """Write `value`, such as a replay buffer, as a pickle with stored class names."""
+    data = to_pickle(value)
     with _opened(file, "w", "pkl") as opened:
         opened.write(data)
 
 
 def read_pickle(file: File) -> Any:
+    """The value that `write_pickle` wrote."""
     with _opened(file, "r", "pkl") as opened:
         return _unpickle(opened.read(), f"cannot read {file}")
 
@@ -171,6 +174,7 @@ def read_pickle(file: File) -> Any:
 def _read_document(
     file: File, device: torch.device | str, print_system_info: bool = False
 ) -> Document:
+    """A file's contents, migrated to the present version. Its pickles are still encoded."""
     data = _read_data(file)
     if not _is_ours(data):
         raise InputError(
@@ -200,22 +204,19 @@ def _as_sb3_path(file: File) -> Any:
     return Path(file) if isinstance(file, str | PathLike) else file
 
 
-@contextmanager
-def _opened(file: File, mode: str, suffix: str) -> Iterator[Any]:
+def _opened(file: File, mode: str, suffix: str) -> AbstractContextManager[Any]:
     """Opens a path as Stable-Baselines3 does. A file that is given open stays open."""
     opened = open_path(_as_sb3_path(file), mode, suffix=suffix)
-    with nullcontext() if opened is file else opened:
-        yield opened
+    return nullcontext(opened) if opened is file else opened
 
 
 def _encode(name: str, value: Any) -> Any:
-    try:
+    """An attribute as JSON if that restores it exactly, and otherwise as a pickle in Base64."""
+    with suppress(TypeError, ValueError):
         if json.loads(json.dumps(value)) == value:
             return value
-    except (TypeError, ValueError):
-        pass
     try:
-        return {_PICKLE: base64.b64encode(pickling.dumps(value)).decode()}
+        return {_PICKLE: base64.b64encode(to_pickle(value)).decode()}
     except Exception as error:
         raise InputError(f"cannot save {name}: {error!r}; name it in exclude") from error
 
@@ -229,6 +230,6 @@ def _decode(name: str, stored: Any) -> Any:
 
 def _unpickle(data: bytes, problem: str) -> Any:
     try:
-        return pickling.loads(data)
+        return from_pickle(data)
     except Exception as error:
         raise InputError(f"{problem}: {error!r}") from error

@@ -6,11 +6,10 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from hrl import returns
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsDQN, OptionsPPO
-from hrl.learners.batching import Singles
+from hrl.learners.minibatches import Minibatches
 from hrl.options import OptionsWrapper
 from hrl.rewards import TrainingReward
 from hrl.rollouts import rollout
@@ -49,7 +48,8 @@ def test_the_optimum_of_a_semi_mdp_is_found(learner):
 
 @LEARNERS
 def test_it_is_missed_when_durations_are_ignored(learner, monkeypatch):
-    monkeypatch.setattr(returns, "discounts", lambda _, done, gamma: np.where(done, 0.0, gamma))
+    discounts = f"{learner.__module__}.discounts"
+    monkeypatch.setattr(discounts, lambda _, done, gamma: np.where(done, 0.0, gamma))
     assert trained(learner, semi_mdp()).predict(STATE, deterministic=True)[0] == SLOW
 
 
@@ -94,10 +94,10 @@ def test_one_tick_options_equal_stock_sb3():
 
             ours = OptionsPPO(env=cart(), gamma=0.9, gae_lambda=0.8)
             ours.policy.value = stock_value
-            values, advantages = ours._estimate(
+            values, advantages = ours._values_and_advantages(
                 decisions,
                 TrainingReward()(decisions, 0.9),
-                Singles(ours.policy, decisions),
+                Minibatches(ours.policy, decisions),
                 torch.as_tensor(decisions.obs),
             )
             np.testing.assert_allclose(advantages, stock.advantages.ravel(), atol=1e-4)

@@ -8,7 +8,7 @@ from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.external import Controller
 from hrl.learners import OptionsDQN, OptionsPPO
-from hrl.learners.batching import Sequences
+from hrl.learners.minibatches import SequenceMinibatches
 from hrl.options import OptionsWrapper
 from hrl.rollouts import rollout
 from planners import ActionSequences
@@ -98,7 +98,7 @@ def test_training_sees_the_probabilities_of_whole_episodes_across_rounds(trained
     for rows in np.array_split(np.arange(len(stream)), 5):
         part = stream.take(rows)
         x, mask, options = policy.inputs(part.obs), *map(policy.tensor, (part.mask, part.option))
-        found.append(Sequences(policy, part, x, states).log_probs(x, mask, options).exp())
+        found.append(SequenceMinibatches(policy, part, x, states).log_probs(x, mask, options).exp())
     np.testing.assert_allclose(torch.cat(found), np.concatenate(expected), rtol=1e-4)
     assert not states
 

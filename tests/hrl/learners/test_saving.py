@@ -19,8 +19,8 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from hrl import learners
 from hrl.errors import InputError
 from hrl.learners import OptionsDQN, OptionsPolicy, OptionsPPO
-from hrl.learners.storage import pickling
-from hrl.learners.storage.zip_file import is_saved_learner, load_policy
+from hrl.learners.storage.pickling import from_pickle, to_pickle
+from hrl.learners.storage.zip_file import is_saved_learner, load_policy, read_learner
 from hrl.spaces import OneHot, SetBox
 from hrl.trees import Repeated, TreeBox, bounded
 from planners import ActionRepeat
@@ -81,8 +81,8 @@ def test_a_learner_of_release_1_predicts_the_same_and_learns_on(name, monkeypatc
 @pytest.mark.parametrize("name", ["ppo", "dqn"])
 def test_a_migrated_file_has_every_setting_of_a_new_one(name):
     kind, settings = getattr(learners, EXPECTED[name]["learner"]), EXPECTED[name]["settings"]
-    old = learners.saving.read_learner(from_release_1(name)).attributes
-    new = learners.saving.read_learner(saved(kind(env=single(), **settings))).attributes
+    old = read_learner(from_release_1(name)).attributes
+    new = read_learner(saved(kind(env=single(), **settings))).attributes
     assert old.keys() == new.keys()
     assert old["_policy_settings"].keys() == {*new["_policy_settings"], *new["policy_kwargs"]}
 
@@ -104,7 +104,7 @@ def test_the_file_names_no_module_and_no_private_attribute(make):
 def test_spaces_come_back_as_their_own_kind():
     stacked = bounded(Sequence(Box(0, 1, (2,)), stack=True), 3)
     for space in OneHot(3), SetBox(["a"], ["b", "c"], 2, 5.0), TreeBox(NESTED), stacked:
-        again = pickling.loads(pickling.dumps(space))
+        again = from_pickle(to_pickle(space))
         assert (type(again), again) == (type(space), space)
 
 

@@ -206,7 +206,7 @@ def test_another_thread_acts_only_between_gradient_steps():
     events = []
     policy.actor.encoder.register_forward_pre_hook(lambda one, _: events.append(one.training))
     server = threading.Thread(target=policy.predict, args=(SEEN,))
-    with policy._updating():
+    with policy._training_mode():
         server.start()
         server.join(0.05)
         events.append("stepped" if policy.actor.encoder.training else "disturbed")
