@@ -1,10 +1,10 @@
-"""Serving a policy to a simulator that owns the loop."""
+"""`PolicyServer` and `Controller` give a policy's actions to a simulator that calls them."""
 
 import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,9 +14,10 @@ import numpy as np
 from hrl.errors import InputError
 from hrl.options.batches.env_results import checked_flag
 from hrl.options.batches.gym_batch import env_action
-from hrl.options.checked_planner import OptionRules
+from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.decision_feed import DecisionFeed
-from hrl.options.running_options import OptionTracker
+from hrl.options.running_options import RunningOptions
+from hrl.policies.protocols import Learner
 from hrl.protocols import Array, Planner, Tick
 from hrl.rollouts import as_policy
 from hrl.runtime.checks import check_count, check_positive, check_range
@@ -25,12 +26,27 @@ from hrl.trees import TreeBox, flat_space
 
 __all__ = ["Controller", "PolicyServer"]
 
+_ONE_ROW = np.zeros(1, np.int64)
+
 
 @dataclass
 class _Episode:
-    row: Array
+    """An open episode. No other open one has its `stream`, and `options` has just one row."""
+
+    stream: int
+    options: RunningOptions
     reward: float | None = None  # of the latest action, or None before the first
     snapshot: Any = None
+
+    def advance(
+        self, obs: Array, snapshot: Any, *, terminated: bool, truncated: bool
+    ) -> Decisions | None:
+        """Count the tick of the latest action, if any. Gives the record of an option that ends."""
+        if self.reward is None:
+            return None
+        tick = Tick(obs, np.array([self.reward]), np.array([terminated]), np.array([truncated]), {})
+        ended = self.options.advance_and_finish(_ONE_ROW, tick, lambda _: snapshot)
+        return ended and replace(ended, stream=np.array([self.stream]))
 
 
 class PolicyServer:
@@ -41,12 +57,12 @@ class PolicyServer:
     `InputError` and changes nothing, so it can be repeated.
 
     Args:
-        observation_space, action_space: the simulator's, which may be nested. Observations are
-            checked.
+        observation_space: the simulator's, which may be nested. Observations are checked by it.
+        action_space: the simulator's, which may be nested.
         planner: the options and their shield, or `None` for a flat policy.
         policy: a `Policy`, a network or a learner. A learner on `feed()` brings its own.
         deterministic: whether a network takes its likeliest option.
-        redecide_forced: as for `OptionsExecutor`.
+        redecide_forced: whether to decide again after each tick of a forced fallback.
     """
 
     def __init__(
@@ -66,49 +82,60 @@ class PolicyServer:
         redecide_forced = checked_flag(redecide_forced, "redecide_forced")
         flat = flat_space(observation_space)
         self._spaces = flat, flat_space(action_space)
-        self._checked = flat if isinstance(flat, TreeBox) else TreeBox(flat)
-        self._rules = OptionRules(planner, action_space, redecide_forced=redecide_forced)
-        self._tracker = OptionTracker(self._rules, *self._spaces)
+        self._obs_box = flat if isinstance(flat, TreeBox) else TreeBox(flat)
+        self._planner = CheckedPlanner(planner, action_space, redecide_forced=redecide_forced)
         self._policy = (
             None if policy is None else as_policy(policy, deterministic, observation_space=flat)
         )
         self._feed: DecisionFeed | None = None
         self._episodes: dict[int, _Episode] = {}
-        self._free_rows: list[Array] = []
+        self._free_streams: list[int] = []
         self._started = 0
-        self._news = threading.Condition()
+        self._condition = threading.Condition()
 
     def start_episode(self) -> int:
-        """The id by which the other calls name the episode."""
-        with self._news:
-            row = self._free_rows.pop() if self._free_rows else np.array([len(self._episodes)])
-            self._episodes[self._started] = _Episode(row)
+        """Open an episode, and return the id by which the other calls name it."""
+        with self._condition:
+            stream = self._free_streams.pop() if self._free_streams else len(self._episodes)
+            options = RunningOptions(self._planner, *self._spaces, num_rows=1)
+            self._episodes[self._started] = _Episode(stream, options)
             self._started += 1
             return self._started - 1
 
     def get_action(self, episode: int, obs: Any, snapshot: Any = None) -> Any:
-        """The next action. Give the planner's `snapshot`, a batch of one, unless that is `obs`."""
-        with self._news:
-            one = self._open(episode)
-            if (policy := getattr(self._feed, "policy", None) or self._policy) is None:
+        """The next low-level action. Call it once a tick.
+
+        Args:
+            episode: the id from `start_episode`.
+            obs: the present observation, a value of `observation_space`.
+            snapshot: the planner's snapshot as a batch of one, if that is not the observation.
+
+        Returns:
+            A value of `action_space`.
+        """
+        with self._condition:
+            one = self._open_episode(episode)
+            if (policy := (self._feed and self._feed.policy) or self._policy) is None:
                 raise InputError("there is no policy yet: give one, or call train_with(learner)")
-            rows, seen = self._read(obs, snapshot)
-            with self._reading(one, seen):
+            rows, seen = self._as_batch(obs, snapshot)
+            with self._atomic(one, seen):
                 if one.reward is None:
-                    self._tracker.begin(one.row, rows, lambda _: seen)
-                    ended, action = None, self._tracker.act(one.row, policy, lambda _: seen)
-                else:
-                    with self._tracker.undone_on_error(one.row):
-                        ended = self._advance(one, rows, seen, terminated=False, truncated=False)
-                        action = self._tracker.act(one.row, policy, lambda _: seen)
+                    one.options.begin_episodes(_ONE_ROW, rows, lambda _: seen)
+                ended = one.advance(rows, seen, terminated=False, truncated=False)
+                action = one.options.decide_and_act(_ONE_ROW, policy, lambda _: seen, one.stream)
             one.reward, one.snapshot = 0.0, seen
             self._queue(ended)
             return env_action(action[0], self._spaces[1])
 
     def log_reward(self, episode: int, reward: float) -> None:
-        """Add to the reward of the latest action."""
-        with self._news:
-            one = self._open(episode)
+        """Add to the reward of an episode's latest action.
+
+        Args:
+            episode: the id from `start_episode`.
+            reward: a finite number.
+        """
+        with self._condition:
+            one = self._open_episode(episode)
             check_range("reward", reward)
             if one.reward is None:
                 raise InputError(f"episode {episode} has no action yet that could earn a reward")
@@ -118,65 +145,83 @@ class PolicyServer:
     def end_episode(
         self, episode: int, obs: Any, *, truncated: bool = False, snapshot: Any = None
     ) -> None:
-        """`obs` is the final one. With `truncated` it was cut off, and its value lives on."""
-        with self._news:
-            one = self._open(episode)
+        """Close an episode, which also ends its running option.
+
+        Args:
+            episode: the id from `start_episode`.
+            obs: the final observation.
+            truncated: whether the episode was cut off, so that a learner bootstraps from `obs`.
+                Otherwise it has terminated.
+            snapshot: the planner's final snapshot. Without it, a planner whose snapshot is not the
+                observation is shown its latest one.
+        """
+        with self._condition:
+            one = self._open_episode(episode)
             truncated = checked_flag(truncated, "truncated")
-            rows, seen = self._read(obs, snapshot)
+            rows, seen = self._as_batch(obs, snapshot)
             if one.reward is not None:
                 if snapshot is None and _kind(seen) != _kind(one.snapshot):
                     seen = one.snapshot  # the planner has its own kind, and this is the latest
-                with self._reading(one, seen), self._tracker.undone_on_error(one.row):
-                    ended = self._advance(
-                        one, rows, seen, terminated=not truncated, truncated=truncated
-                    )
+                with self._atomic(one, seen):
+                    ended = one.advance(rows, seen, terminated=not truncated, truncated=truncated)
                 self._queue(ended)
-            self._free_rows.append(self._episodes.pop(episode).row)
+            self._free_streams.append(self._episodes.pop(episode).stream)
 
     def option(self, episode: int) -> Any:
-        """The option behind the latest action, or `None` before the first."""
-        with self._news:
-            one = self._open(episode)
+        """The option behind an episode's latest action, or `None` before the first.
+
+        Args:
+            episode: the id from `start_episode`.
+        """
+        with self._condition:
+            one = self._open_episode(episode)
             if one.reward is None:
                 return None
-            return env_action(self._tracker.state["option"][one.row][0], self._rules.record_space)
+            return env_action(one.options.option[0], self._planner.record_space)
 
     def feed(self, capacity: int = 100_000, patience_s: float = 600.0) -> DecisionFeed:
-        """An env for a learner, which keeps the latest `capacity` decisions from now on.
+        """Make an env for a learner, which receives this server's decisions from now on.
 
-        The learner waits while fewer than its `n_steps` are `queued`, and gives up when none has
-        come for `patience_s`.
+        The learner waits while fewer than its `n_steps` decisions are queued.
+
+        Args:
+            capacity: how many of the latest decisions are kept.
+            patience_s: the learner raises `TimeoutError` if none comes for so many seconds.
         """
         check_count("capacity", capacity)
         check_positive("patience_s", patience_s)
 
         def wait() -> None:
-            with self._news:
-                if feed.queued < feed.wanted and not self._news.wait(patience_s):
+            with self._condition:
+                if feed.queued < feed.wanted and not self._condition.wait(patience_s):
                     raise TimeoutError(f"the simulator has sent no decision for {patience_s:g} s")
 
         settings: dict[str, Any] = {"num_envs": 1, "capacity": capacity, "allows_random": False}
-        self._feed = feed = DecisionFeed(self._rules, *self._spaces, refill=wait, **settings)
+        self._feed = feed = DecisionFeed(self._planner, *self._spaces, refill=wait, **settings)
         return feed
 
     def train_with(self, learner: Any) -> None:
-        """Serve the sampled choices of a learner on `feed()`, also before its first round."""
-        if self._feed is None or not hasattr(learner, "env") or learner.env is not self._feed:
+        """Serve a learner's sampled choices from now on, also before its first round.
+
+        Args:
+            learner: one whose env is this server's `feed()`.
+        """
+        if self._feed is None or not isinstance(learner, Learner) or learner.env is not self._feed:
             raise InputError("expected a learner whose env is this server's feed()")
         self._feed.policy = learner.explorer
 
-    def _open(self, episode: int) -> _Episode:
+    def _open_episode(self, episode: int) -> _Episode:
         is_id = isinstance(episode, int | np.integer) and not isinstance(episode, bool)
         if is_id and episode in self._episodes:
             return self._episodes[episode]
         ended = is_id and 0 <= episode < self._started
         raise InputError(f"episode {episode!r} {'has ended' if ended else 'is unknown'}")
 
-    def _read(self, obs: Any, snapshot: Any) -> tuple[Array, Any]:
+    def _as_batch(self, obs: Any, snapshot: Any) -> tuple[Array, Any]:
         """The observation as a batch of one, and the planner's snapshot."""
-        row, space = self._checked.flatten(obs), self._spaces[0]
+        row, space = self._obs_box.flatten(obs), self._spaces[0]
         rows = row.reshape(1, *(space.shape or ())).astype(space.dtype)
-        own = [obs] if space is self._checked else rows
+        own = [obs] if space is self._obs_box else rows
         if snapshot is None:
             return rows, own
         shape = (len(snapshot),) if isinstance(snapshot, list) else getattr(snapshot, "shape", (1,))
@@ -185,13 +230,17 @@ class PolicyServer:
         return rows, snapshot
 
     @contextmanager
-    def _reading(self, one: _Episode, snapshot: Any) -> Iterator[None]:
-        """Turn the errors of a planner or a rule that cannot read `snapshot` into `InputError`."""
+    def _atomic(self, one: _Episode, snapshot: Any) -> Iterator[None]:
+        """Leave the episode as it was if the block fails.
+
+        The errors of a planner or a policy that cannot read `snapshot` become `InputError`.
+        """
         try:
             # A running option may not look at it, and the mistake would show only calls later.
             if one.reward is not None and _kind(snapshot) != _kind(one.snapshot):
-                self._rules.masks(snapshot, 1)
-            yield
+                self._planner.masks(snapshot, 1)
+            with one.options.undone_on_error():
+                yield
         except InputError:
             raise
         except (TypeError, ValueError, AttributeError, LookupError, AssertionError) as error:
@@ -200,16 +249,10 @@ class PolicyServer:
                 f"({type(error).__name__}: {error}); snapshot= takes a batch of one of its own kind"
             ) from error
 
-    def _advance(
-        self, one: _Episode, obs: Array, snapshot: Any, *, terminated: bool, truncated: bool
-    ) -> Decisions | None:
-        tick = Tick(obs, np.array([one.reward]), np.array([terminated]), np.array([truncated]), {})
-        return self._tracker.advance(one.row, tick, lambda _: snapshot)
-
     def _queue(self, decisions: Decisions | None) -> None:
         if decisions is not None and self._feed is not None:
             self._feed.put(decisions, [{}])
-            self._news.notify_all()
+            self._condition.notify_all()
 
 
 def _kind(snapshot: Any) -> tuple[type, Any]:
@@ -217,9 +260,15 @@ def _kind(snapshot: Any) -> tuple[type, Any]:
 
 
 class Controller:
-    """A `PolicyServer` for one episode at a time, whose arguments it takes.
+    """A policy as a function from observation to low-level action, for one episode at a time.
 
-    `snapshot` gives the planner's snapshot, if that is not the observation.
+    Args:
+        policy: a `Policy`, a network or a learner.
+        planner: the options and their shield, or `None` for a flat policy.
+        observation_space: the simulator's.
+        action_space: the simulator's.
+        snapshot: a function that gives the planner's snapshot, if that is not the observation.
+        **settings: `deterministic` and `redecide_forced`, as for `PolicyServer`.
     """
 
     def __init__(
@@ -236,7 +285,7 @@ class Controller:
             raise InputError(f"expected a function as snapshot, got a {type(snapshot).__name__}")
         if unknown := settings.keys() - inspect.signature(PolicyServer).parameters.keys():
             raise InputError(f"a Controller has no setting {', '.join(sorted(unknown))}")
-        self._make = partial(
+        self._make_server = partial(
             PolicyServer, observation_space, action_space, planner, policy, **settings
         )
         self._snapshot = snapshot
@@ -249,11 +298,16 @@ class Controller:
 
     def reset(self) -> None:
         """Forget the running option. Call it whenever the env is reset."""
-        self._server = self._make()
+        self._server = self._make_server()
         self._episode = self._server.start_episode()
 
     def __call__(self, obs: Any, snapshot: Any = None) -> Any:
-        """The next low-level action. Call it once a tick."""
+        """The next low-level action. Call it once a tick.
+
+        Args:
+            obs: the present observation.
+            snapshot: the planner's snapshot, in place of what the constructor's function gives.
+        """
         if snapshot is None and self._snapshot:
             snapshot = self._snapshot()
         return self._server.get_action(self._episode, obs, snapshot)

@@ -1,4 +1,4 @@
-"""Episode statistics that count both ticks and decisions."""
+"""`EpisodeMonitor` and `episode_statistics`: an episode's return, ticks and decisions."""
 
 import re
 import time
@@ -30,7 +30,10 @@ class EpisodeMonitor(Monitor):
       method's result, unscaled: a fraction, with 0 for a random policy and 1 for an expert.
       D4RL's scores are percentages, 100 times as much.
 
-    Keys of `info` that one of the regular expressions `drop_info` matches whole are left out.
+    Args:
+        env: the env to monitor.
+        drop_info: regular expressions. A key of `info` that one of them matches whole is left out.
+        **monitor_settings: the arguments of `Monitor`, such as `filename`.
     """
 
     def __init__(
@@ -71,6 +74,15 @@ def episode_statistics(
     normalize: Callable[[float], float] | None = None,
     **timing: float,
 ) -> dict[str, float]:
+    """One episode's figures, as `EpisodeMonitor` describes them.
+
+    Args:
+        tick_rewards: (ticks,) the reward of each of its ticks.
+        decisions: how many decisions it had.
+        info: its last info.
+        normalize: the env's `get_normalized_score`, if it has one.
+        **timing: further figures to include, such as `seconds`.
+    """
     statistics = {
         "return": float(tick_rewards.sum()),
         "final_reward": float(tick_rewards[-1]),

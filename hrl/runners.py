@@ -1,6 +1,7 @@
-"""The interface between `OptionsExecutor` and the code that runs options to their end.
+"""The interface between `OptionsExecutor` and a compiled kernel that runs options to their end.
 
-There are two such runners: the general loop, and a compiled kernel that a planner may offer.
+A `FusedPlanner` offers such a kernel, an `OptionRunner`. It takes an `OptionBatch` and gives the
+same `OptionResults` as the general loop, which is in `hrl.options.running_options`.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,8 +13,17 @@ __all__: list[str] = []
 
 
 class OptionBatch(NamedTuple):
-    """For each of `rows`: its observation, its plan, whether that is forced, and the ticks that
-    are left until its episode is truncated, which may be infinite."""
+    """Options that have been chosen and are about to run, one in each of some rows of an env.
+
+    Attributes:
+        rows: (rows,) the numbers of the env's rows, as int64.
+        obs: (rows, ...) the observation before the first tick.
+        plans: (rows, ...) what the planner's `start` returned.
+        forced: (rows,) whether the option is a fallback that runs because nothing was feasible.
+            Such an option is not aborted.
+        ticks_left: (rows,) after how many more ticks the caller wants the episode truncated, as
+            floats that may be infinite. The env's own time limit applies as well.
+    """
 
     rows: Array
     obs: Array
@@ -23,11 +33,23 @@ class OptionBatch(NamedTuple):
 
 
 class OptionResults(NamedTuple):
-    """The fields of `Decisions` that running the plans has settled.
+    """What running an `OptionBatch` to its end has given, in the order of its rows.
+
+    The `tick_` fields hold the first row's ticks, then the second's, and so on: `duration.sum()`
+    in all.
 
     Attributes:
-        infos: the latest of each row that has had one.
-        feasible: the planner's answer for the new states, if that is known already.
+        duration: (rows,) how many ticks each option ran, at least 1.
+        terminated: (rows,) whether its last tick terminated the episode.
+        truncated: (rows,) whether the episode was cut off there, and did not terminate.
+        aborted: (rows,) whether the option stopped early because its rest was infeasible.
+        next_obs: (rows, ...) the observation after the last tick.
+        tick_obs: (ticks, ...) the observation before each tick.
+        tick_acts: (ticks, ...) the low-level actions.
+        tick_rewards: (ticks,) the env's rewards, undiscounted.
+        infos: by the env's row, the latest info of each row that has had one.
+        feasible: (rows, options) the planner's `feasible` for the new states, which may have empty
+            rows. With `None` the executor asks the planner.
     """
 
     duration: Array
@@ -52,7 +74,13 @@ class FusedPlanner(Protocol):
     def fused_runner(
         self, env: BatchedEnv, *, redecide_forced: bool, threads: int
     ) -> OptionRunner | None:
-        """The kernel for `env`, or None if the executor must use its general loop."""
+        """The kernel for `env`, or `None` if the executor must use its general loop.
+
+        Args:
+            env: the env that the kernel will advance.
+            redecide_forced: whether a forced option stops after one tick.
+            threads: how many threads may share the rows. The results must not depend on it.
+        """
 
 
 @runtime_checkable

@@ -1,14 +1,13 @@
-"""Checks of what a `JointEnv` returns."""
+"""`CheckedJointEnv`: checks the rows, observations and ticks that a `JointEnv` returns."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from hrl.errors import InputError
 from hrl.multiagent.protocol import JointEnv
-from hrl.options.batches.env_results import ObservationCheck, checked_tick, result_parts
+from hrl.options.batches.env_results import ObservationCheck, checked_tick, naming_env, result_parts
 from hrl.protocols import Array, Tick
 
 
@@ -16,7 +15,7 @@ class CheckedJointEnv:
     """The `admit` and `step` of a `JointEnv`, with their results checked and their infos copied."""
 
     def __init__(self, env: JointEnv) -> None:
-        self._env, self._checks = env, dict[Any, ObservationCheck]()
+        self._env = env
 
     def admit(self) -> dict[Any, tuple[Array, Array]] | None:
         if (entries := self._env.admit()) is None:
@@ -24,7 +23,7 @@ class CheckedJointEnv:
         self._check_agents(entries, "admit", self._env.agents)
         checked = {}
         for name, entry in entries.items():
-            with self._naming(name):
+            with naming_env(type(self._env).__name__, name):
                 given, obs = result_parts(entry, "admit", ("rows", "obs"))
                 if (rows := np.asarray(given)).size:
                     _check_rows(rows, self._env.agents[name].rows)
@@ -35,7 +34,7 @@ class CheckedJointEnv:
         ticks, checked = self._env.step(moves), {}
         self._check_agents(ticks, "step", moves)
         for name, (rows, _) in moves.items():
-            with self._naming(name):
+            with naming_env(type(self._env).__name__, name):
                 if name not in ticks:
                     raise InputError("expected step() to give a Tick for it, got none")
                 own = range(self._env.agents[name].rows)
@@ -43,9 +42,7 @@ class CheckedJointEnv:
         return checked
 
     def _check(self, name: Any) -> ObservationCheck:
-        if name not in self._checks:
-            self._checks[name] = ObservationCheck(self._env.agents[name].observation_space)
-        return self._checks[name]
+        return ObservationCheck(self._env.agents[name].observation_space)
 
     def _check_agents(self, result: Any, method: str, known: Mapping[Any, Any]) -> None:
         is_dict = isinstance(result, Mapping)
@@ -55,13 +52,6 @@ class CheckedJointEnv:
                 f"the env {type(self._env).__name__}: expected {method}() to give a dict by "
                 f"agent, of {list(known)}, got {got}"
             )
-
-    @contextmanager
-    def _naming(self, name: Any) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"the env {type(self._env).__name__}, agent {name}: {error}") from None
 
 
 def _check_rows(rows: Array, count: int) -> None:

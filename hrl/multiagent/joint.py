@@ -1,4 +1,4 @@
-"""Options for agents that must all move at every tick."""
+"""`JointExecutor` runs options for several agents, and `train_together` trains their policies."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -15,9 +15,10 @@ from hrl.multiagent.checked import CheckedJointEnv
 from hrl.multiagent.parallel import ParallelWorlds
 from hrl.multiagent.protocol import JointEnv, MaskedJointEnv
 from hrl.options.action_masks import ActionMasks
-from hrl.options.checked_planner import OptionRules
+from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.decision_feed import DecisionFeed
-from hrl.options.running_options import OptionTracker
+from hrl.options.running_options import RunningOptions
+from hrl.policies.protocols import Learner, Trainer
 from hrl.protocols import Planner, Policy
 from hrl.rewards import TrainingReward
 from hrl.rollouts import Episode, as_policy
@@ -29,30 +30,35 @@ _QUEUED_DECISIONS = 64  # for each stream, while its policy's learner is not col
 
 
 class _Agent:
-    _STATE: ClassVar[dict[str, str]] = {"tracker": "tracker", "present": "present"}
+    """One of the env's `agents`: its rows, their running options and the name of its policy."""
+
+    _STATE: ClassVar[dict[str, str]] = {"tracker": "options", "present": "present"}
 
     def __init__(
-        self, env: JointEnv, name: Any, rules: OptionRules, policy: Hashable, first_stream: int
+        self, env: JointEnv, name: Any, planner: CheckedPlanner, policy: Hashable, first_stream: int
     ) -> None:
         self.seats = seats = env.agents[name]
-        self.rules, self.policy, self.first_stream = rules, policy, first_stream
-        masks = None
+        self.planner, self.policy, self.first_stream = planner, policy, first_stream
+        self.spaces, masks = (seats.observation_space, seats.action_space), None
         if isinstance(env, MaskedJointEnv):
-            masks = ActionMasks(rules, seats.action_space, partial(env.action_masks, name), name)
-        self.tracker = OptionTracker(rules, seats.observation_space, seats.action_space, masks)
+            masks = ActionMasks(planner, seats.action_space, partial(env.action_masks, name), name)
+        self.options = RunningOptions(planner, *self.spaces, seats.rows, masks)
         self.present = np.zeros(seats.rows, bool)
 
 
 class JointExecutor:
     """Runs every agent's options, and sorts their records by policy.
 
+    All agents move at every tick, and each decides again when its own option has ended.
+
     Args:
-        env: such as `ParallelWorlds`.
-        planners: by agent, as a mapping or a function. `None` for an agent makes it flat.
-        policy_of: by agent, likewise, the name of its policy. By default they all share one,
-            named `shared`. Agents of one policy need equal spaces and equally many options.
-        seed: for the worlds in which learners collect. It is mixed with the learners' seeds.
-        settings: `on_infeasible` and `redecide_forced`, as for `OptionsExecutor`.
+        env: the worlds, such as `ParallelWorlds`.
+        planners: each agent's planner, as a mapping or a function of its name. An agent with
+            `None` has a flat policy.
+        policy_of: the name of each agent's policy, in the same form. By default they all share
+            one, named `shared`. Agents of one policy need equal spaces and equally many options.
+        seed: seeds the worlds in which learners collect. It is mixed with the learners' seeds.
+        **settings: `on_infeasible` and `redecide_forced`, as for `OptionsExecutor`.
 
     Attributes:
         feeds: by policy, the env to give its learner.
@@ -85,16 +91,20 @@ class JointExecutor:
         self._teams: dict[Hashable, dict[Any, _Agent]] = defaultdict(dict)
         self._planners, self._policy_of, self._settings = planners, policy_of, settings
         for name in env.agents:
-            self._seat(name, _entry(policy_of, name, "policy_of"))
-        self.feeds = {policy: self._feed(team) for policy, team in self._teams.items()}
+            self._add_agent(name, _entry(policy_of, name, "policy_of"))
+        self.feeds = {policy: self._make_feed(team) for policy, team in self._teams.items()}
 
     def assign(self, policies: Mapping[Hashable, Any]) -> None:
-        """Say who acts for a policy while another's learner collects: a learner, or a rule."""
+        """Say who acts for a policy while the learner of another collects.
+
+        Args:
+            policies: by the policy's name, a learner or anything that `as_policy` takes. A learner
+                acts as it does when it collects.
+        """
         for name, policy in policies.items():
             feed = _entry(self.feeds, name, "the executor's policies")
-            feed.policy = getattr(policy, "explorer", None) or as_policy(
-                policy, observation_space=feed.low_level_spaces[0]
-            )
+            acting = policy.explorer if isinstance(policy, Learner) else policy
+            feed.policy = as_policy(acting, observation_space=feed.low_level_spaces[0])
 
     def rollout(
         self,
@@ -104,19 +114,24 @@ class JointExecutor:
         seed: int | None = None,
         deterministic: bool = True,
     ) -> dict[Any, list[Episode]]:
-        """Each agent's episodes in so many plays of the world, in the order in which they ended.
+        """Play the worlds to their end, to evaluate policies or to record them.
 
         It empties the worlds, so it is refused once a learner has collected in them.
+
+        Args:
+            policies: by the policy's name, anything that `as_policy` takes.
+            plays: how many episodes of a whole world to run.
+            seed: seeds the plays.
+            deterministic: whether a model takes its likeliest choice.
+
+        Returns:
+            By agent, its episodes in the order in which they ended.
         """
         check_count("plays", plays)
-        acting = {
-            name: as_policy(
-                _entry(policies, name, "policies"),
-                deterministic,
-                observation_space=feed.low_level_spaces[0],
-            )
-            for name, feed in self.feeds.items()
-        }
+        acting = {}
+        for name, feed in self.feeds.items():
+            policy, space = _entry(policies, name, "policies"), feed.low_level_spaces[0]
+            acting[name] = as_policy(policy, deterministic, observation_space=space)
         if self._is_training:
             raise InputError("this executor's worlds are in training; make another to evaluate")
         self._start(seed, plays)
@@ -131,13 +146,14 @@ class JointExecutor:
                     episodes.setdefault(name, []).append(_episode(own, infos[index]))
         return episodes
 
-    def _seat(self, name: Any, policy: Hashable) -> None:
+    def _add_agent(self, name: Any, policy: Hashable) -> None:
         planner = _entry(self._planners, name, "planners")
-        rules = OptionRules(planner, self.env.agents[name].action_space, **self._settings)
+        checked = CheckedPlanner(planner, self.env.agents[name].action_space, **self._settings)
         team = self._teams[policy]
-        agent = _Agent(self.env, name, rules, policy, sum(one.seats.rows for one in team.values()))
+        first_stream = sum(one.seats.rows for one in team.values())
+        agent = _Agent(self.env, name, checked, policy, first_stream)
         first_name, first = next(iter(team.items()), (name, agent))
-        kinds = [(*one.seats[:2], one.rules.option_space) for one in (first, agent)]
+        kinds = [(*one.spaces, one.planner.option_space) for one in (first, agent)]
         if kinds[0] != kinds[1]:
             raise InputError(
                 f"{first_name} and {name} share the policy {policy!r}, but their observations, "
@@ -145,23 +161,24 @@ class JointExecutor:
             )
         team[name] = self._agents[name] = agent
 
-    def _seat_newcomer(self, name: Any) -> None:
+    def _add_newcomer(self, name: Any) -> None:
         if (policy := _entry(self._policy_of, name, "policy_of")) not in self.feeds:
             raise InputError(
                 f"the agent {name!r} needs the policy {policy!r}, which none of the first agents "
                 "has; give the env possible_agents that name it"
             )
-        self._seat(name, policy)
+        self._add_agent(name, policy)
 
-    def _feed(self, team: Mapping[Any, _Agent]) -> DecisionFeed:
+    def _make_feed(self, team: Mapping[Any, _Agent]) -> DecisionFeed:
         first = next(iter(team.values()))
         usual = sum(agent.seats.usual for agent in team.values())
         sizes: dict[str, Any] = {"num_envs": usual, "capacity": _QUEUED_DECISIONS * usual}
-        feed = DecisionFeed(first.rules, *first.seats[:2], refill=self._refill, **sizes)
+        feed = DecisionFeed(first.planner, *first.spaces, refill=self._refill, **sizes)
         feed.executor = self
         return feed
 
     def _refill(self) -> None:
+        """Advance the training worlds by one tick, and queue the finished options in the feeds."""
         policies = {name: feed.policy for name, feed in self.feeds.items() if feed.policy}
         if missing := [name for name in self.feeds if name not in policies]:
             raise InputError(f"nobody acts for the policies {missing}; call assign() first")
@@ -182,51 +199,66 @@ class JointExecutor:
     def _tick(
         self, policies: Mapping[Hashable, Policy]
     ) -> dict[Any, tuple[Decisions, list[dict[str, Any]]]] | None:
-        """By agent, the records of the options that end with this tick. `None` at the very end."""
+        """Move all agents by one tick.
+
+        Returns:
+            By agent, the records and infos of the options that have ended. It is `None` when all
+            plays are over.
+        """
         env, moves, ended = self.env, {}, {}
         if (entries := self._checked.admit()) is None:
             return None
         for name in entries:
             if name not in self._agents:
-                self._seat_newcomer(name)
+                self._add_newcomer(name)
         for name, agent in self._agents.items():
             snapshots = partial(env.snapshot, name)
             if name in entries:
-                agent.tracker.begin(*entries[name], snapshots)
+                agent.options.begin_episodes(*entries[name], snapshots)
                 agent.present[entries[name][0]] = True
             if len(rows := np.flatnonzero(agent.present)):
-                policy = policies[agent.policy]
-                moves[name] = rows, agent.tracker.act(rows, policy, snapshots, agent.first_stream)
+                policy, first_row = policies[agent.policy], agent.first_stream
+                moves[name] = rows, agent.options.decide_and_act(rows, policy, snapshots, first_row)
         for name, tick in self._checked.step(moves).items():
             agent, rows = self._agents[name], moves[name][0]
             agent.present[rows[tick.terminated | tick.truncated]] = False
-            if decisions := agent.tracker.advance(rows, tick, partial(env.snapshot, name)):
+            if decisions := agent.options.advance_and_finish(
+                rows, tick, partial(env.snapshot, name)
+            ):
                 ended[name] = decisions, [tick.infos.get(r, {}) for r in decisions.stream.tolist()]
         return ended
 
 
 def train_together(executor: JointExecutor, trainers: Mapping[Hashable, Any], rounds: int) -> None:
-    """Round after round of each policy's learner or `AdversarialTrainer`, in the same worlds."""
+    """Train several policies in the same worlds, a round of each in turn.
+
+    Args:
+        executor: runs the worlds.
+        trainers: by the policy's name, a learner or an `AdversarialTrainer`. The learner's env must
+            be that policy's entry of `executor.feeds`. A bare learner learns from the env's reward.
+        rounds: how many rounds each is trained for.
+    """
     check_count("rounds", rounds, least=0)
-    learners = {name: getattr(one, "learner", one) for name, one in trainers.items()}
+    learners = {n: one.learner if isinstance(one, Trainer) else one for n, one in trainers.items()}
     for name, learner in learners.items():
         if learner.env is not _entry(executor.feeds, name, "the executor's policies"):
             raise InputError(f"expected the learner of {name!r} to have feeds[{name!r}] as its env")
     executor.assign(learners)
-    each = (
-        _rounds(one, rounds) if one is learners[n] else one.rounds(rounds)
-        for n, one in trainers.items()
-    )
+    each = [
+        one.rounds(rounds) if isinstance(one, Trainer) else _rounds_on_env_reward(one, rounds)
+        for one in trainers.values()
+    ]
     for _ in zip_longest(*each):
         pass
 
 
-def _rounds(learner: Any, rounds: int) -> Iterator[None]:
+def _rounds_on_env_reward(learner: Any, rounds: int) -> Iterator[None]:
     for decisions in learner.rounds(learner._timesteps_of(rounds), reset_num_timesteps=False):
         yield learner.update(decisions, TrainingReward())
 
 
 def _entry(table: Any, name: Any, what: str) -> Any:
+    """The entry for `name` of a mapping or a function. `what` names that in an error."""
     if callable(table):
         return table(name)
     if not isinstance(table, Mapping) or name not in table:

@@ -1,4 +1,4 @@
-"""The seam between a world of several agents and the options layer."""
+"""`JointEnv`, the protocol of an env with several agents, and its optional parts."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -9,12 +9,15 @@ from hrl.protocols import Array, Tick
 
 
 class Seats(NamedTuple):
-    """The places of one kind of agent. An agent keeps its row from its entry to its end.
+    """The spaces and the number of rows of one kind of agent in a `JointEnv`.
 
-    Attributes:
-        observation_space: a space of arrays, such as a `TreeBox`.
-        rows: how many places there are.
-        usual: about how many of them are taken at a time.
+    An agent of that kind keeps one row from its entry to its end. Another may then take the row.
+
+    Args:
+        observation_space: one agent's. It is a space of arrays, such as a `TreeBox`.
+        action_space: one agent's low-level actions, also as arrays.
+        rows: how many such agents can be present at once, in all worlds together.
+        usual: about how many are present at a time. A learner takes it for its number of envs.
     """
 
     observation_space: gym.Space[Any]
@@ -29,20 +32,44 @@ class JointEnv(Protocol):
 
     @property
     def agents(self) -> Mapping[Any, Seats]:
-        """By the name under which they get a planner and a policy. `admit` may add to them."""
+        """The kinds of agent, by the name that gives them a planner and a policy.
+
+        `admit` may add to them.
+        """
 
     def reset(self, seed: int | None, plays: int | None) -> None:
-        """Empty the worlds. They will be played so many times in all, or for ever with `None`."""
+        """Empty the worlds.
+
+        Args:
+            seed: seeds the plays that follow. A play is one episode of a whole world.
+            plays: how many there will be in all worlds together, or `None` for no end.
+        """
 
     def admit(self) -> Mapping[Any, tuple[Array, Array]] | None:
-        """Start over in worlds that have ended, and give the rows and observations of the agents
-        that have entered since the last call. `None` when all plays are over."""
+        """Start a new play in the worlds that have ended, and let new agents enter.
+
+        Returns:
+            By name, the rows `(rows,)` and observations `(rows, ...)` of the agents that have
+            entered since the last call. It is `None` when all plays are over.
+        """
 
     def step(self, moves: Mapping[Any, tuple[Array, Array]]) -> Mapping[Any, Tick]:
-        """Advance every world by a tick, with the rows and the actions of all that are present."""
+        """Advance every world by one tick.
+
+        Args:
+            moves: by name, the rows `(rows,)` and actions `(rows, ...)` of all present agents.
+
+        Returns:
+            By name, the `Tick` of those rows.
+        """
 
     def snapshot(self, agent: Any, rows: Array) -> Any:
-        """What a planner may know of these rows, those that have just ended included."""
+        """What a planner may know of some agents.
+
+        Args:
+            agent: their name in `agents`.
+            rows: (rows,) their rows, which may include those that have just ended.
+        """
 
 
 @runtime_checkable
@@ -51,3 +78,11 @@ class MaskedJointEnv(Protocol):
 
     def action_masks(self, agent: Any, rows: Array) -> Array | None:
         """Which actions these rows may take now, `(rows, actions)`, or None for all."""
+
+
+@runtime_checkable
+class SnapshotWorld(Protocol):
+    """A PettingZoo env that shows planners something other than the observations."""
+
+    def snapshot(self, agent: Any) -> Any:
+        """What a planner may know of `agent`, as a batch of one."""

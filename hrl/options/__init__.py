@@ -1,4 +1,16 @@
-"""The options layer: one executor, with a Gymnasium face and a Stable-Baselines3 face."""
+"""The options layer: it turns an env of low-level actions into an env of masked options.
+
+Start reading at `executor`. From the outside in:
+
+- `wrapper`, `vec_env`: the executor as a Gymnasium wrapper and as a Stable-Baselines3 `VecEnv`.
+- `executor`: steps a batched env until the chosen option has ended in every row.
+- `running_options`: starts an option, counts its ticks, ends it and builds its record.
+- `checked_planner`, `action_masks`: what the planner and the env say may run, with checks.
+- `batches`: Gymnasium envs as one batched env, in this process or in workers.
+
+For the learners: `buffer` stores the records, `vec_env_stepper` gets them from any `VecEnv`, and
+`decision_feed` queues them where another program steps the env.
+"""
 
 from hrl.options.batches.gym_batch import GymBatch
 from hrl.options.batches.subprocess_batch import SubprocessBatch

@@ -1,6 +1,7 @@
-"""Replay buffers of fixed size that store each observation once."""
+"""Replay buffers of ticks and of decisions. Their size is fixed, and they share observations."""
 
 import math
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -15,24 +16,15 @@ from hrl.runtime.seeds import derive_seed
 from hrl.spaces import allocate
 from hrl.transitions import Decisions, Transitions
 
-_RECORD_FIELDS = (
-    "stream",
-    "mask",
-    "option",
-    "duration",
-    "next_mask",
-    "terminated",
-    "truncated",
-    "forced",
-    "aborted",
-    "substituted",
-)
+# A buffer stores every field of `Decisions` under its own name, except for these.
+_OTHER_FIELDS = ("next_obs", "tick_obs", "tick_acts", "tick_rewards", "log_prob")
+_RECORD_FIELDS = [field.name for field in fields(Decisions) if field.name not in _OTHER_FIELDS]
 _TICK_BYTES = 33  # of a tick's addresses, its reward and its ending
 _POINTER_BYTES = 8
 
 
 class _Ring:
-    """Columns of `capacity` rows, addressed by how many rows were written before."""
+    """A ring buffer with named columns. A row's address is how many were written before it."""
 
     _STATE: ClassVar[dict[str, str]] = {"written": "written", "columns": "columns"}
 
@@ -63,6 +55,10 @@ class TickBuffer:
     shares its observations with its neighbours, so a full buffer holds `capacity` ticks less one
     for each stretch of an episode in it. Stacks of frames also share their frames, whose memory
     is taken as they come.
+
+    Args:
+        capacity: how many observations it holds, at least 2.
+        seed: seeds the draws.
     """
 
     _STATE: ClassVar[dict[str, str]] = {
@@ -90,7 +86,7 @@ class TickBuffer:
 
     @property
     def nbytes(self) -> int:
-        """The memory of its observations."""
+        """The memory that its observations take, in bytes."""
         return sum(column.nbytes for column in self._obs.columns.values())
 
     def _check_size(self, observation_space: gym.Space[Any]) -> None:
@@ -102,10 +98,19 @@ class TickBuffer:
         check_fits_memory(f"buffer_size={self.capacity}", nbytes)
 
     def seed(self, seed: int | None) -> None:
+        """Seed the draws again.
+
+        Args:
+            seed: a whole number, or `None` for an unpredictable one.
+        """
         self._rng = np.random.default_rng(derive_seed("buffer", seed))
 
     def add(self, decisions: Decisions) -> None:
-        """Store the ticks of `decisions`, over the oldest ones."""
+        """Store the ticks of some decisions. In a full buffer they replace the oldest.
+
+        Args:
+            decisions: records in the order of time within each stream.
+        """
         if not self._obs.columns:
             self._check_fits(_bytes_of_one(decisions.next_obs))
         needed = len(decisions.tick_obs) + len(decisions)
@@ -121,7 +126,11 @@ class TickBuffer:
             self._store(decisions)
 
     def sample_ll(self, n: int) -> Transitions:
-        """`n` different ticks, drawn uniformly."""
+        """Draw low-level ticks uniformly.
+
+        Args:
+            n: how many different ticks to draw, at most `len(buffer)`.
+        """
         ticks = self._oldest_tick + self._draw(n, len(self), "ticks")
         return Transitions(
             self._obs_of("obs", ticks),
@@ -189,6 +198,10 @@ class DecisionBuffer(TickBuffer):
     """A `TickBuffer` that also gives back whole decisions, with their ticks to score afresh.
 
     It does not keep their `log_prob`.
+
+    Args:
+        capacity: how many low-level observations it holds, at least 2.
+        seed: seeds the draws.
     """
 
     _STATE: ClassVar[dict[str, str]] = {
@@ -204,6 +217,7 @@ class DecisionBuffer(TickBuffer):
 
     @property
     def num_decisions(self) -> int:
+        """How many decisions it holds with all their ticks."""
         return self._records.written - self._oldest_record
 
     def _check_holds(self, observation_space: gym.Space[Any], options: gym.Space[Any]) -> None:
@@ -218,7 +232,11 @@ class DecisionBuffer(TickBuffer):
             )
 
     def sample(self, n: int) -> Decisions:
-        """`n` different decisions, drawn uniformly."""
+        """Draw decisions uniformly, with their ticks.
+
+        Args:
+            n: how many different decisions to draw, at most `num_decisions`.
+        """
         records = self._oldest_record + self._draw(n, self.num_decisions, "decisions")
         columns = {name: self._records.get(name, records) for name in _RECORD_FIELDS}
         first_tick = self._records.get("first_tick", records)
@@ -244,7 +262,7 @@ class DecisionBuffer(TickBuffer):
 
 
 class MixedBuffer(DecisionBuffer):
-    """A `DecisionBuffer` that takes the share `share` of each draw from `other`, where it can."""
+    """A `DecisionBuffer` that takes `share` of each draw from a second one, `other`, if it can."""
 
     _STATE: ClassVar[dict[str, str]] = {**DecisionBuffer._STATE, "other": "other"}
 
@@ -255,9 +273,8 @@ class MixedBuffer(DecisionBuffer):
     def sample_ll(self, n: int) -> Transitions:
         if not (theirs := min(int(n * self.share), len(self.other))):
             return super().sample_ll(n)
-        return Transitions.concatenate(
-            [super().sample_ll(n - theirs), self.other.sample_ll(theirs)]
-        )
+        own = super().sample_ll(n - theirs)
+        return Transitions.concatenate([own, self.other.sample_ll(theirs)])
 
     def sample(self, n: int) -> Decisions:
         if not (theirs := min(int(n * self.share), self.other.num_decisions)):

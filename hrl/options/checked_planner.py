@@ -1,4 +1,4 @@
-"""What it means to run an option, whoever owns the loop."""
+"""`CheckedPlanner`: calls a planner, checks its answers and applies the rules of masks."""
 
 import math
 from collections.abc import Sequence
@@ -17,13 +17,22 @@ _PLANNER_PARTS = ("option_names", "fallback", "feasible", "start", "act", "statu
 _FINISHED, _INFEASIBLE = int(PlanStatus.FINISHED), int(PlanStatus.INFEASIBLE)
 
 
-class OptionRules:
-    """Asks a planner its four questions, checks the answers and applies the semantics of options.
+class CheckedPlanner:
+    """A `Planner` whose answers are checked, and whose mask is never empty.
 
-    Without a planner each action is an option of one tick. A continuous action then has a mask
-    of one entry, which is always set. So does any other action that is not `Discrete`.
+    Without a planner each action is an option of one tick. Where the actions are not `Discrete`,
+    the mask then has one entry, which is always set.
+
+    Args:
+        planner: the options, or `None` for a flat policy.
+        action_space: the low-level env's.
+        on_infeasible: as for `OptionsExecutor`.
+        redecide_forced: as for `OptionsExecutor`.
 
     Attributes:
+        planner: the planner that was given, or the stand-in of a flat policy.
+        is_flat: whether none was given.
+        names: one for each option.
         option_space: what a policy chooses from. Discrete choices count from 0.
         record_space: holds the choices as arrays. It differs for flat Dict and Tuple actions.
     """
@@ -39,7 +48,7 @@ class OptionRules:
         check_choice("on_infeasible", on_infeasible, ("raise", "fallback"))
         action_space = flat_space(action_space)
         self.is_flat = planner is None
-        self.planner = _Flat(action_space) if planner is None else planner
+        self.planner = _FlatPlanner(action_space) if planner is None else planner
         if missing := [part for part in _PLANNER_PARTS if not hasattr(self.planner, part)]:
             raise InputError(
                 f"expected a planner with {', '.join(_PLANNER_PARTS)}, "
@@ -55,19 +64,19 @@ class OptionRules:
             self.record_space = gym.spaces.Discrete(len(self.names))
         elif isinstance(action_space, gym.spaces.MultiDiscrete) and action_space.start.any():
             self.record_space = gym.spaces.MultiDiscrete(action_space.nvec, action_space.dtype)
-        records = self.record_space
-        self.option_space: gym.Space[Any] = (
-            records.tree if isinstance(records, TreeBox) else records
-        )
+        self.option_space: gym.Space[Any] = self.record_space
+        if isinstance(self.record_space, TreeBox):
+            self.option_space = self.record_space.tree
         self._action_space = action_space
         self._substitutes = on_infeasible == "fallback"
         self._redecide_forced = redecide_forced
 
     def observation_space(self, low_level: gym.Space[Any]) -> gym.spaces.Dict:
+        """What a policy observes: the `low_level` observation and the mask."""
         return gym.spaces.Dict({"obs": low_level, "mask": gym.spaces.MultiBinary(len(self.names))})
 
     def masks(self, snapshot: Any, rows: int) -> tuple[Array, Array]:
-        """Masks that are never empty, and which of them hold the fallback for want of better."""
+        """The options that may start, as `with_fallback` gives them. `rows` is their number."""
         mask = np.array(self.planner.feasible(snapshot), bool)
         if mask.shape != (rows, len(self.names)):
             raise InputError(
@@ -77,13 +86,23 @@ class OptionRules:
         return self.with_fallback(mask)
 
     def with_fallback(self, mask: Array) -> tuple[Array, Array]:
+        """Allow the fallback in the empty rows of `mask`, in place.
+
+        Returns:
+            The mask, `(rows, options)`, and which rows are forced in that way, `(rows,)`.
+        """
         forced: Array = ~np.logical_or.reduce(mask, axis=1)
         if np.count_nonzero(forced):
             mask[:, self.planner.fallback] |= forced
         return mask, forced
 
     def admit(self, choices: Any, mask: Array) -> tuple[Array, Array]:
-        """The options that will run, and which of them stand in for a masked choice."""
+        """Check a policy's `choices` against `mask`, which is `(rows, options)`.
+
+        Returns:
+            The options that will run, `(rows, ...)`, and which of them stand in for a masked
+            choice, `(rows,)`.
+        """
         options = self._as_options(choices, len(mask))
         if not self._discrete:
             return options, np.zeros(len(mask), bool)
@@ -103,6 +122,7 @@ class OptionRules:
         return options, masked
 
     def start(self, snapshot: Any, options: Array) -> Array:
+        """The plans of `options`, `(rows, ...)`."""
         plans = np.asarray(self.planner.start(snapshot, options))
         if plans.shape[:1] != options.shape[:1] or not plans.size:
             raise InputError(
@@ -112,6 +132,7 @@ class OptionRules:
         return plans
 
     def act(self, snapshot: Any, plans: Array, elapsed: Array) -> Array:
+        """Each plan's next action, `(rows, ...)` with the dtype of the action space."""
         given, space = self.planner.act(snapshot, plans, elapsed), self._action_space
         actions = action_rows(space, given) if isinstance(space, TreeBox) else np.asarray(given)
         shape = (len(plans), *(space.shape or ()))
@@ -127,13 +148,17 @@ class OptionRules:
     def must_stop(
         self, snapshot: Any, plans: Array, elapsed: Array, forced: Array
     ) -> tuple[Array, Array]:
-        """Which plans stop before the next tick, and which of those are aborted."""
+        """Ask the planner's `status`: which plans stop now, and which of those are aborted.
+
+        A forced plan is never aborted, since nothing else was feasible either. With
+        `redecide_forced` it stops after every tick. All flags are `(rows,)`.
+        """
         status = np.asarray(self.planner.status(snapshot, plans, elapsed))
         if status.shape != elapsed.shape:
             raise InputError(
                 f"expected statuses of shape {elapsed.shape} from the planner, got {status.shape}"
             )
-        aborted = (status == _INFEASIBLE) > forced
+        aborted = (status == _INFEASIBLE) > forced  # infeasible and not forced
         stop = (status == _FINISHED) | aborted
         return (stop | forced if self._redecide_forced else stop), aborted
 
@@ -151,6 +176,9 @@ class OptionRules:
         elif not _are_choices(space, options):
             raise InputError(f"expected choices in {space}, got {choices}")
         return options.astype(space.dtype, copy=False)
+
+
+OptionRules = CheckedPlanner  # TEMP alias
 
 
 def _can_hold(space: gym.Space[Any], values: Array) -> bool:
@@ -171,7 +199,7 @@ def _are_choices(space: gym.Space[Any], values: Array) -> bool:
     return values.dtype.kind in "biuf" and not np.count_nonzero(np.isnan(values))
 
 
-class _Flat:
+class _FlatPlanner:
     """The planner of a flat policy, whose choice is the action."""
 
     fallback = 0

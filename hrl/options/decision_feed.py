@@ -1,4 +1,4 @@
-"""Experience that a learner does not step for itself."""
+"""`DecisionFeed`: a queue of decision records that a learner takes in place of an env."""
 
 import threading
 from collections import deque
@@ -10,33 +10,40 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from hrl.errors import InputError
-from hrl.options.checked_planner import OptionRules
+from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import Policy
 from hrl.transitions import Decisions
 
-Step = tuple[Decisions, Sequence[dict[str, Any]]]
+QueuedStep = tuple[Decisions, Sequence[dict[str, Any]]]  # records, and the env's info for each
 
 
 class DecisionFeed(VecEnv):
-    """What our learners take for an env where the loop is another's: a queue of decision records.
+    """A queue of decision records, for a learner that does not step the env itself.
 
-    A round takes all that is queued, once that is `n_steps × num_envs` decisions or more.
+    `JointExecutor` and `PolicyServer` fill it. It is a `VecEnv` only so that a learner accepts it,
+    and cannot be stepped. A round takes all that is queued, once that is `n_steps × num_envs`
+    decisions or more.
 
     Args:
-        refill: called while too little is queued. It runs the loop, or waits for it.
+        planner: the options, which give the spaces that the learner sees.
+        observation_space: the low-level env's.
+        action_space: the low-level env's.
+        refill: called while too little is queued. It steps the env, or waits for whoever does.
         num_envs: about how many streams run at a time.
         capacity: of more decisions than this, the oldest are dropped.
+        allows_random: whether `random_decisions` may let a random policy act.
 
     Attributes:
-        policy: who makes the decisions. A learner puts its own here when it collects.
-        executor: the one that runs the loop, if that is ours.
-        queued, wanted: how many decisions are there, and how many the learner last asked for.
+        policy: makes the decisions. A learner puts its own here when it collects.
+        executor: the `JointExecutor` that steps the env, or `None`.
+        queued: how many decisions are in the queue.
+        wanted: how many the learner last asked for.
         requested_seed: the latest that `seed` was given, for an executor that has yet to start.
     """
 
     def __init__(
         self,
-        rules: OptionRules,
+        planner: CheckedPlanner,
         observation_space: gym.Space[Any],
         action_space: gym.Space[Any],
         *,
@@ -46,13 +53,14 @@ class DecisionFeed(VecEnv):
         allows_random: bool = True,
     ) -> None:
         self.low_level_spaces, self.render_mode = (observation_space, action_space), None
-        super().__init__(num_envs, rules.observation_space(observation_space), rules.option_space)
+        seen = planner.observation_space(observation_space)
+        super().__init__(num_envs, seen, planner.option_space)
         self.policy: Policy | None = None
         self.executor: Any = None
         self.queued = self.wanted = 0
         self.requested_seed: int | None = None
         self._refill, self._capacity, self._allows_random = refill, capacity, allows_random
-        self._steps: deque[Step] = deque()
+        self._steps: deque[QueuedStep] = deque()
         self._lock = threading.Lock()
 
     def put(self, decisions: Decisions, infos: Sequence[dict[str, Any]]) -> None:
@@ -63,7 +71,8 @@ class DecisionFeed(VecEnv):
             while self.queued - len(self._steps[0][0]) >= self._capacity:
                 self.queued -= len(self._steps.popleft()[0])
 
-    def collect(self, policy: Policy, least: int) -> list[Step]:
+    def collect(self, policy: Policy, least: int) -> list[QueuedStep]:
+        """Let `policy` decide until at `least` so many decisions are queued, and take them all."""
         self.policy, self.wanted, self._capacity = policy, least, max(self._capacity, 2 * least)
         while self.queued < least:
             self._refill()
@@ -72,6 +81,7 @@ class DecisionFeed(VecEnv):
         return steps
 
     def random_decisions(self, policy: Policy, ticks: int) -> Iterator[Decisions]:
+        """At least so many `ticks` of a random `policy`. The earlier policy then takes over."""
         if not self._allows_random:
             raise InputError("a random policy may not drive an external simulator")
         before = self.policy
@@ -87,11 +97,11 @@ class DecisionFeed(VecEnv):
         return super().seed(seed)
 
     def reset(self) -> Any:
-        """Episodes are the loop's to start."""
+        """Does nothing, since whoever steps the env starts its episodes."""
         return {}
 
     def close(self) -> None:
-        """The loop is its owner's to close."""
+        """Does nothing, since whoever steps the env closes it."""
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]

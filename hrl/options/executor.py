@@ -1,25 +1,37 @@
-"""Options on a batched env: each row's state, its resets and its records."""
+"""`OptionsExecutor`: runs one option in each row of a batched env, from its start to its end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from hrl.errors import InputError
 from hrl.options.batches.env_access import SeparateEnvs, call_method, has_attribute
-from hrl.options.batches.env_results import CheckedBatch
+from hrl.options.batches.env_results import CheckedBatch, ResetOptions, Seeds
 from hrl.options.buffer import TickBuffer
-from hrl.options.checked_planner import OptionRules
-from hrl.options.loop import run_plans
+from hrl.options.checked_planner import CheckedPlanner
+from hrl.options.running_options import RunningOptions
 from hrl.protocols import Array, BatchedEnv, Planner, RewardModel, Situation
 from hrl.returns import option_returns
 from hrl.rewards import checked_rewards
 from hrl.runners import FusedPlanner, OptionBatch, OptionResults, OptionRunner, TrustedEnv
 from hrl.runtime.checks import check_count, check_range
-from hrl.spaces import allocate
 from hrl.transitions import Decisions, Transitions
+
+
+class _RowState:
+    """An attribute of the executor that its `RunningOptions` holds under the name `name`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, executor: Any, owner: type) -> Any:
+        return self if executor is None else vars(executor._options)[self._name]
+
+    def __set__(self, executor: Any, value: Array) -> None:
+        setattr(executor._options, self._name, value)
 
 
 class OptionsExecutor:
@@ -29,17 +41,24 @@ class OptionsExecutor:
         env: the low-level env.
         planner: the options. With `None` the policy is flat: it chooses the env's actions.
         reward_model: replaces the env's reward. It is called once a step, on all its ticks.
-        gamma: the discount for each tick within an option's reward.
-        on_infeasible: what a masked choice does: `raise`, or run the `fallback` and be counted.
-        redecide_forced: decide again after each tick of a forced fallback.
-        buffer_size: keep this many low-level observations for `sample_ll`.
-        threads: to share the rows among, where the planner can: `VelocityPlanner` does on a
-            `DrivingBatch`. The results are the same for any number.
+        gamma: the discount γ for each tick within an option's reward.
+        on_infeasible: what a masked choice does. With `"raise"` it raises `MaskedOptionError`.
+            With `"fallback"` the fallback runs in its place, and is counted.
+        redecide_forced: whether to decide again after each tick of a forced fallback.
+        buffer_size: how many low-level observations to keep for `sample_ll`.
+        threads: how many threads share the rows, where the planner has a kernel for the env:
+            `VelocityPlanner` has for a `DrivingBatch`. The results are the same for any number.
 
     Attributes:
-        obs, mask, forced, infos: each row's present state.
+        obs: (num_envs, ...) each row's present observation.
+        mask: (num_envs, options) which options each row may choose now.
+        forced: (num_envs,) whether nothing is feasible, so that the mask holds just the fallback.
+        infos: each row's latest info.
         substitutions: how many masked choices have been replaced.
     """
+
+    obs, mask, forced = _RowState("obs"), _RowState("mask"), _RowState("forced")
+    _episode_ticks = _RowState("episode_ticks")
 
     _STATE: ClassVar[dict[str, str]] = {
         "env": "env",
@@ -49,7 +68,7 @@ class OptionsExecutor:
         "infos": "infos",
         "substitutions": "substitutions",
         "episode_ticks": "_episode_ticks",
-        "running": "_running",
+        "running": "_in_episode",
     }
 
     def __init__(
@@ -69,7 +88,7 @@ class OptionsExecutor:
                 f"expected a BatchedEnv, got a {type(env).__name__}; "
                 "put Gymnasium envs into hrl.options.GymBatch"
             )
-        for space in (env.observation_space, env.action_space):
+        for space in (spaces := (env.observation_space, env.action_space)):
             if space.shape is None:
                 raise InputError(
                     f"expected a BatchedEnv whose spaces hold arrays, got {space}; "
@@ -79,16 +98,15 @@ class OptionsExecutor:
         check_count("buffer_size", buffer_size, least=0)
         check_count("threads", threads)
         self.env, self.gamma = env, gamma
-        self.rules = OptionRules(
+        self.checked_planner = CheckedPlanner(
             planner, env.action_space, on_infeasible=on_infeasible, redecide_forced=redecide_forced
         )
-        self.observation_space = self.rules.observation_space(env.observation_space)
-        self.action_space = self.rules.option_space
-        self.obs = allocate(env.observation_space, env.num_envs)
-        self.mask = np.ones((env.num_envs, len(self.rules.names)), bool)
-        self.forced = np.zeros(env.num_envs, bool)
+        self.observation_space = self.checked_planner.observation_space(env.observation_space)
+        self.action_space = self.checked_planner.option_space
         self.infos: list[dict[str, Any]] = [{} for _ in range(env.num_envs)]
         self.substitutions = 0
+        self._options = RunningOptions(self.checked_planner, *spaces, env.num_envs)
+        self._in_episode = np.zeros(env.num_envs, bool)
         self._buffer = TickBuffer(buffer_size) if buffer_size else None
         self._reward_model = reward_model
         self._fused: OptionRunner | None = None
@@ -99,33 +117,39 @@ class OptionsExecutor:
         # Batches of Gymnasium envs check each env's results, and our own envs may opt out.
         is_checked = self._fused is not None or isinstance(env, SeparateEnvs)
         needs_checks = not is_checked and (not isinstance(env, TrustedEnv) or env._needs_checks)
-        self._checked: BatchedEnv = CheckedBatch(env) if needs_checks else env
-        self._episode_ticks = np.zeros(env.num_envs, np.int64)
-        self._running = np.zeros(env.num_envs, bool)
+        self._checked_env: BatchedEnv | CheckedBatch = CheckedBatch(env) if needs_checks else env
 
     def reset(
         self,
         rows: Array | None = None,
-        seeds: Sequence[int | None] | None = None,
-        options: Sequence[dict[str, Any] | None] | None = None,
+        seeds: Seeds | None = None,
+        options: ResetOptions | None = None,
     ) -> None:
-        """Start an episode in each of `rows`, by default in all."""
+        """Start an episode in each of `rows`.
+
+        Args:
+            rows: (rows,) the numbers of the rows. By default all are reset.
+            seeds: a seed or `None` for each of `rows`. The first also seeds `sample_ll`.
+            options: the `options` of Gymnasium's `reset`, or `None`, for each of `rows`.
+        """
         rows = self._rows(rows)
         unset = [None] * len(rows)
-        self.obs[rows], infos = self._checked.reset(rows, seeds or unset, options or unset)
+        obs, infos = self._checked_env.reset(rows, seeds or unset, options or unset)
         for row in rows.tolist():
             self.infos[row] = infos.get(row, {})
-        self._episode_ticks[rows], self._running[rows] = 0, True
-        self._refresh_masks(rows)
+        self._in_episode[rows] = True
+        self._options.begin_episodes(rows, obs, self.env.snapshot)
         if self._buffer is not None and seeds and seeds[0] is not None:
             self._buffer.seed(seeds[0])
 
     def situation(self, rows: Array | None = None) -> Situation:
-        """What a policy needs to decide for `rows`."""
+        """What a policy needs to decide: observations, masks and the planner's snapshot.
+
+        Args:
+            rows: (rows,) the rows that must decide. By default all do.
+        """
         rows = self._rows(rows)
-        obs, mask = self.obs.take(rows, axis=0), self.mask.take(rows, axis=0)
-        first = self._episode_ticks[rows] == 0
-        return Situation(rows, obs, mask, self.env.snapshot(rows), first)
+        return self._options.situation(rows, self.env.snapshot(rows))
 
     def step(
         self,
@@ -135,98 +159,93 @@ class OptionsExecutor:
         max_episode_ticks: float = np.inf,
         on_tick: Callable[[Array], None] | None = None,
     ) -> Decisions:
-        """Run the chosen option in each of `rows` until it ends, aborts or ends the episode.
+        """Run the chosen option in each row until it finishes, is aborted or ends the episode.
 
-        An episode is truncated at `max_episode_ticks`, also inside an option. After every tick
-        `on_tick` is called with the rows that have moved.
+        Args:
+            choices: (rows,) the index of an option for each row. Without a planner they are the
+                low-level actions, `(rows, ...)`.
+            rows: (rows,) the rows to step. By default all are stepped.
+            max_episode_ticks: an episode is truncated at this many ticks, also inside an option.
+            on_tick: called after every tick with the rows that have moved. It makes the step use
+                the general loop, and not a planner's kernel.
+
+        Returns:
+            One decision record for each of `rows`, in their order.
+
+        Raises:
+            MaskedOptionError: a choice is masked, and `on_infeasible` is `"raise"`.
+            InputError: a row has not been reset since its episode ended.
         """
-        rows = self._rows(rows)
-        if np.count_nonzero(self._running.take(rows)) < len(rows):
-            row = rows[self._running[rows].argmin()]
+        rows, running = self._rows(rows), self._options
+        if np.count_nonzero(self._in_episode[rows]) < len(rows):
             raise InputError(
-                f"expected reset() before a step of row {row}, "
+                f"expected reset() before a step of row {rows[self._in_episode[rows].argmin()]}, "
                 "got a step before the episode's start or after its end"
             )
-        mask, forced = self.mask.take(rows, axis=0), self.forced.take(rows)
-        options, substituted = self.rules.admit(choices, mask)
-        self.substitutions += int(np.count_nonzero(substituted))
-        plans = self.rules.start(snapshot := self.env.snapshot(rows), options)
-        ticks_left = float(max_episode_ticks) - self._episode_ticks.take(rows)
-        orders = OptionBatch(rows, self.obs.take(rows, axis=0), plans, forced, ticks_left)
+        plans = running.start(rows, choices, snapshot := self.env.snapshot(rows))
         if self._fused is not None and on_tick is None:
-            ran = self._fused(orders)
+            ticks_left = float(max_episode_ticks) - running.episode_ticks[rows]
+            obs, forced = running.obs.take(rows, axis=0), running.forced[rows]
+            ran = self._fused(OptionBatch(rows, obs, plans, forced, ticks_left))
         else:
-            ran = run_plans(self._checked, self.rules, orders, snapshot, on_tick)
-        self._take_over(rows, ran)
-        tick_rewards = ran.tick_rewards
-        decisions = Decisions(
-            stream=rows,
-            mask=mask,
-            option=options,
-            duration=ran.duration,
-            next_obs=ran.next_obs,
-            next_mask=self.mask.take(rows, axis=0),
-            terminated=ran.terminated,
-            truncated=ran.truncated,
-            forced=forced,
-            aborted=ran.aborted,
-            substituted=substituted,
-            tick_obs=ran.tick_obs,
-            tick_acts=ran.tick_acts,
-            tick_rewards=checked_rewards(tick_rewards, len(tick_rewards), "the env"),
-        )
+            ran = self._run_to_end(rows, snapshot, max_episode_ticks, on_tick)
+        for row, info in ran.infos.items():
+            self.infos[row] = info
+        self._in_episode[rows] = ~(ran.terminated | ran.truncated)
+        decisions = running.finish(rows, ran, self.env.snapshot)
+        self.substitutions += int(np.count_nonzero(decisions.substituted))
         if self._reward_model is not None:
             scores = self._reward_model(*decisions.transitions())
-            rewards = checked_rewards(scores, len(tick_rewards), "the reward model")
+            rewards = checked_rewards(scores, len(ran.tick_rewards), "the reward model")
             decisions = replace(decisions, tick_rewards=rewards)
         if self._buffer is not None:
             self._buffer.add(decisions)
         return decisions
 
     def rewards(self, decisions: Decisions) -> Array:
-        """Σ γᵏ rₖ for each decision."""
+        """The reward of each decision, Σ γᵏ rₖ over its ticks k = 0, 1, …, as `(decisions,)`.
+
+        Args:
+            decisions: records from `step`.
+        """
         return option_returns(decisions.tick_rewards, decisions.duration, self.gamma)
 
     def sample_ll(self, n: int) -> Transitions:
-        """`n` of the latest low-level ticks, drawn uniformly. A reset's seed seeds the draws."""
+        """Draw uniformly from the latest low-level ticks. It needs a `buffer_size` above 0.
+
+        Args:
+            n: how many different ticks to draw.
+        """
         if self._buffer is None:
             raise InputError("sample_ll needs a buffer: set buffer_size above 0")
         return self._buffer.sample_ll(n)
+
+    def _run_to_end(
+        self, rows: Array, snapshot: Any, max_ticks: float, on_tick: Callable[[Array], None] | None
+    ) -> OptionResults:
+        """The general loop: step the rows whose options go on, until none is left."""
+        running, snapshots = self._options, self.env.snapshot
+        moving, infos = rows, dict[int, dict[str, Any]]()
+        while len(moving):
+            actions = running.act(moving, snapshots(moving) if snapshot is None else snapshot)
+            tick = self._checked_env.step(moving, actions)
+            infos.update(tick.infos)
+            if on_tick is not None:
+                on_tick(moving)
+            moving, snapshot = running.advance(moving, tick, snapshots, max_ticks)
+        return running.results(rows, infos)
 
     def _action_masks(self, rows: Array) -> Array:
         """The masks for sb3-contrib. A flat policy gets those of its envs' `action_masks()`."""
         if (envs := self._masking_envs) is None:
             return self.mask[rows]
-        return np.array(envs._map_envs(partial(call_method, name="action_masks"), rows), bool)
+        return np.array(envs._map_envs(call_method, rows, "action_masks"), bool)
 
     @cached_property
     def _masking_envs(self) -> SeparateEnvs | None:
-        if not self.rules.is_flat or not isinstance(env := self.env, SeparateEnvs):
+        if not self.checked_planner.is_flat or not isinstance(env := self.env, SeparateEnvs):
             return None
-        have_masks = env._map_envs(partial(has_attribute, name="action_masks"), self._rows(None))
-        return env if all(have_masks) else None
+        return env if all(env._map_envs(has_attribute, self._rows(None), "action_masks")) else None
 
     def _rows(self, rows: Array | None) -> Array:
         return np.arange(self.env.num_envs) if rows is None else np.array(rows, np.int64)
-
-    def _take_over(self, rows: Array, ran: OptionResults) -> None:
-        """Bring each row's present state up to date."""
-        self.obs[rows] = ran.next_obs
-        self._episode_ticks[rows] += ran.duration
-        for row, info in ran.infos.items():
-            self.infos[row] = info
-        if ran.feasible is not None:
-            self.mask[rows], self.forced[rows] = self.rules.with_fallback(ran.feasible)
-        going_on = rows
-        if np.count_nonzero(ended := ran.terminated | ran.truncated):
-            self._running[rows], over = ~ended, rows[ran.terminated]
-            self.mask[over], self.forced[over] = True, False
-            going_on = rows[~ran.terminated]
-        if ran.feasible is None:
-            self._refresh_masks(going_on)
-
-    def _refresh_masks(self, rows: Array) -> None:
-        if len(rows):
-            self.mask[rows], self.forced[rows] = self.rules.masks(
-                self.env.snapshot(rows), len(rows)
-            )

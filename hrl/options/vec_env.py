@@ -1,8 +1,7 @@
-"""The options layer around a batched env, as a Stable-Baselines3 `VecEnv`."""
+"""`OptionsVecEnv`, the options layer around a batched env as a Stable-Baselines3 `VecEnv`."""
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -15,7 +14,13 @@ from hrl.options.batches import env_access
 from hrl.options.batches.env_access import SeparateEnvs
 from hrl.options.batches.gym_batch import GymBatch
 from hrl.options.executor import OptionsExecutor
-from hrl.options.wrapper import ExecutorRow, OptionsWrapper, decision_info, masked_observation
+from hrl.options.wrapper import (
+    ExecutorRow,
+    OptionsWrapper,
+    decision_info,
+    masked_observation,
+    row_info,
+)
 from hrl.protocols import Array, BatchedEnv, Planner, RewardModel
 from hrl.transitions import Decisions, Transitions
 
@@ -36,14 +41,26 @@ class _SharedByRowsError(InputError, NotImplementedError):
 
 
 class OptionsVecEnv(VecEnv):
-    """Equals a `DummyVecEnv` of `OptionsWrapper`s, with the work done in batches.
+    """A `VecEnv` of masked options, which does its work in batches.
 
-    Further settings are `OptionsExecutor`'s. A row resets as soon as its episode ends.
+    It gives the same results as a `DummyVecEnv` of `OptionsWrapper`s. A row resets as soon as its
+    episode ends.
 
     Over a `GymBatch` or a `SubprocessBatch`, `get_attr`, `set_attr`, `env_method` and
     `env_is_wrapped` reach each row's env through its wrappers. The rows of a natively batched
     env, such as `DrivingBatch`, are one object: they share its attributes, and a change or a call
     for only some of them is refused.
+
+    Args:
+        env: the low-level env. Put Gymnasium envs into a `GymBatch` or a `SubprocessBatch`.
+        planner: the options. With `None` the policy is flat: it chooses the env's actions.
+        reward_model: replaces the env's reward for each tick.
+        **settings: the keyword arguments of `OptionsExecutor`, such as `gamma`.
+
+    Attributes:
+        executor: the `OptionsExecutor` that does the work.
+        low_level_spaces: the env's observation space and action space.
+        option_gamma: the discount γ within an option.
     """
 
     def __init__(
@@ -85,10 +102,18 @@ class OptionsVecEnv(VecEnv):
     def step_decisions(
         self, actions: Any
     ) -> tuple[dict[str, Array], Decisions, Sequence[dict[str, Any]]]:
-        """A step for learners that read decision records. Its infos are built only if read."""
+        """Step every row, for a learner that reads decision records.
+
+        Args:
+            actions: (num_envs,) an option for each row, or low-level actions without a planner.
+
+        Returns:
+            The new observations, a record for each row, and the infos. An info is built only when
+            it is read.
+        """
         executor = self.executor
         decisions = executor.step(actions)
-        infos = _Infos(decisions, list(executor.infos), executor.forced.copy())
+        infos = _LazyInfos(decisions, list(executor.infos), executor.forced.copy())
         if len(ended := decisions.ended.nonzero()[0]):
             executor.reset(ended)
             self._note_resets(ended)
@@ -107,7 +132,11 @@ class OptionsVecEnv(VecEnv):
         return self.executor._action_masks(self._rows(None))
 
     def sample_ll(self, n: int) -> Transitions:
-        """`n` low-level ticks from the buffer that `buffer_size` asked for."""
+        """Draw uniformly from the latest low-level ticks. It needs a `buffer_size` above 0.
+
+        Args:
+            n: how many different ticks to draw.
+        """
         return self.executor.sample_ll(n)
 
     def close(self) -> None:
@@ -123,7 +152,11 @@ class OptionsVecEnv(VecEnv):
         return env_access.render_rows(self.executor.env, self._rows(None))
 
     def has_attr(self, attr_name: str) -> bool:
-        """Whether `get_attr` would find it for every row."""
+        """Whether `get_attr` would find an attribute for every row.
+
+        Args:
+            attr_name: its name.
+        """
         return self._envs_have(attr_name, self._rows(None)) or any(
             hasattr(owner, attr_name) for owner in (self.executor.env, self)
         )
@@ -136,16 +169,16 @@ class OptionsVecEnv(VecEnv):
         if attr_name in (*_LAYER_ATTRIBUTES, "render_mode"):
             return [getattr(self, attr_name)] * len(rows)
         if (owner := self._shared_owner(attr_name, rows)) is None:
-            return self._map(env_access.get_attribute, rows, name=attr_name)
+            return self._map(env_access.get_attribute, rows, attr_name)
         return [getattr(owner, attr_name)] * len(rows)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Set it on the outermost wrapper that has it, or else on the env itself."""
+        """Set an attribute on the outermost wrapper that has it, or else on the env itself."""
         rows, batch = self._rows(indices), self.executor.env
         if attr_name in (*_ROW_METHODS, *_LAYER_ATTRIBUTES):
             raise InputError(f"{attr_name} belongs to the options layer, and cannot be set")
         if self._envs is not None:
-            self._map(env_access.set_attribute, rows, name=attr_name, value=value)
+            self._map(env_access.set_attribute, rows, attr_name, value)
         elif len(rows):
             self._check_all_rows(rows, f"set {attr_name}")
             if not hasattr(batch, attr_name):
@@ -174,9 +207,7 @@ class OptionsVecEnv(VecEnv):
                 return [None] * len(rows)
             return env_access.render_rows(self.executor.env, rows)
         if (owner := self._shared_owner(method_name, rows)) is None:
-            return self._map(
-                env_access.call_method, rows, name=method_name, args=args, kwargs=kwargs
-            )
+            return self._map(env_access.call_method, rows, method_name, args, kwargs)
         method = getattr(owner, method_name)
         self._check_all_rows(rows, f"call {method_name}")
         result = method(*args, **kwargs)
@@ -191,21 +222,21 @@ class OptionsVecEnv(VecEnv):
         rows, is_ours = self._rows(indices), issubclass(OptionsWrapper, wrapper_class)
         if is_ours or self._envs is None:
             return [is_ours] * len(rows)
-        return self._map(env_access.is_wrapped, rows, wrapper_class=wrapper_class)
+        return self._map(env_access.is_wrapped, rows, wrapper_class)
 
     def _rows(self, indices: Any) -> Array:
-        """Indexed as a list is: from the end if negative, and with an `IndexError` beyond it."""
+        """The rows that `indices` name. As in a list, negative ones count from the end."""
         if indices is None:
             return np.arange(self.num_envs)
         listed = [indices] if isinstance(indices, int | np.integer) else indices
         return np.array([range(self.num_envs)[index] for index in listed], np.int64)
 
-    def _map(self, function: Any, rows: Array, **arguments: Any) -> list[Any]:
+    def _map(self, function: Any, rows: Array, *args: Any) -> list[Any]:
         assert self._envs is not None
-        return self._envs._map_envs(partial(function, **arguments), rows)
+        return self._envs._map_envs(function, rows, *args)
 
     def _envs_have(self, name: str, rows: Array) -> bool:
-        return self._envs is not None and all(self._map(env_access.has_attribute, rows, name=name))
+        return self._envs is not None and all(self._map(env_access.has_attribute, rows, name))
 
     def _shared_owner(self, name: str, rows: Array) -> object | None:
         """The object that answers for all rows, or None if each row's env answers for itself."""
@@ -232,16 +263,15 @@ class OptionsVecEnv(VecEnv):
 
     def _note_resets(self, rows: Array) -> None:
         for row in rows.tolist():
-            only_fallback = bool(self.executor.forced[row])
-            self.reset_infos[row] = self.executor.infos[row] | {"only_fallback": only_fallback}
+            self.reset_infos[row] = row_info(self.executor, row)
 
 
 def env_info(infos: Sequence[dict[str, Any]], row: int) -> dict[str, Any]:
-    """At least the env's own keys of one of a step's infos, without the cost of the others."""
-    return (infos.of_env if isinstance(infos, _Infos) else infos)[row]
+    """A row's info with at least the env's own keys. It avoids building a lazy info's others."""
+    return (infos.of_env if isinstance(infos, _LazyInfos) else infos)[row]
 
 
-class _Infos(Sequence[dict[str, Any]]):
+class _LazyInfos(Sequence[dict[str, Any]]):
     """A step's infos, each built when it is read: hundreds would cost more than the step."""
 
     def __init__(self, decisions: Decisions, infos: list[dict[str, Any]], forced: Array) -> None:

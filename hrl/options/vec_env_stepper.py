@@ -1,4 +1,7 @@
-"""One step of any vector env of the options layer, as decision records."""
+"""`EnvStepper`: gets decision records from a step of any `VecEnv` of the options layer.
+
+The other helpers here are what a learner does with those records as it collects them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +13,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from hrl.errors import InputError
-from hrl.options import OptionsVecEnv
+from hrl.options.vec_env import OptionsVecEnv
 from hrl.protocols import Array
 from hrl.returns import option_returns
 from hrl.rewards import checked_rewards
@@ -21,7 +24,9 @@ class Step(NamedTuple):
     """One step of every row of an env.
 
     Attributes:
-        decisions: with the ticks' rewards as the options layer passed them on.
+        new_obs: the observations after the step, and after any reset.
+        decisions: a record for each row, with the ticks' rewards as the options layer gave them.
+        infos: one for each row.
         outer_rewards: (decisions,) what a wrapper outside the layer has made of each decision's
             reward, and NaN where it is unchanged. `None` if there is no such wrapper.
     """
@@ -36,14 +41,12 @@ class EnvStepper:
     """Steps an env. What outer wrappers do to actions, masks and endings goes into the records."""
 
     def __init__(self, env: VecEnv) -> None:
-        self._env, kind = env, type(env)
-        self._is_plain = (kind.step, kind.step_wait) == (
-            OptionsVecEnv.step,
-            OptionsVecEnv.step_wait,
-        )
+        self._env, kind, plain = env, type(env), OptionsVecEnv
+        # A subclass with a step of its own must be stepped through that.
+        self._is_plain = (kind.step, kind.step_wait) == (plain.step, plain.step_wait)
 
     def __call__(self, obs: dict[str, Array], choices: Array) -> Step:
-        """`obs` is the observation on which `choices` were made."""
+        """Run `choices`, one for each row. `obs` is the observation on which they were made."""
         env = self._env
         if self._is_plain and isinstance(env, OptionsVecEnv):
             return Step(*env.step_decisions(choices))
@@ -93,6 +96,7 @@ def _records_in(infos: Sequence[dict[str, Any]], obs: dict[str, Array], dones: A
 def _next_masks(
     new_obs: Any, dones: Array, infos: Sequence[dict[str, Any]], inner: Decisions
 ) -> Array:
+    """Each row's mask after its decision and before any reset, `(rows, options)`."""
     masks = new_obs["mask"].astype(bool)
     for row in np.flatnonzero(dones).tolist():
         final = infos[row].get("terminal_observation")
@@ -125,6 +129,7 @@ def with_rewards(decisions: Decisions, rewards: Array, changed: Array) -> Decisi
 
 
 def option_figures(decisions: Decisions) -> dict[str, Any]:
+    """The logged figures of a round's decisions, by their names in the log."""
     return {
         "rollout/option_ticks": decisions.duration.mean(),
         "rollout/masked_share": 1.0 - decisions.mask.mean(),
@@ -142,7 +147,12 @@ class EpisodeTally:
         self._sums = np.zeros((0, 2))
 
     def add(self, decisions: Decisions) -> list[tuple[int, dict[str, float]]]:
-        """The records that end an episode, with its return `r` and length `l`. Streams differ."""
+        """Count one step's records, each of which must be of another stream.
+
+        Returns:
+            The index of each record that ends an episode, with that episode's return `r` and its
+            number of decisions `l`.
+        """
         streams = decisions.stream
         if (unseen := streams.max() + 1 - len(self._sums)) > 0:
             self._sums = np.pad(self._sums, [(0, unseen), (0, 0)])

@@ -1,4 +1,7 @@
-"""The options layer around one Gymnasium env."""
+"""`OptionsWrapper`, the options layer around one Gymnasium env.
+
+It also holds the observations and `info` keys that `OptionsVecEnv` has in common with it.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,13 +18,15 @@ from hrl.transitions import Decisions, Transitions
 
 
 class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Turns an env's actions into masked options. Further settings are `OptionsExecutor`'s.
+    """Turns an env's actions into masked options.
 
     Action: the index of an option.
 
     Observation: `{"obs": the env's, "mask": 1 for each option that may be chosen}`.
 
     Reward: Σ γᵏ rₖ over the ticks that ran, of the reward model or else of the env.
+
+    Episode end: the env's, which also ends the running option.
 
     Info: that of the option's last tick, and
 
@@ -35,6 +40,19 @@ class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any], gym.utils.Rec
 
     Gymnasium's `check_env` draws options without a look at the mask. Where a planner masks any,
     check a wrapper with `on_infeasible="fallback"`.
+
+    Args:
+        env: the low-level env.
+        planner: the options. With `None` the policy is flat: it chooses the env's actions.
+        reward_model: replaces the env's reward for each tick.
+        render_ticks: whether to put the frames of an option's ticks into `info`. The env needs a
+            `render_mode`.
+        **settings: the keyword arguments of `OptionsExecutor`, such as `gamma`.
+
+    Attributes:
+        executor: the `OptionsExecutor` that does the work, on a batch of one.
+        low_level_spaces: the env's observation space and action space, as spaces of arrays.
+        option_gamma: the discount γ within an option.
     """
 
     def __init__(
@@ -84,12 +102,22 @@ class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any], gym.utils.Rec
         return self._row.action_masks()
 
     def sample_ll(self, n: int) -> Transitions:
-        """`n` low-level ticks from the buffer that `buffer_size` asked for."""
+        """Draw uniformly from the latest low-level ticks. It needs a `buffer_size` above 0.
+
+        Args:
+            n: how many different ticks to draw.
+        """
         return self.executor.sample_ll(n)
 
 
 def masked_observation(obs: Array, mask: Array) -> dict[str, Array]:
+    """What a policy on options observes: copies of `obs` and of `mask`, the latter as int8."""
     return {"obs": obs.copy(), "mask": mask.astype(np.int8)}
+
+
+def row_info(executor: OptionsExecutor, row: int) -> dict[str, Any]:
+    """A row's latest `info`, with `only_fallback`."""
+    return executor.infos[row] | {"only_fallback": bool(executor.forced[row])}
 
 
 def decision_info(decisions: Decisions, index: int) -> dict[str, Any]:
@@ -120,7 +148,7 @@ class ExecutorRow:
     def step(
         self, action: Any, **settings: Any
     ) -> tuple[dict[str, Array], float, bool, bool, dict[str, Any]]:
-        """`settings` are those of the executor's `step`."""
+        """Run one option. `settings` are passed to the executor's `step`."""
         decision = self._executor.step([action], self._rows, **settings)
         obs, info = self._state()
         info |= decision_info(decision, 0)
@@ -131,6 +159,5 @@ class ExecutorRow:
         return self._executor._action_masks(self._rows)[0]
 
     def _state(self) -> tuple[dict[str, Array], dict[str, Any]]:
-        executor, row = self._executor, self._row
-        info = executor.infos[row] | {"only_fallback": bool(executor.forced[row])}
-        return masked_observation(executor.obs[self._index], executor.mask[row]), info
+        obs = masked_observation(self._executor.obs[self._index], self._executor.mask[self._row])
+        return obs, row_info(self._executor, self._row)

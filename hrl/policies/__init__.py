@@ -1,3 +1,3 @@
-"""Policies that need no network, and the interface of those that sample their choices."""
+"""Random and constant policies, and the interfaces of policies that come from a network."""
 
 __all__: list[str] = []

@@ -1,4 +1,4 @@
-"""Policies that look at nothing: the floor of a scale, and probes of a reward."""
+"""Random, noisy and constant policies. They serve as baselines, and to probe a reward."""
 
 from copy import deepcopy
 from typing import Any
@@ -19,6 +19,10 @@ class RandomPolicy:
     """Draws uniformly from the mask, or from `action_space` if that is not `Discrete`.
 
     Dict and Tuple actions are given as rows, and MultiDiscrete ones count from 0.
+
+    Args:
+        action_space: a flat policy's actions. Options and `Discrete` actions do not need it.
+        seed: seeds the draws.
     """
 
     def __init__(self, action_space: gym.Space[Any] | None = None, seed: int | None = None) -> None:
@@ -33,18 +37,18 @@ class RandomPolicy:
         )
 
     def __call__(self, situation: Situation) -> Array:
-        if isinstance(box := self._space, gym.spaces.Box) and self._all_at_once:
-            shape = (len(situation.rows), *box.shape)
-            return self._rng.uniform(box.low, box.high, shape).astype(box.dtype)
-        if self._space is not None:
-            drawn = np.array([self._space.sample() for _ in situation.rows])
-            is_counted = isinstance(self._space, gym.spaces.MultiDiscrete)
-            return drawn - self._space.start if is_counted else drawn  # type: ignore[attr-defined]
+        space = self._space
+        if isinstance(space, gym.spaces.Box) and self._all_at_once:
+            shape = (len(situation.rows), *space.shape)
+            return self._rng.uniform(space.low, space.high, shape).astype(space.dtype)
+        if space is not None:
+            drawn = np.array([space.sample() for _ in situation.rows])
+            return drawn - space.start if isinstance(space, gym.spaces.MultiDiscrete) else drawn
         return np.where(situation.mask, self._rng.random(situation.mask.shape), -1).argmax(axis=1)
 
 
 def with_noise(policy: Policy, choices: gym.Space[Any], share: float, seed: int = 0) -> Policy:
-    """`policy`, but with that share of its choices left to a `RandomPolicy`."""
+    """`policy`, but with `share` of its choices drawn at random from the space `choices`."""
     check_range("share", share, 0, 1)
     if not share:
         return policy
@@ -63,13 +67,10 @@ def with_noise(policy: Policy, choices: gym.Space[Any], share: float, seed: int 
 
 
 def held_actions(space: gym.Space[Any]) -> dict[str, Policy]:
-    """Flat policies that never change their action: the simplest ways to stall or to crash."""
+    """By name, flat policies that never change their action: simple ways to stall or crash."""
 
     def holding(choice: Any) -> Policy:
-        def policy(situation: Situation) -> Any:
-            return np.array([choice] * len(situation.rows))
-
-        return policy
+        return lambda situation: np.array([choice] * len(situation.rows))
 
     if isinstance(space, gym.spaces.Discrete):
         choices = range(min(int(space.n), _MOST_HELD_ACTIONS))

@@ -1,4 +1,4 @@
-"""Policies that report the probability of their choices."""
+"""`SamplingPolicy`: the base class of policies that report the probability of their choices."""
 
 from abc import ABC, abstractmethod
 

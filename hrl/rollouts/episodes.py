@@ -1,11 +1,10 @@
-"""Whole episodes of flat and hierarchical policies."""
+"""`rollout` runs a policy for whole episodes, and `as_policy` makes a `Policy` of a model."""
 
 import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -16,16 +15,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from hrl.errors import InputError
 from hrl.monitor import episode_statistics, info_filter
 from hrl.options import GymBatch, OptionsExecutor, OptionsVecEnv, OptionsWrapper
-from hrl.options.batches.env_access import (
-    SeparateEnvs,
-    call_method,
-    find_method,
-    has_attribute,
-    layers,
-    render_modes,
-    render_rows,
-)
+from hrl.options.batches import env_access
 from hrl.options.vec_env_stepper import with_log_probs
+from hrl.policies.protocols import HasPolicy, PolicyNetwork
 from hrl.policies.sampling import sample_choices
 from hrl.protocols import Array, BatchedEnv, Planner, Policy
 from hrl.rollouts.outer_wrappers import OuterWrappers
@@ -41,11 +33,11 @@ from hrl.trees import flat_space
 class Episode:
     """One episode of a rollout.
 
-    Attributes:
+    Args:
         decisions: its records, with their ticks.
-        info: the env's last.
-        statistics: see `hrl.monitor.EpisodeMonitor`.
-        frames: the first and one after each tick, if they were asked for.
+        info: the env's last info.
+        statistics: its return, its length and more. `hrl.monitor.EpisodeMonitor` lists them.
+        frames: the first frame and one after each tick, if they were asked for.
     """
 
     decisions: Decisions
@@ -55,13 +47,20 @@ class Episode:
 
     @property
     def trajectory(self) -> Trajectory:
+        """Its ticks alone, as a demonstration holds them."""
         ticks = self.decisions
         obs = np.concatenate([ticks.tick_obs, ticks.next_obs[-1:]])
         return Trajectory(obs, ticks.tick_acts, bool(ticks.terminated[-1]), ticks.tick_rewards)
 
 
 class Evaluation(NamedTuple):
-    """A policy's figures, with a row of a table and the record of each episode."""
+    """The result of evaluating a policy.
+
+    Args:
+        metrics: its figures by name. One that is undefined is `None`.
+        rows: a row of a table for each episode.
+        episodes: the episodes themselves.
+    """
 
     metrics: dict[str, float | None]
     rows: list[dict[str, Any]]
@@ -71,23 +70,25 @@ class Evaluation(NamedTuple):
 def as_policy(
     model: Any, deterministic: bool = True, *, observation_space: gym.Space[Any] | None = None
 ) -> Policy:
-    """A `Policy` from one, or from a Stable-Baselines3 model or policy, flat or on options.
+    """Make a `Policy` of a learner, a network or a Stable-Baselines3 model, flat or on options.
 
     A recurrent model keeps a state for each row, which starts from zeros in each episode. Images
     are transposed as the model wants them. If the model's env has a `VecNormalize`, observations
     are normalised with its statistics, which stay as they are.
 
     Args:
-        model: a function of a `Situation` is returned as it is.
+        model: what to convert. A function of a `Situation` is returned as it is.
         deterministic: whether a model takes its likeliest choice.
         observation_space: the low-level env's. `rollout`, `PolicyServer` and `JointExecutor`
             supply it. Only a model of Dict observations that hold images needs it.
     """
     space = None if observation_space is None else flat_space(observation_space)
     if isinstance(model, ModelPolicy) and space is not None:
-        return model.on(space)
-    if acting := getattr(getattr(model, "policy", model), "acting", None):
-        return acting(deterministic)
+        return model.with_space(space)
+    if isinstance(
+        network := model.policy if isinstance(model, HasPolicy) else model, PolicyNetwork
+    ):
+        return network.acting(deterministic)
     if not hasattr(model, "predict"):
         if not callable(model):
             raise InputError(f"expected a policy or an SB3 model, got a {type(model).__name__}")
@@ -124,13 +125,18 @@ def rollout(
     Args:
         env: a Gymnasium env, a `BatchedEnv`, an `OptionsWrapper`, an `OptionsVecEnv` or an
             executor. Wrappers around an `OptionsWrapper` are stepped too, once a decision.
-        policy: see `as_policy`.
-        planner: for an env without one. With none at all the policy is flat.
+        policy: anything that `as_policy` takes. A model acts deterministically.
+        planner: the options, for an env that has none yet. With none at all the policy is flat.
+        episodes: how many episodes to run, or with `min_ticks` how many at least.
+        min_ticks: more episodes are started until this many ticks have run.
         max_episode_ticks: episodes are truncated here, so a rollout ends where the env does not.
         seed: episode `i` is reset with `seed + i`.
-        reset_options: one for each episode; it sets their number.
-        frames: keep a copy of what the env's `render()` gives at every tick.
+        reset_options: the `options` of each episode's reset. It sets the number of episodes.
+        frames: whether to keep a copy of what the env's `render()` gives at every tick.
         drop_info: regular expressions for the keys to leave out of `Episode.info`.
+
+    Returns:
+        The episodes, in the order in which they started.
     """
     if reset_options is not None:
         if episodes is not None or min_ticks is not None:
@@ -141,12 +147,11 @@ def rollout(
     check_count("max_episode_ticks", max_episode_ticks)
     if min_ticks is not None:
         check_count("min_ticks", min_ticks)
-    executor, runner = _executor(env, planner)
+    executor, runner = _executor_and_runner(env, planner)
     choose = as_policy(policy, observation_space=executor.env.observation_space)
-    needs_envs_masks = (
-        isinstance(choose, ModelPolicy) and choose.takes_masks and executor.rules.is_flat
-    )
-    log = _Log(executor.env, frames, info_filter(drop_info))
+    is_flat = executor.checked_planner.is_flat
+    needs_envs_masks = is_flat and isinstance(choose, ModelPolicy) and choose.takes_masks
+    log = _EpisodeLog(executor.env, frames, drop_info)
     running = np.zeros(executor.env.num_envs, bool)
     while True:
         wanted = episodes - log.started if log.ticks >= (min_ticks or 0) else len(running)
@@ -170,11 +175,11 @@ def rollout(
         log.add(decisions, runner.infos)
 
 
-def _executor(
+def _executor_and_runner(
     env: Any, planner: Planner | None
 ) -> tuple[OptionsExecutor, OptionsExecutor | OuterWrappers]:
     """The executor, and what to step: that itself, or the wrappers around it."""
-    inner = next((one for one in layers(env) if isinstance(one, OptionsWrapper)), None)
+    inner = next((one for one in env_access.layers(env) if isinstance(one, OptionsWrapper)), None)
     outer = None
     if inner is not None and inner is not env and has_mask(env.observation_space):
         env, outer = inner, OuterWrappers(env, inner)
@@ -195,25 +200,20 @@ def _executor(
 def _score_normalizer(env: BatchedEnv) -> Callable[[float], float] | None:
     """The env's `get_normalized_score`, also where that is in a worker."""
     name, first = "get_normalized_score", np.zeros(1, np.int64)
-    if not isinstance(env, SeparateEnvs):
-        return find_method(env, name)
-    if not env._map_envs(partial(has_attribute, name=name), first)[0]:
+    if not isinstance(env, env_access.SeparateEnvs):
+        return env_access.find_method(env, name)
+    if not env._map_envs(env_access.has_attribute, first, name)[0]:
         return None
-    return lambda total: env._map_envs(partial(call_method, name=name, args=[total]), first)[0]
+    return lambda total: env._map_envs(env_access.call_method, first, name, [total])[0]
 
 
-class _Log:
-    """Sorts the interleaved steps of a rollout into episodes."""
+class _EpisodeLog:
+    """Collects the interleaved steps of a rollout's rows, and sorts them into episodes."""
 
-    def __init__(
-        self,
-        env: BatchedEnv,
-        frames: bool,
-        keep: Callable[[dict[str, Any]], dict[str, Any]],
-    ) -> None:
+    def __init__(self, env: BatchedEnv, frames: bool, drop_info: str | Sequence[str]) -> None:
         self.started = self.ticks = 0
-        self._env, self._keep, self._wants_frames = env, keep, frames
-        if frames and not all(render_modes(env, np.arange(env.num_envs))):
+        self._env, self._keep, self._wants_frames = env, info_filter(drop_info), frames
+        if frames and not all(env_access.render_modes(env, np.arange(env.num_envs))):
             raise InputError("frames expected an env with a render_mode, got none")
         self._number = np.zeros(env.num_envs, np.int64)  # of each row's episode
         self._began = np.zeros(env.num_envs)
@@ -230,7 +230,7 @@ class _Log:
 
     def render(self, rows: Array) -> None:
         if self._wants_frames:
-            for row, frame in zip(rows, render_rows(self._env, rows), strict=True):
+            for row, frame in zip(rows, env_access.render_rows(self._env, rows), strict=True):
                 self._frames[self._number[row]].append(frame)
 
     def add(self, decisions: Decisions, infos: Sequence[dict[str, Any]]) -> None:

@@ -1,4 +1,4 @@
-"""Rollouts through the Gymnasium wrappers that lie outside an `OptionsWrapper`."""
+"""`OuterWrappers`: lets a rollout step the Gymnasium wrappers around an `OptionsWrapper`."""
 
 import math
 import warnings
@@ -20,13 +20,14 @@ from hrl.trees.box import action_rows
 
 
 class OuterWrappers:
-    """Has the executor's `reset`, `situation` and `step`, but calls the outermost wrapper.
+    """Stands in for an executor of one row, but resets and steps through the outermost wrapper.
 
     So monitors and recorders see every decision, a time limit ends the episode, and the policy
-    is shown what the wrappers make of an observation. The records hold the ticks' own.
+    is shown what the wrappers make of an observation. The records hold the ticks' own
+    observations and rewards.
 
     Attributes:
-        infos: the latest of the outermost wrapper, for the one row.
+        infos: a list with the outermost wrapper's latest info.
     """
 
     def __init__(self, outermost: gym.Env[Any, Any], inner: OptionsWrapper) -> None:
@@ -42,9 +43,8 @@ class OuterWrappers:
 
     def situation(self, rows: Array) -> Situation:
         obs, mask = np.array([self._obs["obs"]]), np.array([self._obs["mask"]], bool)
-        return Situation(
-            rows, obs, mask, self._executor.env.snapshot(rows), np.array([self._is_first])
-        )
+        snapshot, first = self._executor.env.snapshot(rows), np.array([self._is_first])
+        return Situation(rows, obs, mask, snapshot, first)
 
     def step(
         self,
@@ -54,7 +54,7 @@ class OuterWrappers:
         max_episode_ticks: float,
         on_tick: Callable[[Array], None] | None,
     ) -> Decisions:
-        space = self._executor.rules.record_space
+        space = self._executor.checked_planner.record_space
         choices = action_rows(space, choices) if isinstance(space, TreeBox) else np.array(choices)
         shape = (space if isinstance(space, TreeBox) else self._outermost.action_space).shape or ()
         if choices.size != math.prod(shape):
@@ -84,7 +84,7 @@ class OuterWrappers:
     def _recording(
         self, max_episode_ticks: float, on_rollout_tick: Callable[[Array], None] | None
     ) -> Iterator[list[Decisions]]:
-        """The records of the inner wrapper's steps, which meanwhile have the rollout's settings."""
+        """Give the inner wrapper's steps the rollout's settings, and list their records."""
         steps, usual = list[Decisions](), self._inner._step
 
         def step(action: Any, on_tick: Callable[[Array], None] | None = None) -> Any:

@@ -1,4 +1,4 @@
-"""A Stable-Baselines3 model as a `Policy`."""
+"""`ModelPolicy`: a Stable-Baselines3 model as a `Policy`."""
 
 import inspect
 from collections.abc import Mapping
@@ -15,13 +15,15 @@ from hrl.trees import TreeBox
 
 
 class ModelPolicy:
-    """Shows a model each observation as its training did, and keeps a recurrent one's state.
+    """Calls a model's `predict` with observations in the form that it was trained on.
+
+    For a recurrent model it keeps a state for each row.
 
     Args:
         model: an algorithm or a policy, with Stable-Baselines3's `predict`.
         deterministic: passed to `predict`.
         normalizer: the `VecNormalize` that it was trained under. It is never updated.
-        space: of the situations' `obs`. Dict observations that hold images need it.
+        space: the space of the situations' `obs`. Dict observations that hold images need it.
 
     Attributes:
         takes_masks: whether `predict` has an argument `action_masks`, as MaskablePPO's has.
@@ -41,7 +43,7 @@ class ModelPolicy:
         self._takes_state = {"state", "episode_start"} <= arguments.keys()
         self._states: list[Array] = []  # each is (layers, rows, size), as in sb3-contrib
 
-    def on(self, space: gym.Space[Any]) -> "ModelPolicy":
+    def with_space(self, space: gym.Space[Any]) -> "ModelPolicy":
         """The same model for observations of `space`, with a state of its own."""
         return ModelPolicy(self._model, self._deterministic, self._normalizer, space)
 
@@ -56,7 +58,7 @@ class ModelPolicy:
         if states is not None and self._takes_state:
             if situation.first is None:
                 raise InputError("a recurrent model expected a situation with `first`")
-            self._keep(states, rows)
+            self._keep_states(states, rows)
         return choices
 
     def _state_of(self, situation: Situation) -> tuple[Array, ...] | None:
@@ -67,7 +69,7 @@ class ModelPolicy:
             part[:, situation.rows[situation.first]] = 0
         return tuple(part[:, situation.rows] for part in self._states)
 
-    def _keep(self, states: tuple[Array, ...], rows: Array) -> None:
+    def _keep_states(self, states: tuple[Array, ...], rows: Array) -> None:
         shapes = [np.shape(part) for part in states]
         if any(len(shape) != 3 or shape[1] != len(rows) for shape in shapes):
             raise InputError(
@@ -91,8 +93,10 @@ class ModelPolicy:
         elif isinstance(wanted, gym.spaces.Dict):
             seen = self._tree_box(wanted).split(obs)
         if self._normalizer is not None:
-            seen = self._normalizer.normalize_obs(_fitted(seen, self._normalizer.observation_space))
-        return _fitted(seen, wanted)
+            seen = self._normalizer.normalize_obs(
+                _in_layout_of(seen, self._normalizer.observation_space)
+            )
+        return _in_layout_of(seen, wanted)
 
     def _tree_box(self, wanted: gym.spaces.Dict) -> TreeBox:
         if self._space is None:
@@ -129,27 +133,27 @@ def was_normalized(saved: Mapping[str, Any]) -> bool | None:
     if last is None:
         return None
     space = saved["observation_space"]
-    keys = list(last) if isinstance(last, Mapping) else []
-    for seen, raw, part in [(last[k], original[k], space[k]) for k in keys] or [
-        (last, original, space)
-    ]:
-        if seen.dtype != raw.dtype or (_lies_in(raw, part) and not _lies_in(seen, part)):
-            return True
-    return None
+    parts = [(last, original, space)]
+    if isinstance(last, Mapping):
+        parts = [(last[key], original[key], space[key]) for key in last]
+    return any(_looks_normalized(*part) for part in parts) or None
 
 
-def _lies_in(batch: Array, space: gym.Space[Any]) -> bool:
-    is_box = isinstance(space, gym.spaces.Box)
-    return not is_box or bool(((batch >= space.low) & (batch <= space.high)).all())  # type: ignore[attr-defined]
+def _looks_normalized(seen: Array, raw: Array, space: gym.Space[Any]) -> bool:
+    """Whether `seen` has another dtype than `raw`, or alone lies outside the bounds of a Box."""
+    if seen.dtype != raw.dtype or not isinstance(space, gym.spaces.Box):
+        return seen.dtype != raw.dtype
+    raw_fits, seen_fits = (((one >= space.low) & (one <= space.high)).all() for one in (raw, seen))
+    return bool(raw_fits and not seen_fits)
 
 
-def _fitted(batch: Any, space: Any) -> Any:
+def _in_layout_of(batch: Any, space: Any) -> Any:
     """A batch, or a dict of batches, with its images' channels where `space` has them."""
     if isinstance(space, gym.spaces.Dict):
         if not isinstance(batch, Mapping) or batch.keys() != space.spaces.keys():
             got = f"the keys {list(batch)}" if isinstance(batch, Mapping) else "no dict"
             raise InputError(f"the model observes the keys {list(space)}, but the env gives {got}")
-        return {key: _fitted(batch[key], part) for key, part in space.items()}
+        return {key: _in_layout_of(batch[key], part) for key, part in space.items()}
     shape, wanted = np.shape(batch)[1:], getattr(space, "shape", None)
     if wanted is None or shape == wanted:
         return batch

@@ -1,4 +1,4 @@
-"""Attributes, methods and pictures of a Gymnasium env, reached through its wrappers.
+"""Reads and sets the attributes of a Gymnasium env through its wrappers, and renders it.
 
 The functions take the env first, so that `_map_envs` can run them in a worker.
 """
@@ -16,7 +16,8 @@ from hrl.protocols import Array, BatchedEnv
 class SeparateEnvs(Protocol):
     """A batch with a Gymnasium env behind each row: `GymBatch` and `SubprocessBatch`."""
 
-    def _map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]: ...
+    def _map_envs(self, function: Callable[..., Any], rows: Array, *args: Any) -> list[Any]:
+        """`function(env, *args)` for the env of each of `rows`."""
 
 
 @runtime_checkable
@@ -37,7 +38,7 @@ def layers(env: Any) -> Iterator[Any]:
 
 
 def env_name(env: Any) -> str:
-    """Its registered id, or else the name of its class."""
+    """An env's registered id, or else the name of its class."""
     *_, inner = layers(env)
     return spec.id if (spec := getattr(inner, "spec", None)) else type(inner).__name__
 
@@ -56,7 +57,7 @@ def get_attribute(env: Any, name: str) -> Any:
 
 
 def set_attribute(env: Any, name: str, value: Any) -> None:
-    """Set it where it is read from. A new attribute goes to the innermost env."""
+    """Set an attribute where it is read from. A new attribute goes to the innermost env."""
     for owner in _owners(env, name):
         # Every wrapper has read-only properties, such as `render_mode`, that show its env's.
         shown = getattr(gym.Wrapper, name, None)
@@ -81,7 +82,7 @@ def rendered(env: Any) -> Any:
 def render_modes(batch: BatchedEnv, rows: Array) -> list[str | None]:
     """The render mode of each of a batch's `rows`."""
     if isinstance(batch, SeparateEnvs):
-        return batch._map_envs(_render_mode, rows)
+        return batch._map_envs(getattr, rows, "render_mode", None)
     return [batch.render_mode if isinstance(batch, RenderingBatch) else None] * len(rows)
 
 
@@ -90,10 +91,6 @@ def render_rows(batch: Any, rows: Array) -> list[Any]:
     if isinstance(batch, SeparateEnvs):
         return batch._map_envs(rendered, rows)
     return [copied(batch.render(row)) for row in rows.tolist()]
-
-
-def _render_mode(env: Any) -> str | None:
-    return getattr(env, "render_mode", None)
 
 
 def _owners(env: Any, name: str) -> Iterator[Any]:

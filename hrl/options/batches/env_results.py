@@ -1,10 +1,11 @@
-"""Checks and copies of what an env returns, made where it enters the options layer.
+"""Checks and copies an env's observations, rewards, flags and infos for the options layer.
 
 The functions say what is wrong with a value. Their callers add which env gave it.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
@@ -14,11 +15,29 @@ from hrl.errors import InputError
 from hrl.protocols import Array, BatchedEnv, Tick
 from hrl.trees.layout import classes_of
 
+Seeds = Sequence[int | None]
+ResetOptions = Sequence[dict[str, Any] | None]
+Infos = dict[int, dict[str, Any]]  # by row
+
 RESET_PARTS = ("obs", "info")
 STEP_PARTS = ("obs", "reward", "terminated", "truncated", "info")
 
-_ATOMS = frozenset({bool, int, float, str, type(None)})
+_IMMUTABLE = frozenset({bool, int, float, str, type(None)})
 _INTEGERS = (int, np.integer)
+
+
+def env_error(name: str, error: InputError) -> InputError:
+    """`error`, with a message that begins by naming the env that caused it."""
+    return InputError(f"the env {name}: {error}")
+
+
+@contextmanager
+def naming_env(name: str, agent: Any = None) -> Iterator[None]:
+    """Add the env, and any agent, to the message of an `InputError` that the block raises."""
+    try:
+        yield
+    except InputError as error:
+        raise env_error(name if agent is None else f"{name}, agent {agent}", error) from None
 
 
 def result_parts(result: Any, method: str, parts: Sequence[str]) -> Any:
@@ -47,14 +66,14 @@ class ObservationCheck:
         return obs
 
     def cast(self, obs: Any, rows: int | None = None) -> Array:
-        """The first half of a call: it checks the shape, and that the dtype can hold `obs`."""
+        """`obs` in the space's shape and dtype, if that holds it. `check_values` must follow."""
         shape = self._shape if rows is None else (rows, *self._shape)
         if type(obs) is not np.ndarray or obs.shape != shape or obs.dtype != self._dtype:
             return self._converted(obs, shape)
         return obs
 
     def check_values(self, obs: Array) -> None:
-        """The second half, which costs little more for a batch than for one observation."""
+        """Refuse NaN, inf and unknown classes. A batch costs little more than one observation."""
         if self._is_float:
             if np.count_nonzero(finite := np.isfinite(obs)) < obs.size:
                 where = np.argwhere(~finite)[0].tolist()
@@ -68,7 +87,7 @@ class ObservationCheck:
 
     def _converted(self, obs: Any, shape: tuple[int, ...]) -> Array:
         given = _numbers(obs, f"an observation in {self._space}")
-        if given.shape != shape and _significant(given.shape) != _significant(shape):
+        if _without_leading_ones(given.shape) != _without_leading_ones(shape):
             raise InputError(
                 f"expected an observation of shape {shape}, as in {self._space}, "
                 f"got shape {given.shape}"
@@ -93,7 +112,7 @@ def checked_reward(reward: Any) -> float:
 
 
 def checked_flag(flag: Any, name: str) -> bool:
-    """One env's `terminated` or `truncated`."""
+    """One env's `terminated` or `truncated`, or another flag called `name`, as a bool."""
     return bool(flag if isinstance(flag, (bool, np.bool_)) else _flags(flag, name, 1)[0])
 
 
@@ -101,7 +120,7 @@ def checked_info(info: Any) -> dict[str, Any]:
     """A copy of an info that the env cannot change afterwards."""
     if type(info) is not dict and not isinstance(info, Mapping):
         raise InputError(f"expected a dict as info, got a {type(info).__name__}")
-    if not info or _ATOMS.issuperset(map(type, info.values())):
+    if not info or _IMMUTABLE.issuperset(map(type, info.values())):
         return dict(info)
     return {key: copied(value) for key, value in info.items()}
 
@@ -119,7 +138,7 @@ def copied(value: Any) -> Any:
 
 
 def checked_tick(result: Any, check: ObservationCheck, count: int, rows: range) -> Tick:
-    """A step's result for `count` rows. Its infos may be of any of the env's `rows`."""
+    """A checked `Tick` from a step of `count` rows. Its infos may be of any of the env's `rows`."""
     obs, rewards, terminated, truncated, infos = result_parts(result, "step", Tick._fields)
     return Tick(
         check(obs, count),
@@ -131,41 +150,27 @@ def checked_tick(result: Any, check: ObservationCheck, count: int, rows: range) 
 
 
 class CheckedBatch:
-    """A `BatchedEnv` that checks and copies the results of another."""
+    """The `reset` and `step` of a `BatchedEnv`, with results checked and infos copied."""
 
     def __init__(self, env: BatchedEnv) -> None:
-        self.num_envs, self._rows = env.num_envs, range(env.num_envs)
-        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self._rows = range(env.num_envs)
         self._env, self._check = env, ObservationCheck(env.observation_space)
 
-    def reset(
-        self,
-        rows: Array,
-        seeds: Sequence[int | None],
-        options: Sequence[dict[str, Any] | None],
-    ) -> tuple[Array, Mapping[int, dict[str, Any]]]:
+    def reset(self, rows: Array, seeds: Seeds, options: ResetOptions) -> tuple[Array, Infos]:
         result = self._env.reset(rows, seeds, options)
-        try:
+        with naming_env(type(self._env).__name__):
             obs, infos = result_parts(result, "reset", RESET_PARTS)
             return self._check(obs, len(rows)), _infos(infos, self._rows)
-        except InputError as error:
-            raise InputError(f"the env {type(self._env).__name__}: {error}") from None
 
     def step(self, rows: Array, actions: Array) -> Tick:
         result = self._env.step(rows, actions.copy())
         try:
             return checked_tick(result, self._check, len(rows), self._rows)
         except InputError as error:
-            raise InputError(f"the env {type(self._env).__name__}: {error}") from None
-
-    def snapshot(self, rows: Array) -> Any:
-        return self._env.snapshot(rows)
-
-    def close(self) -> None:
-        self._env.close()
+            raise env_error(type(self._env).__name__, error) from None
 
 
-def _infos(infos: Any, rows: range) -> dict[int, dict[str, Any]]:
+def _infos(infos: Any, rows: range) -> Infos:
     if type(infos) is not dict and not isinstance(infos, Mapping):
         raise InputError(f"expected a dict of infos by row, got a {type(infos).__name__}")
     for key in infos:
@@ -204,6 +209,6 @@ def _flags(value: Any, name: str, rows: int) -> Array:
     return values.astype(bool)
 
 
-def _significant(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Without leading axes of length 1, so that a number may stand for a Box of one."""
-    return _significant(shape[1:]) if shape[:1] == (1,) else shape
+def _without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A shape without leading axes of length 1, so that a number may stand for a Box of one."""
+    return _without_leading_ones(shape[1:]) if shape[:1] == (1,) else shape

@@ -1,7 +1,6 @@
-"""Gymnasium envs as a `BatchedEnv`."""
+"""`GymBatch`: several Gymnasium envs in this process as one `BatchedEnv`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -12,10 +11,15 @@ from hrl.options.batches.env_access import env_name, find_method, layers
 from hrl.options.batches.env_results import (
     RESET_PARTS,
     STEP_PARTS,
+    Infos,
     ObservationCheck,
+    ResetOptions,
+    Seeds,
     checked_flag,
     checked_info,
     checked_reward,
+    env_error,
+    naming_env,
     result_parts,
 )
 from hrl.protocols import Array, Tick
@@ -35,6 +39,9 @@ class GymBatch:
 
     An observation of the wrong shape, with NaN or inf, or that its dtype cannot hold raises
     `InputError`, as does any other malformed result. Infos are copied.
+
+    Args:
+        envs: a separate env for each row. All must have the same spaces.
     """
 
     def __init__(self, envs: Sequence[gym.Env[Any, Any]]) -> None:
@@ -55,12 +62,7 @@ class GymBatch:
         self._trees: list[Any] = [None] * len(envs)
         self._snapshots = [find_method(env, "snapshot") for env in envs]
 
-    def reset(
-        self,
-        rows: Array,
-        seeds: Sequence[int | None],
-        options: Sequence[dict[str, Any] | None],
-    ) -> tuple[Array, dict[int, dict[str, Any]]]:
+    def reset(self, rows: Array, seeds: Seeds, options: ResetOptions) -> tuple[Array, Infos]:
         infos = {}
         for row, seed, option in zip(rows.tolist(), seeds, options, strict=True):
             result = self.envs[row].reset(seed=seed, options=option)
@@ -69,7 +71,7 @@ class GymBatch:
                 infos[row] = checked_info(info)
                 self._obs[row], self._trees[row] = self._read(obs), obs
             except InputError as error:
-                raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
+                raise env_error(env_name(self.envs[row]), error) from None
         return self._checked_obs(rows), infos
 
     def step(self, rows: Array, actions: Array) -> Tick:
@@ -88,26 +90,23 @@ class GymBatch:
                     terminated[index] = checked_flag(is_over, "terminated")
                     truncated[index] = checked_flag(is_cut, "truncated")
             except InputError as error:
-                raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
+                raise env_error(env_name(self.envs[row]), error) from None
         return Tick(self._checked_obs(rows), rewards, terminated, truncated, infos)
 
     def _checked_obs(self, rows: Array) -> Array:
         """The observations of `rows`. They are checked together, and singly to name a bad one."""
         obs = self._obs.take(rows, axis=0)
-        with suppress(InputError):
+        try:
             if not self._flatten:  # which has checked nested ones
                 self._check.check_values(obs)
-            return obs
-        for row in rows.tolist():
-            try:
-                self._check.check_values(self._obs[row, ...])
-            except InputError as error:
-                raise InputError(f"the env {env_name(self.envs[row])}: {error}") from None
+        except InputError:
+            for row in rows.tolist():
+                with naming_env(env_name(self.envs[row])):
+                    self._check.check_values(self._obs[row, ...])
         return obs
 
-    def _map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
-        """`function(env)` for the env of each of `rows`."""
-        return [function(self.envs[row]) for row in rows]
+    def _map_envs(self, function: Callable[..., Any], rows: Array, *args: Any) -> list[Any]:
+        return [function(self.envs[row], *args) for row in rows]
 
     def snapshot(self, rows: Array) -> Any:
         parts = self._own_snapshots(rows)
@@ -124,6 +123,7 @@ class GymBatch:
 
 
 def check_same_spaces(spaces: Sequence[tuple[gym.Space[Any], gym.Space[Any]]]) -> None:
+    """Refuse envs whose pairs of observation space and action space differ."""
     for pair in spaces:
         if pair != spaces[0]:
             raise InputError(
@@ -133,14 +133,17 @@ def check_same_spaces(spaces: Sequence[tuple[gym.Space[Any], gym.Space[Any]]]) -
 
 
 def join_snapshots(parts: Sequence[Any]) -> Any:
+    """One snapshot from several batches of one: lists, arrays or objects with `concatenate`."""
     if isinstance(parts[0], list):
         return [row for part in parts for row in part]
     return parts[0] if len(parts) == 1 else getattr(parts[0], "concatenate", np.concatenate)(parts)
 
 
 def env_action(action: Array, space: gym.Space[Any] | None = None) -> Any:
-    """One row's action as envs expect it: a discrete one is a plain int, and with a `TreeBox` as
-    its `space` it is a dict or a tuple."""
+    """One row's action as envs expect it.
+
+    A discrete one becomes a plain int. With a `TreeBox` as `space` it becomes a dict or a tuple.
+    """
     if isinstance(space, TreeBox):
         return space.restore(action)
     return action.copy() if action.ndim else action.item()

@@ -1,4 +1,4 @@
-"""Gymnasium envs in other processes, as a `BatchedEnv`."""
+"""`SubprocessBatch`: Gymnasium envs in worker processes as one `BatchedEnv`."""
 
 import multiprocessing
 import pickle
@@ -15,6 +15,7 @@ import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from hrl.errors import InputError, WorkerError
+from hrl.options.batches.env_results import Infos, ResetOptions, Seeds
 from hrl.options.batches.gym_batch import GymBatch, check_same_spaces, join_snapshots
 from hrl.options.batches.worker_lifetime import follow_parent, stop_signals_held
 from hrl.protocols import Array, BatchedEnv, Tick
@@ -27,7 +28,7 @@ _SECONDS_TO_END = 5.0
 
 
 def batch_of(makers: Sequence[EnvMaker], workers: int) -> BatchedEnv:
-    """In so many other processes, or with 0 in this one."""
+    """A batch of the envs that `makers` build, in `workers` processes or, with 0, in this one."""
     check_count("workers", workers, least=0)
     return SubprocessBatch(makers, workers) if workers else GymBatch([make() for make in makers])
 
@@ -38,7 +39,7 @@ class _Worker(NamedTuple):
 
 
 class SubprocessBatch:
-    """Equals a `GymBatch`, with the envs dealt out to `workers` processes in turn.
+    """Steps Gymnasium envs in worker processes, with the same results as a `GymBatch`.
 
     An env's error is raised here, and a worker that has died raises `WorkerError`. The
     processes are spawned, so a script needs the guard `if __name__ == "__main__"`.
@@ -46,8 +47,13 @@ class SubprocessBatch:
     Workers do not answer SIGINT, SIGTERM or SIGUSR2, so a parent that gets one with its whole
     process group can still finish a round and save. They end when the parent does.
 
+    Args:
+        makers: for each row, a function that builds its env. It is pickled with cloudpickle.
+        workers: how many processes to start, at most one an env. Row `i` goes to the worker
+            `i % workers`.
+
     Attributes:
-        pids: of the workers.
+        pids: the process ids of the workers.
     """
 
     def __init__(self, makers: Sequence[EnvMaker], workers: int) -> None:
@@ -56,11 +62,11 @@ class SubprocessBatch:
         self.num_envs, count = len(makers), min(workers, len(makers))
         self._workers: list[_Worker] = []
         # At exit multiprocessing runs this before it sends its daemons SIGTERM and waits for them.
-        self._end = Finalize(self, _end, (self._workers,), exitpriority=0)
+        self._end = Finalize(self, _end_workers, (self._workers,), exitpriority=0)
         try:
             for first in range(count):
                 with stop_signals_held():
-                    self._workers.append(_start(makers[first::count]))
+                    self._workers.append(_start_worker(makers[first::count]))
             spaces = self._replies(range(count))
             check_same_spaces(spaces)
         except BaseException:
@@ -71,20 +77,15 @@ class SubprocessBatch:
         self._obs = allocate(self.observation_space, self.num_envs)
         self._snapshots: list[Any] = [None] * self.num_envs
 
-    def reset(
-        self,
-        rows: Array,
-        seeds: Sequence[int | None],
-        options: Sequence[dict[str, Any] | None],
-    ) -> tuple[Array, dict[int, dict[str, Any]]]:
-        infos: dict[int, dict[str, Any]] = {}
+    def reset(self, rows: Array, seeds: Seeds, options: ResetOptions) -> tuple[Array, Infos]:
+        infos: Infos = {}
         for places, (obs, theirs) in self._call("reset", rows, seeds, options):
             self._obs[rows[places]] = obs
             infos.update(zip(rows[places].tolist(), theirs.values(), strict=True))
         return self._obs[rows], infos
 
     def step(self, rows: Array, actions: Array) -> Tick:
-        rewards, infos = np.zeros(len(rows)), dict[int, dict[str, Any]]()
+        rewards, infos = np.zeros(len(rows)), Infos()
         terminated, truncated = np.zeros((2, len(rows)), bool)
         for places, tick in self._call("step", rows, actions):
             self._obs[rows[places]] = tick.obs
@@ -92,10 +93,10 @@ class SubprocessBatch:
             infos.update(zip(rows[places].tolist(), tick.infos.values(), strict=True))
         return Tick(self._obs[rows], rewards, terminated, truncated, infos)
 
-    def _map_envs(self, function: Callable[[Any], Any], rows: Array) -> list[Any]:
-        """`function(env)` for the env of each of `rows`. It and its results are pickled."""
+    def _map_envs(self, function: Callable[..., Any], rows: Array, *args: Any) -> list[Any]:
+        """`function(env, *args)` for the env of each of `rows`. It and its results are pickled."""
         results: dict[int, Any] = {}
-        pickled = [pickle.dumps(CloudpickleWrapper(lambda: function))] * len(rows)
+        pickled = [pickle.dumps(CloudpickleWrapper(lambda: (function, args)))] * len(rows)
         for places, theirs in self._call("_map_envs", np.asarray(rows, np.int64), pickled):
             results.update(zip(places.tolist(), theirs, strict=True))
         return [results[place] for place in range(len(rows))]
@@ -128,7 +129,7 @@ class SubprocessBatch:
         return answers
 
     def _replies(self, owners: Any) -> list[Any]:
-        """All are read before an error is raised, so that no pipe keeps a stale one."""
+        """These workers' replies. All are read before an error is raised, so none goes stale."""
         replies = [_receive(self._workers[owner], owner) for owner in owners]
         for reply in replies:
             if isinstance(reply, BaseException):
@@ -136,7 +137,7 @@ class SubprocessBatch:
         return replies
 
 
-def _start(makers: Sequence[EnvMaker]) -> _Worker:
+def _start_worker(makers: Sequence[EnvMaker]) -> _Worker:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     wrapped = [CloudpickleWrapper(make) for make in makers]
@@ -159,7 +160,7 @@ def _receive(worker: _Worker, number: int) -> Any:
         return error
 
 
-def _end(workers: Sequence[_Worker]) -> None:
+def _end_workers(workers: Sequence[_Worker]) -> None:
     """Give the workers some seconds to close their envs, and then kill them."""
     deadline = time.monotonic() + _SECONDS_TO_END
     try:
@@ -174,12 +175,13 @@ def _end(workers: Sequence[_Worker]) -> None:
 
 
 def _serve(pipe: Connection, makers: Sequence[EnvMaker]) -> None:
+    """A worker's main function: build a `GymBatch`, and answer calls until the pipe closes."""
     follow_parent()
     with suppress(EOFError, ConnectionError):
         try:
             batch = GymBatch([make() for make in makers])
         except Exception as error:
-            pipe.send(_portable(error))
+            pipe.send(_picklable(error))
             return
         started = np.zeros(batch.num_envs, bool)
         try:
@@ -189,7 +191,7 @@ def _serve(pipe: Connection, makers: Sequence[EnvMaker]) -> None:
                 try:
                     pipe.send(_answer(batch, started, method, rows, columns))
                 except Exception as error:
-                    pipe.send(_portable(error))
+                    pipe.send(_picklable(error))
         finally:
             batch.close()
 
@@ -199,7 +201,8 @@ def _answer(
 ) -> tuple[Any, list[Any]]:
     """A method's result, and each row's own snapshot after it, or None where there is none."""
     if method == "_map_envs":
-        result = batch._map_envs(pickle.loads(columns[0][0])(), rows)
+        function, args = pickle.loads(columns[0][0])()
+        result = batch._map_envs(function, rows, *args)
     else:
         result = getattr(batch, method)(rows, *columns)
         started[rows] = True
@@ -207,7 +210,7 @@ def _answer(
     return result, [next(snapshots, None) if has_one else None for has_one in started[rows]]
 
 
-def _portable(error: Exception) -> Exception:
+def _picklable(error: Exception) -> Exception:
     """The error with the worker's traceback, in a form that is sure to cross a pipe."""
     if not isinstance(error, InputError):
         error.add_note(f"In the worker:\n{traceback.format_exc()}")

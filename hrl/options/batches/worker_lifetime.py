@@ -21,8 +21,11 @@ _SECONDS_AFTER_PARENT = 2.0  # for an idle worker to close its envs
 
 @contextmanager
 def stop_signals_held() -> Iterator[None]:
-    """Start processes in here: they inherit that the signals are blocked, and so survive them
-    while they import. This process still gets its own, at the latest afterwards."""
+    """Block the stop signals while workers are started.
+
+    The workers inherit the block, and so survive those signals while they import. This process
+    still gets its own, at the latest when the `with` statement ends.
+    """
     if not _IS_POSIX:
         yield
         return

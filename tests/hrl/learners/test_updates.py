@@ -18,8 +18,8 @@ from hrl.learners import OptionsDQN, OptionsPPO
 from hrl.networks.inputs import Inputs
 from hrl.options import GymBatch, OptionsVecEnv
 from hrl.options.buffer import MixedBuffer
-from hrl.options.checked_planner import OptionRules
-from hrl.options.running_options import OptionTracker
+from hrl.options.checked_planner import CheckedPlanner
+from hrl.options.running_options import RunningOptions
 from hrl.options.vec_env_stepper import with_log_probs
 from hrl.protocols import Tick
 from hrl.rewards import TrainingReward
@@ -148,18 +148,20 @@ def test_a_feed_keeps_the_probabilities_of_a_policy_that_has_since_changed():
 
 def test_a_tracker_resumes_from_a_state_without_log_probabilities():
     def tracker():
-        return OptionTracker(OptionRules(NO_LAST, THREE), Noise().observation_space, THREE)
+        return RunningOptions(CheckedPlanner(NO_LAST, THREE), Noise().observation_space, THREE, 1)
 
     old, row, obs = tracker(), np.array([0]), SEEN["obs"][None]
     tick = Tick(obs, np.ones(1), np.zeros(1, bool), np.zeros(1, bool), {})
-    old.begin(row, obs, lambda _: obs)
-    old.act(row, always(1), lambda _: obs)
-    old.advance(row, tick, lambda _: obs)
-    names = [name for name in old.state.dtype.names if name != "log_prob"]
-    old.state = old.state[names].astype([(name, old.state.dtype[name]) for name in names])
-    new = revive(capture(old), tracker())
-    new.act(row, always(0), lambda _: obs)
-    records = new.advance(row, tick, lambda _: obs)
+    old.begin_episodes(row, obs, lambda _: obs)
+    old.decide_and_act(row, always(1), lambda _: obs)
+    old.advance_and_finish(row, tick, lambda _: obs)
+    stored = capture(old)
+    rows = revive(stored["state"])
+    names = [name for name in rows.dtype.names if name != "log_prob"]
+    stored["state"] = capture(rows[names].astype([(name, rows.dtype[name]) for name in names]))
+    new = revive(stored, tracker())
+    new.decide_and_act(row, always(0), lambda _: obs)
+    records = new.advance_and_finish(row, tick, lambda _: obs)
     assert (records.tick_acts.tolist(), records.log_prob) == ([1, 1], None)
 
 

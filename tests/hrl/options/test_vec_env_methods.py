@@ -109,7 +109,7 @@ def test_stock_wrappers_and_helpers_work_around_it(vec):
     model = PPO("MultiInputPolicy", outer, device="cpu")
     assert evaluate_policy(model, outer, 3, return_episode_rewards=True) == ([5] * 3, [5] * 3)
     monitored = VecMonitor(
-        OptionsVecEnv(GymBatch([Thrifty()]), vec.executor.rules.planner, gamma=1)
+        OptionsVecEnv(GymBatch([Thrifty()]), vec.executor.checked_planner.planner, gamma=1)
     )
     assert evaluate_policy(model, monitored, 1, return_episode_rewards=True) == ([5], [3])
 
