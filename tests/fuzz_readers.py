@@ -1,6 +1,6 @@
-"""Damages synthetic tables and maps at random. Each must be refused, or give traffic that runs.
+"""Fuzzes the readers with damaged tables and maps. Each must be refused, or give usable traffic.
 
-python -m tests.fuzz_readers [SECONDS] [SEED]
+Usage: python -m tests.fuzz_readers [SECONDS] [SEED]
 """
 
 import gzip
@@ -26,6 +26,7 @@ TIMED = TableFormat({"track": "track_id", "time": "frame_id", "x": "x", "y": "y"
 
 
 def samples():
+    """Yield the bytes of valid files, each with its kind."""
     table = CLEAN[::3].assign(timestamp_ms=CLEAN.frame_id * 100, agent_type="car")
     ngsim = "Vehicle_ID Frame_ID Local_X Local_Y v_Vel a b v_Length v_Width Global_Time c"
     levelx = "trackId frame xCenter yCenter xVelocity yVelocity heading length width a b"
@@ -45,6 +46,7 @@ def samples():
 
 
 def damaged(data, rng):
+    """Replace, repeat or cut off a few cells or bytes, at random."""
     for _ in range(rng.choice([1, 1, 2, 4, 12])):
         start = rng.randrange(len(data) + 1)
         end, token = start + rng.choice([0, 1, 1, 5, 60]), rng.choice(TOKENS).encode()
@@ -56,6 +58,7 @@ def damaged(data, rng):
 
 
 def check(file, kind):
+    """Read a file as a table, a meta file or a map, and drive on the result."""
     highd, road = file.with_name("00_tracks.csv"), file.with_name("road.osm")
     highd.write_text("id,frame,x,y,xVelocity,yVelocity,width,height\n1,0,5,5,0,0,4,2")
     road.write_text(MAP.format("lon", "lat", 40))

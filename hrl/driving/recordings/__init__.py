@@ -1,11 +1,25 @@
-"""Recorded and synthetic traffic, as immutable arrays."""
+"""Traffic recordings: readers for track files, and a synthetic roundabout.
+
+A track file goes through these modules, in the order in which `reader.read_table` calls them:
+
+1. `formats` recognises the data set by the header, and knows its columns and units.
+2. `table_file` decodes the CSV or Parquet file into columns of numbers and labels.
+3. `levelx` adds what levelX's data sets keep in their meta files.
+4. `cleaning` mends the rows and resamples them to 10 Hz, which gives a `recording.Recording`.
+5. `plausibility` warns if speeds, headings or the map contradict the positions.
+
+Along the way, `notes` counts what was irregular and `limits` bounds what is accepted. Before it,
+`discovery` finds a folder's track files and map, by the conventions in `file_names`. `synthetic`
+generates recordings without any file.
+"""
 
 from hrl.driving.recordings.discovery import find_map, find_track_files
 from hrl.driving.recordings.formats import TableFormat, read_column_map
 from hrl.driving.recordings.reader import TrackTable, read_table, read_tracks
-from hrl.driving.recordings.recording import Recording, RoadMap
+from hrl.driving.recordings.recording import Recording
 from hrl.driving.recordings.synthetic import synthetic_roundabout
 from hrl.driving.roads.lanelet2 import read_map
+from hrl.driving.roads.road_map import RoadMap
 
 __all__ = [
     "Recording",

@@ -1,4 +1,9 @@
-"""From a table's rows, as irregular as they come, to whole tracks at the simulator's tick."""
+"""`build_recording`: cleans the rows of a track file and resamples them to the simulator's tick.
+
+Unusable and repeated rows are dropped, short gaps are bridged, and missing speeds, headings and
+sizes are filled in. A track is cut into segments at long gaps and jumps, and each segment becomes a
+track of the recording. Every such step is counted in the `Notes`.
+"""
 
 import re
 
@@ -9,7 +14,7 @@ from hrl.driving.kinematics.traffic import PARKED_PATH_M, TICK_S
 from hrl.driving.recordings import limits
 from hrl.driving.recordings.formats import TableFormat
 from hrl.driving.recordings.notes import Notes
-from hrl.driving.recordings.plausibility import Motion, steady_motion
+from hrl.driving.recordings.plausibility import MotionSamples, segment_bounds, steady_motion
 from hrl.driving.recordings.recording import Recording
 from hrl.errors import InputError
 from hrl.protocols import Array
@@ -23,7 +28,8 @@ _MEASURES = ["x", "y", "speed", "heading", "length", "width"]
 _TRAILER = "^(?!.*(car(?!go|av)|truck|lorry|tractor|bus|with)).*trailer"
 # Not `personal_car`, `Personenwagen` or `people carrier`.
 _PERSON = "person(?!al.?car|en)|people(?!.?(carrier|mover))"
-_KINDS = (  # the first pattern found in a kind gives its size, and whether it is a vehicle
+# A pattern, the default length and width in m, and whether it is a vehicle. The first match counts.
+_KINDS = (
     (_TRAILER, 4.5, 1.8, False),
     ("motor", 2.2, 0.8, True),
     (f"{_PERSON}|pedestrian|^ped$|walker|animal|stroller|wheelchair", 0.6, 0.6, False),
@@ -34,48 +40,59 @@ _KINDS = (  # the first pattern found in a kind gives its size, and whether it i
 )
 
 
-def recording_of(
+def build_recording(
     rows: pd.DataFrame, form: TableFormat, notes: Notes
-) -> tuple[Recording, Motion] | None:
-    """The recording of one case, and samples by which to check it. None if no row can be used."""
-    if (rows := _usable(rows, notes)).empty:
+) -> tuple[Recording, MotionSamples] | None:
+    """Build the recording of one case.
+
+    Args:
+        rows: the case's rows in SI units, with the columns that `reader._read_rows` lists.
+        form: the file's format.
+        notes: receives the counts of what was irregular.
+
+    Returns:
+        The recording, with the number 0, and samples for `plausibility.check_motion`. It is `None`
+        if no row can be used.
+    """
+    if (rows := _usable_rows(rows, notes)).empty:
         return None
-    starts = _piece_starts(rows, notes)
+    starts = _segment_starts(rows, notes)
     firsts, counts = rows.iloc[starts], np.diff(starts, append=len(rows))
-    piece, ticks = _on_ticks(rows, starts, counts)
-    length, width, is_vehicle = _bodies(rows, firsts, form, notes)
-    motion = steady_motion(ticks, piece, is_vehicle)
-    _derive(ticks, piece)
+    segment, ticks = _resample(rows, starts, counts)
+    length, width, is_vehicle = _sizes_and_kinds(rows, firsts, form, notes)
+    motion = steady_motion(ticks, segment, is_vehicle)
+    _derive_missing(ticks, segment)
     notes.add("derived_speeds", ~np.isfinite(rows.speed))
     notes.add("derived_headings", ~np.isfinite(rows.heading))
     if form.position == "front":
-        ticks["x"] -= np.cos(ticks["heading"]) * length[piece] / 2
-        ticks["y"] -= np.sin(ticks["heading"]) * length[piece] / 2
-    steps = np.hypot(np.diff(ticks["x"]), np.diff(ticks["y"])) * (np.diff(piece) == 0)
-    driven = np.bincount(piece, np.append(steps, 0.0))
+        ticks["x"] -= np.cos(ticks["heading"]) * length[segment] / 2
+        ticks["y"] -= np.sin(ticks["heading"]) * length[segment] / 2
+    steps = np.hypot(np.diff(ticks["x"]), np.diff(ticks["y"])) * (np.diff(segment) == 0)
+    driven = np.bincount(segment, np.append(steps, 0.0))
     _refuse(firsts, driven > limits.TRACK_M, f"this track is beyond {limits.TRACK_M / 1e3:,.0f} km")
     _refuse(firsts, driven.cumsum() > limits.ALL_TRACKS_M, "the tracks add up to too long a way")
     backwards = -(rows.vx * np.cos(rows.heading) + rows.vy * np.sin(rows.heading)).to_numpy()
-    one_frame = np.bincount(piece) == 1
+    one_frame = np.bincount(segment) == 1
     notes.add("one_frame_tracks", one_frame)
     notes.add("parked_vehicles", is_vehicle & ~one_frame & (driven < PARKED_PATH_M))
     reverses = np.logical_or.reduceat(backwards > _REVERSING_MPS, starts)
     notes.add("reversing_vehicles", is_vehicle & reverses)
     notes.add("obstacles", ~is_vehicle)
     by_track = {"length": length, "width": width, "is_vehicle": is_vehicle}
-    by_track["track_id"] = _ids(firsts.track, notes)
-    ticks |= {name: one[piece] for name, one in by_track.items()}
+    by_track["track_id"] = _track_ids(firsts.track, notes)
+    ticks |= {name: one[segment] for name, one in by_track.items()}
     return Recording.from_rows(0, ticks), motion
 
 
 def _refuse(rows: pd.DataFrame, wrong: Array, reason: str) -> None:
+    """Raise an error that names the line of the first row that `wrong` marks, if there is one."""
     if np.any(wrong):
         row = rows[np.asarray(wrong)].iloc[0]
-        raise InputError(f"{row.sheet.place(row.line)}: {reason}")
+        raise InputError(f"{row.source.locate(row.line)}: {reason}")
 
 
-def _usable(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """Track after track in the order of time, each row once, and within the limits."""
+def _usable_rows(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Sort by track and time, drop non-finite and repeated rows, and enforce the limits."""
     finite = np.isfinite(rows[["tick", "x", "y"]]).all(axis=1) & (rows.track != "")
     notes.add("non_finite_rows", ~finite.to_numpy(), rows.line.to_numpy())
     rows = rows[finite].replace([np.inf, -np.inf], np.nan)
@@ -104,8 +121,8 @@ def _usable(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     return rows
 
 
-def _piece_starts(rows: pd.DataFrame, notes: Notes) -> Array:
-    """Where a track begins, or goes on after a long gap or a jump."""
+def _segment_starts(rows: pd.DataFrame, notes: Notes) -> Array:
+    """The rows at which a track begins, or goes on after a long gap or a jump."""
     lines, same = rows.line.to_numpy()[1:], rows.track.to_numpy()[1:] == rows.track.to_numpy()[:-1]
     apart, moved = np.diff(rows.tick), np.hypot(np.diff(rows.x), np.diff(rows.y))
     usual = min(np.median(apart[same]), 1 / limits.FRAME_RATES_HZ[0] / TICK_S) if same.any() else 1
@@ -121,19 +138,28 @@ def _piece_starts(rows: pd.DataFrame, notes: Notes) -> Array:
     return starts
 
 
-def _on_ticks(rows: pd.DataFrame, starts: Array, counts: Array) -> tuple[Array, dict[str, Array]]:
-    """Each piece at the whole ticks within it, or at the nearest if there is none."""
+def _resample(rows: pd.DataFrame, starts: Array, counts: Array) -> tuple[Array, dict[str, Array]]:
+    """Interpolate each segment at the whole ticks within it, or at the nearest if there is none.
+
+    Args:
+        rows: sorted by track and time.
+        starts: `(segments,)` the first row of each segment.
+        counts: `(segments,)` its number of rows.
+
+    Returns:
+        The segment of each new row, and the columns `frame`, `x`, `y`, `speed` and `heading`.
+    """
     times, lasts = rows.tick.to_numpy(), starts + counts - 1
     first, last = np.ceil(times[starts] - 1e-3), np.floor(times[lasts] + 1e-3)
     first = np.where(last < first, np.round(times[starts]), first).astype(np.int64)
     lengths = np.maximum(last - first + 1, 1).astype(np.int64)
     _refuse(rows.iloc[starts], lengths.cumsum() > limits.ROWS, "there are too many ticks in all")
-    piece, frames = np.repeat(np.arange(len(starts)), lengths), index_ranges(first, lengths)
-    # Complex numbers sort by their real part first, so this searches within each piece.
+    segment, frames = np.arange(len(starts)).repeat(lengths), index_ranges(first, lengths)
+    # Complex numbers sort by their real part first, so this searches within each segment.
     keys = np.repeat(np.arange(len(starts)), counts) + 1j * times
-    before = np.searchsorted(keys, piece + 1j * frames, "right") - 1
-    before = np.clip(before, starts[piece], lasts[piece])
-    after = np.minimum(before + 1, lasts[piece])
+    before = np.searchsorted(keys, segment + 1j * frames, "right") - 1
+    before = np.clip(before, starts[segment], lasts[segment])
+    after = np.minimum(before + 1, lasts[segment])
     share = np.clip((frames - times[before]) / np.maximum(times[after] - times[before], 1e-9), 0, 1)
     ticks = {"frame": frames}
     for name in ("x", "y", "speed", "heading"):
@@ -142,18 +168,17 @@ def _on_ticks(rows: pd.DataFrame, starts: Array, counts: Array) -> tuple[Array, 
         if name == "heading":
             change = (change + np.pi) % (2 * np.pi) - np.pi
         ticks[name] = values[before] + np.where(share > 0, share * change, 0.0)
-    return piece, ticks
+    return segment, ticks
 
 
-def _derive(ticks: dict[str, Array], piece: Array) -> None:
-    """Fill in missing speeds and headings. One that stands keeps its heading."""
-    first, last = np.searchsorted(piece, piece), np.searchsorted(piece, piece, "right") - 1
+def _derive_missing(ticks: dict[str, Array], segment: Array) -> None:
+    """Fill in missing speeds and headings from the positions. Standing keeps the heading."""
+    first, last = segment_bounds(segment)
+    here, positions = np.arange(len(segment)), ticks["x"] + 1j * ticks["y"]
 
     def moves(reach: int) -> tuple[Array, Array]:
-        here = np.arange(len(piece))
         start, end = np.maximum(here - reach, first), np.minimum(here + reach, last)
-        places = ticks["x"] + 1j * ticks["y"]
-        return places[end] - places[start], np.maximum(end - start, 1) * TICK_S
+        return positions[end] - positions[start], np.maximum(end - start, 1) * TICK_S
 
     if (missing := np.isnan(ticks["speed"])).any():
         move, seconds = moves(1)
@@ -161,19 +186,19 @@ def _derive(ticks: dict[str, Array], piece: Array) -> None:
     if (missing := np.isnan(ticks["heading"])).any():
         move = moves(_HEADING_TICKS)[0]
         derived = np.where(np.abs(move) > _HEADING_M, np.angle(move), np.nan)
-        known = pd.Series(np.where(missing, derived, ticks["heading"])).groupby(piece).ffill()
-        overall = np.angle(moves(len(piece))[0])
-        filled = known.groupby(piece).bfill().to_numpy()
+        known = pd.Series(np.where(missing, derived, ticks["heading"])).groupby(segment).ffill()
+        overall = np.angle(moves(len(segment))[0])
+        filled = known.groupby(segment).bfill().to_numpy()
         ticks["heading"] = np.where(np.isnan(filled), overall, filled)
 
 
-def _bodies(
+def _sizes_and_kinds(
     rows: pd.DataFrame, firsts: pd.DataFrame, form: TableFormat, notes: Notes
 ) -> tuple[Array, Array, Array]:
-    """Each piece's length and width, which are its track's first, and whether it is a vehicle."""
+    """Each segment's length and width in m, its track's first, and whether it is a vehicle."""
     kinds = firsts.kind.str.casefold()
-    facts = {kind: next(k[1:] for k in _KINDS if re.search(k[0], kind)) for kind in set(kinds)}
-    defaults = np.array([facts[kind] for kind in kinds], float)
+    by_kind = {kind: next(k[1:] for k in _KINDS if re.search(k[0], kind)) for kind in set(kinds)}
+    defaults = np.array([by_kind[kind] for kind in kinds], float)
     sizes = rows[["length", "width"]]
     given = sizes.where(sizes > 0).groupby(rows.track).first().loc[firsts.track].to_numpy()
     notes.add("default_sizes", np.isnan(given).any(axis=1))
@@ -183,7 +208,8 @@ def _bodies(
     return length, width, ~kinds.isin([str(kind).casefold() for kind in form.obstacles]).to_numpy()
 
 
-def _ids(names: pd.Series, notes: Notes) -> Array:
+def _track_ids(names: pd.Series, notes: Notes) -> Array:
+    """An integer id for each segment: its name if that is an unused integer, else a new one."""
     own = (names.str.fullmatch(r"0|-?[1-9][0-9]{0,14}") & ~names.duplicated()).to_numpy(bool)
     ids = np.zeros(len(names), np.int64)
     ids[own] = [int(name) for name in names[own]]

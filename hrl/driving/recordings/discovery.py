@@ -1,18 +1,11 @@
-"""Finding the track files of a folder, and the map that belongs to them."""
+"""`find_track_files` and `find_map`: which files of a folder are tracks, and where their map is."""
 
 import re
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
-from hrl.driving.recordings import levelx
-from hrl.driving.recordings.file_names import (
-    is_companion,
-    is_numbered,
-    is_scenario,
-    location_of,
-    number_of,
-    stem_of,
-    tables_in,
-)
+from hrl.driving.recordings import file_names, levelx
 from hrl.driving.recordings.formats import TableFormat, nearest_format, resembles
 from hrl.errors import InputError
 
@@ -21,38 +14,52 @@ _MAP_FOLDERS = ("maps", "lanelets", "lanelet2")
 
 
 def find_track_files(path: str | Path, columns: TableFormat | None = None) -> dict[int, Path]:
-    """The track files of a folder, or the one file named, by recording number.
+    """Find the track files of one location.
 
-    That is the last number in a file's name, or where those clash its place in the alphabet.
-    Tables of something else are passed over, if one beside them has a known format, or the one
-    that `columns` describes.
+    Tables of something else are passed over, provided that a table beside them has a known
+    format, or the one that `columns` describes.
+
+    Args:
+        path: a folder, or a single file.
+        columns: the files' format, if it is not a built-in one.
+
+    Returns:
+        The files by recording number. That is the last number in a file's name or, if two files
+        have the same, the file's place in alphabetical order.
+
+    Raises:
+        InputError: if there is no track file, or two of INTERACTION or levelX share a number.
     """
-    return survey(Path(path), columns)[0]
+    return classify_tables(Path(path), columns)[0]
 
 
-def survey(path: Path, columns: TableFormat | None) -> tuple[dict[int, Path], list[Path]]:
-    """What `find_track_files` gives, and the tables that it passes over for their header."""
+def classify_tables(path: Path, columns: TableFormat | None) -> tuple[dict[int, Path], list[Path]]:
+    """Return what `find_track_files` does, and the tables that it passes over for their header."""
     if not path.exists():
         raise InputError(f"there is no file or folder {path}")
     if not path.is_dir():
-        return {number_of(path): path}, []
-    tables = tables_in(path)
-    if named := list(filter(is_numbered, tables)):
+        return {file_names.recording_number(path): path}, []
+    tables = file_names.tables_in(path)
+    if named := list(filter(file_names.is_numbered_tracks, tables)):
         files: dict[int, Path] = {}
         for file in named:
-            if (other := files.setdefault(number_of(file), file)) != file:
-                raise InputError(f"{other} and {file} are both recording {number_of(file)}")
+            number = file_names.recording_number(file)
+            if (other := files.setdefault(number, file)) != file:
+                raise InputError(f"{other} and {file} are both recording {number}")
         return dict(sorted(files.items())), []
-    tables = [file for file in tables if not is_companion(file)]
+    tables = [file for file in tables if not file_names.is_companion(file)]
     tables, others = _tracks_and_others(tables, sorted(path.glob("*/scenario_*.parquet")), columns)
     if not tables:
         locations = sorted({str(file.parent) for file in path.glob("*/*.csv*")})
         hint = f"; name one location, such as {locations[0]}" if locations else ""
         raise InputError(f"{path} holds no CSV or Parquet file of tracks{hint}")
-    numbers = list(map(number_of, tables))
-    if len(set(numbers)) < len(tables) or is_scenario(tables[0]):
+    numbers = list(map(file_names.recording_number, tables))
+    if len(set(numbers)) < len(tables) or file_names.is_scenario(tables[0]):
         return dict(enumerate(tables)), others
     return dict(sorted(zip(numbers, tables, strict=True))), others
+
+
+survey = classify_tables  # TEMP alias
 
 
 def _tracks_and_others(
@@ -61,39 +68,47 @@ def _tracks_and_others(
     """A table that is in doubt counts as tracks, so that reading it says what is wrong."""
     if not tables:
         return scenarios_below, []
-    headers, formats = {}, {}
-    scenarios = list(filter(is_scenario, tables))
+    unfit_headers, formats, series = {}, {}, set()
+    scenarios = list(filter(file_names.is_scenario, tables))  # all alike, so one is enough to open
     for file in [*sorted(set(tables) - set(scenarios)), *(scenarios or scenarios_below)[:1]]:
-        try:
-            sheet, form = nearest_format(file, columns)
-        except InputError:
-            continue
-        if form.lacking(sheet.header):
-            headers[file] = sheet.header
-        else:
-            formats[re.sub(r"\d+", "", stem_of(file)), form.name] = form
+        with suppress(InputError):
+            source, form = nearest_format(file, columns)
+            if not form.lacking(source.header):
+                formats[form.name] = form
+                series.add(_series(file))
+            elif not file_names.is_scenario(file):
+                unfit_headers[file] = source.header
     others = [
         file
-        for file, header in headers.items()
-        if formats
-        and not is_scenario(file)
-        and not any(
-            series == re.sub(r"\d+", "", stem_of(file)) or resembles(header, form)
-            for (series, _), form in formats.items()
-        )
+        for file, header in unfit_headers.items()
+        if formats and _series(file) not in series
+        if not any(resembles(header, form) for form in formats.values())
     ]
     return [file for file in tables if file not in others] or scenarios_below, others
 
 
-def find_map(data_path: str | Path) -> Path | None:
-    """The Lanelet2 map of a track file, or of a folder that holds one location.
+def _series(file: Path) -> str:
+    """What the names of files have in common if they differ only in their numbers."""
+    return re.sub(r"\d+", "", file_names.stem_of(file))
 
-    It is named after levelX's `locationId`, after the folder, or after a file of cases. It lies in
-    that folder, or in a `maps` folder up to two above.
+
+def find_map(data_path: str | Path) -> Path | None:
+    """Find the Lanelet2 map that belongs to some tracks.
+
+    The map is named after levelX's `locationId`, after the folder, or after a file of cases. It
+    lies in the tracks' folder, or in a `maps` folder there or up to two levels above.
+
+    Args:
+        data_path: a track file, or a folder that holds one location.
+
+    Returns:
+        The map's file, or `None` if there is none.
     """
     path = Path(data_path).absolute()
     folder = path if path.is_dir() else path.parent
-    files = filter(is_numbered, tables_in(path)) if path.is_dir() else [path] * path.exists()
+    files = [path] * path.exists()
+    if path.is_dir():
+        files = list(filter(file_names.is_numbered_tracks, file_names.tables_in(path)))
     site, *more = set(map(levelx.site_of, files)) or {None}
     return (None if more else find_site_map(folder, site)) or find_named_map(path)
 
@@ -102,15 +117,12 @@ def find_named_map(path: Path) -> Path | None:
     """The map named after a folder of track files, or after a file of cases."""
     path = path.absolute()
     location = path if path.is_dir() else path.parent
-    folders = [location, *(parent / "maps" for parent in _upwards(location))]
-    names = [location.name, location_of(path, has_cases=True)]
-    candidates = (
-        folder / f"{name}{suffix}"
-        for folder in folders
-        for name in names
-        for suffix in _MAP_SUFFIXES
-    )
-    return next((file for file in candidates if file.is_file()), None)
+    folders = [location, *(parent / "maps" for parent in _with_two_parents(location))]
+    names = [location.name, file_names.location_of(path, has_cases=True)]
+    for folder, name, suffix in product(folders, names, _MAP_SUFFIXES):
+        if (file := folder / f"{name}{suffix}").is_file():
+            return file
+    return None
 
 
 def find_site_map(folder: Path, site: str | None) -> Path | None:
@@ -122,7 +134,7 @@ def find_site_map(folder: Path, site: str | None) -> Path | None:
     if site is None:
         return None
     folder, number = folder.resolve(), "0*" + re.escape(site.lstrip("0") or "0")
-    for parent in _upwards(folder):
+    for parent in _with_two_parents(folder):
         files = sorted(folder.glob("*.osm*")) if parent == folder else []
         for below in sorted(parent.glob("*/")):
             if below.name.lower() in _MAP_FOLDERS:
@@ -134,5 +146,5 @@ def find_site_map(folder: Path, site: str | None) -> Path | None:
     return None
 
 
-def _upwards(folder: Path) -> list[Path]:
+def _with_two_parents(folder: Path) -> list[Path]:
     return [folder, *folder.parents][:3]

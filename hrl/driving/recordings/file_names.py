@@ -1,4 +1,4 @@
-"""What the names of track files say, and which other files belong to them."""
+"""How data sets name their files: recording numbers, locations, and the companions of a file."""
 
 import re
 from pathlib import Path
@@ -9,44 +9,51 @@ _COMPANION = re.compile(r"pedestrian_tracks_\d+|\d+_(tracks|recording)Meta", re.
 
 
 def tables_in(folder: Path) -> list[Path]:
+    """The CSV, TSV and Parquet files of a folder, sorted by name. Hidden files are left out."""
     return sorted(one for one in folder.iterdir() if _TABLE.fullmatch(one.name) and one.is_file())
 
 
 def stem_of(file: Path) -> str:
+    """A file's name without its suffixes, such as `.csv.gz`."""
     return match["stem"] if (match := _TABLE.fullmatch(file.name)) else file.stem
 
 
-def is_numbered(file: Path) -> bool:
-    """Whether it is named as INTERACTION or levelX name a track file."""
+def is_numbered_tracks(file: Path) -> bool:
+    """Whether a file is named like INTERACTION's `vehicle_tracks_N` or levelX's `N_tracks`."""
     return bool(_NUMBERED.fullmatch(stem_of(file)))
 
 
 def is_companion(file: Path) -> bool:
+    """Whether a file is named like one of the `companions` of a track file."""
     return bool(_COMPANION.fullmatch(stem_of(file)))
 
 
 def is_scenario(file: Path) -> bool:
-    """Argoverse names its files by a hash, and each lies on another road."""
+    """Whether a file is an Argoverse scenario. Each is named by a hash, and has its own road."""
     return bool(re.fullmatch(r"scenario_[0-9a-f-]{36}", stem_of(file)))
 
 
-def number_of(file: Path) -> int:
+def recording_number(file: Path) -> int:
+    """The last number in a file's name. It is 0 if there is none, and for a scenario."""
     numbers = re.findall(r"\d+", stem_of(file))
     return int(numbers[-1]) if numbers and not is_scenario(file) else 0
 
 
 def location_of(file: Path, has_cases: bool) -> str:
+    """The name of a file's folder or, for a scenario or a file of cases, of the file itself."""
     if has_cases or is_scenario(file):
         return re.sub(r"_(train|val|test)$", "", stem_of(file))
     return file.absolute().parent.name
 
 
 def companions(file: Path) -> dict[str, Path]:
-    """The files beside a track file that say more of it.
+    """Find the files beside a track file that complete it.
 
-    They are INTERACTION's `pedestrians`, and levelX's metadata of the `tracks` and the `recording`.
+    Returns:
+        Those that exist, under the keys `pedestrians` (INTERACTION), and `tracks` and `recording`
+        (levelX's meta files).
     """
-    if not is_numbered(file):
+    if not is_numbered_tracks(file):
         return {}
     stem = stem_of(file).lower()
     wanted = {
@@ -57,8 +64,3 @@ def companions(file: Path) -> dict[str, Path]:
     beside = sorted(one for one in file.parent.iterdir() if _TABLE.fullmatch(one.name))
     names = {stem_of(one).lower(): one for one in beside}
     return {role: names[name] for name, role in wanted.items() if name in names and name != stem}
-
-
-def recording_metas(folder: Path) -> list[Path]:
-    """levelX's `NN_recordingMeta.csv` files."""
-    return [one for one in tables_in(folder) if stem_of(one).lower().endswith("_recordingmeta")]

@@ -1,4 +1,8 @@
-"""A format of track tables is a description: which column holds what, and in which unit."""
+"""`TableFormat`: which column of a track file holds what, and in which unit.
+
+This module defines the formats of INTERACTION, levelX, NGSIM and Argoverse 2, recognises them by a
+file's header, and reads a user's own format from a column map.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,15 +14,17 @@ from typing import Any
 import yaml
 
 from hrl.driving.recordings import limits
-from hrl.driving.recordings.table_file import Sheet, plain
+from hrl.driving.recordings.table_file import TableFile, decode_text, normalize_name
 from hrl.errors import InputError
 from hrl.runtime.checks import check_choice, check_range
 
-ROLES = (
-    *("case", "track", "frame", "time", "kind"),
-    *("x", "y", "vx", "vy", "speed", "heading", "length", "width"),
-)
-_MISSPELT = 0.75  # difflib's similarity, from which on a name is taken for a misspelling
+ROLES = {  # what a column can hold, and the key of `UNITS` that applies to it
+    **dict.fromkeys(("case", "track", "frame", "kind"), ""),
+    **dict.fromkeys(("x", "y", "length", "width"), "length"),
+    **dict.fromkeys(("vx", "vy", "speed"), "speed"),
+    **{"heading": "angle", "time": "time"},
+}
+_MISSPELT = 0.75  # the least similarity, as difflib measures it, of a misspelt name
 _FOOT_M = 0.3048
 UNITS = {  # the first of each is the default
     "length": {"m": 1.0, "ft": _FOOT_M, "cm": 0.01, "mm": 0.001},
@@ -26,27 +32,25 @@ UNITS = {  # the first of each is the default
     "angle": {"rad": 1.0, "deg": math.pi / 180},
     "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
 }
-_QUANTITIES = {
-    **dict.fromkeys(("x", "y", "length", "width"), "length"),
-    **dict.fromkeys(("vx", "vy", "speed"), "speed"),
-    **{"heading": "angle", "time": "time"},
-}
 
 
 @dataclass(frozen=True)
 class TableFormat:
-    """What a column map in YAML holds.
+    """The columns and units of a track file. A column map is a YAML file with these keys.
 
     Attributes:
-        columns: the header of each role that the table has. It needs `track`, `x`, `y`, and
-            `frame` or `time`. Each value of `case` is a recording of its own. `heading` is
-            anticlockwise from the x axis.
-        units: of `length`, `speed`, `angle` and `time`; by default m, m/s, rad and s.
-        frame_rate_hz: of `frame`. It is not needed with `time`.
+        columns: the name in the header for each role that the table has. The roles `track`, `x`,
+            `y`, and `frame` or `time`, are needed. The others are `case`, `kind`, `vx`, `vy`,
+            `speed`, `heading`, `length` and `width`. Each value of `case` is a recording of its
+            own. `heading` is anticlockwise from the x axis.
+        name: the format's name in messages.
+        units: the units of `length` (m, ft, cm, mm), `speed` (m/s, ft/s, km/h, mph), `angle`
+            (rad, deg) and `time` (s, ms, us, ns). The first of each is the default.
+        frame_rate_hz: the rate at which `frame` counts. It is not needed with `time`.
         position: whether x and y are a vehicle's `centre` or the middle of its `front`.
-        obstacles: the values of `kind` that are no vehicles. By default they are known by words
-            such as pedestrian and bicycle.
-        optional: roles whose columns may be absent.
+        obstacles: the values of `kind` that are not vehicles. By default they are recognised by
+            words such as pedestrian and bicycle.
+        optional: the roles whose columns may be absent.
     """
 
     columns: Mapping[str, str]
@@ -79,23 +83,38 @@ class TableFormat:
 
     @property
     def required(self) -> dict[str, str]:
+        """The entries of `columns` that are not `optional`."""
         return {role: name for role, name in self.columns.items() if role not in self.optional}
 
     def lacking(self, header: Sequence[str]) -> list[str]:
-        names = set(map(plain, header))
-        return [str(name) for name in self.required.values() if plain(name) not in names]
+        """Compare a header with this format, ignoring letter case, spaces and punctuation.
+
+        Args:
+            header: the names of a table's columns.
+
+        Returns:
+            The names of the required columns that it lacks.
+        """
+        names = set(map(normalize_name, header))
+        return [str(one) for one in self.required.values() if normalize_name(one) not in names]
 
     def to_si(self, role: str) -> float:
-        """The factor from the table's unit to metres, seconds and radians."""
-        quantity = _QUANTITIES.get(role, "")
+        """Get the factor from a column's unit to m, m/s, radians or s.
+
+        Args:
+            role: the column's role, such as `x`. A role without a unit has the factor 1.
+        """
+        quantity = ROLES.get(role, "")
         return UNITS[quantity][self.units[quantity]] if quantity in self.units else 1.0
 
 
 def _columns(text: str) -> dict[str, str]:
+    """Turn `"role=name role=name"` into a `TableFormat.columns`."""
     return dict(pair.split("=") for pair in text.split())
 
 
-_INTERACTION = _columns(
+# INTERACTION gives `_POINTS` for every road user, and `_BOXES` for vehicles too.
+_POINTS = _columns(
     "track=track_id frame=frame_id time=timestamp_ms kind=agent_type x=x y=y vx=vx vy=vy"
 )
 _AT_10_HZ: Any = {"units": {"time": "ms"}, "frame_rate_hz": 10, "optional": ("time", "kind")}
@@ -105,6 +124,7 @@ _HIGHD = "track=id frame=frame x=x y=y vx=xVelocity vy=yVelocity"
 _NGSIM = "track=Vehicle_ID frame=Frame_ID time=Global_Time x=Local_X y=Local_Y speed=v_Vel"
 _ARGOVERSE = "track=track_id frame=timestep kind=object_type x=position_x y=position_y"
 
+INTERACTION = TableFormat(_POINTS | _BOXES, "interaction", **_AT_10_HZ)
 LEVELX = TableFormat(
     _columns(f"{_LEVELX} length=length width=width"),
     "levelx",
@@ -113,10 +133,10 @@ LEVELX = TableFormat(
 )
 HIGHD = TableFormat(_columns(f"{_HIGHD} length=width width=height"), "highd", frame_rate_hz=25)
 
-# The first that fits a header is taken, so each stands before those that it includes.
+# The first format that fits a header is taken, so each precedes those with fewer of its columns.
 FORMATS = (
-    TableFormat(_INTERACTION | _BOXES | {"case": "case_id"}, "interaction_v1.2", **_AT_10_HZ),
-    TableFormat(_INTERACTION | _BOXES, "interaction", **_AT_10_HZ),
+    TableFormat(_POINTS | _BOXES | {"case": "case_id"}, "interaction_v1.2", **_AT_10_HZ),
+    INTERACTION,
     LEVELX,
     TableFormat(
         _columns(f"{_NGSIM} length=v_Length width=v_Width case=Location"),
@@ -133,39 +153,49 @@ FORMATS = (
     ),
     HIGHD,
 )
-PEDESTRIANS = TableFormat(_INTERACTION, "interaction_pedestrians", **_AT_10_HZ)
+PEDESTRIANS = TableFormat(_POINTS, "interaction_pedestrians", **_AT_10_HZ)
 
 
 def read_column_map(file: str | Path) -> TableFormat:
-    """A YAML file with the attributes of `TableFormat` as its keys."""
+    """Read the description of a table format from a YAML file.
+
+    Args:
+        file: the column map. Its keys are the attributes of `TableFormat`.
+
+    Raises:
+        InputError: if the file cannot be read, or describes no valid format.
+    """
     try:
-        return TableFormat(**yaml.safe_load(Path(file).read_bytes()))
+        return TableFormat(**yaml.safe_load(decode_text(Path(file).read_bytes())))
     except (OSError, yaml.YAMLError, TypeError, InputError) as error:
         raise InputError(f"the column map {file}: {error}") from None
 
 
-def nearest_format(file: Path, columns: TableFormat | None) -> tuple[Sheet, TableFormat]:
-    """A file's header, and the format of which it lacks the least. Only its start is read."""
+def nearest_format(file: Path, columns: TableFormat | None) -> tuple[TableFile, TableFormat]:
+    """Open a file, and find the format with the smallest share of columns missing from it.
+
+    If `columns` is given, it is the only format that is tried.
+    """
     known = (PEDESTRIANS,) if file.name.lower().startswith("pedestrian") else ()
-    forms = (*FORMATS, *known) if columns is None else (columns,)
+    candidates = (*FORMATS, *known) if columns is None else (columns,)
 
     def misfit(form: TableFormat, header: Sequence[str]) -> float:
         return len(form.lacking(header)) / len(form.required)
 
-    sheet = Sheet(file, lambda header: min(misfit(form, header) for form in forms))
-    return sheet, min(forms, key=lambda form: misfit(form, sheet.header))
+    source = TableFile(file, lambda header: min(misfit(form, header) for form in candidates))
+    return source, min(candidates, key=lambda form: misfit(form, source.header))
 
 
-def open_table(file: Path, columns: TableFormat | None) -> tuple[Sheet, TableFormat]:
-    """A file's header and format. A file that lacks a column is refused."""
-    sheet, form = nearest_format(file, columns)
-    if lacking := form.lacking(sheet.header):
+def open_table(file: Path, columns: TableFormat | None) -> tuple[TableFile, TableFormat]:
+    """Open a file and find its format. It is an `InputError` if a required column is missing."""
+    source, form = nearest_format(file, columns)
+    if lacking := form.lacking(source.header):
         hint = "; describe another format with data.columns=MAP.yaml" * (columns is None)
         raise InputError(
             f"{file} lacks the column {', '.join(lacking)} of the format {form.name}; "
-            f"its header has {', '.join(sheet.header)[:300]!r}{hint}"
+            f"its header has {', '.join(source.header)[:300]!r}{hint}"
         )
-    return sheet, form
+    return source, form
 
 
 def resembles(header: Sequence[str], form: TableFormat) -> bool:
@@ -173,11 +203,11 @@ def resembles(header: Sequence[str], form: TableFormat) -> bool:
 
     It does if it has three of id, time, x and y, or two of them and enough columns for the rest.
     """
-    names = list(map(plain, header))
+    names = list(map(normalize_name, header))
     found = {
         "time" if role == "frame" else role
         for role, name in form.columns.items()
-        if get_close_matches(plain(name), names, 1, _MISSPELT)
+        if get_close_matches(normalize_name(name), names, 1, _MISSPELT)
     }
     essentials = len(found & {"track", "time", "x", "y"})
     return essentials >= 3 or (essentials == 2 and len(header) >= len(form.required))

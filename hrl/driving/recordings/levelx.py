@@ -1,7 +1,8 @@
-"""What is particular to levelX's data sets: inD, rounD, exiD, uniD and highD.
+"""The meta files and conventions of levelX's data sets: inD, rounD, exiD, uniD and highD.
 
 A recording is `NN_tracks.csv`. `NN_tracksMeta.csv` has a row for each track, and
-`NN_recordingMeta.csv` one row for the recording.
+`NN_recordingMeta.csv` one row for the recording. A site is a place at which levelX has recorded,
+and one folder may hold the recordings of several.
 """
 
 from contextlib import suppress
@@ -11,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from hrl.driving.recordings import limits
-from hrl.driving.recordings.file_names import companions, recording_metas
+from hrl.driving.recordings.file_names import companions, stem_of, tables_in
 from hrl.driving.recordings.formats import TableFormat
 from hrl.driving.recordings.notes import Notes
-from hrl.driving.recordings.table_file import Sheet, labels, plain
+from hrl.driving.recordings.table_file import TableFile, as_labels, normalize_name
 from hrl.errors import InputError
 from hrl.runtime.checks import check_range
 
@@ -23,13 +24,13 @@ _STANDING_MPS, _CRAWLING_MPS = 0.1, 2.0
 
 
 def frame_rate(file: Path, notes: Notes) -> float:
-    """Frames a second of a track file."""
+    """The frame rate of a track file in Hz. Without a meta file it is 25."""
     meta = companions(file).get("recording")
     notes.add("no_rate", meta is None)
     if meta is None:
         return 25.0
-    sheet, table = _read_meta(meta, "frameRate")
-    rate = float(sheet.numbers(table, {"frameRate": "frameRate"})["frameRate"][0])
+    source, table = _read_meta(meta, "frameRate")
+    rate = float(source.numbers(table, {"frameRate": "frameRate"})["frameRate"][0])
     check_range(f"{meta}: frameRate", rate, *limits.FRAME_RATES_HZ)
     return rate
 
@@ -39,10 +40,10 @@ def utm_origin(file: Path) -> tuple[float, float]:
     if (meta := companions(file).get("recording")) is None:
         return 0.0, 0.0
     names = ("xUtmOrigin", "yUtmOrigin")
-    sheet, table = _read_meta(meta, optional=names)
+    source, table = _read_meta(meta, optional=names)
     if not all(name in table for name in names):
         return 0.0, 0.0
-    values = sheet.numbers(table, {name: name for name in names})
+    values = source.numbers(table, {name: name for name in names})
     east, north = (float(values[name][0]) for name in names)
     if np.isnan([east, north]).any():
         return 0.0, 0.0
@@ -58,10 +59,12 @@ def site_of(file: Path) -> str | None:
 
 
 def has_several_sites(folder: Path) -> bool:
+    """Whether the meta files of a folder name more than one `locationId`."""
     sites = set()
-    for meta in recording_metas(folder):
-        with suppress(InputError):  # it is refused when its own recording is read
-            sites.add(_site_in(meta))
+    for file in tables_in(folder):
+        if stem_of(file).lower().endswith("_recordingmeta"):
+            with suppress(InputError):  # it is refused when its own recording is read
+                sites.add(_site_in(file))
         if len(sites - {None}) > 1:
             return True
     return False
@@ -73,16 +76,15 @@ def site_name(folder: str, site: str | None) -> str:
 
 
 def with_kinds(rows: pd.DataFrame, file: Path, form: TableFormat, notes: Notes) -> pd.DataFrame:
-    """The rows with each track's class as their `kind`."""
+    """Add each track's class as the column `kind`. Without one, a track with a length is a car."""
     notes.add("no_kinds", "tracks" not in companions(file))
     classes = _track_meta(rows, file, form, "class", required=True)
-    return rows.assign(
-        kind=classes.where(classes != "", np.where(rows.length > 0, "car", "pedestrian"))
-    )
+    guesses = np.where(rows.length > 0, "car", "pedestrian")
+    return rows.assign(kind=classes.where(classes != "", guesses))
 
 
-def highd_centred(rows: pd.DataFrame, file: Path, form: TableFormat) -> pd.DataFrame:
-    """highD's rows with box centres, y pointing up, and headings.
+def convert_highd(rows: pd.DataFrame, file: Path, form: TableFormat) -> pd.DataFrame:
+    """Convert highD's rows to box centres with y pointing up, and add headings.
 
     highD gives the upper-left corner of a box that is aligned with the axes, and its y points
     down. The heading is the velocity's, and turns to the road's direction below 2 m/s, where the
@@ -106,7 +108,7 @@ def highd_centred(rows: pd.DataFrame, file: Path, form: TableFormat) -> pd.DataF
 
 def _site_in(meta: Path) -> str | None:
     table = _read_meta(meta, optional=("locationId",))[1]
-    return (labels(table.locationId)[0] or None) if "locationId" in table else None
+    return (as_labels(table.locationId)[0] or None) if "locationId" in table else None
 
 
 def _track_meta(
@@ -117,18 +119,18 @@ def _track_meta(
     if (meta := companions(file).get("tracks")) is not None:
         table = _read_meta(meta, key, *[column] * required, optional=(column,))[1]
         if column in table:
-            values = dict(zip(labels(table[key]), labels(table[column]), strict=True))
+            values = dict(zip(as_labels(table[key]), as_labels(table[column]), strict=True))
     return rows.track.map(values).astype(object).where(rows.track.isin(values), "")
 
 
 def _read_meta(
     file: Path, *required: str, optional: tuple[str, ...] = ()
-) -> tuple[Sheet, pd.DataFrame]:
-    """Those of the columns that a file has. Its header is the line with most of them."""
+) -> tuple[TableFile, pd.DataFrame]:
+    """Open a meta file and read those of the named columns that it has."""
     names = {name: name for name in (*required, *optional)}
-    wanted = set(map(plain, names))
-    sheet = Sheet(file, lambda header: len(wanted - set(map(plain, header))))
-    held = set(map(plain, sheet.header))
-    if not set(map(plain, required)) <= held:
+    wanted = set(map(normalize_name, names))
+    source = TableFile(file, lambda header: len(wanted - set(map(normalize_name, header))))
+    present = set(map(normalize_name, source.header))
+    if not set(map(normalize_name, required)) <= present:
         raise InputError(f"{file} must have the columns {', '.join(required)}")
-    return sheet, sheet.read(names) if wanted & held else pd.DataFrame()
+    return source, source.read(names) if wanted & present else pd.DataFrame()

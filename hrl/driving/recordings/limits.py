@@ -1,13 +1,18 @@
-"""What no real data set exceeds. Beyond these a file is refused before it can fill the memory."""
+"""Upper limits on track files, which no real data set exceeds.
 
-TABLE_BYTES = 4 * 2**30  # unpacked
-PACKING_RATIO = 200  # for a table that unpacks to more than `MAP_BYTES`
-MAP_BYTES = 2**27
+A file beyond them is refused before it can fill the memory.
+"""
+
+from hrl.driving.roads.road_map import MAX_COORDINATE_M
+
+TABLE_BYTES = 4 * 2**30  # after decompression
+# A gzip file may unpack to `UNPACKED_BYTES`, or to `PACKING_RATIO` times its size if that is more.
+UNPACKED_BYTES, PACKING_RATIO = 2**27, 200
 ROWS = 50_000_000
-COORDINATE_M = 1e8
+COORDINATE_M = MAX_COORDINATE_M
 SPEED_MPS = 150.0
-SIZE_M = 100.0
-RECORDING_S = 86_400.0  # and so a track's too
-TRACK_M = 1e6
-ALL_TRACKS_M = 5e7  # of one recording
-FRAME_RATES_HZ = (0.5, 1000.0)
+SIZE_M = 100.0  # a road user's length or width
+RECORDING_S = 86_400.0
+TRACK_M = 1e6  # the distance that one track covers
+ALL_TRACKS_M = 5e7  # the distance that all tracks of a recording cover
+FRAME_RATES_HZ = (0.5, 1000.0)  # the lowest and the highest

@@ -1,4 +1,4 @@
-"""What was irregular in a table, and what was done about it."""
+"""`Notes`: counts of the irregularities in a track file, and the warnings that describe them."""
 
 from collections import Counter
 
@@ -28,9 +28,10 @@ TREATMENTS = {
 
 
 class Notes:
-    """Counts of what was irregular, and where the first of each kind stands.
+    """What was irregular in a track file, and what the reader did about it.
 
-    `add` counts what has a treatment in `TREATMENTS`. `warn` notes what the user must mend.
+    Attributes:
+        counts: how often each kind of irregularity occurred.
     """
 
     def __init__(self) -> None:
@@ -39,16 +40,25 @@ class Notes:
         self._problems: list[str] = []
 
     def add(self, key: str, which: Array | int, lines: Array | None = None) -> None:
+        """Count an irregularity that the reader has dealt with.
+
+        Args:
+            key: a key of `TREATMENTS`.
+            which: a count, or a boolean array that marks the affected rows or tracks.
+            lines: the line in the file of each entry of `which`, to report the first one.
+        """
         if count := int(np.sum(which)):
             self.counts[key] += count
             if lines is not None:
                 self._first_lines.setdefault(key, int(lines[which].min()))
 
     def warn(self, key: str, message: str) -> None:
+        """Note a problem that the user must mend."""
         self.counts[key] += 1
         self._problems.append(message)
 
     def warnings(self) -> list[str]:
+        """One sentence for each problem, and then one for each kind of irregularity."""
         where = {key: f" (first at line {line})" for key, line in self._first_lines.items()}
         return self._problems + [
             f"{self.counts[key]:,} × {text}{where.get(key, '')}"

@@ -1,4 +1,7 @@
-"""Checks that a table's speeds and headings agree with its positions, to catch wrong units."""
+"""Warnings for a track file whose speeds, headings or map contradict its positions.
+
+Such a contradiction usually means a wrong unit, another convention for angles, or the wrong map.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,6 +13,8 @@ import numpy as np
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings.formats import UNITS, TableFormat
 from hrl.driving.recordings.notes import Notes
+from hrl.driving.recordings.recording import Recording
+from hrl.driving.roads.road_map import RoadMap, distances_to_map
 from hrl.protocols import Array
 
 _REACH_TICKS = 10  # to each side of a sample, or a third of a shorter track
@@ -21,6 +26,12 @@ _MOST_REVERSING_TICKS = 1200  # in a file in which most of the motion is backwar
 _WRONG_RAD = 0.6  # mean error; headings at random have π/4, since reversing is no error
 _SUSPECT_RAD, _SUSPECT_IF_HUGE_RAD = 0.15, 0.05
 _HUGE_RAD = 4 * math.pi
+_MAP_SAMPLES, _LEAST_SHARE_ON_MAP = 200, 0.8
+_BESIDE_LANELETS_M, _BESIDE_LINES_M = 1.0, 10.0  # the second for a map without lanelets
+_HEADING_REMEDY = (
+    "make them anticlockwise from the x axis, or leave heading out of a column map "
+    "(data.columns) to have it derived from the positions"
+)
 _CONVENTIONS = {  # the sense of a heading, and where its zero points
     (1, 0.0): "",
     (-1, math.pi / 2): "clockwise from the y axis, as on a compass",
@@ -33,12 +44,13 @@ _CONVENTIONS = {  # the sense of a heading, and where its zero points
 }
 
 
-class Motion(NamedTuple):
-    """Samples of vehicles in steady motion, each field `(samples,)`.
+class MotionSamples(NamedTuple):
+    """Samples of vehicles in steady motion.
 
     Attributes:
-        velocity: complex, in m/s, from the positions.
-        speed, heading: in m/s and radians, as the table gives them; NaN where it does not.
+        velocity: `(samples,)` m/s as complex numbers vx + i·vy, derived from the positions.
+        speed: `(samples,)` m/s as the table gives it, and NaN where it does not.
+        heading: `(samples,)` radians as the table gives it, and NaN where it does not.
     """
 
     velocity: Array
@@ -46,32 +58,38 @@ class Motion(NamedTuple):
     heading: Array
 
 
-def steady_motion(ticks: Mapping[str, Array], piece: Array, is_vehicle: Array) -> Motion:
-    """The ticks at which a vehicle's positions tell its velocity: not standing, and not noise.
+def segment_bounds(segment: Array) -> tuple[Array, Array]:
+    """The first and the last row of each row's segment, from `(rows,)` ascending segments."""
+    return np.searchsorted(segment, segment), np.searchsorted(segment, segment, "right") - 1
+
+
+def steady_motion(ticks: Mapping[str, Array], segment: Array, is_vehicle: Array) -> MotionSamples:
+    """Sample the ticks at which a vehicle moves steadily, so that its positions give its velocity.
 
     Args:
-        ticks: `x`, `y`, `speed` and `heading`, each `(rows,)`, track after track.
-        piece: `(rows,)` the track of each row.
-        is_vehicle: `(tracks,)`.
+        ticks: `x`, `y`, `speed` and `heading`, each `(rows,)` in m, m/s and radians.
+        segment: `(rows,)` ascending, the unbroken track to which each row belongs.
+        is_vehicle: `(segments,)` false for obstacles.
     """
-    places, here = ticks["x"] + 1j * ticks["y"], np.arange(len(piece))
-    first, last = np.searchsorted(piece, piece), np.searchsorted(piece, piece, "right") - 1
+    positions, here = ticks["x"] + 1j * ticks["y"], np.arange(len(segment))
+    first, last = segment_bounds(segment)
     reach = np.minimum((last - first) // 3, _REACH_TICKS)
-    usable = (reach > 0) & (here - reach >= first) & (here + reach <= last) & is_vehicle[piece]
-    extent = np.maximum.reduceat(np.abs(places - places[first]), np.unique(first))
-    usable &= extent[piece] >= _LEAST_TRACK_M
+    usable = (reach > 0) & (here - reach >= first) & (here + reach <= last) & is_vehicle[segment]
+    extent = np.maximum.reduceat(np.abs(positions - positions[first]), np.unique(first))
+    usable &= extent[segment] >= _LEAST_TRACK_M
     here, reach = here[usable], reach[usable]
-    before, after = places[here] - places[here - reach], places[here + reach] - places[here]
+    before, after = np.diff(positions[[here - reach, here, here + reach]], axis=0)
     move = (before + after) / 2
     velocity = move / (reach * TICK_S)
     steady = np.abs(after - before) < _UNSTEADINESS * np.abs(move)
     steady &= np.abs(velocity) >= _LEAST_MPS
     # Noise looks steady by chance now and then, but not for several ticks in a row.
     steady &= np.roll(steady, 1) & np.roll(steady, -1)
-    return Motion(velocity[steady], ticks["speed"][here[steady]], ticks["heading"][here[steady]])
+    rows = here[steady]
+    return MotionSamples(velocity[steady], ticks["speed"][rows], ticks["heading"][rows])
 
 
-def check_motion(parts: Sequence[Motion], form: TableFormat, notes: Notes) -> None:
+def check_motion(parts: Sequence[MotionSamples], form: TableFormat, notes: Notes) -> None:
     """Warn if the speeds or the headings of a file contradict its positions."""
     velocity, speed, heading = (np.concatenate(field) for field in zip(*parts, strict=True))
     if (given := np.isfinite(speed)).sum() >= _LEAST_SAMPLES:
@@ -81,30 +99,25 @@ def check_motion(parts: Sequence[Motion], form: TableFormat, notes: Notes) -> No
 
 
 def _check_speeds(ratio: float, form: TableFormat, notes: Notes) -> None:
-    """`ratio` is of the given speeds to those that the positions imply."""
+    """`ratio` is the median of the given speeds over those that the positions imply."""
     if 1 / _SPEED_FACTOR < ratio < _SPEED_FACTOR:
         return
-    explanations = [
-        (form.to_si("speed") / size, "speeds", "speed", unit)
-        for unit, size in UNITS["speed"].items()
-    ] + [
-        (size / form.to_si("x"), "positions", "length", unit)
-        for unit, size in UNITS["length"].items()
-    ]
+    # Each explanation is the ratio that a wrong unit would cause, and that unit.
+    speed, length = form.to_si("speed"), form.to_si("x")
+    explanations = [(speed / si, "speeds", "speed", u) for u, si in UNITS["speed"].items()]
+    explanations += [(si / length, "positions", "length", u) for u, si in UNITS["length"].items()]
     found = [
-        f"the {what} look like {unit}: {_declare(quantity, unit)}"
+        f"the {what} look like {unit}: {_unit_advice(quantity, unit)}"
         for expected, what, quantity, unit in sorted(explanations, key=lambda e: abs(e[0] - ratio))
         if expected / _UNIT_TOLERANCE < ratio < expected * _UNIT_TOLERANCE
     ]
     advice = found[0] if found else "check the units of speed, length and time, and the frame rate"
-    notes.warn(
-        "contradicting_speeds",
-        f"the speeds contradict the positions, being {ratio:.2f} times what those imply; {advice}",
-    )
+    problem = f"the speeds contradict the positions, being {ratio:.2f} times what those imply"
+    notes.warn("contradicting_speeds", f"{problem}; {advice}")
 
 
 def _check_headings(given: Array, velocity: Array, form: TableFormat, notes: Notes) -> None:
-    """`given` is in the table's own unit."""
+    """`given` are the headings in the table's own unit, and `velocity` is complex."""
     course, may_reverse = np.angle(velocity), np.abs(velocity) < _FASTEST_REVERSING_MPS
     as_read = given * form.to_si("heading")
     if np.sum(np.cos(as_read - course) < -0.9) > max(len(course) / 2, _MOST_REVERSING_TICKS):
@@ -128,24 +141,50 @@ def _check_headings(given: Array, velocity: Array, form: TableFormat, notes: Not
             advice = _heading_advice(unit, _CONVENTIONS[sense, zero])
             break
     if advice or error > _WRONG_RAD:
-        notes.warn(
-            "contradicting_headings",
-            f"the headings contradict the positions, by {math.degrees(error):.0f}° on average; "
-            f"{advice or _heading_advice(None, '')}",
-        )
+        problem = f"the headings contradict the positions, by {math.degrees(error):.0f}° on average"
+        notes.warn("contradicting_headings", f"{problem}; {advice or _HEADING_REMEDY}")
         notes.counts.pop("reversing_vehicles", None)  # they were counted by these headings
 
 
-def _heading_advice(unit: str | None, convention: str) -> str:
+def _heading_advice(unit: str, convention: str) -> str:
     looks = f"they look like {'degrees' if unit == 'deg' else 'radians'}"
-    if unit and not convention:
-        return f"{looks}: {_declare('angle', unit)}"
-    remedy = (
-        "make them anticlockwise from the x axis, or leave heading out of a column map "
-        "(data.columns) to have it derived from the positions"
-    )
-    return f"{looks}, {convention}: {remedy}" if unit else remedy
+    if convention:
+        return f"{looks}, {convention}: {_HEADING_REMEDY}"
+    return f"{looks}: {_unit_advice('angle', unit)}"
 
 
-def _declare(quantity: str, unit: str) -> str:
+def _unit_advice(quantity: str, unit: str) -> str:
     return f"convert them, or say units: {{{quantity}: {unit}}} in a column map (data.columns)"
+
+
+def check_map(road_map: RoadMap, recordings: Sequence[Recording], notes: Notes) -> None:
+    """Warn if the vehicles of a file do not drive on the map."""
+    positions = _driven_positions(recordings)
+    distances = distances_to_map(road_map, positions)
+    reach = _BESIDE_LANELETS_M if len(road_map.lanelets) else _BESIDE_LINES_M
+    if (share := np.mean(distances <= reach)) >= _LEAST_SHARE_ON_MAP:
+        return
+    apart = np.median(distances[distances > reach])
+    far = f"{apart / 1000:,.0f} km" if apart > 2000 else f"{apart:,.0f} m"
+    remedy = "name this location's map with data.map, and check the unit of the positions"
+    if road_map.utm_zone is not None and not any(road_map.utm_origin):
+        remedy = (
+            "it is in true degrees, so the tracks must be in UTM, or have a recordingMeta file "
+            "with xUtmOrigin and yUtmOrigin"
+        )
+    off = f"{1 - share:.0%} of their positions are off it, typically by {far}"
+    notes.warn("map_off_tracks", f"the map does not lie under the tracks: {off}; {remedy}")
+
+
+def _driven_positions(recordings: Sequence[Recording]) -> Array:
+    """Sample `(samples, 2)` m of moving vehicles, if there are any. Others may be off the road."""
+    positions = np.concatenate([np.column_stack([one.x, one.y]) for one in recordings])
+    drives = np.concatenate([_is_driving(one) for one in recordings])
+    positions = positions[drives] if drives.any() else positions
+    return positions[np.linspace(0, len(positions) - 1, _MAP_SAMPLES).astype(int)]
+
+
+def _is_driving(recording: Recording) -> Array:
+    """`(rows,)` whether a row belongs to a vehicle that moves."""
+    is_vehicle = np.isin(np.arange(len(recording)), recording.egos)
+    return is_vehicle.repeat(np.diff(recording.offsets)) & (recording.speed > _LEAST_MPS)

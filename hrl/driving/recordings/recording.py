@@ -1,87 +1,44 @@
-"""The one immutable type that every source of traffic is read into."""
+"""`Recording`: the tracks of one traffic recording, as immutable arrays.
+
+Every data set, and the synthetic roundabout, is read into this type. Older pickles look for
+`RoadMap` in this module, so it must stay importable from here.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
+from hrl.driving.roads.road_map import RoadMap, freeze_arrays
 from hrl.errors import InputError
 from hrl.protocols import Array
 
 ROW_COLUMNS = ("track_id", "frame", "x", "y", "heading", "speed", "length", "width")
 
 
-def _freeze(owner: Recording | RoadMap) -> None:
-    for field in fields(owner):
-        value = getattr(owner, field.name)
-        if isinstance(value, np.ndarray):
-            value = value.copy()
-            value.flags.writeable = False
-            object.__setattr__(owner, field.name, value)
-
-
-@dataclass(frozen=True, eq=False)
-class RoadMap:
-    """The lines of a road, in the coordinates of its recordings.
-
-    Attributes:
-        points: (points, 2) m, line after line.
-        offsets: (lines + 1,) where each line starts in `points`.
-        kinds: (lines,) Lanelet2's type of each line, such as `curbstone` or `stop_line`.
-        lanelets: (lanelets, 2) the lines that are each lanelet's left and right border. A
-            border that the map splits into several lines is one more line, after the others.
-        utm_zone: of a georeferenced map, negative in the southern hemisphere.
-        utm_origin: the easting and northing in m from which such a map's `points` count.
-    """
-
-    points: Array
-    offsets: Array
-    kinds: Array
-    lanelets: Array
-    utm_zone: int | None = None
-    utm_origin: tuple[float, float] = (0.0, 0.0)
-
-    def __post_init__(self) -> None:
-        _freeze(self)
-
-    @classmethod
-    def from_lines(
-        cls, lines: list[Array], kinds: list[str], lanelets: list[tuple[int, int]]
-    ) -> RoadMap:
-        offsets = np.cumsum([0, *map(len, lines)])
-        borders = np.array(lanelets, np.int64).reshape(-1, 2)
-        return cls(np.concatenate(lines), offsets, np.array(kinds), borders)
-
-    def line(self, index: int) -> Array:
-        return self.points[self.offsets[index] : self.offsets[index + 1]]
-
-    def outline(self, lanelet: int) -> Array:
-        """A lanelet as a polygon, `(corners, 2)`, whichever way its borders run."""
-        left, right = (self.line(index) for index in self.lanelets[lanelet])
-        ends = left[[0, -1]]
-        parallel = np.linalg.norm(ends - right[[0, -1]], axis=1).sum()
-        opposed = np.linalg.norm(ends - right[[-1, 0]], axis=1).sum()
-        return np.concatenate([left, right[::-1] if parallel <= opposed else right])
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Recording:
-    """The vehicles that one recording saw, a row a vehicle and tick, track after track.
+    """The road users of one recording, with one row for each of them and each tick of 0.1 s.
+
+    A track is the rows of one road user, in the order of time and without gaps. The tracks are
+    stored one after another. `len(recording)` is their number. The arrays are read-only copies.
 
     Attributes:
-        number: by which splits choose it.
-        track_ids: (tracks,) ascending.
-        first_frame: (tracks,) the tick at which each appears.
-        offsets: (tracks + 1,) where each track's rows start.
-        length, width: (tracks,) m.
-        x, y: (rows,) m, of the vehicle's centre.
-        heading: (rows,) radians, anticlockwise from the x axis.
-        speed: (rows,) m/s.
-        road_map: the road, where it is known.
-        location: the name of the place, within which `number` is unique.
-        is_vehicle: (tracks,) false for obstacles, such as pedestrians. `None` is all true.
+        number: the recording's number, by which the data splits select it.
+        track_ids: `(tracks,)` the id of each track, ascending.
+        first_frame: `(tracks,)` the tick at which each track appears.
+        offsets: `(tracks + 1,)` where each track's rows start, and then the number of rows.
+        length: `(tracks,)` m.
+        width: `(tracks,)` m.
+        x: `(rows,)` m, of the road user's centre.
+        y: `(rows,)` m, of the road user's centre.
+        heading: `(rows,)` radians, anticlockwise from the x axis.
+        speed: `(rows,)` m/s.
+        road_map: the road, if it is known.
+        location: the name of the place. `number` is unique within a location.
+        is_vehicle: `(tracks,)` false for obstacles, such as pedestrians. `None` means all true.
     """
 
     number: int
@@ -99,23 +56,30 @@ class Recording:
     is_vehicle: Array | None = None
 
     def __post_init__(self) -> None:
-        _freeze(self)
+        freeze_arrays(self)
 
     def __len__(self) -> int:
         return len(self.track_ids)
 
     @property
     def egos(self) -> Array:
-        """The positions of the tracks that can be driven."""
+        """The indices of the tracks that a policy can drive, which are those of the vehicles."""
         return np.arange(len(self)) if self.is_vehicle is None else np.flatnonzero(self.is_vehicle)
 
     @property
     def ticks(self) -> int:
-        """From the first track's start to the last one's end."""
+        """The number of ticks from the start of the first track to the end of the last."""
         return int((self.first_frame + np.diff(self.offsets)).max() - self.first_frame.min())
 
     def rows(self, track: int) -> slice:
-        """The rows of the track at this position."""
+        """Locate a track in `x`, `y`, `heading` and `speed`.
+
+        Args:
+            track: the track's index, from 0, and not its id.
+
+        Returns:
+            The slice of its rows.
+        """
         return slice(self.offsets[track], self.offsets[track + 1])
 
     @classmethod
@@ -126,10 +90,19 @@ class Recording:
         road_map: RoadMap | None = None,
         location: str = "",
     ) -> Recording:
-        """Build a recording from rows in any order, one frame being one tick.
+        """Build a recording from rows in any order. One frame is one tick.
 
-        `columns` holds `track_id, frame, x, y, heading, speed, length, width`, and may hold
-        `is_vehicle`.
+        Args:
+            number: the recording's number.
+            columns: `(rows,)` arrays under the keys `track_id`, `frame`, `x`, `y`, `heading`,
+                `speed`, `length`, `width` and optionally `is_vehicle`, in m, radians and m/s. A
+                track's size and `is_vehicle` are taken from its first frame.
+            road_map: the road, if it is known.
+            location: the name of the place.
+
+        Raises:
+            InputError: if a column is missing, there are no rows, a track repeats or skips a
+                frame, or a value is not finite, a size not positive or a speed negative.
         """
         if missing := [name for name in ROW_COLUMNS if name not in columns]:
             raise InputError(f"the rows lack {', '.join(missing)}")
@@ -152,9 +125,9 @@ class Recording:
         refuse((rows["length"] <= 0) | (rows["width"] <= 0), "has no positive size at")
         refuse(rows["speed"] < 0, "has a negative speed at")
         starts = np.flatnonzero(np.concatenate([[True], ~same_track]))
-        kinds = columns.get("is_vehicle")
+        is_vehicle = columns.get("is_vehicle")
         return cls(
-            is_vehicle=None if kinds is None else np.asarray(kinds, bool)[order[starts]],
+            is_vehicle=None if is_vehicle is None else np.asarray(is_vehicle, bool)[order[starts]],
             number=number,
             track_ids=track_id[starts],
             first_frame=frame[starts],
@@ -167,5 +140,5 @@ class Recording:
 
 
 def egos_of(recordings: Sequence[Recording]) -> list[tuple[Recording, int]]:
-    """The recording and the track of every vehicle. Egos are numbered in this order."""
+    """List the recording and the track index of every vehicle. Egos are numbered in this order."""
     return [(one, track) for one in recordings for track in one.egos.tolist()]

@@ -1,4 +1,8 @@
-"""The reader of Lanelet2 maps."""
+"""`read_map`: the reader of Lanelet2 maps.
+
+A map is OpenStreetMap XML. A node is a point, a way is a line through nodes, and a relation of the
+type `lanelet` names the ways that are a lane's left and right border.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,24 +12,31 @@ from xml.etree.ElementTree import Element, ParseError
 import numpy as np
 from defusedxml import ElementTree
 
-from hrl.driving.recordings import limits
-from hrl.driving.recordings.recording import RoadMap
-from hrl.driving.roads.georeference import project
+from hrl.driving.roads.georeference import project_to_utm
+from hrl.driving.roads.road_map import MAX_COORDINATE_M, RoadMap
 from hrl.errors import InputError
 from hrl.protocols import Array
 
-_KIND_LETTERS = 40
+_MAX_FILE_BYTES = 2**27
+_MAX_KIND_LETTERS = 40
 
 
 def read_map(file: str | Path) -> RoadMap:
-    """Read an `.osm` map in degrees or an `.osm_xy` map in metres.
+    """Read a Lanelet2 map.
 
-    A map in true degrees comes in UTM coordinates. `read_table` and `read_tracks` move it into
-    those of their tracks.
+    Args:
+        file: an `.osm` map in degrees, or an `.osm_xy` map in metres.
+
+    Returns:
+        The map in metres. A map in true degrees comes in UTM coordinates; `read_table` and
+        `read_tracks` move it into those of their tracks.
+
+    Raises:
+        InputError: if the file is missing, damaged, or larger than 128 MiB.
     """
     try:
-        if Path(file).stat().st_size > limits.MAP_BYTES:
-            raise ValueError(f"it is larger than the limit of {limits.MAP_BYTES >> 20} MiB")
+        if Path(file).stat().st_size > _MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
         return _parse(ElementTree.parse(file).getroot())
     except KeyError as error:
         raise InputError(f"the map {file} refers to {error}, which it does not hold") from None
@@ -34,9 +45,9 @@ def read_map(file: str | Path) -> RoadMap:
 
 
 def _parse(root: Element) -> RoadMap:
-    nodes, deleted_nodes = _elements(root, "node")
-    ways, deleted_ways = _elements(root, "way")
-    node_ids = [_refs(way.findall("nd"), deleted_nodes) for way in ways]
+    nodes, deleted_nodes = _live_elements(root, "node")
+    ways, deleted_ways = _live_elements(root, "way")
+    node_ids = [_live_refs(way.findall("nd"), deleted_nodes) for way in ways]
     if not nodes or not any(node_ids):
         raise ValueError("it holds no nodes or no ways")
     points, utm_zone = _positions(nodes)
@@ -55,36 +66,36 @@ def _parse(root: Element) -> RoadMap:
 
     def border(lanelet: Element, role: str) -> int | None:
         """The line of a border; a new one if it is split, and None if it has been deleted."""
-        if not (members := [one for one in lanelet.findall("member") if one.get("role") == role]):
+        if not (members := lanelet.findall(f"member[@role='{role}']")):
             raise ValueError(f"the {role} border of lanelet {lanelet.get('id')} is missing")
-        refs = list(dict.fromkeys(_refs(members, deleted_ways)))
+        refs = list(dict.fromkeys(_live_refs(members, deleted_ways)))
         parts = [line_of[ref] for ref in refs]
         if len(parts) < 2:
             return parts[0] if parts else None
         if line_of.setdefault(frozenset(refs), len(lines)) == len(lines):
-            lines.append(_joined([lines[part] for part in parts]))
+            lines.append(_join_lines([lines[part] for part in parts]))
             kinds.append(kinds[parts[0]] if len({kinds[n] for n in parts}) == 1 else "virtual")
         return line_of[frozenset(refs)]
 
-    relations = [one for one in _elements(root, "relation")[0] if _kind(one) == "lanelet"]
+    relations = [one for one in _live_elements(root, "relation")[0] if _kind(one) == "lanelet"]
     borders = [(border(one, "left"), border(one, "right")) for one in relations]
     lanelets = [(left, right) for left, right in borders if left is not None and right is not None]
     return replace(RoadMap.from_lines(lines, kinds, lanelets), utm_zone=utm_zone)
 
 
-def _elements(root: Element, tag: str) -> tuple[list[Element], set[str | None]]:
-    """The elements of a kind, without those that an editor has marked deleted, and their ids."""
+def _live_elements(root: Element, tag: str) -> tuple[list[Element], set[str | None]]:
+    """The elements with this tag that are not marked deleted, and the ids of those that are."""
     every = root.findall(tag)
     kept = [one for one in every if one.get("action") != "delete" and one.get("visible") != "false"]
     return kept, {one.get("id") for one in every} - {one.get("id") for one in kept}
 
 
-def _refs(members: Sequence[Element], deleted: set[str | None]) -> list[str]:
+def _live_refs(members: Sequence[Element], deleted: set[str | None]) -> list[str]:
     return [one.attrib["ref"] for one in members if one.attrib["ref"] not in deleted]
 
 
-def _joined(parts: list[Array]) -> Array:
-    """One line from `(points, 2)` parts in any order and direction. It runs as the first does."""
+def _join_lines(parts: list[Array]) -> Array:
+    """Join `(points, 2)` parts, in any order and direction, into a line that runs as the first."""
     line, *rest = parts
     while rest:
         ends = np.array([part[[0, -1]] for part in rest])
@@ -97,24 +108,18 @@ def _joined(parts: list[Array]) -> Array:
 
 
 def _kind(element: Element) -> str:
-    return next(
-        (
-            tag.get("v", "")[:_KIND_LETTERS]
-            for tag in element.findall("tag")
-            if tag.get("k") == "type"
-        ),
-        "",
-    )
+    """The value of an element's `type` tag, or "" if it has none."""
+    tag = element.find("tag[@k='type']")
+    return "" if tag is None else tag.get("v", "")[:_MAX_KIND_LETTERS]
 
 
 def _positions(nodes: list[Element]) -> tuple[Array, int | None]:
     """`(nodes, 2)` m, and their UTM zone if they are georeferenced."""
     in_metres = "x" in nodes[0].attrib
     keys = ("x", "y") if in_metres else ("lon", "lat")
-    points, utm_zone = np.array([[float(node.attrib[key]) for key in keys] for node in nodes]), None
-    if not in_metres:
-        points, utm_zone = project(points)
-    if not (within := (np.abs(points) <= limits.COORDINATE_M).all(axis=1)).all():
+    given = np.array([[float(node.attrib[key]) for key in keys] for node in nodes])
+    points, utm_zone = (given, None) if in_metres else project_to_utm(given)
+    if not (within := (np.abs(points) <= MAX_COORDINATE_M).all(axis=1)).all():
         node = nodes[within.argmin()].get("id")
-        raise ValueError(f"node {node} has no position within {limits.COORDINATE_M:g} m")
+        raise ValueError(f"node {node} has no position within {MAX_COORDINATE_M:g} m")
     return points, utm_zone

@@ -1,4 +1,5 @@
 import dataclasses
+import pickle
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from hrl.driving.recordings import (
     read_tracks,
     synthetic_roundabout,
 )
+from hrl.driving.roads.road_map import RoadMap, distances_to_map
 from hrl.driving.scoring.evaluation import evaluate_driving
 from hrl.errors import InputError
 from tests.toys import scene, straight, table_of
@@ -192,3 +194,14 @@ def test_the_synthetic_scene_follows_from_its_seed():
     first, again, other = (synthetic_roundabout(seed, 20).x for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_the_distance_to_a_map_is_to_its_nearest_line_and_zero_within_a_lanelet():
+    lines = [[(0, 0), (10, 0)], [(0, 4), (10, 4)], [(50, 50)]]
+    road = RoadMap.from_lines([np.array(one, float) for one in lines], [""] * 3, [(0, 1), (2, 2)])
+    positions = np.array([(5, 1), (5, 7), (13, -4), (11, 2), (50, 52)], float)
+    assert distances_to_map(road, positions) == pytest.approx([0, 3, 5, 5**0.5, 2])
+
+
+def test_pickles_find_the_road_map_in_the_module_of_the_recording():
+    assert pickle.loads(b"chrl.driving.recordings.recording\nRoadMap\n.") is RoadMap

@@ -16,6 +16,7 @@ from hrl.driving.recordings import (
     read_table,
     read_tracks,
 )
+from hrl.driving.recordings.table_file import decode_text
 from hrl.driving.scoring.evaluation import evaluate_driving
 from hrl.driving.scoring.shared_evaluation import evaluate_shared
 from hrl.errors import InputError
@@ -50,6 +51,11 @@ def assert_true(recording, atol=1e-5):
 SAVED = {
     "byte-order mark": TEXT.encode("utf-8-sig"),
     "UTF-16": TEXT.encode("utf-16"),
+    "UTF-16 without its mark": TEXT.encode("utf-16-le"),
+    "big-endian UTF-16": f"\ufeff{TEXT}".encode("utf-16-be"),
+    "bytes that Windows-1252 lacks": CLEAN.assign(note="ť").to_csv().encode("cp1250"),
+    "Chinese notes": CLEAN.assign(note="汽车").to_csv().encode("gbk"),
+    "control characters": CLEAN.assign(note="\x1b[0m\x01").to_csv(),
     "Latin-1": CLEAN.assign(straße="Köln").to_csv().encode("latin-1"),
     "CRLF": TEXT.replace("\n", "\r\n"),
     "CR": TEXT.replace("\n", "\r"),
@@ -89,6 +95,25 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, how):
     assert (table.format, table.rows, table.tracks) == ("interaction", 50, 2)
     assert not table.notes.warnings()
     assert_true(table.recordings[0])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_short_files_and_column_maps_are_decoded_alike(read, tmp_path, encoding):
+    text = "columns: {track: id, time: t, x: x, y: Höhe, kind: k}\nobstacles: [Fußgänger]"
+    (tmp_path / "map.yaml").write_bytes(text.encode(encoding))
+    table = "id,t,x,Höhe,k\n1,0,2,1\u2019000,Fußgänger".encode(encoding)
+    (one,) = read(table, columns=read_column_map(tmp_path / "map.yaml")).recordings
+    assert (one.y.tolist(), one.is_vehicle.tolist()) == ([1000], [False])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_letter_beyond_ascii_may_come_late(encoding):
+    text = "1,2.5,car\n" * 50_000 + "2,1\u2019000,Anhänger\n"
+    assert decode_text(text.encode(encoding))[-20:] == text[-20:]
+
+
+def test_a_start_that_ends_within_a_character_is_still_utf_8():
+    assert decode_text("Länge\r\n1,€".encode()[:-1]) == "Länge\n1,\ufffd"
 
 
 @given(st.integers(-(10**10), 10**10), st.sampled_from("\u00a0\u202f'"), st.sampled_from("-\u2212"))
@@ -158,7 +183,7 @@ def test_files_beyond_the_limits_are_refused_unread(read, tmp_path, monkeypatch)
         sparse.truncate(limits.TABLE_BYTES + 1)
     with pytest.raises(InputError, match="larger than the limit"):
         read_table(tmp_path / "huge.csv")
-    monkeypatch.setattr(limits, "MAP_BYTES", 10**5)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 10**5)
     with pytest.raises(InputError, match="unpacks to more"):
         read(gzip.compress((TEXT + "\n" * 10**7).encode()))
     monkeypatch.setattr(limits, "TRACK_M", 10)

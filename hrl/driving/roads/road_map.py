@@ -1,0 +1,101 @@
+"""`RoadMap`: the lines and lanelets of a road, as immutable arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from hrl.protocols import Array
+
+MAX_COORDINATE_M = 1e8  # no real position lies farther from the origin
+
+
+def freeze_arrays(owner: object) -> None:
+    """Replace the arrays of a frozen dataclass by read-only copies."""
+    for name, value in vars(owner).items():
+        if isinstance(value, np.ndarray):
+            value = value.copy()
+            value.flags.writeable = False
+            object.__setattr__(owner, name, value)
+
+
+@dataclass(frozen=True, eq=False)
+class RoadMap:
+    """The lines of a road, in the coordinates of its recordings.
+
+    A lanelet is a stretch of one lane between a left and a right border, as in Lanelet2
+    (Poggenhans et al., 2018). The arrays are read-only copies.
+
+    Attributes:
+        points: `(points, 2)` m, the points of one line after another.
+        offsets: `(lines + 1,)` where each line starts in `points`, and then the number of points.
+        kinds: `(lines,)` Lanelet2's type of each line, such as `curbstone` or `stop_line`.
+        lanelets: `(lanelets, 2)` the indices of each lanelet's left and right border. A border
+            that the map splits into several lines is joined into one more line, after the others.
+        utm_zone: the UTM zone of a georeferenced map, negative in the southern hemisphere.
+        utm_origin: the easting and northing in m from which such a map's `points` count.
+    """
+
+    points: Array
+    offsets: Array
+    kinds: Array
+    lanelets: Array
+    utm_zone: int | None = None
+    utm_origin: tuple[float, float] = (0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        freeze_arrays(self)
+
+    @classmethod
+    def from_lines(
+        cls, lines: list[Array], kinds: list[str], lanelets: list[tuple[int, int]]
+    ) -> RoadMap:
+        """Build a map from separate lines.
+
+        Args:
+            lines: one `(points, 2)` array in m for each line.
+            kinds: Lanelet2's type of each line.
+            lanelets: the indices in `lines` of each lanelet's left and right border.
+        """
+        offsets = np.cumsum([0, *map(len, lines)])
+        borders = np.array(lanelets, np.int64).reshape(-1, 2)
+        return cls(np.concatenate(lines), offsets, np.array(kinds), borders)
+
+    def line(self, index: int) -> Array:
+        """Get the points of one line.
+
+        Args:
+            index: the line's index.
+
+        Returns:
+            Its points, `(points, 2)` m.
+        """
+        return self.points[self.offsets[index] : self.offsets[index + 1]]
+
+    def outline(self, lanelet: int) -> Array:
+        """Get a lanelet as a polygon, whichever way its borders run.
+
+        Args:
+            lanelet: the lanelet's index.
+
+        Returns:
+            Its corners, `(corners, 2)` m.
+        """
+        left, right = (self.line(index) for index in self.lanelets[lanelet])
+        ends = left[[0, -1]]
+        parallel = np.linalg.norm(ends - right[[0, -1]], axis=1).sum()
+        opposed = np.linalg.norm(ends - right[[-1, 0]], axis=1).sum()
+        return np.concatenate([left, right[::-1] if parallel <= opposed else right])
+
+
+def distances_to_map(road_map: RoadMap, positions: Array) -> Array:
+    """`(positions,)` m from `(positions, 2)` m to the map's nearest line; 0 within a lanelet."""
+    # Each point is given twice, since Shapely refuses a line of one point or a polygon of two.
+    lines = [road_map.line(n).repeat(2, axis=0) for n in range(len(road_map.kinds))]
+    distances = shapely.distance(shapely.MultiLineString(lines), shapely.points(positions))
+    for lanelet in range(len(road_map.lanelets)):
+        area = shapely.Polygon(road_map.outline(lanelet).repeat(2, axis=0))
+        distances[shapely.contains_xy(area, positions)] = 0.0
+    return distances
