@@ -1,4 +1,8 @@
-"""Atari 2600 games on the Arcade Learning Environment. They need the extra `atari`."""
+"""Atari 2600 games on the Arcade Learning Environment (ALE). They need the extra `atari`.
+
+`env.make_atari` wraps an `emulator.Emulator` in the `wrappers` that `settings.AtariSettings` asks
+for. `observations` stacks the frames, and `snapshot` holds what planners see of the game.
+"""
 
 from hrl.atari.env import atari_batch, make_atari
 from hrl.atari.games import game_id, game_ids

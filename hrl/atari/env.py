@@ -1,4 +1,4 @@
-"""An Atari game with its preprocessing, from the emulator up."""
+"""`make_atari` and `atari_batch`: build Atari envs with their preprocessing."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,15 +7,14 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from PIL import Image
 from stable_baselines3.common import atari_wrappers as sb3
 
 from hrl.atari.emulator import Emulator
-from hrl.atari.games import game_id, names_ram
+from hrl.atari.games import game_id, is_ram_id
 from hrl.atari.observations import FrameStacker
-from hrl.atari.settings import AtariSettings, settings_of
-from hrl.atari.snapshot import AtariSnapshot, Game, Joystick, Moment, OneHotJoystick
-from hrl.atari.wrappers import EpisodicLife, FireOnReset, FrameSkip, Step
+from hrl.atari.settings import AtariSettings, preset_with_changes
+from hrl.atari.snapshot import AtariSnapshot, Game, Joystick, OneHotJoystick, TickState
+from hrl.atari.wrappers import EpisodicLife, FireOnReset, FrameSkip, SaveFrames, Step
 from hrl.errors import InputError
 from hrl.options.batches.subprocess_batch import batch_of
 from hrl.protocols import Array, BatchedEnv
@@ -31,21 +30,32 @@ def make_atari(
     render_mode: str | None = None,
     **changes: Any,
 ) -> gym.Env[Any, Any]:
-    """One game. `changes` override single `AtariSettings` of the preset.
+    """Make the Gymnasium env of one game. It is registered as `hrl/Atari-v0`.
 
-    Action: the index of a joystick position, or its one-hot vector. The space has `meanings`.
+    Observation: uint8, the latest frames stacked, `(4, 84, 84)` by default; or the latest copies of
+    the RAM, `(stack, bytes)`. With `as_dict` it is a Dict of that and `is_terminal`.
 
-    Observation: uint8, a stack of frames or of the RAM, or a Dict of that and `is_terminal`.
+    Action: the index of a joystick position, or its one-hot vector. The action space's `meanings`
+    names the positions.
 
-    Reward: the points of the tick.
+    Reward: the points of the tick, or their sign with `clip_rewards`.
 
-    Info: `score`, unclipped and of the whole game so far; `lives`; `frames` of the game so far.
+    Episode end: terminated when the game is over or, depending on `lives`, when a life is lost.
+    Truncated at `max_frames`.
+
+    Info: `score`, the unclipped points of the whole game so far; `lives`; and `frames`, the number
+    that the game has run for.
 
     Args:
-        training: if not, an episode is a whole game and rewards are not clipped.
-        save_frames: a folder for the screen after every tick and reset, as numbered PNGs.
+        game: a name that `game_id` accepts. An id such as `Pong-ram-v4` selects RAM observations.
+        preset: a key of `PRESETS`: `deepmind` or `dreamer`.
+        training: if false, an episode is a whole game and rewards are not clipped.
+        save_frames: a folder for the screen after every tick and reset, as numbered PNG files.
+        render_mode: `rgb_array` or `None`.
+        **changes: fields of `AtariSettings` that override the preset.
     """
-    settings = settings_of(preset, ({"observation": "ram"} if names_ram(game) else {}) | changes)
+    implied = {"observation": "ram"} if is_ram_id(game) else {}
+    settings = preset_with_changes(preset, implied | changes)
     if not training:
         lives = "discount" if settings.lives == "discount" else "unused"
         settings = replace(settings, lives=lives, clip_rewards=False)
@@ -62,13 +72,13 @@ def make_atari(
         env = FrameSkip(env, settings.frame_skip, emulator.ale, settings.skip_stops_at_lost_life)
     if settings.lives == "episodic":
         env = EpisodicLife(env)
-    if settings.fire_on_reset and "FIRE" in emulator.needed and len(emulator.joystick) > 2:
+    if settings.fire_on_reset and "FIRE" in emulator.needed and len(emulator.ale_actions) > 2:
         env = FireOnReset(env)
     if settings.clip_rewards:
         env = sb3.ClipRewardEnv(env)
     if save_frames is not None:
-        env = _SaveFrames(env, emulator, Path(save_frames))
-    return _Player(env, emulator, game, settings)
+        env = SaveFrames(env, emulator.ale, Path(save_frames))
+    return _AtariEnv(env, emulator, game, settings)
 
 
 def atari_batch(
@@ -80,39 +90,24 @@ def atari_batch(
     save_frames: str | Path | None = None,
     **settings: Any,
 ) -> BatchedEnv:
-    """Envs of `make_atari`, in this process or in `workers` others. Row 3 saves to `env_3`."""
+    """Make a batch of the envs of `make_atari`.
+
+    Args:
+        game: a name that `game_id` accepts.
+        num_envs: the number of rows.
+        preset: a key of `PRESETS`.
+        workers: the number of worker processes. With 0 the envs run in this process.
+        save_frames: a folder for the screens. Row 3 saves to its subfolder `env_3`.
+        **settings: further arguments of `make_atari`.
+    """
     check_count("num_envs", num_envs)
     folders = [save_frames and Path(save_frames, f"env_{row}") for row in range(num_envs)]
     make = partial(make_atari, game, preset, **settings)
     return batch_of([partial(make, save_frames=folder or None) for folder in folders], workers)
 
 
-class _SaveFrames(gym.Wrapper[Any, Any, Any, Any]):
-    """The numbers go on after those that the folder holds, so nothing is overwritten."""
-
-    def __init__(self, env: gym.Env[Any, Any], emulator: Emulator, folder: Path) -> None:
-        super().__init__(env)
-        self._ale, self._folder = emulator.ale, folder
-        self._number: int | None = None
-
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        return self._saved(self.env.reset(**kwargs))
-
-    def step(self, action: Any) -> Step:
-        return self._saved(self.env.step(action))
-
-    def _saved(self, result: Any) -> Any:
-        if self._number is None:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            stems = (file.stem for file in self._folder.glob("*.png"))
-            self._number = max((int(stem) for stem in stems if stem.isdecimal()), default=-1)
-        self._number += 1
-        Image.fromarray(self._ale.getScreenRGB()).save(self._folder / f"{self._number:07}.png")
-        return result
-
-
-class _Player(gym.Wrapper[Any, Any, Any, Any]):
-    """The outermost layer: actions, observations, `is_terminal`, the info and the snapshot."""
+class _AtariEnv(gym.Wrapper[Any, Any, Any, Any]):
+    """The outermost wrapper. It checks actions, and builds observations, infos and snapshots."""
 
     def __init__(
         self, env: gym.Env[Any, Any], emulator: Emulator, game: str, settings: AtariSettings
@@ -135,14 +130,12 @@ class _Player(gym.Wrapper[Any, Any, Any, Any]):
         self._snapshot: AtariSnapshot | None = None
         self._lives = 0
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        screen, _ = self.env.reset(seed=seed, options=options)
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        screen, _ = self.env.reset(**kwargs)
         return self._observe(screen, None, 0, is_terminal=False)
 
     def step(self, action: Any) -> Step:
-        index, previous_ram = self._index(action), self.snapshot().moments[0].ram
+        index, previous_ram = self._action_index(action), self.snapshot().moments[0].ram
         screen, reward, terminated, truncated, _ = self.env.step(index)
         died = self.settings.lives in ("discount", "reset") and self._ale.lives() < self._lives
         terminated = terminated or (died and self.settings.lives == "reset")
@@ -154,7 +147,7 @@ class _Player(gym.Wrapper[Any, Any, Any, Any]):
             raise InputError("expected reset() before the first step")
         return self._snapshot
 
-    def _index(self, action: Any) -> int:
+    def _action_index(self, action: Any) -> int:
         count = len(self._game.meanings)
         if self.settings.one_hot and self.action_space.contains(action):
             return int(np.argmax(action))
@@ -168,8 +161,8 @@ class _Player(gym.Wrapper[Any, Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         ale, first = self._ale, previous_ram is None
         ram, state = ale.getRAM(), ale.cloneState() if self.settings.with_state else None
-        moment = Moment(ram, ram if previous_ram is None else previous_ram, action, state)
-        self._snapshot, self._lives = AtariSnapshot(self._game, (moment,)), ale.lives()
+        tick_state = TickState(ram, ram if previous_ram is None else previous_ram, action, state)
+        self._snapshot, self._lives = AtariSnapshot(self._game, (tick_state,)), ale.lives()
         obs: Any = self._stacker(screen, ram, first)
         if self.settings.as_dict:
             obs = {self._key: obs, "is_terminal": np.array(is_terminal)}

@@ -1,10 +1,10 @@
-"""From the emulator's screen or RAM to a stack of small frames."""
+"""`FrameStacker`: turns the emulator's screen or RAM into a stack of preprocessed frames."""
 
 import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from hrl.atari.games import SCORES, Score
+from hrl.atari.games import SCORE_LOCATIONS, ScoreLocation
 from hrl.atari.settings import RAM_BYTES, AtariSettings
 from hrl.errors import InputError
 from hrl.protocols import Array
@@ -12,18 +12,22 @@ from hrl.runtime.checks import import_extra
 
 
 class FrameStacker:
-    """Keeps one env's latest frames. At an episode's start the first one fills the stack."""
+    """Keeps the latest frames of one env. At an episode's start, the first frame fills the stack.
+
+    Attributes:
+        space: the uint8 `Box` of a stack.
+    """
 
     def __init__(self, game: str, settings: AtariSettings, screen_shape: tuple[int, int]) -> None:
-        if settings.hide_score and game not in SCORES:
+        if settings.hide_score and game not in SCORE_LOCATIONS:
             raise InputError(
-                f"hide_score knows the score's place in {' and '.join(SCORES)}, not in {game}; "
-                "turn it off, and leave the score out of ram_bytes instead"
+                f"hide_score knows the score's place in {' and '.join(SCORE_LOCATIONS)}, "
+                f"not in {game}; turn it off, and leave the score out of ram_bytes instead"
             )
         self._settings = settings
-        self._hidden = SCORES[game] if settings.hide_score else Score((), (0, 0))
+        self._score = SCORE_LOCATIONS[game] if settings.hide_score else ScoreLocation((), (0, 0))
         self._addresses = np.array(settings.ram_bytes or range(RAM_BYTES), np.int64)
-        self._shown = ~np.isin(self._addresses, self._hidden.ram_bytes)
+        self._shown = ~np.isin(self._addresses, self._score.ram_bytes)
         self._frames: list[Array] = []
         if settings.observation == "ram":
             shape: tuple[int, ...] = (settings.stack, len(self._addresses))
@@ -37,18 +41,19 @@ class FrameStacker:
         self.space = gym.spaces.Box(0, 255, shape, np.uint8)
 
     def __call__(self, screen: Array, ram: Array, first: bool) -> Array:
+        """Add a tick's `(height, width, 3)` screen or `(128,)` RAM, and return the stack."""
         if self._settings.observation == "ram":
             frame = (ram[self._addresses] * self._shown)[None]
         else:
-            frame = self._image(screen)
+            frame = self._preprocess(screen)
         stack = self._settings.stack
         self._frames = [frame] * stack if first else [*self._frames[1:], frame]
         return np.concatenate(self._frames, self._axis)
 
-    def _image(self, screen: Array) -> Array:
+    def _preprocess(self, screen: Array) -> Array:
         settings, cv2 = self._settings, self._cv2
         image = cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY) if settings.grey else screen.copy()
-        image[slice(*self._hidden.screen_rows)] = 0
+        image[slice(*self._score.screen_rows)] = 0
         size = settings.size, settings.size
         if settings.resize == "opencv":
             image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)

@@ -1,4 +1,4 @@
-"""Every choice in an Atari env, and the two presets."""
+"""`AtariSettings`, the preprocessing options of an Atari env, and their two `PRESETS`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -12,29 +12,32 @@ RAM_BYTES = 128
 
 @dataclass(frozen=True, kw_only=True)
 class AtariSettings:
-    """The defaults are the preset `deepmind`.
+    """The preprocessing options of an Atari env. The defaults are the preset `deepmind`.
 
     Attributes:
         observation: `screen` or `ram`.
-        frame_skip: frames a tick. The screen is the maximum of the last two that it played.
+        frame_skip: the number of frames in a tick. The screen is the maximum of the last two.
         noops: a game starts with from 1 to this many frames without an action; 0 for none.
-        fire_on_reset: start with FIRE, in a game that uses that button.
-        sticky: the chance that a frame repeats the previous frame's action.
-        actions: the game's `needed` ones, with NOOP always the first, or `all` 18.
+        fire_on_reset: start by pressing FIRE, in a game that uses that button.
+        sticky: the probability that a frame repeats the previous frame's action.
+        actions: `needed` for those that the game uses, with NOOP always first, or `all` 18.
         one_hot: actions are one-hot vectors, not indices.
-        lives: what a lost life does in training. `unused`: nothing. `discount`: it marks
+        lives: what a lost life does in training. `unused`: nothing. `discount`: it sets
             `is_terminal`. `reset`: it also ends the episode, and the next is a new game.
             `episodic`: it ends the episode, and the next goes on with the same game.
-        clip_rewards: to their sign, in training.
-        max_frames: a game is truncated here; 0 for never.
-        size, grey, resize: the image's side, its colours, and `opencv` (area) or `pillow`.
-            `resize="none"` keeps the emulator's screen, 210 by 160 in most games.
+        clip_rewards: in training, replace a reward by its sign.
+        max_frames: the number of frames at which a game is truncated; 0 for never.
+        size: the side of the square image, in pixels.
+        grey: observe one grey channel instead of RGB.
+        resize: `opencv` (area interpolation), `pillow` (bilinear), or `none`, which keeps the
+            emulator's screen, 210 by 160 pixels in most games.
         stack: how many ticks' frames, or copies of the RAM, make an observation.
-        channels_first: `(channels, size, size)`, not `(size, size, channels)`.
+        channels_first: images are `(channels, size, size)`, not `(size, size, channels)`.
         as_dict: observe `{image, is_terminal}`, or `{ram, is_terminal}`.
-        ram_bytes: the addresses to observe; by default all.
-        hide_score: blank the score in the observation, on the screen and in the RAM.
-        with_state: snapshots hold the emulator's state, which looking ahead needs.
+        ram_bytes: the addresses of the RAM to observe; by default all 128.
+        hide_score: blank the score in the observation, on the screen and in the RAM. This works
+            in Pong and Freeway only.
+        with_state: snapshots hold the emulator's state, which a look-ahead shield needs.
         fixed_noops: every game starts with exactly `noops` frames without an action.
         skip_stops_at_lost_life: a tick ends on the frame that loses a life, whatever `lives` is.
     """
@@ -74,9 +77,8 @@ class AtariSettings:
         for field in fields(self):
             if field.type is bool and not isinstance(value := getattr(self, field.name), bool):
                 raise InputError(f"{field.name} must be true or false, got {value!r}")
-        if self.ram_bytes is not None and (
-            not len(self.ram_bytes) or any(at not in range(RAM_BYTES) for at in self.ram_bytes)
-        ):
+        addresses = range(RAM_BYTES) if self.ram_bytes is None else self.ram_bytes
+        if not len(addresses) or any(at not in range(RAM_BYTES) for at in addresses):
             raise InputError(f"ram_bytes must list addresses from 0 to 127, got {self.ram_bytes}")
 
 
@@ -96,9 +98,11 @@ PRESETS = {
         as_dict=True,
     ),
 }
+"""The `AtariSettings` of DQN (`deepmind`, Mnih et al., 2015) and of Dreamer (`dreamer`)."""
 
 
-def settings_of(preset: str, changes: dict[str, Any]) -> AtariSettings:
+def preset_with_changes(preset: str, changes: dict[str, Any]) -> AtariSettings:
+    """Get the settings of a preset, with the fields in `changes` replaced."""
     check_choice("preset", preset, PRESETS)
     for name in changes:
         check_choice("an Atari setting", name, [field.name for field in fields(AtariSettings)])

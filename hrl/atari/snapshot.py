@@ -1,4 +1,4 @@
-"""What planners and experts may know of an Atari game."""
+"""`AtariSnapshot`, the state that planners and experts see of a game, and the action spaces."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from hrl.spaces import OneHot
 
 
 class Joystick(gym.spaces.Discrete):
-    """Actions as indices, with their names."""
+    """A `Discrete` action space whose `meanings` name the actions."""
 
     def __init__(self, meanings: Sequence[str]) -> None:
         super().__init__(len(meanings))
@@ -22,7 +22,7 @@ class Joystick(gym.spaces.Discrete):
 
 
 class OneHotJoystick(OneHot):
-    """Actions as one-hot vectors, with their names."""
+    """A one-hot action space whose `meanings` name the actions."""
 
     def __init__(self, meanings: Sequence[str]) -> None:
         super().__init__(len(meanings))
@@ -30,11 +30,15 @@ class OneHotJoystick(OneHot):
 
 
 class Game(NamedTuple):
-    """What stays the same while an env is played.
+    """The properties of an Atari env that never change.
 
     Attributes:
+        id: one of `game_ids()`.
         meanings: the name of each action, such as `UPFIRE`.
         legal: for each action, whether the game uses it.
+        frame_skip: the number of frames in a tick.
+        sticky: the probability that a frame repeats the previous frame's action.
+        one_hot: whether actions are one-hot vectors.
     """
 
     id: str
@@ -45,12 +49,14 @@ class Game(NamedTuple):
     one_hot: bool
 
 
-class Moment(NamedTuple):
-    """One env after a tick. The RAM is whole, also where the observation hides the score.
+class TickState(NamedTuple):
+    """The state of one env after a tick.
 
     Attributes:
-        previous_ram, action: before that tick, and the index of its action.
-        state: the emulator's, with the setting `with_state`.
+        ram: `(128,)` uint8. It is complete, even if the observation hides the score.
+        previous_ram: `(128,)` the RAM before the tick. After a reset it is `ram`.
+        action: the index of the tick's action. After a reset it is 0.
+        state: the emulator's state with the setting `with_state`, and otherwise `None`.
     """
 
     ram: Array
@@ -61,22 +67,42 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True)
 class AtariSnapshot:
-    """A `Moment` for each row."""
+    """The state of a batch of Atari envs, from which planners and scripted experts work.
+
+    Attributes:
+        game: what all rows share: the game's `id`, its actions' `meanings`, which of them are
+            `legal`, and the settings `frame_skip`, `sticky` and `one_hot`.
+        moments: for each row, the `ram` after the last tick, the `previous_ram` before it, that
+            tick's `action`, and with the setting `with_state` the emulator's `state`.
+    """
 
     game: Game
-    moments: Sequence[Moment]
+    moments: Sequence[TickState]
 
     def __len__(self) -> int:
         return len(self.moments)
 
     @classmethod
     def concatenate(cls, parts: Sequence[AtariSnapshot]) -> AtariSnapshot:
+        """Join snapshots into one that has all their rows.
+
+        Args:
+            parts: snapshots of the same game.
+        """
         return cls(parts[0].game, [moment for part in parts for moment in part.moments])
 
     @classmethod
     def checked(cls, snapshot: Any) -> AtariSnapshot:
+        """Return a snapshot unchanged, or raise an `InputError` if it is not an `AtariSnapshot`.
+
+        Args:
+            snapshot: what an env's `snapshot()` returned.
+        """
         if not isinstance(snapshot, cls):
             raise InputError(
                 f"expected the snapshot of an env of hrl.atari, got a {type(snapshot).__name__}"
             )
         return snapshot
+
+
+Moment = TickState  # TEMP alias

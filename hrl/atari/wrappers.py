@@ -1,9 +1,14 @@
-"""Atari preprocessing, where Stable-Baselines3's wrappers would give a stale screen or state."""
+"""Atari wrappers: `FrameSkip`, `FireOnReset`, `EpisodicLife` and `SaveFrames`.
 
+The first three replace those of Stable-Baselines3, which can return a stale screen or state.
+"""
+
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from PIL import Image
 from stable_baselines3.common import atari_wrappers as sb3
 
 from hrl.protocols import Array
@@ -12,12 +17,13 @@ Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 
 class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
-    """Repeats an action, and observes the maximum of the last two frames that the tick played.
+    """Repeats an action for a tick, and observes the pixelwise maximum of its last two frames.
 
-    A tick is cut short where the game ends. If it had one frame only, that is the observation.
+    A tick is cut short where the game ends. If it had only one frame, that is the observation.
 
     Args:
-        frames: of a whole tick.
+        env: an env that plays one frame a step.
+        frames: the number of frames in a whole tick.
         ale: the `ALEInterface` under `env`.
         stops_at_lost_life: a tick is also cut short on the frame that loses a life.
     """
@@ -42,7 +48,7 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
 
 
 class FireOnReset(gym.Wrapper[Any, Any, Any, Any]):
-    """Starts with a tick of FIRE and one of the next action, and resets if either is the end."""
+    """Starts with a tick of FIRE and one of action 2. It resets again if either ends the game."""
 
     def reset(self, **kwargs: Any) -> tuple[Array, dict[str, Any]]:
         self.env.reset(**kwargs)
@@ -54,8 +60,38 @@ class FireOnReset(gym.Wrapper[Any, Any, Any, Any]):
 
 
 class EpisodicLife(sb3.EpisodicLifeEnv):
-    """A seeded reset always starts a new game, or the seed would not decide the episode."""
+    """Ends an episode at each lost life, and goes on with the same game in the next.
+
+    A reset with a seed always starts a new game, so that the seed determines the episode.
+    """
 
     def reset(self, **kwargs: Any) -> tuple[Array, dict[str, Any]]:
         self.was_real_done |= kwargs.get("seed") is not None
         return super().reset(**kwargs)
+
+
+class SaveFrames(gym.Wrapper[Any, Any, Any, Any]):
+    """Saves the screen as a numbered PNG file after every step and reset.
+
+    The numbers continue after those in the folder, so nothing is overwritten.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], ale: Any, folder: Path) -> None:
+        super().__init__(env)
+        self._ale, self._folder = ale, folder
+        self._number: int | None = None
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        return self._saved(self.env.reset(**kwargs))
+
+    def step(self, action: Any) -> Step:
+        return self._saved(self.env.step(action))
+
+    def _saved(self, result: Any) -> Any:
+        if self._number is None:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            stems = (file.stem for file in self._folder.glob("*.png"))
+            self._number = max((int(stem) for stem in stems if stem.isdecimal()), default=-1)
+        self._number += 1
+        Image.fromarray(self._ale.getScreenRGB()).save(self._folder / f"{self._number:07}.png")
+        return result

@@ -1,4 +1,8 @@
-"""An expert's trajectories, in memory and on disk."""
+"""`Demonstrations`: an expert's trajectories, for cloning and for training discriminators.
+
+`dataset` holds them in memory, after `validation` has checked their values and `time_limits` how
+they ended. `imitation_format` stores them in a folder.
+"""
 
 from hrl.demonstrations.dataset import Demonstrations, ExpertDecisions
 

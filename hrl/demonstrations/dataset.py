@@ -1,4 +1,4 @@
-"""An expert's trajectories, in memory and on disk."""
+"""`Demonstrations`, an expert's checked trajectories, and `ExpertDecisions`, their labels."""
 
 from __future__ import annotations
 
@@ -11,18 +11,30 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from hrl.demonstrations import imitation_format as files
-from hrl.demonstrations.time_limits import doubt_about, hit_time_limit
-from hrl.demonstrations.validation import fitted, fitted_rewards
+from hrl.demonstrations import imitation_format
+from hrl.demonstrations.imitation_format import StoredTrajectory, check_same_space, describe_space
+from hrl.demonstrations.time_limits import hit_time_limit, time_limit_warning
+from hrl.demonstrations.validation import cast_to_space
 from hrl.errors import InputError
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.runtime.frames import dense
 from hrl.transitions import Trajectory, Transitions
 from hrl.trees import flat_space
 
+_REWARD_SPACE = gym.spaces.Box(-np.inf, np.inf, (), np.float64)
+
 
 class ExpertDecisions(NamedTuple):
-    """For each of an expert's ticks, the nearest option and where it leads."""
+    """An expert's ticks, each labelled with the option that is nearest to what the expert did next.
+
+    Attributes:
+        obs: `(ticks, ...)` the observation at which the option starts.
+        option: `(ticks,)` the option. Without a planner it is the action, `(ticks, ...)`.
+        duration: `(ticks,)` how many ticks the option lasts.
+        next_obs: `(ticks, ...)` the observation after its last tick.
+        terminated: `(ticks,)` whether the episode terminated there.
+        ended: `(ticks,)` whether the trajectory ends there, by termination or otherwise.
+    """
 
     obs: Array
     option: Array
@@ -32,20 +44,35 @@ class ExpertDecisions(NamedTuple):
     ended: Array
 
     def take(self, rows: Array) -> ExpertDecisions:
+        """Select some of the decisions.
+
+        Args:
+            rows: their indices, or a boolean mask.
+        """
         return ExpertDecisions(*(dense(column[rows]) for column in self))
 
 
 class Demonstrations:
-    """Low-level trajectories that are known to fit the spaces of an env.
+    """An expert's low-level trajectories, checked against the spaces of an env.
 
-    Values are cast to their space's dtype. One that the cast would change by more than a float's
-    rounding, is not finite, or lies outside a discrete space is an `InputError`. Floats beyond a
-    Box's bounds are kept, with a warning: an expert's actions often are, and the env clips them.
+    Values are cast to their space's dtype. Floats beyond a Box's bounds are kept, with a warning,
+    since an expert's actions often lie there and the env clips them.
 
     Args:
-        trajectories: ours or the `imitation` library's. One of theirs whose last info has
-            `TimeLimit.truncated` set is not `terminal` here. Nested observations and actions may
-            be the env's own values or rows, and are kept as rows.
+        trajectories: `Trajectory` objects, or trajectories of the `imitation` library. One of
+            theirs whose last info has `TimeLimit.truncated` set is not `terminal` here. Nested
+            observations and actions may be the env's own values or flat rows, and are kept as rows.
+        observation_space: the env's observation space.
+        action_space: the env's low-level action space.
+
+    Attributes:
+        trajectories: the checked `Trajectory` objects. `len(demonstrations)` is their number.
+        observation_space: the observation space, flattened if it is nested.
+        action_space: the action space, flattened if it is nested.
+
+    Raises:
+        InputError: if a value is not finite, lies outside a discrete space, or would be changed
+            by the cast by more than a float's rounding.
     """
 
     def __init__(
@@ -59,12 +86,12 @@ class Demonstrations:
         kept, unexplained, doubts = list[Trajectory](), list[int](), dict[str, str]()
         for number, one in enumerate(trajectories):
             try:
-                trajectory, beyond, in_doubt = _read(one, self.observation_space, self.action_space)
+                checked, beyond, in_doubt = _check(one, self.observation_space, self.action_space)
             except InputError as error:
                 raise InputError(f"trajectory {number}: {error}") from None
-            kept.append(trajectory)
+            kept.append(checked)
             if in_doubt:
-                unexplained.append(len(trajectory))
+                unexplained.append(len(checked))
             for what, first in beyond.items():
                 if first and what not in doubts:
                     doubts[what] = (
@@ -74,39 +101,63 @@ class Demonstrations:
         if not kept:
             raise InputError("expected at least one demonstration, got none")
         self.trajectories = tuple(kept)
-        of_ends = doubt_about(unexplained, [len(one) for one in kept])
-        for doubt in filter(None, [*doubts.values(), of_ends]):
-            warnings.warn(doubt, stacklevel=2)
+        about_ends = time_limit_warning(unexplained, [len(one) for one in kept])
+        for warning in filter(None, [*doubts.values(), about_ends]):
+            warnings.warn(warning, stacklevel=2)
 
     def __len__(self) -> int:
         return len(self.trajectories)
 
     @cached_property
     def transitions(self) -> Transitions:
+        """The ticks of all trajectories, one after another."""
         return Transitions.concatenate([one.transitions() for one in self.trajectories])
 
     def decisions(self, planner: Planner | None) -> ExpertDecisions:
-        """Label every tick with a planner's nearest option, or without one with its action."""
+        """Label every tick with the option that is nearest to what the expert did from there on.
+
+        Args:
+            planner: a `LabellingPlanner`. With `None`, a tick's label is its own action.
+        """
         first_action = getattr(self.action_space, "start", 0)
         parts = (label_decisions(one, planner, first_action) for one in self.trajectories)
         return ExpertDecisions(*map(np.concatenate, zip(*parts, strict=True)))
 
     def check_spaces(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
-        """Refuse an env whose spaces are not those of these demonstrations."""
-        files.check_same("observation", observation_space, files.describe(self.observation_space))
-        files.check_same("action", action_space, files.describe(self.action_space))
+        """Raise an `InputError` unless an env has the spaces of these demonstrations.
+
+        Args:
+            observation_space: the env's observation space.
+            action_space: the env's low-level action space.
+        """
+        check_same_space("observation", observation_space, describe_space(self.observation_space))
+        check_same_space("action", action_space, describe_space(self.action_space))
 
     def save(self, folder: str | Path) -> None:
-        """Write a folder that `imitation.data.serialize.load` reads too."""
-        files.write(Path(folder), self.trajectories, self.observation_space, self.action_space)
+        """Write the demonstrations to a folder, which `imitation.data.serialize.load` reads too.
+
+        Args:
+            folder: a folder that does not exist yet, or is empty.
+        """
+        spaces = self.observation_space, self.action_space
+        imitation_format.write(Path(folder), self.trajectories, *spaces)
 
     @classmethod
     def load(
         cls, folder: str | Path, observation_space: gym.Space[Any], action_space: gym.Space[Any]
     ) -> Demonstrations:
-        """Read a folder of ours or of `imitation`'s, for an env with these spaces."""
+        """Read demonstrations from a folder.
+
+        Args:
+            folder: written by `save`, or by `imitation.data.serialize.save`.
+            observation_space: the observation space of the env that they are for.
+            action_space: that env's low-level action space.
+
+        Raises:
+            InputError: if the folder is damaged, or does not fit the spaces.
+        """
         try:
-            trajectories = files.read(Path(folder), observation_space, action_space)
+            trajectories = imitation_format.read(Path(folder), observation_space, action_space)
             return cls(trajectories, observation_space, action_space)
         except InputError as error:
             raise InputError(f"{folder}: {error}") from None
@@ -115,7 +166,11 @@ class Demonstrations:
 def label_decisions(
     trajectory: Trajectory, planner: Planner | None, first_action: int = 0
 ) -> ExpertDecisions:
-    """A decision for each tick. `first_action` is the number of a flat policy's choice 0."""
+    """Label each tick of one trajectory, as `Demonstrations.decisions` does.
+
+    Without a planner, `first_action` is subtracted from the actions, so that the choices of a
+    `Discrete` space with a `start` count from 0.
+    """
     obs, acts, next_obs, dones = trajectory.transitions()
     ticks = np.arange(len(obs))
     if planner is None:
@@ -131,19 +186,17 @@ def label_decisions(
     return ExpertDecisions(obs, options, durations, next_obs[last], dones[last], last == ticks[-1])
 
 
-def _read(one: Any, *spaces: gym.Space[Any]) -> tuple[Trajectory, dict[str, str | None], bool]:
-    """A checked trajectory, what lies beyond its spaces, and whether `terminal` is in doubt."""
+def _check(one: Any, *spaces: gym.Space[Any]) -> tuple[Trajectory, dict[str, str | None], bool]:
+    """Return a `Trajectory`, what lies beyond its spaces, and whether `terminal` is in doubt."""
     if missing := [name for name in ("obs", "acts", "terminal") if not hasattr(one, name)]:
         raise InputError(f"expected a trajectory, got a {type(one).__name__} without {missing[0]}")
     if np.ndim(one.terminal) or one.terminal not in (True, False):
         raise InputError(f"expected terminal to be True or False, got {one.terminal!r}")
-    beyond, is_ours = {}, isinstance(one, files.StoredTrajectory) and one.is_ours
-    obs, beyond["observations"] = fitted(one.obs, spaces[0], "observations", is_ours)
-    acts, beyond["actions"] = fitted(one.acts, spaces[1], "actions", is_ours)
-    rewards = fitted_rewards(getattr(one, "rewards", getattr(one, "rews", None)))
+    beyond, saved_by_hrl = {}, isinstance(one, StoredTrajectory) and one.saved_by_hrl
+    obs, beyond["observations"] = cast_to_space(one.obs, spaces[0], "observations", saved_by_hrl)
+    acts, beyond["actions"] = cast_to_space(one.acts, spaces[1], "actions", saved_by_hrl)
+    if (rewards := getattr(one, "rewards", getattr(one, "rews", None))) is not None:
+        rewards = cast_to_space(rewards, _REWARD_SPACE, "rewards")[0]
     cut_off = hit_time_limit(one.infos) if one.terminal and hasattr(one, "infos") else False
-    return (
-        Trajectory(obs, acts, bool(one.terminal) and not cut_off, rewards),
-        beyond,
-        cut_off is None,
-    )
+    terminated = bool(one.terminal) and not cut_off
+    return Trajectory(obs, acts, terminated, rewards), beyond, cut_off is None

@@ -1,7 +1,7 @@
-"""The folder format of demonstrations.
+"""Reads and writes folders of demonstrations in the `imitation` library's format.
 
-It is the `imitation` library's: a Hugging Face dataset of Arrow IPC streams with a row a
-trajectory. `hrl.json` adds our format's version and the spaces.
+That is a Hugging Face dataset: Arrow IPC streams with one row for each trajectory. Our folders also
+have `hrl.json`, with the version of our format and the spaces.
 """
 
 import hashlib
@@ -29,11 +29,15 @@ _DATA_FILE = "data-00000-of-00001.arrow"
 
 
 class StoredTrajectory(NamedTuple):
-    """A row of a folder, not yet checked.
+    """A trajectory as it is read from a folder, before it is checked.
 
     Attributes:
-        infos: the last tick's alone, as JSON text.
-        is_ours: this project wrote it, and not `imitation`.
+        obs: `(ticks + 1, ...)` observations.
+        acts: `(ticks, ...)` actions.
+        terminal: the stored flag, which `imitation` sets at time limits too.
+        rewards: `(ticks,)` the env's rewards, if they are stored.
+        infos: only the last tick's info, as JSON text; empty if none is stored.
+        saved_by_hrl: this project wrote it, and not `imitation`.
     """
 
     obs: Array
@@ -41,11 +45,11 @@ class StoredTrajectory(NamedTuple):
     terminal: bool
     rewards: Array | None
     infos: list[str]
-    is_ours: bool
+    saved_by_hrl: bool
 
 
-def describe(space: gym.Space[Any]) -> dict[str, Any]:
-    """A space as JSON, in the same words under every version of Gymnasium."""
+def describe_space(space: gym.Space[Any]) -> dict[str, Any]:
+    """Describe a space as JSON, in the same way under every version of Gymnasium."""
     space = flat_space(space)
     base = next(kind for kind in type(space).__mro__ if kind.__module__.startswith("gymnasium"))
     description: dict[str, Any] = {"type": base.__name__, "shape": list(space.shape or ())}
@@ -55,24 +59,22 @@ def describe(space: gym.Space[Any]) -> dict[str, Any]:
             uniform = (values == values[0]).all()
             description[name] = " ".join(f"{v:.6g}" for v in (values[:1] if uniform else values))
     if isinstance(space, TreeBox):
-        description["tree"] = _structure(space.layout)
+        description["tree"] = _describe_layout(space.layout)
     return description
 
 
-def _structure(node: Node) -> Any:
+def _describe_layout(node: Node) -> Any:
     if isinstance(node, Fields):
-        return [[str(key), _structure(part)] for key, (part, _) in node.parts.items()]
+        return [[str(key), _describe_layout(part)] for key, (part, _) in node.parts.items()]
     if isinstance(node, Items):
-        return {"max_len": node.max_len, "item": _structure(node.item)}
-    return describe(node.space)
+        return {"max_len": node.max_len, "item": _describe_layout(node.item)}
+    return describe_space(node.space)
 
 
-def check_same(what: str, expected: gym.Space[Any], stored: dict[str, Any]) -> None:
-    if describe(expected) != stored:
-        raise InputError(
-            f"expected demonstrations with the env's {what} space {describe(expected)}, "
-            f"got {stored}"
-        )
+def check_same_space(what: str, expected: gym.Space[Any], stored: dict[str, Any]) -> None:
+    """Raise an `InputError` unless `stored` is the description of the space `expected`."""
+    if (own := describe_space(expected)) != stored:
+        raise InputError(f"expected demonstrations with the env's {what} space {own}, got {stored}")
 
 
 def write(
@@ -81,25 +83,25 @@ def write(
     observation_space: gym.Space[Any],
     action_space: gym.Space[Any],
 ) -> None:
+    """Write trajectories into a folder that is new or empty."""
     check_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)
     has_rewards = all(one.rewards is not None for one in trajectories)
     first = trajectories[0].obs
     # The format holds every stack of frames whole, and compression takes the copies out again.
-    packing = pa.ipc.IpcWriteOptions(
-        compression="zstd" if is_stack(first.shape[1:], first.dtype) else None
-    )
-    schema = _row(trajectories[0], has_rewards).schema
-    with pa.ipc.new_stream(folder / _DATA_FILE, schema, options=packing) as stream:
+    compression = "zstd" if is_stack(first.shape[1:], first.dtype) else None
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    schema = _to_row(trajectories[0], has_rewards).schema
+    with pa.ipc.new_stream(folder / _DATA_FILE, schema, options=options) as stream:
         for one in trajectories:
-            stream.write_batch(_row(one, has_rewards))
+            stream.write_batch(_to_row(one, has_rewards))
     with (folder / _DATA_FILE).open("rb") as data:
         fingerprint = hashlib.file_digest(data, "sha256").hexdigest()[:16]
     documents = {
         "hrl.json": {
             "format_version": FORMAT.version,
-            "observation_space": describe(observation_space),
-            "action_space": describe(action_space),
+            "observation_space": describe_space(observation_space),
+            "action_space": describe_space(action_space),
         },
         "dataset_info.json": {"citation": "", "description": "", "homepage": "", "license": ""},
         "state.json": {
@@ -119,19 +121,20 @@ def write(
 def read(
     folder: Path, observation_space: gym.Space[Any], action_space: gym.Space[Any]
 ) -> list[StoredTrajectory]:
+    """Read a folder's trajectories. If it records its spaces, they must equal those given."""
     if not (folder / "state.json").is_file():
         raise InputError("expected a folder of demonstrations, got no state.json there")
     try:
-        if ours := (folder / "hrl.json").exists():
-            header = json.loads((folder / "hrl.json").read_text())
+        if saved_by_hrl := (folder / "hrl.json").exists():
+            header = json.loads((folder / "hrl.json").read_bytes())
             header = FORMAT.upgrade(header, header["format_version"])
-            check_same("observation", observation_space, header["observation_space"])
-            check_same("action", action_space, header["action_space"])
+            check_same_space("observation", observation_space, header["observation_space"])
+            check_same_space("action", action_space, header["action_space"])
         trajectories = []
-        for entry in json.loads((folder / "state.json").read_text())["_data_files"]:
+        for entry in json.loads((folder / "state.json").read_bytes())["_data_files"]:
             with pa.ipc.open_stream(folder / Path(entry["filename"]).name) as stream:
                 for batch in stream:
-                    trajectories += [_stored(batch, row, ours) for row in range(len(batch))]
+                    trajectories += [_from_row(batch, n, saved_by_hrl) for n in range(len(batch))]
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
@@ -139,11 +142,11 @@ def read(
     return trajectories
 
 
-def _row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
+def _to_row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
     columns = {
         "obs": _nest(trajectory.obs),
         "acts": _nest(trajectory.acts),
-        "infos": pa.array([["{}"] * (len(trajectory) - 1) + [_info(trajectory.terminal)]]),
+        "infos": pa.array([["{}"] * (len(trajectory) - 1) + [_last_info(trajectory.terminal)]]),
         "terminal": pa.array([trajectory.terminal]),
     }
     if with_rewards:
@@ -151,24 +154,24 @@ def _row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict(columns)
 
 
-def _stored(batch: pa.RecordBatch, row: int, ours: bool) -> StoredTrajectory:
+def _from_row(batch: pa.RecordBatch, row: int, saved_by_hrl: bool) -> StoredTrajectory:
     rewards = _unnest(batch["rews"][row].values) if "rews" in batch.schema.names else None
     obs, acts = (_unnest(batch[name][row].values) for name in ("obs", "acts"))
     terminal, infos = batch["terminal"][row].as_py(), []
-    if ours:  # where `terminal` has always meant terminated
-        infos = [_info(terminal)]
+    if saved_by_hrl:  # in our files, `terminal` always means terminated
+        infos = [_last_info(terminal)]
     elif "infos" in batch.schema.names and (cell := batch["infos"][row].values) is not None:
         infos = cell[-1:].to_pylist()
-    return StoredTrajectory(shared(obs), acts, terminal, rewards, infos, ours)
+    return StoredTrajectory(shared(obs), acts, terminal, rewards, infos, saved_by_hrl)
 
 
-def _info(terminal: bool) -> str:
-    """The last tick's, from which a copy that `imitation` saves can be read without doubt."""
+def _last_info(terminal: bool) -> str:
+    """The last tick's info. It keeps the ending clear in a copy that `imitation` saves."""
     return json.dumps({TRUNCATED: not terminal})
 
 
 def _nest(values: Array) -> pa.Array:
-    """An array as one cell of nested lists."""
+    """Turn an array into one Arrow cell of nested lists."""
     nested = pa.array(values.ravel())
     for size in reversed(values.shape):
         offsets = np.arange(0, len(nested) + 1, size, dtype=np.int32)
@@ -177,6 +180,7 @@ def _nest(values: Array) -> pa.Array:
 
 
 def _unnest(nested: pa.Array) -> Array:
+    """Turn the values of an Arrow cell of nested lists into an array."""
     shape = [len(nested)]
     while hasattr(nested.type, "value_type"):
         sizes = np.unique(nested.value_lengths())

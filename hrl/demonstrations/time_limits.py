@@ -1,6 +1,6 @@
-"""Telling time limits from terminations in trajectories of the `imitation` library.
+"""Tells time limits from terminations in trajectories of the `imitation` library.
 
-Its recorder sets `terminal` at both. Only the last tick's info keeps them apart, under the key
+Its recorder sets `terminal` for both. Only the last tick's info keeps them apart, under the key
 that Stable-Baselines3's vector envs add.
 """
 
@@ -14,13 +14,13 @@ TRUNCATED = "TimeLimit.truncated"
 
 
 def hit_time_limit(infos: Sequence[Any] | None) -> bool | None:
-    """What the last of `infos` says, or `None` if it does not say.
+    """Whether the last of `infos` reports a time limit, or `None` if it does not say.
 
     An info is a dict, or its jsonpickle text. That is read as plain JSON and never unpickled.
     """
     if infos is None or not len(infos):
         return None
-    # What `imitation` has loaded from a folder would unpickle an info that is asked for.
+    # Indexing the infos that `imitation` has loaded from a folder would unpickle one.
     last = getattr(infos, "_encoded_list", infos)[-1]
     try:
         last = json.loads(last) if isinstance(last, str) else last
@@ -33,8 +33,10 @@ def hit_time_limit(infos: Sequence[Any] | None) -> bool | None:
     return bool(flag)
 
 
-def doubt_about(unexplained: Sequence[int], lengths: Sequence[int]) -> str | None:
-    """A warning if `terminal` trajectories look cut off: several, or all, are the longest.
+def time_limit_warning(unexplained: Sequence[int], lengths: Sequence[int]) -> str | None:
+    """Return a warning if `terminal` trajectories look as if a time limit had cut them off.
+
+    They do if two or more, or the only one, are exactly as long as the longest trajectory.
 
     Args:
         unexplained: the ticks of each `terminal` trajectory whose infos do not say why it ended.

@@ -1,6 +1,6 @@
-"""Casting a demonstration's values to their space, and refusing those that do not fit it."""
+"""`cast_to_space`: casts a demonstration's values to their space, and refuses any that misfit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -15,48 +15,50 @@ from hrl.trees.box import action_row
 from hrl.trees.layout import Fields, Items, Leaf, Node
 
 _DISCRETE = gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary
-_REWARDS = gym.spaces.Box(-np.inf, np.inf, (), np.float64)
 
 
-def fitted(
-    values: Any, space: gym.Space[Any], what: str, is_ours: bool = False
+def cast_to_space(
+    values: Any, space: gym.Space[Any], what: str, saved_by_hrl: bool = False
 ) -> tuple[Array, str | None]:
-    """Cast one trajectory's values. Only the rounding of floats may change them.
+    """Cast one trajectory's values to a space's dtype. Only the rounding of floats may change them.
 
     Args:
-        values: (ticks, *space.shape). For a `TreeBox` they may also be its nested values.
+        values: `(ticks, *space.shape)`. For a `TreeBox` they may also be its nested values.
         space: a `flat_space`.
         what: their name in a message, such as "actions".
-        is_ours: `Demonstrations.save` has written them. Release 1.0.0 stored whole numbers beyond
-            a Box's bounds, so those are treated as floats are.
+        saved_by_hrl: `Demonstrations.save` has written them. Release 1.0.0 stored whole numbers
+            beyond a Box's bounds, so those are treated as floats are.
 
     Returns:
-        The values with the space's dtype, and a sentence on the first that lies beyond the bounds
-        of a Box of floats, if one does. Any other misfit is an `InputError` that names its tick.
+        The cast values, and a description of the first that lies beyond the bounds of a Box of
+        floats, or `None`.
+
+    Raises:
+        InputError: for any other value that does not fit. The message names its tick.
     """
     values = _as_array(values, space, what)
     ticks = np.arange(len(values))
-    parts: Iterable[tuple[gym.Space[Any], Array, Array]] = [(space, values, ticks)]
+    parts = [(space, values, ticks)]
     if isinstance(space, TreeBox):
-        parts = _leaves(space.layout, values, ticks)
-    beyond = [_check(*part, what, is_ours) for part in parts]
+        parts = list(_leaves(space.layout, values, ticks))
+    beyond = [_check_leaf(*part, what, saved_by_hrl) for part in parts]
     if values.dtype != space.dtype:
         values = values.astype(space.dtype)
     return shared(values), next(filter(None, beyond), None)
 
 
-def fitted_rewards(rewards: Any) -> Array | None:
-    return None if rewards is None else fitted(rewards, _REWARDS, "rewards")[0]
-
-
 def _as_array(values: Any, space: gym.Space[Any], what: str) -> Array:
+    """Turn arrays, lists or nested values into one array, `(ticks, *space.shape)`."""
     if hasattr(values, "unwrap"):  # the `imitation` library's DictObs, an array for each key
         columns = values.unwrap()
         values = [dict(zip(columns, t, strict=True)) for t in zip(*columns.values(), strict=True)]
     if isinstance(space, TreeBox) and getattr(values, "dtype", object) == np.dtype(object):
-        values = _rows(values, space, what)
+        values = _flatten_ticks(values, space, what)
     elif not isinstance(values, SharedFrames):
-        values = _stacked(values, what)
+        try:
+            values = np.asarray(values)
+        except ValueError:
+            raise InputError(f"expected {what} of one shape, got a ragged list") from None
     if values.dtype.kind not in "biuf":
         raise InputError(f"expected the {what} to be numbers, got an array of {values.dtype}")
     if not values.ndim or values.shape[1:] != space.shape:
@@ -67,14 +69,7 @@ def _as_array(values: Any, space: gym.Space[Any], what: str) -> Array:
     return values
 
 
-def _stacked(values: Any, what: str) -> Array:
-    try:
-        return np.asarray(values)
-    except ValueError:
-        raise InputError(f"expected {what} of one shape, got a ragged list") from None
-
-
-def _rows(values: Any, space: TreeBox, what: str) -> Array:
+def _flatten_ticks(values: Any, space: TreeBox, what: str) -> Array:
     rows = np.zeros((len(values), *space.shape), space.dtype)
     for tick, value in enumerate(values):
         try:
@@ -97,42 +92,41 @@ def _leaves(node: Node, rows: Array, ticks: Array) -> Iterator[tuple[gym.Space[A
         yield node.space, rows.reshape(len(rows), *node.shape), ticks
 
 
-def _check(
-    space: gym.Space[Any], values: Array, ticks: Array, what: str, is_ours: bool
+def _check_leaf(
+    space: gym.Space[Any], values: Array, ticks: Array, what: str, saved_by_hrl: bool
 ) -> str | None:
-    """Refuse a misfit, or describe the first float beyond the space's bounds."""
+    """Refuse values that do not fit, or describe the first float beyond the space's bounds."""
     dtype, (low, high) = np.dtype(space.dtype), _bounds(space)
     if values.dtype == dtype == np.uint8 and np.all(low == 0) and np.all(high == 255):
-        return None  # frames, which may be shared and are too many to look at
+        return None  # every value fits, and shared frames would be too many to expand
     values = np.asarray(values)
 
-    def first(wrong: Array) -> str:
+    def describe(wrong: Array) -> str:
         place = tuple(np.argwhere(wrong)[0])
         return f"tick {ticks[place[0]]}: expected {what} in {space}, got {values[place]}"
 
     if not (finite := np.isfinite(values)).all():
-        raise InputError(f"{first(~finite)}, which is not finite")
+        raise InputError(f"{describe(~finite)}, which is not finite")
     with np.errstate(all="ignore"):
         cast = values.astype(dtype, copy=False)
-        rounds = values.dtype.kind == dtype.kind == "f"
-        lost = (
-            np.isinf(cast) if rounds else (cast != values) | (cast.astype(values.dtype) != values)
-        )
+        if values.dtype.kind == dtype.kind == "f":  # rounding is allowed, overflow is not
+            lost = np.isinf(cast)
+        else:
+            lost = (cast != values) | (cast.astype(values.dtype) != values)
     if lost.any():
-        raise InputError(f"{first(lost)}, which {dtype} cannot hold")
+        raise InputError(f"{describe(lost)}, which {dtype} cannot hold")
     if isinstance(space, OneHot):
         wrong = (np.count_nonzero(cast, axis=1) != 1) | (cast.sum(axis=1) != 1)
         if wrong.any():
-            raise InputError(f"{first(wrong)}, which is not one-hot")
+            raise InputError(f"{describe(wrong)}, which is not one-hot")
     if not (outside := (cast < low) | (cast > high)).any():
         return None
-    if is_ours and isinstance(space, gym.spaces.Box):
-        return first(outside)
-    if dtype.kind != "f":
-        raise InputError(first(outside))
-    if values.dtype == np.uint8:
-        raise InputError(f"{first(outside)} as uint8; scale pixels as the env does")
-    return first(outside)
+    if not (saved_by_hrl and isinstance(space, gym.spaces.Box)):
+        if dtype.kind != "f":
+            raise InputError(describe(outside))
+        if values.dtype == np.uint8:
+            raise InputError(f"{describe(outside)} as uint8; scale pixels as the env does")
+    return describe(outside)
 
 
 def _bounds(space: gym.Space[Any]) -> tuple[Any, Any]:

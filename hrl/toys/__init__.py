@@ -1,3 +1,3 @@
-"""Small tasks that test a learner. They are made by their Gymnasium ids."""
+"""Toy envs for testing learners: `hrl/Doors-v0` and `hrl/TwoGoals-v0`, made by `gym.make`."""
 
 __all__: list[str] = []

@@ -1,4 +1,4 @@
-"""A task whose answer lies in a list inside a Dict."""
+"""`Doors`: a toy env with nested observations, in which the answer lies in a list inside a Dict."""
 
 from typing import Any
 
@@ -7,23 +7,25 @@ import numpy as np
 
 from hrl.trees import Repeated
 
-COLOURS, DOORS, MOST_KEYS = 4, 3, 4
+COLOURS, DOORS, MAX_KEYS = 4, 3, 4
 _WALK_TICKS = 3
 
 
 class Doors(gym.Env[dict[str, Any], int]):
-    """`hrl/Doors-v0`: walk to the door that the key of the lock's colour is labelled with.
+    """`hrl/Doors-v0`: find the key that has the lock's colour, and walk to the door on its label.
 
-    Action: a step towards one of three doors. A step towards another door starts afresh.
+    Observation: a Dict. `lock` is one of four colours. `keys` is a list of one to four keys, each
+    with a different `colour`, a `door` and a meaningless `weight`. `walk` is the door being walked
+    to, and the number of steps taken towards it.
 
-    Observation: `lock`, a colour; `keys`, a list of one to four, each a `colour` of its own, a
-    `door` and a meaningless `weight`; and `walk`, the door being walked to and the steps taken.
+    Action: a step towards one of three doors. A step towards another door starts the walk again.
 
-    Reward: 1 at the right door, −1 at another.
+    Reward: 1 on reaching the right door, −1 on reaching another, and otherwise 0.
 
-    End: terminated after three steps towards one door; as registered, truncated after 30 ticks.
+    Episode end: terminated after three steps in a row towards one door. The registered env is
+    truncated after 30 ticks.
 
-    Info: `is_success`.
+    Info: `is_success`, on the tick that reaches a door.
     """
 
     def __init__(self) -> None:
@@ -35,7 +37,7 @@ class Doors(gym.Env[dict[str, Any], int]):
         )
         walk = spaces.Tuple([spaces.Discrete(DOORS), spaces.Discrete(_WALK_TICKS + 1)])
         self.observation_space = spaces.Dict(
-            {"lock": spaces.Discrete(COLOURS), "keys": Repeated(key, MOST_KEYS), "walk": walk}
+            {"lock": spaces.Discrete(COLOURS), "keys": Repeated(key, MAX_KEYS), "walk": walk}
         )
         self.action_space = spaces.Discrete(DOORS)  # type: ignore[assignment]
 
@@ -44,7 +46,7 @@ class Doors(gym.Env[dict[str, Any], int]):
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         super().reset(seed=seed)
         rng = self.np_random
-        colours = rng.permutation(COLOURS)[: rng.integers(1, MOST_KEYS + 1)].tolist()
+        colours = rng.permutation(COLOURS)[: rng.integers(1, MAX_KEYS + 1)].tolist()
         keys = [
             {"colour": c, "door": int(rng.integers(DOORS)), "weight": np.array(rng.random(), "f4")}
             for c in colours
@@ -63,4 +65,5 @@ class Doors(gym.Env[dict[str, Any], int]):
 
 
 def right_door(obs: dict[str, Any]) -> int:
+    """The door on the label of the key that has the lock's colour."""
     return next(key["door"] for key in obs["keys"] if key["colour"] == obs["lock"])

@@ -11,8 +11,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.demonstrations import Demonstrations
-from hrl.demonstrations import imitation_format as _demonstration_files
+from hrl.demonstrations import Demonstrations, imitation_format
 from hrl.errors import InputError
 from hrl.spaces import OneHot
 from hrl.transitions import Trajectory
@@ -171,6 +170,6 @@ def test_whole_numbers_that_release_1_stored_beyond_a_box_still_load(tmp_path):
     shown = [Trajectory(np.array([[3], [4]]), np.array([0]), True)]
     with pytest.raises(InputError, match="got 4"):
         Demonstrations(shown, *spaces)
-    _demonstration_files.write(tmp_path, shown, *spaces)
+    imitation_format.write(tmp_path, shown, *spaces)
     with pytest.warns(UserWarning, match="beyond their space's bounds"):
         assert Demonstrations.load(tmp_path, *spaces).transitions.next_obs.tolist() == [[4]]
