@@ -1,4 +1,4 @@
-"""Adversarial inverse reinforcement learning (Fu, Luo and Levine 2018), decision by decision."""
+"""`Airl`: adversarial inverse reinforcement learning, for options with durations and masks."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from discriminators.base import Batch, LearnedDiscriminator, seeded
+from discriminators.base import Batch, BatchPair, LearnedDiscriminator, seeded
 from discriminators.networks import TickNet
 from hrl import returns
 from hrl.demonstrations import Demonstrations, ExpertDecisions
@@ -21,7 +21,7 @@ from hrl.transitions import Decisions
 
 
 class MaskedDecisions(NamedTuple):
-    """The columns of `Decisions` that AIRL reads."""
+    """The columns of `Decisions` that AIRL reads, each `(decisions, ...)`."""
 
     obs: Array
     mask: Array
@@ -34,7 +34,7 @@ class MaskedDecisions(NamedTuple):
 AnyDecisions: TypeAlias = Decisions | ExpertDecisions | MaskedDecisions
 
 
-def masked(decisions: AnyDecisions, mask_size: int) -> MaskedDecisions:
+def with_masks(decisions: AnyDecisions, mask_size: int) -> MaskedDecisions:
     """Decisions with their own masks, or an expert's with masks that allow every option."""
     if isinstance(decisions, ExpertDecisions):
         obs, *columns, _ = decisions
@@ -43,7 +43,7 @@ def masked(decisions: AnyDecisions, mask_size: int) -> MaskedDecisions:
 
 
 class _ShapedNet(nn.Module):
-    """The logit g(s, o, s') + γ^τ h(s') − h(s) − log π(o | s)."""
+    """The logit g(s, o, s') + γ^τ h(s') − h(s) − log π(o | s). `reward` is g, `potential` is h."""
 
     def __init__(self, spaces: tuple[gym.Space[Any], gym.Space[Any]], net: dict[str, Any]) -> None:
         super().__init__()
@@ -56,26 +56,45 @@ class _ShapedNet(nn.Module):
     ) -> Tensor:
         before, after = self.potential(torch.cat([state, next_state]))[:, 0].split(len(state))
         reward = self.reward(state, option, next_state, discount)
-        # The last two are facts about a sample, and no inputs whose slope could be penalised.
+        # The discount and log π are constants of a sample, so the gradient penalty skips them.
         return reward + discount.detach() * after - before - log_prob.detach()
 
 
 class Airl(LearnedDiscriminator):
-    """A `DecisionRewardModel` that separates a reward from its shaping.
+    """AIRL (Fu, Luo and Levine 2018): a `DecisionRewardModel` that separates reward from shaping.
 
-    π is the learner's policy under each decision's own mask, so a forced option has log π = 0.
-    That holds for a random policy's decisions too: the logit is one function of a decision,
-    whoever made it. An expert drove without a shield, so its decisions count as having had every
-    option, as they do in cloning.
+    A decision takes option o in state s, and reaches s' after τ ticks. Its expert logit is
+
+        f = g(s, o) + γ^τ h(s') − h(s) − log π(o | s)
+
+    where g is the learned reward and h a learned potential. The paper has τ = 1. If the decision
+    terminates its episode, γ^τ is replaced by 0. `update` minimises the same cross-entropy as
+    `Gail`.
+
+    π is the learner's policy under the decision's own mask, so a forced option has log π = 0.
+    That holds for a random policy's decisions too, since the logit must be the same function of a
+    decision whoever made it. An expert drove without a shield, so its decisions count as having
+    had every option, as they do in cloning.
 
     Args:
-        policy: the learner's. `to` does not move it, and a copy of this object has a copy of it.
-        planner: labels the expert's ticks with options; `None` for a flat policy.
-        gamma: the learner's discount for one tick.
-        net: the settings of a `TickNet`, whose action is here the option.
-        action_space: the env's. It matters for a flat policy whose actions do not start at 0.
-        settings: those of `LearnedDiscriminator`. `absorbing_ticks` counts decisions.
+        policy: the learner's policy π. `to` does not move it, and a copy of the discriminator
+            holds its own copy of it.
+        planner: the planner that labels the expert's ticks with options, or `None` for a flat
+            policy.
+        gamma: the learner's discount γ for one tick.
+        net: keyword arguments for the `TickNet` g, whose action is here the option. h has the
+            same settings, but reads the state alone.
+        action_space: the env's action space. Only a flat policy whose discrete actions do not
+            start at 0 needs it.
+        seed: the seed of the initial weights and the expert's batches.
+        **settings: the keyword arguments of `Gail`, except `objective` and `action_noise`.
+            `absorbing_ticks` counts decisions here.
+
+    Raises:
+        InputError: if the policy has a memory.
     """
+
+    net: _ShapedNet
 
     def __init__(
         self,
@@ -102,37 +121,53 @@ class Airl(LearnedDiscriminator):
         self._labelled: tuple[Demonstrations, ExpertDecisions] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the demonstrations, which the next update labels again."""
+        """Leave out the labelled demonstrations. The next update labels them again."""
         return super().__getstate__() | {"_labelled": None}
 
     def expert_logits(self, decisions: AnyDecisions) -> Array:
-        """The log-odds that each decision is the expert's."""
-        return self._logits(decisions).cpu().numpy()
+        """The log-odds f that each decision is the expert's.
+
+        Args:
+            decisions: a policy's `Decisions`, or an expert's `ExpertDecisions`.
+
+        Returns:
+            The logits, with shape `(decisions,)`. They are not clipped.
+        """
+        return self._logits(*with_masks(decisions, self.mask_size)).cpu().numpy()
 
     def option_rewards(self, decisions: AnyDecisions) -> Array:
-        """The reward that the learner trains on, shaping and −log π included."""
-        return self._rewards(self._logits(decisions), decisions.next_obs, decisions.terminated)
+        """The reward that the learner trains on: the `reward_form` of the clipped logit f.
+
+        It includes the shaping and −log π, and the absorbing state where a decision terminates.
+
+        Args:
+            decisions: a policy's `Decisions`, or an expert's `ExpertDecisions`.
+
+        Returns:
+            The rewards, with shape `(decisions,)`.
+        """
+        logits = self._logits(*with_masks(decisions, self.mask_size))
+        return self._rewards(logits, decisions.next_obs, decisions.terminated)
 
     def unshaped_rewards(self, obs: Array, options: Array, next_obs: Array) -> Array:
-        """The term g alone: the part of the reward that may carry over to other dynamics."""
-        net = self._reward_net
+        """The term g alone, which is the part of the reward that may carry over to other dynamics.
+
+        Args:
+            obs: `(decisions, ...)` the observations on which the options were chosen.
+            options: `(decisions,)` the options, or a flat policy's actions `(decisions, ...)`.
+            next_obs: `(decisions, ...)` the observations after the options.
+
+        Returns:
+            The values of g, with shape `(decisions,)`.
+        """
+        net = self.net.reward
         scores = self._score(lambda *x: net(*net.preprocess(*x)), obs, options, next_obs, options)
         return scores.cpu().numpy()
-
-    def _logits(self, decisions: AnyDecisions) -> Tensor:
-        return self._score(
-            lambda *chunk: self.net(*self._inputs(*chunk)), *masked(decisions, self.mask_size)
-        )
-
-    @property
-    def _reward_net(self) -> TickNet:
-        assert isinstance(self.net, _ShapedNet)
-        return self.net.reward
 
     @torch.no_grad()
     def _inputs(self, *columns: Array) -> tuple[Tensor, ...]:
         obs, mask, option, duration, next_obs, terminated = columns
-        (policy,), net = self._policy, self._reward_net
+        (policy,), net = self._policy, self.net.reward
         if policy.training:
             policy.eval()
         allowed = policy.tensor(mask).bool()
@@ -141,16 +176,14 @@ class Airl(LearnedDiscriminator):
         states = net.obs_inputs(obs), net.action_inputs(option), net.obs_inputs(next_obs)
         return *states, discount, log_prob.to(self._device)
 
-    def _batches(
-        self, demonstrations: Demonstrations, experience: DecisionBuffer
-    ) -> tuple[Batch, Batch]:
+    def _batches(self, demonstrations: Demonstrations, experience: DecisionBuffer) -> BatchPair:
         if self._labelled is None or self._labelled[0] is not demonstrations:
             self._labelled = demonstrations, demonstrations.decisions(self.planner)
         labelled, size = self._labelled[1], min(self._batch_size, experience.num_decisions)
-        self._reward_net.fit(labelled.obs, labelled.option)
+        self.net.reward.fit(labelled.obs, labelled.option)
         expert = labelled.take(self._rng.integers(len(labelled.obs), size=size))
         return self._batch(expert), self._batch(experience.sample(size))
 
     def _batch(self, decisions: AnyDecisions) -> Batch:
-        side = masked(decisions, self.mask_size)
-        return Batch(self._inputs(*side), side.next_obs[side.terminated])
+        samples = with_masks(decisions, self.mask_size)
+        return Batch(self._inputs(*samples), samples.next_obs[samples.terminated])

@@ -1,4 +1,4 @@
-"""The training loop and the reward that all learned discriminators share."""
+"""`LearnedDiscriminator`: the training loop and the reward that `Gail` and `Airl` share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -23,14 +23,22 @@ from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
 
-_PENALTY_ROWS = 256
+_PENALTY_ROWS = 256  # the gradient penalty uses at most this many rows of a batch
 
 
 class Batch(NamedTuple):
-    """One side's samples: the inputs of `logits`, and the observations on which episodes ended."""
+    """Training samples of either the expert or the policy.
+
+    Attributes:
+        inputs: the arguments of the discriminator's net, each `(samples, ...)`.
+        final_obs: `(terminations, ...)` the next observations of the samples that terminated.
+    """
 
     inputs: tuple[Tensor, ...]
     final_obs: Array
+
+
+BatchPair = tuple[Batch, Batch]  # the expert's, then the policy's
 
 
 @contextmanager
@@ -43,22 +51,10 @@ def seeded(seed: int | None) -> Iterator[None]:
 
 
 class LearnedDiscriminator(nn.Module, ABC):
-    """Learns to tell the expert's samples from the policy's.
+    """Base class of the discriminators: gradient steps, and rewards from expert logits.
 
-    It is in eval mode except during `update`. It can be moved with `to`, copied and pickled, and
-    goes on learning afterwards.
-
-    Args:
-        objective: `gail` (cross-entropy) or `wasserstein`.
-        reward_form: `logit`, `positive` for −log(1 − D), or `negative` for log D.
-        max_logit: logits are clipped to ± this before they become rewards.
-        absorbing_ticks: a terminated episode rests in its final state, which a second network
-            scores, and earns that score this many times over. γ / (1 − γ) is a rest for ever.
-            Without it, the sign of the rewards decides whether ending is good, whatever the end.
-            0 turns it off.
-        gradient_penalty: the weight of a penalty on the slope between the two sides' samples:
-            on all of it for `gail`, and on its excess over 1 for `wasserstein`.
-        steps, batch_size: batches in each update, and samples from each side in a batch.
+    A subclass says how to draw batches and how to turn samples into the inputs of `net`, which
+    gives one expert logit a sample. The docstring of `Gail` describes the keyword arguments.
     """
 
     _STATE: ClassVar[dict[str, str]] = {"optimizer": "optimizer", "rng": "_rng"}
@@ -111,33 +107,52 @@ class LearnedDiscriminator(nn.Module, ABC):
         return self.absorbing_inputs.mean.device
 
     @abstractmethod
-    def _batches(
-        self, demonstrations: Demonstrations, experience: DecisionBuffer
-    ) -> tuple[Batch, Batch]:
-        """Equally many samples of the expert and of the policy."""
+    def _batches(self, demonstrations: Demonstrations, experience: DecisionBuffer) -> BatchPair:
+        """Draw equally many samples of the expert and of the policy."""
+
+    @abstractmethod
+    def _inputs(self, *columns: Array) -> tuple[Tensor, ...]:
+        """The arguments of `net` for some samples, given as arrays with a row each."""
 
     def update(
         self, demonstrations: Demonstrations, experience: DecisionBuffer
     ) -> dict[str, float]:
+        """Take `steps` gradient steps, each on a new batch of the expert and one of the policy.
+
+        Args:
+            demonstrations: the expert's episodes.
+            experience: the policy's recent decisions, with their ticks.
+
+        Returns:
+            Means over the steps, for the log. `loss` is the objective a sample, without the
+            gradient penalty and absorbing states. `accuracy` is the share of logits with the right
+            sign. `expert_logit` and `policy_logit` are the mean logits on each side's samples.
+        """
         self.absorbing_inputs.fit(demonstrations.transitions.obs)
         # `to` moves the weights alone, and loading puts the optimiser's moments where they are.
         self.optimizer.load_state_dict(self.optimizer.state_dict())
-        draw, steps = partial(self._batches, demonstrations, experience), []
-        with self._mode.training(self):
-            batches = draw()
-            for left in reversed(range(self._steps)):
-                self.optimizer.zero_grad()
-                aside = partial(self._flatten_and_draw, batches, draw if left else None)
-                figures, batches = side_by_side(partial(self._tell_apart, *batches), aside)
-                self.optimizer.step()
-                steps.append(figures)
-        names = ("loss", "accuracy", "expert_logit", "policy_logit")
-        return dict(zip(names, torch.stack(steps).mean(dim=0).tolist(), strict=True))
 
-    def _tell_apart(self, expert: Batch, policy: Batch) -> Tensor:
-        """Add the objective's gradient, and give the figures to log."""
+        def penalise_and_draw(batches: BatchPair, steps_left: int) -> BatchPair | None:
+            """The smaller part of a step, which a second thread can do."""
+            if self._penalty:
+                self._backward_penalty(*batches)
+            return self._batches(demonstrations, experience) if steps_left else None
+
+        with self._mode.training(self):
+            batches, logged = self._batches(demonstrations, experience), []
+            for steps_left in reversed(range(self._steps)):
+                self.optimizer.zero_grad()
+                rest = partial(penalise_and_draw, batches, steps_left)
+                figures, batches = side_by_side(partial(self._backward_loss, *batches), rest)
+                self.optimizer.step()
+                logged.append(figures)
+        names = ("loss", "accuracy", "expert_logit", "policy_logit")
+        return dict(zip(names, torch.stack(logged).mean(dim=0).tolist(), strict=True))
+
+    def _backward_loss(self, expert: Batch, policy: Batch) -> Tensor:
+        """Accumulate the gradient of the objective, and return the four figures to log."""
         size, objective = len(expert.inputs[0]), OBJECTIVES[self._objective]
-        # One pass over both sides, so that a net with batch statistics cannot tell them by those.
+        # One pass over both sides, or a net could tell them apart by their batch statistics.
         both = map(torch.cat, zip(expert.inputs, policy.inputs, strict=True))
         expert_logits, policy_logits = self.net(*both).split(size)
         total = loss = objective(expert_logits, policy_logits) / size
@@ -149,28 +164,23 @@ class LearnedDiscriminator(nn.Module, ABC):
             accuracy = torch.cat([expert_logits > 0, policy_logits < 0]).float().mean()
             return torch.stack([loss / 2, accuracy, expert_logits.mean(), policy_logits.mean()])
 
-    def _flatten_and_draw(
-        self, batches: tuple[Batch, Batch], draw: Callable[[], Any] | None
-    ) -> Any:
-        """The smaller part of a step: the penalty, and the next step's batches."""
-        if self._penalty:
-            self._flatten(*batches)
-        return draw() if draw else None
-
-    def _flatten(self, expert: Batch, policy: Batch) -> None:
-        """Add the gradient of the penalty on the slope."""
+    def _backward_penalty(self, expert: Batch, policy: Batch) -> None:
+        """Accumulate the gradient of the gradient penalty."""
         rows = min(len(expert.inputs[0]), _PENALTY_ROWS)
         mix = torch.as_tensor(self._rng.random(rows, np.float32), device=self._device)
-        ours, theirs = ([x[:rows] for x in side.inputs] for side in (expert, policy))
-        with running_statistics(self.net):  # blends are no data, and may be a single row
-            slope = gradient_penalty(self.net, ours, theirs, mix, self._free_slope)
-        if slope.requires_grad:  # a net that reads nothing has none
-            (self._penalty * slope).backward()
+        of_expert, of_policy = ([x[:rows] for x in side.inputs] for side in (expert, policy))
+        with running_statistics(self.net):  # the mixes are not real data, and may be one row
+            penalty = gradient_penalty(self.net, of_expert, of_policy, mix, self._free_slope)
+        if penalty.requires_grad:  # false for a net that ignores its inputs
+            (self._penalty * penalty).backward()
 
     def _score(self, function: Callable[..., Tensor], *columns: Any) -> Tensor:
         """`function(*columns)` with no gradient, and in eval mode even after a call of `train`."""
         with self._mode.evaluating(self.net):
             return in_chunks(function, *columns)
+
+    def _logits(self, *columns: Array) -> Tensor:
+        return self._score(lambda *chunk: self.net(*self._inputs(*chunk)), *columns)
 
     def _absorbing_logits(self, final_obs: Array) -> Tensor:
         assert self.absorbing is not None
@@ -178,6 +188,8 @@ class LearnedDiscriminator(nn.Module, ABC):
 
     @torch.no_grad()
     def _rewards(self, expert_logits: Tensor, next_obs: Array, dones: Array) -> Array:
+        """`(samples,)` form(logit), plus absorbing_ticks · form(absorbing logit) where `dones`."""
+
         def form(logits: Tensor) -> Array:
             clipped = logits.clamp(-self._max_logit, self._max_logit)
             return REWARD_FORMS[self._form](clipped).cpu().numpy()

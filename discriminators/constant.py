@@ -1,4 +1,4 @@
-"""The control that shows what a discriminator earns."""
+"""`Constant`: the same reward for every tick, as a baseline for learned rewards."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,13 @@ from hrl.runtime.checks import check_range
 
 @dataclass(frozen=True)
 class Constant:
-    """A `RewardModel` that gives every tick the same reward."""
+    """A `RewardModel` that gives every tick the same reward.
+
+    Training with it in place of a discriminator shows how much the discriminator adds.
+
+    Args:
+        value: the reward of a tick.
+    """
 
     value: float = -0.1
 
@@ -18,4 +24,5 @@ class Constant:
         check_range("value", self.value)
 
     def __call__(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:
+        """`value` for each tick, with shape `(ticks,)`."""
         return np.full(len(obs), self.value)

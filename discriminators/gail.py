@@ -1,11 +1,11 @@
-"""Discriminators that score each tick: GAIL and its Wasserstein form."""
+"""`Gail`: generative adversarial imitation learning, and its Wasserstein form."""
 
 from typing import Any
 
 import gymnasium as gym
 from torch import Tensor, nn
 
-from discriminators.base import Batch, LearnedDiscriminator, seeded
+from discriminators.base import Batch, BatchPair, LearnedDiscriminator, seeded
 from discriminators.imitation import is_reward_net, single_precision
 from discriminators.networks import TickNet
 from hrl.demonstrations import Demonstrations
@@ -18,14 +18,48 @@ from hrl.trees import TreeBox
 
 
 class Gail(LearnedDiscriminator):
-    """A `RewardModel` that learns to tell the expert's ticks from the policy's.
+    """GAIL (Ho and Ermon 2016): a `RewardModel` that learns to tell expert ticks from the policy's.
+
+    The network gives each tick a logit f. D = 1 / (1 + exp(−f)) is then the probability that the
+    tick is the expert's. `update` minimises one of two objectives:
+
+        gail:         −E_expert log D − E_policy log(1 − D)
+        wasserstein:  E_policy f − E_expert f + 0.05 (E_expert f² + E_policy f²)
+
+    The second is that of Arjovsky, Chintala and Bottou (2017), with a term that centres f on 0.
+
+    The discriminator is in eval mode except during `update`. It can be moved with `to`, copied and
+    pickled, and goes on learning afterwards.
 
     Args:
-        net: the settings of a `TickNet`, or any module with its `preprocess` and `forward`,
-            such as a `RewardNet` of the `imitation` library.
-        action_noise: the standard deviation of noise on both sides' continuous actions in
-            training. Options have few actions and humans have all, which would give them away.
-        settings: those of `LearnedDiscriminator`.
+        observation_space: the space of one observation.
+        action_space: the space of one low-level action.
+        net: keyword arguments for a `TickNet`, or any module with the same `preprocess` and
+            `forward`, such as a `RewardNet` of the `imitation` library.
+        action_noise: the standard deviation of Gaussian noise on both sides' continuous actions
+            in training, in the actions' units. Options produce only a few distinct actions and
+            humans produce all, so without noise that alone would tell the two apart.
+        seed: the seed of the initial weights, the expert's batches and the noise.
+        **settings: the keyword arguments below.
+
+    Other Parameters:
+        objective (str): `gail`, the default, or `wasserstein`.
+        reward_form (str): how a logit becomes a reward. `logit`, the default, is f itself,
+            `positive` is −log(1 − D), and `negative` is log D.
+        max_logit (float): logits are clipped to ± this before they become rewards. By default 5.
+        absorbing_ticks (float): the weight of absorbing states (Kostrikov et al. 2019), by
+            default 100. A terminated episode counts as resting in its final state. A second
+            network scores that state, and the last tick earns that score this many times.
+            γ / (1 − γ) stands for resting for ever. 0 turns it off, and the sign of the rewards
+            then decides whether ending is good, however the episode ends.
+        gradient_penalty (float): the weight of a penalty on the slope of f between the two
+            sides' samples (Gulrajani et al. 2017), by default 0. The penalty is ‖∇f‖² for `gail`
+            and max(0, ‖∇f‖ − 1)² for `wasserstein`.
+        learning_rate (float): AdamW's step size, by default 0.001.
+        weight_decay (float): AdamW's weight decay, by default 0.
+        steps (int): the gradient steps in each `update`, by default 8.
+        batch_size (int): the most samples from each side in a step, by default 512.
+        device (str | torch.device): where the networks live, by default `auto`.
     """
 
     def __init__(
@@ -39,9 +73,8 @@ class Gail(LearnedDiscriminator):
         **settings: Any,
     ) -> None:
         check_range("action_noise", action_noise, 0)
-        if action_noise and (
-            not isinstance(action_space, gym.spaces.Box) or isinstance(action_space, TreeBox)
-        ):
+        is_box = isinstance(action_space, gym.spaces.Box) and not isinstance(action_space, TreeBox)
+        if action_noise and not is_box:
             raise InputError(f"action_noise expected a Box of actions, got {action_space}")
         if net is None or isinstance(net, dict):
             with seeded(seed):
@@ -55,23 +88,40 @@ class Gail(LearnedDiscriminator):
         self._action_noise = action_noise
 
     def expert_logits(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:
-        """The log-odds that each tick is the expert's."""
-        return self._logits(Transitions(obs, acts, next_obs, dones)).cpu().numpy()
+        """The log-odds that each tick is the expert's, log D − log(1 − D).
+
+        Args:
+            obs: `(ticks, ...)` the observations before the ticks.
+            acts: `(ticks, ...)` the low-level actions.
+            next_obs: `(ticks, ...)` the observations after the ticks.
+            dones: `(ticks,)` whether each tick terminated its episode.
+
+        Returns:
+            The logits, with shape `(ticks,)`. They are not clipped.
+        """
+        return self._logits(obs, acts, next_obs, dones).cpu().numpy()
 
     def forward(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:
-        """The reward of each tick."""
-        return self._rewards(self._logits(Transitions(obs, acts, next_obs, dones)), next_obs, dones)
+        """The reward of each tick: the `reward_form` of its clipped logit.
 
-    def _logits(self, ticks: Transitions) -> Tensor:
-        return self._score(lambda *chunk: self.net(*self._inputs(*chunk)), *ticks)
+        A tick that terminates also earns the reward of its absorbing state.
+
+        Args:
+            obs: `(ticks, ...)` the observations before the ticks.
+            acts: `(ticks, ...)` the low-level actions.
+            next_obs: `(ticks, ...)` the observations after the ticks.
+            dones: `(ticks,)` whether each tick terminated its episode.
+
+        Returns:
+            The rewards, with shape `(ticks,)`.
+        """
+        return self._rewards(self._logits(obs, acts, next_obs, dones), next_obs, dones)
 
     def _inputs(self, *columns: Array) -> tuple[Tensor, ...]:
         net: Any = self.net
         return net.preprocess(*(single_precision(*columns) if is_reward_net(net) else columns))
 
-    def _batches(
-        self, demonstrations: Demonstrations, experience: DecisionBuffer
-    ) -> tuple[Batch, Batch]:
+    def _batches(self, demonstrations: Demonstrations, experience: DecisionBuffer) -> BatchPair:
         ticks, size = demonstrations.transitions, min(self._batch_size, len(experience))
         if isinstance(self.net, TickNet):
             self.net.fit(ticks.obs, ticks.acts)

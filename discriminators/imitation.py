@@ -1,4 +1,4 @@
-"""Reward nets of the `imitation` library. To train one, give it to `Gail` as its `net`."""
+"""`imitation_net` and `FrozenRewardNet`: adapters for the `imitation` library's reward nets."""
 
 import pickle
 from pathlib import Path
@@ -22,7 +22,21 @@ def imitation_net(
     seed: int | None = None,
     **settings: Any,
 ) -> nn.Module:
-    """A new net of the class `kind` in `imitation.rewards.reward_nets`."""
+    """Build a reward net of the `imitation` library. To train it, give it to `Gail` as its `net`.
+
+    Args:
+        observation_space: the space of one observation.
+        action_space: the space of one action.
+        kind: the name of a class in `imitation.rewards.reward_nets`.
+        seed: the seed of the initial weights.
+        **settings: further arguments of that class.
+
+    Returns:
+        The untrained net.
+
+    Raises:
+        InputError: if the library has no such class.
+    """
     nets = import_extra("imitation.rewards.reward_nets", "imitation")
     if not hasattr(nets, kind):
         raise InputError(f"expected a class of imitation.rewards.reward_nets, got {kind!r}")
@@ -31,12 +45,18 @@ def imitation_net(
 
 
 class FrozenRewardNet(nn.Module):
-    """A `RewardNet` as a `RewardModel` that never changes, its running statistics included.
+    """A trained `RewardNet` of the `imitation` library as a `RewardModel` that never changes.
+
+    Its running statistics stay as they are too.
 
     Args:
-        net: the net, or the file into which `torch.save` put it. That is a pickle: give only
-            one that you trust.
-        observation_space, action_space: if given, the net must have been made for them.
+        net: the net, or the path of a file into which `torch.save` wrote it. Such a file is a
+            pickle and can run code, so give only one that you trust.
+        observation_space: if given, the net must have been made for this space.
+        action_space: if given, the net must have been made for this space.
+
+    Raises:
+        InputError: if the file cannot be loaded, or does not hold a `RewardNet` for these spaces.
     """
 
     def __init__(
@@ -54,21 +74,30 @@ class FrozenRewardNet(nn.Module):
                 raise InputError(f"cannot load a reward net from {net}: {error}") from error
         if not isinstance(net, nets.RewardNet):
             raise InputError(f"expected a RewardNet of imitation, got a {type(net).__name__}")
-        for ours, its in (
-            (observation_space, net.observation_space),
-            (action_space, net.action_space),
-        ):
-            if ours is not None and ours != its:
-                raise InputError(f"expected a reward net for {ours}, got one for {its}")
+        spaces = (observation_space, net.observation_space), (action_space, net.action_space)
+        for expected, actual in spaces:
+            if expected is not None and expected != actual:
+                raise InputError(f"expected a reward net for {expected}, got one for {actual}")
         self.net = net
         self.eval()
 
     def forward(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:
+        """Give each tick the net's reward.
+
+        Args:
+            obs: `(ticks, ...)` the observations before the ticks.
+            acts: `(ticks, ...)` the low-level actions.
+            next_obs: `(ticks, ...)` the observations after the ticks.
+            dones: `(ticks,)` whether each tick terminated its episode.
+
+        Returns:
+            The rewards, with shape `(ticks,)`.
+        """
         return frozen_rewards(self.net, obs, acts, next_obs, dones)
 
 
 def is_reward_net(model: object) -> bool:
-    """Whether this is a `RewardNet`. It does not import the library."""
+    """Whether `model` is a `RewardNet` of `imitation`, found without importing that library."""
     return hasattr(model, "predict_processed")
 
 
@@ -78,5 +107,8 @@ def frozen_rewards(net: Any, *ticks: Array) -> Array:
 
 
 def single_precision(*columns: Array) -> list[Array]:
-    """A `RewardNet` moves its inputs to the device before it casts them; `mps` has no float64."""
+    """The columns with float64 cast to float32.
+
+    A `RewardNet` moves its inputs to the device before it casts them, and `mps` has no float64.
+    """
     return [c.astype(np.float32) if c.dtype == np.float64 else c for c in map(np.asarray, columns)]

@@ -1,4 +1,4 @@
-"""The network that scores a tick."""
+"""`TickNet`: the discriminators' default network, from a tick to an expert logit."""
 
 from typing import Any
 
@@ -14,13 +14,19 @@ from hrl.runtime.checks import check_choice
 
 
 class TickNet(nn.Module):
-    """From a tick to a logit. It has the two methods of the `imitation` library's `RewardNet`.
+    """The default network of `Gail` and `Airl`: an encoder and an MLP with one output a tick.
+
+    It has the methods `preprocess` and `forward` of the `imitation` library's `RewardNet`.
 
     Args:
-        inputs: what it sees: `state_action`, `state` or `state_next_state`.
-        normalize_inputs: standardise observations and continuous actions by the expert's.
-        spectral_norm: bound each layer's slope by 1.
-        network: `encoder`, `hidden` and `item_hidden`, as for `hrl.learners.OptionsPolicy`.
+        observation_space: the space of one observation.
+        action_space: the space of one action.
+        inputs: which parts of a tick it reads: `state_action`, `state` or `state_next_state`.
+        normalize_inputs: whether to standardise observations and continuous actions by the
+            expert's mean and standard deviation.
+        spectral_norm: whether to divide each layer's weights by their largest singular value
+            (Miyato et al. 2018), which limits the network's slope.
+        **network: `encoder`, `hidden` and `item_hidden`, as for `hrl.learners.OptionsPolicy`.
     """
 
     def __init__(
@@ -53,18 +59,46 @@ class TickNet(nn.Module):
                 with_spectral_norm(layer)
 
     def fit(self, obs: Array, acts: Array) -> None:
+        """Set the statistics by which inputs are standardised. Only the first call has an effect.
+
+        Args:
+            obs: `(ticks, ...)` the expert's observations.
+            acts: `(ticks, ...)` the expert's actions.
+        """
         self.obs_inputs.fit(obs)
         self.action_inputs.fit(acts)
 
     def preprocess(
         self, obs: Array, acts: Array, next_obs: Array, dones: Array
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Arrays as the float tensors that `forward` takes. What it does not see stays empty."""
+        """Turn a batch of ticks into the float tensors that `forward` takes.
+
+        Args:
+            obs: `(ticks, ...)` the observations before the ticks.
+            acts: `(ticks, ...)` the low-level actions.
+            next_obs: `(ticks, ...)` the observations after the ticks.
+            dones: `(ticks,)` whether each tick terminated its episode.
+
+        Returns:
+            The four arguments of `forward`. Those that it does not read have shape `(ticks, 0)`.
+        """
         state = self.obs_inputs(obs)
         unseen = torch.empty(len(state), 0, device=state.device)
         action = self.action_inputs(acts) if self._sees_action else unseen
         return state, action, self.obs_inputs(next_obs) if self._sees_next else unseen, unseen
 
     def forward(self, state: Tensor, action: Tensor, next_state: Tensor, done: Tensor) -> Tensor:
+        """Score ticks that `preprocess` has prepared.
+
+        Args:
+            state: `(ticks, ...)` the observations.
+            action: `(ticks, features)` the actions, read only with `inputs="state_action"`.
+            next_state: `(ticks, ...)` the next observations, read only with
+                `inputs="state_next_state"`.
+            done: never read. It is there to match `RewardNet`.
+
+        Returns:
+            The expert logits, with shape `(ticks,)`.
+        """
         views = (state, next_state) if self._sees_next else (state,)
         return self.network(*views, extra=action if self._sees_action else None)[:, 0]

@@ -1,8 +1,7 @@
-"""Any reward model as a checked function of `Transitions`."""
+"""`checked_model`, which scores any number of ticks with any reward model, and `LogitModel`."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import nn
@@ -13,14 +12,23 @@ from hrl.errors import InputError
 from hrl.networks.chunks import chunks
 from hrl.protocols import Array, RewardModel
 from hrl.rewards import checked_rewards
-from hrl.transitions import Transitions
-
-Scorer = Callable[[Transitions], Array]
 
 
-def scorer(model: RewardModel | Any) -> Scorer:
+@runtime_checkable
+class LogitModel(Protocol):
+    """A reward model that also gives its probabilities, so that an audit can test those."""
+
+    def expert_logits(self, obs: Array, acts: Array, next_obs: Array, dones: Array, /) -> Array:
+        """`(ticks,)` the log-odds that each tick is the expert's."""
+
+
+def checked_model(model: Any) -> RewardModel:
+    """Wrap a `RewardModel` or a `RewardNet` so that it runs in chunks and its rewards are checked.
+
+    A torch module is put into eval mode. `Airl` is refused, since it scores decisions.
+    """
     if is_reward_net(model):
-        return scorer(partial(frozen_rewards, model))
+        return checked_model(partial(frozen_rewards, model))
     if not callable(model) or isinstance(model, Airl):
         raise InputError(
             "expected a model that scores ticks, (obs, acts, next_obs, dones), "
@@ -29,7 +37,7 @@ def scorer(model: RewardModel | Any) -> Scorer:
     if isinstance(model, nn.Module):
         model.eval()
 
-    def score(ticks: Transitions) -> Array:
+    def score(*ticks: Array) -> Array:
         parts = (checked_rewards(model(*c), len(c[0]), "the reward model") for c in chunks(*ticks))
         return np.concatenate(list(parts))
 

@@ -1,4 +1,4 @@
-"""Spectral normalisation of a layer that can still be pickled."""
+"""Spectral normalisation that, unlike torch's own, leaves a layer picklable."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from torch.nn.utils import parametrizations, parametrize
 
 
 def with_spectral_norm(layer: nn.Module) -> None:
-    """Divide the layer's `weight` by its largest singular value (Miyato et al. 2018)."""
+    """Divide the layer's `weight` by its largest singular value (Miyato et al. 2018), in place."""
     _allow_pickling(parametrizations.spectral_norm(layer))
 
 

@@ -1,15 +1,15 @@
-"""Is a learned reward any good? Each measure is a function on arrays, and `audit` takes them all.
+"""The audit of a learned reward: checks of whether it is worth maximising.
 
-Where a measure takes a `model`, that is any `RewardModel`, or a reward net of the `imitation`
-library. A high score means expert.
+`gather_evidence` runs the episodes, and `audit` takes every measure on them and words its findings.
+Each measure is also a function of its own. Where one takes a `model`, that is any `RewardModel`,
+or a reward net of the `imitation` library. A high score means expert.
 """
 
 from discriminators.audit.auditor import audit
 from discriminators.audit.classification import accuracy, auc, brier, ece, reliability, roc
-from discriminators.audit.diagnosis import Finding
 from discriminators.audit.distance import epic
 from discriminators.audit.episodes import Evidence, gather_evidence
-from discriminators.audit.result import Audit
+from discriminators.audit.result import Audit, Finding
 from discriminators.audit.returns import discounted_return, prefers_finishing, ranking_spearman
 from discriminators.audit.shortcuts import action_only_auc, permutation_importance
 from hrl.runtime.bootstrap import bootstrap_interval

@@ -1,34 +1,45 @@
-"""Every measure, taken of one model on one body of evidence."""
+"""The function `audit`, which takes every measure of one reward model on one set of episodes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import r2_score
 
-from discriminators.audit import classification, distance, shortcuts
-from discriminators.audit import returns as behaviour
-from discriminators.audit.diagnosis import findings_of
+from discriminators.audit.classification import accuracy, auc, brier, ece, reliability, roc
+from discriminators.audit.diagnosis import diagnose
+from discriminators.audit.distance import canonical_rewards, fitted_reward, pearson_distance
 from discriminators.audit.episodes import Episodes, Evidence
-from discriminators.audit.model_adapter import subject_of
+from discriminators.audit.model_adapter import ModelAdapter, adapt
 from discriminators.audit.result import Audit, Returns
-from discriminators.scoring import Scorer
+from discriminators.audit.returns import (
+    discounted_return,
+    prefers_finishing,
+    ranking_spearman,
+    spearman,
+)
+from discriminators.audit.shortcuts import (
+    action_only_scores,
+    feature_groups,
+    permutation_importance,
+)
 from hrl.errors import InputError
-from hrl.protocols import Array
+from hrl.protocols import Array, RewardModel
 from hrl.runtime.bootstrap import bootstrap_interval
 from hrl.runtime.checks import check_range
 from hrl.transitions import Transitions
 
-TRUE_REWARD = "true"
-_SIDE_SAMPLES = 8000  # drawn from a side's episodes, which bounds time and memory
-_EPIC_SAMPLES = 2000
-_REGRESSION_SAMPLES = 30_000
-_ROOMY_VALUES = 4000  # of an observation; of larger ones, such as images, fewer are drawn
+TRUE_REWARD = "true"  # in `against`, this stands for the env's reward
+
+# About this many samples are drawn for a measure, to bound its time and memory.
+_SIDE_SAMPLES, _EPIC_SAMPLES, _REGRESSION_SAMPLES = 8000, 2000, 30_000
+_LARGE_OBSERVATION = 4000  # values; proportionally fewer samples are drawn of larger ones
 
 
-class _Drawn(NamedTuple):
-    """Samples of some episodes, episode after episode."""
+class _Subsample(NamedTuple):
+    """Samples drawn from some episodes, and the rows at which one episode gives way to the next."""
 
     samples: Transitions
     bounds: Array
@@ -48,177 +59,179 @@ def audit(
     resamples: int = 200,
     seed: int = 0,
 ) -> Audit:
-    """Judge a `RewardModel`, an `Airl` or a reward net of the `imitation` library.
+    """Take every measure of a learned reward, and word the findings.
+
+    Some measures also judge the training reward, which is the model's reward plus `env_weight`
+    times the env's plus `per_tick`.
 
     Args:
-        gamma, env_weight, per_tick: those of the training. The last two make the training
-            reward, which is shown beside the learned one.
-        against: other models by name, for EPIC. The text `true` in a model's place stands for
-            the env's reward.
+        model: a `RewardModel`, an `Airl` or a reward net of the `imitation` library. Accuracy and
+            calibration are measured for the last two, and for a `RewardModel` that also has a
+            method `expert_logits` as `Gail` does.
+        evidence: the episodes to score, as from `gather_evidence`.
+        gamma: the training's discount for one tick.
+        env_weight: the weight of the env's reward in the training reward.
+        per_tick: the constant that the training reward adds for each tick.
+        against: other models by name, to which the EPIC distance is measured. The string `"true"`
+            in place of a model stands for the env's reward.
+        resamples: the number of bootstrap resamples behind each interval.
+        seed: the seed of all sampling.
+
+    Returns:
+        The figures, their intervals and the findings.
+
+    Raises:
+        InputError: if `against` would compare an `Airl` with a model that scores ticks.
     """
     check_range("gamma", gamma, 0, 1)
-    auditor = _Auditor(model, evidence, gamma, resamples, seed)
-    auditor.compare(against or {})
-    auditor.separate()
-    auditor.rank(env_weight, per_tick)
-    found = auditor.found
-    ends = np.mean([one.terminal for one in evidence.finishing]) > 0.5
-    found.findings = findings_of(found, expert_terminates=bool(ends))
-    return found
+    auditor = _Auditor(adapt(model), evidence, gamma, env_weight, per_tick, resamples, seed)
+    if against:
+        auditor.measure_distances(against)
+    auditor.measure_classification()
+    auditor.measure_returns()
+    expert_terminates = bool(np.mean([one.terminal for one in evidence.finishing]) > 0.5)
+    auditor.result.findings = diagnose(auditor.result, expert_terminates=expert_terminates)
+    return auditor.result
 
 
+@dataclass
 class _Auditor:
-    def __init__(
-        self, model: Any, evidence: Evidence, gamma: float, resamples: int, seed: int
-    ) -> None:
-        self.found, self._subject, self._evidence = Audit(), subject_of(model), evidence
-        self._gamma, self._resamples, self._seed = gamma, resamples, seed
-        self._room = min(1.0, _ROOMY_VALUES / evidence.policy[0].obs[0].size)
+    """The arguments of `audit`, and the `result` that the `measure_` methods fill in."""
 
-    def separate(self) -> None:
-        """Can it tell the sides apart, how honestly, and by what?"""
-        found, evidence, logits = self.found, self._evidence, self._subject.logits
-        score = logits or self._subject.reward
+    model: ModelAdapter
+    evidence: Evidence
+    gamma: float
+    env_weight: float
+    per_tick: float
+    resamples: int
+    seed: int
+    result: Audit = field(default_factory=Audit)
+
+    def measure_classification(self) -> None:
+        """How well does the model tell expert from policy, and from which inputs?"""
+        result, evidence = self.result, self.evidence
+        score = self.model.expert_logits or self.model.reward
+
+        def measure_auc(key: str, curve: str, *sides: _Subsample) -> list[list[Array]]:
+            scores = [side.by_episode(score(*side.samples)) for side in sides]
+            self._record(key, auc, *scores)
+            result.roc[curve] = roc(*map(np.concatenate, scores))
+            return scores
+
         if evidence.training is not None:
-            scores = self._scores(score, [self._draw(side) for side in evidence.training])
-            self._measure("train_auc", classification.auc, *scores)
-            found.roc["training"] = classification.roc(*map(np.concatenate, scores))
+            measure_auc("train_auc", "training", *map(self._subsample, evidence.training))
         if not evidence.expert:
             return
-        expert, policy = self._draw(evidence.expert), self._draw(evidence.policy)
-        scores = self._scores(score, [expert, policy])
-        self._measure("auc", classification.auc, *scores)
-        found.roc["held out"] = classification.roc(*map(np.concatenate, scores))
-        if logits is not None:
-            for measure in (classification.accuracy, classification.ece, classification.brier):
-                self._measure(measure.__name__, measure, *scores)
-            expert_logits, policy_logits = map(np.concatenate, scores)
-            found.reliability = classification.reliability(expert_logits, policy_logits)
-        model, both = _as_model(score), Transitions.concatenate([expert.samples, policy.samples])
-        alone = shortcuts.action_only_scores(model, both, self._seed)
-        ours, theirs = np.split(alone, [len(expert.samples.obs)])
-        sides = expert.by_episode(ours), policy.by_episode(theirs)
-        self._measure("action_only_auc", classification.auc, *sides)
-        groups = shortcuts.feature_groups(evidence.observation_space)
-        found.importance = shortcuts.permutation_importance(
-            model, expert.samples, policy.samples, groups, self._seed
-        )
+        expert, policy = self._subsample(evidence.expert), self._subsample(evidence.policy)
+        scores = measure_auc("auc", "held out", expert, policy)
+        if self.model.expert_logits is not None:
+            for key, measure in {"accuracy": accuracy, "ece": ece, "brier": brier}.items():
+                self._record(key, measure, *scores)
+            result.reliability = reliability(np.concatenate(scores[0]), np.concatenate(scores[1]))
+        sides = expert.samples, policy.samples
+        by_action = action_only_scores(score, Transitions.concatenate(sides), self.seed)
+        first, second = np.split(by_action, [len(expert.samples.obs)])
+        self._record("action_only_auc", auc, expert.by_episode(first), policy.by_episode(second))
+        groups = feature_groups(evidence.observation_space)
+        result.importance = permutation_importance(score, *sides, groups, self.seed)
 
-    def rank(self, env_weight: float, per_tick: float) -> None:
-        """Does it put good behaviour above noise, stalling and crashing?"""
-        found, evidence = self.found, self._evidence
+    def measure_returns(self) -> None:
+        """Does the model put good behaviour above noise, stalling and crashing?"""
+        result, evidence = self.result, self.evidence
+        result.graded = {share: self._returns(e) for share, e in sorted(evidence.graded.items())}
+        learned, training, true = zip(*result.graded.values(), strict=True)
+        self._record("ranking_spearman", ranking_spearman, *learned)
+        self._record("training_ranking_spearman", ranking_spearman, *training)
+        pairs = np.column_stack([np.concatenate(learned), np.concatenate(true)])
+        self._record("true_return_spearman", lambda rows: spearman(*rows.T), pairs[:, None])
 
-        def returns(episodes: Episodes) -> Returns:
-            return self._returns(episodes, env_weight, per_tick)
+        result.endings = {"finishing": {"the expert": self._returns(evidence.finishing)}}
+        for kind, groups in (("stalling", evidence.stalling), ("crashing", evidence.crashing)):
+            result.endings[kind] = {name: self._returns(group) for name, group in groups.items()}
+        endings = [one for groups in result.endings.values() for one in groups.values()]
+        if len(endings) > 1:
+            learned, training, _ = zip(*endings, strict=True)
+            result.figures["prefers_finishing"] = prefers_finishing(*training)
+            result.figures["learned_prefers_finishing"] = prefers_finishing(*learned)
 
-        found.graded = {share: returns(group) for share, group in sorted(evidence.graded.items())}
-        levels = found.graded.values()
-        self._measure("ranking_spearman", behaviour.ranking_spearman, *(r.learned for r in levels))
-        paid = (level.training for level in levels)
-        self._measure("training_ranking_spearman", behaviour.ranking_spearman, *paid)
-        pairs = np.concatenate([np.column_stack([one.learned, one.true]) for one in levels])
-        self._measure("true_return_spearman", lambda x: behaviour.spearman(*x.T), pairs[:, None])
+    def measure_distances(self, against: Mapping[str, Any]) -> None:
+        """The EPIC distance to other rewards, on samples of good and bad behaviour alike."""
+        episodes = [*self.evidence.policy, *chain(*self.evidence.graded.values())]
+        drawn = self._subsample(episodes, _EPIC_SAMPLES)
+        samples = self.model.without_masks(drawn.samples)
+        mean_duration = samples.acts[:, -1].mean() if self.model.per_decision else 1
 
-        failures = {"stalling": evidence.stalling, "crashing": evidence.crashing}
-        found.endings = {"finishing": {"the expert": returns(evidence.finishing)}} | {
-            kind: {name: returns(group) for name, group in groups.items()}
-            for kind, groups in failures.items()
-        }
-        finishing, *others = chain(*(groups.values() for groups in found.endings.values()))
-        for key, part in (
-            ("prefers_finishing", "training"),
-            ("learned_prefers_finishing", "learned"),
-        ):
-            sides = (getattr(one, part) for one in (finishing, *others))
-            found.figures[key] = behaviour.prefers_finishing(*sides) if others else None
+        def canonical(reward: RewardModel) -> Array:
+            return canonical_rewards(reward, samples, self.gamma**mean_duration, seed=self.seed)
 
-    def compare(self, against: Mapping[str, Any]) -> None:
-        """Is it the same reward as others? The ticks come from good and bad behaviour alike."""
-        if not against:
-            return
-        episodes = [*self._evidence.policy, *chain(*self._evidence.graded.values())]
-        drawn, found = self._draw(episodes, _EPIC_SAMPLES), self.found
-        samples = self._subject.unmasked(drawn.samples)
-        ticks = samples.acts[:, -1].mean() if self._subject.per_decision else 1
-
-        def canonical(reward: Scorer) -> Array:
-            gamma = self._gamma**ticks
-            return distance.canonical_rewards(_as_model(reward), samples, gamma, seed=self._seed)
-
-        ours = canonical(self._subject.reward)
+        audited = canonical(self.model.reward)
         for name, other in against.items():
-            pairs = np.column_stack([ours, canonical(self._reward_of(name, other, episodes))])
-            value = distance.pearson_distance(pairs)
-            interval = self._interval(distance.pearson_distance, drawn.by_episode(pairs))
-            found.epic[name] = None if np.isnan(value) else (value, *interval)
-        if defined := [one[0] for one in found.epic.values() if one]:
-            found.figures["epic"] = float(np.mean(defined))
+            pairs = np.column_stack([audited, canonical(self._reward_of(name, other, episodes))])
+            value = pearson_distance(pairs)
+            interval = self._interval(pearson_distance, drawn.by_episode(pairs))
+            self.result.epic[name] = None if np.isnan(value) else (value, *interval)
+        if defined := [one[0] for one in self.result.epic.values() if one]:
+            self.result.figures["epic"] = float(np.mean(defined))
 
-    def _reward_of(self, name: str, other: Any, episodes: Episodes) -> Scorer:
+    def _reward_of(self, name: str, other: Any, episodes: Episodes) -> RewardModel:
+        """An entry of `against` as a model. The env's reward is fitted on every other episode."""
         if other != TRUE_REWARD:
-            if (subject := subject_of(other)).per_decision != self._subject.per_decision:
+            if (adapter := adapt(other)).per_decision != self.model.per_decision:
                 raise InputError(f"{name}: EPIC cannot compare a reward for ticks with AIRL's")
-            return subject.reward
-        fitted, checked = (self._with_true_rewards(episodes[first::2]) for first in range(2))
-        model = distance.fitted_reward(*fitted, self._seed)
-        self.found.figures["true_reward_r2"] = float(r2_score(checked[1], model(*checked[0])))
-        return subject_of(model).reward
+            return adapter.reward
+        regression = fitted_reward(*self._regression_data(episodes[::2]), self.seed)
+        held_out, true = self._regression_data(episodes[1::2])
+        self.result.figures["true_reward_r2"] = float(r2_score(true, regression(*held_out)))
+        return regression
 
-    def _with_true_rewards(self, episodes: Episodes) -> tuple[Transitions, Array]:
-        """Drawn samples, and each episode's last, which is where sparse rewards fall."""
-        samples = [self._subject.samples(one) for one in episodes]
-        ticks = Transitions.concatenate([one.transitions for one in samples])
-        rewards = [s.true_rewards(e, self._gamma) for s, e in zip(samples, episodes, strict=True)]
-        size = len(ticks.obs)
-        kept = (
-            np.random.default_rng(self._seed).random(size) < self._room * _REGRESSION_SAMPLES / size
-        )
+    def _regression_data(self, episodes: Episodes) -> tuple[Transitions, Array]:
+        """Drawn samples with the env's rewards. Each episode's last is kept, for sparse rewards."""
+        samples = [self.model.samples(one) for one in episodes]
+        rows = Transitions.concatenate([one.transitions for one in samples])
+        rewards = [s.true_rewards(e, self.gamma) for s, e in zip(samples, episodes, strict=True)]
+        share = self._share_to_draw(_REGRESSION_SAMPLES, len(rows.obs))
+        kept = np.random.default_rng(self.seed).random(len(rows.obs)) < share
         kept[np.cumsum([len(one) for one in rewards]) - 1] = True
-        return self._subject.unmasked(ticks.take(kept)), np.concatenate(rewards)[kept]
+        return self.model.without_masks(rows.take(kept)), np.concatenate(rewards)[kept]
 
-    def _returns(self, episodes: Episodes, env_weight: float, per_tick: float) -> Returns:
-        subject, gamma, figures = self._subject, self._gamma, self.found.figures
-        samples = [subject.samples(one) for one in episodes]
-        ticks = Transitions.concatenate([one.transitions for one in samples])
+    def _returns(self, episodes: Episodes) -> Returns:
+        """The episodes' returns. It also widens `reward_min` and `reward_max` to their rewards."""
+        gamma, figures = self.gamma, self.result.figures
+        samples = [self.model.samples(one) for one in episodes]
+        rows = Transitions.concatenate([one.transitions for one in samples])
         bounds = np.cumsum([len(one.start_ticks) for one in samples])[:-1]
 
         def summed(rewards: Array) -> Array:
             parts = zip(np.split(rewards, bounds), samples, strict=True)
-            return np.array(
-                [behaviour.discounted_return(r, gamma, s.start_ticks) for r, s in parts]
-            )
+            return np.array([discounted_return(r, gamma, s.start_ticks) for r, s in parts])
 
-        rewards = subject.reward(ticks)
+        rewards = self.model.reward(*rows)
         for key, extreme in (("reward_min", np.min), ("reward_max", np.max)):
             seen = rewards if figures[key] is None else np.append(rewards, figures[key])
             figures[key] = float(extreme(seen))
-        paid = subject.paid(ticks) if subject.per_decision else rewards
+        paid = self.model.learner_reward(*rows) if self.model.per_decision else rewards
         true = [np.zeros(len(one)) if one.rewards is None else one.rewards for one in episodes]
-        added = [behaviour.discounted_return(env_weight * one + per_tick, gamma) for one in true]
+        added = [discounted_return(self.env_weight * one + self.per_tick, gamma) for one in true]
         return Returns(summed(rewards), summed(paid) + added, np.array([r.sum() for r in true]))
 
-    def _draw(self, episodes: Episodes, most: int = _SIDE_SAMPLES) -> _Drawn:
-        """About `most` samples. An episode of which none is drawn is left out."""
-        parts = [self._subject.samples(one).transitions for one in episodes]
-        rng = np.random.default_rng(self._seed)
-        share = self._room * most / sum(len(part.obs) for part in parts)
+    def _subsample(self, episodes: Episodes, wanted: int = _SIDE_SAMPLES) -> _Subsample:
+        """Draw about `wanted` samples. An episode of which none is drawn is left out."""
+        parts = [self.model.samples(one).transitions for one in episodes]
+        rng = np.random.default_rng(self.seed)
+        share = self._share_to_draw(wanted, sum(len(part.obs) for part in parts))
         parts = [part.take(rng.random(len(part.obs)) < share) for part in parts]
         sizes = [len(part.obs) for part in parts if len(part.obs)]
-        return _Drawn(Transitions.concatenate(parts), np.cumsum(sizes)[:-1])
+        return _Subsample(Transitions.concatenate(parts), np.cumsum(sizes)[:-1])
 
-    @staticmethod
-    def _scores(score: Scorer, sides: Sequence[_Drawn]) -> list[list[Array]]:
-        return [side.by_episode(score(side.samples)) for side in sides]
+    def _share_to_draw(self, wanted: int, total: int) -> float:
+        return min(1.0, _LARGE_OBSERVATION / self.evidence.policy[0].obs[0].size) * wanted / total
 
-    def _measure(self, key: str, statistic: Callable[..., float], *groups: Any) -> None:
+    def _record(self, key: str, statistic: Callable[..., float], *groups: Any) -> None:
+        """Store a figure and its interval, unless it is NaN. A group has an entry an episode."""
         value = statistic(*(np.concatenate([np.atleast_1d(e) for e in group]) for group in groups))
         if not np.isnan(value):
-            self.found.figures[key] = value
-            self.found.intervals[key] = self._interval(statistic, *groups)
+            self.result.figures[key] = value
+            self.result.intervals[key] = self._interval(statistic, *groups)
 
     def _interval(self, statistic: Callable[..., float], *groups: Any) -> tuple[float, float]:
-        return bootstrap_interval(statistic, *groups, resamples=self._resamples, seed=self._seed)
-
-
-def _as_model(score: Scorer) -> Callable[..., Array]:
-    return lambda *ticks: score(Transitions(*ticks))
+        return bootstrap_interval(statistic, *groups, resamples=self.resamples, seed=self.seed)

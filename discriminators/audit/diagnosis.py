@@ -1,132 +1,120 @@
-"""An audit's figures in plain words. The thresholds are conventions, and all stand here."""
+"""`diagnose`: turns an audit's figures into findings in plain words.
 
-from __future__ import annotations
+The thresholds are conventions of this project, and all of them are the constants below.
+"""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from discriminators.audit.result import Audit, Finding
 from discriminators.audit.shortcuts import OBSERVATION
 
-if TYPE_CHECKING:
-    from discriminators.audit.result import Audit
-
-_EVEN_AUC = 0.1  # either side of one half
+_CHANCE_AUC_MARGIN = 0.1  # an AUC this near to one half counts as chance
 _EASY_AUC = 0.9
-_MOST_AUC_GAP = 0.1
-_MOST_ECE = 0.15
-_LEAST_RANKING = 0.8
-_LEAST_STATE_EFFECT = 0.1
+_MAX_AUC_GAP = 0.1  # between the training episodes and new ones
+_MAX_ECE = 0.15
+_MIN_RANK_CORRELATION = 0.8
+_MIN_OBSERVATION_IMPORTANCE = 0.1
 _SAME_EPIC, _UNRELATED_EPIC = 0.3, 0.6
 
 _LEVELS = ("problem", "note", "good")
 _FAILURES = {"stalling": "stalling", "crashing": "crashing early"}
 
 
-class Finding(NamedTuple):
-    """`key` names what was found, for programs; `text` says it, for people."""
+def diagnose(audit: Audit, *, expert_terminates: bool) -> list[Finding]:
+    """The findings, with the problems first.
 
-    level: Literal["problem", "note", "good"]
-    key: str
-    text: str
-
-
-def findings_of(found: Audit, *, expert_terminates: bool) -> list[Finding]:
-    """The problems first."""
-    parts = (_separation, _calibration, _ranking, _gaming, _shortcuts, _distances)
-    findings = [*_sign(found, expert_terminates), *(one for part in parts for one in part(found))]
+    `expert_terminates` says whether most of the expert's episodes end before the time limit.
+    """
+    checks = (_separation, _calibration, _ranking, _exploits, _shortcuts, _distances)
+    findings = [*_sign(audit, expert_terminates), *(f for check in checks for f in check(audit))]
     return sorted(findings, key=lambda finding: _LEVELS.index(finding.level))
 
 
-def _separation(found: Audit) -> Iterator[Finding]:
-    auc, train_auc = found.figures["auc"], found.figures["train_auc"]
+def _separation(audit: Audit) -> Iterator[Finding]:
+    auc, train_auc, intervals = audit.figures["auc"], audit.figures["train_auc"], audit.intervals
     if auc is None:
-        text = (
-            "There are no expert episodes that it has not trained on, so most checks are left out."
-        )
+        text = "There are no held-out expert episodes, so most checks are left out."
         yield Finding("note", "no_held_out_expert", text)
         return
-    beyond_chance = (
-        train_auc is not None and found.intervals["train_auc"][0] > found.intervals["auc"][1]
-    )
-    if beyond_chance and train_auc - auc > _MOST_AUC_GAP:
+    intervals_apart = train_auc is not None and intervals["train_auc"][0] > intervals["auc"][1]
+    if intervals_apart and train_auc - auc > _MAX_AUC_GAP:
         text = (
-            "It has learned its demonstrations by heart: "
+            "The discriminator has memorised its demonstrations: "
             f"the AUC is {train_auc:.2f} on them and {auc:.2f} on new episodes."
         )
         yield Finding("problem", "memorises", text)
-    elif abs(auc - 0.5) <= _EVEN_AUC:
+    elif abs(auc - 0.5) <= _CHANCE_AUC_MARGIN:
         text = (
-            f"It can hardly tell the policy from the expert (AUC {auc:.2f}). "
+            f"The discriminator can hardly tell the policy from the expert (AUC {auc:.2f}). "
             "Adversarial training aims at that."
         )
         yield Finding("good", "near_equilibrium", text)
     elif auc < 0.5:
-        text = f"It takes the policy for the expert more than the expert itself (AUC {auc:.2f})."
+        text = f"The discriminator scores the policy higher than the expert (AUC {auc:.2f})."
         yield Finding("problem", "prefers_the_policy", text)
     else:
         how = "easily" if auc > _EASY_AUC else "partly"
         text = (
-            f"It {how} tells the policy from the expert on new episodes (AUC {auc:.2f}), "
-            "so the policy has something left to learn from it."
+            f"The discriminator {how} tells the policy from the expert on new episodes "
+            f"(AUC {auc:.2f}), so the policy has something left to learn from it."
         )
         yield Finding("note", "separates", text)
 
 
-def _calibration(found: Audit) -> Iterator[Finding]:
-    if (ece := found.figures["ece"]) is None:
+def _calibration(audit: Audit) -> Iterator[Finding]:
+    if (ece := audit.figures["ece"]) is None:
         return
-    if ece > _MOST_ECE:
-        text = f"Its probabilities cannot be trusted: they are off by {ece:.2f} on average."
-        yield Finding("problem", "miscalibrated", text)
+    error = f"they are off by {ece:.2f} on average"
+    if ece > _MAX_ECE:
+        yield Finding("problem", "miscalibrated", f"The probabilities are miscalibrated: {error}.")
     else:
-        text = f"Its probabilities are honest: they are off by {ece:.2f} on average."
-        yield Finding("good", "calibrated", text)
+        yield Finding("good", "calibrated", f"The probabilities are well calibrated: {error}.")
 
 
-def _ranking(found: Audit) -> Iterator[Finding]:
-    if (ranking := found.figures["ranking_spearman"]) is None:
-        text = "This reward pays the same for good behaviour and for noise."
+def _ranking(audit: Audit) -> Iterator[Finding]:
+    if (ranking := audit.figures["ranking_spearman"]) is None:
+        text = "This reward pays the same for good behaviour and for random behaviour."
         yield Finding("problem", "misranks", text)
-    elif ranking < _LEAST_RANKING:
-        text = (
-            f"This reward does not fall as behaviour gets noisier (rank correlation {ranking:.2f})."
-        )
+    elif ranking < _MIN_RANK_CORRELATION:
+        text = f"Noisier behaviour does not reliably earn less (rank correlation {ranking:.2f})."
         yield Finding("problem", "misranks", text)
     else:
-        text = f"The noisier the behaviour, the less it pays (rank correlation {ranking:.2f})."
+        text = f"Noisier behaviour earns less, as it should (rank correlation {ranking:.2f})."
         yield Finding("good", "ranks", text)
 
 
-def _gaming(found: Audit) -> Iterator[Finding]:
-    (finishing,) = found.endings["finishing"].values()
+def _exploits(audit: Audit) -> Iterator[Finding]:
+    """Does stalling or crashing earn as much as finishing?"""
+    (finishing,) = audit.endings["finishing"].values()
     for kind, words in _FAILURES.items():
-        if not (ways := found.endings[kind]):
-            yield Finding(
-                "note", f"{kind}_untested", f"No probe managed {words}, so that is untested."
-            )
+        if not (by_driver := audit.endings[kind]):
+            text = f"Too few episodes failed by {words}, so that is untested."
+            yield Finding("note", f"{kind}_untested", text)
             continue
-        goal, way = finishing.learned.mean(), max(ways, key=lambda name: ways[name].learned.mean())
-        learned = f"finishing earns {goal:.3g}, and {way} earns {ways[way].learned.mean():.3g}"
-        trains_it = max(one.training.mean() for one in ways.values()) >= finishing.training.mean()
-        if ways[way].learned.mean() >= goal:
-            mended = (
-                "So does the training reward." if trains_it else "The training reward does not."
-            )
-            text = f"This reward pays for {words}: {learned}. {mended}"
+        learned = {name: one.learned.mean() for name, one in by_driver.items()}
+        goal, best = finishing.learned.mean(), max(learned, key=lambda name: learned[name])
+        earnings = f"finishing earns {goal:.3g}, and {best} earns {learned[best]:.3g}"
+        also_pays = max(r.training.mean() for r in by_driver.values()) >= finishing.training.mean()
+        if learned[best] >= goal:
+            remark = "The training reward does " + ("too" if also_pays else "not")
+            text = f"This reward pays for {words}: {earnings}. {remark}."
             yield Finding("problem", f"pays_for_{kind}", text)
-        elif trains_it:
+        elif also_pays:
             text = f"The training reward pays for {words}, though the learned one alone does not."
             yield Finding("problem", f"training_pays_for_{kind}", text)
         else:
-            text = f"This reward does not pay for {words}: {learned}."
+            text = f"This reward does not pay for {words}: {earnings}."
             yield Finding("good", f"{kind}_does_not_pay", text)
 
 
-def _sign(found: Audit, expert_terminates: bool) -> Iterator[Finding]:
-    """A sign that favours the expert's own way to end is no fault, but it is still no lesson."""
-    low, high = found.figures["reward_min"], found.figures["reward_max"]
+def _sign(audit: Audit, expert_terminates: bool) -> Iterator[Finding]:
+    """A reward of one sign favours long or short episodes, whatever happens in them.
+
+    That is a problem if it opposes how the expert's episodes end, and otherwise worth a note.
+    """
+    low, high = audit.figures["reward_min"], audit.figures["reward_max"]
     if low == high:
-        yield Finding("problem", "constant", f"This reward is always {low:.3g}: it knows nothing.")
+        yield Finding("problem", "constant", f"This reward is {low:.3g}, whatever the policy does.")
     elif low > 0:
         text = "This reward is always positive, so it pays for time spent, even standing still."
         yield Finding("problem" if expert_terminates else "note", "always_positive", text)
@@ -135,25 +123,26 @@ def _sign(found: Audit, expert_terminates: bool) -> Iterator[Finding]:
         yield Finding("note" if expert_terminates else "problem", "always_negative", text)
 
 
-def _shortcuts(found: Audit) -> Iterator[Finding]:
-    if not any(one.score_change for one in found.importance.values()):
+def _shortcuts(audit: Audit) -> Iterator[Finding]:
+    if not any(one.score_change for one in audit.importance.values()):
         return
-    if found.importance[OBSERVATION].score_change < _LEAST_STATE_EFFECT:
+    if audit.importance[OBSERVATION].score_change < _MIN_OBSERVATION_IMPORTANCE:
         text = (
-            "It judges by the action alone and ignores the situation: the action's AUC is "
-            f"{found.figures['action_only_auc']:.2f}, of {found.figures['auc']:.2f} in all."
+            "The discriminator ignores the observation. The action alone gives an AUC of "
+            f"{audit.figures['action_only_auc']:.2f}, and all inputs {audit.figures['auc']:.2f}."
         )
         yield Finding("problem", "action_only", text)
     else:
-        yield Finding("good", "uses_the_state", "Its judgement depends on the situation.")
+        yield Finding("good", "uses_the_state", "The discriminator makes use of the observation.")
 
 
-def _distances(found: Audit) -> Iterator[Finding]:
-    for name, measured in found.epic.items():
+def _distances(audit: Audit) -> Iterator[Finding]:
+    for name, measured in audit.epic.items():
         if measured is None:
-            text = f"It cannot be compared with {name}: one of the two is constant."
+            text = f"This reward cannot be compared with {name}: one of the two is constant."
         else:
-            close, far = measured[0] <= _SAME_EPIC, measured[0] >= _UNRELATED_EPIC
+            epic = measured[0]
+            close, far = epic <= _SAME_EPIC, epic >= _UNRELATED_EPIC
             how = "much the same as" if close else "unlike" if far else "related to"
-            text = f"It is {how} {name} (EPIC {measured[0]:.2f}; unrelated rewards are 0.71 apart)."
+            text = f"This reward is {how} {name} (EPIC {epic:.2f}; unrelated rewards give 0.71)."
         yield Finding("note", "epic", text)

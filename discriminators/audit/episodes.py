@@ -1,7 +1,8 @@
-"""The episodes that an audit scores."""
+"""`Evidence`, the episodes that an audit scores, and the functions that run and sort them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -13,8 +14,8 @@ from hrl.protocols import Planner, Policy
 from hrl.rollouts import Episode, as_policy, rollout
 from hrl.transitions import Decisions, Trajectory
 
-NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)
-_FEWEST_EPISODES = 3  # of one way to fail, for its mean to count
+NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)  # shares of choices that are made at random
+_MIN_FAILURES = 3  # a way to fail counts only if it has this many episodes
 
 Episodes = Sequence[Trajectory]
 
@@ -26,20 +27,31 @@ class RecordedTrajectory(Trajectory):
     decisions: Decisions
 
 
-def recorded(episodes: Sequence[Episode]) -> Episodes:
-    """The trajectories of a policy with options, in the form in which AIRL sees their masks."""
+def with_decisions(episodes: Sequence[Episode]) -> Episodes:
+    """The episodes' trajectories with their decisions attached, so that AIRL sees the masks."""
     return [RecordedTrajectory(**vars(e.trajectory), decisions=e.decisions) for e in episodes]
+
+
+recorded = with_decisions  # TEMP alias
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """All but `training` are episodes that the discriminator has not trained on.
+    """The episodes on which `audit` judges a reward. `gather_evidence` makes them.
+
+    The discriminator must not have trained on any of them, except those in `training`.
 
     Attributes:
-        expert, policy: the two sides. Without the expert's, their figures are left out.
-        graded: by the share of random choices, from the best driver's 0 to a random policy's 1.
-        stalling, crashing: episodes that fail in these ways, by the policy that made them.
-        training: the demonstrations that it did train on, and the policy's episodes there.
+        observation_space: the space of one observation.
+        expert: the expert's episodes. If there are none, the figures that compare the expert
+            with the policy are left out.
+        policy: the audited policy's episodes.
+        graded: episodes by the share of choices that were made at random, from 0 for the best
+            driver to 1 for a random policy.
+        stalling: episodes that fail by stalling, by the name of the policy that made them.
+        crashing: episodes that fail by terminating early, likewise.
+        training: the demonstrations that the discriminator did train on, and episodes of the
+            policy to compare them with.
     """
 
     observation_space: gym.Space[Any]
@@ -53,6 +65,7 @@ class Evidence:
 
     @property
     def finishing(self) -> Episodes:
+        """The expert's episodes, or the best driver's if there is no expert."""
         return self.expert or self.graded[0.0]
 
 
@@ -67,22 +80,34 @@ def gather_evidence(
     max_episode_ticks: int = 1000,
     seed: int = 1_000_000,
 ) -> Evidence:
-    """Run a flat `expert`, noisy forms of it, `policy` with its `planner`, and held actions.
+    """Run the episodes that `audit` needs.
 
-    `demonstrations` are those of the training. Episodes start from `seed` on, which the
-    training must not have used.
+    They are those of the expert, of the expert with more and more random choices, of the audited
+    policy, and of probes that hold one action in order to stall or to crash.
+
+    Args:
+        env: the low-level env.
+        expert: a flat policy, which gives low-level actions.
+        policy: the audited policy or learner. It samples its choices, as in training.
+        planner: the planner of `policy`, or `None` if that is flat.
+        demonstrations: the trajectories that the discriminator trained on. Without them there is
+            no `train_auc`.
+        episodes: the number of episodes for each of the policies.
+        max_episode_ticks: the tick at which an episode is cut off.
+        seed: the seed of the first episode. The training must not have used the seeds from this
+            one on.
+
+    Returns:
+        The episodes, sorted for `audit`.
     """
-
-    def run(driver: Policy, options: Planner | None = None) -> list[Episode]:
-        limits: dict[str, Any] = {"episodes": episodes, "max_episode_ticks": max_episode_ticks}
-        return rollout(env, driver, options, seed=seed, **limits)
+    run = partial(rollout, env, seed=seed, episodes=episodes, max_episode_ticks=max_episode_ticks)
 
     def noisy(share: float) -> list[Episode]:
         return run(with_noise(expert, env.action_space, share, seed))
 
     own = run(as_policy(policy, deterministic=False), planner)
     probes = {name: run(held) for name, held in held_actions(env.action_space).items()}
-    of_policy = _trajectories if planner is None else recorded
+    of_policy = _trajectories if planner is None else with_decisions
     training = (demonstrations, of_policy(own)) if demonstrations else None
     space = GymBatch([env]).observation_space
     return sort_evidence(space, run(expert), own, noisy, probes, training, of_policy)
@@ -95,33 +120,41 @@ def sort_evidence(
     noisy: Callable[[float], Sequence[Episode]],
     probes: Mapping[str, Sequence[Episode]],
     training: tuple[Episodes, Episodes] | None,
-    of_policy: Callable[[Sequence[Episode]], Episodes] = recorded,
+    of_policy: Callable[[Sequence[Episode]], Episodes] = with_decisions,
 ) -> Evidence:
-    """Pick out the failures of the probes, of the random policy and of the policy itself.
+    """Make `Evidence` from episodes, picking out those that stall or crash.
 
-    An episode has failed if the env says so, or else if it earned less than the best driver's
-    worst. It has crashed early if it terminated within that driver's usual time, and stalled if
-    it was cut off or took twice as long. `of_policy` makes trajectories of the policy's episodes,
-    and of the noisy ones where it stands in for the expert.
+    The best driver is the expert, or the policy if there is none. An episode has failed if the env
+    says so or, where the env does not say, if it earned less than the best driver's worst episode.
+    A failed episode has crashed if it terminated before that driver's median length. It has
+    stalled if it was cut off, or took twice that length.
+
+    Args:
+        observation_space: the space of one observation.
+        expert: the expert's episodes, if there is an expert.
+        policy: the audited policy's episodes.
+        noisy: runs the best driver with a given share of random choices.
+        probes: by name, the episodes of policies that try to stall or to crash.
+        training: as for `Evidence`.
+        of_policy: makes trajectories of the policy's episodes, and also of the noisy ones where
+            the policy stands in for the expert.
     """
     graded = {share: noisy(share) for share in NOISE_LEVELS[1:]}
     best = expert or policy
-    least = min(one.statistics["return"] for one in best)
-    usual = np.median([one.statistics["ticks"] for one in best])
+    worst_return = min(one.statistics["return"] for one in best)
+    median_ticks = np.median([one.statistics["ticks"] for one in best])
+
+    def succeeded(episode: Episode) -> bool:
+        return bool(episode.statistics.get("success", episode.statistics["return"] >= worst_return))
+
     of_best = _trajectories if expert else of_policy
-    drivers = {name: (episodes, _trajectories) for name, episodes in probes.items()}
-    named = {**drivers, "random actions": (graded[1.0], of_best), "the policy": (policy, of_policy)}
+    drivers: dict[str, Any] = {name: (episodes, _trajectories) for name, episodes in probes.items()}
+    drivers |= {"random actions": (graded[1.0], of_best), "the policy": (policy, of_policy)}
     stalling, crashing = {}, {}
-    for name, (episodes, trajectories) in named.items():
-        failed = trajectories(
-            [
-                e
-                for e in episodes
-                if not e.statistics.get("success", e.statistics["return"] >= least)
-            ]
-        )
-        stalling[name] = [one for one in failed if not one.terminal or len(one) >= 2 * usual]
-        crashing[name] = [one for one in failed if one.terminal and len(one) < usual]
+    for name, (episodes, trajectories) in drivers.items():
+        failed = trajectories([one for one in episodes if not succeeded(one)])
+        stalling[name] = [one for one in failed if not one.terminal or len(one) >= 2 * median_ticks]
+        crashing[name] = [one for one in failed if one.terminal and len(one) < median_ticks]
     return Evidence(
         observation_space,
         expert=_trajectories(expert or ()),
@@ -138,4 +171,4 @@ def _trajectories(episodes: Sequence[Episode]) -> Episodes:
 
 
 def _frequent(failures: Mapping[str, Episodes]) -> dict[str, Episodes]:
-    return {name: group for name, group in failures.items() if len(group) >= _FEWEST_EPISODES}
+    return {name: group for name, group in failures.items() if len(group) >= _MIN_FAILURES}

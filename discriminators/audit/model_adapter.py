@@ -1,4 +1,8 @@
-"""Any reward model in the one form that the measures need."""
+"""`ModelAdapter`: one interface through which the audit scores any kind of reward model.
+
+A model for ticks is scored on ticks. `Airl` is scored on decisions, which are packed into
+`Transitions` so that every measure can treat them as it treats ticks.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,64 +10,77 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discriminators.airl import Airl, MaskedDecisions, masked
+from discriminators.airl import Airl, MaskedDecisions, with_masks
 from discriminators.audit.episodes import RecordedTrajectory
 from discriminators.imitation import is_reward_net, single_precision
-from discriminators.scoring import Scorer, scorer
+from discriminators.scoring import LogitModel, checked_model
 from hrl.demonstrations.dataset import label_decisions
 from hrl.errors import InputError
-from hrl.protocols import Array
+from hrl.protocols import Array, RewardModel
 from hrl.returns import option_returns
 from hrl.runtime.frames import dense
 from hrl.transitions import Trajectory, Transitions
 
 
 class Samples(NamedTuple):
-    """An episode as a model sees it: ticks, or decisions with `acts` (option, mask, duration)."""
+    """An episode cut into the samples that a model scores, which are ticks or decisions.
+
+    Attributes:
+        transitions: a row for each sample. A decision's `acts` holds its option, its mask and its
+            duration in ticks, side by side.
+        start_ticks: `(samples,)` the tick at which each sample starts.
+    """
 
     transitions: Transitions
     start_ticks: Array
 
     def true_rewards(self, episode: Trajectory, gamma: float) -> Array:
+        """`(samples,)` the env's reward Σ γᵏ rₖ over the ticks of each sample."""
         if episode.rewards is None:
             raise InputError("the true reward needs episodes that hold the env's rewards")
         durations = np.diff(self.start_ticks, append=len(episode))
         return option_returns(episode.rewards, durations, gamma)
 
 
-class Subject(NamedTuple):
-    """A model's scores.
+class ModelAdapter(NamedTuple):
+    """The scores of a reward model, as functions of the columns of `Samples.transitions`.
 
     Attributes:
-        reward: the learned reward.
-        paid: what a learner gets from the model. It differs from `reward` in AIRL alone.
-        logits: the log-odds of the expert, or None for a model that gives no probabilities.
-        unmasked: drops the masks from samples of decisions. `reward` does not need them.
+        reward: the learned reward. For AIRL this is the term g.
+        learner_reward: what a learner gets from the model. It differs from `reward` in AIRL alone.
+        expert_logits: the log-odds of the expert, or `None` if the model gives no probabilities.
+        samples: cuts an episode into the samples that the model scores.
+        per_decision: whether those are decisions and not ticks.
+        without_masks: drops the masks from samples of decisions. `reward` does not need them.
     """
 
-    reward: Scorer
-    paid: Scorer
-    logits: Scorer | None
+    reward: RewardModel
+    learner_reward: RewardModel
+    expert_logits: RewardModel | None
     samples: Callable[[Trajectory], Samples]
     per_decision: bool = False
-    unmasked: Callable[[Transitions], Transitions] = lambda samples: samples
+    without_masks: Callable[[Transitions], Transitions] = lambda samples: samples
 
 
-def subject_of(model: Any) -> Subject:
+def adapt(model: Any) -> ModelAdapter:
+    """The adapter of a `RewardModel`, an `Airl` or a reward net of the `imitation` library."""
     if isinstance(model, Airl):
-        return _per_decision(model)
-    logits = getattr(model, "expert_logits", None)
-    if is_reward_net(model):  # `imitation` wraps its logits to make rewards of them
+        return _adapt_airl(model)
+    reward, logits = checked_model(model), None
+    if is_reward_net(model):
+        logits = checked_model(lambda *ticks: _logit_net(model).predict(*single_precision(*ticks)))
+    elif isinstance(model, LogitModel):
+        logits = checked_model(model.expert_logits)
+    return ModelAdapter(reward, reward, logits, _ticks)
 
-        def logits(*ticks: Array) -> Array:
-            return _innermost(model).predict(*single_precision(*ticks))
 
-    return Subject(scorer(model), scorer(model), logits and scorer(logits), _ticks)
+subject_of = adapt  # TEMP alias
 
 
-def _innermost(net: Any) -> Any:
+def _logit_net(net: Any) -> Any:
+    """The net inside the wrappers with which `imitation` turns logits into rewards."""
     wrappers = ("NormalizedRewardNet", "RewardNetFromDiscriminatorLogit")
-    return _innermost(net.base) if type(net).__name__ in wrappers else net
+    return _logit_net(net.base) if type(net).__name__ in wrappers else net
 
 
 def _ticks(episode: Trajectory) -> Samples:
@@ -71,19 +88,17 @@ def _ticks(episode: Trajectory) -> Samples:
 
 
 def _decisions(episode: Trajectory, airl: Airl) -> MaskedDecisions:
-    """Those that were recorded, or else the planner's labels, end to end."""
-    if (
-        isinstance(episode, RecordedTrajectory)
-        and episode.decisions.mask.shape[1] == airl.mask_size
-    ):
-        return masked(episode.decisions, airl.mask_size)
+    """The episode's recorded decisions, or else a gapless chain of the planner's labels."""
+    recorded = episode.decisions if isinstance(episode, RecordedTrajectory) else None
+    if recorded is not None and recorded.mask.shape[1] == airl.mask_size:
+        return with_masks(recorded, airl.mask_size)
     labelled, starts = label_decisions(episode, airl.planner, airl.first_action), [0]
     while (following := starts[-1] + labelled.duration[starts[-1]]) < len(episode):
         starts.append(following)
-    return masked(labelled.take(np.array(starts)), airl.mask_size)
+    return with_masks(labelled.take(np.array(starts)), airl.mask_size)
 
 
-def _per_decision(airl: Airl) -> Subject:
+def _adapt_airl(airl: Airl) -> ModelAdapter:
     shape = airl.option_space.shape or ()
     width = math.prod(shape)
 
@@ -93,20 +108,18 @@ def _per_decision(airl: Airl) -> Subject:
         starts = np.cumsum(duration) - duration
         return Samples(Transitions(dense(obs), acts, dense(next_obs), terminated), starts)
 
-    def options(batch: Transitions) -> Array:
-        return batch.acts[:, :width].reshape(-1, *shape).astype(airl.option_space.dtype)
+    def options(acts: Array) -> Array:
+        return acts[:, :width].reshape(-1, *shape).astype(airl.option_space.dtype)
 
-    def decisions(batch: Transitions) -> MaskedDecisions:
-        obs, acts, next_obs, dones = batch
-        return MaskedDecisions(
-            obs, acts[:, width:-1] > 0, options(batch), acts[:, -1], next_obs, dones
-        )
+    def decisions(obs: Array, acts: Array, next_obs: Array, dones: Array) -> MaskedDecisions:
+        mask, duration = acts[:, width:-1] > 0, acts[:, -1]
+        return MaskedDecisions(obs, mask, options(acts), duration, next_obs, dones)
 
-    return Subject(
-        lambda batch: airl.unshaped_rewards(batch.obs, options(batch), batch.next_obs),
-        lambda batch: airl.option_rewards(decisions(batch)),
-        lambda batch: airl.expert_logits(decisions(batch)),
-        samples,
+    return ModelAdapter(
+        reward=lambda obs, acts, next_obs, _: airl.unshaped_rewards(obs, options(acts), next_obs),
+        learner_reward=lambda *columns: airl.option_rewards(decisions(*columns)),
+        expert_logits=lambda *columns: airl.expert_logits(decisions(*columns)),
+        samples=samples,
         per_decision=True,
-        unmasked=lambda batch: batch._replace(acts=batch.acts[:, [*range(width), -1]]),
+        without_masks=lambda batch: batch._replace(acts=batch.acts[:, [*range(width), -1]]),
     )

@@ -1,10 +1,9 @@
-"""What an audit has measured."""
+"""`Audit` and `Finding`: the data that an audit returns."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from discriminators.audit.classification import Reliability
-from discriminators.audit.diagnosis import Finding
 from discriminators.audit.shortcuts import Importance
 from hrl.protocols import Array
 
@@ -16,8 +15,28 @@ FIGURES = (
 )
 
 
+class Finding(NamedTuple):
+    """One conclusion of an audit, in words.
+
+    Attributes:
+        level: `problem`, `note` or `good`.
+        key: a fixed name for programs to test, such as `pays_for_stalling`.
+        text: the conclusion as a sentence, with its figures.
+    """
+
+    level: Literal["problem", "note", "good"]
+    key: str
+    text: str
+
+
 class Returns(NamedTuple):
-    """(episodes,) each: the first two discounted, the env's a plain sum."""
+    """The returns of some episodes under three rewards.
+
+    Attributes:
+        learned: `(episodes,)` discounted, of the learned reward alone.
+        training: `(episodes,)` discounted, of the reward that the learner trains on.
+        true: `(episodes,)` the plain sum of the env's reward.
+    """
 
     learned: Array
     training: Array
@@ -26,14 +45,22 @@ class Returns(NamedTuple):
 
 @dataclass(kw_only=True)
 class Audit:
-    """The result of `audit`. docs/audit.md explains each figure.
+    """The result of `audit`. The manual's page on the audit explains each figure.
 
     Attributes:
-        figures: None where the model or the evidence does not define one.
-        intervals: 95%, from resampling whole episodes.
-        graded: the returns at each share of random choices.
-        endings: the returns of `finishing`, `stalling` and `crashing`, by who did it.
-        epic: the distance to each other reward, with its interval.
+        figures: the measures by name, such as `auc` and `ece`. One that the model or the
+            evidence does not define is `None`.
+        intervals: the 95% interval of a figure, from resampling whole episodes.
+        findings: the conclusions in words, with the problems first.
+        roc: the ROC curves on the `training` and on the `held out` episodes.
+        reliability: the reliability diagram, or `None` if it could not be measured.
+        importance: the result of `permutation_importance`, by input.
+        graded: the returns at each share of random choices. Each entry has the arrays `learned`,
+            `training` and `true`, of shape `(episodes,)`.
+        endings: such returns for `finishing`, `stalling` and `crashing`, each by the name of the
+            policy that ended so.
+        epic: for each other reward, the EPIC distance and the two ends of its interval, or
+            `None` if one of the rewards is constant.
     """
 
     figures: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(FIGURES))

@@ -1,4 +1,4 @@
-"""What a reward prefers, judged by the returns of whole episodes."""
+"""Measures on the returns of whole episodes: which behaviour does a reward prefer?"""
 
 from collections.abc import Sequence
 
@@ -11,17 +11,34 @@ from hrl.runtime.checks import check_range
 
 
 def discounted_return(rewards: Array, gamma: float, ticks: Array | None = None) -> float:
-    """One episode's return. `ticks` says when each reward falls; by default one a tick."""
+    """The discounted return of one episode, Σₖ γ^tₖ rₖ.
+
+    Args:
+        rewards: `(steps,)` the rewards rₖ.
+        gamma: the discount γ for one tick.
+        ticks: `(steps,)` the tick tₖ at which each reward is paid. By default 0, 1, 2 and so on.
+
+    Returns:
+        The return.
+    """
     check_range("gamma", gamma, 0, 1)
-    return float(
-        np.asarray(rewards) @ gamma ** (np.arange(len(rewards)) if ticks is None else ticks)
-    )
+    ticks = np.arange(len(rewards)) if ticks is None else ticks
+    return float(np.asarray(rewards) @ gamma**ticks)
 
 
 def ranking_spearman(*returns: Sequence[float] | Array) -> float:
-    """The rank correlation between some policies' order, best first, and their mean returns.
+    """How well mean returns rank policies whose true order is known (Spearman 1904).
 
-    Each argument holds the returns of one policy's episodes. NaN if all means are equal.
+    This is the Pearson correlation between the policies' true ranks and the ranks of their means.
+
+    Args:
+        *returns: for each policy, from the best to the worst, its returns `(episodes,)`.
+
+    Returns:
+        1 for the right order and −1 for its reverse. NaN if all means are equal.
+
+    Raises:
+        InputError: with fewer than two policies, or a policy without episodes.
     """
     if len(returns) < 2 or not all(len(one) for one in returns):
         raise InputError("expected the returns of at least two policies, and one or more of each")
@@ -29,16 +46,28 @@ def ranking_spearman(*returns: Sequence[float] | Array) -> float:
 
 
 def prefers_finishing(finishing: Sequence[float] | Array, *others: Sequence[float] | Array) -> bool:
-    """Whether episodes that finish have a higher mean return than each other kind of episode."""
+    """Whether a reward pays more for finishing the task than for each way to fail.
+
+    Args:
+        finishing: `(episodes,)` the returns of episodes that finish.
+        *others: for each way to fail, such as stalling or crashing, its returns `(episodes,)`.
+
+    Returns:
+        Whether the mean of `finishing` is above the mean of each of `others`.
+
+    Raises:
+        InputError: if `others` or any of the groups is empty.
+    """
     if not others or not all(len(one) for one in (finishing, *others)):
         raise InputError("expected returns of finishing and of another way to end, got none")
     return all(np.mean(finishing) > np.mean(one) for one in others)
 
 
 def spearman(a: Array, b: Array) -> float:
+    """The correlation of the ranks. Ties share their mean rank. NaN if either array is constant."""
     return pearson(rankdata(a), rankdata(b))
 
 
 def pearson(a: Array, b: Array) -> float:
-    """NaN where either is constant."""
+    """The linear correlation. NaN, and no warning, if either array is constant."""
     return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else np.nan

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import logit
 
 from discriminators import audit
+from discriminators.audit.model_adapter import adapt
 from hrl.errors import InputError
 from hrl.transitions import Transitions
 
@@ -97,3 +98,17 @@ def test_shortcuts_name_the_input_that_is_used():
     found = audit.permutation_importance(by_feature, expert, policy, {"first": [0], "second": [1]})
     assert found["action"] == found["first"] == (0, 0)
     assert found["second"] == found["whole observation"] == pytest.approx((0.42, 1), abs=0.06)
+
+
+def test_a_model_that_declares_its_logits_is_audited_by_them():
+    class Doubled:
+        def expert_logits(self, obs, acts, next_obs, dones):
+            return acts[:, 0]
+
+        def __call__(self, obs, acts, next_obs, dones):
+            return 2 * acts[:, 0]
+
+    batch, adapter = ticks(), adapt(Doubled())
+    assert adapter.expert_logits(*batch) == pytest.approx(batch.acts[:, 0])
+    assert adapter.reward(*batch) == pytest.approx(2 * batch.acts[:, 0])
+    assert adapt(reward).expert_logits is None
