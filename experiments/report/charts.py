@@ -1,4 +1,4 @@
-"""Matplotlib charts as pictures for a page."""
+"""`chart`: draws a Matplotlib chart in the pages' style, and embeds it as an SVG picture."""
 
 import base64
 import io
@@ -9,11 +9,10 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from experiments.report.page import Picture, noting_failure
-from hrl.driving.rendering import COLOURS, Scenery
+from hrl.driving.rendering import COLOURS
 
 POLICY, EXPERT, ALARM, NEUTRAL = (COLOURS[name] for name in ("ego", "human", "alarm", "other"))
 PALETTE = (POLICY, EXPERT, "#1d9a6c", ALARM, "#8455c2", NEUTRAL, "#12a3b4", "#b3588c")
@@ -29,7 +28,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "legend.frameon": False,
     "svg.fonttype": "none",
-    "svg.hashsalt": "hrl",
+    "svg.hashsalt": "hrl",  # so that the same chart gives the same bytes
     "text.parse_math": False,  # a name with two dollar signs stays a name
 }
 
@@ -38,13 +37,21 @@ _STYLE: dict[Any, Any] = {
 def chart(
     pictures: list[Picture], caption: str, *, wide: bool = False, height: float = 2.7, **labels: Any
 ) -> Iterator[Axes]:
-    """Axes to draw on. The chart is then added to `pictures`, with a legend if it has labels.
+    """Yield axes to draw on, and then append the chart to `pictures`.
 
-    If the drawing fails, a note is added instead.
+    The chart gets a legend if anything in it has a label. If the drawing fails, a note is appended
+    in its place.
+
+    Args:
+        pictures: the list to append to.
+        caption: the text below the chart.
+        wide: whether it is twice as wide, with a row of the page to itself.
+        height: in inches.
+        **labels: passed to `Axes.set`, such as `xlabel`.
     """
     notes: list[str] = []
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser renders the text
         figure = Figure((8.4 if wide else 4.2, height), dpi=130, layout="constrained")
         axes = figure.subplots()
         with noting_failure(f'The chart "{caption}"', notes):
@@ -58,16 +65,5 @@ def chart(
     pictures += [Picture(None, note) for note in notes]
 
 
-def draw_scenery(axes: Axes, scenery: Scenery) -> None:
-    road = COLOURS["road"]
-    axes.add_collection(PolyCollection(scenery.surfaces, color=road, lw=0.3, rasterized=True))
-    axes.add_collection(LineCollection(scenery.trails, color=road, lw=6, rasterized=True))
-    axes.add_collection(LineCollection(scenery.lines, color=COLOURS["line"], lw=0.5))
-    for collection in axes.collections:
-        collection.set_zorder(0)
-    axes.set(xlim=scenery.bounds[:, 0], ylim=scenery.bounds[:, 1], aspect="equal")
-    axes.set_axis_off()
-
-
-def data_uri(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

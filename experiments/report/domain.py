@@ -1,10 +1,10 @@
-"""What a report needs of a domain."""
+"""`DomainReport`: the protocol for the parts of `report.html` that depend on the kind of env."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from experiments.report.driving.report import DrivingExhibits
-from experiments.report.gym.report import GymExhibits
+from experiments.report.driving.report import DrivingReport
+from experiments.report.gym.report import GymReport
 from experiments.report.page import Section
 from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.task import Agent, Metrics, Task
@@ -12,14 +12,15 @@ from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 
 
-class Exhibits(Protocol):
-    """The pictures and comparisons of one test. Episodes are named by their place in it.
+class DomainReport(Protocol):
+    """The pictures and comparisons for one test. An episode's `number` is its index in the test.
 
     Attributes:
-        columns: the headline metrics, with their titles.
-        remark: how to read them.
-        legend: how to read the player's scene.
-        notes: why `playback` has left something out.
+        columns: the names of the headline metrics, each with its column title.
+        remark: a paragraph that explains those columns.
+        legend: a paragraph that explains the player's scene.
+        notes: what `player_episode` has had to leave out, and why.
+        ticks_per_second: the speed at which episodes are played.
     """
 
     columns: dict[str, str]
@@ -29,25 +30,36 @@ class Exhibits(Protocol):
     ticks_per_second: float
 
     def baselines(self) -> dict[str, Metrics]:
-        """Other drivers on the same episodes."""
+        """The metrics of other policies on the same episodes, by name."""
 
-    def sections(self) -> list[Section]: ...
+    def sections(self) -> list[Section]:
+        """The sections that only this domain has."""
 
     def notable(self) -> dict[int, str]:
-        """The worst episodes and some typical ones, with their titles."""
+        """The titles of the worst episodes and of some typical ones, by number."""
 
-    def playback(self, number: int, ticks: int) -> dict[str, Any]:
-        """What the player needs to show so many ticks of an episode: see `playback_of`."""
+    def player_episode(self, number: int, ticks: int) -> dict[str, Any]:
+        """The domain's data for playing the first `ticks` ticks of an episode.
 
-    def shared_playback(self) -> dict[str, Any]:
-        """What the episodes given to `playback` so far have in common."""
+        `states` holds a line of text for each tick and one for the end. The scene, if any, is
+        either `traffic` to draw or a `film` of images. `conflicts`, if present, says for each
+        decision which vehicle rules out each option.
+        """
+
+    def player_shared(self) -> dict[str, Any]:
+        """The data that the episodes given to `player_episode` so far have in common."""
 
     def frames(self, number: int, every: int = 1) -> Iterator[Array]:
-        """An episode again, as RGB images: at tick 0, at every so many, and at its end."""
+        """Replay an episode as RGB images: its start, every so many ticks, and its end."""
 
 
-def exhibits_of(task: Task, agent: Agent, test: Evaluation) -> Exhibits:
+def domain_report(task: Task, agent: Agent, test: Evaluation) -> DomainReport:
+    """The report for the task's domain, of the `test` that `agent` has driven."""
     if isinstance(task, DrivingTask):
-        return DrivingExhibits(task, agent, test)
+        return DrivingReport(task, agent, test)
     assert isinstance(task, GymTask)
-    return GymExhibits(task, test)
+    return GymReport(task, test)
+
+
+Exhibits = DomainReport  # TEMP alias
+exhibits_of = domain_report  # TEMP alias

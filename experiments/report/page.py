@@ -1,4 +1,8 @@
-"""The parts of a page, and the one template that shows them."""
+"""The parts of a page (`Section`, `Table`, `Picture`), and `write_page`, which renders them.
+
+A part that cannot be made is replaced by a note that says why, so that a failed picture never
+costs the results of a command.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,14 +20,14 @@ from hrl.errors import InputError
 
 
 class Cell(NamedTuple):
-    """A figure with a remark below it, such as its interval."""
+    """A table cell that holds a number with a remark below it, such as its interval."""
 
     value: Any
     remark: str = ""
 
 
 class Table(NamedTuple):
-    """The first `text_columns` hold words, and the others figures or `Cell`s."""
+    """A table. The first `text_columns` columns hold words, and the others numbers or `Cell`s."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -31,6 +35,8 @@ class Table(NamedTuple):
 
 
 class Picture(NamedTuple):
+    """An embedded image with its caption. A `wide` one has a row of the page to itself."""
+
     source: str | None  # a data URI; None if it could not be drawn, and the caption says why
     caption: str
     wide: bool = False
@@ -38,9 +44,17 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True)
 class Section:
-    """A part of a page. Every string in it is shown as text.
+    """A part of a page, with a heading. Every string in it is escaped and shown as plain text.
 
-    `findings` have a `level` and a `text`, and `notes` say what is left out and why.
+    Attributes:
+        title: the heading.
+        text: a paragraph below the heading.
+        findings: an audit's findings, each with a `level` and a `text`.
+        tables: shown one below another.
+        pictures: shown in a grid.
+        player: the data for the episode player, as from `player_data`.
+        listing: preformatted text, which is folded away at first.
+        notes: warnings, such as what is left out and why.
     """
 
     title: str
@@ -54,19 +68,21 @@ class Section:
 
 
 def with_interval(value: Any, interval: Sequence[float] | None) -> Cell:
-    spread = interval is not None and interval[0] < interval[1]
-    return Cell(value, " to ".join(map(figure, interval or ())) if spread else "")
+    """A cell with its interval below it, unless that is missing or has no width."""
+    has_width = interval is not None and interval[0] < interval[1]
+    return Cell(value, " to ".join(map(figure, interval or ())) if has_width else "")
 
 
 def folder_name(folder: Path) -> str:
-    """As it was typed, if it lies below the working directory."""
+    """The path to show for a folder: relative if it lies below the working directory."""
     return str(folder.relative_to(Path.cwd()) if Path.cwd() in folder.parents else folder)
 
 
 def write_page(file: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
+    """Write the sections as one HTML file, with templates/page.html."""
     page = _templates().get_template("page.html")
     html = page.render(title=title, subtitle=subtitle, sections=sections)
-    write_whole(file, html.encode("utf-8", "replace"))  # a name may hold bytes that are no text
+    write_whole(file, html.encode("utf-8", "replace"))  # a path may not be valid Unicode
 
 
 @contextmanager
@@ -75,7 +91,7 @@ def noting_failure(what: str, notes: list[str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        notes.append(f"{what} is left out: {describe(error)}")
+        notes.append(f"{what} is left out: {describe_error(error)}")
         console.say(f"Note: {notes[-1]}")
 
 
@@ -87,7 +103,8 @@ def section_or_note(title: str, make: Callable[[str], Section]) -> Section:
     return Section(title, notes=notes)
 
 
-def describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
+    """The error's message, after its type unless it is an `InputError`."""
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 

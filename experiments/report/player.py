@@ -1,38 +1,44 @@
-"""Episodes as the data that templates/player.js shows."""
+"""`player_data`: the JSON data of the page's episode player, templates/player.js."""
 
 from typing import Any
 
 import numpy as np
 
-from discriminators.scoring import scorer
-from experiments.report.domain import Exhibits
+from discriminators.scoring import checked_model
+from experiments.report.domain import DomainReport
 from hrl.driving.rendering import COLOURS
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array, DecisionRewardModel
 from hrl.rollouts import Evaluation
 from hrl.transitions import Decisions
 
-_MOST_TICKS = 3000  # of an episode; more would make the page heavy
+_MAX_TICKS = 3000  # a longer episode is cut short, to keep the page small
 
 
-def playback_of(
+def player_data(
     test: Evaluation,
-    exhibits: Exhibits,
+    domain: DomainReport,
     options: list[str],
     network: OptionsPolicy | None,
     discriminator: Any,
 ) -> dict[str, Any]:
-    """The domain adds `states`, a line of text for each tick and one for the end; a `traffic`
-    or a `film` to draw; and `conflicts`, for each decision what rules each option out.
+    """The worst episodes and some typical ones, with their decisions and rewards.
+
+    Args:
+        test: the tested episodes.
+        domain: picks the episodes, and supplies their scenes.
+        options: the names of the options. Empty if the policy's choices are continuous.
+        network: the policy whose probabilities are shown, if it is a learned one.
+        discriminator: the model whose reward is shown beside the env's, if there is one.
     """
     episodes = []
-    for number, title in exhibits.notable().items():
+    for number, title in domain.notable().items():
         decisions = test.episodes[number].decisions
-        if len(decisions.tick_obs) > _MOST_TICKS:
-            decisions = decisions.take(np.flatnonzero(decisions.first_tick < _MOST_TICKS))
-            title += ", its start"
+        if len(decisions.tick_obs) > _MAX_TICKS:
+            decisions = decisions.take(np.flatnonzero(decisions.first_tick < _MAX_TICKS))
+            title += ", first part only"
         ticks = len(decisions.tick_obs)
-        domain = exhibits.playback(number, ticks)
+        scene = domain.player_episode(number, ticks)
         columns = {
             "tick": decisions.first_tick.tolist(),
             "forced": decisions.forced.tolist(),
@@ -42,28 +48,29 @@ def playback_of(
             columns |= {"option": decisions.option.tolist(), "mask": (1 * decisions.mask).tolist()}
         if options and network is not None:
             columns["chances"] = _rounded(network.probabilities(decisions.obs, decisions.mask))
-        if "conflicts" in domain:
-            columns["conflicts"] = domain.pop("conflicts")
+        if "conflicts" in scene:
+            columns["conflicts"] = scene.pop("conflicts")
         rewards = {"the env's reward": _rounded(decisions.tick_rewards)}
         if discriminator is not None:
-            rewards = {"learned reward": _rounded(_by_tick(discriminator, decisions))} | rewards
+            rewards = {
+                "learned reward": _rounded(_tick_rewards(discriminator, decisions))
+            } | rewards
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        shown = {
-            "title": title,
-            "ticks": ticks,
-            "decisions": rows,
-            "rewards": list(rewards.items()),
-        }
-        episodes.append(domain | shown)
-    shared = {"options": options, "colours": COLOURS, "ticksPerSecond": exhibits.ticks_per_second}
-    return exhibits.shared_playback() | shared | {"episodes": episodes}
+        timeline = {"ticks": ticks, "decisions": rows, "rewards": list(rewards.items())}
+        episodes.append(scene | {"title": title} | timeline)
+    shared = {"options": options, "colours": COLOURS, "ticksPerSecond": domain.ticks_per_second}
+    return domain.player_shared() | shared | {"episodes": episodes}
 
 
-def _by_tick(model: Any, decisions: Decisions) -> Array:
+def _tick_rewards(model: Any, decisions: Decisions) -> Array:
+    """`(ticks,)` the model's rewards. A decision's reward is shared evenly among its ticks."""
     if isinstance(model, DecisionRewardModel):
         return np.repeat(model.option_rewards(decisions) / decisions.duration, decisions.duration)
-    return scorer(model)(decisions.transitions())
+    return checked_model(model)(*decisions.transitions())
 
 
 def _rounded(values: Array) -> list[Any]:
     return np.round(values.astype(float), 3).tolist()
+
+
+playback_of = player_data  # TEMP alias

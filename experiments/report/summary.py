@@ -1,4 +1,4 @@
-"""Groups of runs as statistics, and those as HTML, CSV and LaTeX."""
+"""The output of `hrl report`: statistics over groups of runs, as HTML, CSV and LaTeX."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ from hrl.protocols import Array
 from hrl.runtime.bootstrap import central_interval
 
 _RESAMPLES = 1000
-_LATEX = str.maketrans(
+_LATEX_ESCAPES = str.maketrans(
     {mark: f"\\{mark}" for mark in "#$%&_{}"}
     | {mark: f"{{{mark}}}" for mark in "[]*-"}  # or they would join a preceding \\, or each other
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
@@ -26,14 +26,20 @@ _LATEX = str.maketrans(
 
 
 class Estimate(NamedTuple):
-    """One run has no interval."""
+    """A statistic with its 95% bootstrap interval, which is `None` for a single run."""
 
     value: float
     interval: tuple[float, float] | None
 
 
 class Summary(NamedTuple):
-    """A metric over the runs of a group that define it."""
+    """One metric over those runs of a group that define it.
+
+    Attributes:
+        values: `(runs,)` each run's value.
+        mean: their mean.
+        iqm: their interquartile mean.
+    """
 
     values: Array
     mean: Estimate
@@ -44,23 +50,26 @@ Summaries = Mapping[str, Mapping[str, Summary]]  # by group, then by metric
 
 
 def interquartile_mean(values: Array, axis: int = 0) -> Array:
-    """The mean without the lowest and the highest quarter, each rounded down to whole runs."""
+    """The mean of the middle half of the runs (Agarwal et al. 2021).
+
+    The lowest and the highest quarter are dropped, each rounded down to whole runs.
+    """
     return trim_mean(values, 0.25, axis)
 
 
 def summarize(runs: Sequence[Finished]) -> dict[str, Summary]:
+    """The summary of each metric that at least one of the runs defines."""
     summaries = {}
     for metric in dict.fromkeys(name for run in runs for name in run.metrics):
         values = np.array([v for run in runs if (v := run.metrics.get(metric)) is not None], float)
         if len(values):
-            estimates = (
-                _estimate(statistic, values) for statistic in (np.mean, interquartile_mean)
-            )
-            summaries[metric] = Summary(values, *estimates)
+            mean, iqm = _estimate(np.mean, values), _estimate(interquartile_mean, values)
+            summaries[metric] = Summary(values, mean, iqm)
     return summaries
 
 
 def write_summary_csv(file: Path, summaries: Summaries) -> None:
+    """Write a row for each group and metric."""
     rows = []
     for group, metrics in summaries.items():
         for metric, summary in metrics.items():
@@ -73,7 +82,7 @@ def write_summary_csv(file: Path, summaries: Summaries) -> None:
 
 
 def write_summary_latex(file: Path, summaries: Summaries) -> None:
-    """A block of rows for each group, which fits a page however many metrics there are."""
+    """Write a LaTeX table with a block of rows for each group, so that it fits a page's width."""
 
     def cell(estimate: Estimate) -> str:
         bounds = f"\\;[{', '.join(map(figure, estimate.interval))}]" if estimate.interval else ""
@@ -81,15 +90,11 @@ def write_summary_latex(file: Path, summaries: Summaries) -> None:
 
     lines = [r"\begin{tabular}{lrrr}", r"\hline", r"metric & runs & mean & interquartile mean \\"]
     for group, metrics in summaries.items():
-        name = group.translate(_LATEX)
-        lines += [
-            r"\hline",
-            rf"\multicolumn{{4}}{{p{{0.9\linewidth}}}}{{\raggedright\textbf{{{name}}}}} \\",
-        ]
+        heading = rf"\raggedright\textbf{{{group.translate(_LATEX_ESCAPES)}}}"
+        lines += [r"\hline", rf"\multicolumn{{4}}{{p{{0.9\linewidth}}}}{{{heading}}} \\"]
         for metric, (values, mean, iqm) in metrics.items():
-            lines.append(
-                rf"{metric.translate(_LATEX)} & {len(values)} & {cell(mean)} & {cell(iqm)} \\"
-            )
+            name = metric.translate(_LATEX_ESCAPES)
+            lines.append(rf"{name} & {len(values)} & {cell(mean)} & {cell(iqm)} \\")
     text = "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
     write_whole(file, text.encode(errors="replace"))
 
@@ -100,30 +105,29 @@ def write_summary_page(
     summaries: Summaries,
     left_out: Mapping[Path, str],
 ) -> None:
+    """Write the page that compares the groups. `left_out` says why other folders were skipped."""
     metrics = list(dict.fromkeys(name for one in summaries.values() for name in one))
     numbered = {f"{number}. {group}": group for number, group in enumerate(groups, start=1)}
 
-    def table(statistic: str) -> list[Table]:
+    def table(estimate: Callable[[Summary], Estimate]) -> list[Table]:
         rows: list[Sequence[Any]] = [("runs", *map(len, groups.values()))]
         for metric in metrics:
             found = (summaries[group].get(metric) for group in groups)
-            rows.append(
-                (metric, *(one and with_interval(*getattr(one, statistic)) for one in found))
-            )
+            rows.append((metric, *(one and with_interval(*estimate(one)) for one in found)))
         return [Table(("", *numbered), rows)]
 
     text = (
         "Below each figure is its 95% interval, from resampling a group's runs. With fewer than "
         "about five runs it is too narrow."
     )
-    trimmed = "Without the lowest and the highest quarter of the runs, which takes at least four."
+    trimmed = "The lowest and the highest quarter of the runs are dropped, from four runs on."
     pictures = _pictures({title: summaries[group] for title, group in numbered.items()}, metrics)
     members = [
         (title, str(run.folder)) for title, group in numbered.items() for run in groups[group]
     ]
     sections = [
-        Section("Means", text, tables=table("mean"), pictures=pictures),
-        Section("Interquartile means", trimmed, tables=table("iqm")),
+        Section("Means", text, tables=table(lambda one: one.mean), pictures=pictures),
+        Section("Interquartile means", trimmed, tables=table(lambda one: one.iqm)),
         Section("Runs", tables=[Table(("group", "folder"), members, 2)]),
     ]
     if left_out:
@@ -134,6 +138,7 @@ def write_summary_page(
 
 
 def _estimate(statistic: Callable[..., Any], values: Array) -> Estimate:
+    """The statistic with its percentile bootstrap interval, from resampling runs."""
     if len(values) == 1:
         return Estimate(float(values[0]), None)
     drawn = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values)))
@@ -141,6 +146,7 @@ def _estimate(statistic: Callable[..., Any], values: Array) -> Estimate:
 
 
 def _pictures(summaries: Summaries, metrics: Sequence[str]) -> list[Picture]:
+    """A chart for each metric that is not the same in all runs."""
     pictures: list[Picture] = []
     labels = [title if len(title) <= 26 else f"{title[:3]}…{title[-22:]}" for title in summaries]
     for metric in metrics:

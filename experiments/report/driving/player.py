@@ -1,4 +1,4 @@
-"""A driving episode, from its snapshots, as the data that the player draws."""
+"""`traffic_data` and `scenery_data`: a driving episode as the JSON that the player draws."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -14,7 +14,7 @@ from hrl.transitions import Decisions
 from planners import VelocityPlanner
 
 
-def replay(
+def traffic_data(
     snapshots: Iterable[TrafficSnapshot],
     recording: Recording,
     track: int,
@@ -22,34 +22,39 @@ def replay(
     ticks: int,
     planner: Planner | None,
 ) -> dict[str, Any]:
+    """The `states`, `traffic` and `conflicts` that `DomainReport.player_episode` describes.
+
+    Args:
+        snapshots: the episode's, one for each tick and one for its end.
+        recording: the recording in which the episode took place.
+        track: the index in that recording of the human whom the ego replaced.
+        decisions: the episode's decisions.
+        ticks: how many ticks to show.
+        planner: the planner, which is asked why options were masked.
+    """
     vehicles, conflicts, speeds = dict[int, dict[str, Any]](), [], []
     masks = dict(zip(decisions.first_tick.tolist(), decisions.mask, strict=True))
     for tick, snapshot in enumerate(islice(snapshots, ticks + 1)):
         speeds.append(float(snapshot.ego_speed[0]))
         for one in snapshot.vehicles[0, : snapshot.counts[0]]:
-            _note(vehicles, int(one["track_id"]), Box.of(one), tick)
+            _add_pose(vehicles, int(one["track_id"]), Box.of(one), tick)
         if tick in masks and tick < ticks:
             conflicts.append(_conflicts(planner, snapshot, masks[tick]))
 
-    ego_id, humans, recorded = (
-        int(recording.track_ids[track]),
-        dict[int, Any](),
-        recording.rows(track),
-    )
+    ego_id, recorded = int(recording.track_ids[track]), recording.rows(track)
+    humans: dict[int, Any] = {}
     for tick in range(recorded.stop - recorded.start):
-        _note(humans, ego_id, Box.recorded(recording, track, tick), tick)
-    theirs = [f"the human at {speed:.1f} m/s" for speed in recording.speed[recorded]]
-    theirs += ["the human has left"] * (len(speeds) - len(theirs))
-    states = [f"{t * TICK_S:.1f} s: {v:.1f} m/s, {theirs[t]}" for t, v in enumerate(speeds)]
-    drawn = {
-        "scenery": recording.location,
-        "vehicles": list(vehicles.values()),
-        "human": humans[ego_id],
-    }
-    return {"states": states, "traffic": drawn, "conflicts": conflicts}
+        _add_pose(humans, ego_id, Box.recorded(recording, track, tick), tick)
+    human_texts = [f"the human at {speed:.1f} m/s" for speed in recording.speed[recorded]]
+    human_texts += ["the human has left"] * (len(speeds) - len(human_texts))
+    states = [f"{t * TICK_S:.1f} s: {v:.1f} m/s, {human_texts[t]}" for t, v in enumerate(speeds)]
+    location, human = recording.location, humans[ego_id]
+    traffic = {"scenery": location, "vehicles": list(vehicles.values()), "human": human}
+    return {"states": states, "traffic": traffic, "conflicts": conflicts}
 
 
-def plain(scenery: Scenery) -> dict[str, list[Any]]:
+def scenery_data(scenery: Scenery) -> dict[str, list[Any]]:
+    """The scenery's shapes as lists, rounded to centimetres."""
     return {
         name: [np.round(shape, 2).tolist() for shape in shapes]
         for name, shapes in scenery._asdict().items()
@@ -61,13 +66,12 @@ def _conflicts(planner: Planner | None, snapshot: Any, mask: Array) -> list[Any]
     if not isinstance(planner, VelocityPlanner):
         return []
     targets = planner.accelerations(snapshot.ego_speed).shape[1]
-    found = (
-        None if mask[option] else planner.explain(snapshot, option) for option in range(targets)
-    )
+    found = (None if mask[n] else planner.explain(snapshot, n) for n in range(targets))
     return [conflict and conflict[:2] for conflict in found]
 
 
-def _note(vehicles: dict[int, Any], track_id: int, box: Any, tick: int) -> None:
+def _add_pose(vehicles: dict[int, Any], track_id: int, box: Any, tick: int) -> None:
+    """Append a pose (x, y, heading) to a vehicle's entry, which is made on its first tick."""
     *pose, length, width = (round(value, 2) for value in box)
-    entered = {"id": track_id, "length": length, "width": width, "first": tick, "poses": []}
-    vehicles.setdefault(track_id, entered)["poses"].append(pose)
+    new_entry = {"id": track_id, "length": length, "width": width, "first": tick, "poses": []}
+    vehicles.setdefault(track_id, new_entry)["poses"].append(pose)

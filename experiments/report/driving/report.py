@@ -1,4 +1,4 @@
-"""A report's exhibits for the driving benchmark."""
+"""`DrivingReport`: baselines, the comparison with the humans, and maps of the failures."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from experiments.report.charts import EXPERT, PALETTE, POLICY, chart, draw_scenery
-from experiments.report.driving import player
+from experiments.report.charts import EXPERT, PALETTE, POLICY, chart
+from experiments.report.driving.player import scenery_data, traffic_data
+from experiments.report.driving.scenery import draw_scenery, scenery_by_location
 from experiments.report.page import Picture, Section, Table, section_or_note
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
@@ -19,7 +20,7 @@ from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 from planners import Cruise, Idm, ShieldedCruise, VelocityPlanner
 
-FAILURES = {
+FAILURES = {  # the causes for which an episode fails, each with its words on the page
     "at_fault": "at fault",
     "blocking": "blocking another's way",
     "standing": "hit from behind while standing",
@@ -27,20 +28,24 @@ FAILURES = {
     "spawned_upon": "another entered on top of it",
     "timeout": "out of time",
 }
-_INKS = [PALETTE[index] for index in (3, 5, 0, 1, 2, 4)]
-_WORST, _TYPICAL = 5, 3
+_MARKERS = dict(zip(FAILURES, "XPs^oD", strict=True))
+_COLOURS = dict(zip(FAILURES, (PALETTE[index] for index in (3, 5, 0, 1, 2, 4)), strict=True))
+_WORST, _TYPICAL = 5, 3  # how many episodes of each kind the player shows
 
 
-class DrivingExhibits:
+class DrivingReport:
+    """The `DomainReport` of a `DrivingTask`."""
+
     remark = (
         "The first five columns are shares of the episodes. A collision is at fault if the ego was "
-        "moving and has no excuse, and blocking if it had stopped in another's way. RWSE is the "
-        "root mean square distance from the human after 10 s: over all egos, with one that ended "
-        "sooner left where it ended, and over those that are still driving."
+        "moving and no other cause applies, and blocking if it had stopped in another's way. RWSE "
+        "is the root mean square distance from the human after 10 s, over all egos (one that ended "
+        "sooner counts where it ended) or over those still driving. JSD is the Jensen-Shannon "
+        "divergence from the humans' accelerations."
     )
     legend = (
-        "The ego is blue, and the orange outline is where its human was. A red vehicle rules an "
-        "option out, or is the one that was hit."
+        "The ego is blue, and the orange outline is the human whom it replaces. A red vehicle "
+        "causes an option to be masked, or is the one that was hit."
     )
     ticks_per_second = 1 / TICK_S
 
@@ -63,7 +68,7 @@ class DrivingExhibits:
         self._egos = [egos[task.ego_of(*numbered)] for numbered in enumerate(test.episodes)]
         if "waited_rate" in test.metrics:
             self.columns |= {"waited_rate": "waited to enter", "wait_mean_s": "mean wait s"}
-        self._played: set[str] = set()
+        self._played_locations: set[str] = set()
         self.notes: list[str] = []
 
     def baselines(self) -> dict[str, Metrics]:
@@ -77,15 +82,19 @@ class DrivingExhibits:
 
     def sections(self) -> list[Section]:
         return [
-            section_or_note("Beside the humans", self._likeness),
+            section_or_note("Comparison with the humans", self._comparison_with_humans),
             section_or_note("Failures", self._failures),
         ]
 
     def notable(self) -> dict[int, str]:
-        """Failures of each cause in turn, else the least human; then those of median likeness."""
+        """The worst episodes are failures of each cause in turn, and the typical ones arrivals.
+
+        Arrivals are ranked by how far the ego's mean speed is from its human's. Those in the middle
+        are typical, and the farthest fill up the worst if there are too few failures.
+        """
         rows = self._test.rows
-        misses = [abs(row["mean_speed_mps"] - row["human_mean_speed_mps"]) for row in rows]
-        arrived = [n for n in np.argsort(misses).tolist() if rows[n]["outcome"] == "arrived"]
+        speed_errors = [abs(row["mean_speed_mps"] - row["human_mean_speed_mps"]) for row in rows]
+        arrived = [n for n in np.argsort(speed_errors).tolist() if rows[n]["outcome"] == "arrived"]
         by_cause = [[n for n, row in enumerate(rows) if _cause(row) == c] for c in FAILURES]
         failed = [cause[turn] for turn in range(_WORST) for cause in by_cause if turn < len(cause)]
         typical = arrived[max(0, (len(arrived) - _TYPICAL) // 2) :][:_TYPICAL]
@@ -97,18 +106,18 @@ class DrivingExhibits:
             for n in numbers
         }
 
-    def playback(self, number: int, ticks: int) -> dict[str, Any]:
+    def player_episode(self, number: int, ticks: int) -> dict[str, Any]:
         recording, track = self._egos[number]
-        self._played.add(recording.location)
+        self._played_locations.add(recording.location)
         episode, planner = self._test.episodes[number], self._agent.planner
         snapshots = self._task.snapshots(number, episode)
-        shown = player.replay(snapshots, recording, track, episode.decisions, ticks, planner)
-        shown["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
-        return shown
+        data = traffic_data(snapshots, recording, track, episode.decisions, ticks, planner)
+        data["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
+        return data
 
-    def shared_playback(self) -> dict[str, Any]:
+    def player_shared(self) -> dict[str, Any]:
         return {
-            "sceneries": {name: player.plain(self._sceneries[name]) for name in self._played},
+            "sceneries": {n: scenery_data(self._sceneries[n]) for n in self._played_locations},
             "outline": Box(0, 0, 0, 1, 1).corners().tolist(),
             "trailWidth": TRAIL_WIDTH_M,
         }
@@ -122,26 +131,26 @@ class DrivingExhibits:
 
     @cached_property
     def _sceneries(self) -> dict[str, Scenery]:
-        return sceneries_of(self._task)
+        return scenery_by_location(self._task)
 
-    def _likeness(self, title: str) -> Section:
+    def _comparison_with_humans(self, title: str) -> Section:
         humans = [Drive.recorded(*ego).speed for ego in self._egos]
-        ours = [one.trajectory.obs[:, 0].astype(float) for one in self._test.episodes]
-        sides = {"humans": (humans, EXPERT), "policy": (ours, POLICY)}
+        egos = [one.trajectory.obs[:, 0].astype(float) for one in self._test.episodes]
+        sides = {"humans": (humans, EXPERT), "policy": (egos, POLICY)}
         pictures: list[Picture] = []
         with chart(pictures, "Speed, over all ticks.", xlabel="m/s", ylabel="share") as axes:
-            bins = np.arange(0, max(one.max() for one in humans + ours) + 1, 0.5)
+            bins = np.arange(0, max(one.max() for one in humans + egos) + 1, 0.5)
             for name, (speeds, colour) in sides.items():
-                _shares(axes, np.concatenate(speeds), bins, name, colour)
-        caption = "Acceleration. The outer bars hold all that lies beyond."
+                _histogram(axes, np.concatenate(speeds), bins, name, colour)
+        caption = "Acceleration. The outermost bars include all values beyond them."
         with chart(pictures, caption, xlabel="m/s²", ylabel="share") as axes:
             for name, (speeds, colour) in sides.items():
                 accel = np.concatenate([np.diff(one) / TICK_S for one in speeds])
-                _shares(axes, accel.clip(-4, 3), np.arange(-4.25, 3.3, 0.5), name, colour)
-        caption = "Mean speed in each episode. On the line, the policy keeps its human's pace."
+                _histogram(axes, accel.clip(-4, 3), np.arange(-4.25, 3.3, 0.5), name, colour)
+        caption = "Mean speed in each episode. On the line, the policy is as fast as the human."
         with chart(pictures, caption, xlabel="human, m/s", ylabel="policy, m/s") as axes:
             axes.axline((0, 0), slope=1, color=EXPERT, lw=1)
-            means = ([one.mean() for one in side] for side in (humans, ours))
+            means = ([one.mean() for one in side] for side in (humans, egos))
             axes.plot(*means, ".", alpha=0.6, rasterized=True)
         return Section(title, pictures=pictures)
 
@@ -158,34 +167,19 @@ class DrivingExhibits:
             here = [row for row in rows if row["location"] == location]
             with chart(pictures, f"Where they ended, in {location}.", wide=True, height=5) as axes:
                 draw_scenery(axes, scenery)
-                for (key, words), marker, colour in zip(
-                    FAILURES.items(), "XPs^oD", _INKS, strict=True
-                ):
+                for key, words in FAILURES.items():
                     if ends := [(r["end_x_m"], r["end_y_m"]) for r in here if _cause(r) == key]:
-                        axes.plot(
-                            *np.transpose(ends), marker, c=colour, mec="white", ms=8, label=words
-                        )
-        return Section(
-            title, tables=[Table(("cause", "episodes", "share"), lines)], pictures=pictures
-        )
-
-
-def sceneries_of(task: DrivingTask) -> dict[str, Scenery]:
-    """One for each location of the test, from its busiest recording."""
-    busiest = {
-        one.location: one
-        for one in sorted(
-            {one for one, _ in task.egos("test")},
-            key=lambda one: (one.location, len(one), one.number),
-        )
-    }
-    return {location: Scenery.of(recording) for location, recording in busiest.items()}
+                        look: Any = {"c": _COLOURS[key], "mec": "white", "ms": 8, "label": words}
+                        axes.plot(*np.transpose(ends), _MARKERS[key], **look)
+        table = Table(("cause", "episodes", "share"), lines)
+        return Section(title, tables=[table], pictures=pictures)
 
 
 def _cause(row: Mapping[str, Any]) -> str:
+    """Why an episode ended: its collision's cause, or else its outcome."""
     return row["cause"] or row["outcome"]
 
 
-def _shares(axes: Any, values: Array, bins: Array, name: str, colour: str) -> None:
+def _histogram(axes: Any, values: Array, bins: Array, name: str, colour: str) -> None:
     shares = np.histogram(values, bins)[0] / max(len(values), 1)
     axes.stairs(shares, bins, fill=True, color=colour, alpha=0.45, label=name)

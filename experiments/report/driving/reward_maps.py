@@ -1,16 +1,18 @@
-"""What a driving reward has learned: over speeds, over gaps, and along the road."""
+"""`reward_maps`: heat maps of a learned driving reward, for `audit.html`.
+
+They show the reward by action and speed, by action and gap to the leader, and along the road.
+"""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.colors import CenteredNorm
 
 from discriminators.audit import Evidence
-from discriminators.audit.model_adapter import Subject
-from experiments.report.charts import chart, draw_scenery
-from experiments.report.driving.report import sceneries_of
+from discriminators.audit.model_adapter import ModelAdapter
+from experiments.report.charts import chart
+from experiments.report.driving.scenery import draw_scenery, scenery_by_location
 from experiments.report.page import Picture, Section, section_or_note
 from experiments.tasks import DrivingTask
 from hrl.driving.kinematics.geometry import arc_length
@@ -21,17 +23,18 @@ from hrl.spaces import SetBox
 from hrl.transitions import Transitions
 
 _ACCELS_MPS2 = np.arange(-5, 3.1, 0.5)
-_AXES = {
+_FEATURES = {  # each with its axis label and the edges of its bins
     "speed": ("speed, m/s", np.arange(0, 13.0)),
     "leader_gap": ("gap to the leader, m", np.arange(2, 23.0, 2)),
 }
-_STATES_IN_A_BIN = 100
-_FEWEST_STATES = 5
-_COLOURS = "RdBu"
+_MIN_STATES, _MAX_STATES = 5, 100  # in a bin; one with fewer stays blank
+_COLOUR_MAP = "RdBu"
+
+Egos = Sequence[tuple[Recording, int]]  # each a recording and the index of a track in it
 
 
 class _Actions(NamedTuple):
-    """What is tried in each state, as rows of a model's `acts`, with a name for each."""
+    """The actions to try in each state: rows of `acts`, their names, and the axis label."""
 
     rows: Array
     names: Sequence[str]
@@ -39,66 +42,61 @@ class _Actions(NamedTuple):
 
 
 def reward_maps(
-    task: DrivingTask,
-    egos: Sequence[tuple[Recording, int]],
-    subject: Subject,
-    planner: Planner | None,
-    evidence: Evidence,
+    task: DrivingTask, egos: Egos, model: ModelAdapter, planner: Planner | None, evidence: Evidence
 ) -> Section:
-    """The audit's section on a driving reward. `egos` are those of the evidence's episodes."""
-    draw = partial(_draw_maps, task, egos, subject, planner, evidence)
-    return section_or_note("What has it learned?", draw)
+    """The audit's section on a driving reward. `egos` has the ego of each of `evidence.policy`."""
+
+    def section(title: str) -> Section:
+        pictures = _action_maps(model, planner, evidence) + _road_maps(task, egos, model, evidence)
+        text = "Blue is a positive reward and red a negative one. Blank means too few states."
+        return Section(title, text, pictures=pictures)
+
+    return section_or_note("What has it learned?", section)
 
 
-def _draw_maps(
-    task: DrivingTask,
-    egos: Sequence[tuple[Recording, int]],
-    subject: Subject,
-    planner: Planner | None,
-    evidence: Evidence,
-    title: str,
-) -> Section:
-    space, pictures = task.observation_space, list[Picture]()
+def _action_maps(model: ModelAdapter, planner: Planner | None, evidence: Evidence) -> list[Picture]:
+    space, pictures = evidence.observation_space, list[Picture]()
     assert isinstance(space, SetBox)
     episodes = [*evidence.expert, *evidence.policy]
-    seen = Transitions.concatenate([subject.samples(one).transitions for one in episodes])
-    actions = _actions(subject, planner, seen)
-    for feature, (label, edges) in _AXES.items():
+    seen = Transitions.concatenate([model.samples(one).transitions for one in episodes])
+    actions = _actions(model, planner, seen)
+    for feature, (label, edges) in _FEATURES.items():
         if feature not in space.features:
             continue
         bins = np.digitize(seen.obs[:, space.features.index(feature)], edges)
-        columns = [_rewards(subject, seen.take(bins == n), actions) for n in range(1, len(edges))]
-        caption = (
-            f"By {label.split(',')[0]}. Each cell tries one action in real states of its column."
-        )
+        by_bin = [_rewards(model, seen.take(bins == n), actions) for n in range(1, len(edges))]
+        caption = f"The mean reward of each action, tried in real states, by {label.split(',')[0]}."
         with chart(pictures, caption, height=3.3, xlabel=label, ylabel=actions.title) as axes:
-            rows = np.arange(len(actions.rows) + 1) - 0.5
-            cells = axes.pcolormesh(
-                edges, rows, np.transpose(columns), cmap=_COLOURS, norm=CenteredNorm()
-            )
-            named = range(0, len(actions.rows), 1 if subject.per_decision else 2)
+            rows, means = np.arange(len(actions.rows) + 1) - 0.5, np.transpose(by_bin)
+            cells = axes.pcolormesh(edges, rows, means, cmap=_COLOUR_MAP, norm=CenteredNorm())
+            named = range(0, len(actions.rows), 1 if model.per_decision else 2)
             axes.set_yticks(named, [actions.names[row] for row in named])
             _colour_bar(axes, cells)
-    for location, scenery in sceneries_of(task).items():
-        places, rewards = _along_the_road(subject, evidence, egos, location)
-        if len(rewards):
-            caption = f"The mean reward of the policy's driving along {location}."
-            with chart(pictures, caption, wide=True, height=5) as axes:
-                draw_scenery(axes, scenery)
-                limit = np.percentile(np.abs(rewards), 90) or 1.0
-                area: Any = scenery.bounds.T.ravel()
-                x, y = places.T
-                tiles = axes.hexbin(
-                    x, y, rewards, gridsize=70, extent=area, cmap=_COLOURS, linewidths=0
-                )
-                tiles.set_clim(-limit, limit)
-                _colour_bar(axes, tiles)
-    text = "Blue is paid and red is punished. A blank column holds too few states."
-    return Section(title, text, pictures=pictures)
+    return pictures
 
 
-def _actions(subject: Subject, planner: Planner | None, seen: Transitions) -> _Actions:
-    if subject.per_decision and planner is not None:
+def _road_maps(
+    task: DrivingTask, egos: Egos, model: ModelAdapter, evidence: Evidence
+) -> list[Picture]:
+    pictures: list[Picture] = []
+    for location, scenery in scenery_by_location(task).items():
+        places, rewards = _along_the_road(model, evidence, egos, location)
+        if not len(rewards):
+            continue
+        caption = f"The mean reward of the policy's driving along {location}."
+        with chart(pictures, caption, wide=True, height=5) as axes:
+            draw_scenery(axes, scenery)
+            limit = np.percentile(np.abs(rewards), 90) or 1.0
+            grid: Any = {"gridsize": 70, "extent": scenery.bounds.T.ravel(), "linewidths": 0}
+            tiles = axes.hexbin(places[:, 0], places[:, 1], rewards, cmap=_COLOUR_MAP, **grid)
+            tiles.set_clim(-limit, limit)
+            _colour_bar(axes, tiles)
+    return pictures
+
+
+def _actions(model: ModelAdapter, planner: Planner | None, seen: Transitions) -> _Actions:
+    """The planner's options for a model of decisions, and otherwise a range of accelerations."""
+    if model.per_decision and planner is not None:
         names = [name for name in planner.option_names if name != "evade"]
         ticks = np.full(len(names), seen.acts[:, -1].max())
         return _Actions(np.column_stack([np.arange(len(names)), ticks]), names, "option")
@@ -107,31 +105,34 @@ def _actions(subject: Subject, planner: Planner | None, seen: Transitions) -> _A
     return _Actions(rows[:, : seen.acts.shape[1]], names, "acceleration, m/s²")
 
 
-def _rewards(subject: Subject, states: Transitions, actions: _Actions) -> Array:
-    """The mean reward of each action. The next speed follows an acceleration that is tried."""
-    if len(states.obs) < _FEWEST_STATES:
+def _rewards(model: ModelAdapter, states: Transitions, actions: _Actions) -> Array:
+    """`(actions,)` the mean reward over `states`. A tried acceleration also sets the next speed."""
+    if len(states.obs) < _MIN_STATES:
         return np.full(len(actions.rows), np.nan)
-    kept = np.linspace(0, len(states.obs) - 1, min(len(states.obs), _STATES_IN_A_BIN)).astype(int)
+    kept = np.linspace(0, len(states.obs) - 1, min(len(states.obs), _MAX_STATES)).astype(int)
     tried = states.take(np.tile(kept, len(actions.rows)))
-    tried = tried._replace(
-        acts=np.repeat(actions.rows, len(kept), axis=0), dones=tried.dones & False
-    )
-    if not subject.per_decision:
+    acts = np.repeat(actions.rows, len(kept), axis=0)
+    tried = tried._replace(acts=acts, dones=np.zeros_like(tried.dones))
+    if not model.per_decision:
         tried.next_obs[:, 0] = np.maximum(tried.obs[:, 0] + tried.acts[:, 0] * TICK_S, 0)
-    return subject.reward(tried).reshape(len(actions.rows), -1).mean(axis=1)
+    return model.reward(*tried).reshape(len(actions.rows), -1).mean(axis=1)
 
 
 def _along_the_road(
-    subject: Subject, evidence: Evidence, egos: Sequence[tuple[Recording, int]], location: str
+    model: ModelAdapter, evidence: Evidence, egos: Egos, location: str
 ) -> tuple[Array, Array]:
+    """The positions `(samples, 2)` in m and the rewards `(samples,)` of the policy at a location.
+
+    An ego follows its human's path, so its position is found by integrating its speed along that.
+    """
     places, rewards = [np.zeros((0, 2))], [np.zeros(0)]
     for episode, (recording, track) in zip(evidence.policy, egos, strict=True):
         if recording.location == location:
-            samples, speed = subject.samples(episode), episode.obs[:, 0]
-            driven = ((np.cumsum(speed) - (speed + speed[0]) / 2) * TICK_S)[samples.start_ticks]
+            samples, speed = model.samples(episode), episode.obs[:, 0]
+            driven_m = ((np.cumsum(speed) - (speed + speed[0]) / 2) * TICK_S)[samples.start_ticks]
             path = recording.x[recording.rows(track)], recording.y[recording.rows(track)]
-            places.append(np.column_stack([np.interp(driven, arc_length(*path), c) for c in path]))
-            rewards.append(subject.reward(samples.transitions))
+            places.append(np.transpose([np.interp(driven_m, arc_length(*path), c) for c in path]))
+            rewards.append(model.reward(*samples.transitions))
     return np.concatenate(places), np.concatenate(rewards)
 
 

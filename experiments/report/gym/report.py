@@ -1,4 +1,4 @@
-"""A report's exhibits for any Gymnasium env."""
+"""`GymReport`: the returns, baselines and rendered episodes of any Gymnasium env."""
 
 import io
 import math
@@ -10,33 +10,35 @@ import numpy as np
 from PIL import Image
 
 from experiments.report.charts import EXPERT, NEUTRAL, chart, data_uri
-from experiments.report.gym.forked_drawing import IsolatedDrawing
+from experiments.report.gym.rendering import ForkedRenderer, render_episode
 from experiments.report.page import Picture, Section, noting_failure, section_or_note
-from experiments.report.video import film
 from experiments.tasks import GymTask
 from experiments.tasks.task import Metrics
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 
-_MOST_FRAMES = 80
-_FRAME_SIZE = (320, 320)
-_SHOWN_FEATURES = 8
+_MAX_FRAMES = 80  # of an episode in the player
+_THUMBNAIL_PX = (320, 320)
+_MAX_OBS_SIZE = 8  # the player does not print larger observations
 
 
 def can_draw(task: GymTask) -> bool:
+    """Whether the task's env can render RGB images."""
     return "rgb_array" in task.metadata.get("render_modes", ())
 
 
-class GymExhibits:
+class GymReport:
+    """The `DomainReport` of a `GymTask`."""
+
     remark = ""
-    legend = "The scene is shown where the env can draw itself."
+    legend = "The scene is shown if the env can render images."
 
     def __init__(self, task: GymTask, test: Evaluation) -> None:
         self._task, self._test = task, test
         self.notes: list[str] = []
-        self._drawing = IsolatedDrawing()
-        scale = ("episodes", "expert_return_mean", "random_return_mean")
-        self.columns = {key: key.replace("_", " ") for key in test.metrics if key not in scale}
+        self._renderer = ForkedRenderer()
+        hidden = ("episodes", "expert_return_mean", "random_return_mean")
+        self.columns = {key: key.replace("_", " ") for key in test.metrics if key not in hidden}
         self.ticks_per_second = float(task.metadata.get("render_fps") or 10)
         self._returns = np.array([row["return"] for row in test.rows])
 
@@ -59,27 +61,27 @@ class GymExhibits:
             titles |= {n: f"{kind}: episode {n}, return {self._returns[n]:.4g}" for n in numbers}
         return titles
 
-    def playback(self, number: int, ticks: int) -> dict[str, Any]:
+    def player_episode(self, number: int, ticks: int) -> dict[str, Any]:
         episode = self._test.episodes[number].trajectory
-        actions = [f"action {_brief(action)}" for action in episode.acts[:ticks]]
+        actions = [f"action {_short_text(action)}" for action in episode.acts[:ticks]]
         states = [
-            f"observation {_brief(obs)}\n{action}" if obs.size <= _SHOWN_FEATURES else action
+            f"observation {_short_text(obs)}\n{action}" if obs.size <= _MAX_OBS_SIZE else action
             for obs, action in zip(episode.obs, [*actions, "the end"], strict=False)
         ]
-        every = math.ceil(ticks / _MOST_FRAMES)
-        if can_draw(self._task) and not self.notes:  # one failure is enough
+        every = math.ceil(ticks / _MAX_FRAMES)
+        if can_draw(self._task) and not self.notes:  # after one failure, do not try again
             with noting_failure("The picture of the scene", self.notes):
                 frames = [_thumbnail(frame) for frame in self.frames(number, every, ticks)]
                 return {"states": states, "film": {"every": every, "frames": frames}}
         return {"states": states}
 
-    def shared_playback(self) -> dict[str, Any]:
+    def player_shared(self) -> dict[str, Any]:
         return {}
 
     def frames(self, number: int, every: int = 1, ticks: int | None = None) -> Iterator[Array]:
         actions = self._test.episodes[number].decisions.tick_acts[:ticks]
-        seed = self._task.test_seed(number)
-        return self._drawing.frames(partial(film, self._task.drawing_env, actions, every, seed))
+        make_env, seed = self._task.drawing_env, self._task.test_seed(number)
+        return self._renderer.frames(partial(render_episode, make_env, actions, every, seed))
 
     def _histograms(self, title: str) -> Section:
         pictures: list[Picture] = []
@@ -89,17 +91,17 @@ class GymExhibits:
             for name, metrics in self.baselines().items():
                 colour = EXPERT if name == "expert" else NEUTRAL
                 axes.axvline(metrics["return_mean"] or 0.0, color=colour, label=f"{name}'s mean")
-        with chart(pictures, "How long they lasted.", xlabel="ticks", ylabel="episodes") as axes:
+        with chart(pictures, "The episodes' lengths.", xlabel="ticks", ylabel="episodes") as axes:
             axes.hist([row["ticks"] for row in self._test.rows], 20)
         return Section(title, pictures=pictures)
 
 
-def _brief(values: Array) -> str:
+def _short_text(values: Array) -> str:
     return np.array2string(np.asarray(values), precision=3, suppress_small=True, threshold=8)
 
 
 def _thumbnail(frame: Array) -> str:
     image, content = Image.fromarray(frame), io.BytesIO()
-    image.thumbnail(_FRAME_SIZE)
+    image.thumbnail(_THUMBNAIL_PX)
     image.save(content, "WEBP", quality=70, method=0)
     return data_uri("image/webp", content.getvalue())

@@ -1,5 +1,6 @@
 "use strict";
-// Plays what experiments/report/player.py has written. Names reach the page as text only.
+// The episode player of report.html. Its data comes from `player_data` in ../player.py.
+// Names from the data are only ever inserted as text, never as HTML.
 const byId = (id) => document.getElementById(id);
 const playback = JSON.parse(byId("playback").textContent);
 const { colours } = playback;
@@ -7,13 +8,14 @@ const [menu, button, scrubber] = ["episode", "play", "scrubber"].map(byId);
 const FONT = "22px system-ui, sans-serif";
 let episode, frames, timer = null;
 
-function trace(pen, points) {
-  pen.beginPath();
-  for (const [x, y] of points) pen.lineTo(x, y);
+function tracePath(ctx, points) {
+  ctx.beginPath();
+  for (const [x, y] of points) ctx.lineTo(x, y);
 }
 
-function drawTraffic(pen, traffic, tick, culprits) {
-  const { width, height } = pen.canvas;
+// A driving scene from above. The vehicles in `conflictIds` cause an option to be masked.
+function drawTraffic(ctx, traffic, tick, conflictIds) {
+  const { width, height } = ctx.canvas;
   const scenery = playback.sceneries[traffic.scenery];
   const [[left, bottom], [right, top]] = scenery.bounds;
   const scale = Math.min(width / (right - left), height / (top - bottom));
@@ -23,87 +25,90 @@ function drawTraffic(pen, traffic, tick, culprits) {
   ];
   const outline = (vehicle, [x, y, heading]) => {
     const [cos, sin] = [Math.cos(heading), Math.sin(heading)];
-    trace(pen, playback.outline.map(([along, across]) => {
+    tracePath(ctx, playback.outline.map(([along, across]) => {
       const [dx, dy] = [along * vehicle.length, across * vehicle.width];
       return pixel([x + dx * cos - dy * sin, y + dx * sin + dy * cos]);
     }));
-    pen.closePath();
+    ctx.closePath();
   };
 
-  pen.fillStyle = colours.ground;
-  pen.fillRect(0, 0, width, height);
-  pen.fillStyle = pen.strokeStyle = colours.road;
-  pen.lineJoin = "round";
-  pen.lineWidth = 1;
-  for (const shape of scenery.surfaces) { trace(pen, shape.map(pixel)); pen.fill(); pen.stroke(); }
-  pen.lineWidth = playback.trailWidth * scale;
-  for (const trail of scenery.trails) { trace(pen, trail.map(pixel)); pen.stroke(); }
-  pen.strokeStyle = colours.line;
-  pen.lineWidth = 1.5;
-  for (const line of scenery.lines) { trace(pen, line.map(pixel)); pen.stroke(); }
-  pen.strokeStyle = colours.ego + "55";
-  pen.lineWidth = 3;
-  trace(pen, traffic.human.poses.map(pixel));
-  pen.stroke();
+  ctx.fillStyle = colours.ground;
+  ctx.fillRect(0, 0, width, height);
+  ctx.fillStyle = ctx.strokeStyle = colours.road;
+  ctx.lineJoin = "round";
+  ctx.lineWidth = 1;
+  for (const shape of scenery.surfaces) { tracePath(ctx, shape.map(pixel)); ctx.fill(); ctx.stroke(); }
+  ctx.lineWidth = playback.trailWidth * scale;
+  for (const trail of scenery.trails) { tracePath(ctx, trail.map(pixel)); ctx.stroke(); }
+  ctx.strokeStyle = colours.line;
+  ctx.lineWidth = 1.5;
+  for (const line of scenery.lines) { tracePath(ctx, line.map(pixel)); ctx.stroke(); }
+  ctx.strokeStyle = colours.ego + "55";
+  ctx.lineWidth = 3;
+  tracePath(ctx, traffic.human.poses.map(pixel));
+  ctx.stroke();
 
-  pen.font = "17px system-ui, sans-serif";
-  pen.textAlign = "center";
+  ctx.font = "17px system-ui, sans-serif";
+  ctx.textAlign = "center";
   for (const vehicle of traffic.vehicles) {
     const pose = vehicle.poses[tick - vehicle.first];
     if (!pose) continue;
-    const blamed = culprits.includes(vehicle.id) || (vehicle.id === traffic.hit && tick === episode.ticks);
-    pen.fillStyle = vehicle.id === traffic.human.id ? colours.ego : blamed ? colours.alarm : colours.other;
+    const inConflict = conflictIds.includes(vehicle.id) || (vehicle.id === traffic.hit && tick === episode.ticks);
+    ctx.fillStyle = vehicle.id === traffic.human.id ? colours.ego : inConflict ? colours.alarm : colours.other;
     outline(vehicle, pose);
-    pen.fill();
+    ctx.fill();
     const [x, y] = pixel(pose);
-    pen.fillText(vehicle.id, x, y - Math.max(vehicle.length, vehicle.width) * scale / 2 - 4);
+    ctx.fillText(vehicle.id, x, y - Math.max(vehicle.length, vehicle.width) * scale / 2 - 4);
   }
   if (traffic.human.poses[tick]) {
-    pen.strokeStyle = colours.human;
-    pen.lineWidth = 3;
+    ctx.strokeStyle = colours.human;
+    ctx.lineWidth = 3;
     outline(traffic.human, traffic.human.poses[tick]);
-    pen.stroke();
+    ctx.stroke();
   }
 }
 
-function drawFrame(pen, tick) {
+// An image that a Gymnasium env has rendered.
+function drawFrame(ctx, tick) {
   const last = tick === episode.ticks;
   const frame = frames[last ? frames.length - 1 : Math.floor(tick / episode.film.every)];
-  if (!frame.complete) { frame.onload = show; return; }
-  const { width, height } = pen.canvas;
+  if (!frame.complete) { frame.onload = showTick; return; }
+  const { width, height } = ctx.canvas;
   const scale = Math.min(width / frame.width, height / frame.height);
   const [w, h] = [frame.width * scale, frame.height * scale];
-  pen.clearRect(0, 0, width, height);
-  pen.drawImage(frame, (width - w) / 2, (height - h) / 2, w, h);
+  ctx.clearRect(0, 0, width, height);
+  ctx.drawImage(frame, (width - w) / 2, (height - h) / 2, w, h);
 }
 
-function drawRewards(pen, tick) {
-  const { width, height } = pen.canvas;
+// Each reward over time, in a band of its own, with a cursor at `tick`.
+function drawRewards(ctx, tick) {
+  const { width, height } = ctx.canvas;
   const series = episode.rewards;
   const band = height / series.length;
   const x = (t) => 4 + (width - 8) * t / episode.ticks;
-  pen.clearRect(0, 0, width, height);
-  pen.font = FONT;
-  pen.textAlign = "left";
+  ctx.clearRect(0, 0, width, height);
+  ctx.font = FONT;
+  ctx.textAlign = "left";
   series.forEach(([name, values], index) => {
     const low = values.reduce((a, b) => Math.min(a, b), 0);
     const high = values.reduce((a, b) => Math.max(a, b), 0);
     const y = (value) => band * (index + 1) - 8 - (band - 42) * (value - low) / (high - low || 1);
-    pen.strokeStyle = colours.road;
-    pen.lineWidth = 2;
-    trace(pen, [[x(0), y(0)], [x(episode.ticks), y(0)]]);
-    pen.stroke();
-    pen.fillStyle = pen.strokeStyle = index ? colours.other : colours.ego;
-    trace(pen, values.flatMap((value, t) => [[x(t), y(value)], [x(t + 1), y(value)]]));
-    pen.stroke();
+    ctx.strokeStyle = colours.road;
+    ctx.lineWidth = 2;
+    tracePath(ctx, [[x(0), y(0)], [x(episode.ticks), y(0)]]);
+    ctx.stroke();
+    ctx.fillStyle = ctx.strokeStyle = index ? colours.other : colours.ego;
+    tracePath(ctx, values.flatMap((value, t) => [[x(t), y(value)], [x(t + 1), y(value)]]));
+    ctx.stroke();
     const now = values[Math.min(tick, values.length - 1)];
-    pen.fillText(`${name}: ${now}   (from ${low} to ${high})`, 12, band * index + 24);
+    ctx.fillText(`${name}: ${now}   (from ${low} to ${high})`, 12, band * index + 24);
   });
-  pen.strokeStyle = colours.human;
-  trace(pen, [[x(tick), 0], [x(tick), height]]);
-  pen.stroke();
+  ctx.strokeStyle = colours.human;
+  tracePath(ctx, [[x(tick), 0], [x(tick), height]]);
+  ctx.stroke();
 }
 
+// Each option with its probability, or with the reason why it is masked.
 function listOptions(decision) {
   byId("options").replaceChildren(...playback.options.map((name, option) => {
     const row = document.createElement("tr");
@@ -123,13 +128,13 @@ function listOptions(decision) {
   }));
 }
 
-function show() {
+function showTick() {
   const tick = scrubber.valueAsNumber;
   const decision = episode.decisions.findLast((one) => one.tick <= tick);
-  const culprits = (decision.conflicts ?? []).filter(Boolean).map(([id]) => id);
-  const pen = byId("scene").getContext("2d");
-  if (episode.traffic) drawTraffic(pen, episode.traffic, tick, culprits);
-  if (episode.film) drawFrame(pen, tick);
+  const conflictIds = (decision.conflicts ?? []).filter(Boolean).map(([id]) => id);
+  const ctx = byId("scene").getContext("2d");
+  if (episode.traffic) drawTraffic(ctx, episode.traffic, tick, conflictIds);
+  if (episode.film) drawFrame(ctx, tick);
   drawRewards(byId("rewards").getContext("2d"), tick);
   listOptions(decision);
   byId("clock").textContent = `tick ${tick} of ${episode.ticks}`;
@@ -148,25 +153,25 @@ function setPlaying(playing) {
 
 function advance() {
   scrubber.stepUp();
-  show();
+  showTick();
   if (scrubber.valueAsNumber === episode.ticks) setPlaying(false);
 }
 
-function load() {
+function loadEpisode() {
   episode = playback.episodes[menu.selectedIndex];
   frames = (episode.film?.frames ?? []).map((src) => Object.assign(new Image(), { src }));
   byId("scene").hidden = !episode.traffic && !episode.film;
   scrubber.max = episode.ticks;
   scrubber.value = 0;
   setPlaying(false);
-  show();
+  showTick();
 }
 
 menu.append(...playback.episodes.map(({ title }) => new Option(title)));
-menu.onchange = load;
-scrubber.oninput = show;
+menu.onchange = loadEpisode;
+scrubber.oninput = showTick;
 button.onclick = () => {
   if (scrubber.valueAsNumber === episode.ticks) scrubber.value = 0;
   setPlaying(timer === null);
 };
-load();
+loadEpisode();

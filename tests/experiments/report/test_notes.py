@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from experiments.cli import main
-from experiments.report.gym import forked_drawing
-from experiments.report.video import encode_video, film
+from experiments.report.gym import rendering
+from experiments.report.video import encode_video
 
 EVALUATE = f"evaluate experiment=gym env.id={__name__}:Canvas policy=random env.test_episodes=2"
 ONLY_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="only Linux draws in a child")
@@ -74,7 +74,9 @@ def test_an_env_that_cannot_draw_costs_a_note(hrl, capsys, fails, why):
 
 
 def test_frames_are_copies_and_outlast_a_failure_to_close(capsys):
-    frames = list(film(lambda: Canvas("close", "rgb_array"), np.zeros(3, int), 1, seed=0))
+    frames = list(
+        rendering.render_episode(lambda: Canvas("close", "rgb_array"), np.zeros(3, int), 1, seed=0)
+    )
     assert [frame.max() for frame in frames] == [0, 50, 100, 150]
     assert "no OpenGL at close" in capsys.readouterr().err
     assert Image.open(io.BytesIO(encode_video(frames, "gif", 10))).n_frames == 4
@@ -88,14 +90,14 @@ def test_a_film_gives_a_nested_action_back_in_its_own_form():
             self.buffer[:] = action["turn"]
             return np.zeros(1, np.float32), 0.0, False, False, {}
 
-    frames = film(Dial, np.float32([[4], [7]]), 1, seed=0)
+    frames = rendering.render_episode(Dial, np.float32([[4], [7]]), 1, seed=0)
     assert [frame.max() for frame in frames] == [0, 4, 7]
 
 
 @ONLY_LINUX
 def test_what_hangs_only_in_a_fork_is_drawn_here(monkeypatch):
-    monkeypatch.setattr(forked_drawing, "_FRAME_TIMEOUT_S", 0.05)
-    here, drawing = os.getpid(), forked_drawing.IsolatedDrawing()
+    monkeypatch.setattr(rendering, "_FRAME_TIMEOUT_S", 0.05)
+    here, drawing = os.getpid(), rendering.ForkedRenderer()
 
     def draw():
         time.sleep(60 * (os.getpid() != here))
@@ -107,7 +109,7 @@ def test_what_hangs_only_in_a_fork_is_drawn_here(monkeypatch):
 
 @ONLY_LINUX
 def test_a_child_that_hangs_in_mid_episode_loses_no_frame(monkeypatch):
-    monkeypatch.setattr(forked_drawing, "_FRAME_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(rendering, "_FRAME_TIMEOUT_S", 0.5)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()  # its thread now runs, and a fork will not have it
 
@@ -115,12 +117,12 @@ def test_a_child_that_hangs_in_mid_episode_loses_no_frame(monkeypatch):
             yield 0
             yield from pool.map(abs, [-1, -2])
 
-        assert list(forked_drawing.IsolatedDrawing().frames(draw)) == [0, 1, 2]
+        assert list(rendering.ForkedRenderer().frames(draw)) == [0, 1, 2]
 
 
 def test_a_daemon_process_draws_by_itself(monkeypatch):
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
-    assert list(forked_drawing.IsolatedDrawing().frames(lambda: [os.getpid()])) == [os.getpid()]
+    assert list(rendering.ForkedRenderer().frames(lambda: [os.getpid()])) == [os.getpid()]
 
 
 def fail(*args, **kwargs):
