@@ -1,4 +1,4 @@
-"""highway-env's roundabout and intersection (Leurent 2018), as the velocity planner needs them."""
+"""`HighwayDriving`: highway-env's roundabout and intersection (Leurent, 2018) as a driving env."""
 
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from hrl.driving.kinematics.traffic import (
     VEHICLE,
     TrafficSnapshot,
     action_space,
+    single_scene,
 )
 from hrl.driving.perception.observations import Observer
 from hrl.errors import InputError
@@ -26,41 +27,52 @@ _IdmVehicle: Any = import_extra("highway_env.vehicle.behavior", "highway").IDMVe
 
 _EXIT_M = 25.0  # into the route's last lane, where the ego has arrived
 _PATH_POINTS = 320  # of each vehicle's path ahead
-_OFFSET_LEFT = np.exp(-np.arange(_PATH_POINTS) * WAYPOINT_SPACING / 8.0)[:, None]
+_OFFSET_DECAY = np.exp(-np.arange(_PATH_POINTS) * WAYPOINT_SPACING / 8.0)[:, None]
 
 
 class _IntersectionDriver(_IdmVehicle):
-    """The intersection sets attributes on its drivers' class, which the roundabout would share."""
+    """A class of its own, since the intersection sets class attributes on its drivers."""
 
 
+_INTERSECTION = {
+    # It tries to spawn once a step, by default with chance 0.6 once a second.
+    "spawn_probability": 0.6 * TICK_S,
+    "other_vehicles_type": f"{__name__}._IntersectionDriver",
+}
 _SCENES = {
     "roundabout": (_envs.RoundaboutEnv, {}),
-    "intersection": (
-        _envs.IntersectionEnv,
-        # It tries to spawn once a step, by default with chance 0.6 once a second.
-        {
-            "spawn_probability": 0.6 * TICK_S,
-            "other_vehicles_type": f"{__name__}._IntersectionDriver",
-        },
-    ),
+    "intersection": (_envs.IntersectionEnv, _INTERSECTION),
 }
 
 
 class HighwayDriving(gym.Env[Array, Array]):
-    """`hrl/Highway-v0`: highway-env steps once a tick, and keeps the ego in its route's lane.
+    """The Gymnasium env `hrl/Highway-v0`, with the observations and snapshots of `hrl.driving`.
 
-    Action: an acceleration in m/s², within ±10.
+    highway-env places the vehicles, drives the traffic, and keeps the ego in its route's lane. It
+    steps once a tick.
 
-    Observation: see `Observer`. Paths start at the vehicles, so the feature `driven` is 0.
-    `forecast` is as in `DrivingBatch`.
+    **Observation:** the vector of the `Observer`. Paths start at the vehicles, so the feature
+    `driven` is 0.
 
-    Reward: the share of the route that the tick covered, less 1 in a collision.
+    **Action:** an acceleration in m/s², within ±10.
 
-    Start: as highway-env places the vehicles.
+    **Reward:** the share of the route that the tick covered, less 1 in a collision.
 
-    End: terminated in a collision or 25 m into the route's last lane, truncated after `max_ticks`.
+    **Episode end:** terminated in a collision or 25 m into the route's last lane, truncated after
+    `max_ticks`.
 
-    Info: `crashed`, `distance_m` and `is_success`.
+    **Info:** `crashed`, `distance_m` and `is_success`.
+
+    Args:
+        scene: `roundabout` or `intersection`.
+        forecast: `route` shows the other vehicles' paths to observer and planner, and `heading`
+            hides them.
+        observer: computes the observations; by default `Observer()`.
+        max_ticks: the time limit of an episode, in ticks of 0.1 s.
+        render_mode: `rgb_array` for highway-env's own pictures.
+
+    Attributes:
+        highway: the env of highway-env inside.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}  # type: ignore[misc]
@@ -90,6 +102,12 @@ class HighwayDriving(gym.Env[Array, Array]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        """Start an episode.
+
+        Args:
+            seed: seeds the traffic.
+            options: not used.
+        """
         super().reset(seed=seed)
         self.highway.reset(seed=int(self.np_random.integers(2**63)))
         ego = self.highway.vehicle
@@ -100,6 +118,11 @@ class HighwayDriving(gym.Env[Array, Array]):
         return self._observe(), {}
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        """Advance by one tick of 0.1 s.
+
+        Args:
+            action: one acceleration in m/s².
+        """
         if not self._running:
             raise InputError("expected reset() before this step, got an episode that has ended")
         if np.size(action) != 1 or not np.isfinite(action).all():
@@ -124,12 +147,14 @@ class HighwayDriving(gym.Env[Array, Array]):
         return self._snapshot
 
     def render(self) -> Any:
+        """highway-env's picture of the scene."""
         return self.highway.render()
 
     def close(self) -> None:
         self.highway.close()
 
     def _observe(self) -> Array:
+        """Take a snapshot of highway-env's vehicles, and compute the observation from it."""
         ego = self.highway.vehicle
         present = [ego, *(other for other in self.highway.road.vehicles if other is not ego)]
         paths = [self._path_ahead(vehicle) for vehicle in present]
@@ -143,15 +168,13 @@ class HighwayDriving(gym.Env[Array, Array]):
         slots["path_length"] = slots["path_points"] * WAYPOINT_SPACING
         slots["track_id"] = np.arange(len(present))
         slots["path_length"][0], slots["controlled"][0] = self._route_m - self._driven_m, True
-        first = np.zeros(1, np.int64)
-        self._snapshot = TrafficSnapshot(
-            slots[None], np.array([len(present)]), np.concatenate(paths), first, first
-        )
+        self._snapshot = single_scene(slots, np.concatenate(paths))
         if not self._knows_routes:
             self._snapshot = self._snapshot.without_routes()
         return self._observer(self._snapshot)[0]
 
     def _lanes_ahead(self, vehicle: Any) -> list[Any]:
+        """The indices of the lanes from a vehicle's present one to the end of its route."""
         network = self.highway.road.network
         lanes, route = [vehicle.target_lane_index], list(vehicle.route or ())
         while route and route[-1][:2] != lanes[-1][:2] and len(lanes) <= len(vehicle.route):
@@ -160,7 +183,7 @@ class HighwayDriving(gym.Env[Array, Array]):
         return lanes
 
     def _path_ahead(self, vehicle: Any) -> Array:
-        """Its lanes' centre line, moved so that it starts at the vehicle and eases back."""
+        """The waypoints of a path that starts at the vehicle and eases onto its lanes' centre."""
         key = (vehicle.target_lane_index, *(vehicle.route or ()))
         if key not in self._paths:
             lanes = map(self.highway.road.network.get_lane, self._lanes_ahead(vehicle))
@@ -174,5 +197,5 @@ class HighwayDriving(gym.Env[Array, Array]):
         centre = self._paths[key]
         nearest = np.square(centre[:, :2] - vehicle.position).sum(axis=1).argmin()
         path = centre[nearest : nearest + _PATH_POINTS].copy()
-        path[:, :2] += (vehicle.position - path[0, :2]) * _OFFSET_LEFT[: len(path)]
+        path[:, :2] += (vehicle.position - path[0, :2]) * _OFFSET_DECAY[: len(path)]
         return path

@@ -1,9 +1,10 @@
-"""Planners, shields and rule-based policies."""
+"""Planners, which turn options into actions, with their shields and rule-based policies."""
 
 from hrl.policies.random import RandomPolicy
 from planners.closed_loop import ClosedLoopOptions, Option
 from planners.driving.rule_drivers import Cruise, Idm, ShieldedCruise
 from planners.driving.shields.constant_speed import Shield
+from planners.driving.shields.protocol import VelocityShield
 from planners.driving.velocity import Conflict, VelocityPlanner
 from planners.sequences import ActionRepeat, ActionSequences
 from planners.toy_experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert
@@ -23,4 +24,5 @@ __all__ = [
     "ShieldedCruise",
     "TwoGoalsExpert",
     "VelocityPlanner",
+    "VelocityShield",
 ]

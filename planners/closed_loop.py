@@ -1,4 +1,4 @@
-"""Closed-loop options, as Sutton, Precup and Singh (1999) define them."""
+"""`Option` and `ClosedLoopOptions`: options as Sutton, Precup and Singh (1999) define them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -18,12 +18,15 @@ from planners.labels import action_errors, continuous_entries
 
 @dataclass(frozen=True)
 class Option:
-    """Three functions of one observation, not of a batch.
+    """A closed-loop option: a controller, a test for starting and a test for stopping.
 
-    Attributes:
-        can_start: the initiation test; by default it always holds.
-        act: the controller, which gives a low-level action: a dict or a tuple if the env's is one.
-        is_done: the termination test, asked after every tick.
+    Each is a function of one observation, not of a batch.
+
+    Args:
+        name: the option's name in messages and tables.
+        act: the controller. It gives a low-level action: a dict or a tuple if the env's is one.
+        is_done: the termination test, which is asked after every tick.
+        can_start: the initiation test. By default the option can always start.
         max_ticks: ends an option whose termination test never holds.
     """
 
@@ -41,8 +44,11 @@ class Option:
 class ClosedLoopOptions:
     """A planner of `Option`s, for an env whose snapshot is its observation or another array.
 
-    To label nested observations it needs their `observation_space`, and to label Dict or Tuple
-    actions their `action_space`.
+    Args:
+        options: the options, in the order in which a policy numbers them.
+        fallback: the option for when none can start.
+        observation_space: the env's. It is needed only to label nested observations.
+        action_space: the env's. It is needed only to label Dict or Tuple actions.
     """
 
     def __init__(
@@ -78,25 +84,26 @@ class ClosedLoopOptions:
         return np.where(done, PlanStatus.FINISHED, PlanStatus.RUNNING)
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
-        """The option whose controller agrees best with the expert until it would terminate."""
+        """Label each tick with the option that agrees best with the expert until it would end."""
         ticks, options = np.arange(len(trajectory)), self._options
-        seen: Any = trajectory.obs
+        all_obs: Any = trajectory.obs
         if isinstance(self._space, TreeBox):
-            seen = unbatch(self._space.split(seen))
-        planned = self._batch([option.act(obs) for obs in seen[:-1] for option in options])
-        shown, space = trajectory.acts, self._action_space
-        if planned.dtype.kind == "O" or planned[0].size != shown[0].size:
+            all_obs = unbatch(self._space.split(all_obs))
+        planned = self._batch([option.act(obs) for obs in all_obs[:-1] for option in options])
+        expert, space = trajectory.acts, self._action_space
+        if planned.dtype.kind == "O" or planned[0].size != expert[0].size:
             raise InputError(
-                f"expected actions of shape {shown.shape[1:]} from the options, got {planned[0]}; "
+                f"expected actions of shape {expert.shape[1:]} from the options, got {planned[0]}; "
                 "to label Dict or Tuple actions, give ClosedLoopOptions the env's action_space"
             )
         errors = action_errors(
-            planned.reshape(len(ticks), len(options), *shown.shape[1:]),
-            shown[:, None],
-            continuous_entries(space) if isinstance(space, TreeBox) else shown.dtype.kind == "f",
+            planned.reshape(len(ticks), len(options), *expert.shape[1:]),
+            expert[:, None],
+            continuous_entries(space) if isinstance(space, TreeBox) else expert.dtype.kind == "f",
         )
         total = np.concatenate([np.zeros((1, len(options))), np.cumsum(errors, axis=0)])
-        done = np.array([[option.is_done(obs) for option in options] for obs in seen[1:]])
+        # Where an option that is begun at each tick would end: at its next `is_done`.
+        done = np.array([[option.is_done(obs) for option in options] for obs in all_obs[1:]])
         ends = np.where(done, ticks[:, None] + 1, len(ticks))
         ends = np.minimum.accumulate(ends[::-1], axis=0)[::-1]
         ends = np.minimum(ends, ticks[:, None] + [option.max_ticks for option in options])
@@ -105,7 +112,7 @@ class ClosedLoopOptions:
         return best, lengths[ticks, best]
 
     def _batch(self, actions: list[Any]) -> Array:
-        """As one array. Nested actions are rows if their space is known, and else objects."""
+        """Stack actions. Nested ones become rows if their space is known, and else objects."""
         if isinstance(self._action_space, TreeBox):
             return action_rows(self._action_space, actions)
         try:

@@ -1,4 +1,4 @@
-"""Naming the option that lies nearest to a stretch of an expert's ticks."""
+"""Labelling demonstrations: finding the option nearest to each stretch of an expert's ticks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,10 +14,17 @@ from hrl.trees.layout import box_columns
 def nearest_options(
     errors: Callable[[int, int], Array], durations: Array, ticks: int
 ) -> tuple[Array, Array]:
-    """For each of a trajectory's ticks, the option of least mean error, and how long it runs.
+    """For each tick of a trajectory, find the option with the least mean error from there on.
 
-    `errors(elapsed, starts)` gives, for options begun at each of the first `starts` ticks, the
-    error of their tick number `elapsed`, as (starts, options). Ties go to the longest option.
+    Args:
+        errors: `errors(elapsed, starts)` is `(starts, options)`. For options begun at each of the
+            first `starts` ticks, it holds the error of their tick number `elapsed`.
+        durations: `(options,)` the ticks of each option.
+        ticks: the length of the trajectory.
+
+    Returns:
+        The `(ticks,)` options, and how long each runs before it or the trajectory ends. Ties go to
+        the longest option.
     """
     total = np.zeros((ticks, len(durations)))
     for elapsed in range(min(durations.max(), ticks)):
@@ -28,13 +35,15 @@ def nearest_options(
     return options, lengths[np.arange(ticks), options]
 
 
-def action_errors(planned: Array, shown: Array, continuous: bool | Array) -> Array:
-    """The distances between actions that broadcast to `(ticks, options, ...)`.
+def action_errors(planned: Array, demonstrated: Array, continuous: bool | Array) -> Array:
+    """The `(ticks, options)` distances between actions that broadcast to `(ticks, options, ...)`.
 
     An entry adds its squared difference where `continuous` holds, and else 1 if it differs.
     """
-    kind = np.result_type(planned, shown, np.float32)  # unsigned differences would wrap around
-    differences = np.subtract(planned, shown, dtype=kind)
+    kind = np.result_type(
+        planned, demonstrated, np.float32
+    )  # unsigned differences would wrap around
+    differences = np.subtract(planned, demonstrated, dtype=kind)
     errors = np.where(continuous, differences**2, differences != 0)
     return errors.reshape(*errors.shape[:2], -1).sum(axis=2)
 

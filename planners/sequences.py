@@ -1,4 +1,4 @@
-"""Open-loop options for any env: fixed action sequences, and action repeat."""
+"""`ActionSequences` and `ActionRepeat`: open-loop options for any env."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,13 +16,14 @@ from planners.labels import action_errors, continuous_entries, nearest_options
 
 
 class ActionSequences:
-    """Each option plays a fixed sequence of actions to its end.
+    """A planner whose options each play a fixed sequence of actions to its end.
 
     Args:
-        action_space: the env's. It may be a Dict or a Tuple.
-        sequences: one for each option; they may differ in length.
-        feasible: from a batch of snapshots to masks, (rows, options). By default all may start.
-        fallback: the option for when none may.
+        action_space: the env's action space. It may be a Dict or a Tuple.
+        sequences: the actions of each option. The sequences may differ in length.
+        feasible: a function from a batch of snapshots to `(rows, options)` masks. By default every
+            option may start.
+        fallback: the option for when none may start.
     """
 
     def __init__(
@@ -37,16 +38,16 @@ class ActionSequences:
             raise InputError("expected at least one sequence of actions, got none")
         action_space = flat_space(action_space)
         self._durations = np.array([len(sequence) for sequence in sequences])
+        if not self._durations[empty := self._durations.argmin()]:
+            raise InputError(f"expected at least one action in option {empty}, got an empty plan")
         shape = (len(sequences), self._durations.max(), *(action_space.shape or ()))
         self._actions = np.zeros(shape, action_space.dtype)
         for option, sequence in enumerate(sequences):
-            if not len(sequence):
-                raise InputError(
-                    f"expected at least one action in option {option}, got an empty plan"
-                )
-            self._actions[option, : len(sequence)] = [_checked(a, action_space) for a in sequence]
+            self._actions[option, : len(sequence)] = [
+                _checked_action(a, action_space) for a in sequence
+            ]
         self._space, self._feasible, self.fallback = action_space, feasible, fallback
-        self.option_names = [_name(sequence) for sequence in sequences]
+        self.option_names = [_option_name(sequence) for sequence in sequences]
 
     def feasible(self, snapshot: Any) -> Array:
         if self._feasible is not None:
@@ -64,19 +65,22 @@ class ActionSequences:
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         def errors(elapsed: int, starts: int) -> Array:
-            planned, shown = self._actions[None, :, elapsed], trajectory.acts[elapsed:, None]
-            return action_errors(planned, shown, continuous_entries(self._space))
+            planned, demonstrated = self._actions[None, :, elapsed], trajectory.acts[elapsed:, None]
+            return action_errors(planned, demonstrated, continuous_entries(self._space))
 
         return nearest_options(errors, self._durations, len(trajectory))
 
 
 class ActionRepeat(ActionSequences):
-    """Each option holds one action. They are numbered by duration first, then by action.
+    """A planner whose options each repeat one action for some ticks.
+
+    The options are numbered by duration first, and then by action.
 
     Args:
+        action_space: the env's action space.
         ticks: one duration, or several.
-        actions: those to hold; by default all of a Discrete space.
-        settings: `feasible` and `fallback`, as for `ActionSequences`.
+        actions: the actions to repeat; by default all of a Discrete space.
+        **settings: `feasible` and `fallback`, as for `ActionSequences`.
     """
 
     def __init__(
@@ -87,12 +91,10 @@ class ActionRepeat(ActionSequences):
         actions: Sequence[Any] | None = None,
         **settings: Any,
     ) -> None:
-        if actions is None:
-            if not isinstance(action_space, gym.spaces.Discrete):
-                raise InputError(
-                    f"expected a list of actions to repeat in {action_space}, got none"
-                )
+        if actions is None and isinstance(action_space, gym.spaces.Discrete):
             actions = range(action_space.start, action_space.start + action_space.n)
+        if actions is None:
+            raise InputError(f"expected a list of actions to repeat in {action_space}, got none")
         durations = list(ticks) if isinstance(ticks, Sequence) else [ticks]
         for duration in durations:
             check_count("an option's duration in ticks", duration)
@@ -100,7 +102,7 @@ class ActionRepeat(ActionSequences):
         super().__init__(action_space, sequences, **settings)
 
 
-def _checked(action: Any, space: gym.Space[Any]) -> Array:
+def _checked_action(action: Any, space: gym.Space[Any]) -> Array:
     if isinstance(space, TreeBox):
         return action_row(space, action)
     given = np.asarray(action)
@@ -111,14 +113,14 @@ def _checked(action: Any, space: gym.Space[Any]) -> Array:
     raise InputError(f"expected actions in {space}, got {action!r}")
 
 
-def _plain(action: Any) -> Any:
+def _as_builtins(action: Any) -> Any:
     if isinstance(action, Mapping):
-        return {key: _plain(part) for key, part in action.items()}
+        return {key: _as_builtins(part) for key, part in action.items()}
     if isinstance(action, tuple | list) and any(not np.isscalar(part) for part in action):
-        return [_plain(part) for part in action]
+        return [_as_builtins(part) for part in action]
     return np.asarray(action).tolist()
 
 
-def _name(sequence: Sequence[Any]) -> str:
-    words = [str(_plain(action)) for action in sequence]
+def _option_name(sequence: Sequence[Any]) -> str:
+    words = [str(_as_builtins(action)) for action in sequence]
     return f"{words[0]} × {len(words)}" if len(set(words)) == 1 else " ".join(words)

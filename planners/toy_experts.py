@@ -1,4 +1,4 @@
-"""Scripted experts for the small tasks. Each is a flat `Policy`."""
+"""Scripted experts for MountainCar and the envs of `hrl.toys`. Each is a flat `Policy`."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from hrl.toys.two_goals import GOALS, MOVES
 
 @dataclass(frozen=True)
 class MountainCarExpert:
-    """Pushes the way that the car is moving, and so pumps energy into its swing."""
+    """Solves MountainCar by pushing the way that the car moves, which pumps up its swing."""
 
     def __call__(self, situation: Situation) -> Array:
         return np.where(situation.obs[:, 1] > 0, 2, 0)
@@ -20,7 +20,11 @@ class MountainCarExpert:
 
 @dataclass(frozen=True)
 class TwoGoalsExpert:
-    """Walks straight to one goal, and around the other."""
+    """Solves the two-goals env: it walks straight to one goal, and around the other.
+
+    Args:
+        goal: the colour of the goal to walk to.
+    """
 
     goal: str = "red"
 
@@ -35,7 +39,10 @@ class TwoGoalsExpert:
 
 @dataclass(frozen=True)
 class DoorsExpert:
-    """Reads the keys. The snapshot of a nested observation is a list of the env's own values."""
+    """Solves the doors env by reading the keys.
+
+    It works from the snapshot, which for nested observations is a list of the env's own values.
+    """
 
     def __call__(self, situation: Situation) -> Array:
         return np.array([right_door(obs) for obs in situation.snapshot])

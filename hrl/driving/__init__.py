@@ -1,4 +1,7 @@
-"""The driving benchmark. Its data comes from `hrl.driving.recordings`."""
+"""The driving benchmark: its envs, observations and evaluation.
+
+Its data comes from `hrl.driving.recordings`.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""Traffic seen from above."""
+"""`Renderer`, which draws a traffic scene from above with Pillow."""
 
 import math
 from typing import NamedTuple
@@ -29,12 +29,13 @@ _OVERSAMPLING = 2  # Pillow does not smooth the edges of shapes
 
 
 class Scenery(NamedTuple):
-    """What does not move, each part `(points, 2)` in m.
+    """The background of a recording. Each line or polygon is `(points, 2)`, in m.
 
     Attributes:
-        surfaces, lines: a map's lanelets and its visible lines.
-        trails: without a map, where vehicles drove, to be drawn as wide as a lane.
-        bounds: the lowest and the highest corner of the traffic.
+        surfaces: the outlines of a map's lanelets.
+        lines: a map's visible lines.
+        trails: without a map, where vehicles drove. They are drawn as wide as a lane.
+        bounds: `(2, 2)` the lowest and the highest corner of the traffic.
     """
 
     surfaces: list[Array]
@@ -54,7 +55,7 @@ class Scenery(NamedTuple):
 
 
 class Box(NamedTuple):
-    """A vehicle, in m and radians."""
+    """A vehicle's rectangle: its centre and size in m, and its heading in radians."""
 
     x: float
     y: float
@@ -64,19 +65,20 @@ class Box(NamedTuple):
 
     @classmethod
     def of(cls, vehicle: Vehicle) -> "Box":
+        """The box of a record of dtype `VEHICLE`."""
         x, y, length, width = (float(vehicle[name]) for name in ("x", "y", "length", "width"))
         return cls(x, y, math.atan2(vehicle["sin"], vehicle["cos"]), length, width)
 
     @classmethod
     def recorded(cls, recording: Recording, track: int, tick: int) -> "Box | None":
-        """A human so many ticks after entering, or None once gone."""
+        """The box of a recorded track `tick` ticks after it entered, or None once it is gone."""
         if (row := recording.offsets[track] + tick) >= recording.offsets[track + 1]:
             return None
         pose = (float(column[row]) for column in (recording.x, recording.y, recording.heading))
         return cls._make([*pose, float(recording.length[track]), float(recording.width[track])])
 
     def corners(self) -> Array:
-        """(5, 2): a rectangle with a blunt nose, which shows the way that it faces."""
+        """The `(5, 2)` corners of a rectangle with a blunt nose, which shows its heading."""
         along, across = np.array([[-1, 0.75, 1, 0.75, -1], [1, 1, 0, -1, -1]])
         offsets = (along * self.length + 1j * across * self.width) / 2
         points = complex(self.x, self.y) + offsets * np.exp(1j * self.heading)
@@ -100,14 +102,14 @@ class Renderer:
             pen.line(self._pixels(line), COLOURS["line"], _OVERSAMPLING)
 
     def scene(self, recording: Recording, present: Array, tick: int) -> Array:
-        """The vehicles of a scene, the first of which is the ego, so many ticks into its drive."""
+        """Draw the vehicles `present`. The first is the ego, `tick` ticks into its episode."""
         track = int(np.searchsorted(recording.track_ids, present["track_id"][0]))
         crashed = any(vehicles_overlap(present[0], other) for other in present[1:])
         ego, *others = map(Box.of, present)
         return self(ego, others, Box.recorded(recording, track, tick), crashed)
 
     def __call__(self, ego: Box, others: list[Box], human: Box | None, crashed: bool) -> Array:
-        """`human` is where the ego's recorded driver was, drawn as an outline."""
+        """Draw these boxes. `human` is where the ego's recorded driver was, shown as an outline."""
         image = self._background.copy()
         pen = ImageDraw.Draw(image)
         for other in others:

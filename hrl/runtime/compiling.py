@@ -1,21 +1,30 @@
-"""The decorator that compiles every kernel of the project."""
+"""The `kernel` decorator, which compiles a function with Numba and caches it on disk."""
 
 import hashlib
+import inspect
 import logging
-import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from enum import Enum
 from functools import cache, partial
-from pathlib import Path
+from numbers import Number
 from typing import Any, TypeVar, overload
 
 import numba
-from numba.core import event
+import numpy as np
+from numba.core import event  # documented as Numba's "Event API"
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OWN_IMPORT = re.compile(r"^from ((?:hrl|planners)[\w.]*) import", re.MULTILINE)
+_CONSTANT_TYPES = (Number, str, bytes, tuple, np.ndarray, np.generic, np.dtype)
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+# Our one use of Numba's internals: `_nrt=False` turns off the counting of references to arrays.
+# With counting the driving kernels run half as fast, and no documented option avoids it.
+# A Numba that no longer has the option gives the same results, only slower.
+with suppress(AttributeError):
+    if numba.core.cpu.CPUTargetOptions._nrt:
+        _OPTIONS["_nrt"] = False
 
 
 @overload
@@ -23,29 +32,30 @@ def kernel(function: Function) -> Function: ...
 @overload
 def kernel(*, inline: bool) -> Callable[[Function], Function]: ...
 def kernel(function: Any = None, *, inline: bool = True) -> Any:
-    """Compile `function` with Numba, cached on disk and free of the GIL.
+    """Compile a function with Numba. It releases the GIL, and is cached on disk.
 
-    Kernels cannot allocate: callers pass in outputs and scratch space. That spares the reference
-    counting which Numba otherwise does each time one kernel hands an array to another. A kernel
-    is copied into those that call it, unless `inline` is false, which compiles sooner.
+    A kernel cannot allocate or return an array, because reference counting is off. Its caller
+    passes in the outputs and any scratch space. It may call other kernels and Numba intrinsics,
+    and use the constants that are defined or imported above it.
 
-    Numba's cache notices an edit to a kernel's own file only. The cache's file name comes from
-    the function's name, so a digest of its module and of all that this imports is appended to that.
+    Numba renews a cached kernel only when the kernel's own file changes. It names the cache file
+    after the function, so we append a digest of the kernel's other ingredients to that name.
     Where Numba finds no folder to write to, each process compiles anew. A shared temporary folder
     would not be safe, since the cache holds pickles.
+
+    Args:
+        function: the function to compile.
+        inline: whether its code is copied into the kernels that call it. That runs faster and
+            takes longer to compile.
     """
     if function is None:
         return partial(kernel, inline=inline)
     function.__qualname__ += f"_{_digest(function.__module__)}"
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-    options |= {"_nrt": False, "forceinline": inline, "no_cfunc_wrapper": True}
     try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError as error:
-        if "no locator available" not in str(error):
-            raise
-    _warn_of_no_cache()
-    return numba.njit(**options)(function)
+        return numba.njit(cache=True, forceinline=inline, **_OPTIONS)(function)
+    except RuntimeError:  # nothing is compiled yet, so it is the cache that has failed
+        _warn_of_no_cache()
+        return numba.njit(forceinline=inline, **_OPTIONS)(function)
 
 
 @cache
@@ -56,30 +66,48 @@ def _warn_of_no_cache() -> None:
     )
 
 
-@cache
 def _digest(module: str) -> str:
-    if hasattr(sys.modules[module], "__path__"):
-        return ""  # a package may import the module that imports it
-    source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
-    imported = [_digest(name) for name in _OWN_IMPORT.findall(source)]
+    """A hash of all that Numba may compile into the kernels of a module.
+
+    That is the module's source, the values of its constants, and the digests of our modules from
+    which it takes kernels, intrinsics, named tuples or enums. Ordinary functions and classes
+    cannot be compiled, so an edit to a file that supplies only those recompiles nothing.
+    """
+    packages = "hrl", "planners", module.partition(".")[0]
     # With the version, environments that share a checkout do not overwrite each other's cache.
-    return hashlib.sha256("".join([numba.__version__, source, *imported]).encode()).hexdigest()[:8]
+    parts = [numba.__version__, _OPTIONS, inspect.getsource(sys.modules[module])]
+    for name, value in vars(sys.modules[module]).items():
+        if isinstance(value, _CONSTANT_TYPES) and not name.startswith("__"):
+            parts.append(value)
+        elif (home := _defining_module(value)) != module and home.partition(".")[0] in packages:
+            parts.append(_digest_of_import(home))
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
-@contextmanager
-def on_first_compile(tell: Callable[[], None]) -> Iterator[None]:
-    """Call `tell` once, when a kernel is not found in the cache."""
+_digest_of_import = cache(_digest)  # a module that has been imported gains no more globals
+
+
+def _defining_module(value: Any) -> str:
+    """The name of the module that a global comes from, or "" if no kernel can use the global."""
+    if inspect.ismodule(value):
+        return "" if hasattr(value, "__path__") else value.__name__  # a package may import us
+    if inspect.isfunction(value) or (
+        isinstance(value, type) and not issubclass(value, tuple | Enum)
+    ):
+        return ""
+    return getattr(value, "__module__", None) or ""
+
+
+def on_first_compile(notify: Callable[[], None]) -> AbstractContextManager[None]:
+    """A context in which `notify` is called once, when a kernel is not found in the cache."""
+    notify_once = cache(notify)
 
     class Listener(event.Listener):
-        has_told = False
-
         def on_start(self, _: Any) -> None:
-            if not self.has_told:
-                self.has_told = True
-                tell()
+            notify_once()
 
         def on_end(self, _: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Listener()):
-        yield
+    return event.install_listener("numba:compile", Listener())

@@ -1,4 +1,4 @@
-"""Scripted players. Each is a flat `Policy` that reads the RAM, whatever the env observes."""
+"""Scripted Atari players. Each is a flat `Policy` that reads the RAM, whatever is observed."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from hrl.protocols import Array, Situation
 from hrl.runtime.checks import check_choice
 
 
-class _Script(ABC):
+class _ScriptedPlayer(ABC):
+    """Base class of the players. `game_id` is the one game that it plays, or None for any."""
+
     game_id: ClassVar[str | None] = None
 
     def __call__(self, situation: Situation) -> Array:
@@ -26,12 +28,16 @@ class _Script(ABC):
 
     @abstractmethod
     def _play(self, game: Game, moment: Moment) -> str:
-        """The name of an action."""
+        """The name of the action to take, such as `UP`."""
 
 
 @dataclass(frozen=True)
-class Hold(_Script):
-    """Never moves the joystick. Holding UP is a strong baseline in Freeway."""
+class Hold(_ScriptedPlayer):
+    """Holds one joystick position for ever. Holding UP is a strong baseline in Freeway.
+
+    Args:
+        action: the name of the position.
+    """
 
     action: str = "UP"
 
@@ -40,11 +46,11 @@ class Hold(_Script):
         return self.action
 
 
-class FreewayExpert(_Script):
-    """Walks up, and waits whenever walking on would meet a car within the next 14 frames."""
+class FreewayExpert(_ScriptedPlayer):
+    """Plays Freeway: it walks up, and waits if walking on would meet a car within 13 frames."""
 
     game_id = "freeway"
-    _CHICKEN_Y, _CARS_X = 14, slice(108, 118)  # addresses
+    _CHICKEN_Y, _CARS_X = 14, slice(108, 118)  # in RAM
     _CAR_SPEEDS = 1 / np.array([5, 4, 3, 2, 1, -1, -2, -3, -4, -5])  # pixels a frame, by lane
     _LANES_Y = 20 + 16 * np.arange(10)
     _FRAMES = np.arange(1, 14)[:, None]  # the chicken walks a pixel in each
@@ -56,8 +62,8 @@ class FreewayExpert(_Script):
         return "NOOP" if meets.any() else "UP"
 
 
-class PongExpert(_Script):
-    """Meets the ball with the edge of its paddle, for a return too steep for the computer.
+class PongExpert(_ScriptedPlayer):
+    """Plays Pong: it hits the ball with the paddle's edge, too steeply for the computer to return.
 
     One tick moves the paddle further than its own height, so it cannot simply be put in place.
     The last four ticks before the ball arrives are planned on a model of the paddle: it halves
@@ -65,9 +71,9 @@ class PongExpert(_Script):
     """
 
     game_id = "pong"
-    _CLOCK, _BALL_X, _PADDLE_Y, _BALL_Y, _BALL_DOWN, _BALL_LEFT = 8, 49, 51, 54, 56, 58  # addresses
+    _CLOCK, _BALL_X, _PADDLE_Y, _BALL_Y, _BALL_DOWN, _BALL_LEFT = 8, 49, 51, 54, 56, 58  # in RAM
     _PADDLE_X, _TOP, _BOTTOM, _MIDDLE = 188, 44, 207, 125
-    _CONTROLLER_SPEED, _CENTRE = 5.6, 6  # a frame; the ball's offset on the paddle's middle
+    _CONTROLLER_SPEED, _CENTRE = 5.6, 6  # pixels a frame; offset of the paddle's middle
     _MOVES: ClassVar[dict[int, str]] = {0: "NOOP", -1: "RIGHT", 1: "LEFT"}
     _PLANS: ClassVar[dict[int, Array]] = {
         ticks: np.array(list(product((0, -1, 1), repeat=ticks))) for ticks in range(1, 5)
@@ -88,7 +94,7 @@ class PongExpert(_Script):
         return self._MOVES[plans[costs.argmin(), 0]]
 
     def _arrival(self, ram: Array) -> tuple[int, int]:
-        """In how many frames the ball reaches the paddle, and where. 0 if it is not coming."""
+        """In how many frames the ball reaches the paddle, and at which y. 0 if it is not coming."""
         down, left = ram[[self._BALL_DOWN, self._BALL_LEFT]].view(np.int8).tolist()
         x, y = ram[[self._BALL_X, self._BALL_Y]].tolist()
         if not y or left >= 0 or (frames := -((self._PADDLE_X - x) // left)) < 0:
@@ -98,17 +104,17 @@ class PongExpert(_Script):
         return frames, self._TOP + min(unfolded, 2 * height - unfolded)
 
     def _controller(self, game: Game, moment: Moment) -> float:
-        """The RAM does not hold its position, but the paddle's last move gives it away."""
+        """The controller's position. The RAM lacks it, but the paddle's last move reveals it."""
         before, skip = moment.previous_ram.tolist(), game.frame_skip
-        move = {name: move for move, name in self._MOVES.items()}.get(
-            game.meanings[moment.action], 0
-        )
+        directions = {name: move for move, name in self._MOVES.items()}
+        move = directions.get(game.meanings[moment.action], 0)
         start = before[self._PADDLE_Y]
-        if_level = self._paddle_after(start, start, [move] * skip, before)
-        lead = (int(moment.ram[self._PADDLE_Y]) - if_level) / (1 - 0.5 ** (skip / 2))
+        without_lead = self._paddle_after(start, start, [move] * skip, before)
+        lead = (int(moment.ram[self._PADDLE_Y]) - without_lead) / (1 - 0.5 ** (skip / 2))
         return float(start + lead + self._CONTROLLER_SPEED * skip * move)
 
     def _paddle_after(self, paddle: Any, controller: Any, moves: Any, ram: list[int]) -> Any:
+        """The paddle's y after `moves`, one a frame, by the model in the class's docstring."""
         for frame, move in enumerate(moves, start=ram[self._CLOCK]):
             if frame % 2 == 0:
                 paddle = (paddle + np.clip(controller, 38, 203)) / 2

@@ -1,4 +1,4 @@
-"""A shield that tries options out on a second emulator."""
+"""`LookAhead`, an Atari shield that tries options out on a second emulator."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,14 +13,15 @@ from hrl.runtime.checks import check_count
 
 
 class LookAhead:
-    """Holding an action is safe if it does no harm, and leaves a way to do none for a while after.
+    """A shield for `MacroActions` that plays each option ahead on a second emulator.
 
-    Harm is a lost life, a negative reward, or a hit in Freeway. A way out is any legal action,
-    held. The second emulator has no sticky actions, and the real one is never touched. This is
-    privileged knowledge: no player can try the future out.
+    Holding an action is safe if it does no harm, and if some legal action, held for `tail_ticks`
+    after it, does none either. Harm is a lost life, a negative reward, or a hit in Freeway. The
+    second emulator has no sticky actions, and the real one is never touched. This is privileged
+    knowledge: no player can try the future out.
 
     Args:
-        tail_ticks: how long after the option no harm may come.
+        tail_ticks: for how long after the option harm must be avoidable.
     """
 
     def __init__(self, tail_ticks: int = 6) -> None:
@@ -32,12 +33,21 @@ class LookAhead:
         return vars(self) | {"_emulators": {}}
 
     def safe(self, game: Game, moment: Moment, action: int, durations: Sequence[int]) -> list[bool]:
-        """For each duration, whether holding `action` that long is safe."""
+        """Check whether holding an action is safe.
+
+        Args:
+            game: the game, from the env's snapshot.
+            moment: one row's state, from a snapshot of an env that is made with `with_state=True`.
+            action: the number of the action.
+            durations: the numbers of ticks to hold it for.
+
+        Returns:
+            For each duration, whether it is safe.
+        """
         if moment.state is None:
             raise InputError("looking ahead needs an env that is made with with_state=True")
-        harmless = self._harmless_ticks(
-            game, moment.state, action, max(durations) + self.tail_ticks
-        )
+        horizon = max(durations) + self.tail_ticks
+        harmless = self._harmless_ticks(game, moment.state, action, horizon)
         return [
             harmless >= ticks + self.tail_ticks
             or (harmless >= ticks and self._has_way_out(game, moment.state, action, ticks))
@@ -45,6 +55,7 @@ class LookAhead:
         ]
 
     def _has_way_out(self, game: Game, state: Any, action: int, ticks: int) -> bool:
+        """Whether another action is harmless for the tail, after `ticks` of `action`."""
         self._harmless_ticks(game, state, action, ticks)
         after = self._emulators[game.id].cloneState()
         return any(

@@ -1,4 +1,4 @@
-"""Options that hold a joystick position for some ticks."""
+"""`MacroActions`, a planner whose options hold an Atari joystick position for some ticks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,13 +14,14 @@ from planners.sequences import ActionRepeat
 
 
 class MacroActions(ActionRepeat):
-    """Every action for each duration, masked where the game does not use the action.
+    """A planner with an option for each joystick action and each duration.
 
-    Options are numbered by duration first. The fallback is the first: NOOP.
+    Actions that the game does not use are masked. Options are numbered by duration first, and the
+    fallback is the first of them, NOOP.
 
     Args:
-        action_space: that of an env of `hrl.atari`.
-        ticks: the durations.
+        action_space: the action space of an env of `hrl.atari`.
+        ticks: one duration, or several.
         shield: also masks the options that soon do harm.
     """
 
@@ -53,10 +54,8 @@ class MacroActions(ActionRepeat):
         # Without sticky actions the game goes just as foreseen, so a second look finds nothing.
         if self._shield is not None and game.sticky:
             for row in np.flatnonzero(status == PlanStatus.RUNNING).tolist():
-                action, rest = (
-                    plans[row] % len(game.legal),
-                    self._durations[plans[row]] - elapsed[row],
-                )
+                action = plans[row] % len(game.legal)
+                rest = self._durations[plans[row]] - elapsed[row]
                 if not self._shield.safe(game, snapshot.moments[row], action, [rest])[0]:
                     status[row] = PlanStatus.INFEASIBLE
         return status

@@ -1,3 +1,3 @@
-"""Options, shields and rule-based drivers for `hrl.driving`."""
+"""Velocity options, shields and rule-based drivers for the envs of `hrl.driving`."""
 
 __all__: list[str] = []

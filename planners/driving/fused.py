@@ -1,32 +1,35 @@
-"""A whole decision of velocity options on the driving benchmark, as one kernel.
+"""`FusedRunner`, which runs whole velocity options on a `DrivingBatch` in one kernel.
 
-The executor's loop moves every scene by a tick, and so has pushed a scene out of the processor's
-cache by the time that it comes back. Here a scene runs its option to the end, and the scenes are
-shared out among threads. The parts are those of the loop, and a test holds the results equal.
+The executor's general loop moves every scene by a tick, and so has pushed a scene out of the
+processor's cache by the time that it comes back. Here a scene runs its option to the end, and the
+scenes are shared out among threads. The kernel calls the same parts as the loop: the simulator,
+the observer and the shield. A test holds the results equal.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hrl.driving.envs.speed import KernelAccess
-from hrl.driving.kinematics.broad_phase import Sweep, everyone
+from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots
 from hrl.driving.kinematics.traffic import TICK_S, copy_without_routes
-from hrl.driving.perception.observations import Sight, check_observations_fit, observe, sight_of
+from hrl.driving.perception.observations import ObserverParams, check_observations_fit, observe
 from hrl.driving.simulator.collisions import find_hit
-from hrl.driving.simulator.kernels import Scenes, advance_scene
-from hrl.driving.simulator.script import Script
+from hrl.driving.simulator.replay import ReplayTables
+from hrl.driving.simulator.stepping import SceneState, advance_scene
+from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runners import OptionBatch, OptionResults
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import claim, share_out
-from planners.driving.shields.conflicts import Check, find_conflicts
-from planners.driving.shields.constant_speed import Shield, check_of
+from planners.driving.shields.conflicts import ShieldParams, find_conflicts
+from planners.driving.shields.constant_speed import Shield, shield_params
 from planners.driving.targets import Targets, accel_towards
 
-_ROWS_A_CLAIM = 8
-_ROWS_A_THREAD = 32  # fewer are done before another thread has woken
-_ROWS_A_COPYING_THREAD = 1024
+_ROWS_PER_CLAIM = 8  # that a thread takes at a time
+_ROWS_PER_THREAD = 32  # fewer are done before another thread has woken
+_ROWS_PER_COPYING_THREAD = 1024
 
 
 class _Settings(NamedTuple):
@@ -38,7 +41,14 @@ class _Settings(NamedTuple):
 
 
 class _Results(NamedTuple):
-    """By row. `acts` has a place for each tick, and `obs` for the state after each."""
+    """What the kernel writes for each row. A field that is not listed is `(rows,)`.
+
+    Attributes:
+        hits: the slot of the vehicle that the ego has hit, or −1.
+        obs: `(rows, ticks, features)` the observation after each tick.
+        acts: `(rows, ticks)` the acceleration in each tick, in m/s².
+        feasible: `(rows, options)` which options may start next.
+    """
 
     duration: Array
     hits: Array
@@ -51,18 +61,39 @@ class _Results(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    sweep: Sweep
-    sight: Sight
-    check: Check
-    known: Array
+    """The scratch space of one thread.
+
+    Attributes:
+        sensed: `(slots,)` a copy of the scene without the other vehicles' routes.
+        accel: `(targets,)` the plans to check. `ticks`, `culprit` and `when` go with them, as
+            `find_conflicts` describes.
+    """
+
+    spatial: SpatialIndex
+    observer: ObserverParams
+    shield: ShieldParams
+    sensed: Array
     accel: Array
     ticks: Array
     culprit: Array
     when: Array
 
 
-class FusedRun:
-    """An `OptionRunner`. `options` counts the targets and any fallback; `longest` is in ticks."""
+_Job = tuple[ReplayTables, SceneState, _Settings, OptionBatch, _Results]
+
+
+class FusedRunner:
+    """The `OptionRunner` of a `VelocityPlanner` on a `DrivingBatch`.
+
+    Args:
+        env: the parts of the env.
+        targets: the planner's target speeds.
+        shield: the planner's shield.
+        options: the number of options, a fallback included.
+        longest: the ticks of the longest option.
+        redecide_forced: whether a forced fallback ends after one tick.
+        threads: the most threads to use.
+    """
 
     def __init__(
         self,
@@ -75,136 +106,133 @@ class FusedRun:
         redecide_forced: bool,
         threads: int,
     ) -> None:
-        self._env, self._options = env, options
-        self._longest = min(longest, env.simulator.max_ticks)
-        scenes = len(env.simulator.counts)
-        cause = f"num_envs={scenes} and options of ticks={longest}"
-        check_observations_fit(env.observer.space, scenes * self._longest, cause)
+        self._env, self._shield, self._options, self._threads = env, shield, options, threads
         flags = shield is not None, env.knows_routes, bool(redecide_forced)
         self._settings = _Settings(targets, int(env.simulator.max_ticks), *flags)
-        vehicles, count = env.simulator.vehicles, len(targets.ticks)
+        self._make_room(longest)
+
+    def __call__(self, batch: OptionBatch) -> OptionResults:
+        self._env.check_running(batch.rows)
+        # A subclass of the planner may start plans of its own, so they are checked as in the loop.
+        if not np.isfinite(batch.plans["accel"]).all():
+            raise InputError(f"expected finite accelerations, got {batch.plans['accel']}")
+        if (longest := batch.plans["ticks"].max()) > self._longest:
+            self._make_room(math.ceil(longest))
+        simulator, (rows, features) = self._env.simulator, batch.obs.shape
+        ticks = min(self._longest, simulator.max_ticks)
+        out = _Results(
+            **{name: np.empty(rows, np.int64) for name in ("duration", "hits")},
+            **{name: np.empty(rows, bool) for name in ("terminated", "truncated", "aborted")},
+            obs=np.empty((rows, ticks, features), np.float32),
+            acts=np.empty((rows, ticks), np.float32),
+            feasible=np.zeros((rows, self._options), bool),
+        )
+        job = simulator.replay, simulator.state, self._settings, batch, out
+        # Scenes that are close in time hold the same vehicles, whose paths are then in the cache.
+        by_time = simulator.frames[batch.rows].argsort()
+        share_out(_run_rows, (job, by_time), self._scratch[: 1 + rows // _ROWS_PER_THREAD])
+        return self._gather(batch, out)
+
+    def _make_room(self, longest: int) -> None:
+        """Allocate each thread's scratch space for plans of up to `longest` ticks."""
+        vehicles, observer, shield = self._env.simulator.vehicles, self._env.observer, self._shield
+        ticks = len(vehicles) * min(longest, self._settings.max_ticks)
+        cause = f"num_envs={len(vehicles)} and options of ticks={longest}"
+        check_observations_fit(observer.space, ticks, cause)
+        self._longest, plans = longest, len(self._settings.targets.ticks)
         self._scratch = [
             _Scratch(
-                Sweep.of(vehicles),
-                sight_of(env.observer),
-                check_of(shield or Shield(), count, longest if shield else 0),
+                SpatialIndex.empty(vehicles),
+                ObserverParams.of(observer),
+                shield_params(shield or Shield(), plans, longest if shield else 0),
                 np.empty_like(vehicles[0]),
-                np.empty(count),
-                *np.empty((3, count), np.int64),
+                np.empty(plans),
+                *np.empty((3, plans), np.int64),
             )
-            for _ in range(threads)
+            for _ in range(self._threads)
         ]
 
-    def __call__(self, orders: OptionBatch) -> OptionResults:
-        count, places, simulator = len(orders.rows), self._longest, self._env.simulator
-        self._env.check_running(orders.rows)
-        out = _Results(
-            **{name: np.empty(count, np.int64) for name in ("duration", "hits")},
-            **{name: np.empty(count, bool) for name in ("terminated", "truncated", "aborted")},
-            obs=np.empty((count, places, orders.obs.shape[1]), np.float32),
-            acts=np.empty((count, places), np.float32),
-            feasible=np.zeros((count, self._options), bool),
-        )
-        # Scenes that are close in time hold the same vehicles, whose paths are then in the cache.
-        by_time = simulator.frames[orders.rows].argsort()
-        given = simulator.script, simulator.state, self._settings, orders, by_time, out
-        scratch = self._scratch[: 1 + count // _ROWS_A_THREAD]
-        share_out(_run_rows, given, scratch)
-
-        ends, features = out.duration.cumsum(), orders.obs.shape[1]
-        tick_obs, next_obs = (np.empty((n, features), np.float32) for n in (ends[-1], count))
+    def _gather(self, batch: OptionBatch, out: _Results) -> OptionResults:
+        """Line up the ticks that ran, and tell the env which episodes have ended."""
+        simulator, (rows, features) = self._env.simulator, batch.obs.shape
+        ends = out.duration.cumsum()
+        tick_obs, next_obs = (np.empty((n, features), np.float32) for n in (ends[-1], rows))
         tick_acts, rewards = np.empty((ends[-1], 1), np.float32), np.zeros(ends[-1])
-        lanes = range(min(len(scratch), 1 + count // _ROWS_A_COPYING_THREAD))
-        share_out(_pack, (orders.obs, out, ends, tick_obs, tick_acts, next_obs), lanes)
+        packed = next_obs, tick_obs, tick_acts
+        threads = range(min(self._threads, 1 + rows // _ROWS_PER_COPYING_THREAD))
+        share_out(_pack, (batch.obs, out, ends, packed), threads)
         ended = (out.terminated | out.truncated).nonzero()[0]
-        timed_out = simulator.ticks[orders.rows[ended]] >= simulator.max_ticks
+        timed_out = simulator.ticks[batch.rows[ended]] >= simulator.max_ticks
         over = ended[out.terminated[ended] | timed_out]  # the env knows nothing of `ticks_left`
-        rewards[ends[over] - 1], infos = self._env.conclude(
-            orders.rows[over], out.hits[over], out.terminated[over]
-        )
-        return OptionResults(
-            out.duration,
-            out.terminated,
-            out.truncated,
-            out.aborted,
-            next_obs=next_obs,
-            tick_obs=tick_obs,
-            tick_acts=tick_acts,
-            tick_rewards=rewards,
-            infos=infos,
-            feasible=out.feasible,
-        )
+        endings = batch.rows[over], out.hits[over], out.terminated[over]
+        rewards[ends[over] - 1], infos = self._env.end_episodes(*endings)
+        flags = out.terminated, out.truncated, out.aborted
+        return OptionResults(out.duration, *flags, *packed, rewards, infos, out.feasible)
 
 
 @kernel(inline=False)
-def _look(waypoints: Array, present: Array, accel: Array, ticks: Array, own: _Scratch) -> None:
-    slots = own.sweep.slots[everyone(own.sweep, len(present))]
-    find_conflicts(waypoints, present, 0, slots, own.check, accel, ticks, own.culprit, own.when)
+def _ask_shield(
+    waypoints: Array, present: Array, accel: Array, ticks: Array, own: _Scratch
+) -> None:
+    """Check plans of the ego in slot 0. The answer is in `own.culprit`."""
+    slots = own.spatial.slots[all_slots(own.spatial, len(present))]
+    find_conflicts(waypoints, present, 0, slots, own.shield, (accel, ticks, own.culprit, own.when))
 
 
 @kernel
-def _run_row(
-    script: Script,
-    state: Scenes,
-    settings: _Settings,
-    orders: OptionBatch,
-    out: _Results,
-    own: _Scratch,
-    row: int,
-) -> None:
-    scene, plan, forced = orders.rows[row], orders.plans[row], orders.forced[row]
-    ego, waypoints, targets = state.vehicles[scene, 0], script.waypoints, settings.targets
+def _run_row(job: _Job, row: int, own: _Scratch) -> None:
+    """Run one row's plan until it ends, and find the options that are feasible after it."""
+    replay, state, settings, batch, out = job
+    scene, plan, forced = batch.rows[row], batch.plans[row], batch.forced[row]
+    ego, waypoints, targets = state.vehicles[scene, 0], replay.waypoints, settings.targets
     elapsed, aborted = 0, False
     while True:
+        # `VelocityPlanner.act` and `DrivingBatch.step`
         ego.accel = out.acts[row, elapsed] = np.float32(max(plan.accel, -ego.speed / TICK_S))
-        advance_scene(script, state, scene, own.sweep)
+        advance_scene(replay, state, scene, own.spatial)
         elapsed += 1
-        known = state.vehicles[scene][: state.counts[scene]]
-        slots = own.sweep.slots[everyone(own.sweep, len(known))]
-        hit = find_hit(known, 0, slots)
+        present = state.vehicles[scene][: state.counts[scene]]
+        slots = own.spatial.slots[all_slots(own.spatial, len(present))]
+        hit = find_hit(present, 0, slots)
         if not settings.knows_routes:
-            copy_without_routes(known, 0, own.known)
-            known = own.known[: len(slots)]
-        observe(waypoints, known, 0, slots, own.sight, out.obs[row, elapsed - 1])
+            copy_without_routes(present, 0, own.sensed)
+            present = own.sensed[: len(slots)]
+        observe(waypoints, present, 0, slots, own.observer, out.obs[row, elapsed - 1])
         terminated = hit >= 0 or ego.s >= ego.path_length
-        truncated = state.ticks[scene] >= settings.max_ticks or elapsed >= orders.ticks_left[row]
-        if terminated or truncated or elapsed >= plan.ticks:
+        truncated = state.ticks[scene] >= settings.max_ticks or elapsed >= batch.ticks_left[row]
+        # `VelocityPlanner.status`. A forced fallback is never aborted.
+        if (
+            terminated
+            or truncated
+            or elapsed >= plan.ticks
+            or (forced and settings.redecide_forced)
+        ):
             break
-        if forced:
-            if settings.redecide_forced:
-                break
-        elif settings.is_shielded:
+        if settings.is_shielded and not forced:
             own.accel[0], own.ticks[0] = plan.accel, plan.ticks - elapsed
-            _look(waypoints, known, own.accel[:1], own.ticks, own)
+            _ask_shield(waypoints, present, own.accel[:1], own.ticks, own)
             aborted = own.culprit[0] >= 0
             if aborted:
                 break
     out.duration[row], out.hits[row], out.aborted[row] = elapsed, hit, aborted
     out.terminated[row], out.truncated[row] = terminated, truncated and not terminated
+    # `VelocityPlanner.feasible`
     if settings.is_shielded and not terminated:
         for option in range(len(own.accel)):
             own.accel[option] = accel_towards(targets, option, ego.speed)
-        _look(waypoints, known, own.accel, targets.ticks, own)
+        _ask_shield(waypoints, present, own.accel, targets.ticks, own)
     for option in range(len(own.accel)):
         out.feasible[row, option] = not settings.is_shielded or own.culprit[option] < 0
 
 
 @kernel
-def _run_rows(
-    script: Script,
-    state: Scenes,
-    settings: _Settings,
-    orders: OptionBatch,
-    sequence: Array,
-    out: _Results,
-    own: _Scratch,
-    counter: Array,
-) -> None:
-    first = claim(counter, _ROWS_A_CLAIM)
-    while first < len(orders.rows):
-        for row in sequence[first : first + _ROWS_A_CLAIM]:
-            _run_row(script, state, settings, orders, out, own, row)
-        first = claim(counter, _ROWS_A_CLAIM)
+def _run_rows(job: _Job, order: Array, own: _Scratch, counter: Array) -> None:
+    """One thread's work: claim the next few rows of `order` and run them, until none is left."""
+    first = claim(counter, _ROWS_PER_CLAIM)
+    while first < len(order):
+        for row in order[first : first + _ROWS_PER_CLAIM]:
+            _run_row(job, row, own)
+        first = claim(counter, _ROWS_PER_CLAIM)
 
 
 @kernel
@@ -215,23 +243,21 @@ def _copy(source: Array, target: Array) -> None:
 
 @kernel
 def _pack(
-    obs: Array,
-    out: _Results,
-    ends: Array,
-    tick_obs: Array,
-    tick_acts: Array,
-    next_obs: Array,
-    lane: int,
-    counter: Array,
+    obs: Array, out: _Results, ends: Array, packed: tuple[Array, ...], _: int, counter: Array
 ) -> None:
-    """The ticks that ran, one decision after another."""
-    first = claim(counter, _ROWS_A_THREAD)
+    """One thread's work: copy the ticks that ran into `packed`, one decision after another.
+
+    `obs` is the `(rows, features)` observations before the first tick, and `ends` the running sum
+    of the durations.
+    """
+    next_obs, tick_obs, tick_acts = packed
+    first = claim(counter, _ROWS_PER_THREAD)
     while first < len(ends):
-        for row in range(first, min(first + _ROWS_A_THREAD, len(ends))):
+        for row in range(first, min(first + _ROWS_PER_THREAD, len(ends))):
             ticks = out.duration[row]
             start = ends[row] - ticks
             for tick in range(ticks):
                 _copy(out.obs[row, tick - 1] if tick else obs[row], tick_obs[start + tick])
                 tick_acts[start + tick, 0] = out.acts[row, tick]
             _copy(out.obs[row, ticks - 1], next_obs[row])
-        first = claim(counter, _ROWS_A_THREAD)
+        first = claim(counter, _ROWS_PER_THREAD)

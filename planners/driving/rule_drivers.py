@@ -1,12 +1,12 @@
-"""Drivers that follow a rule. Each is a `Policy`; all but `ShieldedCruise` are flat."""
+"""Rule-based driving policies that need no training: `Cruise`, `ShieldedCruise` and `Idm`."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from hrl.driving.kinematics.broad_phase import Sweep, near_ego
+from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.motion import LEADER_BOUND_M, find_leader, idm_accel
-from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, as_traffic
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, SnapshotArrays, as_traffic
 from hrl.errors import InputError
 from hrl.protocols import Array, Situation
 from hrl.runtime.checks import check_positive
@@ -18,7 +18,13 @@ _CRUISE_ACCEL_MPS2 = 2.0
 
 @dataclass(frozen=True)
 class Cruise:
-    """Holds a speed and looks at nothing."""
+    """A flat policy that holds a speed and ignores the traffic.
+
+    Its acceleration is the shortfall in speed divided by 1 s, within ±2 m/s².
+
+    Args:
+        speed_mps: the speed to hold.
+    """
 
     speed_mps: float = 6.0
 
@@ -32,7 +38,12 @@ class Cruise:
 
 @dataclass(frozen=True)
 class ShieldedCruise:
-    """Takes the feasible option whose acceleration is nearest to that of `Cruise`."""
+    """A policy that takes the feasible option whose acceleration is nearest to that of `Cruise`.
+
+    Args:
+        planner: the planner whose options it chooses.
+        speed_mps: the speed to hold.
+    """
 
     planner: VelocityPlanner
     speed_mps: float = 6.0
@@ -44,15 +55,26 @@ class ShieldedCruise:
 
     def __call__(self, situation: Situation) -> Array:
         wanted = Cruise(self.speed_mps)(situation)
-        miss = np.abs(self.planner.accelerations(as_traffic(situation.snapshot).ego_speed) - wanted)
-        allowed = situation.mask[:, : miss.shape[1]]
-        nearest = np.where(allowed, miss, np.inf).argmin(axis=1)
+        errors = np.abs(
+            self.planner.accelerations(as_traffic(situation.snapshot).ego_speed) - wanted
+        )
+        allowed = situation.mask[:, : errors.shape[1]]
+        nearest = np.where(allowed, errors, np.inf).argmin(axis=1)
         return np.where(allowed.any(axis=1), nearest, self.planner.fallback)
 
 
 @dataclass(frozen=True)
 class Idm:
-    """The intelligent driver model behind the first vehicle on the ego's path."""
+    """A flat policy that follows the first vehicle on its path by the intelligent driver model.
+
+        a = 3·(1 − (v / v₀)⁴ − (d* / d)²),  with d* = 3 + max(0, 0.5·v + v·Δv / (2·√7.5))
+
+    v is the ego's speed, d the gap and Δv the closing speed, in metres and seconds (Treiber,
+    Hennecke and Helbing, 2000). The result is clipped to ±10 m/s².
+
+    Args:
+        speed_mps: the desired speed v₀.
+    """
 
     speed_mps: float = 8.94
 
@@ -61,24 +83,17 @@ class Idm:
 
     def __call__(self, situation: Situation) -> Array:
         snapshot = as_traffic(situation.snapshot)
-        accel = np.empty(len(snapshot))
-        _follow_leaders(*snapshot.arrays, Sweep.of(snapshot.vehicles), float(self.speed_mps), accel)
+        index, accel = SpatialIndex.empty(snapshot.vehicles), np.empty(len(snapshot))
+        _idm_accels(snapshot.arrays, index, float(self.speed_mps), accel)
         return np.clip(accel, -MAX_ACCEL_MPS2, MAX_ACCEL_MPS2)[:, None]
 
 
 @kernel
-def _follow_leaders(
-    vehicles: Array,
-    counts: Array,
-    waypoints: Array,
-    scenes: Array,
-    slots: Array,
-    sweep: Sweep,
-    desired_speed: float,
-    accel: Array,
-) -> None:
+def _idm_accels(snapshot: SnapshotArrays, index: SpatialIndex, desired: float, out: Array) -> None:
+    """Fill `out`, `(rows,)` m/s², with each ego's acceleration at the `desired` speed in m/s."""
+    vehicles, counts, waypoints, scenes, slots = snapshot
     for row in range(len(scenes)):
-        present = vehicles[scenes[row]][: counts[scenes[row]]]
-        nearby = sweep.slots[near_ego(present, scenes, row, slots[row], sweep, LEADER_BOUND_M, 0.0)]
-        gap, closing_speed = find_leader(waypoints, present, slots[row], nearby)
-        accel[row] = idm_accel(present[slots[row]].speed, gap, closing_speed, desired_speed)
+        present, slot = vehicles[scenes[row]][: counts[scenes[row]]], slots[row]
+        nearby = index.slots[near_ego(index, snapshot, row, LEADER_BOUND_M, 0.0)]
+        gap, closing_speed = find_leader(waypoints, present, slot, nearby)
+        out[row] = idm_accel(present[slot].speed, gap, closing_speed, desired)

@@ -1,8 +1,9 @@
-"""Options that reach a target speed at constant acceleration."""
+"""`VelocityPlanner`, whose options each reach a target speed at constant acceleration."""
 
-import copy
+import logging
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,20 +19,30 @@ from hrl.errors import InputError
 from hrl.protocols import Array, BatchedEnv, PlanStatus
 from hrl.runners import OptionRunner
 from hrl.runtime.checks import check_range
+from hrl.runtime.overrides import overridden_methods
 from hrl.transitions import Trajectory
-from planners.driving.fused import FusedRun
-from planners.driving.shields.constant_speed import Shield, check_plans_fit
+from planners.driving.fused import FusedRunner
+from planners.driving.shields.constant_speed import Shield, check_plans_fit, relaxed
+from planners.driving.shields.protocol import VelocityShield, ask_shield, check_shield
 from planners.driving.targets import Targets, accel_table
 from planners.labels import nearest_options
 
-_EVASIONS_MPS2 = np.array([2.0, 3, 1, 0, 4, -2, -4, -10])  # by preference
-_EVASION_CLEAR_TICKS = 25
-_EVASION_TICKS = 5
+_TARGETS_MPS = (-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
+_EVASIONS_MPS2 = np.array([2.0, 3, 1, 0, 4, -2, -4, -10])  # in the order of preference
+_EVASION_CLEAR_TICKS = 25  # for which an evasion must be clear
+_EVASION_TICKS = 5  # for which it is then held
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
+_FUSED_METHODS = ("act", "status", "feasible", "accelerations", "_conflicts")
 
 
 class Conflict(NamedTuple):
-    """Why an option is masked: it meets this vehicle's forecast after so many seconds."""
+    """Why an option is masked: the ego would touch another vehicle's forecast.
+
+    Args:
+        track_id: that vehicle's id.
+        seconds: the time from now until the conflict.
+        in_tail: whether it comes only in the braking after the plan.
+    """
 
     track_id: int
     seconds: float
@@ -39,17 +50,24 @@ class Conflict(NamedTuple):
 
 
 class VelocityPlanner:
-    """Plans along the ego's path, for any env whose snapshot is a `TrafficSnapshot`.
+    """A planner whose options each reach a target speed along the ego's path.
+
+    It works on any env whose snapshot is a `TrafficSnapshot`. On a `DrivingBatch` the options run
+    in one fused kernel. A subclass keeps that kernel unless it overrides `act`, `status`,
+    `feasible` or `accelerations`. Then the general loop runs the options, and a warning says so.
 
     Args:
-        targets_mps: one speed an option, or with `relative` one change of the present speed.
+        targets_mps: the target speed of each option. By default there are twelve changes of speed,
+            from −5 to 1 m/s.
         ticks: how long the options last: one number, or one for each.
-        relative: whether the targets are changes.
+        relative: whether the targets are changes of the present speed.
         shield: masks and aborts unsafe plans. With `None` every option is always feasible.
-        fallback: the option for when none is feasible. `evade` adds one after the others, which
-            is offered only then: it holds an acceleration that gets the ego out of the way, and
-            brakes as hard as it can if there is none. Braking alone would often stop the ego
-            across the path of the very vehicle that it brakes for.
+        fallback: the option for when none is feasible: the number of a target, or `evade`. That
+            adds an option after the others, which is offered only then. It holds the first of
+            eight accelerations that the shield finds clear for 2.5 s, and brakes as hard as it can
+            if there is none. Braking alone would often stop the ego across the path of the very
+            vehicle that it brakes for. A `Shield` is asked about evasions with half its margins and
+            no tail, and any other shield as it is.
 
     Attributes:
         ordered: whether the options rise from the slowest to the fastest, so that a policy may
@@ -58,14 +76,11 @@ class VelocityPlanner:
 
     def __init__(
         self,
-        targets_mps: Sequence[float] = (
-            *(-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25),
-            *(0.0, 0.25, 0.5, 0.75, 1.0),
-        ),
+        targets_mps: Sequence[float] = _TARGETS_MPS,
         ticks: int | Sequence[int] = 5,
         *,
         relative: bool = True,
-        shield: Shield | None = Shield(),  # noqa: B008 (it is immutable)
+        shield: VelocityShield | None = Shield(),  # noqa: B008 (it is immutable)
         fallback: int | str = "evade",
     ) -> None:
         if not len(targets_mps):
@@ -80,6 +95,8 @@ class VelocityPlanner:
             check_range("each of targets_mps", target, -np.inf if relative else 0)
             check_ticks("an option's duration in ticks", duration)
         if shield is not None:
+            check_shield(shield)
+        if isinstance(shield, Shield):
             cause = f"ticks={max(durations)} with the shield's tail_ticks={shield.tail_ticks}"
             check_plans_fit(cause, len(durations), max(durations) + shield.tail_ticks)
         self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
@@ -99,7 +116,14 @@ class VelocityPlanner:
         self.option_names += ["evade"] * self._evades
 
     def accelerations(self, speed: Array) -> Array:
-        """The acceleration towards each target from each speed, (rows, targets) m/s²."""
+        """The constant acceleration that reaches each target in its time.
+
+        Args:
+            speed: `(rows,)` the present speeds in m/s.
+
+        Returns:
+            `(rows, targets)` accelerations in m/s², within ±10.
+        """
         accels = np.empty((len(speed), len(self._targets)))
         accel_table(self._table, np.array(speed, np.float64), accels)
         return accels
@@ -127,14 +151,22 @@ class VelocityPlanner:
         remaining = plans["ticks"] - elapsed
         status = np.where(remaining > 0, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
         if self._shield is not None and len(running := np.flatnonzero(remaining > 0)):
-            culprit, _ = self._shield.conflicts(
-                snapshot.take(running), plans["accel"][running, None], remaining[running, None]
-            )
+            rest = plans["accel"][running, None], remaining[running, None]
+            culprit, _ = ask_shield(self._shield, snapshot.take(running), *rest, earliest=False)
             status[running[culprit[:, 0] >= 0]] = PlanStatus.INFEASIBLE.value
         return status
 
     def explain(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> Conflict | None:
-        """The first conflict that rules out the option of a target, or `None` if it is feasible."""
+        """Say why the shield masks an option.
+
+        Args:
+            snapshot: the traffic around the egos.
+            option: the number of a target.
+            row: the ego to ask about.
+
+        Returns:
+            The first conflict that rules the option out, or `None` if it is feasible.
+        """
         check_range("option", option, 0, len(self._ticks) - 1)
         culprit, when = self._conflicts(snapshot, earliest=True)
         slot, tick = culprit[row, option], int(when[row, option])
@@ -144,7 +176,10 @@ class VelocityPlanner:
         return Conflict(track_id, round(tick * TICK_S, 6), bool(tick > self._ticks[option]))
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
-        """The option whose speeds lie nearest to the expert's. The speed is feature 0."""
+        """Label each tick with the option whose speeds lie nearest to the expert's.
+
+        The speed must be the observations' first feature.
+        """
         if trajectory.obs.ndim != 2:
             raise InputError(
                 f"expected a driving env's observations, got {trajectory.obs.shape[1:]}"
@@ -163,13 +198,29 @@ class VelocityPlanner:
     def fused_runner(
         self, env: BatchedEnv, *, redecide_forced: bool, threads: int
     ) -> OptionRunner | None:
-        is_plain = type(self) is VelocityPlanner and type(self._shield) in (Shield, type(None))
-        if not is_plain or (access := kernel_access(env)) is None:
+        """The kernel that runs whole options on `env`. `OptionsExecutor` asks for it.
+
+        Args:
+            env: the env. Only a `DrivingBatch` has a kernel.
+            redecide_forced: whether a forced fallback ends after one tick.
+            threads: the most threads to use.
+
+        Returns:
+            None for any other env. Also None, with a warning, if the kernel would skip a method
+            that the user has replaced in the planner, the shield, the env or its observer.
+        """
+        if (access := kernel_access(env)) is None:
             return None
-        return FusedRun(
+        overrides = overridden_methods(self, VelocityPlanner, *_FUSED_METHODS) + access.overrides
+        if self._shield is not None:
+            overrides += overridden_methods(self._shield, Shield, "conflicts")
+        if overrides:
+            _warn_of_general_loop(", ".join(overrides))
+            return None
+        return FusedRunner(
             access,
             self._table,
-            self._shield,
+            cast(Shield | None, self._shield),
             options=len(self.option_names),
             longest=max(int(self._ticks.max()), _EVASION_TICKS),
             redecide_forced=redecide_forced,
@@ -177,11 +228,12 @@ class VelocityPlanner:
         )
 
     def _evasions(self, snapshot: TrafficSnapshot) -> Array:
-        """The first acceleration that stays clear."""
+        """For each ego, the first evasion that stays clear, or else full braking, in m/s²."""
         accel = _EVASIONS_MPS2[None].repeat(len(snapshot), axis=0)
         ticks = np.full(accel.shape, _EVASION_CLEAR_TICKS)
-        shield = _without_caution(Shield() if self._shield is None else self._shield)
-        clear = shield.conflicts(snapshot, accel, ticks)[0] < 0
+        shield = Shield() if self._shield is None else self._shield
+        shield = relaxed(shield) if isinstance(shield, Shield) else shield
+        clear = ask_shield(shield, snapshot, accel, ticks, earliest=False)[0] < 0
         return np.where(clear.any(axis=1), _EVASIONS_MPS2[clear.argmax(axis=1)], -MAX_ACCEL_MPS2)
 
     def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
@@ -189,16 +241,12 @@ class VelocityPlanner:
         if self._shield is None:
             return np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
         ticks = np.broadcast_to(self._ticks, accel.shape)
-        return self._shield.conflicts(snapshot, accel, ticks, earliest=earliest)
+        return ask_shield(self._shield, snapshot, accel, ticks, earliest)
 
 
-def _without_caution(shield: Shield) -> Shield:
-    """This very shield, with its class and attributes, but half the margins and no tail.
-
-    `dataclasses.replace` would call a subclass's constructor again, without its arguments.
-    """
-    relaxed = copy.copy(shield)
-    object.__setattr__(relaxed, "margin_long_m", shield.margin_long_m / 2)
-    object.__setattr__(relaxed, "margin_lat_m", shield.margin_lat_m / 2)
-    object.__setattr__(relaxed, "tail_ticks", 0)
-    return relaxed
+@cache  # a training builds many executors
+def _warn_of_general_loop(overrides: str) -> None:
+    logging.getLogger(__name__).warning(
+        f"The fused driving kernel cannot call {overrides}, so options run in the general loop "
+        "instead, which is slower and uses one thread."
+    )

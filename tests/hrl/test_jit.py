@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 
 import pytest
@@ -34,3 +36,65 @@ def test_kernels_of_a_read_only_install_run_and_are_cached_in_the_home_or_nowher
     cached = list(tmp_path.rglob("*.nbi"))
     assert [home in file.parents for file in cached] == ([True, True] if home_is_writable else [])
     assert done.stderr.count("set NUMBA_CACHE_DIR") == (0 if home_is_writable else 1)
+
+
+PACKAGE = {
+    "constants": "OFFSET = 1\ndef unrelated():\n    return 'first'\n",
+    "records": "from typing import NamedTuple\nclass Pair(NamedTuple):\n    a: int\n    b: int\n",
+    "inner": """
+from hrl.runtime.compiling import kernel
+from toy.constants import OFFSET
+
+@kernel
+def shifted(x):
+    return x + OFFSET
+""",
+    "outer": """
+from hrl.runtime.compiling import kernel, on_first_compile
+from toy import inner
+from toy.constants import unrelated
+from toy.records import Pair
+
+@kernel
+def total(pair):
+    return 100 * inner.shifted(pair.a) + pair.b
+
+with on_first_compile(lambda: print("compiled")):
+    print(total(Pair(1, 2)))
+""",
+}
+
+
+def printed_by(folder, *arguments):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    command = [sys.executable, "-B", *arguments]
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
+
+
+def test_a_kernel_is_compiled_anew_after_an_edit_to_what_it_uses_and_only_then(tmp_path):
+    (tmp_path / "toy").mkdir()
+    for name, source in PACKAGE.items():
+        (tmp_path / f"toy/{name}.py").write_text(source)
+
+    def after_edit(name, old, new):
+        file = tmp_path / f"toy/{name}.py"
+        file.write_text(file.read_text().replace(old, new))
+        return printed_by(tmp_path, "-c", "import toy.outer")
+
+    assert printed_by(tmp_path, "-c", "import toy.outer") == ["compiled", "202"]
+    assert after_edit("constants", "first", "second") == ["202"]
+    assert after_edit("constants", "OFFSET = 1", "OFFSET = 5") == ["compiled", "602"]
+    assert after_edit("inner", "x + OFFSET", "x * OFFSET") == ["compiled", "502"]
+    assert after_edit("records", "a: int\n    b: int", "b: int\n    a: int") == ["compiled", "1001"]
+
+
+WITHOUT_THE_OPTION = """
+from numba.core.cpu import CPUTargetOptions
+
+del next(base for base in CPUTargetOptions.__mro__ if "_nrt" in vars(base))._nrt
+"""
+
+
+def test_kernels_run_on_a_numba_that_cannot_turn_reference_counting_off(tmp_path):
+    (tmp_path / "program.py").write_text(WITHOUT_THE_OPTION + PROGRAM)
+    assert printed_by(tmp_path, "program.py") == ["20"]

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,10 +11,10 @@ from hrl.driving.kinematics.geometry import boxes_overlap, circles_overlap, pose
 from hrl.driving.kinematics.motion import follows
 from hrl.driving.scoring.evaluation import evaluate_driving
 from hrl.errors import InputError
-from hrl.options import OptionsVecEnv, OptionsWrapper
+from hrl.options import OptionsExecutor, OptionsVecEnv, OptionsWrapper
 from hrl.rollouts import rollout
 from hrl.transitions import Trajectory
-from planners import Conflict, Cruise, Idm, Shield, ShieldedCruise, VelocityPlanner
+from planners import Conflict, Cruise, Idm, Shield, ShieldedCruise, VelocityPlanner, VelocityShield
 from tests.toys import scene, straight
 
 
@@ -152,6 +153,59 @@ def test_the_fallback_asks_the_users_own_shield_with_its_settings_as_they_are_no
     shield.overlooked = []
     assert planner.start(snapshot, np.array([12]))["accel"] == -10
     assert (shield.margin_long_m, shield.tail_ticks) == (3.0, 15)
+
+
+class SpeedLimit:
+    """No subclass of `Shield`. It blames the ego itself for a plan that ends too fast."""
+
+    def __init__(self, limit_mps):
+        self.limit_mps = limit_mps
+
+    def conflicts(self, snapshot, accel, ticks, *, earliest=False):
+        final_speed = snapshot.ego_speed[:, None] + accel * ticks * 0.1
+        return np.where(final_speed > self.limit_mps, snapshot.slot[:, None], -1), ticks
+
+
+def test_any_object_with_the_protocols_method_masks_and_explains():
+    planner = VelocityPlanner([-1, 0, 1], shield=SpeedLimit(5.5))
+    env = started(planner, speed=5)
+    assert isinstance(SpeedLimit(5.5), VelocityShield)
+    assert env.action_masks().tolist() == [True, True, False, False]
+    assert planner.explain(env.unwrapped.snapshot(), 2) == Conflict(1, 0.5, in_tail=False)
+
+
+def test_such_a_shield_chooses_the_evasion_and_aborts_plans(caplog):
+    shield = SpeedLimit(1)
+    planner = VelocityPlanner([-1, 0, 1], shield=shield)
+    executor = OptionsExecutor(DrivingBatch([scene(straight(speed=9))]), planner)
+    executor.reset()
+    assert executor.forced[0]
+    # From 9 m/s, 2.5 s at −2 m/s² end at 4 m/s. The next evasion, −4 m/s², is the first to pass.
+    shield.limit_mps = 3.5
+    assert executor.step([3]).tick_acts[:, 0].tolist() == [-4] * 5
+    shield.limit_mps = 20
+    executor.reset()
+    shield.limit_mps = 9.5
+    decision = executor.step([2])
+    assert (decision.duration[0], decision.aborted[0]) == (1, True)
+    assert sum("SpeedLimit.conflicts" in message for message in caplog.messages) == 1
+
+
+@pytest.mark.parametrize(
+    "shield", [object(), "box", Shield, SimpleNamespace(conflicts=lambda snapshot, accel, ticks: 0)]
+)
+def test_what_is_no_shield_is_refused_with_the_method_that_it_needs(shield):
+    with pytest.raises(InputError, match=r"VelocityShield.*conflicts\(snapshot, accel, ticks"):
+        VelocityPlanner(shield=shield)
+
+
+@pytest.mark.parametrize(
+    "answer", [None, np.zeros((1, 2), int), ([-1, -1], [0, 0]), ([[False, False]], [[0, 0]])]
+)
+def test_a_shields_answer_of_the_wrong_form_is_refused(answer):
+    shield = SimpleNamespace(conflicts=lambda *plans, earliest: answer)
+    with pytest.raises(InputError, match=r"shape \(1, 2\) from SimpleNamespace.conflicts"):
+        started(VelocityPlanner([0, 1], shield=shield))
 
 
 @given(st.booleans(), st.integers(0, 3), st.floats(3, 5))

@@ -1,4 +1,4 @@
-"""What the driving envs have in common: their settings, what is seen, and how a drive ends."""
+"""`DrivingBase`: the settings, observations and episode ends that the driving envs share."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,11 +13,14 @@ from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 from hrl.runtime.checks import check_choice, check_count, check_range
 
-Conclusions = tuple[list[float], dict[int, dict[str, Any]]]
+Endings = tuple[list[float], dict[int, dict[str, Any]]]  # last rewards, and infos by row
 
 
 class DrivingBase:
-    """A simulator whose controlled vehicles are rows. `DrivingBatch` describes the settings."""
+    """Base class of the driving envs. Each row is one controlled vehicle of the simulator.
+
+    `DrivingBatch` describes the settings.
+    """
 
     def __init__(
         self,
@@ -37,20 +40,19 @@ class DrivingBase:
         check_range("arrival_reward", arrival_reward)
         check_range("collision_reward", collision_reward)
         self.simulator, self._observer = simulator, observer or Observer()
-        self._recording_of = [one for one in recordings for _ in range(len(one))]
-        self._name_of = [
+        self._info_of = [
             {"location": one.location, "recording": one.number, "track_id": track_id}
             for one in recordings
             for track_id in one.track_ids.tolist()
         ]
-        self._ego_tracks = np.flatnonzero(~simulator.script.entrants["obstacle"])
+        self._ego_tracks = np.flatnonzero(~simulator.replay.entrants["obstacle"])
         if not len(self._ego_tracks):
             raise InputError("the recordings hold no vehicle, only pedestrians and other obstacles")
         self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
         self._max_ticks, self._jitter = max_ticks, start_jitter_ticks
         self._knows_routes = forecast == "route"
 
-    def _places(self, rows: Array) -> tuple[Array, Array]:
+    def _locate(self, rows: Array) -> tuple[Array, Array]:
         """The scene and the slot of each row's vehicle."""
         return rows, np.zeros_like(rows)
 
@@ -59,13 +61,20 @@ class DrivingBase:
         return self.simulator.ticks[rows]
 
     def expert_actions(self, rows: Array) -> Array:
-        """The actions that track each vehicle's own record."""
-        return self.simulator.recorded_accel(*self._places(rows))[:, None]
+        """The actions that track each vehicle's own record, as its human driver drove.
 
-    def _conclude(self, rows: Array, hits: Array, terminated: Array) -> Conclusions:
-        """The last reward and info of episodes that have ended, in a hit of these slots or none."""
-        others = self.simulator.vehicles["track_id"][self._places(rows)[0], hits].tolist()
-        infos, ends = self._names(rows), (hits.tolist(), others, terminated.tolist())
+        Args:
+            rows: the rows to ask about.
+
+        Returns:
+            Accelerations in m/s², `(rows, 1)`.
+        """
+        return self.simulator.recorded_accel(*self._locate(rows))[:, None]
+
+    def _end_episodes(self, rows: Array, hits: Array, terminated: Array) -> Endings:
+        """The last rewards and infos of `rows`. `hits` is the slot that each has hit, or −1."""
+        others = self.simulator.vehicles["track_id"][self._locate(rows)[0], hits].tolist()
+        infos, ends = self._track_infos(rows), (hits.tolist(), others, terminated.tolist())
         for info, hit, other, is_over in zip(infos.values(), *ends, strict=True):
             outcome = "collision" if hit >= 0 else "arrived" if is_over else "timeout"
             info["outcome"], info["is_success"] = outcome, outcome == "arrived"
@@ -73,24 +82,25 @@ class DrivingBase:
         return [self._rewards[info["outcome"]] for info in infos.values()], infos
 
     def _snapshot(self, rows: Array) -> TrafficSnapshot:
-        return self._as_known(self.simulator.snapshot(*self._places(rows)))
+        return self._apply_forecast(self.simulator.snapshot(*self._locate(rows)))
 
-    def _as_known(self, snapshot: TrafficSnapshot) -> TrafficSnapshot:
+    def _apply_forecast(self, snapshot: TrafficSnapshot) -> TrafficSnapshot:
+        """Hide the other vehicles' routes if `forecast="heading"`."""
         return snapshot if self._knows_routes else snapshot.without_routes()
 
-    def _judge(self, rows: Array) -> tuple[Tick, Array]:
+    def _tick_results(self, rows: Array) -> tuple[Tick, Array]:
         """What the last tick has done to these rows, and the slot that each has hit, or -1."""
-        scenes, slots = self._places(rows)
+        scenes, slots = self._locate(rows)
         hits, vehicles = self.simulator.hits(scenes, slots), self.simulator.vehicles
         arrived = vehicles["s"][scenes, slots] >= vehicles["path_length"][scenes, slots]
         terminated = (hits >= 0) | arrived
         truncated = ~terminated & (self._ticks_driven(rows) >= self._max_ticks)
         rewards, infos = np.zeros(len(rows)), dict[int, dict[str, Any]]()
         if len(ended := (terminated | truncated).nonzero()[0]):
-            rewards[ended], infos = self._conclude(rows[ended], hits[ended], terminated[ended])
+            rewards[ended], infos = self._end_episodes(rows[ended], hits[ended], terminated[ended])
         obs = self._observer(self._snapshot(rows))
         return Tick(obs, rewards, terminated, truncated, infos), hits
 
-    def _names(self, rows: Array) -> dict[int, dict[str, Any]]:
-        tracks = self.simulator.vehicles["track"][self._places(rows)].tolist()
-        return {row: self._name_of[t].copy() for row, t in zip(rows.tolist(), tracks, strict=True)}
+    def _track_infos(self, rows: Array) -> dict[int, dict[str, Any]]:
+        tracks = self.simulator.vehicles["track"][self._locate(rows)].tolist()
+        return {row: self._info_of[t].copy() for row, t in zip(rows.tolist(), tracks, strict=True)}

@@ -1,4 +1,4 @@
-"""Scenes in which several, or all, of a recording's vehicles are driven from outside."""
+"""`SharedDriving`, a multi-agent env in which policies drive many vehicles of each scene."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -19,12 +19,12 @@ _USUAL_VEHICLES = 6  # in a scene
 
 
 def with_vehicles(recordings: Sequence[Recording]) -> Sequence[Recording]:
-    """Those in which there is anybody to drive; all, if that is none, for the error to come."""
+    """The recordings that have a vehicle to drive. If none has, all, so that the env says so."""
     return [one for one in recordings if len(one.egos)] or recordings
 
 
 def _draw_window_start(rng: np.random.Generator, first_frames: Array, window_ticks: int) -> int:
-    """A first frame, drawn uniformly from those of the windows in which some track appears."""
+    """Draw the first frame of a window, uniformly among the windows in which a track appears."""
     entries = np.unique(first_frames)
     # So many of the windows have this entry as their first.
     counts = np.minimum(np.diff(entries, prepend=entries[0] - window_ticks), window_ticks)
@@ -35,22 +35,34 @@ def _draw_window_start(rng: np.random.Generator, first_frames: Array, window_tic
 
 
 class SharedDriving(DrivingBase):
-    """A `JointEnv` with one kind of agent, `vehicle`. An episode is one vehicle's drive.
+    """A `JointEnv` in which several, or all, of a recording's vehicles are driven from outside.
 
-    Actions, observations and rewards are those of `DrivingBatch`, and so are the settings that
-    are not listed here. A controlled vehicle enters in its recorded first state, at its recorded
-    time or as soon after as no other overlaps it there. Both vehicles of a collision leave.
+    There is one kind of agent, `vehicle`, and an episode is one vehicle's drive. A controlled
+    vehicle enters in its recorded first state, at its recorded time or as soon after as no other
+    overlaps it there. A step with no controlled vehicle in any scene lasts until the next is due.
 
-    A step with no controlled vehicle in any scene lasts until the next one is due.
+    **Observation:** the vector of the `Observer`.
 
-    Info, at an episode's end: that of `DrivingBatch`, `ego` (its number among the vehicles of all
-    recordings) and `wait_ticks`.
+    **Action:** an acceleration along the vehicle's recorded path in m/s², within ±10.
+
+    **Reward:** `arrival_reward` or `collision_reward` on an episode's last tick, and else 0.
+
+    **Episode end:** terminated at the path's end or in a collision, truncated after `max_ticks`.
+    Both vehicles of a collision leave the scene.
+
+    **Info:** at an episode's end, that of `DrivingBatch`, `ego` (the vehicle's number among those
+    of all recordings) and `wait_ticks` (how long it waited for room to enter).
 
     Args:
-        controlled_share: of the vehicles, drawn at random; the others are `traffic`.
-        window_ticks: a play holds the vehicles that appear in a random stretch of this length,
-            and never none. With `None`, play `i` is the whole of recording `i`.
-        start_jitter_ticks: each controlled vehicle is due up to this much later.
+        recordings: the traffic, and the vehicles to drive.
+        num_envs: the number of scenes that run side by side.
+        controlled_share: the share of the vehicles that are controlled. They are drawn at random.
+        window_ticks: each play of a scene holds the vehicles that appear in a random stretch of
+            this length, and at least one. With `None`, play `i` is the whole of recording `i`.
+        traffic: how the other vehicles drive, `reactive` or `replay`, as in `DrivingBatch`.
+        **settings: `observer`, `forecast`, `max_ticks`, `arrival_reward` and `collision_reward` are
+            as in `DrivingBatch`. With `start_jitter_ticks`, each controlled vehicle is due up to
+            that much later.
     """
 
     simulator: SharedSimulator
@@ -61,11 +73,11 @@ class SharedDriving(DrivingBase):
         "plays": "_plays",
         "played": "_played",
         "running": "_running",
-        "arrivals": "_arrivals",
+        "arrivals": "_newcomers",
         "slots": "_slots",
-        "entered": "_entered",
-        "waits": "_waits",
-        "first_of_scene": "_first_of_scene",
+        "entered": "_entry_ticks",
+        "waits": "_wait_ticks",
+        "first_of_scene": "_first_track",
     }
 
     def __init__(
@@ -82,76 +94,71 @@ class SharedDriving(DrivingBase):
         check_range("controlled_share", controlled_share, 0, 1)
         check_ticks("window_ticks", 1 if window_ticks is None else window_ticks)
         recordings = with_vehicles(recordings)
-        super().__init__(
-            SharedSimulator(recordings, num_envs, traffic=traffic), recordings, **settings
-        )
-        self._first_tracks = np.cumsum([0, *map(len, recordings)])
+        simulator = SharedSimulator(recordings, num_envs, traffic=traffic)
+        super().__init__(simulator, recordings, **settings)
+        self._track_offsets = np.cumsum([0, *map(len, recordings)])
         self._share, self._window = controlled_share, window_ticks
-        self._seats = self.simulator.vehicles.shape[1]  # of each scene
+        self._rows_per_scene = simulator.vehicles.shape[1]
         usual = max(1, round(num_envs * _USUAL_VEHICLES * controlled_share))
-        rows = num_envs * self._seats
+        rows = num_envs * self._rows_per_scene
         check_observations_fit(self._observer.space, rows, f"num_envs={num_envs}")
         self.agents = {AGENT_NAME: Seats(self._observer.space, action_space(), rows, usual)}
-        self._slots, self._entered, self._waits = np.zeros((3, rows), np.int64)
-        self._first_of_scene = np.zeros(num_envs, np.int64)
+        self._slots, self._entry_ticks, self._wait_ticks = np.zeros((3, rows), np.int64)
+        self._first_track = np.zeros(num_envs, np.int64)
         self.reset(None, None)
 
     def reset(self, seed: int | None, plays: int | None) -> None:
         self._rng, self._plays, self._played = np.random.default_rng(seed), plays, 0
-        self._running, self._arrivals = (
-            np.zeros(len(self._first_of_scene), bool),
-            np.zeros(0, np.int64),
-        )
+        self._running = np.zeros(len(self._first_track), bool)
+        self._newcomers = np.zeros(0, np.int64)  # the rows that `admit` has yet to announce
 
     def admit(self) -> dict[str, tuple[Array, Array]] | None:
         self._running &= self.simulator.unfinished > 0
         for scene in np.flatnonzero(~self._running).tolist():
             if self._played != self._plays:
-                self._open(scene)
+                self._open_scene(scene)
         if not self._running.any():
             return None
-        rows, self._arrivals = self._arrivals, self._arrivals[:0]
-        return (
-            {AGENT_NAME: (rows, self._observer(self.snapshot(AGENT_NAME, rows)))}
-            if len(rows)
-            else {}
-        )
+        rows, self._newcomers = self._newcomers, self._newcomers[:0]
+        if not len(rows):
+            return {}
+        return {AGENT_NAME: (rows, self._observer(self.snapshot(AGENT_NAME, rows)))}
 
     def step(self, moves: Mapping[str, tuple[Array, Array]]) -> dict[str, Tick]:
         simulator = self.simulator
-        rows, actions = moves.get(AGENT_NAME, (self._arrivals[:0], np.zeros(0)))
-        simulator.command(*self._places(rows), actions.reshape(len(rows)))
+        rows, actions = moves.get(AGENT_NAME, (self._newcomers[:0], np.zeros(0)))
+        simulator.command(*self._locate(rows), actions.reshape(len(rows)))
         running = np.flatnonzero(self._running)
         if not len(rows):
             simulator.skip_idle_ticks(running)
         simulator.advance(running)
-        self._find_seats()
+        self._update_slots()
         if not len(rows):
             return {}
-        tick, hits = self._judge(rows)
+        tick, hits = self._tick_results(rows)
         ended = tick.terminated | tick.truncated
-        scenes, slots = self._places(rows[ended])
+        scenes, slots = self._locate(rows[ended])
         simulator.dismiss(scenes, slots, hits[ended])
-        for row, ego in zip(rows[ended], simulator.vehicles["track"][scenes, slots], strict=True):
-            tick.infos[row].update(
-                ego=int(np.searchsorted(self._ego_tracks, ego)), wait_ticks=int(self._waits[row])
-            )
+        for row, track in zip(rows[ended], simulator.vehicles["track"][scenes, slots], strict=True):
+            ego = int(np.searchsorted(self._ego_tracks, track))
+            tick.infos[row].update(ego=ego, wait_ticks=int(self._wait_ticks[row]))
         return {AGENT_NAME: tick}
 
     def snapshot(self, agent: str, rows: Array) -> TrafficSnapshot:
         return self._snapshot(rows)
 
-    def _places(self, rows: Array) -> tuple[Array, Array]:
-        return rows // self._seats, self._slots[rows]
+    def _locate(self, rows: Array) -> tuple[Array, Array]:
+        return rows // self._rows_per_scene, self._slots[rows]
 
     def _ticks_driven(self, rows: Array) -> Array:
-        return self.simulator.ticks[rows // self._seats] - self._entered[rows]
+        return self.simulator.ticks[rows // self._rows_per_scene] - self._entry_ticks[rows]
 
-    def _open(self, scene: int) -> None:
-        rng, count = self._rng, len(self._first_tracks) - 1
+    def _open_scene(self, scene: int) -> None:
+        """Begin a scene's next play: choose its recording, its tracks and the controlled ones."""
+        rng, count = self._rng, len(self._track_offsets) - 1
         number = self._played % count if self._window is None else rng.integers(count)
-        tracks = np.arange(*self._first_tracks[number : number + 2])
-        self._first_of_scene[scene], frames = tracks[0], self.simulator.script.tracks["first_frame"]
+        tracks = np.arange(*self._track_offsets[number : number + 2])
+        self._first_track[scene], frames = tracks[0], self.simulator.replay.tracks["first_frame"]
         egos = np.intersect1d(tracks, self._ego_tracks)
         if self._window is not None:
             start = _draw_window_start(rng, frames[tracks], self._window)
@@ -164,18 +171,20 @@ class SharedDriving(DrivingBase):
         self._running[scene] = True
         self._played += 1
 
-    def _find_seats(self) -> None:
-        """Slots shift as vehicles leave. A vehicle's row is its place in its recording."""
+    def _update_slots(self) -> None:
+        """Find each row's slot, which shifts as vehicles leave, and note who has entered.
+
+        Within its scene, a vehicle's row is its track's position in its recording.
+        """
         simulator = self.simulator
         used = simulator.vehicles[:, : simulator.counts.max()]
         present = (np.arange(used.shape[1]) < simulator.counts[:, None]) & self._running[:, None]
         scenes, slots = np.nonzero(present & used["controlled"])
         tracks = used["track"][scenes, slots]
-        rows = scenes * self._seats + tracks - self._first_of_scene[scenes]
+        rows = scenes * self._rows_per_scene + tracks - self._first_track[scenes]
         self._slots[rows] = slots
         new = simulator.entry_frames[scenes, tracks] == simulator.frames[scenes]
-        self._arrivals, scenes, tracks = rows[new], scenes[new], tracks[new]
-        self._entered[self._arrivals] = simulator.ticks[scenes]
-        self._waits[self._arrivals] = (
-            simulator.frames[scenes] - simulator.due_frames[scenes, tracks]
-        )
+        self._newcomers, scenes, tracks = rows[new], scenes[new], tracks[new]
+        self._entry_ticks[self._newcomers] = simulator.ticks[scenes]
+        due = simulator.due_frames[scenes, tracks]
+        self._wait_ticks[self._newcomers] = simulator.frames[scenes] - due

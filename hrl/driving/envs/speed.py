@@ -1,4 +1,4 @@
-"""The driving benchmark as a batched env, and as a Gymnasium env that is a batch of one."""
+"""`DrivingBatch` and `DrivingEnv`: a policy sets the speed of a vehicle on its recorded path."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from hrl.driving.envs.base import Conclusions, DrivingBase
+from hrl.driving.envs.base import DrivingBase, Endings
 from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space
 from hrl.driving.perception.observations import Observer, check_observations_fit
 from hrl.driving.recordings import Recording, synthetic_roundabout
@@ -15,37 +15,54 @@ from hrl.driving.simulator import Simulator
 from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 from hrl.runtime.checks import check_choice, check_range
+from hrl.runtime.overrides import overridden_methods
+
+_STEP_HELPERS = ("_tick_results", "_snapshot", "_apply_forecast", "_locate", "_ticks_driven")
 
 
 class DrivingBatch(DrivingBase):
-    """A `BatchedEnv` in which each row drives one recorded vehicle along its own path.
+    """The driving benchmark as a `BatchedEnv`. Each row drives one recorded vehicle, the ego.
 
-    Action: an acceleration in m/s², within ±10.
+    An episode starts with a vehicle that is drawn uniformly from the recordings, at its first
+    frame. The reset option `{"ego": i}` takes the `i`th of all `num_egos` instead.
 
-    Observation: that of `observer`, an `Observer`. With `forecast="heading"` neither it nor the
-    planner's snapshot holds the other vehicles' paths.
+    **Observation:** the vector of the `Observer`.
 
-    Reward: `arrival_reward` or `collision_reward` on an episode's last tick, else 0.
+    **Action:** an acceleration along the ego's recorded path in m/s², within ±10.
 
-    Start: a vehicle drawn uniformly from the recordings, at its first frame. The reset option
-    `{"ego": i}` takes the `i`th of all `num_egos` instead. With `start_jitter_ticks` it sets out
-    up to that much earlier or later, if its spot is free then. That is for training only, where
-    it keeps a policy from learning its few episodes by heart.
+    **Reward:** `arrival_reward` or `collision_reward` on an episode's last tick, and else 0.
 
-    End: terminated at the path's end or in a collision, truncated after `max_ticks`.
+    **Episode end:** terminated at the path's end or in a collision, truncated after `max_ticks`.
 
-    Info: `location`, `recording` and `track_id`; at the end also `outcome` (`arrived`,
+    **Info:** `location`, `recording` and `track_id`. At the end also `outcome` (`arrived`,
     `collision` or `timeout`), `is_success` and `other_track_id`.
+
+    Args:
+        recordings: the traffic, and the vehicles to drive.
+        num_envs: the number of rows. Each has a scene of its own.
+        traffic: `replay` has the other vehicles track their records. With `reactive`, the
+            intelligent driver model takes over those that would run into the ego.
+        max_ticks: the time limit of an episode, in ticks of 0.1 s.
+        **settings: any of the following.
+
+            - `observer`: the `Observer`; by default `Observer()`.
+            - `forecast`: `route` (the default) shows the other vehicles' paths to observer and
+              planner. `heading` hides them, so that the vehicles are expected to go straight on.
+            - `arrival_reward`: 1 by default.
+            - `collision_reward`: −1 by default.
+            - `start_jitter_ticks`: the ego sets out up to so much earlier or later than its human,
+              if its spot is free then; 0 by default. It is for training only, where it keeps a
+              policy from learning its few episodes by heart.
+
+    Attributes:
+        num_egos: how many vehicles the recordings offer to drive.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}
     render_mode = "rgb_array"
 
-    _STATE: ClassVar[dict[str, str]] = {
-        "simulator": "simulator",
-        "rngs": "_rngs",
-        "running": "_running",
-    }
+    _STATE: ClassVar = {"simulator": "simulator", "rngs": "_rngs", "running": "_running"}
+    _offers_kernel = True  # false in our own subclasses that must see every tick
 
     def __init__(
         self,
@@ -64,6 +81,7 @@ class DrivingBatch(DrivingBase):
         self.action_space: gym.Space[Any] = action_space()
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
         self._running = np.zeros(num_envs, bool)
+        self._recording_of = [one for one in recordings for _ in range(len(one))]
         self._renderers: dict[Recording, Renderer] = {}  # only the latest is kept
 
     def reset(
@@ -77,24 +95,32 @@ class DrivingBatch(DrivingBase):
         shifts = [rngs[row].integers(-jitter, jitter + 1) if jitter else 0 for row in numbers]
         self.simulator.start(rows, self._ego_tracks[egos], np.array(shifts, np.int64))
         self._running[rows] = True
-        return self._observer(self.snapshot(rows)), self._names(rows)
+        return self._observer(self.snapshot(rows)), self._track_infos(rows)
 
     def step(self, rows: Array, actions: Array) -> Tick:
         self._check_running(rows)
-        self.simulator.command(*self._places(rows), actions.reshape(len(rows)))
+        self.simulator.command(*self._locate(rows), actions.reshape(len(rows)))
         self.simulator.advance(rows)
-        return self._judge(rows)[0]
+        return self._tick_results(rows)[0]
 
     @property
     def _needs_checks(self) -> bool:
         """Whether the executor must check its results, because a user has changed them."""
-        return kernel_access(self) is None
+        access = kernel_access(self)
+        return access is None or bool(access.overrides)
 
     def snapshot(self, rows: Array) -> TrafficSnapshot:
         return self._snapshot(rows)
 
     def render(self, row: int) -> Array:
-        """A row's scene as an RGB image."""
+        """Draw a scene from above.
+
+        Args:
+            row: the row whose scene is drawn.
+
+        Returns:
+            An RGB image, `(480, 640, 3)` uint8.
+        """
         simulator = self.simulator
         if not simulator.counts[row]:
             raise InputError("expected reset() before render()")
@@ -111,9 +137,9 @@ class DrivingBatch(DrivingBase):
         if not self._running[rows].all():
             raise InputError("expected reset() before this step, got an episode that has ended")
 
-    def _conclude(self, rows: Array, hits: Array, terminated: Array) -> Conclusions:
+    def _end_episodes(self, rows: Array, hits: Array, terminated: Array) -> Endings:
         self._running[rows] = False
-        return super()._conclude(rows, hits, terminated)
+        return super()._end_episodes(rows, hits, terminated)
 
     def _choose_ego(self, row: int, seed: int | None, options: dict[str, Any] | None) -> int:
         if seed is not None:
@@ -125,32 +151,52 @@ class DrivingBatch(DrivingBase):
 
 
 class KernelAccess(NamedTuple):
-    """What a kernel needs to step a `DrivingBatch` in place of its method `step`."""
+    """What a kernel needs to advance a `DrivingBatch` in place of its method `step`.
+
+    Attributes:
+        simulator: the env's simulator.
+        observer: the env's observer.
+        knows_routes: whether the other vehicles' paths may be used.
+        check_running: raises an `InputError` if one of the given rows needs a reset.
+        end_episodes: to be called with the rows that have ended, their hits and `terminated`.
+        overrides: the methods of env and observer that the user has replaced. A kernel would skip
+            them, so it may run only if there are none.
+    """
 
     simulator: Simulator
     observer: Observer
     knows_routes: bool
     check_running: Callable[[Array], None]
-    conclude: Callable[[Array, Array, Array], Conclusions]
+    end_episodes: Callable[[Array, Array, Array], Endings]
+    overrides: list[str]
 
 
-def kernel_access(env: Any) -> KernelAccess | None:
-    """None for any other env, and for a subclass that has changed what the kernel would skip."""
-    methods = (getattr(getattr(env, name), "__func__", None) for name in ("step", "snapshot"))
-    if tuple(methods) != (DrivingBatch.step, DrivingBatch.snapshot):
+def kernel_access(env: object) -> KernelAccess | None:
+    """The `KernelAccess` of a `DrivingBatch`, or None for an env that has no kernel."""
+    if not isinstance(env, DrivingBatch) or not env._offers_kernel:
         return None
-    if type(env._observer) is not Observer:
-        return None
-    return KernelAccess(
-        env.simulator, env._observer, env._knows_routes, env._check_running, env._conclude
-    )
+    overrides = overridden_methods(env, DrivingBatch, "step", "snapshot", *_STEP_HELPERS)
+    overrides += overridden_methods(env._observer, Observer, "__call__")
+    callbacks = env._check_running, env._end_episodes
+    return KernelAccess(env.simulator, env._observer, env._knows_routes, *callbacks, overrides)
 
 
 class DrivingEnv(gym.Env[Array, Array]):
-    """`hrl/Driving-v0`: one row of a `DrivingBatch`, whose keyword arguments it takes.
+    """The driving benchmark as the Gymnasium env `hrl/Driving-v0`: a `DrivingBatch` of one row.
 
-    Without `recordings` it drives on the synthetic roundabout. With `render_mode="rgb_array"` it
-    draws the scene from above: the ego blue, or red in a collision, and its human as an outline.
+    **Observation:** the vector of the `Observer`.
+
+    **Action:** an acceleration along the ego's recorded path in m/s², within ±10.
+
+    **Reward:** `arrival_reward` or `collision_reward` on an episode's last tick, and else 0.
+
+    **Episode end:** terminated at the path's end or in a collision, truncated after `max_ticks`.
+
+    Args:
+        recordings: the traffic, and the vehicles to drive; by default a synthetic roundabout.
+        render_mode: `rgb_array` draws the scene from above. The ego is blue, or red in a collision,
+            and its human driver is an outline.
+        **settings: those of `DrivingBatch`, which also describes the reset option and the info.
     """
 
     metadata: ClassVar[dict[str, Any]] = dict(DrivingBatch.metadata)  # type: ignore[misc]
@@ -164,8 +210,7 @@ class DrivingEnv(gym.Env[Array, Array]):
         if render_mode is not None:
             check_choice("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
-        if recordings is None:
-            recordings = [synthetic_roundabout()]
+        recordings = [synthetic_roundabout()] if recordings is None else recordings
         self._batch = DrivingBatch(recordings, 1, **settings)
         self._row = np.zeros(1, np.int64)
         self.observation_space = self._batch.observation_space
@@ -174,11 +219,22 @@ class DrivingEnv(gym.Env[Array, Array]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        """Start an episode.
+
+        Args:
+            seed: seeds the choice of the ego.
+            options: `{"ego": i}` drives the `i`th vehicle of the recordings.
+        """
         super().reset(seed=seed)
         obs, infos = self._batch.reset(self._row, [seed], [options])
         return obs[0], infos[0]
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        """Advance by one tick of 0.1 s.
+
+        Args:
+            action: one acceleration in m/s².
+        """
         if np.size(action) != 1:
             raise InputError(f"expected one acceleration, got shape {np.shape(action)}")
         obs, rewards, terminated, truncated, infos = self._batch.step(self._row, np.asarray(action))
@@ -189,4 +245,5 @@ class DrivingEnv(gym.Env[Array, Array]):
         return self._batch.snapshot(self._row)
 
     def render(self) -> Any:
+        """The scene as a `(480, 640, 3)` uint8 image, or None without a `render_mode`."""
         return self._batch.render(0) if self.render_mode else None

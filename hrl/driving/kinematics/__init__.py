@@ -1,3 +1,3 @@
-"""The state of traffic, and the geometry and motion that all driving kernels share."""
+"""The base of all driving kernels: traffic as arrays, geometry, motion and the neighbour search."""
 
 __all__: list[str] = []

@@ -1,7 +1,12 @@
-"""The broad phase: which vehicles of a crowded scene are near enough to matter.
+"""`SpatialIndex`: a quick search for the vehicles of a scene that may be near a given one.
 
-The vehicles are sorted along the scene's longer axis, and a search gives those in a stretch of
-it. That pays only where many of a scene's vehicles ask, so a few are simply handed everyone.
+This is the broad phase of collision detection, by sweep and prune (Cohen, Lin, Manocha and
+Ponamgi, 1995) on one axis. The vehicles are sorted along the scene's longer axis, and a search
+gives those in an interval of it. Sorting pays only in a crowded scene in which many vehicles
+search. In any other case a search gives every vehicle.
+
+In all driving kernels, `present` is the `(vehicles,)` records of one scene, of dtype `VEHICLE`,
+and a slot is a position in it.
 """
 
 import math
@@ -9,129 +14,119 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hrl.driving.kinematics.traffic import Vehicle
+from hrl.driving.kinematics.traffic import SnapshotArrays, Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
-_FEW = 12  # so many are quicker to look through than to sort
-_FACTS = np.dtype([("count", "i8"), ("along_x", "i8"), ("top_speed", "f8"), ("top_size", "f8")])
+_MOST_UNSORTED = 12  # so many vehicles are quicker to look through than to sort
+_SUMMARY = np.dtype([("count", "i8"), ("along_x", "i8"), ("top_speed", "f8"), ("top_size", "f8")])
 
 
-class Sweep(NamedTuple):
-    """Scratch space for one thread.
+class SpatialIndex(NamedTuple):
+    """Some vehicles of one scene, sorted along an axis. Each thread needs its own index.
+
+    A kernel cannot return an array, so a search returns a slice: `index.slots[near(index, ...)]`.
 
     Attributes:
-        slots: (2 × slots,) those last indexed, and in its second half 0, 1, 2 and so on. A search
-            gives a slice of it, since a kernel cannot return an array.
-        places: (slots,) where each indexed one is along the axis.
-        facts: (1,) about those.
+        slots: `(2 × slots,)` the indexed slots in the first half, and 0, 1, 2, ... in the second.
+        positions: `(slots,)` m, where each indexed vehicle is along the axis.
+        summary: `(1,)` how many are indexed, whether the axis is x, their highest speed in m/s,
+            and their largest length plus width in m.
     """
 
     slots: Array
-    places: Array
-    facts: Array
+    positions: Array
+    summary: Array
 
     @classmethod
-    def of(cls, vehicles: Array) -> "Sweep":
+    def empty(cls, vehicles: Array) -> "SpatialIndex":
+        """An index with room for any one scene of `vehicles`, `(scenes, slots)`."""
         size = vehicles.shape[1]
-        return cls(np.arange(2 * size) % size, np.empty(size), np.zeros(1, _FACTS))
+        return cls(np.arange(2 * size) % size, np.empty(size), np.zeros(1, _SUMMARY))
 
 
 @kernel
-def _sift(places: Array, slots: Array, root: int, end: int) -> None:
-    while 2 * root + 1 < end:
-        child = 2 * root + 1
-        if child + 1 < end and places[child] < places[child + 1]:
-            child += 1
-        if places[root] >= places[child]:
-            return
-        places[root], places[child] = places[child], places[root]
-        slots[root], slots[child] = slots[child], slots[root]
-        root = child
+def _shell_sort(positions: Array, slots: Array, count: int) -> None:
+    """Sort the first `count` of both by position. Numba's own sorts allocate memory."""
+    for gap in (364, 121, 40, 13, 4, 1):
+        for end in range(gap, count):
+            position, slot, hole = positions[end], slots[end], end
+            while hole >= gap and positions[hole - gap] > position:
+                positions[hole], slots[hole] = positions[hole - gap], slots[hole - gap]
+                hole -= gap
+            positions[hole], slots[hole] = position, slot
 
 
 @kernel(inline=False)
-def _heapsort(places: Array, slots: Array, count: int) -> None:
-    """Numba's own sorts allocate, which a kernel may not."""
-    for root in range(count // 2 - 1, -1, -1):
-        _sift(places, slots, root, count)
-    for end in range(count - 1, 0, -1):
-        places[0], places[end] = places[end], places[0]
-        slots[0], slots[end] = slots[end], slots[0]
-        _sift(places, slots, 0, end)
-
-
-@kernel(inline=False)
-def _sort(present: Array, sweep: Sweep) -> None:
-    facts = sweep.facts[0]
-    facts.top_speed = facts.top_size = 0.0
+def _sort_along_longer_axis(present: Array, index: SpatialIndex) -> None:
+    summary = index.summary[0]
+    summary.top_speed = summary.top_size = 0.0
     west, east, south, north = math.inf, -math.inf, math.inf, -math.inf
-    for slot in sweep.slots[: facts.count]:
-        one = present[slot]
-        west, east = min(west, one.x), max(east, one.x)
-        south, north = min(south, one.y), max(north, one.y)
-        facts.top_speed = max(facts.top_speed, one.speed)
-        facts.top_size = max(facts.top_size, one.length + one.width)
-    facts.along_x = east - west >= north - south
-    for index in range(facts.count):
-        one = present[sweep.slots[index]]
-        sweep.places[index] = one.x if facts.along_x else one.y
-    _heapsort(sweep.places, sweep.slots, facts.count)
+    for slot in index.slots[: summary.count]:
+        vehicle = present[slot]
+        west, east = min(west, vehicle.x), max(east, vehicle.x)
+        south, north = min(south, vehicle.y), max(north, vehicle.y)
+        summary.top_speed = max(summary.top_speed, vehicle.speed)
+        summary.top_size = max(summary.top_size, vehicle.length + vehicle.width)
+    summary.along_x = east - west >= north - south
+    for entry in range(summary.count):
+        vehicle = present[index.slots[entry]]
+        index.positions[entry] = vehicle.x if summary.along_x else vehicle.y
+    _shell_sort(index.positions, index.slots, summary.count)
 
 
 @kernel
-def index_slots(present: Array, count: int, sweep: Sweep) -> None:
-    """Make the first `count` of `sweep.slots` those that `near` searches."""
-    sweep.facts[0].count = count
-    if count > _FEW:
-        _sort(present, sweep)
+def index_slots(present: Array, count: int, index: SpatialIndex) -> None:
+    """Index the vehicles whose slots the caller has written into `index.slots[:count]`."""
+    index.summary[0].count = count
+    if count > _MOST_UNSORTED:
+        _sort_along_longer_axis(present, index)
 
 
 @kernel
-def index_all(present: Array, sweep: Sweep) -> None:
+def index_all(present: Array, index: SpatialIndex) -> None:
+    """Index every vehicle of a scene."""
     for slot in range(len(present)):
-        sweep.slots[slot] = slot
-    index_slots(present, len(present), sweep)
+        index.slots[slot] = slot
+    index_slots(present, len(present), index)
 
 
 @kernel
-def _rank(places: Array, count: int, place: float) -> int:
-    low, high = 0, count
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if places[middle] < place else (low, middle)
-    return low
+def all_slots(index: SpatialIndex, count: int) -> slice:
+    """The slice of `index.slots` that holds 0 to `count` − 1, whatever has been indexed."""
+    return slice(len(index.positions), len(index.positions) + count)
 
 
 @kernel
-def everyone(sweep: Sweep, count: int) -> slice:
-    return slice(len(sweep.places), len(sweep.places) + count)
+def near(index: SpatialIndex, vehicle: Vehicle, metres: float, seconds: float) -> slice:
+    """The slice of `index.slots` that holds the indexed vehicles near `vehicle`, in any order.
 
-
-@kernel
-def near(sweep: Sweep, vehicle: Vehicle, metres: float, seconds: float) -> slice:
-    """The indexed slots, in any order, but for some that cannot come within `metres` of touching
-    `vehicle` where it stands, even if they keep their speed for `seconds`."""
-    facts = sweep.facts[0]
-    first, last = 0, facts.count
-    if facts.count > _FEW:
-        reach = metres + seconds * facts.top_speed
-        reach += (vehicle.length + vehicle.width + facts.top_size) / 2
-        place = vehicle.x if facts.along_x else vehicle.y
-        first = _rank(sweep.places, facts.count, place - reach)
-        last = _rank(sweep.places, facts.count, place + reach)
+    It holds all that could come within `metres` of touching `vehicle` where it stands, if they
+    kept their speed for `seconds`. It may hold others too.
+    """
+    summary = index.summary[0]
+    first, last = 0, summary.count
+    if summary.count > _MOST_UNSORTED:
+        reach = metres + seconds * summary.top_speed
+        reach += (vehicle.length + vehicle.width + summary.top_size) / 2
+        centre = vehicle.x if summary.along_x else vehicle.y
+        first = np.searchsorted(index.positions[: summary.count], centre - reach)
+        last = np.searchsorted(index.positions[: summary.count], centre + reach)
     return slice(first, last)
 
 
 @kernel
 def near_ego(
-    present: Array, scenes: Array, row: int, ego: int, sweep: Sweep, metres: float, seconds: float
+    index: SpatialIndex, snapshot: SnapshotArrays, row: int, metres: float, seconds: float
 ) -> slice:
-    """`near`, for a loop over the rows of a snapshot. Rows of one scene that stand together
-    share one sorting."""
-    follows = row > 0 and scenes[row - 1] == scenes[row]
-    if not follows and not (row + 1 < len(scenes) and scenes[row + 1] == scenes[row]):
-        return everyone(sweep, len(present))
-    if not follows:
-        index_all(present, sweep)
-    return near(sweep, present[ego], metres, seconds)
+    """`near` for the ego of `row`, inside a loop over all rows of a snapshot in their order.
+
+    It builds the index as needed. Consecutive rows of one scene share one sorting.
+    """
+    vehicles, counts, _, scenes, slots = snapshot
+    present = vehicles[scenes[row]][: counts[scenes[row]]]
+    if row == 0 or scenes[row - 1] != scenes[row]:
+        if row + 1 == len(scenes) or scenes[row + 1] != scenes[row]:
+            return all_slots(index, len(present))
+        index_all(present, index)
+    return near(index, present[slots[row]], metres, seconds)

@@ -1,7 +1,8 @@
-"""Paths, poses and overlap tests.
+"""Plane geometry for driving: paths, poses, and tests of whether two vehicles overlap.
 
-A pose is `(x, y, cos, sin)`, in metres and of the heading. A path is a run of rows in a table of
-poses, one every `WAYPOINT_SPACING` metres of arc length.
+A pose is `(x, y, cos, sin)`: a position in metres, and the cosine and sine of a heading.
+`waypoints` is a `(points, 4)` table of poses. A path is `points` consecutive rows of it from row
+`start` on, one every `WAYPOINT_SPACING` metres of arc length.
 """
 
 import math
@@ -12,18 +13,18 @@ import numpy as np
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
-WAYPOINT_SPACING = 0.25
+WAYPOINT_SPACING = 0.25  # m
 
 Pose: TypeAlias = tuple[float, float, float, float]
 
 
 def arc_length(x: Array, y: Array) -> Array:
-    """The distance along a polyline to each of its points."""
+    """The distance in m along a polyline to each of its points, `(points,)`."""
     return np.concatenate([[0.0], np.cumsum(np.hypot(np.diff(x), np.diff(y)))])
 
 
 def resample_path(x: Array, y: Array, heading: Array) -> Array:
-    """The waypoints, `(points, 4)`, of a polyline with a heading at each point."""
+    """The `(points, 4)` waypoints of a polyline that has a heading in radians at each point."""
     s = arc_length(x, y)
     grid = np.arange(math.ceil(s[-1] / WAYPOINT_SPACING) + 1) * WAYPOINT_SPACING
     angle = np.interp(grid, s, np.unwrap(heading))
@@ -42,7 +43,7 @@ def _row(waypoints: Array, number: int) -> Pose:
 
 @kernel
 def waypoint(waypoints: Array, start: int, points: int, index: int) -> Pose:
-    """Point number `index` >= 0 of a path, which goes straight on past its end."""
+    """The pose of point number `index` ≥ 0 of a path. A path goes straight on past its end."""
     if index < points:
         return _row(waypoints, start + index)
     x, y, cos, sin = _row(waypoints, start + points - 1)
@@ -52,7 +53,7 @@ def waypoint(waypoints: Array, start: int, points: int, index: int) -> Pose:
 
 @kernel
 def pose_at(waypoints: Array, start: int, points: int, s: float) -> Pose:
-    """The pose at arc length `s` >= 0 of a path."""
+    """The pose at arc length `s` ≥ 0 m of a path, interpolated between two waypoints."""
     index = int(s / WAYPOINT_SPACING)
     share = s / WAYPOINT_SPACING - index
     if index + 1 < points:
@@ -67,7 +68,7 @@ def pose_at(waypoints: Array, start: int, points: int, s: float) -> Pose:
 
 @kernel
 def to_frame(pose: Pose, dx: float, dy: float) -> tuple[float, float]:
-    """A world vector as (forward, left) of `pose`."""
+    """Rotate the vector `(dx, dy)` from the world's axes to those of `pose`: (forward, left)."""
     return dx * pose[2] + dy * pose[3], dy * pose[2] - dx * pose[3]
 
 
@@ -75,7 +76,16 @@ def to_frame(pose: Pose, dx: float, dy: float) -> tuple[float, float]:
 def boxes_overlap(
     a: Pose, a_length: float, a_width: float, b: Pose, b_length: float, b_width: float
 ) -> bool:
-    """Whether two rectangles, centred on their poses, overlap. Touching is no overlap."""
+    """Whether two rectangles, centred on their poses, overlap. Sizes are in m.
+
+    This is the separating-axis test (Gottschalk, Lin and Manocha, 1996). Two rectangles are apart
+    if and only if their projections are apart on one of their four axes. With d the vector between
+    the centres and θ the angle between the headings, the forward axis u of `a` separates them if
+
+        2·|d·u| ≥ a_length + b_length·|cos θ| + b_width·|sin θ|
+
+    and likewise for the other three axes. Rectangles that only touch do not overlap.
+    """
     dx, dy = 2.0 * (b[0] - a[0]), 2.0 * (b[1] - a[1])
     cos, sin = to_frame(a, b[2], b[3])
     cos, sin = abs(cos), abs(sin)
@@ -92,7 +102,10 @@ def boxes_overlap(
 
 @kernel
 def covering_radius(length: float, width: float, circles: int) -> float:
-    """The radius at which `circles` equal circles along a rectangle's axis cover it."""
+    """The least radius in m at which n = `circles` circles in a row cover a rectangle.
+
+    Each covers an nth of the length, so r = ½·√((length / n)² + width²).
+    """
     return 0.5 * math.sqrt((length / circles) ** 2 + width * width)
 
 

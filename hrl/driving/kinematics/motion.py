@@ -1,4 +1,9 @@
-"""How vehicles move and meet: the rules that simulator, observations and shield all share."""
+"""Longitudinal motion: one tick along a path, finding the leader, and the car-following model IDM.
+
+The simulator, the observations and the shield all use these kernels. `waypoints` is the
+`(points, 4)` table of paths that `geometry` describes. Distances are in m, speeds in m/s and
+accelerations in m/s².
+"""
 
 import math
 
@@ -34,7 +39,7 @@ def _straight_on(vehicle: Vehicle, distance: float) -> Pose:
 
 @kernel
 def pose_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
-    """Where `vehicle` will be after `distance` more metres of its path."""
+    """The pose of `vehicle` after `distance` more metres. Without a path it goes straight on."""
     if vehicle.path_points == 0:
         return _straight_on(vehicle, distance)
     return pose_at(waypoints, vehicle.path_start, vehicle.path_points, vehicle.s + distance)
@@ -42,7 +47,7 @@ def pose_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
 
 @kernel
 def waypoint_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
-    """`pose_ahead` to the nearest waypoint, which is cheaper."""
+    """`pose_ahead`, rounded to the nearest waypoint, which is cheaper."""
     if vehicle.path_points == 0:
         return _straight_on(vehicle, distance)
     index = int((vehicle.s + distance) / WAYPOINT_SPACING + 0.5)
@@ -51,13 +56,17 @@ def waypoint_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
 
 @kernel
 def move(s: float, speed: float, accel: float) -> tuple[float, float]:
-    """Arc length and speed after one tick. Vehicles do not reverse."""
+    """The arc length and the speed after one tick of Δt = `TICK_S`. Vehicles do not reverse.
+
+    v_next = max(0, v + a·Δt)        s_next = s + Δt·(v + v_next) / 2
+    """
     next_speed = max(0.0, speed + accel * TICK_S)
     return s + TICK_S * (speed + next_speed) / 2.0, next_speed
 
 
 @kernel
 def vehicles_overlap(a: Vehicle, b: Vehicle) -> bool:
+    """Whether the rectangles of two vehicles overlap."""
     if 4.0 * ((a.x - b.x) ** 2 + (a.y - b.y) ** 2) > (a.length + a.width + b.length + b.width) ** 2:
         return False
     return boxes_overlap(pose_of(a), a.length, a.width, pose_of(b), b.length, b.width)
@@ -65,7 +74,7 @@ def vehicles_overlap(a: Vehicle, b: Vehicle) -> bool:
 
 @kernel
 def follows(ego: Vehicle, other: Vehicle) -> bool:
-    """Whether the centre of `other` lies behind the ego's rear edge, headed its way within 45°."""
+    """Whether `other` follows the ego: its centre is behind the ego's rear, heading within 45°."""
     forward, _ = to_frame(pose_of(ego), other.x - ego.x, other.y - ego.y)
     alignment = ego.cos * other.cos + ego.sin * other.sin
     return forward < -ego.length / 2 and alignment > _FOLLOWER_COS
@@ -73,9 +82,9 @@ def follows(ego: Vehicle, other: Vehicle) -> bool:
 
 @kernel
 def gap_to(waypoints: Array, follower: Vehicle, other: Vehicle) -> float:
-    """How far along its path `follower` first passes within 2 m and 30° of `other`.
+    """The distance along the path of `follower` to its first point within 2 m and 30° of `other`.
 
-    Infinite if it does not within the next 20 m.
+    It is infinite if the next 20 m have no such point. Vehicle lengths are not subtracted.
     """
     x, y, _, _ = waypoint_ahead(waypoints, follower, _LEADER_REACH_M / 2)
     bound = _LEADER_REACH_M / 2 + _LEADER_RADIUS_M + WAYPOINT_SPACING
@@ -100,7 +109,10 @@ def gap_to(waypoints: Array, follower: Vehicle, other: Vehicle) -> float:
 def find_leader(
     waypoints: Array, present: Array, follower: int, nearby: Array
 ) -> tuple[float, float]:
-    """The gap in m to the first of `nearby` on a follower's path, and the closing speed in m/s."""
+    """The gap in m to the first vehicle on the path of slot `follower`, and the closing speed.
+
+    Only the slots `nearby` are searched. Without a leader the result is (∞, 0).
+    """
     gap, closing_speed = math.inf, 0.0
     for slot in nearby:
         if slot != follower:
@@ -120,7 +132,22 @@ def idm_accel(
     max_accel: float = 3.0,
     headway_s: float = 0.5,
 ) -> float:
-    """The intelligent driver model's acceleration. The defaults are the benchmark's."""
+    """The acceleration of the intelligent driver model (Treiber, Hennecke and Helbing, 2000).
+
+        a = a_max·(1 − (v / v₀)⁴ − (d* / d)²)
+        d* = d₀ + max(0, v·T + v·Δv / (2·√(a_max·b)))
+
+    The least gap d₀ is 3 m, and the comfortable braking b is 2.5 m/s². These and the defaults
+    are the benchmark's.
+
+    Args:
+        speed: v, in m/s.
+        gap: d, the distance to the leader in m. It is infinite on a free road.
+        closing_speed: Δv, the own speed less the leader's, in m/s.
+        desired_speed: v₀, in m/s.
+        max_accel: a_max, in m/s².
+        headway_s: T, the desired time gap.
+    """
     braking = speed * closing_speed / (2.0 * math.sqrt(max_accel * 2.5))
     desired_gap = max(3.0, 3.0 + headway_s * speed + braking)
     return max_accel * (1.0 - (speed / desired_speed) ** 4 - (desired_gap / gap) ** 2)

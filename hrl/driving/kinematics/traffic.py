@@ -1,4 +1,4 @@
-"""The state of traffic as plain arrays."""
+"""`TrafficSnapshot` and the record `VEHICLE`: the state of traffic as plain arrays."""
 
 from __future__ import annotations
 
@@ -16,58 +16,67 @@ from hrl.runtime.compiling import kernel
 
 TICK_S = 0.1
 MAX_ACCEL_MPS2 = 10.0
-PARKED_PATH_M = 0.5
+PARKED_PATH_M = 0.5  # a vehicle whose whole path is shorter counts as parked
 FORECASTS = ("route", "heading")
 _MOST_TICKS = 10**15  # sums of a few of these still fit in 64 bits
 
+_REALS = ("x", "y", "cos", "sin", "s", "speed", "accel", "length", "width", "path_length")
+_INTEGERS = [("path_start", "i8"), ("path_points", "i8"), ("track_id", "i8"), ("track", "i4")]
+_FLAGS = ("controlled", "taken_over", "leaving", "obstacle")
+
 VEHICLE = np.dtype(
-    [
-        ("x", "f8"),  # m, of the centre
-        ("y", "f8"),
-        ("cos", "f8"),  # of the heading
-        ("sin", "f8"),
-        ("s", "f8"),  # m along its path
-        ("speed", "f8"),  # m/s, never negative
-        ("accel", "f8"),  # m/s², over the last tick
-        ("length", "f8"),  # m
-        ("width", "f8"),
-        ("path_length", "f8"),  # m
-        ("path_start", "i8"),  # the first row of its path in the waypoint table
-        ("path_points", "i8"),  # how many rows; 0 if unknown, and then it goes straight on
-        ("track_id", "i8"),  # as its recording names it
-        ("track", "i4"),  # the simulator's own index of it; -1 if that is withheld
-        ("controlled", "?"),  # driven from outside the simulator
-        ("taken_over", "?"),  # driven by IDM instead of its record
-        ("leaving", "?"),  # it is gone after the next tick
-        ("obstacle", "?"),  # no vehicle, so IDM never takes it over
-    ],
-    align=True,
+    [(name, "f8") for name in _REALS] + _INTEGERS + [(name, "?") for name in _FLAGS], align=True
 )
+"""The NumPy dtype of one vehicle in a `TrafficSnapshot`.
+
+| field | meaning |
+| --- | --- |
+| `x`, `y` | the centre, in m |
+| `cos`, `sin` | of the heading |
+| `s` | the distance driven along its path, in m |
+| `speed` | in m/s, never negative |
+| `accel` | over the last tick, in m/s² |
+| `length`, `width`, `path_length` | in m |
+| `path_start` | the first row of its path in `waypoints` |
+| `path_points` | the number of rows; 0 if the path is unknown, and then it goes straight on |
+| `track_id` | its id in its recording |
+| `track` | the simulator's own index of it, or −1 if that is withheld |
+| `controlled` | whether it is driven from outside the simulator |
+| `taken_over` | whether the intelligent driver model (IDM) drives it instead of its record |
+| `leaving` | whether it is gone after the next tick |
+| `obstacle` | whether it is no vehicle but, say, a pedestrian. IDM never takes those over |
+"""
+
 Vehicle: TypeAlias = Any  # one record of dtype VEHICLE, inside a kernel
+SnapshotArrays: TypeAlias = tuple[Array, Array, Array, Array, Array]  # `TrafficSnapshot.arrays`
 
 
 def check_ticks(name: str, ticks: int, least: int = 1) -> None:
-    """Refuse a duration that is no whole number of ticks, or too large for the kernels."""
+    """Raise an `InputError` unless `ticks` is a whole number that the kernels can hold."""
     check_count(name, ticks, least)
     if ticks > _MOST_TICKS:
         raise InputError(f"{name} must be at most {_MOST_TICKS:,}, got {ticks}")
 
 
 def action_space() -> gym.spaces.Box:
-    """One acceleration in m/s²."""
+    """The action space of the driving envs: one acceleration in m/s²."""
     return gym.spaces.Box(-MAX_ACCEL_MPS2, MAX_ACCEL_MPS2, (1,))
 
 
 @dataclass(frozen=True)
 class TrafficSnapshot:
-    """The present state of some egos' surroundings. It holds no future speed.
+    """The present traffic around some egos, from which planners and observers work.
 
-    Attributes:
-        vehicles: (scenes, slots) records of dtype `VEHICLE`.
-        counts: (scenes,) how many slots of each scene are in use.
-        waypoints: (points, 4) x, y, cos and sin, in which the vehicles' paths are runs of rows.
-        scene: (rows,) the scene of each ego.
-        slot: (rows,) its slot there.
+    An ego is a vehicle that a policy drives. The snapshot has a row for each, and several egos may
+    share a scene. It holds no future speed.
+
+    Args:
+        vehicles: `(scenes, slots)` records of dtype `VEHICLE`.
+        counts: `(scenes,)` how many slots of each scene are in use.
+        waypoints: `(points, 4)` x and y in m, and the cosine and sine of the heading. A vehicle's
+            path is consecutive rows of it, 0.25 m apart.
+        scene: `(rows,)` the scene of each ego.
+        slot: `(rows,)` the slot of each ego in its scene.
     """
 
     vehicles: Array
@@ -81,34 +90,49 @@ class TrafficSnapshot:
 
     @property
     def ego_speed(self) -> Array:
-        """(rows,) m/s."""
+        """The speed of each ego in m/s, `(rows,)`."""
         return self.vehicles["speed"][self.scene, self.slot]
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array, Array, Array]:
-        """The fields in their order, as kernels take them."""
+    def arrays(self) -> SnapshotArrays:
+        """The five fields in their order, as kernels take them."""
         return self.vehicles, self.counts, self.waypoints, self.scene, self.slot
 
     def take(self, rows: Array) -> TrafficSnapshot:
-        """The snapshot of some of the egos."""
+        """Select some of the egos.
+
+        Args:
+            rows: the indices of the egos to keep.
+
+        Returns:
+            A snapshot that shares its vehicles and waypoints with this one.
+        """
         return replace(self, scene=self.scene[rows], slot=self.slot[rows])
 
     def without_routes(self) -> TrafficSnapshot:
-        """A copy with what each ego's sensors could tell, and a scene for each ego.
+        """Keep only what each ego's own sensors could tell.
 
-        `waypoints` holds the egos' own paths alone. Of the other vehicles `s`, `path_length`,
-        `path_start`, `path_points`, `taken_over` and `leaving` are 0. Every `track` is -1, and
-        unused slots are zeros.
+        Returns:
+            A copy with a scene for each ego. Its `waypoints` hold only the egos' own paths. Of the
+            other vehicles, `s`, `path_length`, `path_start`, `path_points`, `taken_over` and
+            `leaving` are 0. Every `track` is −1, and unused slots are zeros.
         """
         counts = self.counts[self.scene]
         vehicles = np.zeros((len(self), counts.max(initial=1)), VEHICLE)
         waypoints = np.empty((self.vehicles["path_points"][self.scene, self.slot].sum(), 4))
-        _copy_sensed(*self.arrays, vehicles, waypoints)
+        _copy_sensed(self.arrays, vehicles, waypoints)
         return TrafficSnapshot(vehicles, counts, waypoints, np.arange(len(self)), self.slot.copy())
 
     @classmethod
     def concatenate(cls, parts: Sequence[TrafficSnapshot]) -> TrafficSnapshot:
-        """One snapshot of the egos of several."""
+        """Join several snapshots.
+
+        Args:
+            parts: the snapshots.
+
+        Returns:
+            One snapshot with the egos of all parts, in their order.
+        """
         counts = np.concatenate([part.counts for part in parts])
         vehicles = np.zeros((len(counts), max(part.vehicles.shape[1] for part in parts)), VEHICLE)
         scene, scenes, points = [], 0, 0
@@ -123,7 +147,14 @@ class TrafficSnapshot:
         return cls(vehicles, counts, waypoints, np.concatenate(scene), slot)
 
 
+def single_scene(present: Array, waypoints: Array) -> TrafficSnapshot:
+    """The snapshot of one scene, `(vehicles,)`, whose ego is in slot 0."""
+    first = np.zeros(1, np.int64)
+    return TrafficSnapshot(present[None], np.array([len(present)]), waypoints, first, first)
+
+
 def as_traffic(snapshot: object) -> TrafficSnapshot:
+    """Return `snapshot`, or raise an `InputError` if it does not come from a driving env."""
     if not isinstance(snapshot, TrafficSnapshot):
         raise InputError(
             f"expected a TrafficSnapshot from a driving env, got {type(snapshot).__name__}"
@@ -133,10 +164,10 @@ def as_traffic(snapshot: object) -> TrafficSnapshot:
 
 @kernel(inline=False)
 def copy_without_routes(present: Array, ego: int, copies: Array) -> None:
-    """Copy a scene's vehicles, less all that tells of the others' routes or futures."""
+    """Copy a scene into `copies`, `(slots,)`, without the routes of any but the slot `ego`."""
     for slot in range(len(present)):
         copies[slot] = present[slot]
-        copies[slot].track = -1  # it counts vehicles that are yet to enter
+        copies[slot].track = -1  # the index would reveal vehicles that are yet to enter
         if slot != ego:
             other = copies[slot]
             other.s, other.path_length, other.path_start, other.path_points = 0.0, 0.0, 0, 0
@@ -144,27 +175,16 @@ def copy_without_routes(present: Array, ego: int, copies: Array) -> None:
 
 
 @kernel
-def _move_path(vehicle: Vehicle, source: Array, target: Array, start: int) -> int:
-    """Copy a vehicle's path into `target` from row `start` on. Gives the next free row."""
-    old, new = source[vehicle.path_start :], target[start:]
-    for point in range(vehicle.path_points):
-        for column in range(4):
-            new[point, column] = old[point, column]
-    vehicle.path_start = start
-    return start + vehicle.path_points
-
-
-@kernel
-def _copy_sensed(
-    vehicles: Array,
-    counts: Array,
-    waypoints: Array,
-    scenes: Array,
-    egos: Array,
-    copies: Array,
-    paths: Array,
-) -> None:
+def _copy_sensed(snapshot: SnapshotArrays, copies: Array, paths: Array) -> None:
+    """Fill `copies`, `(rows, slots)`, with each ego's scene, and `paths` with the egos' paths."""
+    vehicles, counts, waypoints, scenes, egos = snapshot
     start = 0
     for row in range(len(scenes)):
         copy_without_routes(vehicles[scenes[row]][: counts[scenes[row]]], egos[row], copies[row])
-        start = _move_path(copies[row, egos[row]], waypoints, paths, start)
+        ego = copies[row, egos[row]]
+        source, target = waypoints[ego.path_start :], paths[start:]
+        for point in range(ego.path_points):
+            for column in range(4):
+                target[point, column] = source[point, column]
+        ego.path_start = start
+        start += ego.path_points

@@ -1,3 +1,3 @@
-"""What a driving policy observes."""
+"""The observations of a driving policy: `Observer` and the features that it computes."""
 
 __all__: list[str] = []

@@ -1,4 +1,8 @@
-"""Where the ego's path meets its neighbours': where samples of them, 2 m apart, come close."""
+"""Conflict points: where the ego's path first crosses or joins the path of each neighbour.
+
+The next 30 m of each path are sampled every 2 m. A conflict point is the ego's first sample that
+lies within 2.5 m of one of the neighbour's samples.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -11,42 +15,44 @@ from hrl.driving.kinematics.traffic import Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
-MEETING_FEATURES = ("meets", "ego_meets_m", "other_meets_m", "ego_meets_s", "other_meets_s")
+CONFLICT_FEATURES = ("meets", "ego_meets_m", "other_meets_m", "ego_meets_s", "other_meets_s")
 
-_STRIDE = 8  # waypoints
-_SAMPLES = 15
-_LANES = 16  # a path's samples and its last one again, which fills whole vector registers
-_MEET_M = 2.5
-_NO_MEETING_M = _SAMPLES * _STRIDE * WAYPOINT_SPACING
-_NO_MEETING_S = 8.0
+_STRIDE = 8  # waypoints from one sample to the next
+_SAMPLES = 15  # of each path
+_PADDED = 16  # a path's samples and its last one again, which fills whole vector registers
+_CONFLICT_M = 2.5
+_NO_CONFLICT_M = _SAMPLES * _STRIDE * WAYPOINT_SPACING
+_NO_CONFLICT_S = 8.0
 
 
-class Samples(NamedTuple):
-    """Scratch space for one thread.
+class PathSamples(NamedTuple):
+    """Scratch space for the sampled paths of an ego and its neighbours. Each thread needs its own.
 
     Attributes:
-        mine, theirs: (2, lanes) x and y along the ego's path, and along all the neighbours'.
-        first_m: (1 + neighbours,) how far along each path its first sample is.
-        meetings: (lanes,) for each of theirs, the first of mine that is close to it.
+        ego: `(2, 16)` x and y along the ego's path, in m from the ego.
+        others: `(2, 16 × neighbours)` the same for one neighbour after another.
+        first_m: `(1 + neighbours,)` the distance from each vehicle to its first sample.
+        first_close: `(16 × neighbours,)` for each of `others`, the ego's first sample that is
+            close to it, or 15 if none is.
     """
 
-    mine: Array
-    theirs: Array
+    ego: Array
+    others: Array
     first_m: Array
-    meetings: Array
+    first_close: Array
 
     @classmethod
-    def of(cls, neighbours: int) -> "Samples":
-        lanes = neighbours * _LANES
-        mine, theirs = np.empty((2, _LANES), np.float32), np.empty((2, lanes), np.float32)
-        return cls(mine, theirs, np.empty(1 + neighbours), np.empty(lanes, np.float32))
+    def empty(cls, neighbours: int) -> "PathSamples":
+        columns = neighbours * _PADDED
+        ego, others = np.empty((2, _PADDED), np.float32), np.empty((2, columns), np.float32)
+        return cls(ego, others, np.empty(1 + neighbours), np.empty(columns, np.float32))
 
 
 @kernel
 def _sample_path(waypoints: Array, vehicle: Vehicle, ego: Vehicle, xs: Array, ys: Array) -> float:
-    """Sample a path ahead, around the ego's position; give the distance to the first sample.
+    """Sample a path into `xs` and `ys`, relative to the ego. Return the metres to the first sample.
 
-    The samples are fixed points of the path, so a meeting point holds still as a vehicle nears it.
+    The samples are fixed points of the path, so a conflict point holds still as a vehicle nears it.
     """
     first = int(vehicle.s / (_STRIDE * WAYPOINT_SPACING) + 0.5) * _STRIDE
     start, last, ego_x, ego_y = vehicle.path_start, vehicle.path_points - 1, ego.x, ego.y
@@ -63,68 +69,70 @@ def _sample_path(waypoints: Array, vehicle: Vehicle, ego: Vehicle, xs: Array, ys
 
 
 @kernel
-def _apart_squared(samples: Samples, mine: Any, lane: Any) -> Any:
-    dx, dy = (
-        samples.theirs[0, lane] - samples.mine[0, mine],
-        samples.theirs[1, lane] - samples.mine[1, mine],
-    )
+def _squared_distance(samples: PathSamples, ego_sample: Any, column: Any) -> Any:
+    dx = samples.others[0, column] - samples.ego[0, ego_sample]
+    dy = samples.others[1, column] - samples.ego[1, ego_sample]
     return dx * dx + dy * dy
 
 
 @kernel
-def _compare_all(samples: Samples, lanes: int) -> None:
-    """It tries every pair, without a branch, since that compiles to vector instructions."""
-    for lane in range(lanes):
+def _compare_all_pairs(samples: PathSamples, columns: int) -> None:
+    """Fill in `first_close`. Trying every pair without a branch compiles to vector instructions."""
+    for column in range(columns):
         first = np.float32(_SAMPLES)
-        for mine in range(_SAMPLES - 1, -1, -1):
-            close = _apart_squared(samples, mine, lane) < np.float32(_MEET_M**2)
-            first = np.float32(mine) if close else first
-        samples.meetings[lane] = first
+        for ego_sample in range(_SAMPLES - 1, -1, -1):
+            close = _squared_distance(samples, ego_sample, column) < np.float32(_CONFLICT_M**2)
+            first = np.float32(ego_sample) if close else first
+        samples.first_close[column] = first
 
 
 @kernel
-def _first_meeting(samples: Samples, neighbour: int) -> tuple[int, int]:
-    """My first sample that their path comes close to, and their closest; -1 if there is none."""
-    start, first = np.uint64(neighbour * _LANES), np.float32(_SAMPLES)
+def _first_conflict(samples: PathSamples, neighbour: int) -> tuple[int, int]:
+    """The ego's sample at the conflict point and the neighbour's closest to it, or (−1, −1)."""
+    start, first = np.uint64(neighbour * _PADDED), np.float32(_SAMPLES)
     for sample in range(_SAMPLES):
-        first = min(first, samples.meetings[start + np.uint64(sample)])
+        first = min(first, samples.first_close[start + np.uint64(sample)])
     if first == _SAMPLES:
         return -1, -1
-    mine, closest, least = np.uint64(first), 0, np.float32(math.inf)
+    ego_sample, closest, least = np.uint64(first), 0, np.float32(math.inf)
     for sample in range(_SAMPLES):
-        apart = _apart_squared(samples, mine, start + np.uint64(sample))
-        closest, least = sample if apart < least else closest, min(least, apart)
+        squared = _squared_distance(samples, ego_sample, start + np.uint64(sample))
+        closest, least = sample if squared < least else closest, min(least, squared)
     return int(first), closest
 
 
 @kernel
-def _way_to(vehicle: Vehicle, sample: int, first_m: float) -> tuple[float, float]:
-    """Metres and seconds until a vehicle is at one of its samples."""
+def _distance_and_time(vehicle: Vehicle, sample: int, first_m: float) -> tuple[float, float]:
+    """The metres and seconds to a sample. Adding 0.5 m/s keeps the time finite at a standstill."""
     if sample < 0:
-        return _NO_MEETING_M, _NO_MEETING_S
+        return _NO_CONFLICT_M, _NO_CONFLICT_S
     distance = max(0.0, first_m + sample * _STRIDE * WAYPOINT_SPACING)
-    return distance, min(distance / (vehicle.speed + 0.5), _NO_MEETING_S)
+    return distance, min(distance / (vehicle.speed + 0.5), _NO_CONFLICT_S)
 
 
 @kernel
-def find_meetings(
-    waypoints: Array, present: Array, ego: Vehicle, neighbours: Array, samples: Samples
+def find_conflict_points(
+    waypoints: Array, present: Array, ego: Vehicle, neighbours: Array, samples: PathSamples
 ) -> None:
-    samples.first_m[0] = _sample_path(waypoints, ego, ego, samples.mine[0], samples.mine[1])
-    for index in range(len(neighbours)):
-        xs, ys = samples.theirs[0][index * _LANES :], samples.theirs[1][index * _LANES :]
-        samples.first_m[1 + index] = _sample_path(
-            waypoints, present[neighbours[index]], ego, xs, ys
-        )
-    _compare_all(samples, len(neighbours) * _LANES)
+    """Fill in `samples` for the ego and the vehicles in the slots `neighbours`."""
+    samples.first_m[0] = _sample_path(waypoints, ego, ego, samples.ego[0], samples.ego[1])
+    for number in range(len(neighbours)):
+        other, start = present[neighbours[number]], number * _PADDED
+        xs, ys = samples.others[0][start:], samples.others[1][start:]
+        samples.first_m[1 + number] = _sample_path(waypoints, other, ego, xs, ys)
+    _compare_all_pairs(samples, len(neighbours) * _PADDED)
 
 
 @kernel
-def describe_meeting(
-    ego: Vehicle, other: Vehicle, index: int, samples: Samples, out: Array
+def describe_conflict_point(
+    ego: Vehicle, other: Vehicle, index: int, samples: PathSamples, out: Array
 ) -> None:
-    """The `MEETING_FEATURES` of neighbour number `index`, after `find_meetings`."""
-    mine, theirs = _first_meeting(samples, index)
-    out[0] = mine >= 0
-    out[1], out[3] = _way_to(ego, mine, samples.first_m[0])
-    out[2], out[4] = _way_to(other, theirs, samples.first_m[1 + index])
+    """Write the `CONFLICT_FEATURES` of neighbour number `index` into `out[:5]`.
+
+    They are whether there is a conflict point, and each vehicle's metres and seconds to it.
+    `find_conflict_points` must have filled in `samples`.
+    """
+    ego_sample, other_sample = _first_conflict(samples, index)
+    out[0] = ego_sample >= 0
+    out[1], out[3] = _distance_and_time(ego, ego_sample, samples.first_m[0])
+    out[2], out[4] = _distance_and_time(other, other_sample, samples.first_m[1 + index])

@@ -1,4 +1,4 @@
-"""What a driving policy sees, computed from a snapshot, in metres, seconds and radians."""
+"""`Observer`, which turns a `TrafficSnapshot` into the feature vectors of a driving policy."""
 
 import math
 from dataclasses import KW_ONLY, dataclass
@@ -8,64 +8,73 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from hrl.driving.kinematics.broad_phase import Sweep, near_ego
+from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.geometry import to_frame
 from hrl.driving.kinematics.motion import LEADER_BOUND_M, find_leader, pose_ahead, pose_of
-from hrl.driving.kinematics.traffic import TrafficSnapshot, Vehicle
+from hrl.driving.kinematics.traffic import SnapshotArrays, TrafficSnapshot, Vehicle
 from hrl.driving.perception.conflict_points import (
-    MEETING_FEATURES,
-    Samples,
-    describe_meeting,
-    find_meetings,
+    CONFLICT_FEATURES,
+    PathSamples,
+    describe_conflict_point,
+    find_conflict_points,
 )
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_fits_memory, check_positive
 from hrl.runtime.compiling import kernel
 from hrl.spaces import SetBox
 
-_BOUND = 1000.0
+_BOUND = 1000.0  # every feature is clipped to ± this
 _AHEAD_M = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)
-_FAR_M = 30.0  # uncapped, driven and remaining would add up to a length that names the track
+_FAR_M = 30.0  # caps `driven` and `remaining`, whose sum would otherwise identify the track
 _NO_LEADER_M = 25.0
 _SECTORS = 5
 
-_EGO_FEATURES = (
-    "speed",
-    "driven",
-    "remaining",
-    *(f"turn_{distance:g}m" for distance in _AHEAD_M),
-    "leader_gap",
-    "leader_closing_speed",
-)
-_SEEN_FEATURES = ("present", "forward", "left", "speed", "cos", "sin", "distance")
-_EGO, _SEEN = len(_EGO_FEATURES), len(_SEEN_FEATURES)
-_NEIGHBOUR = _SEEN + len(MEETING_FEATURES)
-_BYTES_A_NEIGHBOUR = 500  # in the space's bounds and in a `Sight`
+_TURNS = tuple(f"turn_{distance:g}m" for distance in _AHEAD_M)
+_EGO_FEATURES = ("speed", "driven", "remaining", *_TURNS, "leader_gap", "leader_closing_speed")
+_VEHICLE_FEATURES = ("present", "forward", "left", "speed", "cos", "sin", "distance")
+_EGO_SIZE, _VEHICLE_SIZE = len(_EGO_FEATURES), len(_VEHICLE_FEATURES)
+_NEIGHBOUR_SIZE = _VEHICLE_SIZE + len(CONFLICT_FEATURES)
+_BYTES_PER_NEIGHBOUR = 500  # in the space's bounds and in `ObserverParams`
 
 
-class Sight(NamedTuple):
-    """An `Observer` as kernels take it, with scratch space for one thread.
+class ObserverParams(NamedTuple):
+    """The settings of an `Observer` as kernels take them, with scratch space for one thread.
 
     Attributes:
-        nearest, distances: (neighbours,) each one's slot, and how far off it is.
+        sectors: whether the form is `sectors`.
+        radius_m: how far the ego sees.
+        nearest: `(neighbours,)` the slots of the nearest vehicles.
+        distances: `(neighbours,)` their distances from the ego in m.
+        samples: their sampled paths.
     """
 
     sectors: bool
-    radius: float
+    radius_m: float
     nearest: Array
     distances: Array
-    samples: Samples
+    samples: PathSamples
+
+    @classmethod
+    def of(cls, observer: "Observer") -> "ObserverParams":
+        count = observer.neighbours
+        scratch = np.empty(count, np.int64), np.empty(count), PathSamples.empty(count)
+        return cls(observer.form == "sectors", float(observer.radius_m), *scratch)
 
 
 @dataclass(frozen=True)
 class Observer:
-    """Turns snapshots into vectors. The first feature is always the ego's speed.
+    """Turns traffic snapshots into observation vectors, in metres, seconds and radians.
 
-    Attributes:
-        form: `neighbours` for the ego, its path ahead and the nearest vehicles, with where their
-            paths meet its own; or `sectors`, the SHAIL authors' form, for speed, curvature and
-            the nearest vehicle in each of five sectors.
-        neighbours: how many vehicles the `neighbours` form holds.
+    A vector holds the ego's features, of which the first is always its speed, and then those of
+    some other vehicles in the ego's frame. Places that no vehicle fills are zeros. `space` names
+    every feature.
+
+    Args:
+        form: `neighbours` gives the ego's speed, its path ahead and its leader, and then the
+            nearest vehicles with the points where their paths meet its own. `sectors` is the form
+            of SHAIL (Jamgochian et al., 2023): speed, curvature, and the nearest vehicle in each of
+            five sectors around the ego.
+        neighbours: how many vehicles the form `neighbours` holds.
         radius_m: how far the ego sees.
     """
 
@@ -77,37 +86,42 @@ class Observer:
     def __post_init__(self) -> None:
         check_choice("form", self.form, ("neighbours", "sectors"))
         check_count("neighbours", self.neighbours)
-        check_fits_memory(f"neighbours={self.neighbours}", self.neighbours * _BYTES_A_NEIGHBOUR)
+        check_fits_memory(f"neighbours={self.neighbours}", self.neighbours * _BYTES_PER_NEIGHBOUR)
         check_positive("radius_m", self.radius_m)
 
     @cached_property
     def space(self) -> SetBox:
+        """The space of one observation. It has the names in `features` and `item_features`."""
         if self.form == "sectors":
-            return SetBox(("speed", "curvature"), _SEEN_FEATURES, _SECTORS, _BOUND)
-        return SetBox(_EGO_FEATURES, _SEEN_FEATURES + MEETING_FEATURES, self.neighbours, _BOUND)
+            return SetBox(("speed", "curvature"), _VEHICLE_FEATURES, _SECTORS, _BOUND)
+        return SetBox(_EGO_FEATURES, _VEHICLE_FEATURES + CONFLICT_FEATURES, self.neighbours, _BOUND)
 
     def __call__(self, snapshot: TrafficSnapshot) -> Array:
+        """Observe the traffic.
+
+        Args:
+            snapshot: the traffic around the egos.
+
+        Returns:
+            The observation of each ego, `(rows, features)` float32.
+        """
         obs = np.empty((len(snapshot), *self.space.shape), np.float32)
-        _observe_all(*snapshot.arrays, sight_of(self), Sweep.of(snapshot.vehicles), obs)
+        _observe_all(
+            snapshot.arrays, ObserverParams.of(self), SpatialIndex.empty(snapshot.vehicles), obs
+        )
         return obs
 
 
 def check_observations_fit(space: gym.Space[Any], count: int, cause: str) -> None:
-    """Refuse to hold `count` observations that do not fit in memory. `cause` asks for so many."""
+    """Raise an `InputError` that names `cause` if `count` observations do not fit in memory."""
     features = math.prod(space.shape or ())
     what = f"{cause}, with {features:,} features an observation (see the observer's neighbours),"
     check_fits_memory(what, int(count) * features * 4)
 
 
-def sight_of(observer: Observer) -> Sight:
-    count, radius = observer.neighbours, float(observer.radius_m)
-    scratch = np.empty(count, np.int64), np.empty(count), Samples.of(count)
-    return Sight(observer.form == "sectors", radius, *scratch)
-
-
 @kernel
 def _turn(waypoints: Array, ego: Vehicle, distance: float) -> float:
-    """The heading of the path `distance` ahead, less the present one."""
+    """The heading of the path `distance` metres ahead less the present one, in radians."""
     _, _, cos, sin = pose_ahead(waypoints, ego, distance)
     forward, left = to_frame(pose_of(ego), cos, sin)
     return math.atan2(left, forward)
@@ -119,7 +133,8 @@ def _distance(a: Vehicle, b: Vehicle) -> float:
 
 
 @kernel
-def _describe(ego: Vehicle, other: Vehicle, item: Array) -> None:
+def _describe_vehicle(ego: Vehicle, other: Vehicle, item: Array) -> None:
+    """Write the `_VEHICLE_FEATURES` of `other`, in the ego's frame, into `item`."""
     item[0] = 1.0
     item[1], item[2] = to_frame(pose_of(ego), other.x - ego.x, other.y - ego.y)
     item[3] = other.speed
@@ -128,12 +143,12 @@ def _describe(ego: Vehicle, other: Vehicle, item: Array) -> None:
 
 
 @kernel
-def _find_nearest(present: Array, ego: int, nearby: Array, sight: Sight) -> int:
-    """Fill `sight.nearest` with slots by rising distance, and count them."""
-    nearest, distances, found = sight.nearest, sight.distances, 0
+def _find_nearest(present: Array, ego: int, nearby: Array, params: ObserverParams) -> int:
+    """Fill `params.nearest` with slots by rising distance, and return how many there are."""
+    nearest, distances, found = params.nearest, params.distances, 0
     for slot in nearby:
         distance = _distance(present[ego], present[slot])
-        if slot == ego or distance > sight.radius:
+        if slot == ego or distance > params.radius_m:
             continue
         place = found
         while place > 0 and (distances[place - 1], nearest[place - 1]) > (distance, slot):
@@ -148,7 +163,7 @@ def _find_nearest(present: Array, ego: int, nearby: Array, sight: Sight) -> int:
 
 @kernel
 def _observe_neighbours(
-    waypoints: Array, present: Array, slot: int, nearby: Array, sight: Sight, out: Array
+    waypoints: Array, present: Array, slot: int, nearby: Array, params: ObserverParams, out: Array
 ) -> None:
     ego = present[slot]
     remaining = max(0.0, ego.path_length - ego.s)
@@ -156,14 +171,14 @@ def _observe_neighbours(
     for index in range(len(_AHEAD_M)):
         out[3 + index] = _turn(waypoints, ego, _AHEAD_M[index])
     gap, closing_speed = find_leader(waypoints, present, slot, nearby)
-    out[_EGO - 2], out[_EGO - 1] = min(gap, _NO_LEADER_M), closing_speed
+    out[_EGO_SIZE - 2], out[_EGO_SIZE - 1] = min(gap, _NO_LEADER_M), closing_speed
 
-    found = _find_nearest(present, slot, nearby, sight)
-    find_meetings(waypoints, present, ego, sight.nearest[:found], sight.samples)
+    found = _find_nearest(present, slot, nearby, params)
+    find_conflict_points(waypoints, present, ego, params.nearest[:found], params.samples)
     for index in range(found):
-        other, item = present[sight.nearest[index]], out[_EGO + index * _NEIGHBOUR :]
-        _describe(ego, other, item)
-        describe_meeting(ego, other, index, sight.samples, item[_SEEN:])
+        other, item = present[params.nearest[index]], out[_EGO_SIZE + index * _NEIGHBOUR_SIZE :]
+        _describe_vehicle(ego, other, item)
+        describe_conflict_point(ego, other, index, params.samples, item[_VEHICLE_SIZE:])
 
 
 @kernel(inline=False)
@@ -178,39 +193,42 @@ def _observe_sectors(
         if other_slot != slot and distance <= radius:
             forward, left = to_frame(pose_of(ego), other.x - ego.x, other.y - ego.y)
             turns = math.atan2(left, forward) / (2 * math.pi)
-            item = out[2 + math.floor(turns * _SECTORS + 0.5) % _SECTORS * _SEEN :]
-            if item[0] == 0.0 or distance < item[_SEEN - 1]:
-                _describe(ego, other, item)
+            item = out[2 + math.floor(turns * _SECTORS + 0.5) % _SECTORS * _VEHICLE_SIZE :]
+            if item[0] == 0.0 or distance < item[_VEHICLE_SIZE - 1]:
+                _describe_vehicle(ego, other, item)
 
 
 @kernel
 def observe(
-    waypoints: Array, present: Array, slot: int, nearby: Array, sight: Sight, out: Array
+    waypoints: Array, present: Array, slot: int, nearby: Array, params: ObserverParams, out: Array
 ) -> None:
-    """What the vehicle in `slot` sees of those in `nearby`."""
+    """Write the observation of one ego into `out`.
+
+    Args:
+        waypoints: `(points, 4)` the table of paths.
+        present: `(vehicles,)` the ego's scene.
+        slot: the ego's slot.
+        nearby: slots that include every vehicle that it can see, and its leader.
+        params: the observer's settings and scratch space.
+        out: `(features,)` float32.
+    """
     for index in range(len(out)):
         out[index] = 0.0
-    if sight.sectors:
-        _observe_sectors(waypoints, present, slot, nearby, sight.radius, out)
+    if params.sectors:
+        _observe_sectors(waypoints, present, slot, nearby, params.radius_m, out)
     else:
-        _observe_neighbours(waypoints, present, slot, nearby, sight, out)
+        _observe_neighbours(waypoints, present, slot, nearby, params, out)
     for index in range(len(out)):
         out[index] = min(max(out[index], np.float32(-_BOUND)), np.float32(_BOUND))
 
 
 @kernel
 def _observe_all(
-    vehicles: Array,
-    counts: Array,
-    waypoints: Array,
-    scenes: Array,
-    slots: Array,
-    sight: Sight,
-    sweep: Sweep,
-    obs: Array,
+    snapshot: SnapshotArrays, params: ObserverParams, index: SpatialIndex, obs: Array
 ) -> None:
-    reach = max(sight.radius, LEADER_BOUND_M)
+    vehicles, counts, waypoints, scenes, slots = snapshot
+    reach = max(params.radius_m, LEADER_BOUND_M)
     for row in range(len(scenes)):
         present = vehicles[scenes[row]][: counts[scenes[row]]]
-        nearby = sweep.slots[near_ego(present, scenes, row, slots[row], sweep, reach, 0.0)]
-        observe(waypoints, present, slots[row], nearby, sight, obs[row])
+        nearby = index.slots[near_ego(index, snapshot, row, reach, 0.0)]
+        observe(waypoints, present, slots[row], nearby, params, obs[row])

@@ -1,3 +1,3 @@
-"""Closed-loop evaluation of drivers, and its metrics."""
+"""Closed-loop evaluation of driving policies, and the benchmark's metrics."""
 
 __all__: list[str] = []

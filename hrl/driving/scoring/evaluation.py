@@ -1,4 +1,4 @@
-"""Closed-loop evaluation: every vehicle of some recordings is the ego once."""
+"""`evaluate_driving` and `record_driving`, which drive each vehicle of some recordings once."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hrl.driving.envs.base import Conclusions
+from hrl.driving.envs.base import Endings
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.motion import follows
 from hrl.driving.perception.observations import check_observations_fit
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.scoring.metrics import Drive, collision_cause, compare_drives, summarize
-from hrl.driving.simulator.simulator import check_courses_fit
+from hrl.driving.simulator.simulator import check_ego_log_fits
 from hrl.options import OptionsExecutor
 from hrl.policies.random import with_noise
 from hrl.protocols import Array, Planner, Policy, Tick
@@ -26,9 +26,9 @@ from hrl.rollouts import Episode, Evaluation, rollout
 from hrl.runtime.arrays import index_ranges
 from hrl.transitions import Trajectory
 
-_BATCH = 512
-_BATCH_WITH_TRAJECTORIES = 32  # all its vehicles are held in memory for up to 1,000 ticks
-TRACED = ("track_id", "x", "y", "cos", "sin", "speed", "length", "width")
+_BATCH_SIZE = 512
+_TRACED_BATCH_SIZE = 32  # all its vehicles are held in memory for up to 1,000 ticks
+TRACED_FIELDS = ("track_id", "x", "y", "cos", "sin", "speed", "length", "width")
 
 
 def evaluate_driving(
@@ -41,31 +41,42 @@ def evaluate_driving(
     threads: int = 1,
     **env_settings: Any,
 ) -> Evaluation:
-    """The benchmark's metrics, and every episode, in the order of the recordings and their tracks.
+    """Score a policy in closed loop. Every vehicle of the recordings is the ego once.
 
-    With `trajectories`, every vehicle's state at every tick goes into that Parquet file.
-    `threads` is as for `OptionsExecutor`, and `env_settings` are those of `DrivingBatch`.
+    Args:
+        recordings: the traffic, and the vehicles to drive.
+        policy: the driver. `"expert"` tracks each vehicle's own record.
+        planner: carries out the policy's options. With `None` the policy gives accelerations.
+        trajectories: a Parquet file to write, with every vehicle's state at every tick.
+        redecide_forced: whether to decide again after each tick of a forced fallback.
+        threads: how many threads share the scenes, as for `OptionsExecutor`.
+        **env_settings: those of `DrivingBatch`.
+
+    Returns:
+        The benchmark's metrics, and a row and an `Episode` for each ego, in the order of the
+        recordings and their tracks.
     """
     humans = [Drive.recorded(*ego) for ego in egos_of(recordings)]
-    size = min(len(humans) or 1, _BATCH_WITH_TRAJECTORIES if trajectories else _BATCH)
-    env = (_TracedBatch if trajectories else _WatchedBatch)(recordings, size, **env_settings)
+    size = min(len(humans) or 1, _TRACED_BATCH_SIZE if trajectories else _BATCH_SIZE)
+    env = (_TracedBatch if trajectories else _ScoredBatch)(recordings, size, **env_settings)
+    env.simulator.start_logging()
     check_episodes_fit(egos_of(recordings), env.observation_space)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced, threads=threads)
-    rows, egos, everything, writer = [], [], [], None
+    rows, egos, all_episodes, writer = [], [], [], None
     with ExitStack() as files:
         for first in range(0, len(humans), size):
             numbers = range(first, min(first + size, len(humans)))
             episodes = _drive(executor, env, policy, numbers)
-            everything += episodes
+            all_episodes += episodes
             for row, (number, episode) in enumerate(zip(numbers, episodes, strict=True)):
-                course = env.simulator.courses[row, : int(episode.statistics["ticks"]) + 1]
-                egos.append(Drive(*course.T.copy()))
+                logged = env.simulator.ego_log[row, : int(episode.statistics["ticks"]) + 1]
+                egos.append(Drive(*logged.T.copy()))
                 rows.append(episode_row(number, episode) | compare_drives(egos[-1], humans[number]))
             if isinstance(env, _TracedBatch):
                 table = pa.table(env.take_trace(first))
                 writer = writer or files.enter_context(pq.ParquetWriter(trajectories, table.schema))
                 writer.write_table(table)
-    return Evaluation(summarize(rows, egos, humans), rows, everything)
+    return Evaluation(summarize(rows, egos, humans), rows, all_episodes)
 
 
 def record_driving(
@@ -76,10 +87,21 @@ def record_driving(
     redecide_forced: bool = False,
     **env_settings: Any,
 ) -> list[Trajectory]:
-    """A trajectory for each vehicle. The expert's are the humans', seen as a policy sees them.
+    """Record a trajectory for each vehicle. The expert's are the human demonstrations.
 
     A collision cuts a trajectory off instead of terminating it. Recorded boxes do overlap now and
     then, and nobody should learn from that how an episode is meant to end.
+
+    Args:
+        recordings: the traffic, and the vehicles to drive.
+        policy: the driver. `"expert"` tracks each vehicle's own record.
+        planner: carries out the policy's options. With `None` the policy gives accelerations.
+        redecide_forced: whether to decide again after each tick of a forced fallback.
+        **env_settings: those of `DrivingBatch`.
+
+    Returns:
+        The trajectories, with observations as a policy sees them, in the order of the recordings
+        and their tracks.
     """
     egos = range(len(egos_of(recordings)))
     episodes = drive_egos(
@@ -98,8 +120,8 @@ def drive_egos(
     redecide_forced: bool = False,
     **env_settings: Any,
 ) -> list[Episode]:
-    """An episode for each of `egos`, with the share `noise` of its choices left to chance."""
-    env = DrivingBatch(recordings, min(len(egos) or 1, _BATCH), **env_settings)
+    """Drive an episode for each of `egos`. The share `noise` of the choices is random."""
+    env = DrivingBatch(recordings, min(len(egos) or 1, _BATCH_SIZE), **env_settings)
     chosen = set(egos)
     tracks = [track for ego, track in enumerate(egos_of(recordings)) if ego in chosen]
     check_episodes_fit(tracks, env.observation_space)
@@ -110,12 +132,12 @@ def drive_egos(
 def check_episodes_fit(
     egos: Sequence[tuple[Recording, int]], observation_space: gym.Space[Any], max_ticks: int = 0
 ) -> None:
-    """Refuse settings with which an episode for each recording and track would not fit in memory.
+    """Raise an `InputError` if an episode for each (recording, track) would not fit in memory.
 
-    Their observations are reckoned by the humans' durations. An evaluation also sets room aside
-    for `max_ticks`.
+    The episodes are taken to last as long as the humans'. An evaluation also sets room aside for
+    `max_ticks` in each scene.
     """
-    check_courses_fit(min(len(egos), _BATCH), max_ticks)
+    check_ego_log_fits(min(len(egos), _BATCH_SIZE), max_ticks)
     ticks = sum(one.offsets[track + 1] - one.offsets[track] for one, track in egos)
     check_observations_fit(observation_space, ticks, f"{len(egos):,} episodes")
 
@@ -130,12 +152,12 @@ def _drive(
     choose: Policy = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
     choose = with_noise(choose, executor.action_space, noise)
     starts = [{"ego": ego} for ego in egos]
-    return rollout(
-        executor, choose, reset_options=starts, max_episode_ticks=env.simulator.max_ticks
-    )
+    limit = env.simulator.max_ticks
+    return rollout(executor, choose, reset_options=starts, max_episode_ticks=limit)
 
 
 def episode_row(number: int, episode: Episode) -> dict[str, Any]:
+    """The columns of `episodes.csv` that come from the episode alone."""
     info, decisions = episode.info, episode.decisions
     return {
         **{name: info[name] for name in ("recording", "track_id", "outcome")},
@@ -149,17 +171,19 @@ def episode_row(number: int, episode: Episode) -> dict[str, Any]:
     }
 
 
-def ending_facts(
-    ego: Array, hit: Array | None, hit_age_ticks: int, any_overlap: bool
-) -> dict[str, Any]:
-    """What the metrics need of an episode's end, at which the ego may have `hit` another."""
-    cause = None
+def ending_info(ego: Array, hit: Array | None, hit_age: int, any_overlap: bool) -> dict[str, Any]:
+    """The entries that the metrics need in an episode's last info.
+
+    Args:
+        ego: the ego's record at the end, of dtype `VEHICLE`.
+        hit: the record of the vehicle that it has collided with, if any.
+        hit_age: the ticks since that vehicle entered.
+        any_overlap: whether any two vehicles overlapped during the episode.
+    """
+    cause, speed = None, float(ego["speed"])
     if hit is not None:
-        facts: dict[str, Any] = {
-            "other_age_ticks": hit_age_ticks,
-            "other_follows": follows(ego, hit),
-        }
-        cause = collision_cause(ego_speed=float(ego["speed"]), **facts)
+        behind = follows(ego, hit)
+        cause = collision_cause(ego_speed=speed, other_age_ticks=hit_age, other_follows=behind)
     return {
         "cause": cause,
         "any_overlap": bool(any_overlap),
@@ -170,7 +194,7 @@ def ending_facts(
 
 
 def trace_columns(trace: dict[str, Array], first_episode: int) -> dict[str, Array]:
-    """Those of `trajectories.parquet`, from the `TRACED` fields, `row`, `tick` and `is_ego`."""
+    """The columns of `trajectories.parquet`, from `TRACED_FIELDS`, `row`, `tick` and `is_ego`."""
     return {
         "episode": trace["row"] + first_episode,
         **{name: trace[name] for name in ("tick", "track_id", "is_ego", "x", "y")},
@@ -179,24 +203,22 @@ def trace_columns(trace: dict[str, Array], first_episode: int) -> dict[str, Arra
     }
 
 
-class _WatchedBatch(DrivingBatch):
-    """Notes what the metrics need while episodes run, one in each row at a time."""
+class _ScoredBatch(DrivingBatch):
+    """Adds `ending_info` to the last info of each episode. Its simulator must be logging."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.simulator.note_courses()
-
-    def _conclude(self, rows: Array, hits: Array, terminated: Array) -> Conclusions:
-        (rewards, infos), simulator = super()._conclude(rows, hits, terminated), self.simulator
+    def _end_episodes(self, rows: Array, hits: Array, terminated: Array) -> Endings:
+        (rewards, infos), simulator = super()._end_episodes(rows, hits, terminated), self.simulator
         for (row, info), hit in zip(infos.items(), hits.tolist(), strict=True):
             ego, other = simulator.vehicles[row, [0, hit]]
-            age = simulator.frames[row] - simulator.script.tracks["first_frame"][other["track"]]
-            info |= ending_facts(ego, other if hit >= 0 else None, age, simulator.overlapped[row])
+            age = simulator.frames[row] - simulator.replay.tracks["first_frame"][other["track"]]
+            info |= ending_info(ego, other if hit >= 0 else None, age, simulator.overlapped[row])
         return rewards, infos
 
 
-class _TracedBatch(_WatchedBatch):
+class _TracedBatch(_ScoredBatch):
     """Also keeps every vehicle's state at every tick."""
+
+    _offers_kernel = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -204,12 +226,12 @@ class _TracedBatch(_WatchedBatch):
 
     def reset(self, rows: Array, seeds: Any, options: Any) -> tuple[Array, Any]:
         result = super().reset(rows, seeds, options)
-        self._note(rows)
+        self._trace_tick(rows)
         return result
 
     def step(self, rows: Array, actions: Array) -> Tick:
         tick = super().step(rows, actions)
-        self._note(rows)
+        self._trace_tick(rows)
         return tick
 
     def take_trace(self, first_episode: int) -> dict[str, Array]:
@@ -219,10 +241,9 @@ class _TracedBatch(_WatchedBatch):
         trace = {key: np.concatenate([part[key] for part in parts])[order] for key in parts[0]}
         return trace_columns(trace, first_episode)
 
-    def _note(self, rows: Array) -> None:
+    def _trace_tick(self, rows: Array) -> None:
         simulator, counts = self.simulator, self.simulator.counts[rows]
         scenes, slots = np.repeat(rows, counts), index_ranges(np.zeros_like(rows), counts)
-        columns = {name: simulator.vehicles[name][scenes, slots] for name in TRACED}
-        self._trace.append(
-            columns | {"row": scenes, "tick": simulator.ticks[scenes], "is_ego": slots == 0}
-        )
+        columns = {name: simulator.vehicles[name][scenes, slots] for name in TRACED_FIELDS}
+        columns |= {"row": scenes, "tick": simulator.ticks[scenes], "is_ego": slots == 0}
+        self._trace.append(columns)

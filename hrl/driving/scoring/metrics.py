@@ -1,4 +1,4 @@
-"""The benchmark's figures, as pure functions."""
+"""The driving metrics as pure functions: outcome rates, fault, and likeness to human driving."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,13 @@ _JUST_APPEARED_TICKS = 5
 
 
 class Drive(NamedTuple):
-    """One vehicle's course, (ticks + 1,) each, in m and m/s."""
+    """How one vehicle drove in an episode.
+
+    Attributes:
+        x: `(ticks + 1,)` m.
+        y: `(ticks + 1,)` m.
+        speed: `(ticks + 1,)` m/s.
+    """
 
     x: Array
     y: Array
@@ -33,6 +39,7 @@ class Drive(NamedTuple):
 
     @classmethod
     def recorded(cls, recording: Recording, track: int) -> "Drive":
+        """How the human of a track drove."""
         rows = recording.rows(track)
         return cls(recording.x[rows], recording.y[rows], recording.speed[rows])
 
@@ -43,10 +50,11 @@ class Drive(NamedTuple):
 
 
 def collision_cause(*, ego_speed: float, other_age_ticks: int, other_follows: bool) -> str:
-    """Why the ego collided.
+    """Classify a collision by the ego's speed in m/s and by the vehicle that it overlaps.
 
     An ego that stands is excused as `standing` if a follower hit it, and is `blocking` otherwise.
-    One that moves is `at_fault`, unless it is excused as `spawned_upon` or `rear_ended`.
+    One that moves is `at_fault`, unless the other has only just appeared (`spawned_upon`) or
+    follows it (`rear_ended`).
     """
     if ego_speed < _STANDING_MPS:
         return "standing" if other_follows else "blocking"
@@ -56,7 +64,7 @@ def collision_cause(*, ego_speed: float, other_age_ticks: int, other_follows: bo
 
 
 def compare_drives(ego: Drive, human: Drive) -> dict[str, float | None]:
-    """One episode's columns of `episodes.csv`.
+    """Compare an ego with its human driver, for one episode's columns of `episodes.csv`.
 
     `error_10s_all_m` is the distance between the two after 10 s, with an ego that ended sooner
     left where it ended. It is None unless the human lasts that long, and `error_10s_m` is None
@@ -75,13 +83,17 @@ def compare_drives(ego: Drive, human: Drive) -> dict[str, float | None]:
 
 
 def accel_jsd(ours: Array, theirs: Array) -> float:
-    """The Jensen-Shannon divergence in nats of two samples, in 0.5 m/s² bins centred on 0."""
+    """The Jensen-Shannon divergence (Lin, 1991) between two samples of accelerations in m/s².
+
+        JSD(p, q) = ½·Σᵢ pᵢ·ln(pᵢ / mᵢ) + ½·Σᵢ qᵢ·ln(qᵢ / mᵢ),  with m = (p + q) / 2
+
+    p and q are their histograms in bins of 0.5 m/s² that are centred on 0. The result is in nats,
+    from 0 to ln 2.
+    """
     bins = np.floor(np.concatenate([ours, theirs]) / _ACCEL_BIN_MPS2 + 0.5)
     values, index = np.unique(bins, return_inverse=True)
-    p, q = (
-        np.bincount(part, minlength=len(values)) / len(part)
-        for part in np.split(index, [len(ours)])
-    )
+    p = np.bincount(index[: len(ours)], minlength=len(values)) / len(ours)
+    q = np.bincount(index[len(ours) :], minlength=len(values)) / len(theirs)
     middle = (p + q) / 2
     return float(sum((d[d > 0] * np.log(d[d > 0] / middle[d > 0])).sum() for d in (p, q)) / 2)
 
@@ -89,12 +101,22 @@ def accel_jsd(ours: Array, theirs: Array) -> float:
 def summarize(
     episodes: Sequence[dict[str, object]], egos: Sequence[Drive], humans: Sequence[Drive]
 ) -> dict[str, float | None]:
-    """The keys of `metrics.json`. One that no episode defines is None."""
+    """The `METRICS` of an evaluation, as in `metrics.json`. One that no episode defines is None.
+
+    The root weighted square error (RWSE; as in Kuefler, Morton, Wheeler and Kochenderfer, 2017)
+    has one rollout for each of the n humans here, so it is √(Σᵢ eᵢ² / n), where eᵢ is the
+    distance in m between ego and human after 10 s.
+
+    Args:
+        episodes: the rows of `episodes.csv`.
+        egos: how the policy drove in each episode.
+        humans: how the human did.
+    """
 
     def column(name: str) -> Array:
         return np.array([episode[name] for episode in episodes])
 
-    def root_mean_square(name: str) -> float | None:
+    def rwse(name: str) -> float | None:
         errors = np.array([error for error in column(name) if error is not None])
         return float(np.sqrt(np.mean(errors**2))) if len(errors) else None
 
@@ -109,8 +131,8 @@ def summarize(
         "at_fault_collision_rate": float(np.mean(column("cause") == "at_fault")),
         "blocking_collision_rate": float(np.mean(column("cause") == "blocking")),
         "distance_m": float(column("distance_m").mean()),
-        "rwse_10s_m": root_mean_square("error_10s_m"),
-        "rwse_10s_all_m": root_mean_square("error_10s_all_m"),
+        "rwse_10s_m": rwse("error_10s_m"),
+        "rwse_10s_all_m": rwse("error_10s_all_m"),
         "speed_error_mps": float(speed_errors.mean()),
         "accel_jsd": accel_jsd(ours, theirs) if len(theirs) else None,
         "hard_brake_rate": float(column("hard_brake").mean()),

@@ -1,4 +1,4 @@
-"""Closed-loop evaluation with one policy at the wheel of many vehicles at once."""
+"""`evaluate_shared`, which scores a policy that drives many vehicles of a scene at once."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,17 +10,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, with_vehicles
-from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, single_scene
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.scoring.evaluation import (
-    TRACED,
+    TRACED_FIELDS,
     check_episodes_fit,
-    ending_facts,
+    ending_info,
     episode_row,
     trace_columns,
 )
 from hrl.driving.scoring.metrics import Drive, compare_drives, summarize
+from hrl.driving.simulator.collisions import any_overlap
 from hrl.multiagent import JointExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
 from hrl.rollouts import Evaluation
@@ -37,14 +38,24 @@ def evaluate_shared(
     redecide_forced: bool = False,
     **env_settings: Any,
 ) -> Evaluation:
-    """As `evaluate_driving`, but each recording is played once, with an episode for each
-    controlled vehicle. `env_settings` are those of `SharedDriving`.
+    """Score a policy on `SharedDriving`. Each recording is played once.
 
-    The metrics also say how many vehicles waited to enter, and for how long over all of them.
-    An episode's info has `snapshots`: its scene at each tick, with that vehicle in slot 0.
+    Args:
+        recordings: the traffic, and the vehicles to drive.
+        policy: the driver. `"expert"` tracks each vehicle's own record.
+        planner: carries out the policy's options. With `None` the policy gives accelerations.
+        trajectories: a Parquet file to write, with every vehicle's state at every tick.
+        redecide_forced: whether to decide again after each tick of a forced fallback.
+        **env_settings: those of `SharedDriving`.
+
+    Returns:
+        The result of `evaluate_driving`, with an episode for each controlled vehicle. The metrics
+        add the share of the vehicles that waited to enter, and the mean and the longest wait over
+        all of them. An episode's info has `snapshots`: its scene at each tick, with that vehicle in
+        slot 0.
     """
     recordings = with_vehicles(recordings)
-    env = _WatchedDriving(recordings, len(recordings), **env_settings)
+    env = _ScoredDriving(recordings, len(recordings), **env_settings)
     tracks = egos_of(recordings)
     check_episodes_fit(tracks, env.agents[AGENT_NAME].observation_space)
     executor = JointExecutor(env, {AGENT_NAME: planner}, redecide_forced=redecide_forced)
@@ -54,12 +65,14 @@ def evaluate_shared(
     humans = [Drive.recorded(*tracks[one.info["ego"]]) for one in episodes]
     rows, egos = [], []
     for number, (episode, human) in enumerate(zip(episodes, humans, strict=True)):
-        course = np.concatenate([scene.vehicles[0, :1] for scene in episode.info["snapshots"]])
-        egos.append(Drive(*(course[name] for name in Drive._fields)))
+        states = np.concatenate([scene.vehicles[0, :1] for scene in episode.info["snapshots"]])
+        egos.append(Drive(*(states[name] for name in Drive._fields)))
         waited = {"wait_ticks": episode.info["wait_ticks"]}
         rows.append(episode_row(number, episode) | compare_drives(egos[-1], human) | waited)
     if trajectories is not None:
-        tables = [_table(number, one.info["snapshots"]) for number, one in enumerate(episodes)]
+        tables = [
+            _trace_table(number, one.info["snapshots"]) for number, one in enumerate(episodes)
+        ]
         pq.write_table(pa.concat_tables(tables), trajectories)
     waits = np.array([row["wait_ticks"] for row in rows]) * TICK_S
     figures = map(float, (np.mean(waits > 0), waits.mean(), waits.max()))
@@ -67,15 +80,15 @@ def evaluate_shared(
     return Evaluation(metrics, rows, episodes)
 
 
-def _table(number: int, snapshots: Sequence[TrafficSnapshot]) -> pa.Table:
+def _trace_table(number: int, snapshots: Sequence[TrafficSnapshot]) -> pa.Table:
     present = np.concatenate([one.vehicles[0] for one in snapshots])
     ticks = np.repeat(np.arange(len(snapshots)), [one.counts[0] for one in snapshots])
     own = {"row": np.zeros_like(ticks), "tick": ticks, "is_ego": np.diff(ticks, prepend=-1) > 0}
-    return pa.table(trace_columns({name: present[name] for name in TRACED} | own, number))
+    return pa.table(trace_columns({name: present[name] for name in TRACED_FIELDS} | own, number))
 
 
-class _WatchedDriving(SharedDriving):
-    """Keeps every scene at every tick. Each scene plays one recording, once."""
+class _ScoredDriving(SharedDriving):
+    """Keeps every scene at every tick, for the metrics. Each scene plays one recording, once."""
 
     def reset(self, seed: int | None, plays: int | None) -> None:
         super().reset(seed, plays)
@@ -83,24 +96,24 @@ class _WatchedDriving(SharedDriving):
 
     def step(self, moves: Mapping[str, tuple[Array, Array]]) -> dict[str, Tick]:
         ticks, simulator = super().step(moves), self.simulator
-        for scene, overlap in enumerate(simulator.any_overlap(np.arange(len(self._history)))):
+        for scene, history in enumerate(self._history):
             present = simulator.vehicles[scene, : simulator.counts[scene]].copy()
-            self._history[scene].append((present, overlap))
+            history.append((present, any_overlap(present, simulator.index)))
         for row, info in ticks[AGENT_NAME].infos.items() if ticks else ():
-            info |= self._facts(np.array([row]))
+            info |= self._ending_info(np.array([row]))
         return ticks
 
-    def _facts(self, rows: Array) -> dict[str, Any]:
+    def _ending_info(self, rows: Array) -> dict[str, Any]:
         simulator = self.simulator
-        scenes, slots = self._places(rows)
+        scenes, slots = self._locate(rows)
         (hit,), history = simulator.hits(scenes, slots), self._history[scenes[0]]
         ego, other = history[-1][0][[slots[0], hit]]
         own = history[-1 - self._ticks_driven(rows)[0] :]
         entered = simulator.entry_frames[scenes[0], other["track"]]
         if entered < 0:
-            entered = simulator.script.tracks["first_frame"][other["track"]]
+            entered = simulator.replay.tracks["first_frame"][other["track"]]
         age = simulator.frames[scenes[0]] - entered
-        facts = ending_facts(ego, other if hit >= 0 else None, age, any(o for _, o in own[1:]))
+        facts = ending_info(ego, other if hit >= 0 else None, age, any(o for _, o in own[1:]))
         # The waypoints are the same at every tick, so the snapshots share one table.
         waypoints = self._seen_by(ego, own[0][0]).waypoints
         seen = [replace(self._seen_by(ego, present), waypoints=waypoints) for present, _ in own]
@@ -108,8 +121,4 @@ class _WatchedDriving(SharedDriving):
 
     def _seen_by(self, ego: Array, present: Array) -> TrafficSnapshot:
         ego_first = present[np.argsort(present["track"] != ego["track"], kind="stable")]
-        one = np.zeros(1, np.int64)
-        waypoints = self.simulator.script.waypoints
-        return self._as_known(
-            TrafficSnapshot(ego_first[None], one + len(present), waypoints, one, one)
-        )
+        return self._apply_forecast(single_scene(ego_first, self.simulator.replay.waypoints))

@@ -1,4 +1,4 @@
-"""The batched traffic simulator."""
+"""The traffic simulator: many scenes of recorded vehicles, some of which a policy drives."""
 
 from hrl.driving.simulator.shared import SharedSimulator
 from hrl.driving.simulator.simulator import Simulator

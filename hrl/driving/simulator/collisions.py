@@ -1,7 +1,8 @@
-"""Which vehicles overlap."""
+"""Collision detection: kernels that find the vehicles whose rectangles overlap."""
 
-from hrl.driving.kinematics.broad_phase import Sweep, index_all, near, near_ego
+from hrl.driving.kinematics.broad_phase import SpatialIndex, index_all, near, near_ego
 from hrl.driving.kinematics.motion import vehicles_overlap
+from hrl.driving.kinematics.traffic import SnapshotArrays
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -17,30 +18,21 @@ def find_hit(present: Array, slot: int, nearby: Array) -> int:
 
 
 @kernel(inline=False)
-def any_overlap(present: Array, sweep: Sweep) -> bool:
-    index_all(present, sweep)
+def any_overlap(present: Array, index: SpatialIndex) -> bool:
+    """Whether any two vehicles of a scene overlap."""
+    index_all(present, index)
     for slot in range(len(present)):
-        for other in sweep.slots[near(sweep, present[slot], 0.0, 0.0)]:
+        for other in index.slots[near(index, present[slot], 0.0, 0.0)]:
             if other < slot and vehicles_overlap(present[slot], present[other]):
                 return True
     return False
 
 
 @kernel
-def find_hits(
-    vehicles: Array, counts: Array, scenes: Array, slots: Array, sweep: Sweep, hits: Array
-) -> None:
-    """For each vehicle named, the slot of one that it overlaps, or -1."""
+def find_hits(snapshot: SnapshotArrays, index: SpatialIndex, hits: Array) -> None:
+    """Fill `hits`, `(rows,)`, with `find_hit` for each ego of a snapshot."""
+    vehicles, counts, _, scenes, slots = snapshot
     for row in range(len(scenes)):
         present = vehicles[scenes[row]][: counts[scenes[row]]]
-        nearby = sweep.slots[near_ego(present, scenes, row, slots[row], sweep, 0.0, 0.0)]
+        nearby = index.slots[near_ego(index, snapshot, row, 0.0, 0.0)]
         hits[row] = find_hit(present, slots[row], nearby)
-
-
-@kernel
-def find_overlaps(
-    vehicles: Array, counts: Array, scenes: Array, sweep: Sweep, overlaps: Array
-) -> None:
-    """For each scene, whether any two of its vehicles overlap."""
-    for row in range(len(scenes)):
-        overlaps[row] = any_overlap(vehicles[scenes[row]][: counts[scenes[row]]], sweep)

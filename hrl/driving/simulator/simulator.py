@@ -1,42 +1,53 @@
-"""The state of many scenes, and the calls that move them."""
+"""`Simulator`, which holds a batch of traffic scenes and advances them tick by tick."""
 
 from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
-from hrl.driving.kinematics.broad_phase import Sweep
+from hrl.driving.kinematics.broad_phase import SpatialIndex
 from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
 from hrl.driving.recordings import Recording
-from hrl.driving.simulator import collisions, kernels
-from hrl.driving.simulator.script import most_vehicles, write_script
+from hrl.driving.simulator.collisions import find_hits
+from hrl.driving.simulator.replay import most_vehicles, replay_tables
+from hrl.driving.simulator.stepping import SceneState, advance_scenes, recorded_accels, start_scenes
 from hrl.driving.simulator.trailers import towing_tracks
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_fits_memory
 
-_OTHER_SCENE_BYTES = 1000  # its counters, and its env's random generator
+_OVERHEAD_BYTES = 1000  # of a scene: its counters, and its env's random generator
 
 
-def check_courses_fit(scenes: int, max_ticks: int) -> None:
-    """Refuse a `max_ticks` for which `Simulator.note_courses` would not find the memory."""
+def check_ego_log_fits(scenes: int, max_ticks: int) -> None:
+    """Raise an `InputError` if `Simulator.start_logging` would not find the memory."""
     check_fits_memory(f"max_ticks={max_ticks}", scenes * (int(max_ticks) + 1) * 3 * 8)
 
 
 class Simulator:
-    """Scenes in which recorded vehicles move along their paths and some are driven from outside.
+    """Scenes in which recorded vehicles move along their paths, and some are driven from outside.
 
-    A vehicle is addressed by its scene and slot. `start` gives control of slot 0, and
-    `SharedSimulator` of many. A scene may be advanced `max_ticks` times, and has a
-    slot for every vehicle that can appear in that time, so none is ever dropped. A controlled
+    A vehicle is addressed by its scene and its slot, and methods take `(rows,)` arrays of both.
+    `start` gives control of slot 0; `SharedSimulator` gives control of many vehicles. A controlled
     vehicle drives without its trailer, which would replay its record and run into it.
 
+    Args:
+        recordings: the traffic to replay.
+        scenes: how many scenes run side by side.
+        traffic: `replay` has the other vehicles track their records. With `reactive`, the
+            intelligent driver model takes over those that would run into a controlled vehicle.
+        max_ticks: how often a scene may be advanced. It has a slot for every vehicle that can
+            appear in that time, so none is ever dropped.
+
     Attributes:
-        vehicles: (scenes, slots) records of dtype `VEHICLE`.
-        counts: (scenes,) slots in use.
-        ticks: (scenes,) since the scene's start.
-        frames: (scenes,) the time on the script's clock.
-        courses, overlapped: see `kernels.Scenes`. They are empty until `note_courses`.
+        replay: the recordings as `ReplayTables`.
+        vehicles: `(scenes, slots)` records of dtype `VEHICLE`.
+        counts: `(scenes,)` how many slots are in use.
+        ticks: `(scenes,)` the ticks since each scene's start.
+        frames: `(scenes,)` the present time on the clock of `replay`.
+        ego_log: see `SceneState`. It is empty until `start_logging`.
+        overlapped: likewise.
+        index: scratch space for the kernels.
     """
 
     _STATE: ClassVar[dict[str, str]] = {
@@ -55,7 +66,7 @@ class Simulator:
         check_count("the number of scenes", scenes)
         check_count("max_ticks", max_ticks)
         check_choice("traffic", traffic, ("reactive", "replay"))
-        self.script = write_script(tuple(recordings))
+        self.replay = replay_tables(tuple(recordings))
         self._towing = towing_tracks(recordings)
         self._has_trailers = bool((self._towing >= 0).any())
         self.max_ticks = min(max_ticks, np.iinfo(np.int64).max)
@@ -67,14 +78,15 @@ class Simulator:
         self.frames = np.zeros(scenes, np.int64)
         self._end_frames = np.zeros(scenes, np.int64)
         self._replayed = np.zeros((scenes, len(self._towing) * self._has_trailers), bool)
-        self._replayed_egos = np.full(scenes, -1)  # for whom each row of that was written
+        self._replayed_egos = np.full(scenes, -1)  # the ego that each row of `_replayed` is for
         self._reactive = traffic == "reactive"
-        self.courses, self.overlapped = np.zeros((0, 0, 3)), np.zeros(0, bool)
-        self._sweep = Sweep.of(self.vehicles)
+        self.ego_log, self.overlapped = np.zeros((0, 0, 3)), np.zeros(0, bool)
+        self.index = SpatialIndex.empty(self.vehicles)
 
     @property
-    def state(self) -> kernels.Scenes:
-        return kernels.Scenes(
+    def state(self) -> SceneState:
+        """The state as kernels take it. It shares its arrays with the simulator."""
+        return SceneState(
             vehicles=self.vehicles,
             counts=self.counts,
             ticks=self.ticks,
@@ -82,14 +94,14 @@ class Simulator:
             end_frames=self._end_frames,
             replayed=self._replayed_tracks(),
             reactive=self._reactive,
-            courses=self.courses,
+            ego_log=self.ego_log,
             overlapped=self.overlapped,
         )
 
-    def note_courses(self) -> None:
-        """From each scene's next start on, keep what the metrics need."""
-        check_courses_fit(len(self.counts), self.max_ticks)
-        self.courses = np.zeros((len(self.counts), self.max_ticks + 1, 3))
+    def start_logging(self) -> None:
+        """Fill in `ego_log` and `overlapped`, for the metrics, from each scene's next start on."""
+        check_ego_log_fits(len(self.counts), self.max_ticks)
+        self.ego_log = np.zeros((len(self.counts), self.max_ticks + 1, 3))
         self.overlapped = np.zeros(len(self.counts), bool)
 
     def start(self, scenes: Array, tracks: Array, shift_ticks: Array | None = None) -> None:
@@ -99,7 +111,7 @@ class Simulator:
         unless its spot is taken then.
         """
         shifts = np.zeros_like(scenes) if shift_ticks is None else shift_ticks
-        kernels.start_scenes(self.script, self.state, scenes, tracks, shifts)
+        start_scenes(self.replay, self.state, scenes, tracks, shifts)
         for scene, ego in zip(scenes, tracks, strict=True) if self._has_trailers else ():
             present = self.vehicles[scene, : self.counts[scene]]
             kept = present[self._towing[present["track"]] != ego]
@@ -112,33 +124,29 @@ class Simulator:
         self.vehicles["accel"][scenes, slots] = accel_mps2
 
     def advance(self, scenes: Array) -> None:
+        """Advance `scenes` by one tick."""
         if (self.ticks[scenes] >= self.max_ticks).any():
             raise InputError("expected a running scene, got one that is not started or out of time")
-        kernels.advance_scenes(self.script, self.state, scenes, self._sweep)
+        advance_scenes(self.replay, self.state, scenes, 1, self.index)
 
     def hits(self, scenes: Array, slots: Array) -> Array:
-        """The slot of a vehicle that each of these overlaps, or -1."""
+        """For each of these vehicles, the slot of one that it overlaps, or −1."""
         hits = np.empty(len(scenes), np.int64)
-        collisions.find_hits(self.vehicles, self.counts, scenes, slots, self._sweep, hits)
+        find_hits(self.snapshot(scenes, slots).arrays, self.index, hits)
         return hits
 
-    def any_overlap(self, scenes: Array) -> Array:
-        """Whether any two vehicles of each scene overlap."""
-        overlaps = np.zeros(len(scenes), bool)
-        collisions.find_overlaps(self.vehicles, self.counts, scenes, self._sweep, overlaps)
-        return overlaps
-
     def recorded_accel(self, scenes: Array, slots: Array) -> Array:
-        """What the humans did. It reads the future, so it is for the expert alone."""
+        """The m/s² that track these vehicles' records. It reads the future: for the expert only."""
         accels, frames = np.empty(len(scenes)), self._record_frames(scenes, slots)
-        kernels.track_records(self.script, self.vehicles, frames, scenes, slots, accels)
+        recorded_accels(self.replay, self.vehicles, frames, scenes, slots, accels)
         return accels
 
     def snapshot(self, scenes: Array, slots: Array) -> TrafficSnapshot:
-        return TrafficSnapshot(self.vehicles, self.counts, self.script.waypoints, scenes, slots)
+        """The traffic around these vehicles. It shares its arrays with the simulator."""
+        return TrafficSnapshot(self.vehicles, self.counts, self.replay.waypoints, scenes, slots)
 
     def _replayed_tracks(self) -> Array:
-        """`Scenes.replayed`. It follows from the egos, so checkpoints need not hold it."""
+        """`SceneState.replayed`. It follows from the egos, so checkpoints need not hold it."""
         if self._has_trailers:
             egos = self.vehicles["track"][:, 0]
             for scene in np.flatnonzero(egos != self._replayed_egos):
@@ -148,12 +156,11 @@ class Simulator:
         return self._replayed
 
     def _most_vehicles(self, recordings: Sequence[Recording]) -> int:
-        return most_vehicles(self.script, self.max_ticks)
+        return most_vehicles(self.replay, self.max_ticks)
 
     def _scene_bytes(self, slots: int) -> int:
-        return (
-            slots * VEHICLE.itemsize + len(self._towing) * self._has_trailers + _OTHER_SCENE_BYTES
-        )
+        replayed_bytes = len(self._towing) * self._has_trailers
+        return slots * VEHICLE.itemsize + replayed_bytes + _OVERHEAD_BYTES
 
     def _record_frames(self, scenes: Array, slots: Array) -> Array:
         """How far each of these vehicles is in its record, as a frame."""

@@ -1,4 +1,4 @@
-"""Which vehicle tows each trailer. Data sets record a trailer as a track of its own."""
+"""Finding the vehicle that tows each trailer. Data sets record a trailer as its own track."""
 
 from collections.abc import Sequence
 
@@ -13,20 +13,18 @@ _MOVING_MPS = 1.0
 
 
 def towing_tracks(recordings: Sequence[Recording]) -> Array:
-    """`(tracks,)` the track that tows each one, or -1. Tracks count on through the recordings.
+    """For each track, the track that tows it, or −1. Tracks are numbered through all recordings.
 
     A trailer is a wide obstacle whose front, while it moves, stays near a vehicle's rear.
     """
     towing, first = np.full(sum(map(len, recordings)), -1), 0
     for one in recordings:
-        egos, ends = one.egos, one.first_frame + np.diff(one.offsets)
+        egos, starts, ends = one.egos, one.first_frame, one.first_frame + np.diff(one.offsets)
         for trailer in np.setdiff1d(np.flatnonzero(one.width >= _LEAST_WIDTH_M), egos):
-            meets = (one.first_frame[egos] < ends[trailer]) & (
-                ends[egos] > one.first_frame[trailer]
-            )
-            gaps = [_coupling_m(one, truck, trailer) for truck in egos[meets]]
+            trucks = egos[(starts[egos] < ends[trailer]) & (ends[egos] > starts[trailer])]
+            gaps = [_coupling_m(one, truck, trailer) for truck in trucks]
             if min(gaps, default=np.inf) <= _LONGEST_COUPLING_M:
-                towing[first + trailer] = first + egos[meets][np.argmin(gaps)]
+                towing[first + trailer] = first + trucks[np.argmin(gaps)]
         first += len(one)
     return towing
 
@@ -34,11 +32,11 @@ def towing_tracks(recordings: Sequence[Recording]) -> Array:
 def _coupling_m(recording: Recording, truck: int, trailer: int) -> float:
     """The median distance from a truck's rear to a trailer's front, while that moves."""
     rows = recording.rows(trailer)
-    behind = np.arange(rows.start, rows.stop)
-    ahead = behind - rows.start + recording.first_frame[trailer] - recording.first_frame[truck]
-    ahead += recording.offsets[truck]
-    both = (ahead >= recording.offsets[truck]) & (ahead < recording.offsets[truck + 1])
-    both &= recording.speed[behind] > _MOVING_MPS
+    trailer_rows = np.arange(rows.start, rows.stop)
+    frames = recording.first_frame[trailer] + np.arange(len(trailer_rows))
+    truck_rows = recording.offsets[truck] + frames - recording.first_frame[truck]
+    both = (truck_rows >= recording.offsets[truck]) & (truck_rows < recording.offsets[truck + 1])
+    both &= recording.speed[trailer_rows] > _MOVING_MPS
     if not both.any():
         return np.inf
 
@@ -46,6 +44,6 @@ def _coupling_m(recording: Recording, truck: int, trailer: int) -> float:
         centres = recording.x[rows] + 1j * recording.y[rows]
         return centres + forward_m * np.exp(1j * recording.heading[rows])
 
-    rear = points(ahead[both], -recording.length[truck] / 2)
-    front = points(behind[both], recording.length[trailer] / 2)
+    rear = points(truck_rows[both], -recording.length[truck] / 2)
+    front = points(trailer_rows[both], recording.length[trailer] / 2)
     return float(np.median(np.abs(rear - front)))

@@ -1,9 +1,9 @@
-"""The shield's kernels: when a plan first meets another vehicle's forecast."""
+"""The kernels of `Shield`: finding when a plan first overlaps another vehicle's forecast."""
 
 import math
 from typing import NamedTuple
 
-from hrl.driving.kinematics.broad_phase import Sweep, near_ego
+from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.geometry import (
     WAYPOINT_SPACING,
     Pose,
@@ -12,19 +12,25 @@ from hrl.driving.kinematics.geometry import (
     covering_radius,
 )
 from hrl.driving.kinematics.motion import follows, move, pose_ahead, waypoint_ahead
-from hrl.driving.kinematics.traffic import TICK_S, Vehicle
+from hrl.driving.kinematics.traffic import TICK_S, SnapshotArrays, Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
+_Plans = tuple[Array, Array, Array, Array]  # see `find_conflicts`
 
-class Check(NamedTuple):
-    """A `Shield` as its kernels take it, with scratch space for one thread.
+
+class ShieldParams(NamedTuple):
+    """The settings of a `Shield` as kernels take them, with scratch space for one thread.
 
     Attributes:
-        circles: 0 for boxes.
-        earliest: find each plan's first conflict in time, and not just any.
-        driven: (plans, ticks) the distance that each plan has covered after each tick.
-        spots: (ticks, 3) x, y and radius of a circle that holds the ego's centre under all plans.
+        circles: how many circles cover a vehicle, or 0 for its exact box.
+        added_length: both margins along the ego, in m.
+        added_width: both margins across it, in m.
+        tail_ticks: how long the braking after a plan lasts.
+        tail_decel: its deceleration in m/s².
+        ignore_followers: whether to leave out the vehicles that follow the ego.
+        earliest: whether to find each plan's first conflict in time, and not just any.
+        driven: `(plans, ticks + 1)` the metres that each plan has covered after each tick.
     """
 
     circles: int
@@ -35,23 +41,22 @@ class Check(NamedTuple):
     ignore_followers: bool
     earliest: bool
     driven: Array
-    spots: Array
 
 
 @kernel
-def _drive(ego: Vehicle, accel: Array, ticks: Array, check: Check) -> tuple[int, float]:
-    """Fill in `driven`. Gives the last tick of any plan's tail, and the top speed."""
+def _roll_out(ego: Vehicle, accel: Array, ticks: Array, params: ShieldParams) -> tuple[int, float]:
+    """Fill in `params.driven`. Return the last tick of any plan's tail, and the top speed."""
     horizon, top_speed = 0, max(ego.speed, 1e-6)
     for plan in range(len(accel)):
-        horizon = max(horizon, ticks[plan] + check.tail_ticks)
+        horizon = max(horizon, ticks[plan] + params.tail_ticks)
     for plan in range(len(accel)):
-        distance, speed, held, driven = 0.0, ego.speed, accel[plan], check.driven[plan]
+        distance, speed, held, driven = 0.0, ego.speed, accel[plan], params.driven[plan]
         for tick in range(1, ticks[plan] + 1):
             distance, speed = move(distance, speed, held)
             driven[tick] = distance
         top_speed = max(top_speed, speed)
         for tick in range(ticks[plan] + 1, horizon + 1):
-            distance, speed = move(distance, speed, -check.tail_decel)
+            distance, speed = move(distance, speed, -params.tail_decel)
             driven[tick] = distance
     return horizon, top_speed
 
@@ -65,95 +70,95 @@ def _outer_radius(length: float, width: float, circles: int) -> float:
 
 
 @kernel
-def _touch(ego: Vehicle, mine: Pose, other: Vehicle, theirs: Pose, check: Check) -> bool:
-    length, width = ego.length + check.added_length, ego.width + check.added_width
-    if check.circles == 0:
-        return boxes_overlap(mine, length, width, theirs, other.length, other.width)
-    return circles_overlap(mine, length, width, theirs, other.length, other.width, check.circles)
+def _shapes_overlap(
+    ego: Vehicle, ego_pose: Pose, other: Vehicle, other_pose: Pose, params: ShieldParams
+) -> bool:
+    length, width = ego.length + params.added_length, ego.width + params.added_width
+    if params.circles == 0:
+        return boxes_overlap(ego_pose, length, width, other_pose, other.length, other.width)
+    return circles_overlap(
+        ego_pose, length, width, other_pose, other.length, other.width, params.circles
+    )
 
 
 @kernel
 def find_conflicts(
-    waypoints: Array,
-    present: Array,
-    slot: int,
-    nearby: Array,
-    check: Check,
-    accel: Array,
-    ticks: Array,
-    culprit: Array,
-    when: Array,
+    waypoints: Array, present: Array, slot: int, nearby: Array, params: ShieldParams, plans: _Plans
 ) -> None:
-    """For each plan of the ego in `slot`, a slot that rules it out, or -1, and at which tick."""
-    ego, plans = present[slot], len(accel)
-    horizon, top_speed = _drive(ego, accel, ticks, check)
+    """Check the plans of one ego against the other vehicles, which keep their speed.
+
+    Exact shapes are compared only where bounding circles overlap. A vehicle is skipped if a circle
+    around its whole forecast misses one around all plans. A tick is skipped if the two cannot have
+    closed the gap that an earlier tick showed.
+
+    Args:
+        waypoints: `(points, 4)` the table of paths.
+        present: `(vehicles,)` the ego's scene.
+        slot: the ego's slot.
+        nearby: the slots to check against.
+        params: the shield's settings and scratch space.
+        plans: four `(plans,)` arrays. `accel` in m/s² and `ticks` are the plans. `culprit` receives
+            the slot that rules each out, or −1, and `when` the tick of that conflict.
+    """
+    ego, (accel, ticks, culprit, when) = present[slot], plans
+    horizon, top_speed = _roll_out(ego, accel, ticks, params)
     farthest = 0.0
-    for plan in range(plans):
+    for plan in range(len(accel)):
         culprit[plan], when[plan] = -1, 0
-        farthest = max(farthest, check.driven[plan, horizon])
-    length, width = ego.length + check.added_length, ego.width + check.added_width
-    ego_radius = _outer_radius(length, width, check.circles)
+        farthest = max(farthest, params.driven[plan, horizon])
+    length, width = ego.length + params.added_length, ego.width + params.added_width
+    ego_radius = _outer_radius(length, width, params.circles)
     middle = waypoint_ahead(waypoints, ego, farthest / 2)
-    for index in nearby:
-        other = present[index]
-        reach = ego_radius + _outer_radius(other.length, other.width, check.circles)
+    for other_slot in nearby:
+        other = present[other_slot]
+        reach = ego_radius + _outer_radius(other.length, other.width, params.circles)
         reach += WAYPOINT_SPACING
         half_way = other.speed * TICK_S * horizon / 2
         x, y, _, _ = waypoint_ahead(waypoints, other, half_way)
         if (x - middle[0]) ** 2 + (y - middle[1]) ** 2 > (reach + half_way + farthest / 2) ** 2:
             continue
-        if index == slot or (check.ignore_followers and follows(ego, other)):
+        if other_slot == slot or (params.ignore_followers and follows(ego, other)):
             continue
-        tick, per_metre = 1, 1.0 / ((top_speed + other.speed) * TICK_S)
+        tick, ticks_per_m = 1, 1.0 / ((top_speed + other.speed) * TICK_S)
         while tick <= horizon:
             low, high = math.inf, 0.0
-            for plan in range(plans):
-                if culprit[plan] < 0 or (check.earliest and tick < when[plan]):
-                    low, high = (
-                        min(low, check.driven[plan, tick]),
-                        max(high, check.driven[plan, tick]),
-                    )
-            if low > high:
+            for plan in range(len(accel)):
+                if culprit[plan] < 0 or (params.earliest and tick < when[plan]):
+                    low = min(low, params.driven[plan, tick])
+                    high = max(high, params.driven[plan, tick])
+            if low > high:  # every plan is decided
                 break
-            mine = waypoint_ahead(waypoints, ego, (low + high) / 2)
+            centre = waypoint_ahead(waypoints, ego, (low + high) / 2)
             x, y, _, _ = waypoint_ahead(waypoints, other, other.speed * TICK_S * tick)
-            room = math.sqrt((x - mine[0]) ** 2 + (y - mine[1]) ** 2) - reach - (high - low) / 2
+            room = math.sqrt((x - centre[0]) ** 2 + (y - centre[1]) ** 2) - reach - (high - low) / 2
             if room > 0.0:
-                # Nothing can touch before the room is used up, so those ticks are skipped.
-                tick += 1 + int(min(room * per_metre, horizon))
+                tick += 1 + int(min(room * ticks_per_m, horizon))
                 continue
-            theirs = pose_ahead(waypoints, other, other.speed * TICK_S * tick)
-            for plan in range(plans):
-                is_open = culprit[plan] < 0 or (check.earliest and tick < when[plan])
-                if is_open and tick <= ticks[plan] + check.tail_ticks:
-                    mine = pose_ahead(waypoints, ego, check.driven[plan, tick])
-                    if _touch(ego, mine, other, theirs, check):
-                        culprit[plan], when[plan] = index, tick
+            other_pose = pose_ahead(waypoints, other, other.speed * TICK_S * tick)
+            for plan in range(len(accel)):
+                is_undecided = culprit[plan] < 0 or (params.earliest and tick < when[plan])
+                if is_undecided and tick <= ticks[plan] + params.tail_ticks:
+                    ego_pose = pose_ahead(waypoints, ego, params.driven[plan, tick])
+                    if _shapes_overlap(ego, ego_pose, other, other_pose, params):
+                        culprit[plan], when[plan] = other_slot, tick
             tick += 1
 
 
 @kernel
-def check_rows(
-    vehicles: Array,
-    counts: Array,
-    waypoints: Array,
-    scenes: Array,
-    slots: Array,
-    check: Check,
-    sweep: Sweep,
-    accel: Array,
-    ticks: Array,
-    culprit: Array,
-    when: Array,
+def find_all_conflicts(
+    snapshot: SnapshotArrays, params: ShieldParams, index: SpatialIndex, plans: _Plans
 ) -> None:
-    seconds = len(check.spots) * TICK_S
+    """`find_conflicts` for every ego of a snapshot. The arrays of `plans` are `(rows, plans)`."""
+    vehicles, counts, waypoints, scenes, slots = snapshot
+    accel, ticks, culprit, when = plans
+    seconds = params.driven.shape[1] * TICK_S
     for row in range(len(scenes)):
         present, slot = vehicles[scenes[row]][: counts[scenes[row]]], slots[row]
-        boost = 0.0
+        top_accel = 0.0
         for one in accel[row]:
-            boost = max(boost, one)
-        metres = (present[slot].speed + boost * seconds) * seconds
-        metres += check.added_length + check.added_width
-        nearby = sweep.slots[near_ego(present, scenes, row, slot, sweep, metres, seconds)]
-        plans = accel[row], ticks[row], culprit[row], when[row]
-        find_conflicts(waypoints, present, slot, nearby, check, *plans)
+            top_accel = max(top_accel, one)
+        metres = (present[slot].speed + top_accel * seconds) * seconds
+        metres += params.added_length + params.added_width
+        nearby = index.slots[near_ego(index, snapshot, row, metres, seconds)]
+        own_plans = accel[row], ticks[row], culprit[row], when[row]
+        find_conflicts(waypoints, present, slot, nearby, params, own_plans)

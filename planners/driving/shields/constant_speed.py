@@ -1,10 +1,11 @@
-"""The check that a velocity plan, and emergency braking after it, stay clear of the traffic."""
+"""`Shield`, the built-in safety check, which expects other vehicles to keep their speed."""
 
+import copy
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from hrl.driving.kinematics.broad_phase import Sweep
+from hrl.driving.kinematics.broad_phase import SpatialIndex
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.errors import InputError
 from hrl.protocols import Array
@@ -15,23 +16,30 @@ from hrl.runtime.checks import (
     check_positive,
     check_range,
 )
-from planners.driving.shields.conflicts import Check, check_rows
+from planners.driving.shields.conflicts import ShieldParams, find_all_conflicts
 
 _MOST_CIRCLES = 1000  # each of a vehicle's is compared with each of another's
 
 
 @dataclass(frozen=True)
 class Shield:
-    """Forecasts every other vehicle at its present speed, along its path if that is known.
+    """Rules out a plan if the ego would touch another vehicle during it or while braking after it.
 
-    Attributes:
-        shape: each vehicle as one `circle` of half its diagonal, a row of `circles` that covers
-            it, or its exact `box`.
-        circles: how many the shape `circles` has.
-        margin_long_m, margin_lat_m: room that the ego keeps at each end and at each side.
-        tail_ticks, tail_decel_mps2: the emergency braking that must be clear after a plan.
-        ignore_followers: leave out vehicles behind the ego's rear edge that head its way within
-            45°. Braking cannot avoid them, so they would mask the options that avoid the rest.
+    Every other vehicle is forecast at its present speed, along its path if that is known and else
+    straight on. This is a `VelocityShield`. A subclass keeps the fused kernel unless it overrides
+    `conflicts`.
+
+    Args:
+        shape: how a vehicle is modelled: as one `circle` of half its diagonal, as a row of
+            `circles` that covers it, or as its exact `box`.
+        circles: how many circles the shape `circles` has.
+        margin_long_m: the room that the ego keeps at its front and at its rear.
+        margin_lat_m: the room that it keeps at each side.
+        tail_ticks: for how long the emergency braking after a plan, the tail, must stay clear.
+        tail_decel_mps2: the deceleration of that braking.
+        ignore_followers: whether to leave out vehicles behind the ego's rear edge that head its way
+            within 45°. Braking cannot avoid them, so they would mask the options that avoid the
+            rest.
     """
 
     shape: str = "box"
@@ -56,10 +64,17 @@ class Shield:
     def conflicts(
         self, snapshot: TrafficSnapshot, accel: Array, ticks: Array, *, earliest: bool = False
     ) -> tuple[Array, Array]:
-        """Check plans that hold `accel` (rows, plans) in m/s² for `ticks` (rows, plans).
+        """Check some plans of each ego. A plan holds one acceleration for some ticks.
 
-        Returns the slot of a vehicle that rules each plan out, or -1, and in how many ticks.
-        With `earliest` that is the first conflict in time, and otherwise the first one found.
+        Args:
+            snapshot: the traffic around the egos.
+            accel: `(rows, plans)` the acceleration of each plan, in m/s².
+            ticks: `(rows, plans)` for how many ticks each plan holds it.
+            earliest: whether to give each plan's first conflict in time, or the first one found.
+
+        Returns:
+            The slot of a vehicle that rules each plan out, or −1, and in how many ticks the
+            conflict comes. Both are `(rows, plans)`.
         """
         accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
         if accel.shape != ticks.shape or accel.shape[:-1] != (len(snapshot),):
@@ -68,28 +83,39 @@ class Shield:
                 f"got {accel.shape} and {ticks.shape}"
             )
         check_count("each of ticks", ticks.min(initial=0), least=0)
-        check = check_of(self, accel.shape[1], ticks.max(initial=0), earliest)
+        params = shield_params(self, accel.shape[1], ticks.max(initial=0), earliest)
         culprit, when = np.empty((2, *accel.shape), np.int64)
-        sweep = Sweep.of(snapshot.vehicles)
-        check_rows(*snapshot.arrays, check, sweep, accel, ticks, culprit, when)
+        index = SpatialIndex.empty(snapshot.vehicles)
+        find_all_conflicts(snapshot.arrays, params, index, (accel, ticks, culprit, when))
         return culprit, when
 
 
 def check_plans_fit(cause: str, plans: int, ticks: int) -> None:
-    """Refuse plans whose `ticks`, tail included, need more scratch space than there is memory."""
+    """Raise an `InputError` if plans of `ticks`, tail included, do not fit in memory."""
     check_fits_memory(cause, (plans + 3) * (int(ticks) + 1) * 8)
 
 
-def check_of(shield: Shield, plans: int, most_ticks: int, earliest: bool = False) -> Check:
-    ticks = most_ticks + shield.tail_ticks + 1
-    return Check(
-        {"box": 0, "circle": 1, "circles": int(shield.circles)}[shield.shape],
-        2.0 * shield.margin_long_m,
-        2.0 * shield.margin_lat_m,
-        int(shield.tail_ticks),
-        float(shield.tail_decel_mps2),
-        bool(shield.ignore_followers),
-        earliest,
-        np.empty((plans, ticks)),
-        np.empty((ticks, 3)),
+def shield_params(shield: Shield, plans: int, ticks: int, earliest: bool = False) -> ShieldParams:
+    """The settings of `shield`, with scratch space for `plans` plans of up to `ticks` each."""
+    return ShieldParams(
+        circles={"box": 0, "circle": 1, "circles": int(shield.circles)}[shield.shape],
+        added_length=2.0 * shield.margin_long_m,
+        added_width=2.0 * shield.margin_lat_m,
+        tail_ticks=int(shield.tail_ticks),
+        tail_decel=float(shield.tail_decel_mps2),
+        ignore_followers=bool(shield.ignore_followers),
+        earliest=earliest,
+        driven=np.empty((plans, ticks + shield.tail_ticks + 1)),
     )
+
+
+def relaxed(shield: Shield) -> Shield:
+    """A shallow copy of `shield` with half the margins and no tail, for checking evasions.
+
+    `dataclasses.replace` would call a subclass's constructor again, without its arguments.
+    """
+    result = copy.copy(shield)
+    object.__setattr__(result, "margin_long_m", shield.margin_long_m / 2)
+    object.__setattr__(result, "margin_lat_m", shield.margin_lat_m / 2)
+    object.__setattr__(result, "tail_ticks", 0)
+    return result

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.driving.kinematics.broad_phase import Sweep
+from hrl.driving.kinematics.broad_phase import SpatialIndex
 from hrl.driving.kinematics.motion import vehicles_overlap
 from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
 from hrl.driving.perception.observations import Observer
@@ -40,12 +40,12 @@ def test_egos_of_one_scene_see_and_do_what_each_would_alone(crowd):
 
 @given(crowds())
 def test_overlaps_are_those_of_all_pairs(crowd):
-    present, sweep = crowd.vehicles[0], Sweep.of(crowd.vehicles)
+    present, index = crowd.vehicles[0], SpatialIndex.empty(crowd.vehicles)
     expected = [
         next((j for j, b in enumerate(present) if i != j and vehicles_overlap(a, b)), -1)
         for i, a in enumerate(present)
     ]
-    hits, overlaps = np.empty(len(crowd), np.int64), np.empty(1, bool)
-    collisions.find_hits(crowd.vehicles, crowd.counts, crowd.scene, crowd.slot, sweep, hits)
-    collisions.find_overlaps(crowd.vehicles, crowd.counts, crowd.scene[:1], sweep, overlaps)
-    assert (hits.tolist(), overlaps[0]) == (expected, max(expected) >= 0)
+    hits = np.empty(len(crowd), np.int64)
+    collisions.find_hits(crowd.arrays, index, hits)
+    overlap = collisions.any_overlap(present, index)
+    assert (hits.tolist(), overlap) == (expected, max(expected) >= 0)

@@ -1,0 +1,97 @@
+"""`ReplayTables`: recordings rearranged into the flat arrays that the simulator's kernels read."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hrl.driving.kinematics.geometry import arc_length, resample_path
+from hrl.driving.kinematics.traffic import VEHICLE
+from hrl.driving.recordings import Recording
+from hrl.protocols import Array
+
+TRACK = np.dtype(
+    [
+        ("first_frame", "i8"),  # on one clock, on which the recordings follow one another
+        ("start_frame", "i8"),  # at which its recording starts
+        ("end_frame", "i8"),  # at which its recording has ended
+        ("first_row", "i8"),  # in `ReplayTables.log`
+        ("rows", "i8"),  # how many it has there, one a frame
+    ]
+)
+
+
+class ReplayTables(NamedTuple):
+    """What every vehicle of some recordings did. Only the simulator may read a track's future.
+
+    A track is one recorded vehicle, and a frame is one tick of a recording.
+
+    Attributes:
+        tracks: `(tracks,)` records of dtype `TRACK`.
+        entrants: `(tracks,)` records of dtype `VEHICLE`, with the fields that never change.
+        log: `(rows, 2)` the recorded arc length in m and speed in m/s, track after track.
+        frame_offsets: `(frames + 1,)` where each frame starts in `frame_tracks`.
+        frame_tracks: `(rows,)` the tracks that are present, frame after frame.
+        entry_offsets: `(frames + 1,)` where each frame starts in `entry_tracks`.
+        entry_tracks: `(tracks,)` the tracks in the order in which they appear.
+        waypoints: `(points, 4)` the paths of all tracks.
+    """
+
+    tracks: Array
+    entrants: Array
+    log: Array
+    frame_offsets: Array
+    frame_tracks: Array
+    entry_offsets: Array
+    entry_tracks: Array
+    waypoints: Array
+
+
+@lru_cache(maxsize=2)  # a training validates on the same recordings again and again
+def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
+    """Build the tables of some recordings. Tracks are numbered through all of them."""
+    tracks = np.zeros(sum(map(len, recordings)), TRACK)
+    entrants = np.zeros(len(tracks), VEHICLE)
+    logs, paths, start, clock = [], [], 0, 0
+    for recording in recordings:
+        block = slice(start, start + len(recording))
+        rows = np.diff(recording.offsets)
+        first_frame = recording.first_frame - recording.first_frame.min() + clock
+        tracks["start_frame"][block] = clock
+        start, clock = block.stop, (first_frame + rows).max()
+        tracks["rows"][block] = rows
+        tracks["first_frame"][block], tracks["end_frame"][block] = first_frame, clock
+        entrants["track_id"][block] = recording.track_ids
+        entrants["length"][block], entrants["width"][block] = recording.length, recording.width
+        entrants["obstacle"][block] = ~np.isin(np.arange(len(recording)), recording.egos)
+        for track in map(recording.rows, range(len(recording))):
+            x, y = recording.x[track], recording.y[track]
+            logs.append(np.column_stack([arc_length(x, y), recording.speed[track]]))
+            paths.append(resample_path(x, y, recording.heading[track]))
+
+    tracks["first_row"] = np.cumsum(tracks["rows"]) - tracks["rows"]
+    entrants["track"] = np.arange(len(tracks))
+    entrants["path_length"] = [log[-1, 0] for log in logs]
+    entrants["path_points"] = [len(path) for path in paths]
+    entrants["path_start"] = np.cumsum(entrants["path_points"]) - entrants["path_points"]
+
+    row_track = np.repeat(np.arange(len(tracks)), tracks["rows"])
+    row_frame = np.arange(len(row_track)) + (tracks["first_frame"] - tracks["first_row"])[row_track]
+    present = _group_by_frame(row_track, row_frame, clock)
+    entering = _group_by_frame(np.arange(len(tracks)), tracks["first_frame"], clock)
+    return ReplayTables(
+        tracks, entrants, np.concatenate(logs), *present, *entering, np.concatenate(paths)
+    )
+
+
+def most_vehicles(replay: ReplayTables, ticks: int) -> int:
+    """How many vehicles a scene can hold within `ticks` of its start, if none of them leaves."""
+    entered = replay.entry_offsets[1:]  # by the end of each frame
+    ticks = min(ticks, len(entered))
+    later = entered[np.minimum(np.arange(len(entered)) + ticks, len(entered) - 1)] - entered
+    return int((np.diff(replay.frame_offsets) + later).max()) + 1  # an ego with a shifted start
+
+
+def _group_by_frame(tracks: Array, frames: Array, count: int) -> tuple[Array, Array]:
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(frames, minlength=count))])
+    return offsets, tracks[np.argsort(frames, kind="stable")]
