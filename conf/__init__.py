@@ -1,3 +1,7 @@
-"""Hydra's config groups. Installed as `hrl.conf`."""
+"""The YAML files of Hydra's config groups, installed as `hrl.conf`.
+
+Each holds only what it changes. The keys, their defaults and their descriptions are the
+dataclasses of `experiments.config.schema`, which a file starts from by naming `NAME_defaults`.
+"""
 
 __all__: list[str] = []

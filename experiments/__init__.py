@@ -1,4 +1,8 @@
-"""The command line, and `load_run` for what it leaves behind."""
+"""The `hrl` command line, and `load_run`, which opens the runs that it writes.
+
+Each layer imports only those after it: `cli`, `commands`, `benchmarks`, `training` and
+`evaluation`, `report`, `loading`, `experiment`, `tasks`, `runs`, `config`, `console`.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,17 +1,17 @@
-"""What the commands show in a terminal."""
+"""Terminal output of the commands: messages, tables and the progress bar."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
-
-class ShowProgress(Protocol):
-    def __call__(self, done: int, figures: Mapping[str, Any]) -> None: ...
+COMPILING = (
+    "Compiling kernels, up to a minute in all. They are cached for the next time, if possible."
+)
 
 
 @cache  # one for each stream, so that messages appear above the progress bar
@@ -21,10 +21,12 @@ def _console(stderr: bool) -> Console:
 
 
 def say(message: str) -> None:
+    """Print a message to standard error."""
     _console(stderr=True).print(message, soft_wrap=True)
 
 
 def figure(value: Any) -> str:
+    """Format a metric: three decimals, none from 1,000 on, and `n/a` for None."""
     if value is None:
         return "n/a"
     if not isinstance(value, float):
@@ -32,11 +34,13 @@ def figure(value: Any) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}"
 
 
-def in_a_line(figures: Mapping[str, Any]) -> str:
+def format_figures(figures: Mapping[str, Any]) -> str:
+    """Format named metrics as one line."""
     return "  ".join(f"{name} {figure(value)}" for name, value in figures.items())
 
 
 def show_table(figures: Mapping[str, Any]) -> None:
+    """Print a table with a row for each name and its value."""
     table = Table("", Column(justify="right"), show_header=False)
     for name, value in figures.items():
         table.add_row(name, figure(value))
@@ -44,6 +48,7 @@ def show_table(figures: Mapping[str, Any]) -> None:
 
 
 def show_rows(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Print a table whose columns are the keys of the rows."""
     table = Table(*(Column(name, justify="right") for name in rows[0]), title=title)
     for row in rows:
         table.add_row(*map(figure, row.values()))
@@ -51,12 +56,14 @@ def show_rows(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
 
 
 @contextmanager
-def progress_bar(total: int) -> Iterator[ShowProgress]:
-    """A bar with live figures on a terminal, and nothing where the output goes to a file."""
+def progress_bar(total: int) -> Iterator[Callable[[int, Mapping[str, Any]], None]]:
+    """Show a bar, if on a terminal. Yields a function of the steps done and the live figures."""
     console = _console(stderr=True)
     figures_column = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1))
     columns = BarColumn(12), MofNCompleteColumn(), TimeElapsedColumn(), figures_column
     hidden = not console.is_terminal or not total
     with Progress(*columns, console=console, expand=True, disable=hidden) as bar:
         task = bar.add_task("", total=total)
-        yield lambda done, figures: bar.update(task, completed=done, description=in_a_line(figures))
+        yield lambda done, figures: bar.update(
+            task, completed=done, description=format_figures(figures)
+        )

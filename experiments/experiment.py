@@ -1,4 +1,4 @@
-"""From a plain config to the objects of an experiment."""
+"""`Experiment`, which builds the task, planner, learner and discriminator that a config names."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,8 +7,12 @@ from typing import Any
 import torch
 from stable_baselines3.common.utils import get_device
 
-from experiments.config.instantiate import build, locate
+from experiments.config.instantiate import Component, build, locate
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
+from experiments.config.schema.discriminators import FrozenConfig
 from experiments.runs.files import StoredRun, read_run
+from experiments.runs.provenance import run_header
 from experiments.tasks.task import Agent, Task
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
@@ -22,108 +26,110 @@ from hrl.protocols import OrderedPlanner, Planner, Policy
 from hrl.runtime.checks import check_count, check_range
 
 
-class Wiring:
-    """Builds each object when it is first asked for, so that a command pays for its own only."""
+class Experiment:
+    """The objects of one config. Each is built when a command first asks for it.
 
-    def __init__(self, config: dict[str, Any]) -> None:
-        check_range("seed", config["seed"], 0, 2**31)
+    Attributes:
+        config: the settings. `prepare` fills in the data splits that they leave open.
+        device: the torch device of the networks.
+    """
+
+    def __init__(self, config: Config) -> None:
+        check_range("seed", config.seed, 0, 2**31)
         self.config = config
-        self.device = _device(config["device"])
+        self.device = _device(config.device)
 
     @cached_property
     def task(self) -> Task:
-        context = {key: self.config[key] for key in ("data", "demos", "forecast")}
-        return build(self.config["env"], "env", **context)
+        """The env with its expert, splits and metrics."""
+        config, data = self.config, to_plain(self.config.data)  # a user's task takes plain data
+        return config.env.build("env", data=data, demos=config.demos, forecast=config.forecast)
 
     @cached_property
     def planner(self) -> Planner | None:
-        if "_target_" not in self.config["planner"]:
-            raise InputError("planner: expected a key _target_ that names a class, got none")
-        return build(self.config["planner"], "planner", **self._context)
+        """The options and their shield, or None for a flat policy."""
+        return self.config.planner.build("planner", **self._context)
 
     @cached_property
-    def origin(self) -> StoredRun | None:
+    def stored_run(self) -> StoredRun | None:
         """The run that `run=` names."""
-        return None if self.config["run"] is None else read_run(Path(self.config["run"]))
+        return None if self.config.run is None else read_run(Path(self.config.run))
 
-    def start(self, *splits: str) -> None:
-        """Begin a command: set its threads, and load the splits that it needs."""
-        if (threads := self.config["threads"]) is not None:
-            check_count("threads", threads)
-            torch.set_num_threads(threads)
-        self.config["data"].update(self.task.prepare(splits, self.origin))
+    def prepare(self, *splits: str) -> None:
+        """Set the number of threads, and load the splits that the command needs."""
+        if self.config.threads is not None:
+            check_count("threads", self.config.threads)
+            torch.set_num_threads(self.config.threads)
+        vars(self.config.data).update(self.task.prepare(splits, self.stored_run))
+
+    def run_header(self, command: str) -> dict[str, Any]:
+        """Describe what the results are made with, for `run.json`. Call `prepare` first."""
+        task = self.task
+        return run_header(command, self.config, task.files(), task.warnings, self.stored_run)
 
     def demonstrations(self) -> Demonstrations:
+        """Load those of `demos=`, or else record the task's expert."""
         spaces = self.task.observation_space, self.task.action_space
-        if self.config["demos"] is not None:
-            return Demonstrations.load(self.config["demos"], *spaces)
+        if self.config.demos is not None:
+            return Demonstrations.load(self.config.demos, *spaces)
         return Demonstrations(self.task.record(self.task.expert()), *spaces)
 
-    def vec_env(self) -> OptionsVecEnv | DecisionFeed:
-        env, redecide = self.task.training_env(), self.config["redecide_forced"]
+    def learner(self) -> OptionsLearner:
+        """Build a new learner on the task's training env."""
+        given = {"policy_kwargs": self._policy_kwargs(), "seed": self.config.seed}
+        learner = self.config.learner.with_arguments(**given, device=self.device)
+        return learner.build("learner", env=self._options_env())
+
+    def untrained_policy(self) -> OptionsPolicy:
+        """Build the learner's network alone, with no env, to load stored weights into."""
+        rules = OptionRules(self.planner, self.task.action_space)
+        spaces = rules.observation_space(self.task.observation_space), rules.option_space
+        learner_class = locate(str(self.config.learner.target), "learner")
+        policy_class = learner_class.policy_aliases["MultiInputPolicy"]
+        return policy_class(*spaces, lambda _: 0.0, **self._policy_kwargs()).to(self.device)
+
+    def discriminator(self, policy: OptionsPolicy) -> Any:
+        """Build an untrained discriminator. AIRL's needs the `policy`."""
+        chosen = self.config.discriminator
+        node = chosen.model if isinstance(chosen, FrozenConfig) else chosen.node
+        context = {"policy": policy, "planner": self.planner, "gamma": self.config.gamma}
+        return build(node, "discriminator", **context, **self._context)
+
+    def agent(self, policy: Policy) -> Agent:
+        """Pair a policy with the planner whose options it chooses among."""
+        return Agent(policy, self.planner, self.config.redecide_forced)
+
+    def network_agent(self, network: OptionsPolicy) -> Agent:
+        """The agent of a network, which samples its options unless `deterministic` is set."""
+        return self.agent(network.acting(self.config.deterministic))
+
+    def rule_agent(self, policy: Component) -> Agent:
+        """Build the agent of a rule. One without a target stands for the task's expert."""
+        rule = policy.build("policy", planner=self.planner, **self._context)
+        if rule is None:
+            return self.task.expert()
+        return Agent.of_rule(rule, self.config.redecide_forced)
+
+    def _options_env(self) -> OptionsVecEnv | DecisionFeed:
+        env, redecide = self.task.training_env(), self.config.redecide_forced
         if not isinstance(env, JointEnv):
             threads = thread_count()
             return OptionsVecEnv(env, self.planner, redecide_forced=redecide, threads=threads)
-        planners, seed = dict.fromkeys(env.agents, self.planner), self.config["seed"]
+        planners, seed = dict.fromkeys(env.agents, self.planner), self.config.seed
         return JointExecutor(env, planners, seed=seed, redecide_forced=redecide).feeds["shared"]
 
-    def learner(self) -> OptionsLearner:
-        if not self.has_network:
+    def _policy_kwargs(self) -> dict[str, Any]:
+        if isinstance(network := self.config.policy, Component):
             raise InputError("policy: a rule cannot be trained; use it with hrl evaluate")
-        given = {"policy_kwargs": self._policy_settings, "seed": self.config["seed"]}
-        return build(
-            self.config["learner"] | given | {"device": self.device}, "learner", env=self.vec_env()
-        )
-
-    def untrained_policy(self) -> OptionsPolicy:
-        """The learner's network, with no env behind it."""
-        rules = OptionRules(self.planner, self.task.action_space)
-        spaces = rules.observation_space(self.task.observation_space), rules.option_space
-        learner_class = locate(self.config["learner"]["_target_"], "learner")
-        policy_class = learner_class.policy_aliases["MultiInputPolicy"]
-        return policy_class(*spaces, lambda _: 0.0, **self._policy_settings).to(self.device)
-
-    def discriminator(self, policy: OptionsPolicy) -> Any:
-        context = {"policy": policy, "planner": self.planner, **self._context}
-        context["gamma"] = self.config["learner"]["gamma"]
-        node = self.config["discriminator"]
-        return build(node["model"] if self.is_frozen else node, "discriminator", **context)
-
-    @property
-    def is_frozen(self) -> bool:
-        """Whether the discriminator is another run's."""
-        node = self.config["discriminator"]
-        return "_target_" not in node and "run" in node
-
-    def agent(self, policy: Policy) -> Agent:
-        return Agent(policy, self.planner, self.config["redecide_forced"])
-
-    def network_agent(self, network: OptionsPolicy) -> Agent:
-        return self.agent(network.acting(self.config["deterministic"]))
-
-    @property
-    def has_network(self) -> bool:
-        return "_target_" not in self.config["policy"]
-
-    def rule_agent(self) -> Agent:
-        rule = build(self.config["policy"], "policy", planner=self.planner, **self._context)
-        if rule is None:
-            return self.task.expert()
-        return Agent.of_rule(rule, self.config["redecide_forced"])
-
-    @property
-    def _policy_settings(self) -> dict[str, Any]:
-        settings = dict(self.config["policy"])
-        if settings.get("ordered") is None:
-            settings["ordered"] = isinstance(self.planner, OrderedPlanner) and self.planner.ordered
-        return settings
+        return network.kwargs(isinstance(self.planner, OrderedPlanner) and self.planner.ordered)
 
     @property
     def _context(self) -> dict[str, Any]:
+        """The arguments that any component gets if its constructor names them."""
         return {
             "observation_space": self.task.observation_space,
             "action_space": self.task.action_space,
-            "seed": self.config["seed"],
+            "seed": self.config.seed,
             "device": self.device,
         }
 

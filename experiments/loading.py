@@ -1,4 +1,4 @@
-"""A finished run as Python objects."""
+"""`load_run` and `Run`: a stored run's policy, planner and discriminator as Python objects."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +7,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from experiments.experiment import Wiring
+from experiments.config.plain import to_plain
+from experiments.config.schema import parse_config
+from experiments.experiment import Experiment
 from experiments.runs.checkpoints import read_checkpoint, restore
 from experiments.runs.trust import open_config
 from hrl.errors import InputError
@@ -19,47 +21,66 @@ from hrl.trees import flat_space
 
 
 class Run:
-    """What `load_run` gives.
+    """A trained policy with its planner and discriminator, as `load_run` returns it.
 
     Attributes:
-        config: its settings, as plain data.
+        config: the run's settings, as nested dicts and lists.
         policy: the trained network, a Stable-Baselines3 policy.
-        planner: its options and shield, or `None` for a flat policy.
-        round: after which the checkpoint was written.
+        planner: the options and their shield, or `None` for a flat policy.
+        round: the training round after which the checkpoint was written.
     """
 
-    def __init__(self, folder: Path, wiring: Wiring, checkpoint: str = "best") -> None:
-        self._wiring, self._checkpoint = wiring, read_checkpoint(folder, checkpoint)
-        self.config: dict[str, Any] = wiring.config
+    def __init__(self, folder: Path, experiment: Experiment, checkpoint: str = "best") -> None:
+        self._experiment, self._checkpoint = experiment, read_checkpoint(folder, checkpoint)
+        self._spaces = experiment.task.observation_space, experiment.task.action_space
+        self.config: dict[str, Any] = to_plain(experiment.config)
         self.round: int = self._checkpoint["round"]
-        self.planner: Planner | None = wiring.planner
-        self.policy: OptionsPolicy = wiring.untrained_policy()
-        self.policy.rng = np.random.default_rng(self.config["seed"])
+        self.planner: Planner | None = experiment.planner
+        self.policy: OptionsPolicy = experiment.untrained_policy()
+        self.policy.rng = np.random.default_rng(experiment.config.seed)
         restore(self.policy, self._checkpoint, "policy")
 
     @cached_property
     def discriminator(self) -> Any:
-        """As it was when the checkpoint was written."""
-        discriminator = self._wiring.discriminator(self.policy)
+        """The learned reward, as it was when the checkpoint was written."""
+        discriminator = self._experiment.discriminator(self.policy)
         restore(discriminator, self._checkpoint, "discriminator")
         return discriminator
 
     def check_spaces(self, env: Any) -> None:
-        """Refuse an env whose low-level spaces are not those that this run has learned on."""
-        for name in ("observation_space", "action_space"):
-            if (ours := getattr(self._wiring.task, name)) != (
-                its := flat_space(getattr(env, name))
-            ):
+        """Check that an env has the low-level spaces on which this run was trained.
+
+        Args:
+            env: anything with an `observation_space` and an `action_space`.
+
+        Raises:
+            InputError: if either space differs.
+        """
+        theirs = flat_space(env.observation_space), flat_space(env.action_space)
+        for ours, its in zip(self._spaces, theirs, strict=True):
+            if ours != its:
                 raise InputError(f"the run has learned on {ours}, but the env has {its}")
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
-        """The low-level env that the run was tested on. `settings` override its arguments."""
-        return self._wiring.task.make_env(**settings)
+        """Make the low-level env on which the run was tested.
+
+        Args:
+            **settings: arguments of the env, which override the run's.
+
+        Returns:
+            A Gymnasium env whose step is one tick.
+        """
+        return self._experiment.task.make_env(**settings)
 
     def controller(self, env: gym.Env[Any, Any] | None = None) -> Controller:
-        """A function from observations to low-level actions, shield included.
+        """Make a function from observations to low-level actions, with the shield included.
 
-        Give the env that it will drive if the planner needs that env's snapshots, as in driving.
+        Args:
+            env: the env that it will drive. It is needed if the planner works from that env's
+                snapshots, as in driving.
+
+        Returns:
+            The controller. Call its `reset` at the start of each episode.
         """
         snapshot = find_method(env, "snapshot")
         return Controller(
@@ -67,24 +88,34 @@ class Run:
         )
 
     def server(self) -> PolicyServer:
-        """The policy and its shield, for a simulator that owns the loop."""
+        """Make a server of the policy and its shield, for a simulator that owns the loop."""
         return PolicyServer(*self._spaces, self.planner, self.policy, **self._acting)
 
     @property
-    def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
-        return self._wiring.task.observation_space, self._wiring.task.action_space
-
-    @property
     def _acting(self) -> dict[str, Any]:
-        return {key: self.config[key] for key in ("deterministic", "redecide_forced")}
+        # Read from the plain config, so that a user's change to it takes effect.
+        config = parse_config(self.config)
+        return {"deterministic": config.deterministic, "redecide_forced": config.redecide_forced}
 
 
 def load_run(
     folder: str | Path, *, checkpoint: str = "best", device: str = "cpu", trust: bool = False
 ) -> Run:
-    """Rebuild a run's objects, without Hydra. `checkpoint` is `best` or `last`.
+    """Open a run that `hrl train` has written. This does not need Hydra.
 
-    A run whose config names code from outside this project, or a pickle, needs `trust`.
+    Args:
+        folder: the run's folder.
+        checkpoint: `best` for the weights with the best validation score, or `last`.
+        device: the torch device for the networks.
+        trust: allow a run whose config names code from outside this project, or a pickle.
+            Opening such a run executes that code.
+
+    Returns:
+        The run's policy, planner and discriminator.
+
+    Raises:
+        InputError: if the folder holds no sound run, or one that needs `trust`.
     """
-    folder = Path(folder)
-    return Run(folder, Wiring(open_config(folder, trust) | {"device": device}), checkpoint)
+    config = parse_config(open_config(Path(folder), trust))
+    config.device = device
+    return Run(Path(folder), Experiment(config), checkpoint)

@@ -26,6 +26,7 @@ LIST = ROOT / "tests/fixtures/public_surface.txt"
 PACKAGES = ("hrl", "planners", "discriminators", "experiments")
 MODULES = (
     *("discriminators", "discriminators.audit", "experiments", "planners", "planners.atari"),
+    "hrl",
     *(f"hrl.{name}" for name in ("atari", "driving", "driving.recordings", "learners")),
     *(f"hrl.{name}" for name in ("multiagent", "networks", "options", "trees")),
     *(f"hrl.{name}" for name in ("adversarial", "demonstrations", "errors", "external")),

@@ -1,7 +1,5 @@
 defaults:
-  - /airl_schema@_here_
-  - /learned@_here_
-  - /tick_net@net
+  - /airl_defaults@_here_
   - _self_
 
 _target_: discriminators.Airl

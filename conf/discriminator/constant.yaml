@@ -1,6 +1,6 @@
+# The same reward for every tick: the control for what a discriminator adds.
 defaults:
-  - /constant_schema@_here_
+  - /constant_defaults@_here_
   - _self_
 
 _target_: discriminators.Constant
-value: -0.1

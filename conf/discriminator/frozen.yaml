@@ -1,8 +1,3 @@
-# The discriminator of another run, which this training uses and never updates.
+# The discriminator of the run that discriminator.run names. This training never updates it.
 defaults:
-  - /frozen_schema@_here_
-  - _self_
-
-run: ???
-checkpoint: best
-model: null  # that run's settings, copied here so that the new run opens without it
+  - /frozen_defaults@_here_

@@ -1,9 +1,5 @@
 defaults:
-  - /gail_schema@_here_
-  - /learned@_here_
-  - /tick_net@net
+  - /gail_defaults@_here_
   - _self_
 
 _target_: discriminators.Gail
-objective: gail
-action_noise: 0  # on both sides' continuous actions

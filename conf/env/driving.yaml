@@ -1,5 +1,5 @@
 defaults:
-  - /driving_schema@_here_
+  - /driving_defaults@_here_
   - /driving_settings@_here_
   - _self_
 

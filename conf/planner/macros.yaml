@@ -1,8 +1,6 @@
 # Atari: every action for each duration, masked where the game does not use the action.
 defaults:
-  - /macros_schema@_here_
+  - /macros_defaults@_here_
   - _self_
 
 _target_: planners.atari.MacroActions
-ticks: [1, 2, 4]
-shield: null

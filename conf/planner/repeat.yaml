@@ -1,6 +1,6 @@
+# Any env with discrete actions: each action, held for some ticks.
 defaults:
-  - /repeat_schema@_here_
+  - /repeat_defaults@_here_
   - _self_
 
 _target_: planners.ActionRepeat
-ticks: [4]  # every action is an option for each of these durations

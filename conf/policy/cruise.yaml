@@ -1,6 +1,5 @@
 defaults:
-  - /rule_schema@_here_
+  - /rule_defaults@_here_
   - _self_
 
 _target_: planners.Cruise
-speed_mps: 6

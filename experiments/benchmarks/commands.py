@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from experiments.benchmarks.timing import Figures, medians
-from experiments.cli.jobs import COMPILING
-from experiments.experiment import Wiring
+from experiments.console import COMPILING
+from experiments.experiment import Experiment
 from hrl.errors import InputError
 
 # SHAIL in reactive traffic on DR_USA_Roundabout_FT, from the result files of its authors.
@@ -23,17 +23,18 @@ _CORES = 2
 _VALIDATION = re.compile(r"round +(\d+) ")
 
 
-def whole_trainings(wiring: Wiring, repeats: int) -> Figures:
-    """One that had to compile does not count."""
+def whole_trainings(arguments: Sequence[str], experiment: Experiment, repeats: int) -> Figures:
+    """`arguments` are those of `hrl bench`. A training that had to compile does not count."""
+    arguments = [one for one in arguments if not one.startswith(("out=", "threads=", "device="))]
     samples: dict[str, list[float]] = {}
-    for _ in range(wiring.config["bench"]["trainings"]):
-        figures = _training(wiring.config["arguments"], must_be_warm=True)
-        for name, value in (figures or _training(wiring.config["arguments"])).items():
+    for _ in range(experiment.config.bench.trainings):
+        figures = _training(arguments, must_be_warm=True)
+        for name, value in (figures or _training(arguments)).items():
             samples.setdefault(name, []).append(value)
     return medians(samples)
 
 
-def starting_up(wiring: Wiring, repeats: int) -> Figures:
+def starting_up(experiment: Experiment, repeats: int) -> Figures:
     """Compiling is what a first training takes longer than a second."""
     helps = [_launch(["--help"])[1] for _ in range(repeats)]
     with tempfile.TemporaryDirectory() as folder:
@@ -75,7 +76,7 @@ def _launch(arguments: Sequence[str], **environment: str) -> tuple[dict[str, flo
     """After how many seconds `hrl` said each line, and after how many it had ended."""
     began, heard = time.perf_counter(), {}
     with subprocess.Popen(
-        [sys.executable, "-m", "experiments", *arguments],
+        [sys.executable, "-P", "-m", "experiments", *arguments],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,

@@ -17,9 +17,13 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from discriminators import Gail
-from experiments.benchmarks.stock import LeanVecEnv, layers, ppo_settings
+from experiments.benchmarks.stock import LeanVecEnv, layers, network_of, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
-from experiments.experiment import Wiring
+from experiments.config.instantiate import Component
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config, parse_config
+from experiments.config.schema.discriminators import AirlConfig
+from experiments.experiment import Experiment
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
@@ -32,13 +36,13 @@ _ROUNDS = 3  # in a turn
 _MADE_BY_MAKE = Path(__file__).parents[2] / ".venv-imitation/bin/python"
 
 
-def beside_imitation_gail(wiring: Wiring, repeats: int) -> Figures:
-    ppo_settings(config := wiring.config)
-    if not config["discriminator"].keys() >= {"steps", "batch_size", "net"}:
-        raise InputError("it needs a discriminator that learns")
-    if (python := config["imitation_python"]) is None and not (python := _MADE_BY_MAKE).exists():
+def beside_imitation_gail(experiment: Experiment, repeats: int) -> Figures:
+    ppo_settings(config := experiment.config)
+    _learned_settings(config)
+    python = config.imitation_python or _MADE_BY_MAKE
+    if config.imitation_python is None and not _MADE_BY_MAKE.exists():
         raise InputError("name a Python that has hrl's extra `imitation` with imitation_python=")
-    order = json.dumps([config, repeats])
+    order = json.dumps([to_plain(config), repeats])
     with tempfile.TemporaryDirectory() as folder:  # for the logs that it insists on
         done = subprocess.run(
             [python, "-m", __name__],
@@ -53,30 +57,25 @@ def beside_imitation_gail(wiring: Wiring, repeats: int) -> Figures:
     return json.loads(done.stdout)
 
 
-def trainers(wiring: Wiring) -> tuple[AdversarialTrainer, Any]:
+def trainers(experiment: Experiment) -> tuple[AdversarialTrainer, Any]:
     """Both have MLPs of the same sizes, since `imitation` knows no sets, and no penalties."""
-    config, shown = wiring.config, wiring.demonstrations()
-    settings, node, hidden = (
-        ppo_settings(config),
-        config["discriminator"],
-        layers(config)["net_arch"],
-    )
+    config, shown = experiment.config, experiment.demonstrations()
+    settings, learned = ppo_settings(config), _learned_settings(config)
+    hidden = network_of(config).hidden
     net = {"encoder": "mlp", "hidden": hidden}
-    batches: Any = wiring.task.training_env(), wiring.task.training_env()
+    batches: Any = experiment.task.training_env(), experiment.task.training_env()
     learner = OptionsPPO(env=OptionsVecEnv(batches[0], None), policy_kwargs=net, **settings)
-    sizes = {key: node[key] for key in ("steps", "batch_size")}
+    sizes: dict[str, Any] = {"steps": learned.steps, "batch_size": learned.batch_size}
     spaces = shown.observation_space, shown.action_space
-    discriminator = Gail(
-        *spaces, net, absorbing_ticks=0, seed=config["seed"], device="cpu", **sizes
-    )
-    kept = max(learner.n_steps * learner.n_envs, sizes["batch_size"])  # a round, as theirs does
+    discriminator = Gail(*spaces, net, absorbing_ticks=0, seed=config.seed, device="cpu", **sizes)
+    kept = max(learner.n_steps * learner.n_envs, learned.batch_size)  # a round, as theirs does
     ours = AdversarialTrainer(learner, discriminator, shown, buffer_size=kept)
 
     env = _WithoutMasks(LeanVecEnv(batches[1], None))
     theirs = _imitation("algorithms.adversarial.gail").GAIL(
         demonstrations=_their_transitions(shown),
-        demo_batch_size=sizes["batch_size"],
-        n_disc_updates_per_round=sizes["steps"],
+        demo_batch_size=learned.batch_size,
+        n_disc_updates_per_round=learned.steps,
         venv=env,
         gen_algo=PPO("MlpPolicy", env, policy_kwargs=layers(config), **settings),
         reward_net=_imitation("rewards.reward_nets").BasicRewardNet(
@@ -90,10 +89,18 @@ def trainers(wiring: Wiring) -> tuple[AdversarialTrainer, Any]:
     return ours, theirs
 
 
-def _measure(config: dict[str, Any], repeats: int) -> Figures:
-    wiring = Wiring(config)
-    wiring.start("train")
-    ours, theirs = trainers(wiring)
+def _learned_settings(config: Config) -> AirlConfig:
+    """The keys that every learned discriminator with a network has, which are all of AIRL's."""
+    chosen = config.discriminator
+    if not isinstance(chosen, Component) or (learned := chosen.read_as(AirlConfig)) is None:
+        raise InputError("it needs a discriminator that learns")
+    return learned
+
+
+def _measure(plain_config: dict[str, Any], repeats: int) -> Figures:
+    experiment = Experiment(parse_config(plain_config))
+    experiment.prepare("train")
+    ours, theirs = trainers(experiment)
     ticks = _ROUNDS * ours.learner.n_steps * ours.learner.n_envs
 
     def our_turn() -> int:

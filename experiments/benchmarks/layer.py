@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from experiments.benchmarks.timing import Figures, Work, interleaved, with_ratio
-from experiments.experiment import Wiring
+from experiments.experiment import Experiment
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
 from hrl.options.batches.gym_batch import env_action
@@ -46,27 +46,27 @@ class Player:
         return ticks
 
 
-def player_of(wiring: Wiring, threads: int = 1) -> Player:
-    if not isinstance(env := wiring.task.training_env(), BatchedEnv):
+def player_of(experiment: Experiment, threads: int = 1) -> Player:
+    if not isinstance(env := experiment.task.training_env(), BatchedEnv):
         raise InputError("hrl bench expected an env with one agent in each scene")
-    steps, seed = wiring.config["bench"]["decisions"], wiring.config["seed"]
-    return Player(env, wiring.planner, steps=steps, seed=seed, threads=threads)
+    steps, seed = experiment.config.bench.decisions, experiment.config.seed
+    return Player(env, experiment.planner, steps=steps, seed=seed, threads=threads)
 
 
-def alone(wiring: Wiring, repeats: int) -> Figures:
-    return interleaved({"ticks_per_cpu_s": player_of(wiring)}, repeats, time.process_time)
+def alone(experiment: Experiment, repeats: int) -> Figures:
+    return interleaved({"ticks_per_cpu_s": player_of(experiment)}, repeats, time.process_time)
 
 
-def beside_highway_env(wiring: Wiring, repeats: int) -> Figures:
-    theirs = _roundabout(wiring.config["bench"]["decisions"], wiring.config["seed"])
-    ours: Work = player_of(wiring)
+def beside_highway_env(experiment: Experiment, repeats: int) -> Figures:
+    theirs = _roundabout(experiment.config.bench.decisions, experiment.config.seed)
+    ours: Work = player_of(experiment)
     sides = {"ticks_per_cpu_s": ours, "highway_env_ticks_per_cpu_s": theirs}
     return with_ratio(interleaved(sides, repeats, time.process_time), "vs_highway_env")
 
 
-def on_two_threads(wiring: Wiring, repeats: int) -> Figures:
+def on_two_threads(experiment: Experiment, repeats: int) -> Figures:
     """A difference anywhere would have spread to the last records, so those are compared."""
-    two, one = player_of(wiring, threads=2), player_of(wiring)
+    two, one = player_of(experiment, threads=2), player_of(experiment)
     figures = interleaved({"two_threads_ticks_per_s": two, "one_thread_ticks_per_s": one}, repeats)
     identical = all(
         np.array_equal(getattr(one.latest, field.name), getattr(two.latest, field.name))
@@ -75,14 +75,14 @@ def on_two_threads(wiring: Wiring, repeats: int) -> Figures:
     return with_ratio(figures, "thread_speedup") | {"thread_results_identical": identical}
 
 
-def beside_bare_envs(wiring: Wiring, repeats: int) -> Figures:
+def beside_bare_envs(experiment: Experiment, repeats: int) -> Figures:
     """The layer's rate over that of plain envs, which play each step's actions right after it."""
-    player, seed = player_of(wiring), wiring.config["seed"]
-    bare = [wiring.task.make_env(training=True) for _ in range(player.env.num_envs)]
+    player, seed = player_of(experiment), experiment.config.seed
+    bare = [experiment.task.make_env(training=True) for _ in range(player.env.num_envs)]
     for row, one in enumerate(bare):
         one.reset(seed=seed + row)
-    layer_seconds, bare_seconds, space = 0.0, 0.0, wiring.task.action_space
-    for _ in range(wiring.config["bench"]["decisions"] * repeats):
+    layer_seconds, bare_seconds, space = 0.0, 0.0, experiment.task.action_space
+    for _ in range(experiment.config.bench.decisions * repeats):
         choices, began = player.policy(player.env.executor.situation()), time.process_time()
         _, records, _ = player.env.step_decisions(choices)
         layer_seconds += time.process_time() - began

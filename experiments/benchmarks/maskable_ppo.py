@@ -6,9 +6,9 @@ import gymnasium as gym
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor
 
-from experiments.benchmarks.stock import LeanVecEnv, layers, ppo_settings
+from experiments.benchmarks.stock import LeanVecEnv, layers, network_of, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
-from experiments.experiment import Wiring
+from experiments.experiment import Experiment
 from hrl.learners import OptionsLearner
 from hrl.networks import spread
 from hrl.networks.encoders import Network
@@ -28,22 +28,22 @@ class _OurEncoder(BaseFeaturesExtractor):
         return self.encoder(self.inputs(observation["obs"]))
 
 
-def learners(wiring: Wiring) -> tuple[OptionsLearner, Any]:
-    config, contrib = wiring.config, import_extra("sb3_contrib", "bench")
-    settings, ours = ppo_settings(config), wiring.learner()
-    batch: Any = wiring.task.training_env()
-    encoder = {key: config["policy"][key] for key in ("encoder", "item_hidden")}
+def learners(experiment: Experiment) -> tuple[OptionsLearner, Any]:
+    config, contrib = experiment.config, import_extra("sb3_contrib", "bench")
+    settings, ours = ppo_settings(config), experiment.learner()
+    batch: Any = experiment.task.training_env()
+    encoder = {"encoder": network_of(config).encoder, "item_hidden": network_of(config).item_hidden}
     network = layers(config) | {
         "features_extractor_class": _OurEncoder,
         "features_extractor_kwargs": {"ours": ours, **encoder},
         "share_features_extractor": False,
     }
-    env = LeanVecEnv(batch, wiring.planner, threads=thread_count())
+    env = LeanVecEnv(batch, experiment.planner, threads=thread_count())
     return ours, contrib.MaskablePPO("MultiInputPolicy", env, policy_kwargs=network, **settings)
 
 
-def beside_maskable_ppo(wiring: Wiring, repeats: int) -> Figures:
-    ours, theirs = learners(wiring)
+def beside_maskable_ppo(experiment: Experiment, repeats: int) -> Figures:
+    ours, theirs = learners(experiment)
     decisions = _ROUNDS * ours.n_steps * ours.n_envs
 
     def our_turn() -> int:

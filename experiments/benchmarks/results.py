@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from experiments import console
+from experiments.console import say
 from experiments.runs.files import write_json
 from hrl.errors import InputError
 
@@ -76,7 +76,7 @@ def run(job: Job, out: Path, data: Path) -> Figures:
         if status:
             raise InputError(f"hrl {' '.join(job.arguments)} failed:\n{said[-2000:]}")
         write_json(folder / _SECONDS, {"seconds": usage.ru_utime + usage.ru_stime})
-        console.say(f"{folder}  hrl {' '.join(job.arguments)}")
+        say(f"{folder}  hrl {' '.join(job.arguments)}")
     metrics, seconds = (json.loads((folder / n).read_text()) for n in ("metrics.json", _SECONDS))
     return metrics | seconds
 
@@ -142,7 +142,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         plan = yaml.safe_load(given.plan.read_text("utf-8"))
         write_page(plan, given.page, given.out, given.data, given.workers)
     except (InputError, OSError) as error:
-        console.say(str(error))
+        say(str(error))
         return 1
     return 0
 

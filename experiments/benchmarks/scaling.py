@@ -10,7 +10,7 @@ import numpy as np
 
 from experiments.benchmarks.layer import Player
 from experiments.benchmarks.timing import Figures, Work, interleaved
-from experiments.experiment import Wiring
+from experiments.experiment import Experiment
 from experiments.tasks import DrivingTask
 from hrl.driving.envs.shared import AGENT_NAME, SharedDriving
 from hrl.driving.envs.speed import DrivingBatch
@@ -30,11 +30,11 @@ _SCENES = 512  # where something else varies
 _LANES, _LANE_M, _HEADWAY_M, _SPEED_MPS, _TICKS = 2, 3.5, 25.0, 6.0, 300
 
 
-def scaling(wiring: Wiring, repeats: int) -> Figures:
+def scaling(experiment: Experiment, repeats: int) -> Figures:
     """With the default planner and observation, whatever the config says."""
-    assert isinstance(wiring.task, DrivingTask)
-    recordings, steps = wiring.task.recordings("train"), wiring.config["bench"]["decisions"]
-    play = partial(Player, steps=steps, seed=wiring.config["seed"])
+    assert isinstance(experiment.task, DrivingTask)
+    recordings, steps = experiment.task.recordings("train"), experiment.config.bench.decisions
+    play = partial(Player, steps=steps, seed=experiment.config.seed)
 
     def scenes(count: int, threads: int = 1) -> Work:
         return play(DrivingBatch(recordings, count), VelocityPlanner(), threads=threads)

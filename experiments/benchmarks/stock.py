@@ -1,34 +1,35 @@
 """What a stock Stable-Baselines3 algorithm needs to do the same work as our PPO."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import asdict
+from typing import Any, cast
 
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import nn
 
+from experiments.config.schema import Config
+from experiments.config.schema.learners import PolicyConfig, PpoConfig
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
 from hrl.options.wrapper import masked_observation
 
-_PPO_KEYS = (
-    *("learning_rate", "n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda"),
-    *("clip_range", "ent_coef", "vf_coef", "max_grad_norm"),
-)
 
-
-def ppo_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+def ppo_settings(config: Config) -> dict[str, Any]:
     """The arguments that our PPO and theirs have in common."""
-    if not config["learner"].keys() >= set(_PPO_KEYS) or config["policy"].get("memory", True):
+    ppo, network = config.learner.read_as(PpoConfig), config.policy.read_as(PolicyConfig)
+    if ppo is None or network is None or network.memory:
         raise InputError("it needs PPO with a network that has no memory")
-    return {key: config["learner"][key] for key in _PPO_KEYS} | {
-        "seed": config["seed"],
-        "device": "cpu",
-    }
+    shared = {key: value for key, value in asdict(ppo).items() if key not in ("_target_", "anneal")}
+    return shared | {"seed": config.seed, "device": "cpu"}
 
 
-def layers(config: Mapping[str, Any]) -> dict[str, Any]:
-    return {"net_arch": config["policy"]["hidden"], "activation_fn": nn.ReLU}
+def network_of(config: Config) -> PolicyConfig:
+    """The settings of the policy's network, which `ppo_settings` has checked."""
+    return cast(PolicyConfig, config.policy.read_as(PolicyConfig))
+
+
+def layers(config: Config) -> dict[str, Any]:
+    return {"net_arch": network_of(config).hidden, "activation_fn": nn.ReLU}
 
 
 class LeanVecEnv(OptionsVecEnv):

@@ -1,4 +1,8 @@
-"""The `hrl` script: its arguments, Hydra's part in it, and the process it runs in."""
+"""The `hrl` script: from a command line to a `Config`, and on to the command.
+
+`entry` picks the command, `launch` runs Hydra, `compose` tells Hydra about the schemas and about
+stored runs, and `jobs` runs the command on the typed config.
+"""
 
 from experiments.cli.entry import main, script
 

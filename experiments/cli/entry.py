@@ -1,4 +1,4 @@
-"""The `hrl` script."""
+"""The entry point of the `hrl` script, which picks the command or prints the usage."""
 
 import gc
 import sys
@@ -20,7 +20,7 @@ _USAGE = "\n".join(
 
 
 def script() -> None:
-    """`main` in a process of its own, which is tuned for it."""
+    """Run `main` as a whole program: tune the process first, and exit with its code."""
     tune_process()
     code = main()
     gc.freeze()  # or Python looks through every object once more before it exits
@@ -28,6 +28,7 @@ def script() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, by default that of `sys.argv`, and return its exit code."""
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if command in ("-h", "--help"):
         with suppress(BrokenPipeError):  # `head` has seen enough
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"hrl: there is no command {command!r}\n\n{_USAGE}", file=sys.stderr)
         return 2
 
-    # Late, so that the usage does not wait for Hydra.
+    # Imported late, so that the usage does not wait for Hydra.
     from experiments.cli.hydra_parser import patch_hydra_parser
     from experiments.cli.launch import launch
 

@@ -1,4 +1,4 @@
-"""Running a command under Hydra, with one message for each error that a user can mend."""
+"""Running a command under Hydra: one job, or a sweep of them with `--multirun`."""
 
 import os
 import re
@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import hydra
 import yaml
@@ -18,25 +17,25 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from experiments.cli import compose as composition
-from experiments.cli.jobs import Reported, reporting, run_job, run_job_apart
+from experiments.cli.compose import base_config_name, read_command_line, register_schemas, resolve
+from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
 from experiments.config.keys import PATHS
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config, parse_config
 from experiments.runs.trust import foreign_names
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant, import_extra
+from hrl.sibling_packages import add_to_path
 
 _CONFIG_PACKAGE = "pkg://hrl.conf"
 _PATH_KEYS = (
     *PATHS,
-    "runs",
-    "against",
-    "imitation_python",
-    "env.save_frames",
-    "discriminator.net",
-    "hydra.sweep.dir",
+    *("runs", "against", "imitation_python"),
+    *("env.save_frames", "discriminator.net", "hydra.sweep.dir"),
 )
-_SAFE_PATH, _OURS = "PYTHONSAFEPATH", "hrl"
-_PATH_KEYWORDS = {"against": "true", "vec_normalize": "false"}
+# This variable keeps the working directory off a child's `sys.path`. The value says who set it.
+_SAFE_PATH, _SET_BY_US = "PYTHONSAFEPATH", "hrl"
+_PATH_KEYWORDS = {"against": "true", "vec_normalize": "false"}  # values that are no paths
 # Text in quotes, or else as group 1 a whole item of a list or a sweep that could pass for a number.
 _PLAIN_ITEM = re.compile(
     r"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|(?<![^\[,])\s*([\w.+-]+)\s*(?![^\],])"""
@@ -44,14 +43,13 @@ _PLAIN_ITEM = re.compile(
 
 
 def launch(command: str, arguments: Sequence[str]) -> bool:
-    """Whether every job succeeded. In a sweep, one that fails does not stop the others."""
-
+    """Run every job, also after one has failed, and return whether all succeeded."""
     failed: list[bool] = []
 
     def job(composed: DictConfig) -> None:
         try:
             _run(command, composed)
-        except Reported:
+        except JobFailed:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise  # the one way to tell of it from another process
             failed.append(True)  # or Hydra would add a message of its own
@@ -59,16 +57,18 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
     # Hydra's parser wants the overrides in one run, but people put flags between them.
     overrides = [_quoted(word) for word in arguments if _is_override(word)]
     flags = [word for word in arguments if not _is_override(word)]
-    composition.register_schemas(command)
+    register_schemas(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
-    os.environ.setdefault(_SAFE_PATH, _OURS)  # launchers and workers start Pythons of their own
+    os.environ.setdefault(
+        _SAFE_PATH, _SET_BY_US
+    )  # launchers and workers start Pythons of their own
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
-        with reporting(), _as_input_errors():
+        with printing_user_errors(), _as_input_errors():
             if {"-m", "--multirun"} & set(flags):
                 _check_sweep(overrides)
-            hydra.main(_CONFIG_PACKAGE, composition.base_config(overrides), "1.3")(job)()
-    except Reported:
+            hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)()
+    except JobFailed:
         return False
     finally:
         sys.argv = argv
@@ -77,7 +77,7 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
 
 
 def _check_sweep(overrides: Sequence[str]) -> None:
-    """Its jobs' folders might be free, and still end up among those of another sweep."""
+    """Refuse an occupied `out`, where the jobs' folders would mix with another sweep's."""
     given = {o.key_or_group: o for o in OverridesParser.create().parse_overrides(list(overrides))}
     if "out" in given and not ("resume" in given and given["resume"].value() is True):
         check_vacant(Path(str(given["out"].value())).expanduser())
@@ -88,7 +88,7 @@ def _is_override(word: str) -> bool:
 
 
 def _quoted(override: str) -> str:
-    """Keep a path as it was typed. Hydra reads 2024_02 as a number, and refuses some letters."""
+    """Quote the paths in an override. Hydra reads 2024_02 as a number, and refuses some letters."""
     key, _, value = override.partition("=")
     if (name := key.lstrip("+")) not in _PATH_KEYS:
         return override
@@ -109,72 +109,61 @@ def _quoted(override: str) -> str:
 
 
 def _run(command: str, composed: DictConfig) -> None:
-    """A launcher may call this in another process, or on another machine."""
+    """Turn Hydra's output into a `Config`, and run the job. A launcher may call this elsewhere."""
     state = HydraConfig.get()
-    sweep = state.mode == RunMode.MULTIRUN
-    with reporting(), _as_input_errors():
-        if sweep and composed.run is not None:
+    is_sweep = state.mode == RunMode.MULTIRUN
+    with printing_user_errors(), _as_input_errors():
+        if is_sweep and composed.run is not None:
             overrides = list(state.overrides.task)  # each job has a run of its own as its base
-            composed = hydra.compose(composition.base_config(overrides), overrides)
-        if sweep:
+            composed = hydra.compose(base_config_name(overrides), overrides)
+        if is_sweep:
             composed.out = state.runtime.output_dir
-        config = composition.to_plain(composed)
-    # A user's own classes may lie where they stand, or beside their YAML files.
+        config = parse_config(resolve(composed))
+    # A user's own classes may lie in the working directory, or beside their YAML files.
     folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
-    searched = list(folders)
     if _imports_from_here(config):
-        searched.insert(0, str(Path.cwd()))
+        add_to_path([str(Path.cwd())])
         _end_safe_path()
-    sys.path += [folder for folder in searched if folder not in sys.path]
-    typed = composition.overrides_of(state, folders)
-    if command == "bench":  # it launches trainings with the same settings
-        kept = [
-            o for o in state.overrides.task if not o.startswith(("out=", "threads=", "device="))
-        ]
-        config["arguments"] = [*kept, *(f"--config-dir={folder}" for folder in folders)]
-    launcher = str(state.launcher._target_).lower() if sweep else ""
+    add_to_path(folders)
+    run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
     if "joblib" in launcher:
-        cores, jobs = _cores(), state.launcher.n_jobs
+        cores, jobs = import_extra("joblib", "joblib").cpu_count(), state.launcher.n_jobs
         _share_cores(config, cores // (jobs if jobs > 0 else max(1, cores + 1 + jobs)))
-        run_job_apart(command, config, typed)
-        return
-    if "submitit" in launcher:
+        run = run_job_in_child
+    elif "submitit" in launcher:
         _share_cores(config, int(os.environ.get("SLURM_CPUS_PER_TASK", 1)))
-    run_job(command, config, typed)
+    run(command, config, read_command_line(state, folders))
 
 
-def _imports_from_here(config: dict[str, Any]) -> bool:
+def _imports_from_here(config: Config) -> bool:
     """Whether to look for modules in the working directory.
 
     Libraries try optional imports, such as `colorama`, so any file there could get run. It is
     searched only if the command names outside code, and inside a run only with `trust`.
     """
-    if config["trust"]:
+    if config.trust:
         return True
     is_in_a_run = any(
         all((folder / name).exists() for name in ("run.json", "config.yaml"))
         for folder in (Path.cwd(), *Path.cwd().parents)
     )
-    return not is_in_a_run and (config["model"] is not None or any(foreign_names(config)))
+    return not is_in_a_run and (config.model is not None or any(foreign_names(to_plain(config))))
 
 
 def _end_safe_path() -> None:
-    if os.environ.get(_SAFE_PATH) == _OURS:
+    if os.environ.get(_SAFE_PATH) == _SET_BY_US:
         del os.environ[_SAFE_PATH]
 
 
-def _cores() -> int:
-    return import_extra("joblib", "joblib").cpu_count()
-
-
-def _share_cores(config: dict[str, Any], cores: int) -> None:
-    config["threads"] = threads = config["threads"] or max(1, cores)
-    if "workers" in config["env"]:
-        config["env"]["workers"] = min(config["env"]["workers"], threads) if threads > 1 else 0
+def _share_cores(config: Config, cores: int) -> None:
+    """Fit the threads and the env workers of a sweep's job to its share of the cores."""
+    config.threads = config.threads or max(1, cores)
+    config.limit_workers(config.threads if config.threads > 1 else 0)
 
 
 @contextmanager
 def _as_input_errors() -> Iterator[None]:
+    """Turn the errors of Hydra, OmegaConf and YAML into `InputError`s."""
     try:
         yield
     except OverrideParseException as error:
@@ -190,7 +179,7 @@ def _as_input_errors() -> Iterator[None]:
 
 
 def _without_internals(error: BaseException) -> str:
-    """Hydra's complaint and its cause in one line."""
+    """Shorten Hydra's message and its cause to one line."""
     lines = f"{error}\n{error.__cause__ or ''}".split("Config search path")[0].splitlines()
     noise = ("To append to", "object_type=", "reference_type=", "See https://")
     kept = [line.strip() for line in lines if not line.strip().startswith(noise)]

@@ -1,11 +1,11 @@
-"""Settings for a whole process, which only a program may make, and no library."""
+"""Process-wide settings for warnings, garbage collection and malloc. Only the script makes them."""
 
 import ctypes
 import gc
 import platform
 import warnings
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # parameters of glibc's mallopt
 
 
 def tune_process() -> None:

@@ -1,4 +1,4 @@
-"""One module a command, each with a function `main` that takes the config."""
+"""The commands of the `hrl` script. Each is a module whose function `main` takes the `Config`."""
 
 __all__ = ["COMMANDS"]
 

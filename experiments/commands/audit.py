@@ -1,4 +1,4 @@
-"""`hrl audit`: is a run's learned reward any good?"""
+"""`hrl audit`: judge the learned reward of a stored run."""
 
 import math
 from collections.abc import Sequence
@@ -10,9 +10,11 @@ from discriminators.audit import Audit, Evidence, audit
 from discriminators.audit.auditor import TRUE_REWARD
 from discriminators.audit.episodes import recorded, sort_evidence
 from discriminators.audit.model_adapter import subject_of
-from experiments import console
-from experiments.config.instantiate import named
-from experiments.experiment import Wiring
+from experiments.config.instantiate import errors_about
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
+from experiments.console import say, show_table
+from experiments.experiment import Experiment
 from experiments.loading import Run, load_run
 from experiments.report.audit import write_audit_page
 from experiments.report.driving.reward_maps import reward_maps
@@ -29,39 +31,42 @@ from hrl.transitions import Trajectory
 FORMAT_VERSION = 1
 
 
-def main(config: dict[str, Any], out: Path) -> None:
-    if config["run"] is None:
+def main(config: Config, out: Path) -> None:
+    """Audit the reward of `run=`, and write `audit.json` and `audit.html` into `out`."""
+    if config.run is None:
         raise InputError("say whose reward to audit: run=DIR")
-    most, folder = config["audit"]["episodes"], Path(config["run"])
+    most, folder = config.audit.episodes, Path(config.run)
     check_count("audit.episodes", most)
-    wiring = Wiring(config | {"deterministic": False})  # it has trained against sampled options
-    run = Run(folder, wiring, config["checkpoint"])
-    subject, others = subject_of(run.discriminator), _others(config, wiring)
-    wiring.start("train", "test")
-    evidence = _evidence(wiring, wiring.network_agent(run.policy), most)
-    settings = {"gamma": config["learner"]["gamma"], "seed": config["seed"], **config["reward"]}
+    config.deterministic = False  # the discriminator was trained against sampled options
+    experiment = Experiment(config)
+    run = Run(folder, experiment, config.checkpoint)
+    subject, others = subject_of(run.discriminator), _other_rewards(experiment, folder)
+    experiment.prepare("train", "test")
+    evidence = _collect_evidence(experiment, experiment.network_agent(run.policy), most)
+    settings = {"gamma": config.gamma, "seed": config.seed, **to_plain(config.reward)}
     found = audit(run.discriminator, evidence, against=others, **settings)
 
-    write_json(out / "audit.json", _document(found, config))
+    write_json(out / "audit.json", _audit_json(found, config))
     maps = []
-    if isinstance(task := wiring.task, DrivingTask):
+    if isinstance(task := experiment.task, DrivingTask):
         egos = evenly(task.egos("test"), most)
-        maps.append(reward_maps(task, egos, subject, wiring.planner, evidence))
+        maps.append(reward_maps(task, egos, subject, experiment.planner, evidence))
     write_audit_page(out / "audit.html", folder, found, maps)
-    console.show_table(found.figures)
+    show_table(found.figures)
     for finding in found.findings:
-        console.say(f"{finding.level:>7}  {finding.text}")
+        say(f"{finding.level:>7}  {finding.text}")
 
 
-def _evidence(wiring: Wiring, agent: Agent, most: int) -> Evidence:
-    task, held_out = wiring.task, wiring.config["audit"]["demos"]
+def _collect_evidence(experiment: Experiment, agent: Agent, most: int) -> Evidence:
+    """Run at most `most` episodes of each driver: expert, policy, noisy ones and probes."""
+    task, held_out = experiment.task, experiment.config.audit.demos
 
     def run(driver: Agent, noise: float = 0.0, split: str = "test") -> list[Episode]:
         return task.episodes(driver, split, most=most, noise=noise)
 
     best, policy = task.expert() if task.has_expert else agent, run(agent)
     probes = {name: run(Agent(probe)) for name, probe in task.probes().items()}
-    shown = evenly(wiring.demonstrations().trajectories, most)
+    shown = evenly(experiment.demonstrations().trajectories, most)
     evidence = sort_evidence(
         task.observation_space,
         run(best) if task.has_expert else None,
@@ -72,35 +77,35 @@ def _evidence(wiring: Wiring, agent: Agent, most: int) -> Evidence:
     )
     if held_out is None:
         return evidence
-    if held_out == wiring.config["demos"]:
+    if held_out == experiment.config.demos:
         raise InputError("audit.demos must be other demonstrations than those of the training")
     spaces = task.observation_space, task.action_space
     expert: Sequence[Trajectory] = Demonstrations.load(held_out, *spaces).trajectories
     return replace(evidence, expert=evenly(expert, most))
 
 
-def _others(config: dict[str, Any], wiring: Wiring) -> dict[str, Any]:
-    """The rewards that `against=` names: runs, their checkpoint files, this run's, or `true`."""
-    given, others = config["against"], dict[str, Any]()
+def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
+    """Load what `against=` names: runs, checkpoint files, `best`, `last`, or `true`."""
+    given, trust, others = experiment.config.against, experiment.config.trust, dict[str, Any]()
     for name in [] if given is None else given if isinstance(given, list) else [given]:
         if name is True or name == TRUE_REWARD:
             others["the true reward"] = TRUE_REWARD
             continue
         folder, checkpoint = Path(str(name)).expanduser(), "best"
         if name in CHECKPOINTS:
-            folder, checkpoint, name = Path(config["run"]), name, f"its {name} checkpoint"
+            folder, checkpoint, name = audited_run, name, f"its {name} checkpoint"
         elif folder.suffix == ".pt":
             folder, checkpoint = folder.absolute().parent.parent, folder.stem
-        with named("against"):
+        with errors_about("against"):
             other = load_run(
-                folder, checkpoint=checkpoint, device=str(wiring.device), trust=config["trust"]
+                folder, checkpoint=checkpoint, device=str(experiment.device), trust=trust
             )
-            other.check_spaces(wiring.task)
+            other.check_spaces(experiment.task)
             others[str(name)] = other.discriminator
     return others
 
 
-def _document(found: Audit, config: dict[str, Any]) -> dict[str, Any]:
+def _audit_json(found: Audit, config: Config) -> dict[str, Any]:
     endings = {
         kind: {
             name: {"episodes": len(one.learned)}
@@ -111,7 +116,8 @@ def _document(found: Audit, config: dict[str, Any]) -> dict[str, Any]:
     }
     return {
         "format_version": FORMAT_VERSION,
-        **{key: config[key] for key in ("run", "checkpoint")},
+        "run": config.run,
+        "checkpoint": config.checkpoint,
         **found.figures,
         "intervals": {k: v for k, v in found.intervals.items() if not math.isnan(v[0])},
         "epic_by_reward": {name: one and one[0] for name, one in found.epic.items()},

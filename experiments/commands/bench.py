@@ -1,20 +1,24 @@
-"""`hrl bench`: our speed beside that of the peers, measured in turns."""
+"""`hrl bench`: measure the speed of this project beside that of other libraries."""
 
-import copy
 import os
 import platform
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from experiments import console
 from experiments.benchmarks import commands, layer
 from experiments.benchmarks.imitation_gail import beside_imitation_gail
 from experiments.benchmarks.maskable_ppo import beside_maskable_ppo
 from experiments.benchmarks.scaling import scaling
 from experiments.benchmarks.timing import Figures
-from experiments.experiment import Wiring
+from experiments.config.command_line import CommandLine
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
+from experiments.console import say, show_rows, show_table
+from experiments.experiment import Experiment
 from experiments.runs.files import write_json
 from experiments.tasks import AtariTask, DrivingTask
 from experiments.tasks.data.splits import SPLITS
@@ -26,79 +30,84 @@ FORMAT_VERSION = 1
 
 
 class _Part(NamedTuple):
-    """`keys` are null if it is left out, and with `many_scenes` it runs `bench.scenes` at once."""
+    """One benchmark of driving.
 
-    measure: Callable[[Wiring, int], Figures]
+    Attributes:
+        measure: gives its figures, from the experiment and the number of timed turns.
+        keys: the figures that are null in `bench.json` if the part is left out.
+        many_scenes: whether it runs `bench.scenes` scenes, not `env.num_envs`.
+    """
+
+    measure: Callable[[Experiment, int], Figures]
     keys: tuple[str, ...] = ()
     many_scenes: bool = False
 
 
-_DRIVING_PARTS = {
-    "highway_env": _Part(layer.beside_highway_env, ("vs_highway_env",), many_scenes=True),
-    "threads": _Part(layer.on_two_threads, ("thread_speedup",), many_scenes=True),
-    "maskable_ppo": _Part(beside_maskable_ppo, ("vs_maskable_ppo",)),
-    "imitation_gail": _Part(beside_imitation_gail, ("vs_imitation_gail",)),
-    "training": _Part(commands.whole_trainings, ("train_ticks_per_s", "seconds_to_published")),
-    "scaling": _Part(scaling),
-    "startup": _Part(commands.starting_up),
-}
-
-
-def main(config: dict[str, Any], out: Path) -> None:
-    _check(config)
-    config["device"] = "cpu"
-    if config["env"].get("workers"):
-        config["env"]["workers"] = 0  # this process's CPU time would miss theirs
-    wiring = Wiring(config)
-    wiring.start(*(SPLITS if "training" in config["bench"]["parts"] else ["train"]))
-    layer.player_of(wiring)  # refuses an env that cannot be measured
-    measure = _of_driving if isinstance(wiring.task, DrivingTask) else _of_another_env
-    figures = measure(wiring, config["bench"]["repeats"])
+def main(config: Config, out: Path, command_line: CommandLine) -> None:
+    """Measure, write `bench.json` into `out`, and print the figures."""
+    parts = _driving_parts(command_line)
+    for name in config.bench.parts:
+        check_choice("each of bench.parts", name, parts)
+    _check_settings(config)
+    config.device = "cpu"
+    config.limit_workers(0)  # this process's CPU time would miss theirs
+    experiment = Experiment(config)
+    experiment.prepare(*(SPLITS if "training" in config.bench.parts else ["train"]))
+    layer.player_of(experiment)  # refuses an env that cannot be measured
+    if isinstance(experiment.task, DrivingTask):
+        figures = _measure_driving(experiment, parts, config.bench.repeats)
+    else:
+        figures = layer.alone(experiment, config.bench.repeats)
+    if isinstance(experiment.task, AtariTask):
+        figures |= layer.beside_bare_envs(experiment, config.bench.repeats)
     machine = {"processor": platform.machine(), "cores": os.cpu_count(), "threads": thread_count()}
-    about = {"format_version": FORMAT_VERSION, "machine": machine, "settings": config["bench"]}
-    write_json(out / "bench.json", figures | about)
-    console.show_table(
-        {key: value for key, value in figures.items() if not isinstance(value, dict)}
-    )
+    about = {"format_version": FORMAT_VERSION, "machine": machine}
+    write_json(out / "bench.json", figures | about | {"settings": to_plain(config.bench)})
+    show_table({key: value for key, value in figures.items() if not isinstance(value, dict)})
     for name, rows in figures.get("scaling", {}).items():
-        console.show_rows(name, rows)
+        show_rows(name, rows)
 
 
-def _check(config: dict[str, Any]) -> None:
-    for key in ("repeats", "decisions", "scenes", "trainings"):
-        check_count(f"bench.{key}", config["bench"][key])
-    for name in config["bench"]["parts"]:
-        check_choice("each of bench.parts", name, _DRIVING_PARTS)
-    if (python := config["imitation_python"]) is not None:
+def _driving_parts(command_line: CommandLine) -> dict[str, _Part]:
+    trainings = partial(commands.whole_trainings, command_line.arguments)
+    return {
+        "highway_env": _Part(layer.beside_highway_env, ("vs_highway_env",), many_scenes=True),
+        "threads": _Part(layer.on_two_threads, ("thread_speedup",), many_scenes=True),
+        "maskable_ppo": _Part(beside_maskable_ppo, ("vs_maskable_ppo",)),
+        "imitation_gail": _Part(beside_imitation_gail, ("vs_imitation_gail",)),
+        "training": _Part(trainings, ("train_ticks_per_s", "seconds_to_published")),
+        "scaling": _Part(scaling),
+        "startup": _Part(commands.starting_up),
+    }
+
+
+def _check_settings(config: Config) -> None:
+    """Also makes `imitation_python` absolute, since that program runs in another folder."""
+    check_count("bench.repeats", config.bench.repeats)
+    check_count("bench.decisions", config.bench.decisions)
+    check_count("bench.scenes", config.bench.scenes)
+    check_count("bench.trainings", config.bench.trainings)
+    if (python := config.imitation_python) is not None:
         if (found := shutil.which(Path(python).expanduser())) is None:
             raise InputError(f"imitation_python: there is no program {python}")
-        config["imitation_python"] = str(Path(found).absolute())
+        config.imitation_python = str(Path(found).absolute())
 
 
-def _of_driving(wiring: Wiring, repeats: int) -> Figures:
-    """A part that cannot run, for want of an extra say, costs the others nothing."""
-    config = copy.deepcopy(wiring.config)
-    config["env"]["num_envs"] = config["bench"]["scenes"]
-    wide = Wiring(config)
-    wide.start("train")
-    figures: Figures = {key: None for part in _DRIVING_PARTS.values() for key in part.keys}
+def _measure_driving(experiment: Experiment, parts: dict[str, _Part], repeats: int) -> Figures:
+    """Run the chosen parts. One that cannot run, say for want of an extra, is left out."""
+    config = experiment.config
+    wide = Experiment(replace(config, env=config.env.with_arguments(num_envs=config.bench.scenes)))
+    wide.prepare("train")
+    figures: Figures = {key: None for part in parts.values() for key in part.keys}
     samples, left_out = dict[str, list[float]](), {}
-    for name in dict.fromkeys(config["bench"]["parts"]):
-        console.say(f"Measuring {name}")
-        part = _DRIVING_PARTS[name]
+    for name in dict.fromkeys(config.bench.parts):
+        say(f"Measuring {name}")
         try:
-            figures |= part.measure(wide if part.many_scenes else wiring, repeats)
+            figures |= parts[name].measure(wide if parts[name].many_scenes else experiment, repeats)
         except InputError as error:
             left_out[name] = str(error)
-            console.say(f"{name} is left out: {error}")
+            say(f"{name} is left out: {error}")
         samples |= figures.pop("samples", {})
     if "ticks_per_cpu_s" not in figures:
         figures |= layer.alone(wide, repeats)
     return figures | {"samples": samples | figures.get("samples", {}), "left_out": left_out}
-
-
-def _of_another_env(wiring: Wiring, repeats: int) -> Figures:
-    figures = layer.alone(wiring, repeats)
-    if isinstance(wiring.task, AtariTask):
-        figures |= layer.beside_bare_envs(wiring, repeats)
-    return figures

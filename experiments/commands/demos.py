@@ -1,21 +1,22 @@
 """`hrl demos`: record demonstrations on the training split."""
 
 from pathlib import Path
-from typing import Any
 
-from experiments import console
-from experiments.evaluation.agents import named_agent
-from experiments.experiment import Wiring
-from experiments.runs.safe_writing import naming
+from experiments.config.schema import Config
+from experiments.console import say
+from experiments.evaluation.agents import chosen_agent
+from experiments.experiment import Experiment
+from experiments.runs.safe_writing import naming_write_errors
 from hrl.demonstrations import Demonstrations
 
 
-def main(config: dict[str, Any], out: Path) -> None:
-    wiring = Wiring(config)
-    agent, task = named_agent(wiring) or wiring.task.expert(), wiring.task
-    wiring.start("train")
+def main(config: Config, out: Path) -> None:
+    """Record the agent that the config names, or else the task's expert, into `out`."""
+    experiment = Experiment(config)
+    agent, task = chosen_agent(experiment) or experiment.task.expert(), experiment.task
+    experiment.prepare("train")
     demonstrations = Demonstrations(task.record(agent), task.observation_space, task.action_space)
-    with naming(out):
+    with naming_write_errors(out):
         demonstrations.save(out)
     ticks = sum(map(len, demonstrations.trajectories))
-    console.say(f"Recorded {len(demonstrations):,} episodes, {ticks:,} ticks")
+    say(f"Recorded {len(demonstrations):,} episodes, {ticks:,} ticks")

@@ -1,10 +1,10 @@
-"""`hrl inspect`: what some track files hold, and what is irregular in them."""
+"""`hrl inspect`: summarise track files, and list what is irregular in them."""
 
 import json
 from collections import Counter
-from typing import Any
 
-from experiments import console
+from experiments.config.schema import Config
+from experiments.console import show_table
 from experiments.tasks.data.locations import column_map, find_places
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import read_map, read_table
@@ -12,10 +12,11 @@ from hrl.errors import InputError
 from hrl.runtime.checks import check_choice
 
 
-def main(config: dict[str, Any]) -> None:
-    check_choice("output", config["output"], ("text", "json"))
-    data = config["data"]
-    if data["path"] is None:
+def main(config: Config) -> None:
+    """Print the summary of the files of `data.path`, as a table or as JSON."""
+    check_choice("output", config.output, ("text", "json"))
+    data = config.data
+    if data.path is None:
         raise InputError("say what to inspect: data.path=FILE or data.path=FOLDER")
     formats, maps, warnings = dict[str, None](), [], list[str]()
     sums, irregular = Counter[str](), Counter[str]()
@@ -41,10 +42,10 @@ def main(config: dict[str, Any]) -> None:
     seconds = round(sums.pop("ticks") * TICK_S, 1)
     facts = {"format": ", ".join(formats), **sums, "seconds": seconds}
     facts |= {"mean_speed_mps": speed_sum / sums["rows"], "map": ", ".join(maps) or None}
-    if config["output"] == "json":
+    if config.output == "json":
         more = {"locations": [place.name for place in places], "irregular": irregular}
         print(json.dumps(facts | more | {"warnings": warnings}, indent=2))
         return
-    console.show_table(facts | {"locations": ", ".join(place.name for place in places)})
+    show_table(facts | {"locations": ", ".join(place.name for place in places)})
     for warning in warnings:
         print(warning)

@@ -1,22 +1,21 @@
 """`hrl report`: compare runs over their seeds."""
 
 from pathlib import Path
-from typing import Any
 
-from experiments import console
+from experiments.config.schema import Config
+from experiments.console import say
 from experiments.report import summary
 from experiments.runs.comparison import find_runs, group_runs, shared_seeds
 from hrl.errors import InputError
 
 
-def main(config: dict[str, Any], out: Path) -> None:
-    if not (given := config["runs"]):
+def main(config: Config, out: Path) -> None:
+    """Group the runs of `runs=` by their settings, and write a page, a CSV and a LaTeX table."""
+    if not (given := config.runs):
         raise InputError("say which runs to compare, such as 'runs=runs/*'")
-    finished, left_out = find_runs(
-        [str(one) for one in (given if isinstance(given, list) else [given])]
-    )
+    finished, left_out = find_runs([*map(str, given if isinstance(given, list) else [given])])
     for folder, reason in left_out.items():
-        console.say(f"Left out {folder}: {reason}")
+        say(f"Left out {folder}: {reason}")
     if not finished:
         raise InputError(f"runs={given} holds no finished run")
     groups = group_runs(finished)
@@ -25,6 +24,6 @@ def main(config: dict[str, Any], out: Path) -> None:
     summary.write_summary_csv(out / "summary.csv", summaries)
     summary.write_summary_latex(out / "summary.tex", summaries)
     for name, runs in groups.items():
-        console.say(f"{len(runs):>4}  {name}")
+        say(f"{len(runs):>4}  {name}")
         for first, second in shared_seeds(runs):
-            console.say(f"Warning: {first} and {second} have the same seed, yet count as two.")
+            say(f"Warning: {first} and {second} have the same seed, yet count as two.")

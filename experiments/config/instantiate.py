@@ -1,18 +1,39 @@
-"""Objects from plain config: a mapping with `_target_` is a call. It needs no Hydra."""
+"""`Component` and `build`: objects from config mappings that name a class with `_target_`.
+
+This does the job of `hydra.utils.instantiate`, so that a stored run opens without Hydra.
+"""
 
 import inspect
-import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from experiments.config.plain import Keywords
 from hrl.errors import InputError
+from hrl.sibling_packages import resolve_name
+
+
+class Component(Keywords):
+    """A config group that names a class or function with `_target_`, and gives its arguments."""
+
+    @property
+    def target(self) -> str | None:
+        """The import path. None stands for no object, such as no planner."""
+        return self.node["_target_"]
+
+    def with_arguments(self, **arguments: Any) -> "Component":
+        """Return a copy in which these arguments are set."""
+        return Component(self.node | arguments)
+
+    def build(self, key: str, **context: Any) -> Any:
+        """Call the target: see the function `build`."""
+        return build(self.node, key, **context)
 
 
 def locate(path: str, key: str) -> Any:
-    """What a dotted import path names."""
+    """Import what a dotted path names. `key` is its place in the config, for error messages."""
     try:
-        return pkgutil.resolve_name(path)
+        return resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"{key}: cannot import {path}: {error}") from error
 
@@ -20,8 +41,10 @@ def locate(path: str, key: str) -> Any:
 def build(node: Any, key: str, **context: Any) -> Any:
     """Call `node["_target_"]` with the node's other keys, which are built first.
 
-    The target also gets each item of `context` that it names as a parameter. A `_target_` of
-    None gives None. `key` is where the node stands in the config, for messages.
+    Args:
+        node: plain config data. A `_target_` of None gives None.
+        key: the dotted place of `node` in the config, for error messages.
+        **context: further arguments. A target gets those that it names as parameters.
     """
     if isinstance(node, list):
         return [build(item, f"{key}[{index}]", **context) for index, item in enumerate(node)]
@@ -39,13 +62,13 @@ def build(node: Any, key: str, **context: Any) -> Any:
         signature.bind(**arguments)
     except TypeError as error:
         raise InputError(f"{key}: cannot call {node['_target_']}: {error}") from None
-    with named(key):
+    with errors_about(key):
         return target(**arguments)
 
 
 @contextmanager
-def named(key: str) -> Iterator[None]:
-    """Say in an error which part of the config it is about."""
+def errors_about(key: str) -> Iterator[None]:
+    """Put a config key in front of the message of any `InputError` that is raised inside."""
     try:
         yield
     except InputError as error:

@@ -1,26 +1,29 @@
-"""Config keys: which of them change no result, which name files, and access by dotted name."""
+"""Dotted keys, such as `train.rounds`, in a config that is plain data.
+
+The code that compares, checks and edits stored configs uses these. It treats all keys alike.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-# They change no result, so they do not set runs apart and may differ on resuming.
+# These keys change no result, so they do not tell runs apart and may differ on resuming.
 INCIDENTAL = (
     *("out", "threads", "device", "report", "video", "output", "resume", "trust"),
     *("runs", "against", "audit", "bench", "imitation_python"),
     *("train.save_every", "env.workers", "env.save_frames"),
 )
 
-# They name files or folders, which are made absolute.
+# These keys name files or folders, which are made absolute.
 PATHS = (
     *("out", "run", "model", "vec_normalize", "demos", "audit.demos"),
     *("data.path", "data.map", "data.columns", "discriminator.run"),
 )
 
-ABSENT: Any = object()
+ABSENT: Any = object()  # stands for a key that is not there
 
 
 def leaves(node: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value that is no mapping, with its dotted key."""
+    """Yield the dotted key and the value of everything in `node` that is not a mapping."""
     for name, value in node.items():
         key = f"{prefix}{name}"
         yield from leaves(value, f"{key}.") if isinstance(value, dict) else [(key, value)]
@@ -32,6 +35,7 @@ def is_under(key: str, parents: Iterable[str]) -> bool:
 
 
 def get(node: Any, key: str, default: Any = None) -> Any:
+    """Return the value of a dotted key, or `default` if it is not there."""
     for name in key.split("."):
         if not isinstance(node, dict) or name not in node:
             return default
@@ -40,7 +44,7 @@ def get(node: Any, key: str, default: Any = None) -> Any:
 
 
 def put(node: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key, or with `ABSENT` remove it."""
+    """Set a dotted key. The value `ABSENT` removes it."""
     *parents, last = key.split(".")
     for name in parents:
         if not isinstance(node.get(name), dict):

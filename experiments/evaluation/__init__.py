@@ -1,3 +1,3 @@
-"""The agent to evaluate, and its test."""
+"""Choosing the agent to evaluate, and testing it on the test split."""
 
 __all__: list[str] = []

@@ -1,4 +1,4 @@
-"""The agent that `run=`, `model=` or `policy=` names."""
+"""Building the agent that a command is to run: a stored run, a saved model or a rule."""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +7,9 @@ import gymnasium as gym
 import numpy as np
 import torch
 
+from experiments.config.instantiate import Component
 from experiments.evaluation.sb3_files import load_saved_model
-from experiments.experiment import Wiring
+from experiments.experiment import Experiment
 from experiments.loading import Run
 from experiments.tasks.task import Agent
 from hrl.errors import InputError
@@ -19,55 +20,59 @@ from hrl.spaces import is_image
 from hrl.trees import TreeBox
 
 
-def named_agent(wiring: Wiring) -> Agent | None:
-    """None if the config names none. A rule or a model beside `run=` uses the run's settings."""
-    config = wiring.config
-    if config["model"] is not None:
-        if not wiring.has_network:
+def chosen_agent(experiment: Experiment) -> Agent | None:
+    """Build the agent that `model=`, `policy=` or `run=` names, or return None if none does.
+
+    A model or a rule that is given beside `run=` takes the place of the run's policy.
+    """
+    config = experiment.config
+    if config.model is not None:
+        if isinstance(config.policy, Component):
             raise InputError("give model= or policy=, not both")
-        return _saved_model(Path(config["model"]), wiring)
-    if config["vec_normalize"] is not None:
+        return _saved_model_agent(Path(config.model), experiment)
+    if config.vec_normalize is not None:
         raise InputError("vec_normalize= belongs to a model; give model= too")
-    if not wiring.has_network:
-        return wiring.rule_agent()
-    if config["run"] is not None:
-        return wiring.network_agent(Run(Path(config["run"]), wiring, config["checkpoint"]).policy)
+    if isinstance(config.policy, Component):
+        return experiment.rule_agent(config.policy)
+    if config.run is not None:
+        run = Run(Path(config.run), experiment, config.checkpoint)
+        return experiment.network_agent(run.policy)
     return None
 
 
-def _saved_model(file: Path, wiring: Wiring) -> Agent:
-    """The policy in a file from any Stable-Baselines3 algorithm's `save`."""
-    config, task = wiring.config, wiring.task
-    policy, normalizer = load_saved_model(file, wiring.device, config["vec_normalize"])
+def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
+    """Load a file from any Stable-Baselines3 algorithm's `save`, flat or on the options."""
+    config, task = experiment.config, experiment.task
+    policy, normalizer = load_saved_model(file, experiment.device, config.vec_normalize)
     observations, theirs = task.observation_space, policy.observation_space
     on_options = is_on_options(theirs, observations)
-    rules = OptionRules(wiring.planner if on_options else None, task.action_space)
+    rules = OptionRules(experiment.planner if on_options else None, task.action_space)
     expected = rules.observation_space(observations) if on_options else observations
     if isinstance(expected, TreeBox) and not isinstance(theirs, TreeBox):
         expected = expected.tree
-    fits = _observes(theirs, expected, normalizer is not None)
+    fits = _spaces_match(theirs, expected, normalizer is not None)
     if not fits or policy.action_space != rules.option_space:
         raise InputError(
             f"expected a model for {expected} and {rules.option_space}, "
             f"got one for {theirs} and {policy.action_space}"
         )
     if isinstance(policy, OptionsPolicy):
-        policy.rng = np.random.default_rng(config["seed"])
-        return wiring.network_agent(policy)
-    torch.manual_seed(config["seed"])  # Stable-Baselines3's policies draw from this generator
-    choose = ModelPolicy(policy, config["deterministic"], normalizer, observations)
+        policy.rng = np.random.default_rng(config.seed)
+        return experiment.network_agent(policy)
+    torch.manual_seed(config.seed)  # Stable-Baselines3's policies draw from this generator
+    choose = ModelPolicy(policy, config.deterministic, normalizer, observations)
     if not on_options:
         return Agent(choose)
     # Stock PPO and DQN know no masks: their masked choices are replaced, as in their training.
-    lenient = OptionRules(wiring.planner, task.action_space, on_infeasible="fallback")
-    return wiring.agent(lambda seen: lenient.admit(choose(seen), seen.mask)[0])
+    lenient = OptionRules(experiment.planner, task.action_space, on_infeasible="fallback")
+    return experiment.agent(lambda seen: lenient.admit(choose(seen), seen.mask)[0])
 
 
-def _observes(model_space: Any, env_space: Any, is_normalized: bool) -> bool:
+def _spaces_match(model_space: Any, env_space: Any, is_normalized: bool) -> bool:
     """Whether a model's space is the env's, but for what Stable-Baselines3 does to images."""
     if isinstance(model_space, gym.spaces.Dict) and isinstance(env_space, gym.spaces.Dict):
         return set(model_space) == set(env_space) and all(
-            _observes(model_space[key], env_space[key], is_normalized) for key in env_space
+            _spaces_match(model_space[key], env_space[key], is_normalized) for key in env_space
         )
     if not is_image(env_space):
         return model_space == env_space

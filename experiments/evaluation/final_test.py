@@ -1,16 +1,18 @@
-"""The test with which a training and an evaluation both end, and what it writes."""
+"""The test that ends `hrl train` and `hrl evaluate`, with its metrics, videos and report."""
 
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
-from experiments import console
-from experiments.experiment import Wiring
+from experiments.config.plain import to_plain
+from experiments.config.schema.root import VideoConfig
+from experiments.console import show_table
+from experiments.experiment import Experiment
 from experiments.report.domain import Exhibits, exhibits_of
 from experiments.report.gym.report import can_draw
 from experiments.report.page import noting_failure
-from experiments.report.run import Learned, write_report
+from experiments.report.run import TrainedModels, write_report
 from experiments.report.video import check_video_format, encode_video
 from experiments.runs.files import write_results, write_run
 from experiments.runs.safe_writing import write_whole
@@ -22,20 +24,20 @@ from hrl.options.checked_planner import OptionRules
 from hrl.runtime.checks import check_count
 
 
-def check_outputs(wiring: Wiring) -> None:
+def check_test_settings(experiment: Experiment) -> None:
     """Refuse a test or a video that the settings rule out, before any work is done."""
-    task, env, video = wiring.task, wiring.config["env"], wiring.config["video"]
-    episodes = env.get("test_episodes")
+    task, video = experiment.task, experiment.config.video
+    episodes = task.num_episodes["test"] if isinstance(task, GymTask) else None
     if isinstance(task, DrivingTask):
         episodes = len(egos := task.egos("test"))
-        check_episodes_fit(egos, task.observation_space, env["max_ticks"])
-    if video["format"] is None:
-        if video["episodes"]:
+        check_episodes_fit(egos, task.observation_space, task.max_ticks)
+    if video.format is None:
+        if video.episodes:
             raise InputError("video.episodes needs video.format=gif or video.format=mp4")
         return
-    check_video_format(video["format"])
-    check_count("video.every", video["every"])
-    for number in video["episodes"] or ():
+    check_video_format(video.format)
+    check_count("video.every", video.every)
+    for number in video.episodes or ():
         check_count("each of video.episodes", number, least=0)
         if episodes is not None:
             _check_episode(number, episodes)
@@ -44,40 +46,44 @@ def check_outputs(wiring: Wiring) -> None:
 
 
 def run_test(
-    wiring: Wiring, agent: Agent, learned: Learned | None, facts: dict[str, Any], folder: Path
+    experiment: Experiment,
+    agent: Agent,
+    trained: TrainedModels | None,
+    header: dict[str, Any],
+    folder: Path,
 ) -> None:
     """Test `agent`, and write the results, videos and report into `folder`.
 
+    `trained` is None for a rule or a saved model, and `header` is the content of `run.json`.
     A picture that cannot be made becomes a note. A file that cannot be written raises `OSError`.
     """
-    config: dict[str, Any] = wiring.config
-    task, video = wiring.task, config["video"]
+    config, task, video = experiment.config, experiment.task, experiment.config.video
     test = task.test(agent, folder)
     exhibits = exhibits_of(task, agent, test)
-    numbers = (video["episodes"] or exhibits.notable()) if video["format"] else ()
-    videos = {number: f"episode_{number}.{video['format']}" for number in numbers}
-    write_run(folder, config, facts | {"videos": list(videos.values())})
+    numbers = (video.episodes or exhibits.notable()) if video.format else ()
+    videos = {number: f"episode_{number}.{video.format}" for number in numbers}
+    write_run(folder, to_plain(config), header | {"videos": list(videos.values())})
     write_results(folder, test.metrics, test.rows)
-    console.show_table(test.metrics)
+    show_table(test.metrics)
     notes = _write_videos(folder, videos, exhibits, len(test.episodes), video)
-    if config["report"]:
+    if config.report:
         rules = OptionRules(agent.planner, task.action_space)
         options = list(rules.names) if isinstance(rules.option_space, gym.spaces.Discrete) else []
-        write_report(folder, config, test, exhibits, options, learned, notes, task.warnings)
+        write_report(folder, config, test, exhibits, options, trained, notes, task.warnings)
 
 
 def _write_videos(
-    folder: Path, names: dict[int, str], exhibits: Exhibits, episodes: int, video: dict[str, Any]
+    folder: Path, names: dict[int, str], exhibits: Exhibits, episodes: int, video: VideoConfig
 ) -> list[str]:
-    """`names` has each file's, by episode. Gives a note for each that could not be made."""
+    """Write the files that `names` has by episode. Return a note for each that fails."""
     notes: list[str] = []
     for number, name in names.items():
         content = None
         with noting_failure(f"The video of episode {number}", notes):
             _check_episode(number, episodes)  # with shared driving, not every vehicle has one
-            frames = exhibits.frames(number, video["every"])
-            rate = exhibits.ticks_per_second / video["every"]
-            content = encode_video(frames, video["format"], rate)
+            frames = exhibits.frames(number, video.every)
+            rate = exhibits.ticks_per_second / video.every
+            content = encode_video(frames, str(video.format), rate)
         if content is not None:
             write_whole(folder / "videos" / name, content)
     return notes

@@ -1,4 +1,4 @@
-"""Stable-Baselines3's saved models and their `VecNormalize` statistics. Both files are pickles."""
+"""Loading Stable-Baselines3's saved models and `VecNormalize` statistics. Both are pickles."""
 
 import pickle
 import re
@@ -21,12 +21,13 @@ _ADVICE = "give vec_normalize=FILE, or vec_normalize=false if it observes the en
 def load_saved_model(
     file: Path, device: torch.device, statistics: str | bool | None
 ) -> tuple[Any, VecNormalize | None]:
-    """The policy that an algorithm's `save` has written, and the normaliser of its observations.
+    """Load the policy that an algorithm's `save` wrote, and the normaliser of its observations.
 
     Args:
         file: the zip, whose suffix may be left out.
-        device: for the policy.
-        statistics: a file from `VecNormalize.save`, False for none, or None to look beside `file`.
+        device: the torch device for the policy.
+        statistics: a file from `VecNormalize.save`, or False for none. None looks beside `file`,
+            and so does True, which also insists on finding one.
     """
     try:
         if is_saved_learner(file):
@@ -56,7 +57,7 @@ def load_saved_model(
 
 
 def _statistics_file(model: Path, data: Mapping[str, Any], is_needed: bool) -> Path | None:
-    """The file that belongs to `model`. It is an error if one is missing, or in doubt."""
+    """Find the statistics that belong to `model`. Raise if they are missing or in doubt."""
     is_normalized = is_needed or was_normalized(data)
     if is_normalized is False:
         return None

@@ -1,4 +1,4 @@
-"""`report.html` of a training or an evaluation."""
+"""The page `report.html` of a training or an evaluation: metrics, episodes, options and curves."""
 
 import json
 from collections.abc import Sequence
@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from experiments.config.instantiate import Component
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
 from experiments.report.charts import ALARM, POLICY, chart
 from experiments.report.domain import Exhibits
 from experiments.report.page import (
@@ -26,6 +29,7 @@ from hrl.learners import OptionsPolicy
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 
+# By caption, the keys of the log that a chart shows, with their labels.
 _CURVES = {
     "Collisions in validation, as shares of the episodes.": {
         "val/collision_rate": "all",
@@ -58,7 +62,7 @@ _CURVES = {
 _MOST_POINTS = 500
 
 
-class Learned(NamedTuple):
+class TrainedModels(NamedTuple):
     """A trained policy, its discriminator, and the run and round that they come from."""
 
     network: OptionsPolicy
@@ -69,11 +73,11 @@ class Learned(NamedTuple):
 
 def write_report(
     folder: Path,
-    config: dict[str, Any],
+    config: Config,
     test: Evaluation,
     exhibits: Exhibits,
     options: list[str],
-    learned: Learned | None,
+    trained: TrainedModels | None,
     video_notes: Sequence[str],
     data_warnings: Sequence[str],
 ) -> None:
@@ -81,31 +85,28 @@ def write_report(
 
     `options` names the policy's choices, and is empty if they are continuous.
     """
-    player = section_or_note("Episodes", partial(_player, test, exhibits, options, learned))
+    player = section_or_note("Episodes", partial(_player, test, exhibits, options, trained))
     sections = [_figures(test, exhibits), player, *exhibits.sections()]
     if data_warnings:
         sections.insert(0, Section("About the test data", notes=data_warnings))
     if options:
         sections.append(section_or_note("Options", partial(_option_use, test, options)))
-    if learned:
-        curves = section_or_note("Learning", partial(_learning_curves, learned))
+    if trained:
+        curves = section_or_note("Learning", partial(_learning_curves, trained))
         sections += [curves] if curves.pictures or curves.notes else []
     if video_notes:
         sections.append(Section("Videos", notes=video_notes))
-    settings = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-    subtitle = f"{_driver(config, learned)}, seed {config['seed']}"
-    write_page(
-        folder / "report.html",
-        folder_name(Path(config["out"])),
-        subtitle,
-        [*sections, Section("Settings", listing=settings)],
-    )
+    settings = yaml.safe_dump(to_plain(config), sort_keys=False, allow_unicode=True)
+    subtitle = f"{_agent_name(config, trained)}, seed {config.seed}"
+    sections.append(Section("Settings", listing=settings))
+    write_page(folder / "report.html", folder_name(Path(config.out)), subtitle, sections)
 
 
-def _driver(config: dict[str, Any], learned: Learned | None) -> str:
-    if learned is not None:
-        return f"The policy of the run {folder_name(Path(config['run'] or config['out']))}"
-    return config["model"] or config["policy"]["_target_"] or "The expert"
+def _agent_name(config: Config, trained: TrainedModels | None) -> str:
+    if trained is not None:
+        return f"The policy of the run {folder_name(Path(config.run or config.out))}"
+    rule = config.policy.target if isinstance(config.policy, Component) else None
+    return config.model or rule or "The expert"
 
 
 def _figures(test: Evaluation, exhibits: Exhibits) -> Section:
@@ -119,9 +120,13 @@ def _figures(test: Evaluation, exhibits: Exhibits) -> Section:
 
 
 def _player(
-    test: Evaluation, exhibits: Exhibits, options: list[str], learned: Learned | None, title: str
+    test: Evaluation,
+    exhibits: Exhibits,
+    options: list[str],
+    trained: TrainedModels | None,
+    title: str,
 ) -> Section:
-    models = (learned.network, learned.discriminator) if learned else (None, None)
+    models = (trained.network, trained.discriminator) if trained else (None, None)
     player = playback_of(test, exhibits, options, *models)
     json.dumps(player, allow_nan=False)  # a NaN must fail here, and not with the whole page
     return Section(title, exhibits.legend, player=player, notes=exhibits.notes)
@@ -134,15 +139,11 @@ def _option_use(test: Evaluation, options: list[str], title: str) -> Section:
     chosen, mask = column("option"), column("mask")
     used, masked = np.bincount(chosen, minlength=len(options)) / len(chosen), 1 - mask.mean(axis=0)
     pictures: list[Picture] = []
+    height = 1 + 0.2 * len(options)
     for caption, shares, colour in (
         ("How often each option was chosen.", used, POLICY),
-        (
-            "How often each was masked. One that is a fallback alone nearly always is.",
-            masked,
-            ALARM,
-        ),
+        ("How often each was masked. One that is only a fallback nearly always is.", masked, ALARM),
     ):
-        height = 1 + 0.2 * len(options)
         with chart(pictures, caption, height=height, xlabel="share of decisions") as axes:
             axes.barh(range(len(options)), shares, color=colour, tick_label=options)
             axes.set(xlim=(0, None), ylim=(len(options) - 0.5, -0.5))
@@ -156,10 +157,10 @@ def _option_use(test: Evaluation, options: list[str], title: str) -> Section:
     return Section(title, tables=[Table(list(rates), [list(rates.values())], 0)], pictures=pictures)
 
 
-def _learning_curves(learned: Learned, title: str) -> Section:
-    """The log has a row for each round. A run that has lost it gets no curves."""
+def _learning_curves(trained: TrainedModels, title: str) -> Section:
+    """Plot `progress.csv`, which has a row for each round. A run without it gets no curves."""
     try:
-        log = pd.read_csv(learned.run / "logs" / "progress.csv")
+        log = pd.read_csv(trained.run / "logs" / "progress.csv")
     except (OSError, ValueError):
         return Section(title)
     pictures: list[Picture] = []
@@ -170,6 +171,6 @@ def _learning_curves(learned: Learned, title: str) -> Section:
             for name, values in logged.items():
                 values = values.iloc[:: 1 + len(values) // _MOST_POINTS]
                 axes.plot(values, ".-" if len(values) < 30 else "-", lw=1.2, label=name)
-            axes.axvline(learned.round, color="black", ls=":", lw=1)
-    text = f"The dotted line marks round {learned.round}, whose checkpoint was tested."
+            axes.axvline(trained.round, color="black", ls=":", lw=1)
+    text = f"The dotted line marks round {trained.round}, whose checkpoint was tested."
     return Section(title, text, pictures=pictures)

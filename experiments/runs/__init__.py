@@ -1,3 +1,3 @@
-"""A run's folder: its files, checkpoints and migrations."""
+"""The folder of a run: writing it safely, reading it in any format, and comparing runs."""
 
 __all__: list[str] = []

@@ -1,11 +1,11 @@
-"""Checkpoint files: tensors and plain data, which load without unpickling anything else."""
+"""Saving and reading checkpoints. They hold only tensors and plain data, so they run no code."""
 
 import io
 import pickle
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 
@@ -18,10 +18,25 @@ CHECKPOINTS = ("best", "last")
 
 
 class DamagedCheckpoint(InputError):
-    pass
+    """A checkpoint file that cannot be read."""
+
+
+@runtime_checkable
+class Saveable(Protocol):
+    """A policy or reward model whose state a run stores."""
+
+    def state_dict(self) -> Any: ...
+
+
+@runtime_checkable
+class Restorable(Protocol):
+    """A policy or reward model that can take its stored state back."""
+
+    def load_state_dict(self, state: Any, /) -> Any: ...
 
 
 def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
+    """Write `checkpoints/NAME.pt` in a run's folder."""
     file, stream = folder / "checkpoints" / f"{name}.pt", io.BytesIO()
     torch.save({"format_version": CHECKPOINT.version, **content}, stream)
     with stream.getbuffer() as content_view:
@@ -29,6 +44,7 @@ def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
 
 
 def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
+    """Read `checkpoints/NAME.pt` of a run's folder, and migrate it to today's format."""
     file = folder / "checkpoints" / f"{name}.pt"
     if not file.is_file():
         raise InputError(f"the run {folder} has no checkpoint {file.name}")
@@ -47,7 +63,8 @@ def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
 
 
 def restore(part: Any, checkpoint: dict[str, Any], key: str) -> None:
-    if not hasattr(part, "load_state_dict"):
+    """Load the checkpoint's `policy` or `discriminator` into `part`, if that has a state."""
+    if not isinstance(part, Restorable):
         return
     try:
         part.load_state_dict(revive(checkpoint[key]))

@@ -7,6 +7,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from experiments.runs.files import StoredRun, read_run
 from experiments.runs.trust import OWN_TARGETS
 from hrl.errors import InputError
 
-_MARKS = ("run.json", "config.yaml", "metrics.json", "checkpoints")
+_RUN_FILES = ("run.json", "config.yaml", "metrics.json", "checkpoints")
 _IGNORED = (*INCIDENTAL, "seed", "data.map", "data.by_site")  # the splits show what by_site does
 _KNOWN_BY_CONTENT = ("data.path", "data.columns", "demos")
 _TRAINING_DATA = ("data.path", "data.train", "data.val")
@@ -25,9 +26,11 @@ class Finished(NamedTuple):
     """A run or an evaluation that has its metrics.
 
     Attributes:
+        folder: where it lies.
         settings: as text, by dotted key. Those under `run.` are of the run that it evaluated.
         data: a hash of its data files, and under `run.` of that run's. Empty if there are none.
         seed: that of the run that it evaluated, or else its own.
+        metrics: the content of `metrics.json`.
     """
 
     folder: Path
@@ -38,7 +41,7 @@ class Finished(NamedTuple):
 
 
 def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]:
-    """The runs in and below what the patterns match, and why each other folder is left out."""
+    """Return the finished runs in and below the matches, and why each other run is left out."""
     folders: dict[Path, Path] = {}
     for pattern in patterns:
         path = Path(pattern).expanduser()
@@ -55,7 +58,7 @@ def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]
         except InputError as error:
             left_out[folder] = str(error)
     finished: list[Finished] = []
-    for run in _with_moved_data_alike(readable):
+    for run in _unify_data_paths(readable):
         if twin := next((other for other in finished if _repeats(run, other)), None):
             left_out[run.folder] = f"it repeats {twin.folder}, with the same seed and figures"
         else:
@@ -64,7 +67,10 @@ def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]
 
 
 def group_runs(runs: Sequence[Finished]) -> dict[str, list[Finished]]:
-    """A group's name lists the settings in which a run of the same components differs from it."""
+    """Group the runs that differ only in their seed.
+
+    A group's name lists the settings in which a run of the same components differs from it.
+    """
 
     def sets_apart(run: Finished, key: str) -> bool:
         parts = key.split(".")
@@ -89,7 +95,7 @@ def group_runs(runs: Sequence[Finished]) -> dict[str, list[Finished]]:
 
 
 def shared_seeds(runs: Sequence[Finished]) -> Iterator[tuple[Path, Path]]:
-    """The pairs in a group that have one seed, and so are no independent samples."""
+    """Yield the pairs in a group that have the same seed, and so are not independent samples."""
     first: dict[int | None, Path] = {}
     for run in runs:
         if (other := first.setdefault(run.seed, run.folder)) != run.folder:
@@ -97,14 +103,14 @@ def shared_seeds(runs: Sequence[Finished]) -> Iterator[tuple[Path, Path]]:
 
 
 def _repeats(run: Finished, other: Finished) -> bool:
-    """A later release may have more metrics."""
+    """Whether two runs are the same. Only shared metrics count: a later release may have more."""
     shared = run.metrics.keys() & other.metrics.keys()
     is_alike = (run.settings, run.data, run.seed) == (other.settings, other.data, other.seed)
     return is_alike and all(run.metrics[name] == other.metrics[name] for name in shared)
 
 
 def _runs_below(folder: Path) -> Iterator[Path]:
-    if any((folder / mark).exists() for mark in _MARKS):
+    if any((folder / mark).exists() for mark in _RUN_FILES):
         yield folder
     else:
         for inner in sorted(folder.iterdir()):
@@ -155,7 +161,7 @@ def _settings(config: dict[str, Any]) -> dict[str, str]:
 
 
 def _data_hash(data: Mapping[str, list[dict[str, str]]]) -> str:
-    """A map is only drawn, so it does not count."""
+    """Hash the data files of `run.json`. A map is only drawn, so it does not count."""
     digests = [
         (part, one["sha256"])
         for part, files in sorted(data.items())
@@ -165,8 +171,8 @@ def _data_hash(data: Mapping[str, list[dict[str, str]]]) -> str:
     return hashlib.sha256(repr(digests).encode()).hexdigest()[:8] if digests else ""
 
 
-def _with_moved_data_alike(runs: Sequence[Finished]) -> Iterator[Finished]:
-    """Equal data gets the path that it has in the first run that used it."""
+def _unify_data_paths(runs: Sequence[Finished]) -> Iterator[Finished]:
+    """Give equal data the path that it has in the first run that used it."""
     paths: dict[tuple[str, str], str] = {}
     for run in runs:
         settings = dict(run.settings)
@@ -178,7 +184,7 @@ def _with_moved_data_alike(runs: Sequence[Finished]) -> Iterator[Finished]:
 
 
 def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """A component stands for its class's name, so that swapping it is one difference."""
+    """Yield each setting as text. A component is its class's name, so a swap is one difference."""
     for key, value in node.items():
         if isinstance(value, dict):
             target = str(value.get("_target_", "default") or "null")
@@ -186,9 +192,5 @@ def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
             inner = {name: part for name, part in value.items() if name != "_target_"}
             yield from _flatten(inner, f"{prefix}{key}.")
         else:
-            text = (
-                value
-                if isinstance(value, str)
-                else json.dumps(value, separators=(",", ":"), default=str)
-            )
-            yield f"{prefix}{key}", text
+            as_json = partial(json.dumps, separators=(",", ":"), default=str)
+            yield f"{prefix}{key}", value if isinstance(value, str) else as_json(value)

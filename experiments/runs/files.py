@@ -1,4 +1,7 @@
-"""The text files of a run's folder. Reading them is quick: it loads no network."""
+"""Reading and writing a run's text files: `run.json`, `config.yaml`, metrics and CSV tables.
+
+Reading them is quick, since it does not import torch.
+"""
 
 import csv
 import hashlib
@@ -11,8 +14,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from experiments.config.schema import Config, parse_config
 from experiments.runs.migrations import RUN
-from experiments.runs.safe_writing import write_whole, writing
+from experiments.runs.safe_writing import atomic_file, write_whole
 from hrl.errors import InputError
 
 _DAMAGE = (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
@@ -22,8 +26,10 @@ class StoredRun(NamedTuple):
     """A run's or an evaluation's description, in today's format whatever it was stored in.
 
     Attributes:
+        folder: where it lies.
         header: the content of `run.json`.
-        config: to look at. To build from it, use `experiments.runs.trust.open_config`.
+        config: the content of `config.yaml`, only to look at. To build objects from it, use
+            `experiments.runs.trust.open_config`.
         origin: for an evaluation, the run that it tested, as that was at the time.
     """
 
@@ -32,15 +38,20 @@ class StoredRun(NamedTuple):
     config: dict[str, Any]
     origin: "StoredRun | None" = None
 
+    def typed_config(self) -> Config:
+        """Return `config` as dataclasses. This too is only to look at."""
+        return parse_config(self.config)
 
-def write_run(folder: Path, config: Mapping[str, Any], facts: Mapping[str, Any]) -> None:
+
+def write_run(folder: Path, config: Mapping[str, Any], header: Mapping[str, Any]) -> None:
+    """Write a plain config as `config.yaml`, and `header` with the versions as `run.json`."""
     write_whole(folder / "config.yaml", yaml.safe_dump(dict(config), sort_keys=False).encode())
-    header = {"format_version": RUN.version, "hrl": version("hrl")}
-    write_json(folder / "run.json", header | dict(facts))
+    versions = {"format_version": RUN.version, "hrl": version("hrl")}
+    write_json(folder / "run.json", versions | dict(header))
 
 
 def read_run(folder: Path) -> StoredRun:
-    """The one way in for a run's `run.json` and `config.yaml`."""
+    """Read and migrate a run's `run.json` and `config.yaml`. Every reader goes through this."""
     if not (folder / "run.json").is_file():
         raise InputError(f"{folder} is not a run: it has no run.json")
     try:
@@ -65,7 +76,7 @@ def _upgraded(folder: Path, header: dict[str, Any], config: dict[str, Any]) -> S
 
 
 def file_digest(file: Path) -> str:
-    """Its SHA-256, which is worked out once unless the file changes."""
+    """Return a file's SHA-256, which is cached until the file changes."""
     status = file.stat()
     return _digest(file.absolute(), status.st_size, status.st_ctime_ns)
 
@@ -88,17 +99,14 @@ def write_results(
 
 
 def write_csv(file: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    """Write the rows. Text that a spreadsheet would take for a formula gets an apostrophe."""
 
     def inert(cell: Any) -> Any:
-        return (
-            f"'{cell}"
-            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
-            else cell
-        )
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+        return f"'{cell}" if is_formula else cell
 
     with (
-        writing(file) as partial,
+        atomic_file(file) as partial,
         partial.open("w", newline="", encoding="utf-8", errors="replace") as stream,
     ):
         columns = list(dict.fromkeys(name for row in rows for name in row))

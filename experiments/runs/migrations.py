@@ -16,11 +16,11 @@ def _run_1_to_2(run: Document) -> Document:
     config.setdefault("vec_normalize", None)
     if config["env"].get("_target_") == "experiments.tasks.AtariTask":
         config["env"] = config["env"] | {"fixed_noops": None, "skip_stops_at_lost_life": None}
-    # A folder of levelX recordings used to be one location. Other data has no sites.
+    # In format 1, a folder of levelX recordings is one location. Other data has no sites.
     files = [one["file"] for part in header["data"].values() for one in part]
     config["data"]["by_site"] = not any("recordingmeta" in file.lower() for file in files)
     data = dict(header["data"])
-    if "demos" in data:  # other files in their folder used to count too
+    if "demos" in data:  # format 1 lists the other files of their folder too
         own = (".arrow", "dataset_info.json", "hrl.json", "state.json")
         data["demos"] = [one for one in data["demos"] if one["file"].endswith(own)]
     video = config["video"]
@@ -37,7 +37,7 @@ def _checkpoint_1_to_2(checkpoint: Document) -> Document:
 
 
 def _state_1_to_2(node: Any) -> Any:
-    """Stored names replace private attribute names, and records say whether they are aligned."""
+    """Replace private attribute names by stored names, and say whether records are aligned."""
     if type(node) in (list, tuple):
         return type(node)(map(_state_1_to_2, node))
     if not isinstance(node, dict):

@@ -1,42 +1,55 @@
-"""What a run was made with: its data, its packages and its machine."""
+"""The content of `run.json`: the data, the packages and the machine that a run was made with."""
 
 import os
 import platform
+from collections.abc import Mapping, Sequence
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from experiments.experiment import Wiring
-from experiments.runs.files import file_digest
+from experiments.config.schema import Config
+from experiments.runs.files import StoredRun, file_digest
 
-_DEMONSTRATIONS = ("*.arrow", "dataset_info.json", "hrl.json", "state.json")
-_OF_THE_ORIGIN = ("format_version", "command", "options", "origin", "data")
+_DEMONSTRATION_FILES = ("*.arrow", "dataset_info.json", "hrl.json", "state.json")
+_KEPT_OF_THE_ORIGIN = ("format_version", "command", "options", "origin", "data")
 
 
-def facts_of(wiring: Wiring, command: str) -> dict[str, Any]:
-    """What `run.json` says beside its format version."""
-    files, demos = dict(wiring.task.files()), wiring.config["demos"]
-    if demos is not None and Path(demos).is_dir():
-        own = (file for pattern in _DEMONSTRATIONS for file in Path(demos).glob(pattern))
-        files["demos"] = sorted(own)
-    origin = wiring.origin and {
-        "header": {key: wiring.origin.header[key] for key in _OF_THE_ORIGIN},
-        "config": wiring.origin.config,
+def run_header(
+    command: str,
+    config: Config,
+    files: Mapping[str, Sequence[Path]],
+    warnings: Sequence[str],
+    origin: StoredRun | None,
+) -> dict[str, Any]:
+    """Return all of `run.json` but its version. The caller fills in `options` and `videos`.
+
+    Args:
+        command: the command that is running, such as `train`.
+        config: its settings.
+        files: the data files of each split. Their hashes are stored.
+        warnings: those about the splits.
+        origin: the stored run that is being evaluated, if there is one.
+    """
+    if config.demos is not None and (demos := Path(config.demos)).is_dir():
+        files = {**files, "demos": sorted(f for p in _DEMONSTRATION_FILES for f in demos.glob(p))}
+    copy_of_origin = origin and {
+        "header": {key: origin.header[key] for key in _KEPT_OF_THE_ORIGIN},
+        "config": origin.config,
     }
     return {
         "command": command,
         "options": None,
-        "origin": origin,
-        "seed": wiring.config["seed"],
+        "origin": copy_of_origin,
+        "seed": config.seed,
         "threads": torch.get_num_threads(),
         "job": scheduler_job(),
         "data": {
             part: [{"file": file.name, "sha256": file_digest(file)} for file in own]
             for part, own in files.items()
         },
-        "warnings": list(wiring.task.warnings),
+        "warnings": list(warnings),
         "videos": [],
         "python": platform.python_version(),
         "packages": dict(sorted((str(one.name).lower(), one.version) for one in distributions())),
@@ -44,7 +57,7 @@ def facts_of(wiring: Wiring, command: str) -> dict[str, Any]:
 
 
 def scheduler_job() -> str | None:
-    """The id of the submitit job that this is, which stays the same when it is queued again."""
+    """Return this submitit job's id, which stays the same when the job is queued again."""
     if "SUBMITIT_EXECUTOR" not in os.environ:
         return None
     return os.environ.get("SUBMITIT_LOCAL_JOB_ID") or os.environ.get("SLURM_JOB_ID")

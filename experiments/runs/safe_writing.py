@@ -1,4 +1,4 @@
-"""Safe writing into `out=`: one process at a time, and no file or result ever half there."""
+"""Safe writing into `out=`: a lock on the folder, drafts of several files, and atomic files."""
 
 import os
 import shutil
@@ -20,7 +20,7 @@ class WriteError(OSError):
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
+def locked_folder(folder: Path) -> Iterator[None]:
     """Hold the folder's lock, which ends with the process. An unused folder is removed again.
 
     It first tidies up after a process that was killed there: see `Draft`.
@@ -49,7 +49,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 class Draft:
-    """A hidden folder inside a `claimed` one, whose files appear there all together or not at all.
+    """A hidden folder in a `locked_folder`, whose files appear there all together or not at all.
 
     Attributes:
         folder: where to write. It is the hidden one until `publish`, and then `out` itself.
@@ -74,14 +74,14 @@ def _move_into_place(out: Path) -> None:
     for parent, _, names in os.walk(ready):
         for file in (Path(parent, name) for name in names):
             target = out / file.relative_to(ready)
-            with naming(target):
+            with naming_write_errors(target):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(file, target)
     shutil.rmtree(ready)
 
 
 @contextmanager
-def naming(file: Path) -> Iterator[None]:
+def naming_write_errors(file: Path) -> Iterator[None]:
     """Turn an `OSError` into a `WriteError` that names `file`, by the path that it is to have."""
     try:
         yield
@@ -93,11 +93,11 @@ def naming(file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def writing(file: Path) -> Iterator[Path]:
-    """Give a temporary path with the same suffix, which replaces `file` once it is on the disk."""
+def atomic_file(file: Path) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which replaces `file` once it is on disk."""
     partial = file.with_name(f".partial.{file.name}")
     try:
-        with naming(file):
+        with naming_write_errors(file):
             file.parent.mkdir(parents=True, exist_ok=True)
             yield partial
             with partial.open("r+b") as stream:
@@ -109,5 +109,6 @@ def writing(file: Path) -> Iterator[Path]:
 
 
 def write_whole(file: Path, content: bytes | memoryview) -> None:
-    with writing(file) as partial:
+    """Write a file so that it is never there in part."""
+    with atomic_file(file) as partial:
         partial.write_bytes(content)

@@ -1,4 +1,7 @@
-"""What a stored run may make us import. Its config names code, and may be somebody else's."""
+"""The check behind `trust=true`: does a stored config name code from outside this project?
+
+A config names the classes to import and call, and a run may come from anybody.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +13,8 @@ from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, read_run
 from hrl.errors import InputError
 
-# Not whole packages: they also hold what they import, and functions that open files.
+# The targets that need no trust. Whole packages would not do: they also hold what they import,
+# and functions that open files.
 OWN_TARGETS = {
     f"{module}.{name}"
     for module, names in {
@@ -34,7 +38,7 @@ _MODULE_OR_FILE = re.compile(r"[^\W\d]\w*\s*[.:]|[/\\]")
 
 
 def open_config(folder: Path, trust: bool) -> dict[str, Any]:
-    """A run's config, to build its objects from."""
+    """Read a run's plain config, checked so that objects may be built from it."""
     run = read_run(folder)
     check_buildable(run, trust)
     config = run.config
@@ -62,7 +66,7 @@ def check_buildable(run: StoredRun, trust: bool, own: Mapping[str, Any] | None =
 
 
 def foreign_names(node: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """The dotted key and the text of each value that could make somebody import or open a thing.
+    """Yield the dotted key and the text of each value that could get something imported or opened.
 
     Arguments go to other people's constructors, and highway-env, for one, imports a class that
     its arguments name. So any text that looks like a module's path or a file's counts.

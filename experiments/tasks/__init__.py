@@ -1,4 +1,4 @@
-"""The domains that the commands run on. The config group `env` names one."""
+"""Tasks: an env with its expert, data splits and metrics. The config group `env` names one."""
 
 from experiments.tasks.atari import AtariTask
 from experiments.tasks.driving import DrivingTask

@@ -1,4 +1,4 @@
-"""An Atari game, judged on the unclipped scores of whole games."""
+"""`AtariTask`: an Atari game, judged by the unclipped scores of whole games."""
 
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,18 @@ _EXPERTS: dict[str, Policy] = {"pong": PongExpert(), "freeway": FreewayExpert()}
 
 
 class AtariTask(GymTask):
-    """The game's reward never chooses a checkpoint: the last one is tested.
+    """The `GymTask` of an Atari game. Its reward never chooses a checkpoint: the last is tested.
+
+    The arguments that are not listed are those of `GymTask`.
 
     Args:
+        game: the game's name.
+        preset: `deepmind` or `dreamer`.
         expert: by default the game's scripted one, if it has one.
         demo_sticky: the least chance of a sticky action while demonstrations are recorded. In a
             game without any, they would show a few courses of play and no way back to them.
         save_frames: a folder for PNGs, which go to `train/env_N` and `test/env_N` in it.
-        settings: `AtariSettings` to change; `None` leaves one as the preset has it.
+        **settings: `AtariSettings` to change; `None` leaves one as the preset has it.
     """
 
     def __init__(
@@ -63,9 +67,8 @@ class AtariTask(GymTask):
         return make_atari(self._id, self._preset, **{"training": False, **self._kwargs, **settings})
 
     def _env_of(self, split: str) -> BatchedEnv:
-        if split != "train" or self._demo_sticky <= self._kwargs.get(
-            "sticky", PRESETS[self._preset].sticky
-        ):
+        sticky = self._kwargs.get("sticky", PRESETS[self._preset].sticky)
+        if split != "train" or self._demo_sticky <= sticky:
             return self._env
         return self._batch(training=False, sticky=self._demo_sticky, save_frames=None)
 

@@ -1,4 +1,4 @@
-"""The driving benchmark, on recordings from disk or on the synthetic roundabout."""
+"""`DrivingTask`: one vehicle among recorded traffic, from disk or from the synthetic roundabout."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -7,9 +7,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from experiments import console
+from experiments.config.plain import from_plain
+from experiments.config.schema.envs import DataConfig, DrivingConfig
+from experiments.console import say
 from experiments.runs.files import StoredRun
-from experiments.runs.safe_writing import writing
+from experiments.runs.safe_writing import atomic_file
 from experiments.tasks.data.selection import choose_recordings, split_warnings
 from experiments.tasks.task import Agent, Metrics, evenly
 from hrl.driving.envs.speed import DrivingBatch
@@ -27,11 +29,22 @@ from hrl.runtime.checks import check_choice, check_count, check_range
 from hrl.transitions import Trajectory
 from planners import Cruise
 
-_BEYOND_ANY = 1000.0  # of the metrics, in their units
+_UNDEFINED_PENALTY = 1000.0  # larger than any metric, in its unit
 
 
 class DrivingTask:
-    """`select` weighs validation metrics into the score by which a checkpoint is chosen."""
+    """The `Task` of driving. An episode puts the agent in the place of one recorded vehicle.
+
+    Args:
+        data: the config group `data`, as plain data: see `DataConfig`.
+        num_envs: scenes that are simulated at once in training.
+        select: the weights of the validation metrics in a checkpoint's score.
+        observer: makes the observations.
+        start_jitter_ticks: in training, an ego's start is shifted by up to this many ticks.
+        forecast: `route` or `heading`.
+        max_ticks: an episode is truncated after this many ticks.
+        **env_settings: further arguments of `hrl.driving.DrivingBatch`.
+    """
 
     has_expert = True
     warnings: Sequence[str] = ()
@@ -46,6 +59,7 @@ class DrivingTask:
         observer: Observer,
         start_jitter_ticks: int,
         forecast: str,
+        max_ticks: int = DrivingConfig.max_ticks,
         **env_settings: Any,
     ) -> None:
         check_count("num_envs", num_envs)
@@ -54,9 +68,10 @@ class DrivingTask:
             check_range(f"select.{name}", weight)
         self.observation_space: gym.Space[Any] = observer.space
         self.action_space: gym.Space[Any] = action_space()
-        self._data, self._num_envs, self._select = data, num_envs, select
-        self._settings: dict[str, Any] = env_settings | {"observer": observer, "forecast": forecast}
-        self._jitter = start_jitter_ticks
+        self._data, self.max_ticks = from_plain(DataConfig, data, "data"), max_ticks
+        self._num_envs, self._select, self._jitter = num_envs, select, start_jitter_ticks
+        self._settings: dict[str, Any] = env_settings
+        self._settings |= {"observer": observer, "forecast": forecast, "max_ticks": max_ticks}
         self._recordings: dict[str, list[Recording]] = {}
         self._files: dict[str, list[Path]] = {}
 
@@ -69,7 +84,7 @@ class DrivingTask:
         vehicles = {split: len(self.egos(split)) for split in splits}
         self.warnings = list(split_warnings(chosen, self._data, vehicles, run))
         for warning in self.warnings:
-            console.say(f"Warning: {warning}")
+            say(f"Warning: {warning}")
         return chosen.settled
 
     def files(self) -> dict[str, list[Path]]:
@@ -94,10 +109,10 @@ class DrivingTask:
 
     def probes(self) -> dict[str, Policy]:
         return {
-            "stopping": _holding(-2.0),
+            "stopping": _constant_acceleration(-2.0),
             "creeping at 0.5 m/s": Cruise(0.5),
             "cruising blindly": Cruise(),
-            "speeding up": _holding(2.0),
+            "speeding up": _constant_acceleration(2.0),
         }
 
     def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
@@ -118,22 +133,23 @@ class DrivingTask:
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         if out is None:
             return self._evaluate(self._recordings["test"], agent)
-        with writing(out / "trajectories.parquet") as file:
+        with atomic_file(out / "trajectories.parquet") as file:
             return self._evaluate(self._recordings["test"], agent, trajectories=file)
 
     def recordings(self, split: str) -> list[Recording]:
+        """Return the recordings of a split that `prepare` has loaded."""
         return self._recordings[split]
 
     def egos(self, split: str) -> list[tuple[Recording, int]]:
-        """The recording and the track of each episode of a split."""
+        """List the recording and the track of each episode of a split."""
         return egos_of(self._recordings[split])
 
     def ego_of(self, number: int, episode: Episode) -> int:
-        """Where the vehicle of a test's episode stands among `egos("test")`."""
+        """Return the index in `egos("test")` of the vehicle of test episode `number`."""
         return number
 
     def snapshots(self, number: int, episode: Episode) -> Iterator[TrafficSnapshot]:
-        """A test's episode again, from its start to its end, with the ego in slot 0."""
+        """Replay test episode `number` from its start to its end, with the ego in slot 0."""
         (recording, track), row = self.egos("test")[number], np.zeros(1, np.int64)
         env = DrivingBatch([recording], **self._settings)
         env.reset(row, [None], [{"ego": np.searchsorted(recording.egos, track)}])
@@ -153,12 +169,10 @@ def selection_score(metrics: Metrics, weights: Mapping[str, float]) -> float:
     An undefined metric, such as the RWSE of a driver who always crashes within 10 s, counts as
     worse than any that is defined.
     """
-    return sum(
-        -abs(weight) * _BEYOND_ANY if (value := metrics.get(name)) is None else weight * value
-        for name, weight in weights.items()
-    )
+    pairs = ((weight, metrics.get(name)) for name, weight in weights.items())
+    return sum(-abs(w) * _UNDEFINED_PENALTY if value is None else w * value for w, value in pairs)
 
 
-def _holding(accel_mps2: float) -> Policy:
-    """Its braking ends at a standstill, as the humans' does."""
+def _constant_acceleration(accel_mps2: float) -> Policy:
+    """A flat policy. Its braking ends at a standstill, as the humans' does."""
     return lambda seen: np.maximum(accel_mps2, -seen.obs[:, :1] / TICK_S)

@@ -1,6 +1,5 @@
-"""Any Gymnasium env, judged on its own reward."""
+"""`GymTask`: any Gymnasium env, judged by the env's own reward."""
 
-import pkgutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from hrl.policies.random import RandomPolicy, held_actions, with_noise
 from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation, rollout
 from hrl.runtime.checks import check_count
+from hrl.sibling_packages import resolve_name
 from hrl.transitions import Trajectory
 from hrl.trees import BoundSequences
 
@@ -27,18 +27,26 @@ _FIRST_SEED = {"train": 1_000_000_000, "val": 2_000_000_000, "test": 3_000_000_0
 
 
 class GymTask:
-    """The splits are episodes from fixed seeds, the same for every run.
+    """The `Task` of any Gymnasium env. A split is episodes from seeds that every run shares.
 
     Args:
         id: a registered id, or `module:Class` of an env that is not registered.
-        kwargs: for its constructor.
-        expert: a rule that makes demonstrations and sets the top of the scale. Without
-            one, the rewards stored in `demonstrations` set it.
-        max_ticks: episodes are truncated here.
-        max_len: see `hrl.trees.bounded`.
+        kwargs: arguments for the env's constructor.
+        num_envs: copies of the env that are stepped together.
         workers: processes that the envs run in; 0 for this one.
+        max_ticks: an episode is truncated after this many ticks.
+        expert: a rule that makes the demonstrations, and whose return is a normalised score of 1.
+        demo_episodes: episodes in the training split.
+        val_episodes: episodes in the validation split.
+        test_episodes: episodes in the test split.
         select_by_return: keep the checkpoint of the best validation return, and not the last.
         info_means: metrics to add, each the mean of a key of the episodes' last info.
+        max_len: see `hrl.trees.bounded`.
+        demos: a folder of demonstrations. Without an expert, their rewards stand for its return.
+        forecast: passed on to the env, unless it is `route`.
+
+    Attributes:
+        num_episodes: the size of each split.
     """
 
     warnings: Sequence[str] = ()
@@ -63,15 +71,15 @@ class GymTask:
     ) -> None:
         if forecast != "route":  # only an env with traffic takes it, and any other will say so
             kwargs = {**kwargs, "forecast": forecast}
-        self._episodes = {"train": demo_episodes, "val": val_episodes, "test": test_episodes}
+        self.num_episodes = {"train": demo_episodes, "val": val_episodes, "test": test_episodes}
         check_count("num_envs", num_envs)
         check_count("max_ticks", max_ticks)
-        for name, count in zip(("demo", "val", "test"), self._episodes.values(), strict=True):
+        for name, count in zip(("demo", "val", "test"), self.num_episodes.values(), strict=True):
             check_count(f"{name}_episodes", count)
         self._id, self._kwargs, self._num_envs, self._max_ticks = id, kwargs, num_envs, max_ticks
         self._expert, self._info_means, self._demos = expert, info_means, demos
         check_count("workers", workers, least=0)
-        self._make = partial(_make, id, max_len, max_ticks)
+        self._make = partial(_make_env, id, max_len, max_ticks)
         self._workers, self._select_by_return = workers, select_by_return
         one = GymBatch([self.make_env()])
         self.observation_space, self.action_space = one.observation_space, one.action_space
@@ -113,9 +121,7 @@ class GymTask:
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         episodes = self._run(agent, "test")
-        low, high = (
-            self.baselines.get(name, {}).get("return_mean") for name in ("random", "expert")
-        )
+        low, high = (self.baselines.get(k, {}).get("return_mean") for k in ("random", "expert"))
         score = None
         if low is not None and high is not None and high != low:
             score = (_mean_return(episodes) - low) / (high - low)
@@ -127,16 +133,14 @@ class GymTask:
         return Evaluation(self._summary(episodes) | scale, rows, episodes)
 
     def test_seed(self, number: int) -> int:
+        """Return the seed with which test episode `number` is reset."""
         return _FIRST_SEED["test"] + number
 
     @cached_property
     def baselines(self) -> dict[str, Metrics]:
-        """The ends of the scale, on the test split: the expert, and an unshielded random policy."""
-        random = {
-            "random": self._summary(
-                self._run(Agent(RandomPolicy(self.action_space, seed=0)), "test")
-            )
-        }
+        """The test metrics of the `expert` and of a flat `random` policy: the scores 1 and 0."""
+        random_agent = Agent(RandomPolicy(self.action_space, seed=0))
+        random = {"random": self._summary(self._run(random_agent, "test"))}
         if self.has_expert:
             return {"expert": self._summary(self._run(self.expert(), "test"))} | random
         if self._demos is None:
@@ -157,7 +161,7 @@ class GymTask:
         return batch_of([partial(self._make, self._kwargs)] * self._num_envs, self._workers)
 
     def _run(self, agent: Agent, split: str) -> list[Episode]:
-        return self.episodes(agent, split, most=self._episodes[split])
+        return self.episodes(agent, split, most=self.num_episodes[split])
 
     def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
         assert callable(agent.policy)
@@ -167,7 +171,7 @@ class GymTask:
         return rollout(
             executor,
             with_noise(agent.policy, executor.action_space, noise),
-            episodes=min(most, self._episodes[split]),
+            episodes=min(most, self.num_episodes[split]),
             max_episode_ticks=self._max_ticks,
             seed=_FIRST_SEED[split],
         )
@@ -186,9 +190,11 @@ class GymTask:
         return metrics
 
 
-def _make(id: str, max_len: Any, max_ticks: int, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
+def _make_env(
+    id: str, max_len: Any, max_ticks: int, kwargs: Mapping[str, Any]
+) -> gym.Env[Any, Any]:
     try:
-        constructor = pkgutil.resolve_name(id) if ":" in id else None
+        constructor = resolve_name(id) if ":" in id else None
     except (ImportError, AttributeError, ValueError):
         constructor = None  # Gymnasium's own `module:Id-v0`, or it will say what is wrong
     try:

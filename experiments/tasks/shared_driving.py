@@ -1,4 +1,4 @@
-"""The driving benchmark with the policy at the wheel of many vehicles at once."""
+"""`SharedDrivingTask`: driving in which one policy controls many vehicles at once."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,9 +13,16 @@ from hrl.rollouts import Episode, Evaluation
 
 
 class SharedDrivingTask(DrivingTask):
-    """Training, validation and test are on `SharedDriving`.
+    """A `DrivingTask` that trains, validates and tests on `hrl.driving.SharedDriving`.
 
-    The demonstrations, and the episodes of an audit, are those of the single-vehicle benchmark.
+    The demonstrations, and the episodes of an audit, are those of the single-vehicle task.
+
+    Args:
+        data: as for `DrivingTask`.
+        forecast: as for `DrivingTask`.
+        controlled_share: the share of the vehicles that the policy drives.
+        window_ticks: in training, a scene holds the vehicles that appear within this many ticks.
+        **rest: the other arguments of `DrivingTask`.
     """
 
     metrics = (*DrivingTask.metrics, *WAIT_METRICS)
@@ -28,11 +35,9 @@ class SharedDrivingTask(DrivingTask):
         self._window_ticks = window_ticks
 
     def training_env(self) -> SharedDriving:
-        varied: dict[str, Any] = {
-            "window_ticks": self._window_ticks,
-            "start_jitter_ticks": self._jitter,
-        }
-        return SharedDriving(self._recordings["train"], self._num_envs, **self._shared | varied)
+        settings = dict(self._shared)
+        settings |= {"window_ticks": self._window_ticks, "start_jitter_ticks": self._jitter}
+        return SharedDriving(self._recordings["train"], self._num_envs, **settings)
 
     def ego_of(self, number: int, episode: Episode) -> int:
         return episode.info["ego"]

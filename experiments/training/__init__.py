@@ -1,3 +1,3 @@
-"""The parts of `hrl train`: progress, resuming and stop signals."""
+"""Helpers of `hrl train`: keeping checkpoints and logs, resuming, and deferring stop signals."""
 
 __all__: list[str] = []

@@ -1,4 +1,4 @@
-"""The settings with which a training goes on, and the check that it is the same training.
+"""Resuming a training: finding the run, choosing its settings, and refusing other ones.
 
 A run keeps the settings that it was made with. Only what the command itself names is compared
 with them, so a default that has changed since does not stand in the way.
@@ -12,41 +12,57 @@ from typing import Any
 
 import yaml
 
-from experiments import console
+from experiments.config.command_line import CommandLine
 from experiments.config.keys import ABSENT, INCIDENTAL, PATHS, get, is_under, leaves, put
-from experiments.config.overrides import Overrides
-from experiments.runs.files import StoredRun
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config, parse_config
+from experiments.console import say
+from experiments.runs.files import StoredRun, read_run
+from experiments.runs.provenance import scheduler_job
 from experiments.runs.trust import check_buildable
 from experiments.tasks.data.splits import SPLITS
 from hrl.errors import InputError
+from hrl.runtime.checks import check_vacant
 
-_FREE = (*INCIDENTAL, *PATHS, "train.rounds")  # files are compared by their hashes
-_FILLED_IN = (*(f"data.{split}" for split in SPLITS), "discriminator.model")
-_ALWAYS_THE_COMMANDS = ("resume", "trust", "device", "env.save_frames")
+_MAY_CHANGE = (*INCIDENTAL, *PATHS, "train.rounds")  # files are compared by their hashes
+_FILLED_IN = (*(f"data.{split}" for split in SPLITS), "discriminator.model")  # by the training
+_FROM_THE_COMMAND = ("resume", "trust", "device", "env.save_frames")
 _SET_BY_LAUNCHERS = ("threads", "env.workers")
 _MOST_SHOWN = 5
 
 
-def resumed_config(run: StoredRun, command: dict[str, Any], typed: Overrides) -> dict[str, Any]:
-    """The run's own config, under what the command names and what belongs to this machine.
+def find_run_to_resume(out: Path, resume: bool) -> StoredRun | None:
+    """Read the run in `out`, if there is one. That needs `resume`, unless a job is queued again."""
+    if not (out / "run.json").exists():
+        check_vacant(out)
+        return None
+    run, job = read_run(out), scheduler_job()
+    if not resume and (job is None or job != run.header.get("job")):
+        raise InputError(f"{out} holds a run; say resume=true to go on with it, or name another")
+    return run
+
+
+def resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) -> Config:
+    """Return the run's own config, with what the command names and what belongs to this machine.
 
     Args:
-        command: the config that the command gives with today's defaults.
+        run: the run to resume.
+        composed: the config that the command line gives with today's defaults.
+        command_line: what the user has named.
     """
+    command = to_plain(composed)
     if run.header.get("command") != "train":
         raise InputError(f"cannot resume {run.folder}: it holds no training")
-    check_buildable(run, command["trust"], own=command)
-    unlike = [
-        change for change in _changes(run.config, command) if not is_under(change[0], _FILLED_IN)
-    ]
-    if unlike and (other := next(_other_options(run, typed), None)):
+    check_buildable(run, composed.trust, own=command)
+    unlike = _changes(run.config, command, ignored=(*_MAY_CHANGE, *_FILLED_IN))
+    if unlike and (other := next(_other_options(run, command_line), None)):
         raise InputError(f"cannot resume {run.folder} with other settings: {other}")
     config = copy.deepcopy(run.config)
     if config["data"]["val"] == config["data"]["train"]:
         config["data"]["val"] = None  # the training recordings stood in, and will again
-    for key in typed.keys:
+    for key in command_line.keys:
         put(config, key, get(command, key, ABSENT))
-    for key in _ALWAYS_THE_COMMANDS:
+    for key in _FROM_THE_COMMAND:
         if get(config, key, ABSENT) is not ABSENT:
             put(config, key, get(command, key))
     for key in _SET_BY_LAUNCHERS:
@@ -55,18 +71,18 @@ def resumed_config(run: StoredRun, command: dict[str, Any], typed: Overrides) ->
     for key in PATHS:
         if get(command, key) is not None:
             put(config, key, get(command, key))
-    if kept := [f"{key}={then}" for key, then, _ in unlike if not is_under(key, typed.keys)]:
+    if kept := [f"{key}={then}" for key, then, _ in unlike if not is_under(key, command_line.keys)]:
         more = f" and {len(kept) - _MOST_SHOWN} more" * (len(kept) > _MOST_SHOWN)
-        console.say(f"The run keeps its own settings: {' '.join(kept[:_MOST_SHOWN])}{more}")
-    return config
+        say(f"The run keeps its own settings: {' '.join(kept[:_MOST_SHOWN])}{more}")
+    return parse_config(config)
 
 
 def resumed_rounds(
-    out: Path, checkpoint: Mapping[str, Any], config: Mapping[str, Any], typed: Overrides
+    out: Path, checkpoint: Mapping[str, Any], rounds: int, command_line: CommandLine
 ) -> int:
-    """Those that the command names, or else those towards which the checkpoint was training."""
-    rounds, done = config["train"]["rounds"], checkpoint["round"]
-    if not is_under("train.rounds", typed.keys):
+    """Return `rounds` if the command names them, or else those that the checkpoint planned."""
+    done = checkpoint["round"]
+    if not is_under("train.rounds", command_line.keys):
         rounds = checkpoint["planned_rounds"] or rounds
     if done > rounds:
         raise InputError(
@@ -75,15 +91,19 @@ def resumed_rounds(
     return rounds
 
 
-def check_same_settings(run: StoredRun, config: Mapping[str, Any]) -> None:
-    """`config` has its splits filled in, as the run's has."""
-    if changes := _changes(run.config, config)[:_MOST_SHOWN]:
+def check_same_training(
+    run: StoredRun, config: Config, data: Mapping[str, list[dict[str, str]]]
+) -> None:
+    """Refuse to resume a run with other settings, or on other data.
+
+    Args:
+        run: the run to resume.
+        config: the settings to go on with. Their splits are filled in, as the run's are.
+        data: each data file's name and hash, by split.
+    """
+    if changes := _changes(run.config, to_plain(config), _MAY_CHANGE)[:_MOST_SHOWN]:
         shown = "; ".join(f"{key} was {then} and is {now}" for key, then, now in changes)
         raise InputError(f"cannot resume {run.folder} with other settings: {shown}")
-
-
-def check_same_data(run: StoredRun, data: Mapping[str, list[dict[str, str]]]) -> None:
-    """`data` has each file's name and hash, by split."""
     for part in {**run.header["data"], **data}:
         then, now = (side.get(part, []) for side in (run.header["data"], data))
         if [one["sha256"] for one in then] != [one["sha256"] for one in now]:
@@ -94,15 +114,16 @@ def check_same_data(run: StoredRun, data: Mapping[str, list[dict[str, str]]]) ->
             )
 
 
-def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
+def _changes(before: Any, after: Any, ignored: tuple[str, ...]) -> list[tuple[str, Any, Any]]:
+    """List the dotted key and both values wherever two plain configs differ."""
     then, now = dict(leaves(before)), dict(leaves(after))
-    pairs = ((key, then.get(key), now.get(key)) for key in then | now if not is_under(key, _FREE))
-    return [(key, old, new) for key, old, new in pairs if old != new]
+    pairs = ((key, then.get(key), now.get(key)) for key in then | now)
+    return [(key, old, new) for key, old, new in pairs if old != new and not is_under(key, ignored)]
 
 
-def _other_options(run: StoredRun, typed: Overrides) -> Iterator[str]:
-    """The config groups for which the command names another option than the run was made with."""
-    named = {group: typed.options[group] for group in typed.groups}
+def _other_options(run: StoredRun, command_line: CommandLine) -> Iterator[str]:
+    """Describe each group for which the command names another option than the run's."""
+    named = {group: command_line.options[group] for group in command_line.groups}
     if (own := run.header["options"]) is not None:
         for group, option in named.items():
             if own.get(group) != option:
@@ -118,5 +139,5 @@ def _other_options(run: StoredRun, typed: Overrides) -> Iterator[str]:
         others = [key for key in others if key != f"{group}._target_"]  # only it sets its class
         for key, value in sorted(settings.items()):  # so a _target_ comes before its arguments
             stored = get(run.config, key)
-            if stored != value and not is_under(key, [*typed.keys, *others]):
+            if stored != value and not is_under(key, [*command_line.keys, *others]):
                 yield f"{key} was {stored}, and {group}={named[group]} makes it {value}"

@@ -1,4 +1,4 @@
-"""Putting off a signal to stop until the training is between two rounds."""
+"""`StopSignals`, which defers Ctrl-C and SIGTERM until the training is between two rounds."""
 
 import signal
 import threading
@@ -7,33 +7,40 @@ from contextlib import contextmanager
 from typing import Any
 
 
-class Interruptions:
-    """Ctrl-C, SIGTERM, and SIGUSR2 where a launcher listens for it. A second one does not wait."""
+class StopSignals:
+    """Defers Ctrl-C, SIGTERM, and SIGUSR2 if a launcher listens for it.
+
+    A second Ctrl-C acts at once.
+
+    Attributes:
+        waiting: the numbers of the signals that have come and are not yet delivered.
+    """
 
     def __init__(self) -> None:
         self.waiting: list[int] = []
-        self._before: dict[int, Any] = {}
+        self._old_handlers: dict[int, Any] = {}
 
     @contextmanager
-    def put_off(self) -> Iterator[None]:
+    def deferred(self) -> Iterator[None]:
+        """Collect the signals inside the block, and deliver those that still wait at its end."""
         numbers = [signal.SIGINT, signal.SIGTERM]
         if (warning := getattr(signal, "SIGUSR2", None)) and callable(signal.getsignal(warning)):
             numbers.append(warning)
         if threading.current_thread() is threading.main_thread():
             heeded = [n for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)]
-            self._before = {number: signal.signal(number, self._note) for number in heeded}
+            self._old_handlers = {number: signal.signal(number, self._note) for number in heeded}
         try:
             yield
         finally:
-            for number, handler in self._before.items():
+            for number, handler in self._old_handlers.items():
                 signal.signal(number, handler)
         self.deliver()
 
     def deliver(self) -> None:
-        """Let each have the effect that it would have had. Most end the process."""
+        """Give each waiting signal the effect that it would have had. Most end the process."""
         while self.waiting:
             number = self.waiting.pop(0)
-            present = signal.signal(number, self._before[number])
+            present = signal.signal(number, self._old_handlers[number])
             try:
                 signal.raise_signal(number)
             finally:

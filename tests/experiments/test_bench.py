@@ -12,7 +12,8 @@ import yaml
 
 from experiments.benchmarks import commands, scaling, timing
 from experiments.cli import main
-from experiments.experiment import Wiring
+from experiments.config.schema import parse_config
+from experiments.experiment import Experiment
 
 TINY = (
     "bench experiment=smoke bench.repeats=2 bench.decisions=2 bench.scenes=70 learner.n_steps=4 "
@@ -29,11 +30,11 @@ def weights(*modules):
 
 
 @pytest.fixture
-def wiring(capsys):
+def experiment(capsys):
     assert main([*TINY.split(), "out=unused", "--cfg", "job", "--resolve"]) == 0
-    wiring = Wiring(yaml.safe_load(capsys.readouterr().out))
-    wiring.start("train")
-    return wiring
+    experiment = Experiment(parse_config(yaml.safe_load(capsys.readouterr().out)))
+    experiment.prepare("train")
+    return experiment
 
 
 def test_sides_take_turns_and_the_first_turn_does_not_count():
@@ -70,20 +71,20 @@ def test_a_missing_peer_is_null_and_named(hrl, monkeypatch):
     assert len(found["samples"]["ticks_per_cpu_s"]) == 2
 
 
-def test_maskable_ppo_gets_networks_as_large_as_ours(wiring):
+def test_maskable_ppo_gets_networks_as_large_as_ours(experiment):
     from experiments.benchmarks.maskable_ppo import learners
 
-    ours, theirs = learners(wiring)
+    ours, theirs = learners(experiment)
     assert weights(ours.policy) == weights(theirs.policy)
     for name in "n_envs", "n_steps", "batch_size", "n_epochs":
         assert getattr(ours, name) == getattr(theirs, name)
 
 
-def test_imitations_gail_gets_the_same_and_runs_in_another_process(wiring, hrl):
+def test_imitations_gail_gets_the_same_and_runs_in_another_process(experiment, hrl):
     pytest.importorskip("imitation", reason="needs the extra `imitation`")
     from experiments.benchmarks.imitation_gail import trainers
 
-    ours, theirs = trainers(wiring)
+    ours, theirs = trainers(experiment)
     assert weights(ours.learner.policy) == weights(theirs.gen_algo.policy)
     assert weights(ours.discriminator) == weights(theirs.reward_train)
     assert (theirs.n_disc_updates_per_round, theirs.demo_batch_size) == (1, 32)

@@ -22,7 +22,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load_run
 from experiments.cli import main
-from experiments.cli.jobs import COMPILING
+from experiments.console import COMPILING
 from experiments.tasks.driving import selection_score
 from hrl.demonstrations import Demonstrations
 from hrl.driving.recordings import synthetic_roundabout

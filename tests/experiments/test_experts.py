@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from experiments.cli import main
-from experiments.experiment import Wiring
+from experiments.config.schema import parse_config
+from experiments.experiment import Experiment
 
 FEW = "env.demo_episodes=2 env.num_envs=2 env.max_ticks=150"
 
@@ -22,6 +23,6 @@ FEW = "env.demo_episodes=2 env.num_envs=2 env.max_ticks=150"
 )
 def test_an_expert_earns_no_warning(arguments, capsys):
     assert main(["train", *arguments.split(), "--cfg", "job", "--resolve"]) == 0
-    wiring = Wiring(yaml.safe_load(capsys.readouterr().out))
-    wiring.start("train")
-    assert len(wiring.demonstrations()) >= 2
+    experiment = Experiment(parse_config(yaml.safe_load(capsys.readouterr().out)))
+    experiment.prepare("train")
+    assert len(experiment.demonstrations()) >= 2

@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from experiments.cli import main
+from experiments.config.schema.envs import DataConfig
 from experiments.tasks.data.locations import find_locations
 from hrl.errors import InputError
 from tests.hrl.driving.test_levelx import write_sites
@@ -50,7 +51,7 @@ def test_folders_of_one_name_stay_apart(hrl, tmp_path):
 
 
 def sites(**data):
-    return find_locations({"path": "inD/data", "map": None, "columns": None} | data)
+    return find_locations(DataConfig(**{"path": "inD/data"} | data))
 
 
 def test_each_site_of_a_folder_is_a_location_with_its_own_map(hrl, capsys):

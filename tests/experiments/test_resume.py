@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load_run
 from experiments.cli import main
-from experiments.runs.safe_writing import claimed
+from experiments.runs.safe_writing import locked_folder
 from hrl.driving.recordings import synthetic_roundabout
 from hrl.learners import OptionsLearner
 from tests.toys import table_of
@@ -186,7 +186,7 @@ def test_what_would_spoil_a_run_is_refused(hrl, capsys):
     assert "data.test was [2] and is [1]" in refused("resume=true", "data.test=[1]", "data.val=[2]")
     assert "env.select.accel_jsd was -1.0" in refused("resume=true", "~env.select.accel_jsd")
     assert "has done 4" in refused("resume=true", "train.rounds=3")
-    with claimed(Path("out")):
+    with locked_folder(Path("out")):
         assert "another process" in refused("resume=true")
     shutil.move("town", "city")
     hrl(f"{line} resume=true data.path=city")
@@ -293,7 +293,7 @@ def test_a_kill_while_files_are_moved_into_place_loses_none(hrl, monkeypatch):
         patch.setattr(shutil, "move", lambda *files: next(moves)(*files))
         with pytest.raises(Killed):
             run(DRIVING, "resume=true")
-    with claimed(Path("out")):
+    with locked_folder(Path("out")):
         assert load_run("out", checkpoint="last").round == 4
         assert load_run("out").config["train"]["rounds"] == 4
     assert list(Path("out").glob(".hrl*")) == []

@@ -1,29 +1,48 @@
-"""The type of every config key. Defaults live in `conf/`, and constructors check the values.
+"""Every config key, with its type, its default and its description.
 
-A key that release 1.0.0 did not have needs a default here too, since users' own YAML files lack it.
+The YAML files in `conf/` start from these defaults, and hold only what they change. A key that is
+an argument of a library class has that class's default. The classes are not imported here, since
+`hrl --help` would wait for torch; tests/experiments/test_config.py holds the defaults equal.
+
+Hydra checks the types, and the constructors check the values.
 """
 
-from experiments.config.schema import discriminators, envs, learners, planners
-from experiments.config.schema.root import Config
+from experiments.config.schema.discriminators import (
+    AirlConfig,
+    AnyNetGailConfig,
+    ConstantConfig,
+    FrozenConfig,
+    GailConfig,
+)
+from experiments.config.schema.envs import (
+    AtariConfig,
+    DrivingConfig,
+    GymConfig,
+    SharedDrivingConfig,
+)
+from experiments.config.schema.learners import DqnConfig, PolicyConfig, PpoConfig, RuleConfig
+from experiments.config.schema.planners import MacrosConfig, RepeatConfig, VelocityConfig
+from experiments.config.schema.root import Config, HydraRoot, parse_config
 
-__all__ = ["SCHEMAS", "Config"]
+__all__ = ["SCHEMAS", "Config", "parse_config"]
 
-SCHEMAS = {
-    "config": Config,
-    "driving": envs.DrivingSchema,
-    "shared_driving": envs.SharedDrivingSchema,
-    "gym": envs.GymSchema,
-    "atari": envs.AtariSchema,
-    "velocity": planners.VelocitySchema,
-    "repeat": planners.RepeatSchema,
-    "macros": planners.MacrosSchema,
-    "network": learners.PolicySchema,
-    "rule": learners.RuleSchema,
-    "ppo": learners.PpoSchema,
-    "dqn": learners.DqnSchema,
-    "gail": discriminators.GailSchema,
-    "any_net": discriminators.AnyNetSchema,
-    "airl": discriminators.AirlSchema,
-    "frozen": discriminators.FrozenSchema,
-    "constant": discriminators.ConstantSchema,
+# A YAML file starts from one of these by naming `NAME_defaults` in its defaults list.
+SCHEMAS: dict[str, type] = {
+    "config": HydraRoot,
+    "driving": DrivingConfig,
+    "shared_driving": SharedDrivingConfig,
+    "gym": GymConfig,
+    "atari": AtariConfig,
+    "velocity": VelocityConfig,
+    "repeat": RepeatConfig,
+    "macros": MacrosConfig,
+    "network": PolicyConfig,
+    "rule": RuleConfig,
+    "ppo": PpoConfig,
+    "dqn": DqnConfig,
+    "gail": GailConfig,
+    "any_net": AnyNetGailConfig,
+    "airl": AirlConfig,
+    "frozen": FrozenConfig,
+    "constant": ConstantConfig,
 }

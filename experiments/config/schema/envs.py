@@ -1,101 +1,211 @@
-"""The groups `env` and `data`."""
+"""The keys of the config groups `env` and `data`. In driving, a tick lasts 0.1 s."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from omegaconf import MISSING
-
-from experiments.config.schema.component import Component
+from experiments.config.schema.target import TargetConfig
 
 
-@dataclass
-class ObserverSchema(Component):
-    form: str = MISSING
-    neighbours: int = MISSING
-    radius_m: float = MISSING
+@dataclass(kw_only=True)
+class ObserverConfig(TargetConfig):
+    """`env.observer`: the arguments of `hrl.driving.Observer`.
+
+    Attributes:
+        form: `neighbours` for the nearest vehicles, or `sectors` for the SHAIL authors' form.
+        neighbours: how many vehicles the form `neighbours` holds.
+        radius_m: how far the ego sees, in m.
+    """
+
+    _target_: str | None = "hrl.driving.Observer"
+    form: str = "neighbours"
+    neighbours: int = 6
+    radius_m: float = 50.0
 
 
-@dataclass
-class DrivingSchema(Component):
-    num_envs: int = MISSING
-    traffic: str = MISSING
-    max_ticks: int = MISSING
-    observer: ObserverSchema = field(default_factory=ObserverSchema)
-    start_jitter_ticks: int = MISSING
-    arrival_reward: float = MISSING
-    collision_reward: float = MISSING
-    select: dict[str, float] = MISSING
+@dataclass(kw_only=True)
+class DrivingConfig(TargetConfig):
+    """`env=driving`: the arguments of `DrivingTask`, which passes most on to the env.
+
+    Attributes:
+        num_envs: scenes that are simulated at once in training.
+        traffic: the other vehicles are `reactive`, or `replay` their records.
+        max_ticks: an episode is truncated after this many ticks.
+        observer: what the policy sees.
+        start_jitter_ticks: in training, an ego's start is shifted by up to this many ticks.
+        arrival_reward: the env's reward for reaching the end of the path.
+        collision_reward: the env's reward for a collision.
+        select: weights of validation metrics. The checkpoint with the highest weighted sum is kept.
+    """
+
+    num_envs: int
+    traffic: str = "reactive"
+    max_ticks: int = 1000
+    observer: ObserverConfig = field(default_factory=ObserverConfig)
+    start_jitter_ticks: int = 0
+    arrival_reward: float = 1.0
+    collision_reward: float = -1.0
+    select: dict[str, float]
 
 
-@dataclass
-class SharedDrivingSchema(DrivingSchema):
-    controlled_share: float = MISSING
-    window_ticks: int = MISSING
+@dataclass(kw_only=True)
+class SharedDrivingConfig(DrivingConfig):
+    """`env=shared_driving`: the arguments of `SharedDrivingTask`.
+
+    Attributes:
+        controlled_share: the share of the vehicles that the policy drives. The rest are traffic.
+        window_ticks: in training, a scene holds the vehicles that appear within this many ticks.
+    """
+
+    controlled_share: float = 1.0
+    window_ticks: int
 
 
-@dataclass
-class EpisodesSchema(Component):
-    num_envs: int = MISSING
-    workers: int = MISSING
-    max_ticks: int = MISSING
-    expert: Any = MISSING
-    demo_episodes: int = MISSING
-    val_episodes: int = MISSING
-    test_episodes: int = MISSING
+@dataclass(kw_only=True)
+class EpisodesConfig(TargetConfig):
+    """The keys that Gymnasium envs and Atari games share.
+
+    Attributes:
+        num_envs: copies of the env that are stepped together.
+        workers: processes that the envs run in; 0 runs them in the main process.
+        max_ticks: an episode is truncated after this many ticks.
+        expert: a flat policy that makes the demonstrations, as `{_target_: ...}`. An Atari game
+            may have its own. Without one, give `demos=PATH`.
+        demo_episodes: episodes of demonstrations to record.
+        val_episodes: episodes in each validation.
+        test_episodes: episodes in the test.
+    """
+
+    num_envs: int = 16
+    workers: int = 0
+    max_ticks: int = 10_000
+    expert: Any = None
+    demo_episodes: int = 50
+    val_episodes: int = 30
+    test_episodes: int = 100
 
 
-@dataclass
-class GymSchema(EpisodesSchema):
-    id: str = MISSING
-    kwargs: dict[str, Any] = MISSING
-    max_len: Any = MISSING
-    select_by_return: bool = MISSING
-    info_means: dict[str, str] = MISSING
+@dataclass(kw_only=True)
+class GymConfig(EpisodesConfig):
+    """`env=gym`: the arguments of `GymTask`.
+
+    Attributes:
+        id: a registered Gymnasium id, or `module:Class`.
+        kwargs: arguments for the env's constructor.
+        max_len: the most items in an observed `Sequence`: one number, or one for each path.
+        select_by_return: keep the checkpoint with the best validation return; false keeps the last.
+        info_means: further metrics by name, each the mean of a key of the episodes' last `info`.
+    """
+
+    id: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    max_len: Any = None
+    select_by_return: bool = True
+    info_means: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass
-class AtariSchema(EpisodesSchema):
-    game: str = MISSING
-    preset: str = MISSING
-    demo_sticky: float = MISSING
-    save_frames: str | None = MISSING
-    observation: str | None = MISSING
-    frame_skip: int | None = MISSING
-    noops: int | None = MISSING
-    fire_on_reset: bool | None = MISSING
-    sticky: float | None = MISSING
-    actions: str | None = MISSING
-    one_hot: bool | None = MISSING
-    lives: str | None = MISSING
-    clip_rewards: bool | None = MISSING
-    max_frames: int | None = MISSING
-    size: int | None = MISSING
-    grey: bool | None = MISSING
-    resize: str | None = MISSING
-    stack: int | None = MISSING
-    channels_first: bool | None = MISSING
-    as_dict: bool | None = MISSING
-    ram_bytes: list[int] | None = MISSING
-    hide_score: bool | None = MISSING
-    with_state: bool | None = MISSING
+@dataclass(kw_only=True)
+class AtariConfig(EpisodesConfig):
+    """`env=atari`: the arguments of `AtariTask`.
+
+    The keys from `observation` on are those of `hrl.atari.AtariSettings`. Null leaves one as the
+    preset has it.
+
+    Attributes:
+        game: the game's name.
+        preset: `deepmind` or `dreamer`.
+        demo_sticky: the least chance of a sticky action while demonstrations are recorded, so that
+            they show recoveries.
+        save_frames: a folder in which to save every tick's screen as a numbered PNG.
+        observation: `screen` or `ram`.
+        frame_skip: frames in a tick.
+        noops: a game starts with from 1 to this many frames without an action.
+        fire_on_reset: start with FIRE, in a game that uses that button.
+        sticky: the chance that a frame repeats the previous frame's action.
+        actions: the game's `needed` actions, or `all` 18.
+        one_hot: actions are one-hot vectors, not indices.
+        lives: what a lost life does in training: `unused`, `discount`, `reset` or `episodic`.
+        clip_rewards: clip rewards to their sign in training.
+        max_frames: a game is truncated after this many frames; 0 for never.
+        size: the side of the image, in pixels.
+        grey: observe the image in grey, not in colour.
+        resize: `opencv`, `pillow`, or `none` for the emulator's own screen.
+        stack: how many ticks make one observation.
+        channels_first: images are `(channels, size, size)`, not `(size, size, channels)`.
+        as_dict: observe a dict that also holds `is_terminal`.
+        ram_bytes: the addresses of the RAM to observe.
+        hide_score: blank the score in the observation.
+        with_state: snapshots hold the emulator's state, which `planner=look_ahead` needs.
+        fixed_noops: every game starts with exactly `noops` frames without an action.
+        skip_stops_at_lost_life: a tick ends on the frame that loses a life.
+    """
+
+    game: str = "pong"
+    preset: str = "deepmind"
+    demo_sticky: float = 0.03
+    save_frames: str | None = None
+    observation: str | None = None
+    frame_skip: int | None = None
+    noops: int | None = None
+    fire_on_reset: bool | None = None
+    sticky: float | None = None
+    actions: str | None = None
+    one_hot: bool | None = None
+    lives: str | None = None
+    clip_rewards: bool | None = None
+    max_frames: int | None = None
+    size: int | None = None
+    grey: bool | None = None
+    resize: str | None = None
+    stack: int | None = None
+    channels_first: bool | None = None
+    as_dict: bool | None = None
+    ram_bytes: list[int] | None = None
+    hide_score: bool | None = None
+    with_state: bool | None = None
     fixed_noops: bool | None = None
     skip_stops_at_lost_life: bool | None = None
 
 
-@dataclass
-class SyntheticSchema:
-    seed: int = MISSING
-    recordings: int = MISSING
-    seconds: float = MISSING
+@dataclass(kw_only=True)
+class SyntheticConfig:
+    """`data.synthetic`: the generated roundabout that is used when `data.path` is null.
+
+    Attributes:
+        seed: the seed of the generated traffic.
+        recordings: how many recordings to generate.
+        seconds: the length of each recording, in s.
+    """
+
+    seed: int = 0
+    recordings: int = 6
+    seconds: float = 300.0
 
 
-@dataclass
-class DataSchema:
-    path: Any = MISSING  # each of these is also a list with an entry for each location
-    map: Any = MISSING
-    train: Any = MISSING
-    val: Any = MISSING
-    test: Any = MISSING
-    columns: str | None = MISSING
+@dataclass(kw_only=True)
+class DataConfig:
+    """`data`: the recordings that the driving envs use. Unset splits share what the others leave.
+
+    Attributes:
+        path: a location's folder, a track file, or a list of these; null for synthetic traffic.
+        map: a Lanelet2 map, or one for each location; null looks for it beside the data.
+        train: the recording numbers to train on, or a list of them for each location.
+        val: the recording numbers to validate on, in the same form.
+        test: the recording numbers to test on, in the same form.
+        columns: a YAML file that names the columns of a table of no known format.
+        by_site: each `locationId` of a levelX or highD folder is a location with its own map.
+        synthetic: the traffic that is generated when there is no `path`.
+    """
+
+    path: Any = None
+    map: Any = None
+    train: Any = None
+    val: Any = None
+    test: Any = None
+    columns: str | None = None
     by_site: bool = True
-    synthetic: SyntheticSchema = field(default_factory=SyntheticSchema)
+    synthetic: SyntheticConfig = field(default_factory=SyntheticConfig)
+
+    @property
+    def splits(self) -> dict[str, Any]:
+        """The keys `train`, `val` and `test`, by name."""
+        return {"train": self.train, "val": self.val, "test": self.test}

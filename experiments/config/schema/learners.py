@@ -1,55 +1,113 @@
-"""The groups `policy` and `learner`."""
+"""The keys of the config groups `policy` and `learner`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from omegaconf import MISSING
-
-from experiments.config.schema.component import Component
+from experiments.config.schema.target import TargetConfig
 
 
-@dataclass
-class NetworkSchema:
-    encoder: str = MISSING
-    hidden: list[int] = MISSING
-    item_hidden: list[int] = MISSING
+@dataclass(kw_only=True)
+class NetworkConfig:
+    """The keys that a policy's network and a discriminator's share.
+
+    Attributes:
+        encoder: `auto`, `mlp`, `set`, `cnn`, or the import path of your own model.
+        hidden: the widths of the layers after the encoder.
+        item_hidden: the widths of the layers for each item of a set or a list.
+    """
+
+    encoder: str = "auto"
+    hidden: list[int] = field(default_factory=lambda: [64, 64])
+    item_hidden: list[int] = field(default_factory=lambda: [32, 32])
 
 
-@dataclass
-class PolicySchema(NetworkSchema):
-    memory: int = MISSING
-    ordered: bool | None = MISSING
+@dataclass(kw_only=True)
+class PolicyConfig(NetworkConfig):
+    """`policy=network`: the arguments of `hrl.learners.OptionsPolicy`.
+
+    Attributes:
+        memory: the width of an LSTM, for PPO; 0 for none.
+        ordered: test with the mean option, not the likeliest; null leaves it to the planner.
+    """
+
+    memory: int = 0
+    ordered: bool | None = None
 
 
-@dataclass
-class LearnerSchema(Component):
-    learning_rate: float = MISSING
-    anneal: bool = MISSING
-    n_steps: int = MISSING
-    batch_size: int = MISSING
-    gamma: float = MISSING
-    max_grad_norm: float = MISSING
+@dataclass(kw_only=True)
+class RuleConfig(TargetConfig):
+    """`policy=cruise`, `shielded_cruise` or `idm`: a driver that needs no training.
+
+    Attributes:
+        speed_mps: the speed that it aims for, in m/s.
+    """
+
+    speed_mps: float = 6.0
 
 
-@dataclass
-class PpoSchema(LearnerSchema):
-    n_epochs: int = MISSING
-    gae_lambda: float = MISSING
-    clip_range: float = MISSING
-    ent_coef: float = MISSING
-    vf_coef: float = MISSING
+@dataclass(kw_only=True)
+class LearnerConfig(TargetConfig):
+    """The keys that both learners share. Each learner gives the missing defaults.
+
+    Attributes:
+        learning_rate: the step size of the optimiser.
+        anneal: lower the learning rate linearly to 0 over the training.
+        n_steps: decisions to collect from each env in a round.
+        batch_size: decisions in a gradient step.
+        gamma: the discount for one tick.
+        max_grad_norm: gradients are clipped to this norm.
+    """
+
+    learning_rate: float = 1e-3
+    anneal: bool = False
+    n_steps: int
+    batch_size: int
+    gamma: float = 0.99
+    max_grad_norm: float
 
 
-@dataclass
-class DqnSchema(LearnerSchema):
-    gradient_steps: int = MISSING
-    buffer_size: int = MISSING
-    learning_starts: int = MISSING
-    tau: float = MISSING
-    exploration_initial_eps: float = MISSING
-    exploration_final_eps: float = MISSING
-    exploration_fraction: float = MISSING
+@dataclass(kw_only=True)
+class PpoConfig(LearnerConfig):
+    """`learner=ppo`: the arguments of `hrl.learners.OptionsPPO`.
+
+    Attributes:
+        n_epochs: passes over each round's decisions.
+        gae_lambda: the λ of generalised advantage estimation, applied once a decision.
+        clip_range: the probability ratio is clipped to within this of 1.
+        ent_coef: the weight of the entropy bonus.
+        vf_coef: the weight of the value loss.
+    """
+
+    n_steps: int = 64
+    batch_size: int = 256
+    max_grad_norm: float = 0.5
+    n_epochs: int = 4
+    gae_lambda: float = 0.95
+    clip_range: float = 0.2
+    ent_coef: float = 0.01
+    vf_coef: float = 0.5
 
 
-@dataclass
-class RuleSchema(Component):
-    speed_mps: float = MISSING
+@dataclass(kw_only=True)
+class DqnConfig(LearnerConfig):
+    """`learner=dqn`: the arguments of `hrl.learners.OptionsDQN`.
+
+    Attributes:
+        gradient_steps: gradient steps in each round.
+        buffer_size: the capacity of the replay buffer, in low-level observations.
+        learning_starts: decisions to collect before the first gradient step.
+        tau: the share of the online network that the target network takes on after each step.
+        exploration_initial_eps: the chance of a random choice at the start.
+        exploration_final_eps: the chance of a random choice once it has stopped falling.
+        exploration_fraction: the share of the training over which that chance falls.
+    """
+
+    n_steps: int = 8
+    batch_size: int = 128
+    max_grad_norm: float = 10.0
+    gradient_steps: int = 8
+    buffer_size: int = 200_000
+    learning_starts: int = 200
+    tau: float = 0.02
+    exploration_initial_eps: float = 1.0
+    exploration_final_eps: float = 0.05
+    exploration_fraction: float = 0.3

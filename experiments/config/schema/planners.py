@@ -1,38 +1,75 @@
-"""The group `planner`."""
+"""The keys of the config group `planner`."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from omegaconf import MISSING
-
-from experiments.config.schema.component import Component
+from experiments.config.schema.target import TargetConfig
 
 
-@dataclass
-class ShieldSchema(Component):
-    shape: str = MISSING
-    circles: int = MISSING
-    margin_long_m: float = MISSING
-    margin_lat_m: float = MISSING
-    tail_ticks: int = MISSING
-    tail_decel_mps2: float = MISSING
-    ignore_followers: bool = MISSING
+@dataclass(kw_only=True)
+class ShieldConfig(TargetConfig):
+    """`planner.shield` in driving: the arguments of `planners.Shield`.
+
+    Attributes:
+        shape: each vehicle counts as its `box`, as one `circle`, or as a row of `circles`.
+        circles: how many circles the shape `circles` has.
+        margin_long_m: the room that the ego keeps at each end, in m.
+        margin_lat_m: the room that the ego keeps at each side, in m.
+        tail_ticks: ticks of emergency braking after a plan, which must be clear too.
+        tail_decel_mps2: the deceleration of that braking, in m/s².
+        ignore_followers: leave out the vehicles behind the ego, which braking cannot avoid.
+    """
+
+    _target_: str | None = "planners.Shield"
+    shape: str = "box"
+    circles: int = 3
+    margin_long_m: float = 0.5
+    margin_lat_m: float = 0.2
+    tail_ticks: int = 15
+    tail_decel_mps2: float = 4.0
+    ignore_followers: bool = True
 
 
-@dataclass
-class VelocitySchema(Component):
-    targets_mps: list[float] = MISSING
-    ticks: Any = MISSING  # one duration, or a list of them
-    relative: bool = MISSING
-    fallback: int | str = MISSING
-    shield: ShieldSchema | None = field(default_factory=ShieldSchema)
+@dataclass(kw_only=True)
+class VelocityConfig(TargetConfig):
+    """`planner=relative`: the arguments of `planners.VelocityPlanner`.
+
+    Attributes:
+        targets_mps: each option's target speed, in m/s.
+        ticks: how many ticks the options last: one number, or a list with one for each.
+        relative: the targets are changes of the present speed.
+        fallback: the option for when none is feasible: the index of a target, or `evade` for a
+            further option that gets out of the way.
+        shield: masks and aborts unsafe options; null for no shield.
+    """
+
+    targets_mps: list[float] = field(
+        default_factory=lambda: [-5, -2.5, -1.5, -1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1]
+    )
+    ticks: Any = 5
+    relative: bool = True
+    fallback: int | str = "evade"
+    shield: ShieldConfig | None = field(default_factory=ShieldConfig)
 
 
-@dataclass
-class RepeatSchema(Component):
-    ticks: Any = MISSING
+@dataclass(kw_only=True)
+class RepeatConfig(TargetConfig):
+    """`planner=repeat`: the arguments of `planners.ActionRepeat`.
+
+    Attributes:
+        ticks: durations in ticks. Each action, held for each duration, is an option.
+    """
+
+    ticks: Any = field(default_factory=lambda: [4])
 
 
-@dataclass
-class MacrosSchema(RepeatSchema):
-    shield: Any = MISSING
+@dataclass(kw_only=True)
+class MacrosConfig(RepeatConfig):
+    """`planner=macros`: the arguments of `planners.atari.MacroActions`.
+
+    Attributes:
+        shield: masks options that soon do harm, as `{_target_: ...}`; null for no shield.
+    """
+
+    ticks: Any = field(default_factory=lambda: [1, 2, 4])
+    shield: Any = None

@@ -1,89 +1,230 @@
-"""The keys outside the groups."""
+"""`Config`, the typed settings of one command, and the keys that lie outside the config groups."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from omegaconf import MISSING
-
-from experiments.config.schema.envs import DataSchema
-
-
-@dataclass
-class CloningSchema:
-    steps: int = MISSING
-    learning_rate: float = MISSING
-    lasting_weight: float = MISSING
+from experiments.config.instantiate import Component
+from experiments.config.plain import Keywords, check_mapping, from_plain
+from experiments.config.schema.discriminators import FrozenConfig
+from experiments.config.schema.envs import DataConfig
+from hrl.errors import InputError
 
 
-@dataclass
-class RewardSchema:
-    env_weight: float = MISSING
-    per_tick: float = MISSING
+@dataclass(kw_only=True)
+class CloningConfig:
+    """`cloning`: behavioural cloning before the adversarial rounds.
+
+    Attributes:
+        steps: gradient steps of cloning; 0 for none.
+        learning_rate: the step size of its optimiser.
+        lasting_weight: the weight of the cloning loss in every later update of the policy.
+    """
+
+    steps: int = 1500
+    learning_rate: float = 2e-3
+    lasting_weight: float = 0.0
 
 
-@dataclass
-class TrainSchema:
-    rounds: int = MISSING
-    validate_every: int = MISSING
-    save_every: int = MISSING
-    random_share: float = MISSING
-    buffer_size: int = MISSING
+@dataclass(kw_only=True)
+class RewardConfig:
+    """`reward`: what is added to the discriminator's reward in training.
+
+    Attributes:
+        env_weight: the weight of the env's own reward.
+        per_tick: a constant for each tick. A negative one is a cost of time.
+    """
+
+    env_weight: float = 0.0
+    per_tick: float = 0.0
 
 
-@dataclass
-class BenchSchema:
-    parts: list[str] = MISSING
-    repeats: int = MISSING
-    decisions: int = MISSING
-    scenes: int = MISSING
-    trainings: int = MISSING
+@dataclass(kw_only=True)
+class TrainConfig:
+    """`train`: the adversarial rounds.
+
+    Attributes:
+        rounds: how many rounds to train for.
+        validate_every: rounds between validations.
+        save_every: rounds between checkpoints.
+        random_share: the share of the discriminator's policy samples that come from a random
+            policy, so that it learns what stalling is.
+        buffer_size: how many of the policy's latest ticks the discriminator draws from.
+    """
+
+    rounds: int = 150
+    validate_every: int = 10
+    save_every: int = 50
+    random_share: float = 0.0
+    buffer_size: int = 20_000
 
 
-@dataclass
-class AuditSchema:
-    episodes: int = MISSING
-    demos: str | None = MISSING
+_BENCH_PARTS = "highway_env threads maskable_ppo imitation_gail training scaling startup"
 
 
-@dataclass
-class VideoSchema:
-    format: str | None = MISSING
-    episodes: list[int] | None = MISSING
-    every: int = MISSING
+@dataclass(kw_only=True)
+class BenchConfig:
+    """`bench`: the settings of `hrl bench`.
+
+    Attributes:
+        parts: the benchmarks to run; by default all of them.
+        repeats: timed turns of each side of a comparison.
+        decisions: decisions of each env in a turn.
+        scenes: scenes in the parts `highway_env` and `threads`. The others do not use it.
+        trainings: whole trainings to time in the part `training`.
+    """
+
+    parts: list[str] = field(default_factory=_BENCH_PARTS.split)
+    repeats: int = 7
+    decisions: int = 20
+    scenes: int = 4096
+    trainings: int = 1
 
 
-@dataclass
+@dataclass(kw_only=True)
+class AuditConfig:
+    """`audit`: the settings of `hrl audit`.
+
+    Attributes:
+        episodes: the most episodes to run for each driver.
+        demos: a folder of held-out demonstrations, for an env without an expert.
+    """
+
+    episodes: int = 200
+    demos: str | None = None
+
+
+@dataclass(kw_only=True)
+class VideoConfig:
+    """`video`: videos of test episodes.
+
+    Attributes:
+        format: `gif` or `mp4`; null for no videos.
+        episodes: the episodes' numbers; null for those that the report plays.
+        every: ticks between two frames.
+    """
+
+    format: str | None = None
+    episodes: list[int] | None = None
+    every: int = 1
+
+
+class PolicyNetwork(Keywords):
+    """The group `policy` when it names no rule, and so holds the learner's `policy_kwargs`."""
+
+    def kwargs(self, planner_is_ordered: bool) -> dict[str, Any]:
+        """Return those arguments. Where `ordered` is null, the planner decides it."""
+        ordered = self.node.get("ordered")
+        return self.node | {"ordered": planner_is_ordered if ordered is None else ordered}
+
+
+@dataclass(kw_only=True)
 class Config:
-    """What every command is given. A group's own schema comes with the option chosen for it."""
+    """The settings of one command.
 
-    env: Any = MISSING
-    data: DataSchema = field(default_factory=DataSchema)
-    planner: Any = MISSING
-    policy: Any = MISSING
-    learner: Any = MISSING
-    discriminator: Any = MISSING
-    cloning: CloningSchema = field(default_factory=CloningSchema)
-    reward: RewardSchema = field(default_factory=RewardSchema)
-    train: TrainSchema = field(default_factory=TrainSchema)
-    bench: BenchSchema = field(default_factory=BenchSchema)
-    audit: AuditSchema = field(default_factory=AuditSchema)
-    video: VideoSchema = field(default_factory=VideoSchema)
-    imitation_python: str | None = MISSING
-    report: bool = MISSING
-    demos: str | None = MISSING
-    run: str | None = MISSING
-    checkpoint: str = MISSING
-    against: Any = MISSING  # one name, or a list of them
-    runs: Any = MISSING
-    model: str | None = MISSING
-    vec_normalize: Any = None  # a file, or false
-    forecast: str = MISSING
-    redecide_forced: bool = MISSING
-    deterministic: bool = MISSING
-    seed: int = MISSING
-    device: str = MISSING
-    threads: int | None = MISSING
-    resume: bool = MISSING
-    trust: bool = MISSING
-    output: str = MISSING
-    out: str = MISSING
+    Attributes:
+        env: the task: an env with its expert, its splits and its metrics.
+        data: the recordings, for driving.
+        planner: the options and their shield. Its target is null for a flat policy.
+        policy: the network to train, or a rule to evaluate.
+        learner: the reinforcement learning algorithm.
+        discriminator: the learned reward.
+        cloning: behavioural cloning before the adversarial rounds.
+        reward: what is added to the discriminator's reward.
+        train: the adversarial rounds.
+        bench: the settings of `hrl bench`.
+        audit: the settings of `hrl audit`.
+        video: videos of test episodes.
+        imitation_python: for `hrl bench`, a Python that has the `imitation` library; null for that
+            of `.venv-imitation`, if `make` has built it.
+        report: write `report.html` after a test.
+        demos: a folder of demonstrations to use in place of the env's expert.
+        run: the folder of a stored run to use. Its settings become the defaults.
+        checkpoint: which checkpoint of `run`: `best` or `last`.
+        against: for `hrl audit`, the rewards to compare with: other runs, checkpoint files, `best`,
+            `last`, or `true` for the env's reward. One, or a list.
+        runs: for `hrl report`, a glob of run folders, or a list of globs.
+        model: a file from a Stable-Baselines3 algorithm's `save`, to evaluate or to record.
+        vec_normalize: the `VecNormalize` file of `model`; null looks beside it; false for none.
+        forecast: `route`; or `heading`, with which the shield and the observation know nothing of
+            the other vehicles' routes.
+        redecide_forced: decide again after each tick of a forced fallback.
+        deterministic: false validates and tests with sampled options.
+        seed: the seed of the training, and of a policy that samples.
+        device: `auto`, or a torch device such as `cpu` or `cuda`.
+        threads: threads for the networks and the driving simulator; null for one a core.
+        resume: go on with the training in `out`, if there is one.
+        trust: let a stored run import classes from outside this project.
+        output: the output of `hrl inspect`: `text` or `json`.
+        out: the folder to write to; by default a new one, `runs/COMMAND-DATE-TIME-RANDOM`.
+    """
+
+    env: Component
+    data: DataConfig = field(default_factory=DataConfig)
+    planner: Component
+    policy: PolicyNetwork | Component
+    learner: Component
+    discriminator: Component | FrozenConfig
+    cloning: CloningConfig = field(default_factory=CloningConfig)
+    reward: RewardConfig = field(default_factory=RewardConfig)
+    train: TrainConfig = field(default_factory=TrainConfig)
+    bench: BenchConfig = field(default_factory=BenchConfig)
+    audit: AuditConfig = field(default_factory=AuditConfig)
+    video: VideoConfig = field(default_factory=VideoConfig)
+    imitation_python: str | None = None
+    report: bool = True
+    demos: str | None = None
+    run: str | None = None
+    checkpoint: str = "best"
+    against: Any = None
+    runs: Any = None
+    model: str | None = None
+    vec_normalize: Any = None
+    forecast: str = "route"
+    redecide_forced: bool = False
+    deterministic: bool = True
+    seed: int = 0
+    device: str = "auto"
+    threads: int | None = None
+    resume: bool = False
+    trust: bool = False
+    output: str = "text"
+    out: str
+
+    @property
+    def gamma(self) -> float:
+        """The learner's discount for one tick, which discriminators and the audit need too."""
+        if "gamma" not in self.learner.node:
+            raise InputError("learner: expected a key gamma, the discount for one tick")
+        return self.learner.node["gamma"]
+
+    def limit_workers(self, most: int) -> None:
+        """Lower `env.workers` to at most this many processes, if the env has that key."""
+        if workers := self.env.node.get("workers"):
+            self.env = self.env.with_arguments(workers=min(workers, most))
+
+
+@dataclass(kw_only=True)
+class HydraRoot(Config):
+    """`Config` while Hydra composes it. The option chosen for a group brings its own schema."""
+
+    env: Any
+    planner: Any
+    policy: Any
+    learner: Any
+    discriminator: Any
+
+
+def parse_config(plain: Mapping[str, Any]) -> Config:
+    """Turn Hydra's resolved output, or a stored run's migrated config, into a `Config`."""
+    groups: dict[str, Any] = {}
+    for name in ("env", "planner", "policy", "learner", "discriminator"):
+        if "_target_" in (node := check_mapping(plain[name], name)):
+            groups[name] = Component(node)
+        elif name == "policy":
+            groups[name] = PolicyNetwork(node)
+        elif name == "discriminator" and "run" in node:
+            groups[name] = from_plain(FrozenConfig, node, name)
+        else:
+            raise InputError(f"{name}: expected a key _target_ that names a class, got none")
+    return from_plain(Config, {**plain, **groups}, "")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from experiments.config.schema.envs import DataConfig
 from experiments.runs.files import StoredRun, file_digest
 from experiments.tasks.data.locations import Source
 from experiments.tasks.data.splits import SPLITS, Numbers
@@ -13,7 +14,7 @@ Locations = Mapping[str, Mapping[int, Source]]
 
 
 def used_by(
-    run: StoredRun, data: Mapping[str, Any], locations: Locations, *, copies: bool = False
+    run: StoredRun, data: DataConfig, locations: Locations, *, copies: bool = False
 ) -> dict[str, Numbers]:
     """For each of the run's splits, the recordings of `locations` that it held.
 
@@ -23,11 +24,11 @@ def used_by(
     Args:
         data: the config group that `locations` come from.
     """
-    stored = run.config["data"]
-    if data["path"] is None:
-        same = stored["path"] is None and stored["synthetic"]["seed"] == data["synthetic"]["seed"]
+    stored = run.typed_config().data
+    if data.path is None:
+        same = stored.path is None and stored.synthetic.seed == data.synthetic.seed
         (numbers,) = locations.values()
-        return {s: [[n for n in numbers if same and n in (stored[s] or ())]] for s in SPLITS}
+        return {s: [[n for n in numbers if same and n in (stored.splits[s] or ())]] for s in SPLITS}
     files = {source.files[0] for sources in locations.values() for source in sources.values()}
     by_digest: dict[str, list[Path]] = {}
     for file in sorted(files):
@@ -38,7 +39,7 @@ def used_by(
         for entry in run.header["data"].get(split, ()):
             equal = by_digest.get(entry["sha256"], [])
             found += [one for one in equal if one.name == entry["file"] and not copies] or equal
-        used[split] = _numbers_in(found, locations, stored[split] or [])
+        used[split] = _numbers_in(found, locations, stored.splits[split] or [])
     return used
 
 

@@ -1,13 +1,13 @@
 """The recordings that the `data` keys name, by location and number."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from experiments import console
-from experiments.tasks.data.splits import SPLITS
+from experiments.config.schema.envs import DataConfig
+from experiments.console import say
 from hrl.driving import recordings
 from hrl.driving.recordings import Recording, RoadMap, TableFormat, levelx
 from hrl.driving.recordings.discovery import find_named_map, find_site_map, survey
@@ -41,29 +41,29 @@ class Place(NamedTuple):
     site_map: Path | None = None
 
 
-def find_locations(data: Mapping[str, Any]) -> dict[str, dict[int, Source]]:
-    if data["path"] is None:
-        synthetic = data["synthetic"]
-        check_synthetic_size(synthetic["seconds"], synthetic["recordings"], "data.synthetic.")
-        generate = partial(recordings.synthetic_roundabout, synthetic["seed"], synthetic["seconds"])
-        numbers = range(synthetic["recordings"])
+def find_locations(data: DataConfig) -> dict[str, dict[int, Source]]:
+    if data.path is None:
+        synthetic = data.synthetic
+        check_synthetic_size(synthetic.seconds, synthetic.recordings, "data.synthetic.")
+        generate = partial(recordings.synthetic_roundabout, synthetic.seed, synthetic.seconds)
+        numbers = range(synthetic.recordings)
         return {"synthetic": {n: Source(partial(generate, n)) for n in numbers}}
     return {place.name: dict(_sources(place, data)) for place in find_places(data)}
 
 
-def column_map(data: Mapping[str, Any]) -> TableFormat | None:
-    return None if data["columns"] is None else recordings.read_column_map(data["columns"])
+def column_map(data: DataConfig) -> TableFormat | None:
+    return None if data.columns is None else recordings.read_column_map(data.columns)
 
 
-def find_places(data: Mapping[str, Any]) -> list[Place]:
+def find_places(data: DataConfig) -> list[Place]:
     """The locations of `data.path` in its order, and a folder's sites by their `locationId`."""
     folders = _whole_folders(data)
-    by_site = data.get("by_site", True) and data["columns"] is None
+    by_site = data.by_site and data.columns is None
     groups = [_sites(home, place) if by_site else [place] for home, place in folders.items()]
-    if any(_is_by_folder(data.get(split), groups) for split in SPLITS):
+    if any(_is_by_folder(split, groups) for split in data.splits.values()):
         groups = [[place] for place in folders.values()]
     places = [place for group in groups for place in group]
-    maps = [None] * len(places) if data["map"] is None else _as_list(data["map"])
+    maps = [None] * len(places) if data.map is None else _as_list(data.map)
     if len(maps) == len(groups):
         maps = [named for named, group in zip(maps, groups, strict=True) for _ in group]
     if len(maps) != len(places):
@@ -78,9 +78,9 @@ def find_places(data: Mapping[str, Any]) -> list[Place]:
     ]
 
 
-def _whole_folders(data: Mapping[str, Any]) -> dict[Path, Place]:
+def _whole_folders(data: DataConfig) -> dict[Path, Place]:
     """A place for each folder and each file of cases, under its path."""
-    paths, columns = _as_list(data["path"]), column_map(data)
+    paths, columns = _as_list(data.path), column_map(data)
     if not paths or None in paths:
         raise InputError(f"data.path must name folders or files, got {paths}")
     places: dict[Path, Place] = {}
@@ -146,11 +146,11 @@ def _is_by_folder(split: Any, groups: list[list[Place]]) -> bool:
     return is_nested and len(split) == len(groups) < sum(map(len, groups))
 
 
-def _sources(place: Place, data: Mapping[str, Any]) -> Iterator[tuple[int, Source]]:
+def _sources(place: Place, data: DataConfig) -> Iterator[tuple[int, Source]]:
     for warning in place.warnings:
-        console.say(warning)
+        say(warning)
     road_map = recordings.read_map(place.map_file) if place.map_file else None
-    shared = [Path(file) for file in (place.map_file, data["columns"]) if file]
+    shared = [Path(file) for file in (place.map_file, data.columns) if file]
     for number, file in place.files.items():
         read = partial(_read, file, road_map, column_map(data), place.name)
         files = (file, *companions(file).values(), *shared)
@@ -165,7 +165,7 @@ def _read(
 ) -> list[Recording]:
     table = recordings.read_table(file, road_map, columns)
     for warning in table.notes.warnings():
-        console.say(f"{file.name}: {warning}")
+        say(f"{file.name}: {warning}")
     return [one if is_scenario(file) else replace(one, location=name) for one in table.recordings]
 
 

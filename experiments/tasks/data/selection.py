@@ -3,12 +3,14 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from experiments import console
+from experiments.config.schema.envs import DataConfig
+from experiments.console import say
 from experiments.runs.files import StoredRun, file_digest
 from experiments.tasks.data.leakage import Locations, used_by
 from experiments.tasks.data.locations import Source, find_locations
@@ -33,41 +35,39 @@ class Chosen(NamedTuple):
     settled: dict[str, Any]
 
 
-def choose_recordings(
-    data: Mapping[str, Any], splits: Sequence[str], run: StoredRun | None
-) -> Chosen:
+def choose_recordings(data: DataConfig, splits: Sequence[str], run: StoredRun | None) -> Chosen:
     """The `splits` of the config group `data`. With a `run`, unset ones follow that run's."""
     locations, used, settled = find_locations(data), None, {}
-    if run is not None and any(data[split] is None for split in splits):
+    if run is not None and any(data.splits[split] is None for split in splits):
         used = used_by(run, data, locations)
         known = [any(lists) for lists in zip(*used.values(), strict=True)]
-        if all(known) and _may_take_map(data, run.config["data"]):
-            settled["map"] = run.config["data"]["map"]
-            locations = find_locations({**data, **settled})
-    numbers, sources = fill_splits(locations, data, splits, used), {}
+        if all(known) and _may_take_map(data, stored := run.typed_config().data):
+            settled["map"] = stored.map
+            locations = find_locations(replace(data, map=stored.map))
+    numbers, sources = fill_splits(locations, data.splits, splits, used), {}
     for split, lists in numbers.items():
         pairs = zip(locations.values(), lists, strict=True)
         sources[split] = [location[number] for location, own in pairs for number in own]
         settled[split] = lists if len(lists) > 1 else lists[0]
-        if used is not None and data[split] is None:
+        if used is not None and data.splits[split] is None:
             for name, is_known, own in zip(locations, known, lists, strict=True):
                 which = "holds the run's own data" if is_known else "is new to the run"
-                console.say(f"{name} {which}. Its recordings for data.{split}: {_listed(own)}")
+                say(f"{name} {which}. Its recordings for data.{split}: {_listed(own)}")
     return Chosen(locations, numbers, sources, settled)
 
 
 def split_warnings(
-    chosen: Chosen, data: Mapping[str, Any], vehicles: Mapping[str, int], run: StoredRun | None
+    chosen: Chosen, data: DataConfig, vehicles: Mapping[str, int], run: StoredRun | None
 ) -> Iterator[str]:
     """`vehicles` counts those of each split, and `run` is the one that is to be tested."""
     for split in ("val", "test"):
-        if split in vehicles and data[split] is None and run is None:
+        if split in vehicles and data.splits[split] is None and run is None:
             yield from _too_small(split, vehicles[split], chosen)
     if run is None:
         yield from _copies(chosen.sources.get("train", []), chosen.sources.get("test", []))
     elif "test" in chosen.numbers:
         yield from _seen_before(run, data, chosen)
-        if data["path"] == run.config["data"]["path"]:
+        if data.path == run.typed_config().data.path:
             yield from _changed(run, _track_files(chosen.sources["test"]))
         else:
             yield from _saved_again(run, _track_files(chosen.sources["test"]))
@@ -77,10 +77,10 @@ def _listed(numbers: Sequence[int]) -> str:
     return textwrap.shorten(", ".join(map(str, numbers)), 100, placeholder=" ...") or "none"
 
 
-def _may_take_map(data: Mapping[str, Any], stored: Mapping[str, Any]) -> bool:
+def _may_take_map(data: DataConfig, stored: DataConfig) -> bool:
     """Whether data that has moved can go on with the maps that the run was given."""
-    maps = np.ravel(stored["map"]).tolist()
-    fits = data["map"] is None and np.size(data["path"]) == np.size(stored["path"])
+    maps = np.ravel(stored.map).tolist()
+    fits = data.map is None and np.size(data.path) == np.size(stored.path)
     return fits and any(maps) and all(Path(one).is_file() for one in maps if one)
 
 
@@ -109,7 +109,7 @@ def _copies(train: Sequence[Source], test: Sequence[Source]) -> Iterator[str]:
             yield f"{file} in data.test is a copy of {twin} in data.train."
 
 
-def _seen_before(run: StoredRun, data: Mapping[str, Any], chosen: Chosen) -> Iterator[str]:
+def _seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[str]:
     used = used_by(run, data, chosen.locations, copies=True)
     for index, name in enumerate(chosen.locations):
         left = set(chosen.numbers["test"][index])
@@ -131,7 +131,7 @@ def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
 
 def _saved_again(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
     """Other content, under the very names of the training's folder and files."""
-    places = {Path(one).name for one in np.ravel(run.config["data"]["path"]) if one}
+    places = {Path(one).name for one in np.ravel(run.typed_config().data.path) if one}
     stored = [one for split in _USES for one in run.header["data"].get(split, ())]
     names, digests = ({one[key] for one in stored} for key in ("file", "sha256"))
     for file in files:

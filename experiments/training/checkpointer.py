@@ -1,20 +1,26 @@
-"""How far a training has come: its best weights, its log, and the checkpoints that resume it."""
+"""`Checkpointer`, which keeps a training's best weights, its logs and what is needed to resume."""
 
 import copy
 import re
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from stable_baselines3.common import logger
 
-from experiments import console
-from experiments.runs.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint
+from experiments.console import say
+from experiments.runs.checkpoints import (
+    DamagedCheckpoint,
+    Saveable,
+    read_checkpoint,
+    save_checkpoint,
+)
 from experiments.runs.files import StoredRun
-from experiments.runs.safe_writing import Draft, naming
+from experiments.runs.safe_writing import Draft, naming_write_errors
 from experiments.tasks.task import Metrics
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError
@@ -25,20 +31,25 @@ _CHECKPOINT = re.compile(r"round_\d{7}\.pt")
 _EVENTS = re.compile(r"events\.out\.tfevents\.\d+\..*\.\d+\.\d+")
 
 
-def newest_state(out: Path) -> dict[str, Any] | None:
-    """The newest complete checkpoint that is sound, or None if there has never been one."""
-    files = _named(out / "checkpoints", _CHECKPOINT)
+@runtime_checkable
+class _HasParameters(Protocol):
+    def parameters(self) -> Iterator[torch.Tensor]: ...
+
+
+def newest_checkpoint(out: Path) -> dict[str, Any] | None:
+    """Read the newest complete checkpoint that is sound. None if there has never been one."""
+    files = _files_matching(out / "checkpoints", _CHECKPOINT)
     for file in reversed(files):
         try:
             return read_checkpoint(out, file.stem)
         except DamagedCheckpoint as error:
-            console.say(f"{error}; trying the one before")
+            say(f"{error}; trying the one before")
     if files or (out / "metrics.json").exists():
         raise InputError(f"cannot resume {out}: no complete checkpoint of it is sound")
     return None
 
 
-class Progress(logger.KVWriter):
+class Checkpointer(logger.KVWriter):
     """Keeps `best.pt` and `last.pt`, and the two newest complete checkpoints, `round_N.pt`.
 
     A complete one holds those two and the log as well, so that going back to it undoes all that
@@ -47,22 +58,24 @@ class Progress(logger.KVWriter):
     only when the new test is done.
 
     Args:
+        trainer: what is saved. This object becomes its learner's log writer.
+        out: the run's folder.
         draft: holds the new `run.json` and `config.yaml`.
-        before: the run that is resumed, if one is.
+        resumed: the run that is resumed, if one is.
 
     Attributes:
-        saved: the round of the newest complete checkpoint, or None.
+        saved_round: the round of the newest complete checkpoint, or None.
     """
 
     def __init__(
-        self, trainer: AdversarialTrainer, out: Path, draft: Draft, before: StoredRun | None
+        self, trainer: AdversarialTrainer, out: Path, draft: Draft, resumed: StoredRun | None
     ) -> None:
-        self.saved: int | None = None
+        self.saved_round: int | None = None
         self._trainer, self._out, self._draft = trainer, out, draft
-        self._old_files = [] if before is None else _outdated_by_resuming(before)
+        self._old_files = [] if resumed is None else _outdated_by_resuming(resumed)
         self._finished_round: int | None = None
-        if before is not None and (out / "metrics.json").exists():
-            self._finished_round = before.config["train"]["rounds"]
+        if resumed is not None and (out / "metrics.json").exists():
+            self._finished_round = resumed.typed_config().train.rounds
         self._weights: dict[str, dict[str, Any]] = {}
         self._log: list[tuple[int, dict[str, Any]]] = []
         self._log_files = logger.Logger(None, [])
@@ -78,27 +91,32 @@ class Progress(logger.KVWriter):
             self._save_weights()
         self._open_logs()
 
-    def validated(self, done: int, metrics: Metrics, score: Callable[[Metrics], float]) -> bool:
-        """Note the present weights, and say whether they are the best. Of equals the later is."""
+    def note_validation(
+        self, done: int, metrics: Metrics, score: Callable[[Metrics], float]
+    ) -> bool:
+        """Keep the present weights, and return whether they are the best. The later wins a tie."""
         trainer, best = self._trainer, self._weights.get("best")
         is_best = best is None or score(metrics) >= score(best["validation"])
         parts = {"policy": trainer.learner.policy, "discriminator": trainer.discriminator}
-        states = {k: part.state_dict() for k, part in parts.items() if hasattr(part, "state_dict")}
+        states = {k: part.state_dict() for k, part in parts.items() if isinstance(part, Saveable)}
         weights = capture(copy.deepcopy({"round": done, "validation": metrics, **states}))
         self._weights |= dict.fromkeys(("last", "best") if is_best else ("last",), weights)
         return is_best
 
     def save(self, done: int, planned: int) -> None:
-        """Call it after `done` of the `planned` rounds, before the logger has written that one."""
+        """Save after `done` of the `planned` rounds, before the logger has written that round."""
         learner = self._trainer.learner
         for part in (learner.policy, self._trainer.discriminator):
-            if not all(bool(w.isfinite().all()) for w in getattr(part, "parameters", tuple)()):
+            weights = part.parameters() if isinstance(part, _HasParameters) else ()
+            if not all(one.isfinite().all() for one in weights):
                 raise FloatingPointError("the weights are no longer finite")
         log = [*self._log, (learner.num_timesteps, dict(learner.logger.name_to_value))]
         state = {"round": done, "planned_rounds": planned, "weights": self._weights}
         state |= {"trainer": capture(self._trainer), "log": capture(log)}
-        save_checkpoint(self._out, _name(done), state | {"torch_rng": torch.get_rng_state()})
-        before, self.saved = self.saved, done
+        save_checkpoint(
+            self._out, _checkpoint_name(done), state | {"torch_rng": torch.get_rng_state()}
+        )
+        before, self.saved_round = self.saved_round, done
         self._save_weights()
         if self._finished_round is None and self._draft.folder != self._out:
             self.close()
@@ -108,23 +126,38 @@ class Progress(logger.KVWriter):
         self._keep_only(self._finished_round, before, done)
 
     def finish(self) -> None:
-        """Call it after the test."""
+        """After the test, publish the results and keep only the last complete checkpoint."""
         self._publish()
-        self._keep_only(self.saved)
+        self._keep_only(self.saved_round)
+
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        """Make a failure inside the block say from which checkpoint the training can go on."""
+        try:
+            yield
+        except (FloatingPointError, InputError, OSError) as error:
+            sound = f"The checkpoint of round {self.saved_round} is sound"
+            advice = "" if self.saved_round is None else f". {sound}: resume=true goes on from it"
+            raise InputError(f"the training has stopped: {error}{advice}") from error
 
     def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+        """Take a row from the learner's logger."""
         self._log.append((step, dict(key_values)))
         self._write_row(step, key_values)
 
     def close(self) -> None:
-        with naming(self._out / "logs"):
+        with naming_write_errors(self._out / "logs"):
             self._log_files.close()
 
     def _restore(self, state: dict[str, Any]) -> None:
         try:
             revive(state["trainer"], self._trainer)
             torch.set_rng_state(state["torch_rng"])
-            self._weights, self._log, self.saved = state["weights"], state["log"], state["round"]
+            self._weights, self._log, self.saved_round = (
+                state["weights"],
+                state["log"],
+                state["round"],
+            )
         except (LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
             detail = " ".join(repr(error).split())[:300]
             raise InputError(f"its checkpoint does not fit its settings: {detail}") from error
@@ -142,7 +175,7 @@ class Progress(logger.KVWriter):
             (self._out / file).unlink(missing_ok=True)
 
     def _open_logs(self) -> None:
-        with naming(self._out / "logs"):
+        with naming_write_errors(self._out / "logs"):
             folder = str(self._draft.folder / "logs")
             self._log_files = logger.configure(folder, ["csv", "tensorboard"])
         for step, figures in self._log:
@@ -151,35 +184,39 @@ class Progress(logger.KVWriter):
     def _write_row(self, step: int, figures: dict[str, Any]) -> None:
         for key, value in figures.items():
             self._log_files.record(key, value)
-        with naming(self._out / "logs"):
+        with naming_write_errors(self._out / "logs"):
             self._log_files.dump(step)
 
     def _keep_only(self, *rounds: int | None) -> None:
-        for file in _named(self._out / "checkpoints", _CHECKPOINT):
-            if file.stem not in [_name(done) for done in rounds if done is not None]:
+        for file in _files_matching(self._out / "checkpoints", _CHECKPOINT):
+            if file.stem not in [_checkpoint_name(done) for done in rounds if done is not None]:
                 file.unlink()
 
 
 def _outdated_by_resuming(run: StoredRun) -> list[Path]:
-    """The files that the run wrote and a resumed one may not write again, within its folder."""
+    """List, relative to its folder, the run's files that resuming makes out of date."""
     out = run.folder
-    files = [file for file in _named(out / "logs", _EVENTS) if b"val/episodes" in file.read_bytes()]
+    files = [
+        file
+        for file in _files_matching(out / "logs", _EVENTS)
+        if b"val/episodes" in file.read_bytes()
+    ]
     if (out / "metrics.json").exists():
-        files += [out / "report.html"] * run.config["report"]
+        files += [out / "report.html"] * run.typed_config().report
         files += [file for file in out.glob("videos/*") if file.name in run.header["videos"]]
     return [file.relative_to(out) for file in files]
 
 
 def _thread_failed(failure: threading.ExceptHookArgs) -> None:
-    """TensorBoard's thread hands a full disk on to the training, which says so in one line."""
+    """Hide the traceback of TensorBoard's thread on a full disk, which the training reports."""
     is_tensorboard = type(failure.thread).__module__.startswith("tensorboard")
     if not (is_tensorboard and isinstance(failure.exc_value, OSError)):
         _THREAD_HOOK(failure)
 
 
-def _name(done: int) -> str:
+def _checkpoint_name(done: int) -> str:
     return f"round_{done:07}"
 
 
-def _named(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
+def _files_matching(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
     return sorted(file for file in folder.glob("*") if pattern.fullmatch(file.name))

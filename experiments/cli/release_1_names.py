@@ -1,0 +1,37 @@
+"""The config names that YAML files written for release 1.0.0 have in their defaults lists.
+
+In that release the schemas held only types, and the defaults stood in YAML.
+"""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from omegaconf import MISSING, OmegaConf
+
+from experiments.config.schema import SCHEMAS
+from experiments.config.schema.discriminators import LearnedConfig, TickNetConfig
+from experiments.config.schema.envs import DrivingConfig
+
+# Files of that release cannot set the keys that came later, so these keep their defaults.
+_LATER_KEYS = ("by_site", "fixed_noops", "skip_stops_at_lost_life", "vec_normalize")
+_SHARED_KEYS = {"learned": LearnedConfig, "tick_net": TickNetConfig, "driving_keys": DrivingConfig}
+
+
+def register_release_1_names() -> None:
+    """Register each `NAME_schema`, and the sets of shared keys, which have no schema."""
+    store = ConfigStore.instance()
+    for name, schema in SCHEMAS.items():
+        store.store(name=f"{name}_schema", node=_types_only(schema))
+    for name, schema in _SHARED_KEYS.items():
+        node = OmegaConf.structured(schema)
+        with_default = [key for key in node if not OmegaConf.is_missing(node, key)]
+        store.store(
+            name=name, node=OmegaConf.to_container(OmegaConf.masked_copy(node, with_default))
+        )
+
+
+def _types_only(schema: Any) -> Any:
+    """A schema that sets no values, so that it may stand anywhere in a defaults list."""
+    parts = {f.name: f.default_factory for f in fields(schema) if f.name not in _LATER_KEYS}
+    return schema(**{k: _types_only(v) if is_dataclass(v) else MISSING for k, v in parts.items()})
