@@ -8,7 +8,7 @@ OLD_PYTHON ?= $(PYTHON)
 OLD_PINS = $(shell $(OLD)/bin/python -c \
 	"import sys; sys.version_info < (3, 12) and print('-c constraints-imitation.txt')")
 
-.PHONY: run test test-main test-imitation test-package lint format bench results constraints
+.PHONY: run test test-main test-imitation test-package lint format docs bench results constraints
 
 run: $(MAIN)/.installed
 	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
@@ -35,12 +35,15 @@ format: $(MAIN)/.installed-dev
 	$(MAIN)/bin/ruff format .
 	$(MAIN)/bin/ruff check --fix .
 
+docs: $(MAIN)/.installed-dev
+	$(MAIN)/bin/mkdocs build
+
 bench: $(MAIN)/.installed-dev $(OLD)/.installed
 	$(MAIN)/bin/hrl bench $(ARGS)
 
 results: $(MAIN)/.installed
 	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds interaction/"; exit 1; }
-	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results.yaml docs/results.md \
+	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/driving.yaml docs/results/driving.md \
 		--data "$(HRL_DATA)/interaction/recorded_trackfiles" $(ARGS)
 
 $(OLD)/bin/python: override PYTHON := $(OLD_PYTHON)
@@ -53,7 +56,7 @@ $(MAIN)/.installed: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
 	touch $@
 
 $(MAIN)/.installed-dev: $(MAIN)/.installed
-	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,atari,bench,highway,joblib,multiagent,submitit]'
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,highway,joblib,multiagent,submitit]'
 	touch $@
 
 $(OLD)/.installed: pyproject.toml setup.py constraints-imitation.txt | $(OLD)/bin/python

@@ -33,7 +33,7 @@ __all__ = [
 class Tick(NamedTuple):
     """The result of `BatchedEnv.step`, for the rows that were stepped.
 
-    Args:
+    Attributes:
         obs: (rows, ...) the observations after the step.
         rewards: (rows,) the env's own rewards.
         terminated: (rows,) whether the episode reached a terminal state.
@@ -260,7 +260,7 @@ class Discriminator(Protocol):
 class Situation(NamedTuple):
     """The input of a `Policy`: the rows that must decide, and what they see.
 
-    Args:
+    Attributes:
         rows: (rows,) their numbers in the env.
         obs: (rows, ...) their observations.
         mask: (rows, options) True for each option that may be chosen.

@@ -19,7 +19,7 @@ __all__ = ["Decisions", "Trajectory", "Transitions"]
 class Transitions(NamedTuple):
     """A batch of ticks. Its fields are a reward model's arguments: `model(*transitions)`.
 
-    Args:
+    Attributes:
         obs: (ticks, ...) the observation before each tick.
         acts: (ticks, ...) its low-level action.
         next_obs: (ticks, ...) the observation after it.

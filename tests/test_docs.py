@@ -11,19 +11,28 @@ import pytest
 from experiments.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 RUNS = {"run=runs/freeway": ["experiment=freeway"]}  # the others have the default settings
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
+def blocks_of(page):
+    return BLOCK.findall((ROOT / "docs" / page).read_text("utf-8").replace("\\\n", ""))
+
+
+def metrics(run):
+    return json.loads(Path(f"runs/{run}/metrics.json").read_text())
+
+
 @pytest.fixture
 def follow(tmp_path, monkeypatch):
+    """Follows a page in an empty folder, which holds the files of the pages that it `uses`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
 
-    def run(page):
-        blocks, names = BLOCK.findall((ROOT / page).read_text("utf-8")), {}
-        for _, title, text in blocks:
+    def run(page, uses=None):
+        blocks, names = blocks_of(page), {}
+        for _, title, text in blocks + (blocks_of(uses) if uses else []):
             if title:
                 Path(title).parent.mkdir(parents=True, exist_ok=True)
                 Path(title).write_text(text, "utf-8")
@@ -31,46 +40,62 @@ def follow(tmp_path, monkeypatch):
             if language == "python" and not title:
                 exec(compile(text, page, "exec"), names)
             elif language == "console":
-                for line in text.replace("\\\n", "").splitlines():
+                for line in text.splitlines():
                     assert main(shlex.split(line)[1:]) == 0, line
         return names
 
     return run
 
 
-def test_the_guide(follow):
-    follow("docs/extending.md")
-    for run in ("gail", "counting"):
-        assert json.loads(Path(f"runs/{run}/metrics.json").read_text())["normalized_score"] > 0.9
+def test_the_tutorial_and_the_pages_that_use_its_run(follow):
+    """Its commands, with the trainings cut short."""
+    make_run = re.search(r"bin/(hrl .*)\$\(ARGS\)", (ROOT / "Makefile").read_text())[1]
+    script = "".join(text for kind, _, text in blocks_of("tutorial.md") if kind == "sh")
+    for line in re.findall(r"(?m)^hrl (.*)", script.replace("make run ARGS=", make_run)):
+        short = line.replace("train.rounds=60", "experiment=smoke train.rounds=1 report=false")
+        assert main(shlex.split(short)) == 0
+    assert "planner.shield=null" in Path("runs/comparison/report.html").read_text("utf-8")
+
+    served = follow("how-to/use-a-policy.md")
+    assert served["info"]["outcome"] in ("arrived", "collision", "timeout")
+    assert served["learner"].num_timesteps >= 1000
+
+    assert 1 < follow("how-to/own-metric.md")["top_speed_mps"] < 30
+    assert metrics("reached")["reached"] == metrics("reached")["success_rate"]
 
 
-def test_the_readme(follow):
-    assert all(episode.trajectory.terminal for episode in follow("README.md")["episodes"])
+@pytest.mark.parametrize(
+    ("page", "run"),
+    [("env", "harbour"), ("planner", "strides"), ("reward", "counting"), ("network", "keys")],
+)
+def test_a_part_of_ones_own_learns(follow, page, run):
+    follow(f"how-to/own-{page}.md", uses="how-to/own-env.md")
+    assert metrics(run)["normalized_score"] > 0.9
+
+
+def test_training_from_python(follow):
+    assert follow("how-to/train-from-python.md")["driver"].num_ticks > 1000
 
 
 def test_auditing_from_python(follow):
-    assert "pays_for_stalling" in [one.key for one in follow("docs/audit.md")["found"].findings]
+    assert "pays_for_stalling" in [one.key for one in follow("how-to/audit.md")["found"].findings]
 
 
 def test_atari(follow):
-    assert follow("docs/atari.md")["info"]["ticks"] == 1
+    assert follow("how-to/atari.md")["info"]["ticks"] == 1
 
 
-def test_a_model_of_ones_own(follow):
-    follow("docs/observations.md")
-    assert json.loads(Path("runs/keys/metrics.json").read_text())["normalized_score"] > 0.9
+def test_nested_observations(follow):
+    names = follow("reference/envs.md")
+    assert names["row"] in names["space"]
 
 
-def test_agents_and_external_simulators(follow):
-    assert follow("docs/agents.md")["learner"].num_timesteps >= 1000
+def test_several_agents(follow):
+    assert set(follow("how-to/several-agents.md")["episodes"]) == {"tortoise", "hare"}
 
 
 def test_asking_the_shield(follow):
-    assert 0 < follow("docs/driving.md")["conflict"].seconds <= 2
-
-
-def test_training_on_threads(follow):
-    assert follow("docs/speed.md")["learner"].num_ticks > 1000
+    assert 0 < follow("concepts/shield.md")["conflict"].seconds <= 2
 
 
 def test_the_long_commands_compose():
@@ -85,14 +110,14 @@ def test_the_long_commands_compose():
         assert main([command, *settings, *own, "--cfg", "job"]) == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+def test_the_readmes_links_lead_somewhere():
+    """`make docs` checks those of the other pages."""
+
     def exists(file, anchor):
-        target = page.parent / (file or page.name)
-        if not anchor or not target.exists():
-            return target.exists()
-        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+        if not anchor or not (ROOT / file).exists():
+            return (ROOT / file).exists()
+        headings = re.findall(r"(?m)^#+ (.*)", (ROOT / file).read_text("utf-8").lower())
         return anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
 
-    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8"))
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", PAGES[0].read_text("utf-8"))
     assert [link for link in links if not exists(*link)] == []

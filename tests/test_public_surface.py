@@ -1,5 +1,4 @@
 import ast
-import importlib
 import re
 import subprocess
 import sys
@@ -42,11 +41,9 @@ def test_every_package_says_what_it_exports():
     assert [file for file in files if "id='__all__', ctx=Store()" not in names[file]] == []
 
 
-@pytest.mark.parametrize("module", MODULES)
-def test_the_api_page_lists_exactly_what_is_public(module):
-    rows = (ROOT / "docs/api.md").read_text("utf-8").split(f"### `{module}`\n")[1].split("\n#")[0]
-    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", rows, re.MULTILINE)))
-    assert sorted(listed) == sorted(importlib.import_module(module).__all__)
+def test_the_api_reference_shows_exactly_the_public_modules():
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/api/*.md"))
+    assert sorted(re.findall(r"(?m)^::: (.*)", pages)) == sorted(MODULES)
 
 
 def test_help_and_recordings_load_no_deep_learning_framework():

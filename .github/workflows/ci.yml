@@ -18,7 +18,7 @@ jobs:
       fail-fast: false
       matrix:
         python: ["3.11", "3.13", "3.14"]
-        targets: [lint test-package test-main, test-imitation]
+        targets: [lint docs test-package test-main, test-imitation]
         exclude:
           - {python: "3.14", targets: test-imitation}  # its pygame has no wheel for 3.14
     env:

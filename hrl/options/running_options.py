@@ -110,8 +110,9 @@ class RunningOptions:
 
     def act(self, rows: Array, snapshot: Any) -> Array:
         """The next low-level action of each row's option, `(rows, ...)`."""
-        elapsed = self.elapsed[rows]
-        actions = self._planner.act(snapshot, self._plans.take(rows, axis=0), elapsed)
+        elapsed, plans = self.elapsed[rows], self._plans.take(rows, axis=0)
+        actions = self._planner.act(snapshot, plans, elapsed)
+        self._plans[rows] = plans  # a planner may note things in its plans
         if self._action_masks is not None:
             self._action_masks.check(rows, actions)
         if self._ticks["reward"].shape[1] in elapsed.tolist():
@@ -146,6 +147,7 @@ class RunningOptions:
                 return rows, None
         snapshot, plans = snapshots(rows), self._plans.take(rows, axis=0)
         stop, aborted = self._planner.must_stop(snapshot, plans, elapsed, self.forced[rows])
+        self._plans[rows] = plans
         if self._action_masks is not None and len(going := np.flatnonzero(~stop)):
             stop[going] = aborted[going] = self._action_masks.blocked(
                 rows[going], plans[going], elapsed[going], snapshots

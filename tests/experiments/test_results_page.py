@@ -47,11 +47,11 @@ def test_the_page_is_filled_from_real_runs_which_are_then_kept(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", yaml.safe_load((DOCS / "results.yaml").read_text("utf-8"))["tables"]
+    "name", yaml.safe_load((DOCS / "results/driving.yaml").read_text("utf-8"))["tables"]
 )
 def test_the_projects_plan_composes_and_its_page_has_every_row(name, capsys):
-    plan = yaml.safe_load((DOCS / "results.yaml").read_text("utf-8")) | {"seeds": [0]}
-    table, page = plan["tables"][name], (DOCS / "results.md").read_text("utf-8")
+    plan = yaml.safe_load((DOCS / "results/driving.yaml").read_text("utf-8")) | {"seeds": [0]}
+    table, page = plan["tables"][name], (DOCS / "results/driving.md").read_text("utf-8")
     shown = re.search(f"<!-- table {name} -->(.*?)<!-- end -->", page, re.DOTALL)[1]
     for row in table["rows"]:
         assert results.table_row(row | {"published": {}}, []).split(" | ")[0] + " | " in shown

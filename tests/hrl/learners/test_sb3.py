@@ -515,7 +515,7 @@ def test_wrappers_that_cannot_work_are_refused():
 
 
 def test_the_example_of_the_manual(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/stable-baselines3.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/stable-baselines3.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     exec(page.partition("```python")[2].partition("```")[0], names := {})
     assert names["model"].target_kl == 0.02

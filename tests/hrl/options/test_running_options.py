@@ -111,3 +111,18 @@ def test_plans_may_change_their_shape_and_dtype_between_steps():
     assert first.tick_acts.tolist() == [[3]]
     assert second.tick_acts.tolist() == [[0.5], [0.5]]
     assert first.tick_obs.tolist() == [[0]]  # a record shares no memory with the next
+
+
+def test_what_a_planner_notes_in_its_plans_comes_back():
+    class Growing(Walk):
+        def act(self, snapshot, plans, elapsed):
+            plans *= 2
+            return plans[:, :1]
+
+        def status(self, snapshot, plans, elapsed):
+            plans += 1
+            return np.where(elapsed == 3, PlanStatus.FINISHED, PlanStatus.RUNNING)
+
+    executor = OptionsExecutor(Line(), Growing())
+    executor.reset()
+    assert executor.step([0], rows=[0]).tick_acts.ravel().tolist() == [2, 6, 14]

@@ -1,0 +1,32 @@
+"""Makes the tutorial's pictures from its runs. It needs Chromium and the extra `browser`.
+
+Follow the tutorial, and then: python docs/make_images.py runs
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+RUNS, IMAGES = Path(sys.argv[1]).absolute(), Path(__file__).parent / "images"
+
+with sync_playwright() as playwright:
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1100, "height": 800})
+
+    def section(heading):
+        return page.locator("section", has=page.locator("h2", has_text=heading))
+
+    page.goto((RUNS / "first/report.html").as_uri())
+    section("Figures").locator("table").screenshot(path=IMAGES / "report-figures.png")
+    section("Learning").screenshot(path=IMAGES / "report-learning.png")
+
+    # Go to the first tick at which the shield masks several options.
+    slider = page.locator("input[type=range]")
+    while page.locator(".masked", has_text="vehicle").count() < 4:
+        slider.fill(str(int(slider.input_value()) + 1))
+    section("Episodes").screenshot(path=IMAGES / "report-player.png")
+
+    page.goto((RUNS / "comparison/report.html").as_uri())
+    page.locator("table").first.screenshot(path=IMAGES / "comparison.png")
