@@ -18,7 +18,7 @@ from hrl.networks.chunks import in_chunks
 from hrl.networks.encoders import Network
 from hrl.networks.inputs import Inputs
 from hrl.networks.modes import ModeLock, running_statistics
-from hrl.networks.threads import side_by_side
+from hrl.networks.threads import run_in_parallel
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
@@ -143,7 +143,7 @@ class LearnedDiscriminator(nn.Module, ABC):
             for steps_left in reversed(range(self._steps)):
                 self.optimizer.zero_grad()
                 rest = partial(penalise_and_draw, batches, steps_left)
-                figures, batches = side_by_side(partial(self._backward_loss, *batches), rest)
+                figures, batches = run_in_parallel(partial(self._backward_loss, *batches), rest)
                 self.optimizer.step()
                 logged.append(figures)
         names = ("loss", "accuracy", "expert_logit", "policy_logit")

@@ -20,7 +20,7 @@ from hrl.learners import OptionsLearner, OptionsPolicy
 from hrl.multiagent import JointEnv, JointExecutor
 from hrl.networks.threads import thread_count
 from hrl.options import OptionsVecEnv
-from hrl.options.checked_planner import OptionRules
+from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.decision_feed import DecisionFeed
 from hrl.protocols import OrderedPlanner, Planner, Policy
 from hrl.runtime.checks import check_count, check_range
@@ -82,7 +82,7 @@ class Experiment:
 
     def untrained_policy(self) -> OptionsPolicy:
         """Build the learner's network alone, with no env, to load stored weights into."""
-        rules = OptionRules(self.planner, self.task.action_space)
+        rules = CheckedPlanner(self.planner, self.task.action_space)
         spaces = rules.observation_space(self.task.observation_space), rules.option_space
         learner_class = locate(str(self.config.learner.target), "learner")
         policy_class = learner_class.policy_aliases["MultiInputPolicy"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -209,6 +209,13 @@ class Decisions:
 
 
 _DECISION_FIELDS = [field.name for field in fields(Decisions)]
+
+
+def with_log_probs(decisions: Decisions, log_prob: Array | None) -> Decisions:
+    """`decisions` with the log-probabilities of the choices, except where another option ran."""
+    if log_prob is None:
+        return decisions
+    return replace(decisions, log_prob=np.where(decisions.substituted, np.nan, log_prob))
 
 
 def _known_fields(parts: Sequence[Decisions]) -> list[str]:

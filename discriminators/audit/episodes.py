@@ -32,9 +32,6 @@ def with_decisions(episodes: Sequence[Episode]) -> Episodes:
     return [RecordedTrajectory(**vars(e.trajectory), decisions=e.decisions) for e in episodes]
 
 
-recorded = with_decisions  # TEMP alias
-
-
 @dataclass(frozen=True)
 class Evidence:
     """The episodes on which `audit` judges a reward. `gather_evidence` makes them.

@@ -74,9 +74,6 @@ def adapt(model: Any) -> ModelAdapter:
     return ModelAdapter(reward, reward, logits, _ticks)
 
 
-subject_of = adapt  # TEMP alias
-
-
 def _logit_net(net: Any) -> Any:
     """The net inside the wrappers with which `imitation` turns logits into rewards."""
     wrappers = ("NormalizedRewardNet", "RewardNetFromDiscriminatorLogit")

@@ -28,7 +28,7 @@ from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsPPO
-from hrl.networks import spread
+from hrl.networks import data_parallel
 from hrl.options import OptionsVecEnv
 from hrl.runtime.checks import import_extra
 
@@ -104,7 +104,7 @@ def _measure(plain_config: dict[str, Any], repeats: int) -> Figures:
     ticks = _ROUNDS * ours.learner.n_steps * ours.learner.n_envs
 
     def our_turn() -> int:
-        with spread(ours.learner.policy, ours.discriminator):
+        with data_parallel(ours.learner.policy, ours.discriminator):
             ours.train(_ROUNDS)
         return ticks
 

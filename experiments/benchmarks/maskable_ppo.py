@@ -10,7 +10,7 @@ from experiments.benchmarks.stock import LeanVecEnv, layers, network_of, ppo_set
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
 from experiments.experiment import Experiment
 from hrl.learners import OptionsLearner
-from hrl.networks import spread
+from hrl.networks import data_parallel
 from hrl.networks.encoders import Network
 from hrl.networks.threads import thread_count
 from hrl.runtime.checks import import_extra
@@ -47,7 +47,7 @@ def beside_maskable_ppo(experiment: Experiment, repeats: int) -> Figures:
     decisions = _ROUNDS * ours.n_steps * ours.n_envs
 
     def our_turn() -> int:
-        with spread(ours.policy):
+        with data_parallel(ours.policy):
             ours.learn(decisions, reset_num_timesteps=False)
         return decisions
 

@@ -16,7 +16,7 @@ from hrl.driving.envs.shared import AGENT_NAME, SharedDriving
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
-from hrl.driving.simulator.script import write_script
+from hrl.driving.simulator.replay import replay_tables
 from hrl.multiagent import JointExecutor
 from planners import ShieldedCruise, VelocityPlanner
 
@@ -99,7 +99,7 @@ def _series(make: Callable[[int], Work], sizes: tuple[int, ...], repeats: int) -
 
 def _memory(make: Callable[[int], Work], size: int) -> Mapping[str, float]:
     """The most that was held at once, from building the env to the end of a turn."""
-    write_script.cache_clear()
+    replay_tables.cache_clear()
     tracemalloc.start()
     try:
         make(size)()

@@ -8,8 +8,8 @@ from typing import Any
 
 from discriminators.audit import Audit, Evidence, audit
 from discriminators.audit.auditor import TRUE_REWARD
-from discriminators.audit.episodes import recorded, sort_evidence
-from discriminators.audit.model_adapter import subject_of
+from discriminators.audit.episodes import sort_evidence, with_decisions
+from discriminators.audit.model_adapter import adapt
 from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
@@ -40,7 +40,7 @@ def main(config: Config, out: Path) -> None:
     config.deterministic = False  # the discriminator was trained against sampled options
     experiment = Experiment(config)
     run = Run(folder, experiment, config.checkpoint)
-    subject, others = subject_of(run.discriminator), _other_rewards(experiment, folder)
+    subject, others = adapt(run.discriminator), _other_rewards(experiment, folder)
     experiment.prepare("train", "test")
     evidence = _collect_evidence(experiment, experiment.network_agent(run.policy), most)
     settings = {"gamma": config.gamma, "seed": config.seed, **to_plain(config.reward)}
@@ -73,7 +73,7 @@ def _collect_evidence(experiment: Experiment, agent: Agent, most: int) -> Eviden
         policy,
         lambda noise: run(best, noise),
         probes,
-        (shown, recorded(run(agent, split="train"))),
+        (shown, with_decisions(run(agent, split="train"))),
     )
     if held_out is None:
         return evidence

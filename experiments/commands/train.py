@@ -29,7 +29,7 @@ from experiments.training.signals import StopSignals
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
-from hrl.networks import spread
+from hrl.networks import data_parallel
 from hrl.options import TickBuffer
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_count
@@ -66,7 +66,7 @@ def main(config: Config, command_line: CommandLine) -> None:
 
     # Clone the expert, train in rounds, and test the best weights.
     trainer = _build_trainer(experiment, is_new=checkpoint is None)
-    with spread(trainer.learner.policy, trainer.discriminator):
+    with data_parallel(trainer.learner.policy, trainer.discriminator):
         _clone(experiment, trainer, is_new=checkpoint is None)
         draft = Draft(out)
         write_run(draft.folder, to_plain(config), header)

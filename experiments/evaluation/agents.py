@@ -14,7 +14,7 @@ from experiments.loading import Run
 from experiments.tasks.task import Agent
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
-from hrl.options.checked_planner import OptionRules
+from hrl.options.checked_planner import CheckedPlanner
 from hrl.rollouts.sb3_models import ModelPolicy, is_on_options
 from hrl.spaces import is_image
 from hrl.trees import TreeBox
@@ -46,7 +46,7 @@ def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
     policy, normalizer = load_saved_model(file, experiment.device, config.vec_normalize)
     observations, theirs = task.observation_space, policy.observation_space
     on_options = is_on_options(theirs, observations)
-    rules = OptionRules(experiment.planner if on_options else None, task.action_space)
+    rules = CheckedPlanner(experiment.planner if on_options else None, task.action_space)
     expected = rules.observation_space(observations) if on_options else observations
     if isinstance(expected, TreeBox) and not isinstance(theirs, TreeBox):
         expected = expected.tree
@@ -64,7 +64,7 @@ def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
     if not on_options:
         return Agent(choose)
     # Stock PPO and DQN know no masks: their masked choices are replaced, as in their training.
-    lenient = OptionRules(experiment.planner, task.action_space, on_infeasible="fallback")
+    lenient = CheckedPlanner(experiment.planner, task.action_space, on_infeasible="fallback")
     return experiment.agent(lambda seen: lenient.admit(choose(seen), seen.mask)[0])
 
 

@@ -9,7 +9,7 @@ from experiments.config.plain import to_plain
 from experiments.config.schema.root import VideoConfig
 from experiments.console import show_table
 from experiments.experiment import Experiment
-from experiments.report.domain import Exhibits, exhibits_of
+from experiments.report.domain import DomainReport, domain_report
 from experiments.report.gym.report import can_draw
 from experiments.report.page import noting_failure
 from experiments.report.run import TrainedModels, write_report
@@ -20,7 +20,7 @@ from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.task import Agent
 from hrl.driving.scoring.evaluation import check_episodes_fit
 from hrl.errors import InputError
-from hrl.options.checked_planner import OptionRules
+from hrl.options.checked_planner import CheckedPlanner
 from hrl.runtime.checks import check_count
 
 
@@ -59,21 +59,21 @@ def run_test(
     """
     config, task, video = experiment.config, experiment.task, experiment.config.video
     test = task.test(agent, folder)
-    exhibits = exhibits_of(task, agent, test)
-    numbers = (video.episodes or exhibits.notable()) if video.format else ()
+    domain = domain_report(task, agent, test)
+    numbers = (video.episodes or domain.notable()) if video.format else ()
     videos = {number: f"episode_{number}.{video.format}" for number in numbers}
     write_run(folder, to_plain(config), header | {"videos": list(videos.values())})
     write_results(folder, test.metrics, test.rows)
     show_table(test.metrics)
-    notes = _write_videos(folder, videos, exhibits, len(test.episodes), video)
+    notes = _write_videos(folder, videos, domain, len(test.episodes), video)
     if config.report:
-        rules = OptionRules(agent.planner, task.action_space)
+        rules = CheckedPlanner(agent.planner, task.action_space)
         options = list(rules.names) if isinstance(rules.option_space, gym.spaces.Discrete) else []
-        write_report(folder, config, test, exhibits, options, trained, notes, task.warnings)
+        write_report(folder, config, test, domain, options, trained, notes, task.warnings)
 
 
 def _write_videos(
-    folder: Path, names: dict[int, str], exhibits: Exhibits, episodes: int, video: VideoConfig
+    folder: Path, names: dict[int, str], domain: DomainReport, episodes: int, video: VideoConfig
 ) -> list[str]:
     """Write the files that `names` has by episode. Return a note for each that fails."""
     notes: list[str] = []
@@ -81,8 +81,8 @@ def _write_videos(
         content = None
         with noting_failure(f"The video of episode {number}", notes):
             _check_episode(number, episodes)  # with shared driving, not every vehicle has one
-            frames = exhibits.frames(number, video.every)
-            rate = exhibits.ticks_per_second / video.every
+            frames = domain.frames(number, video.every)
+            rate = domain.ticks_per_second / video.every
             content = encode_video(frames, str(video.format), rate)
         if content is not None:
             write_whole(folder / "videos" / name, content)

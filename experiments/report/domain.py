@@ -59,7 +59,3 @@ def domain_report(task: Task, agent: Agent, test: Evaluation) -> DomainReport:
         return DrivingReport(task, agent, test)
     assert isinstance(task, GymTask)
     return GymReport(task, test)
-
-
-Exhibits = DomainReport  # TEMP alias
-exhibits_of = domain_report  # TEMP alias

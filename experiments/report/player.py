@@ -71,6 +71,3 @@ def _tick_rewards(model: Any, decisions: Decisions) -> Array:
 
 def _rounded(values: Array) -> list[Any]:
     return np.round(values.astype(float), 3).tolist()
-
-
-playback_of = player_data  # TEMP alias

@@ -14,7 +14,7 @@ from experiments.config.instantiate import Component
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.report.charts import ALARM, POLICY, chart
-from experiments.report.domain import Exhibits
+from experiments.report.domain import DomainReport
 from experiments.report.page import (
     Picture,
     Section,
@@ -24,7 +24,7 @@ from experiments.report.page import (
     section_or_note,
     write_page,
 )
-from experiments.report.player import playback_of
+from experiments.report.player import player_data
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
@@ -75,7 +75,7 @@ def write_report(
     folder: Path,
     config: Config,
     test: Evaluation,
-    exhibits: Exhibits,
+    domain: DomainReport,
     options: list[str],
     trained: TrainedModels | None,
     video_notes: Sequence[str],
@@ -85,8 +85,8 @@ def write_report(
 
     `options` names the policy's choices, and is empty if they are continuous.
     """
-    player = section_or_note("Episodes", partial(_player, test, exhibits, options, trained))
-    sections = [_figures(test, exhibits), player, *exhibits.sections()]
+    player = section_or_note("Episodes", partial(_player, test, domain, options, trained))
+    sections = [_figures(test, domain), player, *domain.sections()]
     if data_warnings:
         sections.insert(0, Section("About the test data", notes=data_warnings))
     if options:
@@ -109,27 +109,27 @@ def _agent_name(config: Config, trained: TrainedModels | None) -> str:
     return config.model or rule or "The expert"
 
 
-def _figures(test: Evaluation, exhibits: Exhibits) -> Section:
+def _figures(test: Evaluation, domain: DomainReport) -> Section:
     drivers, notes = {"this policy": test.metrics}, list[str]()
     with noting_failure("The comparison with other drivers", notes):
-        drivers |= exhibits.baselines()
-    rows = [(name, *map(metrics.get, exhibits.columns)) for name, metrics in drivers.items()]
-    table = Table(("", *exhibits.columns.values()), rows)
-    text = f"On {len(test.rows):,} test episodes. {exhibits.remark}".strip()
+        drivers |= domain.baselines()
+    rows = [(name, *map(metrics.get, domain.columns)) for name, metrics in drivers.items()]
+    table = Table(("", *domain.columns.values()), rows)
+    text = f"On {len(test.rows):,} test episodes. {domain.remark}".strip()
     return Section("Figures", text, tables=[table], notes=notes)
 
 
 def _player(
     test: Evaluation,
-    exhibits: Exhibits,
+    domain: DomainReport,
     options: list[str],
     trained: TrainedModels | None,
     title: str,
 ) -> Section:
     models = (trained.network, trained.discriminator) if trained else (None, None)
-    player = playback_of(test, exhibits, options, *models)
+    player = player_data(test, domain, options, *models)
     json.dumps(player, allow_nan=False)  # a NaN must fail here, and not with the whole page
-    return Section(title, exhibits.legend, player=player, notes=exhibits.notes)
+    return Section(title, domain.legend, player=player, notes=domain.notes)
 
 
 def _option_use(test: Evaluation, options: list[str], title: str) -> Section:

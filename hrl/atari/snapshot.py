@@ -103,6 +103,3 @@ class AtariSnapshot:
                 f"expected the snapshot of an env of hrl.atari, got a {type(snapshot).__name__}"
             )
         return snapshot
-
-
-Moment = TickState  # TEMP alias

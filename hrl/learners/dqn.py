@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from hrl.errors import InputError
 from hrl.learners.arguments import ENCODER_OF_POLICY, allow_positional
 from hrl.learners.base import DecisionReward, Figures, OptionsLearner, mean_figures
+from hrl.learners.collection.env_stepper import Step
 from hrl.learners.q_policy import QPolicy
 from hrl.learners.storage.zip_file import File, read_pickle, write_pickle
 from hrl.options import DecisionBuffer
-from hrl.options.vec_env_stepper import Step
 from hrl.returns import discounts
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range

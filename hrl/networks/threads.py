@@ -75,9 +75,6 @@ def run_in_parallel(*calls: Callable[[], Any]) -> list[Any]:
     return results
 
 
-side_by_side = run_in_parallel  # TEMP alias
-
-
 def _model_suits(model: Any) -> bool:
     """Whether `data_parallel` may be used with this model."""
     if not isinstance(model, nn.Module):

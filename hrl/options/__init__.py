@@ -8,8 +8,8 @@ Start reading at `executor`. From the outside in:
 - `checked_planner`, `action_masks`: what the planner and the env say may run, with checks.
 - `batches`: Gymnasium envs as one batched env, in this process or in workers.
 
-For the learners: `buffer` stores the records, `vec_env_stepper` gets them from any `VecEnv`, and
-`decision_feed` queues them where another program steps the env.
+For the learners: `buffer` stores the records, and `decision_feed` queues them where another program
+steps the env.
 """
 
 from hrl.options.batches.gym_batch import GymBatch

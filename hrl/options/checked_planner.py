@@ -178,9 +178,6 @@ class CheckedPlanner:
         return options.astype(space.dtype, copy=False)
 
 
-OptionRules = CheckedPlanner  # TEMP alias
-
-
 def _can_hold(space: gym.Space[Any], values: Array) -> bool:
     """Whether a cast to the space's dtype does no more to `values` than to round floats."""
     if values.dtype.kind not in "biuf":

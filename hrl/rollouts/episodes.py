@@ -16,7 +16,6 @@ from hrl.errors import InputError
 from hrl.monitor import episode_statistics, info_filter
 from hrl.options import GymBatch, OptionsExecutor, OptionsVecEnv, OptionsWrapper
 from hrl.options.batches import env_access
-from hrl.options.vec_env_stepper import with_log_probs
 from hrl.policies.protocols import HasPolicy, PolicyNetwork
 from hrl.policies.sampling import sample_choices
 from hrl.protocols import Array, BatchedEnv, Planner, Policy
@@ -25,7 +24,7 @@ from hrl.rollouts.sb3_models import ModelPolicy, was_normalized
 from hrl.runtime.checks import check_count
 from hrl.runtime.frames import shared
 from hrl.spaces import has_mask
-from hrl.transitions import Decisions, Trajectory
+from hrl.transitions import Decisions, Trajectory, with_log_probs
 from hrl.trees import flat_space
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hrl.atari.snapshot import AtariSnapshot, Game, Moment
+from hrl.atari.snapshot import AtariSnapshot, Game, TickState
 from hrl.errors import InputError
 from hrl.protocols import Array, Situation
 from hrl.runtime.checks import check_choice
@@ -27,7 +27,7 @@ class _ScriptedPlayer(ABC):
         return np.eye(len(game.meanings), dtype=np.float32)[actions] if game.one_hot else actions
 
     @abstractmethod
-    def _play(self, game: Game, moment: Moment) -> str:
+    def _play(self, game: Game, moment: TickState) -> str:
         """The name of the action to take, such as `UP`."""
 
 
@@ -41,7 +41,7 @@ class Hold(_ScriptedPlayer):
 
     action: str = "UP"
 
-    def _play(self, game: Game, moment: Moment) -> str:
+    def _play(self, game: Game, moment: TickState) -> str:
         check_choice("action", self.action, game.meanings)
         return self.action
 
@@ -55,7 +55,7 @@ class FreewayExpert(_ScriptedPlayer):
     _LANES_Y = 20 + 16 * np.arange(10)
     _FRAMES = np.arange(1, 14)[:, None]  # the chicken walks a pixel in each
 
-    def _play(self, game: Game, moment: Moment) -> str:
+    def _play(self, game: Game, moment: TickState) -> str:
         into_lane = int(moment.ram[self._CHICKEN_Y]) + self._FRAMES - self._LANES_Y
         cars_x = (moment.ram[self._CARS_X] + self._CAR_SPEEDS * self._FRAMES) % 160
         meets = (into_lane >= -7) & (into_lane <= 6) & (cars_x >= 40) & (cars_x <= 53)
@@ -79,7 +79,7 @@ class PongExpert(_ScriptedPlayer):
         ticks: np.array(list(product((0, -1, 1), repeat=ticks))) for ticks in range(1, 5)
     }
 
-    def _play(self, game: Game, moment: Moment) -> str:
+    def _play(self, game: Game, moment: TickState) -> str:
         ram, skip = moment.ram.tolist(), game.frame_skip
         frames, ball_y = self._arrival(moment.ram)
         controller = self._controller(game, moment)
@@ -103,7 +103,7 @@ class PongExpert(_ScriptedPlayer):
         unfolded = (y + down * frames - self._TOP) % (2 * height)
         return frames, self._TOP + min(unfolded, 2 * height - unfolded)
 
-    def _controller(self, game: Game, moment: Moment) -> float:
+    def _controller(self, game: Game, moment: TickState) -> float:
         """The controller's position. The RAM lacks it, but the paddle's last move reveals it."""
         before, skip = moment.previous_ram.tolist(), game.frame_skip
         directions = {name: move for move, name in self._MOVES.items()}

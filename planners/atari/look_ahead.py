@@ -7,7 +7,7 @@ import numpy as np
 
 from hrl.atari.emulator import load_game
 from hrl.atari.games import was_hit
-from hrl.atari.snapshot import Game, Moment
+from hrl.atari.snapshot import Game, TickState
 from hrl.errors import InputError
 from hrl.runtime.checks import check_count
 
@@ -32,7 +32,9 @@ class LookAhead:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_emulators": {}}
 
-    def safe(self, game: Game, moment: Moment, action: int, durations: Sequence[int]) -> list[bool]:
+    def safe(
+        self, game: Game, moment: TickState, action: int, durations: Sequence[int]
+    ) -> list[bool]:
         """Check whether holding an action is safe.
 
         Args:

@@ -10,7 +10,7 @@ from experiments.config.schema.envs import DataConfig
 from experiments.console import say
 from hrl.driving import recordings
 from hrl.driving.recordings import Recording, RoadMap, TableFormat, levelx
-from hrl.driving.recordings.discovery import find_named_map, find_site_map, survey
+from hrl.driving.recordings.discovery import classify_tables, find_named_map, find_site_map
 from hrl.driving.recordings.file_names import companions, is_scenario, location_of
 from hrl.driving.recordings.formats import has_cases, open_table
 from hrl.driving.recordings.synthetic import check_synthetic_size
@@ -86,7 +86,7 @@ def _whole_folders(data: DataConfig) -> dict[Path, Place]:
     places: dict[Path, Place] = {}
     seen: set[Path] = set()
     for path in map(Path, paths):
-        tracks, others = survey(path, columns)
+        tracks, others = classify_tables(path, columns)
         for number, file in tracks.items():
             if file.resolve() in seen:  # or it could be both trained and tested on
                 raise InputError(f"data.path names {file} twice")

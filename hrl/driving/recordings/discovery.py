@@ -59,9 +59,6 @@ def classify_tables(path: Path, columns: TableFormat | None) -> tuple[dict[int, 
     return dict(sorted(zip(numbers, tables, strict=True))), others
 
 
-survey = classify_tables  # TEMP alias
-
-
 def _tracks_and_others(
     tables: list[Path], scenarios_below: list[Path], columns: TableFormat | None
 ) -> tuple[list[Path], list[Path]]:

@@ -16,18 +16,17 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from hrl.errors import InputError
 from hrl.learners.collection.callback_locals import CallbackLocals
-from hrl.learners.collection.environments import as_vec_env, check_same_spaces, has_users_monitor
-from hrl.options.decision_feed import DecisionFeed
-from hrl.options.vec_env import OptionsVecEnv, env_info
-from hrl.options.vec_env_stepper import (
+from hrl.learners.collection.env_stepper import (
     EnvStepper,
     EpisodeTally,
     Step,
     clipped,
     option_figures,
-    with_log_probs,
     with_rewards,
 )
+from hrl.learners.collection.environments import as_vec_env, check_same_spaces, has_users_monitor
+from hrl.options.decision_feed import DecisionFeed
+from hrl.options.vec_env import OptionsVecEnv, env_info
 from hrl.policies.random import RandomPolicy
 from hrl.policies.sampling import sample_choices
 from hrl.protocols import Policy, Situation
@@ -36,7 +35,7 @@ from hrl.runtime.checks import check_count, check_fits_memory, check_range
 from hrl.runtime.seeds import derive_seed
 from hrl.runtime.state import is_stateful
 from hrl.spaces import allocate
-from hrl.transitions import Decisions
+from hrl.transitions import Decisions, with_log_probs
 
 _RECORD_BYTES = 40  # of a decision of one tick, without its observations and masks
 

@@ -20,12 +20,11 @@ from hrl.options import GymBatch, OptionsVecEnv
 from hrl.options.buffer import MixedBuffer
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.running_options import RunningOptions
-from hrl.options.vec_env_stepper import with_log_probs
 from hrl.protocols import Tick
 from hrl.rewards import TrainingReward
 from hrl.rollouts import rollout
 from hrl.runtime.state import capture, revive
-from hrl.transitions import Decisions
+from hrl.transitions import Decisions, with_log_probs
 from planners import ActionRepeat
 from tests.hrl.learners.helpers import (
     THREE,

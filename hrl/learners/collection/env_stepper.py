@@ -109,13 +109,6 @@ def clipped(choices: Array, space: gym.Space[Any]) -> Array:
     return np.clip(choices, space.low, space.high) if isinstance(space, gym.spaces.Box) else choices
 
 
-def with_log_probs(decisions: Decisions, log_prob: Array | None) -> Decisions:
-    """`decisions` with the log-probabilities of the choices, except where another option ran."""
-    if log_prob is None:
-        return decisions
-    return replace(decisions, log_prob=np.where(decisions.substituted, np.nan, log_prob))
-
-
 def with_rewards(decisions: Decisions, rewards: Array, changed: Array) -> Decisions:
     """`decisions`, in which each `changed` one earns its entry of `rewards` at its first tick.
 
