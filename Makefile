@@ -36,7 +36,7 @@ format: $(MAIN)/.installed-dev
 	$(MAIN)/bin/ruff check --fix .
 
 docs: $(MAIN)/.installed-dev
-	$(MAIN)/bin/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(MAIN)/bin/mkdocs build
 
 bench: $(MAIN)/.installed-dev $(OLD)/.installed
 	$(MAIN)/bin/hrl bench $(ARGS)

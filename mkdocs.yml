@@ -10,7 +10,9 @@ validation:
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn
-exclude_docs: "*.py"
+exclude_docs: "*.py*"
+hooks: [docs/config_tables.py]
+extra_css: [tables.css]
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences, tables, toc]
 plugins:
   - search

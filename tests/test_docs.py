@@ -121,3 +121,12 @@ def test_the_readmes_links_lead_somewhere():
 
     links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", PAGES[0].read_text("utf-8"))
     assert [link for link in links if not exists(*link)] == []
+
+
+def test_the_files_that_the_pages_name_exist():
+    pages = "".join(page.read_text("utf-8") for page in PAGES)
+    named = re.findall(
+        r"`((?:hrl|planners|discriminators|experiments|conf|tests)/[a-z_/.]+)`", pages
+    )
+    assert len(named) > 30
+    assert [name for name in named if not (ROOT / name).exists()] == []

@@ -13,7 +13,7 @@ class Seats(NamedTuple):
 
     An agent of that kind keeps one row from its entry to its end. Another may then take the row.
 
-    Args:
+    Attributes:
         observation_space: one agent's. It is a space of arrays, such as a `TreeBox`.
         action_space: one agent's low-level actions, also as arrays.
         rows: how many such agents can be present at once, in all worlds together.

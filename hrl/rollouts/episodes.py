@@ -55,7 +55,7 @@ class Episode:
 class Evaluation(NamedTuple):
     """The result of evaluating a policy.
 
-    Args:
+    Attributes:
         metrics: its figures by name. One that is undefined is `None`.
         rows: a row of a table for each episode.
         episodes: the episodes themselves.

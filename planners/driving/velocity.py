@@ -38,7 +38,7 @@ _FUSED_METHODS = ("act", "status", "feasible", "accelerations", "_conflicts")
 class Conflict(NamedTuple):
     """Why an option is masked: the ego would touch another vehicle's forecast.
 
-    Args:
+    Attributes:
         track_id: that vehicle's id.
         seconds: the time from now until the conflict.
         in_tail: whether it comes only in the braking after the plan.

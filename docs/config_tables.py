@@ -1,0 +1,53 @@
+"""A MkDocs hook that turns each line `!keys [group=option]` into a table of config keys.
+
+The values come from composing the config, and the descriptions from the schemas' docstrings.
+"""
+
+import inspect
+import json
+import re
+from dataclasses import is_dataclass
+
+import griffe
+import hydra
+from omegaconf import OmegaConf
+
+from experiments.cli.compose import register_schemas
+
+
+def on_page_markdown(markdown, **_):
+    return re.sub(r"(?m)^!keys ?(.*)$", lambda line: table(line[1]), markdown)
+
+
+def table(override):
+    """The keys of one group's option or, without an override, those outside the groups."""
+    register_schemas("COMMAND")
+    with hydra.initialize_config_module("hrl.conf", version_base="1.3"):
+        config = hydra.compose("config", override.split())
+    if group := override.partition("=")[0]:
+        found = rows(config[group], f"{group}.")
+    else:
+        groups = "env", "data", "planner", "policy", "learner", "discriminator"
+        found = [row for row in rows(config, "") if row[0].split(".")[0] not in groups]
+    lines = [f"| `{key}` | {value} | {meaning} |" for key, value, meaning in found]
+    return "\n".join(["| key | value | meaning |", "| --- | --- | --- |", *lines])
+
+
+def rows(node, prefix):
+    meanings = descriptions(OmegaConf.get_type(node))
+    for key, value in OmegaConf.to_container(node).items():
+        if isinstance(value, dict) and is_dataclass(OmegaConf.get_type(node, key)):
+            yield from rows(node[key], f"{prefix}{key}.")
+        elif key != "_target_":
+            shown = "" if key == "out" else f"`{json.dumps(value)}`".replace('"', "")
+            yield prefix + key, shown, " ".join(meanings[key].split())
+
+
+def descriptions(schema):
+    return {
+        attribute.name: attribute.description
+        for base in reversed(schema.__mro__)
+        for section in griffe.Docstring(inspect.getdoc(base)).parse("google", warnings=False)
+        if section.kind is griffe.DocstringSectionKind.attributes
+        for attribute in section.value
+    }
