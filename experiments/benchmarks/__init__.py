@@ -1,3 +1,3 @@
-"""Measurements that take too long for a test."""
+"""The speed benchmarks of `hrl bench`, and the script that fills the manual's tables of results."""
 
 __all__: list[str] = []

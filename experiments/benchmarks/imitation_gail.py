@@ -1,7 +1,7 @@
-"""Our adversarial loop beside the GAIL of the `imitation` library, on the flat driving env.
+"""Speed of `AdversarialTrainer` against the `imitation` library's GAIL, on the flat driving env.
 
 That library pins older dependencies, so both sides run in another interpreter: as a script, this
-reads the config from standard input and prints the figures.
+module reads the config from standard input and prints the figures.
 """
 
 import json
@@ -17,7 +17,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from discriminators import Gail
-from experiments.benchmarks.stock import LeanVecEnv, layers, network_of, ppo_settings
+from experiments.benchmarks.sb3_baseline import LeanVecEnv, layers, network_of, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
 from experiments.config.instantiate import Component
 from experiments.config.plain import to_plain
@@ -37,16 +37,17 @@ _MADE_BY_MAKE = Path(__file__).parents[2] / ".venv-imitation/bin/python"
 
 
 def beside_imitation_gail(experiment: Experiment, repeats: int) -> Figures:
+    """Run this module in the interpreter that has `imitation`, and return its figures."""
     ppo_settings(config := experiment.config)
     _learned_settings(config)
     python = config.imitation_python or _MADE_BY_MAKE
     if config.imitation_python is None and not _MADE_BY_MAKE.exists():
         raise InputError("name a Python that has hrl's extra `imitation` with imitation_python=")
-    order = json.dumps([to_plain(config), repeats])
-    with tempfile.TemporaryDirectory() as folder:  # for the logs that it insists on
+    request = json.dumps([to_plain(config), repeats])
+    with tempfile.TemporaryDirectory() as folder:  # `imitation` always writes logs
         done = subprocess.run(
             [python, "-m", __name__],
-            input=order,
+            input=request,
             cwd=folder,
             capture_output=True,
             text=True,
@@ -58,22 +59,22 @@ def beside_imitation_gail(experiment: Experiment, repeats: int) -> Figures:
 
 
 def trainers(experiment: Experiment) -> tuple[AdversarialTrainer, Any]:
-    """Both have MLPs of the same sizes, since `imitation` knows no sets, and no penalties."""
-    config, shown = experiment.config, experiment.demonstrations()
+    """Build our trainer and theirs, with equal MLPs and no penalties: `imitation` has no others."""
+    config, demos = experiment.config, experiment.demonstrations()
     settings, learned = ppo_settings(config), _learned_settings(config)
     hidden = network_of(config).hidden
     net = {"encoder": "mlp", "hidden": hidden}
     batches: Any = experiment.task.training_env(), experiment.task.training_env()
     learner = OptionsPPO(env=OptionsVecEnv(batches[0], None), policy_kwargs=net, **settings)
     sizes: dict[str, Any] = {"steps": learned.steps, "batch_size": learned.batch_size}
-    spaces = shown.observation_space, shown.action_space
+    spaces = demos.observation_space, demos.action_space
     discriminator = Gail(*spaces, net, absorbing_ticks=0, seed=config.seed, device="cpu", **sizes)
     kept = max(learner.n_steps * learner.n_envs, learned.batch_size)  # a round, as theirs does
-    ours = AdversarialTrainer(learner, discriminator, shown, buffer_size=kept)
+    ours = AdversarialTrainer(learner, discriminator, demos, buffer_size=kept)
 
     env = _WithoutMasks(LeanVecEnv(batches[1], None))
     theirs = _imitation("algorithms.adversarial.gail").GAIL(
-        demonstrations=_their_transitions(shown),
+        demonstrations=_their_transitions(demos),
         demo_batch_size=learned.batch_size,
         n_disc_updates_per_round=learned.steps,
         venv=env,
@@ -117,7 +118,7 @@ def _measure(plain_config: dict[str, Any], repeats: int) -> Figures:
 
 
 class _WithoutMasks(VecEnvWrapper):
-    """Its reward nets refuse a dict, and a flat policy's mask says nothing."""
+    """Drops the mask, which a flat policy does not need. `imitation`'s reward nets take no dict."""
 
     def __init__(self, env: OptionsVecEnv) -> None:
         super().__init__(env, env.low_level_spaces[0])
@@ -134,9 +135,9 @@ class _WithoutMasks(VecEnvWrapper):
         return obs["obs"], rewards, dones, infos
 
 
-def _their_transitions(shown: Demonstrations) -> Any:
-    infos = np.array([{}] * len(shown.transitions.obs))
-    return _imitation("data.types").Transitions(**shown.transitions._asdict(), infos=infos)
+def _their_transitions(demos: Demonstrations) -> Any:
+    infos = np.array([{}] * len(demos.transitions.obs))
+    return _imitation("data.types").Transitions(**demos.transitions._asdict(), infos=infos)
 
 
 def _imitation(module: str) -> Any:

@@ -1,4 +1,4 @@
-"""Our PPO beside sb3-contrib's MaskablePPO: the same env, networks, batches, epochs and threads."""
+"""Speed of `OptionsPPO` against sb3-contrib's MaskablePPO, with the same env and settings."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import gymnasium as gym
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor
 
-from experiments.benchmarks.stock import LeanVecEnv, layers, network_of, ppo_settings
+from experiments.benchmarks.sb3_baseline import LeanVecEnv, layers, network_of, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
 from experiments.experiment import Experiment
 from hrl.learners import OptionsLearner
@@ -19,6 +19,8 @@ _ROUNDS = 3  # in a turn
 
 
 class _OurEncoder(BaseFeaturesExtractor):
+    """Our encoder as a features extractor, so that both sides train the same network."""
+
     def __init__(self, space: gym.Space[Any], ours: OptionsLearner, **settings: Any) -> None:
         network = Network(ours.policy.inputs, 1, **settings)
         super().__init__(space, network.trunk[0].in_features)  # type: ignore[arg-type]
@@ -29,6 +31,7 @@ class _OurEncoder(BaseFeaturesExtractor):
 
 
 def learners(experiment: Experiment) -> tuple[OptionsLearner, Any]:
+    """Build our learner, and a MaskablePPO with the same networks, batches, epochs and threads."""
     config, contrib = experiment.config, import_extra("sb3_contrib", "bench")
     settings, ours = ppo_settings(config), experiment.learner()
     batch: Any = experiment.task.training_env()
@@ -43,6 +46,7 @@ def learners(experiment: Experiment) -> tuple[OptionsLearner, Any]:
 
 
 def beside_maskable_ppo(experiment: Experiment, repeats: int) -> Figures:
+    """Measure how many decisions a second each of the two learners trains on."""
     ours, theirs = learners(experiment)
     decisions = _ROUNDS * ours.n_steps * ours.n_envs
 

@@ -1,6 +1,6 @@
 """Runs the rows of a plan, and writes their figures into the tables of a Markdown page.
 
-`make results` calls it for docs/results.md. In the page, a table stands between the lines
+`make results` calls it for docs/results/driving.md. In the page, a table stands between the lines
 `<!-- table NAME -->` and `<!-- end -->`.
 """
 
@@ -52,7 +52,7 @@ class Job(NamedTuple):
 
 
 def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str, Any]) -> list[Job]:
-    """A training for each seed, one evaluation for a rule, and nothing for published figures."""
+    """The jobs of a row: a training for each seed, one test of a rule, or none if published."""
     if "published" in row:
         return []
     own = row.get("overrides", "").split()
@@ -64,7 +64,7 @@ def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str,
 
 
 def run(job: Job, out: Path, data: Path) -> Figures:
-    """The job's metrics and CPU seconds. Paths start at `data`. A finished job is not run again."""
+    """Run a job in the folder `data`, unless it is finished. Return its metrics and CPU seconds."""
     folder = out.absolute() / job.folder
     if not (folder / _SECONDS).exists():
         shutil.rmtree(folder, ignore_errors=True)
@@ -84,7 +84,7 @@ def run(job: Job, out: Path, data: Path) -> Figures:
 def table_row(
     row: Mapping[str, Any], runs: Sequence[Figures], columns: Sequence[str] = _USUAL_COLUMNS
 ) -> str:
-    """Means, with the standard deviation where there are several runs."""
+    """A Markdown row of means, with the standard deviation where there are several runs."""
     runs = runs or [row["published"]]
     cells = [row["name"] + (f"<br>`{row['overrides']}`" if "overrides" in row else "")]
     for key in columns:
@@ -99,6 +99,7 @@ def table_row(
 
 
 def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, workers: int) -> None:
+    """Run the plan's jobs into `out`, `workers` at a time, and replace the tables of `page`."""
     tables = plan["tables"]
     blocks = {name: _block(name, page) for name in tables}
     rows = [(table, row) for table in tables.values() for row in table["rows"]]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.benchmarks.layer import Player
+from experiments.benchmarks.options_layer import Workload
 from experiments.benchmarks.timing import Figures, Work, interleaved
 from experiments.experiment import Experiment
 from experiments.tasks import DrivingTask
@@ -31,10 +31,10 @@ _LANES, _LANE_M, _HEADWAY_M, _SPEED_MPS, _TICKS = 2, 3.5, 25.0, 6.0, 300
 
 
 def scaling(experiment: Experiment, repeats: int) -> Figures:
-    """With the default planner and observation, whatever the config says."""
+    """Measure every series of `SIZES`, always with the default planner and observation."""
     assert isinstance(experiment.task, DrivingTask)
     recordings, steps = experiment.task.recordings("train"), experiment.config.bench.decisions
-    play = partial(Player, steps=steps, seed=experiment.config.seed)
+    play = partial(Workload, steps=steps, seed=experiment.config.seed)
 
     def scenes(count: int, threads: int = 1) -> Work:
         return play(DrivingBatch(recordings, count), VelocityPlanner(), threads=threads)
@@ -63,7 +63,7 @@ def scaling(experiment: Experiment, repeats: int) -> Figures:
 
 
 def motorway(vehicles: int) -> Recording:
-    """Synthetic: so many vehicles, all there throughout, on a road as long as they need."""
+    """A synthetic recording of a straight road on which all `vehicles` drive throughout."""
     track, frame = np.divmod(np.arange(vehicles * _TICKS), _TICKS)
     place, lane = np.divmod(track, _LANES)
     columns = {"track_id": track, "frame": frame, "y": lane * _LANE_M}
@@ -75,7 +75,10 @@ def motorway(vehicles: int) -> Recording:
 
 
 def _all_controlled(vehicles: int, steps: int) -> Work:
-    """Equally many vehicles in all, in fewer scenes the more each holds. A tick is a vehicle's."""
+    """A workload in which the policy drives every vehicle. It counts each vehicle's ticks.
+
+    The number of scenes falls as `vehicles` rises, so that the total stays the same.
+    """
     planner, scenes = VelocityPlanner(), 2 * _SCENES // vehicles
     executor = JointExecutor(
         SharedDriving([motorway(vehicles)], scenes), {AGENT_NAME: planner}, seed=0
@@ -90,6 +93,7 @@ def _all_controlled(vehicles: int, steps: int) -> Work:
 
 
 def _series(make: Callable[[int], Work], sizes: tuple[int, ...], repeats: int) -> list[Any]:
+    """A row for each size, with the time of a tick and the peak memory."""
     rates = interleaved({str(size): make(size) for size in sizes}, repeats)
     return [
         {"size": size, "microseconds_per_tick": 1e6 / rates[str(size)], **_memory(make, size)}
@@ -98,7 +102,7 @@ def _series(make: Callable[[int], Work], sizes: tuple[int, ...], repeats: int) -
 
 
 def _memory(make: Callable[[int], Work], size: int) -> Mapping[str, float]:
-    """The most that was held at once, from building the env to the end of a turn."""
+    """The peak memory in MB, from building the env to the end of one turn."""
     replay_tables.cache_clear()
     tracemalloc.start()
     try:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from experiments.benchmarks import commands, layer
+from experiments.benchmarks import command_times, options_layer
 from experiments.benchmarks.imitation_gail import beside_imitation_gail
 from experiments.benchmarks.maskable_ppo import beside_maskable_ppo
 from experiments.benchmarks.scaling import scaling
@@ -53,13 +53,13 @@ def main(config: Config, out: Path, command_line: CommandLine) -> None:
     config.limit_workers(0)  # this process's CPU time would miss theirs
     experiment = Experiment(config)
     experiment.prepare(*(SPLITS if "training" in config.bench.parts else ["train"]))
-    layer.player_of(experiment)  # refuses an env that cannot be measured
+    options_layer.workload_of(experiment)  # refuses an env that cannot be measured
     if isinstance(experiment.task, DrivingTask):
         figures = _measure_driving(experiment, parts, config.bench.repeats)
     else:
-        figures = layer.alone(experiment, config.bench.repeats)
+        figures = options_layer.alone(experiment, config.bench.repeats)
     if isinstance(experiment.task, AtariTask):
-        figures |= layer.beside_bare_envs(experiment, config.bench.repeats)
+        figures |= options_layer.beside_bare_envs(experiment, config.bench.repeats)
     machine = {"processor": platform.machine(), "cores": os.cpu_count(), "threads": thread_count()}
     about = {"format_version": FORMAT_VERSION, "machine": machine}
     write_json(out / "bench.json", figures | about | {"settings": to_plain(config.bench)})
@@ -69,15 +69,17 @@ def main(config: Config, out: Path, command_line: CommandLine) -> None:
 
 
 def _driving_parts(command_line: CommandLine) -> dict[str, _Part]:
-    trainings = partial(commands.whole_trainings, command_line.arguments)
+    trainings = partial(command_times.whole_trainings, command_line.arguments)
     return {
-        "highway_env": _Part(layer.beside_highway_env, ("vs_highway_env",), many_scenes=True),
-        "threads": _Part(layer.on_two_threads, ("thread_speedup",), many_scenes=True),
+        "highway_env": _Part(
+            options_layer.beside_highway_env, ("vs_highway_env",), many_scenes=True
+        ),
+        "threads": _Part(options_layer.on_two_threads, ("thread_speedup",), many_scenes=True),
         "maskable_ppo": _Part(beside_maskable_ppo, ("vs_maskable_ppo",)),
         "imitation_gail": _Part(beside_imitation_gail, ("vs_imitation_gail",)),
         "training": _Part(trainings, ("train_ticks_per_s", "seconds_to_published")),
         "scaling": _Part(scaling),
-        "startup": _Part(commands.starting_up),
+        "startup": _Part(command_times.starting_up),
     }
 
 
@@ -109,5 +111,5 @@ def _measure_driving(experiment: Experiment, parts: dict[str, _Part], repeats: i
             say(f"{name} is left out: {error}")
         samples |= figures.pop("samples", {})
     if "ticks_per_cpu_s" not in figures:
-        figures |= layer.alone(wide, repeats)
+        figures |= options_layer.alone(wide, repeats)
     return figures | {"samples": samples | figures.get("samples", {}), "left_out": left_out}

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from experiments.benchmarks import commands, scaling, timing
+from experiments.benchmarks import command_times, scaling, timing
 from experiments.cli import main
 from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
@@ -106,8 +106,10 @@ def test_all_five_published_figures_must_be_beaten_at_once():
     good |= {"accel_jsd": 0.2}
     rounds = [good | {key: 100 if good[key] in (17, 1.4, 0.2) else 0} for key in good]
     rounds += [{}, good | {"rwse_10s_m": None}]
-    assert commands.first_to_beat_published(pd.DataFrame(rounds).add_prefix("val/")) is None
-    assert commands.first_to_beat_published(pd.DataFrame([*rounds, good]).add_prefix("val/")) == 7
+    assert command_times.first_to_beat_published(pd.DataFrame(rounds).add_prefix("val/")) is None
+    assert (
+        command_times.first_to_beat_published(pd.DataFrame([*rounds, good]).add_prefix("val/")) == 7
+    )
 
 
 def test_more_scenes_take_more_memory(hrl, monkeypatch):

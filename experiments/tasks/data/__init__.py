@@ -1,3 +1,3 @@
-"""Choosing the recordings that train, validate and test a driver."""
+"""From the config group `data` to the recordings that train, validate and test a driver."""
 
 __all__: list[str] = []

@@ -1,4 +1,4 @@
-"""Which of some recordings a stored run has used, wherever they lie now."""
+"""`used_by`: finds the recordings that a stored run has seen, even if their files have moved."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,13 +16,13 @@ Locations = Mapping[str, Mapping[int, Source]]
 def used_by(
     run: StoredRun, data: DataConfig, locations: Locations, *, copies: bool = False
 ) -> dict[str, Numbers]:
-    """For each of the run's splits, the recordings of `locations` that it held.
-
-    Files are known by their hashes. Of equal files, those with the stored name count, and with
-    `copies` all do.
+    """Find the recordings of `locations` that were in each of a run's splits, by the files' hashes.
 
     Args:
+        run: the stored run.
         data: the config group that `locations` come from.
+        locations: the recordings at hand, by location and number.
+        copies: of several equal files, count all, and not only the one with the stored name.
     """
     stored = run.typed_config().data
     if data.path is None:
@@ -44,7 +44,10 @@ def used_by(
 
 
 def _numbers_in(files: Sequence[Path], locations: Locations, stored: list[Any]) -> Numbers:
-    """A file of cases holds many recordings, of which only the `stored` numbers were used."""
+    """The numbers of the recordings in `files`, as a list for each location.
+
+    A file of cases holds many recordings, of which only the `stored` numbers were used.
+    """
     homes = {one.files[0]: name for name, sources in locations.items() for one in sources.values()}
     in_order = list(dict.fromkeys(homes[file] for file in files))
     is_nested = all(isinstance(one, list) for one in stored)

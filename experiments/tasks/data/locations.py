@@ -1,4 +1,4 @@
-"""The recordings that the `data` keys name, by location and number."""
+"""Finding the track files and maps that `data.path` names, by location and recording number."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -27,10 +27,12 @@ class Source(NamedTuple):
 class Place(NamedTuple):
     """A location: the track files of a folder or of one of its sites, or one file of cases.
 
+    A file of cases has a column `case_id`, and each case in it is a recording.
+
     Attributes:
-        files: by recording number.
+        files: the track files, by recording number.
         warnings: about the folder, as opposed to one of its track files.
-        site_map: the map that levelX's release keeps for its site.
+        site_map: the map that levelX's release keeps for this site.
     """
 
     name: str
@@ -42,6 +44,7 @@ class Place(NamedTuple):
 
 
 def find_locations(data: DataConfig) -> dict[str, dict[int, Source]]:
+    """A `Source` for every recording, by location name and recording number."""
     if data.path is None:
         synthetic = data.synthetic
         check_synthetic_size(synthetic.seconds, synthetic.recordings, "data.synthetic.")
@@ -52,11 +55,12 @@ def find_locations(data: DataConfig) -> dict[str, dict[int, Source]]:
 
 
 def column_map(data: DataConfig) -> TableFormat | None:
+    """Read the file of `data.columns`, if there is one."""
     return None if data.columns is None else recordings.read_column_map(data.columns)
 
 
 def find_places(data: DataConfig) -> list[Place]:
-    """The locations of `data.path` in its order, and a folder's sites by their `locationId`."""
+    """List the locations of `data.path` in its order, and a folder's sites by `locationId`."""
     folders = _whole_folders(data)
     by_site = data.by_site and data.columns is None
     groups = [_sites(home, place) if by_site else [place] for home, place in folders.items()]
@@ -112,7 +116,7 @@ def _whole_folders(data: DataConfig) -> dict[Path, Place]:
 
 
 def _sites(home: Path, place: Place) -> list[Place]:
-    """A levelX folder's sites, each with its map. Any other place stays as it is."""
+    """Divide a levelX folder into its sites, each with its map. Any other place stays whole."""
     sites: dict[str | None, dict[int, Path]] = {}
     for number, file in place.files.items():
         sites.setdefault(levelx.site_of(file), {})[number] = file
@@ -130,7 +134,7 @@ def _sites(home: Path, place: Place) -> list[Place]:
 
 
 def _with_site_map(place: Place) -> Place:
-    """The user has not asked for this map, so the tracks do without one that cannot be read."""
+    """Use the site's map. The user has not named it, so an unreadable one is only a warning."""
     if place.site_map is None:
         return place
     try:

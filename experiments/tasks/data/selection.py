@@ -1,4 +1,4 @@
-"""The recordings that a command takes for each split, and warnings where they make a poor test."""
+"""Choosing the recordings of each split, with warnings if they make a poor or leaky test."""
 
 import textwrap
 from collections import Counter
@@ -24,9 +24,10 @@ class Chosen(NamedTuple):
     """The recordings of the splits that a command needs.
 
     Attributes:
-        locations: all that `data.path` holds.
-        numbers, sources: by split.
-        settled: the `data` keys that name this choice.
+        locations: every recording that `data.path` holds.
+        numbers: each split's recording numbers, a list for each location.
+        sources: each split's recordings, ready to load.
+        settled: values for the `data` keys that would make this very choice again.
     """
 
     locations: Locations
@@ -36,7 +37,7 @@ class Chosen(NamedTuple):
 
 
 def choose_recordings(data: DataConfig, splits: Sequence[str], run: StoredRun | None) -> Chosen:
-    """The `splits` of the config group `data`. With a `run`, unset ones follow that run's."""
+    """Choose the recordings of `splits`. With a `run`, splits that are unset follow that run's."""
     locations, used, settled = find_locations(data), None, {}
     if run is not None and any(data.splits[split] is None for split in splits):
         used = used_by(run, data, locations)
@@ -59,7 +60,14 @@ def choose_recordings(data: DataConfig, splits: Sequence[str], run: StoredRun | 
 def split_warnings(
     chosen: Chosen, data: DataConfig, vehicles: Mapping[str, int], run: StoredRun | None
 ) -> Iterator[str]:
-    """`vehicles` counts those of each split, and `run` is the one that is to be tested."""
+    """Warn of splits that are small, and of test recordings that training has seen.
+
+    Args:
+        chosen: the recordings of the splits.
+        data: the config group that they come from.
+        vehicles: the number of vehicles in each split.
+        run: the stored run that is to be tested, if any.
+    """
     for split in ("val", "test"):
         if split in vehicles and data.splits[split] is None and run is None:
             yield from _too_small(split, vehicles[split], chosen)
@@ -85,12 +93,12 @@ def _may_take_map(data: DataConfig, stored: DataConfig) -> bool:
 
 
 def _track_files(sources: Sequence[Source]) -> list[Path]:
-    """One for each recording, so a file of cases repeats. Synthetic recordings have none."""
+    """Each recording's track file. A file of cases repeats, and synthetic recordings have none."""
     return [source.files[0] for source in sources if source.files]
 
 
 def _too_small(split: str, vehicles: int, chosen: Chosen) -> Iterator[str]:
-    """Shares go by the files' sizes, since the other recordings may not be loaded."""
+    """Warn of a small split. Its share goes by file sizes, since other splits may not be loaded."""
     held = Counter(_track_files([s for own in chosen.locations.values() for s in own.values()]))
     own = sum(file.stat().st_size / held[file] for file in _track_files(chosen.sources[split]))
     share = own / sum(file.stat().st_size for file in held) if held else 1
@@ -103,6 +111,7 @@ def _too_small(split: str, vehicles: int, chosen: Chosen) -> Iterator[str]:
 
 
 def _copies(train: Sequence[Source], test: Sequence[Source]) -> Iterator[str]:
+    """Warn of test files that are copies of training files."""
     trained = {file_digest(file): file for file in _track_files(train)}
     for file in dict.fromkeys(_track_files(test) if trained else ()):
         if (twin := trained.get(file_digest(file), file)) != file:
@@ -110,6 +119,7 @@ def _copies(train: Sequence[Source], test: Sequence[Source]) -> Iterator[str]:
 
 
 def _seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[str]:
+    """Warn of test recordings on which the run was trained or validated."""
     used = used_by(run, data, chosen.locations, copies=True)
     for index, name in enumerate(chosen.locations):
         left = set(chosen.numbers["test"][index])
@@ -123,6 +133,7 @@ def _seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[s
 
 
 def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
+    """Warn of test files that differ from those on which the run was tested."""
     stored = [(one["file"], one["sha256"]) for one in run.header["data"].get("test", ())]
     for file in dict.fromkeys(files):
         if file.name in dict(stored) and (file.name, file_digest(file)) not in stored:
@@ -130,7 +141,7 @@ def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
 
 
 def _saved_again(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
-    """Other content, under the very names of the training's folder and files."""
+    """Warn of a test file with the name and folder of a training file, but with other content."""
     places = {Path(one).name for one in np.ravel(run.typed_config().data.path) if one}
     stored = [one for split in _USES for one in run.header["data"].get(split, ())]
     names, digests = ({one[key] for one in stored} for key in ("file", "sha256"))

@@ -1,4 +1,4 @@
-"""Which recordings train, validate and test."""
+"""`fill_splits`: divides recording numbers among the splits `train`, `val` and `test`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
@@ -17,13 +17,18 @@ def fill_splits(
     needed: Sequence[str],
     used: Mapping[str, Numbers] | None = None,
 ) -> dict[str, Numbers]:
-    """Check the `needed` splits and fill the unset ones. Each becomes a list for each location.
+    """Check the splits that are given, and fill in the others.
 
     Args:
-        given: each split as such lists, as numbers that count in every location which has them,
-            or as None.
+        locations: the recording numbers of each location.
+        given: each split as a list for each location, as one list of numbers that count in every
+            location which has them, or as None.
+        needed: the splits that the command will use.
         used: by split, the recordings that a stored run has used. Its locations keep those
-            splits. A location that is new to it goes whole to a split that alone is needed.
+            splits. If only one split is needed, it gets all of a location that is new to the run.
+
+    Returns:
+        For each of `needed`, a list of recording numbers for each location.
     """
     available = {name: sorted(numbers) for name, numbers in locations.items()}
     named = {
@@ -61,7 +66,10 @@ def fill_splits(
 def _by_location(
     split: str, given: Any, available: Mapping[str, list[int]], *, checked: bool
 ) -> list[list[int]]:
-    """A split that the command does not need may be left over from other data, so it passes."""
+    """Turn a split into a list for each location.
+
+    Only splits that are needed are `checked`, since another may be left over from other data.
+    """
     given = _padded_as_numbers(given)
     if _is_numbers(given):
         lists = [[n for n in given if n in numbers] for numbers in available.values()]
@@ -119,7 +127,7 @@ def _fill(available: list[int], named: Mapping[str, list[int]]) -> dict[str, lis
 
 
 def _padded_as_numbers(given: Any) -> Any:
-    """Hydra takes 016, as a file's name has it, for text."""
+    """Turn text such as `016`, which Hydra does not read as a number, into one."""
     if isinstance(given, list):
         return list(map(_padded_as_numbers, given))
     return int(given) if isinstance(given, str) and given.isdecimal() else given

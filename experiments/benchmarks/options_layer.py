@@ -1,4 +1,4 @@
-"""The options layer's speed: beside highway-env, on two threads, and beside a bare emulator."""
+"""Speed of the options layer: against highway-env, on two threads, and against a bare emulator."""
 
 import time
 import warnings
@@ -19,9 +19,10 @@ from hrl.transitions import Decisions
 from planners import ShieldedCruise, VelocityPlanner
 
 
-class Player:
-    """Work in which everything counts: the rule that chooses, masks, aborts, physics,
-    observations, records and resets.
+class Workload:
+    """A workload that steps an `OptionsVecEnv` with a simple policy, and counts the ticks.
+
+    Its time covers the policy, the masks, aborts, physics, observations, records and resets.
 
     Attributes:
         latest: the records of its last step.
@@ -46,27 +47,33 @@ class Player:
         return ticks
 
 
-def player_of(experiment: Experiment, threads: int = 1) -> Player:
+def workload_of(experiment: Experiment, threads: int = 1) -> Workload:
+    """Make the workload of an experiment's training env and planner."""
     if not isinstance(env := experiment.task.training_env(), BatchedEnv):
         raise InputError("hrl bench expected an env with one agent in each scene")
     steps, seed = experiment.config.bench.decisions, experiment.config.seed
-    return Player(env, experiment.planner, steps=steps, seed=seed, threads=threads)
+    return Workload(env, experiment.planner, steps=steps, seed=seed, threads=threads)
 
 
 def alone(experiment: Experiment, repeats: int) -> Figures:
-    return interleaved({"ticks_per_cpu_s": player_of(experiment)}, repeats, time.process_time)
+    """Measure the ticks for each CPU second."""
+    return interleaved({"ticks_per_cpu_s": workload_of(experiment)}, repeats, time.process_time)
 
 
 def beside_highway_env(experiment: Experiment, repeats: int) -> Figures:
+    """Measure the ticks for each CPU second, here and in highway-env's roundabout."""
     theirs = _roundabout(experiment.config.bench.decisions, experiment.config.seed)
-    ours: Work = player_of(experiment)
+    ours: Work = workload_of(experiment)
     sides = {"ticks_per_cpu_s": ours, "highway_env_ticks_per_cpu_s": theirs}
     return with_ratio(interleaved(sides, repeats, time.process_time), "vs_highway_env")
 
 
 def on_two_threads(experiment: Experiment, repeats: int) -> Figures:
-    """A difference anywhere would have spread to the last records, so those are compared."""
-    two, one = player_of(experiment, threads=2), player_of(experiment)
+    """Measure the gain from a second thread, and check that the results stay the same.
+
+    Only the last records are compared, since any earlier difference would have reached them.
+    """
+    two, one = workload_of(experiment, threads=2), workload_of(experiment)
     figures = interleaved({"two_threads_ticks_per_s": two, "one_thread_ticks_per_s": one}, repeats)
     identical = all(
         np.array_equal(getattr(one.latest, field.name), getattr(two.latest, field.name))
@@ -76,15 +83,15 @@ def on_two_threads(experiment: Experiment, repeats: int) -> Figures:
 
 
 def beside_bare_envs(experiment: Experiment, repeats: int) -> Figures:
-    """The layer's rate over that of plain envs, which play each step's actions right after it."""
-    player, seed = player_of(experiment), experiment.config.seed
-    bare = [experiment.task.make_env(training=True) for _ in range(player.env.num_envs)]
+    """Measure the layer's speed as a share of that of plain envs that play the same actions."""
+    workload, seed = workload_of(experiment), experiment.config.seed
+    bare = [experiment.task.make_env(training=True) for _ in range(workload.env.num_envs)]
     for row, one in enumerate(bare):
         one.reset(seed=seed + row)
     layer_seconds, bare_seconds, space = 0.0, 0.0, experiment.task.action_space
     for _ in range(experiment.config.bench.decisions * repeats):
-        choices, began = player.policy(player.env.executor.situation()), time.process_time()
-        _, records, _ = player.env.step_decisions(choices)
+        choices, began = workload.policy(workload.env.executor.situation()), time.process_time()
+        _, records, _ = workload.env.step_decisions(choices)
         layer_seconds += time.process_time() - began
         rows = np.repeat(records.stream, records.duration).tolist()
         actions, began = [env_action(one, space) for one in records.tick_acts], time.process_time()
@@ -96,7 +103,7 @@ def beside_bare_envs(experiment: Experiment, repeats: int) -> Figures:
 
 
 def _roundabout(steps: int, seed: int) -> Work:
-    """highway-env at its defaults, with random actions. It counts physics ticks."""
+    """A workload of highway-env at its defaults, with random actions. It counts physics ticks."""
     import_extra("highway_env", "bench")
     with warnings.catch_warnings(action="ignore"):  # that there is a later version of it
         env = gym.make("roundabout-v0", disable_env_checker=True)

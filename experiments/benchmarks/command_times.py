@@ -1,4 +1,4 @@
-"""Whole commands, timed from their launch in processes of their own."""
+"""Wall-clock times of whole `hrl` commands, each run in a fresh process."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _VALIDATION = re.compile(r"round +(\d+) ")
 
 
 def whole_trainings(arguments: Sequence[str], experiment: Experiment, repeats: int) -> Figures:
-    """`arguments` are those of `hrl bench`. A training that had to compile does not count."""
+    """Time `hrl train` with the `arguments` of `hrl bench`. One that had to compile is repeated."""
     arguments = [one for one in arguments if not one.startswith(("out=", "threads=", "device="))]
     samples: dict[str, list[float]] = {}
     for _ in range(experiment.config.bench.trainings):
@@ -35,7 +35,7 @@ def whole_trainings(arguments: Sequence[str], experiment: Experiment, repeats: i
 
 
 def starting_up(experiment: Experiment, repeats: int) -> Figures:
-    """Compiling is what a first training takes longer than a second."""
+    """Time `hrl --help`, and compiling: a first smoke training's time minus a second's."""
     helps = [_launch(["--help"])[1] for _ in range(repeats)]
     with tempfile.TemporaryDirectory() as folder:
         first, second = (
@@ -46,7 +46,7 @@ def starting_up(experiment: Experiment, repeats: int) -> Figures:
 
 
 def first_to_beat_published(log: pd.DataFrame) -> int | None:
-    """The round, by a training's `progress.csv`."""
+    """The first round in `progress.csv` whose validation beats all five published figures."""
     beats = [log[f"val/{key}"] > least for key, least in PUBLISHED_AT_LEAST.items()]
     beats += [
         log.get(f"val/{key}", pd.Series(dtype=float)).reindex(log.index) < most
@@ -56,15 +56,16 @@ def first_to_beat_published(log: pd.DataFrame) -> int | None:
 
 
 def _training(arguments: Sequence[str], must_be_warm: bool = False) -> Mapping[str, float]:
+    """Time one training. With `must_be_warm`, one that compiled kernels gives no figures."""
     with tempfile.TemporaryDirectory() as folder:
         own = "device=cpu", f"threads={_CORES}", f"out='{folder}'"
-        heard, seconds = _launch(["train", *own, *arguments])
+        messages, seconds = _launch(["train", *own, *arguments])
         log = pd.read_csv(Path(folder, "logs", "progress.csv"))
-    if must_be_warm and COMPILING in heard:
+    if must_be_warm and COMPILING in messages:
         return {}
     ticks = float(log["time/total_ticks"].max()) if "time/total_ticks" in log else 0.0
     figures = {"train_ticks_per_s": ticks / seconds, "train_seconds": seconds}
-    validations = {int(m[1]): at for line, at in heard.items() if (m := _VALIDATION.match(line))}
+    validations = {int(m[1]): at for line, at in messages.items() if (m := _VALIDATION.match(line))}
     if rounds := max(validations):
         figures["rounds_ticks_per_s"] = ticks / (validations[rounds] - validations[0])
     if (done := first_to_beat_published(log)) is not None:
@@ -73,8 +74,8 @@ def _training(arguments: Sequence[str], must_be_warm: bool = False) -> Mapping[s
 
 
 def _launch(arguments: Sequence[str], **environment: str) -> tuple[dict[str, float], float]:
-    """After how many seconds `hrl` said each line, and after how many it had ended."""
-    began, heard = time.perf_counter(), {}
+    """Run `hrl`. Return the seconds until each line of its messages, and until its end."""
+    began, messages = time.perf_counter(), {}
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "experiments", *arguments],
         stdout=subprocess.DEVNULL,
@@ -84,7 +85,7 @@ def _launch(arguments: Sequence[str], **environment: str) -> tuple[dict[str, flo
     ) as process:
         assert process.stderr is not None
         for line in process.stderr:
-            heard[line.rstrip()] = time.perf_counter() - began
+            messages[line.rstrip()] = time.perf_counter() - began
     if process.returncode:
-        raise InputError(f"hrl {arguments[0]} has failed: {next(reversed(heard), '')}")
-    return heard, time.perf_counter() - began
+        raise InputError(f"hrl {arguments[0]} has failed: {next(reversed(messages), '')}")
+    return messages, time.perf_counter() - began

@@ -1,4 +1,4 @@
-"""What a stock Stable-Baselines3 algorithm needs to do the same work as our PPO."""
+"""Settings and an env with which Stable-Baselines3's PPO does the same work as `OptionsPPO`."""
 
 from dataclasses import asdict
 from typing import Any, cast
@@ -15,7 +15,7 @@ from hrl.options.wrapper import masked_observation
 
 
 def ppo_settings(config: Config) -> dict[str, Any]:
-    """The arguments that our PPO and theirs have in common."""
+    """The arguments that `OptionsPPO` and Stable-Baselines3's PPO have in common."""
     ppo, network = config.learner.read_as(PpoConfig), config.policy.read_as(PolicyConfig)
     if ppo is None or network is None or network.memory:
         raise InputError("it needs PPO with a network that has no memory")
@@ -29,11 +29,12 @@ def network_of(config: Config) -> PolicyConfig:
 
 
 def layers(config: Config) -> dict[str, Any]:
+    """Stable-Baselines3's `policy_kwargs` for layers like those of our network."""
     return {"net_arch": network_of(config).hidden, "activation_fn": nn.ReLU}
 
 
 class LeanVecEnv(OptionsVecEnv):
-    """Its infos hold only what they read, so that they are not charged for our records."""
+    """An `OptionsVecEnv` without our records in its infos, which would slow the other side."""
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, decisions, _ = self.step_decisions(self._actions)
