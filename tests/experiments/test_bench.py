@@ -93,8 +93,8 @@ def test_imitations_gail_gets_the_same_and_runs_in_another_process(experiment, h
 
 
 def test_a_whole_training_runs_with_the_same_settings(hrl, monkeypatch):
-    monkeypatch.setattr(commands, "PUBLISHED_AT_LEAST", {"episodes": 0})
-    monkeypatch.setattr(commands, "PUBLISHED_AT_MOST", {})
+    monkeypatch.setattr(command_times, "PUBLISHED_AT_LEAST", {"episodes": 0})
+    monkeypatch.setattr(command_times, "PUBLISHED_AT_MOST", {})
     hrl(f"{TINY} bench.parts=[training] report=false planner.ticks=1 planner.fallback=0")
     found = figures()
     assert found["train_ticks_per_s"] * found["train_seconds"] == pytest.approx(2 * 4 * 16)
