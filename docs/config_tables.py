@@ -1,4 +1,4 @@
-"""A MkDocs hook that turns each line `!keys [group=option]` into a table of config keys.
+"""A MkDocs hook that turns each line `!keys ...` into a table of config keys.
 
 The values come from composing the config, and the descriptions from the schemas' docstrings.
 """
@@ -16,19 +16,17 @@ from experiments.cli.compose import register_schemas
 
 
 def on_page_markdown(markdown, **_):
-    return re.sub(r"(?m)^!keys ?(.*)$", lambda line: table(line[1]), markdown)
+    return re.sub(r"(?m)^!keys ?(.*)$", lambda line: table(line[1].split()), markdown)
 
 
-def table(override):
-    """The keys of one group's option or, without an override, those outside the groups."""
+def table(words):
+    """The keys below each word, a group's option or a key. With no words, the top-level keys."""
     register_schemas("COMMAND")
     with hydra.initialize_config_module("hrl.conf", version_base="1.3"):
-        config = hydra.compose("config", override.split())
-    if group := override.partition("=")[0]:
-        found = rows(config[group], f"{group}.")
-    else:
-        groups = "env", "data", "planner", "policy", "learner", "discriminator"
-        found = [row for row in rows(config, "") if row[0].split(".")[0] not in groups]
+        config = hydra.compose("config", [word for word in words if "=" in word])
+    parents = [word.partition("=")[0] for word in words]
+    found = [row for parent in parents for row in rows(config[parent], f"{parent}.")]
+    found = found or [row for row in rows(config, "") if "." not in row[0]]
     lines = [f"| `{key}` | {value} | {meaning} |" for key, value, meaning in found]
     return "\n".join(["| key | value | meaning |", "| --- | --- | --- |", *lines])
 

@@ -1,5 +1,7 @@
 """`Experiment`, which builds the task, planner, learner and discriminator that a config names."""
 
+import inspect
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from experiments.config.instantiate import Component, build, locate
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
+from experiments.config.schema.planners import ShieldConfig
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.provenance import run_header
 from experiments.tasks.task import Agent, Task
@@ -48,7 +51,7 @@ class Experiment:
     @cached_property
     def planner(self) -> Planner | None:
         """The options and their shield, or None for a flat policy."""
-        return self.config.planner.build("planner", **self._context)
+        return _fit_shield_keys(self.config.planner).build("planner", **self._context)
 
     @cached_property
     def stored_run(self) -> StoredRun | None:
@@ -132,6 +135,18 @@ class Experiment:
             "seed": self.config.seed,
             "device": self.device,
         }
+
+
+def _fit_shield_keys(planner: Component) -> Component:
+    """Drop the built-in shield's keys that are at their defaults, if a user's shield lacks them."""
+    shield, built_in = planner.node.get("shield"), asdict(ShieldConfig())
+    if not isinstance(shield, dict) or not shield.get("_target_"):
+        return planner
+    taken = inspect.signature(locate(shield["_target_"], "planner.shield")).parameters
+    if any(one.kind is one.VAR_KEYWORD for one in taken.values()):
+        return planner
+    unused = {k for k in built_in.keys() - {"_target_", *taken} if shield.get(k) == built_in[k]}
+    return planner.with_arguments(shield={k: v for k, v in shield.items() if k not in unused})
 
 
 def _device(name: str) -> torch.device:

@@ -6,6 +6,7 @@ which finds our packages whatever `sys.path` says, and leaves the user's importa
 """
 
 import importlib
+import inspect
 import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -40,6 +41,8 @@ def our_packages() -> Iterator[None]:
         sys.meta_path.remove(_OurFinder)
         _hidden_modules.update(ours := _take_modules(sys.modules, hidden))
         sys.modules.update(theirs)
+        for package in hidden:  # `inspect` fails on a folder in place of a package that it knows
+            vars(inspect).get("_filesbymodname", {}).pop(package, None)
         # Numba's cache and pickle look a module up by its name, so ours keep every free name.
         sys.modules.update({name: module for name, module in ours.items() if _is_free(name)})
 

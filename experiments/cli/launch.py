@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,9 +60,7 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
     flags = [word for word in arguments if not _is_override(word)]
     register_schemas(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
-    os.environ.setdefault(
-        _SAFE_PATH, _SET_BY_US
-    )  # launchers and workers start Pythons of their own
+    os.environ.setdefault(_SAFE_PATH, _SET_BY_US)  # for the Pythons of launchers and workers
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
         with printing_user_errors(), _as_input_errors():
@@ -176,6 +175,12 @@ def _as_input_errors() -> Iterator[None]:
             if f"hydra/launcher/{extra}" in message:
                 import_extra(f"hydra_plugins.hydra_{extra}_launcher", extra)
         raise InputError(message) from None
+    except (AssertionError, AttributeError) as error:
+        if Path(traceback.extract_tb(error.__traceback__)[-1].filename).parent.name != "omegaconf":
+            raise
+        raise InputError(
+            "an override sets a key below one that is null, as planner.shield is when unshielded"
+        ) from None
 
 
 def _without_internals(error: BaseException) -> str:

@@ -117,8 +117,8 @@ def write_summary_page(
         return [Table(("", *numbered), rows)]
 
     text = (
-        "Below each figure is its 95% interval, from resampling a group's runs. With fewer than "
-        "about five runs it is too narrow."
+        "A group of several runs has a 95% interval below each figure, from resampling its runs. "
+        "With fewer than about five runs the interval is too narrow."
     )
     trimmed = "The lowest and the highest quarter of the runs are dropped, from four runs on."
     pictures = _pictures({title: summaries[group] for title, group in numbered.items()}, metrics)

@@ -61,7 +61,8 @@ def check_buildable(run: StoredRun, trust: bool, own: Mapping[str, Any] | None =
     if foreign := [one[1] for one in foreign_names(run.config) if one not in allowed]:
         raise InputError(
             f"the run {run.folder} names code or files from outside this project, or a pickle: "
-            f"{', '.join(dict.fromkeys(foreign))}. If you trust it, say trust=true"
+            f"{', '.join(dict.fromkeys(foreign))}. If you trust it, say trust=true, "
+            "or trust=True in Python"
         )
 
 

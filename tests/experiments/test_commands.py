@@ -48,6 +48,24 @@ def stored(run, name):
     return yaml.safe_load((Path(run) / name).read_text())
 
 
+class SlowShield:
+    def __init__(self, limit_mps, margin_lat_m):
+        self.limit_mps, self.margin_lat_m = limit_mps, margin_lat_m
+
+    def conflicts(self, snapshot, accel, ticks, *, earliest=False):
+        too_fast = (accel > 0) & (snapshot.ego_speed[:, None] > self.limit_mps)
+        return np.where(too_fast, 0, -1), ticks
+
+
+def test_a_users_shield_gets_the_keys_that_it_takes_and_refuses_others_that_are_set(hrl, capsys):
+    own = f"planner.shield._target_={__name__}.SlowShield +planner.shield.limit_mps=2"
+    hrl(f"train {TINY_DRIVING} {own}", out="run")
+    shield = load_run("run", trust=True).planner._shield
+    assert vars(shield) == {"limit_mps": 2, "margin_lat_m": 0.2}
+    assert main(f"train {TINY_DRIVING} {own} planner.shield.circles=5".split()) == 1
+    assert "unexpected keyword argument 'circles'" in capsys.readouterr().err
+
+
 def test_a_training_writes_its_files(smoke_run):
     metrics, episodes = stored(smoke_run, "metrics.json"), pd.read_csv(smoke_run / "episodes.csv")
     assert tuple(metrics) == METRICS
@@ -169,6 +187,8 @@ def test_every_option_composes(group, capsys):
         ("bench bench.parts=[speed]", "each of bench.parts must be one of"),
         ("bench imitation_python=nowhere/python", "there is no program nowhere/python"),
         ("bench experiment=smoke env=shared_driving", "one agent in each scene"),
+        ("train planner=unshielded +planner.shield.x=1", "below one that is null"),
+        ("train planner=unshielded planner.shield={x:1}", "below one that is null"),
         ("evaluate", "say what to evaluate"),
         ("evaluate run=bad", "is not a run"),
         ("evaluate experiment=mountain_car policy=cruise", "driving env"),

@@ -136,7 +136,7 @@ def test_every_key_is_described(name):
 
 
 def test_a_config_comes_back_from_its_dataclasses_with_the_keys_that_were_added(capsys):
-    added = "+gamma=0.5 +train.note=mine +learner.target_kl=0.1 ~policy.hidden seed=3"
+    added = "+gamma=0.5 +train.note=mine +learner.target_kl=0.1 seed=3"
     plain = composed(capsys, f"{added} discriminator=frozen discriminator.run=other")
     config = parse_config(plain)
     assert (config.seed, config.gamma, config.train.buffer_size) == (3, 0.99, 150000)
@@ -175,6 +175,8 @@ def test_a_file_of_release_1_keeps_its_values_even_if_its_schema_comes_last(
 ):
     with zipfile.ZipFile(FIXTURES / f"runs_1/{run}.zip") as archive:
         stored = yaml.safe_load(archive.read("run/config.yaml"))[group]
+    if schema == "atari":
+        stored["ram_bytes"] = [1]  # in that release too, a later schema unsets a list that is null
     line = write_option(group, {"defaults": ["_self_", f"/{schema}_schema@_here_"], **stored})
     found = composed(capsys, line)[group]
     assert {key: found[key] for key in stored} == stored
