@@ -18,6 +18,8 @@ from numba.core import event  # documented as Numba's "Event API"
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CONSTANT_TYPES = (Number, str, bytes, tuple, np.ndarray, np.generic, np.dtype)
+# Each module's digest as it was loaded. Its file may have been edited since.
+_DIGESTS: dict[str, str] = {}
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # Our one use of Numba's internals: `_nrt=False` turns off the counting of references to arrays.
 # With counting the driving kernels run half as fast, and no documented option avoids it.
@@ -50,7 +52,8 @@ def kernel(function: Any = None, *, inline: bool = True) -> Any:
     """
     if function is None:
         return partial(kernel, inline=inline)
-    function.__qualname__ += f"_{_digest(function.__module__)}"
+    _DIGESTS[function.__module__] = _digest(function.__module__)
+    function.__qualname__ += f"_{_DIGESTS[function.__module__]}"
     try:
         return numba.njit(cache=True, forceinline=inline, **_OPTIONS)(function)
     except RuntimeError:  # nothing is compiled yet, so it is the cache that has failed
@@ -80,12 +83,9 @@ def _digest(module: str) -> str:
         if isinstance(value, _CONSTANT_TYPES) and not name.startswith("__"):
             parts.append(value)
         elif (home := _defining_module(value)) != module and home.partition(".")[0] in packages:
-            parts.append(_digest_of_import(home))
+            parts.append(_DIGESTS.get(home) or _DIGESTS.setdefault(home, _digest(home)))
     with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
-
-
-_digest_of_import = cache(_digest)  # a module that has been imported gains no more globals
 
 
 def _defining_module(value: Any) -> str:

@@ -71,11 +71,27 @@ def printed_by(folder, *arguments):
     return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
 
 
-def test_a_kernel_is_compiled_anew_after_an_edit_to_what_it_uses_and_only_then(tmp_path):
+@pytest.fixture
+def toy(tmp_path):
     (tmp_path / "toy").mkdir()
     for name, source in PACKAGE.items():
         (tmp_path / f"toy/{name}.py").write_text(source)
 
+
+EDIT_BETWEEN_IMPORTS = """
+import pathlib, toy.inner
+file = pathlib.Path("toy/inner.py")
+file.write_text(file.read_text().replace("x + OFFSET", "x + OFFSET + 7"))
+import toy.outer
+"""
+
+
+def test_a_process_with_old_code_does_not_cache_it_for_the_new(tmp_path, toy):
+    assert printed_by(tmp_path, "-c", EDIT_BETWEEN_IMPORTS) == ["compiled", "202"]
+    assert printed_by(tmp_path, "-c", "import toy.outer") == ["compiled", "902"]
+
+
+def test_a_kernel_is_compiled_anew_after_an_edit_to_what_it_uses_and_only_then(tmp_path, toy):
     def after_edit(name, old, new):
         file = tmp_path / f"toy/{name}.py"
         file.write_text(file.read_text().replace(old, new))
