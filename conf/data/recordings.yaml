@@ -1,1 +1,3 @@
-# The defaults of DataConfig: synthetic traffic, until data.path names recordings.
+# Synthetic traffic, until data.path names recordings.
+defaults:
+  - /data_defaults@_here_

@@ -134,6 +134,15 @@ def test_a_config_option_written_for_release_1_lacks_no_key(hrl, capsys, group, 
     assert "???" not in capsys.readouterr().out
 
 
+def test_a_root_config_written_for_release_1_gets_the_datas_defaults(hrl, capsys):
+    Path("own").mkdir()
+    Path("own/root.yaml").write_text("defaults: [config_schema, {data: recordings}, _self_]")
+    assert main(["train", "--config-dir=own", "--config-name=root", "--cfg", "job"]) == 0
+    data = yaml.safe_load(capsys.readouterr().out)["data"]
+    assert data["path"] is None
+    assert data["synthetic"] == {"seed": 0, "recordings": 6, "seconds": 300}
+
+
 def test_a_run_of_release_1_on_levelx_keeps_its_folder_as_one_location():
     def by_site(*names):
         header = {"data": {"train": [{"file": name} for name in names]}}

@@ -16,6 +16,7 @@ from experiments.config.schema.discriminators import (
 )
 from experiments.config.schema.envs import (
     AtariConfig,
+    DataConfig,
     DrivingConfig,
     GymConfig,
     SharedDrivingConfig,
@@ -29,6 +30,7 @@ __all__ = ["SCHEMAS", "Config", "parse_config"]
 # A YAML file starts from one of these by naming `NAME_defaults` in its defaults list.
 SCHEMAS: dict[str, type] = {
     "config": HydraRoot,
+    "data": DataConfig,
     "driving": DrivingConfig,
     "shared_driving": SharedDrivingConfig,
     "gym": GymConfig,
