@@ -142,7 +142,9 @@ def _fit_shield_keys(planner: Component) -> Component:
     shield, built_in = planner.node.get("shield"), asdict(ShieldConfig())
     if not isinstance(shield, dict) or not shield.get("_target_"):
         return planner
-    taken = inspect.signature(locate(shield["_target_"], "planner.shield")).parameters
+    if not callable(target := locate(shield["_target_"], "planner.shield")):
+        return planner  # building it gives the message
+    taken = inspect.signature(target).parameters
     if any(one.kind is one.VAR_KEYWORD for one in taken.values()):
         return planner
     unused = {k for k in built_in.keys() - {"_target_", *taken} if shield.get(k) == built_in[k]}

@@ -110,7 +110,8 @@ class OptionsExecutor:
         self._buffer = TickBuffer(buffer_size) if buffer_size else None
         self._reward_model = reward_model
         self._fused: OptionRunner | None = None
-        if isinstance(planner, FusedPlanner):
+        # The class must have it too: a wrapper's `__getattr__` would pass on the inner kernel.
+        if isinstance(planner, FusedPlanner) and issubclass(type(planner), FusedPlanner):
             self._fused = planner.fused_runner(
                 env, redecide_forced=redecide_forced, threads=threads
             )

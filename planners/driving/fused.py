@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from hrl.driving.envs.speed import KernelAccess
 from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots
@@ -116,6 +117,8 @@ class FusedRunner:
         # A subclass of the planner may start plans of its own, so they are checked as in the loop.
         if not np.isfinite(batch.plans["accel"]).all():
             raise InputError(f"expected finite accelerations, got {batch.plans['accel']}")
+        if batch.plans.dtype.hasobject:  # a subclass's own fields, which Numba cannot read
+            batch = batch._replace(plans=repack_fields(batch.plans[["accel", "ticks"]]))
         if (longest := batch.plans["ticks"].max()) > self._longest:
             self._make_room(math.ceil(longest))
         simulator, (rows, features) = self._env.simulator, batch.obs.shape

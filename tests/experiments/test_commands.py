@@ -64,6 +64,8 @@ def test_a_users_shield_gets_the_keys_that_it_takes_and_refuses_others_that_are_
     assert vars(shield) == {"limit_mps": 2, "margin_lat_m": 0.2}
     assert main(f"train {TINY_DRIVING} {own} planner.shield.circles=5".split()) == 1
     assert "unexpected keyword argument 'circles'" in capsys.readouterr().err
+    assert main(f"train {TINY_DRIVING} planner.shield._target_=math.pi".split()) == 1
+    assert "planner.shield: cannot call math.pi" in capsys.readouterr().err
 
 
 def test_a_training_writes_its_files(smoke_run):

@@ -208,3 +208,30 @@ def test_the_kernel_refuses_a_plan_that_is_not_finite(roundabout):
     executor = executor_with(roundabout, type("Broken", (Slow,), {"gain": np.nan}))
     with pytest.raises(InputError, match="finite accelerations"):
         next(play(executor, 1))
+
+
+def test_the_kernel_runs_plans_that_carry_python_objects(roundabout):
+    class Noting(VelocityPlanner):
+        def start(self, snapshot, options):
+            fields = [("accel", "f8"), ("note", "O"), ("ticks", "i8")]
+            plans = np.zeros(len(options), fields)
+            plans[["accel", "ticks"]] = super().start(snapshot, options)
+            return plans
+
+    executor = executor_with(roundabout, Noting)
+    assert executor._fused is not None
+    assert_plays_like_the_loop(executor, roundabout)
+
+
+def test_a_wrapper_around_the_planner_is_not_skipped(roundabout):
+    class Coasting:
+        planner = VelocityPlanner()
+
+        def __getattr__(self, name):
+            return getattr(self.planner, name)
+
+        def act(self, snapshot, plans, elapsed):
+            return np.zeros((len(plans), 1))
+
+    decisions, _, _ = next(play(OptionsExecutor(DrivingBatch([roundabout], 16), Coasting()), 1))
+    assert (decisions.tick_acts == 0).all()

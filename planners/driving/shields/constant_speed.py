@@ -26,8 +26,8 @@ class Shield:
     """Rules out a plan if the ego would touch another vehicle during it or while braking after it.
 
     Every other vehicle is forecast at its present speed, along its path if that is known and else
-    straight on. This is a `VelocityShield`. A subclass keeps the fused kernel unless it overrides
-    `conflicts`.
+    straight on. This is a `VelocityShield`. Its settings cannot change, and the fused kernel reads
+    them once. A subclass keeps that kernel unless it overrides `conflicts`.
 
     Args:
         shape: how a vehicle is modelled: as one `circle` of half its diagonal, as a row of
