@@ -24,11 +24,8 @@ def register_release_1_names() -> None:
     for name, schema in SCHEMAS.items():
         store.store(name=f"{name}_schema", node=_types_only(schema))
     for name, schema in _SHARED_KEYS.items():
-        node = OmegaConf.structured(schema)
-        with_default = [key for key in node if not OmegaConf.is_missing(node, key)]
-        store.store(
-            name=name, node=OmegaConf.to_container(OmegaConf.masked_copy(node, with_default))
-        )
+        keys: Any = OmegaConf.to_container(OmegaConf.structured(schema))
+        store.store(name=name, node={key: value for key, value in keys.items() if value != MISSING})
 
 
 def _types_only(schema: Any) -> Any:
