@@ -58,7 +58,7 @@ def _figures(audit: Audit, *keys: str) -> list[Table]:
 def _separation(audit: Audit, title: str) -> Section:
     pictures: list[Picture] = []
     caption = "The ROC curve, as rates. A positive is a sample that is taken for the expert's."
-    with chart(pictures, caption, xlabel="false_rate positives", ylabel="true positives") as axes:
+    with chart(pictures, caption, xlabel="false positives", ylabel="true positives") as axes:
         axes.plot([0, 1], [0, 1], ":", color=NEUTRAL)
         for name, (false_rate, true_rate) in audit.roc.items():
             kept = np.linspace(0, len(false_rate) - 1, 200).astype(int)
