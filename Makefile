@@ -59,7 +59,12 @@ $(MAIN)/.installed-dev: $(MAIN)/.installed
 	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,highway,joblib,multiagent,submitit]'
 	touch $@
 
-$(OLD)/.installed: pyproject.toml setup.py constraints-imitation.txt | $(OLD)/bin/python
+# Most of the second environment. It builds nothing here, so it may run beside the main install.
+$(OLD)/.libraries: constraints-imitation.txt | $(OLD)/bin/python
+	$(OLD)/bin/python -m pip install -q $(OLD_PINS) imitation
+	touch $@
+
+$(OLD)/.installed: pyproject.toml setup.py $(OLD)/.libraries
 	$(OLD)/bin/python -m pip install -q $(OLD_PINS) -e '.[test,atari,imitation,multiagent]'
 	touch $@
 

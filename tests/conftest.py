@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -16,6 +17,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+gc.set_threshold(50_000)  # as the `hrl` script does, since frequent collections are slow
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 
