@@ -56,7 +56,7 @@ $(MAIN)/.installed: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
 	touch $@
 
 $(MAIN)/.installed-dev: $(MAIN)/.installed
-	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,highway,joblib,multiagent,submitit]'
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,highway,joblib,mujoco,multiagent,submitit]'
 	touch $@
 
 # Most of the second environment. It builds nothing here, so it may run beside the main install.

@@ -11,13 +11,14 @@ from discriminators.base import Batch, BatchPair, LearnedDiscriminator, seeded
 from discriminators.networks import TickNet
 from hrl import returns
 from hrl.demonstrations import Demonstrations, ExpertDecisions
+from hrl.demonstrations.dataset import label_decisions
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks.devices import to_device
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array, Planner
 from hrl.runtime.checks import check_range
-from hrl.transitions import Decisions
+from hrl.transitions import Decisions, Trajectory
 
 
 class MaskedDecisions(NamedTuple):
@@ -124,15 +125,34 @@ class Airl(LearnedDiscriminator):
         """Leave out the labelled demonstrations. The next update labels them again."""
         return super().__getstate__() | {"_labelled": None}
 
-    def expert_logits(self, decisions: AnyDecisions) -> Array:
+    def forward(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:
+        """`option_rewards` for single ticks, so that this can stand in for a `RewardModel`.
+
+        Each tick counts as one decision for the option that is nearest to it, with nothing masked.
+
+        Args:
+            obs: `(ticks, ...)` the observations before the ticks.
+            acts: `(ticks, ...)` the low-level actions.
+            next_obs: `(ticks, ...)` the observations after the ticks.
+            dones: `(ticks,)` whether each tick terminated its episode.
+
+        Returns:
+            The rewards, with shape `(ticks,)`.
+        """
+        return self.option_rewards(self._as_decisions(obs, acts, next_obs, dones))
+
+    def expert_logits(self, decisions: Any, *ticks: Array) -> Array:
         """The log-odds f that each decision is the expert's.
 
         Args:
             decisions: a policy's `Decisions`, or an expert's `ExpertDecisions`.
+            *ticks: with `obs, acts, next_obs, dones` as its arguments, it scores single ticks as
+                `forward` does.
 
         Returns:
             The logits, with shape `(decisions,)`. They are not clipped.
         """
+        decisions = self._as_decisions(decisions, *ticks) if ticks else decisions
         return self._logits(*with_masks(decisions, self.mask_size)).cpu().numpy()
 
     def option_rewards(self, decisions: AnyDecisions) -> Array:
@@ -163,6 +183,15 @@ class Airl(LearnedDiscriminator):
         net = self.net.reward
         scores = self._score(lambda *x: net(*net.preprocess(*x)), obs, options, next_obs, options)
         return scores.cpu().numpy()
+
+    def _as_decisions(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Any:
+        """`ExpertDecisions` of one tick each."""
+        alone = (
+            Trajectory(np.array([before, after]), np.array([act]), bool(done))
+            for before, act, after, done in zip(obs, acts, next_obs, dones, strict=True)
+        )
+        parts = (label_decisions(one, self.planner, self.first_action) for one in alone)
+        return ExpertDecisions(*map(np.concatenate, zip(*parts, strict=True)))
 
     @torch.no_grad()
     def _inputs(self, *columns: Array) -> tuple[Tensor, ...]:

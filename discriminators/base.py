@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.utils import get_device
 from torch import Tensor, nn
+from torch.nn.functional import softshrink
 
 from discriminators.objectives import OBJECTIVES, REWARD_FORMS, gradient_penalty
 from hrl.demonstrations import Demonstrations
@@ -58,6 +59,7 @@ class LearnedDiscriminator(nn.Module, ABC):
     """
 
     _STATE: ClassVar[dict[str, str]] = {"optimizer": "optimizer", "rng": "_rng"}
+    _absorbing_margin = 0.0  # for one that release 1.0.0 has pickled
 
     def __init__(
         self,
@@ -68,6 +70,7 @@ class LearnedDiscriminator(nn.Module, ABC):
         reward_form: str = "logit",
         max_logit: float = 5.0,
         absorbing_ticks: float = 100.0,
+        absorbing_margin: float = 0.0,
         gradient_penalty: float = 0.0,
         learning_rate: float = 1e-3,
         weight_decay: float = 0.0,
@@ -81,6 +84,7 @@ class LearnedDiscriminator(nn.Module, ABC):
         check_choice("reward_form", reward_form, REWARD_FORMS)
         check_positive("max_logit", max_logit)
         check_range("absorbing_ticks", absorbing_ticks, 0)
+        check_range("absorbing_margin", absorbing_margin, 0)
         check_range("gradient_penalty", gradient_penalty, 0)
         check_positive("learning_rate", learning_rate)
         check_range("weight_decay", weight_decay, 0)
@@ -94,6 +98,7 @@ class LearnedDiscriminator(nn.Module, ABC):
             )
         self._objective, self._form = objective, reward_form
         self._max_logit, self._absorbing_ticks = max_logit, absorbing_ticks
+        self._absorbing_margin = absorbing_margin
         self._penalty, self._free_slope = gradient_penalty, float(objective == "wasserstein")
         self._steps, self._batch_size = steps, batch_size
         self._rng, self._mode = np.random.default_rng(seed), ModeLock()
@@ -196,5 +201,6 @@ class LearnedDiscriminator(nn.Module, ABC):
 
         rewards, dones = form(expert_logits), np.asarray(dones, bool)
         if self.absorbing is not None and dones.any():
-            rewards[dones] += self._absorbing_ticks * form(self._absorbing_logits(next_obs[dones]))
+            ends = softshrink(self._absorbing_logits(next_obs[dones]), self._absorbing_margin)
+            rewards[dones] += self._absorbing_ticks * form(ends)
         return rewards

@@ -52,6 +52,9 @@ class Gail(LearnedDiscriminator):
             network scores that state, and the last tick earns that score this many times.
             γ / (1 − γ) stands for resting for ever. 0 turns it off, and the sign of the rewards
             then decides whether ending is good, however the episode ends.
+        absorbing_margin (float): that network's logit is moved towards 0 by this much, by default
+            0. Only an ending that one side hardly ever reaches then counts. Without a margin, its
+            errors among ordinary endings are multiplied by `absorbing_ticks` too.
         gradient_penalty (float): the weight of a penalty on the slope of f between the two
             sides' samples (Gulrajani et al. 2017), by default 0. The penalty is ‖∇f‖² for `gail`
             and max(0, ‖∇f‖ − 1)² for `wasserstein`.

@@ -6,7 +6,6 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from torch import nn
 
-from discriminators.airl import Airl
 from discriminators.imitation import frozen_rewards, is_reward_net
 from hrl.errors import InputError
 from hrl.networks.chunks import chunks
@@ -25,11 +24,11 @@ class LogitModel(Protocol):
 def checked_model(model: Any) -> RewardModel:
     """Wrap a `RewardModel` or a `RewardNet` so that it runs in chunks and its rewards are checked.
 
-    A torch module is put into eval mode. `Airl` is refused, since it scores decisions.
+    A torch module is put into eval mode.
     """
     if is_reward_net(model):
         return checked_model(partial(frozen_rewards, model))
-    if not callable(model) or isinstance(model, Airl):
+    if not callable(model):
         raise InputError(
             "expected a model that scores ticks, (obs, acts, next_obs, dones), "
             f"got a {type(model).__name__}"

@@ -71,11 +71,18 @@ class Experiment:
         return run_header(command, self.config, task.files(), task.warnings, self.stored_run)
 
     def demonstrations(self) -> Demonstrations:
-        """Load those of `demos=`, or else record the task's expert."""
-        spaces = self.task.observation_space, self.task.action_space
+        """Load those of `demos=`, or else record the task's expert. `demo_stride` thins them."""
+        check_count("demo_stride", stride := self.config.demo_stride)
         if self.config.demos is not None:
-            return Demonstrations.load(self.config.demos, *spaces)
-        return Demonstrations(self.task.record(self.task.expert()), *spaces)
+            return self.stored_demonstrations(self.config.demos).every(stride)
+        task, clips = self.task, self.config.clip_demos
+        spaces = task.observation_space, task.action_space
+        return Demonstrations(task.record(task.expert()), *spaces, clip_actions=clips).every(stride)
+
+    def stored_demonstrations(self, path: str) -> Demonstrations:
+        """Load demonstrations for this task from a folder or a file."""
+        spaces = self.task.observation_space, self.task.action_space
+        return Demonstrations.load(path, *spaces, clip_actions=self.config.clip_demos or None)
 
     def learner(self) -> OptionsLearner:
         """Build a new learner on the task's training env."""

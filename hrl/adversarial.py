@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsLearner
-from hrl.options.buffer import MixedBuffer
+from hrl.options.mixed_buffer import MixedBuffer
 from hrl.protocols import DecisionRewardModel, Discriminator, RewardModel
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_range
@@ -46,7 +46,7 @@ class AdversarialTrainer:
     | `discriminator/policy_logit` | the mean logit of the policy's samples |
 
     Args:
-        learner: an `OptionsPPO` or `OptionsDQN`, with its env.
+        learner: an `OptionsPPO`, `OptionsDQN` or `OptionsSAC`, with its env.
         discriminator: the reward model. One without a method `update` is not trained.
         demonstrations: the expert's trajectories. They also set the statistics that standardise
             the policy's observations, unless those are set already.
@@ -56,11 +56,14 @@ class AdversarialTrainer:
         random_share: the share of those draws, at most 0.5, that come from a random policy, which
             is recorded once before the first round. A cloned policy never stalls, so a
             discriminator that sees nothing else may come to pay for stalling.
+        past_share: the share of those draws that come from all earlier rounds. The discriminator
+            then goes on punishing the faults that the policy has lost, as a reward must on which
+            a new policy is to be trained. The two shares may add up to 0.9.
         frozen: do not train the discriminator, even if it could learn.
 
     Attributes:
         reward: the `TrainingReward` on which the learner trains.
-        experience: the buffer of the policy's latest decisions, and of the random policy's.
+        experience: the buffer of the policy's latest and earlier decisions, and of random ones.
     """
 
     _STATE: ClassVar[dict[str, str]] = {
@@ -79,6 +82,7 @@ class AdversarialTrainer:
         per_tick: float = 0.0,
         buffer_size: int = 20_000,
         random_share: float = 0.0,
+        past_share: float = 0.0,
         frozen: bool = False,
     ) -> None:
         if not callable(discriminator) and not isinstance(discriminator, DecisionRewardModel):
@@ -87,10 +91,11 @@ class AdversarialTrainer:
                 f"got a {type(discriminator).__name__}"
             )
         check_range("random_share", random_share, 0, 0.5)
+        check_range("past_share", past_share, 0, 0.9 - random_share + 1e-9)
         self.learner, self.discriminator = learner, discriminator
         self.demonstrations, self._frozen = demonstrations, frozen
         self.reward = TrainingReward(discriminator, env_weight, per_tick)
-        self.experience = MixedBuffer(buffer_size, random_share, learner.seed)
+        self.experience = MixedBuffer(buffer_size, random_share, learner.seed, past_share)
         if learner.env is not None:
             observations, actions = learner.env.get_attr("low_level_spaces", 0)[0]
             demonstrations.check_spaces(observations, actions)

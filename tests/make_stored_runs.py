@@ -28,7 +28,7 @@ _DQN = "learner.buffer_size=1000 learner.learning_starts=0 learner.gradient_step
 # By name, the overrides after `hrl train`. A name without its own experiment= is an experiment.
 TINY = {
     **dict.fromkeys(("shail", "smoke", "bc", "gail", "hail", "shail_airl"), _DRIVING),
-    **dict.fromkeys(("shail_paper", "multi_vehicle"), _DRIVING),
+    **dict.fromkeys(("shail_gail", "shail_pure", "shail_paper", "multi_vehicle"), _DRIVING),
     "shail_dqn": f"{_DRIVING} {_DQN}",
     "memory": f"experiment=multi_vehicle {_DRIVING} policy.memory=2 planner=paper",
     **dict.fromkeys(("highway", "mountain_car", "nested", "two_goals"), _GYM),

@@ -1,2 +1,14 @@
 # @package _global_
-# The defaults: relative options behind the box shield, cloning, then adversarial PPO.
+# The default: relative options behind the box shield, cloning, then PPO on an AIRL reward.
+defaults:
+  - override /env: driving_on_time
+  - override /learner: ppo_airl
+  - override /discriminator: airl_endings
+
+reward:
+  env_weight: 0.2
+  per_tick: 0
+train:
+  rounds: 200
+  buffer_size: 400000
+  past_share: 0.3

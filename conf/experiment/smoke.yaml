@@ -1,5 +1,8 @@
 # @package _global_
 # Every step of the default, at a size that takes seconds and learns next to nothing.
+defaults:
+  - shail
+
 env:
   num_envs: 16
   max_ticks: 300

@@ -9,7 +9,7 @@ from discriminators.audit.auditor import audit
 from discriminators.audit.classification import accuracy, auc, brier, ece, reliability, roc
 from discriminators.audit.distance import epic
 from discriminators.audit.episodes import Evidence, gather_evidence
-from discriminators.audit.result import Audit, Finding
+from discriminators.audit.result import Audit, Finding, Retraining
 from discriminators.audit.returns import discounted_return, prefers_finishing, ranking_spearman
 from discriminators.audit.shortcuts import action_only_auc, permutation_importance
 from hrl.runtime.bootstrap import bootstrap_interval
@@ -18,6 +18,7 @@ __all__ = [
     "Audit",
     "Evidence",
     "Finding",
+    "Retraining",
     "accuracy",
     "action_only_auc",
     "auc",

@@ -13,9 +13,10 @@ from discriminators.audit.diagnosis import diagnose
 from discriminators.audit.distance import canonical_rewards, fitted_reward, pearson_distance
 from discriminators.audit.episodes import Episodes, Evidence
 from discriminators.audit.model_adapter import ModelAdapter, adapt
-from discriminators.audit.result import Audit, Returns
+from discriminators.audit.result import Audit, Retraining, Returns
 from discriminators.audit.returns import (
     discounted_return,
+    mean_return,
     prefers_finishing,
     ranking_spearman,
     spearman,
@@ -25,17 +26,17 @@ from discriminators.audit.shortcuts import (
     feature_groups,
     permutation_importance,
 )
-from hrl.errors import InputError
 from hrl.protocols import Array, RewardModel
 from hrl.runtime.bootstrap import bootstrap_interval
 from hrl.runtime.checks import check_range
-from hrl.transitions import Transitions
+from hrl.transitions import Trajectory, Transitions
 
 TRUE_REWARD = "true"  # in `against`, this stands for the env's reward
 
 # About this many samples are drawn for a measure, to bound its time and memory.
 _SIDE_SAMPLES, _EPIC_SAMPLES, _REGRESSION_SAMPLES = 8000, 2000, 30_000
 _LARGE_OBSERVATION = 4000  # values; proportionally fewer samples are drawn of larger ones
+_LONG_EPISODE = 3  # in horizons of 1 / (1 − γ) ticks. Later rewards weigh 5% or less at the start
 
 
 class _Subsample(NamedTuple):
@@ -56,6 +57,7 @@ def audit(
     env_weight: float = 0.0,
     per_tick: float = 0.0,
     against: Mapping[str, Any] | None = None,
+    retraining: Retraining | None = None,
     resamples: int = 200,
     seed: int = 0,
 ) -> Audit:
@@ -74,14 +76,12 @@ def audit(
         per_tick: the constant that the training reward adds for each tick.
         against: other models by name, to which the EPIC distance is measured. The string `"true"`
             in place of a model stands for the env's reward.
+        retraining: how a new policy did on this reward. Without it, reuse is reported as untested.
         resamples: the number of bootstrap resamples behind each interval.
         seed: the seed of all sampling.
 
     Returns:
         The figures, their intervals and the findings.
-
-    Raises:
-        InputError: if `against` would compare an `Airl` with a model that scores ticks.
     """
     check_range("gamma", gamma, 0, 1)
     auditor = _Auditor(adapt(model), evidence, gamma, env_weight, per_tick, resamples, seed)
@@ -89,9 +89,11 @@ def audit(
         auditor.measure_distances(against)
     auditor.measure_classification()
     auditor.measure_returns()
-    expert_terminates = bool(np.mean([one.terminal for one in evidence.finishing]) > 0.5)
-    auditor.result.findings = diagnose(auditor.result, expert_terminates=expert_terminates)
-    return auditor.result
+    result = auditor.result
+    if retraining is not None:
+        result.figures |= retraining._asdict()
+    result.findings = diagnose(result, expert_terminates=evidence.expert_terminates)
+    return result
 
 
 @dataclass
@@ -124,6 +126,9 @@ class _Auditor:
             return
         expert, policy = self._subsample(evidence.expert), self._subsample(evidence.policy)
         scores = measure_auc("auc", "held out", expert, policy)
+        noisiest = self._subsample(evidence.graded[max(evidence.graded)])
+        of_noisiest = noisiest.by_episode(score(*noisiest.samples))
+        self._record("auc_against_random", auc, scores[0], of_noisiest)
         if self.model.expert_logits is not None:
             for key, measure in {"accuracy": accuracy, "ece": ece, "brier": brier}.items():
                 self._record(key, measure, *scores)
@@ -138,6 +143,8 @@ class _Auditor:
     def measure_returns(self) -> None:
         """Does the model put good behaviour above noise, stalling and crashing?"""
         result, evidence = self.result, self.evidence
+        ticks = np.median([len(one) for one in evidence.finishing])
+        result.long_episodes = bool(ticks * (1 - self.gamma) > _LONG_EPISODE)
         result.graded = {share: self._returns(e) for share, e in sorted(evidence.graded.items())}
         learned, training, true = zip(*result.graded.values(), strict=True)
         self._record("ranking_spearman", ranking_spearman, *learned)
@@ -166,19 +173,22 @@ class _Auditor:
 
         audited = canonical(self.model.reward)
         for name, other in against.items():
-            pairs = np.column_stack([audited, canonical(self._reward_of(name, other, episodes))])
+            if other == TRUE_REWARD:
+                reward = self._true_reward(episodes)
+            elif (adapter := adapt(other)).per_decision == self.model.per_decision:
+                reward = adapter.reward
+            else:
+                self.result.epic[name] = None
+                continue
+            pairs = np.column_stack([audited, canonical(reward)])
             value = pearson_distance(pairs)
             interval = self._interval(pearson_distance, drawn.by_episode(pairs))
             self.result.epic[name] = None if np.isnan(value) else (value, *interval)
         if defined := [one[0] for one in self.result.epic.values() if one]:
             self.result.figures["epic"] = float(np.mean(defined))
 
-    def _reward_of(self, name: str, other: Any, episodes: Episodes) -> RewardModel:
-        """An entry of `against` as a model. The env's reward is fitted on every other episode."""
-        if other != TRUE_REWARD:
-            if (adapter := adapt(other)).per_decision != self.model.per_decision:
-                raise InputError(f"{name}: EPIC cannot compare a reward for ticks with AIRL's")
-            return adapter.reward
+    def _true_reward(self, episodes: Episodes) -> RewardModel:
+        """The env's reward as a model, which is fitted on every other episode."""
         regression = fitted_reward(*self._regression_data(episodes[::2]), self.seed)
         held_out, true = self._regression_data(episodes[1::2])
         self.result.figures["true_reward_r2"] = float(r2_score(true, regression(*held_out)))
@@ -196,14 +206,14 @@ class _Auditor:
 
     def _returns(self, episodes: Episodes) -> Returns:
         """The episodes' returns. It also widens `reward_min` and `reward_max` to their rewards."""
-        gamma, figures = self.gamma, self.result.figures
+        figures = self.result.figures
         samples = [self.model.samples(one) for one in episodes]
         rows = Transitions.concatenate([one.transitions for one in samples])
         bounds = np.cumsum([len(one.start_ticks) for one in samples])[:-1]
 
         def summed(rewards: Array) -> Array:
-            parts = zip(np.split(rewards, bounds), samples, strict=True)
-            return np.array([discounted_return(r, gamma, s.start_ticks) for r, s in parts])
+            parts = zip(episodes, np.split(rewards, bounds), samples, strict=True)
+            return np.array([self._return(one, r, s.start_ticks) for one, r, s in parts])
 
         rewards = self.model.reward(*rows)
         for key, extreme in (("reward_min", np.min), ("reward_max", np.max)):
@@ -211,8 +221,16 @@ class _Auditor:
             figures[key] = float(extreme(seen))
         paid = self.model.learner_reward(*rows) if self.model.per_decision else rewards
         true = [np.zeros(len(one)) if one.rewards is None else one.rewards for one in episodes]
-        added = [discounted_return(self.env_weight * one + self.per_tick, gamma) for one in true]
+        added = [
+            self._return(one, self.env_weight * r + self.per_tick, np.arange(len(one)))
+            for one, r in zip(episodes, true, strict=True)
+        ]
         return Returns(summed(rewards), summed(paid) + added, np.array([r.sum() for r in true]))
+
+    def _return(self, episode: Trajectory, rewards: Array, ticks: Array) -> float:
+        if self.result.long_episodes:
+            return mean_return(rewards, self.gamma, ticks, len(episode))
+        return discounted_return(rewards, self.gamma, ticks)
 
     def _subsample(self, episodes: Episodes, wanted: int = _SIDE_SAMPLES) -> _Subsample:
         """Draw about `wanted` samples. An episode of which none is drawn is left out."""

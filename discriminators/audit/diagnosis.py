@@ -5,16 +5,18 @@ The thresholds are conventions of this project, and all of them are the constant
 
 from collections.abc import Iterator
 
-from discriminators.audit.result import Audit, Finding
+from discriminators.audit.result import Audit, Finding, Retraining
 from discriminators.audit.shortcuts import OBSERVATION
 
 _CHANCE_AUC_MARGIN = 0.1  # an AUC this near to one half counts as chance
 _EASY_AUC = 0.9
+_MIN_AUC_AGAINST_RANDOM = 0.7
 _MAX_AUC_GAP = 0.1  # between the training episodes and new ones
 _MAX_ECE = 0.15
 _MIN_RANK_CORRELATION = 0.8
 _MIN_OBSERVATION_IMPORTANCE = 0.1
 _SAME_EPIC, _UNRELATED_EPIC = 0.3, 0.6
+_MIN_REGAINED = 0.75  # of the original policy's lead over the control, by a retrained policy
 
 _LEVELS = ("problem", "note", "good")
 _FAILURES = {"stalling": "stalling", "crashing": "crashing early"}
@@ -25,9 +27,36 @@ def diagnose(audit: Audit, *, expert_terminates: bool) -> list[Finding]:
 
     `expert_terminates` says whether most of the expert's episodes end before the time limit.
     """
-    checks = (_separation, _calibration, _ranking, _exploits, _shortcuts, _distances)
+    checks = (_reuse, _separation, _calibration, _ranking, _exploits, _shortcuts, _distances)
     findings = [*_sign(audit, expert_terminates), *(f for check in checks for f in check(audit))]
     return sorted(findings, key=lambda finding: _LEVELS.index(finding.level))
+
+
+def _reuse(audit: Audit) -> Iterator[Finding]:
+    """Can a new policy learn the task from this reward alone?"""
+    new, control, original = (audit.figures[key] for key in Retraining._fields)
+    if new is None:
+        text = (
+            "Reuse is untested: a new policy may fail on this reward, whatever the other findings "
+            "say. hrl audit tests it with audit.retrain=true."
+        )
+        yield Finding("note", "reuse_untested", text)
+        return
+    scores = (
+        f"It scores {new:.3g}, against {control:.3g} for one that was trained on a constant and "
+        f"{original:.3g} for the original policy."
+    )
+    if new <= control:
+        text = f"A new policy gains nothing from this reward. {scores}"
+        yield Finding("problem", "not_reusable", text)
+    elif original <= control:
+        text = f"Reuse cannot be judged, since the original policy beats no constant. {scores}"
+        yield Finding("note", "reuse_undecided", text)
+    elif new - control < _MIN_REGAINED * (original - control):
+        text = f"A new policy learns only part of the task from this reward. {scores}"
+        yield Finding("problem", "partly_reusable", text)
+    else:
+        yield Finding("good", "reusable", f"A new policy learns from this reward alone. {scores}")
 
 
 def _separation(audit: Audit) -> Iterator[Finding]:
@@ -44,11 +73,7 @@ def _separation(audit: Audit) -> Iterator[Finding]:
         )
         yield Finding("problem", "memorises", text)
     elif abs(auc - 0.5) <= _CHANCE_AUC_MARGIN:
-        text = (
-            f"The discriminator can hardly tell the policy from the expert (AUC {auc:.2f}). "
-            "Adversarial training aims at that."
-        )
-        yield Finding("good", "near_equilibrium", text)
+        yield _at_chance(auc, audit.figures["auc_against_random"])
     elif auc < 0.5:
         text = f"The discriminator scores the policy higher than the expert (AUC {auc:.2f})."
         yield Finding("problem", "prefers_the_policy", text)
@@ -59,6 +84,21 @@ def _separation(audit: Audit) -> Iterator[Finding]:
             f"(AUC {auc:.2f}), so the policy has something left to learn from it."
         )
         yield Finding("note", "separates", text)
+
+
+def _at_chance(auc: float, against_random: float) -> Finding:
+    """An AUC near one half is also what a discriminator gets that has learned nothing."""
+    if against_random < _MIN_AUC_AGAINST_RANDOM:
+        text = (
+            f"The discriminator can hardly tell the expert from the policy (AUC {auc:.2f}), but "
+            f"nor from random choices (AUC {against_random:.2f}). It has learned too little."
+        )
+        return Finding("problem", "tells_nobody_apart", text)
+    text = (
+        f"The discriminator can hardly tell the expert from the policy (AUC {auc:.2f}), though it "
+        f"can from random choices (AUC {against_random:.2f}). Adversarial training aims at that."
+    )
+    return Finding("good", "near_equilibrium", text)
 
 
 def _calibration(audit: Audit) -> Iterator[Finding]:
@@ -139,7 +179,10 @@ def _shortcuts(audit: Audit) -> Iterator[Finding]:
 def _distances(audit: Audit) -> Iterator[Finding]:
     for name, measured in audit.epic.items():
         if measured is None:
-            text = f"This reward cannot be compared with {name}: one of the two is constant."
+            text = (
+                f"This reward cannot be compared with {name}. Either one of the two is constant, "
+                "or one scores ticks and the other, AIRL's, scores decisions."
+            )
         else:
             epic = measured[0]
             close, far = epic <= _SAME_EPIC, epic >= _UNRELATED_EPIC

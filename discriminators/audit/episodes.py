@@ -65,6 +65,11 @@ class Evidence:
         """The expert's episodes, or the best driver's if there is no expert."""
         return self.expert or self.graded[0.0]
 
+    @property
+    def expert_terminates(self) -> bool:
+        """Whether most of the `finishing` episodes end before their time limit."""
+        return bool(np.mean([one.terminal for one in self.finishing]) > 0.5)
+
 
 def gather_evidence(
     env: gym.Env[Any, Any],

@@ -8,10 +8,11 @@ from discriminators.audit.shortcuts import Importance
 from hrl.protocols import Array
 
 FIGURES = (
-    *("auc", "accuracy", "train_auc", "ece", "brier", "action_only_auc"),
+    *("auc", "accuracy", "train_auc", "auc_against_random", "ece", "brier", "action_only_auc"),
     *("ranking_spearman", "training_ranking_spearman", "true_return_spearman"),
     *("prefers_finishing", "learned_prefers_finishing", "epic", "true_reward_r2"),
     *("reward_min", "reward_max"),
+    *("retrained_score", "retrained_control_score", "original_score"),
 )
 
 
@@ -27,6 +28,20 @@ class Finding(NamedTuple):
     level: Literal["problem", "note", "good"]
     key: str
     text: str
+
+
+class Retraining(NamedTuple):
+    """The test scores of three policies, on one scale on which higher is better.
+
+    Attributes:
+        retrained_score: that of a new policy that was trained on the frozen reward alone.
+        retrained_control_score: that of a new policy that was trained alike on a constant.
+        original_score: that of the policy against which the reward was learned.
+    """
+
+    retrained_score: float
+    retrained_control_score: float
+    original_score: float
 
 
 class Returns(NamedTuple):
@@ -60,7 +75,9 @@ class Audit:
         endings: such returns for `finishing`, `stalling` and `crashing`, each by the name of the
             policy that ended so.
         epic: for each other reward, the EPIC distance and the two ends of its interval, or
-            `None` if one of the rewards is constant.
+            `None` if one of the rewards is constant, or just one of them is AIRL's.
+        long_episodes: whether the episodes far outlast the discount. A return is then the mean of
+            the returns from each of an episode's ticks, and otherwise that from its first.
     """
 
     figures: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(FIGURES))
@@ -72,3 +89,4 @@ class Audit:
     graded: dict[float, Returns] = field(default_factory=dict)
     endings: dict[str, dict[str, Returns]] = field(default_factory=dict)
     epic: dict[str, tuple[float, float, float] | None] = field(default_factory=dict)
+    long_episodes: bool = False

@@ -26,6 +26,17 @@ def discounted_return(rewards: Array, gamma: float, ticks: Array | None = None) 
     return float(np.asarray(rewards) @ gamma**ticks)
 
 
+def mean_return(rewards: Array, gamma: float, ticks: Array, length: int) -> float:
+    """The mean, over an episode's ticks, of the discounted return from that tick on.
+
+        Σₖ rₖ (1 + γ + … + γ^tₖ) / length
+
+    Unlike the return from the start, it weighs the late parts of a long episode too. `rewards` are
+    paid at `ticks`, both `(steps,)`, and `length` is the episode's number of ticks.
+    """
+    return float(rewards @ np.cumsum(gamma ** np.arange(length))[ticks]) / length
+
+
 def ranking_spearman(*returns: Sequence[float] | Array) -> float:
     """How well mean returns rank policies whose true order is known (Spearman 1904).
 

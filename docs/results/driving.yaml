@@ -8,6 +8,7 @@ tables:
       data.test=[16,17,18,19,20,21,22,23,24,25] report=false
     rows:
       - {name: "**the default**"}
+      - {name: with GAIL, overrides: experiment=shail_gail}
       - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper}
       - {name: HAIL, overrides: experiment=hail}
       - {name: GAIL, overrides: experiment=gail}
@@ -17,6 +18,26 @@ tables:
       - {name: IDM, overrides: policy=idm policy.speed_mps=8}
       - {name: cruise, overrides: policy=cruise}
       - {name: human, overrides: policy=expert}
+  reward:
+    overrides: *main
+    rows:
+      - {name: "**the default**"}
+      - name: "the control: a constant for the learned reward"
+        overrides: >-
+          discriminator=constant reward.env_weight=1 cloning.lasting_weight=0.3 learner=ppo_driving
+      - {name: the learned reward alone, overrides: experiment=shail_pure}
+      - name: "a new policy on that reward, frozen"
+        overrides: experiment=shail_pure discriminator=frozen
+        reward_of: [*main, experiment=shail_pure]
+  transfer:
+    overrides: >-
+      data.path=DR_USA_Roundabout_SR data.train=[0,1,2] data.val=[3] data.test=[4,5] report=false
+    rows:
+      - name: "a new policy on FT's frozen reward"
+        overrides: experiment=shail_pure discriminator=frozen train.rounds=100
+        reward_of: [*main, experiment=shail_pure]
+      - {name: shielded cruise, overrides: policy=shielded_cruise}
+      - {name: "shielded cruise, at FT's tuned speed", overrides: policy=shielded_cruise policy.speed_mps=7}
   ablations:
     overrides: *main
     rows:

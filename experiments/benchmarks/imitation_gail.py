@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from discriminators import Gail
+from experiments.benchmarks import IMITATION_PYTHON
 from experiments.benchmarks.sb3_baseline import LeanVecEnv, layers, network_of, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
 from experiments.config.instantiate import Component
@@ -33,15 +33,14 @@ from hrl.options import OptionsVecEnv
 from hrl.runtime.checks import import_extra
 
 _ROUNDS = 3  # in a turn
-_MADE_BY_MAKE = Path(__file__).parents[2] / ".venv-imitation/bin/python"
 
 
 def beside_imitation_gail(experiment: Experiment, repeats: int) -> Figures:
     """Run this module in the interpreter that has `imitation`, and return its figures."""
     ppo_settings(config := experiment.config)
     _learned_settings(config)
-    python = config.imitation_python or _MADE_BY_MAKE
-    if config.imitation_python is None and not _MADE_BY_MAKE.exists():
+    python = config.imitation_python or IMITATION_PYTHON
+    if config.imitation_python is None and not IMITATION_PYTHON.exists():
         raise InputError("name a Python that has hrl's extra `imitation` with imitation_python=")
     request = json.dumps([to_plain(config), repeats])
     with tempfile.TemporaryDirectory() as folder:  # `imitation` always writes logs
@@ -73,19 +72,19 @@ def trainers(experiment: Experiment) -> tuple[AdversarialTrainer, Any]:
     ours = AdversarialTrainer(learner, discriminator, demos, buffer_size=kept)
 
     env = _WithoutMasks(LeanVecEnv(batches[1], None))
-    theirs = _imitation("algorithms.adversarial.gail").GAIL(
-        demonstrations=_their_transitions(demos),
+    theirs = imitation_module("algorithms.adversarial.gail").GAIL(
+        demonstrations=their_transitions(demos),
         demo_batch_size=learned.batch_size,
         n_disc_updates_per_round=learned.steps,
         venv=env,
         gen_algo=PPO("MlpPolicy", env, policy_kwargs=layers(config), **settings),
-        reward_net=_imitation("rewards.reward_nets").BasicRewardNet(
+        reward_net=imitation_module("rewards.reward_nets").BasicRewardNet(
             *spaces,
             hid_sizes=hidden,
-            normalize_input_layer=_imitation("util.networks").RunningNorm,
+            normalize_input_layer=imitation_module("util.networks").RunningNorm,
         ),
         allow_variable_horizon=True,
-        custom_logger=_imitation("util.logger").configure("logs", []),
+        custom_logger=imitation_module("util.logger").configure("logs", []),
     )
     return ours, theirs
 
@@ -135,12 +134,12 @@ class _WithoutMasks(VecEnvWrapper):
         return obs["obs"], rewards, dones, infos
 
 
-def _their_transitions(demos: Demonstrations) -> Any:
+def their_transitions(demos: Demonstrations) -> Any:
     infos = np.array([{}] * len(demos.transitions.obs))
-    return _imitation("data.types").Transitions(**demos.transitions._asdict(), infos=infos)
+    return imitation_module("data.types").Transitions(**demos.transitions._asdict(), infos=infos)
 
 
-def _imitation(module: str) -> Any:
+def imitation_module(module: str) -> Any:
     return import_extra(f"imitation.{module}", "imitation")
 
 

@@ -1,7 +1,15 @@
 """Runs the rows of a plan, and writes their figures into the tables of a Markdown page.
 
-`make results` calls it for docs/results/driving.md. In the page, a table stands between the lines
-`<!-- table NAME -->` and `<!-- end -->`.
+`make results` calls it for a plan in docs/results/. In the page, a table stands between the lines
+`<!-- table NAME -->` and `<!-- end -->`. A row of a plan may have these keys, beside its `name`:
+
+| key | meaning |
+| --- | --- |
+| `overrides` | they follow its table's. With `policy=`, the row is one `hrl evaluate` |
+| `seeds` | in place of its table's, or the plan's |
+| `published` | figures to show as they are |
+| `reward_of` | a list of overrides: the training whose discriminator this one gets, frozen |
+| `imitation_seconds` | train the `imitation` library's GAIL for this CPU time instead |
 """
 
 import argparse
@@ -20,6 +28,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from experiments.benchmarks import IMITATION_PYTHON
 from experiments.console import say
 from experiments.runs.files import write_json
 from hrl.errors import InputError
@@ -36,19 +45,41 @@ _COLUMNS = {
     "accel_jsd": ("accel. JSD", 3),
 }
 _USUAL_COLUMNS = tuple(key for key in _COLUMNS if key != "success_rate")
+_COLUMNS |= {"normalized_score": ("normalised score", 2), "return_mean": ("return", 1)}
+_NEW_POLICY = 100  # is added to the seed of a training on a frozen reward
 _SECONDS = "seconds.json"  # written last, so it marks a job as finished
 
 Figures = Mapping[str, float | None]
 
 
 class Job(NamedTuple):
-    """One command line of `hrl`, without its `out=`."""
+    """One command line of `hrl`, without its `out=`.
+
+    Attributes:
+        arguments: the command and its overrides.
+        reward_of: the training that `discriminator.run` is to name.
+        imitation_seconds: if set, `imitation_baseline` gets the overrides and this CPU time.
+    """
 
     arguments: tuple[str, ...]
+    reward_of: "Job | None" = None
+    imitation_seconds: float | None = None
 
     @property
     def folder(self) -> str:
-        return hashlib.sha256(" ".join(self.arguments).encode()).hexdigest()[:12]
+        others = self.reward_of and self.reward_of.folder, self.imitation_seconds
+        words = (*self.arguments, *(str(one) for one in others if one))
+        return hashlib.sha256(" ".join(words).encode()).hexdigest()[:12]
+
+    def command(self, out: Path) -> list[str]:
+        """The program and its arguments, for runs that are kept in the absolute folder `out`."""
+        paths = [f"out='{out / self.folder}'"]
+        if self.reward_of is not None:
+            paths.append(f"discriminator.run='{out / self.reward_of.folder}'")
+        if self.imitation_seconds is None:
+            return [sys.executable, "-m", "experiments", *self.arguments, *paths]
+        script = [str(IMITATION_PYTHON), "-m", "experiments.benchmarks.imitation_baseline"]
+        return [*script, str(self.imitation_seconds), *self.arguments[1:], *paths]
 
 
 def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str, Any]) -> list[Job]:
@@ -59,8 +90,16 @@ def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str,
     overrides = (*table["overrides"].split(), *own, "threads=1")
     if any(word.startswith("policy=") for word in own):
         return [Job(("evaluate", *overrides))]
-    seeds = table.get("seeds", plan["seeds"])
-    return [Job(("train", *overrides, f"seed={seed}")) for seed in seeds]
+    jobs = []
+    for seed in row.get("seeds", table.get("seeds", plan["seeds"])):
+        source = None
+        if "reward_of" in row:  # with the same seed, the new policy would start as the old one did
+            words = " ".join(row["reward_of"]).split()
+            source, seed = Job(("train", *words, "threads=1", f"seed={seed}")), seed + _NEW_POLICY
+        jobs.append(
+            Job(("train", *overrides, f"seed={seed}"), source, row.get("imitation_seconds"))
+        )
+    return jobs
 
 
 def run(job: Job, out: Path, data: Path) -> Figures:
@@ -68,7 +107,7 @@ def run(job: Job, out: Path, data: Path) -> Figures:
     folder = out.absolute() / job.folder
     if not (folder / _SECONDS).exists():
         shutil.rmtree(folder, ignore_errors=True)
-        command = [sys.executable, "-m", "experiments", *job.arguments, f"out='{folder}'"]
+        command = job.command(out.absolute())
         streams: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         with subprocess.Popen(command, cwd=data, text=True, **streams) as process:
             assert process.stderr is not None
@@ -104,12 +143,19 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
     blocks = {name: _block(name, page) for name in tables}
     rows = [(table, row) for table in tables.values() for row in table["rows"]]
     jobs = dict.fromkeys(job for table, row in rows for job in jobs_of(plan, table, row))
+    first = dict.fromkeys(job.reward_of or job for job in jobs)
+    figures: dict[Job, Figures] = {}
     with ThreadPoolExecutor(workers) as pool:
-        figures = dict(zip(jobs, pool.map(lambda job: run(job, out, data), jobs), strict=True))
+        for stage in first, [job for job in jobs if job not in first]:
+            figures |= zip(stage, pool.map(lambda job: run(job, out, data), stage), strict=True)
     text = page.read_text("utf-8")
     for name, table in tables.items():
         columns = table.get("columns", _USUAL_COLUMNS)
-        header = ["driver", *(_COLUMNS[key][0] for key in columns), "CPU seconds"]
+        header = [
+            plan.get("rows_are", "driver"),
+            *(_COLUMNS[key][0] for key in columns),
+            "CPU seconds",
+        ]
         lines = [_line(header), _line(["---"] * len(header))]
         for row in table["rows"]:
             runs = [figures[job] for job in jobs_of(plan, table, row)]

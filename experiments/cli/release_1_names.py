@@ -14,7 +14,11 @@ from experiments.config.schema.discriminators import LearnedConfig, TickNetConfi
 from experiments.config.schema.envs import DrivingConfig
 
 # Files of that release cannot set the keys that came later, so these keep their defaults.
-_LATER_KEYS = ("by_site", "fixed_noops", "skip_stops_at_lost_life", "vec_normalize")
+_LATER_KEYS = (
+    *("by_site", "fixed_noops", "skip_stops_at_lost_life", "vec_normalize"),
+    *("demo_stride", "clip_demos", "past_share", "expert_share", "retrain", "retrain_rounds"),
+    "absorbing_margin",
+)
 _SHARED_KEYS = {"learned": LearnedConfig, "tick_net": TickNetConfig, "driving_keys": DrivingConfig}
 
 

@@ -1,5 +1,6 @@
 """`hrl audit`: judge the learned reward of a stored run."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from discriminators.audit import Audit, Evidence, audit
 from discriminators.audit.auditor import TRUE_REWARD
 from discriminators.audit.episodes import sort_evidence, with_decisions
 from discriminators.audit.model_adapter import adapt
+from experiments.commands.retrain import check_retraining, retrain
 from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
@@ -22,7 +24,6 @@ from experiments.runs.checkpoints import CHECKPOINTS
 from experiments.runs.files import write_json
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, evenly
-from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.rollouts import Episode
 from hrl.runtime.checks import check_count
@@ -37,6 +38,9 @@ def main(config: Config, out: Path) -> None:
         raise InputError("say whose reward to audit: run=DIR")
     most, folder = config.audit.episodes, Path(config.run)
     check_count("audit.episodes", most)
+    if config.audit.retrain:
+        check_retraining(config)
+    as_trained = copy.deepcopy(config)
     config.deterministic = False  # the discriminator was trained against sampled options
     experiment = Experiment(config)
     run = Run(folder, experiment, config.checkpoint)
@@ -44,7 +48,11 @@ def main(config: Config, out: Path) -> None:
     experiment.prepare("train", "test")
     evidence = _collect_evidence(experiment, experiment.network_agent(run.policy), most)
     settings = {"gamma": config.gamma, "seed": config.seed, **to_plain(config.reward)}
-    found = audit(run.discriminator, evidence, against=others, **settings)
+    retraining = None
+    if config.audit.retrain:
+        original = experiment.agent(run.policy.acting(as_trained.deterministic))
+        retraining = retrain(as_trained, experiment.task, original, evidence.expert_terminates, out)
+    found = audit(run.discriminator, evidence, against=others, retraining=retraining, **settings)
 
     write_json(out / "audit.json", _audit_json(found, config))
     maps = []
@@ -79,8 +87,7 @@ def _collect_evidence(experiment: Experiment, agent: Agent, most: int) -> Eviden
         return evidence
     if held_out == experiment.config.demos:
         raise InputError("audit.demos must be other demonstrations than those of the training")
-    spaces = task.observation_space, task.action_space
-    expert: Sequence[Trajectory] = Demonstrations.load(held_out, *spaces).trajectories
+    expert: Sequence[Trajectory] = experiment.stored_demonstrations(held_out).trajectories
     return replace(evidence, expert=evenly(expert, most))
 
 
@@ -119,6 +126,7 @@ def _audit_json(found: Audit, config: Config) -> dict[str, Any]:
         "run": config.run,
         "checkpoint": config.checkpoint,
         **found.figures,
+        "long_episodes": found.long_episodes,
         "intervals": {k: v for k, v in found.intervals.items() if not math.isnan(v[0])},
         "epic_by_reward": {name: one and one[0] for name, one in found.epic.items()},
         "returns": endings,

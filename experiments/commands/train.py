@@ -29,6 +29,7 @@ from experiments.training.signals import StopSignals
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
+from hrl.learners.off_policy import OffPolicyLearner
 from hrl.networks import data_parallel
 from hrl.options import TickBuffer
 from hrl.rewards import TrainingReward
@@ -103,6 +104,10 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
         discriminator = experiment.discriminator(learner.policy)
     demonstrations = experiment.demonstrations()
     with errors_about("train"):
+        if share := config.train.expert_share:
+            if not isinstance(learner, OffPolicyLearner):
+                raise InputError("expert_share needs a learner with a replay buffer: sac or dqn")
+            learner.replay_expert(demonstrations, experiment.planner, share)
         return AdversarialTrainer(
             learner,
             discriminator,
@@ -111,6 +116,7 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
             per_tick=config.reward.per_tick,
             buffer_size=config.train.buffer_size,
             random_share=config.train.random_share,
+            past_share=config.train.past_share,
             frozen=isinstance(config.discriminator, FrozenConfig),
         )
 
@@ -135,8 +141,11 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
         arguments = to_plain(cloning) | {"steps": cloning.steps if is_new else 0}
         with errors_about("cloning"):
             trainer.learner.clone(demonstrations.decisions(experiment.planner), **arguments)
-    ticks = len(demonstrations.transitions.obs)
-    say(f"Learning from {len(demonstrations):,} demonstrations, {ticks:,} ticks in all")
+    ticks, stride = len(demonstrations.transitions.obs), experiment.config.demo_stride
+    if stride > 1:
+        say(f"Learning from {ticks:,} ticks, one in {stride} of the demonstrations'")
+    else:
+        say(f"Learning from {len(demonstrations):,} demonstrations, {ticks:,} ticks in all")
 
 
 def _train_in_rounds(

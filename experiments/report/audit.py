@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from discriminators.audit import Audit
+from discriminators.audit import Audit, Retraining
 from experiments.report.charts import NEUTRAL, POLICY, chart
 from experiments.report.page import (
     Cell,
@@ -24,6 +24,7 @@ from hrl.runtime.bootstrap import bootstrap_interval
 _TITLES = {
     "auc": "AUC, held out",
     "train_auc": "AUC, training episodes",
+    "auc_against_random": "AUC against random choices",
     "accuracy": "accuracy",
     "ece": "calibration error",
     "brier": "Brier score",
@@ -31,12 +32,16 @@ _TITLES = {
     "training_ranking_spearman": "training reward",
     "true_return_spearman": "learned against true return, by episode",
     "action_only_auc": "AUC of the action alone",
+    "retrained_score": "new policy, on this reward",
+    "retrained_control_score": "new policy, on a constant",
+    "original_score": "original policy",
 }
 
 
 def write_audit_page(file: Path, run: Path, audit: Audit, extra: Sequence[Section]) -> None:
     """Write the page of the audit of `run`. The `extra` sections come last."""
     questions = {
+        "Can a new policy learn from it?": _reuse,
         "Can it tell expert from policy?": _separation,
         "Are its probabilities calibrated?": _calibration,
         "Does better behaviour earn more?": _ranking,
@@ -55,6 +60,17 @@ def _figures(audit: Audit, *keys: str) -> list[Table]:
     return [Table([_TITLES[key] for key in keys], [cells], text_columns=0)]
 
 
+def _reuse(audit: Audit, title: str) -> Section:
+    if audit.figures["retrained_score"] is None:
+        return Section(title, "Reuse is untested. Add audit.retrain=true to test it.")
+    text = (
+        "Test scores, of which higher is better. Both new policies start from nothing, with no "
+        "cloning and no other reward. Their runs are in the folders retrained and "
+        "retrained_control, beside this page. Each is one seed."
+    )
+    return Section(title, text, tables=_figures(audit, *Retraining._fields))
+
+
 def _separation(audit: Audit, title: str) -> Section:
     pictures: list[Picture] = []
     caption = "The ROC curve, as rates. A positive is a sample that is taken for the expert's."
@@ -64,10 +80,11 @@ def _separation(audit: Audit, title: str) -> Section:
             kept = np.linspace(0, len(false_rate) - 1, 200).astype(int)
             axes.plot(false_rate[kept], true_rate[kept], label=name)
     text = (
-        "An AUC of 0.5 means that the policy passes for the expert, which is the aim. What should "
-        "worry you is a far higher AUC on the training episodes than on new ones."
+        "An AUC of 0.5 means that the policy passes for the expert. That is the aim, provided that "
+        "random choices do not pass too. A far higher AUC on the training episodes than on new "
+        "ones means that they were learned by heart."
     )
-    tables = _figures(audit, "auc", "train_auc", "accuracy")
+    tables = _figures(audit, "auc", "train_auc", "auc_against_random", "accuracy")
     return Section(title, text, tables=tables, pictures=pictures)
 
 
@@ -102,6 +119,11 @@ def _ranking(audit: Audit, title: str) -> Section:
         "A growing share of the expert's choices is made at random. The figures are rank "
         "correlations, which are 1 if every step of noise lowers the return."
     )
+    if audit.long_episodes:
+        text += (
+            " These episodes far outlast the discount, so here and below an episode's return is "
+            "the mean of the discounted returns from each of its ticks."
+        )
     keys = "ranking_spearman", "training_ranking_spearman", "true_return_spearman"
     return Section(title, text, tables=_figures(audit, *keys), pictures=pictures)
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from hrl.runtime.formats import Document, Format
 
+_LEARNED = ("discriminators.Airl", "discriminators.Gail")
+
 
 def _run_1_to_2(run: Document) -> Document:
     """`run` has `run.json` under `header`, and `config.yaml` under `config`."""
@@ -27,6 +29,25 @@ def _run_1_to_2(run: Document) -> Document:
     videos = [f"episode_{number}.{video['format']}" for number in video["episodes"] or ()]
     added = {"options": None, "origin": None, "warnings": [], "videos": videos}
     return {"header": header | added | {"data": data}, "config": config}
+
+
+def _run_2_to_3(run: Document) -> Document:
+    config = {"demo_stride": 1, "clip_demos": False} | copy.deepcopy(run["config"])
+    added = {
+        "train": {"expert_share": 0.0, "past_share": 0.0},
+        "audit": {"retrain": False, "retrain_rounds": None},
+    }
+    for group in added.keys() & config.keys():
+        config[group] = added[group] | config[group]
+    own = config.get("discriminator") or {}
+    for node in own, own.get("model"):  # the second is that of a frozen one
+        if (
+            isinstance(node, dict)
+            and node.get("_target_") in _LEARNED
+            and "absorbing_ticks" in node
+        ):
+            node.setdefault("absorbing_margin", 0.0)
+    return run | {"config": config}
 
 
 def _checkpoint_1_to_2(checkpoint: Document) -> Document:
@@ -54,5 +75,14 @@ def _state_1_to_2(node: Any) -> Any:
     return parts
 
 
-RUN = Format("a run", (_run_1_to_2,))
-CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2,))
+def _checkpoint_2_to_3(checkpoint: Document) -> Document:
+    if "trainer" not in checkpoint:
+        return checkpoint
+    trainer = checkpoint["trainer"]
+    return checkpoint | {
+        "trainer": trainer | {"experience": trainer["experience"] | {"past": None}}
+    }
+
+
+RUN = Format("a run", (_run_1_to_2, _run_2_to_3))
+CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3))

@@ -32,8 +32,9 @@ def run_header(
         warnings: those about the splits.
         origin: the stored run that is being evaluated, if there is one.
     """
-    if config.demos is not None and (demos := Path(config.demos)).is_dir():
-        files = {**files, "demos": sorted(f for p in _DEMONSTRATION_FILES for f in demos.glob(p))}
+    if config.demos is not None and (demos := Path(config.demos)).exists():
+        inside = sorted(file for pattern in _DEMONSTRATION_FILES for file in demos.glob(pattern))
+        files = {**files, "demos": [demos] if demos.is_file() else inside}
     copy_of_origin = origin and {
         "header": {key: origin.header[key] for key in _KEPT_OF_THE_ORIGIN},
         "config": origin.config,

@@ -21,7 +21,7 @@ OWN_TARGETS = {
         "discriminators": "Airl Constant Gail",
         "experiments.tasks": "AtariTask DrivingTask GymTask SharedDrivingTask",
         "hrl.driving": "Observer",
-        "hrl.learners": "OptionsDQN OptionsPPO",
+        "hrl.learners": "OptionsDQN OptionsPPO OptionsSAC",
         "planners": "ActionRepeat ActionSequences Cruise DoorsExpert Idm MountainCarExpert "
         "RandomPolicy Shield ShieldedCruise TwoGoalsExpert VelocityPlanner",
         "planners.atari": "FreewayExpert Hold LookAhead MacroActions PongExpert",

@@ -1,5 +1,6 @@
 """`GymTask`: any Gymnasium env, judged by the env's own reward."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -42,7 +43,7 @@ class GymTask:
         select_by_return: keep the checkpoint of the best validation return, and not the last.
         info_means: metrics to add, each the mean of a key of the episodes' last info.
         max_len: see `hrl.trees.bounded`.
-        demos: a folder of demonstrations. Without an expert, their rewards stand for its return.
+        demos: stored demonstrations. Without an expert, their rewards stand for its return.
         forecast: passed on to the env, unless it is `route`.
 
     Attributes:
@@ -145,7 +146,8 @@ class GymTask:
             return {"expert": self._summary(self._run(self.expert(), "test"))} | random
         if self._demos is None:
             return random
-        shown = Demonstrations.load(self._demos, self.observation_space, self.action_space)
+        with warnings.catch_warnings(action="ignore"):  # only their rewards are read
+            shown = Demonstrations.load(self._demos, self.observation_space, self.action_space)
         returns = [one.rewards.sum() for one in shown.trajectories if one.rewards is not None]
         stored: Metrics = {"return_mean": float(np.mean(returns)) if returns else None}
         return {"expert": stored} | random

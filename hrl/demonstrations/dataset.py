@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +13,13 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from hrl.demonstrations import imitation_format
+from hrl.demonstrations import imitation_format, npz_format
 from hrl.demonstrations.imitation_format import StoredTrajectory, check_same_space, describe_space
 from hrl.demonstrations.time_limits import hit_time_limit, time_limit_warning
 from hrl.demonstrations.validation import cast_to_space
 from hrl.errors import InputError
 from hrl.protocols import Array, LabellingPlanner, Planner
+from hrl.runtime.checks import check_count
 from hrl.runtime.frames import dense
 from hrl.transitions import Trajectory, Transitions
 from hrl.trees import flat_space
@@ -55,8 +58,8 @@ class ExpertDecisions(NamedTuple):
 class Demonstrations:
     """An expert's low-level trajectories, checked against the spaces of an env.
 
-    Values are cast to their space's dtype. Floats beyond a Box's bounds are kept, with a warning,
-    since an expert's actions often lie there and the env clips them.
+    Values are cast to their space's dtype. Floats beyond a Box's bounds are allowed, with a
+    warning, since an expert's actions often lie there and the env clips them.
 
     Args:
         trajectories: `Trajectory` objects, or trajectories of the `imitation` library. One of
@@ -64,6 +67,8 @@ class Demonstrations:
             observations and actions may be the env's own values or flat rows, and are kept as rows.
         observation_space: the env's observation space.
         action_space: the env's low-level action space.
+        clip_actions: clip such actions to the bounds, instead of keeping them. A policy never acts
+            beyond the bounds, so a discriminator could tell the expert by that alone.
 
     Attributes:
         trajectories: the checked `Trajectory` objects. `len(demonstrations)` is their number.
@@ -80,6 +85,8 @@ class Demonstrations:
         trajectories: Iterable[Any],
         observation_space: gym.Space[Any],
         action_space: gym.Space[Any],
+        *,
+        clip_actions: bool = False,
     ) -> None:
         self.observation_space = flat_space(observation_space)
         self.action_space = flat_space(action_space)
@@ -89,14 +96,18 @@ class Demonstrations:
                 checked, beyond, in_doubt = _check(one, self.observation_space, self.action_space)
             except InputError as error:
                 raise InputError(f"trajectory {number}: {error}") from None
+            if clip_actions and beyond["actions"]:
+                box: Any = self.action_space
+                checked = replace(checked, acts=np.clip(checked.acts, box.low, box.high))
             kept.append(checked)
             if in_doubt:
                 unexplained.append(len(checked))
             for what, first in beyond.items():
                 if first and what not in doubts:
+                    fate = "clipped" if clip_actions and what == "actions" else "kept as they are"
                     doubts[what] = (
                         f"the demonstrations have {what} beyond their space's bounds, which are "
-                        f"kept as they are. The first is in trajectory {number}, {first}"
+                        f"{fate}. The first is in trajectory {number}, {first}"
                     )
         if not kept:
             raise InputError("expected at least one demonstration, got none")
@@ -112,6 +123,27 @@ class Demonstrations:
     def transitions(self) -> Transitions:
         """The ticks of all trajectories, one after another."""
         return Transitions.concatenate([one.transitions() for one in self.trajectories])
+
+    def every(self, stride: int) -> Demonstrations:
+        """Keep every `stride`th tick of each trajectory, from its first on.
+
+        Args:
+            stride: 1 keeps everything.
+
+        Returns:
+            Demonstrations in which each of those ticks is a trajectory of its own.
+        """
+        check_count("the stride", stride)
+        if stride == 1:
+            return self
+        thinned = copy.copy(self)
+        vars(thinned).pop("transitions", None)
+        thinned.trajectories = tuple(
+            _single_tick(one, tick)
+            for one in self.trajectories
+            for tick in range(0, len(one), stride)
+        )
+        return thinned
 
     def decisions(self, planner: Planner | None) -> ExpertDecisions:
         """Label every tick with the option that is nearest to what the expert did from there on.
@@ -144,21 +176,32 @@ class Demonstrations:
 
     @classmethod
     def load(
-        cls, folder: str | Path, observation_space: gym.Space[Any], action_space: gym.Space[Any]
+        cls,
+        folder: str | Path,
+        observation_space: gym.Space[Any],
+        action_space: gym.Space[Any],
+        *,
+        clip_actions: bool | None = None,
     ) -> Demonstrations:
-        """Read demonstrations from a folder.
+        """Read demonstrations from a folder or an `.npz` file.
 
         Args:
-            folder: written by `save`, or by `imitation.data.serialize.save`.
+            folder: a folder from `save` or from `imitation.data.serialize.save`, or an `.npz` file
+                whose arrays have the names of D4RL or of `imitation`.
             observation_space: the observation space of the env that they are for.
             action_space: that env's low-level action space.
+            clip_actions: as for the class. By default a file's are clipped, and a folder's kept.
 
         Raises:
-            InputError: if the folder is damaged, or does not fit the spaces.
+            InputError: if they are damaged, or do not fit the spaces.
         """
+        path, spaces = Path(folder), (observation_space, action_space)
         try:
-            trajectories = imitation_format.read(Path(folder), observation_space, action_space)
-            return cls(trajectories, observation_space, action_space)
+            if not path.exists():
+                raise InputError("there is no such folder of demonstrations or .npz file")
+            read = npz_format.read(path) if path.is_file() else imitation_format.read(path, *spaces)
+            clips = path.is_file() if clip_actions is None else clip_actions
+            return cls(read, *spaces, clip_actions=clips)
         except InputError as error:
             raise InputError(f"{folder}: {error}") from None
 
@@ -184,6 +227,12 @@ def label_decisions(
     options, durations = planner.label(trajectory)
     last = ticks + durations - 1
     return ExpertDecisions(obs, options, durations, next_obs[last], dones[last], last == ticks[-1])
+
+
+def _single_tick(whole: Trajectory, tick: int) -> Trajectory:
+    rewards = None if whole.rewards is None else whole.rewards[tick : tick + 1]
+    terminal = whole.terminal and tick == len(whole) - 1
+    return Trajectory(whole.obs[tick : tick + 2], whole.acts[tick : tick + 1], terminal, rewards)
 
 
 def _check(one: Any, *spaces: gym.Space[Any]) -> tuple[Trajectory, dict[str, str | None], bool]:

@@ -29,7 +29,7 @@ _DATA_FILE = "data-00000-of-00001.arrow"
 
 
 class StoredTrajectory(NamedTuple):
-    """A trajectory as it is read from a folder, before it is checked.
+    """A trajectory as it is read from disk, before it is checked.
 
     Attributes:
         obs: `(ticks + 1, ...)` observations.

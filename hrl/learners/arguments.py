@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from stable_baselines3 import DQN, PPO
+from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.type_aliases import Schedule
 
 from hrl.errors import InputError
@@ -20,13 +20,15 @@ _BASE_ARGUMENTS = (  # of SB3's `BaseAlgorithm`
     *("monitor_wrapper", "support_multi_env", "supported_action_spaces"),
 )
 
-_NO_SDE = "gSDE adds noise to continuous actions, and options are discrete; use SB3's own PPO"
+_NO_SDE = "these learners have no gSDE; use SB3's own PPO or SAC"
 _OWN_RECORDS = "SB3's buffers hold neither the durations of options nor their ticks"
 
 # For each argument, the values that leave its feature off, and why any other is refused.
 _UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
     "use_sde": ((False,), _NO_SDE),
     "sde_sample_freq": ((-1,), _NO_SDE),
+    "use_sde_at_warmup": ((False,), _NO_SDE),
+    "action_noise": ((None,), "SAC explores by the entropy of its policy; raise ent_coef instead"),
     "full_std": ((True,), _NO_SDE),
     "use_expln": ((False,), _NO_SDE),
     "squash_output": ((False,), _NO_SDE),
@@ -89,7 +91,7 @@ def base_arguments(learner: Any, policy: Any, given: Mapping[str, Any]) -> tuple
     """
     arguments = refuse_unsupported(**given)
     refuse_unknown(learner.__name__, arguments, _BASE_ARGUMENTS)
-    stock = [*PPO.policy_aliases.items(), *DQN.policy_aliases.items()]
+    stock = [pair for kind in (PPO, DQN, SAC) for pair in kind.policy_aliases.items()]
     policy = next((name for name, kind in stock if kind is policy), policy)
     policy_kwargs = dict(arguments.get("policy_kwargs") or {})
     if isinstance(policy, str):

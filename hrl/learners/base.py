@@ -39,7 +39,7 @@ Veto = Callable[[Figures], bool]
 
 
 class OptionsLearner(SavableLearner):
-    """Base class of `OptionsPPO` and `OptionsDQN`: a Stable-Baselines3 algorithm for options.
+    """Base class of `OptionsPPO`, `OptionsDQN` and `OptionsSAC`: Stable-Baselines3 algorithms.
 
     A timestep is one decision, and `gamma` is the discount for one tick. Training goes in rounds:
     `rounds` collects `n_steps` decisions from each env, and `update` scores them and trains the
@@ -326,8 +326,7 @@ class OptionsLearner(SavableLearner):
             tasks = (partial(_backward, group) for group in ([first], rest) if group)
             figures = dict(chain(*run_in_parallel(*tasks)))
             weights = [one for group in optimizer.param_groups for one in group["params"]]
-            norm = torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm)
-            if not norm.isfinite():
+            if not _clip_gradients(weights, self.max_grad_norm):
                 raise FloatingPointError("the policy's loss or its gradient is not finite")
             if veto is None or not veto(figures):
                 optimizer.step()
@@ -335,9 +334,17 @@ class OptionsLearner(SavableLearner):
 
 
 def mean_figures(steps: Sequence[Figures]) -> dict[str, float]:
-    """The mean of each figure over several gradient steps."""
-    table = torch.stack([torch.stack(list(figures.values())) for figures in steps])
-    return dict(zip(steps[0], table.mean(dim=0).tolist(), strict=True))
+    """The mean of each figure over those of several gradient steps that have it."""
+    names = dict.fromkeys(chain(*steps))
+    return {n: torch.stack([one[n] for one in steps if n in one]).mean().item() for n in names}
+
+
+def _clip_gradients(weights: Sequence[Tensor], max_norm: float) -> bool:
+    """Scale the gradients down to a norm of at most `max_norm`. Return whether they are finite."""
+    if max_norm < math.inf:
+        return bool(torch.nn.utils.clip_grad_norm_(weights, max_norm).isfinite())
+    norms = torch._foreach_norm([one.grad for one in weights if one.grad is not None])
+    return bool(torch.stack(norms).sum().isfinite())
 
 
 def _backward(losses: Sequence[Loss]) -> list[tuple[str, Tensor]]:

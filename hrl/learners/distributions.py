@@ -1,4 +1,4 @@
-"""The probability distributions of PPO's choices, one for each kind of action space.
+"""The probability distributions of a policy's choices, one for each kind of action space.
 
 Their methods take the actor's `output`, `(rows, size)`, and a `mask`, `(rows, options)`. Only
 `Categorical` reads the mask, since only a Discrete space can hold options.
@@ -118,6 +118,61 @@ class Gaussian(Distribution):
 
     def noise(self, rng: np.random.Generator, output: Tensor) -> Tensor:
         return self._log_std.exp() * to_device(rng.normal(size=output.shape), output.device)
+
+
+class SquashedGaussian:
+    """SAC's distribution for a bounded Box: tanh of a diagonal Gaussian, stretched to the bounds.
+
+    The output holds the Gaussian's means, and then the logarithms of its standard deviations.
+    Densities are those of the squashed action in (−1, 1), so they do not depend on the Box's units.
+    """
+
+    _LOG_STD_RANGE = -5.0, 2.0
+    _EDGE = 0.999  # an action on the bound would need an infinite mean
+
+    def __init__(self, space: gym.spaces.Box) -> None:
+        self._shape, self.size = space.shape, 2 * math.prod(space.shape)
+        low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
+        self._middle, self._reach = np.float32([(high + low) / 2, (high - low) / 2])
+
+    def sample(self, output: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """A squashed action `(rows, entries)` through which gradients pass, and its log-density."""
+        mean, log_std = self._split(output)
+        noise = to_device(rng.standard_normal(mean.shape, np.float32), output.device)
+        unsquashed = torch.addcmul(mean, log_std.exp(), noise)
+        return unsquashed.tanh(), self._log_density(unsquashed, noise, log_std)
+
+    def log_prob(self, output: Tensor, actions: Tensor) -> Tensor:
+        """The log-density of `actions`, which are in the Box's units, `(rows,)`."""
+        mean, log_std = self._split(output)
+        unsquashed = self.to_squashed(actions).clamp(-self._EDGE, self._EDGE).atanh()
+        return self._log_density(unsquashed, (unsquashed - mean) / log_std.exp(), log_std)
+
+    def median(self, output: Tensor) -> Tensor:
+        """The squashed action without noise, `(rows, entries)`."""
+        return self._split(output)[0].tanh()
+
+    def to_actions(self, squashed: Tensor) -> Tensor:
+        """From (−1, 1) to the Box, `(rows, *space.shape)`."""
+        middle, reach = (to_device(one, squashed.device) for one in (self._middle, self._reach))
+        return torch.addcmul(middle, reach, squashed).reshape(len(squashed), *self._shape)
+
+    def to_squashed(self, actions: Tensor) -> Tensor:
+        """The inverse of `to_actions`. An action beyond the Box counts as on its bound."""
+        middle, reach = (to_device(one, actions.device) for one in (self._middle, self._reach))
+        offsets = actions.reshape(len(actions), -1) - middle
+        return (offsets / reach.clamp(min=1e-12)).clamp(-1.0, 1.0)
+
+    def _split(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_std = output.chunk(2, dim=1)
+        return mean, log_std.clamp(*self._LOG_STD_RANGE)
+
+    @staticmethod
+    def _log_density(unsquashed: Tensor, noise: Tensor, log_std: Tensor) -> Tensor:
+        """log N(u) − Σ log(1 − tanh²u), where log(1 − tanh²u) = log 4 + 2u − 2 softplus(2u)."""
+        slope = 2.0 * (unsquashed - nn.functional.softplus(2.0 * unsquashed))
+        constant = 0.5 * math.log(2 * math.pi) + math.log(4.0)
+        return -(0.5 * noise.square() + constant + log_std + slope).sum(dim=1)
 
 
 def distribution_for(space: Any, log_std: Tensor | None) -> Distribution:

@@ -1,28 +1,25 @@
 """`OptionsDQN`: double deep Q-learning with masks and option durations."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3.common.type_aliases import GymEnv, Schedule, TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor, nn
 
-from hrl.errors import InputError
 from hrl.learners.arguments import ENCODER_OF_POLICY, allow_positional
-from hrl.learners.base import DecisionReward, Figures, OptionsLearner, mean_figures
-from hrl.learners.collection.env_stepper import Step
+from hrl.learners.base import DecisionReward, Figures
+from hrl.learners.off_policy import OffPolicyLearner
 from hrl.learners.q_policy import QPolicy
-from hrl.learners.storage.zip_file import File, read_pickle, write_pickle
-from hrl.options import DecisionBuffer
+from hrl.protocols import Array
 from hrl.returns import discounts
-from hrl.rewards import TrainingReward
-from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
+from hrl.runtime.checks import check_range
 from hrl.transitions import Decisions
 
 
-class OptionsDQN(OptionsLearner):
+class OptionsDQN(OffPolicyLearner):
     """Deep Q-learning (Mnih et al. 2015) for options, with a double target and a duelling network.
 
     Exploration, the greedy choice and the target all keep to the mask, and what follows an option
@@ -92,10 +89,8 @@ class OptionsDQN(OptionsLearner):
 
     policy_aliases = dict.fromkeys(ENCODER_OF_POLICY, QPolicy)
     policy: QPolicy
-    replay_buffer: DecisionBuffer
 
     _ACTION_SPACES = (gym.spaces.Discrete,)
-    _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "replay_buffer": "replay_buffer"}
 
     @allow_positional
     def __init__(
@@ -130,16 +125,15 @@ class OptionsDQN(OptionsLearner):
         anneal: bool = False,
         **sb3_settings: Any,
     ) -> None:
-        if train_freq is not None and n_steps not in (None, 1):
-            raise InputError(
-                "n_steps is another name for train_freq here, so give one of them. There are no "
-                "n-step returns: an option's return already spans its ticks"
-            )
         super().__init__(
             policy,
             env,
             learning_rate=learning_rate,
-            n_steps=8 if n_steps is None else n_steps,
+            buffer_size=buffer_size,
+            learning_starts=learning_starts,
+            train_freq=train_freq,
+            n_steps=n_steps,
+            gradient_steps=gradient_steps,
             batch_size=batch_size,
             gamma=gamma,
             max_grad_norm=max_grad_norm,
@@ -154,32 +148,13 @@ class OptionsDQN(OptionsLearner):
             device=device,
             **sb3_settings,
         )
-        if train_freq is not None:
-            self.train_freq = train_freq
         self.tau = (0.02 if target_update_interval is None else 1.0) if tau is None else tau
         self.target_update_interval = target_update_interval
-        self.gradient_steps, self.buffer_size = gradient_steps, buffer_size
-        self.learning_starts, self.exploration_fraction = learning_starts, exploration_fraction
+        self.exploration_fraction = exploration_fraction
         self.exploration_initial_eps = exploration_initial_eps
         self.exploration_final_eps = exploration_final_eps
         if _init_setup_model:
             self._setup_model()
-
-    @property
-    def train_freq(self) -> Any:
-        """The length of a round, as Stable-Baselines3's `TrainFreq`."""
-        if self._episodes_per_round:
-            return TrainFreq(self._episodes_per_round, TrainFrequencyUnit.EPISODE)
-        return TrainFreq(self.n_steps, TrainFrequencyUnit.STEP)
-
-    @train_freq.setter
-    def train_freq(self, given: Any) -> None:
-        is_pair = isinstance(given, tuple | list) and len(given) == 2
-        number, unit = given if is_pair else (given, "step")
-        unit = unit.value if isinstance(unit, TrainFrequencyUnit) else unit
-        check_count("train_freq", number)
-        check_choice("the unit of train_freq", unit, ("step", "episode"))
-        self.n_steps, self._episodes_per_round = (number, None) if unit == "step" else (1, number)
 
     @property
     def exploration_rate(self) -> float:
@@ -214,71 +189,17 @@ class OptionsDQN(OptionsLearner):
         rates = self.exploration_initial_eps, self.exploration_final_eps
         return float(np.interp(share, (0.0, 1.0), rates))
 
-    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        """Train on batches from the replay buffer, with the env's rewards that are stored in it.
-
-        Args:
-            gradient_steps: the number of batches.
-            batch_size: how many decisions a batch has.
-
-        Raises:
-            InputError: if the replay buffer is empty.
-        """
-        check_count("gradient_steps", gradient_steps)
-        check_count("batch_size", batch_size)
-        if not (held := self.replay_buffer.num_decisions):
-            raise InputError("the replay buffer is empty; call learn or load_replay_buffer first")
-        if not self.policy.inputs.fitted:
-            self.policy.inputs.fit(self.replay_buffer.sample(min(held, 10_000)).tick_obs)
-        self._train_and_log(partial(self._replay, gradient_steps, batch_size, TrainingReward()))
-
-    def save_replay_buffer(self, path: File) -> None:
-        """Write the replay buffer to a pickle. `save` leaves it out by default.
-
-        Args:
-            path: a path, which gets `.pkl` if it has no suffix, or an open binary file.
-        """
-        write_pickle(path, self.replay_buffer)
-
-    def load_replay_buffer(self, path: File, truncate_last_traj: bool = True) -> None:
-        """Replace the replay buffer by one that `save_replay_buffer` wrote, which keeps its size.
-
-        The file is a pickle, so load only what you trust.
-
-        Args:
-            path: a path or an open binary file.
-            truncate_last_traj: ignored. In Stable-Baselines3 it concerns only hindsight replay.
-        """
-        buffer = read_pickle(path)
-        if not isinstance(buffer, DecisionBuffer):
-            kind = type(buffer).__name__
-            raise InputError(f"expected the replay buffer of an OptionsDQN, got a {kind}")
-        buffer._check_holds(self.policy.observation_space["obs"], self.action_space)
-        self.replay_buffer = buffer
-
     def _update(self, decisions: Decisions, reward: DecisionReward) -> dict[str, float]:
-        """Steps 2 to 4 of a round, as the class's docstring lists them."""
-        self.replay_buffer.add(decisions)
-        figures = {"exploration_rate": self.exploration_rate}
-        steps = len(decisions) if self.gradient_steps == -1 else self.gradient_steps
-        if self.num_timesteps < self.learning_starts or not steps:
-            return figures
-        return figures | self._replay(steps, self.batch_size, reward)
+        return {"exploration_rate": self.exploration_rate} | super()._update(decisions, reward)
 
-    def _replay(self, steps: int, batch_size: int, reward: DecisionReward) -> dict[str, float]:
-        """Take gradient steps on batches from the replay buffer, and return their mean figures."""
-        buffer, figures = self.replay_buffer, []
-        for _ in range(steps):
-            batch = buffer.sample(min(batch_size, buffer.num_decisions))
-            targets = self._targets(batch, reward)
-            figures.append(self._gradient_step(partial(self._loss, batch, targets)))
-            if self.target_update_interval is None:
-                self.policy.update_target(self.tau)
-        self._n_updates += steps
-        return mean_figures(figures)
+    def _learn_from(self, batch: Decisions, rewards: Array) -> Figures:
+        figures = self._gradient_step(partial(self._loss, batch, self._targets(batch, rewards)))
+        if self.target_update_interval is None:
+            self.policy.update_target(self.tau)
+        return figures
 
     @torch.no_grad()
-    def _targets(self, batch: Decisions, reward: DecisionReward) -> Tensor:
+    def _targets(self, batch: Decisions, rewards: Array) -> Tensor:
         """The target y of each decision, `(decisions,)`.
 
         This is double DQN's (van Hasselt, Guez and Silver 2016), with the discounting of options
@@ -294,7 +215,7 @@ class OptionsDQN(OptionsLearner):
         best = policy.greedy(x, policy.tensor(batch.next_mask))
         next_values = policy.q_values(x, target=True).gather(1, best[:, None])[:, 0]
         discount = policy.tensor(discounts(batch.duration, batch.terminated, self.gamma))
-        return policy.tensor(reward(batch, self.gamma)) + discount * next_values
+        return policy.tensor(rewards) + discount * next_values
 
     def _loss(self, batch: Decisions, targets: Tensor) -> tuple[Tensor, Figures]:
         """½ mean of (Q_online(s, o) − y)².
@@ -308,31 +229,13 @@ class OptionsDQN(OptionsLearner):
         return loss, {"loss": loss, "value_mean": values.mean()}
 
     def _check_settings(self) -> None:
-        for name in "learning_starts", "target_update_interval":
-            if isinstance(number := getattr(self, name), float) and number.is_integer():
-                setattr(self, name, int(number))  # such as 1e4
-        check_count("gradient_steps", self.gradient_steps, least=-1)
-        check_count("learning_starts", self.learning_starts, least=0)
-        if self.target_update_interval is not None:
-            check_count("target_update_interval", self.target_update_interval)
-        check_positive("tau", self.tau)
-        for name in "tau", "exploration_initial_eps", "exploration_final_eps":
+        for name in "exploration_initial_eps", "exploration_final_eps", "exploration_fraction":
             check_range(name, getattr(self, name), 0, 1)
-        check_range("exploration_fraction", self.exploration_fraction, 0, 1)
         super()._check_settings()
-        if self.env is not None:
-            observations: Any = self.observation_space
-            self.replay_buffer._check_size(observations["obs"])
 
     def _setup_model(self) -> None:
-        if not hasattr(self, "replay_buffer"):  # as after `save(include=["replay_buffer"])`
-            self.replay_buffer = DecisionBuffer(self.buffer_size)
         super()._setup_model()
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
-
-    def _seed_generators(self, seed: int | None) -> None:
-        super()._seed_generators(seed)
-        self.replay_buffer.seed(int(self._rng.integers(2**63)))
 
     def _after_cloning(self) -> None:
         self.policy.update_target(1.0)
@@ -345,13 +248,6 @@ class OptionsDQN(OptionsLearner):
         interval = self.target_update_interval
         if interval and self.num_timesteps % interval < len(decisions):
             self.policy.update_target(self.tau)
-
-    def _step_locals(self, step: Step, earlier: list[Decisions]) -> dict[str, Any]:
-        return super()._step_locals(step, earlier) | {
-            "buffer_actions": step.decisions.option,
-            "replay_buffer": self.replay_buffer,
-            "num_collected_steps": len(earlier) + 1,
-        }
 
     def _record_speed(self, iteration: int) -> None:
         super()._record_speed(iteration)

@@ -60,7 +60,8 @@ class OptionsPolicy(BasePolicy):
         ordered: whether the options stand in an order, as accelerations do. The deterministic
             choice is then the allowed option nearest to the mean of π, which is how the policy
             acted on average in training. The likeliest option jumps between extremes.
-        net_arch: Stable-Baselines3's name for `hidden`. PPO also takes `dict(pi=..., vf=...)`.
+        net_arch: Stable-Baselines3's name for `hidden`. PPO also takes `dict(pi=..., vf=...)`,
+            and SAC `dict(pi=..., qf=...)`.
         activation_fn: a class such as `torch.nn.Tanh`, for the hidden layers. By default ReLU.
         ortho_init: orthogonal initial weights, and otherwise torch's own.
         features_extractor_class: a Stable-Baselines3 features extractor, in place of the encoder.
@@ -80,6 +81,7 @@ class OptionsPolicy(BasePolicy):
     observation_space: gym.spaces.Dict
 
     _STATE: ClassVar[dict[str, str]] = {"optimizer": "optimizer", "rng": "rng"}
+    _PARTS: ClassVar[tuple[str, ...]] = ("pi", "vf")  # the keys of a `net_arch` that is a dict
 
     def __init__(
         self,
@@ -312,19 +314,22 @@ class OptionsPolicy(BasePolicy):
             scores = (places - mean[:, None]).abs().neg().masked_fill(~mask, -math.inf)
         return scores.argmax(dim=1)
 
-    def _make_network(self, outputs: int, output_gain: float = 1.0, part: str = "") -> Network:
+    def _make_network(
+        self, outputs: int, output_gain: float = 1.0, part: str = "", **more: Any
+    ) -> Network:
         """A network with this policy's settings. `part` is its key if `net_arch` is a dict."""
         settings = self._settings
         return Network(
             self.inputs,
             outputs,
             encoder=self._encoder(),
-            hidden=settings["hidden"] or _layers_in(settings["net_arch"] or [], part),
+            hidden=settings["hidden"] or _layers_in(settings["net_arch"] or [], part, self._PARTS),
             item_hidden=settings["item_hidden"],
             memory=self.memory,
             output_gain=output_gain,
             activation=settings["activation_fn"],
             orthogonal=settings["ortho_init"],
+            **more,
         )
 
     def _encoder(self) -> Any:
@@ -359,16 +364,16 @@ def check_has_mask(observation: Any) -> None:
         raise InputError("expected an observation with the keys obs and mask")
 
 
-def _layers_in(net_arch: Any, part: str) -> Sequence[int]:
-    """The layer sizes that Stable-Baselines3's `net_arch` gives the network `pi` or `vf`."""
+def _layers_in(net_arch: Any, part: str, parts: Sequence[str]) -> Sequence[int]:
+    """The layer sizes that Stable-Baselines3's `net_arch` gives one of a policy's `parts`."""
     if isinstance(net_arch, list) and len(net_arch) == 1 and isinstance(net_arch[0], Mapping):
         net_arch = net_arch[0]  # the spelling before Stable-Baselines3 1.8
-    if isinstance(net_arch, Mapping) and part and net_arch.keys() <= {"pi", "vf"}:
+    if isinstance(net_arch, Mapping) and part and net_arch.keys() <= set(parts):
         net_arch = net_arch.get(part, [])
     if not isinstance(net_arch, list | tuple):
         raise InputError(
-            "net_arch must be a list of layer sizes, or for PPO a dict of them with the keys pi "
-            f"and vf, got {net_arch!r}"
+            "net_arch must be a list of layer sizes, or a dict of them with the keys pi and vf for "
+            f"PPO, or pi and qf for SAC, got {net_arch!r}"
         )
     return net_arch
 

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import gymnasium as gym
 import torch
-from stable_baselines3.common.utils import polyak_update
 from torch import Tensor, nn
 
 from hrl.errors import InputError
 from hrl.learners.policies import OptionsPolicy
 from hrl.learners.storage.pickling import stored_as
+from hrl.networks.ensembles import follow
 from hrl.networks.memory import SequenceLayout
 from hrl.runtime.checks import check_positive
 
@@ -50,10 +50,8 @@ class QPolicy(OptionsPolicy):
         return self
 
     def update_target(self, tau: float) -> None:
-        """target ← (1 − tau) · target + tau · online. Buffers, such as BatchNorm's, are copied."""
-        polyak_update(self.online.parameters(), self.target.parameters(), tau)
-        for source, target in zip(self.online.buffers(), self.target.buffers(), strict=True):
-            target.copy_(source)
+        """Move the target network towards the online one, by the share `tau`."""
+        follow(self.target, self.online, tau)
 
     def q_values(self, x: Tensor, target: bool = False) -> Tensor:
         """Q of every option, masked or not, `(rows, options)`, by the online or target network."""

@@ -220,12 +220,12 @@ class DecisionBuffer(TickBuffer):
         """How many decisions it holds with all their ticks."""
         return self._records.written - self._oldest_record
 
-    def _check_holds(self, observation_space: gym.Space[Any], options: gym.Space[Any]) -> None:
+    def _check_holds(self, observation_space: gym.Space[Any], masks: gym.Space[Any]) -> None:
         """Refuse decisions that were made on other observations, or among other options."""
         if not self._records.columns:
             return
         held = self._obs.columns["obs"].shape[1:], self._records.columns["mask"].shape[1]
-        if held != (expected := (observation_space.shape, gym.spaces.flatdim(options))):
+        if held != (expected := (observation_space.shape, gym.spaces.flatdim(masks))):
             raise InputError(
                 f"expected a buffer with observations of shape {expected[0]} and {expected[1]} "
                 f"options, got one with {held[0]} and {held[1]}"
@@ -259,24 +259,3 @@ class DecisionBuffer(TickBuffer):
             self._oldest_record += int(np.searchsorted(starts, self._oldest_tick))
         columns = {name: getattr(decisions, name) for name in _RECORD_FIELDS}
         self._records.append(first_tick=first_tick, **columns)
-
-
-class MixedBuffer(DecisionBuffer):
-    """A `DecisionBuffer` that takes `share` of each draw from a second one, `other`, if it can."""
-
-    _STATE: ClassVar[dict[str, str]] = {**DecisionBuffer._STATE, "other": "other"}
-
-    def __init__(self, capacity: int, share: float, seed: int | None = None) -> None:
-        super().__init__(capacity, seed)
-        self.other, self.share = DecisionBuffer(capacity, derive_seed("other buffer", seed)), share
-
-    def sample_ll(self, n: int) -> Transitions:
-        if not (theirs := min(int(n * self.share), len(self.other))):
-            return super().sample_ll(n)
-        own = super().sample_ll(n - theirs)
-        return Transitions.concatenate([own, self.other.sample_ll(theirs)])
-
-    def sample(self, n: int) -> Decisions:
-        if not (theirs := min(int(n * self.share), self.other.num_decisions)):
-            return super().sample(n)
-        return Decisions.concatenate([super().sample(n - theirs), self.other.sample(theirs)])

@@ -6,7 +6,7 @@ from discriminators import Airl
 from discriminators.audit import audit, gather_evidence
 from hrl.demonstrations import Demonstrations, ExpertDecisions
 from hrl.learners import OptionsDQN, OptionsPPO
-from hrl.options.buffer import MixedBuffer
+from hrl.options.mixed_buffer import MixedBuffer
 from hrl.rollouts import rollout
 from planners import ActionRepeat
 from tests.toys import Corridor, always, decisions_of, vec_env
@@ -29,7 +29,7 @@ def known_airl(learner_class, g=0.0, h=0.0, **settings):
         hold(policy.actor, np.log(CHANCES))
     else:
         hold(policy.online, [0.0, *np.log(CHANCES) * policy.temperature])
-    airl = Airl(policy, PLANNER, 0.5, absorbing_ticks=0, max_logit=99, seed=0, **settings)
+    airl = Airl(policy, PLANNER, 0.5, max_logit=99, seed=0, **{"absorbing_ticks": 0} | settings)
     hold(airl.net.reward.network, [g])
     hold(airl.net.potential, [h])
     return airl
@@ -74,6 +74,22 @@ def test_an_update_masks_the_policys_decisions_and_the_random_ones(learner_class
     figures = known_airl(learner_class, steps=1).update(demonstrations, experience)
     assert figures["policy_logit"] == pytest.approx((0 - np.log(0.01 / 0.4)) / 2, abs=1e-5)
     assert figures["expert_logit"] == pytest.approx(-np.log(0.6), abs=1e-5)
+
+
+def test_a_tick_is_scored_as_a_decision_for_its_nearest_option():
+    obs, airl = np.ones((3, 2), np.float32), known_airl(OptionsPPO, g=0.25, h=2.0)
+    ticks = obs, np.array([2, 0, 1]), obs, np.array([False, False, True])
+    expected = 0.25 + np.array([1 - 2, 1 - 2, 0 - 2]) - np.log([0.01, 0.6, 0.39])
+    for score in airl, airl.expert_logits:
+        np.testing.assert_allclose(score(*ticks), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("logit", "paid"), [(-2.5, 0), (2.5, 0), (-4, -1), (-200, -99)])
+def test_an_ending_counts_only_beyond_the_margin(logit, paid):
+    airl = known_airl(OptionsPPO, absorbing_ticks=10, absorbing_margin=3)
+    hold(airl.absorbing, [float(logit)])
+    forced = records([1, 1], mask=[[True, False, False]] * 2, terminated=[False, True])
+    assert airl.option_rewards(forced) == pytest.approx([0, 10 * paid], abs=1e-3)
 
 
 def test_a_policy_may_override_log_prob():

@@ -62,7 +62,7 @@ def test_the_ratios_follow_from_the_samples(hrl):
 
 def test_a_missing_peer_is_null_and_named(hrl, monkeypatch):
     monkeypatch.setitem(sys.modules, "highway_env", None)
-    monkeypatch.setattr("experiments.benchmarks.imitation_gail._MADE_BY_MAKE", Path("none"))
+    monkeypatch.setattr("experiments.benchmarks.imitation_gail.IMITATION_PYTHON", Path("none"))
     hrl(f"{TINY} bench.parts=[highway_env,imitation_gail]")
     found = figures()
     assert found["vs_highway_env"] is found["vs_imitation_gail"] is None

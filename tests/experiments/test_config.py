@@ -35,6 +35,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 MIRRORS = [
     (SCHEMAS["ppo"], learners.OptionsPPO, ""),
     (SCHEMAS["dqn"], learners.OptionsDQN, "n_steps tau"),
+    (SCHEMAS["sac"], learners.OptionsSAC, "n_steps"),
     (SCHEMAS["network"], learners.OptionsPolicy, "hidden ordered"),
     (SCHEMAS["gail"], discriminators.Gail, "net"),
     (SCHEMAS["airl"], discriminators.Airl, "net"),
@@ -52,7 +53,7 @@ MIRRORS = [
     (SyntheticConfig, synthetic_roundabout, "recordings"),
     (root.CloningConfig, learners.OptionsLearner.clone, "steps"),
     (root.RewardConfig, AdversarialTrainer, ""),
-    (root.TrainConfig, AdversarialTrainer, "rounds validate_every save_every"),
+    (root.TrainConfig, AdversarialTrainer, "rounds validate_every save_every expert_share"),
 ]
 
 

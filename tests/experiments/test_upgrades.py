@@ -17,10 +17,15 @@ from experiments.runs.checkpoints import read_checkpoint
 from experiments.runs.files import read_run
 from experiments.runs.migrations import RUN
 from hrl.demonstrations import Demonstrations
+from planners import VelocityPlanner
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = sorted(FIXTURES.glob("format_*.zip"))
 RUNS = sorted(FIXTURES.glob("runs_*/*.zip"))
+WITH_GAIL = (
+    "env=driving learner=ppo_driving discriminator=gail_driving train.past_share=0 "
+    "reward.env_weight=1 reward.per_tick=-0.25"
+)
 
 
 def unpacked(archive):
@@ -29,6 +34,14 @@ def unpacked(archive):
         pytest.importorskip("highway_env", reason="needs the extra `highway`")
     shutil.unpack_archive(archive)
     return Path("command.txt").read_text()
+
+
+def with_its_defaults(command, config):
+    """The command that makes such a run today. The default experiment had GAIL in release 1.0.0."""
+    if config["discriminator"]["_target_"] != "discriminators.Gail":
+        return command
+    command = command.replace("experiment=shail ", "experiment=shail_gail ")
+    return f"{command} {WITH_GAIL}" if "experiment=smoke" in command else command
 
 
 def stored_names(node, path=""):
@@ -48,7 +61,7 @@ def test_a_stored_run_gives_its_figures_groups_with_its_equals_and_trains_on(hrl
     known = {key: value for key, value in stored.items() if value is not None}
     assert {key: again[key] for key in known} == pytest.approx(known, rel=1e-3)
 
-    hrl(f"{command} seed=1", out="new")
+    hrl(f"{with_its_defaults(command, old)} seed=1", out="new")
     assert dict(leaves(old)).keys() == dict(leaves(read_run(Path("new")).config)).keys()
     then, now = (read_checkpoint(Path(n), f"round_{1:07}") for n in ("run", "new"))
     assert stored_names(then) == stored_names(now)
@@ -83,8 +96,8 @@ def later_defaults(tmp_path, monkeypatch):
     """Makes the commands use a copy of the config groups in which some defaults have changed."""
     conf = shutil.copytree(Path(str(files("hrl.conf"))), tmp_path / "later_conf")
     for name, old, new in [
-        ("config.yaml", "per_tick: -0.25", "per_tick: -9"),
-        ("config.yaml", "discriminator: gail_driving", "discriminator: airl"),
+        ("experiment/shail.yaml", "per_tick: 0", "per_tick: -9"),
+        ("experiment/shail.yaml", "discriminator: airl_endings", "discriminator: wasserstein"),
         ("experiment/smoke.yaml", "validate_every: 1", "validate_every: 7"),
         ("experiment/smoke.yaml", "rounds: 2", "rounds: 5"),
     ]:
@@ -97,14 +110,14 @@ def later_defaults(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("archive", FORMATS, ids=lambda file: file.stem)
 def test_a_run_keeps_its_settings_where_defaults_have_changed(hrl, archive, later_defaults, capsys):
-    command = unpacked(archive)
+    command, before = unpacked(archive), yaml.safe_load(Path("run/config.yaml").read_text())
     hrl(f"{command.replace('train.rounds=1', '')} resume=true", out="run")
     assert "The run keeps its own settings" in capsys.readouterr().err
     assert load_run("run", checkpoint="last").round == 1
     hrl(f"{command} resume=true train.rounds=2", out="run")
     config = yaml.safe_load(Path("run/config.yaml").read_text())
-    assert (config["reward"]["per_tick"], config["train"]["validate_every"]) == (-0.25, 1)
-    assert config["discriminator"]["_target_"] == "discriminators.Gail"
+    assert (config["reward"], config["train"]["validate_every"]) == (before["reward"], 1)
+    assert before["discriminator"].items() <= config["discriminator"].items()
 
 
 @pytest.mark.parametrize(
@@ -163,3 +176,29 @@ def test_a_config_that_lacks_a_part_gets_one_message(hrl, capsys, key):
     for line in ("evaluate run=run", f"{command} resume=true out=run"):
         assert main(line.split()) == 1
         assert f"is damaged: it lacks '{key}'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "discriminator.action_noise=1",
+        "discriminator.objective=wasserstein",
+        "policy.memory=4",
+        f"planner=custom planner._target_={__name__}.WithoutLabels cloning.lasting_weight=0",
+    ],
+)
+def test_a_command_that_needs_the_default_discriminator_of_release_1_gets_it(hrl, setting):
+    command = unpacked(FORMATS[0]).replace("train.rounds=1", "train.rounds=0 cloning.steps=0")
+    hrl(f"{command} {setting}")
+    run = read_run(Path("out"))
+    assert run.config["discriminator"]["_target_"] == "discriminators.Gail"
+    assert run.header["options"]["discriminator"] == "gail_driving"
+
+
+class WithoutLabels:
+    """A planner with the methods that every planner needs, and no others."""
+
+    def __init__(self):
+        inner = VelocityPlanner()
+        for name in "option_names", "fallback", "feasible", "start", "act", "status":
+            setattr(self, name, getattr(inner, name))

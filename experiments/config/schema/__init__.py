@@ -21,7 +21,13 @@ from experiments.config.schema.envs import (
     GymConfig,
     SharedDrivingConfig,
 )
-from experiments.config.schema.learners import DqnConfig, PolicyConfig, PpoConfig, RuleConfig
+from experiments.config.schema.learners import (
+    DqnConfig,
+    PolicyConfig,
+    PpoConfig,
+    RuleConfig,
+    SacConfig,
+)
 from experiments.config.schema.planners import MacrosConfig, RepeatConfig, VelocityConfig
 from experiments.config.schema.root import Config, HydraRoot, parse_config
 
@@ -42,6 +48,7 @@ SCHEMAS: dict[str, type] = {
     "rule": RuleConfig,
     "ppo": PpoConfig,
     "dqn": DqnConfig,
+    "sac": SacConfig,
     "gail": GailConfig,
     "any_net": AnyNetGailConfig,
     "airl": AirlConfig,

@@ -31,6 +31,7 @@ class LearnedConfig(TargetConfig):
         max_logit: the logit is clipped to plus or minus this before it becomes a reward.
         absorbing_ticks: for how many ticks (with AIRL, decisions) a terminated episode is paid its
             final state's score; 0 turns absorbing states off.
+        absorbing_margin: a final state's logit counts only as far as it exceeds this in size.
         gradient_penalty: the weight of the gradient penalty in the loss.
         learning_rate: the step size of its optimiser.
         weight_decay: the weight decay of its optimiser.
@@ -41,6 +42,7 @@ class LearnedConfig(TargetConfig):
     reward_form: str = "logit"
     max_logit: float = 5.0
     absorbing_ticks: float = 100.0
+    absorbing_margin: float = 0.0
     gradient_penalty: float = 0.0
     learning_rate: float = 1e-3
     weight_decay: float = 0.0

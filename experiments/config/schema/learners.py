@@ -1,5 +1,6 @@
 """The keys of the config groups `policy` and `learner`."""
 
+import math
 from dataclasses import dataclass, field
 
 from experiments.config.schema.target import TargetConfig
@@ -46,7 +47,7 @@ class RuleConfig(TargetConfig):
 
 @dataclass(kw_only=True)
 class LearnerConfig(TargetConfig):
-    """The keys that both learners share. Each learner gives the missing defaults.
+    """The keys that all learners share. Each learner gives the missing defaults.
 
     Attributes:
         learning_rate: the step size of the optimiser.
@@ -88,26 +89,54 @@ class PpoConfig(LearnerConfig):
 
 
 @dataclass(kw_only=True)
-class DqnConfig(LearnerConfig):
-    """`learner=dqn`: the arguments of `hrl.learners.OptionsDQN`.
+class OffPolicyConfig(LearnerConfig):
+    """The keys that the learners with a replay buffer share.
 
     Attributes:
         gradient_steps: gradient steps in each round.
         buffer_size: the capacity of the replay buffer, in low-level observations.
         learning_starts: decisions to collect before the first gradient step.
         tau: the share of the online network that the target network takes on after each step.
+    """
+
+    n_steps: int = 8
+    gradient_steps: int = 8
+    buffer_size: int = 200_000
+    learning_starts: int = 200
+    tau: float
+
+
+@dataclass(kw_only=True)
+class DqnConfig(OffPolicyConfig):
+    """`learner=dqn`: the arguments of `hrl.learners.OptionsDQN`.
+
+    Attributes:
         exploration_initial_eps: the chance of a random choice at the start.
         exploration_final_eps: the chance of a random choice once it has stopped falling.
         exploration_fraction: the share of the training over which that chance falls.
     """
 
-    n_steps: int = 8
     batch_size: int = 128
     max_grad_norm: float = 10.0
-    gradient_steps: int = 8
-    buffer_size: int = 200_000
-    learning_starts: int = 200
     tau: float = 0.02
     exploration_initial_eps: float = 1.0
     exploration_final_eps: float = 0.05
     exploration_fraction: float = 0.3
+
+
+@dataclass(kw_only=True)
+class SacConfig(OffPolicyConfig):
+    """`learner=sac`: the arguments of `hrl.learners.OptionsSAC`.
+
+    Attributes:
+        ent_coef: the weight of the entropy; `auto_0.1` learns it from a start of 0.1.
+        target_entropy: the entropy in nats that a learned weight aims for, or `auto`.
+        policy_delay: gradient steps of the critics for each one of the actor.
+    """
+
+    batch_size: int = 256
+    max_grad_norm: float = math.inf
+    tau: float = 0.01
+    ent_coef: float | int | str = "auto_0.1"
+    target_entropy: float | int | str = "auto"
+    policy_delay: int = 2

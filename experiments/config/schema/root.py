@@ -49,6 +49,9 @@ class TrainConfig:
         save_every: rounds between checkpoints.
         random_share: the share of the discriminator's policy samples that come from a random
             policy, so that it learns what stalling is.
+        past_share: the share of those samples that come from all earlier rounds, so that the
+            reward can train a new policy.
+        expert_share: the share of an off-policy learner's batches that are the expert's decisions.
         buffer_size: how many of the policy's latest ticks the discriminator draws from.
     """
 
@@ -56,6 +59,8 @@ class TrainConfig:
     validate_every: int = 10
     save_every: int = 50
     random_share: float = 0.0
+    past_share: float = 0.0
+    expert_share: float = 0.0
     buffer_size: int = 20_000
 
 
@@ -87,11 +92,15 @@ class AuditConfig:
 
     Attributes:
         episodes: the most episodes to run for each driver.
-        demos: a folder of held-out demonstrations, for an env without an expert.
+        demos: held-out demonstrations, for an env without an expert.
+        retrain: also train two new policies: one on the frozen reward alone, one on a constant.
+        retrain_rounds: the rounds of each; null for as many as the run had.
     """
 
     episodes: int = 200
     demos: str | None = None
+    retrain: bool = False
+    retrain_rounds: int | None = None
 
 
 @dataclass(kw_only=True)
@@ -138,7 +147,9 @@ class Config:
         imitation_python: for `hrl bench`, a Python that has the `imitation` library; null for that
             of `.venv-imitation`, if `make` has built it.
         report: write `report.html` after a test.
-        demos: a folder of demonstrations to use in place of the env's expert.
+        demos: demonstrations to use in place of the env's expert: a folder or an `.npz` file.
+        demo_stride: keep only every so many ticks of the demonstrations.
+        clip_demos: clip their actions to the action space. Those of an `.npz` file always are.
         run: the folder of a stored run to use. Its settings become the defaults.
         checkpoint: which checkpoint of `run`: `best` or `last`.
         against: for `hrl audit`, the rewards to compare with: other runs, checkpoint files, `best`,
@@ -174,6 +185,8 @@ class Config:
     imitation_python: str | None = None
     report: bool = True
     demos: str | None = None
+    demo_stride: int = 1
+    clip_demos: bool = False
     run: str | None = None
     checkpoint: str = "best"
     against: Any = None

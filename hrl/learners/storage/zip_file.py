@@ -132,7 +132,7 @@ def read_parameters(file: File, device: torch.device | str = "auto") -> dict[str
 
 
 def is_saved_learner(file: File) -> bool:
-    """Whether a zip of a Stable-Baselines3 algorithm is from `OptionsPPO` or `OptionsDQN`."""
+    """Whether a zip of a Stable-Baselines3 algorithm is from one of our learners."""
     return _is_ours(_read_data(file))
 
 
@@ -178,7 +178,8 @@ def _read_document(
     data = _read_data(file)
     if not _is_ours(data):
         raise InputError(
-            f"{file} was not saved by OptionsPPO or OptionsDQN; load it with its own algorithm"
+            f"{file} was not saved by OptionsPPO, OptionsDQN or OptionsSAC; "
+            "load it with its own algorithm"
         )
     version = data.pop("format_version", 1)
     _, parameters, variables = load_from_zip_file(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from discriminators import Constant, Gail
-from discriminators.audit import auc, audit, epic, gather_evidence
+from discriminators.audit import Retraining, auc, audit, epic, gather_evidence
 from hrl.demonstrations import Demonstrations
 from hrl.options import DecisionBuffer
 from hrl.rollouts import rollout
@@ -144,6 +144,37 @@ def test_an_auc_of_one_half_at_equilibrium_is_no_failure():
     assert flagged == set()
     assert found.figures["auc"] == pytest.approx(0.5, abs=0.01)
     assert ("good", "near_equilibrium") in [finding[:2] for finding in found.findings]
+
+
+def test_an_auc_of_one_half_is_a_failure_if_random_choices_pass_too():
+    flagged, found = problems(Planted(lambda obs, *_: obs[:, 2] - 0.5), evidence_of(expert))
+    assert "tells_nobody_apart" in flagged
+    assert found.figures["auc_against_random"] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("retraining", "finding"),
+    [
+        (None, ("note", "reuse_untested")),
+        (Retraining(0.9, 0.2, 1.0), ("good", "reusable")),
+        (Retraining(0.6, 0.2, 1.0), ("problem", "partly_reusable")),
+        (Retraining(0.2, 0.2, 1.0), ("problem", "not_reusable")),
+        (Retraining(0.3, 0.2, 0.1), ("note", "reuse_undecided")),
+    ],
+)
+def test_a_new_policy_must_regain_most_of_the_lead_over_a_constant(evidence, retraining, finding):
+    found = audit(Planted(log_odds), evidence, retraining=retraining, resamples=2)
+    assert [one[:2] for one in found.findings if "reus" in one.key] == [finding]
+
+
+@pytest.mark.parametrize(
+    ("gamma", "is_long", "expected"), [(0.9, False, 12 * 0.9**11), (0.5, True, 2 - 0.5**11)]
+)
+def test_a_long_episode_is_judged_as_a_whole(evidence, gamma, is_long, expected):
+    """The expert's 12th and last tick pays 12, and no other pays anything."""
+    found = audit(lambda obs, *_: 12.0 * (obs[:, 0] == 11), evidence, gamma=gamma, resamples=2)
+    assert found.long_episodes == is_long
+    assert found.graded[0.0].learned == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_constant_is_flagged_and_defines_no_probabilities(evidence):

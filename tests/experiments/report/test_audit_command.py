@@ -35,6 +35,7 @@ def test_an_audit_answers_every_question(smoke_audit, smoke_run):
         assert 0 <= found["intervals"][key][0] <= found["intervals"][key][1] <= 1
         assert 0 <= found[key] <= 1
     assert -1 <= found["ranking_spearman"] <= 1
+    assert "Reuse is untested" in (smoke_audit / "audit.html").read_text("utf-8")
     assert isinstance(found["prefers_finishing"], bool)
     distances = found["epic_by_reward"]
     assert (
@@ -51,13 +52,14 @@ def test_the_audit_in_a_browser(smoke_audit, opened):
         assert page.locator("section").last.locator("img").count() == 3
 
 
-def test_airl_is_audited_by_decision(hrl, smoke_run, capsys):
+def test_airl_is_audited_by_decision(hrl):
     hrl(f"train experiment=shail_airl {DRIVING}", out="run")
     hrl("audit run=run against=run/checkpoints/best.pt")
     assert audited()["epic"] == pytest.approx(0, abs=1e-6)
     assert 0 < audited()["brier"] < 1
-    assert main(["audit", "run=run", f"against={smoke_run}", "out=mixed"]) == 1
-    assert "cannot compare a reward for ticks with AIRL's" in capsys.readouterr().err
+    hrl(f"train experiment=shail_gail {DRIVING}", out="of_ticks")
+    hrl("audit run=of_ticks against=run audit.episodes=3", out="mixed")
+    assert audited("mixed")["epic_by_reward"] == {"run": None}
 
 
 def test_without_an_expert_only_held_out_demonstrations_give_an_auc(hrl):
@@ -69,6 +71,22 @@ def test_without_an_expert_only_held_out_demonstrations_give_an_auc(hrl):
     assert "no_held_out_expert" in [finding["key"] for finding in audited()["findings"]]
     hrl("audit run=run audit.demos=others", out="again")
     assert audited("again")["auc"] > 0
+
+
+def test_retraining_starts_from_nothing_on_the_frozen_reward_and_on_a_constant(hrl):
+    original = hrl(f"train {GRID} reward.env_weight=1 reward.per_tick=-1", out="run")
+    hrl("audit run=run audit.retrain=true audit.retrain_rounds=2")
+    found, folders = audited(), ("retrained", "retrained_control")
+    assert found["original_score"] == original["normalized_score"]
+    for folder in folders:
+        run, metrics = load_run(f"out/{folder}"), Path(f"out/{folder}/metrics.json").read_text()
+        assert found[f"{folder}_score"] == json.loads(metrics)["normalized_score"]
+        assert (run.round, run.config["seed"], run.config["cloning"]["steps"]) == (2, 1, 0)
+        assert run.config["reward"] == {"env_weight": 0, "per_tick": 0}
+    frozen, constant = (load_run(f"out/{folder}").discriminator for folder in folders)
+    torch.testing.assert_close(frozen.state_dict(), load_run("run").discriminator.state_dict())
+    assert constant.value < 0  # since the expert's episodes terminate
+    assert "Reuse is untested" not in Path("out/audit.html").read_text("utf-8")
 
 
 def test_a_frozen_discriminator_stays_as_it_was_and_outlives_its_run(hrl, smoke_run):
@@ -85,6 +103,7 @@ def test_a_frozen_discriminator_stays_as_it_was_and_outlives_its_run(hrl, smoke_
     [
         ("audit", "run=DIR"),
         ("audit run={run} against=nowhere", "against: nowhere is not a run"),
+        ("audit run={run} audit.retrain=true audit.retrain_rounds=0", "audit.retrain_rounds must"),
         ("audit run={run} checkpoint=first", "has no checkpoint first.pt"),
         (f"train {GRID} discriminator=frozen discriminator.run={{run}}", "the run has learned on"),
     ],

@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
-from hrl.learners import OptionsDQN, OptionsPPO
+from hrl.learners import OptionsDQN, OptionsPPO, OptionsSAC
 from hrl.learners.minibatches import Minibatches
 from hrl.options import OptionsWrapper
 from hrl.rewards import TrainingReward
@@ -17,7 +17,7 @@ from hrl.transitions import Decisions
 from planners import ActionRepeat, ActionSequences, MountainCarExpert
 from tests.toys import Payer, decisions_of, vec_env
 
-LEARNERS = pytest.mark.parametrize("learner", [OptionsPPO, OptionsDQN])
+LEARNERS = pytest.mark.parametrize("learner", [OptionsPPO, OptionsDQN, OptionsSAC])
 SLOW, QUICK, FORBIDDEN = range(3)
 STATE = {"obs": np.ones(1, np.float32), "mask": np.array([1, 1, 0], np.int8)}
 
@@ -58,7 +58,10 @@ def test_values_bootstrap_over_a_time_limit(learner):
     planner = ActionRepeat(gym.spaces.Discrete(1), 2)
     policy = trained(learner, vec_env(lambda: Payer([1.0]), planner, limit=3), 8000).policy
     x = policy.inputs(np.ones((1, 1), np.float32))
-    value = policy.value(x) if learner is OptionsPPO else policy.q_values(x)
+    if learner is OptionsSAC:
+        value = policy.q_values(x, torch.zeros(1, dtype=int)).mean()
+    else:
+        value = policy.value(x) if learner is OptionsPPO else policy.q_values(x)
     assert value.item() == pytest.approx(1 / (1 - 0.8), rel=0.05)  # 2.44 at most without
 
 
@@ -130,7 +133,8 @@ def test_the_dqn_target_by_hand(monkeypatch):
         truncated=[False, True, False],
         terminated=[False, False, True],
     )
-    assert model._targets(batch, TrainingReward()).tolist() == [2 + 8 / 4, 3 + 16 / 2, 4]
+    rewards = TrainingReward()(batch, 0.5)
+    assert model._targets(batch, rewards).tolist() == [2 + 8 / 4, 3 + 16 / 2, 4]
 
 
 def test_each_env_flips_its_own_coin_and_explores_within_the_mask():
@@ -195,7 +199,8 @@ def test_cloning_alone_climbs_the_mountain(learner):
     assert all(e.trajectory.terminal for e in rollout(env, model, planner, episodes=5, seed=99))
 
 
-def test_ppo_learns_a_continuous_action():
+@pytest.mark.parametrize("learner", [OptionsPPO, OptionsSAC])
+def test_a_continuous_action_is_learned(learner):
     class Aim(Payer):
         def __init__(self):
             self.action_space = gym.spaces.Box(-3, 3, (2,))
@@ -203,7 +208,7 @@ def test_ppo_learns_a_continuous_action():
         def step(self, action):
             return self.reset()[0], -np.square(action - [1, -2]).sum(), True, False, {}
 
-    model = trained(OptionsPPO, vec_env(Aim, None))
+    model = trained(learner, vec_env(Aim, None))
     action, _ = model.predict(STATE | {"mask": np.ones(1, np.int8)}, deterministic=True)
     np.testing.assert_allclose(action, [1, -2], atol=0.3)
 

@@ -24,7 +24,7 @@ from torch import nn
 
 from hrl.errors import InputError
 from hrl.external import PolicyServer
-from hrl.learners import OptionsDQN, OptionsPPO
+from hrl.learners import OptionsDQN, OptionsPPO, OptionsSAC
 from hrl.options import OptionsWrapper
 from hrl.rewards import TrainingReward
 from planners import ActionRepeat
@@ -181,7 +181,8 @@ def test_a_features_extractor_gets_what_the_stock_policy_gives_it(name, normaliz
 def test_the_stock_extractor_takes_its_settings(make, image, settings, features):
     model = make(single(observations=image), policy="CnnPolicy", policy_kwargs=settings).learn(4)
     extractors = [layer for layer in model.policy.modules() if isinstance(layer, NatureCNN)]
-    assert [one.features_dim for one in extractors] == [features] * 2
+    networks = 5 if isinstance(model, OptionsSAC) else 2
+    assert [one.features_dim for one in extractors] == [features] * networks
 
 
 def test_schedules_follow_the_training():

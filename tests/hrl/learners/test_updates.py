@@ -14,11 +14,11 @@ from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.external import PolicyServer
-from hrl.learners import OptionsDQN, OptionsPPO
+from hrl.learners import OptionsDQN, OptionsPPO, OptionsSAC
 from hrl.networks.inputs import Inputs
 from hrl.options import GymBatch, OptionsVecEnv
-from hrl.options.buffer import MixedBuffer
 from hrl.options.checked_planner import CheckedPlanner
+from hrl.options.mixed_buffer import MixedBuffer
 from hrl.options.running_options import RunningOptions
 from hrl.protocols import Tick
 from hrl.rewards import TrainingReward
@@ -192,7 +192,8 @@ def test_only_an_update_is_in_training_mode(make):
     model.learn(8)
     model.policy.set_training_mode(True)
     assert len({int(model.predict(SEEN, deterministic=True)[0]) for _ in range(20)}) == 1
-    assert modes == {(True, True), (False, False)}
+    assert modes - {(True, False)} == {(True, True), (False, False)}  # SAC's critics judge π so
+    assert (True, False) not in modes or isinstance(model, OptionsSAC)
 
 
 def test_a_failed_update_leaves_eval_mode(make):

@@ -1,0 +1,97 @@
+"""`experiment=continuous`: off-policy imitation from a file of an outside expert's ticks."""
+
+import json
+import os
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+from experiments import load_run
+from experiments.cli import main
+
+SMALL = (
+    "experiment=continuous env.num_envs=5 env.test_episodes=5 learner.n_steps=10 report=false "
+    "learner.learning_starts=100 learner.batch_size=64 policy.hidden=[32,32] "
+    "learner.gradient_steps=25 discriminator.steps=8 discriminator.batch_size=64"
+)
+ON_A_LINE = f"{SMALL} env.id={__name__}:Line env.max_ticks=20 demos=line.npz demo_stride=2"
+
+
+class Line(gym.Env):
+    """A point on a line, which is paid for being near 1. `lies` turns the reward around."""
+
+    observation_space = gym.spaces.Box(-9, 9, (1,))
+    action_space = gym.spaces.Box(-0.3, 0.3, (1,))
+
+    def __init__(self, lies=False):
+        self.sign = 1 if lies else -1
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = self.np_random.uniform(-1, 0, 1).astype(np.float32)
+        return self.x, {}
+
+    def step(self, action):
+        self.x = self.x + action
+        return self.x, self.sign * abs(self.x[0] - 1.0), False, False, {}
+
+
+def write_expert(lies=False):
+    """Its actions lie beyond the space, as those of the usual MuJoCo experts do."""
+    env, rows = Line(lies), []
+    for seed in range(5):
+        obs, _ = env.reset(seed=seed)
+        for tick in range(20):
+            after, reward, *_ = env.step(np.clip(1 - obs, -0.3, 0.3))
+            rows.append((obs, 1 - obs, reward, after, False, tick == 19))
+            obs = after
+    names = ["observations", "actions", "rewards", "next_observations", "terminals", "timeouts"]
+    np.savez("line.npz", **dict(zip(names, zip(*rows, strict=True), strict=True)))
+
+
+@pytest.mark.filterwarnings("ignore:.*which are clipped")
+def test_it_learns_from_fifty_ticks(hrl, capsys):
+    write_expert()
+    assert hrl(f"train {ON_A_LINE} train.rounds=24 learner.gamma=0.8")["normalized_score"] > 0.8
+    assert "Learning from 50 ticks" in capsys.readouterr().err
+    assert json.loads(Path("out/run.json").read_text())["data"]["demos"][0]["file"] == "line.npz"
+
+
+@pytest.mark.filterwarnings("ignore:.*which are clipped")
+def test_the_envs_reward_changes_neither_the_training_nor_the_checkpoint(hrl):
+    runs = []
+    for lies in False, True:
+        write_expert(lies)
+        often = f"train.rounds=4 train.validate_every=1 +env.kwargs.lies={lies}"
+        hrl(f"train {ON_A_LINE} {often}", out=str(lies))
+        runs.append(load_run(str(lies), trust=True))
+    assert [run.round for run in runs] == [4, 4]
+    torch.testing.assert_close(*(run.policy.state_dict() for run in runs), rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore:.*which are clipped", "ignore:.*out of date")
+def test_the_hopper_expert_is_read_and_a_training_on_it_resumes(hrl):
+    pytest.importorskip("mujoco", reason="needs the extra `mujoco`")
+    if not (file := Path(os.environ.get("HRL_DATA", ""), "experts/Hopper-v4.npz")).exists():
+        pytest.skip("needs experts/Hopper-v4.npz in the folder HRL_DATA")
+    line = f"train {SMALL} env.id=Hopper-v4 demos={file} demo_stride=20 env.max_ticks=30"
+    assert hrl(f"{line} train.rounds=2")["expert_return_mean"] == pytest.approx(3718, abs=1)
+    hrl(f"{line} train.rounds=3 resume=true")
+    assert load_run("out").round == 3
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("demo_stride=0", "demo_stride must be a whole number"),
+        ("train.expert_share=0.1", "needs a learner with a replay buffer"),
+        ("train.past_share=0.9", "past_share must be between 0 and 0.8"),
+        ("demos=nowhere.npz", "no such folder of demonstrations or .npz file"),
+    ],
+)
+def test_bad_settings_are_refused(hrl, capsys, setting, message):
+    assert main(["train", "experiment=smoke", setting, "out=out"]) == 1
+    assert message in capsys.readouterr().err
