@@ -8,7 +8,7 @@ OLD_PYTHON ?= $(PYTHON)
 OLD_PINS = $(shell $(OLD)/bin/python -c \
 	"import sys; sys.version_info < (3, 12) and print('-c constraints-imitation.txt')")
 
-.PHONY: run test test-main test-imitation test-package lint format docs bench results constraints
+.PHONY: run test test-main test-imitation test-package lint format docs bench results results-continuous constraints
 
 run: $(MAIN)/.installed
 	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
@@ -45,6 +45,12 @@ results: $(MAIN)/.installed
 	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds interaction/"; exit 1; }
 	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/driving.yaml docs/results/driving.md \
 		--data "$(HRL_DATA)/interaction/recorded_trackfiles" $(ARGS)
+
+results-continuous: $(MAIN)/.installed-dev $(OLD)/.installed
+	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds experts/"; exit 1; }
+	$(OLD)/bin/python -m pip install -q $(OLD_PINS) 'mujoco<3.2' imageio  # what its Gymnasium can use
+	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/continuous.yaml \
+		docs/results/continuous.md --data "$(HRL_DATA)/experts" $(ARGS)
 
 $(OLD)/bin/python: override PYTHON := $(OLD_PYTHON)
 %/bin/python:

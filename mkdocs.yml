@@ -42,6 +42,7 @@ nav:
       - how-to/sweep.md
       - how-to/audit.md
       - how-to/atari.md
+      - how-to/continuous.md
       - how-to/own-env.md
       - how-to/own-planner.md
       - how-to/own-reward.md
@@ -78,6 +79,7 @@ nav:
       - reference/api/runs.md
   - Results:
       - results/driving.md
+      - results/continuous.md
       - results/other.md
       - results/speed.md
   - Contributing:

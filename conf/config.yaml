@@ -7,13 +7,13 @@ defaults:
   - planner: relative
   - policy: network
   - learner: ppo_driving
-  - discriminator: gail_driving
   - _self_
+  - discriminator: gail_driving  # after _self_, since one of its options changes the keys below
   - experiment: shail
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-# Tuned for driving. Every experiment starts from these values.
+# Tuned for driving with GAIL. Every experiment starts from these values and the groups above.
 cloning:
   lasting_weight: 0.02
 reward:

@@ -71,13 +71,17 @@ class Experiment:
         return run_header(command, self.config, task.files(), task.warnings, self.stored_run)
 
     def demonstrations(self) -> Demonstrations:
-        """Load those of `demos=`, or else record the task's expert. `demo_stride` thins them."""
-        check_count("demo_stride", stride := self.config.demo_stride)
+        """Those to learn from: `whole_demonstrations`, thinned by `demo_stride`."""
+        check_count("demo_stride", self.config.demo_stride)
+        return self.whole_demonstrations().every(self.config.demo_stride)
+
+    def whole_demonstrations(self) -> Demonstrations:
+        """Load those of `demos=`, or else record the task's expert."""
         if self.config.demos is not None:
-            return self.stored_demonstrations(self.config.demos).every(stride)
+            return self.stored_demonstrations(self.config.demos)
         task, clips = self.task, self.config.clip_demos
         spaces = task.observation_space, task.action_space
-        return Demonstrations(task.record(task.expert()), *spaces, clip_actions=clips).every(stride)
+        return Demonstrations(task.record(task.expert()), *spaces, clip_actions=clips)
 
     def stored_demonstrations(self, path: str) -> Demonstrations:
         """Load demonstrations for this task from a folder or a file."""

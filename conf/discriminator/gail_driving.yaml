@@ -1,4 +1,4 @@
-# No absorbing states: in driving the collision penalty says which end is the bad one.
+# No absorbing states: with GAIL, the collision penalty says which end is the bad one.
 defaults:
   - gail
   - _self_

@@ -1,4 +1,4 @@
 # @package _global_
-# The default without its shield.
+# shail_gail without its shield.
 defaults:
   - override /planner: unshielded

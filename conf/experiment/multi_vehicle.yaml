@@ -1,5 +1,5 @@
 # @package _global_
-# Learned traffic: the default's policy and discriminator, with every vehicle under the policy.
+# Learned traffic: shail_gail's policy and discriminator, with every vehicle under the policy.
 defaults:
   - override /env: shared_driving
   - override /planner: spaced

@@ -5,10 +5,6 @@ defaults:
   - override /learner: ppo_airl
   - override /discriminator: airl_endings
 
-reward:
-  env_weight: 0.2
-  per_tick: 0
 train:
   rounds: 200
-  buffer_size: 400000
-  past_share: 0.3
+  keep_best_from: 0.9

@@ -2,6 +2,6 @@
 defaults:
   - override /discriminator: airl_driving
 
-reward:  # smaller than the default's, since AIRL pays once a decision and not once a tick
+reward:  # smaller than shail_gail's, since AIRL pays once a decision and not once a tick
   env_weight: 0.25
   per_tick: -0.05

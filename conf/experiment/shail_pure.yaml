@@ -8,3 +8,4 @@ cloning:
   lasting_weight: 0
 reward:
   env_weight: 0
+  per_tick: 0

@@ -143,8 +143,7 @@ class _Auditor:
     def measure_returns(self) -> None:
         """Does the model put good behaviour above noise, stalling and crashing?"""
         result, evidence = self.result, self.evidence
-        ticks = np.median([len(one) for one in evidence.finishing])
-        result.long_episodes = bool(ticks * (1 - self.gamma) > _LONG_EPISODE)
+        result.long_episodes = evidence._expert_ticks * (1 - self.gamma) > _LONG_EPISODE
         result.graded = {share: self._returns(e) for share, e in sorted(evidence.graded.items())}
         learned, training, true = zip(*result.graded.values(), strict=True)
         self._record("ranking_spearman", ranking_spearman, *learned)

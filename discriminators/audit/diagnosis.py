@@ -46,12 +46,12 @@ def _reuse(audit: Audit) -> Iterator[Finding]:
         f"It scores {new:.3g}, against {control:.3g} for one that was trained on a constant and "
         f"{original:.3g} for the original policy."
     )
-    if new <= control:
-        text = f"A new policy gains nothing from this reward. {scores}"
-        yield Finding("problem", "not_reusable", text)
-    elif original <= control:
+    if original <= control:
         text = f"Reuse cannot be judged, since the original policy beats no constant. {scores}"
         yield Finding("note", "reuse_undecided", text)
+    elif new <= control:
+        text = f"A new policy gains nothing from this reward. {scores}"
+        yield Finding("problem", "not_reusable", text)
     elif new - control < _MIN_REGAINED * (original - control):
         text = f"A new policy learns only part of the task from this reward. {scores}"
         yield Finding("problem", "partly_reusable", text)

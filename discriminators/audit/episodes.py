@@ -49,6 +49,8 @@ class Evidence:
         crashing: episodes that fail by terminating early, likewise.
         training: the demonstrations that the discriminator did train on, and episodes of the
             policy to compare them with.
+        demonstrations: whole episodes of the expert. If `expert` is empty, they tell how long its
+            episodes are and how they end.
     """
 
     observation_space: gym.Space[Any]
@@ -59,6 +61,7 @@ class Evidence:
     stalling: Mapping[str, Episodes] = field(default_factory=dict)
     crashing: Mapping[str, Episodes] = field(default_factory=dict)
     training: tuple[Episodes, Episodes] | None = None
+    demonstrations: Episodes = ()
 
     @property
     def finishing(self) -> Episodes:
@@ -67,8 +70,16 @@ class Evidence:
 
     @property
     def expert_terminates(self) -> bool:
-        """Whether most of the `finishing` episodes end before their time limit."""
-        return bool(np.mean([one.terminal for one in self.finishing]) > 0.5)
+        """Whether most of the expert's episodes end before their time limit."""
+        return bool(np.mean([one.terminal for one in self._of_expert]) > 0.5)
+
+    @property
+    def _expert_ticks(self) -> float:
+        return float(np.median([len(one) for one in self._of_expert]))
+
+    @property
+    def _of_expert(self) -> Episodes:
+        return self.expert or self.demonstrations or self.finishing
 
 
 def gather_evidence(

@@ -4,40 +4,45 @@ Today's default is AIRL. It lacks two of GAIL's keys, and needs a policy without
 planner that can label demonstrations.
 """
 
+import re
 from collections.abc import Sequence
 
-from experiments.config.instantiate import locate
+from experiments.config.command_line import CommandLine
+from experiments.config.instantiate import Component, locate
 from experiments.config.schema import Config
+from experiments.console import say
 
-GAIL = "discriminator=gail_driving"
+GAIL = "gail_driving"
 
-_WITH_AIRL_BY_DEFAULT = ("shail", "smoke")
-_GAILS_KEYS = ("discriminator.action_noise", "discriminator.objective")
-
-
-def sets_a_key_of_gail(overrides: Sequence[str]) -> bool:
-    """Whether a command leaves the discriminator at the default, and sets a key of GAIL's."""
-    named = _named(overrides)
-    return _has_the_default(named) and any(key in named for key in _GAILS_KEYS)
+_AIRL = "airl_endings"
+_LACKING_KEY = re.compile(r"Key '(action_noise|objective)' (is )?not in (struct|'AirlConfig')")
 
 
-def why_not_airl(overrides: Sequence[str], config: Config) -> str | None:
-    """What rules out the default discriminator, if the command leaves it at that."""
-    if not _has_the_default(_named(overrides)):
-        return None
-    if config.policy.node.get("memory"):
-        return "a policy without memory"
-    planner = config.planner.target
-    if planner is not None and not hasattr(locate(planner, "planner"), "label"):
-        return "a planner with a method label"
-    return None
+def lacks_a_key_of_gail(error: BaseException, overrides: Sequence[str]) -> bool:
+    """Whether Hydra has refused a key of GAIL's, in a command that does not ask for AIRL."""
+    asks = any(word.startswith("discriminator=") or "airl" in word for word in overrides)
+    found = _LACKING_KEY.search(f"{error} {error.__cause__} {error.__context__}")
+    if found and not asks and not any(word.startswith("run=") for word in overrides):
+        _announce(f"has no key {found[1]}")
+        return True
+    return False
 
 
-def _named(overrides: Sequence[str]) -> dict[str, str]:
-    pairs = (word.partition("=") for word in overrides)
-    return {key.lstrip("+"): value for key, _, value in pairs}
+def rules_out_airl(config: Config, command_line: CommandLine) -> bool:
+    """Whether the command leaves the discriminator at the default, which cannot serve it."""
+    if command_line.options.get("discriminator") != _AIRL or "discriminator" in command_line.groups:
+        return False
+    chosen, planner = config.discriminator, config.planner.target
+    if isinstance(chosen, Component) and chosen.target != "discriminators.Airl":
+        _announce(f"has other keys than {chosen.target} may expect")
+    elif config.policy.node.get("memory"):
+        _announce("needs a policy without memory")
+    elif planner is not None and not hasattr(locate(planner, "planner"), "label"):
+        _announce("needs a planner with a method label")
+    else:
+        return False
+    return True
 
 
-def _has_the_default(named: dict[str, str]) -> bool:
-    is_default = named.get("experiment", "shail") in _WITH_AIRL_BY_DEFAULT
-    return is_default and "discriminator" not in named and named.get("run", "null") == "null"
+def _announce(reason: str) -> None:
+    say(f"The default discriminator, AIRL, {reason}. Going on with discriminator={GAIL}.")

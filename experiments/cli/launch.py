@@ -20,12 +20,11 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from experiments.cli.compose import base_config_name, read_command_line, register_schemas, resolve
-from experiments.cli.gail_fallback import GAIL, sets_a_key_of_gail, why_not_airl
+from experiments.cli.gail_fallback import GAIL, lacks_a_key_of_gail, rules_out_airl
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
 from experiments.config.keys import PATHS
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
-from experiments.console import say
 from experiments.runs.trust import foreign_names
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant, import_extra
@@ -61,8 +60,6 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
     # Hydra's parser wants the overrides in one run, but people put flags between them.
     overrides = [_quoted(word) for word in arguments if _is_override(word)]
     flags = [word for word in arguments if not _is_override(word)]
-    if sets_a_key_of_gail(overrides):
-        overrides.append(GAIL)
     register_schemas(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
     os.environ.setdefault(_SAFE_PATH, _SET_BY_US)  # for the Pythons of launchers and workers
@@ -71,7 +68,14 @@ def launch(command: str, arguments: Sequence[str]) -> bool:
         with printing_user_errors(), _as_input_errors():
             if {"-m", "--multirun"} & set(flags):
                 _check_sweep(overrides)
-            hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)()
+            start = hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)
+            try:
+                start()
+            except (HydraException, OmegaConfBaseException) as error:
+                if not lacks_a_key_of_gail(error, overrides):
+                    raise
+                sys.argv.insert(1, f"discriminator={GAIL}")
+                start()
     except JobFailed:
         return False
     finally:
@@ -131,10 +135,8 @@ def _run(command: str, composed: DictConfig) -> None:
     add_to_path(folders)
     command_line = read_command_line(state, folders)
     with printing_user_errors(), _as_input_errors():
-        if command == "train" and (need := why_not_airl(state.overrides.task, config)):
-            say(f"The default discriminator, AIRL, needs {need}. Training with {GAIL} instead.")
-            config = _with_gail(config, state)
-            command_line.options["discriminator"] = GAIL.partition("=")[2]
+        if command == "train" and rules_out_airl(config, command_line):
+            config, command_line.options["discriminator"] = _with_gail(config, state), GAIL
     run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
     if "joblib" in launcher:
         cores, jobs = import_extra("joblib", "joblib").cpu_count(), state.launcher.n_jobs
@@ -146,7 +148,7 @@ def _run(command: str, composed: DictConfig) -> None:
 
 
 def _with_gail(config: Config, state: HydraConf) -> Config:
-    overrides = [*state.overrides.task, GAIL]
+    overrides = [*state.overrides.task, f"discriminator={GAIL}"]
     composed = hydra.compose(state.job.config_name, overrides)
     composed.out = config.out
     return parse_config(resolve(composed))

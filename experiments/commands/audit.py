@@ -30,6 +30,7 @@ from hrl.runtime.checks import check_count
 from hrl.transitions import Trajectory
 
 FORMAT_VERSION = 1
+_MOST_SINGLE_TICKS = 2000  # of demonstrations that `demo_stride` has thinned
 
 
 def main(config: Config, out: Path) -> None:
@@ -74,7 +75,8 @@ def _collect_evidence(experiment: Experiment, agent: Agent, most: int) -> Eviden
 
     best, policy = task.expert() if task.has_expert else agent, run(agent)
     probes = {name: run(Agent(probe)) for name, probe in task.probes().items()}
-    shown = evenly(experiment.demonstrations().trajectories, most)
+    whole, stride = experiment.whole_demonstrations(), experiment.config.demo_stride
+    shown = evenly(whole.every(stride).trajectories, most if stride == 1 else _MOST_SINGLE_TICKS)
     evidence = sort_evidence(
         task.observation_space,
         run(best) if task.has_expert else None,
@@ -83,6 +85,7 @@ def _collect_evidence(experiment: Experiment, agent: Agent, most: int) -> Eviden
         probes,
         (shown, with_decisions(run(agent, split="train"))),
     )
+    evidence = replace(evidence, demonstrations=whole.trajectories)
     if held_out is None:
         return evidence
     if held_out == experiment.config.demos:

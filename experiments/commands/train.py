@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from discriminators import Airl
 from experiments.config.command_line import CommandLine
 from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
@@ -33,7 +34,7 @@ from hrl.learners.off_policy import OffPolicyLearner
 from hrl.networks import data_parallel
 from hrl.options import TickBuffer
 from hrl.rewards import TrainingReward
-from hrl.runtime.checks import check_count
+from hrl.runtime.checks import check_count, check_range
 
 _LIVE_FIGURES = {
     "rollout/success_rate": "success",
@@ -84,6 +85,7 @@ def _check_settings(experiment: Experiment) -> None:
     config, train = experiment.config, experiment.config.train
     check_count("train.rounds", train.rounds, least=0)
     check_count("train.validate_every", train.validate_every)
+    check_range("train.keep_best_from", train.keep_best_from, 0, 1)
     check_count("train.save_every", train.save_every)
     check_count("train.buffer_size", train.buffer_size, least=1000)
     if config.run or config.model:
@@ -126,8 +128,11 @@ def _copy_discriminator(experiment: Experiment, frozen: FrozenConfig, policy: Op
     with errors_about("discriminator.run"):
         source = load_run(frozen.run, checkpoint=frozen.checkpoint, trust=experiment.config.trust)
         source.check_spaces(experiment.task)
-    theirs = read_run(Path(frozen.run)).typed_config().discriminator
-    frozen.model = theirs.model if isinstance(theirs, FrozenConfig) else to_plain(theirs)
+        theirs, ours = (p and list(p.option_names) for p in (source.planner, experiment.planner))
+        if isinstance(source.discriminator, Airl) and theirs != ours:
+            raise InputError(f"its AIRL reward is for the options {theirs}, but these are {ours}")
+    stored = read_run(Path(frozen.run)).typed_config().discriminator
+    frozen.model = stored.model if isinstance(stored, FrozenConfig) else to_plain(stored)
     discriminator = experiment.discriminator(policy)
     restore(discriminator, read_checkpoint(Path(frozen.run), frozen.checkpoint), "discriminator")
     return discriminator
@@ -186,7 +191,9 @@ def _validate(
     for name, value in (metrics | {"score": experiment.task.score(metrics)}).items():
         if value is not None:
             trainer.learner.logger.record(f"val/{name}", value)
-    is_best = checkpointer.note_validation(done, metrics, experiment.task.score)
+    train = experiment.config.train
+    first_kept = train.keep_best_from * train.rounds
+    is_best = checkpointer.note_validation(done, metrics, experiment.task.score, first_kept)
     shown = {name: metrics[name] for name in _VALIDATION_FIGURES if name in metrics}
     say(f"round {done:>4}  {format_figures(shown)}{'  best' * is_best}")
 

@@ -34,7 +34,7 @@ def _run_1_to_2(run: Document) -> Document:
 def _run_2_to_3(run: Document) -> Document:
     config = {"demo_stride": 1, "clip_demos": False} | copy.deepcopy(run["config"])
     added = {
-        "train": {"expert_share": 0.0, "past_share": 0.0},
+        "train": {"expert_share": 0.0, "past_share": 0.0, "keep_best_from": 0.0},
         "audit": {"retrain": False, "retrain_rounds": None},
     }
     for group in added.keys() & config.keys():

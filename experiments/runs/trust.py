@@ -33,6 +33,7 @@ _OWN_ENCODERS = ("auto", "mlp", "set", "cnn")
 _HARMLESS = (
     *PATHS,
     *("runs", "against", "imitation_python", "device", "env.save_frames", "env.info_means"),
+    "learner.ent_coef",
 )
 _MODULE_OR_FILE = re.compile(r"[^\W\d]\w*\s*[.:]|[/\\]")
 

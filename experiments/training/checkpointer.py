@@ -92,11 +92,18 @@ class Checkpointer(logger.KVWriter):
         self._open_logs()
 
     def note_validation(
-        self, done: int, metrics: Metrics, score: Callable[[Metrics], float]
+        self, done: int, metrics: Metrics, score: Callable[[Metrics], float], first_kept: float
     ) -> bool:
-        """Keep the present weights, and return whether they are the best. The later wins a tie."""
+        """Keep the present weights, and return whether they are the best.
+
+        The later wins a tie, and always wins against those of a round before `first_kept`.
+        """
         trainer, best = self._trainer, self._weights.get("best")
-        is_best = best is None or score(metrics) >= score(best["validation"])
+        is_best = (
+            best is None
+            or best["round"] < first_kept
+            or score(metrics) >= score(best["validation"])
+        )
         parts = {"policy": trainer.learner.policy, "discriminator": trainer.discriminator}
         states = {k: part.state_dict() for k, part in parts.items() if isinstance(part, Saveable)}
         weights = capture(copy.deepcopy({"round": done, "validation": metrics, **states}))

@@ -80,6 +80,8 @@ class Demonstrations:
             by the cast by more than a float's rounding.
     """
 
+    _is_thinned = False
+
     def __init__(
         self,
         trajectories: Iterable[Any],
@@ -137,6 +139,7 @@ class Demonstrations:
         if stride == 1:
             return self
         thinned = copy.copy(self)
+        thinned._is_thinned = True
         vars(thinned).pop("transitions", None)
         thinned.trajectories = tuple(
             _single_tick(one, tick)
@@ -151,6 +154,11 @@ class Demonstrations:
         Args:
             planner: a `LabellingPlanner`. With `None`, a tick's label is its own action.
         """
+        if planner is not None and self._is_thinned:
+            raise InputError(
+                "cloning, AIRL and expert_share read the expert's options from successive ticks, "
+                "which a stride has dropped; use demo_stride=1, planner=flat, or GAIL alone"
+            )
         first_action = getattr(self.action_space, "start", 0)
         parts = (label_decisions(one, planner, first_action) for one in self.trajectories)
         return ExpertDecisions(*map(np.concatenate, zip(*parts, strict=True)))

@@ -3,25 +3,24 @@
 import numpy as np
 
 from hrl.demonstrations.dataset import Demonstrations
-from hrl.protocols import Planner
+from hrl.protocols import Array, Planner
 from hrl.runtime.arrays import index_ranges
 from hrl.transitions import Decisions
 
 
 class ExpertReplay:
-    """Demonstrations as a source of `Decisions`. An expert has no shield, so nothing is masked.
+    """Demonstrations as a source of `Decisions`.
 
     Args:
         demonstrations: the expert's trajectories.
         planner: labels their ticks with options. `None` for a flat policy.
-        options: the size of a mask.
         share: the share of a learner's batch that is to come from here.
     """
 
     def __init__(
-        self, demonstrations: Demonstrations, planner: Planner | None, options: int, share: float
+        self, demonstrations: Demonstrations, planner: Planner | None, share: float
     ) -> None:
-        self.share, self._options = share, options
+        self.share = share
         self._ticks, self._labelled = demonstrations.transitions, demonstrations.decisions(planner)
         self._rewards = np.concatenate(
             [
@@ -30,13 +29,16 @@ class ExpertReplay:
             ]
         )
 
-    def sample(self, n: int, rng: np.random.Generator) -> Decisions:
-        """Draw `n` decisions with replacement. One starts at each of the expert's ticks."""
+    def sample(self, n: int, allowed: Array, rng: np.random.Generator) -> Decisions:
+        """Draw `n` decisions with replacement. One starts at each of the expert's ticks.
+
+        An expert has no masks, so each decision gets the `(options,)` mask `allowed`.
+        """
         starts = rng.integers(len(self._rewards), size=n)
         labelled = self._labelled.take(starts)
         rows = index_ranges(starts, labelled.duration)
         ticks = self._ticks.take(rows)
-        mask, never = np.ones((n, self._options), bool), np.zeros(n, bool)
+        mask, never = np.tile(allowed, (n, 1)), np.zeros(n, bool)
         return Decisions(
             stream=np.arange(n),
             mask=mask,

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv, TrainFreq, TrainFrequencyUnit
 
@@ -100,9 +99,7 @@ class OffPolicyLearner(OptionsLearner):
             share: the share of each batch, at most 0.5. 0 ends it.
         """
         check_range("the expert's share of a batch", share, 0, 0.5)
-        options = gym.spaces.flatdim(self.policy.observation_space["mask"])
-        replay = ExpertReplay(demonstrations, planner, options, share) if share else None
-        self._expert_replay = replay
+        self._expert_replay = ExpertReplay(demonstrations, planner, share) if share else None
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         """Train on batches from the replay buffer, with the env's rewards that are stored in it.
@@ -181,8 +178,9 @@ class OffPolicyLearner(OptionsLearner):
         size = min(size, buffer.num_decisions)
         if expert is None or not (theirs := int(size * expert.share)):
             return buffer.sample(size)
-        parts = buffer.sample(size - theirs), expert.sample(theirs, self._rng)
-        return Decisions.concatenate(parts)
+        own = buffer.sample(size - theirs)
+        allowed = own.mask.any(axis=0)  # the values of the others may never have been trained
+        return Decisions.concatenate([own, expert.sample(theirs, allowed, self._rng)])
 
     def _check_settings(self) -> None:
         for name in "learning_starts", "target_update_interval":

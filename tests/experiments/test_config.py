@@ -53,7 +53,11 @@ MIRRORS = [
     (SyntheticConfig, synthetic_roundabout, "recordings"),
     (root.CloningConfig, learners.OptionsLearner.clone, "steps"),
     (root.RewardConfig, AdversarialTrainer, ""),
-    (root.TrainConfig, AdversarialTrainer, "rounds validate_every save_every expert_share"),
+    (
+        root.TrainConfig,
+        AdversarialTrainer,
+        "rounds validate_every save_every expert_share keep_best_from",
+    ),
 ]
 
 

@@ -11,6 +11,7 @@ import torch
 
 from experiments import load_run
 from experiments.cli import main
+from experiments.tasks import GymTask
 
 SMALL = (
     "experiment=continuous env.num_envs=5 env.test_episodes=5 learner.n_steps=10 report=false "
@@ -72,6 +73,17 @@ def test_the_envs_reward_changes_neither_the_training_nor_the_checkpoint(hrl):
     torch.testing.assert_close(*(run.policy.state_dict() for run in runs), rtol=0, atol=0)
 
 
+@pytest.mark.filterwarnings("ignore:.*which are clipped")
+@pytest.mark.parametrize(("share", "kept"), [(0, 1), (0.5, 2), (1, 4)])
+def test_the_best_checkpoint_is_kept_from_a_share_of_the_rounds_on(hrl, monkeypatch, share, kept):
+    returns = iter([0, 9, 3, 2, 1])
+    monkeypatch.setattr(GymTask, "validate", lambda *_: {"return_mean": next(returns)})
+    write_expert()
+    choosing = f"env.select_by_return=true train.keep_best_from={share} train.validate_every=1"
+    hrl(f"train {ON_A_LINE} {choosing} train.rounds=4 learner.gradient_steps=0")
+    assert load_run("out", trust=True).round == kept
+
+
 @pytest.mark.filterwarnings("ignore:.*which are clipped", "ignore:.*out of date")
 def test_the_hopper_expert_is_read_and_a_training_on_it_resumes(hrl):
     pytest.importorskip("mujoco", reason="needs the extra `mujoco`")
@@ -81,6 +93,8 @@ def test_the_hopper_expert_is_read_and_a_training_on_it_resumes(hrl):
     assert hrl(f"{line} train.rounds=2")["expert_return_mean"] == pytest.approx(3718, abs=1)
     hrl(f"{line} train.rounds=3 resume=true")
     assert load_run("out").round == 3
+    hrl("audit run=out audit.retrain=true audit.retrain_rounds=1 audit.episodes=2", out="audit")
+    assert load_run("audit/retrained_control").discriminator.value > 0  # this expert never falls
 
 
 @pytest.mark.parametrize(
@@ -88,6 +102,7 @@ def test_the_hopper_expert_is_read_and_a_training_on_it_resumes(hrl):
     [
         ("demo_stride=0", "demo_stride must be a whole number"),
         ("train.expert_share=0.1", "needs a learner with a replay buffer"),
+        ("train.keep_best_from=2", "keep_best_from must be between 0 and 1"),
         ("train.past_share=0.9", "past_share must be between 0 and 0.8"),
         ("demos=nowhere.npz", "no such folder of demonstrations or .npz file"),
     ],

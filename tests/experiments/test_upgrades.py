@@ -22,10 +22,7 @@ from planners import VelocityPlanner
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = sorted(FIXTURES.glob("format_*.zip"))
 RUNS = sorted(FIXTURES.glob("runs_*/*.zip"))
-WITH_GAIL = (
-    "env=driving learner=ppo_driving discriminator=gail_driving train.past_share=0 "
-    "reward.env_weight=1 reward.per_tick=-0.25"
-)
+WITH_GAIL = "env=driving learner=ppo_driving discriminator=gail_driving train.keep_best_from=0"
 
 
 def unpacked(archive):
@@ -96,7 +93,7 @@ def later_defaults(tmp_path, monkeypatch):
     """Makes the commands use a copy of the config groups in which some defaults have changed."""
     conf = shutil.copytree(Path(str(files("hrl.conf"))), tmp_path / "later_conf")
     for name, old, new in [
-        ("experiment/shail.yaml", "per_tick: 0", "per_tick: -9"),
+        ("config.yaml", "per_tick: -0.25", "per_tick: -9"),
         ("experiment/shail.yaml", "discriminator: airl_endings", "discriminator: wasserstein"),
         ("experiment/smoke.yaml", "validate_every: 1", "validate_every: 7"),
         ("experiment/smoke.yaml", "rounds: 2", "rounds: 5"),
@@ -193,6 +190,16 @@ def test_a_command_that_needs_the_default_discriminator_of_release_1_gets_it(hrl
     run = read_run(Path("out"))
     assert run.config["discriminator"]["_target_"] == "discriminators.Gail"
     assert run.header["options"]["discriminator"] == "gail_driving"
+    assert run.config["reward"] == {"env_weight": 1, "per_tick": -0.25}
+
+
+@pytest.mark.parametrize("keys", ["discriminator: {action_noise: 1}", "policy: {memory: 4}"])
+def test_so_does_an_experiment_of_ones_own_that_builds_on_the_default(hrl, keys):
+    Path("own/experiment").mkdir(parents=True)
+    Path("own/experiment/mine.yaml").write_text(f"# @package _global_\ndefaults: [smoke]\n{keys}")
+    command = unpacked(FORMATS[0]).replace("experiment=smoke", "--config-dir=own experiment=mine")
+    hrl(f"{command} train.rounds=0 cloning.steps=0")
+    assert read_run(Path("out")).config["discriminator"]["_target_"] == "discriminators.Gail"
 
 
 class WithoutLabels:

@@ -47,6 +47,12 @@ def as_spreadsheet_columns(shown):
     return {k: v.astype(np.float64).reshape(len(v), -1) for k, v in columns.items()}
 
 
+def as_gymnasium_names_them(shown):
+    columns = as_d4rl(shown)
+    flags = {"terminations": columns.pop("terminals"), "truncations": columns.pop("timeouts")}
+    return columns | flags | {"observations": columns["observations"] + np.full(2, 1e-50)}
+
+
 def as_imitation_transitions(shown):
     columns = as_d4rl(shown)
     names = {"obs": "observations", "acts": "actions", "rews": "rewards", "dones": "terminals"}
@@ -71,7 +77,14 @@ def loaded(folder, columns):
 
 
 @pytest.mark.parametrize(
-    "layout", [as_d4rl, as_spreadsheet_columns, as_imitation_transitions, as_imitation_trajectories]
+    "layout",
+    [
+        as_d4rl,
+        as_spreadsheet_columns,
+        as_gymnasium_names_them,
+        as_imitation_transitions,
+        as_imitation_trajectories,
+    ],
 )
 @given(ENDINGS)
 def test_every_layout_gives_the_episodes_back(tmp_path_factory, layout, endings):
@@ -83,7 +96,8 @@ def test_every_layout_gives_the_episodes_back(tmp_path_factory, layout, endings)
 def test_without_next_observations_only_a_cut_off_episode_loses_its_last_tick(tmp_path):
     columns = as_d4rl(episodes([(3, True), (3, False)]))
     del columns["next_observations"]
-    ticks = [(one.obs[:, 1].tolist(), one.terminal) for one in loaded(tmp_path, columns)]
+    with pytest.warns(UserWarning, match="last observation is taken to equal the one before"):
+        ticks = [(one.obs[:, 1].tolist(), one.terminal) for one in loaded(tmp_path, columns)]
     assert ticks == [([0, 1, 2, 2], True), ([0, 1, 2], False)]
 
 
@@ -93,6 +107,15 @@ def test_pieces_of_episodes_have_no_return(tmp_path):
     assert (whole.rewards.tolist(), piece.rewards) == ([0, 1, 2], None)
     shuffled = loaded(tmp_path, {name: column[::-1] for name, column in columns.items()})
     assert [(len(one), one.rewards) for one in shuffled] == [(1, None)] * 8
+
+
+def test_without_timeouts_no_return_spans_two_episodes_or_a_piece_of_one(tmp_path):
+    columns = as_d4rl(episodes([(4, False), (2, False)]))
+    del columns["timeouts"]
+    assert [one.rewards is None for one in loaded(tmp_path, columns)] == [False, True]
+    del columns["next_observations"]
+    with pytest.warns(UserWarning, match="run together"):
+        assert [one.rewards for one in loaded(tmp_path, columns)] == [None]
 
 
 def test_actions_beyond_the_space_are_clipped_with_a_warning(tmp_path):
@@ -110,6 +133,8 @@ def test_actions_beyond_the_space_are_clipped_with_a_warning(tmp_path):
         ({"actions": np.zeros((2, 1))}, r"a row for each tick .* actions \(2, 1\)"),
         ({"actions": np.zeros((3, 2))}, r"actions to have shape \(1,\)"),
         ({"actions": np.array([{}] * 3)}, "arrays of numbers"),
+        ({"actions": np.array(["a"] * 3)}, "actions to be numbers"),
+        ({"indices": np.array([1.5])}, "indices to be rising numbers"),
         ({"rewards": np.zeros(2)}, "expected 3 rewards"),
         ({"terminals": np.array([0, 2, 0])}, "terminals to be 3 values of true or false"),
         (dict.fromkeys(["terminals", "timeouts", "next_observations"]), "where an episode ends"),
@@ -134,3 +159,5 @@ def test_a_stride_keeps_whole_ticks_from_the_start_of_each_episode():
     assert obs.tolist() == [[0, 0], [0, 3], [1, 0], [1, 3]]
     assert next_obs.tolist() == [[0, 1], [0, 4], [1, 1], [1, 4]]
     assert dones.tolist() == [False, True, False, False]
+    with pytest.raises(InputError, match="which a stride has dropped"):
+        whole.every(3).decisions(planner=object())

@@ -46,6 +46,8 @@ class TrainConfig:
     Attributes:
         rounds: how many rounds to train for.
         validate_every: rounds between validations.
+        keep_best_from: the share of the rounds after which the best validation is kept. Until
+            then the latest is, since on few episodes an early one can be best by luck.
         save_every: rounds between checkpoints.
         random_share: the share of the discriminator's policy samples that come from a random
             policy, so that it learns what stalling is.
@@ -57,6 +59,7 @@ class TrainConfig:
 
     rounds: int = 150
     validate_every: int = 10
+    keep_best_from: float = 0.0
     save_every: int = 50
     random_share: float = 0.0
     past_share: float = 0.0

@@ -159,7 +159,7 @@ def test_an_auc_of_one_half_is_a_failure_if_random_choices_pass_too():
         (Retraining(0.9, 0.2, 1.0), ("good", "reusable")),
         (Retraining(0.6, 0.2, 1.0), ("problem", "partly_reusable")),
         (Retraining(0.2, 0.2, 1.0), ("problem", "not_reusable")),
-        (Retraining(0.3, 0.2, 0.1), ("note", "reuse_undecided")),
+        (Retraining(1.0, 1.0, 1.0), ("note", "reuse_undecided")),
     ],
 )
 def test_a_new_policy_must_regain_most_of_the_lead_over_a_constant(evidence, retraining, finding):

@@ -105,6 +105,10 @@ def test_a_frozen_discriminator_stays_as_it_was_and_outlives_its_run(hrl, smoke_
         ("audit run={run} against=nowhere", "against: nowhere is not a run"),
         ("audit run={run} audit.retrain=true audit.retrain_rounds=0", "audit.retrain_rounds must"),
         ("audit run={run} checkpoint=first", "has no checkpoint first.pt"),
+        (
+            f"train {DRIVING} planner=paper discriminator=frozen discriminator.run={{run}}",
+            "its AIRL reward is for the options",
+        ),
         (f"train {GRID} discriminator=frozen discriminator.run={{run}}", "the run has learned on"),
     ],
 )
