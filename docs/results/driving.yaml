@@ -24,7 +24,7 @@ tables:
       - {name: "**the default**"}
       - name: "the control: a constant for the learned reward"
         overrides: >-
-          discriminator=constant reward.per_tick=0 cloning.lasting_weight=0.3 learner=ppo_driving
+          discriminator=constant reward.per_tick=-0.3 cloning.lasting_weight=0.3 learner=ppo_driving
       - {name: the learned reward alone, overrides: experiment=shail_pure}
       - name: "a new policy on that reward, frozen"
         overrides: experiment=shail_pure discriminator=frozen

@@ -6,25 +6,27 @@ which it reads the env, the demonstrations, the seed and `out`, and it writes `m
     python -m experiments.benchmarks.imitation_baseline SECONDS experiment=continuous env.id=...
 """
 
+import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import hydra
+import yaml
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 
 from experiments.benchmarks.imitation_gail import imitation_module, their_transitions
-from experiments.cli.compose import register_schemas, resolve
 from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
 from experiments.runs.files import write_json
 from experiments.tasks.task import Agent
 
-# Near to those that the library ships for its MuJoCo benchmarks. It needs a full batch of the
-# expert's ticks, of which there may be as few as 100.
-_ENVS, _PPO = 8, {"n_steps": 512, "batch_size": 256, "n_epochs": 10, "learning_rate": 3e-4}
+# Usual settings, not tuned. The library needs a full batch of the expert's ticks, of which there
+# may be as few as 100.
+_ENVS = 8
+_PPO: dict[str, Any] = {"n_steps": 512, "batch_size": 256, "n_epochs": 10, "learning_rate": 3e-4}
 _GAIL = {"demo_batch_size": 100, "n_disc_updates_per_round": 8}
 
 
@@ -33,11 +35,11 @@ def train_and_test(experiment: Experiment, cpu_seconds: float, out: Path) -> Non
     demos, seed = experiment.demonstrations(), experiment.config.seed
     env = make_vec_env(experiment.task.make_env, _ENVS, seed=seed)
     running_norm = imitation_module("util.networks").RunningNorm
-    inputs = {
+    inputs: dict[str, Any] = {
         "features_extractor_class": imitation_module("policies.base").NormalizeFeaturesExtractor,
         "features_extractor_kwargs": {"normalize_class": running_norm},
     }
-    ppo = PPO("MlpPolicy", env, policy_kwargs=inputs, seed=seed, device="cpu", **_PPO)  # type: ignore[arg-type]
+    ppo = PPO("MlpPolicy", env, policy_kwargs=inputs, seed=seed, device="cpu", **_PPO)
     gail = imitation_module("algorithms.adversarial.gail").GAIL(
         demonstrations=their_transitions(demos),
         venv=env,
@@ -58,9 +60,8 @@ def train_and_test(experiment: Experiment, cpu_seconds: float, out: Path) -> Non
 
 
 def main(argv: Sequence[str]) -> None:
-    register_schemas("train")
-    with hydra.initialize_config_module("hrl.conf", version_base="1.3"):
-        config = parse_config(resolve(hydra.compose("config", list(argv[1:]))))
+    command = [sys.executable, "-m", "experiments", "train", *argv[1:], "--cfg=job", "--resolve"]
+    config = parse_config(yaml.safe_load(subprocess.check_output(command)))
     experiment = Experiment(config)
     experiment.prepare("train", "test")
     train_and_test(experiment, float(argv[0]), Path(config.out))

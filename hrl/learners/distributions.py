@@ -133,7 +133,7 @@ class SquashedGaussian:
     def __init__(self, space: gym.spaces.Box) -> None:
         self._shape, self.size = space.shape, 2 * math.prod(space.shape)
         low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
-        self._middle, self._reach = np.float32([(high + low) / 2, (high - low) / 2])
+        self._middle, self._reach = np.array([high + low, high - low], np.float32) / 2
 
     def sample(self, output: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """A squashed action `(rows, entries)` through which gradients pass, and its log-density."""

@@ -179,7 +179,7 @@ class OffPolicyLearner(OptionsLearner):
         if expert is None or not (theirs := int(size * expert.share)):
             return buffer.sample(size)
         own = buffer.sample(size - theirs)
-        allowed = own.mask.any(axis=0)  # the values of the others may never have been trained
+        allowed = own.mask.max(axis=0)  # the values of the others may never have been trained
         return Decisions.concatenate([own, expert.sample(theirs, allowed, self._rng)])
 
     def _check_settings(self) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import torch
@@ -243,7 +243,7 @@ class OptionsSAC(OffPolicyLearner):
         else:
             check_range("ent_coef", self.ent_coef, 0)
         if self.target_entropy != "auto":
-            check_range("target_entropy, unless it is auto,", self.target_entropy)
+            check_range("target_entropy, unless it is auto,", cast(float, self.target_entropy))
         super()._check_settings()
 
     def _setup_model(self) -> None:

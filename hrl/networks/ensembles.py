@@ -1,6 +1,7 @@
 """`Ensemble`, several networks that run as one, and `follow`, which moves a target network."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,11 +22,10 @@ class Ensemble(nn.Module):
     def __init__(self, members: Sequence[Network]) -> None:
         super().__init__()
         self.encoders = nn.ModuleList(one.encoder for one in members)
-        self.activations = nn.ModuleList(members[0].trunk[1::2])
+        self.activations = nn.ModuleList(list(members[0].trunk)[1::2])
         self._layers: list[tuple[str, str]] = []
-        for depth, layers in enumerate(
-            zip(*([*m.trunk[::2], m.head] for m in members), strict=True)
-        ):
+        linear: list[list[Any]] = [[*list(one.trunk)[::2], one.head] for one in members]
+        for depth, layers in enumerate(zip(*linear, strict=True)):
             weight = torch.stack([layer.weight.detach().T for layer in layers])
             bias = torch.zeros(len(layers), 1, weight.shape[2])
             if depth < len(self.activations):  # with equal biases, an input of zeros would stay 0
@@ -59,8 +59,8 @@ class Ensemble(nn.Module):
 @torch.no_grad()
 def follow(target: nn.Module, source: nn.Module, tau: float) -> None:
     """target ← (1 − tau) · target + tau · source. Buffers, such as BatchNorm's, are copied."""
-    weights = list(target.parameters())
+    weights: list[Tensor] = [*target.parameters()]
     torch._foreach_mul_(weights, 1 - tau)
-    torch._foreach_add_(weights, list(source.parameters()), alpha=tau)
+    torch._foreach_add_(weights, tuple(source.parameters()), alpha=tau)
     for theirs, ours in zip(source.buffers(), target.buffers(), strict=True):
         ours.copy_(theirs)
