@@ -14,7 +14,7 @@ env:
   test_episodes: 20
   select_by_return: false
 train:
-  rounds: 600  # of 250 ticks
+  rounds: 450  # of 250 ticks
   validate_every: 50
   save_every: 50
   expert_share: 0.125

@@ -80,7 +80,8 @@ def test_a_training_writes_its_files(smoke_run):
     board = EventAccumulator(str(smoke_run / "logs")).Reload()
     assert [s.value for s in board.Scalars("val/score")] == pytest.approx(list(log["val/score"]))
     best = torch.load(smoke_run / "checkpoints/best.pt", weights_only=True)
-    assert log["val/score"][best["round"]] == log["val/score"].max()
+    assert best["round"] == 2  # the only one in the last tenth of the rounds
+    assert best["validation"]["accel_jsd"] == pytest.approx(log["val/accel_jsd"][2])
 
 
 def test_evaluating_a_run_takes_its_settings_and_repeats_its_figures(hrl, smoke_run):
@@ -110,7 +111,7 @@ def test_the_same_seed_gives_the_same_run_and_a_sweep_a_folder_for_each_job(hrl)
     assert [stored(f"again/{n}", "config.yaml")["seed"] for n in range(2)] == [0, 1]
 
 
-@pytest.mark.parametrize("name", [name for name in options("experiment") if name != "gym"])
+@pytest.mark.parametrize("name", sorted({*options("experiment")} - {"gym", "continuous"}))
 def test_every_experiment_trains_and_its_run_opens(hrl, name):
     if name == "highway":
         pytest.importorskip("highway_env", reason="needs the extra `highway`")

@@ -46,13 +46,26 @@ def test_the_page_is_filled_from_real_runs_which_are_then_kept(tmp_path):
     assert lines[5].startswith("| theirs |  | 0.600 |")
 
 
+def test_a_frozen_row_trains_on_the_run_of_its_seed_with_another_seed():
+    row = {"overrides": "discriminator=frozen", "reward_of": ["data.path=A", "experiment=b"]}
+    plan, table = {"seeds": [2]}, {"overrides": "data.path=A"}
+    (source,) = results.jobs_of(plan, table, {"overrides": "experiment=b"})
+    (job,) = results.jobs_of(plan, table, row)
+    assert {"seed=102", f"discriminator.run='/o/{source.folder}'"} <= {*job.command(Path("/o"))}
+
+
+def plan_of(page):
+    return yaml.safe_load((DOCS / f"results/{page}.yaml").read_text("utf-8"))
+
+
 @pytest.mark.parametrize(
-    "name", yaml.safe_load((DOCS / "results/driving.yaml").read_text("utf-8"))["tables"]
+    ("page", "name"),
+    [(p, name) for p in ("driving", "continuous") for name in plan_of(p)["tables"]],
 )
-def test_the_projects_plan_composes_and_its_page_has_every_row(name, capsys):
-    plan = yaml.safe_load((DOCS / "results/driving.yaml").read_text("utf-8")) | {"seeds": [0]}
-    table, page = plan["tables"][name], (DOCS / "results/driving.md").read_text("utf-8")
-    shown = re.search(f"<!-- table {name} -->(.*?)<!-- end -->", page, re.DOTALL)[1]
+def test_the_projects_plan_composes_and_its_page_has_every_row(page, name, capsys):
+    plan, text = plan_of(page) | {"seeds": [0]}, (DOCS / f"results/{page}.md").read_text("utf-8")
+    table = plan["tables"][name]
+    shown = re.search(f"<!-- table {name} -->(.*?)<!-- end -->", text, re.DOTALL)[1]
     for row in table["rows"]:
         assert results.table_row(row | {"published": {}}, []).split(" | ")[0] + " | " in shown
         for job in results.jobs_of(plan, table, row):
