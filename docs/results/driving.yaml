@@ -1,5 +1,4 @@
-# What `make results` runs for driving.md. A row's overrides follow its table's. A row with a
-# policy= is evaluated once, and any other is trained with each seed.
+# What `make results` runs for driving.md. experiments/benchmarks/results.py explains the keys.
 seeds: [0, 1, 2]
 tables:
   main:
@@ -7,7 +6,6 @@ tables:
       data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3,5,6,7,8,9,10,11,12,13] data.val=[14,15]
       data.test=[16,17,18,19,20,21,22,23,24,25] report=false
     rows:
-      - {name: "**the default**"}
       - {name: with GAIL, overrides: experiment=shail_gail}
       - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper}
       - {name: HAIL, overrides: experiment=hail}
@@ -41,31 +39,31 @@ tables:
   ablations:
     overrides: *main
     rows:
-      - {name: "**the default**"}
+      - {name: with GAIL, overrides: experiment=shail_gail}
       - {name: no shield, overrides: experiment=hail}
       - name: the authors' options
-        overrides: planner.targets_mps=[0,1,2,4,6,8,10] planner.relative=false
-      - {name: no cloning, overrides: cloning.steps=0 cloning.lasting_weight=0}
-      - {name: no discriminator, overrides: discriminator=constant cloning.lasting_weight=0.1}
+        overrides: experiment=shail_gail planner.targets_mps=[0,1,2,4,6,8,10] planner.relative=false
+      - {name: no cloning, overrides: experiment=shail_gail cloning.steps=0 cloning.lasting_weight=0}
+      - {name: no discriminator, overrides: experiment=shail_gail discriminator=constant cloning.lasting_weight=0.1}
   variants:
     overrides: *main
     seeds: [0]
     rows:
-      - {name: no penalties, overrides: reward.env_weight=0 reward.per_tick=0}
+      - {name: no penalties, overrides: experiment=shail_gail reward.env_weight=0 reward.per_tick=0}
       - {name: AIRL, overrides: experiment=shail_airl}
       - {name: DQN, overrides: experiment=shail_dqn}
   conditions:
     overrides: *main
     rows:
-      - {name: the default, overrides: forecast=heading}
+      - {name: with GAIL, overrides: experiment=shail_gail forecast=heading}
       - {name: shielded cruise, overrides: policy=shielded_cruise forecast=heading}
-      - {name: the default, overrides: env.traffic=replay}
+      - {name: with GAIL, overrides: experiment=shail_gail env.traffic=replay}
       - {name: shielded cruise, overrides: policy=shielded_cruise env.traffic=replay}
   intersection:
     overrides: >-
       data.path=DR_USA_Intersection_EP0 data.train=[0,1,2,3] data.val=[4] data.test=[5] report=false
     rows:
-      - {name: "**the default**"}
+      - {name: with GAIL, overrides: experiment=shail_gail}
       - {name: shielded cruise, overrides: policy=shielded_cruise}
       - {name: human, overrides: policy=expert}
   paper:
@@ -73,7 +71,7 @@ tables:
       data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3] data.val=[14,15] data.test=[4] report=false
     columns: [success_rate, rwse_10s_m, speed_error_mps, accel_jsd]
     rows:
-      - {name: "**the default**"}
+      - {name: with GAIL, overrides: experiment=shail_gail}
       - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper}
       - {name: shielded cruise, overrides: policy=shielded_cruise}
       - name: "*published: SHAIL*"
@@ -82,7 +80,7 @@ tables:
         published: {success_rate: 0.498, rwse_10s_m: 16.6, speed_error_mps: 1.60, accel_jsd: 0.041}
       - name: "*published: IDM*"
         published: {success_rate: 0.569, rwse_10s_m: 21.0, speed_error_mps: 1.45, accel_jsd: 0.061}
-      - {name: "**the default** in replay", overrides: env.traffic=replay}
+      - {name: "with GAIL, in replay", overrides: experiment=shail_gail env.traffic=replay}
       - name: "*published, in replay: SHAIL*"
         published: {success_rate: 0.605, rwse_10s_m: 17.3, speed_error_mps: 1.37, accel_jsd: 0.298}
       - name: "*published, in replay: HAIL*"

@@ -195,7 +195,7 @@ def _validate(
     first_kept = train.keep_best_from * train.rounds
     is_best = checkpointer.note_validation(done, metrics, experiment.task.score, first_kept)
     shown = {name: metrics[name] for name in _VALIDATION_FIGURES if name in metrics}
-    say(f"round {done:>4}  {format_figures(shown)}{'  best' * is_best}")
+    say(f"round {done:>4}  {format_figures(shown)}{'  best' * (is_best and done >= first_kept)}")
 
 
 def _test_the_best(
