@@ -8,7 +8,7 @@ OLD_PYTHON ?= $(PYTHON)
 OLD_PINS = $(shell $(OLD)/bin/python -c \
 	"import sys; sys.version_info < (3, 12) and print('-c constraints-imitation.txt')")
 
-.PHONY: run test test-main test-imitation test-package lint format docs bench results results-continuous constraints
+.PHONY: run test test-main test-imitation test-package lint format docs bench results results-continuous results-atari constraints
 
 run: $(MAIN)/.installed
 	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
@@ -51,6 +51,9 @@ results-continuous: $(MAIN)/.installed-dev $(OLD)/.installed
 	$(OLD)/bin/python -m pip install -q $(OLD_PINS) 'mujoco<3.2' imageio  # what its Gymnasium can use
 	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/continuous.yaml \
 		docs/results/continuous.md --data "$(HRL_DATA)/experts" $(ARGS)
+
+results-atari: $(MAIN)/.installed-dev
+	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/atari.yaml docs/results/atari.md --data . $(ARGS)
 
 $(OLD)/bin/python: override PYTHON := $(OLD_PYTHON)
 %/bin/python:

@@ -33,7 +33,7 @@ TINY = {
     "memory": f"experiment=multi_vehicle {_DRIVING} policy.memory=2 planner=paper",
     **dict.fromkeys(("highway", "mountain_car", "nested", "two_goals"), _GYM),
     "gym": f"{_GYM} env.id=MountainCar-v0 env.expert={{_target_:planners.MountainCarExpert}}",
-    **dict.fromkeys(("freeway", "pong", "pong_adversarial"), _ATARI),
+    **dict.fromkeys(("freeway", "freeway_adversarial", "pong", "pong_adversarial"), _ATARI),
     **dict.fromkeys(("atari", "pong_pixels"), f"{_ATARI} env.size=8"),
 }
 

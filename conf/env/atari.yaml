@@ -9,3 +9,4 @@ demo_episodes: 16
 val_episodes: 4
 test_episodes: 16
 hide_score: true
+sticky: 0.25  # without it, a policy can learn the game by heart

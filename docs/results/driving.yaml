@@ -18,6 +18,7 @@ tables:
       - {name: human, overrides: policy=expert}
   reward:
     overrides: *main
+    leads: true
     rows:
       - {name: "**the default**"}
       - name: "the control: a constant for the learned reward"
@@ -27,6 +28,7 @@ tables:
       - name: "a new policy on that reward, frozen"
         overrides: experiment=shail_pure discriminator=frozen
         reward_of: [*main, experiment=shail_pure]
+      - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
   transfer:
     overrides: >-
       data.path=DR_USA_Roundabout_SR data.train=[0,1,2] data.val=[3] data.test=[4,5] report=false
@@ -38,6 +40,7 @@ tables:
       - {name: "shielded cruise, at FT's tuned speed", overrides: policy=shielded_cruise policy.speed_mps=7}
   ablations:
     overrides: *main
+    leads: true
     rows:
       - {name: with GAIL, overrides: experiment=shail_gail}
       - {name: no shield, overrides: experiment=hail}
@@ -45,6 +48,7 @@ tables:
         overrides: experiment=shail_gail planner.targets_mps=[0,1,2,4,6,8,10] planner.relative=false
       - {name: no cloning, overrides: experiment=shail_gail cloning.steps=0 cloning.lasting_weight=0}
       - {name: no discriminator, overrides: experiment=shail_gail discriminator=constant cloning.lasting_weight=0.1}
+      - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
   variants:
     overrides: *main
     seeds: [0]

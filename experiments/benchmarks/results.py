@@ -10,6 +10,8 @@
 | `published` | figures to show as they are |
 | `reward_of` | a list of overrides: the training whose discriminator this one gets, frozen |
 | `imitation_seconds` | train the `imitation` library's GAIL for this CPU time instead |
+
+A table with `leads: true` is followed by its first row's paired lead over each of the others.
 """
 
 import argparse
@@ -31,6 +33,7 @@ import yaml
 from experiments.benchmarks import IMITATION_PYTHON
 from experiments.console import say
 from experiments.runs.files import write_json
+from experiments.runs.paired import paired_difference
 from hrl.errors import InputError
 
 _COLUMNS = {
@@ -46,6 +49,7 @@ _COLUMNS = {
 }
 _USUAL_COLUMNS = tuple(key for key in _COLUMNS if key != "success_rate")
 _COLUMNS |= {"normalized_score": ("normalised score", 2), "return_mean": ("return", 1)}
+_COLUMNS |= {"expert_return_mean": ("the expert's return", 1)}
 _NEW_POLICY = 100  # is added to the seed of a training on a frozen reward
 _SECONDS = "seconds.json"  # written last, so it marks a job as finished
 
@@ -137,6 +141,23 @@ def table_row(
     return _line([*cells, f"{slowest:.0f}" if slowest else ""])
 
 
+def lead_table(folders: Mapping[str, Sequence[Path]]) -> list[str]:
+    """The Markdown lines of the first driver's lead over each other one, from their runs."""
+
+    def cell(metric: str, better: Sequence[Path], worse: Sequence[Path]) -> str:
+        figures = paired_difference(metric, better, worse)
+        value, low, high = (f"{one:z.{_COLUMNS[metric][1]}f}".replace("-", "−") for one in figures)
+        return f"{value} ({low} to {high})"
+
+    (_, first), *others = folders.items()
+    header = ["the first row's lead over", "more arrivals", "less RWSE of all, m"]
+    rows = [
+        [name, cell("arrival_rate", first, other), cell("rwse_10s_all_m", other, first)]
+        for name, other in others
+    ]
+    return [_line(cells) for cells in (header, ["---"] * len(header), *rows)]
+
+
 def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, workers: int) -> None:
     """Run the plan's jobs into `out`, `workers` at a time, and replace the tables of `page`."""
     tables = plan["tables"]
@@ -160,6 +181,12 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
         for row in table["rows"]:
             runs = [figures[job] for job in jobs_of(plan, table, row)]
             lines.append(table_row(row, runs, columns))
+        if table.get("leads"):
+            folders = {
+                row["name"]: [out / job.folder for job in jobs_of(plan, table, row)]
+                for row in table["rows"]
+            }
+            lines += ["", *lead_table(folders)]
         before, opening, after = blocks[name].split(text)
         text = before + opening + "".join(f"{line}\n" for line in lines) + after
     page.write_text(text, "utf-8")

@@ -22,6 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 from experiments.cli.compose import base_config_name, read_command_line, register_schemas, resolve
 from experiments.cli.gail_fallback import GAIL, lacks_a_key_of_gail, rules_out_airl
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
+from experiments.cli.pong_fallback import WHOLE_RAM, needs_whole_ram
 from experiments.config.keys import PATHS
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
@@ -136,7 +137,10 @@ def _run(command: str, composed: DictConfig) -> None:
     command_line = read_command_line(state, folders)
     with printing_user_errors(), _as_input_errors():
         if command == "train" and rules_out_airl(config, command_line):
-            config, command_line.options["discriminator"] = _with_gail(config, state), GAIL
+            config = _recomposed(config, state, f"discriminator={GAIL}")
+            command_line.options["discriminator"] = GAIL
+        elif needs_whole_ram(config, command_line):
+            config = _recomposed(config, state, *WHOLE_RAM)
     run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
     if "joblib" in launcher:
         cores, jobs = import_extra("joblib", "joblib").cpu_count(), state.launcher.n_jobs
@@ -147,9 +151,9 @@ def _run(command: str, composed: DictConfig) -> None:
     run(command, config, command_line)
 
 
-def _with_gail(config: Config, state: HydraConf) -> Config:
-    overrides = [*state.overrides.task, f"discriminator={GAIL}"]
-    composed = hydra.compose(state.job.config_name, overrides)
+def _recomposed(config: Config, state: HydraConf, *before: str) -> Config:
+    """The job's config, with some overrides before those of its command."""
+    composed = hydra.compose(state.job.config_name, [*before, *state.overrides.task])
     composed.out = config.out
     return parse_config(resolve(composed))
 

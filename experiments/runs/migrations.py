@@ -9,6 +9,7 @@ from typing import Any
 
 from hrl.runtime.formats import Document, Format
 
+_ATARI = "experiments.tasks.AtariTask"
 _LEARNED = ("discriminators.Airl", "discriminators.Gail")
 
 
@@ -16,7 +17,7 @@ def _run_1_to_2(run: Document) -> Document:
     """`run` has `run.json` under `header`, and `config.yaml` under `config`."""
     header, config = run["header"], copy.deepcopy(run["config"])
     config.setdefault("vec_normalize", None)
-    if config["env"].get("_target_") == "experiments.tasks.AtariTask":
+    if config["env"].get("_target_") == _ATARI:
         config["env"] = config["env"] | {"fixed_noops": None, "skip_stops_at_lost_life": None}
     # In format 1, a folder of levelX recordings is one location. Other data has no sites.
     files = [one["file"] for part in header["data"].values() for one in part]
@@ -33,10 +34,13 @@ def _run_1_to_2(run: Document) -> Document:
 
 def _run_2_to_3(run: Document) -> Document:
     config = {"demo_stride": 1, "clip_demos": False} | copy.deepcopy(run["config"])
-    added = {
+    added: dict[str, Document] = {
         "train": {"expert_share": 0.0, "past_share": 0.0, "keep_best_from": 0.0},
         "audit": {"retrain": False, "retrain_rounds": None},
+        "cloning": {"prioritized": False},
     }
+    if config.get("env", {}).get("_target_") == _ATARI:
+        added["env"] = {"ram_bits": None}
     for group in added.keys() & config.keys():
         config[group] = added[group] | config[group]
     own = config.get("discriminator") or {}

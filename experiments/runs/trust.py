@@ -28,7 +28,7 @@ OWN_TARGETS = {
     }.items()
     for name in names.split()
 }
-_OWN_ENCODERS = ("auto", "mlp", "set", "cnn")
+_OWN_ENCODERS = ("auto", "mlp", "set", "cnn", "planners.atari.NearbyCars")
 # Text under these keys is data to us, or is never taken from a stored run.
 _HARMLESS = (
     *PATHS,

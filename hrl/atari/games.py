@@ -4,6 +4,8 @@ import difflib
 import re
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import import_extra
@@ -15,6 +17,9 @@ _GYM_ID = re.compile(
     re.DOTALL,
 )
 _FREEWAY_TIMER, _FREEWAY_SCORED = 106, 128
+
+FREEWAY_LANES_Y = 20 + 16 * np.arange(10)
+FREEWAY_CAR_SPEEDS = 1 / np.array([5, 4, 3, 2, 1, -1, -2, -3, -4, -5])  # pixels a frame, by lane
 
 
 class ScoreLocation(NamedTuple):

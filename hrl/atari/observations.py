@@ -27,7 +27,10 @@ class FrameStacker:
         self._settings = settings
         self._score = SCORE_LOCATIONS[game] if settings.hide_score else ScoreLocation((), (0, 0))
         self._addresses = np.array(settings.ram_bytes or range(RAM_BYTES), np.int64)
-        self._shown = ~np.isin(self._addresses, self._score.ram_bytes)
+        self._shown_bits = np.full(RAM_BYTES, 255, np.uint8)
+        for address, bits in settings.ram_bits:
+            self._shown_bits[address] = 2**bits - 1
+        self._shown_bits[list(self._score.ram_bytes)] = 0
         self._frames: list[Array] = []
         if settings.observation == "ram":
             shape: tuple[int, ...] = (settings.stack, len(self._addresses))
@@ -43,7 +46,7 @@ class FrameStacker:
     def __call__(self, screen: Array, ram: Array, first: bool) -> Array:
         """Add a tick's `(height, width, 3)` screen or `(128,)` RAM, and return the stack."""
         if self._settings.observation == "ram":
-            frame = (ram[self._addresses] * self._shown)[None]
+            frame = (ram & self._shown_bits)[None, self._addresses]
         else:
             frame = self._preprocess(screen)
         stack = self._settings.stack

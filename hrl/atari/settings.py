@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any
 
 from hrl.errors import InputError
@@ -40,6 +41,9 @@ class AtariSettings:
         with_state: snapshots hold the emulator's state, which a look-ahead shield needs.
         fixed_noops: every game starts with exactly `noops` frames without an action.
         skip_stops_at_lost_life: a tick ends on the frame that loses a life, whatever `lives` is.
+        ram_bits: pairs of an address and how many of its lowest bits to observe. One bit of a
+            clock is its parity. Three bits keep small signed numbers apart: as whole bytes, −1 and
+            −2 are 255 and 254, which a network can hardly tell from one another.
     """
 
     observation: str = "screen"
@@ -63,6 +67,7 @@ class AtariSettings:
     with_state: bool = False
     fixed_noops: bool = False
     skip_stops_at_lost_life: bool = False
+    ram_bits: Sequence[Sequence[int]] = ()
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, ("screen", "ram"))
@@ -80,6 +85,21 @@ class AtariSettings:
         addresses = range(RAM_BYTES) if self.ram_bytes is None else self.ram_bytes
         if not len(addresses) or any(at not in range(RAM_BYTES) for at in addresses):
             raise InputError(f"ram_bytes must list addresses from 0 to 127, got {self.ram_bytes}")
+        if not isinstance(self.ram_bits, Sequence) or not all(map(_is_bit_count, self.ram_bits)):
+            raise InputError(
+                "ram_bits must list pairs of an address from 0 to 127 and a number of bits from "
+                f"1 to 8, such as [[8, 1]], got {self.ram_bits}"
+            )
+
+
+def _is_bit_count(pair: Any) -> bool:
+    return (
+        isinstance(pair, Sequence)
+        and len(pair) == 2
+        and all(isinstance(number, Integral) for number in pair)
+        and pair[0] in range(RAM_BYTES)
+        and pair[1] in range(1, 9)
+    )
 
 
 PRESETS = {

@@ -175,6 +175,7 @@ class OptionsLearner(SavableLearner):
         *,
         lasting_weight: float = 0.0,
         learning_rate: float = 2e-3,
+        prioritized: bool = False,
     ) -> None:
         """Fit the policy to an expert by behavioural cloning: minimise −log π(option | obs).
 
@@ -187,13 +188,16 @@ class OptionsLearner(SavableLearner):
                 whole episodes that add up to at least as many).
             lasting_weight: the weight with which the same loss joins every later update.
             learning_rate: the first step's learning rate, which falls linearly to 0.
+            prioritized: in these steps, draw the decisions that the policy gets wrong more often,
+                and weigh them less. The loss stays the same on average, and is learned sooner if
+                most decisions are easy. It has no effect on a policy with memory.
         """
         check_count("steps", steps, least=0)
         check_range("lasting_weight", lasting_weight, 0)
         check_positive("learning_rate", learning_rate)
         self._expert, self.lasting_weight = expert, lasting_weight
         self.policy.inputs.fit(expert.obs)
-        fit_to_expert(self.policy, expert, steps, learning_rate, self._rng)
+        fit_to_expert(self.policy, expert, steps, learning_rate, self._rng, prioritized)
         if steps:
             self._after_cloning()
 

@@ -26,11 +26,22 @@ _POINTER_BYTES = 8
 class _Ring:
     """A ring buffer with named columns. A row's address is how many were written before it."""
 
-    _STATE: ClassVar[dict[str, str]] = {"written": "written", "columns": "columns"}
+    _STATE: ClassVar[dict[str, str]] = {"written": "written", "columns": "_used_columns"}
 
     def __init__(self, capacity: int) -> None:
         self.capacity, self.written = capacity, 0
         self.columns: dict[str, Array] = {}
+
+    @property
+    def _used_columns(self) -> dict[str, Array]:
+        """The columns without the rows that were never written, which a checkpoint does not need."""
+        return {name: column[: self.written] for name, column in self.columns.items()}
+
+    @_used_columns.setter
+    def _used_columns(self, columns: dict[str, Array]) -> None:
+        self.columns = {name: room_for(used, self.capacity) for name, used in columns.items()}
+        for name, used in columns.items():
+            self.columns[name][: len(used)] = used
 
     def append(self, **columns: Array) -> None:
         count = len(next(iter(columns.values())))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from hrl.atari.games import FREEWAY_CAR_SPEEDS, FREEWAY_LANES_Y
 from hrl.atari.snapshot import AtariSnapshot, Game, TickState
 from hrl.errors import InputError
 from hrl.protocols import Array, Situation
@@ -51,13 +52,11 @@ class FreewayExpert(_ScriptedPlayer):
 
     game_id = "freeway"
     _CHICKEN_Y, _CARS_X = 14, slice(108, 118)  # in RAM
-    _CAR_SPEEDS = 1 / np.array([5, 4, 3, 2, 1, -1, -2, -3, -4, -5])  # pixels a frame, by lane
-    _LANES_Y = 20 + 16 * np.arange(10)
     _FRAMES = np.arange(1, 14)[:, None]  # the chicken walks a pixel in each
 
     def _play(self, game: Game, moment: TickState) -> str:
-        into_lane = int(moment.ram[self._CHICKEN_Y]) + self._FRAMES - self._LANES_Y
-        cars_x = (moment.ram[self._CARS_X] + self._CAR_SPEEDS * self._FRAMES) % 160
+        into_lane = int(moment.ram[self._CHICKEN_Y]) + self._FRAMES - FREEWAY_LANES_Y
+        cars_x = (moment.ram[self._CARS_X] + FREEWAY_CAR_SPEEDS * self._FRAMES) % 160
         meets = (into_lane >= -7) & (into_lane <= 6) & (cars_x >= 40) & (cars_x <= 53)
         return "NOOP" if meets.any() else "UP"
 

@@ -37,7 +37,8 @@ TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks
 TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
 TINY_ATARI = f"{TINY_GYM} env.workers=0 discriminator.steps=1"
-ATARI = ("atari", "freeway", "pong", "pong_adversarial", "pong_pixels")
+ATARI = ("atari", "freeway", "freeway_adversarial", "pong", "pong_adversarial", "pong_pixels")
+NEED_MORE = ("imitation", "custom", "frozen", "gail_freeway")  # than a driving env
 
 
 def options(group):
@@ -124,8 +125,7 @@ def test_every_experiment_trains_and_its_run_opens(hrl, name):
 
 
 @pytest.mark.parametrize(
-    "name",
-    [n for n in options("discriminator") if not n.startswith(("imitation", "custom", "frozen"))],
+    "name", [n for n in options("discriminator") if not n.startswith(NEED_MORE)]
 )
 def test_every_discriminator_trains(hrl, name):
     assert hrl(f"train {TINY_DRIVING} discriminator={name}")["episodes"] == 4

@@ -55,6 +55,18 @@ def test_the_games_reward_has_no_part_in_training(hrl, monkeypatch):
     assert torch.equal(weights("out"), weights("bribed"))
 
 
+def test_pong_still_takes_demonstrations_of_the_whole_ram_and_other_games(hrl):
+    def shape(line, out):
+        hrl(f"train experiment=pong {ATARI} report=false {line}", out=out)
+        return load_run(out).make_env().observation_space.shape
+
+    hrl(f"demos experiment=atari env.observation=ram {ATARI}", out="shown")
+    assert shape("demos=shown", "stored") == (4, 128)
+    assert shape("env.game=freeway env.stack=3", "other") == (3, 128)
+    hrl(f"demos experiment=pong {ATARI}", out="few")
+    assert shape("demos=few", "today") == (2, 7)
+
+
 def test_bench_compares_with_the_bare_game(hrl):
     hrl("bench experiment=pong env.num_envs=2 bench.repeats=1 bench.decisions=3")
     assert json.loads(Path("out/bench.json").read_text())["share_of_bare_rate"] > 0

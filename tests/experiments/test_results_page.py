@@ -3,11 +3,13 @@ import re
 import statistics
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
 from experiments.benchmarks import results
 from experiments.cli import main
+from hrl.errors import InputError
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = "Before.\n<!-- table a -->\n<!-- end -->\n<!-- table b -->\n<!-- end -->\nAfter.\n"
@@ -46,6 +48,35 @@ def test_the_page_is_filled_from_real_runs_which_are_then_kept(tmp_path):
     assert lines[5].startswith("| theirs |  | 0.600 |")
 
 
+def run_with(folder, outcomes, errors, tracks=None):
+    folder.mkdir()
+    columns = {"location": "A", "recording": 0, "track_id": tracks or range(len(outcomes))}
+    columns |= {"outcome": outcomes, "error_10s_all_m": errors}
+    table = pd.DataFrame(columns).sample(frac=1, random_state=len(folder.name))
+    table.to_csv(folder / "episodes.csv", index=False)
+    return folder
+
+
+def test_a_lead_pairs_the_vehicles(tmp_path):
+    """Both fail on the same half, and the second on a tenth more: a binomial of 400 at 0.1."""
+    ours = run_with(tmp_path / "ours", ["collision"] * 200 + ["arrived"] * 200, [3, None] * 200)
+    other = run_with(tmp_path / "other", ["collision"] * 240 + ["arrived"] * 160, [5, None] * 200)
+    *_, line = results.lead_table({"ours": [ours], "other": [other]})
+    arrivals, rwse = line.strip("| ").split(" | ")[1:]
+    reach = 1.96 * (0.1 * 0.9 / 400) ** 0.5
+    figures = [float(one) for one in re.findall(r"[\d.]+", arrivals)]
+    assert figures == pytest.approx([0.1, 0.1 - reach, 0.1 + reach], abs=0.004)
+    assert rwse == "2.0 (2.0 to 2.0)"
+
+
+def test_a_lead_counts_the_spread_over_seeds_and_needs_the_same_vehicles(tmp_path):
+    runs = [run_with(tmp_path / f"at_{m}", ["arrived"] * 2, [m, m]) for m in (1, 5, 2)]
+    assert results.lead_table({"a": runs[:2], "b": runs[2:]})[-1].endswith(" −1.0 (−3.0 to 1.0) |")
+    elsewhere = run_with(tmp_path / "elsewhere", ["arrived"] * 2, [1, 1], tracks=[0, 7])
+    with pytest.raises(InputError, match="same vehicles"):
+        results.lead_table({"a": runs, "b": [elsewhere]})
+
+
 def test_a_frozen_row_trains_on_the_run_of_its_seed_with_another_seed():
     row = {"overrides": "discriminator=frozen", "reward_of": ["data.path=A", "experiment=b"]}
     plan, table = {"seeds": [2]}, {"overrides": "data.path=A"}
@@ -60,7 +91,7 @@ def plan_of(page):
 
 @pytest.mark.parametrize(
     ("page", "name"),
-    [(p, name) for p in ("driving", "continuous") for name in plan_of(p)["tables"]],
+    [(p, name) for p in ("driving", "continuous", "atari") for name in plan_of(p)["tables"]],
 )
 def test_the_projects_plan_composes_and_its_page_has_every_row(page, name, capsys):
     plan, text = plan_of(page) | {"seeds": [0]}, (DOCS / f"results/{page}.md").read_text("utf-8")

@@ -23,6 +23,10 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = sorted(FIXTURES.glob("format_*.zip"))
 RUNS = sorted(FIXTURES.glob("runs_*/*.zip"))
 WITH_GAIL = "env=driving learner=ppo_driving discriminator=gail_driving train.keep_best_from=0"
+PONG_1 = (
+    "env.ram_bytes=null env.ram_bits=null env.stack=null planner=macros cloning.prioritized=false "
+    "cloning.learning_rate=2e-3 learner.learning_rate=2e-3"
+)
 
 
 def unpacked(archive):
@@ -34,9 +38,11 @@ def unpacked(archive):
 
 
 def with_its_defaults(command, config):
-    """The command that makes such a run today. The default experiment had GAIL in release 1.0.0."""
+    """The command that makes such a run today, where the experiment has changed since 1.0.0."""
     if config["discriminator"]["_target_"] != "discriminators.Gail":
         return command
+    if "game" in config["env"]:
+        return f"{command} env.sticky=null {PONG_1 * ('experiment=pong ' in command)}"
     command = command.replace("experiment=shail ", "experiment=shail_gail ")
     return f"{command} {WITH_GAIL}" if "experiment=smoke" in command else command
 

@@ -88,6 +88,8 @@ def loaded(folder, columns):
 )
 @given(ENDINGS)
 def test_every_layout_gives_the_episodes_back(tmp_path_factory, layout, endings):
+    if layout is as_imitation_transitions:  # it flags no time limit, so the last must look whole
+        endings = [*endings, (5, False)]
     shown = episodes(endings)
     read = loaded(tmp_path_factory.getbasetemp(), layout(shown))
     np.testing.assert_equal([vars(one) for one in read], [vars(one) for one in shown])

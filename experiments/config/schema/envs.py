@@ -133,6 +133,7 @@ class AtariConfig(EpisodesConfig):
         channels_first: images are `(channels, size, size)`, not `(size, size, channels)`.
         as_dict: observe a dict that also holds `is_terminal`.
         ram_bytes: the addresses of the RAM to observe.
+        ram_bits: pairs of an address and how many of its lowest bits to observe.
         hide_score: blank the score in the observation.
         with_state: snapshots hold the emulator's state, which `planner=look_ahead` needs.
         fixed_noops: every game starts with exactly `noops` frames without an action.
@@ -160,6 +161,7 @@ class AtariConfig(EpisodesConfig):
     channels_first: bool | None = None
     as_dict: bool | None = None
     ram_bytes: list[int] | None = None
+    ram_bits: list[list[int]] | None = None
     hide_score: bool | None = None
     with_state: bool | None = None
     fixed_noops: bool | None = None

@@ -19,11 +19,13 @@ class CloningConfig:
         steps: gradient steps of cloning; 0 for none.
         learning_rate: the step size of its optimiser.
         lasting_weight: the weight of the cloning loss in every later update of the policy.
+        prioritized: draw the decisions that the policy gets wrong more often.
     """
 
     steps: int = 1500
     learning_rate: float = 2e-3
     lasting_weight: float = 0.0
+    prioritized: bool = False
 
 
 @dataclass(kw_only=True)

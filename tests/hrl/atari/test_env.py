@@ -38,6 +38,7 @@ def test_names_as_people_type_them(typed, game):
         ({"resize": "none", "size": 64}, "takes no size"),
         ({"grey": "no"}, "grey"),
         ({"ram_bytes": [128]}, "0 to 127"),
+        *(({"ram_bits": bad}, "pairs") for bad in (3, [8, 1], [[8]], [[128, 1]], [[8, 9]])),
         ({"game": "alien", "hide_score": True}, "not in alien"),
     ],
 )
@@ -60,6 +61,20 @@ def test_ram_observations_are_the_latest_ram_and_no_maximum():
     np.testing.assert_array_equal(obs, [before, env.unwrapped.ale.getRAM()])
     some = make_atari("freeway", observation="ram", stack=1, ram_bytes=[108, 14])
     np.testing.assert_array_equal(some.reset(seed=0)[0], [before[[108, 14]]])
+
+
+def test_some_bytes_show_only_their_lowest_bits():
+    bits = [[8, 1], [56, 3], [13, 8]]
+    env = make_atari(
+        "Pong-ram-v4", stack=1, ram_bytes=[56, 49, 8, 13], ram_bits=bits, hide_score=True
+    )
+    env.reset(seed=0)
+    ticks = [(env.step(0)[0][0], env.unwrapped.ale.getRAM()) for _ in range(150)]
+    seen, ram = map(np.array, zip(*ticks, strict=True))
+    assert (ram[:, 56].max() > 128, ram[-1, 13] > 0) == (True, True)
+    np.testing.assert_array_equal(
+        seen.T, [ram[:, 56] % 8, ram[:, 49], ram[:, 8] % 2, 0 * ram[:, 13]]
+    )
 
 
 def test_a_seed_decides_the_episode_whatever_was_played_before():

@@ -6,7 +6,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from hrl.demonstrations import Demonstrations
+from hrl.demonstrations import Demonstrations, ExpertDecisions
 from hrl.errors import InputError
 from hrl.learners import OptionsDQN, OptionsPPO, OptionsSAC
 from hrl.learners.minibatches import Minibatches
@@ -197,6 +197,22 @@ def test_cloning_alone_climbs_the_mountain(learner):
     model = learner(env=OptionsWrapper(env, planner), seed=0)
     model.clone(shown.decisions(planner), steps=200)
     assert all(e.trajectory.terminal for e in rollout(env, model, planner, episodes=5, seed=99))
+
+
+def test_prioritized_cloning_draws_hard_decisions_more_often_but_keeps_the_odds(monkeypatch):
+    """A tenth of the decisions are in a state where the expert takes option 1 one time in ten."""
+    monkeypatch.setattr("hrl.learners.cloning._STEPS_PER_RANKING", 20)
+    env = gym.make("MountainCar-v0")
+    model = OptionsPPO(env=OptionsWrapper(env, ActionRepeat(env.action_space, 1)), seed=0)
+    obs, options = np.zeros((100, 2), np.float32), np.zeros(100, int)
+    obs[:10], options[0], never = 1, 1, np.zeros(100, bool)
+    batches, policy = [], model.policy
+    policy.inputs.register_forward_pre_hook(lambda _, given: batches.append(given[0]))
+    expert = ExpertDecisions(obs, options, np.ones_like(options), obs, never, never)
+    model.clone(expert, 300, prioritized=True)
+    assert batches[-1].mean() > 0.3
+    chance = policy.log_prob(policy.inputs(obs[:1]), torch.tensor([1])).exp().item()
+    assert chance == pytest.approx(0.1, abs=0.015)
 
 
 @pytest.mark.parametrize("learner", [OptionsPPO, OptionsSAC])

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from hrl.errors import InputError
 from hrl.options import DecisionBuffer, GymBatch, OptionsExecutor, OptionsWrapper, TickBuffer
+from hrl.runtime.state import capture, revive
 from hrl.transitions import Decisions
 from tests.toys import Counter, Guarded
 
@@ -53,6 +54,18 @@ def test_an_observation_is_stored_once():
     assert sorted(env.sample_ll(100).obs[:, 1]) == list(range(100))
     with pytest.raises(InputError, match="at most the 100 ticks held, got 101"):
         env.sample_ll(101)
+
+
+def test_a_checkpoint_leaves_out_the_unused_room_and_the_buffer_goes_on():
+    steps, (buffer, twin) = list(steps_of(2, 80, seed=0)), (DecisionBuffer(100) for _ in range(2))
+    buffer.add(first := steps.pop(0))
+    state = capture(buffer)
+    assert state["ticks"]["columns"]["acts"]["shape"] == first.tick_acts.shape
+    revive(state, twin)
+    for decisions in steps:
+        for one in buffer, twin:
+            one.add(decisions)
+        np.testing.assert_equal(*(vars(one.sample(one.num_decisions)) for one in (buffer, twin)))
 
 
 def test_no_transition_spans_a_reset_and_done_means_terminated():
