@@ -80,6 +80,7 @@ nav:
   - Results:
       - results/driving.md
       - results/continuous.md
+      - results/atari.md
       - results/other.md
       - results/speed.md
   - Contributing:

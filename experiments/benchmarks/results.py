@@ -11,7 +11,8 @@
 | `reward_of` | a list of overrides: the training whose discriminator this one gets, frozen |
 | `imitation_seconds` | train the `imitation` library's GAIL for this CPU time instead |
 
-A table with `leads: true` is followed by its first row's paired lead over each of the others.
+A table of driving runs with `leads: true` is followed by its first row's paired lead over
+each of the others.
 """
 
 import argparse
@@ -150,7 +151,7 @@ def lead_table(folders: Mapping[str, Sequence[Path]]) -> list[str]:
         return f"{value} ({low} to {high})"
 
     (_, first), *others = folders.items()
-    header = ["the first row's lead over", "more arrivals", "less RWSE of all, m"]
+    header = ["the first row's lead (95% interval) over", "more arrivals", "less RWSE of all, m"]
     rows = [
         [name, cell("arrival_rate", first, other), cell("rwse_10s_all_m", other, first)]
         for name, other in others
@@ -163,6 +164,10 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
     tables = plan["tables"]
     blocks = {name: _block(name, page) for name in tables}
     rows = [(table, row) for table in tables.values() for row in table["rows"]]
+    if any(
+        table.get("leads") and ("published" in row or "columns" in table) for table, row in rows
+    ):
+        raise InputError("a table with leads must have the usual columns, and no published row")
     jobs = dict.fromkeys(job for table, row in rows for job in jobs_of(plan, table, row))
     first = dict.fromkeys(job.reward_of or job for job in jobs)
     figures: dict[Job, Figures] = {}

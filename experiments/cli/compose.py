@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,12 +24,17 @@ _NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint"} - 
 
 def register_schemas(command: str) -> None:
     """Make the schemas, and the default `out` of this command, known to Hydra."""
-    for name, schema in SCHEMAS.items():
-        ConfigStore.instance().store(name=f"{name}_defaults", node=schema)
-    register_release_1_names()
+    _register_once()
     # The random end keeps apart commands that start in one second, also on different machines.
     out = f"runs/{command}-${{now:%Y%m%d-%H%M%S}}-{secrets.token_hex(3)}"
     ConfigStore.instance().store(name="new_folder", node={"out": out})
+
+
+@cache
+def _register_once() -> None:
+    for name, schema in SCHEMAS.items():
+        ConfigStore.instance().store(name=f"{name}_defaults", node=schema)
+    register_release_1_names()
 
 
 def base_config_name(overrides: Sequence[str]) -> str:

@@ -22,7 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 from experiments.cli.compose import base_config_name, read_command_line, register_schemas, resolve
 from experiments.cli.gail_fallback import GAIL, lacks_a_key_of_gail, rules_out_airl
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
-from experiments.cli.pong_fallback import WHOLE_RAM, needs_whole_ram
+from experiments.cli.pong_fallback import overrides_for_old_pong
 from experiments.config.keys import PATHS
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
@@ -139,8 +139,8 @@ def _run(command: str, composed: DictConfig) -> None:
         if command == "train" and rules_out_airl(config, command_line):
             config = _recomposed(config, state, f"discriminator={GAIL}")
             command_line.options["discriminator"] = GAIL
-        elif needs_whole_ram(config, command_line):
-            config = _recomposed(config, state, *WHOLE_RAM)
+        elif as_before := overrides_for_old_pong(config, command_line):
+            config = _recomposed(config, state, *as_before)
     run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
     if "joblib" in launcher:
         cores, jobs = import_extra("joblib", "joblib").cpu_count(), state.launcher.n_jobs

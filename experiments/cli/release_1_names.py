@@ -17,7 +17,7 @@ from experiments.config.schema.envs import DrivingConfig
 _LATER_KEYS = (
     *("by_site", "fixed_noops", "skip_stops_at_lost_life", "vec_normalize"),
     *("demo_stride", "clip_demos", "past_share", "expert_share", "retrain", "retrain_rounds"),
-    *("absorbing_margin", "keep_best_from"),
+    *("absorbing_margin", "keep_best_from", "prioritized", "ram_bits"),
 )
 _SHARED_KEYS = {"learned": LearnedConfig, "tick_net": TickNetConfig, "driving_keys": DrivingConfig}
 

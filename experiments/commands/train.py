@@ -144,6 +144,8 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
     trainer.learner.policy.inputs.fit(demonstrations.transitions.obs)
     if cloning.steps or cloning.lasting_weight:
         arguments = to_plain(cloning) | {"steps": cloning.steps if is_new else 0}
+        if not cloning.prioritized:  # a user's learner may have a `clone` without it
+            del arguments["prioritized"]
         with errors_about("cloning"):
             trainer.learner.clone(demonstrations.decisions(experiment.planner), **arguments)
     ticks, stride = len(demonstrations.transitions.obs), experiment.config.demo_stride

@@ -43,7 +43,8 @@ class AtariSettings:
         skip_stops_at_lost_life: a tick ends on the frame that loses a life, whatever `lives` is.
         ram_bits: pairs of an address and how many of its lowest bits to observe. One bit of a
             clock is its parity. Three bits keep small signed numbers apart: as whole bytes, −1 and
-            −2 are 255 and 254, which a network can hardly tell from one another.
+            −2 are 255 and 254, which a network can hardly tell from one another. A pair has no
+            effect if its byte is not observed.
     """
 
     observation: str = "screen"

@@ -34,7 +34,7 @@ class _Ring:
 
     @property
     def _used_columns(self) -> dict[str, Array]:
-        """The columns without the rows that were never written, which a checkpoint does not need."""
+        """The columns without the rows that were never written, for a checkpoint."""
         return {name: column[: self.written] for name, column in self.columns.items()}
 
     @_used_columns.setter

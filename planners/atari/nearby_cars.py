@@ -38,7 +38,7 @@ class NearbyCars(nn.Module):
             self.register_buffer(name, torch.tensor(values).float(), persistent=False)
 
     def forward(self, obs: Tensor) -> Tensor:
-        """`(rows, 7)`: whether the chicken is frozen, and each car's height, way ahead and speed."""
+        """`(rows, 7)`: if the chicken is frozen, and each car's height, way to go and pace."""
         y, timer, cars_x = obs[:, -1].float().split([1, 1, len(self.speeds)], dim=1)
         passed = (y > self.lanes_y + _LANE_REACH).sum(dim=1, keepdim=True)
         lanes = torch.cat([passed, passed + 1], dim=1).clamp(max=len(self.speeds) - 1)

@@ -1,6 +1,7 @@
 """Atari, nested observations, memory and learned traffic, through the commands."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -55,16 +56,42 @@ def test_the_games_reward_has_no_part_in_training(hrl, monkeypatch):
     assert torch.equal(weights("out"), weights("bribed"))
 
 
-def test_pong_still_takes_demonstrations_of_the_whole_ram_and_other_games(hrl):
-    def shape(line, out):
-        hrl(f"train experiment=pong {ATARI} report=false {line}", out=out)
-        return load_run(out).make_env().observation_space.shape
+def test_pong_keeps_the_spaces_of_release_1_for_what_needs_them(hrl, monkeypatch):
+    hrl(f"demos experiment=atari env.observation=ram {ATARI}", out="whole")
+    hrl(f"demos experiment=pong {ATARI}", out="seven")
+    shutil.copytree("whole", "foreign", ignore=lambda *_: ["hrl.json"])
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/runs_1/pong.zip")
+    Path("own/experiment").mkdir(parents=True)
+    Path("own/experiment/mine.yaml").write_text(
+        "# @package _global_\ndefaults: [pong, _self_]\nenv: {ram_bytes: [49, 56]}"
+    )
+    configs = []
+    monkeypatch.setattr("experiments.cli.launch.run_job", lambda *job: configs.append(job[1]))
 
-    hrl(f"demos experiment=atari env.observation=ram {ATARI}", out="shown")
-    assert shape("demos=shown", "stored") == (4, 128)
-    assert shape("env.game=freeway env.stack=3", "other") == (3, 128)
-    hrl(f"demos experiment=pong {ATARI}", out="few")
-    assert shape("demos=few", "today") == (2, 7)
+    def spaces(line):
+        assert main(line.split()) == 0
+        env = configs[-1].env.node
+        bytes_seen = len(env["ram_bytes"] or range(128))
+        return bytes_seen, bool(env["ram_bits"]), env["stack"], configs[-1].planner.node["ticks"]
+
+    for more in (
+        *("demos=whole", "demos=foreign", "env.game=freeway", "env.observation=screen"),
+        *("discriminator=frozen discriminator.run=run", "model=old.zip", "env.ram_bytes=null"),
+    ):
+        assert spaces(f"train experiment=pong {more}") == (128, False, None, [1, 2, 4]), more
+    assert spaces("train --config-dir=own experiment=mine env.stack=3") == (2, False, 3, [1, 2, 4])
+    for more in "", "demos=seven", "demos=foreign env.ram_bits=[[8,1]]":
+        assert spaces(f"train experiment=pong {more}") == (7, True, 2, [1]), more
+
+
+def test_a_learner_whose_clone_has_the_arguments_of_release_1_still_trains(hrl, monkeypatch):
+    def clone(self, expert, steps, *, lasting_weight=0.0, learning_rate=2e-3):
+        calls.append(steps)
+
+    calls = []
+    monkeypatch.setattr("hrl.learners.OptionsPPO.clone", clone)
+    hrl(f"train experiment=two_goals {BRIEF} learner.n_steps=4 cloning.steps=3 report=false")
+    assert calls == [3]
 
 
 def test_bench_compares_with_the_bare_game(hrl):

@@ -24,8 +24,8 @@ FORMATS = sorted(FIXTURES.glob("format_*.zip"))
 RUNS = sorted(FIXTURES.glob("runs_*/*.zip"))
 WITH_GAIL = "env=driving learner=ppo_driving discriminator=gail_driving train.keep_best_from=0"
 PONG_1 = (
-    "env.ram_bytes=null env.ram_bits=null env.stack=null planner=macros cloning.prioritized=false "
-    "cloning.learning_rate=2e-3 learner.learning_rate=2e-3"
+    "env.ram_bytes=null cloning.prioritized=false cloning.learning_rate=2e-3 "
+    "learner.learning_rate=2e-3"
 )
 
 

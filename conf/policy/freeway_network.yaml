@@ -1,0 +1,5 @@
+defaults:
+  - network
+  - _self_
+
+encoder: planners.atari.NearbyCars
