@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 net:
-  encoder: planners.atari.NearbyCars
+  encoder: hrl.atari.nearby_cars.NearbyCars
 gradient_penalty: 0
 steps: 32
 batch_size: 256

@@ -2,4 +2,4 @@ defaults:
   - network
   - _self_
 
-encoder: planners.atari.NearbyCars
+encoder: hrl.atari.nearby_cars.NearbyCars

@@ -24,11 +24,15 @@ tables:
       - name: "the control: a constant for the learned reward"
         overrides: >-
           discriminator=constant reward.per_tick=-0.3 cloning.lasting_weight=0.3 learner=ppo_driving
+      - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
+  alone:
+    overrides: *main
+    columns: [arrival_rate, at_fault_collision_rate, rwse_10s_all_m, rwse_10s_m, accel_jsd]
+    rows:
       - {name: the learned reward alone, overrides: experiment=shail_pure}
       - name: "a new policy on that reward, frozen"
         overrides: experiment=shail_pure discriminator=frozen
         reward_of: [*main, experiment=shail_pure]
-      - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
   transfer:
     overrides: >-
       data.path=DR_USA_Roundabout_SR data.train=[0,1,2] data.val=[3] data.test=[4,5] report=false

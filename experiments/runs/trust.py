@@ -28,7 +28,7 @@ OWN_TARGETS = {
     }.items()
     for name in names.split()
 }
-_OWN_ENCODERS = ("auto", "mlp", "set", "cnn", "planners.atari.NearbyCars")
+_OWN_ENCODERS = ("auto", "mlp", "set", "cnn", "hrl.atari.nearby_cars.NearbyCars")
 # Text under these keys is data to us, or is never taken from a stored run.
 _HARMLESS = (
     *PATHS,

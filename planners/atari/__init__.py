@@ -3,6 +3,5 @@
 from planners.atari.experts import FreewayExpert, Hold, PongExpert
 from planners.atari.look_ahead import LookAhead
 from planners.atari.macros import MacroActions
-from planners.atari.nearby_cars import NearbyCars
 
-__all__ = ["FreewayExpert", "Hold", "LookAhead", "MacroActions", "NearbyCars", "PongExpert"]
+__all__ = ["FreewayExpert", "Hold", "LookAhead", "MacroActions", "PongExpert"]
