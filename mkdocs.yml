@@ -40,9 +40,15 @@ nav:
       - how-to/evaluate.md
       - how-to/resume.md
       - how-to/sweep.md
+      - how-to/search.md
+      - how-to/fine-tune.md
+      - how-to/track.md
+      - how-to/tables.md
       - how-to/audit.md
       - how-to/atari.md
       - how-to/continuous.md
+      - how-to/demonstrations.md
+      - how-to/own-feature.md
       - how-to/own-env.md
       - how-to/own-planner.md
       - how-to/own-reward.md
@@ -50,6 +56,7 @@ nav:
       - how-to/own-metric.md
       - how-to/train-from-python.md
       - how-to/use-a-policy.md
+      - how-to/export.md
       - how-to/several-agents.md
       - how-to/sb3-models.md
       - how-to/imitation.md

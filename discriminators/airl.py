@@ -110,7 +110,10 @@ class Airl(LearnedDiscriminator):
     ) -> None:
         check_range("gamma", gamma, 0, 1)
         if policy.memory:
-            raise InputError("AIRL scores single decisions, so it needs a policy without memory")
+            raise InputError(
+                "AIRL scores single decisions, so it needs a policy without memory; use GAIL, "
+                "which in driving is experiment=shail_gail"
+            )
         space = policy.observation_space["obs"]
         with seeded(seed):
             shaped = _ShapedNet((space, policy.action_space), net or {})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
@@ -37,6 +38,14 @@ def figure(value: Any) -> str:
 def format_figures(figures: Mapping[str, Any]) -> str:
     """Format named metrics as one line."""
     return "  ".join(f"{name} {figure(value)}" for name, value in figures.items())
+
+
+def time_note(seconds: float, done: int, left: int) -> str:
+    """Off a terminal, where there is no bar: the time that `done` steps took, and `left` will."""
+    if _console(stderr=True).is_terminal:
+        return ""
+    note = f"  elapsed {timedelta(seconds=round(seconds))}"
+    return note + f"  remaining {timedelta(seconds=round(seconds * left / done))}" if done else note
 
 
 def show_table(figures: Mapping[str, Any]) -> None:

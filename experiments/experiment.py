@@ -16,6 +16,7 @@ from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.schema.planners import ShieldConfig
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.provenance import run_header
+from experiments.tasks.driving import DrivingTask
 from experiments.tasks.task import Agent, Task
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
@@ -51,12 +52,24 @@ class Experiment:
     @cached_property
     def planner(self) -> Planner | None:
         """The options and their shield, or None for a flat policy."""
-        return _fit_shield_keys(self.config.planner).build("planner", **self._context)
+        return self.planner_component.build("planner", **self._context)
+
+    @property
+    def planner_component(self) -> Component:
+        """The config from which `planner` is built."""
+        return _fit_shield_keys(self.config.planner)
 
     @cached_property
     def stored_run(self) -> StoredRun | None:
         """The run that `run=` names."""
         return None if self.config.run is None else read_run(Path(self.config.run))
+
+    @cached_property
+    def origin(self) -> StoredRun | None:
+        """The run whose weights the command takes: that of `run=`, or else of `init=`."""
+        if self.stored_run is not None or self.config.init is None:
+            return self.stored_run
+        return read_run(Path(self.config.init))
 
     def prepare(self, *splits: str) -> None:
         """Set the number of threads, and load the splits that the command needs."""
@@ -64,11 +77,13 @@ class Experiment:
             check_count("threads", self.config.threads)
             torch.set_num_threads(self.config.threads)
         vars(self.config.data).update(self.task.prepare(splits, self.stored_run))
+        if self.origin is not None and isinstance(self.task, DrivingTask):
+            self.task.warn_of_seen_tests(self.origin)
 
     def run_header(self, command: str) -> dict[str, Any]:
         """Describe what the results are made with, for `run.json`. Call `prepare` first."""
         task = self.task
-        return run_header(command, self.config, task.files(), task.warnings, self.stored_run)
+        return run_header(command, self.config, task.files(), task.warnings, self.origin)
 
     def demonstrations(self) -> Demonstrations:
         """Those to learn from: `whole_demonstrations`, thinned by `demo_stride`."""

@@ -1,6 +1,6 @@
 """`load_run` and `Run`: a stored run's policy, planner and discriminator as Python objects."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ from experiments.config.plain import to_plain
 from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
 from experiments.runs.checkpoints import read_checkpoint, restore
+from experiments.runs.files import read_run
 from experiments.runs.trust import open_config
+from experiments.runs.user_code import warn_of_changed_code
 from hrl.errors import InputError
 from hrl.external import Controller, PolicyServer
 from hrl.learners import OptionsPolicy
@@ -39,12 +41,15 @@ class Run:
         self.policy: OptionsPolicy = experiment.untrained_policy()
         self.policy.rng = np.random.default_rng(experiment.config.seed)
         restore(self.policy, self._checkpoint, "policy")
+        self._check_code = partial(warn_of_changed_code, folder, read_run(folder).header["code"])
+        self._check_code()
 
     @cached_property
     def discriminator(self) -> Any:
         """The learned reward, as it was when the checkpoint was written."""
         discriminator = self._experiment.discriminator(self.policy)
         restore(discriminator, self._checkpoint, "discriminator")
+        self._check_code()
         return discriminator
 
     def check_spaces(self, env: Any) -> None:

@@ -3,8 +3,8 @@
 Importing the package registers its Gymnasium envs and loads nothing heavy. The working parts
 are in `hrl.options`, `hrl.learners`, `hrl.adversarial`, `hrl.rollouts` and `hrl.driving`.
 
-`hrl.load_run` opens a stored run. It comes from the package `experiments`, which is the one
-exception to the rule that `hrl` imports none of its sibling packages.
+`hrl.load_run` opens a stored run, and `hrl.load_export` an exported policy. They come from the
+package `experiments`, and are the one exception to the rule that `hrl` imports no sibling.
 """
 
 import importlib
@@ -14,18 +14,20 @@ import gymnasium
 
 from hrl.sibling_packages import our_packages
 
-__all__ = ["Run", "load_run"]
+__all__ = ["Export", "Run", "load_export", "load_run"]
 
 if TYPE_CHECKING:
+    from experiments.export.runtime import Export, load_export
     from experiments.loading import Run, load_run
 else:
 
     def __getattr__(name):
-        """Import `load_run` and `Run` when they are first used, since they need torch."""
+        """Import those names when they are first used, since they need much else."""
         if name not in __all__:
             raise AttributeError(f"module 'hrl' has no attribute {name!r}")
+        home = "export.runtime" if name in ("Export", "load_export") else "loading"
         with our_packages():
-            return getattr(importlib.import_module("experiments.loading"), name)
+            return getattr(importlib.import_module(f"experiments.{home}"), name)
 
 
 gymnasium.register("hrl/Atari-v0", entry_point="hrl.atari:make_atari")

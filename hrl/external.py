@@ -1,12 +1,14 @@
 """`PolicyServer` and `Controller` give a policy's actions to a simulator that calls them."""
 
+from __future__ import annotations
+
 import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -15,7 +17,6 @@ from hrl.errors import InputError
 from hrl.options.batches.env_results import checked_flag
 from hrl.options.batches.gym_batch import env_action
 from hrl.options.checked_planner import CheckedPlanner
-from hrl.options.decision_feed import DecisionFeed
 from hrl.options.running_options import RunningOptions
 from hrl.policies.protocols import Learner
 from hrl.protocols import Array, Planner, Tick
@@ -23,6 +24,9 @@ from hrl.rollouts import as_policy
 from hrl.runtime.checks import check_count, check_positive, check_range
 from hrl.transitions import Decisions
 from hrl.trees import TreeBox, flat_space
+
+if TYPE_CHECKING:
+    from hrl.options.decision_feed import DecisionFeed
 
 __all__ = ["Controller", "PolicyServer"]
 
@@ -188,6 +192,8 @@ class PolicyServer:
             capacity: how many of the latest decisions are kept.
             patience_s: the learner raises `TimeoutError` if none comes for so many seconds.
         """
+        from hrl.options.decision_feed import DecisionFeed  # serving alone needs no torch
+
         check_count("capacity", capacity)
         check_positive("patience_s", patience_s)
 

@@ -15,7 +15,7 @@ from hrl.driving.kinematics.traffic import (
     action_space,
     single_scene,
 )
-from hrl.driving.perception.observations import Observer
+from hrl.driving.perception.observations import Observer, checked_observations
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, import_extra
@@ -171,7 +171,7 @@ class HighwayDriving(gym.Env[Array, Array]):
         self._snapshot = single_scene(slots, np.concatenate(paths))
         if not self._knows_routes:
             self._snapshot = self._snapshot.without_routes()
-        return self._observer(self._snapshot)[0]
+        return checked_observations(self._observer, self._snapshot)[0]
 
     def _lanes_ahead(self, vehicle: Any) -> list[Any]:
         """The indices of the lanes from a vehicle's present one to the end of its route."""

@@ -24,7 +24,11 @@ class SetBox(gym.spaces.Box):
             present and 0 where it is padding.
         max_items: the number of slots for items.
         bound: every value lies between `-bound` and `bound`.
+        standalone: those of `features` that an audit judges one by one. It groups the others by
+            the first word of their names.
     """
+
+    standalone: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -32,8 +36,10 @@ class SetBox(gym.spaces.Box):
         item_features: Sequence[str],
         max_items: int,
         bound: float = np.inf,
+        *,
+        standalone: Sequence[str] = (),
     ) -> None:
-        self.features = tuple(features)
+        self.features, self.standalone = tuple(features), tuple(standalone)
         self.item_features = tuple(item_features)
         self.max_items = max_items
         size = len(self.features) + max_items * len(self.item_features)

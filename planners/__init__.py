@@ -5,6 +5,7 @@ from planners.closed_loop import ClosedLoopOptions, Option
 from planners.driving.rule_drivers import Cruise, Idm, ShieldedCruise
 from planners.driving.shields.constant_speed import Shield
 from planners.driving.shields.protocol import VelocityShield
+from planners.driving.shields.rules import Rule
 from planners.driving.velocity import Conflict, VelocityPlanner
 from planners.sequences import ActionRepeat, ActionSequences
 from planners.toy_experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert
@@ -20,6 +21,7 @@ __all__ = [
     "MountainCarExpert",
     "Option",
     "RandomPolicy",
+    "Rule",
     "Shield",
     "ShieldedCruise",
     "TwoGoalsExpert",

@@ -94,7 +94,10 @@ class ActionRepeat(ActionSequences):
         if actions is None and isinstance(action_space, gym.spaces.Discrete):
             actions = range(action_space.start, action_space.start + action_space.n)
         if actions is None:
-            raise InputError(f"expected a list of actions to repeat in {action_space}, got none")
+            raise InputError(
+                f"expected a list of actions to repeat in {action_space}, got none; "
+                "with planner=flat the policy chooses the env's own actions"
+            )
         durations = list(ticks) if isinstance(ticks, Sequence) else [ticks]
         for duration in durations:
             check_count("an option's duration in ticks", duration)

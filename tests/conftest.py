@@ -18,6 +18,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 gc.set_threshold(50_000)  # as the `hrl` script does, since frequent collections are slow
+# No library may reach out of this machine.
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
+os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 

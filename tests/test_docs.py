@@ -6,6 +6,8 @@ import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from experiments.cli import main
@@ -60,6 +62,13 @@ def test_the_tutorial_and_the_pages_that_use_its_run(follow):
     assert served["info"]["outcome"] in ("arrived", "collision", "timeout")
     assert served["learner"].num_timesteps >= 1000
 
+    assert follow("how-to/export.md")["info"]["outcome"] in ("arrived", "collision", "timeout")
+
+    follow("how-to/fine-tune.md")
+    assert json.loads(Path("runs/tuned/run.json").read_text())["origin"]["config"]["out"].endswith(
+        "first"
+    )
+
     assert 1 < follow("how-to/own-metric.md")["top_speed_mps"] < 30
     assert metrics("reached")["reached"] == metrics("reached")["success_rate"]
 
@@ -71,6 +80,66 @@ def test_the_tutorial_and_the_pages_that_use_its_run(follow):
 def test_a_part_of_ones_own_learns(follow, page, run):
     follow(f"how-to/own-{page}.md", uses="how-to/own-env.md")
     assert metrics(run)["normalized_score"] > 0.9
+
+
+def test_a_feature_and_rules_show_under_their_names(follow):
+    follow("how-to/own-feature.md")
+    page = Path("runs/mine/report.html").read_text("utf-8")
+    assert re.search(r'"why":"[^"]*SpeedLimit"', page)
+    assert re.search(r'"why":"[^"]*gentle"', page)
+    audit = "audit run=runs/mine trust=true audit.episodes=4 report=false out=audit"
+    assert main(audit.split()) == 0
+    assert "crowd" in json.loads(Path("audit/audit.json").read_text())["importance"]
+
+
+def test_a_search_tests_only_its_best_trial(follow):
+    follow("how-to/search.md")
+    trials = pd.read_csv("runs/search/trials.csv")
+    logs = (pd.read_csv(f"runs/search/{number}/logs/progress.csv") for number in (0, 1))
+    assert list(trials.validation_score) == pytest.approx(
+        [one["val/score"].iloc[-1] for one in logs]
+    )
+    assert trials["learner.learning_rate"].between(1e-4, 1e-2).all()
+    tested = [int(file.parent.name) for file in Path("runs/search").glob("*/metrics.json")]
+    assert tested == [trials.validation_score.idxmax()]
+
+
+def test_mlflow_gets_config_curves_figures_and_report(follow, monkeypatch):
+    from mlflow import MlflowClient
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path.cwd()}/mlflow.db")
+    follow("how-to/track.md")
+    assert main(["train", "resume=true", "train.rounds=3", "report=false", "out=runs/tracked"]) == 0
+    (run,) = (client := MlflowClient()).search_runs(["0"])
+    assert (run.info.run_name, run.info.status) == ("first-try", "FINISHED")
+    assert run.data.params["env.num_envs"] == "16"
+    assert run.data.metrics["test/distance_m"] == metrics("tracked")["distance_m"]
+    curve = {one.step: one.value for one in client.get_metric_history(run.info.run_id, "val/score")}
+    assert curve == pytest.approx(
+        pd.read_csv("runs/tracked/logs/progress.csv")["val/score"].to_dict()
+    )
+    assert "report.html" in [one.path for one in client.list_artifacts(run.info.run_id)]
+
+
+def test_minari_opens_what_was_recorded(follow, monkeypatch, capsys):
+    import minari
+
+    follow("how-to/demonstrations.md")
+    assert re.search(r"episodes\W+20\b", capsys.readouterr().out)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "datasets")
+    assert minari.load_dataset("goals-v0").total_episodes == 20
+
+
+def test_a_papers_tables(follow):
+    follow("how-to/tables.md")
+    (difference,) = pd.read_csv("runs/tables/differences.csv").itertuples()
+    ours = np.mean([metrics(f"paper/ours/{seed}")["rwse_10s_all_m"] for seed in (0, 1)])
+    assert difference.minus == "shielded cruise"
+    lead = ours - metrics("paper/cruise")["rwse_10s_all_m"]
+    assert difference.rwse_10s_all_m == pytest.approx(lead)
+    matrix = pd.read_csv("runs/tables/matrix.csv")
+    assert matrix.method.tolist() == ["shielded cruise", "ours"]
+    assert matrix.iloc[:, 2::3].notna().sum(axis=1).tolist() == [1, 2]
 
 
 def test_training_from_python(follow):
@@ -106,7 +175,7 @@ def test_the_long_commands_compose():
     assert len(lines) > 10
     for command, *words in (words for words in lines if "--multirun" not in words):
         settings = RUNS.get(next((word for word in words if word.startswith("run=")), None), [])
-        own = [word for word in words if not word.startswith("run=")]
+        own = [word for word in words if not word.startswith(("run=", "init="))]
         assert main([command, *settings, *own, "--cfg", "job"]) == 0
 
 

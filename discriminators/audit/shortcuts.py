@@ -121,7 +121,8 @@ def feature_groups(space: gym.Space[Any]) -> dict[str, list[int]]:
     if isinstance(space, SetBox):
         own, items = space.split(np.arange(space.shape[0]))
         for name, column in zip(space.features, own.tolist(), strict=True):
-            groups.setdefault(name.split("_")[0], []).append(column)
+            group = name if name in space.standalone else name.split("_")[0]
+            groups.setdefault(group, []).append(column)
         groups["all of the others"] = items.ravel().tolist()
         for name, of_items in zip(space.item_features[1:], items.T[1:].tolist(), strict=True):
             groups[f"the others' {name}"] = of_items

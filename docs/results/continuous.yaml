@@ -9,7 +9,7 @@ tables:
       - {name: "**Discriminator-Actor-Critic**"}
       - {name: cloning, overrides: train.rounds=0 cloning.steps=1000}
       - {name: a constant reward, overrides: discriminator=constant discriminator.value=1, seeds: [0]}
-      - {name: "`imitation`'s GAIL", imitation_seconds: 840, seeds: [0]}
+      - {name: "`imitation`'s GAIL", imitation_seconds: 450, seeds: [0]}
   half_cheetah:
     overrides: >-
       experiment=continuous env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz demo_stride=20 report=false

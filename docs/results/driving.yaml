@@ -42,6 +42,15 @@ tables:
         reward_of: [*main, experiment=shail_pure]
       - {name: shielded cruise, overrides: policy=shielded_cruise}
       - {name: "shielded cruise, at FT's tuned speed", overrides: policy=shielded_cruise policy.speed_mps=7}
+  fine_tuning:
+    overrides: >-
+      data.path=DR_USA_Intersection_GL data.train=[0,1,2,3,4] data.val=[5] data.test=[6,7] report=false
+    leads: true
+    rows:
+      - {name: "FT's driver, fine-tuned", overrides: train.rounds=50, starts_from: [*main]}
+      - {name: "FT's driver, as it is", policy_of: [*main]}
+      - {name: from scratch, overrides: train.rounds=50}
+      - {name: shielded cruise, overrides: policy=shielded_cruise}
   ablations:
     overrides: *main
     leads: true

@@ -9,6 +9,8 @@
 | `seeds` | in place of its table's, or the plan's |
 | `published` | figures to show as they are |
 | `reward_of` | a list of overrides: the training whose discriminator this one gets, frozen |
+| `starts_from` | the same for the training from whose weights this one starts |
+| `policy_of` | the same for the training whose policy this row only tests |
 | `imitation_seconds` | train the `imitation` library's GAIL for this CPU time instead |
 
 A table of driving runs with `leads: true` is followed by its first row's paired lead over
@@ -29,28 +31,23 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 import yaml
 
 from experiments.benchmarks import IMITATION_PYTHON
 from experiments.console import say
+from experiments.report.comparison.formats import Entry
+from experiments.report.metrics import style_of
 from experiments.runs.files import write_json
-from experiments.runs.paired import paired_difference
+from experiments.runs.intervals import Test, paired_difference
 from hrl.errors import InputError
 
-_COLUMNS = {
-    "arrival_rate": ("arrival", 3),
-    "success_rate": ("success", 3),
-    "collision_rate": ("collision", 3),
-    "at_fault_collision_rate": ("at fault", 3),
-    "blocking_collision_rate": ("blocking", 3),
-    "rwse_10s_all_m": ("RWSE of all, m", 1),
-    "rwse_10s_m": ("RWSE, m", 1),
-    "speed_error_mps": ("speed error, m/s", 2),
-    "accel_jsd": ("accel. JSD", 3),
-}
-_USUAL_COLUMNS = tuple(key for key in _COLUMNS if key != "success_rate")
-_COLUMNS |= {"normalized_score": ("normalised score", 2), "return_mean": ("return", 1)}
-_COLUMNS |= {"expert_return_mean": ("the expert's return", 1)}
+_USUAL_COLUMNS = (
+    *("arrival_rate", "collision_rate", "at_fault_collision_rate", "blocking_collision_rate"),
+    *("rwse_10s_all_m", "rwse_10s_m", "speed_error_mps", "accel_jsd"),
+)
+# The keys of a row that name an earlier training, each with the config key that gets its folder.
+_SOURCES = {"reward_of": "discriminator.run", "starts_from": "init", "policy_of": "run"}
 _NEW_POLICY = 100  # is added to the seed of a training on a frozen reward
 _SECONDS = "seconds.json"  # written last, so it marks a job as finished
 
@@ -62,25 +59,27 @@ class Job(NamedTuple):
 
     Attributes:
         arguments: the command and its overrides.
-        reward_of: the training that `discriminator.run` is to name.
+        source: an earlier training whose folder it gets.
         imitation_seconds: if set, `imitation_baseline` gets the overrides and this CPU time.
+        source_key: the config key that names the source.
     """
 
     arguments: tuple[str, ...]
-    reward_of: "Job | None" = None
+    source: "Job | None" = None
     imitation_seconds: float | None = None
+    source_key: str = "discriminator.run"
 
     @property
     def folder(self) -> str:
-        others = self.reward_of and self.reward_of.folder, self.imitation_seconds
+        others = self.source and self.source.folder, self.imitation_seconds
         words = (*self.arguments, *(str(one) for one in others if one))
         return hashlib.sha256(" ".join(words).encode()).hexdigest()[:12]
 
     def command(self, out: Path) -> list[str]:
         """The program and its arguments, for runs that are kept in the absolute folder `out`."""
         paths = [f"out='{out / self.folder}'"]
-        if self.reward_of is not None:
-            paths.append(f"discriminator.run='{out / self.reward_of.folder}'")
+        if self.source is not None:
+            paths.append(f"{self.source_key}='{out / self.source.folder}'")
         if self.imitation_seconds is None:
             return [sys.executable, "-m", "experiments", *self.arguments, *paths]
         script = [str(IMITATION_PYTHON), "-m", "experiments.benchmarks.imitation_baseline"]
@@ -97,13 +96,17 @@ def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str,
         return [Job(("evaluate", *overrides))]
     jobs = []
     for seed in row.get("seeds", table.get("seeds", plan["seeds"])):
-        source = None
-        if "reward_of" in row:  # with the same seed, the new policy would start as the old one did
-            words = " ".join(row["reward_of"]).split()
-            source, seed = Job(("train", *words, "threads=1", f"seed={seed}")), seed + _NEW_POLICY
-        jobs.append(
-            Job(("train", *overrides, f"seed={seed}"), source, row.get("imitation_seconds"))
-        )
+        kind = next((key for key in _SOURCES if key in row), None)
+        if kind is None:
+            jobs.append(
+                Job(("train", *overrides, f"seed={seed}"), None, row.get("imitation_seconds"))
+            )
+            continue
+        source = Job(("train", *" ".join(row[kind]).split(), "threads=1", f"seed={seed}"))
+        if kind == "reward_of":  # with the same seed, the new policy would start as the old one did
+            seed += _NEW_POLICY
+        command = "evaluate" if kind == "policy_of" else "train"
+        jobs.append(Job((command, *overrides, f"seed={seed}"), source, None, _SOURCES[kind]))
     return jobs
 
 
@@ -132,7 +135,7 @@ def table_row(
     runs = runs or [row["published"]]
     cells = [row["name"] + (f"<br>`{row['overrides']}`" if "overrides" in row else "")]
     for key in columns:
-        digits = _COLUMNS[key][1]
+        digits = style_of(key).digits
         values = [value for one in runs if (value := one.get(key)) is not None]
         cell = f"{statistics.mean(values):.{digits}f}" if len(values) == len(runs) else ""
         if cell and len(values) > 1:
@@ -145,9 +148,13 @@ def table_row(
 def lead_table(folders: Mapping[str, Sequence[Path]]) -> list[str]:
     """The Markdown lines of the first driver's lead over each other one, from their runs."""
 
+    def test(folder: Path) -> Test:
+        return Test(pd.read_csv(folder / "episodes.csv"), {})
+
     def cell(metric: str, better: Sequence[Path], worse: Sequence[Path]) -> str:
-        figures = paired_difference(metric, better, worse)
-        value, low, high = (f"{one:z.{_COLUMNS[metric][1]}f}".replace("-", "−") for one in figures)
+        found = paired_difference(metric, *([test(one) for one in s] for s in (better, worse)))
+        assert found is not None
+        value, low, high = Entry(found, style_of(metric).digits).texts
         return f"{value} ({low} to {high})"
 
     (_, first), *others = folders.items()
@@ -169,7 +176,7 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
     ):
         raise InputError("a table with leads must have the usual columns, and no published row")
     jobs = dict.fromkeys(job for table, row in rows for job in jobs_of(plan, table, row))
-    first = dict.fromkeys(job.reward_of or job for job in jobs)
+    first = dict.fromkeys(job.source or job for job in jobs)
     figures: dict[Job, Figures] = {}
     with ThreadPoolExecutor(workers) as pool:
         for stage in first, [job for job in jobs if job not in first]:
@@ -179,7 +186,7 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
         columns = table.get("columns", _USUAL_COLUMNS)
         header = [
             plan.get("rows_are", "driver"),
-            *(_COLUMNS[key][0] for key in columns),
+            *(style_of(key).title for key in columns),
             "CPU seconds",
         ]
         lines = [_line(header), _line(["---"] * len(header))]

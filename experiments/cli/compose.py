@@ -19,7 +19,8 @@ from experiments.runs.trust import open_config
 from hrl.errors import InputError
 
 _GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
-_NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint"} - {"audit"}
+_NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint", "init"}
+_NOT_INHERITED -= {"audit", "name"}
 
 
 def register_schemas(command: str) -> None:
@@ -38,21 +39,33 @@ def _register_once() -> None:
 
 
 def base_config_name(overrides: Sequence[str]) -> str:
-    """Name the config that the overrides apply to: `conf/config.yaml`, or that of `run=DIR`."""
+    """Name the config that the overrides apply to: `conf/config.yaml`, or a stored run's.
+
+    That is the run of `run=`, or the one of `init=` if no experiment is named.
+    """
+    names_experiment = any(override.startswith("experiment=") for override in overrides)
     runs = [override for override in overrides if override.startswith("run=")]
+    if is_init := not runs and not names_experiment:
+        runs = [override for override in overrides if override.startswith("init=")]
     if not runs:
         return "config"
     parsed = OverridesParser.create().parse_override(runs[-1])
     folder = next(parsed.sweep_iterator()) if parsed.is_sweep_override() else parsed.value()
     if folder is None:
         return "config"
-    if any(override.startswith("experiment=") for override in overrides):
+    if names_experiment:
         raise InputError("give run= or experiment=, not both: a run brings its own settings")
     trusts = [word.partition("=")[2].lower() for word in overrides if word.startswith("trust=")]
     stored = open_config(Path(str(folder)).expanduser(), trust=trusts[-1:] == ["true"])
     if any(word.lstrip("+").startswith("data.path=") for word in overrides):
         # The run's splits and maps hold only if this turns out to be the same data, moved.
         stored["data"] = {key: stored["data"][key] for key in ("columns", "synthetic")}
+        if is_init:
+            stored["demos"] = None
+    if is_init:
+        stored["name"] = None  # it becomes another method
+        if stored["train"]["rounds"]:  # cloning would overwrite what those rounds have learned
+            stored["cloning"]["steps"] = 0
     store = ConfigStore.instance()
     for group in _GROUPS:
         store.store(group=group, name="of_run", node=stored.pop(group))

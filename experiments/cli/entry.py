@@ -41,10 +41,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imported late, so that the usage does not wait for Hydra.
     from experiments.cli.hydra_parser import patch_hydra_parser
     from experiments.cli.launch import launch
+    from experiments.cli.search import search
 
     patch_hydra_parser()
     try:
-        return 0 if launch(command, arguments) else 1
+        succeeded = search(arguments) if command == "search" else launch(command, arguments)
+        return 0 if succeeded else 1
     except KeyboardInterrupt:
         print("hrl: interrupted", file=sys.stderr)
         return 130

@@ -22,7 +22,7 @@ def lacks_a_key_of_gail(error: BaseException, overrides: Sequence[str]) -> bool:
     """Whether Hydra has refused a key of GAIL's, in a command that does not ask for AIRL."""
     asks = any(word.startswith("discriminator=") or "airl" in word for word in overrides)
     found = _LACKING_KEY.search(f"{error} {error.__cause__} {error.__context__}")
-    if found and not asks and not any(word.startswith("run=") for word in overrides):
+    if found and not asks and not any(word.startswith(("run=", "init=")) for word in overrides):
         _announce(f"has no key {found[1]}")
         return True
     return False

@@ -36,6 +36,8 @@ def run_job(command: str, config: Config, command_line: CommandLine) -> None:
     with printing_user_errors():
         if config.resume and command != "train":
             raise InputError(f"resume=true is for hrl train, not for hrl {command}")
+        if config.init is not None and command != "train":
+            raise InputError(f"init= is for hrl train; hrl {command} takes a run as run=")
         if command == "inspect":  # it writes no files
             importlib.import_module(module).main(config)
             return

@@ -1,72 +1,70 @@
 """Running a command under Hydra: one job, or a sweep of them with `--multirun`."""
 
 import os
-import re
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import hydra
 import yaml
 from hydra.conf import HydraConf
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from experiments.cli.compose import base_config_name, read_command_line, register_schemas, resolve
 from experiments.cli.gail_fallback import GAIL, lacks_a_key_of_gail, rules_out_airl
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
+from experiments.cli.overrides import is_override, quoted, quoting_hint
 from experiments.cli.pong_fallback import overrides_for_old_pong
-from experiments.config.keys import PATHS
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
+from experiments.runs.files import read_run
 from experiments.runs.trust import foreign_names
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant, import_extra
 from hrl.sibling_packages import add_to_path
 
 _CONFIG_PACKAGE = "pkg://hrl.conf"
-_PATH_KEYS = (
-    *PATHS,
-    *("runs", "against", "imitation_python"),
-    *("env.save_frames", "discriminator.net", "hydra.sweep.dir"),
-)
 # This variable keeps the working directory off a child's `sys.path`. The value says who set it.
 _SAFE_PATH, _SET_BY_US = "PYTHONSAFEPATH", "hrl"
-_PATH_KEYWORDS = {"against": "true", "vec_normalize": "false"}  # values that are no paths
-# Text in quotes, or else as group 1 a whole item of a list or a sweep that could pass for a number.
-_PLAIN_ITEM = re.compile(
-    r"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|(?<![^\[,])\s*([\w.+-]+)\s*(?![^\],])"""
-)
 
 
-def launch(command: str, arguments: Sequence[str]) -> bool:
-    """Run every job, also after one has failed, and return whether all succeeded."""
+def launch(
+    command: str, arguments: Sequence[str], work: Callable[[DictConfig], Any] | None = None
+) -> bool:
+    """Run every job, also after one has failed, and return whether all succeeded.
+
+    `work` is what a job does with Hydra's config, by default `run_composed`.
+    """
     failed: list[bool] = []
 
-    def job(composed: DictConfig) -> None:
+    def job(composed: DictConfig) -> Any:
         try:
-            _run(command, composed)
+            return (work or partial(run_composed, command))(composed)
         except JobFailed:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise  # the one way to tell of it from another process
             failed.append(True)  # or Hydra would add a message of its own
+            return None
 
     # Hydra's parser wants the overrides in one run, but people put flags between them.
-    overrides = [_quoted(word) for word in arguments if _is_override(word)]
-    flags = [word for word in arguments if not _is_override(word)]
+    overrides = [quoted(word) for word in arguments if is_override(word)]
+    flags = [word for word in arguments if not is_override(word)]
     register_schemas(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
     os.environ.setdefault(_SAFE_PATH, _SET_BY_US)  # for the Pythons of launchers and workers
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
-        with printing_user_errors(), _as_input_errors():
+        with printing_user_errors(), as_input_errors():
+            OverridesParser.create().parse_overrides(overrides)  # before a stray word is refused
             if {"-m", "--multirun"} & set(flags):
                 _check_sweep(overrides)
             start = hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)
@@ -92,39 +90,25 @@ def _check_sweep(overrides: Sequence[str]) -> None:
         check_vacant(Path(str(given["out"].value())).expanduser())
 
 
-def _is_override(word: str) -> bool:
-    return word.startswith("~") or ("=" in word and not word.startswith("-"))
+def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -> float | None:
+    """Turn Hydra's output into a `Config`, and run the job. A launcher may call this elsewhere.
 
+    Args:
+        command: the command to run.
+        composed: the job's config.
+        more: overrides to add to those of the job.
 
-def _quoted(override: str) -> str:
-    """Quote the paths in an override. Hydra reads 2024_02 as a number, and refuses some letters."""
-    key, _, value = override.partition("=")
-    if (name := key.lstrip("+")) not in _PATH_KEYS:
-        return override
-
-    def quoted(text: str) -> str:
-        return QuotedString(text, Quote.single).with_quotes()
-
-    def as_text(item: re.Match[str]) -> str:
-        keywords = ("null", _PATH_KEYWORDS.get(name))
-        return item[0] if not item[1] or item[1].lower() in keywords else quoted(item[1])
-
-    try:
-        OverridesParser.create().parse_override(override)
-    except HydraException:
-        return override if value.startswith(("[", "'", '"')) else f"{key}={quoted(value)}"
-    is_no_path = "${" in value or value.startswith(("range(", "{"))
-    return override if is_no_path else f"{key}={_PLAIN_ITEM.sub(as_text, value)}"
-
-
-def _run(command: str, composed: DictConfig) -> None:
-    """Turn Hydra's output into a `Config`, and run the job. A launcher may call this elsewhere."""
-    state = HydraConfig.get()
+    Returns:
+        For a training, the validation score of its best checkpoint. Hydra's sweepers take that.
+    """
+    state = chosen = HydraConfig.get()
     is_sweep = state.mode == RunMode.MULTIRUN
-    with printing_user_errors(), _as_input_errors():
-        if is_sweep and composed.run is not None:
-            overrides = list(state.overrides.task)  # each job has a run of its own as its base
-            composed = hydra.compose(base_config_name(overrides), overrides)
+    with printing_user_errors(), as_input_errors():
+        if is_sweep and (more or composed.run is not None or composed.init is not None):
+            overrides = [*state.overrides.task, *more]  # a job may have its own run as its base
+            composed = hydra.compose(base_config_name(overrides), overrides, True)
+            with open_dict(composed):
+                chosen = composed.pop("hydra")
         if is_sweep:
             composed.out = state.runtime.output_dir
         config = parse_config(resolve(composed))
@@ -134,13 +118,13 @@ def _run(command: str, composed: DictConfig) -> None:
         add_to_path([str(Path.cwd())])
         _end_safe_path()
     add_to_path(folders)
-    command_line = read_command_line(state, folders)
-    with printing_user_errors(), _as_input_errors():
+    command_line = read_command_line(chosen, folders)
+    with printing_user_errors(), as_input_errors():
         if command == "train" and rules_out_airl(config, command_line):
-            config = _recomposed(config, state, f"discriminator={GAIL}")
+            config = _recomposed(config, chosen, f"discriminator={GAIL}")
             command_line.options["discriminator"] = GAIL
         elif as_before := overrides_for_old_pong(config, command_line):
-            config = _recomposed(config, state, *as_before)
+            config = _recomposed(config, chosen, *as_before)
     run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
     if "joblib" in launcher:
         cores, jobs = import_extra("joblib", "joblib").cpu_count(), state.launcher.n_jobs
@@ -149,6 +133,7 @@ def _run(command: str, composed: DictConfig) -> None:
     elif "submitit" in launcher:
         _share_cores(config, int(os.environ.get("SLURM_CPUS_PER_TASK", 1)))
     run(command, config, command_line)
+    return read_run(Path(config.out)).header["validation"]["score"] if command == "train" else None
 
 
 def _recomposed(config: Config, state: HydraConf, *before: str) -> Config:
@@ -185,14 +170,13 @@ def _share_cores(config: Config, cores: int) -> None:
 
 
 @contextmanager
-def _as_input_errors() -> Iterator[None]:
+def as_input_errors() -> Iterator[None]:
     """Turn the errors of Hydra, OmegaConf and YAML into `InputError`s."""
     try:
         yield
     except OverrideParseException as error:
-        raise InputError(
-            f"cannot parse the override {error.override!r}; expected key=value"
-        ) from None
+        advice = quoting_hint(error.override) or "expected key=value"
+        raise InputError(f"cannot parse the override {error.override!r}; {advice}") from None
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         message = _without_internals(error)
         for extra in ("joblib", "submitit"):

@@ -8,15 +8,22 @@ from experiments.evaluation.agents import chosen_agent
 from experiments.experiment import Experiment
 from experiments.runs.safe_writing import naming_write_errors
 from hrl.demonstrations import Demonstrations
+from hrl.runtime.checks import check_choice, import_extra
 
 
 def main(config: Config, out: Path) -> None:
     """Record the agent that the config names, or else the task's expert, into `out`."""
+    check_choice("demos_format", config.demos_format, ("imitation", "minari"))
+    if as_minari := config.demos_format == "minari":
+        import_extra("minari", "minari")
     experiment = Experiment(config)
     agent, task = chosen_agent(experiment) or experiment.task.expert(), experiment.task
     experiment.prepare("train")
     demonstrations = Demonstrations(task.record(agent), task.observation_space, task.action_space)
     with naming_write_errors(out):
-        demonstrations.save(out)
+        if as_minari:
+            demonstrations.save_minari(out, Path(config.out).name)
+        else:
+            demonstrations.save(out)
     ticks = sum(map(len, demonstrations.trajectories))
     say(f"Recorded {len(demonstrations):,} episodes, {ticks:,} ticks")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.root import PolicyNetwork
 from experiments.evaluation.agents import chosen_agent
@@ -9,6 +10,8 @@ from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
 from experiments.loading import Run
 from experiments.report.run import TrainedModels
+from experiments.runs.user_code import code_digests
+from experiments.tracking import tracking
 from hrl.errors import InputError
 
 
@@ -27,4 +30,6 @@ def main(config: Config, out: Path) -> None:
     if config.report and config.run is not None and is_the_runs_network:
         run = Run(Path(config.run), experiment, config.checkpoint)
         trained = TrainedModels(run.policy, run.discriminator, Path(config.run), run.round)
-    run_test(experiment, agent, trained, experiment.run_header("evaluate"), out)
+    header = experiment.run_header("evaluate") | {"code": code_digests(to_plain(config))}
+    with tracking(config) as tracker:
+        run_test(experiment, agent, trained, header | {"tracker": tracker.record}, out, tracker)

@@ -1,11 +1,15 @@
-"""`hrl inspect`: summarise track files, and list what is irregular in them."""
+"""`hrl inspect`: summarise demonstrations, or track files with what is irregular in them."""
 
 import json
 from collections import Counter
+from pathlib import Path
+from typing import Any
 
+from experiments.config.instantiate import errors_about
 from experiments.config.schema import Config
 from experiments.console import show_table
 from experiments.tasks.data.locations import column_map, find_places
+from hrl.demonstrations.summary import summarize_stored
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import read_map, read_table
 from hrl.errors import InputError
@@ -13,11 +17,27 @@ from hrl.runtime.checks import check_choice
 
 
 def main(config: Config) -> None:
-    """Print the summary of the files of `data.path`, as a table or as JSON."""
+    """Print the summary of `demos`, or else of the files of `data.path`, as a table or as JSON."""
     check_choice("output", config.output, ("text", "json"))
+    if (config.demos is None) == (config.data.path is None):
+        raise InputError("say what to inspect: data.path=FILE, data.path=FOLDER or demos=PATH")
+    if config.demos is None:
+        _inspect_tracks(config)
+    else:
+        _inspect_demonstrations(Path(config.demos), config.output)
+
+
+def _inspect_demonstrations(path: Path, output: str) -> None:
+    with errors_about(str(path)):
+        facts: dict[str, Any] = summarize_stored(path)
+    if output == "json":
+        print(json.dumps(facts, indent=2))
+    else:
+        show_table(facts)
+
+
+def _inspect_tracks(config: Config) -> None:
     data = config.data
-    if data.path is None:
-        raise InputError("say what to inspect: data.path=FILE or data.path=FOLDER")
     formats, maps, warnings = dict[str, None](), [], list[str]()
     sums, irregular = Counter[str](), Counter[str]()
     speed_sum = 0.0

@@ -55,6 +55,8 @@ def _train_from_nothing(config: Config, reward: Component | FrozenConfig, out: P
     new.train.rounds = config.audit.retrain_rounds or config.train.rounds
     new.run, new.against, new.audit, new.video = None, None, AuditConfig(), VideoConfig()
     new.seed, new.checkpoint, new.out = config.seed + 1, "best", str(out)
+    new.name = config.name and f"{config.name}, {out.name}"
+    new.test = True
     options = read_run(Path(str(config.run))).header["options"] or {}
     options |= {"discriminator": "frozen" if isinstance(reward, FrozenConfig) else "constant"}
     out.mkdir(parents=True)

@@ -4,21 +4,22 @@ import time
 from pathlib import Path
 from typing import Any
 
-from discriminators import Airl
 from experiments.config.command_line import CommandLine
 from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
-from experiments.console import format_figures, progress_bar, say
+from experiments.console import format_figures, progress_bar, say, time_note
 from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
-from experiments.loading import load_run
 from experiments.report.run import TrainedModels
 from experiments.runs.checkpoints import read_checkpoint, restore
-from experiments.runs.files import read_run, write_run
+from experiments.runs.files import write_run
 from experiments.runs.safe_writing import Draft
+from experiments.runs.user_code import code_digests, warn_of_changed_code
+from experiments.tasks import GymTask
 from experiments.tasks.data.splits import SPLITS
+from experiments.tracking import Tracker, tracking
 from experiments.training.checkpointer import Checkpointer, newest_checkpoint
 from experiments.training.resuming import (
     check_same_training,
@@ -27,9 +28,9 @@ from experiments.training.resuming import (
     resumed_rounds,
 )
 from experiments.training.signals import StopSignals
+from experiments.training.warm_start import first_discriminator, init_record
 from hrl.adversarial import AdversarialTrainer
 from hrl.errors import InputError
-from hrl.learners import OptionsPolicy
 from hrl.learners.off_policy import OffPolicyLearner
 from hrl.networks import data_parallel
 from hrl.options import TickBuffer
@@ -54,10 +55,13 @@ def main(config: Config, command_line: CommandLine) -> None:
 
     # Load the data, and refuse bad settings before any time is spent on training.
     experiment = Experiment(config)
+    if resumed is not None:
+        experiment.origin = resumed.origin  # its folder may be gone
     _check_settings(experiment)
     experiment.prepare(*SPLITS)
     header, checkpoint = experiment.run_header("train"), None
     header["options"] = command_line.options if resumed is None else resumed.header["options"]
+    header["init"] = init_record(config, resumed, "init" in command_line.keys)
     if resumed is not None:
         check_same_training(resumed, config, header["data"])
         if (checkpoint := newest_checkpoint(out)) is not None:
@@ -68,15 +72,22 @@ def main(config: Config, command_line: CommandLine) -> None:
 
     # Clone the expert, train in rounds, and test the best weights.
     trainer = _build_trainer(experiment, is_new=checkpoint is None)
-    with data_parallel(trainer.learner.policy, trainer.discriminator):
+    header["code"] = code_digests(to_plain(config))
+    if resumed is not None:
+        warn_of_changed_code(out, resumed.header["code"])
+    with (
+        tracking(config, resumed.header["tracker"] if resumed else None) as tracker,
+        data_parallel(trainer.learner.policy, trainer.discriminator),
+    ):
+        header["tracker"] = tracker.record
         _clone(experiment, trainer, is_new=checkpoint is None)
         draft = Draft(out)
         write_run(draft.folder, to_plain(config), header)
         checkpointer = Checkpointer(trainer, out, draft, resumed)
         with checkpointer.explaining_failures():
             checkpointer.start(checkpoint)
-            _train_in_rounds(experiment, trainer, checkpointer)
-            _test_the_best(experiment, trainer, header, draft.folder)
+            _train_in_rounds(experiment, trainer, checkpointer, tracker)
+            _test_the_best(experiment, trainer, header, draft.folder, tracker)
         checkpointer.finish()
 
 
@@ -89,7 +100,10 @@ def _check_settings(experiment: Experiment) -> None:
     check_count("train.save_every", train.save_every)
     check_count("train.buffer_size", train.buffer_size, least=1000)
     if config.run or config.model:
-        raise InputError("run= and model= are for hrl evaluate and hrl demos, not for train")
+        raise InputError(
+            "run= and model= are for hrl evaluate and hrl demos, not for train; "
+            "init=DIR starts from a run"
+        )
     observations = experiment.task.observation_space
     with errors_about("train"):
         TickBuffer(train.buffer_size)._check_size(observations)
@@ -100,8 +114,8 @@ def _check_settings(experiment: Experiment) -> None:
 def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
     """Build every part, which checks every setting."""
     config, learner = experiment.config, experiment.learner()
-    if isinstance(config.discriminator, FrozenConfig) and is_new:  # later, checkpoints hold it
-        discriminator = _copy_discriminator(experiment, config.discriminator, learner.policy)
+    if is_new:  # later, checkpoints hold the weights
+        discriminator = first_discriminator(experiment, learner.policy)
     else:
         discriminator = experiment.discriminator(learner.policy)
     demonstrations = experiment.demonstrations()
@@ -123,21 +137,6 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
         )
 
 
-def _copy_discriminator(experiment: Experiment, frozen: FrozenConfig, policy: OptionsPolicy) -> Any:
-    """Load another run's discriminator, and note its settings in `frozen.model`."""
-    with errors_about("discriminator.run"):
-        source = load_run(frozen.run, checkpoint=frozen.checkpoint, trust=experiment.config.trust)
-        source.check_spaces(experiment.task)
-        theirs, ours = (p and list(p.option_names) for p in (source.planner, experiment.planner))
-        if isinstance(source.discriminator, Airl) and theirs != ours:
-            raise InputError(f"its AIRL reward is for the options {theirs}, but these are {ours}")
-    stored = read_run(Path(frozen.run)).typed_config().discriminator
-    frozen.model = stored.model if isinstance(stored, FrozenConfig) else to_plain(stored)
-    discriminator = experiment.discriminator(policy)
-    restore(discriminator, read_checkpoint(Path(frozen.run), frozen.checkpoint), "discriminator")
-    return discriminator
-
-
 def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) -> None:
     """Fit the policy to the demonstrations. A resumed one only gets its lasting loss back."""
     demonstrations, cloning = trainer.demonstrations, experiment.config.cloning
@@ -156,14 +155,20 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
 
 
 def _train_in_rounds(
-    experiment: Experiment, trainer: AdversarialTrainer, checkpointer: Checkpointer
+    experiment: Experiment,
+    trainer: AdversarialTrainer,
+    checkpointer: Checkpointer,
+    tracker: Tracker,
 ) -> None:
     """Run the rounds that are left. Between them, validate, save, and obey a signal to stop."""
     train, learner, signals = experiment.config.train, trainer.learner, StopSignals()
+    before, began = checkpointer.saved_round or 0, time.perf_counter()
 
     def after_round(done: int) -> None:
         if done % train.validate_every == 0 or done == train.rounds:
-            _validate(experiment, trainer, checkpointer, done)
+            line = _validate(experiment, trainer, checkpointer, done)
+            say(line + time_note(time.perf_counter() - began, done - before, train.rounds - done))
+        tracker.log_round(done, learner.logger.name_to_value)
         if saves := bool(signals.waiting) or done % train.save_every == 0 or done == train.rounds:
             checkpointer.save(done, train.rounds)
         if saves and signals.waiting:
@@ -176,7 +181,7 @@ def _train_in_rounds(
             learner.logger.dump(0)
         else:
             say(f"Going on after round {checkpointer.saved_round}")
-        before, ticks, began = checkpointer.saved_round or 0, learner.num_ticks, time.perf_counter()
+        ticks = learner.num_ticks
         for done in trainer.rounds(train.rounds - before):
             logged = learner.logger.name_to_value
             live = {label: logged[key] for key, label in _LIVE_FIGURES.items() if key in logged}
@@ -188,7 +193,8 @@ def _train_in_rounds(
 
 def _validate(
     experiment: Experiment, trainer: AdversarialTrainer, checkpointer: Checkpointer, done: int
-) -> None:
+) -> str:
+    """Validate, keep the weights if they are the best, and return the line that says so."""
     metrics = experiment.task.validate(experiment.network_agent(trainer.learner.policy))
     for name, value in (metrics | {"score": experiment.task.score(metrics)}).items():
         if value is not None:
@@ -197,15 +203,26 @@ def _validate(
     first_kept = train.keep_best_from * train.rounds
     is_best = checkpointer.note_validation(done, metrics, experiment.task.score, first_kept)
     shown = {name: metrics[name] for name in _VALIDATION_FIGURES if name in metrics}
-    say(f"round {done:>4}  {format_figures(shown)}{'  best' * (is_best and done >= first_kept)}")
+    return f"round {done:>4}  {format_figures(shown)}{'  best' * (is_best and done >= first_kept)}"
 
 
 def _test_the_best(
-    experiment: Experiment, trainer: AdversarialTrainer, header: dict[str, Any], folder: Path
+    experiment: Experiment,
+    trainer: AdversarialTrainer,
+    header: dict[str, Any],
+    folder: Path,
+    tracker: Tracker,
 ) -> None:
-    policy, best = trainer.learner.policy, read_checkpoint(folder, "best")
+    """Note the best checkpoint's validation score, for a search, and test that checkpoint."""
+    task, policy, best = experiment.task, trainer.learner.policy, read_checkpoint(folder, "best")
+    figures = best["validation"]  # a Gymnasium task has a return even where it keeps the last
+    score = figures["return_mean"] if isinstance(task, GymTask) else task.score(figures)
+    header["validation"] = {"round": best["round"], "score": float(score)}
+    if not experiment.config.test:
+        write_run(folder, to_plain(experiment.config), header)
+        return
     restore(policy, best, "policy")
     restore(trainer.discriminator, best, "discriminator")
     say(f"Testing the checkpoint of round {best['round']}")
     trained = TrainedModels(policy, trainer.discriminator, folder, best["round"])
-    run_test(experiment, experiment.network_agent(policy), trained, header, folder)
+    run_test(experiment, experiment.network_agent(policy), trained, header, folder, tracker)

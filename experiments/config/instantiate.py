@@ -12,6 +12,9 @@ from experiments.config.plain import Keywords
 from hrl.errors import InputError
 from hrl.sibling_packages import resolve_name
 
+# Lists that release 1.0.0 lacked. A user's class in that place need not take an empty one.
+_LATER_LISTS = ("env.observer.features", "planner.rules", "planner.comfort_rules")
+
 
 class Component(Keywords):
     """A config group that names a class or function with `_target_`, and gives its arguments."""
@@ -59,6 +62,9 @@ def build(node: Any, key: str, **context: Any) -> Any:
     try:
         signature = inspect.signature(target)
         arguments = {k: v for k, v in context.items() if k in signature.parameters} | arguments
+        for name in arguments.keys() - signature.parameters.keys():
+            if f"{key}.{name}" in _LATER_LISTS and not arguments[name]:
+                del arguments[name]
         signature.bind(**arguments)
     except TypeError as error:
         raise InputError(f"{key}: cannot call {node['_target_']}: {error}") from None

@@ -10,12 +10,13 @@ from typing import Any
 INCIDENTAL = (
     *("out", "threads", "device", "report", "video", "output", "resume", "trust"),
     *("runs", "against", "audit", "bench", "imitation_python"),
+    *("name", "tracker", "test", "trajectories", "demos_format", "search", "table"),
     *("train.save_every", "env.workers", "env.save_frames"),
 )
 
 # These keys name files or folders, which are made absolute.
 PATHS = (
-    *("out", "run", "model", "vec_normalize", "demos", "audit.demos"),
+    *("out", "run", "init", "model", "vec_normalize", "demos", "audit.demos"),
     *("data.path", "data.map", "data.columns", "discriminator.run"),
 )
 

@@ -18,6 +18,7 @@ from experiments.runs.files import write_results, write_run
 from experiments.runs.safe_writing import write_whole
 from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.task import Agent
+from experiments.tracking import Tracker, check_tracker
 from hrl.driving.scoring.evaluation import check_episodes_fit
 from hrl.errors import InputError
 from hrl.options.checked_planner import CheckedPlanner
@@ -25,7 +26,8 @@ from hrl.runtime.checks import check_count
 
 
 def check_test_settings(experiment: Experiment) -> None:
-    """Refuse a test or a video that the settings rule out, before any work is done."""
+    """Refuse a test, a video or a tracker that the settings rule out, before any work is done."""
+    check_tracker(experiment.config)
     task, video = experiment.task, experiment.config.video
     episodes = task.num_episodes["test"] if isinstance(task, GymTask) else None
     if isinstance(task, DrivingTask):
@@ -51,6 +53,7 @@ def run_test(
     trained: TrainedModels | None,
     header: dict[str, Any],
     folder: Path,
+    tracker: Tracker,
 ) -> None:
     """Test `agent`, and write the results, videos and report into `folder`.
 
@@ -58,7 +61,7 @@ def run_test(
     A picture that cannot be made becomes a note. A file that cannot be written raises `OSError`.
     """
     config, task, video = experiment.config, experiment.task, experiment.config.video
-    test = task.test(agent, folder)
+    test = task.test(agent, folder if config.trajectories else None)
     domain = domain_report(task, agent, test)
     numbers = (video.episodes or domain.notable()) if video.format else ()
     videos = {number: f"episode_{number}.{video.format}" for number in numbers}
@@ -69,7 +72,8 @@ def run_test(
     if config.report:
         rules = CheckedPlanner(agent.planner, task.action_space)
         options = list(rules.names) if isinstance(rules.option_space, gym.spaces.Discrete) else []
-        write_report(folder, config, test, domain, options, trained, notes, task.warnings)
+        write_report(folder, experiment, test, domain, options, trained, notes)
+    tracker.log_test(test.metrics, folder)
 
 
 def _write_videos(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,8 +74,9 @@ def _reuse(audit: Audit, title: str) -> Section:
 
 def _separation(audit: Audit, title: str) -> Section:
     pictures: list[Picture] = []
-    caption = "The ROC curve, as rates. A positive is a sample that is taken for the expert's."
-    with chart(pictures, caption, xlabel="false positives", ylabel="true positives") as axes:
+    caption = "A positive is a sample that is taken for the expert's."
+    labels: Any = {"xlabel": "false positive rate", "ylabel": "true positive rate"}
+    with chart(pictures, "The ROC curve", caption=caption, **labels) as axes:
         axes.plot([0, 1], [0, 1], ":", color=NEUTRAL)
         for name, (false_rate, true_rate) in audit.roc.items():
             kept = np.linspace(0, len(false_rate) - 1, 200).astype(int)
@@ -93,8 +95,9 @@ def _calibration(audit: Audit, title: str) -> Section:
         return Section(title, "Not measured: it needs probabilities and held-out expert episodes.")
     predicted, observed, weight = audit.reliability
     pictures: list[Picture] = []
-    caption = "The reliability diagram. A dot's area is its share of the samples."
-    with chart(pictures, caption, xlabel="predicted P(expert)", ylabel="observed share") as axes:
+    caption = "A dot's area is its share of the samples."
+    labels: Any = {"xlabel": "predicted P(expert)", "ylabel": "observed share"}
+    with chart(pictures, "The reliability diagram", caption=caption, **labels) as axes:
         axes.plot([0, 1], [0, 1], ":", color=NEUTRAL)
         axes.plot(predicted, observed, lw=1)
         axes.scatter(predicted, observed, 600 * weight, POLICY)
@@ -104,14 +107,14 @@ def _calibration(audit: Audit, title: str) -> Section:
 
 def _ranking(audit: Audit, title: str) -> Section:
     pictures: list[Picture] = []
-    captions = (  # in the order of the fields of `Returns`
-        "The mean return of the learned reward alone.",
-        "The mean return of the training reward, with its penalties.",
-        "The mean return of the env's own reward, not discounted.",
+    rewards = (  # in the order of the fields of `Returns`
+        "The learned reward alone",
+        "The training reward, with its penalties",
+        "The env's own reward, not discounted",
     )
     shares, by_reward = list(audit.graded), zip(*audit.graded.values(), strict=True)
-    for caption, returns in zip(captions, by_reward, strict=True):
-        with chart(pictures, caption, xlabel="share of random choices", ylabel="return") as axes:
+    for name, returns in zip(rewards, by_reward, strict=True):
+        with chart(pictures, name, xlabel="share of random choices", ylabel="mean return") as axes:
             axes.plot(shares, [one.mean() for one in returns], ".-")
             bounds = np.transpose([bootstrap_interval(np.mean, one) for one in returns])
             axes.fill_between(shares, *bounds, alpha=0.2)
@@ -144,10 +147,10 @@ def _shortcuts(audit: Audit, title: str) -> Section:
     ranked = dict(sorted(audit.importance.items(), key=lambda item: item[1].score_change))
     changes = [one.score_change for one in ranked.values()]
     losses = [one.auc_lost for one in ranked.values()]
-    bars = {"The change of the scores (1 is complete)": changes, "The AUC that is lost": losses}
+    bars = {"change of the scores (1 is complete)": changes, "AUC lost": losses}
     for what, values in bars.items() if ranked else ():
-        caption = f"{what} when an input is shuffled."
-        with chart(pictures, caption, height=0.8 + 0.19 * len(ranked)) as axes:
+        heading, height = "The effect of shuffling one input", 1.2 + 0.19 * len(ranked)
+        with chart(pictures, heading, xlabel=what, ylabel="input", height=height) as axes:
             axes.barh(range(len(ranked)), values, tick_label=list(ranked))
     text = "To test the action alone, the expert's and the policy's are scored in the same states."
     tables = _figures(audit, "action_only_auc", "auc")

@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -12,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from experiments.report.page import Picture, noting_failure
+from experiments.runs.safe_writing import write_whole
 from hrl.driving.rendering import COLOURS
 
 POLICY, EXPERT, ALARM, NEUTRAL = (COLOURS[name] for name in ("ego", "human", "alarm", "other"))
@@ -27,6 +29,7 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#eceef0",
     "font.size": 9,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # TrueType, since publishers refuse Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "hrl",  # so that the same chart gives the same bytes
     "text.parse_math": False,  # a name with two dollar signs stays a name
@@ -35,7 +38,15 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def chart(
-    pictures: list[Picture], caption: str, *, wide: bool = False, height: float = 2.7, **labels: Any
+    pictures: list[Picture],
+    title: str,
+    *,
+    xlabel: str,
+    ylabel: str,
+    caption: str = "",
+    wide: bool = False,
+    height: float = 2.9,
+    pdf: Path | None = None,
 ) -> Iterator[Axes]:
     """Yield axes to draw on, and then append the chart to `pictures`.
 
@@ -44,24 +55,32 @@ def chart(
 
     Args:
         pictures: the list to append to.
-        caption: the text below the chart.
+        title: the text above the chart.
+        xlabel: what the horizontal axis shows, with its unit.
+        ylabel: the same for the vertical one.
+        caption: a remark below the chart.
         wide: whether it is twice as wide, with a row of the page to itself.
         height: in inches.
-        **labels: passed to `Axes.set`, such as `xlabel`.
+        pdf: a file to write it to as well.
     """
     notes: list[str] = []
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser renders the text
         figure = Figure((8.4 if wide else 4.2, height), dpi=130, layout="constrained")
         axes = figure.subplots()
-        with noting_failure(f'The chart "{caption}"', notes):
+        with noting_failure(f'The chart "{title}"', notes):
             yield axes
-            axes.set(**labels)
+            axes.set(xlabel=xlabel, ylabel=ylabel)
+            figure.suptitle(title, fontsize=10, fontweight="bold", wrap=True)
             if axes.get_legend_handles_labels()[0]:
                 axes.legend()
             svg = io.BytesIO()
             figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-            pictures.append(Picture(data_uri("image/svg+xml", svg.getvalue()), caption, wide))
+            source = data_uri("image/svg+xml", svg.getvalue())
+            pictures.append(Picture(source, caption, wide, title))
+        if pdf is not None and not notes:
+            figure.savefig(content := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+            write_whole(pdf, content.getvalue())
     pictures += [Picture(None, note) for note in notes]
 
 

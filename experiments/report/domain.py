@@ -43,7 +43,7 @@ class DomainReport(Protocol):
 
         `states` holds a line of text for each tick and one for the end. The scene, if any, is
         either `traffic` to draw or a `film` of images. `conflicts`, if present, says for each
-        decision which vehicle rules out each option.
+        decision why each option is masked.
         """
 
     def player_shared(self) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class Cell(NamedTuple):
 
     value: Any
     remark: str = ""
+    bold: bool = False
 
 
 class Table(NamedTuple):
@@ -40,6 +41,7 @@ class Picture(NamedTuple):
     source: str | None  # a data URI; None if it could not be drawn, and the caption says why
     caption: str
     wide: bool = False
+    title: str = ""  # as the image shows it, for those who cannot see it
 
 
 @dataclass(frozen=True)

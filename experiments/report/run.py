@@ -13,6 +13,7 @@ import yaml
 from experiments.config.instantiate import Component
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
+from experiments.experiment import Experiment
 from experiments.report.charts import ALARM, POLICY, chart
 from experiments.report.domain import DomainReport
 from experiments.report.page import (
@@ -22,38 +23,43 @@ from experiments.report.page import (
     folder_name,
     noting_failure,
     section_or_note,
+    with_interval,
     write_page,
 )
 from experiments.report.player import player_data
+from experiments.runs.intervals import Test, estimate
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 
-# By caption, the keys of the log that a chart shows, with their labels.
+# By title and vertical axis, the keys of the log that a chart shows, with their labels.
 _CURVES = {
-    "Collisions in validation, as shares of the episodes.": {
+    ("Collisions in validation", "share of episodes"): {
         "val/collision_rate": "all",
         "val/at_fault_collision_rate": "at fault",
         "val/blocking_collision_rate": "blocking",
     },
-    "Episodes that succeed.": {
+    ("Episodes that succeed", "share of episodes"): {
         "rollout/success_rate": "training",
         "val/arrival_rate": "validation",
     },
-    "The distance from the human at 10 s, in m.": {
+    ("The distance from the human at 10 s", "RWSE, m"): {
         "val/rwse_10s_all_m": "validation, all egos",
         "val/rwse_10s_m": "validation, egos still driving",
     },
-    "The divergence of accelerations.": {"val/accel_jsd": "validation"},
-    "The env's return.": {"rollout/ep_rew_mean": "training", "val/return_mean": "validation"},
-    "The discriminator's accuracy. At 0.5 the policy passes for the expert.": {
+    ("The divergence of accelerations", "JSD, nats"): {"val/accel_jsd": "validation"},
+    ("The env's return", "mean return"): {
+        "rollout/ep_rew_mean": "training",
+        "val/return_mean": "validation",
+    },
+    ("The discriminator's accuracy", "accuracy (0.5 is chance)"): {
         "discriminator/accuracy": "on its batches"
     },
-    "Its mean logit.": {
+    ("The discriminator's scores", "mean logit"): {
         "discriminator/policy_logit": "policy",
         "discriminator/expert_logit": "expert",
     },
-    "The shield in training, as shares.": {
+    ("The shield in training", "share"): {
         "rollout/masked_share": "options masked",
         "rollout/abort_rate": "decisions aborted",
         "rollout/fallback_rate": "decisions forced",
@@ -73,22 +79,22 @@ class TrainedModels(NamedTuple):
 
 def write_report(
     folder: Path,
-    config: Config,
+    experiment: Experiment,
     test: Evaluation,
     domain: DomainReport,
     options: list[str],
     trained: TrainedModels | None,
     video_notes: Sequence[str],
-    data_warnings: Sequence[str],
 ) -> None:
     """Write `report.html` into `folder`. A part that cannot be made is replaced by a note.
 
     `options` names the policy's choices, and is empty if they are continuous.
     """
+    config = experiment.config
     player = section_or_note("Episodes", partial(_player, test, domain, options, trained))
+    data = Section("Data", tables=[_data(experiment)], notes=experiment.task.warnings)
     sections = [_figures(test, domain), player, *domain.sections()]
-    if data_warnings:
-        sections.insert(0, Section("About the test data", notes=data_warnings))
+    sections.insert(0 if data.notes else 1, data)
     if options:
         sections.append(section_or_note("Options", partial(_option_use, test, options)))
     if trained:
@@ -97,9 +103,11 @@ def write_report(
     if video_notes:
         sections.append(Section("Videos", notes=video_notes))
     settings = yaml.safe_dump(to_plain(config), sort_keys=False, allow_unicode=True)
-    subtitle = f"{_agent_name(config, trained)}, seed {config.seed}"
+    subtitle = f"{_agent_name(config, trained)}, seed {config.seed}, tested on {_place(config)}"
     sections.append(Section("Settings", listing=settings))
-    write_page(folder / "report.html", folder_name(Path(config.out)), subtitle, sections)
+    write_page(
+        folder / "report.html", config.name or folder_name(Path(config.out)), subtitle, sections
+    )
 
 
 def _agent_name(config: Config, trained: TrainedModels | None) -> str:
@@ -109,13 +117,51 @@ def _agent_name(config: Config, trained: TrainedModels | None) -> str:
     return config.model or rule or "The expert"
 
 
+def _data(experiment: Experiment) -> Table:
+    """Where the policy and the runs that it comes from have learned, and where it was tested."""
+    config, origin = experiment.config, experiment.origin
+    rows = [("tested on", _place(config), _split(config, "test"))]
+    trainings = (
+        [] if config.run or config.model or isinstance(config.policy, Component) else [config]
+    )
+    while origin is not None:
+        trainings.append(origin.typed_config())
+        origin = origin.origin
+    for number, one in enumerate(trainings):
+        before = "before that, " * bool(number)
+        rows.append((f"{before}validated on", _place(one), _split(one, "val")))
+        shown = Path(one.demos).name if one.demos else _split(one, "train")
+        rows.append((f"{before}trained on", _place(one), shown))
+    return Table(("", "data", "part"), rows, 3)
+
+
+def _place(config: Config) -> str:
+    paths = np.ravel(config.data.path or []).tolist()
+    name = config.env.node.get("id") or config.env.node.get("game")
+    return name or ", ".join(Path(one).name for one in paths) or "the synthetic roundabout"
+
+
+def _split(config: Config, split: str) -> str:
+    key = f"{'demo' if split == 'train' else split}_episodes"
+    if key in config.env.node:
+        return f"{config.env.node[key]:,} episodes"
+    return f"recordings {config.data.splits[split]}"
+
+
 def _figures(test: Evaluation, domain: DomainReport) -> Section:
-    drivers, notes = {"this policy": test.metrics}, list[str]()
+    episodes = Test(pd.DataFrame(test.rows), test.metrics)
+    found = {key: estimate(key, episodes) for key in domain.columns}
+    own = {k: with_interval(test.metrics[k], one.interval) for k, one in found.items() if one}
+    drivers: dict[str, Any] = {"this policy": test.metrics | own}
+    notes: list[str] = []
     with noting_failure("The comparison with other drivers", notes):
         drivers |= domain.baselines()
     rows = [(name, *map(metrics.get, domain.columns)) for name, metrics in drivers.items()]
     table = Table(("", *domain.columns.values()), rows)
-    text = f"On {len(test.rows):,} test episodes. {domain.remark}".strip()
+    text = (
+        f"On {len(test.rows):,} test episodes. The 95% intervals come from resampling those, and "
+        f"leave out how much another seed would differ. {domain.remark}"
+    ).strip()
     return Section("Figures", text, tables=[table], notes=notes)
 
 
@@ -139,12 +185,18 @@ def _option_use(test: Evaluation, options: list[str], title: str) -> Section:
     chosen, mask = column("option"), column("mask")
     used, masked = np.bincount(chosen, minlength=len(options)) / len(chosen), 1 - mask.mean(axis=0)
     pictures: list[Picture] = []
-    height = 1 + 0.2 * len(options)
-    for caption, shares, colour in (
-        ("How often each option was chosen.", used, POLICY),
-        ("How often each was masked. One that is only a fallback nearly always is.", masked, ALARM),
+    labels: Any = {"xlabel": "share of decisions", "ylabel": "option"}
+    labels["height"] = 1.3 + 0.2 * len(options)
+    for heading, caption, shares, colour in (
+        ("How often each option was chosen", "", used, POLICY),
+        (
+            "How often each was masked",
+            "One that is only a fallback nearly always is.",
+            masked,
+            ALARM,
+        ),
     ):
-        with chart(pictures, caption, height=height, xlabel="share of decisions") as axes:
+        with chart(pictures, heading, caption=caption, **labels) as axes:
             axes.barh(range(len(options)), shares, color=colour, tick_label=options)
             axes.set(xlim=(0, None), ylim=(len(options) - 0.5, -0.5))
     rates = {
@@ -164,10 +216,10 @@ def _learning_curves(trained: TrainedModels, title: str) -> Section:
     except (OSError, ValueError):
         return Section(title)
     pictures: list[Picture] = []
-    for caption, lines in _CURVES.items():
+    for (heading, ylabel), lines in _CURVES.items():
         if not (logged := {name: log[key].dropna() for key, name in lines.items() if key in log}):
             continue
-        with chart(pictures, caption, height=2.3, xlabel="round") as axes:
+        with chart(pictures, heading, xlabel="round", ylabel=ylabel, height=2.6) as axes:
             for name, values in logged.items():
                 values = values.iloc[:: 1 + len(values) // _MOST_POINTS]
                 axes.plot(values, ".-" if len(values) < 30 else "-", lw=1.2, label=name)

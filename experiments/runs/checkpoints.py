@@ -43,11 +43,17 @@ def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
         write_whole(file, content_view)
 
 
-def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
-    """Read `checkpoints/NAME.pt` of a run's folder, and migrate it to today's format."""
+def checkpoint_file(folder: Path, name: str) -> Path:
+    """The file `checkpoints/NAME.pt` of a run's folder, which must exist."""
     file = folder / "checkpoints" / f"{name}.pt"
     if not file.is_file():
         raise InputError(f"the run {folder} has no checkpoint {file.name}")
+    return file
+
+
+def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
+    """Read a run's `checkpoint_file`, and migrate it to today's format."""
+    file = checkpoint_file(folder, name)
     try:
         with zipfile.ZipFile(file) as archive:
             if archive.testzip() is not None:  # torch itself does not look at the checksums

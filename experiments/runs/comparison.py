@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from experiments.config.keys import ABSENT, INCIDENTAL, put
+from experiments.config.keys import ABSENT, INCIDENTAL, PATHS, is_under, put
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.trust import OWN_TARGETS
 from hrl.errors import InputError
@@ -19,7 +19,22 @@ from hrl.errors import InputError
 _RUN_FILES = ("run.json", "config.yaml", "metrics.json", "checkpoints")
 _IGNORED = (*INCIDENTAL, "seed", "data.map", "data.by_site")  # the splits show what by_site does
 _KNOWN_BY_CONTENT = ("data.path", "data.columns", "demos")
+_WHERE = ("data", "demos", "run.data", "run.demos", "run.run")
 _TRAINING_DATA = ("data.path", "data.train", "data.val")
+
+
+class Place(NamedTuple):
+    """The data or the env that a run was trained or tested on.
+
+    Attributes:
+        name: that of its folder, or of the env.
+        recordings: the split's numbers, as text.
+        digest: a hash of its files, or empty if there are none.
+    """
+
+    name: str
+    recordings: str
+    digest: str
 
 
 class Finished(NamedTuple):
@@ -27,10 +42,14 @@ class Finished(NamedTuple):
 
     Attributes:
         folder: where it lies.
-        settings: as text, by dotted key. Those under `run.` are of the run that it evaluated.
-        data: a hash of its data files, and under `run.` of that run's. Empty if there are none.
+        settings: as text, by dotted key. Those under `run.` are of the run that it evaluated,
+            and those under `init.` of the run from which the training started.
+        data: a hash of its data files, and under those prefixes of those runs' files.
         seed: that of the run that it evaluated, or else its own.
         metrics: the content of `metrics.json`.
+        name: its `name=`.
+        trained_on: where its policy was trained; None for a rule or a saved model.
+        tested_on: where it was tested.
     """
 
     folder: Path
@@ -38,6 +57,9 @@ class Finished(NamedTuple):
     data: dict[str, str]
     seed: int | None
     metrics: dict[str, float | None]
+    name: str | None
+    trained_on: Place | None
+    tested_on: Place
 
 
 def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]:
@@ -66,11 +88,36 @@ def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]
     return finished, left_out
 
 
-def group_runs(runs: Sequence[Finished]) -> dict[str, list[Finished]]:
+def group_runs(runs: Sequence[Finished], short: bool = False) -> dict[str, list[Finished]]:
     """Group the runs that differ only in their seed.
 
-    A group's name lists the settings in which a run of the same components differs from it.
+    A group is called by its `name=`. If it has none, or shares it with another group, the settings
+    that set it apart follow. With `short`, paths in those keep only as much as tells them apart.
     """
+    groups = {}
+    for name in dict.fromkeys(run.name for run in runs):
+        own = _group_by_settings([run for run in runs if run.name == name], short)
+        for settings, members in own.items():
+            groups[settings if not name else name if len(own) == 1 else f"{name}: {settings}"] = (
+                members
+            )
+    return groups
+
+
+def without_data(run: Finished) -> Finished:
+    """The run with only the settings of its method, and none that say where it was used."""
+    kept = {k: v for k, v in run.settings.items() if k != "run" and not is_under(k, _WHERE)}
+    return run._replace(settings=kept, data={"init.": run.data.get("init.", "")})
+
+
+def _group_by_settings(runs: Sequence[Finished], short: bool) -> dict[str, list[Finished]]:
+    """A group's name lists the settings in which a run of the same components differs from it."""
+
+    def shown(key: str, value: str) -> str:
+        if not short or not is_under(key.removeprefix("run.").removeprefix("init."), PATHS):
+            return value
+        others = {run.settings.get(key, "") for run in runs} - {value}
+        return _shortened(value, others)
 
     def sets_apart(run: Finished, key: str) -> bool:
         parts = key.split(".")
@@ -84,7 +131,7 @@ def group_runs(runs: Sequence[Finished]) -> dict[str, list[Finished]]:
     distinct = list({frozenset(run.settings.items()): run for run in runs}.values())
     named: dict[str, dict[str, list[Finished]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        name = " ".join(f"{k}={v}" for k, v in run.settings.items() if sets_apart(run, k))
+        name = " ".join(f"{k}={shown(k, v)}" for k, v in run.settings.items() if sets_apart(run, k))
         name = name or ("all runs" if len(distinct) == 1 else "the others")
         named[name]["+".join(filter(None, run.data.values()))].append(run)
     return {
@@ -92,6 +139,19 @@ def group_runs(runs: Sequence[Finished]) -> dict[str, list[Finished]]:
         for name, by_data in named.items()
         for data, members in by_data.items()
     }
+
+
+def _shortened(paths: str, others: set[str]) -> str:
+    """A path, or a JSON list of them, cut to the fewest last parts that no other ends in."""
+
+    def ends(text: str, parts: int) -> str:
+        listed = json.loads(text) if text.startswith('["') else [text]
+        return "+".join("/".join(Path(str(one)).parts[-parts:]) for one in listed)
+
+    for parts in range(1, paths.count("/") + 1):
+        if ends(paths, parts) not in {ends(other, parts) for other in others}:
+            return ends(paths, parts)
+    return paths
 
 
 def shared_seeds(runs: Sequence[Finished]) -> Iterator[tuple[Path, Path]]:
@@ -106,6 +166,7 @@ def _repeats(run: Finished, other: Finished) -> bool:
     """Whether two runs are the same. Only shared metrics count: a later release may have more."""
     shared = run.metrics.keys() & other.metrics.keys()
     is_alike = (run.settings, run.data, run.seed) == (other.settings, other.data, other.seed)
+    is_alike = is_alike and run.name == other.name
     return is_alike and all(run.metrics[name] == other.metrics[name] for name in shared)
 
 
@@ -128,19 +189,48 @@ def _read(folder: Path) -> Finished:
             raise ValueError(f"{wrong[0]} is not finite")
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"its metrics.json is damaged: {error}") from None
+    origin = _origin(run)
+    is_evaluation = origin is not None and bool(run.config.get("run"))
+    trained = origin if origin is not None and is_evaluation else run
+    has_network = "_target_" not in run.config.get("policy", {}) and not run.config.get("model")
+    places = _place(trained, "train") if has_network else None, _place(run, "test")
+    seed, name = trained.config.get("seed"), run.config.get("name")
+    return Finished(folder, *_settings_and_data(run), seed, metrics, name, *places)
+
+
+def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
+    """The fields `settings` and `data` of a `Finished`.
+
+    Runs that come from several seeds' runs belong together, if those were trained alike.
+    """
     settings, data = _settings(run.config), {"": _data_hash(run.header["data"])}
-    if (origin := _origin(run)) is not None:
-        # Evaluations of several seeds' runs belong together, if those were trained alike.
-        theirs = _settings(origin.config)
+    if (origin := _origin(run)) is None:
+        return settings, data
+    theirs, their_data = _settings_and_data(origin)
+    role = "run" if run.config.get("run") else "init"
+    if role == "run":
         for key in ("data.train", "data.val"):
             settings.pop(key, None)
-        settings["run"] = "given"
-        for key, value in theirs.items():
-            is_overridden = key not in ("run", "data.test") and settings.get(key) != value
-            if is_overridden or key in _TRAINING_DATA:
-                settings[f"run.{key}"] = value
-        data["run."] = _data_hash(origin.header["data"])
-    return Finished(folder, settings, data, (origin or run).config.get("seed"), metrics)
+        settings |= {key: value for key, value in theirs.items() if is_under(key, ["init"])}
+        data |= {key: value for key, value in their_data.items() if key}
+    settings[role] = "given"
+    for key, value in theirs.items():
+        is_overridden = key not in ("run", "data.test") and settings.get(key) != value
+        if is_overridden or key in _TRAINING_DATA:
+            settings[f"{role}.{key}"] = value
+    return settings, data | {f"{role}.": their_data[""]}
+
+
+def _place(run: StoredRun, split: str) -> Place:
+    data, env = run.config["data"], run.config["env"]
+    if name := env.get("id") or env.get("game"):
+        return Place(str(name), "", "")
+    numbers = json.dumps(data.get(split), separators=(",", ":"))
+    if not (paths := data.get("path")):
+        settings = repr(data.get("synthetic")).encode()
+        return Place("synthetic", numbers, hashlib.sha256(settings).hexdigest()[:8])
+    name = "+".join(Path(one).name for one in (paths if isinstance(paths, list) else [paths]))
+    return Place(name, numbers, _data_hash({split: run.header["data"].get(split, [])}))
 
 
 def _origin(run: StoredRun) -> StoredRun | None:
@@ -174,13 +264,20 @@ def _data_hash(data: Mapping[str, list[dict[str, str]]]) -> str:
 def _unify_data_paths(runs: Sequence[Finished]) -> Iterator[Finished]:
     """Give equal data the path that it has in the first run that used it."""
     paths: dict[tuple[str, str], str] = {}
+    places: dict[str, Place] = {}
+
+    def unified(place: Place) -> Place:
+        is_by_files = place.digest and place.name != "synthetic"
+        return places.setdefault(place.digest + place.recordings, place) if is_by_files else place
+
     for run in runs:
         settings = dict(run.settings)
         for prefix, digest in run.data.items():
             for key in (prefix + key for key in _KNOWN_BY_CONTENT):
                 if digest and settings.get(key, "null") != "null":
                     settings[key] = paths.setdefault((key, digest), settings[key])
-        yield run._replace(settings=settings)
+        trained_on, tested_on = run.trained_on and unified(run.trained_on), unified(run.tested_on)
+        yield run._replace(settings=settings, trained_on=trained_on, tested_on=tested_on)
 
 
 def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -30,7 +30,8 @@ class StoredRun(NamedTuple):
         header: the content of `run.json`.
         config: the content of `config.yaml`, only to look at. To build objects from it, use
             `experiments.runs.trust.open_config`.
-        origin: for an evaluation, the run that it tested, as that was at the time.
+        origin: the run that an evaluation has tested, or that a training has started from, as that
+            was at the time.
     """
 
     folder: Path
@@ -71,7 +72,9 @@ def _upgraded(folder: Path, header: dict[str, Any], config: dict[str, Any]) -> S
     header, config = run["header"] | {"format_version": RUN.version}, run["config"]
     if not all(isinstance(part, dict) for part in (config["env"], config["data"], header["data"])):
         raise ValueError("env and data must be mappings")
-    origin = header["origin"] and _upgraded(Path(config["run"]), **header["origin"])
+    origin = header["origin"] and _upgraded(
+        Path(config["run"] or config["init"]), **header["origin"]
+    )
     return StoredRun(folder, header, config, origin)
 
 

@@ -54,6 +54,24 @@ def _run_2_to_3(run: Document) -> Document:
     return run | {"config": config}
 
 
+def _run_3_to_4(run: Document) -> Document:
+    config: Document = {
+        "search": {"trials": 20, "space": [], "trial": None},
+        "table": {"metrics": None, "versus": None, "matrix": None},
+        **dict.fromkeys(("name", "tracker", "init")),
+        **{"test": True, "trajectories": True, "demos_format": "imitation"},
+    } | copy.deepcopy(run["config"])
+    for node, mark, added in (  # a node that has the mark was made from our schema
+        (config.get("planner"), "targets_mps", {"rules": [], "comfort_rules": []}),
+        (config.get("env", {}).get("observer"), "radius_m", {"features": []}),
+        (config.get("policy"), "memory", {"model": None}),
+    ):
+        if isinstance(node, dict) and mark in node:
+            node.update(added | node)
+    added_to_header: Document = {"code": {}, "init": None, "tracker": None, "validation": None}
+    return {"header": added_to_header | run["header"], "config": config}
+
+
 def _checkpoint_1_to_2(checkpoint: Document) -> Document:
     if "trainer" in checkpoint:  # its best score follows from the best validation's figures
         kept = {key: part for key, part in checkpoint.items() if key != "best_score"}
@@ -88,5 +106,5 @@ def _checkpoint_2_to_3(checkpoint: Document) -> Document:
     }
 
 
-RUN = Format("a run", (_run_1_to_2, _run_2_to_3))
+RUN = Format("a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4))
 CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3))

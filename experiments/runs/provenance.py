@@ -11,8 +11,8 @@ import torch
 
 from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, file_digest
+from hrl.demonstrations.formats import files_of
 
-_DEMONSTRATION_FILES = ("*.arrow", "dataset_info.json", "hrl.json", "state.json")
 _KEPT_OF_THE_ORIGIN = ("format_version", "command", "options", "origin", "data")
 
 
@@ -23,18 +23,17 @@ def run_header(
     warnings: Sequence[str],
     origin: StoredRun | None,
 ) -> dict[str, Any]:
-    """Return all of `run.json` but its version. The caller fills in `options` and `videos`.
+    """Return all of `run.json` but its version. The caller fills in what is empty.
 
     Args:
         command: the command that is running, such as `train`.
         config: its settings.
         files: the data files of each split. Their hashes are stored.
         warnings: those about the splits.
-        origin: the stored run that is being evaluated, if there is one.
+        origin: the stored run that is being evaluated or trained on from, if there is one.
     """
     if config.demos is not None and (demos := Path(config.demos)).exists():
-        inside = sorted(file for pattern in _DEMONSTRATION_FILES for file in demos.glob(pattern))
-        files = {**files, "demos": [demos] if demos.is_file() else inside}
+        files = {**files, "demos": files_of(demos)}
     copy_of_origin = origin and {
         "header": {key: origin.header[key] for key in _KEPT_OF_THE_ORIGIN},
         "config": origin.config,
@@ -43,6 +42,10 @@ def run_header(
         "command": command,
         "options": None,
         "origin": copy_of_origin,
+        "init": None,
+        "code": {},
+        "tracker": None,
+        "validation": None,
         "seed": config.seed,
         "threads": torch.get_num_threads(),
         "job": scheduler_job(),

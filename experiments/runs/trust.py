@@ -4,7 +4,7 @@ A config names the classes to import and call, and a run may come from anybody.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ _OWN_ENCODERS = ("auto", "mlp", "set", "cnn", "hrl.atari.nearby_cars.NearbyCars"
 _HARMLESS = (
     *PATHS,
     *("runs", "against", "imitation_python", "device", "env.save_frames", "env.info_means"),
-    "learner.ent_coef",
+    *("learner.ent_coef", "name", "search", "table"),
 )
 _MODULE_OR_FILE = re.compile(r"[^\W\d]\w*\s*[.:]|[/\\]")
 
@@ -59,11 +59,17 @@ def check_buildable(run: StoredRun, trust: bool, own: Mapping[str, Any] | None =
     if missing := sorted(known - run.config.keys()):
         raise InputError(f"the run {run.folder} is damaged: it lacks {missing[0]!r}")
     allowed = list(foreign_names(run.config if trust else own))
-    if foreign := [one[1] for one in foreign_names(run.config) if one not in allowed]:
+    foreign = [one for one in foreign_names(run.config) if one not in allowed]
+    check_trusted(f"the run {run.folder}", foreign)
+
+
+def check_trusted(what: str, foreign: Sequence[tuple[str, str]]) -> None:
+    """Refuse `what` if it has any of these `foreign_names`."""
+    if foreign:
         raise InputError(
-            f"the run {run.folder} names code or files from outside this project, or a pickle: "
-            f"{', '.join(dict.fromkeys(foreign))}. If you trust it, say trust=true, "
-            "or trust=True in Python"
+            f"{what} names code or files from outside this project, or a pickle: "
+            f"{', '.join(dict.fromkeys(text for _, text in foreign))}. "
+            "If you trust it, say trust=true, or trust=True in Python"
         )
 
 
@@ -88,6 +94,8 @@ def _is_foreign(key: str, text: str) -> bool:
         return True
     if key == "env.id":
         return ":" in text
+    if key == "policy.model":
+        return True
     if key == "env.game":
         return False
     names = key.split(".")

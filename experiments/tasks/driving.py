@@ -1,6 +1,6 @@
 """`DrivingTask`: one vehicle among recorded traffic, from disk or from the synthetic roundabout."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from experiments.config.schema.envs import DataConfig, DrivingConfig
 from experiments.console import say
 from experiments.runs.files import StoredRun
 from experiments.runs.safe_writing import atomic_file
-from experiments.tasks.data.selection import choose_recordings, split_warnings
+from experiments.tasks.data.selection import choose_recordings, seen_before, split_warnings
 from experiments.tasks.task import Agent, Metrics, evenly
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, action_space
@@ -76,16 +76,20 @@ class DrivingTask:
         self._files: dict[str, list[Path]] = {}
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
-        chosen = choose_recordings(self._data, splits, run)
+        self._chosen = chosen = choose_recordings(self._data, splits, run)
         for split, sources in chosen.sources.items():
             self._recordings[split] = [source.load() for source in sources]
             self._files[split] = list(dict.fromkeys(f for source in sources for f in source.files))
         DrivingBatch(self._recordings[splits[0]], **self._settings)  # checks the settings
         vehicles = {split: len(self.egos(split)) for split in splits}
-        self.warnings = list(split_warnings(chosen, self._data, vehicles, run))
-        for warning in self.warnings:
-            say(f"Warning: {warning}")
+        self.warnings = []
+        self._warn(split_warnings(chosen, self._data, vehicles, run))
         return chosen.settled
+
+    def warn_of_seen_tests(self, run: StoredRun) -> None:
+        """Add to `warnings` if the weights of `run` have learned from the prepared test split."""
+        if "test" in self._chosen.numbers:
+            self._warn(seen_before(run, self._data, self._chosen))
 
     def files(self) -> dict[str, list[Path]]:
         return self._files
@@ -157,6 +161,11 @@ class DrivingTask:
         for action in episode.decisions.tick_acts:
             env.step(row, action[None])
             yield env.snapshot(row)
+
+    def _warn(self, warnings: Iterable[str]) -> None:
+        for warning in dict.fromkeys(warnings):
+            self.warnings = [*self.warnings, warning]
+            say(f"Warning: {warning}")
 
     def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
         more["threads"] = thread_count()

@@ -210,6 +210,7 @@ def _outdated_by_resuming(run: StoredRun) -> list[Path]:
     ]
     if (out / "metrics.json").exists():
         files += [out / "report.html"] * run.typed_config().report
+        files += [out / "trajectories.parquet"] * run.typed_config().trajectories
         files += [file for file in out.glob("videos/*") if file.name in run.header["videos"]]
     return [file.relative_to(out) for file in files]
 

@@ -26,7 +26,7 @@ from hrl.runtime.checks import check_vacant
 
 _MAY_CHANGE = (*INCIDENTAL, *PATHS, "train.rounds")  # files are compared by their hashes
 _FILLED_IN = (*(f"data.{split}" for split in SPLITS), "discriminator.model")  # by the training
-_FROM_THE_COMMAND = ("resume", "trust", "device", "env.save_frames")
+_FROM_THE_COMMAND = ("resume", "trust", "device", "test", "env.save_frames")
 _SET_BY_LAUNCHERS = ("threads", "env.workers")
 _MOST_SHOWN = 5
 
@@ -53,6 +53,8 @@ def resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) 
     command = to_plain(composed)
     if run.header.get("command") != "train":
         raise InputError(f"cannot resume {run.folder}: it holds no training")
+    if not composed.test and (run.folder / "metrics.json").exists():
+        raise InputError(f"{run.folder} has been tested, so it cannot go on with test=false")
     check_buildable(run, composed.trust, own=command)
     unlike = _changes(run.config, command, ignored=(*_MAY_CHANGE, *_FILLED_IN))
     if unlike and (other := next(_other_options(run, command_line), None)):

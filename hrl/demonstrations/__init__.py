@@ -1,7 +1,7 @@
 """`Demonstrations`: an expert's trajectories, for cloning and for training discriminators.
 
 `dataset` holds them in memory, after `validation` has checked their values and `time_limits` how
-they ended. `imitation_format` stores them in a folder, and `npz_format` reads them from a file.
+they ended. `formats` reads any of `imitation_format`, `minari_format` and `npz_format`.
 """
 
 from hrl.demonstrations.dataset import Demonstrations, ExpertDecisions

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from hrl.demonstrations import imitation_format, npz_format
+from hrl.demonstrations import formats, imitation_format, minari_format
 from hrl.demonstrations.imitation_format import StoredTrajectory, check_same_space, describe_space
 from hrl.demonstrations.time_limits import hit_time_limit, time_limit_warning
 from hrl.demonstrations.validation import cast_to_space
@@ -182,6 +182,17 @@ class Demonstrations:
         spaces = self.observation_space, self.action_space
         imitation_format.write(Path(folder), self.trajectories, *spaces)
 
+    def save_minari(self, folder: str | Path, name: str | None = None) -> None:
+        """Write the demonstrations as a local Minari data set. It needs the extra `minari`.
+
+        Args:
+            folder: a folder that does not exist yet, or is empty.
+            name: the data set's id, by default the folder's name. `-v0` is added if it has no
+                version.
+        """
+        folder, spaces = Path(folder), (self.observation_space, self.action_space)
+        minari_format.write(folder, self.trajectories, *spaces, name or folder.absolute().name)
+
     @classmethod
     def load(
         cls,
@@ -194,8 +205,8 @@ class Demonstrations:
         """Read demonstrations from a folder or an `.npz` file.
 
         Args:
-            folder: a folder from `save` or from `imitation.data.serialize.save`, or an `.npz` file
-                whose arrays have the names of D4RL or of `imitation`.
+            folder: a folder from `save` or from `imitation.data.serialize.save`, that of a local
+                Minari data set, or an `.npz` file with the names of D4RL or of `imitation`.
             observation_space: the observation space of the env that they are for.
             action_space: that env's low-level action space.
             clip_actions: as for the class. By default a file's are clipped, and a folder's kept.
@@ -205,9 +216,7 @@ class Demonstrations:
         """
         path, spaces = Path(folder), (observation_space, action_space)
         try:
-            if not path.exists():
-                raise InputError("there is no such folder of demonstrations or .npz file")
-            read = npz_format.read(path) if path.is_file() else imitation_format.read(path, *spaces)
+            read = formats.read(path, *spaces)
             clips = path.is_file() if clip_actions is None else clip_actions
             return cls(read, *spaces, clip_actions=clips)
         except InputError as error:

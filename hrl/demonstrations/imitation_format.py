@@ -118,18 +118,19 @@ def write(
         (folder / name).write_text(json.dumps(document, indent=2) + "\n")
 
 
-def read(
-    folder: Path, observation_space: gym.Space[Any], action_space: gym.Space[Any]
-) -> list[StoredTrajectory]:
-    """Read a folder's trajectories. If it records its spaces, they must equal those given."""
+def read(folder: Path, *spaces: gym.Space[Any]) -> list[StoredTrajectory]:
+    """Read a folder's trajectories. If it records its spaces, they must equal any that are given.
+
+    `spaces` are the observation space and the action space, or neither.
+    """
     if not (folder / "state.json").is_file():
         raise InputError("expected a folder of demonstrations, got no state.json there")
     try:
         if saved_by_hrl := (folder / "hrl.json").exists():
             header = json.loads((folder / "hrl.json").read_bytes())
             header = FORMAT.upgrade(header, header["format_version"])
-            check_same_space("observation", observation_space, header["observation_space"])
-            check_same_space("action", action_space, header["action_space"])
+            for what, space in zip(("observation", "action"), spaces, strict=False):
+                check_same_space(what, space, header[f"{what}_space"])
         trajectories = []
         for entry in json.loads((folder / "state.json").read_bytes())["_data_files"]:
             with pa.ipc.open_stream(folder / Path(entry["filename"]).name) as stream:

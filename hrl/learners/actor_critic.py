@@ -9,10 +9,13 @@ import torch
 from stable_baselines3.common import distributions
 from torch import Tensor, nn
 
+from hrl.errors import InputError
 from hrl.learners.distributions import MASKED_LOGIT, Distribution, distribution_for
 from hrl.learners.policies import OptionsPolicy
 from hrl.learners.storage.pickling import stored_as
+from hrl.networks.encoders import Network
 from hrl.networks.memory import SequenceLayout
+from hrl.networks.user_model import ModelOutput, UserModel
 from hrl.protocols import Array
 from hrl.runtime.checks import check_range
 
@@ -29,6 +32,7 @@ class ActorCritic(OptionsPolicy):
         *args: see `OptionsPolicy`.
         log_std_init: the logarithm of a continuous action's initial standard deviation.
         share_features_extractor: use one encoder for both networks.
+        model: a network of your own in place of both; see `UserModel`.
         **kwargs: see `OptionsPolicy`.
 
     Attributes:
@@ -36,6 +40,8 @@ class ActorCritic(OptionsPolicy):
         value_spread: their running standard deviation.
     """
 
+    actor: Network | ModelOutput
+    critic: Network | ModelOutput
     value_mean: Tensor
     value_spread: Tensor
 
@@ -44,10 +50,12 @@ class ActorCritic(OptionsPolicy):
         *args: Any,
         log_std_init: float = 0.0,
         share_features_extractor: bool = False,
+        model: Any = None,
         **kwargs: Any,
     ) -> None:
         check_range("log_std_init", log_std_init)
         self.log_std_init, self.share_features_extractor = log_std_init, share_features_extractor
+        self._model_source = [model] if model is not None else []  # a list is no submodule
         super().__init__(*args, **kwargs)
 
     def _build(self) -> None:
@@ -55,12 +63,29 @@ class ActorCritic(OptionsPolicy):
         if isinstance(self.action_space, gym.spaces.Box):
             size = gym.spaces.flatdim(self.action_space)
             self.log_std = nn.Parameter(torch.full((size,), float(self.log_std_init)))
-        self.actor = self._make_network(self._distribution.size, output_gain=0.01, part="pi")
-        self.critic = self._make_network(1, part="vf")
-        if self.share_features_extractor:
-            self.critic.encoder = self.actor.encoder
+        if self._model_source:
+            self._adopt_model()
+        else:
+            self.actor = self._make_network(self._distribution.size, output_gain=0.01, part="pi")
+            self.critic = self._make_network(1, part="vf")
+            if self.share_features_extractor:
+                self.critic.encoder = self.actor.encoder
         self.register_buffer("value_mean", torch.tensor(0.0))
         self.register_buffer("value_spread", torch.tensor(1.0))
+
+    def _adopt_model(self) -> None:
+        if self.memory or super()._takes_raw_inputs():
+            raise InputError("model is the whole network, so it goes with no encoder or memory")
+        model = UserModel(self._model_source[0], self.inputs.space, self._distribution.size)
+        self.actor, self.critic = ModelOutput(model, "policy"), ModelOutput(model, "value")
+        self.memory = model.state_size
+
+    @property
+    def _state_size(self) -> int:
+        return self.memory if self._model_source else super()._state_size
+
+    def _takes_raw_inputs(self) -> bool:
+        return bool(self._model_source) or super()._takes_raw_inputs()
 
     @property
     def _distribution(self) -> Distribution:
@@ -149,4 +174,6 @@ class ActorCritic(OptionsPolicy):
 
     def _stored_settings(self) -> dict[str, Any]:
         own = ("log_std_init", "share_features_extractor")
-        return super()._stored_settings() | {name: getattr(self, name) for name in own}
+        settings = {name: getattr(self, name) for name in own}
+        model = {"model": self._model_source[0]} if self._model_source else {}
+        return super()._stored_settings() | settings | model

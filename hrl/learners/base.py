@@ -281,7 +281,10 @@ class OptionsLearner(SavableLearner):
             raise InputError("expected an env, from whose spaces the policy is built, got none")
         if not isinstance(self.action_space, self._ACTION_SPACES):
             kinds = " or ".join(kind.__name__ for kind in self._ACTION_SPACES)
-            raise InputError(f"expected {kinds} choices, got {self.action_space}; add a planner")
+            raise InputError(
+                f"expected {kinds} choices, got {self.action_space}; add a planner, "
+                "or choose a learner that takes them: learner=ppo"
+            )
 
     def _training_env(self) -> VecEnv:
         self._check_has_expert()

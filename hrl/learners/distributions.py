@@ -76,7 +76,7 @@ class MultiCategorical(Distribution):
     def mode(self, output: Tensor, mask: Tensor) -> Tensor:
         entries = zip(output.split(self._classes, dim=1), self._starts, strict=True)
         best = [logits.argmax(dim=1) + start for logits, start in entries]
-        return torch.stack(best, dim=1).reshape(len(output), *self._shape)
+        return torch.stack(best, dim=1).reshape(output.shape[0], *self._shape)
 
 
 class Bernoulli(Distribution):
@@ -92,7 +92,7 @@ class Bernoulli(Distribution):
         return log_prob.sum(dim=1), entropy.sum(dim=1)
 
     def mode(self, output: Tensor, mask: Tensor) -> Tensor:
-        return (output > 0).to(torch.int8).reshape(len(output), *self._shape)
+        return (output > 0).to(torch.int8).reshape(output.shape[0], *self._shape)
 
     def noise(self, rng: np.random.Generator, output: Tensor) -> Tensor:
         return to_device(rng.logistic(size=output.shape), output.device)
@@ -114,7 +114,7 @@ class Gaussian(Distribution):
         return -0.5 * deviation.square().sum(dim=1) - normalizer, entropy.expand(len(output))
 
     def mode(self, output: Tensor, mask: Tensor) -> Tensor:
-        return output.reshape(len(output), *self._shape)
+        return output.reshape(output.shape[0], *self._shape)
 
     def noise(self, rng: np.random.Generator, output: Tensor) -> Tensor:
         return self._log_std.exp() * to_device(rng.normal(size=output.shape), output.device)
@@ -155,7 +155,7 @@ class SquashedGaussian:
     def to_actions(self, squashed: Tensor) -> Tensor:
         """From (−1, 1) to the Box, `(rows, *space.shape)`."""
         middle, reach = (to_device(one, squashed.device) for one in (self._middle, self._reach))
-        return torch.addcmul(middle, reach, squashed).reshape(len(squashed), *self._shape)
+        return torch.addcmul(middle, reach, squashed).reshape(squashed.shape[0], *self._shape)
 
     def to_squashed(self, actions: Tensor) -> Tensor:
         """The inverse of `to_actions`. An action beyond the Box counts as on its bound."""

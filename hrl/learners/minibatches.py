@@ -15,7 +15,7 @@ from hrl.runtime.arrays import index_ranges, successors
 from hrl.transitions import Decisions
 
 MemoryStates = dict[int, Tensor]
-"""By stream, the LSTM states of actor and critic in its running episode, `(2, 2 × memory)`."""
+"""By stream, the states of actor and critic in its running episode, `(2, state size)`."""
 
 
 class Minibatch(NamedTuple):
@@ -85,7 +85,7 @@ class SequenceMinibatches(Minibatches):
         ends = np.flatnonzero(self._last)
         self._lengths = np.diff(ends, prepend=-1)
         self._starts, streams = ends + 1 - self._lengths, decisions.stream[ends].tolist()
-        blank = torch.zeros(2, 2 * policy.memory, device=x.device)
+        blank = torch.zeros(2, policy._state_size, device=x.device)
         self._states_before = torch.stack([states.pop(one, blank).to(x.device) for one in streams])
         self._all = self._minibatch(np.arange(len(ends)))
         networks = zip((policy.actor, policy.critic), self._all[1:], strict=True)

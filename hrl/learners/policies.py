@@ -44,8 +44,9 @@ class OptionsPolicy(BasePolicy):
     A learner builds its policy, and gives it the first three arguments. The others come from the
     learner's `policy_kwargs`. PPO's policy also takes `log_std_init` (0), the logarithm of a
     continuous action's initial standard deviation, and `share_features_extractor` (False), for one
-    encoder in both actor and critic. DQN's also takes `temperature` (1), that of the softmax over
-    Q which stands for π in cloning and AIRL.
+    encoder in both actor and critic, and `model`, for a whole network of your own with its own
+    value head and recurrent state. DQN's also takes `temperature` (1), that of the softmax over Q
+    which stands for π in cloning and AIRL.
 
     Args:
         observation_space: a Dict of `obs` and `mask`.
@@ -127,7 +128,7 @@ class OptionsPolicy(BasePolicy):
             "optimizer_class": optimizer_class,
             "optimizer_kwargs": optimizer_kwargs,
         }
-        self.inputs = Inputs(self.observation_space["obs"], raw=is_custom(self._encoder()))
+        self.inputs = Inputs(self.observation_space["obs"], raw=self._takes_raw_inputs())
         self.rng = np.random.default_rng()
         self._mode = ModeLock()
         self._build()
@@ -170,6 +171,15 @@ class OptionsPolicy(BasePolicy):
     def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """A random choice for each row, and its log-probability."""
 
+    @property
+    def _state_size(self) -> int:
+        """How many numbers a row's recurrent state has."""
+        return 2 * self.memory
+
+    def _takes_raw_inputs(self) -> bool:
+        """Whether a user's code gets the observations, which are then not standardised."""
+        return is_custom(self._encoder())
+
     def _training_mode(self) -> AbstractContextManager[None]:
         """A context for one gradient step. Other threads wait to act until it is over."""
         return self._mode.training(self)
@@ -209,7 +219,7 @@ class OptionsPolicy(BasePolicy):
         obs, mask, single = self._as_batch(observation)
         if np.isnan(obs).any():
             raise InputError("expected an obs of numbers, got NaN")
-        states = state[0] if state else np.zeros((len(mask), 2 * self.memory), np.float32)
+        states = state[0] if state else np.zeros((len(mask), self._state_size), np.float32)
         if episode_start is not None:
             states = states * ~np.asarray(episode_start, bool).reshape(-1, 1)
         choices, _, states = self._step(obs, mask, states, deterministic)
@@ -385,7 +395,7 @@ class _Acting(SamplingPolicy):
 
     def __init__(self, network: OptionsPolicy, deterministic: bool) -> None:
         self._network, self._deterministic = network, deterministic
-        self._states = np.zeros((0, 2 * network.memory), np.float32)
+        self._states = np.zeros((0, network._state_size), np.float32)
 
     def sample(self, situation: Situation) -> tuple[Array, Array | None]:
         rows, obs, mask, _, first = situation

@@ -36,7 +36,9 @@ class QPolicy(OptionsPolicy):
 
     def _build(self) -> None:
         if self.memory:
-            raise InputError("DQN replays single decisions, so it has no memory; use PPO")
+            raise InputError(
+                "DQN replays single decisions, so it has no memory; use PPO, learner=ppo"
+            )
         outputs = 1 + gym.spaces.flatdim(self.action_space)
         self.online = self._make_network(outputs, output_gain=0.1)
         self.target = self._make_network(outputs).requires_grad_(False)

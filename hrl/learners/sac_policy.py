@@ -56,7 +56,9 @@ class SacPolicy(OptionsPolicy):
 
     def _build(self) -> None:
         if self.memory:
-            raise InputError("SAC replays single decisions, so it has no memory; use PPO")
+            raise InputError(
+                "SAC replays single decisions, so it has no memory; use PPO, learner=ppo"
+            )
         space: Any = self.action_space
         self._gaussian = SquashedGaussian(_bounded(space)) if is_box(space) else None
         size = gym.spaces.flatdim(space)
@@ -137,5 +139,7 @@ def is_box(space: gym.Space[Any]) -> bool:
 
 def _bounded(space: gym.spaces.Box) -> gym.spaces.Box:
     if not space.is_bounded() or not np.issubdtype(np.dtype(space.dtype), np.floating):
-        raise InputError(f"SAC expected a Box of floats with finite bounds, got {space}; use PPO")
+        raise InputError(
+            f"SAC expected a Box of floats with finite bounds, got {space}; use PPO, learner=ppo"
+        )
     return space

@@ -41,6 +41,7 @@ class Inputs(nn.Module):
 
     Attributes:
         shape: the shape of one row of the output.
+        is_raw: the argument `raw`.
     """
 
     mean: Tensor
@@ -51,7 +52,7 @@ class Inputs(nn.Module):
     def __init__(self, space: gym.Space[Any], standardize: bool = True, raw: bool = False) -> None:
         super().__init__()
         self.space = space = flat_space(space)
-        self._raw, self._needs_float64 = raw, raw and needs_float64(space)
+        self.is_raw, self._needs_float64 = raw, raw and needs_float64(space)
         self._classes: list[int] = []
         assert space.shape is not None
         self.shape: tuple[int, ...] = (int(np.prod(space.shape)),)
@@ -88,14 +89,14 @@ class Inputs(nn.Module):
 
     def forward(self, values: Array | Tensor) -> Tensor:
         """From `(rows, *space.shape)` to `(rows, *shape)`, on this module's device."""
-        if self._raw:  # as floats, since a gradient penalty differentiates by them
+        if self.is_raw:  # as floats, since a gradient penalty differentiates by them
             batch = self._float64(values) if self._needs_float64 else self._tensor(values).float()
-            return batch.reshape(len(batch), *self.shape)
+            return batch.reshape(batch.shape[0], *self.shape)
         batch = self._tensor(values)
         if is_image(self.space):
             images = self._images(batch)
             return images.sub_(self.mean).mul_(self.scale) if self._standardize else images
-        batch = batch.reshape(len(batch), int(np.prod(self.space.shape or ())))
+        batch = batch.reshape(batch.shape[0], int(np.prod(self.space.shape or ())))
         if self._classes:
             columns = zip(batch.long().T, self._starts, self._classes, strict=True)
             hot = [nn.functional.one_hot(column - start, n) for column, start, n in columns]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from hrl.runtime.checks import check_fits_memory
@@ -51,6 +52,9 @@ def sum_pool(item: nn.Module, items: Tensor, present: Tensor) -> Tensor:
     Returns:
         `(rows, encoded features)`, which does not depend on the order of the items.
     """
+    if torch.onnx.is_in_onnx_export():  # skipping the padding would bake the example into a graph
+        encoded = item(items.flatten(0, 1)).unflatten(0, (-1, items.shape[1]))
+        return torch.where(present[..., None], encoded, 0.0).sum(dim=1) / math.sqrt(items.shape[1])
     (chosen,) = present.flatten().nonzero(as_tuple=True)
     rows, encoded = chosen // items.shape[1], item(items.flatten(0, 1).index_select(0, chosen))
     sums = encoded.new_zeros(len(items), encoded.shape[1]).index_add_(0, rows, encoded)

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from hrl.networks.trees import CustomEncoder
+from hrl.networks.user_model import UserModel
 from hrl.runtime.threads import on_threads
 
 _MAX_WEIGHTS = 200_000
@@ -93,5 +94,5 @@ def _layer_suits(layer: Any) -> bool:
     The latter are not safe to run twice at once.
     """
     is_known = type(layer).__module__.partition(".")[0] in _KNOWN_PACKAGES
-    is_excluded = isinstance(layer, CustomEncoder | nn.Conv2d | nn.RReLU)
+    is_excluded = isinstance(layer, CustomEncoder | UserModel | nn.Conv2d | nn.RReLU)
     return is_known and not is_excluded and not hasattr(layer, "parametrizations")

@@ -2,7 +2,7 @@
 
 import copy
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -47,7 +47,7 @@ class _LeafEncoder(nn.Module):
         leaf = self._leaf
         if self._classes is not None:  # a gradient penalty blends rows, and items with padding
             rows = rows.round().clamp(rows.new_tensor(leaf.low), rows.new_tensor(leaf.high))
-        return self.layers(self.inputs(rows.reshape(len(rows), *leaf.shape)))
+        return self.layers(self.inputs(rows.reshape(rows.shape[0], *leaf.shape)))
 
 
 class _FieldsEncoder(nn.Module):
@@ -97,7 +97,7 @@ class CustomEncoder(nn.Module):
     def __init__(self, encoder: ModelSource, space: gym.Space[Any]) -> None:
         super().__init__()
         tree = space.tree if isinstance(space, TreeBox) else space
-        self._layout, self.model = layout_of(tree), _make_model(encoder, tree)
+        self._layout, self.model = layout_of(tree), make_model(encoder, tree)
         self.features = self._try_model(tree)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -106,16 +106,12 @@ class CustomEncoder(nn.Module):
 
     def _try_model(self, tree: gym.Space[Any]) -> int:
         """Check the model's output on random observations, and return its number of features."""
-        name, tree = type(self.model).__name__, copy.deepcopy(tree)
-        tree.seed(0)
-        widths, dtype = set(), np.float64 if needs_float64(tree) else np.float32
-        for rows in (2, 3):
-            batch = np.zeros((rows, self._layout.size), dtype)
-            for row in batch:
-                self._layout.write(tree.sample(), row)
+        name, widths = type(self.model).__name__, set()
+        for batch in random_batches(tree, (2, 3)):
+            rows = len(batch)
             try:
                 with torch.no_grad():
-                    output = self.model.eval()(self._layout.split(torch.as_tensor(batch)))
+                    output = self.model.eval()(self._layout.split(batch))
             except Exception as error:
                 raise InputError(f"the model {name} fails on {tree}: {error!r}") from error
             if not isinstance(output, Tensor) or not output.is_floating_point():
@@ -131,19 +127,34 @@ class CustomEncoder(nn.Module):
         return output.shape[1]
 
 
-def _make_model(encoder: Any, space: gym.Space[Any]) -> nn.Module:
+def random_batches(space: gym.Space[Any], sizes: Sequence[int]) -> Iterator[Tensor]:
+    """Seeded random values of `space` as flat rows of floats, `(size, columns)` for each size."""
+    space = copy.deepcopy(space)
+    space.seed(0)
+    layout, dtype = layout_of(space), np.float64 if needs_float64(space) else np.float32
+    for size in sizes:
+        batch = np.zeros((size, layout.size), dtype)
+        for row in batch:
+            layout.write(space.sample(), row)
+        yield torch.as_tensor(batch)
+
+
+def make_model(encoder: Any, space: gym.Space[Any], *more: Any) -> nn.Module:
+    """Copy a user's module, or call their class, which may be an import path, with the rest."""
     if isinstance(encoder, str):
         try:
             encoder = pkgutil.resolve_name(encoder)
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(
-                f"encoder must be one of auto, mlp, set, cnn or an import path, got {encoder!r}: "
-                f"{error}"
+                f"cannot import the model {encoder}: {error}"
+                if more
+                else "encoder must be one of auto, mlp, set, cnn or an import path, "
+                f"got {encoder!r}: {error}"
             ) from None
     if isinstance(encoder, nn.Module):
         return copy.deepcopy(encoder)
     try:
-        model = encoder(space) if callable(encoder) else encoder
+        model = encoder(space, *more) if callable(encoder) else encoder
     except TypeError as error:
         raise InputError(f"cannot make the model from the observation space: {error}") from error
     if not isinstance(model, nn.Module):

@@ -12,12 +12,19 @@ For the learners: `buffer` stores the records, and `decision_feed` queues them w
 steps the env.
 """
 
+from typing import TYPE_CHECKING
+
 from hrl.options.batches.gym_batch import GymBatch
 from hrl.options.batches.subprocess_batch import SubprocessBatch
 from hrl.options.buffer import DecisionBuffer, TickBuffer
 from hrl.options.executor import OptionsExecutor
-from hrl.options.vec_env import OptionsVecEnv
 from hrl.options.wrapper import OptionsWrapper
+from hrl.runtime.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from hrl.options.vec_env import OptionsVecEnv
+else:  # so that an exported controller needs no Stable-Baselines3
+    __getattr__ = lazy_exports(__name__, {"OptionsVecEnv": "vec_env"})
 
 __all__ = [
     "DecisionBuffer",

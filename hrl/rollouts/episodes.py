@@ -1,7 +1,6 @@
-"""`rollout` runs a policy for whole episodes, and `as_policy` makes a `Policy` of a model."""
+"""`rollout`, which runs a policy for whole episodes."""
 
 import time
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,23 +8,20 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from hrl.errors import InputError
 from hrl.monitor import episode_statistics, info_filter
 from hrl.options import GymBatch, OptionsExecutor, OptionsVecEnv, OptionsWrapper
 from hrl.options.batches import env_access
-from hrl.policies.protocols import HasPolicy, PolicyNetwork
 from hrl.policies.sampling import sample_choices
-from hrl.protocols import Array, BatchedEnv, Planner, Policy
+from hrl.protocols import Array, BatchedEnv, Planner
 from hrl.rollouts.outer_wrappers import OuterWrappers
-from hrl.rollouts.sb3_models import ModelPolicy, was_normalized
+from hrl.rollouts.sb3_models import ModelPolicy, as_policy
 from hrl.runtime.checks import check_count
 from hrl.runtime.frames import shared
 from hrl.spaces import has_mask
 from hrl.transitions import Decisions, Trajectory, with_log_probs
-from hrl.trees import flat_space
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,44 +60,6 @@ class Evaluation(NamedTuple):
     metrics: dict[str, float | None]
     rows: list[dict[str, Any]]
     episodes: list[Episode]
-
-
-def as_policy(
-    model: Any, deterministic: bool = True, *, observation_space: gym.Space[Any] | None = None
-) -> Policy:
-    """Make a `Policy` of a learner, a network or a Stable-Baselines3 model, flat or on options.
-
-    A recurrent model keeps a state for each row, which starts from zeros in each episode. Images
-    are transposed as the model wants them. If the model's env has a `VecNormalize`, observations
-    are normalised with its statistics, which stay as they are.
-
-    Args:
-        model: what to convert. A function of a `Situation` is returned as it is.
-        deterministic: whether a model takes its likeliest choice.
-        observation_space: the low-level env's. `rollout`, `PolicyServer` and `JointExecutor`
-            supply it. Only a model of Dict observations that hold images needs it.
-    """
-    space = None if observation_space is None else flat_space(observation_space)
-    if isinstance(model, ModelPolicy) and space is not None:
-        return model.with_space(space)
-    if isinstance(
-        network := model.policy if isinstance(model, HasPolicy) else model, PolicyNetwork
-    ):
-        return network.acting(deterministic)
-    if not hasattr(model, "predict"):
-        if not callable(model):
-            raise InputError(f"expected a policy or an SB3 model, got a {type(model).__name__}")
-        return model
-    normalizer = None
-    if isinstance(model, BaseAlgorithm):
-        normalizer = model.get_vec_normalize_env()
-        if normalizer is None and was_normalized(vars(model)):
-            warnings.warn(
-                "this model was trained under VecNormalize but has no statistics now, so it sees "
-                "observations as they are; load it with env=VecNormalize.load(file, envs)",
-                stacklevel=2,
-            )
-    return ModelPolicy(model, deterministic, normalizer, space)
 
 
 def rollout(

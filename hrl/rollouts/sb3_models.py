@@ -1,6 +1,7 @@
-"""`ModelPolicy`: a Stable-Baselines3 model as a `Policy`."""
+"""`as_policy` makes a `Policy` of any model, and `ModelPolicy` is a Stable-Baselines3 model's."""
 
 import inspect
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,9 +10,51 @@ import numpy as np
 
 from hrl.errors import InputError
 from hrl.options.wrapper import masked_observation
-from hrl.protocols import Array, Situation
+from hrl.policies.protocols import HasPolicy, PolicyNetwork
+from hrl.protocols import Array, Policy, Situation
 from hrl.spaces import has_mask
-from hrl.trees import TreeBox
+from hrl.trees import TreeBox, flat_space
+
+
+def as_policy(
+    model: Any, deterministic: bool = True, *, observation_space: gym.Space[Any] | None = None
+) -> Policy:
+    """Make a `Policy` of a learner, a network or a Stable-Baselines3 model, flat or on options.
+
+    A recurrent model keeps a state for each row, which starts from zeros in each episode. Images
+    are transposed as the model wants them. If the model's env has a `VecNormalize`, observations
+    are normalised with its statistics, which stay as they are.
+
+    Args:
+        model: what to convert. A function of a `Situation` is returned as it is.
+        deterministic: whether a model takes its likeliest choice.
+        observation_space: the low-level env's. `rollout`, `PolicyServer` and `JointExecutor`
+            supply it. Only a model of Dict observations that hold images needs it.
+    """
+    space = None if observation_space is None else flat_space(observation_space)
+    if isinstance(model, ModelPolicy) and space is not None:
+        return model.with_space(space)
+    if isinstance(
+        network := model.policy if isinstance(model, HasPolicy) else model, PolicyNetwork
+    ):
+        return network.acting(deterministic)
+    if not hasattr(model, "predict"):
+        if not callable(model):
+            raise InputError(f"expected a policy or an SB3 model, got a {type(model).__name__}")
+        return model
+    # Imported late, so that a plain function needs no Stable-Baselines3.
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+    normalizer = None
+    if isinstance(model, BaseAlgorithm):
+        normalizer = model.get_vec_normalize_env()
+        if normalizer is None and was_normalized(vars(model)):
+            warnings.warn(
+                "this model was trained under VecNormalize but has no statistics now, so it sees "
+                "observations as they are; load it with env=VecNormalize.load(file, envs)",
+                stacklevel=2,
+            )
+    return ModelPolicy(model, deterministic, normalizer, space)
 
 
 class ModelPolicy:

@@ -32,7 +32,10 @@ class MacroActions(ActionRepeat):
         shield: LookAhead | None = None,
     ) -> None:
         if not isinstance(action_space, Joystick | OneHotJoystick):
-            raise InputError(f"expected the action space of an Atari env, got {action_space}")
+            raise InputError(
+                f"expected the action space of an Atari env, got {action_space}; "
+                "planner=flat suits any env, and planner=repeat any with Discrete actions"
+            )
         names = action_space.meanings
         one_hot = list(np.eye(len(names))) if isinstance(action_space, OneHotJoystick) else None
         super().__init__(action_space, ticks, actions=one_hot)

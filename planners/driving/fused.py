@@ -4,6 +4,9 @@ The executor's general loop moves every scene by a tick, and so has pushed a sce
 processor's cache by the time that it comes back. Here a scene runs its option to the end, and the
 scenes are shared out among threads. The kernel calls the same parts as the loop: the simulator,
 the observer and the shield. A test holds the results equal.
+
+A user's features and rules are Python. With those, the kernel pauses after each tick, and they are
+called once for all the scenes that have moved.
 """
 
 import math
@@ -26,6 +29,7 @@ from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import claim, share_out
 from planners.driving.shields.conflicts import ShieldParams, find_conflicts
 from planners.driving.shields.constant_speed import Shield, shield_params
+from planners.driving.shields.rules import Rules
 from planners.driving.targets import Targets, accel_towards
 
 _ROWS_PER_CLAIM = 8  # that a thread takes at a time
@@ -39,6 +43,8 @@ class _Settings(NamedTuple):
     is_shielded: bool
     knows_routes: bool
     redecide_forced: bool
+    pauses: bool  # after each tick
+    finds_feasible: bool
 
 
 class _Results(NamedTuple):
@@ -46,6 +52,7 @@ class _Results(NamedTuple):
 
     Attributes:
         hits: the slot of the vehicle that the ego has hit, or −1.
+        paused: whether the plan has yet to end.
         obs: `(rows, ticks, features)` the observation after each tick.
         acts: `(rows, ticks)` the acceleration in each tick, in m/s².
         feasible: `(rows, options)` which options may start next.
@@ -56,6 +63,7 @@ class _Results(NamedTuple):
     terminated: Array
     truncated: Array
     aborted: Array
+    paused: Array
     obs: Array
     acts: Array
     feasible: Array
@@ -90,6 +98,8 @@ class FusedRunner:
         env: the parts of the env.
         targets: the planner's target speeds.
         shield: the planner's shield.
+        rules: the planner's rules, which can abort a plan.
+        finds_feasible: whether the shield alone decides the mask, so that the kernel can.
         options: the number of options, a fallback included.
         longest: the ticks of the longest option.
         redecide_forced: whether a forced fallback ends after one tick.
@@ -101,7 +111,9 @@ class FusedRunner:
         env: KernelAccess,
         targets: Targets,
         shield: Shield | None,
+        rules: Rules,
         *,
+        finds_feasible: bool,
         options: int,
         longest: int,
         redecide_forced: bool,
@@ -109,7 +121,9 @@ class FusedRunner:
     ) -> None:
         self._env, self._shield, self._options, self._threads = env, shield, options, threads
         flags = shield is not None, env.knows_routes, bool(redecide_forced)
-        self._settings = _Settings(targets, int(env.simulator.max_ticks), *flags)
+        self._rules, pauses = rules, bool(rules or env.observer.features)
+        max_ticks = int(env.simulator.max_ticks)
+        self._settings = _Settings(targets, max_ticks, *flags, pauses, finds_feasible)
         self._make_room(longest)
 
     def __call__(self, batch: OptionBatch) -> OptionResults:
@@ -124,17 +138,37 @@ class FusedRunner:
         simulator, (rows, features) = self._env.simulator, batch.obs.shape
         ticks = min(self._longest, simulator.max_ticks)
         out = _Results(
-            **{name: np.empty(rows, np.int64) for name in ("duration", "hits")},
+            **{name: np.zeros(rows, np.int64) for name in ("duration", "hits")},
             **{name: np.empty(rows, bool) for name in ("terminated", "truncated", "aborted")},
+            paused=np.zeros(rows, bool),
             obs=np.empty((rows, ticks, features), np.float32),
             acts=np.empty((rows, ticks), np.float32),
             feasible=np.zeros((rows, self._options), bool),
         )
         job = simulator.replay, simulator.state, self._settings, batch, out
         # Scenes that are close in time hold the same vehicles, whose paths are then in the cache.
-        by_time = simulator.frames[batch.rows].argsort()
-        share_out(_run_rows, (job, by_time), self._scratch[: 1 + rows // _ROWS_PER_THREAD])
+        going = simulator.frames[batch.rows].argsort()
+        while len(going):
+            share_out(_run_rows, (job, going), self._scratch[: 1 + len(going) // _ROWS_PER_THREAD])
+            if self._settings.pauses:
+                self._call_users_code(batch, out, going)
+            going = going[out.paused[going]]
         return self._gather(batch, out)
+
+    def _call_users_code(self, batch: OptionBatch, out: _Results, moved: Array) -> None:
+        """After a tick of the rows `moved`, fill in the user's features and ask their rules."""
+        snapshot, observer = self._env.snapshot(batch.rows[moved]), self._env.observer
+        if observer.features:
+            values = observer._feature_values(snapshot)
+            out.obs[moved, out.duration[moved] - 1, observer._feature_columns] = values
+        if self._rules and len(asked := np.flatnonzero(out.paused[moved] & ~batch.forced[moved])):
+            rows = moved[asked]
+            accel, left = (
+                batch.plans["accel"][rows],
+                batch.plans["ticks"][rows] - out.duration[rows],
+            )
+            allowed = self._rules.allow(snapshot.take(asked), accel[:, None], left[:, None])[:, 0]
+            out.aborted[rows], out.paused[rows] = ~allowed, allowed
 
     def _make_room(self, longest: int) -> None:
         """Allocate each thread's scratch space for plans of up to `longest` ticks."""
@@ -170,7 +204,8 @@ class FusedRunner:
         endings = batch.rows[over], out.hits[over], out.terminated[over]
         rewards[ends[over] - 1], infos = self._env.end_episodes(*endings)
         flags = out.terminated, out.truncated, out.aborted
-        return OptionResults(out.duration, *flags, *packed, rewards, infos, out.feasible)
+        feasible = out.feasible if self._settings.finds_feasible else None
+        return OptionResults(out.duration, *flags, *packed, rewards, infos, feasible)
 
 
 @kernel(inline=False)
@@ -184,12 +219,12 @@ def _ask_shield(
 
 @kernel
 def _run_row(job: _Job, row: int, own: _Scratch) -> None:
-    """Run one row's plan until it ends, and find the options that are feasible after it."""
+    """Run one row's plan until it pauses or ends, and find the options that are feasible next."""
     replay, state, settings, batch, out = job
     scene, plan, forced = batch.rows[row], batch.plans[row], batch.forced[row]
     ego, waypoints, targets = state.vehicles[scene, 0], replay.waypoints, settings.targets
-    elapsed, aborted = 0, False
-    while True:
+    elapsed, aborted, paused = out.duration[row], False, False
+    while not paused:
         # `VelocityPlanner.act` and `DrivingBatch.step`
         ego.accel = out.acts[row, elapsed] = np.float32(max(plan.accel, -ego.speed / TICK_S))
         advance_scene(replay, state, scene, own.spatial)
@@ -217,8 +252,12 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
             aborted = own.culprit[0] >= 0
             if aborted:
                 break
+        paused = settings.pauses
     out.duration[row], out.hits[row], out.aborted[row] = elapsed, hit, aborted
     out.terminated[row], out.truncated[row] = terminated, truncated and not terminated
+    out.paused[row] = paused
+    if paused or not settings.finds_feasible:
+        return
     # `VelocityPlanner.feasible`
     if settings.is_shielded and not terminated:
         for option in range(len(own.accel)):

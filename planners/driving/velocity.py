@@ -24,6 +24,7 @@ from hrl.transitions import Trajectory
 from planners.driving.fused import FusedRunner
 from planners.driving.shields.constant_speed import Shield, check_plans_fit, relaxed
 from planners.driving.shields.protocol import VelocityShield, ask_shield, check_shield
+from planners.driving.shields.rules import Rule, Rules
 from planners.driving.targets import Targets, accel_table
 from planners.labels import nearest_options
 
@@ -68,6 +69,10 @@ class VelocityPlanner:
             if there is none. Braking alone would often stop the ego across the path of the very
             vehicle that it brakes for. A `Shield` is asked about evasions with half its margins and
             no tail, and any other shield as it is.
+        rules: your own safety rules, each a `Rule` or its import path. They bind as the shield
+            does: they mask options, abort a running plan, and limit `evade`.
+        comfort_rules: rules that only mask options. They never abort a plan or limit `evade`, and
+            they are all ignored for a decision in which they would leave no option.
 
     Attributes:
         ordered: whether the options rise from the slowest to the fastest, so that a policy may
@@ -82,6 +87,8 @@ class VelocityPlanner:
         relative: bool = True,
         shield: VelocityShield | None = Shield(),  # noqa: B008 (it is immutable)
         fallback: int | str = "evade",
+        rules: Sequence[Rule | str] = (),
+        comfort_rules: Sequence[Rule | str] = (),
     ) -> None:
         if not len(targets_mps):
             raise InputError("expected at least one of targets_mps, got none")
@@ -101,6 +108,7 @@ class VelocityPlanner:
             check_plans_fit(cause, len(durations), max(durations) + shield.tail_ticks)
         self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
         self._table, self._shield = Targets(self._targets, self._ticks, bool(relative)), shield
+        self._rules, self._comfort = Rules("rules", rules), Rules("comfort_rules", comfort_rules)
         self.option_names = [
             f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
@@ -130,7 +138,13 @@ class VelocityPlanner:
 
     def feasible(self, snapshot: TrafficSnapshot) -> Array:
         mask = np.zeros((len(snapshot), len(self.option_names)), bool)
-        mask[:, : len(self._targets)] = self._conflicts(snapshot, earliest=False)[0] < 0
+        safe = self._conflicts(snapshot, earliest=False)[0] < 0
+        if self._rules:
+            safe &= self._rules.allow(snapshot, *self._target_plans(snapshot))
+        if self._comfort:
+            gentle = safe & self._comfort.allow(snapshot, *self._target_plans(snapshot))
+            safe = np.where(gentle.any(axis=1, keepdims=True), gentle, safe)
+        mask[:, : len(self._targets)] = safe
         return mask
 
     def start(self, snapshot: TrafficSnapshot, options: Array) -> Array:
@@ -150,10 +164,14 @@ class VelocityPlanner:
     def status(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
         remaining = plans["ticks"] - elapsed
         status = np.where(remaining > 0, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
-        if self._shield is not None and len(running := np.flatnonzero(remaining > 0)):
-            rest = plans["accel"][running, None], remaining[running, None]
-            culprit, _ = ask_shield(self._shield, snapshot.take(running), *rest, earliest=False)
-            status[running[culprit[:, 0] >= 0]] = PlanStatus.INFEASIBLE.value
+        if (self._shield is not None or self._rules) and len(
+            running := (remaining > 0).nonzero()[0]
+        ):
+            rest = snapshot.take(running), plans["accel"][running, None], remaining[running, None]
+            allowed = self._rules.allow(*rest)
+            if self._shield is not None:
+                allowed &= ask_shield(self._shield, *rest, earliest=False)[0] < 0
+            status[running[~allowed[:, 0]]] = PlanStatus.INFEASIBLE.value
         return status
 
     def explain(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> Conflict | None:
@@ -165,7 +183,7 @@ class VelocityPlanner:
             row: the ego to ask about.
 
         Returns:
-            The first conflict that rules the option out, or `None` if it is feasible.
+            The first conflict that rules the option out, or `None` if the shield finds none.
         """
         check_range("option", option, 0, len(self._ticks) - 1)
         culprit, when = self._conflicts(snapshot, earliest=True)
@@ -174,6 +192,22 @@ class VelocityPlanner:
             return None
         track_id = int(snapshot.vehicles["track_id"][snapshot.scene[row], slot])
         return Conflict(track_id, round(tick * TICK_S, 6), bool(tick > self._ticks[option]))
+
+    def broken_rules(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> list[str]:
+        """Name those of `rules` and `comfort_rules` that do not allow an option.
+
+        Args:
+            snapshot: the traffic around the egos.
+            option: the number of a target.
+            row: the ego to ask about.
+        """
+        check_range("option", option, 0, len(self._ticks) - 1)
+        return [
+            name
+            for rules in (self._rules, self._comfort)
+            for name, allowed in rules.verdicts(snapshot, *self._target_plans(snapshot)).items()
+            if not allowed[row, option]
+        ]
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         """Label each tick with the option whose speeds lie nearest to the expert's.
@@ -221,6 +255,8 @@ class VelocityPlanner:
             access,
             self._table,
             cast(Shield | None, self._shield),
+            self._rules,
+            finds_feasible=not (self._rules or self._comfort),
             options=len(self.option_names),
             longest=max(int(self._ticks.max()), _EVASION_TICKS),
             redecide_forced=redecide_forced,
@@ -234,13 +270,18 @@ class VelocityPlanner:
         shield = Shield() if self._shield is None else self._shield
         shield = relaxed(shield) if isinstance(shield, Shield) else shield
         clear = ask_shield(shield, snapshot, accel, ticks, earliest=False)[0] < 0
+        clear &= self._rules.allow(snapshot, accel, np.full(accel.shape, _EVASION_TICKS))
         return np.where(clear.any(axis=1), _EVASIONS_MPS2[clear.argmax(axis=1)], -MAX_ACCEL_MPS2)
 
-    def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
+    def _target_plans(self, snapshot: TrafficSnapshot) -> tuple[Array, Array]:
+        """The acceleration and the ticks of each target, both `(rows, targets)`."""
         accel = self.accelerations(as_traffic(snapshot).ego_speed)
+        return accel, np.broadcast_to(self._ticks, accel.shape)
+
+    def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
+        accel, ticks = self._target_plans(snapshot)
         if self._shield is None:
             return np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
-        ticks = np.broadcast_to(self._ticks, accel.shape)
         return ask_shield(self._shield, snapshot, accel, ticks, earliest)
 
 

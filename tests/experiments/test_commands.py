@@ -22,7 +22,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load_run
 from experiments.cli import main
-from experiments.console import COMPILING
+from experiments.console import COMPILING, time_note
 from experiments.tasks.driving import selection_score
 from hrl.demonstrations import Demonstrations
 from hrl.driving.recordings import synthetic_roundabout
@@ -67,6 +67,11 @@ def test_a_users_shield_gets_the_keys_that_it_takes_and_refuses_others_that_are_
     assert "unexpected keyword argument 'circles'" in capsys.readouterr().err
     assert main(f"train {TINY_DRIVING} planner.shield._target_=math.pi".split()) == 1
     assert "planner.shield: cannot call math.pi" in capsys.readouterr().err
+
+
+def test_off_a_terminal_a_line_says_how_long_is_left():
+    assert time_note(90, done=3, left=150) == "  elapsed 0:01:30  remaining 1:15:00"
+    assert time_note(4, done=0, left=9) == "  elapsed 0:00:04"
 
 
 def test_a_training_writes_its_files(smoke_run):
@@ -183,6 +188,11 @@ def test_every_option_composes(group, capsys):
         ("train experiment=gym env.id=CartPole-v1", "has no expert"),
         ("train experiment=smoke planner._target_=no.Such", "cannot import no.Such"),
         ("train experiment=smoke demos=bad", "no state.json"),
+        ("train experiment=gym env.id=Pendulum-v1", "with planner=flat"),
+        ("report runs=[läufe/a,b]", """'runs=["läufe/a","b"]'"""),
+        ("report runs=[my runs/a]", "the shell has split it"),
+        ("inspect demos=bad", "no state.json"),
+        ("export", "say which run"),
         ("train data.test=[1", "data.test=[1"),
         ("train out=bad", "not an empty folder"),
         ("train experiment=smoke planner=flat learner=dqn", "expected Discrete choices, got Box"),

@@ -85,6 +85,17 @@ def test_a_frozen_row_trains_on_the_run_of_its_seed_with_another_seed():
     assert {"seed=102", f"discriminator.run='/o/{source.folder}'"} <= {*job.command(Path("/o"))}
 
 
+def test_a_row_can_fine_tune_or_test_the_run_of_its_seed():
+    plan, table = {"seeds": [2]}, {"overrides": "data.path=B"}
+    (source,) = results.jobs_of(plan, {"overrides": "data.path=A"}, {})
+    for key, words in ("starts_from", "train init"), ("policy_of", "evaluate run"):
+        (job,), (command, name) = (
+            results.jobs_of(plan, table, {key: ["data.path=A"]}),
+            words.split(),
+        )
+        assert {command, "seed=2", f"{name}='/o/{source.folder}'"} <= {*job.command(Path("/o"))}
+
+
 def plan_of(page):
     return yaml.safe_load((DOCS / f"results/{page}.yaml").read_text("utf-8"))
 

@@ -19,6 +19,22 @@ from tests.toys import scene, straight
 PAPER = {"targets_mps": [0, 2, 6, 10], "relative": False, "fallback": 0}
 
 
+def others_speed(snapshot):
+    others, present = snapshot.others()
+    return (others["speed"] * present).sum(axis=1) + (others["path_points"] * present).sum(
+        axis=1
+    ) / 99
+
+
+def slow_in_stripes(snapshot, accel, ticks):
+    """It changes its mind as the ego moves, and so aborts plans."""
+    return (accel * ticks <= 0) | (snapshot.ego["s"] % 7 < 5)[:, None]
+
+
+def gentle(snapshot, accel, ticks):
+    return abs(accel) < 1.2
+
+
 class Looped(VelocityPlanner):
     def fused_runner(self, env, **settings):
         return None
@@ -55,6 +71,13 @@ def warnings(caplog):
     [
         ({}, {"start_jitter_ticks": 30}, {}, {}),
         ({}, {"forecast": "heading", "max_ticks": 53}, {"redecide_forced": True}, {}),
+        ({"comfort_rules": [gentle]}, {}, {}, {}),
+        (
+            {"rules": [slow_in_stripes]},
+            {"observer": Observer(features=[others_speed]), "forecast": "heading"},
+            {},
+            {"max_episode_ticks": 47},
+        ),
         ({"shield": None}, {"traffic": "replay"}, {}, {"max_episode_ticks": 47}),
         (
             PAPER | {"ticks": [1, 9, 5, 2], "shield": Shield("circles", ignore_followers=False)},

@@ -14,12 +14,14 @@ class ObserverConfig(TargetConfig):
         form: `neighbours` for the nearest vehicles, or `sectors` for the SHAIL authors' form.
         neighbours: how many vehicles the form `neighbours` holds.
         radius_m: how far the ego sees, in m.
+        features: functions of your own that add a column each, as import paths or `_target_`s.
     """
 
     _target_: str | None = "hrl.driving.Observer"
     form: str = "neighbours"
     neighbours: int = 6
     radius_m: float = 50.0
+    features: list[Any] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

@@ -27,10 +27,12 @@ class PolicyConfig(NetworkConfig):
 
     Attributes:
         memory: the width of an LSTM, for PPO; 0 for none.
+        model: for PPO, the import path of a whole network of your own, with its value head.
         ordered: test with the mean option, not the likeliest; null leaves it to the planner.
     """
 
     memory: int = 0
+    model: str | None = None
     ordered: bool | None = None
 
 

@@ -41,6 +41,8 @@ class VelocityConfig(TargetConfig):
         fallback: the option for when none is feasible: the index of a target, or `evade` for a
             further option that gets out of the way.
         shield: masks and aborts unsafe options; null for no shield.
+        rules: safety rules of your own, as import paths or `_target_`s. They bind like the shield.
+        comfort_rules: rules of your own that give way in an emergency.
     """
 
     targets_mps: list[float] = field(
@@ -50,6 +52,8 @@ class VelocityConfig(TargetConfig):
     relative: bool = True
     fallback: int | str = "evade"
     shield: ShieldConfig | None = field(default_factory=ShieldConfig)
+    rules: list[Any] = field(default_factory=list)
+    comfort_rules: list[Any] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

@@ -123,13 +123,45 @@ class VideoConfig:
     every: int = 1
 
 
+@dataclass(kw_only=True)
+class SearchConfig:
+    """`search`: the settings of `hrl search`.
+
+    Attributes:
+        trials: how many trainings to run, those that fail included.
+        space: what to search, as a list of sweeps such as `reward.per_tick=interval(-1,0)`. Those
+            on the command line are added, and a key that is given one value there is left out.
+        trial: a trial's number, which the search sets.
+    """
+
+    trials: int = 20
+    space: list[str] = field(default_factory=list)
+    trial: int | None = None
+
+
+@dataclass(kw_only=True)
+class TableConfig:
+    """`table`: the tables of `hrl report`.
+
+    Attributes:
+        metrics: the columns, as keys of `metrics.json`; null for the headline ones.
+        versus: the method that is compared with each of the others; null for the first.
+        matrix: the metric in the matrix of trained-on by tested-on; null for the first column.
+    """
+
+    metrics: list[str] | None = None
+    versus: str | None = None
+    matrix: str | None = None
+
+
 class PolicyNetwork(Keywords):
     """The group `policy` when it names no rule, and so holds the learner's `policy_kwargs`."""
 
     def kwargs(self, planner_is_ordered: bool) -> dict[str, Any]:
         """Return those arguments. Where `ordered` is null, the planner decides it."""
         ordered = self.node.get("ordered")
-        return self.node | {"ordered": planner_is_ordered if ordered is None else ordered}
+        given = {key: one for key, one in self.node.items() if (key, one) != ("model", None)}
+        return given | {"ordered": planner_is_ordered if ordered is None else ordered}
 
 
 @dataclass(kw_only=True)
@@ -149,14 +181,24 @@ class Config:
         bench: the settings of `hrl bench`.
         audit: the settings of `hrl audit`.
         video: videos of test episodes.
+        search: the settings of `hrl search`.
+        table: the tables of `hrl report`.
+        name: the method's name in the tables of `hrl report`, and for a tracker.
+        tracker: `mlflow` or `wandb`, to log to it as well.
+        init: for `hrl train`, a run whose policy and discriminator to start from. Its settings
+            become the defaults, unless `experiment=` is given.
+        test: false ends a training before its test. Resuming it then runs only the test.
+        trajectories: in driving, write `trajectories.parquet` after a test.
+        demos_format: what `hrl demos` writes: `imitation` or `minari`.
         imitation_python: for `hrl bench`, a Python that has the `imitation` library; null for that
             of `.venv-imitation`, if `make` has built it.
         report: write `report.html` after a test.
-        demos: demonstrations to use in place of the env's expert: a folder or an `.npz` file.
+        demos: demonstrations to use in place of the env's expert: a folder, a Minari data set's
+            folder, or an `.npz` file.
         demo_stride: keep only every so many ticks of the demonstrations.
         clip_demos: clip their actions to the action space. Those of an `.npz` file always are.
         run: the folder of a stored run to use. Its settings become the defaults.
-        checkpoint: which checkpoint of `run`: `best` or `last`.
+        checkpoint: which checkpoint of `run` or `init`: `best` or `last`.
         against: for `hrl audit`, the rewards to compare with: other runs, checkpoint files, `best`,
             `last`, or `true` for the env's reward. One, or a list.
         runs: for `hrl report`, a glob of run folders, or a list of globs.
@@ -187,6 +229,14 @@ class Config:
     bench: BenchConfig = field(default_factory=BenchConfig)
     audit: AuditConfig = field(default_factory=AuditConfig)
     video: VideoConfig = field(default_factory=VideoConfig)
+    search: SearchConfig = field(default_factory=SearchConfig)
+    table: TableConfig = field(default_factory=TableConfig)
+    name: str | None = None
+    tracker: str | None = None
+    init: str | None = None
+    test: bool = True
+    trajectories: bool = True
+    demos_format: str = "imitation"
     imitation_python: str | None = None
     report: bool = True
     demos: str | None = None

@@ -62,12 +62,18 @@ def scenery_data(scenery: Scenery) -> dict[str, list[Any]]:
 
 
 def _conflicts(planner: Planner | None, snapshot: Any, mask: Array) -> list[Any]:
-    """For each option, the vehicle that rules it out and in how many seconds, or None."""
+    """For each masked option, the `vehicle` that rules it out, if any, and `why` it is masked."""
     if not isinstance(planner, VelocityPlanner):
         return []
+
+    def reasons(option: int) -> dict[str, Any]:
+        conflict = planner.explain(snapshot, option)
+        hit = [f"vehicle {conflict.track_id} in {conflict.seconds:g} s"] if conflict else []
+        why = ", ".join(hit + planner.broken_rules(snapshot, option))
+        return {"vehicle": conflict and conflict.track_id, "why": why}
+
     targets = planner.accelerations(snapshot.ego_speed).shape[1]
-    found = (None if mask[n] else planner.explain(snapshot, n) for n in range(targets))
-    return [conflict and conflict[:2] for conflict in found]
+    return [None if mask[option] else reasons(option) for option in range(targets)]
 
 
 def _add_pose(vehicles: dict[int, Any], track_id: int, box: Any, tick: int) -> None:

@@ -6,16 +6,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart
 from experiments.report.driving.player import scenery_data, traffic_data
-from experiments.report.driving.scenery import draw_scenery, scenery_by_location
-from experiments.report.page import Picture, Section, Table, section_or_note
+from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
+from experiments.report.page import Picture, Section, Table, section_or_note, with_interval
+from experiments.runs.intervals import Test, estimate
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Renderer, Scenery
-from hrl.driving.scoring.metrics import Drive
+from hrl.driving.scoring.metrics import Drive, accel_jsd
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 from planners import Cruise, Idm, ShieldedCruise, VelocityPlanner
@@ -81,7 +83,9 @@ class DrivingReport:
         return {name: self._task.test(agent).metrics for name, agent in agents.items()}
 
     def sections(self) -> list[Section]:
+        has_several = len({row["location"] for row in self._test.rows}) > 1
         return [
+            *([section_or_note("Locations", self._locations)] if has_several else []),
             section_or_note("Comparison with the humans", self._comparison_with_humans),
             section_or_note("Failures", self._failures),
         ]
@@ -133,22 +137,38 @@ class DrivingReport:
     def _sceneries(self) -> dict[str, Scenery]:
         return scenery_by_location(self._task)
 
+    def _locations(self, title: str) -> Section:
+        columns = {k: v for k, v in self.columns.items() if not k.startswith("wait")}
+        rows = []
+        for location, episodes in pd.DataFrame(self._test.rows).groupby("location"):
+            found = {key: estimate(key, Test(episodes, {})) for key in columns}
+            cells: dict[str, Any] = {key: one and with_interval(*one) for key, one in found.items()}
+            humans = [Drive.recorded(*self._egos[n]) for n in episodes.index]
+            speeds = (self._test.episodes[n].trajectory.obs[:, 0] for n in episodes.index)
+            ours = np.concatenate([np.diff(one.astype(float)) / TICK_S for one in speeds])
+            cells["accel_jsd"] = accel_jsd(ours, np.concatenate([one.accel for one in humans]))
+            rows.append((location, len(episodes), *cells.values()))
+        table = Table(("location", "episodes", *columns.values()), rows)
+        return Section(title, "This policy's figures at each location.", tables=[table])
+
     def _comparison_with_humans(self, title: str) -> Section:
         humans = [Drive.recorded(*ego).speed for ego in self._egos]
         egos = [one.trajectory.obs[:, 0].astype(float) for one in self._test.episodes]
         sides = {"humans": (humans, EXPERT), "policy": (egos, POLICY)}
         pictures: list[Picture] = []
-        with chart(pictures, "Speed, over all ticks.", xlabel="m/s", ylabel="share") as axes:
+        with chart(pictures, "Speed", xlabel="speed, m/s", ylabel="share of ticks") as axes:
             bins = np.arange(0, max(one.max() for one in humans + egos) + 1, 0.5)
             for name, (speeds, colour) in sides.items():
                 _histogram(axes, np.concatenate(speeds), bins, name, colour)
-        caption = "Acceleration. The outermost bars include all values beyond them."
-        with chart(pictures, caption, xlabel="m/s²", ylabel="share") as axes:
+        caption = "The outermost bars include all values beyond them."
+        labels: Any = {"xlabel": "acceleration, m/s²", "ylabel": "share of ticks"}
+        with chart(pictures, "Acceleration", caption=caption, **labels) as axes:
             for name, (speeds, colour) in sides.items():
                 accel = np.concatenate([np.diff(one) / TICK_S for one in speeds])
                 _histogram(axes, accel.clip(-4, 3), np.arange(-4.25, 3.3, 0.5), name, colour)
-        caption = "Mean speed in each episode. On the line, the policy is as fast as the human."
-        with chart(pictures, caption, xlabel="human, m/s", ylabel="policy, m/s") as axes:
+        caption = "On the line, the policy is as fast as the human."
+        labels = {"xlabel": "human, m/s", "ylabel": "policy, m/s"}
+        with chart(pictures, "Mean speed in each episode", caption=caption, **labels) as axes:
             axes.axline((0, 0), slope=1, color=EXPERT, lw=1)
             means = ([one.mean() for one in side] for side in (humans, egos))
             axes.plot(*means, ".", alpha=0.6, rasterized=True)
@@ -165,7 +185,7 @@ class DrivingReport:
         pictures: list[Picture] = []
         for location, scenery in self._sceneries.items():
             here = [row for row in rows if row["location"] == location]
-            with chart(pictures, f"Where they ended, in {location}.", wide=True, height=5) as axes:
+            with chart(pictures, f"Where they ended, in {location}", **MAP) as axes:
                 draw_scenery(axes, scenery)
                 for key, words in FAILURES.items():
                     if ends := [(r["end_x_m"], r["end_y_m"]) for r in here if _cause(r) == key]:

@@ -12,7 +12,7 @@ from matplotlib.colors import CenteredNorm
 from discriminators.audit import Evidence
 from discriminators.audit.model_adapter import ModelAdapter
 from experiments.report.charts import chart
-from experiments.report.driving.scenery import draw_scenery, scenery_by_location
+from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
 from experiments.report.page import Picture, Section, section_or_note
 from experiments.tasks import DrivingTask
 from hrl.driving.kinematics.geometry import arc_length
@@ -65,8 +65,14 @@ def _action_maps(model: ModelAdapter, planner: Planner | None, evidence: Evidenc
             continue
         bins = np.digitize(seen.obs[:, space.features.index(feature)], edges)
         by_bin = [_rewards(model, seen.take(bins == n), actions) for n in range(1, len(edges))]
-        caption = f"The mean reward of each action, tried in real states, by {label.split(',')[0]}."
-        with chart(pictures, caption, height=3.3, xlabel=label, ylabel=actions.title) as axes:
+        with chart(
+            pictures,
+            f"The mean reward by {label.split(',')[0]}",
+            xlabel=label,
+            ylabel=actions.title,
+            caption="Each action is tried in real states.",
+            height=3.5,
+        ) as axes:
             rows, means = np.arange(len(actions.rows) + 1) - 0.5, np.transpose(by_bin)
             cells = axes.pcolormesh(edges, rows, means, cmap=_COLOUR_MAP, norm=CenteredNorm())
             named = range(0, len(actions.rows), 1 if model.per_decision else 2)
@@ -83,8 +89,8 @@ def _road_maps(
         places, rewards = _along_the_road(model, evidence, egos, location)
         if not len(rewards):
             continue
-        caption = f"The mean reward of the policy's driving along {location}."
-        with chart(pictures, caption, wide=True, height=5) as axes:
+        title = f"The mean reward of the policy's driving along {location}"
+        with chart(pictures, title, **MAP) as axes:
             draw_scenery(axes, scenery)
             limit = np.percentile(np.abs(rewards), 90) or 1.0
             grid: Any = {"gridsize": 70, "extent": scenery.bounds.T.ravel(), "linewidths": 0}

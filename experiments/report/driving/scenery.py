@@ -1,10 +1,19 @@
 """The road behind a driving picture: chosen for each location, and drawn with Matplotlib."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
 from experiments.tasks import DrivingTask
 from hrl.driving.rendering import COLOURS, Scenery
+
+MAP: dict[str, Any] = {
+    "xlabel": "x, m",
+    "ylabel": "y, m",
+    "wide": True,
+    "height": 5.4,
+}  # for `chart`
 
 
 def scenery_by_location(task: DrivingTask) -> dict[str, Scenery]:
@@ -24,4 +33,4 @@ def draw_scenery(axes: Axes, scenery: Scenery) -> None:
     for collection in axes.collections:
         collection.set_zorder(0)
     axes.set(xlim=scenery.bounds[:, 0], ylim=scenery.bounds[:, 1], aspect="equal")
-    axes.set_axis_off()
+    axes.grid(False)

@@ -85,13 +85,14 @@ class GymReport:
 
     def _histograms(self, title: str) -> Section:
         pictures: list[Picture] = []
-        caption = "The env's return in each test episode."
-        with chart(pictures, caption, xlabel="return", ylabel="episodes") as axes:
+        with chart(
+            pictures, "The env's return in the test", xlabel="return", ylabel="episodes"
+        ) as axes:
             axes.hist(self._returns, 20, label="policy")
             for name, metrics in self.baselines().items():
                 colour = EXPERT if name == "expert" else NEUTRAL
                 axes.axvline(metrics["return_mean"] or 0.0, color=colour, label=f"{name}'s mean")
-        with chart(pictures, "The episodes' lengths.", xlabel="ticks", ylabel="episodes") as axes:
+        with chart(pictures, "The episodes' lengths", xlabel="ticks", ylabel="episodes") as axes:
             axes.hist([row["ticks"] for row in self._test.rows], 20)
         return Section(title, pictures=pictures)
 

@@ -116,9 +116,8 @@ function listOptions(decision) {
     const cell = row.insertCell();
     row.classList.toggle("chosen", option === decision.option);
     if (!decision.mask[option]) {
-      const conflict = decision.conflicts?.[option];
       cell.className = "masked";
-      cell.textContent = conflict ? `vehicle ${conflict[0]} in ${conflict[1]} s` : "masked";
+      cell.textContent = decision.conflicts?.[option]?.why || "masked";
     } else if (decision.chances) {
       cell.className = "chance";
       cell.style.setProperty("--share", `${100 * decision.chances[option]}%`);
@@ -131,7 +130,7 @@ function listOptions(decision) {
 function showTick() {
   const tick = scrubber.valueAsNumber;
   const decision = episode.decisions.findLast((one) => one.tick <= tick);
-  const conflictIds = (decision.conflicts ?? []).filter(Boolean).map(([id]) => id);
+  const conflictIds = (decision.conflicts ?? []).filter(Boolean).map(({ vehicle }) => vehicle);
   const ctx = byId("scene").getContext("2d");
   if (episode.traffic) drawTraffic(ctx, episode.traffic, tick, conflictIds);
   if (episode.film) drawFrame(ctx, tick);

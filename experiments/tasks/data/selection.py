@@ -60,7 +60,7 @@ def choose_recordings(data: DataConfig, splits: Sequence[str], run: StoredRun | 
 def split_warnings(
     chosen: Chosen, data: DataConfig, vehicles: Mapping[str, int], run: StoredRun | None
 ) -> Iterator[str]:
-    """Warn of splits that are small, and of test recordings that training has seen.
+    """Warn of splits that are small, and of test files that are copies or have changed.
 
     Args:
         chosen: the recordings of the splits.
@@ -74,7 +74,6 @@ def split_warnings(
     if run is None:
         yield from _copies(chosen.sources.get("train", []), chosen.sources.get("test", []))
     elif "test" in chosen.numbers:
-        yield from _seen_before(run, data, chosen)
         if data.path == run.typed_config().data.path:
             yield from _changed(run, _track_files(chosen.sources["test"]))
         else:
@@ -118,8 +117,10 @@ def _copies(train: Sequence[Source], test: Sequence[Source]) -> Iterator[str]:
             yield f"{file} in data.test is a copy of {twin} in data.train."
 
 
-def _seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[str]:
-    """Warn of test recordings on which the run was trained or validated."""
+def seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[str]:
+    """Warn of test recordings that `run` has learned from, or a run from which it started."""
+    if run.origin is not None:
+        yield from seen_before(run.origin, data, chosen)
     used = used_by(run, data, chosen.locations, copies=True)
     for index, name in enumerate(chosen.locations):
         left = set(chosen.numbers["test"][index])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hrl.driving.kinematics.traffic import FORECASTS, TrafficSnapshot, check_ticks
-from hrl.driving.perception.observations import Observer
+from hrl.driving.perception.observations import Observer, checked_observations
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator import Simulator
 from hrl.errors import InputError
@@ -84,6 +84,9 @@ class DrivingBase:
     def _snapshot(self, rows: Array) -> TrafficSnapshot:
         return self._apply_forecast(self.simulator.snapshot(*self._locate(rows)))
 
+    def _observe(self, snapshot: TrafficSnapshot) -> Array:
+        return checked_observations(self._observer, snapshot)
+
     def _apply_forecast(self, snapshot: TrafficSnapshot) -> TrafficSnapshot:
         """Hide the other vehicles' routes if `forecast="heading"`."""
         return snapshot if self._knows_routes else snapshot.without_routes()
@@ -98,7 +101,7 @@ class DrivingBase:
         rewards, infos = np.zeros(len(rows)), dict[int, dict[str, Any]]()
         if len(ended := (terminated | truncated).nonzero()[0]):
             rewards[ended], infos = self._end_episodes(rows[ended], hits[ended], terminated[ended])
-        obs = self._observer(self._snapshot(rows))
+        obs = self._observe(self._snapshot(rows))
         return Tick(obs, rewards, terminated, truncated, infos), hits
 
     def _track_infos(self, rows: Array) -> dict[int, dict[str, Any]]:

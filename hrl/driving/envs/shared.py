@@ -122,7 +122,7 @@ class SharedDriving(DrivingBase):
         rows, self._newcomers = self._newcomers, self._newcomers[:0]
         if not len(rows):
             return {}
-        return {AGENT_NAME: (rows, self._observer(self.snapshot(AGENT_NAME, rows)))}
+        return {AGENT_NAME: (rows, self._observe(self.snapshot(AGENT_NAME, rows)))}
 
     def step(self, moves: Mapping[str, tuple[Array, Array]]) -> dict[str, Tick]:
         simulator = self.simulator

@@ -95,7 +95,7 @@ class DrivingBatch(DrivingBase):
         shifts = [rngs[row].integers(-jitter, jitter + 1) if jitter else 0 for row in numbers]
         self.simulator.start(rows, self._ego_tracks[egos], np.array(shifts, np.int64))
         self._running[rows] = True
-        return self._observer(self.snapshot(rows)), self._track_infos(rows)
+        return self._observe(self.snapshot(rows)), self._track_infos(rows)
 
     def step(self, rows: Array, actions: Array) -> Tick:
         self._check_running(rows)
@@ -157,6 +157,7 @@ class KernelAccess(NamedTuple):
         simulator: the env's simulator.
         observer: the env's observer.
         knows_routes: whether the other vehicles' paths may be used.
+        snapshot: the env's method of that name.
         check_running: raises an `InputError` if one of the given rows needs a reset.
         end_episodes: to be called with the rows that have ended, their hits and `terminated`.
         overrides: the methods of env and observer that the user has replaced. A kernel would skip
@@ -166,6 +167,7 @@ class KernelAccess(NamedTuple):
     simulator: Simulator
     observer: Observer
     knows_routes: bool
+    snapshot: Callable[[Array], TrafficSnapshot]
     check_running: Callable[[Array], None]
     end_episodes: Callable[[Array, Array, Array], Endings]
     overrides: list[str]
@@ -177,7 +179,7 @@ def kernel_access(env: object) -> KernelAccess | None:
         return None
     overrides = overridden_methods(env, DrivingBatch, "step", "snapshot", *_STEP_HELPERS)
     overrides += overridden_methods(env._observer, Observer, "__call__")
-    callbacks = env._check_running, env._end_episodes
+    callbacks = env.snapshot, env._check_running, env._end_episodes
     return KernelAccess(env.simulator, env._observer, env._knows_routes, *callbacks, overrides)
 
 

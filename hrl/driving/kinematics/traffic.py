@@ -94,6 +94,23 @@ class TrafficSnapshot:
         return self.vehicles["speed"][self.scene, self.slot]
 
     @property
+    def ego(self) -> Array:
+        """A copy of each ego's record, `(rows,)` of dtype `VEHICLE`."""
+        return self.vehicles[self.scene, self.slot]
+
+    def others(self) -> tuple[Array, Array]:
+        """The vehicles around each ego.
+
+        Returns:
+            A copy of its scene, `(rows, slots)` of dtype `VEHICLE`, and `(rows, slots)` booleans
+                that are true where a slot holds another vehicle. Ignore the other slots.
+        """
+        counts = self.counts[self.scene]
+        slots = np.arange(counts.max(initial=1))
+        present = (slots < counts[:, None]) & (slots != self.slot[:, None])
+        return self.vehicles[self.scene, : len(slots)], present
+
+    @property
     def arrays(self) -> SnapshotArrays:
         """The five fields in their order, as kernels take them."""
         return self.vehicles, self.counts, self.waypoints, self.scene, self.slot
@@ -157,7 +174,8 @@ def as_traffic(snapshot: object) -> TrafficSnapshot:
     """Return `snapshot`, or raise an `InputError` if it does not come from a driving env."""
     if not isinstance(snapshot, TrafficSnapshot):
         raise InputError(
-            f"expected a TrafficSnapshot from a driving env, got {type(snapshot).__name__}"
+            f"expected a TrafficSnapshot from a driving env, got {type(snapshot).__name__}; "
+            "for another env start from experiment=gym, or choose planner=flat"
         )
     return snapshot
 

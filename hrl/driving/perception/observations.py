@@ -1,6 +1,7 @@
 """`Observer`, which turns a `TrafficSnapshot` into the feature vectors of a driving policy."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,9 +19,11 @@ from hrl.driving.perception.conflict_points import (
     describe_conflict_point,
     find_conflict_points,
 )
+from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_fits_memory, check_positive
 from hrl.runtime.compiling import kernel
+from hrl.runtime.plugins import named_functions
 from hrl.spaces import SetBox
 
 _BOUND = 1000.0  # every feature is clipped to ± this
@@ -31,6 +34,7 @@ _SECTORS = 5
 
 _TURNS = tuple(f"turn_{distance:g}m" for distance in _AHEAD_M)
 _EGO_FEATURES = ("speed", "driven", "remaining", *_TURNS, "leader_gap", "leader_closing_speed")
+_SECTOR_EGO_FEATURES = ("speed", "curvature")
 _VEHICLE_FEATURES = ("present", "forward", "left", "speed", "cos", "sin", "distance")
 _EGO_SIZE, _VEHICLE_SIZE = len(_EGO_FEATURES), len(_VEHICLE_FEATURES)
 _NEIGHBOUR_SIZE = _VEHICLE_SIZE + len(CONFLICT_FEATURES)
@@ -43,6 +47,7 @@ class ObserverParams(NamedTuple):
     Attributes:
         sectors: whether the form is `sectors`.
         radius_m: how far the ego sees.
+        first_item: the column at which the other vehicles begin.
         nearest: `(neighbours,)` the slots of the nearest vehicles.
         distances: `(neighbours,)` their distances from the ego in m.
         samples: their sampled paths.
@@ -50,6 +55,7 @@ class ObserverParams(NamedTuple):
 
     sectors: bool
     radius_m: float
+    first_item: int
     nearest: Array
     distances: Array
     samples: PathSamples
@@ -58,7 +64,8 @@ class ObserverParams(NamedTuple):
     def of(cls, observer: "Observer") -> "ObserverParams":
         count = observer.neighbours
         scratch = np.empty(count, np.int64), np.empty(count), PathSamples.empty(count)
-        return cls(observer.form == "sectors", float(observer.radius_m), *scratch)
+        first_item = observer._feature_columns.stop
+        return cls(observer.form == "sectors", float(observer.radius_m), first_item, *scratch)
 
 
 @dataclass(frozen=True)
@@ -76,25 +83,34 @@ class Observer:
             five sectors around the ego.
         neighbours: how many vehicles the form `neighbours` holds.
         radius_m: how far the ego sees.
+        features: your own, which follow the ego's built-in ones. Each is a function from a
+            `TrafficSnapshot` to one number for each ego, `(rows,)`, or such a function's import
+            path. Its column has the function's name, or its attribute `name`.
     """
 
     form: str = "neighbours"
     _: KW_ONLY
     neighbours: int = 6
     radius_m: float = 50.0
+    features: Sequence[Callable[[TrafficSnapshot], Array] | str] = ()
 
     def __post_init__(self) -> None:
         check_choice("form", self.form, ("neighbours", "sectors"))
         check_count("neighbours", self.neighbours)
         check_fits_memory(f"neighbours={self.neighbours}", self.neighbours * _BYTES_PER_NEIGHBOUR)
         check_positive("radius_m", self.radius_m)
+        if taken := self._features.keys() & {*self._ego_features, "turn", "leader", "action"}:
+            raise InputError(f"the name {min(taken)} is taken; give your feature another")
+        object.__setattr__(self, "features", tuple(self.features))  # so that it can be hashed
 
     @cached_property
     def space(self) -> SetBox:
         """The space of one observation. It has the names in `features` and `item_features`."""
+        names, own = (*self._ego_features, *self._features), list(self._features)
         if self.form == "sectors":
-            return SetBox(("speed", "curvature"), _VEHICLE_FEATURES, _SECTORS, _BOUND)
-        return SetBox(_EGO_FEATURES, _VEHICLE_FEATURES + CONFLICT_FEATURES, self.neighbours, _BOUND)
+            return SetBox(names, _VEHICLE_FEATURES, _SECTORS, _BOUND, standalone=own)
+        items = _VEHICLE_FEATURES + CONFLICT_FEATURES
+        return SetBox(names, items, self.neighbours, _BOUND, standalone=own)
 
     def __call__(self, snapshot: TrafficSnapshot) -> Array:
         """Observe the traffic.
@@ -109,7 +125,49 @@ class Observer:
         _observe_all(
             snapshot.arrays, ObserverParams.of(self), SpatialIndex.empty(snapshot.vehicles), obs
         )
+        if self.features and len(snapshot):
+            obs[:, self._feature_columns] = self._feature_values(snapshot)
         return obs
+
+    @cached_property
+    def _features(self) -> dict[str, Callable[..., Any]]:
+        return named_functions("features", self.features, ["snapshot"])
+
+    @property
+    def _ego_features(self) -> tuple[str, ...]:
+        return _SECTOR_EGO_FEATURES if self.form == "sectors" else _EGO_FEATURES
+
+    @property
+    def _feature_columns(self) -> slice:
+        """The columns of the user's features, which the kernel leaves at 0."""
+        return slice(len(self._ego_features), len(self._ego_features) + len(self.features))
+
+    def _feature_values(self, snapshot: TrafficSnapshot) -> Array:
+        """The user's features, `(rows, features)`, clipped like the others."""
+        columns = []
+        for name, feature in self._features.items():
+            column = np.asarray(feature(snapshot))
+            if column.shape != (len(snapshot),) or column.dtype.kind not in "biuf":
+                raise InputError(
+                    f"expected the feature {name} to give a number for each ego, of shape "
+                    f"({len(snapshot)},), got {column.dtype} of shape {column.shape}"
+                )
+            if np.isnan(column).any():
+                raise InputError(f"expected the feature {name} to give numbers, got NaN")
+            columns.append(column)
+        return np.column_stack(columns).astype(float).clip(-_BOUND, _BOUND)
+
+
+def checked_observations(observer: Observer, snapshot: TrafficSnapshot) -> Array:
+    """Call `observer`, and raise an `InputError` if a subclass's answer does not fit its space."""
+    obs, shape = observer(snapshot), (len(snapshot), *observer.space.shape)
+    if np.shape(obs) != shape:
+        raise InputError(
+            f"expected {type(observer).__name__} to give the shape of its space, {shape}, got "
+            f"{np.shape(obs)}. To add a column you need no subclass: list a function of the "
+            "snapshot in Observer(features=[...]), which is env.observer.features in a config"
+        )
+    return obs
 
 
 def check_observations_fit(space: gym.Space[Any], count: int, cause: str) -> None:
@@ -176,24 +234,26 @@ def _observe_neighbours(
     found = _find_nearest(present, slot, nearby, params)
     find_conflict_points(waypoints, present, ego, params.nearest[:found], params.samples)
     for index in range(found):
-        other, item = present[params.nearest[index]], out[_EGO_SIZE + index * _NEIGHBOUR_SIZE :]
+        other = present[params.nearest[index]]
+        item = out[params.first_item + index * _NEIGHBOUR_SIZE :]
         _describe_vehicle(ego, other, item)
         describe_conflict_point(ego, other, index, params.samples, item[_VEHICLE_SIZE:])
 
 
 @kernel(inline=False)
 def _observe_sectors(
-    waypoints: Array, present: Array, slot: int, nearby: Array, radius: float, out: Array
+    waypoints: Array, present: Array, slot: int, nearby: Array, params: ObserverParams, out: Array
 ) -> None:
     ego = present[slot]
     out[0], out[1] = ego.speed, _turn(waypoints, ego, 2.0) / 2.0
     for other_slot in nearby:
         other = present[other_slot]
         distance = _distance(ego, other)
-        if other_slot != slot and distance <= radius:
+        if other_slot != slot and distance <= params.radius_m:
             forward, left = to_frame(pose_of(ego), other.x - ego.x, other.y - ego.y)
             turns = math.atan2(left, forward) / (2 * math.pi)
-            item = out[2 + math.floor(turns * _SECTORS + 0.5) % _SECTORS * _VEHICLE_SIZE :]
+            sector = math.floor(turns * _SECTORS + 0.5) % _SECTORS
+            item = out[params.first_item + sector * _VEHICLE_SIZE :]
             if item[0] == 0.0 or distance < item[_VEHICLE_SIZE - 1]:
                 _describe_vehicle(ego, other, item)
 
@@ -215,7 +275,7 @@ def observe(
     for index in range(len(out)):
         out[index] = 0.0
     if params.sectors:
-        _observe_sectors(waypoints, present, slot, nearby, params.radius_m, out)
+        _observe_sectors(waypoints, present, slot, nearby, params, out)
     else:
         _observe_neighbours(waypoints, present, slot, nearby, params, out)
     for index in range(len(out)):

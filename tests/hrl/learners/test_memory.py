@@ -66,6 +66,39 @@ def test_an_lstm_solves_what_a_feed_forward_policy_cannot(trained):
     assert score(learner_with(0).learn(6000)) < 0.3
 
 
+class OwnModel(torch.nn.Module):
+    state_size = 15
+
+    def __init__(self, space, outputs):
+        super().__init__()
+        self.cell = torch.nn.GRUCell(2, self.state_size)
+        self.logits, self.value = (torch.nn.Linear(self.state_size, n) for n in (outputs, 1))
+
+    def forward(self, obs, state):
+        state = self.cell(obs, state)
+        return self.logits(state), self.value(state)[:, 0], state
+
+
+def test_so_does_a_users_model_with_its_own_state_and_value_head(tmp_path):
+    settings = {"n_steps": 16, "learning_rate": 2e-2, "gamma": 0.9, "seed": 0}
+    env = vec_env(Maze, PLANNER, 16)
+    learner = OptionsPPO(env=env, policy_kwargs={"model": OwnModel}, **settings)
+    value_head = learner.policy.critic.model.model.value.weight
+    before = value_head.clone()
+    learner.learn(6000).save(tmp_path / "own.zip")
+    assert score(OptionsPPO.load(tmp_path / "own.zip")) == 1
+    assert not torch.equal(before, value_head)
+
+
+def test_a_users_model_must_return_all_its_parts():
+    class Forgetful(OwnModel):
+        def forward(self, obs, state):
+            return super().forward(obs, state)[:2]
+
+    with pytest.raises(InputError, match=r"\[\(2, 4\), \(2,\), \(2, 15\)\]"):
+        OptionsPPO(env=vec_env(Maze, PLANNER), policy_kwargs={"model": Forgetful})
+
+
 def test_predict_and_a_controller_carry_the_state_and_reset_it(trained):
     env, state, start, rewards = OptionsWrapper(Maze(), PLANNER), None, True, []
     obs = env.reset(seed=0)[0]

@@ -1,0 +1,17 @@
+# @package _global_
+# The default with a constant for its learned reward. `hrl search experiment=control` tunes it.
+defaults:
+  - shail
+  - override /learner: ppo_driving
+  - override /discriminator: constant
+
+cloning:
+  lasting_weight: 0.3
+reward:
+  per_tick: -0.3
+search:
+  space:
+    - cloning.lasting_weight=tag(log,interval(0.01,1))
+    - reward.per_tick=interval(-0.6,0)
+    - reward.env_weight=tag(log,interval(0.1,2))
+    - learner.gae_lambda=interval(0.7,0.98)

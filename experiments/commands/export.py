@@ -1,0 +1,46 @@
+"""`hrl export`: write a run's policy as an ONNX graph, with a description of how to use it."""
+
+from pathlib import Path
+
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
+from experiments.config.schema.root import PolicyNetwork
+from experiments.console import say
+from experiments.experiment import Experiment
+from experiments.export.graph import write_graph
+from experiments.export.runtime import DESCRIPTION, FORMAT, GRAPH
+from experiments.export.spaces import space_to_json
+from experiments.loading import Run
+from experiments.runs.files import write_json
+from experiments.runs.user_code import code_digests
+from hrl.errors import InputError
+from hrl.options.checked_planner import CheckedPlanner
+
+
+def main(config: Config, out: Path) -> None:
+    """Write `policy.onnx` and `policy.json` of the run that `run=` names."""
+    if config.run is None or config.model or not isinstance(config.policy, PolicyNetwork):
+        raise InputError("say which run's policy to export: run=DIR, with no model= or policy=")
+    config.device = "cpu"
+    experiment = Experiment(config)
+    run, task = Run(Path(config.run), experiment, config.checkpoint), experiment.task
+    graph = write_graph(run.policy, out / GRAPH)
+    parts = {
+        "planner": experiment.planner_component.node,
+        "observer": to_plain(config)["env"].get("observer"),
+    }
+    description = {
+        "format_version": FORMAT.version,
+        "round": run.round,
+        **graph,
+        "options": list(CheckedPlanner(run.planner, task.action_space).names),
+        "observation_space": space_to_json(task.observation_space),
+        "action_space": space_to_json(task.action_space),
+        "forecast": config.forecast,
+        "redecide_forced": config.redecide_forced,
+        **parts,
+        "code": code_digests(to_plain(config)),
+    }
+    write_json(out / DESCRIPTION, description)
+    if not config.deterministic:
+        say("The run was tested with sampled choices. An exported policy always takes its best.")

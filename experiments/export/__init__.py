@@ -1,0 +1,1 @@
+"""A policy as an ONNX graph: `graph` writes it with torch, and `runtime` runs it without."""

@@ -1,0 +1,1 @@
+"""The output of `hrl report`: statistics over groups of runs, as a page and as tables."""

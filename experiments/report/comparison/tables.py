@@ -1,0 +1,129 @@
+"""The tables for a paper: methods by metrics, paired differences, and trained-on by tested-on."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from experiments.console import say
+from experiments.report.comparison.formats import Entry, PaperTable, Row
+from experiments.report.comparison.summary import Summaries, summarize
+from experiments.report.metrics import HEADLINE, style_of
+from experiments.runs.comparison import Finished, Place, group_runs, without_data
+from experiments.runs.intervals import Test, paired_difference
+from hrl.errors import InputError
+from hrl.runtime.checks import check_choice
+
+Groups = Mapping[str, Sequence[Finished]]
+
+
+def chosen_metrics(summaries: Summaries, wanted: Sequence[str] | None) -> list[str]:
+    """Those `wanted`, or else the headline metrics that the runs have, or else all."""
+    known = list(dict.fromkeys(metric for group in summaries.values() for metric in group))
+    for metric in wanted or ():
+        check_choice("a table's metric", metric, known)
+    return list(dict.fromkeys(wanted or ())) or [one for one in HEADLINE if one in known] or known
+
+
+def methods_table(groups: Groups, summaries: Summaries, metrics: Sequence[str]) -> PaperTable:
+    """A row for each group. Bold marks the best mean, as rounded, of those with the same test."""
+    blocks = []
+    for names in _by_test(groups):
+        columns = [_column(metric, [summaries[name] for name in names]) for metric in metrics]
+        rows = zip(names, *columns, strict=True)
+        blocks.append([Row([name, str(len(groups[name]))], entries) for name, *entries in rows])
+    arrows = {1: " ↑", -1: " ↓", 0: ""}
+    titles = [style.title + arrows[style.better] for style in map(style_of, metrics)]
+    return PaperTable(["method", "runs"], titles, metrics, blocks)
+
+
+def differences_table(
+    groups: Groups, metrics: Sequence[str], versus: str | None
+) -> PaperTable | None:
+    """One group less each other with the same test. Bold marks an interval that excludes 0.
+
+    That one is the group whose name or `name=` is `versus`, or else the first. None if no two
+    groups can be paired.
+    """
+    marked = [name for name, runs in groups.items() if versus in (None, name, runs[0].name)]
+    if not marked:
+        raise InputError(f"table.versus must be one of {', '.join(groups)}, got {versus!r}")
+    blocks = []
+    for names in _by_test(groups):
+        if (first := next((name for name in names if name in marked), None)) is not None:
+            rows = (_difference(groups, first, name, metrics) for name in names if name != first)
+            blocks.append([row for row in rows if any(row.entries)])
+    used = [n for n in range(len(metrics)) if any(r.entries[n] for rows in blocks for r in rows)]
+    blocks = [
+        [Row(r.labels, [r.entries[n] for n in used]) for r in rows] for rows in blocks if rows
+    ]
+    keys = [metrics[n] for n in used]
+    titles = [style_of(key).title for key in keys]
+    return PaperTable(["method", "minus"], titles, keys, blocks) if blocks else None
+
+
+def matrix_table(runs: Sequence[Finished], metric: str) -> PaperTable | None:
+    """One metric, with a row for each method and training data, and a column for each test.
+
+    None if all runs were trained on the same data and tested on the same.
+    """
+    tests = _names([run.tested_on for run in runs])
+    trainings = _names([run.trained_on for run in runs if run.trained_on is not None])
+    if len(tests) < 2 and len(trainings) < 2:
+        return None
+    blocks = []
+    for method, own in group_runs([without_data(run) for run in runs], short=True).items():
+        rows = []
+        for trained in dict.fromkeys(run.trained_on for run in own):
+            cells = [[r for r in own if (r.trained_on, r.tested_on) == (trained, t)] for t in tests]
+            found = (summarize(cell).get(metric) for cell in cells)
+            entries = [one and Entry(one.mean, style_of(metric).digits) for one in found]
+            rows.append(Row([method, trainings[trained] if trained else "nothing"], entries))
+        blocks.append(rows)
+    titles = [f"{style_of(metric).title}, on {name}" for name in tests.values()]
+    return PaperTable(["method", "trained on"], titles, list(tests.values()), blocks)
+
+
+def read_test(run: Finished) -> Test:
+    return Test(pd.read_csv(run.folder / "episodes.csv"), run.metrics)
+
+
+def _by_test(groups: Groups) -> list[list[str]]:
+    blocks = defaultdict(list)
+    for name, runs in groups.items():
+        blocks[runs[0].tested_on].append(name)
+    return list(blocks.values())
+
+
+def _column(metric: str, summaries: Sequence[Mapping]) -> list[Entry | None]:
+    _, digits, better = style_of(metric)
+    means = [one[metric].mean if metric in one else None for one in summaries]
+    ranks = [mean and better * round(mean.value, digits) for mean in means]
+    known = [rank for rank in ranks if rank is not None]
+    best = max(known) if better and len(set(known)) > 1 else None
+    return [m and Entry(m, digits, rank == best) for m, rank in zip(means, ranks, strict=True)]
+
+
+def _difference(groups: Groups, ours: str, theirs: str, metrics: Sequence[str]) -> Row:
+    entries: list[Entry | None] = []
+    try:
+        sides = [[read_test(run) for run in groups[name]] for name in (ours, theirs)]
+        for metric in metrics:
+            found = paired_difference(metric, *sides)
+            low, high = (found and found.interval) or (0, 0)
+            entries.append(found and Entry(found, style_of(metric).digits, low > 0 or high < 0))
+    except (InputError, OSError, ValueError) as error:
+        say(f"Note: {ours} is not paired with {theirs}: {error}")
+        entries = []
+    return Row([ours, theirs], entries)
+
+
+def _names(places: Sequence[Place]) -> dict[Place, str]:
+    """A name for each distinct place. Its recordings, or its hash, tell it from a namesake."""
+    distinct, names = list(dict.fromkeys(places)), {}
+    for place in distinct:
+        namesakes = [one for one in distinct if one.name == place.name]
+        twins = [one for one in namesakes if one.recordings == place.recordings]
+        marks = [place.recordings] * (len(namesakes) > 1) + [place.digest] * (len(twins) > 1)
+        names[place] = " ".join(filter(None, [place.name, *marks]))
+    return names

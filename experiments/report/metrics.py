@@ -1,0 +1,43 @@
+"""How tables show each metric: its title, its digits, and which way is better."""
+
+from typing import NamedTuple
+
+
+class MetricStyle(NamedTuple):
+    """A metric's column. `better` is 1 if more is better, −1 if less is, and 0 if neither is."""
+
+    title: str
+    digits: int = 3
+    better: int = 0
+
+
+_STYLES = {
+    "arrival_rate": MetricStyle("arrival", 3, 1),
+    "success_rate": MetricStyle("success", 3, 1),
+    "collision_rate": MetricStyle("collision", 3, -1),
+    "at_fault_collision_rate": MetricStyle("at fault", 3, -1),
+    "blocking_collision_rate": MetricStyle("blocking", 3, -1),
+    "timeout_rate": MetricStyle("timeout", 3, -1),
+    "distance_m": MetricStyle("distance, m", 1),
+    "rwse_10s_all_m": MetricStyle("RWSE of all, m", 1, -1),
+    "rwse_10s_m": MetricStyle("RWSE, m", 1, -1),
+    "speed_error_mps": MetricStyle("speed error, m/s", 2, -1),
+    "accel_jsd": MetricStyle("accel. JSD", 3, -1),
+    "hard_brake_rate": MetricStyle("hard braking", 3, -1),
+    "fallback_rate": MetricStyle("fallback", 3, -1),
+    "normalized_score": MetricStyle("normalised score", 2, 1),
+    "return_mean": MetricStyle("return", 1, 1),
+    "expert_return_mean": MetricStyle("the expert's return", 1),
+    "random_return_mean": MetricStyle("a random policy's return", 1),
+    "episodes": MetricStyle("episodes", 0),
+}
+
+HEADLINE = (
+    *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "arrival_rate"),
+    *("rwse_10s_all_m", "accel_jsd", "normalized_score", "return_mean"),
+)
+
+
+def style_of(metric: str) -> MetricStyle:
+    """A user's own metric is shown under its key, and no value of it counts as the best."""
+    return _STYLES.get(metric, MetricStyle(metric))

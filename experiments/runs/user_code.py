@@ -1,0 +1,62 @@
+"""The hashes of a user's own code that a run names, and the warning when that code has changed."""
+
+import re
+import site
+import sys
+import sysconfig
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from experiments.runs.files import file_digest
+from experiments.runs.trust import foreign_names
+
+_OURS = ("hrl", "planners", "discriminators", "experiments")
+
+
+def code_digests(config: Mapping[str, Any]) -> dict[str, str]:
+    """The SHA-256 of each of the user's modules, by name. Call it once all parts are built.
+
+    Those are the imported modules that a plain config names, and the others that were imported
+    from the same folders. Installed libraries are left out, since a run has their versions.
+    """
+    modules = _users_modules()
+    named = {re.split(r"[.:]", text)[0] for _, text in foreign_names(config)}
+    folders = {_import_root(n, file) for n, file in modules.items() if n.split(".")[0] in named}
+    return {
+        name: file_digest(file)
+        for name, file in sorted(modules.items())
+        if _import_root(name, file) in folders
+    }
+
+
+def warn_of_changed_code(folder: Path, digests: Mapping[str, str]) -> None:
+    """Warn if a module that has been imported is not the one with which `folder` was made."""
+    modules = _users_modules() if digests else {}
+    for name in sorted(digests.keys() & modules.keys()):
+        if file_digest(modules[name]) != digests[name]:
+            warnings.warn(
+                f"{modules[name]} has changed since {folder} was made with it, "
+                "so the results may differ",
+                stacklevel=1,  # the same place each time, so that Python shows it once
+            )
+
+
+def _users_modules() -> dict[str, Path]:
+    libraries = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    ours, found = Path(__file__).parents[2], {}
+    for name, module in list(sys.modules.items()):
+        text = object.__getattribute__(module, "__dict__").get("__file__") if module else None
+        if not isinstance(text, str) or text.startswith(tuple(libraries)) or name.startswith("__"):
+            continue
+        is_ours = any(Path(text).is_relative_to(ours / package) for package in (*_OURS, "conf"))
+        if not is_ours and Path(text).is_file():
+            found[name] = Path(text)
+    return found
+
+
+def _import_root(name: str, file: Path) -> Path:
+    """The folder on `sys.path` from which a module was imported."""
+    depth = name.count(".") + (file.stem == "__init__")
+    return file.parents[min(depth, len(file.parents) - 1)]

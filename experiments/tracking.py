@@ -1,0 +1,155 @@
+"""`tracking`: sends a command's config, curves, figures and report to MLflow or to W&B."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Real
+from pathlib import Path
+from typing import Any, Protocol
+
+from experiments.config.keys import leaves
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
+from experiments.console import say
+from hrl.runtime.checks import check_choice, import_extra
+
+_FILES = ("config.yaml", "metrics.json", "report.html")
+
+
+class _Client(Protocol):
+    """One run in a tracker's store."""
+
+    id: str
+
+    def log_round(self, done: int, figures: dict[str, float]) -> None: ...
+
+    def log_test(self, figures: dict[str, float], files: list[Path]) -> None: ...
+
+    def close(self, failed: bool) -> None: ...
+
+
+class _Mlflow:
+    def __init__(self, name: str, config: dict[str, Any], earlier_id: str | None) -> None:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its own 7 take minutes
+        self._mlflow = mlflow = import_extra("mlflow", "mlflow")
+        run = mlflow.start_run(run_id=earlier_id, run_name=name, nested=True)
+        self.id: str = run.info.run_id
+        # A parameter cannot change, so a resumed run keeps its first ones.
+        mlflow.log_params({key: v for key, v in leaves(config) if key not in run.data.params})
+
+    def log_round(self, done: int, figures: dict[str, float]) -> None:
+        self._mlflow.log_metrics(figures, step=done)
+
+    def log_test(self, figures: dict[str, float], files: list[Path]) -> None:
+        self._mlflow.log_metrics(figures)
+        for file in files:
+            self._mlflow.log_artifact(str(file))
+
+    def close(self, failed: bool) -> None:
+        self._mlflow.end_run("FAILED" if failed else "FINISHED")
+
+
+class _Wandb:
+    def __init__(self, name: str, config: dict[str, Any], earlier_id: str | None) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        self._wandb = wandb = import_extra("wandb", "wandb")
+        self._run = wandb.init(
+            project=os.environ.get("WANDB_PROJECT", "hrl"),
+            name=name,
+            config=config,
+            id=earlier_id,
+            resume=earlier_id and "allow",
+            allow_val_change=True,
+            reinit="create_new",
+            settings=wandb.Settings(console="off"),  # or it would take over the progress bar
+        )
+        self.id: str = self._run.id
+        self._run.define_metric("*", step_metric="round")
+
+    def log_round(self, done: int, figures: dict[str, float]) -> None:
+        self._run.log(figures | {"round": done})
+
+    def log_test(self, figures: dict[str, float], files: list[Path]) -> None:
+        self._run.summary.update(figures)
+        artifact = self._wandb.Artifact(f"results-{self.id}", "results")
+        for file in files:
+            artifact.add_file(str(file))
+            if file.suffix == ".html":
+                page = self._wandb.Html(file.read_text("utf-8"), inject=False)
+                self._run.log({"report": page})
+        self._run.log_artifact(artifact)
+
+    def close(self, failed: bool) -> None:
+        self._run.finish(exit_code=int(failed))
+
+
+_CLIENTS: dict[str, Callable[..., _Client]] = {"mlflow": _Mlflow, "wandb": _Wandb}
+
+
+class Tracker:
+    """Passes figures on to the tracker of `tracker=`, if any. Its failures become warnings.
+
+    Attributes:
+        record: the tracker's name and its run's id, for `run.json`; None if there is no such run.
+    """
+
+    def __init__(self, config: Config, earlier: Mapping[str, str] | None) -> None:
+        self.record, self._name = earlier, config.tracker
+        self._client: _Client | None = None
+        self._logs_rounds = True
+        if config.tracker is not None:
+            earlier_id = earlier["id"] if earlier and earlier["name"] == config.tracker else None
+            with self._only_warning("It gets nothing"):
+                title = config.name or os.path.relpath(config.out)
+                self._client = _CLIENTS[config.tracker](title, to_plain(config), earlier_id)
+                self.record = {"name": config.tracker, "id": self._client.id}
+
+    def log_round(self, done: int, figures: Mapping[str, Any]) -> None:
+        """Log the figures after `done` rounds. After a failure, no more rounds are tried."""
+        if self._client is not None and self._logs_rounds:
+            self._logs_rounds = False
+            with self._only_warning("It gets no more curves"):
+                self._client.log_round(done, _numbers(figures))
+                self._logs_rounds = True
+
+    def log_test(self, metrics: Mapping[str, Any], folder: Path) -> None:
+        """Log the test's figures, under `test/`, and the files in `folder` that show them."""
+        if self._client is not None:
+            files = [folder / name for name in _FILES if (folder / name).exists()]
+            with self._only_warning("It lacks the test"):
+                self._client.log_test(_numbers(metrics, "test/"), files)
+
+    def close(self, failed: bool) -> None:
+        if self._client is not None:
+            with self._only_warning("Its run is left open"):
+                self._client.close(failed)
+
+    @contextmanager
+    def _only_warning(self, consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = " ".join(str(error).split())[:300] or type(error).__name__
+            say(f"Warning: the tracker {self._name} has failed. {consequence}. The cause: {cause}")
+
+
+def check_tracker(config: Config) -> None:
+    """Refuse a `tracker=` that names none."""
+    if config.tracker is not None:
+        check_choice("tracker", config.tracker, _CLIENTS)
+
+
+@contextmanager
+def tracking(config: Config, earlier: Mapping[str, str] | None = None) -> Iterator[Tracker]:
+    """Open a `Tracker` for a block. With the `record` of an `earlier` one, go on with its run."""
+    tracker, failed = Tracker(config, earlier), True
+    try:
+        yield tracker
+        failed = False
+    finally:
+        tracker.close(failed)
+
+
+def _numbers(figures: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
+    return {prefix + key: float(value) for key, value in figures.items() if isinstance(value, Real)}

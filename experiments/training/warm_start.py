@@ -1,0 +1,88 @@
+"""Taking weights from another run: its frozen reward, or with `init=` both of its networks."""
+
+from pathlib import Path
+from typing import Any
+
+from discriminators import Airl
+from experiments.config.instantiate import Component, errors_about
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
+from experiments.config.schema.discriminators import FrozenConfig
+from experiments.console import say
+from experiments.experiment import Experiment
+from experiments.loading import Run, load_run
+from experiments.runs.checkpoints import checkpoint_file, read_checkpoint, restore
+from experiments.runs.files import StoredRun, file_digest, read_run
+from hrl.errors import InputError
+from hrl.learners import OptionsPolicy
+
+
+def first_discriminator(experiment: Experiment, policy: OptionsPolicy) -> Any:
+    """Build the discriminator of a new training. With `init=`, load `policy`'s weights too."""
+    config = experiment.config
+    if config.init is not None:
+        with errors_about("init"):
+            source = _open(experiment, config.init, config.checkpoint)
+            _check_same_options(source, experiment, "its policy")
+            weights = read_checkpoint(Path(config.init), config.checkpoint)
+            restore(policy, weights, "policy")
+            say(f"Starting from round {source.round} of {config.init}")
+            if _kind(read_run(Path(config.init)).typed_config()) == _kind(config):
+                if isinstance(config.discriminator, FrozenConfig):
+                    config.discriminator.model = source.config["discriminator"]["model"]
+                restore(discriminator := experiment.discriminator(policy), weights, "discriminator")
+                return discriminator
+        say("That run has another kind of discriminator, so only its policy is taken")
+    if isinstance(config.discriminator, FrozenConfig):
+        return _frozen_copy(experiment, config.discriminator, policy)
+    return experiment.discriminator(policy)
+
+
+def init_record(config: Config, resumed: StoredRun | None, is_named: bool) -> dict[str, str] | None:
+    """Identify the weights that a training starts from, for `run.json`.
+
+    A `resumed` training keeps its own, and needs their file only if the command names it again.
+    """
+    if resumed is not None and not is_named:
+        return resumed.header["init"]
+    record = None
+    if config.init is not None:
+        digest = file_digest(checkpoint_file(Path(config.init), config.checkpoint))
+        record = {"checkpoint": config.checkpoint, "sha256": digest}
+    if resumed is not None and record != resumed.header["init"]:
+        raise InputError(
+            f"cannot resume {resumed.folder}: it did not start from the weights that init= names; "
+            "leave init= out"
+        )
+    return record
+
+
+def _frozen_copy(experiment: Experiment, frozen: FrozenConfig, policy: OptionsPolicy) -> Any:
+    """Load another run's discriminator, and note its settings in `frozen.model`."""
+    with errors_about("discriminator.run"):
+        source = _open(experiment, frozen.run, frozen.checkpoint)
+        if isinstance(source.discriminator, Airl):
+            _check_same_options(source, experiment, "its AIRL reward")
+    stored = read_run(Path(frozen.run)).typed_config().discriminator
+    frozen.model = stored.model if isinstance(stored, FrozenConfig) else to_plain(stored)
+    discriminator = experiment.discriminator(policy)
+    restore(discriminator, read_checkpoint(Path(frozen.run), frozen.checkpoint), "discriminator")
+    return discriminator
+
+
+def _open(experiment: Experiment, folder: str, checkpoint: str) -> Run:
+    source = load_run(folder, checkpoint=checkpoint, trust=experiment.config.trust)
+    source.check_spaces(experiment.task)
+    return source
+
+
+def _check_same_options(source: Run, experiment: Experiment, part: str) -> None:
+    theirs, ours = (p and list(p.option_names) for p in (source.planner, experiment.planner))
+    if theirs != ours:
+        raise InputError(f"{part} is for the options {theirs}, but these are {ours}")
+
+
+def _kind(config: Config) -> object:
+    """What two configs must share for one's discriminator to take the other's weights."""
+    chosen = config.discriminator
+    return chosen.target if isinstance(chosen, Component) else (chosen.run, chosen.checkpoint)

@@ -1,0 +1,56 @@
+"""`named_functions`: a user's small functions, given as objects or as import paths."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from hrl.errors import InputError
+from hrl.sibling_packages import resolve_name
+
+
+@runtime_checkable
+class _Named(Protocol):
+    name: str
+
+
+def named_functions(
+    argument: str, given: Sequence[Any], parameters: Sequence[str]
+) -> dict[str, Callable[..., Any]]:
+    """Make each item callable, and key it by the name under which reports show it.
+
+    That name is the item's attribute `name` if it has one, and else its function's or class's.
+
+    Args:
+        argument: what the user calls the list, for error messages.
+        given: functions, callable objects, classes that take no arguments, or their import paths.
+        parameters: the names of the positional arguments with which they will be called.
+    """
+    if isinstance(given, str) or not isinstance(given, Sequence):
+        raise InputError(f"expected {argument} to be a list, such as [my_file.name], got {given!r}")
+    functions: dict[str, Callable[..., Any]] = {}
+    for item in given:
+        function = _import(argument, item) if isinstance(item, str) else item
+        try:
+            if inspect.isclass(function):
+                inspect.signature(function).bind()
+                function = function()
+            inspect.signature(function).bind(*parameters)
+        except TypeError as error:
+            wanted = f"a function of ({', '.join(parameters)}) in {argument}"
+            raise InputError(f"expected {wanted}, got {item!r}: {error}") from error
+        own = function if inspect.isroutine(function) else type(function)
+        name = str(function.name if isinstance(function, _Named) else own.__name__)
+        if name in functions:
+            raise InputError(f"two of {argument} are called {name}; give one an attribute `name`")
+        functions[name] = function
+    return functions
+
+
+def _import(argument: str, path: str) -> Any:
+    # Only a path with a module in it counts as outside code, for which a stored run needs trust.
+    if not {".", ":"} & set(path):
+        raise InputError(f"expected module.name in {argument}, got {path!r}")
+    try:
+        return resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{argument}: cannot import {path}: {error}") from error
