@@ -13,11 +13,14 @@ from experiments.config.schema import SCHEMAS
 from experiments.config.schema.discriminators import LearnedConfig, TickNetConfig
 from experiments.config.schema.envs import DrivingConfig
 
-# Files of that release cannot set the keys that came later, so these keep their defaults.
+# Files of that release cannot set the keys that came later, so these keep their defaults. A key
+# has its schema's name in front where another schema had such a key then.
 _LATER_KEYS = (
     *("by_site", "fixed_noops", "skip_stops_at_lost_life", "vec_normalize"),
     *("demo_stride", "clip_demos", "past_share", "expert_share", "retrain", "retrain_rounds"),
     *("absorbing_margin", "keep_best_from", "prioritized", "ram_bits"),
+    *("features", "rules", "comfort_rules", "PolicyConfig.model", "search", "table"),
+    *("name", "tracker", "init", "HydraRoot.test", "trajectories", "demos_format"),
 )
 _SHARED_KEYS = {"learned": LearnedConfig, "tick_net": TickNetConfig, "driving_keys": DrivingConfig}
 
@@ -34,5 +37,6 @@ def register_release_1_names() -> None:
 
 def _types_only(schema: Any) -> Any:
     """A schema that sets no values, so that it may stand anywhere in a defaults list."""
-    parts = {f.name: f.default_factory for f in fields(schema) if f.name not in _LATER_KEYS}
+    later = {key.removeprefix(f"{schema.__name__}.") for key in _LATER_KEYS}
+    parts = {f.name: f.default_factory for f in fields(schema) if f.name not in later}
     return schema(**{k: _types_only(v) if is_dataclass(v) else MISSING for k, v in parts.items()})

@@ -79,8 +79,11 @@ class _ObservingController(Controller):
 class Export:
     """A policy from `hrl export` with its planner and observer, as `load_export` returns it.
 
+    Args:
+        folder: the export's folder.
+        description: the content of `policy.json`. It is kept as an attribute.
+
     Attributes:
-        description: the content of `policy.json`.
         planner: the options and their shield, or `None` for a flat policy.
         observer: in driving, makes observations from a `TrafficSnapshot`; otherwise `None`.
     """

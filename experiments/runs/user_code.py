@@ -7,6 +7,7 @@ import sysconfig
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from experiments.runs.files import file_digest
@@ -47,7 +48,7 @@ def _users_modules() -> dict[str, Path]:
     libraries = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
     ours, found = Path(__file__).parents[2], {}
     for name, module in list(sys.modules.items()):
-        text = object.__getattribute__(module, "__dict__").get("__file__") if module else None
+        text = vars(module).get("__file__") if type(module) is ModuleType else None  # not lazy ones
         if not isinstance(text, str) or text.startswith(tuple(libraries)) or name.startswith("__"):
             continue
         is_ours = any(Path(text).is_relative_to(ours / package) for package in (*_OURS, "conf"))

@@ -20,6 +20,7 @@ from experiments.config.schema import SCHEMAS, parse_config, root
 from experiments.config.schema.discriminators import FrozenConfig, TickNetConfig
 from experiments.config.schema.envs import ObserverConfig, SyntheticConfig
 from experiments.config.schema.planners import ShieldConfig
+from experiments.config.schema.root import PolicyNetwork
 from hrl import driving, learners
 from hrl.adversarial import AdversarialTrainer
 from hrl.atari import AtariSettings, make_atari
@@ -36,7 +37,7 @@ MIRRORS = [
     (SCHEMAS["ppo"], learners.OptionsPPO, ""),
     (SCHEMAS["dqn"], learners.OptionsDQN, "n_steps tau"),
     (SCHEMAS["sac"], learners.OptionsSAC, "n_steps"),
-    (SCHEMAS["network"], learners.OptionsPolicy, "hidden ordered"),
+    (SCHEMAS["network"], learners.OptionsPolicy, "hidden ordered model"),
     (SCHEMAS["gail"], discriminators.Gail, "net"),
     (SCHEMAS["airl"], discriminators.Airl, "net"),
     (SCHEMAS["constant"], discriminators.Constant, ""),
@@ -106,7 +107,9 @@ def test_so_have_the_keys_whose_defaults_a_constructor_works_out():
         return [one.shape for one in module.parameters()]
 
     spaces = learner.observation_space, learner.action_space, lambda _: 0.0
-    given = type(learner.policy)(*spaces, **schema_defaults(SCHEMAS["network"]))
+    given = type(learner.policy)(
+        *spaces, **PolicyNetwork(schema_defaults(SCHEMAS["network"])).kwargs(False)
+    )
     assert shapes(given) == shapes(learner.policy)
     spaces = env.observation_space, env.action_space
     given = discriminators.TickNet(*spaces, **schema_defaults(TickNetConfig))
@@ -184,7 +187,7 @@ def test_a_file_of_release_1_keeps_its_values_even_if_its_schema_comes_last(
         stored["ram_bytes"] = [1]  # in that release too, a later schema unsets a list that is null
     line = write_option(group, {"defaults": ["_self_", f"/{schema}_schema@_here_"], **stored})
     found = composed(capsys, line)[group]
-    assert {key: found[key] for key in stored} == stored
+    assert [leaf for leaf in leaves(stored) if leaf not in list(leaves(found))] == []
     assert "???" not in str(found), "a new key belongs in release_1_names._LATER_KEYS"
 
 
