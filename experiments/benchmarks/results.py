@@ -31,7 +31,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
 import yaml
 
 from experiments.benchmarks import IMITATION_PYTHON
@@ -148,11 +147,10 @@ def table_row(
 def lead_table(folders: Mapping[str, Sequence[Path]]) -> list[str]:
     """The Markdown lines of the first driver's lead over each other one, from their runs."""
 
-    def test(folder: Path) -> Test:
-        return Test(pd.read_csv(folder / "episodes.csv"), {})
-
     def cell(metric: str, better: Sequence[Path], worse: Sequence[Path]) -> str:
-        found = paired_difference(metric, *([test(one) for one in s] for s in (better, worse)))
+        found = paired_difference(
+            metric, *([Test.read(one, {}) for one in s] for s in (better, worse))
+        )
         assert found is not None
         value, low, high = Entry(found, style_of(metric).digits).texts
         return f"{value} ({low} to {high})"

@@ -92,7 +92,8 @@ def group_runs(runs: Sequence[Finished], short: bool = False) -> dict[str, list[
     """Group the runs that differ only in their seed.
 
     A group is called by its `name=`. If it has none, or shares it with another group, the settings
-    that set it apart follow. With `short`, paths in those keep only as much as tells them apart.
+    that set it apart follow. With `short`, only as many of those are named as it takes, and only
+    the ends of paths.
     """
     groups = {}
     for name in dict.fromkeys(run.name for run in runs):
@@ -128,10 +129,21 @@ def _group_by_settings(runs: Sequence[Finished], short: bool) -> dict[str, list[
             for other in distinct
         )
 
+    def keys_in_name(run: Finished) -> Iterator[str]:
+        keys = [key for key in run.settings if sets_apart(run, key)]
+        alike = [other for other in distinct if other.settings != run.settings]
+        if short:  # whole components say the most
+            keys.sort(key=lambda key: "." in key and not key.endswith("data.path"))
+        for key in keys:
+            left = [other for other in alike if other.settings.get(key) == run.settings[key]]
+            if not short or len(left) < len(alike):
+                yield key
+            alike = left
+
     distinct = list({frozenset(run.settings.items()): run for run in runs}.values())
     named: dict[str, dict[str, list[Finished]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        name = " ".join(f"{k}={shown(k, v)}" for k, v in run.settings.items() if sets_apart(run, k))
+        name = " ".join(f"{key}={shown(key, run.settings[key])}" for key in keys_in_name(run))
         name = name or ("all runs" if len(distinct) == 1 else "the others")
         named[name]["+".join(filter(None, run.data.values()))].append(run)
     return {

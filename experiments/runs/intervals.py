@@ -1,6 +1,7 @@
 """Bootstrap intervals over a test's episodes: of one run's metric, and of a paired difference."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ class Test(NamedTuple):
 
     episodes: pd.DataFrame
     metrics: Mapping[str, Any]
+
+    @classmethod
+    def read(cls, folder: Path, metrics: Mapping[str, Any]) -> "Test":
+        return cls(pd.read_csv(folder / "episodes.csv"), metrics)
 
 
 class Estimate(NamedTuple):

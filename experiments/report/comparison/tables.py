@@ -1,9 +1,7 @@
 """The tables for a paper: methods by metrics, paired differences, and trained-on by tested-on."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-
-import pandas as pd
 
 from experiments.console import say
 from experiments.report.comparison.formats import Entry, PaperTable, Row
@@ -27,14 +25,19 @@ def chosen_metrics(summaries: Summaries, wanted: Sequence[str] | None) -> list[s
 
 def methods_table(groups: Groups, summaries: Summaries, metrics: Sequence[str]) -> PaperTable:
     """A row for each group. Bold marks the best mean, as rounded, of those with the same test."""
-    blocks = []
-    for names in _by_test(groups):
-        columns = [_column(metric, [summaries[name] for name in names]) for metric in metrics]
-        rows = zip(names, *columns, strict=True)
-        blocks.append([Row([name, str(len(groups[name]))], entries) for name, *entries in rows])
+    tests, blocks = _by_test(groups), []
+    for test, labels in tests.items():
+        columns = [_column(metric, [summaries[name] for name in labels]) for metric in metrics]
+        where = [test] * (len(tests) > 1)
+        rows = zip(labels.items(), *columns, strict=True)
+        blocks.append(
+            [Row([label, *where, str(len(groups[name]))], cells) for (name, label), *cells in rows]
+        )
     arrows = {1: " ↑", -1: " ↓", 0: ""}
     titles = [style.title + arrows[style.better] for style in map(style_of, metrics)]
-    return PaperTable(["method", "runs"], titles, metrics, blocks)
+    return PaperTable(
+        ["method", *["tested on"] * (len(tests) > 1), "runs"], titles, metrics, blocks
+    )
 
 
 def differences_table(
@@ -48,10 +51,17 @@ def differences_table(
     marked = [name for name, runs in groups.items() if versus in (None, name, runs[0].name)]
     if not marked:
         raise InputError(f"table.versus must be one of {', '.join(groups)}, got {versus!r}")
-    blocks = []
-    for names in _by_test(groups):
-        if (first := next((name for name in names if name in marked), None)) is not None:
-            rows = (_difference(groups, first, name, metrics) for name in names if name != first)
+    tests, blocks = _by_test(groups), []
+    for test, labels in tests.items():
+        if (first := next((name for name in labels if name in marked), None)) is not None:
+            where, others = [test] * (len(tests) > 1), [name for name in labels if name != first]
+            rows = (
+                Row(
+                    [labels[first], labels[name], *where],
+                    _differences(groups, first, name, metrics),
+                )
+                for name in others
+            )
             blocks.append([row for row in rows if any(row.entries)])
     used = [n for n in range(len(metrics)) if any(r.entries[n] for rows in blocks for r in rows)]
     blocks = [
@@ -59,7 +69,8 @@ def differences_table(
     ]
     keys = [metrics[n] for n in used]
     titles = [style_of(key).title for key in keys]
-    return PaperTable(["method", "minus"], titles, keys, blocks) if blocks else None
+    label_titles = ["method", "minus", *["tested on"] * (len(tests) > 1)]
+    return PaperTable(label_titles, titles, keys, blocks) if blocks else None
 
 
 def matrix_table(runs: Sequence[Finished], metric: str) -> PaperTable | None:
@@ -84,15 +95,18 @@ def matrix_table(runs: Sequence[Finished], metric: str) -> PaperTable | None:
     return PaperTable(["method", "trained on"], titles, list(tests.values()), blocks)
 
 
-def read_test(run: Finished) -> Test:
-    return Test(pd.read_csv(run.folder / "episodes.csv"), run.metrics)
-
-
-def _by_test(groups: Groups) -> list[list[str]]:
-    blocks = defaultdict(list)
-    for name, runs in groups.items():
-        blocks[runs[0].tested_on].append(name)
-    return list(blocks.values())
+def _by_test(groups: Groups) -> dict[str, dict[str, str]]:
+    """By the name of each test, its groups with their labels. There a `name=` alone may do."""
+    tests, blocks = _names([runs[0].tested_on for runs in groups.values()]), {}
+    for place, test in tests.items():
+        names = {
+            group: runs[0].name for group, runs in groups.items() if runs[0].tested_on == place
+        }
+        uses = Counter(names.values())
+        blocks[test] = {
+            group: name if name and uses[name] == 1 else group for group, name in names.items()
+        }
+    return blocks
 
 
 def _column(metric: str, summaries: Sequence[Mapping]) -> list[Entry | None]:
@@ -104,10 +118,14 @@ def _column(metric: str, summaries: Sequence[Mapping]) -> list[Entry | None]:
     return [m and Entry(m, digits, rank == best) for m, rank in zip(means, ranks, strict=True)]
 
 
-def _difference(groups: Groups, ours: str, theirs: str, metrics: Sequence[str]) -> Row:
+def _differences(
+    groups: Groups, ours: str, theirs: str, metrics: Sequence[str]
+) -> list[Entry | None]:
     entries: list[Entry | None] = []
     try:
-        sides = [[read_test(run) for run in groups[name]] for name in (ours, theirs)]
+        sides = [
+            [Test.read(run.folder, run.metrics) for run in groups[name]] for name in (ours, theirs)
+        ]
         for metric in metrics:
             found = paired_difference(metric, *sides)
             low, high = (found and found.interval) or (0, 0)
@@ -115,7 +133,7 @@ def _difference(groups: Groups, ours: str, theirs: str, metrics: Sequence[str]) 
     except (InputError, OSError, ValueError) as error:
         say(f"Note: {ours} is not paired with {theirs}: {error}")
         entries = []
-    return Row([ours, theirs], entries)
+    return entries
 
 
 def _names(places: Sequence[Place]) -> dict[Place, str]:
