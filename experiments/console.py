@@ -1,5 +1,6 @@
 """Terminal output of the commands: messages, tables and the progress bar."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -13,6 +14,7 @@ from rich.table import Column, Table
 COMPILING = (
     "Compiling kernels, up to a minute in all. They are cached for the next time, if possible."
 )
+_LONGEST_SILENCE_S = 30
 
 
 @cache  # one for each stream, so that messages appear above the progress bar
@@ -40,12 +42,31 @@ def format_figures(figures: Mapping[str, Any]) -> str:
     return "  ".join(f"{name} {figure(value)}" for name, value in figures.items())
 
 
-def time_note(seconds: float, done: int, left: int) -> str:
-    """Off a terminal, where there is no bar: the time that `done` steps took, and `left` will."""
-    if _console(stderr=True).is_terminal:
-        return ""
-    note = f"  elapsed {timedelta(seconds=round(seconds))}"
-    return note + f"  remaining {timedelta(seconds=round(seconds * left / done))}" if done else note
+class RoundLines:
+    """Prints lines about rounds. Off a terminal, where there is no bar, they also tell the time.
+
+    Args:
+        first: the rounds that were done before.
+        last: the rounds that will be done in the end.
+        clock: gives the time in seconds.
+    """
+
+    def __init__(self, first: int, last: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._first, self._last, self._clock = first, last, clock
+        self._began = self._printed = clock()
+
+    def after(self, done: int, news: str = "") -> None:
+        """Print the `news` of a round. Without any, only break a long silence off a terminal."""
+        now, has_bar = self._clock(), _console(stderr=True).is_terminal
+        if not news and (has_bar or now - self._printed < _LONGEST_SILENCE_S):
+            return
+        self._printed, seconds, parts = now, now - self._began, [f"round {done:>4}", news]
+        if not has_bar:
+            parts.append(f"elapsed {timedelta(seconds=round(seconds))}")
+            if done > self._first:
+                left = seconds * (self._last - done) / (done - self._first)
+                parts.append(f"remaining {timedelta(seconds=round(left))}")
+        say("  ".join(filter(None, parts)))
 
 
 def show_table(figures: Mapping[str, Any]) -> None:

@@ -33,6 +33,11 @@ class _Mlflow:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its own 7 take minutes
         self._mlflow = mlflow = import_extra("mlflow", "mlflow")
+        if earlier_id is not None:
+            try:
+                mlflow.get_run(earlier_id)
+            except mlflow.MlflowException:  # it is in another store
+                earlier_id = None
         run = mlflow.start_run(run_id=earlier_id, run_name=name, nested=True)
         self.id: str = run.info.run_id
         # A parameter cannot change, so a resumed run keeps its first ones.

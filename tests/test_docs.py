@@ -109,7 +109,14 @@ def test_mlflow_gets_config_curves_figures_and_report(follow, monkeypatch):
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path.cwd()}/mlflow.db")
     follow("how-to/track.md")
-    assert main(["train", "resume=true", "train.rounds=3", "report=false", "out=runs/tracked"]) == 0
+    assert (
+        main(
+            shlex.split(
+                "train resume=true train.rounds=3 tracker=mlflow report=false out=runs/tracked"
+            )
+        )
+        == 0
+    )
     (run,) = (client := MlflowClient()).search_runs(["0"])
     assert (run.info.run_name, run.info.status) == ("first-try", "FINISHED")
     assert run.data.params["env.num_envs"] == "16"

@@ -62,10 +62,10 @@ def base_config_name(overrides: Sequence[str]) -> str:
         stored["data"] = {key: stored["data"][key] for key in ("columns", "synthetic")}
         if is_init:
             stored["demos"] = None
-    if is_init:
+    if is_init or any(word.startswith(("policy=", "model=")) for word in overrides):
         stored["name"] = None  # it becomes another method
-        if stored["train"]["rounds"]:  # cloning would overwrite what those rounds have learned
-            stored["cloning"]["steps"] = 0
+    if is_init and stored["train"]["rounds"]:  # cloning would overwrite what those have learned
+        stored["cloning"]["steps"] = 0
     store = ConfigStore.instance()
     for group in _GROUPS:
         store.store(group=group, name="of_run", node=stored.pop(group))

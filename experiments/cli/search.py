@@ -3,6 +3,7 @@
 The jobs share the study through a file in `out`, so any of Hydra's launchers can run them.
 """
 
+import math
 import shlex
 import traceback
 from collections.abc import Mapping, Sequence
@@ -10,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override
 from omegaconf import DictConfig
 
 from experiments.cli.compose import resolve
+from experiments.cli.gail_fallback import GAIL
 from experiments.cli.jobs import JobFailed, printing_user_errors
 from experiments.cli.launch import as_input_errors, launch, run_composed
 from experiments.cli.overrides import is_override, quoted, quoted_text
@@ -54,6 +55,7 @@ def search(arguments: Sequence[str]) -> bool:
             if not plans:  # or it has only printed its help
                 return is_valid
             fixed = [word for word in fixed if word.partition("=")[0] not in ("out", "resume")]
+            fixed = _checked(plans[0], fixed)
             with locked_folder(plans[0].out):
                 _run_trials(plans[0], fixed)
                 return _test_the_best(plans[0], fixed)
@@ -62,22 +64,36 @@ def search(arguments: Sequence[str]) -> bool:
     return False
 
 
+@printing_user_errors()
+@as_input_errors()
 def _plan(composed: DictConfig, swept: Sequence[str]) -> _Plan:
-    """Read the search from its config, and refuse a wrong key before any trial has started."""
+    """Read the search from its config."""
     state, plain = HydraConfig.get(), resolve(composed)
     config, named = parse_config(plain), {_parse(w).key_or_group for w in state.overrides.task}
     check_count("search.trials", config.search.trials)
     given = [word for word in config.search.space if _parse(word).key_or_group not in named]
     space = {_parse(word).key_or_group: word for word in (*given, *swept)}
     if not space:
-        raise InputError("say what to search, such as 'reward.per_tick=interval(-1,0)' seed=0,1")
-    for word in space.values():
-        sweep = _parse(word)
-        first = _ends(sweep)[0] if sweep.is_interval_sweep() else _choices(sweep)[0]
-        hydra.compose(state.job.config_name, [*state.overrides.task, _override(sweep, first)])
+        raise InputError(
+            "say what to search, such as 'reward.per_tick=interval(-1,0)' learner.gamma=0.9,0.99"
+        )
+    sweeps = map(_parse, space.values())
+    trials = min(config.search.trials, math.prod(map(_size, sweeps)))
     settings = {key: str(value) for key, value in leaves(plain) if not is_under(key, INCIDENTAL)}
-    counts = config.search.trials, config.seed
+    counts = int(trials), config.seed
     return _Plan(Path(config.out), *counts, config.resume, sorted(space.values()), settings)
+
+
+def _checked(plan: _Plan, fixed: Sequence[str]) -> list[str]:
+    """Compose one trial, to refuse a wrong key now. Add GAIL to `fixed` if a key needs it."""
+    sweeps, used = map(_parse, plan.space), list[str]()
+    firsts = [_override(s, (_ends if s.is_interval_sweep() else _choices)(s)[0]) for s in sweeps]
+    if not launch(
+        "train", [*fixed, *firsts], lambda _: used.extend(HydraConfig.get().overrides.task)
+    ):
+        raise JobFailed
+    gail = f"discriminator={GAIL}"
+    return [gail] * (gail in used and gail not in (*fixed, *firsts)) + list(fixed)
 
 
 def _run_trials(plan: _Plan, fixed: Sequence[str]) -> None:
@@ -103,8 +119,7 @@ def _run_trial(plan: _Plan, composed: DictConfig) -> None:
     number = composed.search.trial
     study = _open_study(plan, number)
     if (trial := _trials(study).get(number)) is None:
-        trial = study.ask()
-        overrides = [_suggest(trial, _parse(word)) for word in plan.space]
+        trial, overrides = _new_trial(study, plan.space)
         trial.set_user_attr("hrl", {"number": number, "overrides": overrides})
     overrides = trial.user_attrs["hrl"]["overrides"]
     say(f"Trial {number}: {shlex.join(overrides)}")
@@ -117,6 +132,17 @@ def _run_trial(plan: _Plan, composed: DictConfig) -> None:
         study.tell(trial.number, state=_optuna().trial.TrialState.FAIL)
     else:
         study.tell(trial.number, score)
+
+
+def _new_trial(study: Any, space: Sequence[str]) -> tuple[Any, list[str]]:
+    """Ask for settings that no trial has had, since those would repeat its training."""
+    tried = [one.user_attrs["hrl"]["overrides"] for one in _trials(study).values()]
+    while True:
+        trial = study.ask()
+        if (overrides := [_suggest(trial, _parse(word)) for word in space]) not in tried:
+            return trial, overrides
+        study.tell(trial.number, state=_optuna().trial.TrialState.FAIL)  # samplers ignore those
+        study.sampler = _optuna().samplers.RandomSampler(seed=trial.number)
 
 
 def _test_the_best(plan: _Plan, fixed: Sequence[str]) -> bool:
@@ -179,7 +205,17 @@ def _suggest(trial: Any, sweep: Override) -> str:
     (low, high), log = _ends(sweep), "log" in interval.tags
     if isinstance(low, int):
         return _override(sweep, trial.suggest_int(key, low, high, log=log))
-    return _override(sweep, f"{trial.suggest_float(key, low, high, log=log):.4g}")
+    digits = 4 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
+    rounded = float(f"{trial.suggest_float(key, low, high, log=log):.{digits}g}")
+    return _override(sweep, min(max(rounded, low), high))
+
+
+def _size(sweep: Override) -> float:
+    """How many values a sweep has."""
+    if not sweep.is_interval_sweep():
+        return len(set(_choices(sweep)))
+    low, high = _ends(sweep)
+    return high - low + 1 if isinstance(low, int) else math.inf
 
 
 def _ends(sweep: Override) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
 from experiments.loading import Run
 from experiments.report.run import TrainedModels
-from experiments.runs.user_code import code_digests
+from experiments.runs.user_code import code_digests, warn_of_changed_code
 from experiments.tracking import tracking
 from hrl.errors import InputError
 
@@ -30,6 +30,8 @@ def main(config: Config, out: Path) -> None:
     if config.report and config.run is not None and is_the_runs_network:
         run = Run(Path(config.run), experiment, config.checkpoint)
         trained = TrainedModels(run.policy, run.discriminator, Path(config.run), run.round)
+    if (stored := experiment.stored_run) is not None:  # also if a rule takes its policy's place
+        warn_of_changed_code(stored.folder, stored.header["code"])
     header = experiment.run_header("evaluate") | {"code": code_digests(to_plain(config))}
     with tracking(config) as tracker:
         run_test(experiment, agent, trained, header | {"tracker": tracker.record}, out, tracker)

@@ -8,7 +8,7 @@ from experiments.config.schema.root import PolicyNetwork
 from experiments.console import say
 from experiments.experiment import Experiment
 from experiments.export.graph import write_graph
-from experiments.export.runtime import DESCRIPTION, FORMAT, GRAPH
+from experiments.export.runtime import DESCRIPTION, FORMAT, GRAPH, load_export
 from experiments.export.spaces import space_to_json
 from experiments.loading import Run
 from experiments.runs.files import write_json
@@ -42,5 +42,6 @@ def main(config: Config, out: Path) -> None:
         "code": code_digests(to_plain(config)),
     }
     write_json(out / DESCRIPTION, description)
+    load_export(out, trust=True)  # a part that cannot be built again must fail now
     if not config.deterministic:
         say("The run was tested with sampled choices. An exported policy always takes its best.")

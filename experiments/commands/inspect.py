@@ -17,11 +17,11 @@ from hrl.runtime.checks import check_choice
 
 
 def main(config: Config) -> None:
-    """Print the summary of `demos`, or else of the files of `data.path`, as a table or as JSON."""
+    """Print the summary of the files of `data.path`, or else of `demos`, as a table or as JSON."""
     check_choice("output", config.output, ("text", "json"))
-    if (config.demos is None) == (config.data.path is None):
+    if config.demos is None and config.data.path is None:
         raise InputError("say what to inspect: data.path=FILE, data.path=FOLDER or demos=PATH")
-    if config.demos is None:
+    if config.demos is None or config.data.path is not None:
         _inspect_tracks(config)
     else:
         _inspect_demonstrations(Path(config.demos), config.output)

@@ -8,7 +8,8 @@ from experiments.report.comparison import tables
 from experiments.report.comparison.formats import write_table
 from experiments.report.comparison.page import write_summary_page
 from experiments.report.comparison.summary import summarize, write_summary_csv
-from experiments.runs.comparison import find_runs, group_runs, shared_seeds
+from experiments.runs.comparison import find_runs
+from experiments.runs.groups import group_runs, shared_seeds
 from hrl.errors import InputError
 
 

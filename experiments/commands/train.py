@@ -9,7 +9,7 @@ from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
-from experiments.console import format_figures, progress_bar, say, time_note
+from experiments.console import RoundLines, format_figures, progress_bar, say
 from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
 from experiments.report.run import TrainedModels
@@ -75,6 +75,7 @@ def main(config: Config, command_line: CommandLine) -> None:
     header["code"] = code_digests(to_plain(config))
     if resumed is not None:
         warn_of_changed_code(out, resumed.header["code"])
+        header["code"] |= resumed.header["code"]  # its first rounds were still made with that
     with (
         tracking(config, resumed.header["tracker"] if resumed else None) as tracker,
         data_parallel(trainer.learner.policy, trainer.discriminator),
@@ -163,11 +164,11 @@ def _train_in_rounds(
     """Run the rounds that are left. Between them, validate, save, and obey a signal to stop."""
     train, learner, signals = experiment.config.train, trainer.learner, StopSignals()
     before, began = checkpointer.saved_round or 0, time.perf_counter()
+    lines = RoundLines(before, train.rounds)
 
     def after_round(done: int) -> None:
-        if done % train.validate_every == 0 or done == train.rounds:
-            line = _validate(experiment, trainer, checkpointer, done)
-            say(line + time_note(time.perf_counter() - began, done - before, train.rounds - done))
+        validates = done % train.validate_every == 0 or done == train.rounds
+        lines.after(done, _validate(experiment, trainer, checkpointer, done) if validates else "")
         tracker.log_round(done, learner.logger.name_to_value)
         if saves := bool(signals.waiting) or done % train.save_every == 0 or done == train.rounds:
             checkpointer.save(done, train.rounds)
@@ -194,7 +195,7 @@ def _train_in_rounds(
 def _validate(
     experiment: Experiment, trainer: AdversarialTrainer, checkpointer: Checkpointer, done: int
 ) -> str:
-    """Validate, keep the weights if they are the best, and return the line that says so."""
+    """Validate, keep the weights if they are the best, and return the figures to print."""
     metrics = experiment.task.validate(experiment.network_agent(trainer.learner.policy))
     for name, value in (metrics | {"score": experiment.task.score(metrics)}).items():
         if value is not None:
@@ -203,7 +204,7 @@ def _validate(
     first_kept = train.keep_best_from * train.rounds
     is_best = checkpointer.note_validation(done, metrics, experiment.task.score, first_kept)
     shown = {name: metrics[name] for name in _VALIDATION_FIGURES if name in metrics}
-    return f"round {done:>4}  {format_figures(shown)}{'  best' * (is_best and done >= first_kept)}"
+    return format_figures(shown) + "  best" * (is_best and done >= first_kept)
 
 
 def _test_the_best(

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from hrl.atari.snapshot import Joystick, OneHotJoystick
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.spaces import OneHot, SetBox
@@ -21,6 +22,9 @@ def space_to_json(space: Any) -> dict[str, Any]:
         case SetBox():
             names = {"features": space.features, "item_features": space.item_features}
             return {"type": "SetBox", **names, "max_items": space.max_items} | _bounds(space)
+        case Joystick() | OneHotJoystick():
+            kind = "Joystick" if isinstance(space, Joystick) else "OneHotJoystick"
+            return {"type": kind, "meanings": space.meanings}
         case OneHot():
             return {"type": "OneHot", "size": space.shape[0]}
         case gym.spaces.Box():
@@ -50,6 +54,10 @@ def space_from_json(node: dict[str, Any]) -> gym.Space[Any]:
         case "SetBox":
             names = node["features"], node["item_features"]
             return SetBox(*names, node["max_items"], float(node["high"]))
+        case "Joystick":
+            return Joystick(node["meanings"])
+        case "OneHotJoystick":
+            return OneHotJoystick(node["meanings"])
         case "OneHot":
             return OneHot(node["size"])
         case "Box":

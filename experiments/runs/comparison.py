@@ -1,40 +1,23 @@
-"""Finding runs, and grouping them by what differs in their settings and their data."""
+"""Finding finished runs, and reading the settings and the data by which they are compared."""
 
 import copy
 import glob
-import hashlib
 import json
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from experiments.config.keys import ABSENT, INCIDENTAL, PATHS, is_under, put
+from experiments.config.keys import ABSENT, INCIDENTAL, is_under, put
 from experiments.runs.files import StoredRun, read_run
+from experiments.runs.places import Place, as_text, data_hash, place_of
 from experiments.runs.trust import OWN_TARGETS
 from hrl.errors import InputError
 
 _RUN_FILES = ("run.json", "config.yaml", "metrics.json", "checkpoints")
 _IGNORED = (*INCIDENTAL, "seed", "data.map", "data.by_site")  # the splits show what by_site does
 _KNOWN_BY_CONTENT = ("data.path", "data.columns", "demos")
-_WHERE = ("data", "demos", "run.data", "run.demos", "run.run")
 _TRAINING_DATA = ("data.path", "data.train", "data.val")
-
-
-class Place(NamedTuple):
-    """The data or the env that a run was trained or tested on.
-
-    Attributes:
-        name: that of its folder, or of the env.
-        recordings: the split's numbers, as text.
-        digest: a hash of its files, or empty if there are none.
-    """
-
-    name: str
-    recordings: str
-    digest: str
 
 
 class Finished(NamedTuple):
@@ -88,92 +71,6 @@ def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]
     return finished, left_out
 
 
-def group_runs(runs: Sequence[Finished], short: bool = False) -> dict[str, list[Finished]]:
-    """Group the runs that differ only in their seed.
-
-    A group is called by its `name=`. If it has none, or shares it with another group, the settings
-    that set it apart follow. With `short`, only as many of those are named as it takes, and only
-    the ends of paths.
-    """
-    groups = {}
-    for name in dict.fromkeys(run.name for run in runs):
-        own = _group_by_settings([run for run in runs if run.name == name], short)
-        for settings, members in own.items():
-            groups[settings if not name else name if len(own) == 1 else f"{name}: {settings}"] = (
-                members
-            )
-    return groups
-
-
-def without_data(run: Finished) -> Finished:
-    """The run with only the settings of its method, and none that say where it was used."""
-    kept = {k: v for k, v in run.settings.items() if k != "run" and not is_under(k, _WHERE)}
-    return run._replace(settings=kept, data={"init.": run.data.get("init.", "")})
-
-
-def _group_by_settings(runs: Sequence[Finished], short: bool) -> dict[str, list[Finished]]:
-    """A group's name lists the settings in which a run of the same components differs from it."""
-
-    def shown(key: str, value: str) -> str:
-        if not short or not is_under(key.removeprefix("run.").removeprefix("init."), PATHS):
-            return value
-        others = {run.settings.get(key, "") for run in runs} - {value}
-        return _shortened(value, others)
-
-    def sets_apart(run: Finished, key: str) -> bool:
-        parts = key.split(".")
-        parents = [".".join(parts[:depth]) for depth in range(1, len(parts))]
-        return any(
-            other.settings.get(key) != run.settings[key]
-            and all(other.settings.get(parent) == run.settings.get(parent) for parent in parents)
-            for other in distinct
-        )
-
-    def keys_in_name(run: Finished) -> Iterator[str]:
-        keys = [key for key in run.settings if sets_apart(run, key)]
-        alike = [other for other in distinct if other.settings != run.settings]
-        if short:  # whole components say the most
-            keys.sort(key=lambda key: "." in key and not key.endswith("data.path"))
-        for key in keys:
-            left = [other for other in alike if other.settings.get(key) == run.settings[key]]
-            if not short or len(left) < len(alike):
-                yield key
-            alike = left
-
-    distinct = list({frozenset(run.settings.items()): run for run in runs}.values())
-    named: dict[str, dict[str, list[Finished]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        name = " ".join(f"{key}={shown(key, run.settings[key])}" for key in keys_in_name(run))
-        name = name or ("all runs" if len(distinct) == 1 else "the others")
-        named[name]["+".join(filter(None, run.data.values()))].append(run)
-    return {
-        name if len(by_data) == 1 else f"{name} on the data {data}": members
-        for name, by_data in named.items()
-        for data, members in by_data.items()
-    }
-
-
-def _shortened(paths: str, others: set[str]) -> str:
-    """A path, or a JSON list of them, cut to the fewest last parts that no other ends in."""
-
-    def ends(text: str, parts: int) -> str:
-        listed = json.loads(text) if text.startswith('["') else [text]
-        return "+".join("/".join(Path(str(one)).parts[-parts:]) for one in listed)
-
-    for parts in range(1, paths.count("/") + 1):
-        if ends(paths, parts) not in {ends(other, parts) for other in others}:
-            return ends(paths, parts)
-    return paths
-
-
-def shared_seeds(runs: Sequence[Finished]) -> Iterator[tuple[Path, Path]]:
-    """Yield the pairs in a group that have the same seed, and so are not independent samples."""
-    first: dict[int | None, Path] = {}
-    for run in runs:
-        if (other := first.setdefault(run.seed, run.folder)) != run.folder:
-            yield other, run.folder
-
-
 def _repeats(run: Finished, other: Finished) -> bool:
     """Whether two runs are the same. Only shared metrics count: a later release may have more."""
     shared = run.metrics.keys() & other.metrics.keys()
@@ -205,8 +102,9 @@ def _read(folder: Path) -> Finished:
     is_evaluation = origin is not None and bool(run.config.get("run"))
     trained = origin if origin is not None and is_evaluation else run
     has_network = "_target_" not in run.config.get("policy", {}) and not run.config.get("model")
-    places = _place(trained, "train") if has_network else None, _place(run, "test")
+    places = place_of(trained, "train") if has_network else None, place_of(run, "test")
     seed, name = trained.config.get("seed"), run.config.get("name")
+    name = None if name is None else str(name)  # it may have been typed into config.yaml
     return Finished(folder, *_settings_and_data(run), seed, metrics, name, *places)
 
 
@@ -215,7 +113,7 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
 
     Runs that come from several seeds' runs belong together, if those were trained alike.
     """
-    settings, data = _settings(run.config), {"": _data_hash(run.header["data"])}
+    settings, data = _settings(run.config), {"": data_hash(run.header["data"])}
     if (origin := _origin(run)) is None:
         return settings, data
     theirs, their_data = _settings_and_data(origin)
@@ -231,18 +129,6 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
         if is_overridden or key in _TRAINING_DATA:
             settings[f"{role}.{key}"] = value
     return settings, data | {f"{role}.": their_data[""]}
-
-
-def _place(run: StoredRun, split: str) -> Place:
-    data, env = run.config["data"], run.config["env"]
-    if name := env.get("id") or env.get("game"):
-        return Place(str(name), "", "")
-    numbers = json.dumps(data.get(split), separators=(",", ":"))
-    if not (paths := data.get("path")):
-        settings = repr(data.get("synthetic")).encode()
-        return Place("synthetic", numbers, hashlib.sha256(settings).hexdigest()[:8])
-    name = "+".join(Path(one).name for one in (paths if isinstance(paths, list) else [paths]))
-    return Place(name, numbers, _data_hash({split: run.header["data"].get(split, [])}))
 
 
 def _origin(run: StoredRun) -> StoredRun | None:
@@ -262,25 +148,13 @@ def _settings(config: dict[str, Any]) -> dict[str, str]:
     return dict(_flatten(config))
 
 
-def _data_hash(data: Mapping[str, list[dict[str, str]]]) -> str:
-    """Hash the data files of `run.json`. A map is only drawn, so it does not count."""
-    digests = [
-        (part, one["sha256"])
-        for part, files in sorted(data.items())
-        for one in files
-        if not Path(one["file"]).suffix.startswith(".osm")
-    ]
-    return hashlib.sha256(repr(digests).encode()).hexdigest()[:8] if digests else ""
-
-
 def _unify_data_paths(runs: Sequence[Finished]) -> Iterator[Finished]:
     """Give equal data the path that it has in the first run that used it."""
     paths: dict[tuple[str, str], str] = {}
-    places: dict[str, Place] = {}
+    places: dict[object, Place] = {}
 
     def unified(place: Place) -> Place:
-        is_by_files = place.digest and place.name != "synthetic"
-        return places.setdefault(place.digest + place.recordings, place) if is_by_files else place
+        return places.setdefault(place[1:], place) if place.digest else place
 
     for run in runs:
         settings = dict(run.settings)
@@ -301,5 +175,4 @@ def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
             inner = {name: part for name, part in value.items() if name != "_target_"}
             yield from _flatten(inner, f"{prefix}{key}.")
         else:
-            as_json = partial(json.dumps, separators=(",", ":"), default=str)
-            yield f"{prefix}{key}", value if isinstance(value, str) else as_json(value)
+            yield f"{prefix}{key}", as_text(value)

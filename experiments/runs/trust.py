@@ -94,8 +94,6 @@ def _is_foreign(key: str, text: str) -> bool:
         return True
     if key == "env.id":
         return ":" in text
-    if key == "policy.model":
-        return True
     if key == "env.game":
         return False
     names = key.split(".")

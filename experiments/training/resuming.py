@@ -26,7 +26,7 @@ from hrl.runtime.checks import check_vacant
 
 _MAY_CHANGE = (*INCIDENTAL, *PATHS, "train.rounds")  # files are compared by their hashes
 _FILLED_IN = (*(f"data.{split}" for split in SPLITS), "discriminator.model")  # by the training
-_FROM_THE_COMMAND = ("resume", "trust", "device", "test", "env.save_frames")
+_FROM_THE_COMMAND = ("resume", "trust", "device", "test", "tracker", "env.save_frames")
 _SET_BY_LAUNCHERS = ("threads", "env.workers")
 _MOST_SHOWN = 5
 

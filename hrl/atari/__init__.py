@@ -4,10 +4,17 @@
 for. `observations` stacks the frames, and `snapshot` holds what planners see of the game.
 """
 
-from hrl.atari.env import atari_batch, make_atari
+from typing import TYPE_CHECKING
+
 from hrl.atari.games import game_id, game_ids
 from hrl.atari.settings import PRESETS, AtariSettings
 from hrl.atari.snapshot import AtariSnapshot
+from hrl.runtime.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from hrl.atari.env import atari_batch, make_atari
+else:  # so that the planners need no Stable-Baselines3
+    __getattr__ = lazy_exports(__name__, dict.fromkeys(("atari_batch", "make_atari"), "env"))
 
 __all__ = [
     "PRESETS",

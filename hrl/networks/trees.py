@@ -1,7 +1,6 @@
 """Encoders of nested observations: the built-in `tree_encoder`, and `CustomEncoder`."""
 
 import copy
-import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -15,6 +14,7 @@ from hrl.errors import InputError
 from hrl.networks.inputs import Inputs, needs_float64
 from hrl.networks.layers import cnn, mlp, sum_pool
 from hrl.networks.modes import running_statistics
+from hrl.runtime.plugins import import_member
 from hrl.spaces import is_image
 from hrl.trees import TreeBox
 from hrl.trees.layout import Fields, Items, Leaf, Node, classes_of, layout_of
@@ -143,14 +143,10 @@ def make_model(encoder: Any, space: gym.Space[Any], *more: Any) -> nn.Module:
     """Copy a user's module, or call their class, which may be an import path, with the rest."""
     if isinstance(encoder, str):
         try:
-            encoder = pkgutil.resolve_name(encoder)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(
-                f"cannot import the model {encoder}: {error}"
-                if more
-                else "encoder must be one of auto, mlp, set, cnn or an import path, "
-                f"got {encoder!r}: {error}"
-            ) from None
+            encoder = import_member(encoder)
+        except InputError as error:
+            names = "" if more else "encoder must be one of auto, mlp, set, cnn or an import path; "
+            raise InputError(f"{names}{error}") from None
     if isinstance(encoder, nn.Module):
         return copy.deepcopy(encoder)
     try:

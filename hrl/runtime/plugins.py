@@ -29,7 +29,7 @@ def named_functions(
         raise InputError(f"expected {argument} to be a list, such as [my_file.name], got {given!r}")
     functions: dict[str, Callable[..., Any]] = {}
     for item in given:
-        function = _import(argument, item) if isinstance(item, str) else item
+        function = import_member(item) if isinstance(item, str) else item
         try:
             if inspect.isclass(function):
                 inspect.signature(function).bind()
@@ -46,11 +46,14 @@ def named_functions(
     return functions
 
 
-def _import(argument: str, path: str) -> Any:
-    # Only a path with a module in it counts as outside code, for which a stored run needs trust.
+def import_member(path: str) -> Any:
+    """Import what `module.name` names.
+
+    A module alone is refused unimported, since a stored run needs no trust to hold a plain word.
+    """
     if not {".", ":"} & set(path):
-        raise InputError(f"expected module.name in {argument}, got {path!r}")
+        raise InputError(f"expected module.name, got {path!r}")
     try:
         return resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{argument}: cannot import {path}: {error}") from error
+        raise InputError(f"cannot import {path}: {error}") from error

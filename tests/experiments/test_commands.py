@@ -22,7 +22,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load_run
 from experiments.cli import main
-from experiments.console import COMPILING, time_note
+from experiments.console import COMPILING, RoundLines
 from experiments.tasks.driving import selection_score
 from hrl.demonstrations import Demonstrations
 from hrl.driving.recordings import synthetic_roundabout
@@ -69,9 +69,14 @@ def test_a_users_shield_gets_the_keys_that_it_takes_and_refuses_others_that_are_
     assert "planner.shield: cannot call math.pi" in capsys.readouterr().err
 
 
-def test_off_a_terminal_a_line_says_how_long_is_left():
-    assert time_note(90, done=3, left=150) == "  elapsed 0:01:30  remaining 1:15:00"
-    assert time_note(4, done=0, left=9) == "  elapsed 0:00:04"
+def test_off_a_terminal_a_line_says_how_long_is_left(capsys):
+    lines = RoundLines(10, 163, iter([0, 1, 20, 90]).__next__)
+    for done, news in (10, "best"), (11, ""), (13, ""):
+        lines.after(done, news)
+    assert capsys.readouterr().err.splitlines() == [
+        "round   10  best  elapsed 0:00:01",
+        "round   13  elapsed 0:01:30  remaining 1:15:00",
+    ]
 
 
 def test_a_training_writes_its_files(smoke_run):

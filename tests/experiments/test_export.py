@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -29,7 +30,7 @@ NESTED = TreeBox(Dict(keys=Repeated(KEY, 3), pair=Tuple([MultiDiscrete([2, 3]), 
 
 DRIVE = """
 import json, pickle, sys
-import hrl
+import hrl, planners.atari
 from hrl.driving import DrivingEnv
 
 env = DrivingEnv(pickle.load(open("test.pkl", "rb")), max_ticks=300)
@@ -138,6 +139,21 @@ def test_the_controller_drives_the_test_split_as_the_run_did_without_torch(hrl, 
     file.write_text("{")
     with pytest.raises(InputError, match="no sound export"):
         load_export("out")
+
+
+def test_an_atari_export_plays_as_its_run(hrl):
+    pytest.importorskip("ale_py")
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/runs_1/freeway.zip")
+    hrl("export run=run")
+    env = (run := load_run("run")).make_env()
+    ours, theirs, obs = (
+        load_export("out").controller(env),
+        run.controller(env),
+        env.reset(seed=0)[0],
+    )
+    for _ in range(5):
+        assert (action := ours(obs)) == theirs(obs)
+        obs = env.step(action)[0]
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,16 @@ def test_it_runs_on_a_launcher_with_groups_and_whole_numbers(hrl):
     assert [one["discriminator"] for one in options] == trials().discriminator.tolist()
 
 
+@pytest.mark.parametrize("sweep", ["0.8,0.9,0.95", "interval(0.99995,0.99999)"])
+def test_no_trial_repeats_another_or_leaves_its_interval(hrl, monkeypatch, sweep):
+    monkeypatch.setattr("experiments.cli.search.run_composed", lambda *_: 1 / 0)
+    is_finite = "interval" not in sweep
+    assert main(f"search learner.gamma={sweep} search.trials=4 out=out".split()) == 1
+    gammas = trials()["learner.gamma"]
+    assert gammas.nunique() == len(gammas) == (3 if is_finite else 4)
+    assert is_finite or gammas.between(0.99995, 0.99999).all()
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

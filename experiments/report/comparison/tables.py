@@ -7,8 +7,10 @@ from experiments.console import say
 from experiments.report.comparison.formats import Entry, PaperTable, Row
 from experiments.report.comparison.summary import Summaries, summarize
 from experiments.report.metrics import HEADLINE, style_of
-from experiments.runs.comparison import Finished, Place, group_runs, without_data
+from experiments.runs.comparison import Finished
+from experiments.runs.groups import group_runs, without_data
 from experiments.runs.intervals import Test, paired_difference
+from experiments.runs.places import place_names
 from hrl.errors import InputError
 from hrl.runtime.checks import check_choice
 
@@ -78,8 +80,8 @@ def matrix_table(runs: Sequence[Finished], metric: str) -> PaperTable | None:
 
     None if all runs were trained on the same data and tested on the same.
     """
-    tests = _names([run.tested_on for run in runs])
-    trainings = _names([run.trained_on for run in runs if run.trained_on is not None])
+    tests = place_names([run.tested_on for run in runs])
+    trainings = place_names([run.trained_on for run in runs if run.trained_on is not None])
     if len(tests) < 2 and len(trainings) < 2:
         return None
     blocks = []
@@ -96,16 +98,17 @@ def matrix_table(runs: Sequence[Finished], metric: str) -> PaperTable | None:
 
 
 def _by_test(groups: Groups) -> dict[str, dict[str, str]]:
-    """By the name of each test, its groups with their labels. There a `name=` alone may do."""
-    tests, blocks = _names([runs[0].tested_on for runs in groups.values()]), {}
-    for place, test in tests.items():
-        names = {
-            group: runs[0].name for group, runs in groups.items() if runs[0].tested_on == place
+    """By the name of each test, its groups with their labels, which need not repeat the test."""
+    firsts = {group: runs[0] for group, runs in groups.items()}
+    methods = group_runs([without_data(run) for run in firsts.values()], short=True)
+    method_of = {run.folder: method for method, runs in methods.items() for run in runs}
+    blocks = {}
+    for place, test in place_names([run.tested_on for run in firsts.values()]).items():
+        own = {
+            group: method_of[run.folder] for group, run in firsts.items() if run.tested_on == place
         }
-        uses = Counter(names.values())
-        blocks[test] = {
-            group: name if name and uses[name] == 1 else group for group, name in names.items()
-        }
+        uses = Counter(own.values())
+        blocks[test] = {group: one if uses[one] == 1 else group for group, one in own.items()}
     return blocks
 
 
@@ -134,14 +137,3 @@ def _differences(
         say(f"Note: {ours} is not paired with {theirs}: {error}")
         entries = []
     return entries
-
-
-def _names(places: Sequence[Place]) -> dict[Place, str]:
-    """A name for each distinct place. Its recordings, or its hash, tell it from a namesake."""
-    distinct, names = list(dict.fromkeys(places)), {}
-    for place in distinct:
-        namesakes = [one for one in distinct if one.name == place.name]
-        twins = [one for one in namesakes if one.recordings == place.recordings]
-        marks = [place.recordings] * (len(namesakes) > 1) + [place.digest] * (len(twins) > 1)
-        names[place] = " ".join(filter(None, [place.name, *marks]))
-    return names

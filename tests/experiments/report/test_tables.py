@@ -12,13 +12,13 @@ from experiments.runs.intervals import estimate
 from experiments.runs.migrations import RUN
 
 
-def run(name, seed, arrivals, error, trained="north", tested="north"):
+def run(name, seed, arrivals, error, trained="north", tested="north", **env):
     """A test on 400 vehicles, of which the first `arrivals` arrive."""
 
     def stored(place, **more):
         data = {"path": f"/data/{place}", "train": [0], "test": [1]}
         files = {s: [{"file": "0.csv", "sha256": place + s}] for s in ("train", "test")}
-        config = {"seed": seed, "name": name, "env": {}, "data": data, "run": None} | more
+        config = {"seed": seed, "name": name, "env": env, "data": data, "run": None} | more
         return config, {"format_version": RUN.version, "origin": None, "data": files}
 
     config, header = stored(trained)
@@ -72,6 +72,19 @@ def test_the_matrix_has_a_row_for_each_training_and_a_column_for_each_test(hrl):
         "| ours | south |  | 0.750 |",
     ]
     assert "/data" not in "".join(lines("summary.tex"))
+
+
+def test_other_conditions_are_another_test_and_an_unnamed_run_gets_its_settings(hrl):
+    run(2024, 0, 300, 1.0, traffic="reactive", num_envs=1)
+    run(2024, 0, 200, 2.0, traffic="replay", num_envs=1)
+    run(None, 0, 100, 3.0, traffic="replay", num_envs=2)
+    hrl("report runs=runs")
+    assert lines("summary.md")[2:] == [
+        "| 2024 | north env.traffic=reactive | 1 | 0.750 | 1.0 |",
+        "| 2024 | north env.traffic=replay | 1 | **0.500** | **2.0** |",
+        r"| env.num\_envs=2 | north env.traffic=replay | 1 | 0.250 | 3.0 |",
+    ]
+    assert len(pd.read_csv("out/differences.csv")) == 1
 
 
 @pytest.mark.parametrize("setting", ["table.versus=theirs", "table.metrics=[speed]"])

@@ -90,6 +90,13 @@ def test_so_does_a_users_model_with_its_own_state_and_value_head(tmp_path):
     assert not torch.equal(before, value_head)
 
 
+def test_a_plain_word_as_the_model_imports_nothing(tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text("raise SystemExit")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match=r"expected module\.name"):
+        OptionsPPO(env=vec_env(Maze, PLANNER), policy_kwargs={"model": "planted"})
+
+
 def test_a_users_model_must_return_all_its_parts():
     class Forgetful(OwnModel):
         def forward(self, obs, state):

@@ -1,0 +1,79 @@
+"""`Place`: the data and the conditions in which a run was trained or tested."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from experiments.config.keys import is_under, leaves
+from experiments.runs.files import StoredRun
+
+# The settings that make a test another test, and not a method another method.
+CONDITIONS = (
+    *("env._target_", "env.traffic", "env.max_ticks", "env.controlled_share"),
+    *("env.kwargs", "env.sticky", "env.test_episodes", "data.synthetic"),
+)
+
+
+class Place(NamedTuple):
+    """The data or the env that a run was trained or tested on.
+
+    Attributes:
+        name: that of its folder, or of the env.
+        details: pairs of a key and its value as text: the split's recordings and the `CONDITIONS`.
+        digest: a hash of its files, or empty if there are none.
+    """
+
+    name: str
+    details: tuple[tuple[str, str], ...]
+    digest: str
+
+
+def place_of(run: StoredRun, split: str) -> Place:
+    """The place of a run's split `train` or `test`."""
+    data, env = run.config["data"], run.config["env"]
+    paths = [paths] if isinstance(paths := data.get("path") or [], str) else paths
+    name = env.get("id") or env.get("game") or "+".join(Path(one).name for one in paths)
+    unused = ["data.synthetic"] * bool(name) + ["env.test_episodes"] * (split == "train")
+    details = {"recordings": data.get(split)} | {
+        key: value
+        for key, value in leaves({"env": env, "data": data})
+        if is_under(key, CONDITIONS) and not is_under(key, unused)
+    }
+    texts = ((key, as_text(value)) for key, value in sorted(details.items()))
+    digest = data_hash({split: run.header["data"].get(split, [])})
+    return Place(str(name or "synthetic"), tuple(texts), digest)
+
+
+def place_names(places: Sequence[Place]) -> dict[Place, str]:
+    """A name for each distinct place. What sets it apart from a namesake follows its own."""
+    distinct, names = list(dict.fromkeys(places)), {}
+    for place in distinct:
+        namesakes = [one for one in distinct if one.name == place.name]
+        marks = [
+            f"{key}={value.rpartition('.')[2] if key == 'env._target_' else value}"
+            for key, value in place.details
+            if any((key, value) not in one.details for one in namesakes)
+        ]
+        has_twin = sum(one.details == place.details for one in namesakes) > 1
+        names[place] = " ".join([place.name, *marks, *[place.digest] * has_twin])
+    return names
+
+
+def data_hash(data: Mapping[str, list[dict[str, str]]]) -> str:
+    """Hash the data files of `run.json`. A map is only drawn, so it does not count."""
+    digests = [
+        (part, one["sha256"])
+        for part, files in sorted(data.items())
+        for one in files
+        if not Path(one["file"]).suffix.startswith(".osm")
+    ]
+    return hashlib.sha256(repr(digests).encode()).hexdigest()[:8] if digests else ""
+
+
+def as_text(value: object) -> str:
+    """A setting as it would be typed."""
+    return (
+        value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
+    )
