@@ -3,6 +3,7 @@
 Follow the tutorial, and then: python docs/make_images.py runs
 """
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -22,11 +23,20 @@ with sync_playwright() as playwright:
     section("Figures").locator("table").screenshot(path=IMAGES / "report-figures.png")
     section("Learning").screenshot(path=IMAGES / "report-learning.png")
 
-    # Go to the first tick at which the shield masks several options.
-    slider = page.locator("input[type=range]")
-    while page.locator(".masked", has_text="vehicle").count() < 4:
-        slider.fill(str(int(slider.input_value()) + 1))
+    # Go to the episode and the tick at which the shield masks the most options, short of all.
+    episodes = json.loads(page.locator("#playback").text_content())["episodes"]
+    _, episode, tick = max(
+        (
+            sum(map(bool, decision["conflicts"])) * (not decision["forced"]),
+            -number,
+            -decision["tick"],
+        )
+        for number, one in enumerate(episodes)
+        for decision in one["decisions"]
+    )
+    page.locator("#episode").select_option(index=-episode)
+    page.locator("input[type=range]").fill(str(-tick))
     section("Episodes").screenshot(path=IMAGES / "report-player.png")
 
     page.goto((RUNS / "comparison/report.html").as_uri())
-    page.locator("table").first.screenshot(path=IMAGES / "comparison.png")
+    section("Methods").locator("table").screenshot(path=IMAGES / "comparison.png")

@@ -152,7 +152,8 @@ def test_an_atari_export_plays_as_its_run(hrl):
         env.reset(seed=0)[0],
     )
     for _ in range(5):
-        assert (action := ours(obs)) == theirs(obs)
+        action = ours(obs)
+        assert action == theirs(obs)
         obs = env.step(action)[0]
 
 

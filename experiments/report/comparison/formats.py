@@ -17,6 +17,7 @@ _LATEX_ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
     | {"−": "$-$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"}
 )
+TESTED_ON = "tested on"  # the title of a column that is the same within each block
 _LONG_TEXT = 28  # characters, from which a LaTeX column wraps
 
 
@@ -101,19 +102,25 @@ def _latex(table: PaperTable) -> Iterator[str]:
             return text(words)
         return rf"\shortstack{{{text(first + comma.strip())}\\{text(rest)}}}"
 
-    widths = (max(map(len, column)) for column in zip(*(r.labels for r in table.rows), strict=True))
+    # A test that a whole block shares heads that block, which saves the width of a column.
+    kept = [n for n, one in enumerate(table.label_titles) if one != TESTED_ON]
+    widths = (max(len(row.labels[n]) for row in table.rows) for n in kept)
     kinds = "".join("l" if width < _LONG_TEXT else r"p{0.25\linewidth}" for width in widths)
     yield r"% Needs \usepackage{booktabs}. The brackets hold 95% intervals."
     yield r"{\small\setlength{\tabcolsep}{3pt}%"
     yield rf"\begin{{tabular}}{{{kinds}{'c' * len(table.titles)}}}"
     yield r"\toprule"
-    yield line([*map(text, table.label_titles), *map(title, table.titles)])
+    yield line([*(text(table.label_titles[n]) for n in kept), *map(title, table.titles)])
     for block in table.blocks:
         yield r"\midrule"
+        if TESTED_ON in table.label_titles:
+            test = text(block[0].labels[table.label_titles.index(TESTED_ON)])
+            columns = len(kept) + len(table.titles)
+            yield line([rf"\multicolumn{{{columns}}}{{l}}{{\emph{{{TESTED_ON} {test}}}}}"])
         for labels, entries in block:
-            yield line([*map(text, labels), *map(value, entries)])
+            yield line([*(text(labels[n]) for n in kept), *map(value, entries)])
             if any(intervals := list(map(interval, entries))):
-                yield line([""] * len(labels) + intervals)
+                yield line([""] * len(kept) + intervals)
     yield r"\bottomrule"
     yield r"\end{tabular}}"
 

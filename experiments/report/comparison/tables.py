@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from experiments.console import say
-from experiments.report.comparison.formats import Entry, PaperTable, Row
+from experiments.report.comparison.formats import TESTED_ON, Entry, PaperTable, Row
 from experiments.report.comparison.summary import Summaries, summarize
 from experiments.report.metrics import HEADLINE, style_of
 from experiments.runs.comparison import Finished
@@ -37,9 +37,7 @@ def methods_table(groups: Groups, summaries: Summaries, metrics: Sequence[str]) 
         )
     arrows = {1: " ↑", -1: " ↓", 0: ""}
     titles = [style.title + arrows[style.better] for style in map(style_of, metrics)]
-    return PaperTable(
-        ["method", *["tested on"] * (len(tests) > 1), "runs"], titles, metrics, blocks
-    )
+    return PaperTable(["method", *[TESTED_ON] * (len(tests) > 1), "runs"], titles, metrics, blocks)
 
 
 def differences_table(
@@ -71,7 +69,7 @@ def differences_table(
     ]
     keys = [metrics[n] for n in used]
     titles = [style_of(key).title for key in keys]
-    label_titles = ["method", "minus", *["tested on"] * (len(tests) > 1)]
+    label_titles = ["method", "minus", *[TESTED_ON] * (len(tests) > 1)]
     return PaperTable(label_titles, titles, keys, blocks) if blocks else None
 
 
