@@ -23,7 +23,7 @@ from experiments.cli.launch import as_input_errors, launch, run_composed
 from experiments.cli.overrides import is_override, quoted, quoted_text
 from experiments.config.keys import INCIDENTAL, is_under, leaves
 from experiments.config.schema import parse_config
-from experiments.console import say, show_rows
+from experiments.console import figure, say
 from experiments.runs.files import write_csv
 from experiments.runs.safe_writing import locked_folder
 from hrl.errors import InputError
@@ -154,7 +154,9 @@ def _test_the_best(plan: _Plan, fixed: Sequence[str]) -> bool:
     ]
     if rows:
         write_csv(plan.out / "trials.csv", rows)
-        show_rows("Trials", rows)
+    for number, one in trials.items():
+        result = one.state.name.lower() if one.value is None else f"score {figure(one.value)}"
+        say(f"trial {number:>3}  {result}  {shlex.join(one.user_attrs['hrl']['overrides'])}")
     if sum(one.state.is_finished() for one in trials.values()) < plan.trials:
         raise InputError("some trials have not ended; resume=true goes on with them")
     if not (scores := {n: one.value for n, one in trials.items() if one.value is not None}):
