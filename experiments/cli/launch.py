@@ -133,7 +133,12 @@ def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -
     elif "submitit" in launcher:
         _share_cores(config, int(os.environ.get("SLURM_CPUS_PER_TASK", 1)))
     run(command, config, command_line)
-    return read_run(Path(config.out)).header["validation"]["score"] if command == "train" else None
+    return _validation_score(config) if command == "train" else None
+
+
+def _validation_score(config: Config) -> float:
+    """It is read from the run's folder, since the job may have run in a child process."""
+    return float(read_run(Path(config.out)).header["validation"]["score"])
 
 
 def _recomposed(config: Config, state: HydraConf, *before: str) -> Config:

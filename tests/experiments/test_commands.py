@@ -131,7 +131,8 @@ def test_every_experiment_trains_and_its_run_opens(hrl, name):
     metrics = hrl(f"train experiment={name} {tiny}")
     assert ("arrival_rate" if driving else "normalized_score") in metrics
     assert hrl("evaluate run=out report=false", out="again") == metrics
-    assert load_run("out").discriminator.state_dict()
+    reward = load_run("out").discriminator
+    assert isinstance(reward, Constant) if name == "control" else reward.state_dict()
 
 
 @pytest.mark.parametrize(

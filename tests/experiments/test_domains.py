@@ -67,6 +67,7 @@ def test_pong_keeps_the_spaces_of_release_1_for_what_needs_them(hrl, monkeypatch
     )
     configs = []
     monkeypatch.setattr("experiments.cli.launch.run_job", lambda *job: configs.append(job[1]))
+    monkeypatch.setattr("experiments.cli.launch._validation_score", lambda _: 0.0)
 
     def spaces(line):
         assert main(line.split()) == 0
