@@ -20,6 +20,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from discriminators import Constant
 from experiments import load_run
 from experiments.cli import main
 from experiments.console import COMPILING, RoundLines

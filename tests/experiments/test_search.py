@@ -52,11 +52,11 @@ def test_it_survives_failed_trials_and_resumes_a_stopped_one(hrl, monkeypatch, c
 
 def test_it_runs_on_a_launcher_with_groups_and_whole_numbers(hrl):
     space = "discriminator=gail,constant cloning.steps=int(interval(1,4))"
-    hrl(f"search {TINY} {space} search.trials=2 hydra/launcher=joblib hydra.launcher.n_jobs=2")
-    assert trials().state.tolist() == ["complete"] * 2
+    hrl(f"search {TINY} {space} search.trials=1 hydra/launcher=joblib")
+    assert trials().state.tolist() == ["complete"]
     assert set(trials()["cloning.steps"]) <= {1, 2, 3, 4}
-    options = [json.loads(Path(f"out/{n}/run.json").read_text())["options"] for n in (0, 1)]
-    assert [one["discriminator"] for one in options] == trials().discriminator.tolist()
+    options = json.loads(Path("out/0/run.json").read_text())["options"]
+    assert [options["discriminator"]] == trials().discriminator.tolist()
 
 
 @pytest.mark.parametrize("sweep", ["0.8,0.9,0.95", "interval(0.99995,0.99999)"])

@@ -64,7 +64,9 @@ def test_the_driving_report_in_a_browser(smoke_run, opened):
         assert header[1:4] == ["collision", "at fault", "blocking"]
         shown = dict(zip(header, drivers[0].split("\t"), strict=True))
         for title, key in {"collision": "collision_rate", "RWSE m, all": "rwse_10s_all_m"}.items():
-            assert shown[title] == f"{metrics[key]:.3f}"
+            assert shown[title].split()[0] == f"{metrics[key]:.3f}"
+        low, high = map(float, shown["RWSE m, all"].split()[1::2])
+        assert low < metrics["rwse_10s_all_m"] < high
         assert {"Learning", "Options", "Failures"} <= set(page.locator("h2").all_inner_texts())
         first = scene(page)
         page.locator("#scrubber").fill("20")
@@ -94,6 +96,24 @@ def test_the_report_of_another_env_in_a_browser(hrl, opened):
         assert page.locator("#scene").is_visible()
 
 
+def test_a_test_at_two_locations_has_figures_for_each(hrl, opened):
+    header = "track_id,frame_id,x,y,vx,vy,psi_rad,length,width\n"
+    for name, parked in ("clear", False), ("blocked", True):
+        rows = [f"1,{tick},{tick * 0.6},0,6,0,0,4,2" for tick in range(1, 60)]
+        rows += [f"2,{tick},25,{0 if parked else 9},0,0,0,4,2" for tick in range(1, 60)]
+        Path(name).mkdir()
+        Path(name, "vehicle_tracks_000.csv").write_text(header + "\n".join(rows))
+    hrl("evaluate policy=cruise data.path=[clear,blocked] env.traffic=replay")
+    episodes = pd.read_csv("out/episodes.csv")
+    expected = (episodes.outcome == "collision").groupby(episodes.location).mean()
+    assert expected["clear"] == 0 < expected["blocked"]
+    with opened("out/report.html") as page:
+        assert "tested on clear, blocked" in page.locator("header").inner_text()
+        table = page.locator("section", has=page.locator("h2", has_text="Locations"))
+        rows = [row.split() for row in table.locator("tbody tr").all_inner_texts()]
+        assert {row[0]: float(row[2]) for row in rows} == expected.to_dict()
+
+
 def test_a_flat_rule_on_a_location_with_an_awkward_name_and_no_map(hrl, opened):
     Path("=1+1<i>$x$").mkdir()
     rows = "".join(
@@ -104,7 +124,7 @@ def test_a_flat_rule_on_a_location_with_an_awkward_name_and_no_map(hrl, opened):
     hrl("evaluate policy=cruise data.path==1+1<i>$x$")
     assert set(pd.read_csv("out/episodes.csv").location) == {"'=1+1<i>$x$"}
     with opened("out/report.html") as page:
-        assert "Where they ended, in =1+1<i>$x$." in page.locator("figcaption").all_inner_texts()
+        assert page.get_by_alt_text("Where they ended, in =1+1<i>$x$", exact=True).count() == 1
         assert page.locator("#options tr").count() == 0
 
 
