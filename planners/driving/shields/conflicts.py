@@ -16,7 +16,7 @@ from hrl.driving.kinematics.traffic import TICK_S, SnapshotArrays, Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
-_Plans = tuple[Array, Array, Array, Array]  # see `find_conflicts`
+Plans = tuple[Array, Array, Array, Array]  # see `find_conflicts`
 
 
 class ShieldParams(NamedTuple):
@@ -83,7 +83,7 @@ def _shapes_overlap(
 
 @kernel
 def find_conflicts(
-    waypoints: Array, present: Array, slot: int, nearby: Array, params: ShieldParams, plans: _Plans
+    waypoints: Array, present: Array, slot: int, nearby: Array, params: ShieldParams, plans: Plans
 ) -> None:
     """Check the plans of one ego against the other vehicles, which keep their speed.
 
@@ -146,7 +146,7 @@ def find_conflicts(
 
 @kernel
 def find_all_conflicts(
-    snapshot: SnapshotArrays, params: ShieldParams, index: SpatialIndex, plans: _Plans
+    snapshot: SnapshotArrays, params: ShieldParams, index: SpatialIndex, plans: Plans
 ) -> None:
     """`find_conflicts` for every ego of a snapshot. The arrays of `plans` are `(rows, plans)`."""
     vehicles, counts, waypoints, scenes, slots = snapshot

@@ -1,0 +1,1 @@
+"""Who owes what in traffic: conflict zones, the guarantee's assumptions, and their monitor."""

@@ -1,0 +1,108 @@
+"""The two questions on which the guarantee rests: can the ego yield, and has the other room to?
+
+Both are asked of one conflict zone, and compare the one's fastest motion with the other's slowest
+at every tick. In a shared lane they give the safe distances of Responsibility-Sensitive Safety
+(Shalev-Shwartz, Shammah and Shashua, 2017). Units are m, m/s and m/s².
+"""
+
+from typing import NamedTuple
+
+from hrl.driving.kinematics.motion import move
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
+from hrl.driving.safety.assumptions import Assumptions, Bounds
+from hrl.driving.safety.zones import Zone, row_of
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+
+
+class Motion(NamedTuple):
+    """From `s` and `speed`, hold `accel` for `ticks`, and then `brake` to a standstill."""
+
+    s: float
+    speed: float
+    accel: float
+    ticks: int
+    brake: float
+
+
+@kernel
+def bounds_of(other: Vehicle, assumed: Assumptions) -> Bounds:
+    return assumed.pedestrians if other.obstacle else assumed.vehicles
+
+
+@kernel
+def braking(vehicle: Vehicle, brake: float) -> Motion:
+    """The motion that brakes from now on."""
+    return Motion(vehicle.s, vehicle.speed, 0.0, 0, brake)
+
+
+@kernel
+def beyond_stop(motion: Motion) -> float:
+    """An arc length that `motion` does not pass. It is close to its stop unless `accel` < 0."""
+    seconds, accel = motion.ticks * TICK_S, max(motion.accel, 0.0)
+    speed = motion.speed + accel * seconds
+    braked = speed**2 / (2.0 * motion.brake) + min(speed, motion.brake * TICK_S) * TICK_S / 2.0
+    return motion.s + seconds * (motion.speed + speed) / 2.0 + braked
+
+
+@kernel
+def _next(motion: Motion, tick: int, s: float, speed: float) -> tuple[float, float]:
+    return move(s, speed, motion.accel if tick < motion.ticks else -motion.brake)
+
+
+@kernel
+def _exit_for(rows: Array, zone: Zone, s: float, surely: bool) -> float:
+    """How far the other must have come for the ego to be at `s`."""
+    row = row_of(zone, s)
+    if row < 0:
+        return -1.0
+    found = rows[zone.first_row + min(row, zone.cells - 1)]
+    return found.sure_exit if surely else found.exit
+
+
+@kernel(inline=False)
+def can_yield(rows: Array, zone: Zone, ego: Motion, other: Motion, surely: bool) -> bool:
+    """Whether the ego only ever reaches parts of the zone that the other has left for good.
+
+    Args:
+        rows: those of the `ZoneTable`.
+        zone: the zone.
+        ego: the ego's fastest motion.
+        other: the other's slowest.
+        surely: whether to go by `sure_exit`, so that a no is certain. Otherwise a yes is.
+    """
+    last_exit = _exit_for(rows, zone, beyond_stop(ego), surely)
+    s, speed, other_s, other_speed, tick = ego.s, ego.speed, other.s, other.speed, 0
+    while other_s < last_exit:
+        if other_s < _exit_for(rows, zone, s, surely):
+            return False
+        if speed == 0.0 and tick >= ego.ticks:
+            break
+        s, speed = _next(ego, tick, s, speed)
+        other_s, other_speed = _next(other, tick, other_s, other_speed)
+        tick += 1
+    return True
+
+
+@kernel(inline=False)
+def has_room(rows: Array, zone: Zone, ego: Vehicle, other: Motion) -> bool:
+    """Whether `other`, its fastest motion, stays behind the ego, however hard the ego brakes."""
+    stop, s, speed = beyond_stop(other), ego.s, ego.speed
+    other_s, other_speed, tick = other.s, other.speed, 0
+    while row_of(zone, s) < zone.cells:
+        entry = rows[zone.first_row + max(row_of(zone, s), 0)].entry
+        if other_s >= entry:
+            return False
+        if stop < entry or (other_speed == 0.0 and tick >= other.ticks):
+            break
+        s, speed = move(s, speed, -MAX_ACCEL_MPS2)
+        other_s, other_speed = _next(other, tick, other_s, other_speed)
+        tick += 1
+    return True
+
+
+@kernel
+def reacting(other: Vehicle, bounds: Bounds, delay_ticks: int) -> Motion:
+    """The fastest motion of one who owes the ego its way in `delay_ticks`, and then must react."""
+    ticks = delay_ticks + bounds.reaction_ticks
+    return Motion(other.s, other.speed, bounds.max_accel, ticks, bounds.min_brake)
