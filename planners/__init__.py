@@ -1,9 +1,11 @@
 """Planners, which turn options into actions, with their shields and rule-based policies."""
 
+from hrl.driving.safety.assumptions import Guarantee
 from hrl.policies.random import RandomPolicy
 from planners.closed_loop import ClosedLoopOptions, Option
 from planners.driving.rule_drivers import Cruise, Idm, ShieldedCruise
 from planners.driving.shields.constant_speed import Shield
+from planners.driving.shields.foresight import Foresight
 from planners.driving.shields.protocol import VelocityShield
 from planners.driving.shields.rules import Rule
 from planners.driving.velocity import Conflict, VelocityPlanner
@@ -17,6 +19,8 @@ __all__ = [
     "Conflict",
     "Cruise",
     "DoorsExpert",
+    "Foresight",
+    "Guarantee",
     "Idm",
     "MountainCarExpert",
     "Option",

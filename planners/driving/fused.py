@@ -3,7 +3,7 @@
 The executor's general loop moves every scene by a tick, and so has pushed a scene out of the
 processor's cache by the time that it comes back. Here a scene runs its option to the end, and the
 scenes are shared out among threads. The kernel calls the same parts as the loop: the simulator,
-the observer and the shield. A test holds the results equal.
+the observer and the checks. A test holds the results equal.
 
 A user's features and rules are Python. With those, the kernel pauses after each tick, and they are
 called once for all the scenes that have moved.
@@ -27,10 +27,9 @@ from hrl.protocols import Array
 from hrl.runners import OptionBatch, OptionResults
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import claim, share_out
-from planners.driving.shields.conflicts import ShieldParams, find_conflicts
-from planners.driving.shields.constant_speed import Shield, shield_params
-from planners.driving.shields.rules import Rules
-from planners.driving.targets import Targets, accel_towards
+from planners.driving.shields.checks import Checks
+from planners.driving.shields.compiled_checks import CheckParams, enforced, find_feasible, may_go_on
+from planners.driving.targets import Targets
 
 _ROWS_PER_CLAIM = 8  # that a thread takes at a time
 _ROWS_PER_THREAD = 32  # fewer are done before another thread has woken
@@ -40,7 +39,6 @@ _ROWS_PER_COPYING_THREAD = 1024
 class _Settings(NamedTuple):
     targets: Targets
     max_ticks: int
-    is_shielded: bool
     knows_routes: bool
     redecide_forced: bool
     pauses: bool  # after each tick
@@ -74,18 +72,12 @@ class _Scratch(NamedTuple):
 
     Attributes:
         sensed: `(slots,)` a copy of the scene without the other vehicles' routes.
-        accel: `(targets,)` the plans to check. `ticks`, `culprit` and `when` go with them, as
-            `find_conflicts` describes.
     """
 
     spatial: SpatialIndex
     observer: ObserverParams
-    shield: ShieldParams
+    checks: CheckParams
     sensed: Array
-    accel: Array
-    ticks: Array
-    culprit: Array
-    when: Array
 
 
 _Job = tuple[ReplayTables, SceneState, _Settings, OptionBatch, _Results]
@@ -97,9 +89,8 @@ class FusedRunner:
     Args:
         env: the parts of the env.
         targets: the planner's target speeds.
-        shield: the planner's shield.
-        rules: the planner's rules, which can abort a plan.
-        finds_feasible: whether the shield alone decides the mask, so that the kernel can.
+        checks: the planner's checks. Its shield is a `Shield` or None.
+        finds_feasible: whether no rule has a say in the mask, so that the kernel can find it.
         options: the number of options, a fallback included.
         longest: the ticks of the longest option.
         redecide_forced: whether a forced fallback ends after one tick.
@@ -110,8 +101,7 @@ class FusedRunner:
         self,
         env: KernelAccess,
         targets: Targets,
-        shield: Shield | None,
-        rules: Rules,
+        checks: Checks,
         *,
         finds_feasible: bool,
         options: int,
@@ -119,9 +109,9 @@ class FusedRunner:
         redecide_forced: bool,
         threads: int,
     ) -> None:
-        self._env, self._shield, self._options, self._threads = env, shield, options, threads
-        flags = shield is not None, env.knows_routes, bool(redecide_forced)
-        self._rules, pauses = rules, bool(rules or env.observer.features)
+        self._env, self._checks, self._options, self._threads = env, checks, options, threads
+        flags = env.knows_routes, bool(redecide_forced)
+        self._rules, pauses = checks.rules, bool(checks.rules or env.observer.features)
         max_ticks = int(env.simulator.max_ticks)
         self._settings = _Settings(targets, max_ticks, *flags, pauses, finds_feasible)
         self._make_room(longest)
@@ -172,19 +162,17 @@ class FusedRunner:
 
     def _make_room(self, longest: int) -> None:
         """Allocate each thread's scratch space for plans of up to `longest` ticks."""
-        vehicles, observer, shield = self._env.simulator.vehicles, self._env.observer, self._shield
+        vehicles, observer = self._env.simulator.vehicles, self._env.observer
         ticks = len(vehicles) * min(longest, self._settings.max_ticks)
         cause = f"num_envs={len(vehicles)} and options of ticks={longest}"
         check_observations_fit(observer.space, ticks, cause)
-        self._longest, plans = longest, len(self._settings.targets.ticks)
+        self._longest, targets = longest, self._settings.targets
         self._scratch = [
             _Scratch(
                 SpatialIndex.empty(vehicles),
                 ObserverParams.of(observer),
-                shield_params(shield or Shield(), plans, longest if shield else 0),
+                CheckParams.of(self._checks, targets, longest),
                 np.empty_like(vehicles[0]),
-                np.empty(plans),
-                *np.empty((3, plans), np.int64),
             )
             for _ in range(self._threads)
         ]
@@ -208,15 +196,6 @@ class FusedRunner:
         return OptionResults(out.duration, *flags, *packed, rewards, infos, feasible)
 
 
-@kernel(inline=False)
-def _ask_shield(
-    waypoints: Array, present: Array, accel: Array, ticks: Array, own: _Scratch
-) -> None:
-    """Check plans of the ego in slot 0. The answer is in `own.culprit`."""
-    slots = own.spatial.slots[all_slots(own.spatial, len(present))]
-    find_conflicts(waypoints, present, 0, slots, own.shield, (accel, ticks, own.culprit, own.when))
-
-
 @kernel
 def _run_row(job: _Job, row: int, own: _Scratch) -> None:
     """Run one row's plan until it pauses or ends, and find the options that are feasible next."""
@@ -226,7 +205,14 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
     elapsed, aborted, paused = out.duration[row], False, False
     while not paused:
         # `VelocityPlanner.act` and `DrivingBatch.step`
-        ego.accel = out.acts[row, elapsed] = np.float32(max(plan.accel, -ego.speed / TICK_S))
+        accel = plan.accel
+        if own.checks.is_guaranteed and (forced or elapsed == 0):  # or it has just been checked
+            present = state.vehicles[scene][: state.counts[scene]]
+            if not settings.knows_routes:
+                copy_without_routes(present, 0, own.sensed)
+                present = own.sensed[: len(present)]
+            accel = enforced(waypoints, present, accel, own.checks)
+        ego.accel = out.acts[row, elapsed] = np.float32(max(accel, -ego.speed / TICK_S))
         advance_scene(replay, state, scene, own.spatial)
         elapsed += 1
         present = state.vehicles[scene][: state.counts[scene]]
@@ -234,7 +220,7 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
         hit = find_hit(present, 0, slots)
         if not settings.knows_routes:
             copy_without_routes(present, 0, own.sensed)
-            present = own.sensed[: len(slots)]
+            present = own.sensed[: len(present)]
         observe(waypoints, present, 0, slots, own.observer, out.obs[row, elapsed - 1])
         terminated = hit >= 0 or ego.s >= ego.path_length
         truncated = state.ticks[scene] >= settings.max_ticks or elapsed >= batch.ticks_left[row]
@@ -246,25 +232,17 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
             or (forced and settings.redecide_forced)
         ):
             break
-        if settings.is_shielded and not forced:
-            own.accel[0], own.ticks[0] = plan.accel, plan.ticks - elapsed
-            _ask_shield(waypoints, present, own.accel[:1], own.ticks, own)
-            aborted = own.culprit[0] >= 0
+        if not forced:
+            left = plan.ticks - elapsed
+            aborted = not may_go_on(waypoints, present, slots, plan.accel, left, own.checks)
             if aborted:
                 break
         paused = settings.pauses
     out.duration[row], out.hits[row], out.aborted[row] = elapsed, hit, aborted
     out.terminated[row], out.truncated[row] = terminated, truncated and not terminated
     out.paused[row] = paused
-    if paused or not settings.finds_feasible:
-        return
-    # `VelocityPlanner.feasible`
-    if settings.is_shielded and not terminated:
-        for option in range(len(own.accel)):
-            own.accel[option] = accel_towards(targets, option, ego.speed)
-        _ask_shield(waypoints, present, own.accel, targets.ticks, own)
-    for option in range(len(own.accel)):
-        out.feasible[row, option] = not settings.is_shielded or own.culprit[option] < 0
+    if settings.finds_feasible and not paused and not terminated:
+        find_feasible(waypoints, present, slots, targets, own.checks, out.feasible[row])
 
 
 @kernel

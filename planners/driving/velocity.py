@@ -3,18 +3,13 @@
 import logging
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hrl.driving.envs.speed import kernel_access
-from hrl.driving.kinematics.traffic import (
-    MAX_ACCEL_MPS2,
-    TICK_S,
-    TrafficSnapshot,
-    as_traffic,
-    check_ticks,
-)
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, as_traffic, check_ticks
+from hrl.driving.safety.assumptions import Guarantee
 from hrl.errors import InputError
 from hrl.protocols import Array, BatchedEnv, PlanStatus
 from hrl.runners import OptionRunner
@@ -22,26 +17,26 @@ from hrl.runtime.checks import check_range
 from hrl.runtime.overrides import overridden_methods
 from hrl.transitions import Trajectory
 from planners.driving.fused import FusedRunner
-from planners.driving.shields.constant_speed import Shield, check_plans_fit, relaxed
+from planners.driving.shields.checks import Checks
+from planners.driving.shields.constant_speed import Shield, check_plans_fit
+from planners.driving.shields.foresight import Foresight
+from planners.driving.shields.guarantee import unverified
 from planners.driving.shields.protocol import VelocityShield, ask_shield, check_shield
 from planners.driving.shields.rules import Rule, Rules
 from planners.driving.targets import Targets, accel_table
 from planners.labels import nearest_options
 
 _TARGETS_MPS = (-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
-_EVASIONS_MPS2 = np.array([2.0, 3, 1, 0, 4, -2, -4, -10])  # in the order of preference
-_EVASION_CLEAR_TICKS = 25  # for which an evasion must be clear
-_EVASION_TICKS = 5  # for which it is then held
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
 _FUSED_METHODS = ("act", "status", "feasible", "accelerations", "_conflicts")
 
 
 class Conflict(NamedTuple):
-    """Why an option is masked: the ego would touch another vehicle's forecast.
+    """Why an option is masked: the ego would touch another vehicle's forecast, or leave it no room.
 
     Attributes:
         track_id: that vehicle's id.
-        seconds: the time from now until the conflict.
+        seconds: the time from now until the conflict, or until the ego would commit to it.
         in_tail: whether it comes only in the braking after the plan.
     """
 
@@ -64,11 +59,16 @@ class VelocityPlanner:
         relative: whether the targets are changes of the present speed.
         shield: masks and aborts unsafe plans. With `None` every option is always feasible.
         fallback: the option for when none is feasible: the number of a target, or `evade`. That
-            adds an option after the others, which is offered only then. It holds the first of
-            eight accelerations that the shield finds clear for 2.5 s, and brakes as hard as it can
-            if there is none. Braking alone would often stop the ego across the path of the very
-            vehicle that it brakes for. A `Shield` is asked about evasions with half its margins and
-            no tail, and any other shield as it is.
+            adds an option after the others, which is offered only then. With `foresight` it holds
+            the least risky of eleven accelerations, and otherwise the first of eight that the
+            shield finds clear for 2.5 s. If none is allowed, it brakes as hard as it can. Braking
+            alone would often stop the ego across the path of the very vehicle that it brakes for.
+            A `Shield` is asked about evasions with half its margins and no tail, and any other
+            shield as it is.
+        foresight: masks and aborts options before the shield has to. It is an aid to a `Shield`,
+            and is ignored with any other shield or none.
+        guarantee: the assumptions under which the ego is to collide with nobody. Options that
+            could break that promise are masked and aborted, and even the fallback keeps it.
         rules: your own safety rules, each a `Rule` or its import path. They bind as the shield
             does: they mask options, abort a running plan, and limit `evade`.
         comfort_rules: rules that only mask options. They never abort a plan or limit `evade`, and
@@ -87,6 +87,8 @@ class VelocityPlanner:
         relative: bool = True,
         shield: VelocityShield | None = Shield(),  # noqa: B008 (it is immutable)
         fallback: int | str = "evade",
+        foresight: Foresight | None = None,
+        guarantee: Guarantee | None = None,
         rules: Sequence[Rule | str] = (),
         comfort_rules: Sequence[Rule | str] = (),
     ) -> None:
@@ -103,12 +105,20 @@ class VelocityPlanner:
             check_ticks("an option's duration in ticks", duration)
         if shield is not None:
             check_shield(shield)
+        for name, given, kind in (
+            ("foresight", foresight, Foresight),
+            ("guarantee", guarantee, Guarantee),
+        ):
+            if not isinstance(given, kind | None):
+                raise InputError(f"expected {name} to be None or a {kind.__name__}, got {given!r}")
         if isinstance(shield, Shield):
             cause = f"ticks={max(durations)} with the shield's tail_ticks={shield.tail_ticks}"
             check_plans_fit(cause, len(durations), max(durations) + shield.tail_ticks)
         self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
         self._table, self._shield = Targets(self._targets, self._ticks, bool(relative)), shield
         self._rules, self._comfort = Rules("rules", rules), Rules("comfort_rules", comfort_rules)
+        foresight = foresight if isinstance(shield, Shield) else None
+        self._checks = Checks(shield, foresight, guarantee, self._rules)
         self.option_names = [
             f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
@@ -122,6 +132,11 @@ class VelocityPlanner:
             )
         self.fallback = len(targets_mps) if self._evades else int(fallback)
         self.option_names += ["evade"] * self._evades
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """The argument of that name."""
+        return self._checks.guarantee
 
     def accelerations(self, speed: Array) -> Array:
         """The constant acceleration that reaches each target in its time.
@@ -138,11 +153,13 @@ class VelocityPlanner:
 
     def feasible(self, snapshot: TrafficSnapshot) -> Array:
         mask = np.zeros((len(snapshot), len(self.option_names)), bool)
-        safe = self._conflicts(snapshot, earliest=False)[0] < 0
-        if self._rules:
-            safe &= self._rules.allow(snapshot, *self._target_plans(snapshot))
+        clear, plans = (
+            self._conflicts(snapshot, earliest=False)[0] < 0,
+            self._target_plans(snapshot),
+        )
+        safe = self._checks.may_start(snapshot, *plans, clear, self._evades)
         if self._comfort:
-            gentle = safe & self._comfort.allow(snapshot, *self._target_plans(snapshot))
+            gentle = safe & self._comfort.allow(snapshot, *plans)
             safe = np.where(gentle.any(axis=1, keepdims=True), gentle, safe)
         mask[:, : len(self._targets)] = safe
         return mask
@@ -151,31 +168,28 @@ class VelocityPlanner:
         plans, evades = np.empty(len(options), _PLAN), options == len(self._targets)
         targets = np.where(evades, 0, options)
         plans["accel"] = self.accelerations(snapshot.ego_speed)[np.arange(len(options)), targets]
-        plans["ticks"] = np.where(evades, _EVASION_TICKS, self._ticks[targets])
+        plans["ticks"] = np.where(evades, self._checks.evasion_ticks, self._ticks[targets])
         if evades.any():
-            plans["accel"][evades] = self._evasions(snapshot.take(np.flatnonzero(evades)))
+            plans["accel"][evades] = self._checks.evasions(snapshot.take(np.flatnonzero(evades)))
         return plans
 
     def act(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
         # Braking ends at a standstill. A command beyond that would move nothing, but it would
         # show a discriminator a difference from the humans that is not there.
-        return np.maximum(plans["accel"], -snapshot.ego_speed / TICK_S)[:, None]
+        accel = self._checks.enforced(snapshot, plans["accel"])
+        return np.maximum(accel, -snapshot.ego_speed / TICK_S)[:, None]
 
     def status(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
         remaining = plans["ticks"] - elapsed
         status = np.where(remaining > 0, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
-        if (self._shield is not None or self._rules) and len(
-            running := (remaining > 0).nonzero()[0]
-        ):
+        is_checked = self._shield is not None or self._rules or self.guarantee
+        if is_checked and len(running := (remaining > 0).nonzero()[0]):
             rest = snapshot.take(running), plans["accel"][running, None], remaining[running, None]
-            allowed = self._rules.allow(*rest)
-            if self._shield is not None:
-                allowed &= ask_shield(self._shield, *rest, earliest=False)[0] < 0
-            status[running[~allowed[:, 0]]] = PlanStatus.INFEASIBLE.value
+            status[running[~self._checks.may_go_on(*rest)[:, 0]]] = PlanStatus.INFEASIBLE.value
         return status
 
     def explain(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> Conflict | None:
-        """Say why the shield masks an option.
+        """Say why the shield or the guarantee masks an option.
 
         Args:
             snapshot: the traffic around the egos.
@@ -183,10 +197,12 @@ class VelocityPlanner:
             row: the ego to ask about.
 
         Returns:
-            The first conflict that rules the option out, or `None` if the shield finds none.
+            The first conflict that rules the option out, or `None` if neither finds one.
         """
         check_range("option", option, 0, len(self._ticks) - 1)
         culprit, when = self._conflicts(snapshot, earliest=True)
+        if self.guarantee and culprit[row, option] < 0:
+            culprit, when = unverified(self.guarantee, snapshot, *self._target_plans(snapshot))
         slot, tick = culprit[row, option], int(when[row, option])
         if slot < 0:
             return None
@@ -196,18 +212,26 @@ class VelocityPlanner:
     def broken_rules(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> list[str]:
         """Name those of `rules` and `comfort_rules` that do not allow an option.
 
+        The list has `guarantee` if that does not. It is `["foresight"]` if only that masks it.
+
         Args:
             snapshot: the traffic around the egos.
             option: the number of a target.
             row: the ego to ask about.
         """
         check_range("option", option, 0, len(self._ticks) - 1)
-        return [
+        plans = self._target_plans(snapshot)
+        names = [
             name
             for rules in (self._rules, self._comfort)
-            for name, allowed in rules.verdicts(snapshot, *self._target_plans(snapshot)).items()
+            for name, allowed in rules.verdicts(snapshot, *plans).items()
             if not allowed[row, option]
         ]
+        if self.guarantee and unverified(self.guarantee, snapshot, *plans)[0][row, option] >= 0:
+            names.append("guarantee")
+        if self._checks.foresight and not names and not self.feasible(snapshot)[row, option]:
+            names += ["foresight"] * (self.explain(snapshot, option, row) is None)
+        return names
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         """Label each tick with the option whose speeds lie nearest to the expert's.
@@ -254,24 +278,13 @@ class VelocityPlanner:
         return FusedRunner(
             access,
             self._table,
-            cast(Shield | None, self._shield),
-            self._rules,
+            self._checks,
             finds_feasible=not (self._rules or self._comfort),
             options=len(self.option_names),
-            longest=max(int(self._ticks.max()), _EVASION_TICKS),
+            longest=max(int(self._ticks.max()), self._checks.evasion_ticks),
             redecide_forced=redecide_forced,
             threads=threads,
         )
-
-    def _evasions(self, snapshot: TrafficSnapshot) -> Array:
-        """For each ego, the first evasion that stays clear, or else full braking, in m/s²."""
-        accel = _EVASIONS_MPS2[None].repeat(len(snapshot), axis=0)
-        ticks = np.full(accel.shape, _EVASION_CLEAR_TICKS)
-        shield = Shield() if self._shield is None else self._shield
-        shield = relaxed(shield) if isinstance(shield, Shield) else shield
-        clear = ask_shield(shield, snapshot, accel, ticks, earliest=False)[0] < 0
-        clear &= self._rules.allow(snapshot, accel, np.full(accel.shape, _EVASION_TICKS))
-        return np.where(clear.any(axis=1), _EVASIONS_MPS2[clear.argmax(axis=1)], -MAX_ACCEL_MPS2)
 
     def _target_plans(self, snapshot: TrafficSnapshot) -> tuple[Array, Array]:
         """The acceleration and the ticks of each target, both `(rows, targets)`."""

@@ -17,6 +17,7 @@ from hrl.driving.kinematics.motion import follows
 from hrl.driving.perception.observations import check_observations_fit
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
+from hrl.driving.scoring.explanations import explain_collisions, guarantee_of, replay
 from hrl.driving.scoring.metrics import Drive, collision_cause, compare_drives, summarize
 from hrl.driving.simulator.simulator import check_ego_log_fits
 from hrl.options import OptionsExecutor
@@ -54,7 +55,7 @@ def evaluate_driving(
 
     Returns:
         The benchmark's metrics, and a row and an `Episode` for each ego, in the order of the
-        recordings and their tracks.
+        recordings and their tracks. If the planner has a `Guarantee`, each collision is explained.
     """
     humans = [Drive.recorded(*ego) for ego in egos_of(recordings)]
     size = min(len(humans) or 1, _TRACED_BATCH_SIZE if trajectories else _BATCH_SIZE)
@@ -76,7 +77,12 @@ def evaluate_driving(
                 table = pa.table(env.take_trace(first))
                 writer = writer or files.enter_context(pq.ParquetWriter(trajectories, table.schema))
                 writer.write_table(table)
-    return Evaluation(summarize(rows, egos, humans), rows, all_episodes)
+    metrics = summarize(rows, egos, humans)
+    if guarantee := guarantee_of(planner):
+        metrics |= explain_collisions(
+            guarantee, rows, lambda n: replay(recordings, [n], [all_episodes[n]], **env_settings)
+        )
+    return Evaluation(metrics, rows, all_episodes)
 
 
 def record_driving(

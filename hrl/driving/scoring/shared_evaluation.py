@@ -20,6 +20,7 @@ from hrl.driving.scoring.evaluation import (
     episode_row,
     trace_columns,
 )
+from hrl.driving.scoring.explanations import explain_collisions, guarantee_of
 from hrl.driving.scoring.metrics import Drive, compare_drives, summarize
 from hrl.driving.simulator.collisions import any_overlap
 from hrl.multiagent import JointExecutor
@@ -77,6 +78,11 @@ def evaluate_shared(
     waits = np.array([row["wait_ticks"] for row in rows]) * TICK_S
     figures = map(float, (np.mean(waits > 0), waits.mean(), waits.max()))
     metrics = summarize(rows, egos, humans) | dict(zip(WAIT_METRICS, figures, strict=True))
+    if guarantee := guarantee_of(planner):
+        only_row = np.zeros(1, np.int64)
+        metrics |= explain_collisions(
+            guarantee, rows, lambda n: ((one, only_row) for one in episodes[n].info["snapshots"])
+        )
     return Evaluation(metrics, rows, episodes)
 
 

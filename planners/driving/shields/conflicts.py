@@ -18,6 +18,10 @@ from hrl.runtime.compiling import kernel
 
 Plans = tuple[Array, Array, Array, Array]  # see `find_conflicts`
 
+_STANDING_MPS = 0.5
+_SAME_WAY_COS = math.cos(math.radians(45.0))
+_MOST_STOP_TICKS = 1e6
+
 
 class ShieldParams(NamedTuple):
     """The settings of a `Shield` as kernels take them, with scratch space for one thread.
@@ -28,9 +32,12 @@ class ShieldParams(NamedTuple):
         added_width: both margins across it, in m.
         tail_ticks: how long the braking after a plan lasts.
         tail_decel: its deceleration in m/s².
+        full_stop: whether that braking goes on to a standstill, for the vehicles in the ego's way.
         ignore_followers: whether to leave out the vehicles that follow the ego.
+        only_in_the_way: whether to leave out, at every tick, those that cross or meet it.
         earliest: whether to find each plan's first conflict in time, and not just any.
         driven: `(plans, ticks + 1)` the metres that each plan has covered after each tick.
+        speeds: `(plans,)` its speed in m/s after the last tick of any plan's tail.
     """
 
     circles: int
@@ -38,9 +45,12 @@ class ShieldParams(NamedTuple):
     added_width: float
     tail_ticks: int
     tail_decel: float
+    full_stop: bool
     ignore_followers: bool
+    only_in_the_way: bool
     earliest: bool
     driven: Array
+    speeds: Array
 
 
 @kernel
@@ -58,7 +68,25 @@ def _roll_out(ego: Vehicle, accel: Array, ticks: Array, params: ShieldParams) ->
         for tick in range(ticks[plan] + 1, horizon + 1):
             distance, speed = move(distance, speed, -params.tail_decel)
             driven[tick] = distance
+        params.speeds[plan] = speed
     return horizon, top_speed
+
+
+@kernel
+def _driven(params: ShieldParams, plan: int, tick: int, tabled: int) -> float:
+    """The metres that a plan has covered at `tick`. The table ends at `tabled`, the braking not."""
+    if tick <= tabled:
+        return params.driven[plan, tick]
+    speed = params.speeds[plan]
+    seconds = min((tick - tabled) * TICK_S, speed / params.tail_decel)
+    return params.driven[plan, tabled] + seconds * (speed - params.tail_decel * seconds / 2.0)
+
+
+@kernel
+def _is_in_the_way(other: Vehicle, other_pose: Pose, ego_pose: Pose) -> bool:
+    """Whether a vehicle stands, or heads the ego's way. Others will have crossed by a late stop."""
+    alignment = ego_pose[2] * other_pose[2] + ego_pose[3] * other_pose[3]
+    return other.speed < _STANDING_MPS or alignment > _SAME_WAY_COS
 
 
 @kernel
@@ -101,11 +129,14 @@ def find_conflicts(
             the slot that rules each out, or −1, and `when` the tick of that conflict.
     """
     ego, (accel, ticks, culprit, when) = present[slot], plans
-    horizon, top_speed = _roll_out(ego, accel, ticks, params)
-    farthest = 0.0
+    tabled, top_speed = _roll_out(ego, accel, ticks, params)
+    horizon, farthest = tabled, 0.0
+    for plan in range(len(accel) if params.full_stop else 0):
+        stop_ticks = min(params.speeds[plan] / (params.tail_decel * TICK_S), _MOST_STOP_TICKS)
+        horizon = max(horizon, tabled + math.ceil(stop_ticks))
     for plan in range(len(accel)):
         culprit[plan], when[plan] = -1, 0
-        farthest = max(farthest, params.driven[plan, horizon])
+        farthest = max(farthest, _driven(params, plan, horizon, tabled))
     length, width = ego.length + params.added_length, ego.width + params.added_width
     ego_radius = _outer_radius(length, width, params.circles)
     middle = waypoint_ahead(waypoints, ego, farthest / 2)
@@ -124,8 +155,8 @@ def find_conflicts(
             low, high = math.inf, 0.0
             for plan in range(len(accel)):
                 if culprit[plan] < 0 or (params.earliest and tick < when[plan]):
-                    low = min(low, params.driven[plan, tick])
-                    high = max(high, params.driven[plan, tick])
+                    driven = _driven(params, plan, tick, tabled)
+                    low, high = min(low, driven), max(high, driven)
             if low > high:  # every plan is decided
                 break
             centre = waypoint_ahead(waypoints, ego, (low + high) / 2)
@@ -137,9 +168,15 @@ def find_conflicts(
             other_pose = pose_ahead(waypoints, other, other.speed * TICK_S * tick)
             for plan in range(len(accel)):
                 is_undecided = culprit[plan] < 0 or (params.earliest and tick < when[plan])
-                if is_undecided and tick <= ticks[plan] + params.tail_ticks:
-                    ego_pose = pose_ahead(waypoints, ego, params.driven[plan, tick])
-                    if _shapes_overlap(ego, ego_pose, other, other_pose, params):
+                in_tail = tick <= ticks[plan] + params.tail_ticks
+                if not is_undecided or not (in_tail or params.full_stop):
+                    continue
+                driven = _driven(params, plan, tick, tabled)
+                if in_tail or driven > _driven(params, plan, tick - 1, tabled):
+                    ego_pose = pose_ahead(waypoints, ego, driven)
+                    counts = in_tail and not params.only_in_the_way
+                    counts = counts or _is_in_the_way(other, other_pose, ego_pose)
+                    if counts and _shapes_overlap(ego, ego_pose, other, other_pose, params):
                         culprit[plan], when[plan] = other_slot, tick
             tick += 1
 
@@ -151,14 +188,15 @@ def find_all_conflicts(
     """`find_conflicts` for every ego of a snapshot. The arrays of `plans` are `(rows, plans)`."""
     vehicles, counts, waypoints, scenes, slots = snapshot
     accel, ticks, culprit, when = plans
-    seconds = params.driven.shape[1] * TICK_S
+    tabled_s = params.driven.shape[1] * TICK_S
     for row in range(len(scenes)):
         present, slot = vehicles[scenes[row]][: counts[scenes[row]]], slots[row]
         top_accel = 0.0
         for one in accel[row]:
             top_accel = max(top_accel, one)
-        metres = (present[slot].speed + top_accel * seconds) * seconds
-        metres += params.added_length + params.added_width
+        top_speed = present[slot].speed + top_accel * tabled_s
+        seconds = tabled_s + params.full_stop * top_speed / params.tail_decel
+        metres = top_speed * seconds + params.added_length + params.added_width
         nearby = index.slots[near_ego(index, snapshot, row, metres, seconds)]
         own_plans = accel[row], ticks[row], culprit[row], when[row]
         find_conflicts(waypoints, present, slot, nearby, params, own_plans)

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex
-from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TrafficSnapshot
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import (
@@ -40,6 +40,8 @@ class Shield:
         ignore_followers: whether to leave out vehicles behind the ego's rear edge that head its way
             within 45°. Braking cannot avoid them, so they would mask the options that avoid the
             rest.
+        full_stop: whether the tail goes on to a standstill, however fast the ego is. After
+            `tail_ticks` it need only clear the vehicles that stand or head the ego's way.
     """
 
     shape: str = "box"
@@ -50,6 +52,7 @@ class Shield:
     tail_ticks: int = 15
     tail_decel_mps2: float = 4.0
     ignore_followers: bool = True
+    full_stop: bool = True
 
     def __post_init__(self) -> None:
         check_choice("shape", self.shape, ("circle", "circles", "box"))
@@ -84,10 +87,22 @@ class Shield:
             )
         check_count("each of ticks", ticks.min(initial=0), least=0)
         params = shield_params(self, accel.shape[1], ticks.max(initial=0), earliest)
-        culprit, when = np.empty((2, *accel.shape), np.int64)
-        index = SpatialIndex.empty(snapshot.vehicles)
-        find_all_conflicts(snapshot.arrays, params, index, (accel, ticks, culprit, when))
-        return culprit, when
+        return _find(snapshot, params, accel, ticks)
+
+    def _can_stop(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
+        """After which evasions full braking still ends short of the vehicles in the ego's way."""
+        params = shield_params(relaxed(self), accel.shape[1], ticks.max(initial=0))
+        params = params._replace(tail_decel=MAX_ACCEL_MPS2, full_stop=True, only_in_the_way=True)
+        return _find(snapshot, params, accel, ticks)[0] < 0
+
+
+def _find(
+    snapshot: TrafficSnapshot, params: ShieldParams, accel: Array, ticks: Array
+) -> tuple[Array, Array]:
+    culprit, when = np.empty((2, *accel.shape), np.int64)
+    index = SpatialIndex.empty(snapshot.vehicles)
+    find_all_conflicts(snapshot.arrays, params, index, (accel, ticks, culprit, when))
+    return culprit, when
 
 
 def check_plans_fit(cause: str, plans: int, ticks: int) -> None:
@@ -103,9 +118,12 @@ def shield_params(shield: Shield, plans: int, ticks: int, earliest: bool = False
         added_width=2.0 * shield.margin_lat_m,
         tail_ticks=int(shield.tail_ticks),
         tail_decel=float(shield.tail_decel_mps2),
+        full_stop=bool(shield.full_stop),
         ignore_followers=bool(shield.ignore_followers),
+        only_in_the_way=False,
         earliest=earliest,
         driven=np.empty((plans, ticks + shield.tail_ticks + 1)),
+        speeds=np.empty(plans),
     )
 
 
@@ -118,4 +136,5 @@ def relaxed(shield: Shield) -> Shield:
     object.__setattr__(result, "margin_long_m", shield.margin_long_m / 2)
     object.__setattr__(result, "margin_lat_m", shield.margin_lat_m / 2)
     object.__setattr__(result, "tail_ticks", 0)
+    object.__setattr__(result, "full_stop", False)
     return result

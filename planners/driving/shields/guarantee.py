@@ -45,7 +45,11 @@ def _check_zone(
 ) -> None:
     """Rule out the plans that commit the ego to `zone` although the other has no room."""
     accel, ticks, culprit, when = plans
-    rows, brake, bounds = params.table.rows, params.assumed.ego_brake, bounds_of(other, params.assumed)
+    rows, brake, bounds = (
+        params.table.rows,
+        params.assumed.ego_brake,
+        bounds_of(other, params.assumed),
+    )
     slowest, leads = braking(other, bounds.max_brake), _leads(rows, zone, ego, other)
     # Once the ego has committed, the other owes it the way. But if that one is ahead, it has
     # broken an assumption, and the ego drops back until it could yield again.

@@ -1,0 +1,63 @@
+"""Explaining each collision of an evaluation by an assumption of the planner's guarantee."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hrl.driving.envs.speed import DrivingBatch
+from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.recordings import Recording
+from hrl.driving.safety.assumptions import Guarantee, GuaranteedPlanner
+from hrl.driving.safety.monitor import Monitor
+from hrl.protocols import Array, Planner
+from hrl.rollouts import Episode
+
+UNEXPLAINED = "unexplained"
+
+Ticks = Iterable[tuple[TrafficSnapshot, Array]]  # each tick's snapshot, and whose rows it has
+
+
+def guarantee_of(planner: Planner | None) -> Guarantee | None:
+    """The guarantee of a planner that keeps one."""
+    guarantee = planner.guarantee if isinstance(planner, GuaranteedPlanner) else None
+    return guarantee if isinstance(guarantee, Guarantee) else None
+
+
+def replay(
+    recordings: Sequence[Recording],
+    egos: Sequence[int],
+    episodes: Sequence[Episode],
+    **env_settings: Any,
+) -> Iterator[tuple[TrafficSnapshot, Array]]:
+    """Drive the episodes of `egos` again, side by side, and yield their `Ticks` from the start."""
+    env, rows = DrivingBatch(recordings, len(egos), **env_settings), np.arange(len(egos))
+    env.reset(rows, [None] * len(rows), [{"ego": ego} for ego in egos])
+    lengths = np.array([len(one.decisions.tick_acts) for one in episodes])
+    actions = np.concatenate([one.decisions.tick_acts for one in episodes])
+    starts = lengths.cumsum() - lengths
+    yield env.snapshot(rows), rows
+    for tick in range(lengths.max()):
+        rows = rows[lengths[rows] > tick]
+        env.step(rows, actions[starts[rows] + tick])
+        yield env.snapshot(rows), rows
+
+
+def explain_collisions(
+    guarantee: Guarantee, rows: Sequence[dict[str, Any]], ticks_of: Callable[[int], Ticks]
+) -> dict[str, float | None]:
+    """Add the monitor's columns to the `rows` of `episodes.csv`, and return its metric.
+
+    `ticks_of` replays one episode, given its number.
+    """
+    for number, row in enumerate(rows):
+        row |= dict.fromkeys(("broken_assumption", "broken_by", "broken_at_tick"))
+        if row["outcome"] == "collision":
+            monitor = Monitor(guarantee, 1)
+            for snapshot, only_row in ticks_of(number):
+                monitor.watch(snapshot, only_row)
+            assumption, row["broken_at_tick"] = monitor.explain(0, row["other_track_id"])
+            row["broken_assumption"] = assumption or UNEXPLAINED
+            row["broken_by"] = row["other_track_id"] if assumption else None
+    unexplained = [row["broken_assumption"] == UNEXPLAINED for row in rows]
+    return {"unexplained_collision_rate": float(np.mean(unexplained))}

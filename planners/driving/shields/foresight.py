@@ -1,0 +1,228 @@
+"""`Foresight`, which masks options early, so that the shield seldom has to step in.
+
+A plan's risk is that of the best of three sequels: braking gently to a stop, keeping the speed, and
+speeding up. In each conflict zone a sequel must pass either wholly before the other vehicle or
+wholly after it, and its risk is the metres by which it fails to, with early ones counting more.
+Hard braking counts as a small risk too.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hrl.driving.kinematics.traffic import (
+    MAX_ACCEL_MPS2,
+    TICK_S,
+    SnapshotArrays,
+    TrafficSnapshot,
+    Vehicle,
+)
+from hrl.driving.safety.zones import CELL_M, Zone, ZoneTable, row_of, table_for, zones_of
+from hrl.protocols import Array
+from hrl.runtime.checks import check_range
+from hrl.runtime.compiling import kernel
+
+MARGIN_M = 0.1  # of the zones
+ABORT_RISK = 0.3  # a running plan that has more is aborted
+TOLERANCE = 0.15  # an option may have so much more risk than the best
+
+_BLOCKING_RISK = 0.3  # of ending in the zone of one who cannot follow the ego there
+_HARD_BRAKING_RISK, _RISK_PER_EXCESS_MPS2 = 0.5, 0.035
+_EXPECTED_WEIGHT = 6.0  # of a conflict with the expected motion, beside one with a possible one
+_DISCOUNT_PER_S = 0.5
+_SEQUEL_ACCEL_MPS2, _SEQUEL_S = 1.5, 3.0
+_KEPT_ACCEL_S, _DOUBT_S = 1.5, 2.5  # for how long the others keep their acceleration, or deviate
+_LEAST_ACCEL_MPS2, _MOST_ACCEL_MPS2 = -4.0, 3.0  # what is expected to last
+_NEAR_S = np.concatenate([np.arange(1, 13) * 0.1, 1.2 + np.arange(1, 7) * 0.2])
+_FAR_SAMPLES = 6  # they are spread evenly over the rest of the horizon
+
+
+@dataclass(frozen=True, kw_only=True)
+class Foresight:
+    """Looks further ahead than a `Shield`, and allows for others who change their speed.
+
+    Of the options that the shield allows, it leaves those with the least risk. So the ego brakes
+    early and gently, and does not stop in another's way. It also chooses the evasions.
+
+    Args:
+        horizon_s: how far it looks ahead, or as long as a gentle stop takes if that is longer.
+        doubt_mps2: by how much another vehicle's acceleration may differ from its present one.
+        gentle_brake_mps2: the braking with which it plans. Anything harder is for emergencies.
+        escape_mps2: the acceleration with which an evasion may clear a zone.
+    """
+
+    horizon_s: float = 4.2
+    doubt_mps2: float = 0.5
+    gentle_brake_mps2: float = 3.0
+    escape_mps2: float = 4.0
+
+    def __post_init__(self) -> None:
+        check_range("horizon_s", self.horizon_s, 3, 60)
+        check_range("doubt_mps2", self.doubt_mps2, 0, MAX_ACCEL_MPS2)
+        check_range("gentle_brake_mps2", self.gentle_brake_mps2, 0.1, MAX_ACCEL_MPS2)
+        check_range("escape_mps2", self.escape_mps2, 0, MAX_ACCEL_MPS2)
+
+
+class ForesightParams(NamedTuple):
+    """A `Foresight` as kernels take it, with scratch space for one thread.
+
+    Attributes:
+        seconds: `(samples,)` the times at which a sequel is checked.
+        cells: `(plans, samples)` where the ego is then.
+        forecast: `(3, samples)` another's least, expected and greatest arc length then, in m.
+        sequel: `(plans,)` the risk of the sequel at hand.
+    """
+
+    horizon: float
+    doubt: float
+    brake: float
+    table: ZoneTable
+    seconds: Array
+    cells: Array
+    forecast: Array
+    sequel: Array
+
+    @classmethod
+    def of(cls, given: Foresight, table: ZoneTable, plans: int) -> "ForesightParams":
+        seconds = np.concatenate([_NEAR_S, np.empty(_FAR_SAMPLES)])
+        settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
+        cells, forecast = np.empty((plans, len(seconds)), np.int64), np.empty((3, len(seconds)))
+        return cls(*settings, table, seconds, cells, forecast, np.empty(plans))
+
+
+@kernel
+def _covered(speed: float, accel: float, accel_s: float, seconds: float) -> float:
+    """The metres that are driven in `seconds`, with `accel` for at most `accel_s` of them."""
+    held = min(seconds, accel_s)
+    if accel < 0.0:
+        held = min(held, speed / -accel)
+    return held * (speed + 0.5 * accel * held) + (speed + accel * held) * (seconds - held)
+
+
+@kernel
+def _roll_out(
+    ego: Vehicle, accel: float, ticks: int, sequel: int, params: ForesightParams, cells: Array
+) -> None:
+    """Fill `cells` for a plan and its sequel: 0 brakes, 1 keeps the speed, and 2 speeds up."""
+    lasts, then, then_s = ticks * TICK_S, 0.0, math.inf
+    if sequel == 0:
+        then = min(-params.brake, accel)
+    elif sequel == 2:
+        then, then_s = max(_SEQUEL_ACCEL_MPS2, 0.75 * accel), _SEQUEL_S
+    speed = max(0.0, ego.speed + accel * lasts)
+    for sample, seconds in enumerate(params.seconds):
+        s = ego.s + _covered(ego.speed, accel, lasts, min(seconds, lasts))
+        cells[sample] = int((s + _covered(speed, then, then_s, max(seconds - lasts, 0.0))) / CELL_M)
+
+
+@kernel
+def _forecast(other: Vehicle, params: ForesightParams) -> None:
+    accel = min(max(other.accel, _LEAST_ACCEL_MPS2), _MOST_ACCEL_MPS2)
+    least, most = min(accel, 0.0) - params.doubt, max(accel, 0.0) + params.doubt
+    for sample, seconds in enumerate(params.seconds):
+        params.forecast[0, sample] = other.s + _covered(other.speed, least, _DOUBT_S, seconds)
+        params.forecast[1, sample] = other.s + _covered(other.speed, accel, _KEPT_ACCEL_S, seconds)
+        params.forecast[2, sample] = other.s + _covered(other.speed, most, _DOUBT_S, seconds)
+
+
+@kernel
+def _shortfall(possible_m: float, expected_m: float, seconds: float) -> float:
+    metres = max(possible_m, 0.0) + _EXPECTED_WEIGHT * max(expected_m, 0.0)
+    return metres / (1.0 + _DISCOUNT_PER_S * seconds)
+
+
+@kernel
+def _risk_in(zone: Zone, cells: Array, params: ForesightParams) -> float:
+    """The lesser of the risks of passing after the other vehicle, and before it."""
+    after, before, is_through = 0.0, 0.0, False
+    for sample, seconds in enumerate(params.seconds):
+        at = cells[sample] - zone.first_cell
+        if at < 0:
+            continue
+        row, forecast = params.table.rows[zone.first_row + min(at, zone.cells - 1)], params.forecast
+        least, expected, most = forecast[0, sample], forecast[1, sample], forecast[2, sample]
+        after = max(after, _shortfall(row.exit - least, row.exit - expected, seconds))
+        if at >= zone.cells:
+            return min(after, before)
+        if not is_through:
+            before = max(before, _shortfall(most - row.entry, expected - row.entry, seconds))
+            is_through = row.in_lane > 0  # from there on, the other keeps its own distance
+    if not is_through and cells[-1] == cells[-2]:
+        before += _BLOCKING_RISK
+    return min(after, before)
+
+
+@kernel
+def _matters(zone: Zone, ego: Vehicle, other: Vehicle, farthest: int, rows: Array) -> bool:
+    """Whether the ego can reach a part of the zone that the other has not left, nor follows in."""
+    now, last = row_of(zone, ego.s), min(farthest - zone.first_cell, zone.cells - 1)
+    if now >= zone.cells or last < 0 or other.s >= rows[zone.first_row + last].exit:
+        return False
+    row = rows[zone.first_row + max(now, 0)]
+    return now < 0 or not row.in_lane or 2.0 * other.s >= row.entry + row.exit
+
+
+@kernel(inline=False)
+def find_risks(
+    waypoints: Array,
+    present: Array,
+    slot: int,
+    params: ForesightParams,
+    plans: tuple[Array, Array, Array],
+) -> None:
+    """Rate the plans of one ego. The other arguments are as for `find_conflicts`.
+
+    `plans` is three `(plans,)` arrays: the m/s², the ticks, and the risks, which are filled in.
+    """
+    ego, table, (accel, ticks, risks) = present[slot], params.table, plans
+    near = _NEAR_S[-1]
+    far = max(params.horizon, ego.speed / params.brake + 1.0) - near
+    for sample in range(_FAR_SAMPLES):
+        params.seconds[len(_NEAR_S) + sample] = near + far * (sample + 1) / _FAR_SAMPLES
+    for plan in range(len(accel)):
+        risks[plan] = math.inf
+    for sequel in range(3):  # most plans have no risk with the first, and need no other
+        farthest = -1
+        for plan in range(len(accel)):
+            params.sequel[plan] = 0.0
+            if risks[plan] > 0.0:
+                _roll_out(ego, accel[plan], ticks[plan], sequel, params, params.cells[plan])
+                farthest = max(farthest, params.cells[plan, -1])
+        if farthest < 0:
+            break
+        for other_slot in range(len(present)):
+            if other_slot == slot:
+                continue
+            other = present[other_slot]
+            for zone in table.zones[zones_of(waypoints, ego, other, table)]:
+                if _matters(zone, ego, other, farthest, table.rows):
+                    _forecast(other, params)
+                    for plan in range(len(accel)):
+                        if risks[plan] > 0.0 and params.cells[plan, -1] >= zone.first_cell:
+                            params.sequel[plan] += _risk_in(zone, params.cells[plan], params)
+        for plan in range(len(accel)):
+            risks[plan] = min(risks[plan], params.sequel[plan])
+    for plan in range(len(accel)):
+        excess = min(-accel[plan], ego.speed / TICK_S) - params.brake
+        if excess > 1e-3:
+            risks[plan] += _HARD_BRAKING_RISK + _RISK_PER_EXCESS_MPS2 * excess
+
+
+@kernel
+def _find_all(snapshot: SnapshotArrays, params: ForesightParams, plans: tuple[Array, ...]) -> None:
+    vehicles, counts, waypoints, scenes, slots = snapshot
+    accel, ticks, risks = plans
+    for row in range(len(scenes)):
+        present = vehicles[scenes[row]][: counts[scenes[row]]]
+        find_risks(waypoints, present, slots[row], params, (accel[row], ticks[row], risks[row]))
+
+
+def risks_of(foresight: Foresight, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
+    """The risk of each plan, `(rows, plans)`. The plans are as in `VelocityShield`."""
+    accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
+    params = ForesightParams.of(foresight, table_for(snapshot.waypoints, MARGIN_M), accel.shape[1])
+    risks = np.empty(accel.shape)
+    _find_all(snapshot.arrays, params, (accel, ticks, risks))
+    return risks
