@@ -13,7 +13,7 @@ from experiments.config.instantiate import Component, build, locate
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
-from experiments.config.schema.planners import ShieldConfig
+from experiments.config.schema.planners import ForesightConfig, ShieldConfig
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.provenance import run_header
 from experiments.tasks.driving import DrivingTask
@@ -57,7 +57,7 @@ class Experiment:
     @property
     def planner_component(self) -> Component:
         """The config from which `planner` is built."""
-        return _fit_shield_keys(self.config.planner)
+        return _fit_keys(self.config.planner)
 
     @cached_property
     def stored_run(self) -> StoredRun | None:
@@ -163,18 +163,29 @@ class Experiment:
         }
 
 
-def _fit_shield_keys(planner: Component) -> Component:
-    """Drop the built-in shield's keys that are at their defaults, if a user's shield lacks them."""
-    shield, built_in = planner.node.get("shield"), asdict(ShieldConfig())
-    if not isinstance(shield, dict) or not shield.get("_target_"):
-        return planner
-    if not callable(target := locate(shield["_target_"], "planner.shield")):
-        return planner  # building it gives the message
+def _fit_keys(planner: Component) -> Component:
+    """Drop the built-in keys that a user's planner or shield lacks, if the user has not set them."""
+    unset: dict[str, list[Any]] = {
+        "foresight": [None, asdict(ForesightConfig())],
+        "guarantee": [None],
+    }
+    node = _without_unused(planner.node, "planner", unset)
+    if isinstance(shield := node.get("shield"), dict):
+        unset = {key: [value] for key, value in asdict(ShieldConfig()).items()}
+        unset["full_stop"] = [True, False]  # the migration of an older run sets it
+        node["shield"] = _without_unused(shield, "planner.shield", unset)
+    return Component(node)
+
+
+def _without_unused(node: dict[str, Any], key: str, unset: dict[str, list[Any]]) -> dict[str, Any]:
+    """A copy without the keys that its target does not take and that have a value in `unset`."""
+    if not node.get("_target_") or not callable(target := locate(node["_target_"], key)):
+        return dict(node)  # building it gives the message
     taken = inspect.signature(target).parameters
     if any(one.kind is one.VAR_KEYWORD for one in taken.values()):
-        return planner
-    unused = {k for k in built_in.keys() - {"_target_", *taken} if shield.get(k) == built_in[k]}
-    return planner.with_arguments(shield={k: v for k, v in shield.items() if k not in unused})
+        return dict(node)
+    kept = {"_target_", *taken}
+    return {k: v for k, v in node.items() if k in kept or v not in unset.get(k, ())}
 
 
 def _device(name: str) -> torch.device:

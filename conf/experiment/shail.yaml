@@ -1,7 +1,8 @@
 # @package _global_
-# The default: relative options behind the box shield, cloning, then PPO on an AIRL reward.
+# The default: relative options behind the shield with foresight, cloning, then PPO on an AIRL reward.
 defaults:
   - override /env: driving_on_time
+  - override /planner: gentle
   - override /learner: ppo_airl
   - override /discriminator: airl_endings
 

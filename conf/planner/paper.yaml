@@ -1,4 +1,4 @@
-# The SHAIL authors' options and shield.
+# The SHAIL authors' options and shield. Unlike theirs, it keeps room to stop behind a vehicle.
 defaults:
   - relative
   - _self_

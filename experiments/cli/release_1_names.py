@@ -21,6 +21,7 @@ _LATER_KEYS = (
     *("absorbing_margin", "keep_best_from", "prioritized", "ram_bits"),
     *("features", "rules", "comfort_rules", "PolicyConfig.model", "search", "table"),
     *("name", "tracker", "init", "HydraRoot.test", "trajectories", "demos_format"),
+    *("full_stop", "foresight", "guarantee"),
 )
 _SHARED_KEYS = {"learned": LearnedConfig, "tick_net": TickNetConfig, "driving_keys": DrivingConfig}
 

@@ -17,6 +17,7 @@ _STYLES = {
     "collision_rate": MetricStyle("collision", 3, -1),
     "at_fault_collision_rate": MetricStyle("at fault", 3, -1),
     "blocking_collision_rate": MetricStyle("blocking", 3, -1),
+    "unexplained_collision_rate": MetricStyle("unexplained", 3, -1),
     "timeout_rate": MetricStyle("timeout", 3, -1),
     "distance_m": MetricStyle("distance, m", 1),
     "rwse_10s_all_m": MetricStyle("RWSE of all, m", 1, -1),

@@ -72,6 +72,23 @@ def _run_3_to_4(run: Document) -> Document:
     return {"header": added_to_header | run["header"], "config": config}
 
 
+def _run_4_to_5(run: Document) -> Document:
+    config = copy.deepcopy(run["config"])
+    if "targets_mps" in (planner := config.get("planner") or {}):
+        planner.update({"foresight": None, "guarantee": None} | planner)
+    _keep_fixed_tails(config)
+    return run | {"config": config}
+
+
+def _keep_fixed_tails(node: Any) -> None:
+    """Turn `full_stop` off in every shield, such as that of an env's expert."""
+    if isinstance(node, dict):
+        if node.get("_target_") == "planners.Shield" or {"_target_", "tail_ticks"} <= node.keys():
+            node.setdefault("full_stop", False)
+        for part in node.values():
+            _keep_fixed_tails(part)
+
+
 def _checkpoint_1_to_2(checkpoint: Document) -> Document:
     if "trainer" in checkpoint:  # its best score follows from the best validation's figures
         kept = {key: part for key, part in checkpoint.items() if key != "best_score"}
@@ -106,5 +123,5 @@ def _checkpoint_2_to_3(checkpoint: Document) -> Document:
     }
 
 
-RUN = Format("a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4))
+RUN = Format("a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5))
 CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3))

@@ -22,8 +22,8 @@ OWN_TARGETS = {
         "experiments.tasks": "AtariTask DrivingTask GymTask SharedDrivingTask",
         "hrl.driving": "Observer",
         "hrl.learners": "OptionsDQN OptionsPPO OptionsSAC",
-        "planners": "ActionRepeat ActionSequences Cruise DoorsExpert Idm MountainCarExpert "
-        "RandomPolicy Shield ShieldedCruise TwoGoalsExpert VelocityPlanner",
+        "planners": "ActionRepeat ActionSequences Cruise DoorsExpert Foresight Guarantee Idm "
+        "MountainCarExpert RandomPolicy Shield ShieldedCruise TwoGoalsExpert VelocityPlanner",
         "planners.atari": "FreewayExpert Hold LookAhead MacroActions PongExpert",
     }.items()
     for name in names.split()

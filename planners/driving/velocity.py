@@ -60,7 +60,7 @@ class VelocityPlanner:
         shield: masks and aborts unsafe plans. With `None` every option is always feasible.
         fallback: the option for when none is feasible: the number of a target, or `evade`. That
             adds an option after the others, which is offered only then. With `foresight` it holds
-            the least risky of eleven accelerations, and otherwise the first of eight that the
+            the least risky of twelve accelerations, and otherwise the first of eight that the
             shield finds clear for 2.5 s. If none is allowed, it brakes as hard as it can. Braking
             alone would often stop the ego across the path of the very vehicle that it brakes for.
             A `Shield` is asked about evasions with half its margins and no tail, and any other

@@ -18,6 +18,7 @@ class ShieldConfig(TargetConfig):
         tail_ticks: ticks of emergency braking after a plan, which must be clear too.
         tail_decel_mps2: the deceleration of that braking, in m/s².
         ignore_followers: leave out the vehicles behind the ego, which braking cannot avoid.
+        full_stop: that braking goes on to a standstill, for the vehicles in the ego's way.
     """
 
     _target_: str | None = "planners.Shield"
@@ -28,6 +29,51 @@ class ShieldConfig(TargetConfig):
     tail_ticks: int = 15
     tail_decel_mps2: float = 4.0
     ignore_followers: bool = True
+    full_stop: bool = True
+
+
+@dataclass(kw_only=True)
+class ForesightConfig(TargetConfig):
+    """`planner.foresight` with `planner=gentle`: the arguments of `planners.Foresight`.
+
+    Attributes:
+        horizon_s: how far it looks ahead, at least, in s.
+        doubt_mps2: by how much another's acceleration may differ from its present one, in m/s².
+        gentle_brake_mps2: the braking with which it plans, in m/s².
+        escape_mps2: the acceleration with which an evasion may clear a zone, in m/s².
+    """
+
+    _target_: str | None = "planners.Foresight"
+    horizon_s: float = 3.0
+    doubt_mps2: float = 0.4
+    gentle_brake_mps2: float = 3.0
+    escape_mps2: float = 6.0
+
+
+@dataclass(kw_only=True)
+class GuaranteeConfig(TargetConfig):
+    """`planner.guarantee` with `planner=guaranteed`: the arguments of `planners.Guarantee`.
+
+    Attributes:
+        max_accel_mps2: no other road user speeds up harder, in m/s².
+        max_brake_mps2: no other vehicle brakes harder, in m/s².
+        min_brake_mps2: a vehicle that owes the ego its way brakes at least so hard, in m/s².
+        reaction_s: it starts to do so at most so long after the ego has committed, in s.
+        pedestrian_brake_mps2: `min_brake_mps2` for pedestrians and other obstacles.
+        pedestrian_reaction_s: `reaction_s` for them.
+        margin_m: how far another's box may stray from where its path puts it, in m.
+        ego_brake_mps2: the braking that the ego holds in reserve, in m/s².
+    """
+
+    _target_: str | None = "planners.Guarantee"
+    max_accel_mps2: float = 2.0
+    max_brake_mps2: float = 5.0
+    min_brake_mps2: float = 4.0
+    reaction_s: float = 0.3
+    pedestrian_brake_mps2: float = 2.0
+    pedestrian_reaction_s: float = 1.0
+    margin_m: float = 0.1
+    ego_brake_mps2: float = 3.0
 
 
 @dataclass(kw_only=True)
@@ -41,6 +87,8 @@ class VelocityConfig(TargetConfig):
         fallback: the option for when none is feasible: the index of a target, or `evade` for a
             further option that gets out of the way.
         shield: masks and aborts unsafe options; null for no shield.
+        foresight: masks options before the shield has to; null for none.
+        guarantee: the assumptions under which the ego collides with nobody; null for no promise.
         rules: safety rules of your own, as import paths or `_target_`s. They bind like the shield.
         comfort_rules: rules of your own that give way in an emergency.
     """
@@ -52,6 +100,8 @@ class VelocityConfig(TargetConfig):
     relative: bool = True
     fallback: int | str = "evade"
     shield: ShieldConfig | None = field(default_factory=ShieldConfig)
+    foresight: ForesightConfig | None = None
+    guarantee: GuaranteeConfig | None = None
     rules: list[Any] = field(default_factory=list)
     comfort_rules: list[Any] = field(default_factory=list)
 

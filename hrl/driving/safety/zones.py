@@ -21,6 +21,8 @@ from hrl.runtime.compiling import kernel
 CELL_M = 2 * WAYPOINT_SPACING
 _OVERSHOOT_M = 10.0  # the ego's last tick may take it so far beyond the end of its path
 _UNKNOWN_PATH_M = 1000.0  # so far an ego without a path is taken to go straight on
+_BLOCK = 16  # so many of the ego's cells share one search for the other's that are near
+_STRETCH = 1.25  # waypoints may lie so many times further apart than they should
 _LANE_M, _LANE_COS = 1.7, math.cos(math.radians(27.0))
 _PAIRS, _ROWS, _MOST_CELLS = 2**17, 2**22, 2**19
 
@@ -47,6 +49,7 @@ class ZoneTable(NamedTuple):
             not, even without the margin and the rounding to cells. `in_lane` says whether the
             ego is on the other's path there and heads its way, so that the other would follow it.
         fill: `(1,)` how often the table has been emptied, and how much of each array is in use.
+        boxes: `(cells, 6)` scratch space for poses with a length and a width.
     """
 
     margin: float
@@ -54,12 +57,15 @@ class ZoneTable(NamedTuple):
     zones: Array
     rows: Array
     fill: Array
+    boxes: Array
 
     @classmethod
     def empty(cls, margin_m: float) -> "ZoneTable":
         """A table that takes up memory only as it fills, and at most 90 MB."""
         arrays = np.zeros(_PAIRS, _PAIR), np.empty(2 * _MOST_CELLS, ZONE), np.empty(_ROWS, _ROW)
-        return cls(float(margin_m), *arrays, np.array([(1, 0, 0, 0)], _FILL))
+        return cls(
+            float(margin_m), *arrays, np.array([(1, 0, 0, 0)], _FILL), np.empty((_MOST_CELLS, 6))
+        )
 
 
 class _LastTables(threading.local):
@@ -101,8 +107,9 @@ def _pose(waypoints: Array, vehicle: Vehicle, cell: float) -> Pose:
 
 
 @kernel
-def _cover(waypoints: Array, vehicle: Vehicle, cell: int, middle: Pose) -> tuple[float, float]:
-    """The length and width of a box at `middle` that covers the vehicle anywhere in that cell."""
+def _cover(waypoints: Array, vehicle: Vehicle, cell: int, margin: float, box: Array) -> None:
+    """Fill in a box that covers the vehicle, and its margin, anywhere in a cell."""
+    middle = _pose(waypoints, vehicle, cell + 0.5)
     along = across = turn = 0.0
     for end in range(2):
         x, y, cos, sin = _pose(waypoints, vehicle, cell + end)
@@ -110,37 +117,43 @@ def _cover(waypoints: Array, vehicle: Vehicle, cell: int, middle: Pose) -> tuple
         cos, sin = to_frame(middle, cos, sin)
         along, across = max(along, abs(forward)), max(across, abs(left))
         turn = max(turn, abs(sin) if cos > 0.0 else 1.0)
-    length, width = vehicle.length, vehicle.width
-    return length + 2.0 * along + width * turn, width + 2.0 * across + length * turn
+    box[0], box[1], box[2], box[3] = middle
+    box[4] = vehicle.length + 2.0 * (along + margin) + vehicle.width * turn
+    box[5] = vehicle.width + 2.0 * (across + margin) + vehicle.length * turn
 
 
 @kernel
-def _touched_cells(
-    waypoints: Array, ego: Vehicle, cell: int, other: Vehicle, cells: range, margin: float
-) -> tuple[int, int, float]:
-    """The first and the last of the other's `cells` that touch one of the ego's, or (0, −1).
+def _overlap(a: Array, b: Array) -> bool:
+    return boxes_overlap((a[0], a[1], a[2], a[3]), a[4], a[5], (b[0], b[1], b[2], b[3]), b[4], b[5])
 
-    The third result is how many metres the ego may move on without touching any.
-    """
-    middle = _pose(waypoints, ego, cell + 0.5)
-    length, width = _cover(waypoints, ego, cell, middle)
-    length, width = length + 2.0 * margin, width + 2.0 * margin
-    reach = math.sqrt(ego.length**2 + ego.width**2) / 2.0 + 1.5 * margin + 2.0 * CELL_M
-    reach += math.sqrt(other.length**2 + other.width**2) / 2.0
-    first, last, free, theirs = 0, -1, math.inf, cells.start
-    while theirs < cells.stop:
-        pose = _pose(waypoints, other, theirs + 0.5)
-        # A third of the distance for each of the two leaves room for unevenly spaced waypoints.
-        room = (math.sqrt((pose[0] - middle[0]) ** 2 + (pose[1] - middle[1]) ** 2) - reach) / 3.0
-        free = min(free, room)
-        if room > 0.0:
-            theirs += 1 + int(room / CELL_M)
-            continue
-        other_length, other_width = _cover(waypoints, other, theirs, pose)
-        if boxes_overlap(middle, length, width, pose, other_length, other_width):
-            first, last = first if last >= 0 else theirs, theirs
-        theirs += 1
-    return first, last, free
+
+@kernel
+def _nearby_cells(
+    waypoints: Array, ego: Vehicle, block: int, other: Vehicle, cells: range, margin: float
+) -> range:
+    """A part of the other's `cells` that holds all those near the ego's block of cells."""
+    x, y, _, _ = _pose(waypoints, ego, block + _BLOCK / 2)
+    reach = (math.hypot(ego.length, ego.width) + math.hypot(other.length, other.width)) / 2.0
+    reach += 2.0 * margin + _STRETCH * CELL_M * (_BLOCK / 2 + 1)
+    first, last, cell = 0, -1, cells.start
+    while cell < cells.stop:
+        pose = _pose(waypoints, other, cell + 0.5)
+        room = math.sqrt((pose[0] - x) ** 2 + (pose[1] - y) ** 2) - reach
+        if room <= 0.0:
+            first, last = first if last >= 0 else cell, cell
+        cell += 1 + int(max(room, 0.0) / (_STRETCH * CELL_M))
+    return range(first, last + 1)
+
+
+@kernel
+def _touched_cells(ours: Array, theirs: Array) -> tuple[int, int]:
+    """The first and the last of the boxes `theirs` that overlap the box `ours`, or last < first."""
+    first, last = 0, len(theirs) - 1
+    while first <= last and not _overlap(ours, theirs[first]):
+        first += 1
+    while first < last and not _overlap(ours, theirs[last]):
+        last -= 1
+    return first, last
 
 
 @kernel
@@ -157,61 +170,67 @@ def _sure_exit(
 
 
 @kernel
-def _in_lane(
-    waypoints: Array, ego: Vehicle, cell: int, other: Vehicle, first: int, last: int
-) -> bool:
-    x, y, cos, sin = _pose(waypoints, ego, cell + 0.5)
-    for theirs in range(first, last + 1):
-        pose = _pose(waypoints, other, theirs + 0.5)
-        is_near = (pose[0] - x) ** 2 + (pose[1] - y) ** 2 < _LANE_M**2
-        if is_near and cos * pose[2] + sin * pose[3] > _LANE_COS:
+def _in_lane(ours: Array, theirs: Array) -> bool:
+    for turn in range(len(theirs)):
+        box = theirs[(turn + len(theirs) // 2) % len(theirs)]  # the middle is the likeliest
+        is_near = (box[0] - ours[0]) ** 2 + (box[1] - ours[1]) ** 2 < _LANE_M**2
+        if is_near and box[2] * ours[2] + box[3] * ours[3] > _LANE_COS:
             return True
     return False
 
 
 @kernel
-def _cells_ahead(vehicle: Vehicle, metres: float) -> range:
-    """The cells of a vehicle without a path, which goes straight on for `metres`."""
-    return range(int(vehicle.s / CELL_M), int((vehicle.s + metres) / CELL_M) + 1)
+def _cells_of(vehicle: Vehicle, path_m: float, straight_m: float) -> range:
+    """The cells of the first `path_m` of a path. Without one, those of the next `straight_m`."""
+    first = 0 if vehicle.path_points else int(vehicle.s / CELL_M)
+    metres = path_m if vehicle.path_points else straight_m + CELL_M
+    return range(first, first + math.ceil(min(metres / CELL_M, _MOST_CELLS - 1)))
+
+
+@kernel
+def _append(table: ZoneTable, cell: int, is_new_zone: bool) -> None:
+    """Add the row that has just been filled in, for the ego's `cell`, to its zone."""
+    fill = table.fill[0]
+    if is_new_zone:
+        zone = table.zones[fill.zones]
+        zone.first_cell, zone.cells, zone.first_row = cell, 0, fill.rows
+        fill.zones += 1
+    else:
+        row, before = table.rows[fill.rows], table.rows[fill.rows - 1]
+        row.exit, row.sure_exit = max(row.exit, before.exit), max(row.sure_exit, before.sure_exit)
+    table.zones[fill.zones - 1].cells += 1
+    fill.rows += 1
 
 
 @kernel(inline=False)
 def _add_zones(waypoints: Array, ego: Vehicle, other: Vehicle, table: ZoneTable) -> None:
     """Append the zones of a pair to the table."""
     end = max(ego.path_length, ego.path_points * WAYPOINT_SPACING) + _OVERSHOOT_M
-    ours = range(int(min(end / CELL_M, _MOST_CELLS)))
-    if ego.path_points == 0:
-        ours = _cells_ahead(ego, _UNKNOWN_PATH_M)
-    theirs, stays = range(path_cells(other)), other.path_length < PARKED_PATH_M
-    if other.path_points == 0:
-        apart = math.sqrt((ego.x - other.x) ** 2 + (ego.y - other.y) ** 2)
-        sizes = ego.length + ego.width + other.length + other.width
-        theirs = _cells_ahead(other, apart + len(ours) * CELL_M + sizes)
-    fill, rows = table.fill[0], table.rows
-    before, cell, inside = fill.zones, ours.start, False
-    while cell < ours.stop:
-        first, last, free = _touched_cells(waypoints, ego, cell, other, theirs, table.margin)
-        if last >= 0:
-            row = rows[fill.rows]
-            row.entry, row.exit = first * CELL_M, (last + 1) * CELL_M
-            if stays and last + 1 == theirs.stop:
-                row.exit = math.inf
+    ours = _cells_of(ego, end, _UNKNOWN_PATH_M)
+    apart = math.hypot(ego.x - other.x, ego.y - other.y)
+    sizes = ego.length + ego.width + other.length + other.width
+    theirs = _cells_of(other, path_cells(other) * CELL_M, apart + len(ours) * CELL_M + sizes)
+    fill, box, first_zone, last_touch = table.fill[0], table.boxes[-1], table.fill[0].zones, -2
+    for block in range(ours.start, ours.stop, _BLOCK):
+        near = _nearby_cells(waypoints, ego, block, other, theirs, table.margin)
+        for cell in near:
+            _cover(waypoints, other, cell, 0.0, table.boxes[cell - near.start])
+        for cell in range(block, block + _BLOCK if len(near) else block):
+            _cover(waypoints, ego, cell, table.margin, box)
+            first, last = _touched_cells(box, table.boxes[: len(near)])
+            if last < first:
+                continue
+            row = table.rows[fill.rows]
+            row.in_lane = _in_lane(box, table.boxes[first : last + 1])
+            first, last = first + near.start, last + near.start
+            stays = other.path_length < PARKED_PATH_M and last + 1 == theirs.stop
+            row.entry, row.exit = first * CELL_M, math.inf if stays else (last + 1) * CELL_M
             row.sure_exit = _sure_exit(waypoints, ego, cell, other, first, last)
-            row.in_lane = _in_lane(waypoints, ego, cell, other, first, last)
-            if inside:
-                row.exit = max(row.exit, rows[fill.rows - 1].exit)
-                row.sure_exit = max(row.sure_exit, rows[fill.rows - 1].sure_exit)
-                table.zones[fill.zones - 1].cells += 1
-            else:
-                zone = table.zones[fill.zones]
-                zone.first_cell, zone.cells, zone.first_row = cell, 1, fill.rows
-                fill.zones += 1
-            fill.rows += 1
-        inside = last >= 0
-        cell += 1 + int(min(max(free, 0.0) / CELL_M, _MOST_CELLS))
-    for zone in table.zones[before : fill.zones]:
+            _append(table, cell, cell > last_touch + 1)
+            last_touch = cell
+    for zone in table.zones[first_zone : fill.zones]:
         for at in range(zone.first_row + zone.cells - 2, zone.first_row - 1, -1):
-            rows[at].entry = min(rows[at].entry, rows[at + 1].entry)
+            table.rows[at].entry = min(table.rows[at].entry, table.rows[at + 1].entry)
 
 
 @kernel

@@ -16,7 +16,7 @@ from planners.driving.shields.rules import Rules
 _EVASIONS_MPS2 = (2.0, 3, 1, 0, 4, -2, -4, -10)  # in the order of preference
 _EVASION_CLEAR_TICKS = 25  # for which an evasion must be clear
 _EVASION_TICKS = 5  # for which it is then held
-_FORESEEN_EVASIONS_MPS2 = (0.0, 1, -1, 2, -2, 3, -4.5, -6, -10)
+_FORESEEN_EVASIONS_MPS2 = (0.0, 1, -1, 2, -2, 3, 4, -4.5, -6, -10)
 RATED_TICKS = 5  # for which their risk is rated
 _FORESEEN_EVASION_TICKS = 2  # for which one is then held
 _RISK_PER_MPS2 = 0.01  # so that the gentlest of equally risky evasions is taken
@@ -90,6 +90,7 @@ class Checks:
         if self.foresight:
             own = -self.foresight.gentle_brake_mps2, self.foresight.escape_mps2
             accel = np.tile((*_FORESEEN_EVASIONS_MPS2, *own), (len(snapshot), 1))
+            accel = np.minimum(accel, self.foresight.escape_mps2)
             costs = risks_of(self.foresight, snapshot, accel, np.full(accel.shape, RATED_TICKS))
             costs += _RISK_PER_MPS2 * np.abs(accel)
         else:

@@ -34,7 +34,7 @@ class ShieldParams(NamedTuple):
         tail_decel: its deceleration in m/s².
         full_stop: whether that braking goes on to a standstill, for the vehicles in the ego's way.
         ignore_followers: whether to leave out the vehicles that follow the ego.
-        only_in_the_way: whether to leave out, at every tick, those that cross or meet it.
+        only_standing: whether to leave out all that move.
         earliest: whether to find each plan's first conflict in time, and not just any.
         driven: `(plans, ticks + 1)` the metres that each plan has covered after each tick.
         speeds: `(plans,)` its speed in m/s after the last tick of any plan's tail.
@@ -47,7 +47,7 @@ class ShieldParams(NamedTuple):
     tail_decel: float
     full_stop: bool
     ignore_followers: bool
-    only_in_the_way: bool
+    only_standing: bool
     earliest: bool
     driven: Array
     speeds: Array
@@ -142,6 +142,8 @@ def find_conflicts(
     middle = waypoint_ahead(waypoints, ego, farthest / 2)
     for other_slot in nearby:
         other = present[other_slot]
+        if params.only_standing and other.speed >= _STANDING_MPS:
+            continue
         reach = ego_radius + _outer_radius(other.length, other.width, params.circles)
         reach += WAYPOINT_SPACING
         half_way = other.speed * TICK_S * horizon / 2
@@ -174,8 +176,7 @@ def find_conflicts(
                 driven = _driven(params, plan, tick, tabled)
                 if in_tail or driven > _driven(params, plan, tick - 1, tabled):
                     ego_pose = pose_ahead(waypoints, ego, driven)
-                    counts = in_tail and not params.only_in_the_way
-                    counts = counts or _is_in_the_way(other, other_pose, ego_pose)
+                    counts = in_tail or _is_in_the_way(other, other_pose, ego_pose)
                     if counts and _shapes_overlap(ego, ego_pose, other, other_pose, params):
                         culprit[plan], when[plan] = other_slot, tick
             tick += 1

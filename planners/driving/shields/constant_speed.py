@@ -90,9 +90,9 @@ class Shield:
         return _find(snapshot, params, accel, ticks)
 
     def _can_stop(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
-        """After which evasions full braking still ends short of the vehicles in the ego's way."""
+        """After which evasions full braking still ends short of every standing vehicle."""
         params = shield_params(relaxed(self), accel.shape[1], ticks.max(initial=0))
-        params = params._replace(tail_decel=MAX_ACCEL_MPS2, full_stop=True, only_in_the_way=True)
+        params = params._replace(tail_decel=MAX_ACCEL_MPS2, full_stop=True, only_standing=True)
         return _find(snapshot, params, accel, ticks)[0] < 0
 
 
@@ -120,7 +120,7 @@ def shield_params(shield: Shield, plans: int, ticks: int, earliest: bool = False
         tail_decel=float(shield.tail_decel_mps2),
         full_stop=bool(shield.full_stop),
         ignore_followers=bool(shield.ignore_followers),
-        only_in_the_way=False,
+        only_standing=False,
         earliest=earliest,
         driven=np.empty((plans, ticks + shield.tail_ticks + 1)),
         speeds=np.empty(plans),

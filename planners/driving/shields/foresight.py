@@ -36,7 +36,7 @@ _SEQUEL_ACCEL_MPS2, _SEQUEL_S = 1.5, 3.0
 _KEPT_ACCEL_S, _DOUBT_S = 1.5, 2.5  # for how long the others keep their acceleration, or deviate
 _LEAST_ACCEL_MPS2, _MOST_ACCEL_MPS2 = -4.0, 3.0  # what is expected to last
 _NEAR_S = np.concatenate([np.arange(1, 13) * 0.1, 1.2 + np.arange(1, 7) * 0.2])
-_FAR_SAMPLES = 6  # they are spread evenly over the rest of the horizon
+_FAR_SAMPLES = 4  # they are spread evenly over the rest of the horizon
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,10 +53,10 @@ class Foresight:
         escape_mps2: the acceleration with which an evasion may clear a zone.
     """
 
-    horizon_s: float = 4.2
-    doubt_mps2: float = 0.5
+    horizon_s: float = 3.0
+    doubt_mps2: float = 0.4
     gentle_brake_mps2: float = 3.0
-    escape_mps2: float = 4.0
+    escape_mps2: float = 6.0
 
     def __post_init__(self) -> None:
         check_range("horizon_s", self.horizon_s, 3, 60)
