@@ -1,6 +1,6 @@
-"""`HighwayDriving`: highway-env's roundabout and intersection (Leurent, 2018) as a driving env."""
+"""`HighwayDriving`: three scenes of highway-env (Leurent, 2018) as a driving env."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -25,10 +25,6 @@ __all__ = ["HighwayDriving"]
 _envs = import_extra("highway_env.envs", "highway")
 _IdmVehicle: Any = import_extra("highway_env.vehicle.behavior", "highway").IDMVehicle
 
-_EXIT_M = 25.0  # into the route's last lane, where the ego has arrived
-_PATH_POINTS = 320  # of each vehicle's path ahead
-_OFFSET_DECAY = np.exp(-np.arange(_PATH_POINTS) * WAYPOINT_SPACING / 8.0)[:, None]
-
 
 class _IntersectionDriver(_IdmVehicle):
     """A class of its own, since the intersection sets class attributes on its drivers."""
@@ -39,9 +35,28 @@ _INTERSECTION = {
     "spawn_probability": 0.6 * TICK_S,
     "other_vehicles_type": f"{__name__}._IntersectionDriver",
 }
+
+
+class _Scene(NamedTuple):
+    """One of highway-env's envs with its settings.
+
+    Attributes:
+        exit_m: how far into its route's last lane the ego has arrived.
+        path_m: how much of each vehicle's path a snapshot holds. It must outlast any braking.
+        easing_m: over this distance a vehicle's offset from its lane's centre falls by a factor e.
+    """
+
+    env_class: Any
+    config: dict[str, Any]
+    exit_m: float = 25.0
+    path_m: float = 80.0
+    easing_m: float = 8.0
+
+
 _SCENES = {
-    "roundabout": (_envs.RoundaboutEnv, {}),
-    "intersection": (_envs.IntersectionEnv, _INTERSECTION),
+    "roundabout": _Scene(_envs.RoundaboutEnv, {}),
+    "intersection": _Scene(_envs.IntersectionEnv, _INTERSECTION),
+    "motorway": _Scene(_envs.HighwayEnv, {"vehicles_count": 15}, 400.0, 350.0, 20.0),
 }
 
 
@@ -58,13 +73,13 @@ class HighwayDriving(gym.Env[Array, Array]):
 
     **Reward:** the share of the route that the tick covered, less 1 in a collision.
 
-    **Episode end:** terminated in a collision or 25 m into the route's last lane, truncated after
-    `max_ticks`.
+    **Episode end:** terminated in a collision or 25 m into the route's last lane (on the motorway
+    after 400 m), truncated after `max_ticks`.
 
     **Info:** `crashed`, `distance_m` and `is_success`.
 
     Args:
-        scene: `roundabout` or `intersection`.
+        scene: `roundabout`, `intersection` or `motorway`, which has four lanes at 20 to 30 m/s.
         forecast: `route` shows the other vehicles' paths to observer and planner, and `heading`
             hides them.
         observer: computes the observations; by default `Observer()`.
@@ -89,10 +104,12 @@ class HighwayDriving(gym.Env[Array, Array]):
         check_choice("scene", scene, _SCENES)
         check_choice("forecast", forecast, FORECASTS)
         check_count("max_ticks", max_ticks)
-        env_class, config = _SCENES[scene]
+        self._scene = _SCENES[scene]
+        along = np.arange(round(self._scene.path_m / WAYPOINT_SPACING)) * WAYPOINT_SPACING
+        self._offset_decay = np.exp(-along / self._scene.easing_m)[:, None]
         rates = dict.fromkeys(("simulation_frequency", "policy_frequency"), round(1 / TICK_S))
         unobserved = {"observation": {"type": "AttributesObservation", "attributes": ["time"]}}
-        self.highway = env_class(config | rates | unobserved, render_mode)
+        self.highway = self._scene.env_class(self._scene.config | rates | unobserved, render_mode)
         self.render_mode = render_mode
         self._observer, self._max_ticks = observer or Observer(), max_ticks
         self.observation_space, self.action_space = self._observer.space, action_space()
@@ -113,7 +130,8 @@ class HighwayDriving(gym.Env[Array, Array]):
         ego = self.highway.vehicle
         lanes = [self.highway.road.network.get_lane(index) for index in self._lanes_ahead(ego)]
         behind = lanes[0].local_coordinates(ego.position)[0]
-        self._route_m = sum(lane.length for lane in lanes[:-1]) - behind + _EXIT_M
+        to_last_lane = max(0.0, sum(lane.length for lane in lanes[:-1]) - behind)
+        self._route_m = to_last_lane + self._scene.exit_m
         self._driven_m, self._ticks, self._running = 0.0, 0, True
         return self._observe(), {}
 
@@ -196,6 +214,6 @@ class HighwayDriving(gym.Env[Array, Array]):
             self._paths[key] = resample_path(*np.array(points).T)
         centre = self._paths[key]
         nearest = np.square(centre[:, :2] - vehicle.position).sum(axis=1).argmin()
-        path = centre[nearest : nearest + _PATH_POINTS].copy()
-        path[:, :2] += (vehicle.position - path[0, :2]) * _OFFSET_DECAY[: len(path)]
+        path = centre[nearest : nearest + len(self._offset_decay)].copy()
+        path[:, :2] += (vehicle.position - path[0, :2]) * self._offset_decay[: len(path)]
         return path

@@ -4,7 +4,7 @@ defaults:
 
 id: hrl/Highway-v0
 kwargs:
-  scene: roundabout  # or intersection
+  scene: roundabout  # or intersection, or motorway
 num_envs: 8
 expert:
   _target_: planners.ShieldedCruise

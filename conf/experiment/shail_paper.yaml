@@ -4,9 +4,6 @@ defaults:
   - override /planner: paper
   - override /discriminator: paper
 
-planner:
-  shield:
-    full_stop: false  # as theirs, so it can drive into a standing car at speed
 env:
   observer:
     form: sectors

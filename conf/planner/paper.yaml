@@ -1,4 +1,4 @@
-# The SHAIL authors' options and shield. Unlike theirs, it keeps room to stop behind a vehicle.
+# The SHAIL authors' options and shield. Theirs has tail_ticks=0, and so can hit a standing car.
 defaults:
   - relative
   - _self_
@@ -10,6 +10,6 @@ shield:
   shape: circle
   margin_long_m: 0
   margin_lat_m: 0
-  tail_ticks: 0
+  tail_ticks: 1
   tail_decel_mps2: 10
   ignore_followers: false

@@ -20,6 +20,7 @@ from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.scoring.evaluation import drive_egos, evaluate_driving, record_driving
+from hrl.driving.scoring.explanations import Ticks, replay
 from hrl.driving.scoring.metrics import METRICS
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
@@ -154,13 +155,15 @@ class DrivingTask:
 
     def snapshots(self, number: int, episode: Episode) -> Iterator[TrafficSnapshot]:
         """Replay test episode `number` from its start to its end, with the ego in slot 0."""
-        (recording, track), row = self.egos("test")[number], np.zeros(1, np.int64)
-        env = DrivingBatch([recording], **self._settings)
-        env.reset(row, [None], [{"ego": np.searchsorted(recording.egos, track)}])
-        yield env.snapshot(row)
-        for action in episode.decisions.tick_acts:
-            env.step(row, action[None])
-            yield env.snapshot(row)
+        recording, track = self.egos("test")[number]
+        ego = int(np.searchsorted(recording.egos, track))
+        return (seen for seen, _ in replay([recording], [ego], [episode], **self._settings))
+
+    def replay_humans(self, egos: Sequence[int]) -> tuple[list[Episode], Ticks]:
+        """The episodes of some humans of the test split, among the others as they were recorded."""
+        recordings, settings = self._recordings["test"], self._settings | {"traffic": "replay"}
+        episodes = drive_egos(recordings, egos, "expert", **settings)
+        return episodes, replay(recordings, egos, episodes, **settings)
 
     def _warn(self, warnings: Iterable[str]) -> None:
         for warning in dict.fromkeys(warnings):

@@ -19,7 +19,7 @@ from experiments.config.plain import to_plain
 from experiments.config.schema import SCHEMAS, parse_config, root
 from experiments.config.schema.discriminators import FrozenConfig, TickNetConfig
 from experiments.config.schema.envs import ObserverConfig, SyntheticConfig
-from experiments.config.schema.planners import ShieldConfig
+from experiments.config.schema.planners import ForesightConfig, GuaranteeConfig, ShieldConfig
 from experiments.config.schema.root import PolicyNetwork
 from hrl import driving, learners
 from hrl.adversarial import AdversarialTrainer
@@ -44,6 +44,8 @@ MIRRORS = [
     (TickNetConfig, discriminators.TickNet, "encoder hidden item_hidden"),
     (SCHEMAS["velocity"], planners.VelocityPlanner, "shield"),
     (ShieldConfig, planners.Shield, ""),
+    (ForesightConfig, planners.Foresight, ""),
+    (GuaranteeConfig, planners.Guarantee, ""),
     (SCHEMAS["repeat"], planners.ActionRepeat, ""),
     (SCHEMAS["macros"], MacroActions, ""),
     (SCHEMAS["rule"], planners.Cruise, ""),

@@ -12,11 +12,12 @@ from hrl.driving.scoring.evaluation import evaluate_driving
 from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsExecutor
 from hrl.policies.random import RandomPolicy
-from planners import Shield, ShieldedCruise, VelocityPlanner
+from planners import Foresight, Guarantee, Shield, ShieldedCruise, VelocityPlanner
 from planners.driving import velocity
 from tests.toys import scene, straight
 
 PAPER = {"targets_mps": [0, 2, 6, 10], "relative": False, "fallback": 0}
+GUARANTEED = {"foresight": Foresight(), "guarantee": Guarantee(margin_m=0.3)}
 
 
 def others_speed(snapshot):
@@ -77,6 +78,15 @@ def warnings(caplog):
             {"observer": Observer(features=[others_speed]), "forecast": "heading"},
             {},
             {"max_episode_ticks": 47},
+        ),
+        ({"foresight": Foresight(), "fallback": 0}, {"start_jitter_ticks": 30}, {}, {}),
+        (GUARANTEED, {"start_jitter_ticks": 30}, {}, {}),
+        (GUARANTEED | {"rules": [slow_in_stripes]}, {"forecast": "heading"}, {}, {}),
+        (
+            {"targets_mps": [0, 1], "shield": None, "fallback": 1, "guarantee": Guarantee()},
+            {},
+            {},
+            {},
         ),
         ({"shield": None}, {"traffic": "replay"}, {}, {"max_episode_ticks": 47}),
         (

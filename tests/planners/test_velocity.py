@@ -1,4 +1,5 @@
 import math
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -97,21 +98,27 @@ def plain_first_conflict(snapshot, row, shield, accel, ticks):
     def pose(vehicle, at):
         return pose_at(snapshot.waypoints, vehicle["path_start"], vehicle["path_points"], at)
 
-    for tick in range(1, ticks + shield.tail_ticks + 1):
+    for tick in count(1):
+        is_late = tick > ticks + shield.tail_ticks
+        if is_late and not (shield.full_stop and speed > 0):
+            return 0
         next_speed = max(0, speed + 0.1 * (accel if tick <= ticks else -shield.tail_decel_mps2))
         s, speed = s + 0.05 * (speed + next_speed), next_speed
         for other in present[1:]:
             theirs = pose(other, other["s"] + other["speed"] * 0.1 * tick)
             shapes = pose(ego, s), *size, theirs, other["length"], other["width"], *circles
             overlap = circles_overlap if circles else boxes_overlap
+            same_way = np.dot(pose(ego, s)[2:], theirs[2:]) > math.sqrt(0.5)
+            if is_late and not same_way and other["speed"] >= 0.5:
+                continue
             if not (shield.ignore_followers and follows(ego, other)) and overlap(*shapes):
                 return tick
-    return 0
 
 
 @pytest.mark.parametrize("shape", ["box", "circle", "circles"])
 def test_the_fast_check_equals_its_definition(roundabout, shape):
-    shield, rng = Shield(shape, ignore_followers=shape != "circle"), np.random.default_rng(0)
+    shield = Shield(shape, ignore_followers=shape != "circle", full_stop=shape != "circles")
+    rng = np.random.default_rng(0)
     env = OptionsVecEnv(DrivingBatch([roundabout], 60), VelocityPlanner([0.2], shield=None))
     env.seed(0)
     env.reset()

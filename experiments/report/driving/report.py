@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart
+from experiments.report.driving.guarantee import breach_of, guarantee_section, human_conduct
 from experiments.report.driving.player import scenery_data, traffic_data
 from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
 from experiments.report.page import Picture, Section, Table, section_or_note, with_interval
@@ -20,7 +21,7 @@ from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Renderer, Scenery
 from hrl.driving.scoring.metrics import Drive, accel_jsd
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
-from planners import Cruise, Idm, ShieldedCruise, VelocityPlanner
+from planners import Cruise, Foresight, Idm, ShieldedCruise, VelocityPlanner
 
 FAILURES = {  # the causes for which an episode fails, each with its words on the page
     "at_fault": "at fault",
@@ -47,7 +48,7 @@ class DrivingReport:
     )
     legend = (
         "The ego is blue, and the orange outline is the human whom it replaces. A red vehicle "
-        "causes an option to be masked, or is the one that was hit."
+        "causes an option to be masked, has broken an assumption, or is the one that was hit."
     )
     ticks_per_second = 1 / TICK_S
 
@@ -76,18 +77,23 @@ class DrivingReport:
     def baselines(self) -> dict[str, Metrics]:
         agents = {
             "human": Agent("expert"),
-            "shielded cruise": Agent.of_rule(ShieldedCruise(VelocityPlanner())),
+            "shielded cruise": Agent.of_rule(
+                ShieldedCruise(VelocityPlanner(foresight=Foresight()))
+            ),
             "cruise": Agent(Cruise()),
             "IDM": Agent(Idm()),
         }
         return {name: self._task.test(agent).metrics for name, agent in agents.items()}
 
     def sections(self) -> list[Section]:
+        planner = self._agent.planner
+        is_guaranteed = isinstance(planner, VelocityPlanner) and planner.guarantee is not None
         has_several = len({row["location"] for row in self._test.rows}) > 1
         return [
             *([section_or_note("Locations", self._locations)] if has_several else []),
             section_or_note("Comparison with the humans", self._comparison_with_humans),
             section_or_note("Failures", self._failures),
+            *([section_or_note("The guarantee", self._guarantee)] if is_guaranteed else []),
         ]
 
     def notable(self) -> dict[int, str]:
@@ -117,6 +123,7 @@ class DrivingReport:
         snapshots = self._task.snapshots(number, episode)
         data = traffic_data(snapshots, recording, track, episode.decisions, ticks, planner)
         data["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
+        data["breach"] = breach_of(self._test.rows[number])
         return data
 
     def player_shared(self) -> dict[str, Any]:
@@ -173,6 +180,11 @@ class DrivingReport:
             means = ([one.mean() for one in side] for side in (humans, egos))
             axes.plot(*means, ".", alpha=0.6, rasterized=True)
         return Section(title, pictures=pictures)
+
+    def _guarantee(self, title: str) -> Section:
+        planner = self._agent.planner
+        assert isinstance(planner, VelocityPlanner)
+        return guarantee_section(title, self._test.rows, human_conduct(self._task, planner))
 
     def _failures(self, title: str) -> Section:
         rows = self._test.rows

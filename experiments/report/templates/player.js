@@ -131,6 +131,8 @@ function showTick() {
   const tick = scrubber.valueAsNumber;
   const decision = episode.decisions.findLast((one) => one.tick <= tick);
   const conflictIds = (decision.conflicts ?? []).filter(Boolean).map(({ vehicle }) => vehicle);
+  const breach = episode.breach && tick >= episode.breach.tick && episode.breach;
+  if (breach) conflictIds.push(breach.vehicle);
   const ctx = byId("scene").getContext("2d");
   if (episode.traffic) drawTraffic(ctx, episode.traffic, tick, conflictIds);
   if (episode.film) drawFrame(ctx, tick);
@@ -141,6 +143,7 @@ function showTick() {
     episode.states[tick],
     decision.forced && "Nothing was feasible, so the fallback runs.",
     decision.aborted && "The shield aborts this option.",
+    breach && breach.text,
   ].filter(Boolean).join("\n");
 }
 

@@ -98,7 +98,7 @@ class Checks:
             costs = np.where(self._stay_clear(snapshot, accel), 0.0, np.inf)
         held = np.full(accel.shape, self.evasion_ticks)
         allowed = self.binding(snapshot, accel, held)
-        if isinstance(self.shield, Shield) and self.shield.full_stop:
+        if isinstance(self.shield, Shield) and self.shield._stops_fully:
             allowed &= self.shield._can_stop(snapshot, accel, held)
         costs[~allowed] = np.inf
         best = accel[np.arange(len(accel)), costs.argmin(axis=1)]

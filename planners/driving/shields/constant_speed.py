@@ -41,7 +41,8 @@ class Shield:
             within 45°. Braking cannot avoid them, so they would mask the options that avoid the
             rest.
         full_stop: whether the tail goes on to a standstill, however fast the ego is. After
-            `tail_ticks` it need only clear the vehicles that stand or head the ego's way.
+            `tail_ticks` it need only clear the vehicles that stand or head the ego's way. With
+            `tail_ticks=0` there is no tail at all.
     """
 
     shape: str = "box"
@@ -89,6 +90,10 @@ class Shield:
         params = shield_params(self, accel.shape[1], ticks.max(initial=0), earliest)
         return _find(snapshot, params, accel, ticks)
 
+    @property
+    def _stops_fully(self) -> bool:
+        return bool(self.full_stop and self.tail_ticks)
+
     def _can_stop(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
         """After which evasions full braking still ends short of every standing vehicle."""
         params = shield_params(relaxed(self), accel.shape[1], ticks.max(initial=0))
@@ -118,7 +123,7 @@ def shield_params(shield: Shield, plans: int, ticks: int, earliest: bool = False
         added_width=2.0 * shield.margin_lat_m,
         tail_ticks=int(shield.tail_ticks),
         tail_decel=float(shield.tail_decel_mps2),
-        full_stop=bool(shield.full_stop),
+        full_stop=shield._stops_fully,
         ignore_followers=bool(shield.ignore_followers),
         only_standing=False,
         earliest=earliest,
@@ -136,5 +141,4 @@ def relaxed(shield: Shield) -> Shield:
     object.__setattr__(result, "margin_long_m", shield.margin_long_m / 2)
     object.__setattr__(result, "margin_lat_m", shield.margin_lat_m / 2)
     object.__setattr__(result, "tail_ticks", 0)
-    object.__setattr__(result, "full_stop", False)
     return result

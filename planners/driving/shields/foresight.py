@@ -3,7 +3,7 @@
 A plan's risk is that of the best of three sequels: braking gently to a stop, keeping the speed, and
 speeding up. In each conflict zone a sequel must pass either wholly before the other vehicle or
 wholly after it, and its risk is the metres by which it fails to, with early ones counting more.
-Hard braking counts as a small risk too.
+Hard braking, and stopping in another's way, count as small risks too.
 """
 
 import math
@@ -28,9 +28,13 @@ MARGIN_M = 0.1  # of the zones
 ABORT_RISK = 0.3  # a running plan that has more is aborted
 TOLERANCE = 0.15  # an option may have so much more risk than the best
 
-_BLOCKING_RISK = 0.3  # of ending in the zone of one who cannot follow the ego there
+_BLOCKING_RISK = 0.3  # of stopping in the zone of one who cannot follow the ego there
 _HARD_BRAKING_RISK, _RISK_PER_EXCESS_MPS2 = 0.5, 0.035
 _EXPECTED_WEIGHT = 6.0  # of a conflict with the expected motion, beside one with a possible one
+_FOLLOWER_WEIGHT = 1.5  # of one with a follower, who is expected to brake for the ego like this:
+_FOLLOWER_BRAKE_MPS2, _REACTION_S = 3.0, 0.5
+_PLANNED_SHARE = 0.9  # of the gentle braking, so that some is left for corrections
+_STANDING_MPS, _NO_QUEUE = 0.5, 2**40
 _DISCOUNT_PER_S = 0.5
 _SEQUEL_ACCEL_MPS2, _SEQUEL_S = 1.5, 3.0
 _KEPT_ACCEL_S, _DOUBT_S = 1.5, 2.5  # for how long the others keep their acceleration, or deviate
@@ -71,8 +75,10 @@ class ForesightParams(NamedTuple):
     Attributes:
         seconds: `(samples,)` the times at which a sequel is checked.
         cells: `(plans, samples)` where the ego is then.
-        forecast: `(3, samples)` another's least, expected and greatest arc length then, in m.
+        forecast: `(4, samples)` another's least, expected and greatest arc length then, in m,
+            and the one if it brakes for the ego.
         sequel: `(plans,)` the risk of the sequel at hand.
+        queue: `(1,)` the cell at which the ego would reach a standing vehicle.
     """
 
     horizon: float
@@ -83,13 +89,16 @@ class ForesightParams(NamedTuple):
     cells: Array
     forecast: Array
     sequel: Array
+    queue: Array
 
     @classmethod
     def of(cls, given: Foresight, table: ZoneTable, plans: int) -> "ForesightParams":
         seconds = np.concatenate([_NEAR_S, np.empty(_FAR_SAMPLES)])
         settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
-        cells, forecast = np.empty((plans, len(seconds)), np.int64), np.empty((3, len(seconds)))
-        return cls(*settings, table, seconds, cells, forecast, np.empty(plans))
+        cells, forecast = np.empty((plans, len(seconds)), np.int64), np.empty((4, len(seconds)))
+        return cls(
+            *settings, table, seconds, cells, forecast, np.empty(plans), np.zeros(1, np.int64)
+        )
 
 
 @kernel
@@ -108,7 +117,7 @@ def _roll_out(
     """Fill `cells` for a plan and its sequel: 0 brakes, 1 keeps the speed, and 2 speeds up."""
     lasts, then, then_s = ticks * TICK_S, 0.0, math.inf
     if sequel == 0:
-        then = min(-params.brake, accel)
+        then = min(-_PLANNED_SHARE * params.brake, accel)
     elif sequel == 2:
         then, then_s = max(_SEQUEL_ACCEL_MPS2, 0.75 * accel), _SEQUEL_S
     speed = max(0.0, ego.speed + accel * lasts)
@@ -125,6 +134,10 @@ def _forecast(other: Vehicle, params: ForesightParams) -> None:
         params.forecast[0, sample] = other.s + _covered(other.speed, least, _DOUBT_S, seconds)
         params.forecast[1, sample] = other.s + _covered(other.speed, accel, _KEPT_ACCEL_S, seconds)
         params.forecast[2, sample] = other.s + _covered(other.speed, most, _DOUBT_S, seconds)
+        braked = _covered(
+            other.speed, -_FOLLOWER_BRAKE_MPS2, math.inf, max(seconds - _REACTION_S, 0.0)
+        )
+        params.forecast[3, sample] = other.s + other.speed * min(seconds, _REACTION_S) + braked
 
 
 @kernel
@@ -134,34 +147,85 @@ def _shortfall(possible_m: float, expected_m: float, seconds: float) -> float:
 
 
 @kernel
-def _risk_in(zone: Zone, cells: Array, params: ForesightParams) -> float:
+def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParams) -> float:
     """The lesser of the risks of passing after the other vehicle, and before it."""
-    after, before, is_through = 0.0, 0.0, False
+    after, before, forecast = 0.0, 0.0, params.forecast
     for sample, seconds in enumerate(params.seconds):
         at = cells[sample] - zone.first_cell
         if at < 0:
             continue
-        row, forecast = params.table.rows[zone.first_row + min(at, zone.cells - 1)], params.forecast
+        row = params.table.rows[zone.first_row + min(at, zone.cells - 1)]
         least, expected, most = forecast[0, sample], forecast[1, sample], forecast[2, sample]
         after = max(after, _shortfall(row.exit - least, row.exit - expected, seconds))
         if at >= zone.cells:
             return min(after, before)
-        if not is_through:
+        if is_followed:
+            missing = _FOLLOWER_WEIGHT * (forecast[3, sample] - row.entry)
+            before = max(before, _shortfall(missing, 0.0, seconds))
+        else:
             before = max(before, _shortfall(most - row.entry, expected - row.entry, seconds))
-            is_through = row.in_lane > 0  # from there on, the other keeps its own distance
-    if not is_through and cells[-1] == cells[-2]:
+            is_followed = row.in_lane > 0
+    if not is_followed and (cells[-1] == cells[-2] or _is_jammed(zone, cells[-1], params)):
         before += _BLOCKING_RISK
     return min(after, before)
 
 
 @kernel
+def _is_jammed(zone: Zone, cell: int, params: ForesightParams) -> bool:
+    """Whether, from `cell` on, the queue comes before the zone's end or its shared lane."""
+    last = params.queue[0] - zone.first_cell
+    for at in range(cell - zone.first_cell, last if last <= zone.cells else 0):
+        if params.table.rows[zone.first_row + at].in_lane:
+            return False
+    return last <= zone.cells
+
+
+@kernel
+def _find_queue(waypoints: Array, present: Array, slot: int, params: ForesightParams) -> None:
+    """Set `params.queue` to the ego's first cell ahead that touches a standing vehicle."""
+    ego, table = present[slot], params.table
+    params.queue[0] = _NO_QUEUE
+    for other_slot in range(len(present)):
+        other = present[other_slot]
+        if other_slot == slot or other.speed >= _STANDING_MPS:
+            continue
+        for zone in table.zones[zones_of(waypoints, ego, other, table)]:
+            for at in range(max(row_of(zone, ego.s) + 1, 0), zone.cells):
+                row = table.rows[zone.first_row + at]
+                if row.exit > other.s:
+                    if row.entry <= other.s:
+                        params.queue[0] = min(params.queue[0], zone.first_cell + at)
+                    break
+
+
+@kernel
 def _matters(zone: Zone, ego: Vehicle, other: Vehicle, farthest: int, rows: Array) -> bool:
-    """Whether the ego can reach a part of the zone that the other has not left, nor follows in."""
-    now, last = row_of(zone, ego.s), min(farthest - zone.first_cell, zone.cells - 1)
-    if now >= zone.cells or last < 0 or other.s >= rows[zone.first_row + last].exit:
-        return False
+    """Whether the ego can reach a part of the zone that the other has not left."""
+    last = min(farthest - zone.first_cell, zone.cells - 1)
+    is_ahead = row_of(zone, ego.s) < zone.cells
+    return is_ahead and last >= 0 and other.s < rows[zone.first_row + last].exit
+
+
+@kernel
+def _is_followed(zone: Zone, ego: Vehicle, other: Vehicle, rows: Array) -> bool:
+    now = row_of(zone, ego.s)
     row = rows[zone.first_row + max(now, 0)]
-    return now < 0 or not row.in_lane or 2.0 * other.s >= row.entry + row.exit
+    return now >= 0 and row.in_lane > 0 and 2.0 * other.s < row.entry + row.exit
+
+
+@kernel
+def _add_risks(
+    zone: Zone, ego: Vehicle, other: Vehicle, params: ForesightParams, risks: Array
+) -> None:
+    """Add one zone's risk to the sequel of each plan that has some risk so far."""
+    is_followed = _is_followed(zone, ego, other, params.table.rows)
+    stop = other.s + other.speed * (_REACTION_S + other.speed / (2.0 * _FOLLOWER_BRAKE_MPS2))
+    if is_followed and stop <= params.table.rows[zone.first_row + row_of(zone, ego.s)].entry:
+        return
+    _forecast(other, params)
+    for plan in range(len(risks)):
+        if risks[plan] > 0.0 and params.cells[plan, -1] >= zone.first_cell:
+            params.sequel[plan] += _risk_in(zone, params.cells[plan], is_followed, params)
 
 
 @kernel(inline=False)
@@ -178,11 +242,12 @@ def find_risks(
     """
     ego, table, (accel, ticks, risks) = present[slot], params.table, plans
     near = _NEAR_S[-1]
-    far = max(params.horizon, ego.speed / params.brake + 1.0) - near
+    far = max(params.horizon, ego.speed / (_PLANNED_SHARE * params.brake) + 1.0) - near
     for sample in range(_FAR_SAMPLES):
         params.seconds[len(_NEAR_S) + sample] = near + far * (sample + 1) / _FAR_SAMPLES
     for plan in range(len(accel)):
         risks[plan] = math.inf
+    _find_queue(waypoints, present, slot, params)
     for sequel in range(3):  # most plans have no risk with the first, and need no other
         farthest = -1
         for plan in range(len(accel)):
@@ -198,10 +263,7 @@ def find_risks(
             other = present[other_slot]
             for zone in table.zones[zones_of(waypoints, ego, other, table)]:
                 if _matters(zone, ego, other, farthest, table.rows):
-                    _forecast(other, params)
-                    for plan in range(len(accel)):
-                        if risks[plan] > 0.0 and params.cells[plan, -1] >= zone.first_cell:
-                            params.sequel[plan] += _risk_in(zone, params.cells[plan], params)
+                    _add_risks(zone, ego, other, params, risks[: len(accel)])
         for plan in range(len(accel)):
             risks[plan] = min(risks[plan], params.sequel[plan])
     for plan in range(len(accel)):

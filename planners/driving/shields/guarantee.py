@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hrl.driving.kinematics.motion import follows
 from hrl.driving.kinematics.traffic import SnapshotArrays, TrafficSnapshot, Vehicle
 from hrl.driving.safety.assumptions import Assumptions, Guarantee
 from hrl.driving.safety.room import (
@@ -31,12 +32,12 @@ class GuaranteeParams(NamedTuple):
 
 @kernel
 def _leads(rows: Array, zone: Zone, ego: Vehicle, other: Vehicle) -> bool:
-    """Whether the ego is in the zone, and the other is ahead of it there."""
-    row = row_of(zone, ego.s)
-    if row < 0:
-        return False
-    found = rows[zone.first_row + row]
-    return 2.0 * other.s > found.entry + found.exit
+    """Whether the other is in the zone ahead of the ego."""
+    at = row_of(zone, ego.s)
+    row = rows[zone.first_row + max(at, 0)]
+    if at < 0:
+        return other.s >= row.entry and follows(other, ego)
+    return 2.0 * other.s > row.entry + row.exit
 
 
 @kernel

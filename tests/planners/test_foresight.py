@@ -1,0 +1,90 @@
+"""Foresight, and that no shield which ships drives into a standing car."""
+
+import math
+from importlib.resources import files
+
+import numpy as np
+import pytest
+import yaml
+
+from experiments.cli import main
+from experiments.config.instantiate import build
+from hrl.driving import evaluate_driving
+from hrl.errors import InputError
+from planners import Foresight, Shield, ShieldedCruise, VelocityPlanner
+from tests.planners.test_guarantee import started
+from tests.toys import scene, straight
+
+SHIPPED = ["relative", "gentle", "guaranteed", "highway", "spaced", "paper"]
+
+
+def fastest(seen):
+    targets = seen.mask[:, :12]
+    return np.where(targets.any(axis=1), (targets * np.arange(targets.shape[1])).argmax(axis=1), 12)
+
+
+def towards_a_standing_car(planner, speed, distance):
+    ego = straight(speed=speed, frames=int(10 * (distance + 20) / speed))
+    traffic = scene(ego, straight(x=distance, speed=0, frames=400))
+    return evaluate_driving([traffic], fastest, planner, max_ticks=300).rows[0]
+
+
+def test_these_are_all_the_driving_shields_that_ship():
+    texts = {file.stem: file.read_text() for file in (files("hrl.conf") / "planner").iterdir()}
+    marks = "velocity_defaults", "- relative", "- gentle"
+    driving = {name for name, text in texts.items() if any(mark in text for mark in marks)}
+    assert driving == {*SHIPPED, "unshielded"}
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_no_shield_that_ships_hits_a_standing_car_at_any_speed(name, capsys):
+    assert main(["train", f"planner={name}", "--cfg", "job"]) == 0
+    planner = build(yaml.safe_load(capsys.readouterr().out)["planner"], "planner")
+    for speed in 3, 9, 20, 30, 45, 70:
+        for distance in speed**2 / 20 + 5, speed**2 / 8 + 12, speed**2 / 4 + 40:
+            assert towards_a_standing_car(planner, speed, distance)["outcome"] == "timeout"
+
+
+def test_the_fixed_tail_of_release_1_does():
+    planner = VelocityPlanner(shield=Shield(full_stop=False))
+    assert towards_a_standing_car(planner, 40, 400)["outcome"] == "collision"
+
+
+@pytest.mark.parametrize("speed", [9, 30])
+def test_foresight_brakes_gently_where_the_shield_alone_brakes_hard(speed):
+    def brakes_hard(foresight):
+        planner = VelocityPlanner(foresight=foresight)
+        return towards_a_standing_car(planner, speed, speed**2 / 4 + 40)["hard_brake"]
+
+    assert (brakes_hard(None), brakes_hard(Foresight())) == (True, False)
+
+
+def test_foresight_waits_before_a_crossing_that_a_queue_would_keep_the_ego_in():
+    queue = straight(x=26, speed=np.repeat([0, 5], [120, 80]), frames=200)
+    crossing = straight(x=20, y=-45, heading=math.pi / 2, frames=150)
+
+    def ending(foresight):
+        planner = VelocityPlanner(foresight=foresight)
+        traffic = scene(straight(), queue, crossing)
+        row = evaluate_driving([traffic], ShieldedCruise(planner), planner).rows[0]
+        return row["cause"] or row["outcome"]
+
+    assert (ending(None), ending(Foresight())) == ("blocking", "arrived")
+
+
+def test_hard_braking_is_masked_on_a_free_road_and_foresight_is_named_for_it():
+    planner = VelocityPlanner(foresight=Foresight())
+    env = started(planner, straight())
+    assert np.flatnonzero(~env.action_masks()).tolist() == [0, 1, 12]  # −10, −5 m/s², evade
+    assert planner.broken_rules(env.unwrapped.snapshot(), 0) == ["foresight"]
+
+
+def test_without_a_shield_foresight_masks_nothing():
+    planner = VelocityPlanner(shield=None, foresight=Foresight())
+    assert started(planner, straight(), straight(x=6, speed=0)).action_masks()[:12].all()
+
+
+@pytest.mark.parametrize("settings", [{"horizon_s": 1}, {"gentle_brake_mps2": 0}])
+def test_nonsense_is_refused_by_name(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        Foresight(**settings)
