@@ -25,6 +25,53 @@ tables:
         overrides: >-
           discriminator=constant reward.per_tick=-0.3 cloning.lasting_weight=0.3 learner=ppo_driving
       - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
+  guarantee:
+    overrides: *main
+    columns: &safety [arrival_rate, collision_rate, at_fault_collision_rate, blocking_collision_rate, hard_brake_rate, rwse_10s_all_m, unexplained_collision_rate]
+    rows:
+      - {name: "**guaranteed**", overrides: planner=guaranteed}
+      - {name: "**the default**"}
+      - {name: "the default's driver, without foresight", overrides: planner=relative, policy_of: [*main]}
+      - {name: "the default's driver, escaping at 4 m/s²", overrides: planner.foresight.escape_mps2=4, policy_of: [*main]}
+      - {name: "shielded cruise, guaranteed", overrides: policy=shielded_cruise policy.speed_mps=7 planner=guaranteed}
+  price:
+    overrides: *main
+    columns: *safety
+    chart: price.svg
+    rows_are: "most acceleration, most braking, least braking (m/s²), reaction (s)"
+    rows:
+      - name: "1, 5, 5, 0"
+        with: planner.guarantee={max_accel_mps2:1,max_brake_mps2:5,min_brake_mps2:5,reaction_s:0}
+        policy_of: &guaranteed [*main, planner=guaranteed]
+      - {name: "2, 8, 5, 0.3", policy_of: *guaranteed}
+      - name: "3, 8, 4, 0.5"
+        with: planner.guarantee={max_accel_mps2:3,max_brake_mps2:8,min_brake_mps2:4,reaction_s:0.5}
+        policy_of: *guaranteed
+      - name: "3, 8, 4, 0.75"
+        with: planner.guarantee={max_accel_mps2:3,max_brake_mps2:8,min_brake_mps2:4,reaction_s:0.75}
+        policy_of: *guaranteed
+      - name: "3.5, 8, 4, 1"
+        with: planner.guarantee={max_accel_mps2:3.5,max_brake_mps2:8,min_brake_mps2:4,reaction_s:1}
+        policy_of: *guaranteed
+      - name: "4, 10, 3, 1.5"
+        with: planner.guarantee={max_accel_mps2:4,max_brake_mps2:10,min_brake_mps2:3,reaction_s:1.5}
+        policy_of: *guaranteed
+  elsewhere:
+    overrides: report=false
+    columns: *safety
+    rows:
+      - name: "EP0, guaranteed"
+        with: &EP0 data.path=DR_USA_Intersection_EP0 data.train=[0,1,2,3] data.val=[4] data.test=[5]
+        overrides: planner=guaranteed train.rounds=50
+      - {name: "EP0, the default", with: *EP0, overrides: train.rounds=50}
+      - name: "SR, guaranteed"
+        with: &SR data.path=DR_USA_Roundabout_SR data.train=[0,1,2] data.val=[3] data.test=[4,5]
+        overrides: planner=guaranteed train.rounds=50
+      - {name: "SR, the default", with: *SR, overrides: train.rounds=50}
+      - name: "GL, guaranteed"
+        with: &GL data.path=DR_USA_Intersection_GL data.train=[0,1,2,3,4] data.val=[5] data.test=[6,7]
+        overrides: planner=guaranteed train.rounds=50
+      - {name: "GL, the default", with: *GL, overrides: train.rounds=50}
   alone:
     overrides: *main
     columns: [arrival_rate, at_fault_collision_rate, rwse_10s_all_m, rwse_10s_m, accel_jsd]

@@ -6,6 +6,7 @@
 | key | meaning |
 | --- | --- |
 | `overrides` | they follow its table's. With `policy=`, the row is one `hrl evaluate` |
+| `with` | overrides that the page does not show. They come before its table's |
 | `seeds` | in place of its table's, or the plan's |
 | `published` | figures to show as they are |
 | `reward_of` | a list of overrides: the training whose discriminator this one gets, frozen |
@@ -14,7 +15,7 @@
 | `imitation_seconds` | train the `imitation` library's GAIL for this CPU time instead |
 
 A table of driving runs with `leads: true` is followed by its first row's paired lead over
-each of the others.
+each of the others. One with `chart: FILE` is also drawn, as a curve over its rows, beside the page.
 """
 
 import argparse
@@ -34,6 +35,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from experiments.benchmarks import IMITATION_PYTHON
+from experiments.benchmarks.curve import draw_curve
 from experiments.console import say
 from experiments.report.comparison.formats import Entry
 from experiments.report.metrics import style_of
@@ -90,7 +92,7 @@ def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str,
     if "published" in row:
         return []
     own = row.get("overrides", "").split()
-    overrides = (*table["overrides"].split(), *own, "threads=1")
+    overrides = (*row.get("with", "").split(), *table["overrides"].split(), *own, "threads=1")
     if any(word.startswith("policy=") for word in own):
         return [Job(("evaluate", *overrides))]
     jobs = []
@@ -183,7 +185,7 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
     for name, table in tables.items():
         columns = table.get("columns", _USUAL_COLUMNS)
         header = [
-            plan.get("rows_are", "driver"),
+            table.get("rows_are", plan.get("rows_are", "driver")),
             *(style_of(key).title for key in columns),
             "CPU seconds",
         ]
@@ -191,6 +193,12 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
         for row in table["rows"]:
             runs = [figures[job] for job in jobs_of(plan, table, row)]
             lines.append(table_row(row, runs, columns))
+        if "chart" in table:
+            runs_of = {
+                row["name"]: [figures[job] for job in jobs_of(plan, table, row)]
+                for row in table["rows"]
+            }
+            draw_curve(runs_of, page.parent / table["chart"], table.get("rows_are", ""))
         if table.get("leads"):
             folders = {
                 row["name"]: [out / job.folder for job in jobs_of(plan, table, row)]

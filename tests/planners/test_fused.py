@@ -83,7 +83,13 @@ def warnings(caplog):
         (GUARANTEED, {"start_jitter_ticks": 30}, {}, {}),
         (GUARANTEED | {"rules": [slow_in_stripes]}, {"forecast": "heading"}, {}, {}),
         (
-            {"targets_mps": [0, 1], "shield": None, "fallback": 1, "guarantee": Guarantee()},
+            {
+                "targets_mps": [0, 1],
+                "ticks": 20,
+                "shield": None,
+                "fallback": 1,
+                "guarantee": Guarantee(),
+            },
             {},
             {},
             {},

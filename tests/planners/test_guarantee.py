@@ -14,7 +14,10 @@ from planners import Conflict, Foresight, Guarantee, Shield, ShieldedCruise, Vel
 from tests.planners.hostile import WILD, play, trial
 from tests.toys import always, scene, straight
 
-ASSUMED = Guarantee(max_accel_mps2=4, margin_m=0.6, ego_brake_mps2=8, pedestrian_brake_mps2=0.7)
+CAREFUL = Guarantee(max_accel_mps2=3, min_brake_mps2=4, reaction_s=0.5, margin_m=0)
+ASSUMED = replace(
+    CAREFUL, max_accel_mps2=4, margin_m=0.6, ego_brake_mps2=8, pedestrian_brake_mps2=0.7
+)
 
 
 def alone(guarantee, targets=(-5, 0, 1), **settings):
@@ -81,7 +84,7 @@ def test_the_ego_enters_a_crossing_only_if_the_other_has_room_to_react_and_stop(
     # 11.8² / 8 m while braking: 23.9 m. It touches the ego's path 3 m before the crossing.
     def mask(distance):
         crossing = straight(x=7.6, y=-distance, heading=math.pi / 2, speed=10)
-        return started(alone(Guarantee(margin_m=0)), straight(), crossing).action_masks()[:3]
+        return started(alone(CAREFUL), straight(), crossing).action_masks()[:3]
 
     assert mask(26.5).tolist() == [True, False, False]
     assert mask(29).all()

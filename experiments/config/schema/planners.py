@@ -66,10 +66,10 @@ class GuaranteeConfig(TargetConfig):
     """
 
     _target_: str | None = "planners.Guarantee"
-    max_accel_mps2: float = 3.0
+    max_accel_mps2: float = 2.0
     max_brake_mps2: float = 8.0
-    min_brake_mps2: float = 4.0
-    reaction_s: float = 0.5
+    min_brake_mps2: float = 5.0
+    reaction_s: float = 0.3
     pedestrian_brake_mps2: float = 2.0
     pedestrian_reaction_s: float = 1.0
     margin_m: float = 0.1

@@ -158,6 +158,11 @@ def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParam
         least, expected, most = forecast[0, sample], forecast[1, sample], forecast[2, sample]
         after = max(after, _shortfall(row.exit - least, row.exit - expected, seconds))
         if at >= zone.cells:
+            if sample and not is_followed:  # it has left the zone since the last sample
+                late = (at - zone.cells + 1) / (cells[sample] - cells[sample - 1] + 1)
+                most -= late * (most - forecast[2, sample - 1])
+                expected -= late * (expected - forecast[1, sample - 1])
+                before = max(before, _shortfall(most - row.entry, expected - row.entry, seconds))
             return min(after, before)
         if is_followed:
             missing = _FOLLOWER_WEIGHT * (forecast[3, sample] - row.entry)

@@ -185,7 +185,7 @@ BREACHES = {
 class Unprotected(VelocityPlanner):
     """Claims a guarantee, and keeps its speed whatever happens."""
 
-    guarantee = Guarantee()
+    guarantee = Guarantee(max_accel_mps2=3, min_brake_mps2=4, reaction_s=0.5)
 
     def __init__(self):
         super().__init__([0], shield=None)
