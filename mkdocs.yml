@@ -64,6 +64,7 @@ nav:
       - concepts/options.md
       - concepts/learning.md
       - concepts/shield.md
+      - concepts/guarantee.md
   - Reference:
       - reference/commands.md
       - reference/config.md

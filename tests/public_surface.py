@@ -40,7 +40,8 @@ def present():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     surface = {
         "commands": set(COMMANDS),
-        "extras": set(project["optional-dependencies"]) - {"test", "browser", "docs", "lint"},
+        "extras": set(project["optional-dependencies"])
+        - {"test", "browser", "docs", "lint", "oracles"},
         "Gymnasium ids": {name for name in gym.registry if name.startswith("hrl/")},
         "config targets": set(OWN_TARGETS),
         "driving metrics": {*METRICS, *WAIT_METRICS},

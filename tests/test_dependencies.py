@@ -13,7 +13,7 @@ from packaging.version import Version
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("hrl", "planners", "discriminators", "experiments")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-TOOL_EXTRAS = ("browser", "docs", "lint")
+TOOL_EXTRAS = ("browser", "docs", "lint", "oracles")
 UNPINNED_BOUNDS = {
     "torch",  # an old build for Linux from PyPI takes gigabytes
     "highway-env",  # it needs a newer Gymnasium than `imitation` allows

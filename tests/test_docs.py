@@ -174,6 +174,10 @@ def test_asking_the_shield(follow):
     assert 0 < follow("concepts/shield.md")["conflict"].seconds <= 2
 
 
+def test_explaining_collisions(follow):
+    assert follow("concepts/guarantee.md")["metrics"]["collision_rate"] > 0
+
+
 def test_the_long_commands_compose():
     """They take minutes or need data, so only their keys and values are checked."""
     pages = "".join(page.read_text("utf-8") for page in PAGES).replace("\\\n", "")

@@ -39,6 +39,13 @@ def unpacked(archive):
 
 def with_its_defaults(command, config):
     """The command that makes such a run today, where the experiment has changed since 1.0.0."""
+    if "targets_mps" in config["planner"]:
+        if not config["planner"]["foresight"]:
+            command += " planner.foresight=null"
+        if (shield := config["planner"]["shield"]) and not shield["full_stop"]:
+            command += f" planner.shield={{full_stop:false,tail_ticks:{shield['tail_ticks']}}}"
+    if "highway" in command:
+        command += " +env.expert.planner.shield.full_stop=false"
     if config["discriminator"]["_target_"] != "discriminators.Gail":
         return command
     if "game" in config["env"]:

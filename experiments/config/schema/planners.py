@@ -78,7 +78,7 @@ class GuaranteeConfig(TargetConfig):
 
 @dataclass(kw_only=True)
 class VelocityConfig(TargetConfig):
-    """`planner=relative`: the arguments of `planners.VelocityPlanner`.
+    """`planner=gentle` and its variants: the arguments of `planners.VelocityPlanner`.
 
     Attributes:
         targets_mps: each option's target speed, in m/s.
