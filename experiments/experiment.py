@@ -164,7 +164,7 @@ class Experiment:
 
 
 def _fit_keys(planner: Component) -> Component:
-    """Drop the built-in keys that a user's planner or shield lacks, if the user has not set them."""
+    """Drop the built-in keys that a user's planner or shield lacks, unless they were set."""
     unset: dict[str, list[Any]] = {
         "foresight": [None, asdict(ForesightConfig())],
         "guarantee": [None],

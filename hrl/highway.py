@@ -4,6 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from scipy.spatial import KDTree
 
 from hrl.driving.kinematics.geometry import WAYPOINT_SPACING, resample_path
 from hrl.driving.kinematics.traffic import (
@@ -113,7 +114,7 @@ class HighwayDriving(gym.Env[Array, Array]):
         self.render_mode = render_mode
         self._observer, self._max_ticks = observer or Observer(), max_ticks
         self.observation_space, self.action_space = self._observer.space, action_space()
-        self._paths: dict[tuple[Any, ...], Array] = {}
+        self._paths: dict[tuple[Any, ...], tuple[Array, KDTree]] = {}
         self._knows_routes, self._running = forecast == "route", False
 
     def reset(
@@ -211,9 +212,10 @@ class HighwayDriving(gym.Env[Array, Array]):
                 # A vehicle takes on its next lane a little before that starts.
                 for s in np.arange(0.0 if number else -vehicle.LENGTH, lane.length, 1.0)
             ]
-            self._paths[key] = resample_path(*np.array(points).T)
-        centre = self._paths[key]
-        nearest = np.square(centre[:, :2] - vehicle.position).sum(axis=1).argmin()
+            centre = resample_path(*np.array(points).T)
+            self._paths[key] = centre, KDTree(centre[:, :2])
+        centre, tree = self._paths[key]
+        _, nearest = tree.query(vehicle.position)
         path = centre[nearest : nearest + len(self._offset_decay)].copy()
         path[:, :2] += (vehicle.position - path[0, :2]) * self._offset_decay[: len(path)]
         return path

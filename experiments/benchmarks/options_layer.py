@@ -1,4 +1,4 @@
-"""Speed of the options layer: against highway-env, on two threads, and against a bare emulator."""
+"""Speed of the options layer: against highway-env, on two threads, guaranteed, and in Atari."""
 
 import time
 import warnings
@@ -16,7 +16,7 @@ from hrl.policies.random import RandomPolicy
 from hrl.protocols import BatchedEnv, Planner, Policy
 from hrl.runtime.checks import import_extra
 from hrl.transitions import Decisions
-from planners import ShieldedCruise, VelocityPlanner
+from planners import Foresight, Guarantee, ShieldedCruise, VelocityPlanner
 
 
 class Workload:
@@ -47,12 +47,14 @@ class Workload:
         return ticks
 
 
-def workload_of(experiment: Experiment, threads: int = 1) -> Workload:
-    """Make the workload of an experiment's training env and planner."""
+def workload_of(
+    experiment: Experiment, threads: int = 1, planner: Planner | None = None
+) -> Workload:
+    """Make the workload of an experiment's training env, by default with its own planner."""
     if not isinstance(env := experiment.task.training_env(), BatchedEnv):
         raise InputError("hrl bench expected an env with one agent in each scene")
     steps, seed = experiment.config.bench.decisions, experiment.config.seed
-    return Workload(env, experiment.planner, steps=steps, seed=seed, threads=threads)
+    return Workload(env, planner or experiment.planner, steps=steps, seed=seed, threads=threads)
 
 
 def alone(experiment: Experiment, repeats: int) -> Figures:
@@ -80,6 +82,20 @@ def on_two_threads(experiment: Experiment, repeats: int) -> Figures:
         for field in fields(Decisions)
     )
     return with_ratio(figures, "thread_speedup") | {"thread_results_identical": identical}
+
+
+def with_guarantee(experiment: Experiment, repeats: int) -> Figures:
+    """Measure what the guarantee costs beside the default planner, and that one's foresight."""
+    planners = {
+        "guaranteed": VelocityPlanner(foresight=Foresight(), guarantee=Guarantee()),
+        "gentle": VelocityPlanner(foresight=Foresight()),
+        "relative": VelocityPlanner(),
+    }
+    sides: dict[str, Work] = {
+        f"{name}_ticks_per_cpu_s": workload_of(experiment, planner=planner)
+        for name, planner in planners.items()
+    }
+    return with_ratio(interleaved(sides, repeats, time.process_time), "guarantee_share")
 
 
 def beside_bare_envs(experiment: Experiment, repeats: int) -> Figures:

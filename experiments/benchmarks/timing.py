@@ -33,6 +33,6 @@ def medians(samples: Mapping[str, list[float]]) -> Figures:
 
 
 def with_ratio(figures: Figures, name: str) -> Figures:
-    """Add the figure `name`: the median, over the turns, of the ratio of the two sides' rates."""
+    """Add the figure `name`: the turns' median ratio of the first side's rate to the second's."""
     turns = zip(*figures["samples"].values(), strict=True)
-    return {name: statistics.median(first / second for first, second in turns)} | figures
+    return {name: statistics.median(first / second for first, second, *_ in turns)} | figures

@@ -161,7 +161,8 @@ class DrivingTask:
 
     def replay_humans(self, egos: Sequence[int]) -> tuple[list[Episode], Ticks]:
         """The episodes of some humans of the test split, among the others as they were recorded."""
-        recordings, settings = self._recordings["test"], self._settings | {"traffic": "replay"}
+        recordings = self._recordings["test"]
+        settings: dict[str, Any] = self._settings | {"traffic": "replay"}
         episodes = drive_egos(recordings, egos, "expert", **settings)
         return episodes, replay(recordings, egos, episodes, **settings)
 

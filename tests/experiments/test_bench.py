@@ -47,11 +47,12 @@ def test_sides_take_turns_and_the_first_turn_does_not_count():
 
 def test_the_ratios_follow_from_the_samples(hrl):
     pytest.importorskip("highway_env", reason="needs the extra `bench`")
-    hrl(f"{TINY} bench.parts=[highway_env,threads,maskable_ppo]")
+    hrl(f"{TINY} bench.parts=[highway_env,threads,guarantee,maskable_ppo]")
     found = figures()
     for ratio, ours, theirs in (
         ("vs_highway_env", "ticks_per_cpu_s", "highway_env_ticks_per_cpu_s"),
         ("thread_speedup", "two_threads_ticks_per_s", "one_thread_ticks_per_s"),
+        ("guarantee_share", "guaranteed_ticks_per_cpu_s", "gentle_ticks_per_cpu_s"),
         ("vs_maskable_ppo", "ppo_decisions_per_s", "maskable_ppo_decisions_per_s"),
     ):
         turns = np.divide(found["samples"][ours], found["samples"][theirs])

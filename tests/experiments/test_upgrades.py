@@ -222,3 +222,19 @@ class WithoutLabels:
         inner = VelocityPlanner()
         for name in "option_names", "fallback", "feasible", "start", "act", "status":
             setattr(self, name, getattr(inner, name))
+
+
+class OfRelease1(VelocityPlanner):
+    """Its constructor names the keys that `planner=relative` had then."""
+
+    def __init__(self, targets_mps, ticks, relative, shield, fallback):
+        super().__init__(targets_mps, ticks, relative=relative, shield=shield, fallback=fallback)
+
+
+def test_a_planner_of_release_1_is_not_given_later_keys_unless_they_are_set(hrl, capsys):
+    line = (
+        f"evaluate experiment=smoke policy=shielded_cruise planner._target_={__name__}.OfRelease1"
+    )
+    assert hrl(f"{line} report=false")["episodes"]
+    assert main([*line.split(), "planner=guaranteed", "out=other"]) == 1
+    assert "unexpected keyword argument 'guarantee'" in capsys.readouterr().err

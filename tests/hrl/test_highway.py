@@ -4,9 +4,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from hrl.driving.kinematics.motion import pose_ahead
-from hrl.options import GymBatch
+from hrl.options import GymBatch, OptionsWrapper
 from hrl.rollouts import rollout
-from planners import Cruise, ShieldedCruise, VelocityPlanner
+from planners import Cruise, Guarantee, ShieldedCruise, VelocityPlanner
 
 behavior = pytest.importorskip("highway_env.vehicle.behavior", reason="needs the extra `highway`")
 SCENES = pytest.mark.parametrize("scene", ["roundabout", "intersection"])
@@ -58,6 +58,27 @@ def test_the_shield_avoids_crashes_that_cruising_has(scene, episodes):
         return sum(episode.info["crashed"] for episode in runs)
 
     assert crashes(ShieldedCruise(planner, 9), planner) < crashes(Cruise(9))
+
+
+def test_on_the_motorway_the_guarantee_stops_behind_a_car_that_brakes_from_30_mps():
+    def crashes(planner):
+        env = OptionsWrapper(gym.make("hrl/Highway-v0", scene="motorway"), planner)
+        env.reset(seed=0)
+        road, ego = env.unwrapped.highway.road, env.unwrapped.highway.vehicle
+        ego.speed = 30.0
+        leader = behavior.IDMVehicle(road, ego.position + np.array([110, 0]), speed=30.0)
+        leader.act = lambda: None
+        road.vehicles[:] = [ego, leader]
+        ended = False
+        while not ended:
+            leader.action["acceleration"] = max(-6.0, -leader.speed / 0.1)
+            _, _, terminated, truncated, info = env.step(np.flatnonzero(env.action_masks())[-1])
+            ended = terminated or truncated
+        assert info["distance_m"] > 170
+        return info["crashed"]
+
+    assert crashes(VelocityPlanner([0], 1, shield=None))
+    assert not crashes(VelocityPlanner([0], 1, shield=None, guarantee=Guarantee()))
 
 
 def test_the_intersection_leaves_the_roundabouts_drivers_alone():

@@ -1,5 +1,4 @@
 import math
-from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -98,10 +97,10 @@ def plain_first_conflict(snapshot, row, shield, accel, ticks):
     def pose(vehicle, at):
         return pose_at(snapshot.waypoints, vehicle["path_start"], vehicle["path_points"], at)
 
-    for tick in count(1):
+    for tick in range(1, 1000):
         is_late = tick > ticks + shield.tail_ticks
         if is_late and not (shield.full_stop and speed > 0):
-            return 0
+            break
         next_speed = max(0, speed + 0.1 * (accel if tick <= ticks else -shield.tail_decel_mps2))
         s, speed = s + 0.05 * (speed + next_speed), next_speed
         for other in present[1:]:
@@ -113,6 +112,7 @@ def plain_first_conflict(snapshot, row, shield, accel, ticks):
                 continue
             if not (shield.ignore_followers and follows(ego, other)) and overlap(*shapes):
                 return tick
+    return 0
 
 
 @pytest.mark.parametrize("shape", ["box", "circle", "circles"])

@@ -69,7 +69,7 @@ class TrainConfig:
     buffer_size: int = 20_000
 
 
-_BENCH_PARTS = "highway_env threads maskable_ppo imitation_gail training scaling startup"
+_BENCH_PARTS = "highway_env threads guarantee maskable_ppo imitation_gail training scaling startup"
 
 
 @dataclass(kw_only=True)
@@ -80,7 +80,7 @@ class BenchConfig:
         parts: the benchmarks to run; by default all of them.
         repeats: timed turns of each side of a comparison.
         decisions: decisions of each env in a turn.
-        scenes: scenes in the parts `highway_env` and `threads`. The others do not use it.
+        scenes: scenes in the parts `highway_env`, `threads` and `guarantee`.
         trainings: whole trainings to time in the part `training`.
     """
 

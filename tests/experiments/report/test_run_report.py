@@ -176,3 +176,26 @@ def test_a_video_that_cannot_be_written_is_refused(hrl, overrides, message, caps
     monkeypatch.setenv("PATH", "")
     assert main(f"evaluate {GRID} policy=expert report=false out=out {overrides}".split()) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_guaranteed_run_explains_its_collisions_and_rates_the_humans(hrl, opened):
+    # Vehicle 2 appears 1.5 m ahead of where 1 is after 2 s, and outruns the human but no ego.
+    ahead = straight(x=15.5, speed=np.repeat([0, 20], [2, 20]), frames=22, first=20)
+    Path("tracks").mkdir()
+    table_of(scene_of(straight(), ahead, straight(y=40))).to_csv("tracks/vehicle_tracks_000.csv")
+    line = "evaluate data.path=tracks data.test=[0] policy=shielded_cruise planner=guaranteed"
+    assert hrl(f"{line} policy.speed_mps=5.9 env.traffic=replay")["unexplained_collision_rate"] == 0
+    row = pd.read_csv("out/episodes.csv").iloc[0]
+    assert (row.broken_assumption, row.broken_by, row.broken_at_tick) == ("entry", 2, 20)
+    with opened("out/report.html") as page:
+        page.select_option("select", index=1)  # the first is vehicle 2's own episode
+        assert "vehicle 2" not in page.inner_text("#state")
+        page.locator("#scrubber").fill("20")
+        assert "At tick 20, vehicle 2 appeared too close" in page.inner_text("#state")
+        lines = {
+            one.split("\t")[0]: one.split("\t")[2:] for one in page.locator("tr").all_inner_texts()
+        }
+        # 1 and 2 meet, each once as the ego, and 3 meets nobody.
+        assert lines["start"] == ["1", "0.500", "0.333"]
+        assert lines["entry"] == ["1", "0.500", "0.333"]
+        assert lines["unexplained"][0] == "0"
