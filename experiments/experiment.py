@@ -28,6 +28,9 @@ from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.decision_feed import DecisionFeed
 from hrl.protocols import OrderedPlanner, Planner, Policy
 from hrl.runtime.checks import check_count, check_range
+from planners import Shield
+
+_WITH_FIXED_TAIL = "planners.driving.shields.constant_speed.with_fixed_tail"
 
 
 class Experiment:
@@ -172,8 +175,12 @@ def _fit_keys(planner: Component) -> Component:
     node = _without_unused(planner.node, "planner", unset)
     if isinstance(shield := node.get("shield"), dict):
         unset = {key: [value] for key, value in asdict(ShieldConfig()).items()}
-        unset["full_stop"] = [True, False]  # the migration of an older run sets it
-        node["shield"] = _without_unused(shield, "planner.shield", unset)
+        unset["full_stop"] = [True, False]  # an older run has it off
+        node["shield"] = fitted = _without_unused(shield, "planner.shield", unset)
+        if shield.get("full_stop") is False and "full_stop" not in fitted:
+            target = locate(shield["_target_"], "planner.shield")
+            if isinstance(target, type) and issubclass(target, Shield):
+                node["shield"] = {"_target_": _WITH_FIXED_TAIL, "shield": fitted}
     return Component(node)
 
 

@@ -45,6 +45,8 @@ class _Scene(NamedTuple):
         exit_m: how far into its route's last lane the ego has arrived.
         path_m: how much of each vehicle's path a snapshot holds. It must outlast any braking.
         easing_m: over this distance a vehicle's offset from its lane's centre falls by a factor e.
+        is_exact: whether the ego covers a tick at its mean speed, as planners expect. highway-env
+            takes the speed at the tick's start, which lengthens a stop from 30 m/s by 1.5 m.
     """
 
     env_class: Any
@@ -52,12 +54,13 @@ class _Scene(NamedTuple):
     exit_m: float = 25.0
     path_m: float = 80.0
     easing_m: float = 8.0
+    is_exact: bool = False
 
 
 _SCENES = {
     "roundabout": _Scene(_envs.RoundaboutEnv, {}),
     "intersection": _Scene(_envs.IntersectionEnv, _INTERSECTION),
-    "motorway": _Scene(_envs.HighwayEnv, {"vehicles_count": 15}, 400.0, 350.0, 20.0),
+    "motorway": _Scene(_envs.HighwayEnv, {"vehicles_count": 15}, 400.0, 350.0, 20.0, True),
 }
 
 
@@ -151,6 +154,9 @@ class HighwayDriving(gym.Env[Array, Array]):
         accel = min(max(np.asarray(action).item(), least), MAX_ACCEL_MPS2)
         ego.target_speed = ego.speed + accel / ego.KP_A  # its controller then asks for `accel`
         covered = max(0.0, ego.speed) * TICK_S
+        if self._scene.is_exact:
+            ego.position += ego.direction * accel * TICK_S**2 / 2
+            covered += accel * TICK_S**2 / 2
         self.highway.step(self.highway.action_type.actions_indexes["IDLE"])
         self._driven_m, self._ticks = self._driven_m + covered, self._ticks + 1
         crashed = bool(ego.crashed)

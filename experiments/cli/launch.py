@@ -32,6 +32,10 @@ from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant, import_extra
 from hrl.sibling_packages import add_to_path
 
+_BELOW_NULL = (
+    "an override sets a key below one that is null. planner.shield is null when unshielded, "
+    "planner.foresight needs planner=gentle, and planner.guarantee needs planner=guaranteed"
+)
 _CONFIG_PACKAGE = "pkg://hrl.conf"
 # This variable keeps the working directory off a child's `sys.path`. The value says who set it.
 _SAFE_PATH, _SET_BY_US = "PYTHONSAFEPATH", "hrl"
@@ -112,6 +116,10 @@ def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -
         if is_sweep:
             composed.out = state.runtime.output_dir
         config = parse_config(resolve(composed))
+        for key in "foresight", "guarantee":  # Hydra ignores an empty mapping in place of null
+            is_set = any(word.endswith(f"planner.{key}={{}}") for word in chosen.overrides.task)
+            if is_set and not config.planner.node.get(key):
+                raise InputError(_BELOW_NULL)
     # A user's own classes may lie in the working directory, or beside their YAML files.
     folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
     if _imports_from_here(config):
@@ -191,9 +199,7 @@ def as_input_errors() -> Iterator[None]:
     except (AssertionError, AttributeError) as error:
         if Path(traceback.extract_tb(error.__traceback__)[-1].filename).parent.name != "omegaconf":
             raise
-        raise InputError(
-            "an override sets a key below one that is null, as planner.shield is when unshielded"
-        ) from None
+        raise InputError(_BELOW_NULL) from None
 
 
 def _without_internals(error: BaseException) -> str:

@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hrl.driving.envs.speed import kernel_access
-from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, as_traffic, check_ticks
+from hrl.driving.kinematics.traffic import (
+    MAX_ACCEL_MPS2,
+    TICK_S,
+    TrafficSnapshot,
+    as_traffic,
+    check_ticks,
+)
 from hrl.driving.safety.assumptions import Guarantee
 from hrl.errors import InputError
 from hrl.protocols import Array, BatchedEnv, PlanStatus
@@ -68,7 +74,8 @@ class VelocityPlanner:
         foresight: masks and aborts options before the shield has to. It is an aid to a `Shield`,
             and is ignored with any other shield or none.
         guarantee: the assumptions under which the ego is to collide with nobody. Options that
-            could break that promise are masked and aborted, and even the fallback keeps it.
+            could break that promise are masked and aborted, and even the fallback keeps it. A
+            subclass that overrides `act` keeps it only if it brakes at least as hard as this one.
         rules: your own safety rules, each a `Rule` or its import path. They bind as the shield
             does: they mask options, abort a running plan, and limit `evade`.
         comfort_rules: rules that only mask options. They never abort a plan or limit `evade`, and
@@ -171,6 +178,10 @@ class VelocityPlanner:
         plans["ticks"] = np.where(evades, self._checks.evasion_ticks, self._ticks[targets])
         if evades.any():
             plans["accel"][evades] = self._checks.evasions(snapshot.take(np.flatnonzero(evades)))
+        elif not self._evades and len(rows := np.flatnonzero(options == self.fallback)):
+            own = plans["accel"][rows, None], plans["ticks"][rows, None]
+            can_stop = self._checks.can_stop(snapshot.take(rows), *own)[:, 0]
+            plans["accel"][rows[~can_stop]] = -MAX_ACCEL_MPS2
         return plans
 
     def act(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:

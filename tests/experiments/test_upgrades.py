@@ -13,11 +13,13 @@ from torch.nn.utils import parameters_to_vector
 from experiments import load_run
 from experiments.cli import main
 from experiments.config.keys import leaves
+from experiments.config.schema import parse_config
+from experiments.experiment import Experiment
 from experiments.runs.checkpoints import read_checkpoint
 from experiments.runs.files import read_run
 from experiments.runs.migrations import RUN
 from hrl.demonstrations import Demonstrations
-from planners import VelocityPlanner
+from planners import Shield, VelocityPlanner
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = sorted(FIXTURES.glob("format_*.zip"))
@@ -238,3 +240,22 @@ def test_a_planner_of_release_1_is_not_given_later_keys_unless_they_are_set(hrl,
     assert hrl(f"{line} report=false")["episodes"]
     assert main([*line.split(), "planner=guaranteed", "out=other"]) == 1
     assert "unexpected keyword argument 'guarantee'" in capsys.readouterr().err
+
+
+class Wide(Shield):
+    def __init__(self):
+        super().__init__(margin_lat_m=1)
+
+
+@pytest.mark.parametrize("full_stop", [False, True])
+def test_a_shield_whose_constructor_lacks_full_stop_keeps_that_setting(capsys, full_stop):
+    own = f"planner.shield={{_target_:{__name__}.Wide,full_stop:{full_stop}}}"
+    assert main(["train", own, "out=unused", "--cfg", "job", "--resolve"]) == 0
+    shield = Experiment(parse_config(yaml.safe_load(capsys.readouterr().out))).planner._shield
+    assert (type(shield), shield.margin_lat_m, shield.full_stop) == (Wide, 1, full_stop)
+
+
+@pytest.mark.parametrize("override", ["planner.guarantee={}", "planner.guarantee.reaction_s=1"])
+def test_a_guarantee_is_not_asked_for_in_vain(hrl, capsys, override):
+    assert main(["train", "experiment=smoke", override]) == 1
+    assert "needs planner=guaranteed" in capsys.readouterr().err

@@ -60,13 +60,14 @@ def test_the_shield_avoids_crashes_that_cruising_has(scene, episodes):
     assert crashes(ShieldedCruise(planner, 9), planner) < crashes(Cruise(9))
 
 
-def test_on_the_motorway_the_guarantee_stops_behind_a_car_that_brakes_from_30_mps():
+@pytest.mark.parametrize(("ahead", "speed"), [(110, 30.0), (250, 0.0)])
+def test_on_the_motorway_the_guarantee_stops_from_30_mps_behind_a_car(ahead, speed):
     def crashes(planner):
         env = OptionsWrapper(gym.make("hrl/Highway-v0", scene="motorway"), planner)
         env.reset(seed=0)
         road, ego = env.unwrapped.highway.road, env.unwrapped.highway.vehicle
         ego.speed = 30.0
-        leader = behavior.IDMVehicle(road, ego.position + np.array([110, 0]), speed=30.0)
+        leader = behavior.IDMVehicle(road, ego.position + np.array([ahead, 0]), speed=speed)
         leader.act = lambda: None
         road.vehicles[:] = [ego, leader]
         ended = False

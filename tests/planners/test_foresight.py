@@ -45,6 +45,18 @@ def test_no_shield_that_ships_hits_a_standing_car_at_any_speed(name, capsys):
             assert towards_a_standing_car(planner, speed, distance)["outcome"] == "timeout"
 
 
+@pytest.mark.parametrize("redecide", [False, True])
+def test_nor_does_a_fallback_that_brakes_less_hard_than_the_tail(redecide):
+    shield = Shield("circle", margin_long_m=0, margin_lat_m=0, tail_ticks=1, tail_decel_mps2=10)
+    planner = VelocityPlanner([0, 1, 2, 4, 6, 8, 10], relative=False, shield=shield, fallback=0)
+    lorry = {"length": np.full(100, 12.0), "width": np.full(100, 2.5)}
+    roads = [
+        scene(straight() | lorry, straight(x=x, speed=0) | lorry) for x in np.arange(20, 28, 0.25)
+    ]
+    rows = evaluate_driving(roads, fastest, planner, redecide_forced=redecide, max_ticks=90).rows
+    assert {row["outcome"] for row in rows[::2]} == {"timeout"}
+
+
 def test_the_fixed_tail_of_release_1_does():
     planner = VelocityPlanner(shield=Shield(full_stop=False))
     assert towards_a_standing_car(planner, 40, 400)["outcome"] == "collision"

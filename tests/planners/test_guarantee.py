@@ -62,7 +62,9 @@ WEAKER = {
     "pedestrians react at once": weakened(pedestrian_reaction_s=0),
     "no margin": weakened(margin_m=0),
     "no backup": UnverifiedFallback([0, 1], shield=None, fallback=1, guarantee=ASSUMED),
-    "no check after the start": NeverAborts([-5, 1], [1, 30], shield=None, guarantee=ASSUMED),
+    "no check or backup after an option's start": NeverAborts(
+        [-5, 1], [1, 30], shield=None, guarantee=ASSUMED
+    ),
 }
 
 

@@ -74,7 +74,8 @@ class TrafficSnapshot:
         vehicles: `(scenes, slots)` records of dtype `VEHICLE`.
         counts: `(scenes,)` how many slots of each scene are in use.
         waypoints: `(points, 4)` x and y in m, and the cosine and sine of the heading. A vehicle's
-            path is consecutive rows of it, 0.25 m apart.
+            path is consecutive rows of it, 0.25 m apart. When a path changes, give a new array:
+            foresight and the guarantee keep what they have worked out from this one.
         scene: `(rows,)` the scene of each ego.
         slot: `(rows,)` the slot of each ego in its scene.
     """

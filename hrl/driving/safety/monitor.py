@@ -2,8 +2,8 @@
 
 At every tick a pair is in order or not. It is in order while, in each of its zones, the ego can
 yield, or the other was given room and has kept it. The assumption that explains a collision is the
-one that was broken at the tick at which its pair last fell out of order. If none was, the ego's
-own action did it.
+one that was broken at the tick at which its pair last fell out of order. There is none if the
+ego's own action at that tick was not verified, whatever the other did.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hrl.driving.kinematics.motion import follows, pose_ahead
+from hrl.driving.kinematics.motion import follows, move, pose_ahead
 from hrl.driving.kinematics.traffic import (
     TICK_S,
     VEHICLE,
@@ -20,7 +20,7 @@ from hrl.driving.kinematics.traffic import (
     Vehicle,
 )
 from hrl.driving.safety.assumptions import Assumptions, Guarantee
-from hrl.driving.safety.room import bounds_of, braking, can_yield, has_room, reacting
+from hrl.driving.safety.room import Motion, bounds_of, braking, can_yield, has_room, reacting
 from hrl.driving.safety.zones import CELL_M, ZoneTable, path_cells, row_of, table_for, zones_of
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
@@ -35,6 +35,7 @@ _PATH_PROBE_M = 20.0
 _PAIR = np.dtype(
     [
         ("other", VEHICLE),  # as it was at the last tick
+        ("ego", VEHICLE),  # likewise
         ("owes", "?"),  # whether the ego has committed, and gave it room
         ("in_order", "?"),
         ("cause", "i8"),  # the assumption by which it fell out of order, or −1
@@ -57,12 +58,13 @@ class _Watch(NamedTuple):
     assumed: Assumptions
     table: ZoneTable
     waypoints: Array
-    last_waypoints: Array
     tick: int
 
 
 class Monitor:
     """Watches one episode in each of `rows` rows. They all start with the first `watch`.
+
+    A vehicle must keep its path's place in the waypoints, as in a `DrivingBatch`, or have no path.
 
     Attributes:
         encounters: `(rows,)` how many other vehicles have shared a conflict zone with the ego.
@@ -72,7 +74,6 @@ class Monitor:
     def __init__(self, guarantee: Guarantee, rows: int) -> None:
         self._guarantee, self._tick = guarantee, 0
         self._pairs, self._counts = np.zeros((rows, 0), _PAIR), np.zeros(rows, np.int64)
-        self._waypoints = np.empty((0, 4))
         self.encounters = np.zeros(rows, np.int64)
         self.breaches = np.zeros((rows, len(ASSUMPTIONS)), np.int64)
 
@@ -82,11 +83,10 @@ class Monitor:
             room = np.zeros((len(self._pairs), self._pairs.shape[1] + lacking), _PAIR)
             room[:, :-lacking], self._pairs = self._pairs, room
         table = table_for(snapshot.waypoints, self._guarantee.margin_m)
-        paths = snapshot.waypoints, self._waypoints
-        watch = _Watch(Assumptions.of(self._guarantee), table, *paths, self._tick)
+        watch = _Watch(Assumptions.of(self._guarantee), table, snapshot.waypoints, self._tick)
         state = self._pairs, self._counts, self.encounters, self.breaches
         _watch_all(snapshot.arrays, rows, watch, state, np.empty_like(self._pairs[0]))
-        self._waypoints, self._tick = snapshot.waypoints, self._tick + 1
+        self._tick += 1
 
     def explain(self, row: int, track_id: int) -> Breach:
         """Why the ego of `row` and a vehicle that is present have fallen out of order."""
@@ -108,6 +108,8 @@ def _state_of(ego: Vehicle, other: Vehicle, watch: _Watch) -> int:
     for zone in table.zones[zones_of(watch.waypoints, ego, other, table)]:
         if row_of(zone, ego.s) >= zone.cells:
             continue
+        if _outlives_path(other):
+            return _NO_ROOM
         if can_yield(table.rows, zone, backup, slowest, False):
             is_past = other.s >= table.rows[zone.first_row + zone.cells - 1].exit
             state = max(state, _APART if is_past else _EGO_CAN_YIELD)
@@ -117,7 +119,7 @@ def _state_of(ego: Vehicle, other: Vehicle, watch: _Watch) -> int:
             state = max(state, _HAS_ROOM)
         else:
             state = _NO_ROOM
-    return _NO_ROOM if _outlives_path(other) else state
+    return state
 
 
 @kernel
@@ -128,10 +130,29 @@ def _broken_alone(last: Vehicle, other: Vehicle, watch: _Watch) -> int:
     broken |= (accel < -bounds.max_brake - _ROUNDING) << _BRAKING
     moved, has_left = TICK_S * (last.speed + other.speed) / 2.0, _outlives_path(other)
     for ahead in 0.0, _PATH_PROBE_M:
-        shown = pose_ahead(watch.last_waypoints, last, moved + ahead)
+        shown = pose_ahead(watch.waypoints, last, moved + ahead)
         now = pose_ahead(watch.waypoints, other, ahead)
         has_left |= math.hypot(now[0] - shown[0], now[1] - shown[1]) > _ROUNDING
     return broken | has_left << _PATH
+
+
+@kernel
+def _was_verified(last_ego: Vehicle, ego: Vehicle, last: Vehicle, watch: _Watch) -> bool:
+    """Whether the ego's last action was safe against all that the other might then have done."""
+    table, bounds, brake = watch.table, bounds_of(last, watch.assumed), watch.assumed.ego_brake
+    s, speed = move(last.s, last.speed, -bounds.max_brake)
+    slowest = Motion(s, speed, 0.0, 0, bounds.max_brake)
+    s, speed = move(last.s, last.speed, bounds.max_accel)
+    fastest = Motion(s, speed, bounds.max_accel, bounds.reaction_ticks, bounds.min_brake)
+    backup, before = braking(last_ego, brake), braking(last, bounds.max_brake)
+    for zone in table.zones[zones_of(watch.waypoints, ego, last, table)]:
+        if (
+            can_yield(table.rows, zone, backup, before, False)
+            and not can_yield(table.rows, zone, braking(ego, brake), slowest, False)
+            and not has_room(table.rows, zone, ego, fastest)
+        ):
+            return False
+    return True
 
 
 @kernel
@@ -154,6 +175,8 @@ def _update(pair: Any, ego: Vehicle, other: Vehicle, is_new: bool, watch: _Watch
         pair.cause, pair.since = -1, watch.tick
         for assumption in range(len(ASSUMPTIONS) - 1, -1, -1):
             pair.cause = assumption if broken >> assumption & 1 else pair.cause
+        if not (is_new or in_order or _was_verified(pair.ego, ego, pair.other, watch)):
+            pair.cause = -1
     pair.in_order = in_order
     return -1 if state == _APART else broken
 
@@ -182,5 +205,5 @@ def _watch_all(
                 for assumption in range(len(ASSUMPTIONS)):
                     breaches[row, assumption] += (broken & ~pair.broken) >> assumption & 1
                 pair.met, pair.broken = True, pair.broken | broken
-            pair.other, count = other, count + 1
+            pair.ego, pair.other, count = present[slots[at]], other, count + 1
         pair_counts[row] = count

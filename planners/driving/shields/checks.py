@@ -97,12 +97,16 @@ class Checks:
             accel = np.tile(_EVASIONS_MPS2, (len(snapshot), 1))
             costs = np.where(self._stay_clear(snapshot, accel), 0.0, np.inf)
         held = np.full(accel.shape, self.evasion_ticks)
-        allowed = self.binding(snapshot, accel, held)
-        if isinstance(self.shield, Shield) and self.shield._stops_fully:
-            allowed &= self.shield._can_stop(snapshot, accel, held)
+        allowed = self.binding(snapshot, accel, held) & self.can_stop(snapshot, accel, held)
         costs[~allowed] = np.inf
         best = accel[np.arange(len(accel)), costs.argmin(axis=1)]
         return np.where(costs.min(axis=1) < np.inf, best, -MAX_ACCEL_MPS2)
+
+    def can_stop(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
+        """After which fallbacks full braking still avoids every standing vehicle."""
+        if isinstance(self.shield, Shield) and self.shield._stops_fully:
+            return self.shield._can_stop(snapshot, accel, ticks)
+        return np.ones(accel.shape, bool)
 
     def _stay_clear(self, snapshot: TrafficSnapshot, accel: Array) -> Array:
         shield = Shield() if self.shield is None else self.shield

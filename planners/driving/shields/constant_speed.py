@@ -132,6 +132,13 @@ def shield_params(shield: Shield, plans: int, ticks: int, earliest: bool = False
     )
 
 
+def with_fixed_tail(shield: Shield) -> Shield:
+    """A copy of `shield` without `full_stop`, for a subclass whose constructor lacks that."""
+    result = copy.copy(shield)
+    object.__setattr__(result, "full_stop", False)
+    return result
+
+
 def relaxed(shield: Shield) -> Shield:
     """A shallow copy of `shield` with half the margins and no tail, for checking evasions.
 

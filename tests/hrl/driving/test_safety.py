@@ -175,7 +175,7 @@ BREACHES = {
     "start": (5, straight(x=-6, speed=12), 0),
     "entry": (5, straight(x=15.5, speed=0, first=20), 20),
     "path": (5, turning(), 20),
-    "braking": (20, straight(x=47.3, speed=slowing(20, 10, 10), frames=200), 11),
+    "braking": (20, straight(x=24.5, speed=slowing(20, 10, 10), frames=200), 11),
     "acceleration": (5, straight(x=12, y=-5, speed=8 - slowing(8, 8, 9), frames=200, **ACROSS), 10),
     "following": (2, straight(x=-30, speed=8), 30),
     "giving_way": (1, straight(x=4, y=-30, speed=6, **ACROSS), 37),
@@ -185,7 +185,7 @@ BREACHES = {
 class Unprotected(VelocityPlanner):
     """Claims a guarantee, and keeps its speed whatever happens."""
 
-    guarantee = Guarantee(max_accel_mps2=3, min_brake_mps2=4, reaction_s=0.5)
+    guarantee = Guarantee(max_accel_mps2=3, max_brake_mps2=4, min_brake_mps2=4, reaction_s=0.5)
 
     def __init__(self):
         super().__init__([0], shield=None)
@@ -208,6 +208,18 @@ def test_a_collision_that_the_ego_causes_is_unexplained(evaluate):
     metrics, rows, _ = evaluate([recording], always(0), Unprotected(), max_ticks=90)
     assert (rows[0]["broken_assumption"], rows[0]["broken_by"]) == ("unexplained", None)
     assert metrics["unexplained_collision_rate"] == 0.5
+
+
+@pytest.mark.parametrize("forecast", ["route", "heading"])
+def test_so_is_one_with_a_leader_who_breaks_an_assumption_to_no_effect(forecast):
+    leader = straight(x=60, speed=1 + 0.21 * np.arange(100))  # it speeds away too fast, and weaves
+    leader["y"] = 0.01 * np.sin(np.arange(100))
+    recording, settings = (
+        scene(straight(speed=18), leader),
+        {"traffic": "replay", "forecast": forecast},
+    )
+    row = evaluate_driving([recording], always(0), Unprotected(), **settings).rows[0]
+    assert row["broken_assumption"] == "unexplained"
 
 
 def test_a_breach_that_the_pair_got_over_explains_nothing():
