@@ -7,7 +7,7 @@ tables:
       data.test=[16,17,18,19,20,21,22,23,24,25] report=false
     rows:
       - {name: with GAIL, overrides: experiment=shail_gail}
-      - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper}
+      - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper, with: planner.shield.tail_ticks=0}
       - {name: HAIL, overrides: experiment=hail}
       - {name: GAIL, overrides: experiment=gail}
       - {name: cloning, overrides: experiment=bc}
@@ -136,7 +136,7 @@ tables:
     columns: [success_rate, rwse_10s_m, speed_error_mps, accel_jsd]
     rows:
       - {name: with GAIL, overrides: experiment=shail_gail}
-      - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper}
+      - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper, with: planner.shield.tail_ticks=0}
       - {name: shielded cruise, overrides: policy=shielded_cruise}
       - name: "*published: SHAIL*"
         published: {success_rate: 0.604, rwse_10s_m: 17.1, speed_error_mps: 1.50, accel_jsd: 0.296}

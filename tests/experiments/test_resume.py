@@ -182,7 +182,7 @@ def test_what_would_spoil_a_run_is_refused(hrl, capsys):
 
     assert "say resume=true" in refused()
     assert "policy.hidden was [64, 64] and is [8]" in refused("resume=true", "policy.hidden=[8]")
-    assert "planner was relative and is paper" in refused("resume=true", "planner=paper")
+    assert "planner was gentle and is paper" in refused("resume=true", "planner=paper")
     assert "data.test was [2] and is [1]" in refused("resume=true", "data.test=[1]", "data.val=[2]")
     assert "env.select.accel_jsd was -1.0" in refused("resume=true", "~env.select.accel_jsd")
     assert "has done 4" in refused("resume=true", "train.rounds=3")
