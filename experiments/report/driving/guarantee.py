@@ -70,14 +70,13 @@ def guarantee_section(
 ) -> Section:
     """`rows` are those of `episodes.csv`."""
     explained = Counter(row["broken_assumption"] for row in rows)
-    shares = humans.breaches.sum(axis=0) / max(humans.encounters.sum(), 1)
     lines: list[tuple[Any, ...]] = [
-        (name, BREACHES[name], explained[name], float(share), float(np.mean(counts > 0)))
-        for name, share, counts in zip(ASSUMPTIONS, shares, humans.breaches.T, strict=True)
+        (name, BREACHES[name], explained[name], int(counts.sum()), float(np.mean(counts > 0)))
+        for name, counts in zip(ASSUMPTIONS, humans.breaches.T, strict=True)
     ]
     lines.append((UNEXPLAINED, "kept them all", explained[UNEXPLAINED], "", ""))
     header = ("assumption", "the other vehicle", "this policy's collisions")
-    header_of_humans = ("share of the humans' encounters", "share of the humans' episodes")
+    header_of_humans = ("the humans' encounters", "share of the humans' episodes")
     masked = zip(
         ("the guarantee", "the whole planner"), humans.masked.mean(axis=0).tolist(), strict=True
     )

@@ -105,7 +105,7 @@ def _outlives_path(other: Vehicle) -> bool:
 def _state_of(ego: Vehicle, other: Vehicle, watch: _Watch) -> int:
     table, bounds, state = watch.table, bounds_of(other, watch.assumed), _APART
     backup, slowest = braking(ego, watch.assumed.ego_brake), braking(other, bounds.max_brake)
-    for zone in table.zones[zones_of(watch.waypoints, ego, other, table)]:
+    for zone in table.zones[zones_of(watch.waypoints, ego, other, table, math.inf)]:
         if row_of(zone, ego.s) >= zone.cells:
             continue
         if _outlives_path(other):
@@ -145,7 +145,7 @@ def _was_verified(last_ego: Vehicle, ego: Vehicle, last: Vehicle, watch: _Watch)
     s, speed = move(last.s, last.speed, bounds.max_accel)
     fastest = Motion(s, speed, bounds.max_accel, bounds.reaction_ticks, bounds.min_brake)
     backup, before = braking(last_ego, brake), braking(last, bounds.max_brake)
-    for zone in table.zones[zones_of(watch.waypoints, ego, last, table)]:
+    for zone in table.zones[zones_of(watch.waypoints, ego, last, table, math.inf)]:
         if (
             can_yield(table.rows, zone, backup, before, False)
             and not can_yield(table.rows, zone, braking(ego, brake), slowest, False)

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from hrl.driving.kinematics.geometry import WAYPOINT_SPACING, Pose, boxes_overlap, to_frame
-from hrl.driving.kinematics.motion import waypoint_ahead
-from hrl.driving.kinematics.traffic import PARKED_PATH_M, Vehicle
+from hrl.driving.kinematics.motion import pose_of, waypoint_ahead
+from hrl.driving.kinematics.traffic import PARKED_PATH_M, TICK_S, Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -135,6 +135,13 @@ def _nearby_cells(
     x, y, _, _ = _pose(waypoints, ego, block + _BLOCK / 2)
     reach = (math.hypot(ego.length, ego.width) + math.hypot(other.length, other.width)) / 2.0
     reach += 2.0 * margin + _STRETCH * CELL_M * (_BLOCK / 2 + 1)
+    if other.path_points == 0:
+        ahead, aside = to_frame(pose_of(other), x - other.x, y - other.y)
+        half = math.sqrt(max(reach**2 - aside**2, 0.0))
+        start = max(math.floor((other.s + ahead - half) / CELL_M), cells.start)
+        return range(
+            start, min(math.ceil((other.s + ahead + half) / CELL_M), cells.stop) if half else start
+        )
     first, last, cell = 0, -1, cells.start
     while cell < cells.stop:
         pose = _pose(waypoints, other, cell + 0.5)
@@ -203,15 +210,19 @@ def _append(table: ZoneTable, cell: int, is_new_zone: bool) -> None:
 
 
 @kernel(inline=False)
-def _add_zones(waypoints: Array, ego: Vehicle, other: Vehicle, table: ZoneTable) -> None:
-    """Append the zones of a pair to the table."""
+def _add_zones(
+    waypoints: Array, ego: Vehicle, other: Vehicle, table: ZoneTable, from_m: float, until_m: float
+) -> None:
+    """Append a pair's zones from `from_m` of the ego's path on, if they start by `until_m`."""
     end = max(ego.path_length, ego.path_points * WAYPOINT_SPACING) + _OVERSHOOT_M
     ours = _cells_of(ego, end, _UNKNOWN_PATH_M)
     apart = math.hypot(ego.x - other.x, ego.y - other.y)
     sizes = ego.length + ego.width + other.length + other.width
     theirs = _cells_of(other, path_cells(other) * CELL_M, apart + len(ours) * CELL_M + sizes)
     fill, box, first_zone, last_touch = table.fill[0], table.boxes[-1], table.fill[0].zones, -2
-    for block in range(ours.start, ours.stop, _BLOCK):
+    for block in range(max(ours.start, int(from_m / CELL_M)), ours.stop, _BLOCK):
+        if block * CELL_M > until_m and last_touch < block - 1:
+            break
         near = _nearby_cells(waypoints, ego, block, other, theirs, table.margin)
         for cell in near:
             _cover(waypoints, other, cell, 0.0, table.boxes[cell - near.start])
@@ -239,14 +250,19 @@ def _key(vehicle: Vehicle) -> tuple[float, float, float, float]:
 
 
 @kernel
-def zones_of(waypoints: Array, ego: Vehicle, other: Vehicle, table: ZoneTable) -> slice:
-    """The slice of `table.zones` that holds a pair's zones. It is valid until the next call."""
+def zones_of(
+    waypoints: Array, ego: Vehicle, other: Vehicle, table: ZoneTable, until_m: float
+) -> slice:
+    """The slice of `table.zones` that holds a pair's zones. It is valid until the next call.
+
+    It may lack what lies behind the ego, and zones that start beyond `until_m` of the ego's path.
+    """
     fill = table.fill[0]
     if fill.pairs > _PAIRS // 2 or fill.rows > _ROWS - _MOST_CELLS or fill.zones > _MOST_CELLS:
         fill.age, fill.pairs, fill.zones, fill.rows = fill.age + 1, 0, 0, 0
     if ego.path_points == 0 or other.path_points == 0:  # a straight line changes with every tick
         first, rows = fill.zones, fill.rows
-        _add_zones(waypoints, ego, other, table)
+        _add_zones(waypoints, ego, other, table, ego.s - ego.speed * TICK_S - CELL_M, until_m)
         last, fill.zones, fill.rows = fill.zones, first, rows
         return slice(first, last)
     key = _key(ego) + _key(other)
@@ -260,7 +276,7 @@ def zones_of(waypoints: Array, ego: Vehicle, other: Vehicle, table: ZoneTable) -
         place = (place + 1) % _PAIRS
     pair = table.pairs[place]
     pair.age, pair.first_zone, fill.pairs = fill.age, fill.zones, fill.pairs + 1
-    _add_zones(waypoints, ego, other, table)
+    _add_zones(waypoints, ego, other, table, 0.0, math.inf)
     pair.last_zone = fill.zones
     for index in range(len(key)):
         pair.key[index] = key[index]

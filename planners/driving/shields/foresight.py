@@ -194,7 +194,7 @@ def _find_queue(waypoints: Array, present: Array, slot: int, params: ForesightPa
         other = present[other_slot]
         if other_slot == slot or other.speed >= _STANDING_MPS:
             continue
-        for zone in table.zones[zones_of(waypoints, ego, other, table)]:
+        for zone in table.zones[zones_of(waypoints, ego, other, table, math.inf)]:
             for at in range(max(row_of(zone, ego.s) + 1, 0), zone.cells):
                 row = table.rows[zone.first_row + at]
                 if row.exit > other.s:
@@ -266,7 +266,7 @@ def find_risks(
             if other_slot == slot:
                 continue
             other = present[other_slot]
-            for zone in table.zones[zones_of(waypoints, ego, other, table)]:
+            for zone in table.zones[zones_of(waypoints, ego, other, table, farthest * CELL_M)]:
                 if _matters(zone, ego, other, farthest, table.rows):
                     _add_risks(zone, ego, other, params, risks[: len(accel)])
         for plan in range(len(accel)):

@@ -9,6 +9,7 @@ from hrl.driving.kinematics.traffic import SnapshotArrays, TrafficSnapshot, Vehi
 from hrl.driving.safety.assumptions import Assumptions, Guarantee
 from hrl.driving.safety.room import (
     Motion,
+    beyond_stop,
     bounds_of,
     braking,
     can_yield,
@@ -80,11 +81,15 @@ def find_unverified(
     The arguments are as for `find_conflicts`, but plans that already have a culprit keep it.
     `when` receives the tick at which the ego would commit.
     """
-    ego, table = present[slot], params.table
+    ego, table, brake = present[slot], params.table, params.assumed.ego_brake
+    reach = 0.0
+    for plan in range(len(plans[0])):
+        whole = Motion(ego.s + _SLACK_M, ego.speed, plans[0][plan], plans[1][plan], brake)
+        reach = max(reach, beyond_stop(whole))
     for other_slot in range(len(present)):
         if other_slot != slot:
             other = present[other_slot]
-            for zone in table.zones[zones_of(waypoints, ego, other, table)]:
+            for zone in table.zones[zones_of(waypoints, ego, other, table, reach)]:
                 if row_of(zone, ego.s) < zone.cells:
                     _check_zone(zone, ego, other, other_slot, params, plans)
 

@@ -196,6 +196,6 @@ def test_a_guaranteed_run_explains_its_collisions_and_rates_the_humans(hrl, open
             one.split("\t")[0]: one.split("\t")[2:] for one in page.locator("tr").all_inner_texts()
         }
         # 1 and 2 meet, each once as the ego, and 3 meets nobody.
-        assert lines["start"] == ["1", "0.500", "0.333"]
-        assert lines["entry"] == ["1", "0.500", "0.333"]
+        assert lines["start"] == ["1", "1", "0.333"]
+        assert lines["entry"] == ["1", "1", "0.333"]
         assert lines["unexplained"][0] == "0"

@@ -33,7 +33,7 @@ def first_scene(recording: Recording):
 
 @numba.njit
 def zones_between(waypoints, ego, other, table):
-    return table.zones[zones_of(waypoints, ego, other, table)]
+    return table.zones[zones_of(waypoints, ego, other, table, math.inf)]
 
 
 def boxes(waypoints, vehicle, places, margin=0.0):
@@ -45,9 +45,11 @@ def boxes(waypoints, vehicle, places, margin=0.0):
 
 
 @settings(max_examples=25)
-@given(traffic(), st.floats(0, 0.5))
-def test_zones_hold_every_touch_and_little_else(recording, margin):
+@given(traffic(), st.floats(0, 0.5), st.booleans())
+def test_zones_hold_every_touch_and_little_else(recording, margin, goes_straight_on):
     waypoints, (ego, other, *_) = first_scene(recording)
+    if goes_straight_on:
+        other["path_points"], other["path_length"] = 0, 350
     ours, theirs = (np.arange(0, one["path_length"] + 1e-9, 0.11) for one in (ego, other))
     tree = shapely.STRtree(boxes(waypoints, other, theirs))
 
