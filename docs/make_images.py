@@ -23,11 +23,12 @@ with sync_playwright() as playwright:
     section("Figures").locator("table").screenshot(path=IMAGES / "report-figures.png")
     section("Learning").screenshot(path=IMAGES / "report-learning.png")
 
-    # Go to the episode and the tick at which the shield masks the most options, short of all.
+    # Go to the episode and the tick at which other vehicles mask the most options, short of all.
     episodes = json.loads(page.locator("#playback").text_content())["episodes"]
     _, episode, tick = max(
         (
-            sum(map(bool, decision["conflicts"])) * (not decision["forced"]),
+            sum(bool(one and one["vehicle"]) for one in decision["conflicts"])
+            * (not decision["forced"]),
             -number,
             -decision["tick"],
         )
