@@ -14,6 +14,7 @@ from defusedxml import ElementTree
 
 from hrl.driving.roads.georeference import project_to_utm
 from hrl.driving.roads.road_map import MAX_COORDINATE_M, RoadMap
+from hrl.driving.roads.traffic_rules import crossings_of, lanelet_rules
 from hrl.errors import InputError
 from hrl.protocols import Array
 
@@ -54,13 +55,14 @@ def _parse(root: Element) -> RoadMap:
     positions = dict(zip((node.attrib["id"] for node in nodes), points, strict=True))
     if len(positions) < len(nodes):
         raise ValueError("two nodes have the same id")
-    lines, kinds = list[Array](), list[str]()
+    lines, kinds, crossings = list[Array](), list[str](), list[tuple[bool, bool]]()
     line_of: dict[str | frozenset[str], int] = {}  # by the id of a way, or those of a split border
     for way, refs in zip(ways, node_ids, strict=True):
         if refs:
             line_of[way.attrib["id"]] = len(lines)
             lines.append(np.array([positions[ref] for ref in refs]))
             kinds.append(_kind(way))
+            crossings.append(crossings_of(way))
         elif way.find("nd") is not None:
             deleted_ways.add(way.attrib["id"])
 
@@ -75,12 +77,23 @@ def _parse(root: Element) -> RoadMap:
         if line_of.setdefault(frozenset(refs), len(lines)) == len(lines):
             lines.append(_join_lines([lines[part] for part in parts]))
             kinds.append(kinds[parts[0]] if len({kinds[n] for n in parts}) == 1 else "virtual")
+            crossings.append((all(all(crossings[n]) for n in parts),) * 2)
         return line_of[frozenset(refs)]
 
-    relations = [one for one in _live_elements(root, "relation")[0] if _kind(one) == "lanelet"]
-    borders = [(border(one, "left"), border(one, "right")) for one in relations]
-    lanelets = [(left, right) for left, right in borders if left is not None and right is not None]
-    return replace(RoadMap.from_lines(lines, kinds, lanelets), utm_zone=utm_zone)
+    relations = _live_elements(root, "relation")[0]
+    lanelets: dict[Element, tuple[int, int]] = {}
+    for one in relations:
+        if _kind(one) == "lanelet":
+            left, right = border(one, "left"), border(one, "right")
+            if left is not None and right is not None:
+                lanelets[one] = left, right
+    whole_ways = {ref: line for ref, line in line_of.items() if isinstance(ref, str)}
+    return replace(
+        RoadMap.from_lines(lines, kinds, list(lanelets.values())),
+        utm_zone=utm_zone,
+        crossings=np.array(crossings),
+        rules=lanelet_rules(list(lanelets), relations, ways, whole_ways),
+    )
 
 
 def _live_elements(root: Element, tag: str) -> tuple[list[Element], set[str | None]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -21,6 +22,25 @@ def freeze_arrays(owner: object) -> None:
             object.__setattr__(owner, name, value)
 
 
+class LaneletRules(NamedTuple):
+    """The traffic rules of one lanelet of a map.
+
+    Attributes:
+        id: its id in the map's file.
+        must_stop: whether it ends at a stop sign.
+        stop_lines: the indices of the lines at which it may have to yield. The nearest applies.
+        yields_to: the indices of the lanelets that have the right of way over it.
+    """
+
+    id: str
+    is_for_cars: bool = True
+    one_way: bool = True
+    speed_limit_mps: float = 50 / 3.6
+    must_stop: bool = False
+    stop_lines: tuple[int, ...] = ()
+    yields_to: tuple[int, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class RoadMap:
     """The lines of a road, in the coordinates of its recordings.
@@ -36,6 +56,9 @@ class RoadMap:
             that the map splits into several lines is joined into one more line, after the others.
         utm_zone: the UTM zone of a georeferenced map, negative in the southern hemisphere.
         utm_origin: the easting and northing in m from which such a map's `points` count.
+        crossings: `(lines, 2)` whether a car may cross each line to its left, and to its right.
+            With `None` no lane change is allowed.
+        rules: the traffic rules of each lanelet. With none, each is a one-way road in a town.
     """
 
     points: Array
@@ -44,6 +67,8 @@ class RoadMap:
     lanelets: Array
     utm_zone: int | None = None
     utm_origin: tuple[float, float] = (0.0, 0.0)
+    crossings: Array | None = None
+    rules: tuple[LaneletRules, ...] = ()
 
     def __post_init__(self) -> None:
         freeze_arrays(self)
