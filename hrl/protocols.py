@@ -204,8 +204,11 @@ class OrderedPlanner(Protocol):
     """A planner whose options may lie on a scale, as speeds do."""
 
     @property
-    def ordered(self) -> bool:
-        """Whether they do. A policy's deterministic choice is then its mean option."""
+    def ordered(self) -> bool | int:
+        """Whether they do. A policy's deterministic choice is then its mean option.
+
+        A number above 1 says that they form a grid, with so many options in each row.
+        """
 
 
 class RewardModel(Protocol):

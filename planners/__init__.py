@@ -8,6 +8,8 @@ from planners.driving.shields.constant_speed import Shield
 from planners.driving.shields.foresight import Foresight
 from planners.driving.shields.protocol import VelocityShield
 from planners.driving.shields.rules import Rule
+from planners.driving.steering.planner import LanePlanner
+from planners.driving.steering.rule_driver import LaneFollower
 from planners.driving.velocity import Conflict, VelocityPlanner
 from planners.sequences import ActionRepeat, ActionSequences
 from planners.toy_experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert
@@ -22,6 +24,8 @@ __all__ = [
     "Foresight",
     "Guarantee",
     "Idm",
+    "LaneFollower",
+    "LanePlanner",
     "MountainCarExpert",
     "Option",
     "RandomPolicy",

@@ -19,11 +19,12 @@ OWN_TARGETS = {
     f"{module}.{name}"
     for module, names in {
         "discriminators": "Airl Constant Gail",
-        "experiments.tasks": "AtariTask DrivingTask GymTask SharedDrivingTask",
+        "experiments.tasks": "AtariTask DrivingTask GymTask SharedDrivingTask SteeringTask",
         "hrl.driving": "Observer",
         "hrl.learners": "OptionsDQN OptionsPPO OptionsSAC",
         "planners": "ActionRepeat ActionSequences Cruise DoorsExpert Foresight Guarantee Idm "
-        "MountainCarExpert RandomPolicy Shield ShieldedCruise TwoGoalsExpert VelocityPlanner",
+        "LaneFollower LanePlanner MountainCarExpert RandomPolicy Shield ShieldedCruise "
+        "TwoGoalsExpert VelocityPlanner",
         "planners.atari": "FreewayExpert Hold LookAhead MacroActions PongExpert",
     }.items()
     for name in names.split()

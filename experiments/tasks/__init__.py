@@ -4,5 +4,6 @@ from experiments.tasks.atari import AtariTask
 from experiments.tasks.driving import DrivingTask
 from experiments.tasks.gym import GymTask
 from experiments.tasks.shared_driving import SharedDrivingTask
+from experiments.tasks.steering import SteeringTask
 
-__all__ = ["AtariTask", "DrivingTask", "GymTask", "SharedDrivingTask"]
+__all__ = ["AtariTask", "DrivingTask", "GymTask", "SharedDrivingTask", "SteeringTask"]

@@ -17,9 +17,8 @@ from experiments.tasks.task import Agent, Metrics, evenly
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, action_space
 from hrl.driving.perception.observations import Observer
-from hrl.driving.recordings import Recording
-from hrl.driving.recordings.recording import egos_of
-from hrl.driving.scoring.evaluation import drive_egos, evaluate_driving, record_driving
+from hrl.driving.recordings import Recording, synthetic_roundabout
+from hrl.driving.scoring.evaluation import drive_egos, evaluate_driving, record_egos
 from hrl.driving.scoring.explanations import Ticks, replay
 from hrl.driving.scoring.metrics import METRICS
 from hrl.multiagent import JointEnv
@@ -50,6 +49,8 @@ class DrivingTask:
     has_expert = True
     warnings: Sequence[str] = ()
     metrics: tuple[str, ...] = METRICS
+    _batch: type[DrivingBatch] = DrivingBatch
+    _env_id, _synthesize = "hrl/Driving-v0", staticmethod(synthetic_roundabout)
 
     def __init__(
         self,
@@ -77,11 +78,11 @@ class DrivingTask:
         self._files: dict[str, list[Path]] = {}
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
-        self._chosen = chosen = choose_recordings(self._data, splits, run)
+        self._chosen = chosen = choose_recordings(self._data, splits, run, self._synthesize)
         for split, sources in chosen.sources.items():
             self._recordings[split] = [source.load() for source in sources]
             self._files[split] = list(dict.fromkeys(f for source in sources for f in source.files))
-        DrivingBatch(self._recordings[splits[0]], **self._settings)  # checks the settings
+        self._batch(self._recordings[splits[0]], **self._settings)  # checks the settings
         vehicles = {split: len(self.egos(split)) for split in splits}
         self.warnings = []
         self._warn(split_warnings(chosen, self._data, vehicles, run))
@@ -97,14 +98,14 @@ class DrivingTask:
 
     def training_env(self) -> BatchedEnv | JointEnv:
         settings: dict[str, Any] = self._settings | {"start_jitter_ticks": self._jitter}
-        return DrivingBatch(self._recordings["train"], self._num_envs, **settings)
+        return self._batch(self._recordings["train"], self._num_envs, **settings)
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
         if "recordings" not in settings:
             if "test" not in self._recordings:
                 self.prepare(["test"])
             settings["recordings"] = self._recordings["test"]
-        return gym.make("hrl/Driving-v0", **(self._settings | settings))
+        return gym.make(self._env_id, **(self._settings | settings))
 
     def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
         return self.make_env(render_mode="rgb_array", **settings)
@@ -123,11 +124,11 @@ class DrivingTask:
     def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
         egos = evenly(range(len(self.egos(split))), most)
         return drive_egos(
-            self._recordings[split], egos, noise=noise, **agent._asdict(), **self._settings
+            self._recordings[split], egos, batch=self._batch, noise=noise, **agent._asdict(), **self._settings
         )
 
     def record(self, agent: Agent) -> list[Trajectory]:
-        return record_driving(self._recordings["train"], **agent._asdict(), **self._settings)
+        return record_egos(self._batch, self._recordings["train"], **agent._asdict(), **self._settings)
 
     def validate(self, agent: Agent) -> Metrics:
         return self._evaluate(self._recordings["val"], agent).metrics
@@ -147,7 +148,7 @@ class DrivingTask:
 
     def egos(self, split: str) -> list[tuple[Recording, int]]:
         """List the recording and the track of each episode of a split."""
-        return egos_of(self._recordings[split])
+        return self._batch._egos_of(self._recordings[split])
 
     def ego_of(self, number: int, episode: Episode) -> int:
         """Return the index in `egos("test")` of the vehicle of test episode `number`."""
@@ -156,8 +157,8 @@ class DrivingTask:
     def snapshots(self, number: int, episode: Episode) -> Iterator[TrafficSnapshot]:
         """Replay test episode `number` from its start to its end, with the ego in slot 0."""
         recording, track = self.egos("test")[number]
-        ego = int(np.searchsorted(recording.egos, track))
-        return (seen for seen, _ in replay([recording], [ego], [episode], **self._settings))
+        ego = self._batch._egos_of([recording]).index((recording, track))
+        return (seen for seen, _ in replay([recording], [ego], [episode], self._batch, **self._settings))
 
     def replay_humans(self, egos: Sequence[int]) -> tuple[list[Episode], Ticks]:
         """The episodes of some humans of the test split, among the others as they were recorded."""

@@ -11,17 +11,27 @@ __all__ = [
     "VEHICLE",
     "DrivingBatch",
     "DrivingEnv",
+    "LaneGraph",
     "Observer",
     "SharedDriving",
+    "SteeringBatch",
+    "SteeringEnv",
+    "SteeringSnapshot",
     "TrafficSnapshot",
     "evaluate_driving",
     "evaluate_shared",
+    "evaluate_steering",
     "record_driving",
+    "record_steering",
 ]
 
 if TYPE_CHECKING:
     from hrl.driving.envs.shared import SharedDriving
     from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
+    from hrl.driving.envs.steering import SteeringBatch, SteeringEnv
+    from hrl.driving.navigation.snapshot import SteeringSnapshot
+    from hrl.driving.roads.lane_graph import LaneGraph
+    from hrl.driving.scoring.steering import evaluate_steering, record_steering
     from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
     from hrl.driving.perception.observations import Observer
     from hrl.driving.scoring.evaluation import evaluate_driving, record_driving
@@ -32,6 +42,12 @@ else:  # so that reading a recording does not wait for torch
         {
             "DrivingBatch": "envs.speed",
             "DrivingEnv": "envs.speed",
+            "SteeringBatch": "envs.steering",
+            "SteeringEnv": "envs.steering",
+            "SteeringSnapshot": "navigation.snapshot",
+            "LaneGraph": "roads.lane_graph",
+            "evaluate_steering": "scoring.steering",
+            "record_steering": "scoring.steering",
             "Observer": "perception.observations",
             "SharedDriving": "envs.shared",
             "TrafficSnapshot": "kinematics.traffic",

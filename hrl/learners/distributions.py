@@ -186,6 +186,20 @@ def distribution_for(space: Any, log_std: Tensor | None) -> Distribution:
     return MultiCategorical(space)
 
 
+def mean_option(logits: Tensor, mask: Tensor, row_length: int) -> Tensor:
+    """The allowed option that is nearest to the mean of softmax(`logits`), for each row of both.
+
+    With a `row_length` above 1 the options form a grid. The mean then picks one of its rows, and
+    the mean within that row an option.
+    """
+    places = torch.arange(mask.shape[1], dtype=logits.dtype, device=mask.device)
+    for scale in ([places // row_length] if row_length > 1 else []) + [places]:
+        mean = logits.masked_fill(~mask, -math.inf).softmax(dim=1) @ scale
+        nearest = (scale - mean[:, None]).abs().neg().masked_fill(~mask, -math.inf).argmax(dim=1)
+        mask = mask & (scale == scale[nearest][:, None])
+    return nearest
+
+
 def _categorical(logits: Tensor, choices: Tensor) -> LogProbAndEntropy:
     log_p = logits.log_softmax(dim=1)
     return log_p.gather(1, choices[:, None])[:, 0], -(log_p.exp() * log_p).sum(dim=1)

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from hrl.errors import InputError
 from hrl.learners.arguments import refuse_unknown, refuse_unsupported
+from hrl.learners.distributions import mean_option
 from hrl.learners.storage.pickling import stored_as
 from hrl.networks.chunks import in_chunks
 from hrl.networks.devices import to_device
@@ -60,7 +61,8 @@ class OptionsPolicy(BasePolicy):
             carry its state from decision to decision. Only PPO can have one.
         ordered: whether the options stand in an order, as accelerations do. The deterministic
             choice is then the allowed option nearest to the mean of π, which is how the policy
-            acted on average in training. The likeliest option jumps between extremes.
+            acted on average in training. The likeliest option jumps between extremes. A number
+            above 1 says that they form a grid with rows of that length, and has a mean taken of both.
         net_arch: Stable-Baselines3's name for `hidden`. PPO also takes `dict(pi=..., vf=...)`,
             and SAC `dict(pi=..., qf=...)`.
         activation_fn: a class such as `torch.nn.Tanh`, for the hidden layers. By default ReLU.
@@ -94,7 +96,7 @@ class OptionsPolicy(BasePolicy):
         hidden: Sequence[int] | None = None,
         item_hidden: Sequence[int] = (32, 32),
         memory: int = 0,
-        ordered: bool = False,
+        ordered: bool | int = False,
         net_arch: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
         activation_fn: Callable[[], nn.Module] | None = None,
         ortho_init: bool = True,
@@ -319,9 +321,7 @@ class OptionsPolicy(BasePolicy):
         """The likeliest allowed option or, if they are `ordered`, the one nearest to π's mean."""
         scores = logits.masked_fill(~mask, -math.inf)
         if self.ordered:
-            places = torch.arange(mask.shape[1], dtype=logits.dtype, device=mask.device)
-            mean = scores.softmax(dim=1) @ places
-            scores = (places - mean[:, None]).abs().neg().masked_fill(~mask, -math.inf)
+            return mean_option(scores, mask, self.ordered)
         return scores.argmax(dim=1)
 
     def _make_network(

@@ -32,7 +32,7 @@ from planners.driving.shields.rules import Rule, Rules
 from planners.driving.targets import Targets, accel_table
 from planners.labels import nearest_options
 
-_TARGETS_MPS = (-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
+TARGETS_MPS = (-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
 _FUSED_METHODS = ("act", "status", "feasible", "accelerations", "_conflicts")
 
@@ -88,7 +88,7 @@ class VelocityPlanner:
 
     def __init__(
         self,
-        targets_mps: Sequence[float] = _TARGETS_MPS,
+        targets_mps: Sequence[float] = TARGETS_MPS,
         ticks: int | Sequence[int] = 5,
         *,
         relative: bool = True,

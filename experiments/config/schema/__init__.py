@@ -23,12 +23,13 @@ from experiments.config.schema.envs import (
 )
 from experiments.config.schema.learners import (
     DqnConfig,
+    LaneFollowerConfig,
     PolicyConfig,
     PpoConfig,
     RuleConfig,
     SacConfig,
 )
-from experiments.config.schema.planners import MacrosConfig, RepeatConfig, VelocityConfig
+from experiments.config.schema.planners import LanesConfig, MacrosConfig, RepeatConfig, VelocityConfig
 from experiments.config.schema.root import Config, HydraRoot, parse_config
 
 __all__ = ["SCHEMAS", "Config", "parse_config"]
@@ -42,10 +43,12 @@ SCHEMAS: dict[str, type] = {
     "gym": GymConfig,
     "atari": AtariConfig,
     "velocity": VelocityConfig,
+    "lanes": LanesConfig,
     "repeat": RepeatConfig,
     "macros": MacrosConfig,
     "network": PolicyConfig,
     "rule": RuleConfig,
+    "lane_follower": LaneFollowerConfig,
     "ppo": PpoConfig,
     "dqn": DqnConfig,
     "sac": SacConfig,

@@ -11,8 +11,9 @@ class ObserverConfig(TargetConfig):
     """`env.observer`: the arguments of `hrl.driving.Observer`.
 
     Attributes:
-        form: `neighbours` for the nearest vehicles, or `sectors` for the SHAIL authors' form.
-        neighbours: how many vehicles the form `neighbours` holds.
+        form: `neighbours` for the nearest vehicles, `sectors` for the SHAIL authors' form, or
+            `lanes` for steering.
+        neighbours: how many vehicles the forms `neighbours` and `lanes` hold.
         radius_m: how far the ego sees, in m.
         features: functions of your own that add a column each, as import paths or `_target_`s.
     """
@@ -26,7 +27,7 @@ class ObserverConfig(TargetConfig):
 
 @dataclass(kw_only=True)
 class DrivingConfig(TargetConfig):
-    """`env=driving`: the arguments of `DrivingTask`, which passes most on to the env.
+    """`env=driving` and `env=steering`: the arguments of their tasks, and so of the env.
 
     Attributes:
         num_envs: scenes that are simulated at once in training.
@@ -34,8 +35,8 @@ class DrivingConfig(TargetConfig):
         max_ticks: an episode is truncated after this many ticks.
         observer: what the policy sees.
         start_jitter_ticks: in training, an ego's start is shifted by up to this many ticks.
-        arrival_reward: the env's reward for reaching the end of the path.
-        collision_reward: the env's reward for a collision.
+        arrival_reward: the env's reward for reaching the end of the path, or the goal.
+        collision_reward: the env's reward for a collision, or for leaving the road.
         select: weights of validation metrics. The checkpoint with the highest weighted sum is kept.
     """
 
@@ -172,7 +173,7 @@ class AtariConfig(EpisodesConfig):
 
 @dataclass(kw_only=True)
 class SyntheticConfig:
-    """`data.synthetic`: the generated roundabout that is used when `data.path` is null.
+    """`data.synthetic`: the traffic without a `data.path`: a roundabout, or in steering a highway.
 
     Attributes:
         seed: the seed of the generated traffic.

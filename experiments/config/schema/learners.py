@@ -48,6 +48,27 @@ class RuleConfig(TargetConfig):
 
 
 @dataclass(kw_only=True)
+class LaneFollowerConfig(TargetConfig):
+    """`policy=lane_follower`: the arguments of `planners.LaneFollower`.
+
+    Attributes:
+        speed_mps: its highest speed, in m/s.
+        limit_share: the share of the speed limit that it keeps to.
+        lateral_mps2: the lateral acceleration that it accepts in a bend, in m/s².
+        line_mps: its speed at a stop or yield line, in m/s.
+        headway_s: the time gap that it keeps to its leader, in s.
+        accel_mps2: its hardest speeding up, in m/s².
+    """
+
+    speed_mps: float = 20.0
+    limit_share: float = 0.9
+    lateral_mps2: float = 2.5
+    line_mps: float = 3.0
+    headway_s: float = 1.0
+    accel_mps2: float = 1.5
+
+
+@dataclass(kw_only=True)
 class LearnerConfig(TargetConfig):
     """The keys that all learners share. Each learner gives the missing defaults.
 

@@ -107,6 +107,23 @@ class VelocityConfig(TargetConfig):
 
 
 @dataclass(kw_only=True)
+class LanesConfig(TargetConfig):
+    """`planner=lanes`: the arguments of `planners.LanePlanner`.
+
+    Attributes:
+        targets_mps: the changes of speed, in m/s. Each is an option with each of five lateral aims.
+        ticks: how many ticks an option lasts.
+        shift_m: how far to the side a shift within the lane aims, in m.
+        shield: masks and aborts risky options. It has the keys of foresight; null for no shield.
+    """
+
+    targets_mps: list[float] = field(default_factory=lambda: VelocityConfig().targets_mps)
+    ticks: int = 5
+    shift_m: float = 0.8
+    shield: ForesightConfig | None = field(default_factory=ForesightConfig)
+
+
+@dataclass(kw_only=True)
 class RepeatConfig(TargetConfig):
     """`planner=repeat`: the arguments of `planners.ActionRepeat`.
 

@@ -157,11 +157,11 @@ class TableConfig:
 class PolicyNetwork(Keywords):
     """The group `policy` when it names no rule, and so holds the learner's `policy_kwargs`."""
 
-    def kwargs(self, planner_is_ordered: bool) -> dict[str, Any]:
+    def kwargs(self, planner_is_ordered: bool | int) -> dict[str, Any]:
         """Return those arguments. Where `ordered` is null, the planner decides it."""
         ordered = self.node.get("ordered")
         given = {key: one for key, one in self.node.items() if (key, one) != ("model", None)}
-        return given | {"ordered": planner_is_ordered if ordered is None else ordered}
+        return given | {"ordered": planner_is_ordered if ordered is None else ordered and (planner_is_ordered or True)}
 
 
 @dataclass(kw_only=True)

@@ -16,6 +16,8 @@ from hrl.driving.recordings.formats import has_cases, open_table
 from hrl.driving.recordings.synthetic import check_synthetic_size
 from hrl.errors import InputError
 
+Synthesize = Callable[[int, float, int], Recording]  # from a seed, seconds and a number
+
 
 class Source(NamedTuple):
     """A function that loads a recording, and the files that it comes from."""
@@ -43,12 +45,12 @@ class Place(NamedTuple):
     site_map: Path | None = None
 
 
-def find_locations(data: DataConfig) -> dict[str, dict[int, Source]]:
+def find_locations(data: DataConfig, synthesize: Synthesize = recordings.synthetic_roundabout) -> dict[str, dict[int, Source]]:
     """A `Source` for every recording, by location name and recording number."""
     if data.path is None:
         synthetic = data.synthetic
         check_synthetic_size(synthetic.seconds, synthetic.recordings, "data.synthetic.")
-        generate = partial(recordings.synthetic_roundabout, synthetic.seed, synthetic.seconds)
+        generate = partial(synthesize, synthetic.seed, synthetic.seconds)
         numbers = range(synthetic.recordings)
         return {"synthetic": {n: Source(partial(generate, n)) for n in numbers}}
     return {place.name: dict(_sources(place, data)) for place in find_places(data)}

@@ -13,8 +13,9 @@ from experiments.config.schema.envs import DataConfig
 from experiments.console import say
 from experiments.runs.files import StoredRun, file_digest
 from experiments.tasks.data.leakage import Locations, used_by
-from experiments.tasks.data.locations import Source, find_locations
+from experiments.tasks.data.locations import Source, Synthesize, find_locations
 from experiments.tasks.data.splits import Numbers, fill_splits
+from hrl.driving.recordings import synthetic_roundabout
 
 _USES = {"train": "trained on", "val": "validated on"}
 _FEW_VEHICLES, _SMALL_SHARE = 100, 0.1
@@ -36,9 +37,9 @@ class Chosen(NamedTuple):
     settled: dict[str, Any]
 
 
-def choose_recordings(data: DataConfig, splits: Sequence[str], run: StoredRun | None) -> Chosen:
+def choose_recordings(data: DataConfig, splits: Sequence[str], run: StoredRun | None, synthesize: Synthesize = synthetic_roundabout) -> Chosen:
     """Choose the recordings of `splits`. With a `run`, splits that are unset follow that run's."""
-    locations, used, settled = find_locations(data), None, {}
+    locations, used, settled = find_locations(data, synthesize), None, {}
     if run is not None and any(data.splits[split] is None for split in splits):
         used = used_by(run, data, locations)
         known = [any(lists) for lists in zip(*used.values(), strict=True)]

@@ -49,6 +49,7 @@ class DrivingBase:
         if not len(self._ego_tracks):
             raise InputError("the recordings hold no vehicle, only pedestrians and other obstacles")
         self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
+        self._rewards["offroad"] = collision_reward
         self._max_ticks, self._jitter = max_ticks, start_jitter_ticks
         self._knows_routes = forecast == "route"
 
@@ -91,12 +92,15 @@ class DrivingBase:
         """Hide the other vehicles' routes if `forecast="heading"`."""
         return snapshot if self._knows_routes else snapshot.without_routes()
 
+    def _has_finished(self, rows: Array) -> Array:
+        """Whether each row's episode has terminated other than by a collision."""
+        place, vehicles = self._locate(rows), self.simulator.vehicles
+        return vehicles["s"][place] >= vehicles["path_length"][place]
+
     def _tick_results(self, rows: Array) -> tuple[Tick, Array]:
         """What the last tick has done to these rows, and the slot that each has hit, or -1."""
-        scenes, slots = self._locate(rows)
-        hits, vehicles = self.simulator.hits(scenes, slots), self.simulator.vehicles
-        arrived = vehicles["s"][scenes, slots] >= vehicles["path_length"][scenes, slots]
-        terminated = (hits >= 0) | arrived
+        hits = self.simulator.hits(*self._locate(rows))
+        terminated = (hits >= 0) | self._has_finished(rows)
         truncated = ~terminated & (self._ticks_driven(rows) >= self._max_ticks)
         rewards, infos = np.zeros(len(rows)), dict[int, dict[str, Any]]()
         if len(ended := (terminated | truncated).nonzero()[0]):

@@ -10,6 +10,7 @@ from hrl.driving.envs.base import DrivingBase, Endings
 from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space
 from hrl.driving.perception.observations import Observer, check_observations_fit
 from hrl.driving.recordings import Recording, synthetic_roundabout
+from hrl.driving.recordings.recording import egos_of
 from hrl.driving.rendering import Renderer, Scenery
 from hrl.driving.simulator import Simulator
 from hrl.errors import InputError
@@ -63,6 +64,7 @@ class DrivingBatch(DrivingBase):
 
     _STATE: ClassVar = {"simulator": "simulator", "rngs": "_rngs", "running": "_running"}
     _offers_kernel = True  # false in our own subclasses that must see every tick
+    _egos_of = staticmethod(egos_of)  # lists the vehicles that it drives
 
     def __init__(
         self,
@@ -93,14 +95,13 @@ class DrivingBatch(DrivingBase):
         numbers, rngs, jitter = rows.tolist(), self._rngs, self._jitter
         egos = [self._choose_ego(*start) for start in zip(numbers, seeds, options, strict=True)]
         shifts = [rngs[row].integers(-jitter, jitter + 1) if jitter else 0 for row in numbers]
-        self.simulator.start(rows, self._ego_tracks[egos], np.array(shifts, np.int64))
+        self._start(rows, np.array(egos, np.int64), np.array(shifts, np.int64))
         self._running[rows] = True
         return self._observe(self.snapshot(rows)), self._track_infos(rows)
 
     def step(self, rows: Array, actions: Array) -> Tick:
         self._check_running(rows)
-        self.simulator.command(*self._locate(rows), actions.reshape(len(rows)))
-        self.simulator.advance(rows)
+        self._move(rows, actions)
         return self._tick_results(rows)[0]
 
     @property
@@ -132,6 +133,13 @@ class DrivingBatch(DrivingBase):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _start(self, rows: Array, egos: Array, shifts: Array) -> None:
+        self.simulator.start(rows, self._ego_tracks[egos], shifts)
+
+    def _move(self, rows: Array, actions: Array) -> None:
+        self.simulator.command(*self._locate(rows), actions.reshape(len(rows)))
+        self.simulator.advance(rows)
 
     def _check_running(self, rows: Array) -> None:
         if not self._running[rows].all():
@@ -203,6 +211,9 @@ class DrivingEnv(gym.Env[Array, Array]):
 
     metadata: ClassVar[dict[str, Any]] = dict(DrivingBatch.metadata)  # type: ignore[misc]
 
+    _batch_class: ClassVar[type[DrivingBatch]] = DrivingBatch
+    _action_words = "one acceleration"
+
     def __init__(
         self,
         recordings: Sequence[Recording] | None = None,
@@ -213,7 +224,7 @@ class DrivingEnv(gym.Env[Array, Array]):
             check_choice("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
         recordings = [synthetic_roundabout()] if recordings is None else recordings
-        self._batch = DrivingBatch(recordings, 1, **settings)
+        self._batch = self._batch_class(recordings, 1, **settings)
         self._row = np.zeros(1, np.int64)
         self.observation_space = self._batch.observation_space
         self.action_space = self._batch.action_space
@@ -235,10 +246,10 @@ class DrivingEnv(gym.Env[Array, Array]):
         """Advance by one tick of 0.1 s.
 
         Args:
-            action: one acceleration in m/s².
+            action: one acceleration in m/s², and in the steering env a curvature per metre.
         """
-        if np.size(action) != 1:
-            raise InputError(f"expected one acceleration, got shape {np.shape(action)}")
+        if (np.size(action),) != self.action_space.shape:
+            raise InputError(f"expected {self._action_words}, got shape {np.shape(action)}")
         obs, rewards, terminated, truncated, infos = self._batch.step(self._row, np.asarray(action))
         return obs[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), infos.get(0, {})
 

@@ -12,13 +12,17 @@ import numpy as np
 from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.geometry import to_frame
 from hrl.driving.kinematics.motion import LEADER_BOUND_M, find_leader, pose_ahead, pose_of
-from hrl.driving.kinematics.traffic import SnapshotArrays, TrafficSnapshot, Vehicle
+from hrl.driving.kinematics.traffic import VEHICLE, SnapshotArrays, TrafficSnapshot, Vehicle
 from hrl.driving.perception.conflict_points import (
     CONFLICT_FEATURES,
     PathSamples,
     describe_conflict_point,
     find_conflict_points,
 )
+from hrl.driving.perception.lane_features import LANE_FEATURES, LANE_NEIGHBOUR_FEATURES, observe_lanes
+from hrl.driving.perception.neighbours import AHEAD_M, FAR_M, TURNS, VEHICLE_FEATURES, centre_distance, describe_vehicle, find_nearest
+from hrl.driving.navigation.forecasts import MOST_LANES
+from hrl.driving.navigation.snapshot import as_steering
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_fits_memory, check_positive
@@ -27,17 +31,18 @@ from hrl.runtime.plugins import named_functions
 from hrl.spaces import SetBox
 
 _BOUND = 1000.0  # every feature is clipped to ± this
-_AHEAD_M = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)
-_FAR_M = 30.0  # caps `driven` and `remaining`, whose sum would otherwise identify the track
 _NO_LEADER_M = 25.0
 _SECTORS = 5
 
-_TURNS = tuple(f"turn_{distance:g}m" for distance in _AHEAD_M)
-_EGO_FEATURES = ("speed", "driven", "remaining", *_TURNS, "leader_gap", "leader_closing_speed")
+_EGO_FEATURES = ("speed", "driven", "remaining", *TURNS, "leader_gap", "leader_closing_speed")
 _SECTOR_EGO_FEATURES = ("speed", "curvature")
-_VEHICLE_FEATURES = ("present", "forward", "left", "speed", "cos", "sin", "distance")
-_EGO_SIZE, _VEHICLE_SIZE = len(_EGO_FEATURES), len(_VEHICLE_FEATURES)
+_EGO_SIZE, _VEHICLE_SIZE = len(_EGO_FEATURES), len(VEHICLE_FEATURES)
 _NEIGHBOUR_SIZE = _VEHICLE_SIZE + len(CONFLICT_FEATURES)
+_FORMS = {  # each with the features of the ego, and of another vehicle
+    "neighbours": (_EGO_FEATURES, VEHICLE_FEATURES + CONFLICT_FEATURES),
+    "sectors": (_SECTOR_EGO_FEATURES, VEHICLE_FEATURES),
+    "lanes": (LANE_FEATURES, LANE_NEIGHBOUR_FEATURES),
+}
 _BYTES_PER_NEIGHBOUR = 500  # in the space's bounds and in `ObserverParams`
 
 
@@ -63,7 +68,8 @@ class ObserverParams(NamedTuple):
     @classmethod
     def of(cls, observer: "Observer") -> "ObserverParams":
         count = observer.neighbours
-        scratch = np.empty(count, np.int64), np.empty(count), PathSamples.empty(count)
+        paths = MOST_LANES if observer.form == "lanes" else count
+        scratch = np.empty(count, np.int64), np.empty(count), PathSamples.empty(paths)
         first_item = observer._feature_columns.stop
         return cls(observer.form == "sectors", float(observer.radius_m), first_item, *scratch)
 
@@ -80,8 +86,9 @@ class Observer:
         form: `neighbours` gives the ego's speed, its path ahead and its leader, and then the
             nearest vehicles with the points where their paths meet its own. `sectors` is the form
             of SHAIL (Jamgochian et al., 2023): speed, curvature, and the nearest vehicle in each of
-            five sectors around the ego.
-        neighbours: how many vehicles the form `neighbours` holds.
+            five sectors around the ego. `lanes` is for the steering env: the ego's lane, the road's
+            edges, the rules and the route, and then the nearest vehicles.
+        neighbours: how many vehicles the forms `neighbours` and `lanes` hold.
         radius_m: how far the ego sees.
         features: your own, which follow the ego's built-in ones. Each is a function from a
             `TrafficSnapshot` to one number for each ego, `(rows,)`, or such a function's import
@@ -95,7 +102,7 @@ class Observer:
     features: Sequence[Callable[[TrafficSnapshot], Array] | str] = ()
 
     def __post_init__(self) -> None:
-        check_choice("form", self.form, ("neighbours", "sectors"))
+        check_choice("form", self.form, _FORMS)
         check_count("neighbours", self.neighbours)
         check_fits_memory(f"neighbours={self.neighbours}", self.neighbours * _BYTES_PER_NEIGHBOUR)
         check_positive("radius_m", self.radius_m)
@@ -107,10 +114,8 @@ class Observer:
     def space(self) -> SetBox:
         """The space of one observation. It has the names in `features` and `item_features`."""
         names, own = (*self._ego_features, *self._features), list(self._features)
-        if self.form == "sectors":
-            return SetBox(names, _VEHICLE_FEATURES, _SECTORS, _BOUND, standalone=own)
-        items = _VEHICLE_FEATURES + CONFLICT_FEATURES
-        return SetBox(names, items, self.neighbours, _BOUND, standalone=own)
+        items = _SECTORS if self.form == "sectors" else self.neighbours
+        return SetBox(names, _FORMS[self.form][1], items, _BOUND, standalone=own)
 
     def __call__(self, snapshot: TrafficSnapshot) -> Array:
         """Observe the traffic.
@@ -121,10 +126,15 @@ class Observer:
         Returns:
             The observation of each ego, `(rows, features)` float32.
         """
-        obs = np.empty((len(snapshot), *self.space.shape), np.float32)
-        _observe_all(
-            snapshot.arrays, ObserverParams.of(self), SpatialIndex.empty(snapshot.vehicles), obs
-        )
+        obs = np.zeros((len(snapshot), *self.space.shape), np.float32)
+        params = ObserverParams.of(self)
+        if self.form == "lanes":
+            numbers = np.arange(max(snapshot.vehicles.shape[1], MOST_LANES))
+            scratch = params, np.empty(MOST_LANES, VEHICLE), numbers
+            observe_lanes(as_steering(snapshot).steering_arrays, scratch, obs)
+            obs.clip(-_BOUND, _BOUND, out=obs)
+        else:
+            _observe_all(snapshot.arrays, params, SpatialIndex.empty(snapshot.vehicles), obs)
         if self.features and len(snapshot):
             obs[:, self._feature_columns] = self._feature_values(snapshot)
         return obs
@@ -135,7 +145,7 @@ class Observer:
 
     @property
     def _ego_features(self) -> tuple[str, ...]:
-        return _SECTOR_EGO_FEATURES if self.form == "sectors" else _EGO_FEATURES
+        return _FORMS[self.form][0]
 
     @property
     def _feature_columns(self) -> slice:
@@ -186,57 +196,23 @@ def _turn(waypoints: Array, ego: Vehicle, distance: float) -> float:
 
 
 @kernel
-def _distance(a: Vehicle, b: Vehicle) -> float:
-    return math.sqrt((a.x - b.x) ** 2 + (a.y - b.y) ** 2)
-
-
-@kernel
-def _describe_vehicle(ego: Vehicle, other: Vehicle, item: Array) -> None:
-    """Write the `_VEHICLE_FEATURES` of `other`, in the ego's frame, into `item`."""
-    item[0] = 1.0
-    item[1], item[2] = to_frame(pose_of(ego), other.x - ego.x, other.y - ego.y)
-    item[3] = other.speed
-    item[4], item[5] = to_frame(pose_of(ego), other.cos, other.sin)
-    item[6] = _distance(ego, other)
-
-
-@kernel
-def _find_nearest(present: Array, ego: int, nearby: Array, params: ObserverParams) -> int:
-    """Fill `params.nearest` with slots by rising distance, and return how many there are."""
-    nearest, distances, found = params.nearest, params.distances, 0
-    for slot in nearby:
-        distance = _distance(present[ego], present[slot])
-        if slot == ego or distance > params.radius_m:
-            continue
-        place = found
-        while place > 0 and (distances[place - 1], nearest[place - 1]) > (distance, slot):
-            if place < len(nearest):
-                nearest[place], distances[place] = nearest[place - 1], distances[place - 1]
-            place -= 1
-        if place < len(nearest):
-            nearest[place], distances[place] = slot, distance
-        found = min(found + 1, len(nearest))
-    return found
-
-
-@kernel
 def _observe_neighbours(
     waypoints: Array, present: Array, slot: int, nearby: Array, params: ObserverParams, out: Array
 ) -> None:
     ego = present[slot]
     remaining = max(0.0, ego.path_length - ego.s)
-    out[0], out[1], out[2] = ego.speed, min(ego.s, _FAR_M), min(remaining, _FAR_M)
-    for index in range(len(_AHEAD_M)):
-        out[3 + index] = _turn(waypoints, ego, _AHEAD_M[index])
+    out[0], out[1], out[2] = ego.speed, min(ego.s, FAR_M), min(remaining, FAR_M)
+    for index in range(len(AHEAD_M)):
+        out[3 + index] = _turn(waypoints, ego, AHEAD_M[index])
     gap, closing_speed = find_leader(waypoints, present, slot, nearby)
     out[_EGO_SIZE - 2], out[_EGO_SIZE - 1] = min(gap, _NO_LEADER_M), closing_speed
 
-    found = _find_nearest(present, slot, nearby, params)
+    found = find_nearest(present, slot, nearby, params)
     find_conflict_points(waypoints, present, ego, params.nearest[:found], params.samples)
     for index in range(found):
         other = present[params.nearest[index]]
         item = out[params.first_item + index * _NEIGHBOUR_SIZE :]
-        _describe_vehicle(ego, other, item)
+        describe_vehicle(ego, other, item)
         describe_conflict_point(ego, other, index, params.samples, item[_VEHICLE_SIZE:])
 
 
@@ -248,14 +224,14 @@ def _observe_sectors(
     out[0], out[1] = ego.speed, _turn(waypoints, ego, 2.0) / 2.0
     for other_slot in nearby:
         other = present[other_slot]
-        distance = _distance(ego, other)
+        distance = centre_distance(ego, other)
         if other_slot != slot and distance <= params.radius_m:
             forward, left = to_frame(pose_of(ego), other.x - ego.x, other.y - ego.y)
             turns = math.atan2(left, forward) / (2 * math.pi)
             sector = math.floor(turns * _SECTORS + 0.5) % _SECTORS
             item = out[params.first_item + sector * _VEHICLE_SIZE :]
             if item[0] == 0.0 or distance < item[_VEHICLE_SIZE - 1]:
-                _describe_vehicle(ego, other, item)
+                describe_vehicle(ego, other, item)
 
 
 @kernel

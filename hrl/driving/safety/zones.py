@@ -23,7 +23,7 @@ _OVERSHOOT_M = 10.0  # the ego's last tick may take it so far beyond the end of 
 _UNKNOWN_PATH_M = 1000.0  # so far an ego without a path is taken to go straight on
 _BLOCK = 16  # so many of the ego's cells share one search for the other's that are near
 _STRETCH = 1.25  # waypoints may lie so many times further apart than they should
-_LANE_M, _LANE_COS = 1.7, math.cos(math.radians(27.0))
+LANE_M, LANE_COS = 1.7, math.cos(math.radians(27.0))
 _PAIRS, _ROWS, _MOST_CELLS = 2**17, 2**22, 2**19
 
 ZONE = np.dtype([("first_cell", "i4"), ("cells", "i4"), ("first_row", "i4")])
@@ -66,6 +66,11 @@ class ZoneTable(NamedTuple):
         return cls(
             float(margin_m), *arrays, np.array([(1, 0, 0, 0)], _FILL), np.empty((_MOST_CELLS, 6))
         )
+
+    @classmethod
+    def unused(cls) -> "ZoneTable":
+        """A table without room, for a kernel that takes one and does not use it."""
+        return cls(0.0, *(np.empty(0, one) for one in (_PAIR, ZONE, _ROW, _FILL)), np.empty((0, 6)))
 
 
 class _LastTables(threading.local):
@@ -180,8 +185,8 @@ def _sure_exit(
 def _in_lane(ours: Array, theirs: Array) -> bool:
     for turn in range(len(theirs)):
         box = theirs[(turn + len(theirs) // 2) % len(theirs)]  # the middle is the likeliest
-        is_near = (box[0] - ours[0]) ** 2 + (box[1] - ours[1]) ** 2 < _LANE_M**2
-        if is_near and box[2] * ours[2] + box[3] * ours[3] > _LANE_COS:
+        is_near = (box[0] - ours[0]) ** 2 + (box[1] - ours[1]) ** 2 < LANE_M**2
+        if is_near and box[2] * ours[2] + box[3] * ours[3] > LANE_COS:
             return True
     return False
 

@@ -16,7 +16,6 @@ from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.motion import follows
 from hrl.driving.perception.observations import check_observations_fit
 from hrl.driving.recordings import Recording
-from hrl.driving.recordings.recording import egos_of
 from hrl.driving.scoring.explanations import explain_collisions, guarantee_of, replay
 from hrl.driving.scoring.metrics import Drive, collision_cause, compare_drives, summarize
 from hrl.driving.simulator.simulator import check_ego_log_fits
@@ -57,11 +56,33 @@ def evaluate_driving(
         The benchmark's metrics, and a row and an `Episode` for each ego, in the order of the
         recordings and their tracks. If the planner has a `Guarantee`, each collision is explained.
     """
-    humans = [Drive.recorded(*ego) for ego in egos_of(recordings)]
+    batch = TracedBatch if trajectories else ScoredBatch
+    given = {"trajectories": trajectories, "redecide_forced": redecide_forced, "threads": threads}
+    test, _ = score_egos(batch, recordings, policy, planner, **given, **env_settings)
+    if guarantee := guarantee_of(planner):
+        test.metrics.update(explain_collisions(
+            guarantee, test.rows, lambda n: replay(recordings, [n], [test.episodes[n]], **env_settings)
+        ))
+    return test
+
+
+def score_egos(
+    batch: type["ScoredBatch"],
+    recordings: Sequence[Recording],
+    policy: Policy | Literal["expert"],
+    planner: Planner | None,
+    *,
+    trajectories: Path | None,
+    redecide_forced: bool,
+    threads: int = 1,
+    **env_settings: Any,
+) -> tuple[Evaluation, list[Drive]]:
+    """Drive each ego of the env `batch` once. Return the common metrics, and how each ego drove."""
+    humans = [Drive.recorded(*ego) for ego in batch._egos_of(recordings)]
     size = min(len(humans) or 1, _TRACED_BATCH_SIZE if trajectories else _BATCH_SIZE)
-    env = (_TracedBatch if trajectories else _ScoredBatch)(recordings, size, **env_settings)
+    env = batch(recordings, size, **env_settings)
     env.simulator.start_logging()
-    check_episodes_fit(egos_of(recordings), env.observation_space)
+    check_episodes_fit(batch._egos_of(recordings), env.observation_space)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced, threads=threads)
     rows, egos, all_episodes, writer = [], [], [], None
     with ExitStack() as files:
@@ -73,16 +94,11 @@ def evaluate_driving(
                 logged = env.simulator.ego_log[row, : int(episode.statistics["ticks"]) + 1]
                 egos.append(Drive(*logged.T.copy()))
                 rows.append(episode_row(number, episode) | compare_drives(egos[-1], humans[number]))
-            if isinstance(env, _TracedBatch):
+            if isinstance(env, TracedBatch):
                 table = pa.table(env.take_trace(first))
                 writer = writer or files.enter_context(pq.ParquetWriter(trajectories, table.schema))
                 writer.write_table(table)
-    metrics = summarize(rows, egos, humans)
-    if guarantee := guarantee_of(planner):
-        metrics |= explain_collisions(
-            guarantee, rows, lambda n: replay(recordings, [n], [all_episodes[n]], **env_settings)
-        )
-    return Evaluation(metrics, rows, all_episodes)
+    return Evaluation(summarize(rows, egos, humans), rows, all_episodes), egos
 
 
 def record_driving(
@@ -109,10 +125,21 @@ def record_driving(
         The trajectories, with observations as a policy sees them, in the order of the recordings
         and their tracks.
     """
-    egos = range(len(egos_of(recordings)))
-    episodes = drive_egos(
-        recordings, egos, policy, planner, redecide_forced=redecide_forced, **env_settings
+    return record_egos(
+        DrivingBatch, recordings, policy, planner, redecide_forced=redecide_forced, **env_settings
     )
+
+
+def record_egos(
+    batch: type[DrivingBatch],
+    recordings: Sequence[Recording],
+    policy: Policy | Literal["expert"],
+    planner: Planner | None,
+    **settings: Any,
+) -> list[Trajectory]:
+    """`record_driving` in the env `batch`."""
+    egos = range(len(batch._egos_of(recordings)))
+    episodes = drive_egos(recordings, egos, policy, planner, batch=batch, **settings)
     return [replace(one.trajectory, terminal=one.info["is_success"]) for one in episodes]
 
 
@@ -122,14 +149,15 @@ def drive_egos(
     policy: Policy | Literal["expert"],
     planner: Planner | None = None,
     *,
+    batch: type[DrivingBatch] = DrivingBatch,
     noise: float = 0.0,
     redecide_forced: bool = False,
     **env_settings: Any,
 ) -> list[Episode]:
     """Drive an episode for each of `egos`. The share `noise` of the choices is random."""
-    env = DrivingBatch(recordings, min(len(egos) or 1, _BATCH_SIZE), **env_settings)
+    env = batch(recordings, min(len(egos) or 1, _BATCH_SIZE), **env_settings)
     chosen = set(egos)
-    tracks = [track for ego, track in enumerate(egos_of(recordings)) if ego in chosen]
+    tracks = [track for ego, track in enumerate(batch._egos_of(recordings)) if ego in chosen]
     check_episodes_fit(tracks, env.observation_space)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
     return _drive(executor, env, policy, egos, noise)
@@ -209,7 +237,7 @@ def trace_columns(trace: dict[str, Array], first_episode: int) -> dict[str, Arra
     }
 
 
-class _ScoredBatch(DrivingBatch):
+class ScoredBatch(DrivingBatch):
     """Adds `ending_info` to the last info of each episode. Its simulator must be logging."""
 
     def _end_episodes(self, rows: Array, hits: Array, terminated: Array) -> Endings:
@@ -221,7 +249,7 @@ class _ScoredBatch(DrivingBatch):
         return rewards, infos
 
 
-class _TracedBatch(_ScoredBatch):
+class TracedBatch(ScoredBatch):
     """Also keeps every vehicle's state at every tick."""
 
     _offers_kernel = False

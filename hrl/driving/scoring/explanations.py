@@ -28,10 +28,11 @@ def replay(
     recordings: Sequence[Recording],
     egos: Sequence[int],
     episodes: Sequence[Episode],
+    batch: type[DrivingBatch] = DrivingBatch,
     **env_settings: Any,
 ) -> Iterator[tuple[TrafficSnapshot, Array]]:
     """Drive the episodes of `egos` again, side by side, and yield their `Ticks` from the start."""
-    env, rows = DrivingBatch(recordings, len(egos), **env_settings), np.arange(len(egos))
+    env, rows = batch(recordings, len(egos), **env_settings), np.arange(len(egos))
     env.reset(rows, [None] * len(rows), [{"ego": ego} for ego in egos])
     lengths = np.array([len(one.decisions.tick_acts) for one in episodes])
     actions = np.concatenate([one.decisions.tick_acts for one in episodes])

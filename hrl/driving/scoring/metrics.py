@@ -31,11 +31,15 @@ class Drive(NamedTuple):
         x: `(ticks + 1,)` m.
         y: `(ticks + 1,)` m.
         speed: `(ticks + 1,)` m/s.
+        heading: `(ticks + 1,)` radians, where it is needed.
+        nearest_m: `(ticks + 1,)` from the nearest vehicle, where it is needed.
     """
 
     x: Array
     y: Array
     speed: Array
+    heading: Array | None = None
+    nearest_m: Array | None = None
 
     @classmethod
     def recorded(cls, recording: Recording, track: int) -> "Drive":
@@ -83,14 +87,19 @@ def compare_drives(ego: Drive, human: Drive) -> dict[str, float | None]:
 
 
 def accel_jsd(ours: Array, theirs: Array) -> float:
-    """The Jensen-Shannon divergence (Lin, 1991) between two samples of accelerations in m/s².
+    """The `binned_jsd` of two samples of accelerations in m/s², in bins of 0.5 m/s²."""
+    return binned_jsd(ours, theirs, width=_ACCEL_BIN_MPS2)
+
+
+def binned_jsd(ours: Array, theirs: Array, *, width: float) -> float:
+    """The Jensen-Shannon divergence (Lin, 1991) between two samples.
 
         JSD(p, q) = ½·Σᵢ pᵢ·ln(pᵢ / mᵢ) + ½·Σᵢ qᵢ·ln(qᵢ / mᵢ),  with m = (p + q) / 2
 
-    p and q are their histograms in bins of 0.5 m/s² that are centred on 0. The result is in nats,
+    p and q are their histograms in bins of `width`, one centred on 0. The result is in nats,
     from 0 to ln 2.
     """
-    bins = np.floor(np.concatenate([ours, theirs]) / _ACCEL_BIN_MPS2 + 0.5)
+    bins = np.floor(np.concatenate([ours, theirs]) / width + 0.5)
     values, index = np.unique(bins, return_inverse=True)
     p = np.bincount(index[: len(ours)], minlength=len(values)) / len(ours)
     q = np.bincount(index[len(ours) :], minlength=len(values)) / len(theirs)

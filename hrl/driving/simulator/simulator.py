@@ -16,12 +16,13 @@ from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_fits_memory
 
+_LOGGED = 5  # the columns of `ego_log`
 _OVERHEAD_BYTES = 1000  # of a scene: its counters, and its env's random generator
 
 
 def check_ego_log_fits(scenes: int, max_ticks: int) -> None:
     """Raise an `InputError` if `Simulator.start_logging` would not find the memory."""
-    check_fits_memory(f"max_ticks={max_ticks}", scenes * (int(max_ticks) + 1) * 3 * 8)
+    check_fits_memory(f"max_ticks={max_ticks}", scenes * (int(max_ticks) + 1) * _LOGGED * 8)
 
 
 class Simulator:
@@ -80,7 +81,8 @@ class Simulator:
         self._replayed = np.zeros((scenes, len(self._towing) * self._has_trailers), bool)
         self._replayed_egos = np.full(scenes, -1)  # the ego that each row of `_replayed` is for
         self._reactive = traffic == "reactive"
-        self.ego_log, self.overlapped = np.zeros((0, 0, 3)), np.zeros(0, bool)
+        self._curvatures = np.zeros(0)
+        self.ego_log, self.overlapped = np.zeros((0, 0, _LOGGED)), np.zeros(0, bool)
         self.index = SpatialIndex.empty(self.vehicles)
 
     @property
@@ -94,6 +96,7 @@ class Simulator:
             end_frames=self._end_frames,
             replayed=self._replayed_tracks(),
             reactive=self._reactive,
+            curvatures=self._curvatures,
             ego_log=self.ego_log,
             overlapped=self.overlapped,
         )
@@ -101,7 +104,7 @@ class Simulator:
     def start_logging(self) -> None:
         """Fill in `ego_log` and `overlapped`, for the metrics, from each scene's next start on."""
         check_ego_log_fits(len(self.counts), self.max_ticks)
-        self.ego_log = np.zeros((len(self.counts), self.max_ticks + 1, 3))
+        self.ego_log = np.zeros((len(self.counts), self.max_ticks + 1, _LOGGED))
         self.overlapped = np.zeros(len(self.counts), bool)
 
     def start(self, scenes: Array, tracks: Array, shift_ticks: Array | None = None) -> None:
@@ -122,6 +125,24 @@ class Simulator:
         if not np.isfinite(accel_mps2).all():
             raise InputError(f"expected finite accelerations, got {accel_mps2}")
         self.vehicles["accel"][scenes, slots] = accel_mps2
+
+    def let_egos_steer(self) -> None:
+        """Move slot 0 of each scene as a bicycle, and not along its path. Call `place_egos` next."""
+        self._curvatures = np.zeros(len(self.counts))
+
+    def place_egos(self, scenes: Array, x: Array, y: Array, heading: Array) -> None:
+        """Give the egos of scenes that have just started a pose, in m and radians, and no path."""
+        fields = {"x": x, "y": y, "cos": np.cos(heading), "sin": np.sin(heading)}
+        for name, value in (fields | {"path_points": 0, "path_length": np.inf}).items():
+            self.vehicles[name][scenes, 0] = value
+        if len(self.ego_log):
+            self.ego_log[scenes, 0, 3] = heading
+
+    def steer(self, scenes: Array, curvatures: Array) -> None:
+        """Give the egos their curvature per metre for the next tick."""
+        if not np.isfinite(curvatures).all():
+            raise InputError(f"expected finite curvatures, got {curvatures}")
+        self._curvatures[scenes] = curvatures
 
     def advance(self, scenes: Array) -> None:
         """Advance `scenes` by one tick."""

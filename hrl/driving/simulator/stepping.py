@@ -8,6 +8,7 @@ way. The rules are those of the simulator of SHAIL (Jamgochian et al., 2023).
 import math
 from typing import NamedTuple
 
+from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
 from hrl.driving.kinematics.broad_phase import SpatialIndex, index_slots, near
 from hrl.driving.kinematics.motion import (
     LEADER_BOUND_M,
@@ -15,6 +16,7 @@ from hrl.driving.kinematics.motion import (
     idm_accel,
     move,
     pose_ahead,
+    pose_of,
     vehicles_overlap,
 )
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, PARKED_PATH_M, TICK_S, Vehicle
@@ -37,8 +39,9 @@ class SceneState(NamedTuple):
         end_frames: `(scenes,)` the frame from which on no vehicle enters.
         replayed: `(scenes, tracks)` which tracks appear. With no columns, all but the ego's do.
         reactive: whether IDM takes vehicles over.
-        ego_log: `(scenes, ticks + 1, 3)` x and y in m and the speed in m/s of slot 0 at each tick.
-            With no rows, nothing is logged.
+        curvatures: `(scenes,)` per metre, with which slot 0 steers. With none it keeps to its path.
+        ego_log: `(scenes, ticks + 1, 5)` at each tick, slot 0's x and y in m, speed in m/s, heading
+            in radians and distance from the nearest vehicle in m. With no rows, nothing is logged.
         overlapped: `(scenes,)` whether any two vehicles have overlapped. It is kept with `ego_log`.
     """
 
@@ -49,6 +52,7 @@ class SceneState(NamedTuple):
     end_frames: Array
     replayed: Array
     reactive: bool
+    curvatures: Array
     ego_log: Array
     overlapped: Array
 
@@ -73,21 +77,31 @@ def _enter(replay: ReplayTables, slots: Array, slot: int, track: int, frame: int
 
 
 @kernel
-def _replay_accel(tracks: Array, log: Array, vehicle: Vehicle, frame: int) -> float:
-    """The acceleration in m/s² that tracks a vehicle's record, before it is clipped.
+def tracking_accel(next_m: float, speed: float, next_speed: float) -> float:
+    """The acceleration in m/s² that tracks a record, before it is clipped.
 
-        a = 0.05·2·(s_next − s − v·Δt) / Δt² + 0.95·(v_next − v) / Δt
+        a = 0.05·2·(d − v·Δt) / Δt² + 0.95·(v_next − v) / Δt
 
-    s_next and v_next are recorded for the next frame. After its record a vehicle keeps its speed,
-    or rises to 1 m/s, so that it reaches the end of its path.
+    The record's next position is d = `next_m` ahead, and its next speed is v_next.
     """
+    to_position = 2.0 * (next_m - speed * TICK_S) / TICK_S**2
+    return 0.05 * to_position + 0.95 * (next_speed - speed) / TICK_S
+
+
+@kernel
+def leaving_accel(speed: float) -> float:
+    """After its record a vehicle keeps its speed, or rises to 1 m/s, to reach its path's end."""
+    return max(0.0, _LEAST_LEAVING_SPEED_MPS - speed)
+
+
+@kernel
+def _replay_accel(tracks: Array, log: Array, vehicle: Vehicle, frame: int) -> float:
     track = tracks[vehicle.track]
     step = frame + 1 - track.first_frame
     if step >= track.rows:
-        return max(0.0, _LEAST_LEAVING_SPEED_MPS - vehicle.speed)
+        return leaving_accel(vehicle.speed)
     s, speed = log[track.first_row + step, 0], log[track.first_row + step, 1]
-    to_position = 2.0 * (s - vehicle.s - vehicle.speed * TICK_S) / TICK_S**2
-    return 0.05 * to_position + 0.95 * (speed - vehicle.speed) / TICK_S
+    return tracking_accel(s - vehicle.s, vehicle.speed, speed)
 
 
 @kernel
@@ -124,6 +138,10 @@ def _has_left(tracks: Array, vehicle: Vehicle, frame: int) -> bool:
 def _log_ego(state: SceneState, scene: int) -> None:
     ego, entry = state.vehicles[scene, 0], state.ego_log[scene, state.ticks[scene]]
     entry[0], entry[1], entry[2] = ego.x, ego.y, ego.speed
+    entry[3], entry[4] = math.atan2(ego.sin, ego.cos), math.inf
+    for other in state.vehicles[scene][1 : state.counts[scene]]:
+        if not other.obstacle:
+            entry[4] = min(entry[4], math.sqrt((other.x - ego.x) ** 2 + (other.y - ego.y) ** 2))
 
 
 @kernel
@@ -189,11 +207,16 @@ def advance_scene(replay: ReplayTables, state: SceneState, scene: int, index: Sp
     count = 0
     for slot in range(len(present)):
         vehicle = present[slot]
-        speed = vehicle.speed
-        vehicle.s, vehicle.speed = move(vehicle.s, speed, _clip_accel(vehicle.accel))
+        s, speed = vehicle.s, vehicle.speed
+        vehicle.s, vehicle.speed = move(s, speed, _clip_accel(vehicle.accel))
         vehicle.accel = (vehicle.speed - speed) / TICK_S
         if not vehicle.leaving and (vehicle.controlled or not _has_left(tracks, vehicle, frame)):
-            _update_pose(replay.waypoints, vehicle)
+            if slot == 0 and len(state.curvatures):
+                curvature = clip_curvature(state.curvatures[scene])
+                pose = along_arc(pose_of(vehicle), curvature, vehicle.s - s)
+                vehicle.x, vehicle.y, vehicle.cos, vehicle.sin = pose
+            else:
+                _update_pose(replay.waypoints, vehicle)
             if count != slot:
                 slots[count] = vehicle
             count += 1

@@ -22,6 +22,13 @@ _FORESEEN_EVASION_TICKS = 2  # for which one is then held
 _RISK_PER_MPS2 = 0.01  # so that the gentlest of equally risky evasions is taken
 
 
+def foreseen_evasions(foresight: Foresight, rows: int) -> tuple[Array, Array]:
+    """The m/s² of the evasions, and what to add to each one's risk. Both are `(rows, evasions)`."""
+    own = -foresight.gentle_brake_mps2, foresight.escape_mps2
+    accel = np.minimum(np.tile((*_FORESEEN_EVASIONS_MPS2, *own), (rows, 1)), foresight.escape_mps2)
+    return accel, _RISK_PER_MPS2 * np.abs(accel)
+
+
 @dataclass(frozen=True)
 class Checks:
     """The checks of a `VelocityPlanner`. `FusedRunner` combines them in the same way.
@@ -88,11 +95,8 @@ class Checks:
     def evasions(self, snapshot: TrafficSnapshot) -> Array:
         """For each ego the m/s² of the best evasion that is allowed, or else of full braking."""
         if self.foresight:
-            own = -self.foresight.gentle_brake_mps2, self.foresight.escape_mps2
-            accel = np.tile((*_FORESEEN_EVASIONS_MPS2, *own), (len(snapshot), 1))
-            accel = np.minimum(accel, self.foresight.escape_mps2)
-            costs = risks_of(self.foresight, snapshot, accel, np.full(accel.shape, RATED_TICKS))
-            costs += _RISK_PER_MPS2 * np.abs(accel)
+            accel, costs = foreseen_evasions(self.foresight, len(snapshot))
+            costs += risks_of(self.foresight, snapshot, accel, np.full(accel.shape, RATED_TICKS))
         else:
             accel = np.tile(_EVASIONS_MPS2, (len(snapshot), 1))
             costs = np.where(self._stay_clear(snapshot, accel), 0.0, np.inf)

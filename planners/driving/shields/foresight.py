@@ -28,13 +28,13 @@ MARGIN_M = 0.1  # of the zones
 ABORT_RISK = 0.3  # a running plan that has more is aborted
 TOLERANCE = 0.15  # an option may have so much more risk than the best
 
-_BLOCKING_RISK = 0.3  # of stopping in the zone of one who cannot follow the ego there
+BLOCKING_RISK = 0.3  # of stopping in the zone of one who cannot follow the ego there
 _HARD_BRAKING_RISK, _RISK_PER_EXCESS_MPS2 = 0.5, 0.035
 _EXPECTED_WEIGHT = 6.0  # of a conflict with the expected motion, beside one with a possible one
-_FOLLOWER_WEIGHT = 1.5  # of one with a follower, who is expected to brake for the ego like this:
+FOLLOWER_WEIGHT = 1.5  # of one with a follower, who is expected to brake for the ego like this:
 _FOLLOWER_BRAKE_MPS2, _REACTION_S = 3.0, 0.5
 _PLANNED_SHARE = 0.9  # of the gentle braking, so that some is left for corrections
-_STANDING_MPS, _NO_QUEUE = 0.5, 2**40
+STANDING_MPS, _NO_QUEUE = 0.5, 2**40
 _DISCOUNT_PER_S = 0.5
 _SEQUEL_ACCEL_MPS2, _SEQUEL_S = 1.5, 3.0
 _KEPT_ACCEL_S, _DOUBT_S = 1.5, 2.5  # for how long the others keep their acceleration, or deviate
@@ -111,23 +111,45 @@ def _covered(speed: float, accel: float, accel_s: float, seconds: float) -> floa
 
 
 @kernel
-def _roll_out(
-    ego: Vehicle, accel: float, ticks: int, sequel: int, params: ForesightParams, cells: Array
-) -> None:
-    """Fill `cells` for a plan and its sequel: 0 brakes, 1 keeps the speed, and 2 speeds up."""
+def sequel_m(
+    ego: Vehicle, accel: float, ticks: int, sequel: int, seconds: float, params: ForesightParams
+) -> float:
+    """The ego's arc length after a plan and a sequel: 0 brakes, 1 keeps the speed, 2 speeds up."""
     lasts, then, then_s = ticks * TICK_S, 0.0, math.inf
     if sequel == 0:
         then = min(-_PLANNED_SHARE * params.brake, accel)
     elif sequel == 2:
         then, then_s = max(_SEQUEL_ACCEL_MPS2, 0.75 * accel), _SEQUEL_S
-    speed = max(0.0, ego.speed + accel * lasts)
-    for sample, seconds in enumerate(params.seconds):
-        s = ego.s + _covered(ego.speed, accel, lasts, min(seconds, lasts))
-        cells[sample] = int((s + _covered(speed, then, then_s, max(seconds - lasts, 0.0))) / CELL_M)
+    s = ego.s + _covered(ego.speed, accel, lasts, min(seconds, lasts))
+    return s + _covered(max(0.0, ego.speed + accel * lasts), then, then_s, max(seconds - lasts, 0.0))
 
 
 @kernel
-def _forecast(other: Vehicle, params: ForesightParams) -> None:
+def _roll_out(
+    ego: Vehicle, accel: float, ticks: int, sequel: int, params: ForesightParams, cells: Array
+) -> None:
+    for sample, seconds in enumerate(params.seconds):
+        cells[sample] = int(sequel_m(ego, accel, ticks, sequel, seconds, params) / CELL_M)
+
+
+@kernel
+def set_horizon(ego: Vehicle, params: ForesightParams) -> None:
+    """Fill in the last of `params.seconds`, which depend on the ego's speed."""
+    near = _NEAR_S[-1]
+    far = max(params.horizon, ego.speed / (_PLANNED_SHARE * params.brake) + 1.0) - near
+    for sample in range(_FAR_SAMPLES):
+        params.seconds[len(_NEAR_S) + sample] = near + far * (sample + 1) / _FAR_SAMPLES
+
+
+@kernel
+def braking_risk(ego: Vehicle, accel: float, params: ForesightParams) -> float:
+    excess = min(-accel, ego.speed / TICK_S) - params.brake
+    return _HARD_BRAKING_RISK + _RISK_PER_EXCESS_MPS2 * excess if excess > 1e-3 else 0.0
+
+
+@kernel
+def forecast_motion(other: Vehicle, params: ForesightParams) -> None:
+    """Fill in `params.forecast`."""
     accel = min(max(other.accel, _LEAST_ACCEL_MPS2), _MOST_ACCEL_MPS2)
     least, most = min(accel, 0.0) - params.doubt, max(accel, 0.0) + params.doubt
     for sample, seconds in enumerate(params.seconds):
@@ -141,7 +163,8 @@ def _forecast(other: Vehicle, params: ForesightParams) -> None:
 
 
 @kernel
-def _shortfall(possible_m: float, expected_m: float, seconds: float) -> float:
+def shortfall(possible_m: float, expected_m: float, seconds: float) -> float:
+    """The risk of missing these metres to another's possible motion, and to its expected one."""
     metres = max(possible_m, 0.0) + _EXPECTED_WEIGHT * max(expected_m, 0.0)
     return metres / (1.0 + _DISCOUNT_PER_S * seconds)
 
@@ -156,22 +179,22 @@ def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParam
             continue
         row = params.table.rows[zone.first_row + min(at, zone.cells - 1)]
         least, expected, most = forecast[0, sample], forecast[1, sample], forecast[2, sample]
-        after = max(after, _shortfall(row.exit - least, row.exit - expected, seconds))
+        after = max(after, shortfall(row.exit - least, row.exit - expected, seconds))
         if at >= zone.cells:
             if sample and not is_followed:  # it has left the zone since the last sample
                 late = (at - zone.cells + 1) / (cells[sample] - cells[sample - 1] + 1)
                 most -= late * (most - forecast[2, sample - 1])
                 expected -= late * (expected - forecast[1, sample - 1])
-                before = max(before, _shortfall(most - row.entry, expected - row.entry, seconds))
+                before = max(before, shortfall(most - row.entry, expected - row.entry, seconds))
             return min(after, before)
         if is_followed:
-            missing = _FOLLOWER_WEIGHT * (forecast[3, sample] - row.entry)
-            before = max(before, _shortfall(missing, 0.0, seconds))
+            missing = FOLLOWER_WEIGHT * (forecast[3, sample] - row.entry)
+            before = max(before, shortfall(missing, 0.0, seconds))
         else:
-            before = max(before, _shortfall(most - row.entry, expected - row.entry, seconds))
+            before = max(before, shortfall(most - row.entry, expected - row.entry, seconds))
             is_followed = row.in_lane > 0
     if not is_followed and (cells[-1] == cells[-2] or _is_jammed(zone, cells[-1], params)):
-        before += _BLOCKING_RISK
+        before += BLOCKING_RISK
     return min(after, before)
 
 
@@ -192,7 +215,7 @@ def _find_queue(waypoints: Array, present: Array, slot: int, params: ForesightPa
     params.queue[0] = _NO_QUEUE
     for other_slot in range(len(present)):
         other = present[other_slot]
-        if other_slot == slot or other.speed >= _STANDING_MPS:
+        if other_slot == slot or other.speed >= STANDING_MPS:
             continue
         for zone in table.zones[zones_of(waypoints, ego, other, table, math.inf)]:
             for at in range(max(row_of(zone, ego.s) + 1, 0), zone.cells):
@@ -227,7 +250,7 @@ def _add_risks(
     stop = other.s + other.speed * (_REACTION_S + other.speed / (2.0 * _FOLLOWER_BRAKE_MPS2))
     if is_followed and stop <= params.table.rows[zone.first_row + row_of(zone, ego.s)].entry:
         return
-    _forecast(other, params)
+    forecast_motion(other, params)
     for plan in range(len(risks)):
         if risks[plan] > 0.0 and params.cells[plan, -1] >= zone.first_cell:
             params.sequel[plan] += _risk_in(zone, params.cells[plan], is_followed, params)
@@ -246,10 +269,7 @@ def find_risks(
     `plans` is three `(plans,)` arrays: the m/s², the ticks, and the risks, which are filled in.
     """
     ego, table, (accel, ticks, risks) = present[slot], params.table, plans
-    near = _NEAR_S[-1]
-    far = max(params.horizon, ego.speed / (_PLANNED_SHARE * params.brake) + 1.0) - near
-    for sample in range(_FAR_SAMPLES):
-        params.seconds[len(_NEAR_S) + sample] = near + far * (sample + 1) / _FAR_SAMPLES
+    set_horizon(ego, params)
     for plan in range(len(accel)):
         risks[plan] = math.inf
     _find_queue(waypoints, present, slot, params)
@@ -272,9 +292,7 @@ def find_risks(
         for plan in range(len(accel)):
             risks[plan] = min(risks[plan], params.sequel[plan])
     for plan in range(len(accel)):
-        excess = min(-accel[plan], ego.speed / TICK_S) - params.brake
-        if excess > 1e-3:
-            risks[plan] += _HARD_BRAKING_RISK + _RISK_PER_EXCESS_MPS2 * excess
+        risks[plan] += braking_risk(ego, accel[plan], params)
 
 
 @kernel

@@ -1,0 +1,104 @@
+"""Keeping track of an ego on its route: which lane it is in, where, and which it may change to."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hrl.driving.kinematics.motion import pose_of
+from hrl.driving.kinematics.traffic import Vehicle
+from hrl.driving.navigation.tables import RoadTables, lane_pose, project, station_at
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+
+_CHANGE_M, _CHANGE_S = 5.0, 3.0  # a lane change needs so many metres, and so many seconds more
+_OVER_THE_LINE_M = 0.1
+
+ROUTE = np.dtype(
+    [
+        ("goal", "i8"),  # its row in the table of steps
+        *[(name, "f8") for name in ("goal_x", "goal_y")],
+        ("lane", "i8"),
+        *[(name, "f8") for name in ("s", "offset", "cos", "sin")],  # as `project` gives them
+        *[(name, "f8") for name in ("goal_s", "goal_offset")],  # if the lane leads to the goal
+        *[(name, "f8") for name in ("driven_m", "remaining_m", "due_m")],
+        ("changes", "i8"),  # as in a `STEP`
+        ("may_change", "u1", 2),  # whether that is legal, and leaves a way to the goal
+    ],
+    align=True,
+)
+"""An ego's goal, and its place on the route there. Distances are in m."""
+
+Route: TypeAlias = Any  # one record of dtype ROUTE, inside a kernel
+
+
+@kernel(inline=False)
+def _nearest_s(roads: RoadTables, lane: int, low: float, high: float, x: float, y: float) -> float:
+    """The whole metre from `low` to `high` at which a lane is nearest to a position."""
+    best, least = max(low, 0.0), math.inf
+    for s in range(int(best), int(min(high, roads.lanes[lane].stations)) + 1):
+        pose = lane_pose(roads, lane, float(s))
+        if (pose[0] - x) ** 2 + (pose[1] - y) ** 2 < least:
+            best, least = float(s), (pose[0] - x) ** 2 + (pose[1] - y) ** 2
+    return best
+
+
+@kernel
+def _place(roads: RoadTables, route: Route, near_s: float, ego: Vehicle) -> None:
+    near_s = project(roads, route.lane, near_s, pose_of(ego))[0]
+    route.s, route.offset, route.cos, route.sin = project(roads, route.lane, near_s, pose_of(ego))
+
+
+@kernel(inline=False)
+def enter_lane(roads: RoadTables, steps: Array, route: Route, ego: Vehicle, lanelet: int) -> None:
+    """Put the ego on the lane that `steps`, `(lanelets,)`, names for a lanelet that it is in."""
+    route.lane = lane = steps[lanelet].lane
+    first, last = math.inf, -1.0
+    for s in range(roads.lanes[lane].stations):
+        if station_at(roads, lane, float(s)).lanelet == lanelet:
+            first, last = min(first, float(s)), float(s)
+    if last < 0.0:  # it is shorter than a metre
+        first, last = 0.0, math.inf
+    _place(roads, route, _nearest_s(roads, lane, first - 5.0, last + 5.0, ego.x, ego.y), ego)
+    latest = first + steps[lanelet].remaining_m + 10.0
+    near_s = _nearest_s(roads, lane, route.s, latest, route.goal_x, route.goal_y)
+    goal = route.goal_x, route.goal_y, 1.0, 0.0
+    route.goal_s, route.goal_offset, _, _ = project(roads, lane, near_s, goal)
+
+
+@kernel
+def _spare_m(step: Any, along: float, speed: float) -> float:
+    """For how many more metres the next lane change can wait."""
+    return step.due_m - along - abs(step.changes) * (_CHANGE_M + _CHANGE_S * speed)
+
+
+@kernel(inline=False)
+def follow_route(roads: RoadTables, steps: Array, route: Route, ego: Vehicle) -> None:
+    """Bring `route` up to date after the ego has moved.
+
+    The route goes over to a neighbouring lane when the ego has crossed into it, unless it would
+    have to come back at once. It also does when a change that it needs can wait no longer.
+    """
+    _place(roads, route, route.s, ego)
+    here = station_at(roads, route.lane, route.s)
+    step = steps[here.lanelet]
+    for side, sign in enumerate((1, -1)):
+        other = here.neighbours[side]
+        if other < 0 or steps[other].lane < 0:
+            continue
+        is_needed = step.lane >= 0 and step.changes * sign > 0
+        has_crossed = sign * (route.offset - here.borders[side]) > _OVER_THE_LINE_M
+        may_stay = is_needed or _spare_m(steps[other], here.along, ego.speed) > 0.0
+        is_due = is_needed and here.may_change[side] and _spare_m(step, here.along, ego.speed) <= 0
+        if is_due or (has_crossed and may_stay):
+            enter_lane(roads, steps, route, ego, other)
+            here = station_at(roads, route.lane, route.s)
+            step = steps[here.lanelet]
+            break
+    route.driven_m, route.changes = ego.s, step.changes
+    route.due_m = step.due_m - here.along if step.changes else math.inf
+    route.remaining_m = step.remaining_m - here.along if step.changes else route.goal_s - route.s
+    for side, sign in enumerate((1, -1)):
+        then, there_and_back = steps[here.neighbours[side]], _CHANGE_M + _CHANGE_S * ego.speed
+        has_time = step.changes * sign > 0 or _spare_m(then, here.along, ego.speed) > there_and_back
+        route.may_change[side] = here.may_change[side] and then.lane >= 0 and has_time

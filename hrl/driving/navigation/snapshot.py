@@ -1,0 +1,87 @@
+"""`SteeringSnapshot`: all that the observer and the planner of a steering ego may know."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.navigation.forecasts import FORECAST, MOST_LANES, STRAIGHT_ON
+from hrl.driving.navigation.tables import RoadTables
+from hrl.errors import InputError
+from hrl.protocols import Array
+
+# The roads, vehicles, counts, routes, forecasts and scenes of a snapshot, as kernels take them.
+SteeringArrays: TypeAlias = tuple[RoadTables, Array, Array, Array, Array, Array]
+
+
+@dataclass(frozen=True)
+class SteeringSnapshot(TrafficSnapshot):
+    """A `TrafficSnapshot` with the map and each ego's route, and with no recorded path.
+
+    Each scene has one ego, in slot 0. Its path is the driving line of its lane. The other vehicles
+    have no path, but `forecasts`.
+
+    Args:
+        roads: the lanes and the road's edges, as arrays.
+        routes: `(scenes,)` records with the ego's `goal_x` and `goal_y`, its `lane`, its `s` along
+            that and its `offset` to the left, the `remaining_m` and the lane `changes` to the goal.
+        forecasts: `(scenes, slots, 8)` records with a `lane` that each vehicle could take, or −1
+            for straight on, and its `chance`.
+    """
+
+    roads: RoadTables
+    routes: Array
+    forecasts: Array
+
+    @property
+    def steering_arrays(self) -> SteeringArrays:
+        """The fields that the kernels of steering take."""
+        return self.roads, self.vehicles, self.counts, self.routes, self.forecasts, self.scene
+
+    def without_routes(self) -> SteeringSnapshot:
+        """Forget the lanes of the other vehicles.
+
+        Returns:
+            A snapshot in which they are all expected to go straight on.
+        """
+        straight = np.zeros((1, 1, MOST_LANES), FORECAST)
+        straight["lane"], straight["chance"][..., 0] = STRAIGHT_ON, 1.0
+        return replace(self, forecasts=np.broadcast_to(straight, self.forecasts.shape))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[TrafficSnapshot]) -> SteeringSnapshot:
+        """Join several snapshots.
+
+        Args:
+            parts: the snapshots, from envs with the same maps.
+
+        Returns:
+            One snapshot with the egos of all parts, in their order.
+        """
+        own = [as_steering(part) for part in parts]
+        roads = own[0].roads
+        if not all(p.roads is roads or np.array_equal(p.waypoints, roads.waypoints) for p in own):
+            raise InputError("expected the steering envs of one batch to have the same maps")
+        no_paths = [replace(part, waypoints=roads.waypoints[:0]) for part in own]
+        joined = TrafficSnapshot.concatenate(no_paths)
+        forecasts, first = np.zeros((*joined.vehicles.shape, MOST_LANES), FORECAST), 0
+        for part in own:
+            forecasts[first : first + len(part.counts), : part.vehicles.shape[1]] = part.forecasts
+            first += len(part.counts)
+        routes = np.concatenate([part.routes for part in own]).astype(own[0].routes.dtype)
+        fields = vars(joined) | {"waypoints": roads.waypoints}
+        return cls(**fields, roads=roads, routes=routes, forecasts=forecasts)
+
+
+def as_steering(snapshot: object) -> SteeringSnapshot:
+    """Return `snapshot`, or raise an `InputError` if it does not come from a steering env."""
+    if not isinstance(snapshot, SteeringSnapshot):
+        raise InputError(
+            f"expected the snapshot of a steering env, got {type(snapshot).__name__}; "
+            "lane options and the observer's form lanes are for experiment=steering"
+        )
+    return snapshot

@@ -1,0 +1,100 @@
+"""The controller that carries out a lateral aim. The shield runs the same kernels to check a plan.
+
+It steers towards a target offset d* from the lane's driving line, without overshooting:
+
+    curvature = line's curvature − 2·sin(heading error) / L − (d − d*) / L²
+
+L is fixed when the option starts. So the ego's way over the ground does not depend on the option's
+acceleration, and the shield needs one curve for each aim.
+"""
+
+import math
+from typing import NamedTuple
+
+from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
+from hrl.driving.kinematics.geometry import Pose
+from hrl.driving.kinematics.motion import pose_of
+from hrl.driving.kinematics.traffic import Vehicle
+from hrl.driving.navigation.progress import Route
+from hrl.driving.navigation.tables import RoadTables, project, station_at
+from hrl.driving.roads.lane_graph import LEFT, RIGHT
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+
+AIMS = ("change right", "shift right", "keep", "shift left", "change left")
+CHANGE_RIGHT, SHIFT_RIGHT, KEEP, SHIFT_LEFT, CHANGE_LEFT = range(len(AIMS))
+
+LEAST_RESPONSE_M, RESPONSE_S = 4.0, 1.0  # L is the greater of the two
+_MOST_ERROR_M = 2.0  # a target that is farther counts as this far, which limits the lateral speed
+_BORDER_M = 0.6  # that a target keeps from the lane's borders
+_GOAL_M, _FUNNEL_SLOPE = 1.0, 0.1  # a target's distance from the goal, and its growth before that
+
+
+class Tracking(NamedTuple):
+    """What the controller aims for in a plan: an aim, a target offset in m, and L in m."""
+
+    aim: int
+    offset: float
+    response: float
+
+
+@kernel
+def response_m(speed: float) -> float:
+    return max(LEAST_RESPONSE_M, RESPONSE_S * speed)
+
+
+@kernel
+def is_offered(route: Route, aim: int) -> bool:
+    """Whether an aim is legal here, and leaves a way to the goal."""
+    is_change = aim in (CHANGE_LEFT, CHANGE_RIGHT)
+    return not is_change or route.may_change[LEFT if aim == CHANGE_LEFT else RIGHT] > 0
+
+
+@kernel
+def start_tracking(roads: RoadTables, route: Route, speed: float, aim: int, shift: float) -> Tracking:
+    offset = route.offset + (aim - KEEP) * shift
+    if aim in (CHANGE_LEFT, CHANGE_RIGHT):
+        offset = station_at(roads, route.lane, route.s).beside[LEFT if aim > KEEP else RIGHT]
+    return Tracking(aim, offset, response_m(speed))
+
+
+@kernel
+def _target(roads: RoadTables, route: Route, s: float, tracking: Tracking) -> float:
+    """The plan's offset, kept inside the lane unless it is a change, and led towards the goal."""
+    target = tracking.offset
+    if tracking.aim not in (CHANGE_LEFT, CHANGE_RIGHT):
+        for ahead in (0.0, 2.0 * tracking.response):
+            borders = station_at(roads, route.lane, s + ahead).borders
+            target = max(target, min(borders[RIGHT] + _BORDER_M, 0.0))
+            target = min(target, max(borders[LEFT] - _BORDER_M, 0.0))
+    if route.changes == 0:
+        free = _GOAL_M + _FUNNEL_SLOPE * max(route.goal_s - s - 3.0 * tracking.response, 0.0)
+        target = min(max(target, route.goal_offset - free), route.goal_offset + free)
+    return target
+
+
+@kernel
+def curvature_for(
+    roads: RoadTables, route: Route, place: Pose, tracking: Tracking, metres: float
+) -> float:
+    """The curvature to hold for the next `metres`, from a `place` in the route's lane."""
+    (s, offset, cos, sin), response = place, tracking.response
+    middle = s + 0.5 * metres
+    before, after = station_at(roads, route.lane, middle), station_at(roads, route.lane, middle + 1)
+    line = before.curvature + (middle - math.floor(middle)) * (after.curvature - before.curvature)
+    error = min(max(offset - _target(roads, route, s, tracking), -_MOST_ERROR_M), _MOST_ERROR_M)
+    heading = sin if cos > 0.0 else math.copysign(1.0, sin)
+    following = line * cos / max(1.0 - line * offset, 0.5)
+    return clip_curvature(following - 2.0 * heading / response - error / response**2)
+
+
+@kernel(inline=False)
+def roll_out_curve(
+    roads: RoadTables, route: Route, ego: Vehicle, tracking: Tracking, step_m: float, curve: Array
+) -> None:
+    """Fill `curve`, `(points, 4)`, with the poses that the controller gives, from the present one."""
+    pose, place = pose_of(ego), (route.s, route.offset, route.cos, route.sin)
+    for point in range(len(curve)):
+        curve[point, 0], curve[point, 1], curve[point, 2], curve[point, 3] = pose
+        pose = along_arc(pose, curvature_for(roads, route, place, tracking, step_m), step_m)
+        place = project(roads, route.lane, place[0] + step_m, pose)

@@ -1,0 +1,251 @@
+"""The shield of lane options, which rates each plan along the curve that its controller will drive.
+
+A plan's risk is that of `Foresight`. Each lane that another vehicle could take counts by its
+chance. A plan after which the ego could not stop gently on the road has a large risk.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hrl.driving.kinematics.traffic import VEHICLE
+from hrl.driving.navigation.edges import outside_m
+from hrl.driving.navigation.forecasts import MOST_LANES
+from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot
+from hrl.driving.safety.zones import ZoneTable
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+from planners.driving.shields.foresight import (
+    BLOCKING_RISK,
+    FOLLOWER_WEIGHT,
+    STANDING_MPS,
+    Foresight,
+    ForesightParams,
+    braking_risk,
+    forecast_motion,
+    sequel_m,
+    set_horizon,
+    shortfall,
+)
+from planners.driving.steering.controller import Tracking, roll_out_curve
+from planners.driving.steering.swept_zones import ROW, WAY, ZONE, find_zones, trace_way
+
+EVERYONE, NOBODY = -1, 0  # values of `only_slot`. The ego is in slot 0
+OFF_ROAD_RISK = 5.0
+_POINTS, _LEAST_STEP_M = 28, 0.5  # of a curve
+_NEAR_EDGE_M = 0.35  # a curve may lead the ego's centre so far outside the road
+_SEQUELS = 3
+T = np.array([1, .8, 1.5, .3, .08, 1.2, .3, 2, 12, 1, 1, .3, .15, 1, .3, 1, 1])
+
+TRACKING = np.dtype([("aim", "i8"), ("offset", "f8"), ("response", "f8")])
+"""A `Tracking` as a record. The aim −1 stands for none."""
+
+
+class _Scratch(NamedTuple):
+    """The shield's settings and scratch space.
+
+    Attributes:
+        ego: `(1,)` the ego, with its arc length counted along the curve.
+        places: `(sequels, plans, samples)` where it is at each sample, in steps of the curve.
+        motions: `(slots, 4, samples)` the `ForesightParams.forecast` of each vehicle.
+        curve: `(points, 4)` the poses of one aim.
+        ways: records of dtype `WAY`.
+        rows: `(ways, points)` records of dtype `ROW`.
+        zones: records of dtype `ZONE`.
+    """
+
+    params: ForesightParams
+    only_slot: int
+    ego: Array
+    places: Array
+    motions: Array
+    curve: Array
+    ways: Array
+    rows: Array
+    zones: Array
+    T: Array
+
+    @classmethod
+    def of(cls, shield: Foresight, only_slot: int, slots: int, plans: int) -> "_Scratch":
+        params, ways = ForesightParams.of(shield, ZoneTable.unused(), 0), slots * MOST_LANES
+        return cls(
+            params,
+            only_slot,
+            np.empty(1, VEHICLE),
+            np.empty((_SEQUELS, plans, len(params.seconds))),
+            np.empty((slots, *params.forecast.shape)),
+            np.empty((_POINTS, 4)),
+            np.empty(ways, WAY),
+            np.empty((ways, _POINTS), ROW),
+            np.empty(ways * _POINTS, ZONE), T
+        )
+
+
+def rate_plans(
+    shield: Foresight,
+    snapshot: SteeringSnapshot,
+    trackings: Array,
+    accel: Array,
+    ticks: Array,
+    only_slot: int = EVERYONE,
+) -> Array:
+    """The risk of each aim with each change of speed.
+
+    Args:
+        shield: the settings.
+        snapshot: the traffic around the egos.
+        trackings: `(rows, aims)` records of dtype `TRACKING`.
+        accel: `(rows, plans)` m/s².
+        ticks: `(rows, plans)` for how long each is held.
+        only_slot: the one vehicle to heed, or `EVERYONE` or `NOBODY`.
+
+    Returns:
+        The risks, `(rows, aims, plans)`. They are infinite where there is no aim.
+    """
+    accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
+    own = _Scratch.of(shield, only_slot, snapshot.counts[snapshot.scene].max(initial=1), accel.shape[1])
+    risks = np.full((*trackings.shape, accel.shape[1]), math.inf)
+    _rate_all(snapshot.steering_arrays, np.ascontiguousarray(trackings), (accel, ticks, risks), own)
+    return risks
+
+
+@kernel
+def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: _Scratch) -> int:
+    """Fill `own.ways` for all who could come within the ego's reach. Return how many there are."""
+    roads, vehicles, counts, _, forecasts, _ = snapshot
+    ego, count, motion = vehicles[scene, 0], 0, own.params.forecast
+    for slot in range(1, counts[scene]):
+        if own.only_slot not in (EVERYONE, slot):
+            continue
+        other = vehicles[scene, slot]
+        forecast_motion(other, own.params)
+        metres = max(motion[2, -1], own.T[8])
+        apart = math.sqrt((other.x - ego.x) ** 2 + (other.y - ego.y) ** 2)
+        if apart < metres + reach_m + ego.length + other.length:
+            for kind in range(len(motion)):
+                for sample in range(motion.shape[1]):
+                    own.motions[slot, kind, sample] = motion[kind, sample]
+            for forecast in forecasts[scene, slot]:
+                if forecast.chance > 0.0:
+                    way = own.ways[count]
+                    way.slot, way.chance, count = slot, forecast.chance ** own.T[9], count + 1
+                    trace_way(roads, other, forecast, metres, way, own.T)
+    return count
+
+
+@kernel
+def _last_on_road(edges: Any, map_index: int, curve: Array) -> float:
+    """The last point before the curve goes too far outside the road, and farther than it starts."""
+    allowed = _NEAR_EDGE_M
+    for point in range(len(curve)):
+        outside = outside_m(edges, map_index, curve[point, 0], curve[point, 1])
+        if point and outside > allowed:
+            return point - 1.0
+        allowed = max(allowed, outside)
+    return math.inf
+
+
+@kernel
+def _risk_in(zone: Any, rows: Array, places: Array, motion: Array, queue: float, own: _Scratch) -> float:
+    """The lesser of the risks of passing after the other vehicle, and before it."""
+    after, before, last = 0.0, 0.0, zone.last
+    is_followed = zone.first == 0 and rows[0].in_lane > 0 and rows[0].entry + rows[0].exit > 0.0
+    for sample, seconds in enumerate(own.params.seconds):
+        place = places[sample]
+        if place <= zone.first - 1:
+            continue
+        point = int(min(place, last))
+        row, share = rows[max(point, zone.first)], min(place - point, 1.0)
+        exit_m, so_far, entry, from_here = row.exit, row.so_far, row.entry, row.from_here
+        if point < zone.first:
+            so_far *= share
+        elif point < last:
+            later = rows[point + 1]
+            exit_m, so_far = exit_m + share * (later.exit - exit_m), so_far + share * (later.so_far - so_far)
+            entry += share * (later.entry - entry)
+        least, expected, most = motion[0, sample], motion[1, sample], motion[2, sample]
+        after = max(after, so_far * shortfall(exit_m - least, exit_m - expected, seconds))
+        has_left = place > last + 1 and last + 1 < len(rows)
+        if has_left and sample:  # it was last in the zone some time after the last sample
+            late = (place - last - 1) / (place - places[sample - 1])
+            most -= late * (most - motion[2, sample - 1])
+            expected -= late * (expected - motion[1, sample - 1])
+        if is_followed:
+            missing = own.T[15] * FOLLOWER_WEIGHT * (motion[3, sample] - entry)
+            before = max(before, from_here * shortfall(missing, 0.0, seconds))
+        else:
+            before = max(before, own.T[16] * from_here * shortfall(most - entry, expected - entry, seconds))
+            is_followed = row.in_lane > 0
+        if has_left:
+            return min(after, before)
+    stop = places[-1] if places[-1] == places[-2] else queue
+    if not is_followed and zone.first <= stop <= last and not rows[int(stop)].in_lane:
+        before += own.T[10] * BLOCKING_RISK * rows[int(stop)].from_here
+    return min(after, before)
+
+
+@kernel(inline=False)
+def _rate_curve(
+    present: Array, ways: Array, curve: Array, step_m: float, edge: float, risks: Array, own: _Scratch
+) -> None:
+    """Fill in the `risks` of the plans along one curve, which is on the road up to `edge`."""
+    count, queue = 0, math.inf  # the point at which the ego would reach a standing vehicle
+    for number, way in enumerate(ways):
+        rows, other = own.rows[number][: len(curve)], present[way.slot]
+        found = find_zones(curve, step_m, own.ego[0], other, way, rows, own.zones[count:], own.T)
+        for zone in own.zones[count : count + found]:
+            zone.way = number
+            if other.speed < STANDING_MPS and zone.first and rows[zone.first].entry <= 0.0:
+                queue = min(queue, zone.first - 1.0)
+        count += found
+    for plan in range(len(risks)):
+        for sequel in range(_SEQUELS):  # most plans have no risk with the first, and need no other
+            places = own.places[sequel, plan]
+            risk = OFF_ROAD_RISK + step_m * (places[-1] - edge) if places[-1] > edge else 0.0
+            for zone in own.zones[:count]:
+                if places[-1] > zone.first - 1 and risk < risks[plan]:
+                    way, rows = ways[zone.way], own.rows[zone.way][: len(curve)]
+                    risk += way.chance * _risk_in(zone, rows, places, own.motions[way.slot], queue, own)
+            risks[plan] = min(risks[plan], risk)
+            if risk < 1e-3:
+                break
+
+
+@kernel
+def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: _Scratch) -> tuple[int, float]:
+    """Fill in `own.places`. Return how many points a curve needs, and their distance in m."""
+    ego, params, reach_m = own.ego[0], own.params, 0.0
+    for plan in range(len(accel)):
+        reach_m = max(reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, params.seconds[-1], params))
+    reach_m = min(reach_m, to_goal)  # the episode ends there
+    step_m = max(reach_m / (_POINTS - 1), _LEAST_STEP_M)
+    for sequel in range(_SEQUELS):
+        for plan in range(len(accel)):
+            for sample, seconds in enumerate(params.seconds):
+                metres = sequel_m(ego, accel[plan], ticks[plan], sequel, seconds, params)
+                own.places[sequel, plan, sample] = metres / step_m
+    return min(math.ceil(reach_m / step_m) + 1, _POINTS), step_m
+
+
+@kernel
+def _rate_all(snapshot: SteeringArrays, trackings: Array, plans: Any, own: _Scratch) -> None:
+    roads, vehicles, counts, routes, _, scenes = snapshot
+    accel, ticks, risks = plans
+    for row, scene in enumerate(scenes):
+        present, route = vehicles[scene][: counts[scene]], routes[scene]
+        own.ego[0] = present[0]
+        ego, to_goal = own.ego[0], route.remaining_m if route.remaining_m > 0.0 else math.inf
+        ego.s = 0.0
+        set_horizon(ego, own.params)
+        points, step_m = _place_sequels(accel[row], ticks[row], to_goal, own)
+        ways = own.ways[: _trace_ways(snapshot, scene, points * step_m, own)]
+        curve, before_goal = own.curve[:points], own.curve[: int(min(to_goal / step_m, points))]
+        for aim, one in enumerate(trackings[row]):
+            if one.aim >= 0:
+                tracking = Tracking(one.aim, one.offset, one.response)
+                roll_out_curve(roads, route, ego, tracking, step_m, curve)
+                edge = _last_on_road(roads.edges, roads.lanes[route.lane].map, before_goal)
+                _rate_curve(present, ways, curve, step_m, edge, risks[row, aim], own)
+                for plan in range(accel.shape[1]):
+                    risks[row, aim, plan] += braking_risk(ego, accel[row, plan], own.params)

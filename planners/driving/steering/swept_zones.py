@@ -1,0 +1,159 @@
+"""Conflict zones between a plan's curve and the lanes that the other vehicles could take.
+
+A zone is a run of the curve's points at which the ego could touch a vehicle on one of its ways. A
+way is a few straight pieces, and for each piece the separating axes give the exact stretch on which
+the two would overlap. A vehicle may stray to the side of its way, the more so the farther it has
+driven, so each point also has the chance that the vehicle's track reaches the ego at all.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hrl.driving.kinematics.geometry import Pose, to_frame
+from hrl.driving.kinematics.motion import pose_of
+from hrl.driving.kinematics.traffic import Vehicle
+from hrl.driving.navigation.forecasts import STRAIGHT_ON
+from hrl.driving.navigation.tables import RoadTables, lane_pose, station_at
+from hrl.driving.safety.zones import LANE_COS, LANE_M
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+from planners.driving.steering.controller import response_m
+
+MOST_PIECES = 16
+WAY = np.dtype([("slot", "i8"), ("pieces", "i8"), ("chance", "f8"), ("ends", "f8", (MOST_PIECES + 1, 5))])
+"""Where a vehicle would drive if it took one lane.
+
+Each of `ends` is a position, the direction from there to the next, and the metres driven so far.
+"""
+
+ROW = np.dtype([(name, "f8") for name in ("entry", "exit", "so_far", "from_here", "in_lane")])
+"""What holds at one point of a curve, for one way. Distances are along the way, in m.
+
+Before `entry` the other is clear of this point and the zone's later ones, and from `exit` on of this
+and the earlier ones. `so_far` is the chance that it passes through this or an earlier one, and
+`from_here` through this or a later one. `in_lane` is 1 if it would follow the ego there.
+"""
+
+ZONE = np.dtype([(name, "i8") for name in ("first", "last", "way")])
+"""A zone's first and last point, and the number of its way."""
+
+_PIECE_M = 2.5
+_MOST_KEPT_OFFSET_M, _KEPT_SHARE = 1.5, 0.8  # of its offset, where a vehicle is expected to settle
+
+
+@kernel(inline=False)
+def trace_way(roads: RoadTables, other: Vehicle, forecast: Any, metres: float, way: Any, T) -> None:
+    """Fill in `metres` of a way. The vehicle joins the lane as our controller would."""
+    ends, is_straight = way.ends, forecast.lane == STRAIGHT_ON
+    way.pieces = min(math.ceil(metres / _PIECE_M), MOST_PIECES)
+    step, response = metres / way.pieces, T[0] * response_m(other.speed)
+    s, offset, sin = float(forecast.s), float(forecast.offset), float(forecast.sin)
+    settled = T[1] * min(max(offset, -T[2]), T[2])
+    away, slope = offset - settled, sin + (offset - settled) / response
+    decay, faded = math.exp(-step / response), 1.0
+    ends[0, 0], ends[0, 1], ends[0, 4] = other.x, other.y, 0.0
+    for piece in range(way.pieces):
+        driven = (piece + 1) * step
+        if is_straight:
+            x, y, cos, sin = pose_of(other)
+            x, y = x + driven * cos, y + driven * sin
+        else:
+            s += step / max(1.0 - station_at(roads, forecast.lane, s).curvature * offset, 0.5)
+            faded *= decay
+            offset = settled + (away + slope * driven) * faded
+            x, y, cos, sin = lane_pose(roads, forecast.lane, s)
+            x, y = x - offset * sin, y + offset * cos
+        dx, dy = x - ends[piece, 0], y - ends[piece, 1]
+        length = max(math.sqrt(dx * dx + dy * dy), 1e-9)
+        ends[piece, 2], ends[piece, 3] = dx / length, dy / length
+        ends[piece + 1, 0], ends[piece + 1, 1], ends[piece + 1, 4] = x, y, ends[piece, 4] + length
+
+
+@kernel
+def _narrow(low: float, high: float, at: float, rate: float, reach: float) -> tuple[float, float]:
+    """The part of [low, high] on which |at + rate·u| < reach."""
+    if abs(rate) < 1e-9:
+        return (low, high) if abs(at) < reach else (math.inf, -math.inf)
+    middle, half = -at / rate, reach / abs(rate)
+    return max(low, middle - half), min(high, middle + half)
+
+
+@kernel
+def touching_stretch(
+    ego: Pose, size: tuple[float, float], start: Pose, other_size: tuple[float, float]
+) -> tuple[float, float, float]:
+    """Between which metres a box that goes straight on from `start` overlaps the box at `ego`.
+
+    The sizes are half lengths and half widths. The third result is how far the ego's box reaches
+    into the other's track from the side.
+    """
+    cos, sin = to_frame(ego, start[2], start[3])
+    c, s, (length, width) = abs(cos), abs(sin), other_size
+    ahead, left = to_frame(start, ego[0] - start[0], ego[1] - start[1])
+    depth = width + size[0] * s + size[1] * c - abs(left)
+    if depth <= 0.0:
+        return math.inf, -math.inf, depth
+    reach = length + size[0] * c + size[1] * s
+    x, y = to_frame(ego, start[0] - ego[0], start[1] - ego[1])
+    low, high = _narrow(ahead - reach, ahead + reach, x, cos, size[0] + length * c + width * s)
+    low, high = _narrow(low, high, y, sin, size[1] + length * s + width * c)
+    return low, high, depth
+
+
+@kernel
+def _touch_piece(
+    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, piece: int, rows: Array, T
+) -> None:
+    """Widen the `rows` of the points that one piece of a way touches."""
+    ends = way.ends
+    start = ends[piece, 0], ends[piece, 1], ends[piece, 2], ends[piece, 3]
+    before, length = ends[piece, 4], ends[piece + 1, 4] - ends[piece, 4]
+    stray = min(T[3] + T[4] * before, T[5])
+    size, theirs = (ego.length / 2.0, ego.width / 2.0), (other.length / 2.0 + T[6], other.width / 2.0 + stray)
+    reach = math.sqrt(size[0] ** 2 + size[1] ** 2)
+    reach += math.sqrt((theirs[0] + length / 2.0) ** 2 + theirs[1] ** 2)
+    x, y = start[0] + start[2] * length / 2.0, start[1] + start[3] * length / 2.0
+    point, points_per_m = 0, 1.0 / step_m
+    while point < len(curve):
+        pose, row = (curve[point, 0], curve[point, 1], curve[point, 2], curve[point, 3]), rows[point]
+        room = math.sqrt((pose[0] - x) ** 2 + (pose[1] - y) ** 2) - reach
+        point += 1 + int(max(room, 0.0) * points_per_m)
+        if room > 0.0:
+            continue
+        low, high, depth = touching_stretch(pose, size, start, theirs)
+        if low < high and low < length and high > 0.0:
+            # A way goes straight on at both ends.
+            row.entry = min(row.entry, before + (max(low, 0.0) if piece else low))
+            row.exit = max(row.exit, before + (min(high, length) if piece + 1 < way.pieces else high))
+            share = min(depth / (T[7] * stray), 1.0)
+            row.so_far = row.from_here = max(row.so_far, share * share * (3.0 - 2.0 * share))
+            left = to_frame(start, pose[0] - start[0], pose[1] - start[1])[1]
+            if abs(left) < LANE_M and pose[2] * start[2] + pose[3] * start[3] > LANE_COS:
+                row.in_lane = 1.0
+
+
+@kernel(inline=False)
+def find_zones(
+    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array, T
+) -> int:
+    """Fill in `rows`, `(points,)`, and the ends of the `zones` of a curve with a way. Count those."""
+    for row in rows:
+        row.entry, row.exit, row.so_far, row.from_here, row.in_lane = math.inf, -math.inf, 0, 0, 0
+    for piece in range(way.pieces):
+        _touch_piece(curve, step_m, ego, other, way, piece, rows, T)
+    count = 0
+    for point, row in enumerate(rows):
+        if row.entry < math.inf:
+            if count and zones[count - 1].last == point - 1:
+                earlier = rows[point - 1]
+                row.exit, row.so_far = max(row.exit, earlier.exit), max(row.so_far, earlier.so_far)
+            else:
+                zones[count].first, count = point, count + 1
+            zones[count - 1].last = point
+    for zone in zones[:count]:
+        for point in range(zone.last - 1, zone.first - 1, -1):
+            row, later = rows[point], rows[point + 1]
+            row.entry, row.from_here = min(row.entry, later.entry), max(row.from_here, later.from_here)
+    return count
