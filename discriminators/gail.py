@@ -1,5 +1,6 @@
 """`Gail`: generative adversarial imitation learning, and its Wasserstein form."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -38,7 +39,8 @@ class Gail(LearnedDiscriminator):
             `forward`, such as a `RewardNet` of the `imitation` library.
         action_noise: the standard deviation of Gaussian noise on both sides' continuous actions
             in training, in the actions' units. Options produce only a few distinct actions and
-            humans produce all, so without noise that alone would tell the two apart.
+            humans produce all, so without noise that alone would tell the two apart. It is one
+            number, or one for each entry.
         seed: the seed of the initial weights, the expert's batches and the noise.
         **settings: the keyword arguments below.
 
@@ -71,13 +73,16 @@ class Gail(LearnedDiscriminator):
         action_space: gym.Space[Any],
         net: nn.Module | dict[str, Any] | None = None,
         *,
-        action_noise: float = 0.0,
+        action_noise: float | Sequence[float] = 0.0,
         seed: int | None = None,
         **settings: Any,
     ) -> None:
-        check_range("action_noise", action_noise, 0)
+        for std in np.ravel(np.array(action_noise, object)):
+            check_range("action_noise", std, 0)
         is_box = isinstance(action_space, gym.spaces.Box) and not isinstance(action_space, TreeBox)
-        if action_noise and not is_box:
+        if np.ndim(action_noise) and np.shape(action_noise) != action_space.shape:
+            raise InputError(f"expected one action_noise, or one for each entry of {action_space}")
+        if np.any(action_noise) and not is_box:
             raise InputError(f"action_noise expected a Box of actions, got {action_space}")
         if net is None or isinstance(net, dict):
             with seeded(seed):
@@ -132,7 +137,7 @@ class Gail(LearnedDiscriminator):
         return self._batch(expert), self._batch(experience.sample_ll(size))
 
     def _batch(self, ticks: Transitions) -> Batch:
-        if self._action_noise:
+        if np.any(self._action_noise):
             noise = self._rng.normal(0.0, self._action_noise, ticks.acts.shape)
             ticks = ticks._replace(acts=(ticks.acts + noise).astype(ticks.acts.dtype))
         return Batch(self._inputs(*ticks), ticks.next_obs[ticks.dones])

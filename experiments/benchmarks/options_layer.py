@@ -1,4 +1,4 @@
-"""Speed of the options layer: against highway-env, on two threads, guaranteed, and in Atari."""
+"""Speed of the options layer: against highway-env, on two threads, guaranteed, steering, Atari."""
 
 import time
 import warnings
@@ -9,6 +9,8 @@ import numpy as np
 
 from experiments.benchmarks.timing import Figures, Work, interleaved, with_ratio
 from experiments.experiment import Experiment
+from experiments.tasks import DrivingTask
+from hrl.driving import DrivingBatch, SteeringBatch
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
 from hrl.options.batches.gym_batch import env_action
@@ -16,7 +18,7 @@ from hrl.policies.random import RandomPolicy
 from hrl.protocols import BatchedEnv, Planner, Policy
 from hrl.runtime.checks import import_extra
 from hrl.transitions import Decisions
-from planners import Foresight, Guarantee, ShieldedCruise, VelocityPlanner
+from planners import Foresight, Guarantee, LaneFollower, LanePlanner, ShieldedCruise, VelocityPlanner
 
 
 class Workload:
@@ -35,6 +37,8 @@ class Workload:
         self.policy: Policy = RandomPolicy(self.env.action_space, seed)
         if isinstance(planner, VelocityPlanner):
             self.policy = ShieldedCruise(planner)  # random options would mostly stand still
+        elif isinstance(planner, LanePlanner):
+            self.policy = LaneFollower(planner)
         self.env.seed(seed)
         self.env.reset()
         self.latest: Decisions | None = None
@@ -96,6 +100,22 @@ def with_guarantee(experiment: Experiment, repeats: int) -> Figures:
         for name, planner in planners.items()
     }
     return with_ratio(interleaved(sides, repeats, time.process_time), "guarantee_share")
+
+
+def with_steering(experiment: Experiment, repeats: int) -> Figures:
+    """Measure the steering env beside the speed env, each with its default shield, on one traffic."""
+    config, task = experiment.config, experiment.task
+    assert isinstance(task, DrivingTask)
+    given = task.recordings("train"), config.env.node["num_envs"]
+    envs: dict[str, tuple[BatchedEnv, Planner]] = {
+        "steering": (SteeringBatch(*given), LanePlanner()),
+        "speed_only": (DrivingBatch(*given), VelocityPlanner(foresight=Foresight())),
+    }
+    sides: dict[str, Work] = {
+        f"{name}_ticks_per_cpu_s": Workload(*own, steps=config.bench.decisions, seed=config.seed)
+        for name, own in envs.items()
+    }
+    return with_ratio(interleaved(sides, repeats, time.process_time), "steering_share")
 
 
 def beside_bare_envs(experiment: Experiment, repeats: int) -> Figures:

@@ -38,7 +38,7 @@ def run_job(command: str, config: Config, command_line: CommandLine) -> None:
             raise InputError(f"resume=true is for hrl train, not for hrl {command}")
         if config.init is not None and command != "train":
             raise InputError(f"init= is for hrl train; hrl {command} takes a run as run=")
-        if command == "inspect":  # it writes no files
+        if command == "inspect":  # it needs no folder, unless it has a map to draw
             importlib.import_module(module).main(config)
             return
         with locked_folder(out), on_first_compile(partial(print, COMPILING, file=sys.stderr)):

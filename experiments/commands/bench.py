@@ -76,6 +76,7 @@ def _driving_parts(command_line: CommandLine) -> dict[str, _Part]:
         ),
         "threads": _Part(options_layer.on_two_threads, ("thread_speedup",), many_scenes=True),
         "guarantee": _Part(options_layer.with_guarantee, ("guarantee_share",), many_scenes=True),
+        "steering": _Part(options_layer.with_steering, ("steering_share",), many_scenes=True),
         "maskable_ppo": _Part(beside_maskable_ppo, ("vs_maskable_ppo",)),
         "imitation_gail": _Part(beside_imitation_gail, ("vs_imitation_gail",)),
         "training": _Part(trainings, ("train_ticks_per_s", "seconds_to_published")),

@@ -1,4 +1,4 @@
-"""`hrl inspect`: summarise demonstrations, or track files with what is irregular in them."""
+"""`hrl inspect`: summarise demonstrations, or track files with their faults and their lanes."""
 
 import json
 from collections import Counter
@@ -7,13 +7,17 @@ from typing import Any
 
 from experiments.config.instantiate import errors_about
 from experiments.config.schema import Config
-from experiments.console import show_table
+from experiments.console import say, show_table
+from experiments.report.driving.lane_graph import lane_graph_section
+from experiments.report.page import noting_failure, write_page
+from experiments.runs.safe_writing import locked_folder
+from hrl.driving.envs.journeys import check_drivable, count_journeys
 from experiments.tasks.data.locations import column_map, find_places
 from hrl.demonstrations.summary import summarize_stored
 from hrl.driving.kinematics.traffic import TICK_S
-from hrl.driving.recordings import read_map, read_table
+from hrl.driving.recordings import Recording, read_map, read_table
 from hrl.errors import InputError
-from hrl.runtime.checks import check_choice
+from hrl.runtime.checks import check_choice, check_vacant
 
 
 def main(config: Config) -> None:
@@ -40,7 +44,7 @@ def _inspect_tracks(config: Config) -> None:
     data = config.data
     formats, maps, warnings = dict[str, None](), [], list[str]()
     sums, irregular = Counter[str](), Counter[str]()
-    speed_sum = 0.0
+    speed_sum, mapped = 0.0, dict[str, list[Recording]]()
     places = find_places(data)
     for place in places:
         road_map = None
@@ -57,11 +61,18 @@ def _inspect_tracks(config: Config) -> None:
             )
             for one in table.recordings:
                 sums.update(vehicles=len(one.egos), ticks=one.ticks)
+            if road_map is not None:
+                mapped.setdefault(place.name, []).extend(table.recordings)
             irregular += table.notes.counts
             warnings += [f"{file.name}: {warning}" for warning in table.notes.warnings()]
     seconds = round(sums.pop("ticks") * TICK_S, 1)
     facts = {"format": ", ".join(formats), **sums, "seconds": seconds}
     facts |= {"mean_speed_mps": speed_sum / sums["rows"], "map": ", ".join(maps) or None}
+    mapped = {name: own for name, own in mapped.items() if _has_lanes(own, warnings)}
+    if mapped:
+        facts |= count_journeys([one for own in mapped.values() for one in own])
+        if config.report:
+            _draw_lane_graphs(mapped, Path(config.out))
     if config.output == "json":
         more = {"locations": [place.name for place in places], "irregular": irregular}
         print(json.dumps(facts | more | {"warnings": warnings}, indent=2))
@@ -69,3 +80,24 @@ def _inspect_tracks(config: Config) -> None:
     show_table(facts | {"locations": ", ".join(place.name for place in places)})
     for warning in warnings:
         print(warning)
+
+
+def _has_lanes(recordings: list[Recording], warnings: list[str]) -> bool:
+    """Whether their map has a lane graph. What would stop steering there is added to `warnings`."""
+    try:
+        check_drivable(recordings)
+    except InputError as error:
+        warnings.append(f"for steering: {error}")
+    try:
+        count_journeys(recordings)
+    except InputError:
+        return False
+    return True
+
+
+def _draw_lane_graphs(recordings: dict[str, list[Recording]], out: Path) -> None:
+    with noting_failure("The picture of the lanes", []), locked_folder(out):
+        check_vacant(out)
+        sections = [lane_graph_section(name, own) for name, own in recordings.items()]
+        write_page(out / "report.html", "Lanes and routes", ", ".join(recordings), sections)
+        say(f"The lanes are drawn in {out / 'report.html'}")

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from experiments.report.driving.report import DrivingReport
+from experiments.report.driving.steering import SteeringReport
 from experiments.report.gym.report import GymReport
 from experiments.report.page import Section
-from experiments.tasks import DrivingTask, GymTask
+from experiments.tasks import DrivingTask, GymTask, SteeringTask
 from experiments.tasks.task import Agent, Metrics, Task
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
@@ -42,8 +43,8 @@ class DomainReport(Protocol):
         """The domain's data for playing the first `ticks` ticks of an episode.
 
         `states` holds a line of text for each tick and one for the end. The scene, if any, is
-        either `traffic` to draw or a `film` of images. `conflicts`, if present, says for each
-        decision why each option is masked.
+        either `traffic` to draw or a `film` of images. `explained`, if present, has more keys for
+        each decision, such as the `conflicts` that say why each option is masked.
         """
 
     def player_shared(self) -> dict[str, Any]:
@@ -55,6 +56,8 @@ class DomainReport(Protocol):
 
 def domain_report(task: Task, agent: Agent, test: Evaluation) -> DomainReport:
     """The report for the task's domain, of the `test` that `agent` has driven."""
+    if isinstance(task, SteeringTask):
+        return SteeringReport(task, agent, test)
     if isinstance(task, DrivingTask):
         return DrivingReport(task, agent, test)
     assert isinstance(task, GymTask)

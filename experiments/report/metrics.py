@@ -18,12 +18,20 @@ _STYLES = {
     "at_fault_collision_rate": MetricStyle("at fault", 3, -1),
     "blocking_collision_rate": MetricStyle("blocking", 3, -1),
     "unexplained_collision_rate": MetricStyle("unexplained", 3, -1),
+    "offroad_rate": MetricStyle("off-road", 3, -1),
     "timeout_rate": MetricStyle("timeout", 3, -1),
     "distance_m": MetricStyle("distance, m", 1),
     "rwse_10s_all_m": MetricStyle("RWSE of all, m", 1, -1),
     "rwse_10s_m": MetricStyle("RWSE, m", 1, -1),
     "speed_error_mps": MetricStyle("speed error, m/s", 2, -1),
     "accel_jsd": MetricStyle("accel. JSD", 3, -1),
+    "lateral_accel_jsd": MetricStyle("lateral accel. JSD", 3, -1),
+    "lane_offset_jsd": MetricStyle("offset JSD", 3, -1),
+    "nearest_distance_jsd": MetricStyle("distance JSD", 3, -1),
+    "ade_5s_m": MetricStyle("ADE, m", 2, -1),
+    "lane_changes": MetricStyle("lane changes", 2),
+    "human_lane_changes": MetricStyle("the humans' lane changes", 2),
+    "egos_left_out": MetricStyle("left out", 0),
     "hard_brake_rate": MetricStyle("hard braking", 3, -1),
     "fallback_rate": MetricStyle("fallback", 3, -1),
     "normalized_score": MetricStyle("normalised score", 2, 1),
@@ -35,7 +43,7 @@ _STYLES = {
 
 HEADLINE = (
     *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "arrival_rate"),
-    *("rwse_10s_all_m", "accel_jsd", "normalized_score", "return_mean"),
+    *("offroad_rate", "ade_5s_m", "rwse_10s_all_m", "accel_jsd", "normalized_score", "return_mean"),
 )
 
 

@@ -48,14 +48,14 @@ def player_data(
             columns |= {"option": decisions.option.tolist(), "mask": (1 * decisions.mask).tolist()}
         if options and network is not None:
             columns["chances"] = _rounded(network.probabilities(decisions.obs, decisions.mask))
-        if "conflicts" in scene:
-            columns["conflicts"] = scene.pop("conflicts")
         rewards = {"the env's reward": _rounded(decisions.tick_rewards)}
         if discriminator is not None:
             rewards = {
                 "learned reward": _rounded(_tick_rewards(discriminator, decisions))
             } | rewards
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        for row, more in zip(rows, scene.pop("explained", ()), strict=False):
+            row |= more
         timeline = {"ticks": ticks, "decisions": rows, "rewards": list(rewards.items())}
         episodes.append(scene | {"title": title} | timeline)
     shared = {"options": options, "colours": COLOURS, "ticksPerSecond": domain.ticks_per_second}

@@ -47,6 +47,7 @@ _CURVES = {
         "val/rwse_10s_all_m": "validation, all egos",
         "val/rwse_10s_m": "validation, egos still driving",
     },
+    ("The distance from the human over 5 s", "ADE, m"): {"val/ade_5s_m": "validation"},
     ("The divergence of accelerations", "JSD, nats"): {"val/accel_jsd": "validation"},
     ("The env's return", "mean return"): {
         "rollout/ep_rew_mean": "training",
@@ -138,7 +139,7 @@ def _data(experiment: Experiment) -> Table:
 def _place(config: Config) -> str:
     paths = np.ravel(config.data.path or []).tolist()
     name = config.env.node.get("id") or config.env.node.get("game")
-    return name or ", ".join(Path(one).name for one in paths) or "the synthetic roundabout"
+    return name or ", ".join(Path(one).name for one in paths) or "synthetic traffic"
 
 
 def _split(config: Config, split: str) -> str:

@@ -1,6 +1,7 @@
 """`ActorCritic`: the policy of `OptionsPPO`."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -17,7 +18,7 @@ from hrl.networks.encoders import Network
 from hrl.networks.memory import SequenceLayout
 from hrl.networks.user_model import ModelOutput, UserModel
 from hrl.protocols import Array
-from hrl.runtime.checks import check_range
+from hrl.runtime.checks import check_positive, check_range
 
 
 @stored_as("actor_critic")
@@ -31,6 +32,8 @@ class ActorCritic(OptionsPolicy):
     Args:
         *args: see `OptionsPolicy`.
         log_std_init: the logarithm of a continuous action's initial standard deviation.
+        action_units: a typical size of each entry of a continuous action. The actor's output and
+            `log_std_init` count in these.
         share_features_extractor: use one encoder for both networks.
         model: a network of your own in place of both; see `UserModel`.
         **kwargs: see `OptionsPolicy`.
@@ -42,6 +45,7 @@ class ActorCritic(OptionsPolicy):
 
     actor: Network | ModelOutput
     critic: Network | ModelOutput
+    units: Tensor | None
     value_mean: Tensor
     value_spread: Tensor
 
@@ -49,12 +53,16 @@ class ActorCritic(OptionsPolicy):
         self,
         *args: Any,
         log_std_init: float = 0.0,
+        action_units: Sequence[float] | None = None,
         share_features_extractor: bool = False,
         model: Any = None,
         **kwargs: Any,
     ) -> None:
         check_range("log_std_init", log_std_init)
         self.log_std_init, self.share_features_extractor = log_std_init, share_features_extractor
+        for unit in () if action_units is None else action_units:
+            check_positive("each of action_units", unit)
+        self._action_units = None if action_units is None else list(map(float, action_units))
         self._model_source = [model] if model is not None else []  # a list is no submodule
         super().__init__(*args, **kwargs)
 
@@ -63,6 +71,12 @@ class ActorCritic(OptionsPolicy):
         if isinstance(self.action_space, gym.spaces.Box):
             size = gym.spaces.flatdim(self.action_space)
             self.log_std = nn.Parameter(torch.full((size,), float(self.log_std_init)))
+        units = None if self._action_units is None else torch.tensor(self._action_units)
+        if units is not None:
+            if self.log_std is None or units.shape != self.log_std.shape:
+                raise InputError(f"expected action_units for each entry of a Box, got {self.action_space}")
+            self.log_std.data += units.log()
+        self.register_buffer("units", units, persistent=False)
         if self._model_source:
             self._adopt_model()
         else:
@@ -89,7 +103,7 @@ class ActorCritic(OptionsPolicy):
 
     @property
     def _distribution(self) -> Distribution:
-        return distribution_for(self.action_space, self.log_std)
+        return distribution_for(self.action_space, self.log_std, self.units)
 
     def evaluate(
         self, x: Tensor, mask: Tensor | None, options: Tensor, past: SequenceLayout | None = None
@@ -153,7 +167,7 @@ class ActorCritic(OptionsPolicy):
         x, mask = self._inputs_and_mask(obs)
         output, stock = self.actor(x), distributions.make_proba_distribution(self.action_space)
         if self.log_std is not None:
-            return stock.proba_distribution(output, self.log_std)
+            return stock.proba_distribution(output if self.units is None else output * self.units, self.log_std)
         return stock.proba_distribution(torch.where(mask, output, MASKED_LOGIT))
 
     def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, Tensor | None]:
@@ -176,4 +190,5 @@ class ActorCritic(OptionsPolicy):
         own = ("log_std_init", "share_features_extractor")
         settings = {name: getattr(self, name) for name in own}
         model = {"model": self._model_source[0]} if self._model_source else {}
-        return super()._stored_settings() | settings | model
+        units = {"action_units": self._action_units} if self._action_units else {}
+        return super()._stored_settings() | settings | model | units

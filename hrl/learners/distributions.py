@@ -101,23 +101,25 @@ class Bernoulli(Distribution):
 class Gaussian(Distribution):
     """A diagonal Gaussian for a Box, whose mean is the output.
 
-    `log_std`, `(size,)`, is the same for every observation.
+    `log_std`, `(size,)`, is the same for every observation. With `units`, `(size,)`, the mean is the
+    output times those.
     """
 
-    def __init__(self, space: gym.spaces.Box, log_std: Tensor) -> None:
+    def __init__(self, space: gym.spaces.Box, log_std: Tensor, units: Tensor | None = None) -> None:
+        self._units = 1.0 if units is None else units
         self._shape, self._log_std, self.size = space.shape, log_std, len(log_std)
 
     def evaluate(self, output: Tensor, mask: Tensor | None, choices: Tensor) -> LogProbAndEntropy:
-        deviation = (choices.reshape(output.shape) - output) * torch.exp(-self._log_std)
+        deviation = (choices.reshape(output.shape) - output * self._units) * torch.exp(-self._log_std)
         normalizer = (self._log_std + 0.5 * math.log(2 * math.pi)).sum()
         entropy = normalizer + 0.5 * self.size
         return -0.5 * deviation.square().sum(dim=1) - normalizer, entropy.expand(len(output))
 
     def mode(self, output: Tensor, mask: Tensor) -> Tensor:
-        return output.reshape(output.shape[0], *self._shape)
+        return (output * self._units).reshape(output.shape[0], *self._shape)
 
     def noise(self, rng: np.random.Generator, output: Tensor) -> Tensor:
-        return self._log_std.exp() * to_device(rng.normal(size=output.shape), output.device)
+        return self._log_std.exp() / self._units * to_device(rng.normal(size=output.shape), output.device)
 
 
 class SquashedGaussian:
@@ -175,10 +177,10 @@ class SquashedGaussian:
         return -(0.5 * noise.square() + constant + log_std + slope).sum(dim=1)
 
 
-def distribution_for(space: Any, log_std: Tensor | None) -> Distribution:
+def distribution_for(space: Any, log_std: Tensor | None, units: Tensor | None = None) -> Distribution:
     """The distribution for an action space. `log_std` is given for a Box, and only for a Box."""
     if log_std is not None:
-        return Gaussian(space, log_std)
+        return Gaussian(space, log_std, units)
     if isinstance(space, gym.spaces.Discrete):
         return Categorical(space)
     if isinstance(space, gym.spaces.MultiBinary):

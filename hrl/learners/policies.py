@@ -44,8 +44,9 @@ class OptionsPolicy(BasePolicy):
 
     A learner builds its policy, and gives it the first three arguments. The others come from the
     learner's `policy_kwargs`. PPO's policy also takes `log_std_init` (0), the logarithm of a
-    continuous action's initial standard deviation, and `share_features_extractor` (False), for one
-    encoder in both actor and critic, and `model`, for a whole network of your own with its own
+    continuous action's initial standard deviation, `action_units`, a typical size for each of its
+    entries, `share_features_extractor` (False), for one encoder in both actor and critic, and
+    `model`, for a whole network of your own with its own
     value head and recurrent state. DQN's also takes `temperature` (1), that of the softmax over Q
     which stands for π in cloning and AIRL.
 

@@ -43,6 +43,8 @@ MIRRORS = [
     (SCHEMAS["constant"], discriminators.Constant, ""),
     (TickNetConfig, discriminators.TickNet, "encoder hidden item_hidden"),
     (SCHEMAS["velocity"], planners.VelocityPlanner, "shield"),
+    (SCHEMAS["lanes"], planners.LanePlanner, "shield"),
+    (SCHEMAS["lane_follower"], planners.LaneFollower, ""),
     (ShieldConfig, planners.Shield, ""),
     (ForesightConfig, planners.Foresight, ""),
     (GuaranteeConfig, planners.Guarantee, ""),

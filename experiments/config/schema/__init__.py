@@ -28,6 +28,7 @@ from experiments.config.schema.learners import (
     PpoConfig,
     RuleConfig,
     SacConfig,
+    ScaledPolicyConfig,
 )
 from experiments.config.schema.planners import LanesConfig, MacrosConfig, RepeatConfig, VelocityConfig
 from experiments.config.schema.root import Config, HydraRoot, parse_config
@@ -47,6 +48,7 @@ SCHEMAS: dict[str, type] = {
     "repeat": RepeatConfig,
     "macros": MacrosConfig,
     "network": PolicyConfig,
+    "scaled_network": ScaledPolicyConfig,
     "rule": RuleConfig,
     "lane_follower": LaneFollowerConfig,
     "ppo": PpoConfig,

@@ -73,7 +73,7 @@ class AnyNetGailConfig(LearnedConfig):
     """
 
     objective: str = "gail"
-    action_noise: float = 0.0
+    action_noise: Any = 0.0
     net: Any
 
 

@@ -37,6 +37,17 @@ class PolicyConfig(NetworkConfig):
 
 
 @dataclass(kw_only=True)
+class ScaledPolicyConfig(PolicyConfig):
+    """`policy=steering_network`: PPO's network for continuous actions of different sizes.
+
+    Attributes:
+        action_units: a typical size of each entry of an action, in which the network counts.
+    """
+
+    action_units: list[float] | None = None
+
+
+@dataclass(kw_only=True)
 class RuleConfig(TargetConfig):
     """`policy=cruise`, `shielded_cruise` or `idm`: a driver that needs no training.
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from experiments.config.schema.target import TargetConfig
 
+_TARGETS_MPS = [-5, -2.5, -1.5, -1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1]
+
 
 @dataclass(kw_only=True)
 class ShieldConfig(TargetConfig):
@@ -93,9 +95,7 @@ class VelocityConfig(TargetConfig):
         comfort_rules: rules of your own that give way in an emergency.
     """
 
-    targets_mps: list[float] = field(
-        default_factory=lambda: [-5, -2.5, -1.5, -1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1]
-    )
+    targets_mps: list[float] = field(default_factory=_TARGETS_MPS.copy)
     ticks: Any = 5
     relative: bool = True
     fallback: int | str = "evade"
@@ -117,7 +117,7 @@ class LanesConfig(TargetConfig):
         shield: masks and aborts risky options. It has the keys of foresight; null for no shield.
     """
 
-    targets_mps: list[float] = field(default_factory=lambda: VelocityConfig().targets_mps)
+    targets_mps: list[float] = field(default_factory=_TARGETS_MPS.copy)
     ticks: int = 5
     shift_m: float = 0.8
     shield: ForesightConfig | None = field(default_factory=ForesightConfig)

@@ -69,7 +69,9 @@ class TrainConfig:
     buffer_size: int = 20_000
 
 
-_BENCH_PARTS = "highway_env threads guarantee maskable_ppo imitation_gail training scaling startup"
+_BENCH_PARTS = (
+    "highway_env threads guarantee steering maskable_ppo imitation_gail training scaling startup"
+)
 
 
 @dataclass(kw_only=True)
@@ -80,7 +82,7 @@ class BenchConfig:
         parts: the benchmarks to run; by default all of them.
         repeats: timed turns of each side of a comparison.
         decisions: decisions of each env in a turn.
-        scenes: scenes in the parts `highway_env`, `threads` and `guarantee`.
+        scenes: scenes in the parts `highway_env`, `threads`, `guarantee` and `steering`.
         trainings: whole trainings to time in the part `training`.
     """
 
@@ -192,7 +194,7 @@ class Config:
         demos_format: what `hrl demos` writes: `imitation` or `minari`.
         imitation_python: for `hrl bench`, a Python that has the `imitation` library; null for that
             of `.venv-imitation`, if `make` has built it.
-        report: write `report.html` after a test.
+        report: write `report.html` after a test, or for `hrl inspect` of a map.
         demos: demonstrations to use in place of the env's expert: a folder, a Minari data set's
             folder, or an `.npz` file.
         demo_stride: keep only every so many ticks of the demonstrations.

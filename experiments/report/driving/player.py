@@ -1,6 +1,6 @@
 """`traffic_data` and `scenery_data`: a driving episode as the JSON that the player draws."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
@@ -20,9 +20,9 @@ def traffic_data(
     track: int,
     decisions: Decisions,
     ticks: int,
-    planner: Planner | None,
+    explain: Callable[[TrafficSnapshot, Array], dict[str, Any]],
 ) -> dict[str, Any]:
-    """The `states`, `traffic` and `conflicts` that `DomainReport.player_episode` describes.
+    """The `states`, `traffic` and `explained` that `DomainReport.player_episode` describes.
 
     Args:
         snapshots: the episode's, one for each tick and one for its end.
@@ -30,16 +30,16 @@ def traffic_data(
         track: the index in that recording of the human whom the ego replaced.
         decisions: the episode's decisions.
         ticks: how many ticks to show.
-        planner: the planner, which is asked why options were masked.
+        explain: gives what there is to show of a decision, from its snapshot and its mask.
     """
-    vehicles, conflicts, speeds = dict[int, dict[str, Any]](), [], []
+    vehicles, explained, speeds = dict[int, dict[str, Any]](), [], []
     masks = dict(zip(decisions.first_tick.tolist(), decisions.mask, strict=True))
     for tick, snapshot in enumerate(islice(snapshots, ticks + 1)):
         speeds.append(float(snapshot.ego_speed[0]))
         for one in snapshot.vehicles[0, : snapshot.counts[0]]:
             _add_pose(vehicles, int(one["track_id"]), Box.of(one), tick)
         if tick in masks and tick < ticks:
-            conflicts.append(_conflicts(planner, snapshot, masks[tick]))
+            explained.append(explain(snapshot, masks[tick]))
 
     ego_id, recorded = int(recording.track_ids[track]), recording.rows(track)
     humans: dict[int, Any] = {}
@@ -50,7 +50,7 @@ def traffic_data(
     states = [f"{t * TICK_S:.1f} s: {v:.1f} m/s, {human_texts[t]}" for t, v in enumerate(speeds)]
     location, human = recording.location, humans[ego_id]
     traffic = {"scenery": location, "vehicles": list(vehicles.values()), "human": human}
-    return {"states": states, "traffic": traffic, "conflicts": conflicts}
+    return {"states": states, "traffic": traffic, "explained": explained}
 
 
 def scenery_data(scenery: Scenery) -> dict[str, list[Any]]:
@@ -61,7 +61,7 @@ def scenery_data(scenery: Scenery) -> dict[str, list[Any]]:
     }
 
 
-def _conflicts(planner: Planner | None, snapshot: Any, mask: Array) -> list[Any]:
+def conflicts_of(planner: Planner | None, snapshot: Any, mask: Array) -> list[Any]:
     """For each masked option, the `vehicle` that rules it out, if any, and `why` it is masked."""
     if not isinstance(planner, VelocityPlanner):
         return []

@@ -10,13 +10,13 @@ import pandas as pd
 
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart
 from experiments.report.driving.guarantee import breach_of, guarantee_section, human_conduct
-from experiments.report.driving.player import scenery_data, traffic_data
+from experiments.report.driving.player import conflicts_of, scenery_data, traffic_data
 from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
 from experiments.report.page import Picture, Section, Table, section_or_note, with_interval
 from experiments.runs.intervals import Test, estimate
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
-from hrl.driving.kinematics.traffic import TICK_S
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Renderer, Scenery
 from hrl.driving.scoring.metrics import Drive, accel_jsd
 from hrl.protocols import Array
@@ -31,8 +31,8 @@ FAILURES = {  # the causes for which an episode fails, each with its words on th
     "spawned_upon": "another entered on top of it",
     "timeout": "out of time",
 }
-_MARKERS = dict(zip(FAILURES, "XPs^oD", strict=True))
-_COLOURS = dict(zip(FAILURES, (PALETTE[index] for index in (3, 5, 0, 1, 2, 4)), strict=True))
+_MARKERS = dict(zip((*FAILURES, "offroad"), "XPs^oDv", strict=True))
+_COLOURS = dict(zip(_MARKERS, (PALETTE[index] for index in (3, 5, 0, 1, 2, 4, 6)), strict=True))
 _WORST, _TYPICAL = 5, 3  # how many episodes of each kind the player shows
 
 
@@ -51,6 +51,7 @@ class DrivingReport:
         "causes an option to be masked, has broken an assumption, or is the one that was hit."
     )
     ticks_per_second = 1 / TICK_S
+    failures = FAILURES
 
     def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
         self.columns = {
@@ -105,13 +106,13 @@ class DrivingReport:
         rows = self._test.rows
         speed_errors = [abs(row["mean_speed_mps"] - row["human_mean_speed_mps"]) for row in rows]
         arrived = [n for n in np.argsort(speed_errors).tolist() if rows[n]["outcome"] == "arrived"]
-        by_cause = [[n for n, row in enumerate(rows) if _cause(row) == c] for c in FAILURES]
+        by_cause = [[n for n, row in enumerate(rows) if _cause(row) == c] for c in self.failures]
         failed = [cause[turn] for turn in range(_WORST) for cause in by_cause if turn < len(cause)]
         typical = arrived[max(0, (len(arrived) - _TYPICAL) // 2) :][:_TYPICAL]
         worst = [n for n in [*failed, *reversed(arrived)] if n not in typical][:_WORST]
         return {
             n: f"{kind}: episode {n}, vehicle {rows[n]['track_id']} of recording "
-            f"{rows[n]['recording']}, {FAILURES.get(_cause(rows[n]), 'arrived')}"
+            f"{rows[n]['recording']}, {self.failures.get(_cause(rows[n]), 'arrived')}"
             for kind, numbers in (("worst", worst), ("typical", typical))
             for n in numbers
         }
@@ -119,9 +120,9 @@ class DrivingReport:
     def player_episode(self, number: int, ticks: int) -> dict[str, Any]:
         recording, track = self._egos[number]
         self._played_locations.add(recording.location)
-        episode, planner = self._test.episodes[number], self._agent.planner
+        episode = self._test.episodes[number]
         snapshots = self._task.snapshots(number, episode)
-        data = traffic_data(snapshots, recording, track, episode.decisions, ticks, planner)
+        data = traffic_data(snapshots, recording, track, episode.decisions, ticks, self._explain)
         data["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
         data["breach"] = breach_of(self._test.rows[number])
         return data
@@ -140,12 +141,15 @@ class DrivingReport:
             if tick % every == 0 or tick == episode.statistics["ticks"]:
                 yield renderer.scene(recording, snapshot.vehicles[0, : snapshot.counts[0]], tick)
 
+    def _explain(self, snapshot: TrafficSnapshot, mask: Array) -> dict[str, Any]:
+        return {"conflicts": conflicts_of(self._agent.planner, snapshot, mask)}
+
     @cached_property
     def _sceneries(self) -> dict[str, Scenery]:
         return scenery_by_location(self._task)
 
     def _locations(self, title: str) -> Section:
-        columns = {k: v for k, v in self.columns.items() if not k.startswith("wait")}
+        columns = {k: v for k, v in self.columns.items() if not k.startswith("wait") and (k == "accel_jsd" or "jsd" not in k)}
         rows = []
         for location, episodes in pd.DataFrame(self._test.rows).groupby("location"):
             found = {key: estimate(key, Test(episodes, {})) for key in columns}
@@ -166,13 +170,13 @@ class DrivingReport:
         with chart(pictures, "Speed", xlabel="speed, m/s", ylabel="share of ticks") as axes:
             bins = np.arange(0, max(one.max() for one in humans + egos) + 1, 0.5)
             for name, (speeds, colour) in sides.items():
-                _histogram(axes, np.concatenate(speeds), bins, name, colour)
+                histogram(axes, np.concatenate(speeds), bins, name, colour)
         caption = "The outermost bars include all values beyond them."
         labels: Any = {"xlabel": "acceleration, m/s²", "ylabel": "share of ticks"}
         with chart(pictures, "Acceleration", caption=caption, **labels) as axes:
             for name, (speeds, colour) in sides.items():
                 accel = np.concatenate([np.diff(one) / TICK_S for one in speeds])
-                _histogram(axes, accel.clip(-4, 3), np.arange(-4.25, 3.3, 0.5), name, colour)
+                histogram(axes, accel.clip(-4, 3), np.arange(-4.25, 3.3, 0.5), name, colour)
         caption = "On the line, the policy is as fast as the human."
         labels = {"xlabel": "human, m/s", "ylabel": "policy, m/s"}
         with chart(pictures, "Mean speed in each episode", caption=caption, **labels) as axes:
@@ -192,14 +196,14 @@ class DrivingReport:
         if counts["arrived"] == len(rows):
             return Section(title, "Every ego arrived.")
         tally = {"all collisions": sum(row["outcome"] == "collision" for row in rows)}
-        tally |= {words: counts[key] for key, words in FAILURES.items()}
+        tally |= {words: counts[key] for key, words in self.failures.items()}
         lines = [(words, count, count / len(rows)) for words, count in tally.items()]
         pictures: list[Picture] = []
         for location, scenery in self._sceneries.items():
             here = [row for row in rows if row["location"] == location]
             with chart(pictures, f"Where they ended, in {location}", **MAP) as axes:
                 draw_scenery(axes, scenery)
-                for key, words in FAILURES.items():
+                for key, words in self.failures.items():
                     if ends := [(r["end_x_m"], r["end_y_m"]) for r in here if _cause(r) == key]:
                         look: Any = {"c": _COLOURS[key], "mec": "white", "ms": 8, "label": words}
                         axes.plot(*np.transpose(ends), _MARKERS[key], **look)
@@ -212,6 +216,6 @@ def _cause(row: Mapping[str, Any]) -> str:
     return row["cause"] or row["outcome"]
 
 
-def _histogram(axes: Any, values: Array, bins: Array, name: str, colour: str) -> None:
+def histogram(axes: Any, values: Array, bins: Array, name: str, colour: str) -> None:
     shares = np.histogram(values, bins)[0] / max(len(values), 1)
     axes.stairs(shares, bins, fill=True, color=colour, alpha=0.45, label=name)

@@ -15,12 +15,15 @@ from experiments.report.charts import chart
 from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
 from experiments.report.page import Picture, Section, section_or_note
 from experiments.tasks import DrivingTask
+from hrl.driving.kinematics.bicycle import along_arc
 from hrl.driving.kinematics.geometry import arc_length
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
 from hrl.protocols import Array, Planner
 from hrl.spaces import SetBox
-from hrl.transitions import Transitions
+from hrl.transitions import Trajectory, Transitions
+from planners import LanePlanner
+from planners.driving.steering.controller import KEEP
 
 _ACCELS_MPS2 = np.arange(-5, 3.1, 0.5)
 _FEATURES = {  # each with its axis label and the edges of its bins
@@ -60,11 +63,12 @@ def _action_maps(model: ModelAdapter, planner: Planner | None, evidence: Evidenc
     episodes = [*evidence.expert, *evidence.policy]
     seen = Transitions.concatenate([model.samples(one).transitions for one in episodes])
     actions = _actions(model, planner, seen)
+    steers = episodes[0].acts.shape[1] > 1 and not (model.per_decision and planner is not None)
     for feature, (label, edges) in _FEATURES.items():
         if feature not in space.features:
             continue
         bins = np.digitize(seen.obs[:, space.features.index(feature)], edges)
-        by_bin = [_rewards(model, seen.take(bins == n), actions) for n in range(1, len(edges))]
+        by_bin = [_rewards(model, seen.take(bins == n), actions, steers) for n in range(1, len(edges))]
         with chart(
             pictures,
             f"The mean reward by {label.split(',')[0]}",
@@ -103,21 +107,25 @@ def _road_maps(
 def _actions(model: ModelAdapter, planner: Planner | None, seen: Transitions) -> _Actions:
     """The planner's options for a model of decisions, and otherwise a range of accelerations."""
     if model.per_decision and planner is not None:
-        names = [name for name in planner.option_names if name != "evade"]
-        ticks = np.full(len(names), seen.acts[:, -1].max())
-        return _Actions(np.column_stack([np.arange(len(names)), ticks]), names, "option")
-    rows = np.column_stack([_ACCELS_MPS2, np.ones_like(_ACCELS_MPS2)]).astype(np.float32)
+        options = [n for n, name in enumerate(planner.option_names) if name != "evade"]
+        if isinstance(planner, LanePlanner):  # the other aims would only repeat the picture
+            options = options[KEEP * planner.ordered :][: planner.ordered]
+        names, ticks = [planner.option_names[n] for n in options], seen.acts[:, -1].max()
+        return _Actions(np.column_stack([options, np.full(len(names), ticks)]), names, "option")
+    rows = np.column_stack([_ACCELS_MPS2, np.ones((len(_ACCELS_MPS2), 2))]).astype(np.float32)
     names = [f"{accel:g}" for accel in _ACCELS_MPS2]
     return _Actions(rows[:, : seen.acts.shape[1]], names, "acceleration, m/s²")
 
 
-def _rewards(model: ModelAdapter, states: Transitions, actions: _Actions) -> Array:
+def _rewards(model: ModelAdapter, states: Transitions, actions: _Actions, steers: bool) -> Array:
     """`(actions,)` the mean reward over `states`. A tried acceleration also sets the next speed."""
     if len(states.obs) < _MIN_STATES:
         return np.full(len(actions.rows), np.nan)
     kept = np.linspace(0, len(states.obs) - 1, min(len(states.obs), _MAX_STATES)).astype(int)
     tried = states.take(np.tile(kept, len(actions.rows)))
     acts = np.repeat(actions.rows, len(kept), axis=0)
+    if steers:  # it keeps its curvature
+        acts[:, 1] = tried.acts[:, 1]
     tried = tried._replace(acts=acts, dones=np.zeros_like(tried.dones))
     if not model.per_decision:
         tried.next_obs[:, 0] = np.maximum(tried.obs[:, 0] + tried.acts[:, 0] * TICK_S, 0)
@@ -127,19 +135,27 @@ def _rewards(model: ModelAdapter, states: Transitions, actions: _Actions) -> Arr
 def _along_the_road(
     model: ModelAdapter, evidence: Evidence, egos: Egos, location: str
 ) -> tuple[Array, Array]:
-    """The positions `(samples, 2)` in m and the rewards `(samples,)` of the policy at a location.
-
-    An ego follows its human's path, so its position is found by integrating its speed along that.
-    """
+    """The positions `(samples, 2)` in m and the rewards `(samples,)` of the policy at a location."""
     places, rewards = [np.zeros((0, 2))], [np.zeros(0)]
     for episode, (recording, track) in zip(evidence.policy, egos, strict=True):
         if recording.location == location:
-            samples, speed = model.samples(episode), episode.obs[:, 0]
-            driven_m = ((np.cumsum(speed) - (speed + speed[0]) / 2) * TICK_S)[samples.start_ticks]
-            path = recording.x[recording.rows(track)], recording.y[recording.rows(track)]
-            places.append(np.transpose([np.interp(driven_m, arc_length(*path), c) for c in path]))
+            samples = model.samples(episode)
+            places.append(_positions(episode, recording, track)[samples.start_ticks])
             rewards.append(model.reward(*samples.transitions))
     return np.concatenate(places), np.concatenate(rewards)
+
+
+def _positions(episode: Trajectory, recording: Recording, track: int) -> Array:
+    """`(ticks + 1, 2)` m, from the ego's speeds and its curvatures, or else its human's path."""
+    rows, speed = recording.rows(track), episode.obs[:, 0].astype(float)
+    metres, path = (speed[1:] + speed[:-1]) * TICK_S / 2, (recording.x[rows], recording.y[rows])
+    if episode.acts.shape[1] == 1:
+        driven = np.append(0, metres.cumsum())
+        return np.transpose([np.interp(driven, arc_length(*path), axis) for axis in path])
+    poses = [(path[0][0], path[1][0], np.cos(recording.heading[rows][0]), np.sin(recording.heading[rows][0]))]
+    for curvature, step in zip(episode.acts[:, 1].tolist(), metres, strict=True):
+        poses.append(along_arc(poses[-1], curvature, step))
+    return np.array(poses)[:, :2]
 
 
 def _colour_bar(axes: Any, cells: Any) -> None:

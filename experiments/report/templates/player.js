@@ -13,8 +13,36 @@ function tracePath(ctx, points) {
   for (const [x, y] of points) ctx.lineTo(x, y);
 }
 
+// In steering: the route, the goal, and the curve of each lateral aim.
+function drawPlans(ctx, pixel, scale, goal, decision) {
+  ctx.strokeStyle = colours.other;
+  ctx.lineWidth = 2;
+  ctx.setLineDash([8, 8]);
+  tracePath(ctx, decision.route.map(pixel));
+  ctx.stroke();
+  ctx.setLineDash([]);
+  ctx.beginPath();
+  ctx.arc(...pixel(goal), 2 * scale, 0, 2 * Math.PI);
+  ctx.stroke();
+  decision.plans?.forEach((curve, aim) => {
+    if (!curve) return;
+    const isOpen = optionsOf(aim).some((option) => decision.mask[option]);
+    const isChosen = optionsOf(aim).includes(decision.option);
+    ctx.strokeStyle = isChosen ? colours.ego : isOpen ? "#1d9a6c" : colours.alarm;
+    ctx.lineWidth = isChosen ? 4 : 2;
+    tracePath(ctx, curve.map(pixel));
+    ctx.stroke();
+  });
+}
+
+// The numbers of the options that have one of the lateral aims.
+function optionsOf(aim) {
+  const count = Math.floor(playback.options.length / playback.aims.length);
+  return Array.from({ length: count }, (_, speed) => aim * count + speed);
+}
+
 // A driving scene from above. The vehicles in `conflictIds` cause an option to be masked.
-function drawTraffic(ctx, traffic, tick, conflictIds) {
+function drawTraffic(ctx, traffic, tick, conflictIds, decision) {
   const { width, height } = ctx.canvas;
   const scenery = playback.sceneries[traffic.scenery];
   const [[left, bottom], [right, top]] = scenery.bounds;
@@ -43,10 +71,11 @@ function drawTraffic(ctx, traffic, tick, conflictIds) {
   ctx.strokeStyle = colours.line;
   ctx.lineWidth = 1.5;
   for (const line of scenery.lines) { tracePath(ctx, line.map(pixel)); ctx.stroke(); }
-  ctx.strokeStyle = colours.ego + "55";
+  ctx.strokeStyle = (decision.route ? colours.human : colours.ego) + "55";
   ctx.lineWidth = 3;
   tracePath(ctx, traffic.human.poses.map(pixel));
   ctx.stroke();
+  if (decision.route) drawPlans(ctx, pixel, scale, traffic.human.poses.at(-1), decision);
 
   ctx.font = "17px system-ui, sans-serif";
   ctx.textAlign = "center";
@@ -108,23 +137,45 @@ function drawRewards(ctx, tick) {
   ctx.stroke();
 }
 
-// Each option with its probability, or with the reason why it is masked.
+// An option's probability, or the reason why it is masked.
+function describeOption(cell, decision, option) {
+  if (!decision.mask[option]) {
+    cell.className = "masked";
+    cell.textContent = decision.conflicts?.[option]?.why || "masked";
+  } else if (decision.chances) {
+    cell.className = "chance";
+    cell.style.setProperty("--share", `${100 * decision.chances[option]}%`);
+    cell.textContent = `${Math.round(100 * decision.chances[option])}%`;
+  }
+}
+
 function listOptions(decision) {
   byId("options").replaceChildren(...playback.options.map((name, option) => {
     const row = document.createElement("tr");
     row.insertCell().textContent = name;
-    const cell = row.insertCell();
     row.classList.toggle("chosen", option === decision.option);
-    if (!decision.mask[option]) {
-      cell.className = "masked";
-      cell.textContent = decision.conflicts?.[option]?.why || "masked";
-    } else if (decision.chances) {
-      cell.className = "chance";
-      cell.style.setProperty("--share", `${100 * decision.chances[option]}%`);
-      cell.textContent = `${Math.round(100 * decision.chances[option])}%`;
-    }
+    describeOption(row.insertCell(), decision, option);
     return row;
   }));
+}
+
+// Lane options as a grid: a row for each change of speed, and the aims from left to right.
+function tabulateOptions(decision) {
+  const table = byId("options");
+  const aims = [...playback.aims.keys()].reverse();
+  table.className = "grid";
+  table.replaceChildren();
+  const header = table.insertRow();
+  for (const name of ["m/s", ...aims.map((aim) => playback.aims[aim])]) header.insertCell().textContent = name;
+  for (const speed of optionsOf(0).reverse()) {
+    const row = table.insertRow();
+    row.insertCell().textContent = playback.options[speed].match(/, (\S+)/)[1];
+    for (const option of aims.map((aim) => optionsOf(aim)[speed])) {
+      const cell = row.insertCell();
+      describeOption(cell, decision, option);
+      cell.classList.toggle("chosen", option === decision.option);
+    }
+  }
 }
 
 function showTick() {
@@ -134,10 +185,10 @@ function showTick() {
   const breach = episode.breach && tick >= episode.breach.tick && episode.breach;
   if (breach) conflictIds.push(breach.vehicle);
   const ctx = byId("scene").getContext("2d");
-  if (episode.traffic) drawTraffic(ctx, episode.traffic, tick, conflictIds);
+  if (episode.traffic) drawTraffic(ctx, episode.traffic, tick, conflictIds, decision);
   if (episode.film) drawFrame(ctx, tick);
   drawRewards(byId("rewards").getContext("2d"), tick);
-  listOptions(decision);
+  (playback.aims ? tabulateOptions : listOptions)(decision);
   byId("clock").textContent = `tick ${tick} of ${episode.ticks}`;
   byId("state").textContent = [
     episode.states[tick],

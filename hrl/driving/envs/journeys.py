@@ -42,7 +42,12 @@ def road_under(recording: Recording) -> Road:
             f"steering needs a Lanelet2 map, and {_name(recording)} has none; name one with "
             "data.map, or in Python give it to read_tracks"
         )
-    return road_of(recording.road_map)
+    road = road_of(recording.road_map)
+    try:
+        _ = road.graph
+    except InputError as error:
+        raise InputError(f"cannot steer in {_name(recording)}: {error}") from None
+    return road
 
 
 def journeys_of(recording: Recording) -> list[Journey]:
@@ -55,6 +60,17 @@ def journeys_of(recording: Recording) -> list[Journey]:
 def steered_egos(recordings: Sequence[Recording]) -> list[tuple[Recording, int]]:
     """The recording and track index of each vehicle that is driven, in the order of the egos."""
     return [(one, j.track) for one in recordings for j in journeys_of(one) if not j.faults]
+
+
+def count_journeys(recordings: Sequence[Recording]) -> dict[str, int]:
+    """How many vehicles have a legal route, and how many the steering env drives and leaves out."""
+    faults = [journey.faults for one in recordings for journey in journeys_of(one)]
+    return {
+        "vehicles_with_route": sum(NO_ROUTE not in own for own in faults),
+        "vehicles_leaving_road": sum(LEAVES_ROAD in own for own in faults),
+        "steering_egos": sum(not own for own in faults),
+        "egos_left_out": sum(map(bool, faults)),
+    }
 
 
 def check_drivable(recordings: Sequence[Recording]) -> None:

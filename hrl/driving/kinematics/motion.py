@@ -32,7 +32,7 @@ def pose_of(vehicle: Vehicle) -> Pose:
 
 
 @kernel
-def _straight_on(vehicle: Vehicle, distance: float) -> Pose:
+def straight_on(vehicle: Vehicle, distance: float) -> Pose:
     x, y, cos, sin = pose_of(vehicle)
     return x + distance * cos, y + distance * sin, cos, sin
 
@@ -41,7 +41,7 @@ def _straight_on(vehicle: Vehicle, distance: float) -> Pose:
 def pose_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
     """The pose of `vehicle` after `distance` more metres. Without a path it goes straight on."""
     if vehicle.path_points == 0:
-        return _straight_on(vehicle, distance)
+        return straight_on(vehicle, distance)
     return pose_at(waypoints, vehicle.path_start, vehicle.path_points, vehicle.s + distance)
 
 
@@ -49,7 +49,7 @@ def pose_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
 def waypoint_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
     """`pose_ahead`, rounded to the nearest waypoint, which is cheaper."""
     if vehicle.path_points == 0:
-        return _straight_on(vehicle, distance)
+        return straight_on(vehicle, distance)
     index = int((vehicle.s + distance) / WAYPOINT_SPACING + 0.5)
     return waypoint(waypoints, vehicle.path_start, vehicle.path_points, index)
 
@@ -96,7 +96,7 @@ def gap_to(waypoints: Array, follower: Vehicle, other: Vehicle) -> float:
         if follower.path_points:
             x, y, cos, sin = waypoint(waypoints, follower.path_start, follower.path_points, point)
         else:
-            x, y, cos, sin = _straight_on(follower, point * WAYPOINT_SPACING - follower.s)
+            x, y, cos, sin = straight_on(follower, point * WAYPOINT_SPACING - follower.s)
         distance = math.sqrt((x - other.x) ** 2 + (y - other.y) ** 2)
         if distance < _LEADER_RADIUS_M and cos * other.cos + sin * other.sin > _LEADER_COS:
             return point * WAYPOINT_SPACING - follower.s

@@ -7,7 +7,7 @@ import numpy as np
 from hrl.driving.kinematics.motion import pose_of
 from hrl.driving.kinematics.traffic import Vehicle
 from hrl.driving.navigation.edges import cell_at
-from hrl.driving.navigation.tables import RoadTables, project
+from hrl.driving.navigation.tables import RoadTables, project_nearby
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -28,7 +28,8 @@ _LEAST_SHARE = 0.03  # of the likeliest lane's chance
 @kernel
 def _fit(offset: float, sin: float) -> float:
     """How well a pose fits a lane, from 0 to 1. The tails are heavy, as real drivers' are."""
-    return (1.0 + ((offset / _OFFSET_M) ** 2 + (sin / _HEADING) ** 2) / 4.0) ** -6
+    misfit = 1.0 + offset**2 * (0.25 / _OFFSET_M**2) + sin**2 * (0.25 / _HEADING**2)
+    return 1.0 / (misfit * misfit * misfit) ** 2
 
 
 @kernel
@@ -48,10 +49,12 @@ def forecast_lanes(roads: RoadTables, map_index: int, vehicle: Vehicle, out: Arr
         return
     out[0].chance = best = _STRAIGHT_ON_FIT
     for near in roads.nearby[roads.offsets[cell] : roads.offsets[cell + 1]]:
-        s, offset, cos, sin = project(roads, near.lane, float(near.s), pose_of(vehicle))
-        if cos <= math.sqrt(0.5):
+        if near.cos * vehicle.cos + near.sin * vehicle.sin <= math.sqrt(0.5):
             continue
+        s, offset, _, sin = project_nearby(near, pose_of(vehicle))
         fit, place = _fit(offset, sin), 0
+        if fit < _LEAST_SHARE * best:
+            continue
         for index in range(len(out)):  # that of the same branch, or else the least likely
             if out[index].branch == near.branch:
                 place = index

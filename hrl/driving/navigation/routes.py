@@ -69,10 +69,10 @@ def steps_to(road: Road, goal: Goal) -> Array:
         return steps
     costs = (_costs(road)[:, goal.lanelets] + goal.along_m).min(axis=1)
     for start in np.argsort(costs)[: np.isfinite(costs).sum()].tolist():  # the nearest first
-        ways = []  # each is a cost, whether it needs a change, and the rest of its STEP
-        for number, lane in enumerate(road.lanes):
+        ways = []  # each is a cost, and the fields of its STEP
+        for onward, number in _lanes_from(road)[start].items():
             metres = 0.0
-            for own in lane.lanelets[lane.lanelets.index(start) :] if start in lane.lanelets else ():
+            for own in onward:
                 if own in goal_m:
                     ways.append((metres + goal_m[own], number, 0, math.inf, metres + goal_m[own]))
                     break
@@ -96,6 +96,16 @@ def steps_to(road: Road, goal: Goal) -> Array:
 def _costs(road: Road) -> Array:
     """`(lanelets, lanelets)` the least cost in m from one's start to another's."""
     return dijkstra(link_matrix(road.graph, _CHANGE_M))
+
+
+@lru_cache(maxsize=32)
+def _lanes_from(road: Road) -> list[dict[tuple[int, ...], int]]:
+    """For each lanelet, the lanelets that a lane has from there on, with the first such lane."""
+    found: list[dict[tuple[int, ...], int]] = [{} for _ in range(len(road.graph))]
+    for number, lane in enumerate(road.lanes):
+        for place, lanelet in enumerate(lane.lanelets):
+            found[lanelet].setdefault(tuple(lane.lanelets[place:]), number)
+    return found
 
 
 def _lanelets_at(graph: LaneGraph, position: Array) -> tuple[Projection, Array]:

@@ -21,6 +21,7 @@ from hrl.driving.kinematics.geometry import (
     pose_at,
     resample_path,
     to_frame,
+    waypoint,
 )
 from hrl.driving.navigation.edges import (
     CELL_M,
@@ -60,7 +61,7 @@ STATION = np.dtype(
 )
 """What there is to know of a lane, at one whole metre of its driving line."""
 
-_NEARBY = np.dtype([("lane", "i4"), ("s", "f4"), ("branch", "i4")])
+_NEARBY = np.dtype([("lane", "i4"), ("branch", "i4"), ("x", "f8"), ("y", "f8"), *[(n, "f4") for n in ("cos", "sin", "curvature", "s")]])
 Station: TypeAlias = Any  # one record of dtype STATION, inside a kernel
 
 
@@ -74,8 +75,8 @@ class RoadTables(NamedTuple):
         yields: `(lanes, lanes)` whether the first must somewhere give way to the second.
         edges: the roads' edges.
         offsets: `(cells + 1,)` where each cell of `edges` starts in `nearby`.
-        nearby: the `lane`s near each cell, each with its nearest `s`, and the lanelet that it is in
-            25 m further on, its `branch`.
+        nearby: the `lane`s near each cell, each with the pose, curvature and `s` of its nearest
+            station, and the lanelet that it is in 25 m further on, its `branch`.
     """
 
     waypoints: Array
@@ -134,8 +135,9 @@ def road_tables(roads: tuple[Road, ...]) -> RoadTables:
         stations.append(_stations(graph, lane, poses))
         near, station = _cells_near(edges.grids[number], poses[:, :2])
         branch = stations[-1]["lanelet"][np.minimum(station + _BRANCH_M, len(poses) - 1)]
+        there = *poses[station].T, stations[-1]["curvature"][station], station
         cells.append(near)
-        nearby.append(np.rec.fromarrays([np.full(len(near), index), station, branch], _NEARBY))
+        nearby.append(np.rec.fromarrays([np.full(len(near), index), branch, *there], _NEARBY))
     lanes = np.zeros(len(found), LANE)
     lanes["map"] = [number for number, _, _ in found]
     for first, count, parts in ("start", "points", paths), ("first_station", "stations", stations):
@@ -226,16 +228,27 @@ def lane_pose(roads: RoadTables, lane: int, s: float) -> Pose:
 
 
 @kernel
+def _newton_step(own: Pose, curvature: float, s: float, pose: Pose) -> Pose:
+    ahead, offset = to_frame(own, pose[0] - own[0], pose[1] - own[1])
+    cos, sin = to_frame(own, pose[2], pose[3])
+    step = ahead / max(1.0 - curvature * offset, 0.5)
+    turn = min(max(curvature * step, -0.3), 0.3)
+    return max(s + step, 0.0), offset - 0.5 * turn * ahead, cos + turn * sin, sin - turn * cos
+
+
+@kernel
 def project(roads: RoadTables, lane: int, near_s: float, pose: Pose) -> Pose:
     """A pose in a lane's terms: s, offset, and the cosine and sine of the heading error.
 
     This is one step of Newton's method from `near_s`, which should be within a metre or two.
     """
-    own = lane_pose(roads, lane, near_s)
-    ahead, offset = to_frame(own, pose[0] - own[0], pose[1] - own[1])
-    cos, sin = to_frame(own, pose[2], pose[3])
-    curvature = station_at(roads, lane, near_s).curvature
-    step = ahead / max(1.0 - curvature * offset, 0.5)
-    turn = min(max(curvature * step, -0.3), 0.3)
-    offset -= 0.5 * turn * ahead
-    return max(near_s + step, 0.0), offset, cos + turn * sin, sin - turn * cos
+    own, index = roads.lanes[lane], int(near_s / WAYPOINT_SPACING)
+    there, s = waypoint(roads.waypoints, own.start, own.points, index), index * WAYPOINT_SPACING
+    return _newton_step(there, station_at(roads, lane, s).curvature, s, pose)
+
+
+@kernel
+def project_nearby(near: Any, pose: Pose) -> Pose:
+    """`project` on a lane of `RoadTables.nearby`, for a pose in that cell."""
+    there = near.x, near.y, np.float64(near.cos), np.float64(near.sin)
+    return _newton_step(there, np.float64(near.curvature), np.float64(near.s), pose)

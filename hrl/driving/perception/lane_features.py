@@ -12,7 +12,7 @@ from hrl.driving.navigation.edges import cell_at
 from hrl.driving.navigation.forecasts import MOST_LANES, STRAIGHT_ON
 from hrl.driving.navigation.progress import Route
 from hrl.driving.navigation.snapshot import SteeringArrays
-from hrl.driving.navigation.tables import RoadTables, lane_pose, project, station_at
+from hrl.driving.navigation.tables import RoadTables, lane_pose, project_nearby, station_at
 from hrl.driving.perception.conflict_points import (
     CONFLICT_FEATURES,
     describe_conflict_point,
@@ -78,8 +78,7 @@ def _describe_gaps(roads: RoadTables, route: Route, present: Array, out: Array) 
         for entry in range(roads.offsets[cell], roads.offsets[cell + 1] if cell >= 0 else 0):
             if roads.nearby[entry].lane != route.lane:
                 continue
-            near_s = float(roads.nearby[entry].s)
-            s, offset, cos, _ = project(roads, route.lane, near_s, pose_of(other))
+            s, offset, cos, _ = project_nearby(roads.nearby[entry], pose_of(other))
             is_behind, gap = s < route.s, abs(s - route.s) - (ego.length + other.length) / 2.0
             closing = (ego.speed - other.speed * cos) * (-1.0 if is_behind else 1.0)
             for lane, centre in enumerate((route.offset, beside[0], beside[1])):

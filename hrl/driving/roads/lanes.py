@@ -4,7 +4,7 @@ A map's centre lines zigzag, and in a wide lane nobody follows them. A lane's dr
 centre line made smooth, the more so the more room the lane has. It comes from the map alone.
 """
 
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class Lane(NamedTuple):
 
 
 def find_lanes(graph: LaneGraph) -> list[Lane]:
-    """Lanes enough that one leads from each lanelet to each end of the map that it can reach."""
+    """Lanes enough that one leads from each lanelet to each that can be reached from it."""
     return [Lane(chain, *_driving_line(graph, chain)) for chain in _chains(graph)]
 
 
@@ -53,21 +53,24 @@ def link_matrix(graph: LaneGraph, change_m: float | None = None) -> sparse.csr_m
 
 def _chains(graph: LaneGraph) -> list[list[int]]:
     metres, before = dijkstra(link_matrix(graph), return_predecessors=True)
-    is_end = np.array([not successors for successors in graph.successors])
     predecessor = {after: one for one, nexts in enumerate(graph.successors) for after in nexts}
+
+    def priority(pair: tuple[int, int]) -> tuple[bool, bool, float]:
+        """From the map's entries to its exits first. Only a ring needs any more."""
+        return bool(graph.successors[pair[1]]), pair[0] in predecessor, -metres[pair]
+
     chains, served = [], set[tuple[int, int]]()
-    for start in sorted(range(len(graph)), key=predecessor.__contains__):  # the entries first
-        reached = np.isfinite(metres[start])
-        farthest = np.where(reached, metres[start], -1).argmax()  # for a loop with no way out
-        for end in np.flatnonzero(reached & is_end).tolist() or [int(farthest)]:
-            if (start, end) not in served:
-                chain = [end]
-                while chain[0] != start:
-                    chain.insert(0, int(before[start, chain[0]]))
-                if predecessor.get(start, start) not in chain:  # so that its line starts smoothly
-                    chain.insert(0, predecessor[start])
-                served |= {(lanelet, end) for lanelet in chain}
-                chains.append(chain)
+    for start, end in sorted(map(tuple, np.argwhere(np.isfinite(metres)).tolist()), key=priority):
+        if (start, end) not in served:
+            chain = [end]
+            while chain[0] != start:
+                chain.insert(0, int(before[start, chain[0]]))
+            if predecessor.get(start, start) not in chain:  # so that its line starts smoothly
+                chain.insert(0, predecessor[start])
+            while onward := [one for one in graph.successors[chain[-1]] if one not in chain]:
+                chain.append(onward[0])
+            served.update(combinations_with_replacement(chain, 2))
+            chains.append(chain)
     linked = {link for chain in chains for link in pairwise(chain)}
     for one, successors in enumerate(graph.successors):  # the longer of two ways to the same end
         for after in successors:

@@ -92,8 +92,9 @@ class ForesightParams(NamedTuple):
     queue: Array
 
     @classmethod
-    def of(cls, given: Foresight, table: ZoneTable, plans: int) -> "ForesightParams":
-        seconds = np.concatenate([_NEAR_S, np.empty(_FAR_SAMPLES)])
+    def of(cls, given: Foresight, table: ZoneTable, plans: int, near_s: Array = _NEAR_S) -> "ForesightParams":
+        """`near_s` are the times of the samples, up to 2.4 s."""
+        seconds = np.concatenate([near_s, np.empty(_FAR_SAMPLES)])
         settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
         cells, forecast = np.empty((plans, len(seconds)), np.int64), np.empty((4, len(seconds)))
         return cls(
@@ -138,7 +139,7 @@ def set_horizon(ego: Vehicle, params: ForesightParams) -> None:
     near = _NEAR_S[-1]
     far = max(params.horizon, ego.speed / (_PLANNED_SHARE * params.brake) + 1.0) - near
     for sample in range(_FAR_SAMPLES):
-        params.seconds[len(_NEAR_S) + sample] = near + far * (sample + 1) / _FAR_SAMPLES
+        params.seconds[sample - _FAR_SAMPLES] = near + far * (sample + 1) / _FAR_SAMPLES
 
 
 @kernel
@@ -160,6 +161,13 @@ def forecast_motion(other: Vehicle, params: ForesightParams) -> None:
             other.speed, -_FOLLOWER_BRAKE_MPS2, math.inf, max(seconds - _REACTION_S, 0.0)
         )
         params.forecast[3, sample] = other.s + other.speed * min(seconds, _REACTION_S) + braked
+
+
+@kernel
+def farthest_motion(other: Vehicle, params: ForesightParams) -> float:
+    """The most metres that `forecast_motion` would have a vehicle drive."""
+    most = min(max(other.accel, 0.0), _MOST_ACCEL_MPS2) + params.doubt
+    return _covered(other.speed, most, _DOUBT_S, params.seconds[-1])
 
 
 @kernel

@@ -120,7 +120,7 @@ class LanePlanner:
         goes_on = (remaining > 0) & (plans["lane"] == snapshot.routes["lane"][snapshot.scene])
         status = np.where(goes_on, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
         if self._shield is not None:
-            rows = np.flatnonzero(goes_on & (plans["accel"] >= -self._shield.gentle_brake_mps2))
+            rows = np.flatnonzero(goes_on & (elapsed % T[17] == 0) & (plans["accel"] >= -self._shield.gentle_brake_mps2))
             rest = plans["tracking"][rows, None], plans["accel"][rows, None], remaining[rows, None]
             risks = rate_plans(self._shield, snapshot.take(rows), *rest)[:, 0, 0]
             status[rows[risks > T[11]]] = PlanStatus.INFEASIBLE.value

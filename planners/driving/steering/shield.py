@@ -11,7 +11,9 @@ import numpy as np
 
 from hrl.driving.kinematics.traffic import VEHICLE
 from hrl.driving.navigation.edges import outside_m
-from hrl.driving.navigation.forecasts import MOST_LANES
+from hrl.driving.navigation.forecasts import MOST_LANES, STRAIGHT_ON
+from hrl.driving.navigation.tables import lane_pose
+from hrl.driving.kinematics.motion import straight_on
 from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot
 from hrl.driving.safety.zones import ZoneTable
 from hrl.protocols import Array
@@ -23,6 +25,7 @@ from planners.driving.shields.foresight import (
     Foresight,
     ForesightParams,
     braking_risk,
+    farthest_motion,
     forecast_motion,
     sequel_m,
     set_horizon,
@@ -35,8 +38,10 @@ EVERYONE, NOBODY = -1, 0  # values of `only_slot`. The ego is in slot 0
 OFF_ROAD_RISK = 5.0
 _POINTS, _LEAST_STEP_M = 28, 0.5  # of a curve
 _NEAR_EDGE_M = 0.35  # a curve may lead the ego's centre so far outside the road
+_ASIDE_M = 4.0  # room for a lane change, and for the widths
+_NEAR_S = np.array([0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 2.4])
 _SEQUELS = 3
-T = np.array([1, .8, 1.5, .3, .08, 1.2, .3, 2, 12, 1, 1, .3, .15, 1, .3, 1, 1])
+T = np.array([1, .8, 1.5, .3, .08, 1.2, .3, 2, 12, .05, 1, .3, .15, 1, .3, 1, 1, 2])
 
 TRACKING = np.dtype([("aim", "i8"), ("offset", "f8"), ("response", "f8")])
 """A `Tracking` as a record. The aim −1 stands for none."""
@@ -68,7 +73,7 @@ class _Scratch(NamedTuple):
 
     @classmethod
     def of(cls, shield: Foresight, only_slot: int, slots: int, plans: int) -> "_Scratch":
-        params, ways = ForesightParams.of(shield, ZoneTable.unused(), 0), slots * MOST_LANES
+        params, ways = ForesightParams.of(shield, ZoneTable.unused(), 0, _NEAR_S), slots * MOST_LANES
         return cls(
             params,
             only_slot,
@@ -112,26 +117,40 @@ def rate_plans(
 
 @kernel
 def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: _Scratch) -> int:
-    """Fill `own.ways` for all who could come within the ego's reach. Return how many there are."""
-    roads, vehicles, counts, _, forecasts, _ = snapshot
-    ego, count, motion = vehicles[scene, 0], 0, own.params.forecast
+    """Fill `own.ways` with those that could come near the ego's curves. Return their number."""
+    roads, vehicles, counts, routes, forecasts, _ = snapshot
+    ego, route, count = vehicles[scene, 0], routes[scene], 0
+    x, y, _, _ = lane_pose(roads, route.lane, route.s + reach_m / 2.0)
+    radius = (reach_m + ego.length) / 2.0 + abs(route.offset) + _ASIDE_M
     for slot in range(1, counts[scene]):
         if own.only_slot not in (EVERYONE, slot):
             continue
         other = vehicles[scene, slot]
-        forecast_motion(other, own.params)
-        metres = max(motion[2, -1], own.T[8])
-        apart = math.sqrt((other.x - ego.x) ** 2 + (other.y - ego.y) ** 2)
-        if apart < metres + reach_m + ego.length + other.length:
-            for kind in range(len(motion)):
-                for sample in range(motion.shape[1]):
-                    own.motions[slot, kind, sample] = motion[kind, sample]
-            for forecast in forecasts[scene, slot]:
-                if forecast.chance > 0.0:
-                    way = own.ways[count]
-                    way.slot, way.chance, count = slot, forecast.chance ** own.T[9], count + 1
-                    trace_way(roads, other, forecast, metres, way, own.T)
+        metres = max(farthest_motion(other, own.params), own.T[8])
+        for forecast in forecasts[scene, slot]:
+            if forecast.chance == 0.0:
+                break
+            middle = straight_on(other, metres / 2.0)
+            if forecast.lane != STRAIGHT_ON:
+                middle = lane_pose(roads, forecast.lane, forecast.s + metres / 2.0)
+            reach = radius + (metres + other.length) / 2.0 + abs(forecast.offset)
+            if (middle[0] - x) ** 2 + (middle[1] - y) ** 2 < reach**2:
+                way = own.ways[count]
+                way.slot, way.chance, count = slot, forecast.chance, count + 1
+                trace_way(roads, other, forecast, metres, way, own.T)
+        own.motions[slot, 0, 0] = math.nan
     return count
+
+
+@kernel
+def _need_motion(present: Array, slot: int, own: _Scratch) -> None:
+    """Fill in a vehicle's entry of `own.motions`, unless that has been done."""
+    motion, found = own.motions[slot], own.params.forecast
+    if math.isnan(motion[0, 0]):
+        forecast_motion(present[slot], own.params)
+        for kind in range(len(motion)):
+            for sample in range(motion.shape[1]):
+                motion[kind, sample] = found[kind, sample]
 
 
 @kernel
@@ -147,11 +166,18 @@ def _last_on_road(edges: Any, map_index: int, curve: Array) -> float:
 
 
 @kernel
+def _saturated(risk: float, own: _Scratch) -> float:
+    return risk / (1.0 + risk * own.T[9])
+
+
+@kernel
 def _risk_in(zone: Any, rows: Array, places: Array, motion: Array, queue: float, own: _Scratch) -> float:
     """The lesser of the risks of passing after the other vehicle, and before it."""
     after, before, last = 0.0, 0.0, zone.last
     is_followed = zone.first == 0 and rows[0].in_lane > 0 and rows[0].entry + rows[0].exit > 0.0
-    for sample, seconds in enumerate(own.params.seconds):
+    gets_there = motion[2, -1] > rows[zone.first].entry
+    after = 0.0 if gets_there else math.inf
+    for sample, seconds in enumerate(own.params.seconds[: len(places) * gets_there]):
         place = places[sample]
         if place <= zone.first - 1:
             continue
@@ -165,7 +191,7 @@ def _risk_in(zone: Any, rows: Array, places: Array, motion: Array, queue: float,
             exit_m, so_far = exit_m + share * (later.exit - exit_m), so_far + share * (later.so_far - so_far)
             entry += share * (later.entry - entry)
         least, expected, most = motion[0, sample], motion[1, sample], motion[2, sample]
-        after = max(after, so_far * shortfall(exit_m - least, exit_m - expected, seconds))
+        after = max(after, so_far * _saturated(shortfall(exit_m - least, exit_m - expected, seconds), own))
         has_left = place > last + 1 and last + 1 < len(rows)
         if has_left and sample:  # it was last in the zone some time after the last sample
             late = (place - last - 1) / (place - places[sample - 1])
@@ -175,7 +201,7 @@ def _risk_in(zone: Any, rows: Array, places: Array, motion: Array, queue: float,
             missing = own.T[15] * FOLLOWER_WEIGHT * (motion[3, sample] - entry)
             before = max(before, from_here * shortfall(missing, 0.0, seconds))
         else:
-            before = max(before, own.T[16] * from_here * shortfall(most - entry, expected - entry, seconds))
+            before = max(before, own.T[16] * from_here * _saturated(shortfall(most - entry, expected - entry, seconds), own))
             is_followed = row.in_lane > 0
         if has_left:
             return min(after, before)
@@ -187,21 +213,27 @@ def _risk_in(zone: Any, rows: Array, places: Array, motion: Array, queue: float,
 
 @kernel(inline=False)
 def _rate_curve(
-    present: Array, ways: Array, curve: Array, step_m: float, edge: float, risks: Array, own: _Scratch
+    present: Array, ways: Array, curve: Array, step_m: float, edge: float, plans: Any, own: _Scratch
 ) -> None:
     """Fill in the `risks` of the plans along one curve, which is on the road up to `edge`."""
+    accel, ticks, risks = plans
     count, queue = 0, math.inf  # the point at which the ego would reach a standing vehicle
     for number, way in enumerate(ways):
         rows, other = own.rows[number][: len(curve)], present[way.slot]
         found = find_zones(curve, step_m, own.ego[0], other, way, rows, own.zones[count:], own.T)
         for zone in own.zones[count : count + found]:
             zone.way = number
+            _need_motion(present, way.slot, own)
             if other.speed < STANDING_MPS and zone.first and rows[zone.first].entry <= 0.0:
                 queue = min(queue, zone.first - 1.0)
         count += found
     for plan in range(len(risks)):
         for sequel in range(_SEQUELS):  # most plans have no risk with the first, and need no other
             places = own.places[sequel, plan]
+            if math.isnan(places[0]) and (count or edge < math.inf):
+                for sample, seconds in enumerate(own.params.seconds):
+                    own_plan = own.ego[0], accel[plan], ticks[plan], sequel
+                    places[sample] = sequel_m(*own_plan, seconds, own.params) * (1.0 / step_m)
             risk = OFF_ROAD_RISK + step_m * (places[-1] - edge) if places[-1] > edge else 0.0
             for zone in own.zones[:count]:
                 if places[-1] > zone.first - 1 and risk < risks[plan]:
@@ -214,7 +246,7 @@ def _rate_curve(
 
 @kernel
 def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: _Scratch) -> tuple[int, float]:
-    """Fill in `own.places`. Return how many points a curve needs, and their distance in m."""
+    """Mark `own.places` as unknown. Return how many points a curve needs, and their distance in m."""
     ego, params, reach_m = own.ego[0], own.params, 0.0
     for plan in range(len(accel)):
         reach_m = max(reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, params.seconds[-1], params))
@@ -222,9 +254,7 @@ def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: _Scratch) ->
     step_m = max(reach_m / (_POINTS - 1), _LEAST_STEP_M)
     for sequel in range(_SEQUELS):
         for plan in range(len(accel)):
-            for sample, seconds in enumerate(params.seconds):
-                metres = sequel_m(ego, accel[plan], ticks[plan], sequel, seconds, params)
-                own.places[sequel, plan, sample] = metres / step_m
+            own.places[sequel, plan, 0] = math.nan
     return min(math.ceil(reach_m / step_m) + 1, _POINTS), step_m
 
 
@@ -246,6 +276,6 @@ def _rate_all(snapshot: SteeringArrays, trackings: Array, plans: Any, own: _Scra
                 tracking = Tracking(one.aim, one.offset, one.response)
                 roll_out_curve(roads, route, ego, tracking, step_m, curve)
                 edge = _last_on_road(roads.edges, roads.lanes[route.lane].map, before_goal)
-                _rate_curve(present, ways, curve, step_m, edge, risks[row, aim], own)
+                _rate_curve(present, ways, curve, step_m, edge, (accel[row], ticks[row], risks[row, aim]), own)
                 for plan in range(accel.shape[1]):
                     risks[row, aim, plan] += braking_risk(ego, accel[row, plan], own.params)

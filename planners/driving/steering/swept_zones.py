@@ -39,7 +39,8 @@ and the earlier ones. `so_far` is the chance that it passes through this or an e
 ZONE = np.dtype([(name, "i8") for name in ("first", "last", "way")])
 """A zone's first and last point, and the number of its way."""
 
-_PIECE_M = 2.5
+_PIECE_M = 3.0
+_STRIDE = 4  # every so many points of a curve are looked at first
 _MOST_KEPT_OFFSET_M, _KEPT_SHARE = 1.5, 0.8  # of its offset, where a vehicle is expected to settle
 
 
@@ -76,26 +77,27 @@ def _narrow(low: float, high: float, at: float, rate: float, reach: float) -> tu
     """The part of [low, high] on which |at + rate·u| < reach."""
     if abs(rate) < 1e-9:
         return (low, high) if abs(at) < reach else (math.inf, -math.inf)
-    middle, half = -at / rate, reach / abs(rate)
+    per_rate = 1.0 / rate
+    middle, half = -at * per_rate, reach * abs(per_rate)
     return max(low, middle - half), min(high, middle + half)
 
 
 @kernel
 def touching_stretch(
-    ego: Pose, size: tuple[float, float], start: Pose, other_size: tuple[float, float]
+    ego: Pose, size: tuple[float, float], start: Pose, other_size: tuple[float, float], metres: float
 ) -> tuple[float, float, float]:
     """Between which metres a box that goes straight on from `start` overlaps the box at `ego`.
 
     The sizes are half lengths and half widths. The third result is how far the ego's box reaches
-    into the other's track from the side.
+    into the other's track from the side. A stretch that misses the first `metres` may be left out.
     """
     cos, sin = to_frame(ego, start[2], start[3])
     c, s, (length, width) = abs(cos), abs(sin), other_size
     ahead, left = to_frame(start, ego[0] - start[0], ego[1] - start[1])
     depth = width + size[0] * s + size[1] * c - abs(left)
-    if depth <= 0.0:
-        return math.inf, -math.inf, depth
     reach = length + size[0] * c + size[1] * s
+    if depth <= 0.0 or ahead + reach <= 0.0 or ahead - reach >= metres:
+        return math.inf, -math.inf, depth
     x, y = to_frame(ego, start[0] - ego[0], start[1] - ego[1])
     low, high = _narrow(ahead - reach, ahead + reach, x, cos, size[0] + length * c + width * s)
     low, high = _narrow(low, high, y, sin, size[1] + length * s + width * c)
@@ -103,10 +105,21 @@ def touching_stretch(
 
 
 @kernel
+def _points_near(curve: Array, step_m: float, x: float, y: float, reach: float) -> range:
+    """Points of a curve that include all those within `reach` of a position."""
+    first, last, limit = len(curve), -1, (reach + step_m * _STRIDE / 2) ** 2
+    for point in range(0, len(curve) + _STRIDE // 2, _STRIDE):
+        row = np.uint64(min(point, len(curve) - 1))
+        is_near = (curve[row, 0] - x) ** 2 + (curve[row, 1] - y) ** 2 < limit
+        first, last = min(first, point) if is_near else first, point if is_near else last
+    return range(max(first - _STRIDE // 2, 0), min(last + _STRIDE // 2, len(curve)) if last >= 0 else 0)
+
+
+@kernel
 def _touch_piece(
-    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, piece: int, rows: Array, T
-) -> None:
-    """Widen the `rows` of the points that one piece of a way touches."""
+    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, piece: int, rows: Array, touched: bool, T
+) -> bool:
+    """Widen the `rows` of the points that one piece of a way touches. Say if any is `touched` now."""
     ends = way.ends
     start = ends[piece, 0], ends[piece, 1], ends[piece, 2], ends[piece, 3]
     before, length = ends[piece, 4], ends[piece + 1, 4] - ends[piece, 4]
@@ -115,15 +128,14 @@ def _touch_piece(
     reach = math.sqrt(size[0] ** 2 + size[1] ** 2)
     reach += math.sqrt((theirs[0] + length / 2.0) ** 2 + theirs[1] ** 2)
     x, y = start[0] + start[2] * length / 2.0, start[1] + start[3] * length / 2.0
-    point, points_per_m = 0, 1.0 / step_m
-    while point < len(curve):
-        pose, row = (curve[point, 0], curve[point, 1], curve[point, 2], curve[point, 3]), rows[point]
-        room = math.sqrt((pose[0] - x) ** 2 + (pose[1] - y) ** 2) - reach
-        point += 1 + int(max(room, 0.0) * points_per_m)
-        if room > 0.0:
-            continue
-        low, high, depth = touching_stretch(pose, size, start, theirs)
+    for point in _points_near(curve, step_m, x, y, reach):
+        at = np.uint64(point)
+        pose, row = (curve[at, 0], curve[at, 1], curve[at, 2], curve[at, 3]), rows[at]
+        low, high, depth = touching_stretch(pose, size, start, theirs, length)
         if low < high and low < length and high > 0.0:
+            for one in rows[: 0 if touched else len(rows)]:
+                one.entry, one.exit, one.so_far, one.in_lane = math.inf, -math.inf, 0.0, 0.0
+            touched = True
             # A way goes straight on at both ends.
             row.entry = min(row.entry, before + (max(low, 0.0) if piece else low))
             row.exit = max(row.exit, before + (min(high, length) if piece + 1 < way.pieces else high))
@@ -132,6 +144,7 @@ def _touch_piece(
             left = to_frame(start, pose[0] - start[0], pose[1] - start[1])[1]
             if abs(left) < LANE_M and pose[2] * start[2] + pose[3] * start[3] > LANE_COS:
                 row.in_lane = 1.0
+    return touched
 
 
 @kernel(inline=False)
@@ -139,10 +152,11 @@ def find_zones(
     curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array, T
 ) -> int:
     """Fill in `rows`, `(points,)`, and the ends of the `zones` of a curve with a way. Count those."""
-    for row in rows:
-        row.entry, row.exit, row.so_far, row.from_here, row.in_lane = math.inf, -math.inf, 0, 0, 0
+    touched = False
     for piece in range(way.pieces):
-        _touch_piece(curve, step_m, ego, other, way, piece, rows, T)
+        touched = _touch_piece(curve, step_m, ego, other, way, piece, rows, touched, T)
+    if not touched:
+        return 0
     count = 0
     for point, row in enumerate(rows):
         if row.entry < math.inf:
