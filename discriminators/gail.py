@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from torch import Tensor, nn
 
 from discriminators.base import Batch, BatchPair, LearnedDiscriminator, seeded

@@ -1,13 +1,16 @@
 # The ego steers too, to where its human went. It needs a Lanelet2 map.
 defaults:
-  - driving_on_time
+  - /steering_defaults@_here_
+  - /driving_settings@_here_
   - _self_
 
 _target_: experiments.tasks.SteeringTask
+num_envs: 512
 observer:
   form: lanes
+start_jitter_ticks: 0
 select:
-  rwse_10s_all_m: 0
+  rwse_10s_m: 0
   at_fault_collision_rate: 0
   ade_5s_m: -0.1
   accel_jsd: -0.2

@@ -18,7 +18,7 @@ tables:
       - {name: human, overrides: policy=expert}
   reward:
     overrides: *main
-    leads: true
+    leads: [arrival_rate, rwse_10s_all_m]
     rows:
       - {name: "**the default**"}
       - name: "the control: a constant for the learned reward"
@@ -92,7 +92,7 @@ tables:
   fine_tuning:
     overrides: >-
       data.path=DR_USA_Intersection_GL data.train=[0,1,2,3,4] data.val=[5] data.test=[6,7] report=false
-    leads: true
+    leads: [arrival_rate, rwse_10s_all_m]
     rows:
       - {name: "FT's driver, fine-tuned", overrides: train.rounds=50, starts_from: [*main]}
       - {name: "FT's driver, as it is", policy_of: [*main]}
@@ -100,7 +100,7 @@ tables:
       - {name: shielded cruise, overrides: policy=shielded_cruise}
   ablations:
     overrides: *main
-    leads: true
+    leads: [arrival_rate, rwse_10s_all_m]
     rows:
       - {name: with GAIL, overrides: experiment=shail_gail}
       - {name: no shield, overrides: experiment=hail}

@@ -14,7 +14,7 @@
 | `policy_of` | the same for the training whose policy this row only tests |
 | `imitation_seconds` | train the `imitation` library's GAIL for this CPU time instead |
 
-A table of driving runs with `leads: true` is followed by its first row's paired lead over
+A table of driving runs with `leads: [METRIC, ...]` is followed by its first row's paired lead over
 each of the others. One with `chart: FILE` is also drawn, as a curve over its rows, beside the page.
 """
 
@@ -146,23 +146,20 @@ def table_row(
     return _line([*cells, f"{slowest:.0f}" if slowest else ""])
 
 
-def lead_table(folders: Mapping[str, Sequence[Path]]) -> list[str]:
+def lead_table(folders: Mapping[str, Sequence[Path]], metrics: Sequence[str]) -> list[str]:
     """The Markdown lines of the first driver's lead over each other one, from their runs."""
 
-    def cell(metric: str, better: Sequence[Path], worse: Sequence[Path]) -> str:
-        found = paired_difference(
-            metric, *([Test.read(one, {}) for one in s] for s in (better, worse))
-        )
-        assert found is not None
+    def cell(metric: str, other: Sequence[Path]) -> str:
+        sides = (first, other) if style_of(metric).better > 0 else (other, first)
+        found = paired_difference(metric, *([Test.read(one, {}) for one in s] for s in sides))
+        if found is None:
+            raise InputError(f"expected leads that are means over episodes, got {metric}")
         value, low, high = Entry(found, style_of(metric).digits).texts
         return f"{value} ({low} to {high})"
 
     (_, first), *others = folders.items()
-    header = ["the first row's lead (95% interval) over", "more arrivals", "less RWSE of all, m"]
-    rows = [
-        [name, cell("arrival_rate", first, other), cell("rwse_10s_all_m", other, first)]
-        for name, other in others
-    ]
+    header = ["the first row's lead (95% interval) over", *(style_of(m).title for m in metrics)]
+    rows = [[name, *(cell(metric, other) for metric in metrics)] for name, other in others]
     return [_line(cells) for cells in (header, ["---"] * len(header), *rows)]
 
 
@@ -171,10 +168,8 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
     tables = plan["tables"]
     blocks = {name: _block(name, page) for name in tables}
     rows = [(table, row) for table in tables.values() for row in table["rows"]]
-    if any(
-        table.get("leads") and ("published" in row or "columns" in table) for table, row in rows
-    ):
-        raise InputError("a table with leads must have the usual columns, and no published row")
+    if any("leads" in table and "published" in row for table, row in rows):
+        raise InputError("a table with leads must have no published row")
     jobs = dict.fromkeys(job for table, row in rows for job in jobs_of(plan, table, row))
     first = dict.fromkeys(job.source or job for job in jobs)
     figures: dict[Job, Figures] = {}
@@ -199,12 +194,12 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
                 for row in table["rows"]
             }
             draw_curve(runs_of, page.parent / table["chart"], table.get("rows_are", ""))
-        if table.get("leads"):
+        if "leads" in table:
             folders = {
                 row["name"]: [out / job.folder for job in jobs_of(plan, table, row)]
                 for row in table["rows"]
             }
-            lines += ["", *lead_table(folders)]
+            lines += ["", *lead_table(folders, table["leads"])]
         before, opening, after = blocks[name].split(text)
         text = before + opening + "".join(f"{line}\n" for line in lines) + after
     page.write_text(text, "utf-8")

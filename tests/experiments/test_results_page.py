@@ -15,6 +15,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 PAGE = "Before.\n<!-- table a -->\n<!-- end -->\n<!-- table b -->\n<!-- end -->\nAfter.\n"
 TINY = "experiment=smoke report=false train.rounds=0 cloning.steps=0 env.max_ticks=40"
 
+LEADS = ["arrival_rate", "rwse_10s_all_m"]
+
 
 def test_a_row_gives_the_mean_and_the_spread_over_seeds():
     runs = [{"arrival_rate": 0.8, "seconds": 5}, {"arrival_rate": 1.0, "seconds": 7}]
@@ -61,7 +63,7 @@ def test_a_lead_pairs_the_vehicles(tmp_path):
     """Both fail on the same half, and the second on a tenth more: a binomial of 400 at 0.1."""
     ours = run_with(tmp_path / "ours", ["collision"] * 200 + ["arrived"] * 200, [3, None] * 200)
     other = run_with(tmp_path / "other", ["collision"] * 240 + ["arrived"] * 160, [5, None] * 200)
-    *_, line = results.lead_table({"ours": [ours], "other": [other]})
+    *_, line = results.lead_table({"ours": [ours], "other": [other]}, LEADS)
     arrivals, rwse = line.strip("| ").split(" | ")[1:]
     reach = 1.96 * (0.1 * 0.9 / 400) ** 0.5
     figures = [float(one) for one in re.findall(r"[\d.]+", arrivals)]
@@ -71,10 +73,10 @@ def test_a_lead_pairs_the_vehicles(tmp_path):
 
 def test_a_lead_counts_the_spread_over_seeds_and_needs_the_same_vehicles(tmp_path):
     runs = [run_with(tmp_path / f"at_{m}", ["arrived"] * 2, [m, m]) for m in (1, 5, 2)]
-    assert results.lead_table({"a": runs[:2], "b": runs[2:]})[-1].endswith(" −1.0 (−3.0 to 1.0) |")
+    assert results.lead_table({"a": runs[:2], "b": runs[2:]}, LEADS)[-1].endswith(" −1.0 (−3.0 to 1.0) |")
     elsewhere = run_with(tmp_path / "elsewhere", ["arrived"] * 2, [1, 1], tracks=[0, 7])
     with pytest.raises(InputError, match="same vehicles"):
-        results.lead_table({"a": runs, "b": [elsewhere]})
+        results.lead_table({"a": runs, "b": [elsewhere]}, LEADS)
 
 
 def test_a_frozen_row_trains_on_the_run_of_its_seed_with_another_seed():

@@ -20,6 +20,7 @@ from experiments.config.schema.envs import (
     DrivingConfig,
     GymConfig,
     SharedDrivingConfig,
+    SteeringConfig,
 )
 from experiments.config.schema.learners import (
     DqnConfig,
@@ -40,6 +41,7 @@ SCHEMAS: dict[str, type] = {
     "config": HydraRoot,
     "data": DataConfig,
     "driving": DrivingConfig,
+    "steering": SteeringConfig,
     "shared_driving": SharedDrivingConfig,
     "gym": GymConfig,
     "atari": AtariConfig,

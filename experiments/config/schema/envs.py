@@ -27,7 +27,7 @@ class ObserverConfig(TargetConfig):
 
 @dataclass(kw_only=True)
 class DrivingConfig(TargetConfig):
-    """`env=driving` and `env=steering`: the arguments of their tasks, and so of the env.
+    """`env=driving`: the arguments of `DrivingTask`, and so of the env.
 
     Attributes:
         num_envs: scenes that are simulated at once in training.
@@ -48,6 +48,17 @@ class DrivingConfig(TargetConfig):
     arrival_reward: float = 1.0
     collision_reward: float = -1.0
     select: dict[str, float]
+
+
+@dataclass(kw_only=True)
+class SteeringConfig(DrivingConfig):
+    """`env=steering`: the arguments of `SteeringTask`.
+
+    Attributes:
+        standing_reward: the env's reward for a tick at a standstill. It fades to 0 at 2 m/s.
+    """
+
+    standing_reward: float = 0.0
 
 
 @dataclass(kw_only=True)

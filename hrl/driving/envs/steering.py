@@ -21,11 +21,12 @@ from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_highway
 from hrl.driving.simulator.expert import tracking_actions
 from hrl.errors import InputError
-from hrl.protocols import Array
-from hrl.runtime.checks import check_fits_memory
+from hrl.protocols import Array, Tick
+from hrl.runtime.checks import check_fits_memory, check_range
 from hrl.runtime.compiling import kernel
 
 ARRIVAL_M = 2.0
+_UNDER_WAY_MPS = 2.0
 
 
 class SteeringBatch(DrivingBatch):
@@ -39,8 +40,8 @@ class SteeringBatch(DrivingBatch):
 
     **Action:** an acceleration within ±10 m/s², and a curvature within ±0.3 per metre.
 
-    **Reward:** `arrival_reward` or `collision_reward` on an episode's last tick, and else 0. Leaving
-    the road gets `collision_reward` too.
+    **Reward:** `arrival_reward` or `collision_reward` on an episode's last tick, and
+    `standing_reward`. Leaving the road gets `collision_reward` too.
 
     **Episode end:** terminated with the `outcome` `collision`, or `offroad` when the ego's centre is
     over 0.5 m outside the road, or `arrived` within 2 m of the goal. Truncated after `max_ticks`.
@@ -48,6 +49,7 @@ class SteeringBatch(DrivingBatch):
     Args:
         recordings: the traffic, and the vehicles to drive. Each needs a map with lanelets.
         num_envs: the number of rows.
+        standing_reward: the reward of a tick at a standstill. It fades to 0 at 2 m/s.
         **settings: those of `DrivingBatch`. With `forecast="route"` the other vehicles are forecast
             along the lanes that they could take.
     """
@@ -60,7 +62,9 @@ class SteeringBatch(DrivingBatch):
     _offers_kernel = False
     _egos_of = staticmethod(steered_egos)
 
-    def __init__(self, recordings: Sequence[Recording], num_envs: int = 1, **settings: Any) -> None:
+    def __init__(self, recordings: Sequence[Recording], num_envs: int = 1, *, standing_reward: float = 0.0, **settings: Any) -> None:
+        check_range("standing_reward", standing_reward)
+        self._standing_reward = standing_reward
         observer = settings.pop("observer", None) or Observer("lanes")
         if observer.form != "lanes":
             raise InputError(f"steering needs the observer's form lanes, got {observer.form}")
@@ -145,6 +149,11 @@ class SteeringBatch(DrivingBatch):
         dx, dy = (vehicles[axis][rows, 0] - routes[f"goal_{axis}"][rows] for axis in "xy")
         return self._is_off_road[rows] | (np.hypot(dx, dy) <= ARRIVAL_M)
 
+    def _tick_results(self, rows: Array) -> tuple[Tick, Array]:
+        tick, hits = super()._tick_results(rows)
+        standing = np.maximum(1 - self.simulator.vehicles["speed"][rows, 0] / _UNDER_WAY_MPS, 0)
+        return tick._replace(rewards=tick.rewards + self._standing_reward * standing), hits
+
     def _end_episodes(self, rows: Array, hits: Array, terminated: Array) -> Endings:
         _, infos = super()._end_episodes(rows, hits, terminated)
         for row in rows[self._is_off_road[rows] & (hits < 0)].tolist():
@@ -182,7 +191,8 @@ class SteeringEnv(DrivingEnv):
 
     **Action:** an acceleration within ±10 m/s², and a curvature within ±0.3 per metre.
 
-    **Reward:** `arrival_reward` or `collision_reward` on an episode's last tick, and else 0.
+    **Reward:** `arrival_reward` or `collision_reward` on an episode's last tick, and
+    `standing_reward`.
 
     **Episode end:** terminated in a collision, off the road or at the goal, truncated after
     `max_ticks`.

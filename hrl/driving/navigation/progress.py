@@ -11,7 +11,7 @@ from hrl.driving.navigation.tables import RoadTables, lane_pose, project, statio
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
-_CHANGE_M, _CHANGE_S = 5.0, 3.0  # a lane change needs so many metres, and so many seconds more
+_CHANGE_M, _CHANGE_S = 8.0, 3.5  # a lane change needs so many metres, and so many seconds more
 _OVER_THE_LINE_M = 0.1
 
 ROUTE = np.dtype(

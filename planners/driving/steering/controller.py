@@ -27,7 +27,7 @@ CHANGE_RIGHT, SHIFT_RIGHT, KEEP, SHIFT_LEFT, CHANGE_LEFT = range(len(AIMS))
 LEAST_RESPONSE_M, RESPONSE_S = 4.0, 1.0  # L is the greater of the two
 _MOST_ERROR_M = 2.0  # a target that is farther counts as this far, which limits the lateral speed
 _BORDER_M = 0.6  # that a target keeps from the lane's borders
-_GOAL_M, _FUNNEL_SLOPE = 1.0, 0.1  # a target's distance from the goal, and its growth before that
+_GOAL_M, _FUNNEL_SLOPE = 0.3, 0.1  # a target's distance from the goal, and its growth before that
 
 
 class Tracking(NamedTuple):

@@ -13,7 +13,7 @@ from hrl.runtime.checks import check_positive
 from hrl.runtime.compiling import kernel
 from hrl.transitions import Trajectory
 from planners.driving.shields.checks import RATED_TICKS, foreseen_evasions
-from planners.driving.shields.foresight import ABORT_RISK, TOLERANCE, Foresight
+from planners.driving.shields.foresight import Foresight
 from planners.driving.steering.controller import (
     AIMS,
     KEEP,
@@ -24,11 +24,13 @@ from planners.driving.steering.controller import (
     start_tracking,
 )
 from planners.driving.steering.labels import label_aims
-from planners.driving.steering.shield import T, NOBODY, OFF_ROAD_RISK, TRACKING, rate_plans
+from planners.driving.steering.shield import NOBODY, OFF_ROAD_RISK, TRACKING, rate_plans
 from planners.driving.velocity import TARGETS_MPS, VelocityPlanner
 
-MOST_RISK = 1.0  # no option with more is feasible
-_SWERVE_RISK = 0.3  # another aim must be so much less risky than `keep` to push that out
+_MOST_RISK = 1.0  # no option with more is feasible
+_TOLERANCE = 0.1  # an option may have so much more risk than the best
+_ABORT_RISK, _RECHECK_TICKS = 0.6, 2  # a running plan that has more is aborted
+_SWERVE_RISK = 0.2  # another aim must be so much less risky than `keep` to push that out
 _EVASION_TICKS = 2
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8"), ("lane", "i8"), ("tracking", TRACKING)])
 
@@ -89,8 +91,8 @@ class LanePlanner:
         allowed = np.repeat(trackings["aim"][..., None] >= 0, self.ordered, axis=2)
         if self._shield is not None:
             risks = rate_plans(self._shield, snapshot, trackings, *self._rated_plans(snapshot))
-            least = np.minimum(risks[:, KEEP].min(axis=1), risks.min(axis=(1, 2)) + T[14])
-            allowed = risks[..., :-1] <= np.minimum(least + T[12], T[13])[:, None, None]
+            least = np.minimum(risks[:, KEEP].min(axis=1), risks.min(axis=(1, 2)) + _SWERVE_RISK)
+            allowed = risks[..., :-1] <= np.minimum(least + _TOLERANCE, _MOST_RISK)[:, None, None]
         mask = np.zeros((len(snapshot), len(self.option_names)), bool)
         mask[:, :-1] = allowed.reshape(len(snapshot), self.fallback)
         return mask
@@ -104,7 +106,7 @@ class LanePlanner:
             accel, costs = foreseen_evasions(self._shield, np.count_nonzero(evades))
             own = snapshot.take(rows[evades]), trackings[evades], accel, np.full(accel.shape, RATED_TICKS)
             costs = rate_plans(self._shield, *own) + costs[:, None]
-            costs[:, KEEP] -= T[14]
+            costs[:, KEEP] -= _SWERVE_RISK
             aims[evades], best = np.divmod(costs.reshape(len(accel), -1).argmin(axis=1), accel.shape[1])
             plans["accel"][evades], plans["ticks"][evades] = accel[0, best], _EVASION_TICKS
         plans["lane"], plans["tracking"] = snapshot.routes["lane"][snapshot.scene], trackings[rows, aims]
@@ -120,10 +122,11 @@ class LanePlanner:
         goes_on = (remaining > 0) & (plans["lane"] == snapshot.routes["lane"][snapshot.scene])
         status = np.where(goes_on, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
         if self._shield is not None:
-            rows = np.flatnonzero(goes_on & (elapsed % T[17] == 0) & (plans["accel"] >= -self._shield.gentle_brake_mps2))
+            is_gentle = plans["accel"] >= -self._shield.gentle_brake_mps2
+            rows = np.flatnonzero(goes_on & is_gentle & (elapsed % _RECHECK_TICKS == 0))
             rest = plans["tracking"][rows, None], plans["accel"][rows, None], remaining[rows, None]
             risks = rate_plans(self._shield, snapshot.take(rows), *rest)[:, 0, 0]
-            status[rows[risks > T[11]]] = PlanStatus.INFEASIBLE.value
+            status[rows[risks > _ABORT_RISK]] = PlanStatus.INFEASIBLE.value
         return status
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:

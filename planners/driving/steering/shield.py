@@ -19,8 +19,6 @@ from hrl.driving.safety.zones import ZoneTable
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from planners.driving.shields.foresight import (
-    BLOCKING_RISK,
-    FOLLOWER_WEIGHT,
     STANDING_MPS,
     Foresight,
     ForesightParams,
@@ -29,9 +27,9 @@ from planners.driving.shields.foresight import (
     forecast_motion,
     sequel_m,
     set_horizon,
-    shortfall,
 )
 from planners.driving.steering.controller import Tracking, roll_out_curve
+from planners.driving.steering.passing import passing_risk
 from planners.driving.steering.swept_zones import ROW, WAY, ZONE, find_zones, trace_way
 
 EVERYONE, NOBODY = -1, 0  # values of `only_slot`. The ego is in slot 0
@@ -41,7 +39,7 @@ _NEAR_EDGE_M = 0.35  # a curve may lead the ego's centre so far outside the road
 _ASIDE_M = 4.0  # room for a lane change, and for the widths
 _NEAR_S = np.array([0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 2.4])
 _SEQUELS = 3
-T = np.array([1, .8, 1.5, .3, .08, 1.2, .3, 2, 12, .05, 1, .3, .15, 1, .3, 1, 1, 2])
+_LEAST_WAY_M = 10.0  # of a slow vehicle, so that the ego does not stop where it wants to go
 
 TRACKING = np.dtype([("aim", "i8"), ("offset", "f8"), ("response", "f8")])
 """A `Tracking` as a record. The aim −1 stands for none."""
@@ -69,7 +67,6 @@ class _Scratch(NamedTuple):
     ways: Array
     rows: Array
     zones: Array
-    T: Array
 
     @classmethod
     def of(cls, shield: Foresight, only_slot: int, slots: int, plans: int) -> "_Scratch":
@@ -83,7 +80,7 @@ class _Scratch(NamedTuple):
             np.empty((_POINTS, 4)),
             np.empty(ways, WAY),
             np.empty((ways, _POINTS), ROW),
-            np.empty(ways * _POINTS, ZONE), T
+            np.empty(ways * _POINTS, ZONE),
         )
 
 
@@ -126,7 +123,7 @@ def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: _Scra
         if own.only_slot not in (EVERYONE, slot):
             continue
         other = vehicles[scene, slot]
-        metres = max(farthest_motion(other, own.params), own.T[8])
+        metres = max(farthest_motion(other, own.params), _LEAST_WAY_M)
         for forecast in forecasts[scene, slot]:
             if forecast.chance == 0.0:
                 break
@@ -137,7 +134,7 @@ def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: _Scra
             if (middle[0] - x) ** 2 + (middle[1] - y) ** 2 < reach**2:
                 way = own.ways[count]
                 way.slot, way.chance, count = slot, forecast.chance, count + 1
-                trace_way(roads, other, forecast, metres, way, own.T)
+                trace_way(roads, other, forecast, metres, way)
         own.motions[slot, 0, 0] = math.nan
     return count
 
@@ -165,52 +162,6 @@ def _last_on_road(edges: Any, map_index: int, curve: Array) -> float:
     return math.inf
 
 
-@kernel
-def _saturated(risk: float, own: _Scratch) -> float:
-    return risk / (1.0 + risk * own.T[9])
-
-
-@kernel
-def _risk_in(zone: Any, rows: Array, places: Array, motion: Array, queue: float, own: _Scratch) -> float:
-    """The lesser of the risks of passing after the other vehicle, and before it."""
-    after, before, last = 0.0, 0.0, zone.last
-    is_followed = zone.first == 0 and rows[0].in_lane > 0 and rows[0].entry + rows[0].exit > 0.0
-    gets_there = motion[2, -1] > rows[zone.first].entry
-    after = 0.0 if gets_there else math.inf
-    for sample, seconds in enumerate(own.params.seconds[: len(places) * gets_there]):
-        place = places[sample]
-        if place <= zone.first - 1:
-            continue
-        point = int(min(place, last))
-        row, share = rows[max(point, zone.first)], min(place - point, 1.0)
-        exit_m, so_far, entry, from_here = row.exit, row.so_far, row.entry, row.from_here
-        if point < zone.first:
-            so_far *= share
-        elif point < last:
-            later = rows[point + 1]
-            exit_m, so_far = exit_m + share * (later.exit - exit_m), so_far + share * (later.so_far - so_far)
-            entry += share * (later.entry - entry)
-        least, expected, most = motion[0, sample], motion[1, sample], motion[2, sample]
-        after = max(after, so_far * _saturated(shortfall(exit_m - least, exit_m - expected, seconds), own))
-        has_left = place > last + 1 and last + 1 < len(rows)
-        if has_left and sample:  # it was last in the zone some time after the last sample
-            late = (place - last - 1) / (place - places[sample - 1])
-            most -= late * (most - motion[2, sample - 1])
-            expected -= late * (expected - motion[1, sample - 1])
-        if is_followed:
-            missing = own.T[15] * FOLLOWER_WEIGHT * (motion[3, sample] - entry)
-            before = max(before, from_here * shortfall(missing, 0.0, seconds))
-        else:
-            before = max(before, own.T[16] * from_here * _saturated(shortfall(most - entry, expected - entry, seconds), own))
-            is_followed = row.in_lane > 0
-        if has_left:
-            return min(after, before)
-    stop = places[-1] if places[-1] == places[-2] else queue
-    if not is_followed and zone.first <= stop <= last and not rows[int(stop)].in_lane:
-        before += own.T[10] * BLOCKING_RISK * rows[int(stop)].from_here
-    return min(after, before)
-
-
 @kernel(inline=False)
 def _rate_curve(
     present: Array, ways: Array, curve: Array, step_m: float, edge: float, plans: Any, own: _Scratch
@@ -220,7 +171,7 @@ def _rate_curve(
     count, queue = 0, math.inf  # the point at which the ego would reach a standing vehicle
     for number, way in enumerate(ways):
         rows, other = own.rows[number][: len(curve)], present[way.slot]
-        found = find_zones(curve, step_m, own.ego[0], other, way, rows, own.zones[count:], own.T)
+        found = find_zones(curve, step_m, own.ego[0], other, way, rows, own.zones[count:])
         for zone in own.zones[count : count + found]:
             zone.way = number
             _need_motion(present, way.slot, own)
@@ -238,7 +189,8 @@ def _rate_curve(
             for zone in own.zones[:count]:
                 if places[-1] > zone.first - 1 and risk < risks[plan]:
                     way, rows = ways[zone.way], own.rows[zone.way][: len(curve)]
-                    risk += way.chance * _risk_in(zone, rows, places, own.motions[way.slot], queue, own)
+                    theirs = own.motions[way.slot], own.params.seconds
+                    risk += way.chance * passing_risk(zone, rows, places, *theirs, queue)
             risks[plan] = min(risks[plan], risk)
             if risk < 1e-3:
                 break

@@ -41,17 +41,20 @@ ZONE = np.dtype([(name, "i8") for name in ("first", "last", "way")])
 
 _PIECE_M = 3.0
 _STRIDE = 4  # every so many points of a curve are looked at first
-_MOST_KEPT_OFFSET_M, _KEPT_SHARE = 1.5, 0.8  # of its offset, where a vehicle is expected to settle
+_MOST_KEPT_OFFSET_M, _KEPT_SHARE = 2.0, 0.8  # of its offset, where a vehicle is expected to settle
+_STRAY_M, _STRAY_PER_M, _MOST_STRAY_M = 0.3, 0.07, 1.6  # by how much it may leave its way
+_CERTAIN_STRAYS = 1.6  # an ego that reaches so far into the widened track is touched for certain
+_LENGTH_MARGIN_M = 0.6
 
 
 @kernel(inline=False)
-def trace_way(roads: RoadTables, other: Vehicle, forecast: Any, metres: float, way: Any, T) -> None:
+def trace_way(roads: RoadTables, other: Vehicle, forecast: Any, metres: float, way: Any) -> None:
     """Fill in `metres` of a way. The vehicle joins the lane as our controller would."""
     ends, is_straight = way.ends, forecast.lane == STRAIGHT_ON
     way.pieces = min(math.ceil(metres / _PIECE_M), MOST_PIECES)
-    step, response = metres / way.pieces, T[0] * response_m(other.speed)
+    step, response = metres / way.pieces, response_m(other.speed)
     s, offset, sin = float(forecast.s), float(forecast.offset), float(forecast.sin)
-    settled = T[1] * min(max(offset, -T[2]), T[2])
+    settled = _KEPT_SHARE * min(max(offset, -_MOST_KEPT_OFFSET_M), _MOST_KEPT_OFFSET_M)
     away, slope = offset - settled, sin + (offset - settled) / response
     decay, faded = math.exp(-step / response), 1.0
     ends[0, 0], ends[0, 1], ends[0, 4] = other.x, other.y, 0.0
@@ -117,14 +120,15 @@ def _points_near(curve: Array, step_m: float, x: float, y: float, reach: float) 
 
 @kernel
 def _touch_piece(
-    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, piece: int, rows: Array, touched: bool, T
+    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, piece: int, rows: Array, touched: bool
 ) -> bool:
     """Widen the `rows` of the points that one piece of a way touches. Say if any is `touched` now."""
     ends = way.ends
     start = ends[piece, 0], ends[piece, 1], ends[piece, 2], ends[piece, 3]
     before, length = ends[piece, 4], ends[piece + 1, 4] - ends[piece, 4]
-    stray = min(T[3] + T[4] * before, T[5])
-    size, theirs = (ego.length / 2.0, ego.width / 2.0), (other.length / 2.0 + T[6], other.width / 2.0 + stray)
+    stray = min(_STRAY_M + _STRAY_PER_M * before, _MOST_STRAY_M)
+    size = ego.length / 2.0, ego.width / 2.0
+    theirs = other.length / 2.0 + _LENGTH_MARGIN_M, other.width / 2.0 + stray
     reach = math.sqrt(size[0] ** 2 + size[1] ** 2)
     reach += math.sqrt((theirs[0] + length / 2.0) ** 2 + theirs[1] ** 2)
     x, y = start[0] + start[2] * length / 2.0, start[1] + start[3] * length / 2.0
@@ -139,7 +143,7 @@ def _touch_piece(
             # A way goes straight on at both ends.
             row.entry = min(row.entry, before + (max(low, 0.0) if piece else low))
             row.exit = max(row.exit, before + (min(high, length) if piece + 1 < way.pieces else high))
-            share = min(depth / (T[7] * stray), 1.0)
+            share = min(depth / (_CERTAIN_STRAYS * stray), 1.0)
             row.so_far = row.from_here = max(row.so_far, share * share * (3.0 - 2.0 * share))
             left = to_frame(start, pose[0] - start[0], pose[1] - start[1])[1]
             if abs(left) < LANE_M and pose[2] * start[2] + pose[3] * start[3] > LANE_COS:
@@ -149,12 +153,12 @@ def _touch_piece(
 
 @kernel(inline=False)
 def find_zones(
-    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array, T
+    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array
 ) -> int:
     """Fill in `rows`, `(points,)`, and the ends of the `zones` of a curve with a way. Count those."""
     touched = False
     for piece in range(way.pieces):
-        touched = _touch_piece(curve, step_m, ego, other, way, piece, rows, touched, T)
+        touched = _touch_piece(curve, step_m, ego, other, way, piece, rows, touched)
     if not touched:
         return 0
     count = 0

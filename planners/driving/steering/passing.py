@@ -1,0 +1,69 @@
+"""`passing_risk`: by how much a motion of the ego fails to get through one conflict zone."""
+
+import math
+from typing import Any
+
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+from planners.driving.shields.foresight import BLOCKING_RISK, FOLLOWER_WEIGHT, shortfall
+
+_FOLLOWER_WEIGHT = 2 * FOLLOWER_WEIGHT  # here a follower's lane is only a guess
+
+
+@kernel
+def _row_at(zone: Any, rows: Array, place: float) -> tuple[float, float, float]:
+    """The `entry`, `exit` and `so_far` at a place between the points of a zone, or beyond them."""
+    point = int(min(place, zone.last))
+    row, share = rows[max(point, zone.first)], min(place - point, 1.0)
+    if point < zone.first:
+        return row.entry, row.exit, share * row.so_far
+    later = rows[min(point + 1, zone.last)]
+    return (
+        row.entry + share * (later.entry - row.entry),
+        row.exit + share * (later.exit - row.exit),
+        row.so_far + share * (later.so_far - row.so_far),
+    )
+
+
+@kernel
+def passing_risk(
+    zone: Any, rows: Array, places: Array, motion: Array, seconds: Array, queue: float
+) -> float:
+    """The lesser of the risks of passing after the other vehicle, and before it.
+
+    Args:
+        zone: a record of dtype `ZONE`.
+        rows: `(points,)` records of dtype `ROW`, for the zone's way.
+        places: `(samples,)` where the ego is at each sample, in points of its curve.
+        motion: `(4, samples)` the other's `ForesightParams.forecast`.
+        seconds: `(samples,)` the times of the samples.
+        queue: the point at which the ego would reach a standing vehicle.
+    """
+    is_followed = zone.first == 0 and rows[0].in_lane > 0 and rows[0].entry + rows[0].exit > 0.0
+    gets_there = motion[2, -1] > rows[zone.first].entry
+    after, before = 0.0 if gets_there else math.inf, 0.0
+    for sample in range(len(places) if gets_there else 0):
+        place, then = places[sample], seconds[sample]
+        if place <= zone.first - 1:
+            continue
+        row = rows[max(int(min(place, zone.last)), zone.first)]
+        entry, exit_m, so_far = _row_at(zone, rows, place)
+        least, expected, most = motion[0, sample], motion[1, sample], motion[2, sample]
+        after = max(after, so_far * shortfall(exit_m - least, exit_m - expected, then))
+        has_left = place > zone.last + 1 and zone.last + 1 < len(rows)
+        if has_left and sample:  # it was last in the zone some time after the last sample
+            late = (place - zone.last - 1) / (place - places[sample - 1])
+            most -= late * (most - motion[2, sample - 1])
+            expected -= late * (expected - motion[1, sample - 1])
+        if is_followed:
+            missing = _FOLLOWER_WEIGHT * (motion[3, sample] - entry)
+            before = max(before, row.from_here * shortfall(missing, 0.0, then))
+        else:
+            before = max(before, row.from_here * shortfall(most - entry, expected - entry, then))
+            is_followed = row.in_lane > 0
+        if has_left:
+            return min(after, before)
+    stop = places[-1] if places[-1] == places[-2] else queue
+    if not is_followed and zone.first <= stop <= zone.last and not rows[int(stop)].in_lane:
+        before += BLOCKING_RISK * rows[int(stop)].from_here
+    return min(after, before)
