@@ -37,6 +37,7 @@ nav:
   - Tutorial: tutorial.md
   - How to:
       - how-to/train-on-recordings.md
+      - how-to/steer.md
       - how-to/evaluate.md
       - how-to/resume.md
       - how-to/sweep.md
@@ -65,6 +66,7 @@ nav:
       - concepts/learning.md
       - concepts/shield.md
       - concepts/guarantee.md
+      - concepts/lanes.md
   - Reference:
       - reference/commands.md
       - reference/config.md
@@ -72,6 +74,7 @@ nav:
       - reference/reports.md
       - reference/audit.md
       - reference/driving.md
+      - reference/steering.md
       - reference/recordings.md
       - reference/atari.md
       - reference/envs.md
@@ -87,6 +90,7 @@ nav:
       - reference/api/runs.md
   - Results:
       - results/driving.md
+      - results/steering.md
       - results/continuous.md
       - results/atari.md
       - results/other.md

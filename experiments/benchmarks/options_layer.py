@@ -18,7 +18,14 @@ from hrl.policies.random import RandomPolicy
 from hrl.protocols import BatchedEnv, Planner, Policy
 from hrl.runtime.checks import import_extra
 from hrl.transitions import Decisions
-from planners import Foresight, Guarantee, LaneFollower, LanePlanner, ShieldedCruise, VelocityPlanner
+from planners import (
+    Foresight,
+    Guarantee,
+    LaneFollower,
+    LanePlanner,
+    ShieldedCruise,
+    VelocityPlanner,
+)
 
 
 class Workload:
@@ -103,7 +110,7 @@ def with_guarantee(experiment: Experiment, repeats: int) -> Figures:
 
 
 def with_steering(experiment: Experiment, repeats: int) -> Figures:
-    """Measure the steering env beside the speed env, each with its default shield, on one traffic."""
+    """Measure the steering env beside the speed env, each with its default shield."""
     config, task = experiment.config, experiment.task
     assert isinstance(task, DrivingTask)
     given = task.recordings("train"), config.env.node["num_envs"]

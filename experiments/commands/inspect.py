@@ -11,9 +11,9 @@ from experiments.console import say, show_table
 from experiments.report.driving.lane_graph import lane_graph_section
 from experiments.report.page import noting_failure, write_page
 from experiments.runs.safe_writing import locked_folder
-from hrl.driving.envs.journeys import check_drivable, count_journeys
 from experiments.tasks.data.locations import column_map, find_places
 from hrl.demonstrations.summary import summarize_stored
+from hrl.driving.envs.journeys import check_drivable, count_journeys
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording, read_map, read_table
 from hrl.errors import InputError

@@ -42,7 +42,14 @@ _LIVE_FIGURES = {
     "train/reward_mean": "reward",
     "discriminator/accuracy": "D accuracy",
 }
-_VALIDATION_FIGURES = ("arrival_rate", "rwse_10s_m", "ade_5s_m", "accel_jsd", "return_mean", "collision_rate")
+_VALIDATION_FIGURES = (
+    "arrival_rate",
+    "rwse_10s_m",
+    "ade_5s_m",
+    "accel_jsd",
+    "return_mean",
+    "collision_rate",
+)
 
 
 def main(config: Config, command_line: CommandLine) -> None:

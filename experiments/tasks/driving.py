@@ -124,11 +124,18 @@ class DrivingTask:
     def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
         egos = evenly(range(len(self.egos(split))), most)
         return drive_egos(
-            self._recordings[split], egos, batch=self._batch, noise=noise, **agent._asdict(), **self._settings
+            self._recordings[split],
+            egos,
+            batch=self._batch,
+            noise=noise,
+            **agent._asdict(),
+            **self._settings,
         )
 
     def record(self, agent: Agent) -> list[Trajectory]:
-        return record_egos(self._batch, self._recordings["train"], **agent._asdict(), **self._settings)
+        return record_egos(
+            self._batch, self._recordings["train"], **agent._asdict(), **self._settings
+        )
 
     def validate(self, agent: Agent) -> Metrics:
         return self._evaluate(self._recordings["val"], agent).metrics
@@ -158,7 +165,9 @@ class DrivingTask:
         """Replay test episode `number` from its start to its end, with the ego in slot 0."""
         recording, track = self.egos("test")[number]
         ego = self._batch._egos_of([recording]).index((recording, track))
-        return (seen for seen, _ in replay([recording], [ego], [episode], self._batch, **self._settings))
+        return (
+            seen for seen, _ in replay([recording], [ego], [episode], self._batch, **self._settings)
+        )
 
     def replay_humans(self, egos: Sequence[int]) -> tuple[list[Episode], Ticks]:
         """The episodes of some humans of the test split, among the others as they were recorded."""

@@ -29,13 +29,13 @@ if TYPE_CHECKING:
     from hrl.driving.envs.shared import SharedDriving
     from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
     from hrl.driving.envs.steering import SteeringBatch, SteeringEnv
-    from hrl.driving.navigation.snapshot import SteeringSnapshot
-    from hrl.driving.roads.lane_graph import LaneGraph
-    from hrl.driving.scoring.steering import evaluate_steering, record_steering
     from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
+    from hrl.driving.navigation.snapshot import SteeringSnapshot
     from hrl.driving.perception.observations import Observer
+    from hrl.driving.roads.lane_graph import LaneGraph
     from hrl.driving.scoring.evaluation import evaluate_driving, record_driving
     from hrl.driving.scoring.shared_evaluation import evaluate_shared
+    from hrl.driving.scoring.steering import evaluate_steering, record_steering
 else:  # so that reading a recording does not wait for torch
     __getattr__ = lazy_exports(
         __name__,

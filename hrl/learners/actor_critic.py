@@ -74,7 +74,9 @@ class ActorCritic(OptionsPolicy):
         units = None if self._action_units is None else torch.tensor(self._action_units)
         if units is not None:
             if self.log_std is None or units.shape != self.log_std.shape:
-                raise InputError(f"expected action_units for each entry of a Box, got {self.action_space}")
+                raise InputError(
+                    f"expected action_units for each entry of a Box, got {self.action_space}"
+                )
             self.log_std.data += units.log()
         self.register_buffer("units", units, persistent=False)
         if self._model_source:
@@ -167,7 +169,9 @@ class ActorCritic(OptionsPolicy):
         x, mask = self._inputs_and_mask(obs)
         output, stock = self.actor(x), distributions.make_proba_distribution(self.action_space)
         if self.log_std is not None:
-            return stock.proba_distribution(output if self.units is None else output * self.units, self.log_std)
+            return stock.proba_distribution(
+                output if self.units is None else output * self.units, self.log_std
+            )
         return stock.proba_distribution(torch.where(mask, output, MASKED_LOGIT))
 
     def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, Tensor | None]:

@@ -101,8 +101,8 @@ class Bernoulli(Distribution):
 class Gaussian(Distribution):
     """A diagonal Gaussian for a Box, whose mean is the output.
 
-    `log_std`, `(size,)`, is the same for every observation. With `units`, `(size,)`, the mean is the
-    output times those.
+    `log_std`, `(size,)`, is the same for every observation. With `units`, `(size,)`, the mean is
+    the output times those.
     """
 
     def __init__(self, space: gym.spaces.Box, log_std: Tensor, units: Tensor | None = None) -> None:
@@ -110,7 +110,9 @@ class Gaussian(Distribution):
         self._shape, self._log_std, self.size = space.shape, log_std, len(log_std)
 
     def evaluate(self, output: Tensor, mask: Tensor | None, choices: Tensor) -> LogProbAndEntropy:
-        deviation = (choices.reshape(output.shape) - output * self._units) * torch.exp(-self._log_std)
+        deviation = (choices.reshape(output.shape) - output * self._units) * torch.exp(
+            -self._log_std
+        )
         normalizer = (self._log_std + 0.5 * math.log(2 * math.pi)).sum()
         entropy = normalizer + 0.5 * self.size
         return -0.5 * deviation.square().sum(dim=1) - normalizer, entropy.expand(len(output))
@@ -119,7 +121,11 @@ class Gaussian(Distribution):
         return (output * self._units).reshape(output.shape[0], *self._shape)
 
     def noise(self, rng: np.random.Generator, output: Tensor) -> Tensor:
-        return self._log_std.exp() / self._units * to_device(rng.normal(size=output.shape), output.device)
+        return (
+            self._log_std.exp()
+            / self._units
+            * to_device(rng.normal(size=output.shape), output.device)
+        )
 
 
 class SquashedGaussian:
@@ -177,7 +183,9 @@ class SquashedGaussian:
         return -(0.5 * noise.square() + constant + log_std + slope).sum(dim=1)
 
 
-def distribution_for(space: Any, log_std: Tensor | None, units: Tensor | None = None) -> Distribution:
+def distribution_for(
+    space: Any, log_std: Tensor | None, units: Tensor | None = None
+) -> Distribution:
     """The distribution for an action space. `log_std` is given for a Box, and only for a Box."""
     if log_std is not None:
         return Gaussian(space, log_std, units)

@@ -46,9 +46,8 @@ class OptionsPolicy(BasePolicy):
     learner's `policy_kwargs`. PPO's policy also takes `log_std_init` (0), the logarithm of a
     continuous action's initial standard deviation, `action_units`, a typical size for each of its
     entries, `share_features_extractor` (False), for one encoder in both actor and critic, and
-    `model`, for a whole network of your own with its own
-    value head and recurrent state. DQN's also takes `temperature` (1), that of the softmax over Q
-    which stands for π in cloning and AIRL.
+    `model`, for a whole network of your own with its own value head and recurrent state. DQN's also
+    takes `temperature` (1), that of the softmax over Q which stands for π in cloning and AIRL.
 
     Args:
         observation_space: a Dict of `obs` and `mask`.
@@ -63,7 +62,7 @@ class OptionsPolicy(BasePolicy):
         ordered: whether the options stand in an order, as accelerations do. The deterministic
             choice is then the allowed option nearest to the mean of π, which is how the policy
             acted on average in training. The likeliest option jumps between extremes. A number
-            above 1 says that they form a grid with rows of that length, and has a mean taken of both.
+            above 1 says that they form a grid with rows of that length, with a mean on each axis.
         net_arch: Stable-Baselines3's name for `hidden`. PPO also takes `dict(pi=..., vf=...)`,
             and SAC `dict(pi=..., qf=...)`.
         activation_fn: a class such as `torch.nn.Tanh`, for the hidden layers. By default ReLU.

@@ -71,13 +71,17 @@ def test_the_curve_that_the_shield_checks_is_the_one_that_is_driven(road, human,
 
 
 def test_each_aim_ends_where_its_name_says():
-    recording = on(road_of(*(line(4j * n, 400 + 4j * n) for n in range(3))), through(5 + 4.3j, 390 + 4j))
+    recording = on(
+        road_of(*(line(4j * n, 400 + 4j * n) for n in range(3))), through(5 + 4.3j, 390 + 4j)
+    )
     curves = PLANNER.curves(started(recording).snapshot(ROW), 60)
     assert [curves[aim][-1, 1] for aim in AIMS] == pytest.approx([0, 3.5, 4.3, 5.1, 8], abs=0.01)
 
 
 def test_shifts_stay_in_the_lane_and_still_reach_a_goal_on_its_other_side():
-    test = evaluate_steering([on(TWO_LANES, through(5, 200 - 1.8j))], always(option("shift left")), PLANNER)
+    test = evaluate_steering(
+        [on(TWO_LANES, through(5, 200 - 1.8j))], always(option("shift left")), PLANNER
+    )
     assert test.rows[0]["outcome"] == "arrived"
     assert 1 < test.episodes[0].info["drive"].y.max() < 2
 
@@ -94,13 +98,17 @@ def test_why_a_change_is_masked():
     assert reasons(on(TWO_LANES, human))[option("change left")] is None
     assert reasons(on(TWO_LANES, human))[option("change right")] == "no lane"
     assert reasons(on(solid, human))[option("change left")] == "no lane"
-    assert reasons(on(TWO_LANES, through(30, 60)))[option("change left")] == "no lane"  # no way back
+    assert (
+        reasons(on(TWO_LANES, through(30, 60)))[option("change left")] == "no lane"
+    )  # no way back
     beside = reasons(on(TWO_LANES, human, straight(30, 4)))
     assert (beside[option("change left")], beside[option("keep")]) == (2, None)
     assert beside[option("keep", "-5")] == "hard braking"
 
 
-@pytest.mark.parametrize(("has_turn", "forecast", "culprit"), [(1, "route", 2), (0, "route", None), (1, "heading", None)])
+@pytest.mark.parametrize(
+    ("has_turn", "forecast", "culprit"), [(1, "route", 2), (0, "route", None), (1, "heading", None)]
+)
 def test_an_oncoming_car_counts_on_a_turn_that_it_could_take(has_turn, forecast, culprit):
     """Its record goes straight on. Only the map says that it could turn across the ego's lane."""
     lanes = line(0, 150), line(150 + 6j, 60 + 6j), line(60 + 6j, 6j), left_turn(60 + 6j, 10, -1)
@@ -115,14 +123,21 @@ def test_the_shield_stops_the_ego_where_its_controller_would_leave_the_road():
     recording = on(TWO_LANES, human | {"heading": np.full(len(human["x"]), -1.5)})
     assert "road's edge" in reasons(recording)
     for planner, outcome in (PLANNER, "timeout"), (UNSHIELDED, "offroad"):
-        assert evaluate_steering([recording], fastest, planner, max_ticks=150).rows[0]["outcome"] == outcome
+        assert (
+            evaluate_steering([recording], fastest, planner, max_ticks=150).rows[0]["outcome"]
+            == outcome
+        )
 
 
 @settings(max_examples=25)
-@given(st.floats(3, 14), st.floats(0, 6), st.floats(0, 30), st.floats(-0.8, 0.8), st.integers(0, 99))
+@given(
+    st.floats(3, 14), st.floats(0, 6), st.floats(0, 30), st.floats(-0.8, 0.8), st.integers(0, 99)
+)
 def test_no_choice_hits_a_car_that_drives_as_forecast(speed, its_speed, room, offset, seed):
     gap = 7 + room + speed**2 / 5
-    ahead = [straight(5 + gap + n, y, speed=its_speed, frames=300) for n, y in ((0, offset), (3, 4))]
+    ahead = [
+        straight(5 + gap + n, y, speed=its_speed, frames=300) for n, y in ((0, offset), (3, 4))
+    ]
     env = SteeringBatch([on(TWO_LANES, through(5, 390, speed=speed), *ahead)], 2, max_ticks=200)
     executor, rows = OptionsExecutor(env, PLANNER), np.arange(2)
     executor.reset(options=[{"ego": 0}] * 2)
@@ -147,7 +162,13 @@ def test_a_running_option_is_aborted_when_a_car_appears_ahead():
 
 
 @pytest.mark.parametrize(
-    ("aim", "change", "y"), [("keep", "+0.25", 0), ("shift left", "-0.5", -1.2), ("shift right", "+0", 1.2), ("change left", "+0.5", 0)]
+    ("aim", "change", "y"),
+    [
+        ("keep", "+0.25", 0),
+        ("shift left", "-0.5", -1.2),
+        ("shift right", "+0", 1.2),
+        ("change left", "+0.5", 0),
+    ],
 )
 def test_labels_give_back_the_option_that_was_driven(aim, change, y):
     def policy(seen):
@@ -171,7 +192,13 @@ def test_gymnasium_envs_get_the_masks_of_the_batch():
 
 
 def test_the_rule_slows_for_a_bend_and_a_stop_sign():
-    road = road_of(line(0, 80), left_turn(80, 15), line(95 + 15j, 95 + 200j), line(95 + 200j, 95 + 300j), rules={2: {"must_stop": True}})
+    road = road_of(
+        line(0, 80),
+        left_turn(80, 15),
+        line(95 + 15j, 95 + 200j),
+        line(95 + 200j, 95 + 300j),
+        rules={2: {"must_stop": True}},
+    )
     rule = LaneFollower(PLANNER, 12.0, limit_share=2, lateral_mps2=2, line_mps=1)
     test = evaluate_steering([on(road, through(5, left_turn(80, 15), 95 + 290j))], rule, PLANNER)
     drive = test.episodes[0].info["drive"]
@@ -188,7 +215,9 @@ def test_the_mean_of_a_grid_is_taken_of_its_rows_and_then_within_one():
     assert mean_option(chances.log(), allowed, 3).item() == 5
 
 
-@pytest.mark.parametrize("settings", [{"targets_mps": [1, 0]}, {"ticks": 0}, {"shift_m": 0}, {"shield": "on"}])
+@pytest.mark.parametrize(
+    "settings", [{"targets_mps": [1, 0]}, {"ticks": 0}, {"shift_m": 0}, {"shield": "on"}]
+)
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError):
         LanePlanner(**settings)

@@ -31,7 +31,12 @@ from experiments.config.schema.learners import (
     SacConfig,
     ScaledPolicyConfig,
 )
-from experiments.config.schema.planners import LanesConfig, MacrosConfig, RepeatConfig, VelocityConfig
+from experiments.config.schema.planners import (
+    LanesConfig,
+    MacrosConfig,
+    RepeatConfig,
+    VelocityConfig,
+)
 from experiments.config.schema.root import Config, HydraRoot, parse_config
 
 __all__ = ["SCHEMAS", "Config", "parse_config"]

@@ -163,7 +163,11 @@ class PolicyNetwork(Keywords):
         """Return those arguments. Where `ordered` is null, the planner decides it."""
         ordered = self.node.get("ordered")
         given = {key: one for key, one in self.node.items() if (key, one) != ("model", None)}
-        return given | {"ordered": planner_is_ordered if ordered is None else ordered and (planner_is_ordered or True)}
+        return given | {
+            "ordered": planner_is_ordered
+            if ordered is None
+            else ordered and (planner_is_ordered or True)
+        }
 
 
 @dataclass(kw_only=True)

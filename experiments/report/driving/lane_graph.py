@@ -1,6 +1,7 @@
 """`lane_graph_section`: a map's lanes, links and rules, with the tracks that have no route."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import shapely
@@ -32,7 +33,8 @@ def lane_graph_section(title: str, recordings: Sequence[Recording]) -> Section:
     corners = np.vstack([np.reshape(graph.road.bounds, (2, 2)), *lost])
     bounds = np.array([corners.min(axis=0) - 3, corners.max(axis=0) + 3])
     caption = f"Each arrow is a lanelet. At most {_MOST_TRACKS} tracks are shown."
-    with chart(pictures, "The lane graph", caption=caption, **MAP | {"height": 7.0}) as axes:
+    style: dict[str, Any] = MAP | {"height": 7.0}
+    with chart(pictures, "The lane graph", caption=caption, **style) as axes:
         draw_scenery(axes, Scenery.of(recordings[0])._replace(lines=[], bounds=bounds))
         _draw_lines(axes, list(segments_of(graph.road.boundary)), "road's edge", "black", 0.7)
         _draw_graph(axes, graph)
@@ -58,7 +60,9 @@ def _draw_graph(axes: Axes, graph: LaneGraph) -> None:
     arrow = {"angles": "xy", "width": 0.002, "headwidth": 5, "scale": 70, "pivot": "middle"}
     axes.quiver(*middles.T, *ahead.T, color=POLICY, **arrow)  # type: ignore[arg-type]
     changing, side = np.nonzero(graph.may_change)
-    links = [middles[[one, graph.neighbours[one, s]]] for one, s in zip(changing, side, strict=True)]
+    links = [
+        middles[[one, graph.neighbours[one, s]]] for one, s in zip(changing, side, strict=True)
+    ]
     _draw_lines(axes, links, "may change lanes", PALETTE[2], 1.8)
 
 

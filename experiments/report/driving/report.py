@@ -149,7 +149,11 @@ class DrivingReport:
         return scenery_by_location(self._task)
 
     def _locations(self, title: str) -> Section:
-        columns = {k: v for k, v in self.columns.items() if not k.startswith("wait") and (k == "accel_jsd" or "jsd" not in k)}
+        columns = {
+            k: v
+            for k, v in self.columns.items()
+            if not k.startswith("wait") and (k == "accel_jsd" or "jsd" not in k)
+        }
         rows = []
         for location, episodes in pd.DataFrame(self._test.rows).groupby("location"):
             found = {key: estimate(key, Test(episodes, {})) for key in columns}

@@ -68,7 +68,9 @@ def _action_maps(model: ModelAdapter, planner: Planner | None, evidence: Evidenc
         if feature not in space.features:
             continue
         bins = np.digitize(seen.obs[:, space.features.index(feature)], edges)
-        by_bin = [_rewards(model, seen.take(bins == n), actions, steers) for n in range(1, len(edges))]
+        by_bin = [
+            _rewards(model, seen.take(bins == n), actions, steers) for n in range(1, len(edges))
+        ]
         with chart(
             pictures,
             f"The mean reward by {label.split(',')[0]}",
@@ -135,7 +137,7 @@ def _rewards(model: ModelAdapter, states: Transitions, actions: _Actions, steers
 def _along_the_road(
     model: ModelAdapter, evidence: Evidence, egos: Egos, location: str
 ) -> tuple[Array, Array]:
-    """The positions `(samples, 2)` in m and the rewards `(samples,)` of the policy at a location."""
+    """The positions `(samples, 2)` in m and the policy's rewards `(samples,)` at a location."""
     places, rewards = [np.zeros((0, 2))], [np.zeros(0)]
     for episode, (recording, track) in zip(evidence.policy, egos, strict=True):
         if recording.location == location:
@@ -152,7 +154,14 @@ def _positions(episode: Trajectory, recording: Recording, track: int) -> Array:
     if episode.acts.shape[1] == 1:
         driven = np.append(0, metres.cumsum())
         return np.transpose([np.interp(driven, arc_length(*path), axis) for axis in path])
-    poses = [(path[0][0], path[1][0], np.cos(recording.heading[rows][0]), np.sin(recording.heading[rows][0]))]
+    poses = [
+        (
+            path[0][0],
+            path[1][0],
+            np.cos(recording.heading[rows][0]),
+            np.sin(recording.heading[rows][0]),
+        )
+    ]
     for curvature, step in zip(episode.acts[:, 1].tolist(), metres, strict=True):
         poses.append(along_arc(poses[-1], curvature, step))
     return np.array(poses)[:, :2]

@@ -31,8 +31,8 @@ class SteeringReport(DrivingReport):
 
     remark = (
         "The first five columns are shares of the episodes. A collision is at fault if the ego was "
-        "moving and no other cause applies, and blocking if it had stopped in another's way. ADE is "
-        "the mean distance from the human over the first 5 s. Each JSD is the Jensen-Shannon "
+        "moving and no other cause applies, and blocking if it had stopped in another's way. ADE "
+        "is the mean distance from the human over the first 5 s. Each JSD is the Jensen-Shannon "
         "divergence from the humans. Lane changes are counted for each episode."
     )
     legend = (
@@ -57,7 +57,10 @@ class SteeringReport(DrivingReport):
         }
 
     def baselines(self) -> dict[str, Metrics]:
-        agents = {"human": Agent("expert"), "lane follower": Agent.of_rule(LaneFollower(LanePlanner()))}
+        agents = {
+            "human": Agent("expert"),
+            "lane follower": Agent.of_rule(LaneFollower(LanePlanner())),
+        }
         return {name: self._task.test(agent).metrics for name, agent in agents.items()}
 
     def player_shared(self) -> dict[str, Any]:
@@ -73,7 +76,9 @@ class SteeringReport(DrivingReport):
         shown: dict[str, Any] = {"route": np.round(line, 1).tolist()}
         if isinstance(planner, LanePlanner):
             curves = planner.curves(seen, max(_PLAN_M, _PLAN_S * seen.ego_speed[0]))
-            shown["plans"] = [np.round(curves[a][::2], 2).tolist() if a in curves else None for a in AIMS]
+            shown["plans"] = [
+                np.round(curves[a][::2], 2).tolist() if a in curves else None for a in AIMS
+            ]
             shown["conflicts"] = [_conflict(reason) for reason in planner.reasons(seen)]
         return shown
 
@@ -85,14 +90,18 @@ class SteeringReport(DrivingReport):
         }
         for name, (heading, unit, low, high) in _MANNERS.items():
             width, caption = BIN_WIDTHS[name], "The outermost bars include all values beyond them."
-            with chart(pictures, heading, caption=caption, xlabel=unit, ylabel="share of ticks") as axes:
+            with chart(
+                pictures, heading, caption=caption, xlabel=unit, ylabel="share of ticks"
+            ) as axes:
                 for side, (manners, colour) in sides.items():
                     values = np.concatenate([getattr(one, name) for one in manners]).clip(low, high)
-                    histogram(axes, values, np.arange(low - width / 2, high + width, width), side, colour)
+                    histogram(
+                        axes, values, np.arange(low - width / 2, high + width, width), side, colour
+                    )
         left_out = self._test.metrics["egos_left_out"]
         text = (
-            f"{left_out} vehicles are left out of the test, because their humans have no legal route, "
-            "leave the road or start within 5 m of their goal."
+            f"{left_out} vehicles are left out of the test, because their humans have no legal "
+            "route, leave the road or start within 5 m of their goal."
         )
         return Section(title, text if left_out else "", pictures=pictures)
 

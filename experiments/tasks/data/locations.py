@@ -45,7 +45,9 @@ class Place(NamedTuple):
     site_map: Path | None = None
 
 
-def find_locations(data: DataConfig, synthesize: Synthesize = recordings.synthetic_roundabout) -> dict[str, dict[int, Source]]:
+def find_locations(
+    data: DataConfig, synthesize: Synthesize = recordings.synthetic_roundabout
+) -> dict[str, dict[int, Source]]:
     """A `Source` for every recording, by location name and recording number."""
     if data.path is None:
         synthetic = data.synthetic

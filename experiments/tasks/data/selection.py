@@ -37,7 +37,12 @@ class Chosen(NamedTuple):
     settled: dict[str, Any]
 
 
-def choose_recordings(data: DataConfig, splits: Sequence[str], run: StoredRun | None, synthesize: Synthesize = synthetic_roundabout) -> Chosen:
+def choose_recordings(
+    data: DataConfig,
+    splits: Sequence[str],
+    run: StoredRun | None,
+    synthesize: Synthesize = synthetic_roundabout,
+) -> Chosen:
     """Choose the recordings of `splits`. With a `run`, splits that are unset follow that run's."""
     locations, used, settled = find_locations(data, synthesize), None, {}
     if run is not None and any(data.splits[split] is None for split in splits):

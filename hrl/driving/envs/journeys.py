@@ -91,7 +91,9 @@ def check_drivable(recordings: Sequence[Recording]) -> None:
     if not steered_egos(recordings):
         faults = Counter(f for one in recordings for j in journeys_of(one) for f in j.faults)
         counts = ", ".join(f"{count} {fault}" for fault, count in faults.items())
-        raise InputError(f"no vehicle of the recordings can be driven: {counts or 'they hold none'}")
+        raise InputError(
+            f"no vehicle of the recordings can be driven: {counts or 'they hold none'}"
+        )
 
 
 def _find_journeys(recording: Recording) -> list[Journey]:

@@ -43,8 +43,8 @@ class SteeringBatch(DrivingBatch):
     **Reward:** `arrival_reward` or `collision_reward` on an episode's last tick, and
     `standing_reward`. Leaving the road gets `collision_reward` too.
 
-    **Episode end:** terminated with the `outcome` `collision`, or `offroad` when the ego's centre is
-    over 0.5 m outside the road, or `arrived` within 2 m of the goal. Truncated after `max_ticks`.
+    **Episode end:** terminated with the `outcome` `collision`, or `offroad` when the ego's centre
+    is over 0.5 m off the road, or `arrived` within 2 m of the goal. Truncated after `max_ticks`.
 
     Args:
         recordings: the traffic, and the vehicles to drive. Each needs a map with lanelets.
@@ -62,7 +62,14 @@ class SteeringBatch(DrivingBatch):
     _offers_kernel = False
     _egos_of = staticmethod(steered_egos)
 
-    def __init__(self, recordings: Sequence[Recording], num_envs: int = 1, *, standing_reward: float = 0.0, **settings: Any) -> None:
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        num_envs: int = 1,
+        *,
+        standing_reward: float = 0.0,
+        **settings: Any,
+    ) -> None:
         check_range("standing_reward", standing_reward)
         self._standing_reward = standing_reward
         observer = settings.pop("observer", None) or Observer("lanes")

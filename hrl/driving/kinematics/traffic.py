@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import gymnasium as gym
 import numpy as np
@@ -116,7 +116,7 @@ class TrafficSnapshot:
         """The five fields in their order, as kernels take them."""
         return self.vehicles, self.counts, self.waypoints, self.scene, self.slot
 
-    def take(self, rows: Array) -> TrafficSnapshot:
+    def take(self, rows: Array) -> Self:
         """Select some of the egos.
 
         Args:

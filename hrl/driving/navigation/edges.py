@@ -13,7 +13,9 @@ from hrl.runtime.compiling import kernel
 CELL_M = 2.0
 OFF_ROAD_M = 0.5  # a vehicle whose centre is farther outside has left the road
 FAR_OUTSIDE_M = 1.0  # distances from the road are exact up to this
-_BORDER_M = 10.0 + math.pi / 10  # not round, so that no cell's centre lies on an edge of a drawn map
+_BORDER_M = (
+    10.0 + math.pi / 10
+)  # not round, so that no cell's centre lies on an edge of a drawn map
 
 GRID = np.dtype([("x", "f8"), ("y", "f8"), ("columns", "i8"), ("rows", "i8"), ("first", "i8")])
 """One map's cells: their lowest corner in m, their numbers, and the index of the first."""

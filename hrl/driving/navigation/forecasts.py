@@ -14,7 +14,9 @@ from hrl.runtime.compiling import kernel
 MOST_LANES = 8
 STRAIGHT_ON = -1
 
-FORECAST = np.dtype([("lane", "i4"), ("branch", "i4"), *[(n, "f4") for n in ("s", "offset", "sin", "chance")]])
+FORECAST = np.dtype(
+    [("lane", "i4"), ("branch", "i4"), *[(n, "f4") for n in ("s", "offset", "sin", "chance")]]
+)
 """A lane that a vehicle could take, or `STRAIGHT_ON`, with its place there and its `chance`.
 
 A vehicle has `MOST_LANES` of these. Those in use come first, and the others have the chance 0.

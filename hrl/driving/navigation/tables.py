@@ -61,7 +61,15 @@ STATION = np.dtype(
 )
 """What there is to know of a lane, at one whole metre of its driving line."""
 
-_NEARBY = np.dtype([("lane", "i4"), ("branch", "i4"), ("x", "f8"), ("y", "f8"), *[(n, "f4") for n in ("cos", "sin", "curvature", "s")]])
+_NEARBY = np.dtype(
+    [
+        ("lane", "i4"),
+        ("branch", "i4"),
+        ("x", "f8"),
+        ("y", "f8"),
+        *[(n, "f4") for n in ("cos", "sin", "curvature", "s")],
+    ]
+)
 Station: TypeAlias = Any  # one record of dtype STATION, inside a kernel
 
 
@@ -130,7 +138,8 @@ def road_tables(roads: tuple[Road, ...]) -> RoadTables:
     for index, (number, graph, lane) in enumerate(found):
         s = arc_length(*lane.line.T)
         spline, fine = CubicSpline(s, lane.line), np.linspace(0, s[-1], 4 * len(s))
-        paths.append(resample_path(*spline(fine).T, np.arctan2(*spline(fine, 1).T[::-1])))
+        (x, y), (dx, dy) = spline(fine).T, spline(fine, 1).T
+        paths.append(resample_path(x, y, np.arctan2(dy, dx)))
         poses = paths[-1][:: round(1 / WAYPOINT_SPACING)]
         stations.append(_stations(graph, lane, poses))
         near, station = _cells_near(edges.grids[number], poses[:, :2])

@@ -30,13 +30,21 @@ from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
 _PLACE = ("speed", "lane_offset", "lane_heading", "driven", "length")
-_ROOM = tuple(f"{what}_{side}" for what in ("lane", "edge", "edge_10m") for side in ("left", "right"))
+_ROOM = tuple(
+    f"{what}_{side}" for what in ("lane", "edge", "edge_10m") for side in ("left", "right")
+)
 _RULES = ("rule_speed_limit", "rule_line", "rule_stop", "rule_change_left", "rule_change_right")
 _ROUTE = ("remaining", "route_changes", "route_due", "route_goal_left")
 _IN_LANES = ("leader", "left_leader", "left_follower", "right_leader", "right_follower")
 _GAPS = tuple(f"{who}_{what}" for who in _IN_LANES for what in ("gap", "closing_speed"))
 LANE_FEATURES = (*_PLACE, *TURNS, *_ROOM, *_RULES, *_ROUTE, *_GAPS)
-LANE_NEIGHBOUR_FEATURES = (*VEHICLE_FEATURES, *CONFLICT_FEATURES, "meets_chance", "priority", "accel")
+LANE_NEIGHBOUR_FEATURES = (
+    *VEHICLE_FEATURES,
+    *CONFLICT_FEATURES,
+    "meets_chance",
+    "priority",
+    "accel",
+)
 
 _FIRST_TURN, _FIRST_ROOM, _FIRST_RULE, _FIRST_ROUTE, _FIRST_GAP = (
     LANE_FEATURES.index(group[0]) for group in (TURNS, _ROOM, _RULES, _ROUTE, _GAPS)
@@ -47,7 +55,10 @@ _NO_GAP_M, _FAR_CHANGE_M, _FAR_EDGE_M, _SAME_LANE_M = 50.0, 150.0, 8.0, 2.0
 
 @kernel
 def _describe_road(roads: RoadTables, route: Route, out: Array) -> None:
-    here, ahead = station_at(roads, route.lane, route.s), station_at(roads, route.lane, route.s + 10)
+    here, ahead = (
+        station_at(roads, route.lane, route.s),
+        station_at(roads, route.lane, route.s + 10),
+    )
     line = lane_pose(roads, route.lane, route.s)
     for index, metres in enumerate(AHEAD_M):
         _, _, cos, sin = lane_pose(roads, route.lane, route.s + metres)
@@ -115,7 +126,9 @@ def _describe_meeting(
         ego_yields = station_at(roads, route.lane, route.s).stop_s < math.inf
         it_yields = station_at(roads, theirs, float(lanes[best].s)).stop_s < math.inf
         priority = 1.0 * (it_yields and roads.yields[theirs, route.lane])
-        item[len(CONFLICT_FEATURES) + 1] = priority - (ego_yields and roads.yields[route.lane, theirs])
+        item[len(CONFLICT_FEATURES) + 1] = priority - (
+            ego_yields and roads.yields[route.lane, theirs]
+        )
 
 
 @kernel

@@ -13,16 +13,28 @@ from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.geometry import to_frame
 from hrl.driving.kinematics.motion import LEADER_BOUND_M, find_leader, pose_ahead, pose_of
 from hrl.driving.kinematics.traffic import VEHICLE, SnapshotArrays, TrafficSnapshot, Vehicle
+from hrl.driving.navigation.forecasts import MOST_LANES
+from hrl.driving.navigation.snapshot import as_steering
 from hrl.driving.perception.conflict_points import (
     CONFLICT_FEATURES,
     PathSamples,
     describe_conflict_point,
     find_conflict_points,
 )
-from hrl.driving.perception.lane_features import LANE_FEATURES, LANE_NEIGHBOUR_FEATURES, observe_lanes
-from hrl.driving.perception.neighbours import AHEAD_M, FAR_M, TURNS, VEHICLE_FEATURES, centre_distance, describe_vehicle, find_nearest
-from hrl.driving.navigation.forecasts import MOST_LANES
-from hrl.driving.navigation.snapshot import as_steering
+from hrl.driving.perception.lane_features import (
+    LANE_FEATURES,
+    LANE_NEIGHBOUR_FEATURES,
+    observe_lanes,
+)
+from hrl.driving.perception.neighbours import (
+    AHEAD_M,
+    FAR_M,
+    TURNS,
+    VEHICLE_FEATURES,
+    centre_distance,
+    describe_vehicle,
+    find_nearest,
+)
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_fits_memory, check_positive

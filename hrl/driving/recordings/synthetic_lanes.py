@@ -175,7 +175,11 @@ def _place(s: Array, left: Array | float) -> tuple[Array, Array]:
 def _road_map() -> RoadMap:
     """The map. Its three stretches are before, beside and after the place to merge."""
     lines, kinds, crossings, lanelets = [], [], [], []
-    for low, high in (0, _MERGE_FROM_M), (_MERGE_FROM_M, _MERGE_UNTIL_M), (_MERGE_UNTIL_M, _LENGTH_M):
+    for low, high in (
+        (0, _MERGE_FROM_M),
+        (_MERGE_FROM_M, _MERGE_UNTIL_M),
+        (_MERGE_UNTIL_M, _LENGTH_M),
+    ):
         s, first = np.linspace(low, high, round((high - low) / 2)), int(low == _MERGE_UNTIL_M)
         for border in range(first, _LANES + 1):
             points = _place(s, (border - 0.5) * _LANE_M)[0]

@@ -55,7 +55,7 @@ def _chains(graph: LaneGraph) -> list[list[int]]:
     metres, before = dijkstra(link_matrix(graph), return_predecessors=True)
     predecessor = {after: one for one, nexts in enumerate(graph.successors) for after in nexts}
 
-    def priority(pair: tuple[int, int]) -> tuple[bool, bool, float]:
+    def priority(pair: tuple[int, ...]) -> tuple[bool, bool, float]:
         """From the map's entries to its exits first. Only a ring needs any more."""
         return bool(graph.successors[pair[1]]), pair[0] in predecessor, -metres[pair]
 

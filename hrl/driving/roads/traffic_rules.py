@@ -82,4 +82,7 @@ def _speed_limit(posted: Sequence[str], tags: Mapping[str, str]) -> float:
         found = _SPEED.fullmatch(posted[0].lower())
         return float(found[1]) * _MPS.get(found[2], math.nan) if found else math.nan
     by_kind = {"highway": 130, "play_street": 7}
-    return by_kind.get(tags.get("subtype", ""), 100 if tags.get("location") == "nonurban" else 50) / 3.6
+    return (
+        by_kind.get(tags.get("subtype", ""), 100 if tags.get("location") == "nonurban" else 50)
+        / 3.6
+    )

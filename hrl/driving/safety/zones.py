@@ -70,7 +70,8 @@ class ZoneTable(NamedTuple):
     @classmethod
     def unused(cls) -> "ZoneTable":
         """A table without room, for a kernel that takes one and does not use it."""
-        return cls(0.0, *(np.empty(0, one) for one in (_PAIR, ZONE, _ROW, _FILL)), np.empty((0, 6)))
+        pairs, zones, rows, fill = (np.empty(0, one) for one in (_PAIR, ZONE, _ROW, _FILL))
+        return cls(0.0, pairs, zones, rows, fill, np.empty((0, 6)))
 
 
 class _LastTables(threading.local):

@@ -57,12 +57,20 @@ def evaluate_driving(
         recordings and their tracks. If the planner has a `Guarantee`, each collision is explained.
     """
     batch = TracedBatch if trajectories else ScoredBatch
-    given = {"trajectories": trajectories, "redecide_forced": redecide_forced, "threads": threads}
+    given: dict[str, Any] = {
+        "trajectories": trajectories,
+        "redecide_forced": redecide_forced,
+        "threads": threads,
+    }
     test, _ = score_egos(batch, recordings, policy, planner, **given, **env_settings)
     if guarantee := guarantee_of(planner):
-        test.metrics.update(explain_collisions(
-            guarantee, test.rows, lambda n: replay(recordings, [n], [test.episodes[n]], **env_settings)
-        ))
+        test.metrics.update(
+            explain_collisions(
+                guarantee,
+                test.rows,
+                lambda n: replay(recordings, [n], [test.episodes[n]], **env_settings),
+            )
+        )
     return test
 
 

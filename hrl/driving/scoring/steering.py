@@ -81,7 +81,7 @@ def evaluate_steering(
     """
     check_drivable(recordings)
     batch = _TracedSteering if trajectories else _ScoredSteering
-    given = {"trajectories": trajectories, "redecide_forced": redecide_forced}
+    given: dict[str, Any] = {"trajectories": trajectories, "redecide_forced": redecide_forced}
     test, drives = score_egos(batch, recordings, policy, planner, **given, **env_settings)
     ours, theirs = [], []
     for row, episode, drive, ego in zip(
@@ -91,7 +91,10 @@ def evaluate_steering(
         theirs.append(human_manner(*ego))
         episode.info.update(drive=drive, manner=ours[-1])
         row["ade_5s_m"] = average_displacement(drive, Drive.recorded(*ego))
-        row |= {"lane_changes": ours[-1].lane_changes, "human_lane_changes": theirs[-1].lane_changes}
+        row |= {
+            "lane_changes": ours[-1].lane_changes,
+            "human_lane_changes": theirs[-1].lane_changes,
+        }
     metrics = test.metrics
     metrics["offroad_rate"] = float(np.mean([row["outcome"] == "offroad" for row in test.rows]))
     metrics["egos_left_out"] = len(egos_of(recordings)) - len(drives)

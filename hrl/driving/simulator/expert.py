@@ -41,6 +41,8 @@ def tracking_actions(egos: Array, records: Array, spans: Array, actions: Array) 
         accel = leaving_accel(ego.speed)
         if first < end:
             x, y, speed = records[first, 0], records[first, 1], records[first, 2]
-            accel = tracking_accel(to_frame(pose_of(ego), x - ego.x, y - ego.y)[0], ego.speed, speed)
+            accel = tracking_accel(
+                to_frame(pose_of(ego), x - ego.x, y - ego.y)[0], ego.speed, speed
+            )
         actions[row, 0] = min(max(accel, -MAX_ACCEL_MPS2, -ego.speed / TICK_S), MAX_ACCEL_MPS2)
         actions[row, 1] = _pursuit_curvature(ego, records[min(first, end - 1) : end])

@@ -127,7 +127,7 @@ class Simulator:
         self.vehicles["accel"][scenes, slots] = accel_mps2
 
     def let_egos_steer(self) -> None:
-        """Move slot 0 of each scene as a bicycle, and not along its path. Call `place_egos` next."""
+        """Move slot 0 of each scene as a bicycle, not along its path. Call `place_egos` next."""
         self._curvatures = np.zeros(len(self.counts))
 
     def place_egos(self, scenes: Array, x: Array, y: Array, heading: Array) -> None:

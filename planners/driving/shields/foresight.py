@@ -92,7 +92,9 @@ class ForesightParams(NamedTuple):
     queue: Array
 
     @classmethod
-    def of(cls, given: Foresight, table: ZoneTable, plans: int, near_s: Array = _NEAR_S) -> "ForesightParams":
+    def of(
+        cls, given: Foresight, table: ZoneTable, plans: int, near_s: Array = _NEAR_S
+    ) -> "ForesightParams":
         """`near_s` are the times of the samples, up to 2.4 s."""
         seconds = np.concatenate([near_s, np.empty(_FAR_SAMPLES)])
         settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
@@ -122,7 +124,9 @@ def sequel_m(
     elif sequel == 2:
         then, then_s = max(_SEQUEL_ACCEL_MPS2, 0.75 * accel), _SEQUEL_S
     s = ego.s + _covered(ego.speed, accel, lasts, min(seconds, lasts))
-    return s + _covered(max(0.0, ego.speed + accel * lasts), then, then_s, max(seconds - lasts, 0.0))
+    return s + _covered(
+        max(0.0, ego.speed + accel * lasts), then, then_s, max(seconds - lasts, 0.0)
+    )
 
 
 @kernel

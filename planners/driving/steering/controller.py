@@ -51,7 +51,9 @@ def is_offered(route: Route, aim: int) -> bool:
 
 
 @kernel
-def start_tracking(roads: RoadTables, route: Route, speed: float, aim: int, shift: float) -> Tracking:
+def start_tracking(
+    roads: RoadTables, route: Route, speed: float, aim: int, shift: float
+) -> Tracking:
     offset = route.offset + (aim - KEEP) * shift
     if aim in (CHANGE_LEFT, CHANGE_RIGHT):
         offset = station_at(roads, route.lane, route.s).beside[LEFT if aim > KEEP else RIGHT]
@@ -92,7 +94,7 @@ def curvature_for(
 def roll_out_curve(
     roads: RoadTables, route: Route, ego: Vehicle, tracking: Tracking, step_m: float, curve: Array
 ) -> None:
-    """Fill `curve`, `(points, 4)`, with the poses that the controller gives, from the present one."""
+    """Fill `curve`, `(points, 4)`, with the poses that the controller gives from here on."""
     pose, place = pose_of(ego), (route.s, route.offset, route.cos, route.sin)
     for point in range(len(curve)):
         curve[point, 0], curve[point, 1], curve[point, 2], curve[point, 3] = pose

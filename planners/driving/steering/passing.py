@@ -6,8 +6,21 @@ from typing import Any
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from planners.driving.shields.foresight import BLOCKING_RISK, FOLLOWER_WEIGHT, shortfall
+from planners.driving.steering.swept_zones import LENGTH_MARGIN_M
 
 _FOLLOWER_WEIGHT = 2 * FOLLOWER_WEIGHT  # here a follower's lane is only a guess
+_MOST_SHORTFALL, _CONTACT_RISK, _CONTACT_FADE_M = 7.0, 100.0, 0.25
+
+
+@kernel
+def _risk(possible_m: float, expected_m: float, seconds: float) -> float:
+    """A `shortfall` that levels off, and a large risk if a contact is expected, and soon.
+
+    By metres alone an evasion would graze one vehicle now, to miss another by far later.
+    """
+    risk = shortfall(possible_m, expected_m, seconds)
+    contact = min(max((expected_m - LENGTH_MARGIN_M) / _CONTACT_FADE_M, 0.0), 1.0)
+    return risk / (1.0 + risk / _MOST_SHORTFALL) + _CONTACT_RISK * contact / (1.0 + seconds**2)
 
 
 @kernel
@@ -49,7 +62,7 @@ def passing_risk(
         row = rows[max(int(min(place, zone.last)), zone.first)]
         entry, exit_m, so_far = _row_at(zone, rows, place)
         least, expected, most = motion[0, sample], motion[1, sample], motion[2, sample]
-        after = max(after, so_far * shortfall(exit_m - least, exit_m - expected, then))
+        after = max(after, so_far * _risk(exit_m - least, exit_m - expected, then))
         has_left = place > zone.last + 1 and zone.last + 1 < len(rows)
         if has_left and sample:  # it was last in the zone some time after the last sample
             late = (place - zone.last - 1) / (place - places[sample - 1])
@@ -59,7 +72,7 @@ def passing_risk(
             missing = _FOLLOWER_WEIGHT * (motion[3, sample] - entry)
             before = max(before, row.from_here * shortfall(missing, 0.0, then))
         else:
-            before = max(before, row.from_here * shortfall(most - entry, expected - entry, then))
+            before = max(before, row.from_here * _risk(most - entry, expected - entry, then))
             is_followed = row.in_lane > 0
         if has_left:
             return min(after, before)

@@ -98,18 +98,35 @@ class LanePlanner:
         return mask
 
     def start(self, snapshot: SteeringSnapshot, options: Array) -> Array:
-        plans, rows, evades = np.empty(len(options), _PLAN), np.arange(len(options)), options == self.fallback
+        plans, rows, evades = (
+            np.empty(len(options), _PLAN),
+            np.arange(len(options)),
+            options == self.fallback,
+        )
         aims, targets = np.divmod(np.where(evades, KEEP * self.ordered, options), self.ordered)
         trackings = self._trackings(snapshot)
-        plans["accel"], plans["ticks"] = self.accelerations(snapshot.ego_speed)[rows, targets], self._ticks
+        plans["accel"], plans["ticks"] = (
+            self.accelerations(snapshot.ego_speed)[rows, targets],
+            self._ticks,
+        )
         if self._shield is not None and evades.any():
-            accel, costs = foreseen_evasions(self._shield, np.count_nonzero(evades))
-            own = snapshot.take(rows[evades]), trackings[evades], accel, np.full(accel.shape, RATED_TICKS)
+            accel, costs = foreseen_evasions(self._shield, int(evades.sum()))
+            own = (
+                snapshot.take(rows[evades]),
+                trackings[evades],
+                accel,
+                np.full(accel.shape, RATED_TICKS),
+            )
             costs = rate_plans(self._shield, *own) + costs[:, None]
             costs[:, KEEP] -= _SWERVE_RISK
-            aims[evades], best = np.divmod(costs.reshape(len(accel), -1).argmin(axis=1), accel.shape[1])
+            aims[evades], best = np.divmod(
+                costs.reshape(len(accel), -1).argmin(axis=1), accel.shape[1]
+            )
             plans["accel"][evades], plans["ticks"][evades] = accel[0, best], _EVASION_TICKS
-        plans["lane"], plans["tracking"] = snapshot.routes["lane"][snapshot.scene], trackings[rows, aims]
+        plans["lane"], plans["tracking"] = (
+            snapshot.routes["lane"][snapshot.scene],
+            trackings[rows, aims],
+        )
         return plans
 
     def act(self, snapshot: SteeringSnapshot, plans: Array, elapsed: Array) -> Array:
@@ -153,7 +170,9 @@ class LanePlanner:
         for aim, *rest in self._trackings(snapshot)[row].tolist():
             if aim >= 0:
                 curve = np.empty((int(np.ceil(metres)) + 1, 4))
-                roll_out_curve(snapshot.roads, route, snapshot.ego[row], Tracking(aim, *rest), 1.0, curve)
+                roll_out_curve(
+                    snapshot.roads, route, snapshot.ego[row], Tracking(aim, *rest), 1.0, curve
+                )
                 curves[AIMS[aim]] = curve[:, :2]
         return curves
 
@@ -169,7 +188,10 @@ class LanePlanner:
             to its risk, or `no lane`, `road's edge` or `hard braking`.
         """
         one = as_steering(snapshot).take(np.array([row]))
-        trackings, present = self._trackings(one), one.vehicles[one.scene[0], : one.counts[one.scene[0]]]
+        trackings, present = (
+            self._trackings(one),
+            one.vehicles[one.scene[0], : one.counts[one.scene[0]]],
+        )
         reasons = np.full(self.fallback, "no lane", object)
         if self._shield is not None:
             plans, slots = self._rated_plans(one), range(len(present))

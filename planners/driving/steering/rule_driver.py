@@ -59,7 +59,9 @@ class LaneFollower:
         may_change = np.where(side > 0, seen["rule_change_left"], seen["rule_change_right"]) > 0
         to_line = -np.sign(seen["lane_offset"]) * (np.abs(seen["lane_offset"]) > _ON_LINE_M)
         aim = KEEP + np.where(may_change & (side != 0), 2 * side, to_line)
-        costs = _MPS2_PER_AIM * np.abs(np.arange(len(AIMS)) - aim[:, None])[..., None] + misses[:, None]
+        costs = (
+            _MPS2_PER_AIM * np.abs(np.arange(len(AIMS)) - aim[:, None])[..., None] + misses[:, None]
+        )
         allowed = situation.mask[:, :-1]
         nearest = np.where(allowed, costs.reshape(allowed.shape), np.inf).argmin(axis=1)
         return np.where(allowed.any(axis=1), nearest, self.planner.fallback)
@@ -70,7 +72,9 @@ class LaneFollower:
         to_bends = (np.array(AHEAD_M) - spacing)[:, None]
         squares = self.lateral_mps2 / np.maximum(curvatures, 1e-6) + 2 * _BRAKE_MPS2 * to_bends
         to_line = np.maximum(seen["rule_line"] - seen["length"] / 2 - seen["speed"], 0.0)
-        at_line = np.where(seen["rule_line"] < FAR_M, self.line_mps**2 + 2 * _BRAKE_MPS2 * to_line, np.inf)
+        at_line = np.where(
+            seen["rule_line"] < FAR_M, self.line_mps**2 + 2 * _BRAKE_MPS2 * to_line, np.inf
+        )
         behind = np.maximum(seen["leader_gap"] - _LEAST_GAP_M, 0.0) / self.headway_s
         free = np.minimum(self.speed_mps, self.limit_share * seen["rule_speed_limit"])
         return np.min([np.sqrt(squares.min(axis=0)), np.sqrt(at_line), behind, free], axis=0)

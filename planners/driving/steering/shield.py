@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hrl.driving.kinematics.motion import straight_on
 from hrl.driving.kinematics.traffic import VEHICLE
 from hrl.driving.navigation.edges import outside_m
 from hrl.driving.navigation.forecasts import MOST_LANES, STRAIGHT_ON
-from hrl.driving.navigation.tables import lane_pose
-from hrl.driving.kinematics.motion import straight_on
 from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot
+from hrl.driving.navigation.tables import lane_pose
 from hrl.driving.safety.zones import ZoneTable
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
@@ -70,7 +70,10 @@ class _Scratch(NamedTuple):
 
     @classmethod
     def of(cls, shield: Foresight, only_slot: int, slots: int, plans: int) -> "_Scratch":
-        params, ways = ForesightParams.of(shield, ZoneTable.unused(), 0, _NEAR_S), slots * MOST_LANES
+        params, ways = (
+            ForesightParams.of(shield, ZoneTable.unused(), 0, _NEAR_S),
+            slots * MOST_LANES,
+        )
         return cls(
             params,
             only_slot,
@@ -106,7 +109,9 @@ def rate_plans(
         The risks, `(rows, aims, plans)`. They are infinite where there is no aim.
     """
     accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
-    own = _Scratch.of(shield, only_slot, snapshot.counts[snapshot.scene].max(initial=1), accel.shape[1])
+    own = _Scratch.of(
+        shield, only_slot, snapshot.counts[snapshot.scene].max(initial=1), accel.shape[1]
+    )
     risks = np.full((*trackings.shape, accel.shape[1]), math.inf)
     _rate_all(snapshot.steering_arrays, np.ascontiguousarray(trackings), (accel, ticks, risks), own)
     return risks
@@ -198,10 +203,12 @@ def _rate_curve(
 
 @kernel
 def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: _Scratch) -> tuple[int, float]:
-    """Mark `own.places` as unknown. Return how many points a curve needs, and their distance in m."""
+    """Mark `own.places` as unknown. Return a curve's number of points, and their step in m."""
     ego, params, reach_m = own.ego[0], own.params, 0.0
     for plan in range(len(accel)):
-        reach_m = max(reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, params.seconds[-1], params))
+        reach_m = max(
+            reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, params.seconds[-1], params)
+        )
     reach_m = min(reach_m, to_goal)  # the episode ends there
     step_m = max(reach_m / (_POINTS - 1), _LEAST_STEP_M)
     for sequel in range(_SEQUELS):
@@ -228,6 +235,14 @@ def _rate_all(snapshot: SteeringArrays, trackings: Array, plans: Any, own: _Scra
                 tracking = Tracking(one.aim, one.offset, one.response)
                 roll_out_curve(roads, route, ego, tracking, step_m, curve)
                 edge = _last_on_road(roads.edges, roads.lanes[route.lane].map, before_goal)
-                _rate_curve(present, ways, curve, step_m, edge, (accel[row], ticks[row], risks[row, aim]), own)
+                _rate_curve(
+                    present,
+                    ways,
+                    curve,
+                    step_m,
+                    edge,
+                    (accel[row], ticks[row], risks[row, aim]),
+                    own,
+                )
                 for plan in range(accel.shape[1]):
                     risks[row, aim, plan] += braking_risk(ego, accel[row, plan], own.params)

@@ -22,7 +22,9 @@ from hrl.runtime.compiling import kernel
 from planners.driving.steering.controller import response_m
 
 MOST_PIECES = 16
-WAY = np.dtype([("slot", "i8"), ("pieces", "i8"), ("chance", "f8"), ("ends", "f8", (MOST_PIECES + 1, 5))])
+WAY = np.dtype(
+    [("slot", "i8"), ("pieces", "i8"), ("chance", "f8"), ("ends", "f8", (MOST_PIECES + 1, 5))]
+)
 """Where a vehicle would drive if it took one lane.
 
 Each of `ends` is a position, the direction from there to the next, and the metres driven so far.
@@ -31,8 +33,8 @@ Each of `ends` is a position, the direction from there to the next, and the metr
 ROW = np.dtype([(name, "f8") for name in ("entry", "exit", "so_far", "from_here", "in_lane")])
 """What holds at one point of a curve, for one way. Distances are along the way, in m.
 
-Before `entry` the other is clear of this point and the zone's later ones, and from `exit` on of this
-and the earlier ones. `so_far` is the chance that it passes through this or an earlier one, and
+Before `entry` the other is clear of this point and the zone's later ones, and from `exit` on of
+this and the earlier ones. `so_far` is the chance that it passes through this or an earlier one, and
 `from_here` through this or a later one. `in_lane` is 1 if it would follow the ego there.
 """
 
@@ -44,7 +46,7 @@ _STRIDE = 4  # every so many points of a curve are looked at first
 _MOST_KEPT_OFFSET_M, _KEPT_SHARE = 2.0, 0.8  # of its offset, where a vehicle is expected to settle
 _STRAY_M, _STRAY_PER_M, _MOST_STRAY_M = 0.3, 0.07, 1.6  # by how much it may leave its way
 _CERTAIN_STRAYS = 1.6  # an ego that reaches so far into the widened track is touched for certain
-_LENGTH_MARGIN_M = 0.6
+LENGTH_MARGIN_M = 0.6
 
 
 @kernel(inline=False)
@@ -87,7 +89,11 @@ def _narrow(low: float, high: float, at: float, rate: float, reach: float) -> tu
 
 @kernel
 def touching_stretch(
-    ego: Pose, size: tuple[float, float], start: Pose, other_size: tuple[float, float], metres: float
+    ego: Pose,
+    size: tuple[float, float],
+    start: Pose,
+    other_size: tuple[float, float],
+    metres: float,
 ) -> tuple[float, float, float]:
     """Between which metres a box that goes straight on from `start` overlaps the box at `ego`.
 
@@ -115,20 +121,29 @@ def _points_near(curve: Array, step_m: float, x: float, y: float, reach: float) 
         row = np.uint64(min(point, len(curve) - 1))
         is_near = (curve[row, 0] - x) ** 2 + (curve[row, 1] - y) ** 2 < limit
         first, last = min(first, point) if is_near else first, point if is_near else last
-    return range(max(first - _STRIDE // 2, 0), min(last + _STRIDE // 2, len(curve)) if last >= 0 else 0)
+    return range(
+        max(first - _STRIDE // 2, 0), min(last + _STRIDE // 2, len(curve)) if last >= 0 else 0
+    )
 
 
 @kernel
 def _touch_piece(
-    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, piece: int, rows: Array, touched: bool
+    curve: Array,
+    step_m: float,
+    ego: Vehicle,
+    other: Vehicle,
+    way: Any,
+    piece: int,
+    rows: Array,
+    touched: bool,
 ) -> bool:
-    """Widen the `rows` of the points that one piece of a way touches. Say if any is `touched` now."""
+    """Widen the `rows` of the points that a piece of a way touches. Say if any is `touched`."""
     ends = way.ends
     start = ends[piece, 0], ends[piece, 1], ends[piece, 2], ends[piece, 3]
     before, length = ends[piece, 4], ends[piece + 1, 4] - ends[piece, 4]
     stray = min(_STRAY_M + _STRAY_PER_M * before, _MOST_STRAY_M)
     size = ego.length / 2.0, ego.width / 2.0
-    theirs = other.length / 2.0 + _LENGTH_MARGIN_M, other.width / 2.0 + stray
+    theirs = other.length / 2.0 + LENGTH_MARGIN_M, other.width / 2.0 + stray
     reach = math.sqrt(size[0] ** 2 + size[1] ** 2)
     reach += math.sqrt((theirs[0] + length / 2.0) ** 2 + theirs[1] ** 2)
     x, y = start[0] + start[2] * length / 2.0, start[1] + start[3] * length / 2.0
@@ -142,7 +157,9 @@ def _touch_piece(
             touched = True
             # A way goes straight on at both ends.
             row.entry = min(row.entry, before + (max(low, 0.0) if piece else low))
-            row.exit = max(row.exit, before + (min(high, length) if piece + 1 < way.pieces else high))
+            row.exit = max(
+                row.exit, before + (min(high, length) if piece + 1 < way.pieces else high)
+            )
             share = min(depth / (_CERTAIN_STRAYS * stray), 1.0)
             row.so_far = row.from_here = max(row.so_far, share * share * (3.0 - 2.0 * share))
             left = to_frame(start, pose[0] - start[0], pose[1] - start[1])[1]
@@ -155,7 +172,7 @@ def _touch_piece(
 def find_zones(
     curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array
 ) -> int:
-    """Fill in `rows`, `(points,)`, and the ends of the `zones` of a curve with a way. Count those."""
+    """Fill in `rows`, `(points,)`, and the ends of the `zones` with a way. Count the zones."""
     touched = False
     for piece in range(way.pieces):
         touched = _touch_piece(curve, step_m, ego, other, way, piece, rows, touched)
@@ -173,5 +190,8 @@ def find_zones(
     for zone in zones[:count]:
         for point in range(zone.last - 1, zone.first - 1, -1):
             row, later = rows[point], rows[point + 1]
-            row.entry, row.from_here = min(row.entry, later.entry), max(row.from_here, later.from_here)
+            row.entry, row.from_here = (
+                min(row.entry, later.entry),
+                max(row.from_here, later.from_here),
+            )
     return count

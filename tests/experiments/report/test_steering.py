@@ -58,7 +58,10 @@ def test_it_resumes_exactly(run, hrl, monkeypatch):
 
 def test_its_export_drives_as_it_did(run, hrl):
     hrl(f"export run={run}")
-    controller, env = load_export("out").controller(), load_run(run).experiment.task.make_env().unwrapped
+    controller, env = (
+        load_export("out").controller(),
+        load_run(run).experiment.task.make_env().unwrapped,
+    )
     for ego, row in pd.read_csv(run / "episodes.csv")[:2].iterrows():
         env.reset(options={"ego": ego})
         controller.reset()
@@ -84,7 +87,9 @@ def write_town(road_y):
     nodes = [f"<node id='{n}' x='{n % 2 * 200}' y='{road_y + n // 2 * 4 - 2}'/>" for n in range(4)]
     ways = [f"<way id='{n}'><nd ref='{n}'/><nd ref='{n + 1}'/></way>" for n in (0, 2)]
     sides = "<member ref='2' role='left'/><member ref='0' role='right'/><tag k='type' v='lanelet'/>"
-    Path("town/town.osm_xy").write_text(f"<osm>{''.join(nodes + ways)}<relation id='9'>{sides}</relation></osm>")
+    Path("town/town.osm_xy").write_text(
+        f"<osm>{''.join(nodes + ways)}<relation id='9'>{sides}</relation></osm>"
+    )
 
 
 def test_inspect_draws_the_lanes_and_counts_the_routes(hrl, opened, capsys):

@@ -90,7 +90,9 @@ def test_the_others_react_to_the_ego_where_it_is():
 
     def swerve(seen):
         ego = seen.snapshot.ego
-        return np.column_stack([np.where(ego["y"] > 3.8, -2, 0), 0.04 * (4 - ego["y"]) - 0.4 * ego["sin"]])
+        return np.column_stack(
+            [np.where(ego["y"] > 3.8, -2, 0), 0.04 * (4 - ego["y"]) - 0.4 * ego["sin"]]
+        )
 
     recording = on(TWO_LANES, straight(80, frames=300), straight(5, 4, speed=6, frames=300))
     for traffic, speeds in ("replay", (5.9, 6.1)), ("reactive", (0, 2)):
@@ -144,7 +146,9 @@ def test_an_observation_is_the_same_wherever_the_map_lies():
 
 def test_an_observation_holds_the_lane_the_rules_the_route_and_the_gaps():
     rules = {n: {"must_stop": True, "speed_limit_mps": 9.0} for n in (0, 1)}
-    road = road_of(line(0, 40), line(4j, 40 + 4j), line(40, 200), line(40 + 4j, 200 + 4j), rules=rules)
+    road = road_of(
+        line(0, 40), line(4j, 40 + 4j), line(40, 200), line(40 + 4j, 200 + 4j), rules=rules
+    )
     others = straight(35, speed=3), straight(10, 4, speed=7)
     env = started(on(road, through(20 + 0.5j, 60 + 0.5j, 150 + 4j), *others))
     expected = {
@@ -215,7 +219,9 @@ def test_the_metrics_of_a_known_drive():
     assert metrics["nearest_distance_jsd"] == 0
     share = (45 + 1.25) / 94.15  # of the human's way that is in the ego's one bin, around +1 m
     expected = (np.log(2 / (1 + share)) + share * np.log(2 * share / (1 + share))) / 2
-    assert metrics["lane_offset_jsd"] == pytest.approx(expected + (1 - share) * np.log(2) / 2, abs=0.01)
+    assert metrics["lane_offset_jsd"] == pytest.approx(
+        expected + (1 - share) * np.log(2) / 2, abs=0.01
+    )
 
 
 def test_the_synthetic_drivers_overtake_and_merge_without_touching():

@@ -85,10 +85,19 @@ def test_borders_centre_lines_and_the_road_are_lanelet2s(oracle):
 
 def test_projection_is_lanelet2s(oracle):
     ll, rng = oracle.library, np.random.default_rng(0)
-    for number, (ours, theirs) in enumerate(zip(oracle.ours.lanelets, oracle.lanelets, strict=True)):
-        if shapely.LineString(ours.centre).hausdorff_distance(shapely.LineString(points(theirs.centerline))) > 0.01:
+    for number, (ours, theirs) in enumerate(
+        zip(oracle.ours.lanelets, oracle.lanelets, strict=True)
+    ):
+        if (
+            shapely.LineString(ours.centre).hausdorff_distance(
+                shapely.LineString(points(theirs.centerline))
+            )
+            > 0.01
+        ):
             continue
-        place = ours.centre[len(ours.centre) // 2 - 1 :][:2].mean(axis=0) + rng.uniform(-0.1, 0.1, 2)
+        place = ours.centre[len(ours.centre) // 2 - 1 :][:2].mean(axis=0) + rng.uniform(
+            -0.1, 0.1, 2
+        )
         line = ll.geometry.to2D(theirs.centerline)
         expected = ll.geometry.toArcCoordinates(line, ll.core.BasicPoint2d(*place))
         found = oracle.ours.project(place[None], np.array([number]))
@@ -110,7 +119,9 @@ def test_right_of_way_and_stop_lines_are_lanelet2s(oracle):
         assert (ours.stop_line is not None) == bool(lines)
         if lines:
             drawn = shapely.LineString(ours.stop_line)
-            assert min(drawn.hausdorff_distance(shapely.LineString(points(n))) for n in lines) < 0.01
+            assert (
+                min(drawn.hausdorff_distance(shapely.LineString(points(n))) for n in lines) < 0.01
+            )
 
 
 def test_there_is_a_route_where_lanelet2_has_one_and_no_longer(oracle):
@@ -150,11 +161,14 @@ def write_two_lanes(file, marking, lanelet="subtype=road", is_reversed=False):
     ends = [(1, 2), (4, 3) if is_reversed else (3, 4), (5, 6)]
     ways = [
         f"<way id='{11 + n}'><nd ref='{a}'/><nd ref='{b}'/>{tags(own)}</way>"
-        for n, ((a, b), own) in enumerate(zip(ends, ("type=curbstone", marking, "type=curbstone"), strict=True))
+        for n, ((a, b), own) in enumerate(
+            zip(ends, ("type=curbstone", marking, "type=curbstone"), strict=True)
+        )
     ]
     relations = [
         f"<relation id='{21 + n}'><member type='way' ref='{12 + n}' role='left'/>"
-        f"<member type='way' ref='{11 + n}' role='right'/>{tags('type=lanelet,' + lanelet)}</relation>"
+        f"<member type='way' ref='{11 + n}' role='right'/>"
+        f"{tags('type=lanelet,' + lanelet)}</relation>"
         for n in range(2)
     ]
     file.write_text(f"<osm>{''.join(nodes + ways + relations)}</osm>")
