@@ -8,7 +8,7 @@ _target_: experiments.tasks.SteeringTask
 num_envs: 512
 observer:
   form: lanes
-standing_reward: -1.5  # or a policy waits for ever where some humans waited for long
+standing_reward: -3  # or a policy waits for ever where some humans waited for long
 select:
   rwse_10s_m: 0
   at_fault_collision_rate: 0

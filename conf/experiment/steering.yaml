@@ -1,19 +1,20 @@
 # @package _global_
-# The default's method, with lane options in the steering env.
+# Lane options behind their shield, cloning, then PPO on a GAIL reward. With AIRL the driver arrives
+# as often here, and is less like the humans.
 defaults:
-  - shail
+  - shail_gail
   - override /env: steering
   - override /planner: lanes
 
 cloning:
-  steps: 2500
+  steps: 6000
 discriminator:
-  absorbing_ticks: 0
+  action_noise: [0.5, 0.03]
 learner:
   ent_coef: 0.01
+  gae_lambda: 0.9
 reward:
-  env_weight: 0.3
-  per_tick: -0.4  # an ego that lags behind its human gets hit
+  per_tick: -0.35
 train:
   rounds: 60
   keep_best_from: 0.5

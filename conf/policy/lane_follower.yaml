@@ -1,4 +1,4 @@
-# A rule for steering. `hrl search` cannot tune a rule; sweep its keys with `hrl evaluate -m`.
+# A rule for steering. docs/results/steering.md says how its defaults were chosen.
 defaults:
   - /lane_follower_defaults@_here_
   - _self_

@@ -9,18 +9,15 @@ from planners.driving.shields.foresight import BLOCKING_RISK, FOLLOWER_WEIGHT, s
 from planners.driving.steering.swept_zones import LENGTH_MARGIN_M
 
 _FOLLOWER_WEIGHT = 2 * FOLLOWER_WEIGHT  # here a follower's lane is only a guess
-_MOST_SHORTFALL, _CONTACT_RISK, _CONTACT_FADE_M = 7.0, 100.0, 0.25
+_MOST_SHORTFALL, _CONTACT_FADE_M = 7.0, 0.25
 
 
 @kernel
-def _risk(possible_m: float, expected_m: float, seconds: float) -> float:
-    """A `shortfall` that levels off, and a large risk if a contact is expected, and soon.
-
-    By metres alone an evasion would graze one vehicle now, to miss another by far later.
-    """
+def _risk(possible_m: float, expected_m: float, seconds: float, contact_risk: float) -> float:
+    """A `shortfall` that levels off, and the `contact_risk` if a contact is expected, and soon."""
     risk = shortfall(possible_m, expected_m, seconds)
     contact = min(max((expected_m - LENGTH_MARGIN_M) / _CONTACT_FADE_M, 0.0), 1.0)
-    return risk / (1.0 + risk / _MOST_SHORTFALL) + _CONTACT_RISK * contact / (1.0 + seconds**2)
+    return risk / (1.0 + risk / _MOST_SHORTFALL) + contact_risk * contact / (1.0 + seconds**2)
 
 
 @kernel
@@ -40,7 +37,13 @@ def _row_at(zone: Any, rows: Array, place: float) -> tuple[float, float, float]:
 
 @kernel
 def passing_risk(
-    zone: Any, rows: Array, places: Array, motion: Array, seconds: Array, queue: float
+    zone: Any,
+    rows: Array,
+    places: Array,
+    motion: Array,
+    seconds: Array,
+    queue: float,
+    contact_risk: float,
 ) -> float:
     """The lesser of the risks of passing after the other vehicle, and before it.
 
@@ -51,6 +54,7 @@ def passing_risk(
         motion: `(4, samples)` the other's `ForesightParams.forecast`.
         seconds: `(samples,)` the times of the samples.
         queue: the point at which the ego would reach a standing vehicle.
+        contact_risk: as for `rate_plans`.
     """
     is_followed = zone.first == 0 and rows[0].in_lane > 0 and rows[0].entry + rows[0].exit > 0.0
     gets_there = motion[2, -1] > rows[zone.first].entry
@@ -62,7 +66,7 @@ def passing_risk(
         row = rows[max(int(min(place, zone.last)), zone.first)]
         entry, exit_m, so_far = _row_at(zone, rows, place)
         least, expected, most = motion[0, sample], motion[1, sample], motion[2, sample]
-        after = max(after, so_far * _risk(exit_m - least, exit_m - expected, then))
+        after = max(after, so_far * _risk(exit_m - least, exit_m - expected, then, contact_risk))
         has_left = place > zone.last + 1 and zone.last + 1 < len(rows)
         if has_left and sample:  # it was last in the zone some time after the last sample
             late = (place - zone.last - 1) / (place - places[sample - 1])
@@ -72,7 +76,9 @@ def passing_risk(
             missing = _FOLLOWER_WEIGHT * (motion[3, sample] - entry)
             before = max(before, row.from_here * shortfall(missing, 0.0, then))
         else:
-            before = max(before, row.from_here * _risk(most - entry, expected - entry, then))
+            before = max(
+                before, row.from_here * _risk(most - entry, expected - entry, then, contact_risk)
+            )
             is_followed = row.in_lane > 0
         if has_left:
             return min(after, before)

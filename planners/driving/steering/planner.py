@@ -32,6 +32,7 @@ _TOLERANCE = 0.1  # an option may have so much more risk than the best
 _ABORT_RISK, _RECHECK_TICKS = 0.6, 2  # a running plan that has more is aborted
 _SWERVE_RISK = 0.2  # another aim must be so much less risky than `keep` to push that out
 _EVASION_TICKS = 2
+_CONTACT_RISK = 100.0  # or an evasion would graze one vehicle now, to miss another by far later
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8"), ("lane", "i8"), ("tracking", TRACKING)])
 
 
@@ -117,7 +118,7 @@ class LanePlanner:
                 accel,
                 np.full(accel.shape, RATED_TICKS),
             )
-            costs = rate_plans(self._shield, *own) + costs[:, None]
+            costs = rate_plans(self._shield, *own, contact_risk=_CONTACT_RISK) + costs[:, None]
             costs[:, KEEP] -= _SWERVE_RISK
             aims[evades], best = np.divmod(
                 costs.reshape(len(accel), -1).argmin(axis=1), accel.shape[1]

@@ -38,11 +38,11 @@ class LaneFollower:
     planner: LanePlanner
     speed_mps: float = 20.0
     _: KW_ONLY
-    limit_share: float = 0.9
-    lateral_mps2: float = 2.5
-    line_mps: float = 3.0
-    headway_s: float = 1.0
-    accel_mps2: float = 1.5
+    limit_share: float = 0.7
+    lateral_mps2: float = 3.8
+    line_mps: float = 4.2
+    headway_s: float = 1.3
+    accel_mps2: float = 1.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.planner, LanePlanner):

@@ -39,6 +39,7 @@ _NEAR_EDGE_M = 0.35  # a curve may lead the ego's centre so far outside the road
 _ASIDE_M = 4.0  # room for a lane change, and for the widths
 _NEAR_S = np.array([0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 2.4])
 _SEQUELS = 3
+_CHANCE_POWER = 1.5  # with 1 the ego often brakes for a lane that the other will not take
 _LEAST_WAY_M = 10.0  # of a slow vehicle, so that the ego does not stop where it wants to go
 
 TRACKING = np.dtype([("aim", "i8"), ("offset", "f8"), ("response", "f8")])
@@ -60,6 +61,7 @@ class _Scratch(NamedTuple):
 
     params: ForesightParams
     only_slot: int
+    contact_risk: float
     ego: Array
     places: Array
     motions: Array
@@ -69,7 +71,9 @@ class _Scratch(NamedTuple):
     zones: Array
 
     @classmethod
-    def of(cls, shield: Foresight, only_slot: int, slots: int, plans: int) -> "_Scratch":
+    def of(
+        cls, shield: Foresight, only_slot: int, contact_risk: float, slots: int, plans: int
+    ) -> "_Scratch":
         params, ways = (
             ForesightParams.of(shield, ZoneTable.unused(), 0, _NEAR_S),
             slots * MOST_LANES,
@@ -77,6 +81,7 @@ class _Scratch(NamedTuple):
         return cls(
             params,
             only_slot,
+            contact_risk,
             np.empty(1, VEHICLE),
             np.empty((_SEQUELS, plans, len(params.seconds))),
             np.empty((slots, *params.forecast.shape)),
@@ -93,7 +98,9 @@ def rate_plans(
     trackings: Array,
     accel: Array,
     ticks: Array,
+    *,
     only_slot: int = EVERYONE,
+    contact_risk: float = 0.0,
 ) -> Array:
     """The risk of each aim with each change of speed.
 
@@ -104,13 +111,18 @@ def rate_plans(
         accel: `(rows, plans)` m/s².
         ticks: `(rows, plans)` for how long each is held.
         only_slot: the one vehicle to heed, or `EVERYONE` or `NOBODY`.
+        contact_risk: what an expected contact adds if it is at once. A later one adds less.
 
     Returns:
         The risks, `(rows, aims, plans)`. They are infinite where there is no aim.
     """
     accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
     own = _Scratch.of(
-        shield, only_slot, snapshot.counts[snapshot.scene].max(initial=1), accel.shape[1]
+        shield,
+        only_slot,
+        contact_risk,
+        snapshot.counts[snapshot.scene].max(initial=1),
+        accel.shape[1],
     )
     risks = np.full((*trackings.shape, accel.shape[1]), math.inf)
     _rate_all(snapshot.steering_arrays, np.ascontiguousarray(trackings), (accel, ticks, risks), own)
@@ -138,7 +150,7 @@ def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: _Scra
             reach = radius + (metres + other.length) / 2.0 + abs(forecast.offset)
             if (middle[0] - x) ** 2 + (middle[1] - y) ** 2 < reach**2:
                 way = own.ways[count]
-                way.slot, way.chance, count = slot, forecast.chance, count + 1
+                way.slot, way.weight, count = slot, forecast.chance**_CHANCE_POWER, count + 1
                 trace_way(roads, other, forecast, metres, way)
         own.motions[slot, 0, 0] = math.nan
     return count
@@ -195,7 +207,9 @@ def _rate_curve(
                 if places[-1] > zone.first - 1 and risk < risks[plan]:
                     way, rows = ways[zone.way], own.rows[zone.way][: len(curve)]
                     theirs = own.motions[way.slot], own.params.seconds
-                    risk += way.chance * passing_risk(zone, rows, places, *theirs, queue)
+                    risk += way.weight * passing_risk(
+                        zone, rows, places, *theirs, queue, own.contact_risk
+                    )
             risks[plan] = min(risks[plan], risk)
             if risk < 1e-3:
                 break

@@ -23,9 +23,9 @@ from planners.driving.steering.controller import response_m
 
 MOST_PIECES = 16
 WAY = np.dtype(
-    [("slot", "i8"), ("pieces", "i8"), ("chance", "f8"), ("ends", "f8", (MOST_PIECES + 1, 5))]
+    [("slot", "i8"), ("pieces", "i8"), ("weight", "f8"), ("ends", "f8", (MOST_PIECES + 1, 5))]
 )
-"""Where a vehicle would drive if it took one lane.
+"""Where a vehicle would drive if it took one lane, and the weight of a risk on it.
 
 Each of `ends` is a position, the direction from there to the next, and the metres driven so far.
 """
