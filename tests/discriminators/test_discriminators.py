@@ -153,10 +153,11 @@ def test_a_cnn_discriminator_learns_where_a_dot_is():
     assert figures["accuracy"] > 0.95
 
 
-def test_action_noise_falls_on_both_sides_alike():
+@pytest.mark.parametrize("noise", [1.0, [1.0]])
+def test_action_noise_falls_on_both_sides_alike(noise):
     env = gym.make("Pendulum-v1")
     spaces, episodes = (env.observation_space, env.action_space), rollout(env, always(0.0), seed=0)
-    noisy = Gail(*spaces, action_noise=1.0, seed=0)
+    noisy = Gail(*spaces, action_noise=noise, seed=0)
     assert fitted(noisy, episodes, episodes, spaces=spaces)["loss"] == pytest.approx(
         math.log(2), abs=0.02
     )

@@ -153,6 +153,17 @@ def test_without_the_shield_that_choice_does_hit():
     assert evaluate_steering([recording], fastest, UNSHIELDED).rows[0]["cause"] == "at_fault"
 
 
+@pytest.mark.parametrize("y", [0.0, 1.0, 1.6])
+def test_an_evasion_does_not_run_into_a_standing_car_to_clear_a_crossing(y):
+    """The ego stands in the way of crossing traffic, which would pass in three seconds."""
+    human = through(50, 140)
+    human["speed"][0] = 0.0
+    road = road_of(line(0, 150), line(49 - 60j, 49 + 60j))
+    recording = on(road, human, straight(55, y, speed=0), straight(49, -40, np.pi / 2, speed=12))
+    test = evaluate_steering([recording], fastest, PLANNER, max_ticks=25)
+    assert (test.rows[0]["outcome"], test.rows[0]["fallbacks"] > 0) == ("timeout", True)
+
+
 def test_a_running_option_is_aborted_when_a_car_appears_ahead():
     recording = on(TWO_LANES, through(5, 390, speed=10.0), straight(25, speed=0, first=1))
     executor = OptionsExecutor(SteeringBatch([recording]), PLANNER)

@@ -26,6 +26,11 @@ class SteeringSnapshot(TrafficSnapshot):
     have no path, but `forecasts`.
 
     Args:
+        vehicles: as in a `TrafficSnapshot`.
+        counts: likewise.
+        waypoints: the driving lines of all lanes.
+        scene: `(rows,)` the scene of each ego.
+        slot: `(rows,)` zeros.
         roads: the lanes and the road's edges, as arrays.
         routes: `(scenes,)` records with the ego's `goal_x` and `goal_y`, its `lane`, its `s` along
             that and its `offset` to the left, the `remaining_m` and the lane `changes` to the goal.

@@ -58,10 +58,7 @@ def test_it_resumes_exactly(run, hrl, monkeypatch):
 
 def test_its_export_drives_as_it_did(run, hrl):
     hrl(f"export run={run}")
-    controller, env = (
-        load_export("out").controller(),
-        load_run(run).experiment.task.make_env().unwrapped,
-    )
+    controller, env = load_export("out").controller(), load_run(run).make_env().unwrapped
     for ego, row in pd.read_csv(run / "episodes.csv")[:2].iterrows():
         env.reset(options={"ego": ego})
         controller.reset()

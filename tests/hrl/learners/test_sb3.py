@@ -126,6 +126,18 @@ def test_an_env_id_gives_a_flat_policy_and_timesteps_may_be_a_float(make):
     assert make("CartPole-v1", policy="MlpPolicy").learn(1e1).num_ticks == 12
 
 
+def test_action_units_scale_a_continuous_policy_and_its_noise():
+    def draws(**settings):
+        policy = ppo(single(actions=Box(-99, 99, (2,))), policy_kwargs=settings, seed=0).policy
+        nn.init.ones_(policy.actor.head.bias)
+        obs = {key: np.ones((5, *one.shape)) for key, one in policy.observation_space.items()}
+        return np.array([policy.predict(obs, deterministic=one)[0] for one in (True, False)])
+
+    assert draws(action_units=[2, 0.01]) == pytest.approx(draws() * [2, 0.01], rel=1e-4)
+    with pytest.raises(InputError, match="action_units for each entry"):
+        draws(action_units=[1])
+
+
 def test_policy_kwargs_shape_the_networks_and_the_optimizer():
     settings = {
         "net_arch": {"pi": [5], "vf": [7, 6]},

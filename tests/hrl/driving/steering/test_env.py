@@ -70,6 +70,14 @@ def test_each_outcome_comes_at_its_tick(action, other_x, outcome, ticks):
     assert test.episodes[0].decisions.tick_rewards.sum() == reward
 
 
+@pytest.mark.parametrize(("speed", "reward"), [(0.0, -3), (0.5, -2.25), (2.0, 0), (5.0, 0)])
+def test_standing_has_its_reward_up_to_a_walking_pace(speed, reward):
+    human = through(5, 390)
+    human["speed"][0] = speed
+    env = started(on(TWO_LANES, human), standing_reward=-3)
+    assert env.step(ROW, np.zeros((1, 2))).rewards == pytest.approx([reward])
+
+
 def test_those_are_left_out_whom_the_protocol_names():
     tracks = [
         through(5, 60),
