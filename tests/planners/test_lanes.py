@@ -148,6 +148,29 @@ def test_no_choice_hits_a_car_that_drives_as_forecast(speed, its_speed, room, of
     assert {info["outcome"] for info in executor.infos} <= {"timeout", "arrived"}
 
 
+@pytest.mark.parametrize("speed", [14.0, 20.0, 30.0])
+def test_a_small_obstacle_is_seen_at_every_distance_at_which_a_fast_ego_must_brake(speed):
+    small = {"length": np.full(100, 0.6), "width": np.full(100, 0.6)}
+    for gap in np.arange(5, speed**2 / 6, 1.7):
+        recording = on(TWO_LANES, through(5, 390, speed=speed), straight(5 + gap, speed=0) | small)
+        assert reasons(recording)[option("keep", "+1")] == 2
+
+
+def test_a_fast_car_counts_on_a_turn_that_is_still_far_ahead_of_it():
+    lanes = line(0, 150), line(150 + 6j, 60 + 6j), line(60 + 6j, 6j), left_turn(60 + 6j, 10, -1)
+    cars = through(27, 140, speed=7.0), straight(90, 6, np.pi, speed=13)
+    recording = on(road_of(*lanes, line(50 - 4j, 50 - 40j)), *cars)
+    chances = started(recording).snapshot(ROW).forecasts["chance"][0, 1]
+    assert chances[:3] == pytest.approx([0.5, 0.5, 0], abs=0.02)
+
+
+def test_on_a_two_way_road_the_rule_keeps_right():
+    road = road_of(line(0, 200), rules={0: {"one_way": False}})
+    recording = on(road, through(5, 190 - 1j), through(195, 10 + 1j))
+    test = evaluate_steering([recording], LaneFollower(UNSHIELDED), UNSHIELDED)
+    assert [one.info["drive"].y[60] for one in test.episodes] == pytest.approx([-1, 1], abs=0.35)
+
+
 def test_without_the_shield_that_choice_does_hit():
     recording = on(TWO_LANES, through(5, 390), straight(40, speed=0, frames=300))
     assert evaluate_steering([recording], fastest, UNSHIELDED).rows[0]["cause"] == "at_fault"

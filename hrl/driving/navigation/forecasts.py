@@ -7,7 +7,7 @@ import numpy as np
 from hrl.driving.kinematics.motion import pose_of
 from hrl.driving.kinematics.traffic import Vehicle
 from hrl.driving.navigation.edges import cell_at
-from hrl.driving.navigation.tables import RoadTables, project_nearby
+from hrl.driving.navigation.tables import BRANCH_M, RoadTables, project_nearby
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -24,6 +24,7 @@ A vehicle has `MOST_LANES` of these. Those in use come first, and the others hav
 
 _OFFSET_M, _HEADING = 2.0, 0.2  # by how much a vehicle commonly strays from a driving line
 _STRAIGHT_ON_FIT = 0.003
+_BRANCH_S = 2.5  # the forks that a vehicle reaches so soon are told apart
 _LEAST_SHARE = 0.03  # of the likeliest lane's chance
 
 
@@ -50,6 +51,9 @@ def forecast_lanes(roads: RoadTables, map_index: int, vehicle: Vehicle, out: Arr
     if cell < 0 or vehicle.obstacle:
         return
     out[0].chance = best = _STRAIGHT_ON_FIT
+    ahead = 0
+    while ahead + 1 < len(BRANCH_M) and BRANCH_M[ahead] < _BRANCH_S * vehicle.speed:
+        ahead += 1
     for near in roads.nearby[roads.offsets[cell] : roads.offsets[cell + 1]]:
         if near.cos * vehicle.cos + near.sin * vehicle.sin <= math.sqrt(0.5):
             continue
@@ -58,13 +62,13 @@ def forecast_lanes(roads: RoadTables, map_index: int, vehicle: Vehicle, out: Arr
         if fit < _LEAST_SHARE * best:
             continue
         for index in range(len(out)):  # that of the same branch, or else the least likely
-            if out[index].branch == near.branch:
+            if out[index].branch == near.branch[ahead]:
                 place = index
                 break
             place = index if out[index].chance < out[place].chance else place
         one = out[place]
         if fit > one.chance:
-            one.lane, one.branch, one.chance = near.lane, near.branch, fit
+            one.lane, one.branch, one.chance = near.lane, near.branch[ahead], fit
             one.s, one.offset, one.sin = s, offset, sin
             best = max(best, fit)
     kept, total = 0, 0.0

@@ -37,7 +37,7 @@ from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
 _NEAR_M = 6.0  # a lane is listed for the cells within this distance
-_BRANCH_M = 25  # lanes that are in one lanelet so far ahead count as the same choice
+BRANCH_M = (25, 50, 100)  # lanes that are in one lanelet so far ahead count as the same choice
 _WIDEST_M = 12.0
 
 LANE = np.dtype([(name, "i8") for name in ("start", "points", "first_station", "stations", "map")])
@@ -64,7 +64,7 @@ STATION = np.dtype(
 _NEARBY = np.dtype(
     [
         ("lane", "i4"),
-        ("branch", "i4"),
+        ("branch", "i4", len(BRANCH_M)),
         ("x", "f8"),
         ("y", "f8"),
         *[(n, "f4") for n in ("cos", "sin", "curvature", "s")],
@@ -84,7 +84,7 @@ class RoadTables(NamedTuple):
         edges: the roads' edges.
         offsets: `(cells + 1,)` where each cell of `edges` starts in `nearby`.
         nearby: the `lane`s near each cell, each with the pose, curvature and `s` of its nearest
-            station, and the lanelet that it is in 25 m further on, its `branch`.
+            station, and the lanelet that it is in after each of `BRANCH_M`, its `branch`.
     """
 
     waypoints: Array
@@ -143,7 +143,7 @@ def road_tables(roads: tuple[Road, ...]) -> RoadTables:
         poses = paths[-1][:: round(1 / WAYPOINT_SPACING)]
         stations.append(_stations(graph, lane, poses))
         near, station = _cells_near(edges.grids[number], poses[:, :2])
-        branch = stations[-1]["lanelet"][np.minimum(station + _BRANCH_M, len(poses) - 1)]
+        branch = stations[-1]["lanelet"][np.minimum(station[:, None] + BRANCH_M, len(poses) - 1)]
         there = *poses[station].T, stations[-1]["curvature"][station], station
         cells.append(near)
         nearby.append(np.rec.fromarrays([np.full(len(near), index), branch, *there], _NEARBY))

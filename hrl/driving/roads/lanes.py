@@ -87,6 +87,7 @@ def _driving_line(graph: LaneGraph, chain: list[int]) -> tuple[Array, Array]:
     """The points p that minimise  k·Σ |p[i−1] − 2·p[i] + p[i+1]|² + Σ w[i]·|p[i] − centre[i]|².
 
     w falls with the room that the lane has, and is raised where the line comes near a border.
+    In a two-way lanelet, `centre` is that of its right half.
     """
     lanelets = [graph.lanelets[index] for index in chain]
     left, right, middle = (
@@ -95,6 +96,10 @@ def _driving_line(graph: LaneGraph, chain: list[int]) -> tuple[Array, Array]:
     )
     s = np.linspace(0, middle.length, max(round(middle.length), 2) + 1)
     centre, borders = points_along(middle, s), shapely.union(left, right)
+    ends = np.cumsum(graph.lengths[chain])[:-1]
+    is_shared = np.array([not one.rules.one_way for one in lanelets])[np.searchsorted(ends, s)]
+    on_right = points_along(right, shapely.line_locate_point(right, shapely.points(centre)))
+    centre[is_shared] = (centre + on_right)[is_shared] / 2
     half_width = shapely.distance(borders, shapely.points(centre))
     weights = np.maximum(half_width - _CLEARANCE_M, _LEAST_ROOM_M) ** -2.0
     area = shapely.union_all(shapely.buffer(graph.areas[chain], _CLEARANCE_M / 2))

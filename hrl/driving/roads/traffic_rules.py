@@ -15,7 +15,8 @@ _ROADS = ("", "road", "highway", "play_street", "exit")
 _STOP_SIGNS = ("usR1-1", "de206")
 _MARKINGS = {"dashed": (True, True), "solid_dashed": (True, False), "dashed_solid": (False, True)}
 _MPS = {"": 1 / 3.6, "kmh": 1 / 3.6, "km/h": 1 / 3.6, "mph": 0.44704, "mps": 1.0, "m/s": 1.0}
-_SPEED = re.compile(r"(?:de274[-_])?(\d+(?:\.\d*)?)\s*(\S*)")  # de274 is Germany's sign
+_SPEED = re.compile(r"(?:de274-)?(\d+(?:\.\d*)?)\s*(\S*)")  # de274 is Germany's sign
+_SIGNS = {"de274": "30", "de274_1": "30", "de274_1-20": "20", "de310": "50"}  # km/h
 
 
 def tags_of(element: Element) -> dict[str, str]:
@@ -79,7 +80,7 @@ def _is_for_cars(tags: Mapping[str, str]) -> bool:
 def _speed_limit(posted: Sequence[str], tags: Mapping[str, str]) -> float:
     """The first posted limit in m/s, or NaN if that is no speed. Without one, Lanelet2's own."""
     if posted:
-        found = _SPEED.fullmatch(posted[0].lower())
+        found = _SPEED.fullmatch(_SIGNS.get(posted[0], posted[0].lower()))
         return float(found[1]) * _MPS.get(found[2], math.nan) if found else math.nan
     by_kind = {"highway": 130, "play_street": 7}
     return (

@@ -141,12 +141,28 @@ def count_lane_changes(graph: LaneGraph, places: Projection) -> int:
     changes: list[tuple[int, int]] = []  # each a tick and a side
     for tick in np.flatnonzero(np.diff(places.lanelet)).tolist():
         before, after = places.lanelet[tick : tick + 2]
-        for side in np.flatnonzero(graph.neighbours[before] == after).tolist():
+        for side in _sides_between(graph, before, after):
             if changes and changes[-1][1] != side and tick - changes[-1][0] <= _WAVER_TICKS:
                 changes.pop()
             else:
                 changes.append((tick, side))
     return len(changes)
+
+
+def _sides_between(graph: LaneGraph, before: int, after: int) -> list[int]:
+    """The side on which `after` lies beside `before`, also if a lanelet has ended on the way."""
+    onward = graph.successors[before]
+    return [
+        side
+        for side, beside in enumerate(graph.neighbours[before].tolist())
+        if after not in onward
+        and after
+        in (
+            beside,
+            *graph.neighbours[onward, side],
+            *(graph.successors[beside] if beside >= 0 else ()),
+        )
+    ]
 
 
 @lru_cache(maxsize=8192)  # a training validates on the same humans again and again

@@ -36,6 +36,16 @@ def _row_at(zone: Any, rows: Array, place: float) -> tuple[float, float, float]:
 
 
 @kernel
+def _when_at(point: int, places: Array, motion: Array, sample: int) -> tuple[float, float]:
+    """The other's greatest and expected metres when the ego passed a point, before this sample."""
+    late = (places[sample] - point) / (places[sample] - places[sample - 1])
+    most, expected = motion[2, sample], motion[1, sample]
+    return most - late * (most - motion[2, sample - 1]), expected - late * (
+        expected - motion[1, sample - 1]
+    )
+
+
+@kernel
 def passing_risk(
     zone: Any,
     rows: Array,
@@ -67,11 +77,13 @@ def passing_risk(
         entry, exit_m, so_far = _row_at(zone, rows, place)
         least, expected, most = motion[0, sample], motion[1, sample], motion[2, sample]
         after = max(after, so_far * _risk(exit_m - least, exit_m - expected, then, contact_risk))
+        if sample and places[sample - 1] < zone.first < place:  # it came in since the last sample
+            first, (far, near) = rows[zone.first], _when_at(zone.first, places, motion, sample)
+            risk = _risk(far - first.entry, near - first.entry, then, contact_risk)
+            before = max(before, first.from_here * risk)
         has_left = place > zone.last + 1 and zone.last + 1 < len(rows)
-        if has_left and sample:  # it was last in the zone some time after the last sample
-            late = (place - zone.last - 1) / (place - places[sample - 1])
-            most -= late * (most - motion[2, sample - 1])
-            expected -= late * (expected - motion[1, sample - 1])
+        if has_left and sample:
+            most, expected = _when_at(zone.last + 1, places, motion, sample)
         if is_followed:
             missing = _FOLLOWER_WEIGHT * (motion[3, sample] - entry)
             before = max(before, row.from_here * shortfall(missing, 0.0, then))

@@ -34,7 +34,7 @@ from planners.driving.steering.swept_zones import ROW, WAY, ZONE, find_zones, tr
 
 EVERYONE, NOBODY = -1, 0  # values of `only_slot`. The ego is in slot 0
 OFF_ROAD_RISK = 5.0
-_POINTS, _LEAST_STEP_M = 28, 0.5  # of a curve
+_POINTS, _MOST_POINTS, _LEAST_STEP_M = 28, 512, 0.5  # of a curve. A fast ego needs more points
 _NEAR_EDGE_M = 0.35  # a curve may lead the ego's centre so far outside the road
 _ASIDE_M = 4.0  # room for a lane change, and for the widths
 _NEAR_S = np.array([0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 2.4])
@@ -72,12 +72,19 @@ class _Scratch(NamedTuple):
 
     @classmethod
     def of(
-        cls, shield: Foresight, only_slot: int, contact_risk: float, slots: int, plans: int
+        cls,
+        shield: Foresight,
+        snapshot: SteeringSnapshot,
+        plans: int,
+        only_slot: int,
+        contact_risk: float,
     ) -> "_Scratch":
-        params, ways = (
-            ForesightParams.of(shield, ZoneTable.unused(), 0, _NEAR_S),
-            slots * MOST_LANES,
+        params = ForesightParams.of(shield, ZoneTable.unused(), 0, _NEAR_S)
+        slots, top_mps = (
+            snapshot.counts[snapshot.scene].max(initial=1),
+            snapshot.ego_speed.max(initial=0),
         )
+        ways, points = slots * MOST_LANES, _most_points(float(top_mps))
         return cls(
             params,
             only_slot,
@@ -85,11 +92,16 @@ class _Scratch(NamedTuple):
             np.empty(1, VEHICLE),
             np.empty((_SEQUELS, plans, len(params.seconds))),
             np.empty((slots, *params.forecast.shape)),
-            np.empty((_POINTS, 4)),
+            np.empty((points, 4)),
             np.empty(ways, WAY),
-            np.empty((ways, _POINTS), ROW),
-            np.empty(ways * _POINTS, ZONE),
+            np.empty((ways, points), ROW),
+            np.empty(ways * points, ZONE),
         )
+
+
+@kernel
+def _most_points(speed: float) -> int:
+    return int(min(_POINTS + speed**2 / 4.0, _MOST_POINTS))
 
 
 def rate_plans(
@@ -117,13 +129,7 @@ def rate_plans(
         The risks, `(rows, aims, plans)`. They are infinite where there is no aim.
     """
     accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
-    own = _Scratch.of(
-        shield,
-        only_slot,
-        contact_risk,
-        snapshot.counts[snapshot.scene].max(initial=1),
-        accel.shape[1],
-    )
+    own = _Scratch.of(shield, snapshot, accel.shape[1], only_slot, contact_risk)
     risks = np.full((*trackings.shape, accel.shape[1]), math.inf)
     _rate_all(snapshot.steering_arrays, np.ascontiguousarray(trackings), (accel, ticks, risks), own)
     return risks
@@ -216,6 +222,14 @@ def _rate_curve(
 
 
 @kernel
+def curve_step_m(reach_m: float, speed: float, length: float) -> float:
+    """The distance between a curve's points. If they suffice, it is at most the ego's length."""
+    return max(
+        min(reach_m / (_POINTS - 1), length), reach_m / (_most_points(speed) - 1), _LEAST_STEP_M
+    )
+
+
+@kernel
 def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: _Scratch) -> tuple[int, float]:
     """Mark `own.places` as unknown. Return a curve's number of points, and their step in m."""
     ego, params, reach_m = own.ego[0], own.params, 0.0
@@ -224,11 +238,12 @@ def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: _Scratch) ->
             reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, params.seconds[-1], params)
         )
     reach_m = min(reach_m, to_goal)  # the episode ends there
-    step_m = max(reach_m / (_POINTS - 1), _LEAST_STEP_M)
+    step_m, most = curve_step_m(reach_m, ego.speed, ego.length), _most_points(ego.speed)
+    ego.length = max(ego.length, step_m)  # nothing may fit between its boxes at two points
     for sequel in range(_SEQUELS):
         for plan in range(len(accel)):
             own.places[sequel, plan, 0] = math.nan
-    return min(math.ceil(reach_m / step_m) + 1, _POINTS), step_m
+    return min(math.ceil(reach_m / step_m) + 1, most), step_m
 
 
 @kernel
