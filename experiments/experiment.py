@@ -17,6 +17,7 @@ from experiments.config.schema.planners import ForesightConfig, ShieldConfig
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.provenance import run_header
 from experiments.tasks.driving import DrivingTask
+from experiments.tasks.steering import SteeringTask
 from experiments.tasks.task import Agent, Task
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
@@ -28,7 +29,7 @@ from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.decision_feed import DecisionFeed
 from hrl.protocols import OrderedPlanner, Planner, Policy
 from hrl.runtime.checks import check_count, check_range
-from planners import Shield
+from planners import Cruise, Idm, Shield, VelocityPlanner
 
 _WITH_FIXED_TAIL = "planners.driving.shields.constant_speed.with_fixed_tail"
 
@@ -55,7 +56,7 @@ class Experiment:
     @cached_property
     def planner(self) -> Planner | None:
         """The options and their shield, or None for a flat policy."""
-        return self.planner_component.build("planner", **self._context)
+        return self._fitting(self.planner_component.build("planner", **self._context))
 
     @property
     def planner_component(self) -> Component:
@@ -140,7 +141,16 @@ class Experiment:
         rule = policy.build("policy", planner=self.planner, **self._context)
         if rule is None:
             return self.task.expert()
-        return Agent.of_rule(rule, self.config.redecide_forced)
+        return Agent.of_rule(self._fitting(rule), self.config.redecide_forced)
+
+    def _fitting(self, part: Any) -> Any:
+        """A planner or a rule, unless it is for the speed alone and the task is to steer."""
+        if isinstance(self.task, SteeringTask) and isinstance(part, VelocityPlanner | Cruise | Idm):
+            raise InputError(
+                f"{type(part).__name__} does not steer; use planner=lanes, and as a rule "
+                "policy=lane_follower"
+            )
+        return part
 
     def _options_env(self) -> OptionsVecEnv | DecisionFeed:
         env, redecide = self.task.training_env(), self.config.redecide_forced

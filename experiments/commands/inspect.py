@@ -71,7 +71,7 @@ def _inspect_tracks(config: Config) -> None:
     mapped = {name: own for name, own in mapped.items() if _has_lanes(own, warnings)}
     if mapped:
         facts |= count_journeys([one for own in mapped.values() for one in own])
-        if config.report:
+        if config.report and config.output == "text":
             _draw_lane_graphs(mapped, Path(config.out))
     if config.output == "json":
         more = {"locations": [place.name for place in places], "irregular": irregular}

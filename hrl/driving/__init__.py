@@ -23,6 +23,7 @@ __all__ = [
     "evaluate_steering",
     "record_driving",
     "record_steering",
+    "recorded_actions",
 ]
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from hrl.driving.scoring.evaluation import evaluate_driving, record_driving
     from hrl.driving.scoring.shared_evaluation import evaluate_shared
     from hrl.driving.scoring.steering import evaluate_steering, record_steering
+    from hrl.driving.simulator.expert import recorded_actions
 else:  # so that reading a recording does not wait for torch
     __getattr__ = lazy_exports(
         __name__,
@@ -54,6 +56,7 @@ else:  # so that reading a recording does not wait for torch
             "VEHICLE": "kinematics.traffic",
             "evaluate_driving": "scoring.evaluation",
             "record_driving": "scoring.evaluation",
+            "recorded_actions": "simulator.expert",
             "evaluate_shared": "scoring.shared_evaluation",
         },
     )

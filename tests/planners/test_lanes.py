@@ -14,6 +14,7 @@ from hrl.errors import InputError
 from hrl.learners.distributions import mean_option
 from hrl.options import GymBatch, OptionsExecutor
 from planners import LaneFollower, LanePlanner, RandomPolicy
+from planners.driving.steering.controller import Tracking, roll_out_curve
 from planners.driving.steering.swept_zones import touching_stretch
 from tests.maps import BEND, ROW, TWO_LANES, left_turn, line, on, road_of, started, through
 from tests.toys import always, straight
@@ -61,13 +62,19 @@ def test_the_touching_stretch_is_where_shapely_finds_an_overlap(x, y, a, b, leng
 )
 def test_the_curve_that_the_shield_checks_is_the_one_that_is_driven(road, human, aim, change):
     planner, env = LanePlanner([change, 9], ticks=80, shield=None), started(on(road, human))
-    curve = shapely.LineString(planner.curves(env.snapshot(ROW), 150)[aim])
-    plans, driven = planner.start(env.snapshot(ROW), np.array([2 * AIMS.index(aim)])), []
+    seen, coarsest = env.snapshot(ROW), np.empty((40, 4))  # the shield's step is up to a length
+    curve = shapely.LineString(planner.curves(seen, 150)[aim])
+    plans, driven = planner.start(seen, np.array([2 * AIMS.index(aim)])), []
+    tracking = Tracking(*plans["tracking"][0].tolist())
+    roll_out_curve(seen.roads, seen.routes[0], seen.ego[0], tracking, 4.0, coarsest)
     while not driven or not planner.status(env.snapshot(ROW), plans, np.array([len(driven)])):
         env.step(ROW, planner.act(env.snapshot(ROW), plans, np.array([len(driven)])))
         driven.append(shapely.Point(env.snapshot(ROW).ego[0][["x", "y"]].item()))
     assert driven[0].distance(driven[-1]) > 15
     assert shapely.distance(curve, driven).max() < 0.1
+    way = shapely.LineString(driven)
+    points = shapely.points(coarsest[1 : int(way.length / 4), :2])
+    assert shapely.distance(way, points).max() < 0.3
 
 
 def test_each_aim_ends_where_its_name_says():

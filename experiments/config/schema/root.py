@@ -198,7 +198,7 @@ class Config:
         demos_format: what `hrl demos` writes: `imitation` or `minari`.
         imitation_python: for `hrl bench`, a Python that has the `imitation` library; null for that
             of `.venv-imitation`, if `make` has built it.
-        report: write `report.html` after a test, or for `hrl inspect` of a map.
+        report: write `report.html` after a test, or for a map in `hrl inspect`'s text.
         demos: demonstrations to use in place of the env's expert: a folder, a Minari data set's
             folder, or an `.npz` file.
         demo_stride: keep only every so many ticks of the demonstrations.

@@ -4,10 +4,15 @@ Replaying the record's accelerations and curvatures would drift by a metre or so
 car's centre does not move quite along its heading.
 """
 
-from hrl.driving.kinematics.bicycle import clip_curvature
+from itertools import pairwise
+
+import numpy as np
+
+from hrl.driving.kinematics.bicycle import clip_curvature, inverse
 from hrl.driving.kinematics.geometry import to_frame
 from hrl.driving.kinematics.motion import pose_of
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
+from hrl.driving.recordings import Recording
 from hrl.driving.simulator.stepping import leaving_accel, tracking_accel
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
@@ -46,3 +51,22 @@ def tracking_actions(egos: Array, records: Array, spans: Array, actions: Array) 
             )
         actions[row, 0] = min(max(accel, -MAX_ACCEL_MPS2, -ego.speed / TICK_S), MAX_ACCEL_MPS2)
         actions[row, 1] = _pursuit_curvature(ego, records[min(first, end - 1) : end])
+
+
+def recorded_actions(recording: Recording, track: int) -> Array:
+    """The steering env's actions that give a track's recorded speeds and headings, unclipped.
+
+    They invert its dynamics tick by tick. Played blindly they drift from the recorded positions.
+
+    Args:
+        recording: the traffic.
+        track: the index of one of its tracks.
+
+    Returns:
+        `(ticks, 2)` accelerations in m/s² and curvatures per metre.
+    """
+    rows = recording.rows(track)
+    x, y, heading = recording.x[rows], recording.y[rows], recording.heading[rows]
+    poses = zip(x, y, np.cos(heading), np.sin(heading), strict=True)
+    states = zip(poses, recording.speed[rows], strict=True)
+    return np.reshape([inverse(*now, *then) for now, then in pairwise(states)], (-1, 2))

@@ -94,6 +94,8 @@ def test_inspect_draws_the_lanes_and_counts_the_routes(hrl, opened, capsys):
     hrl("inspect data.path=town output=json")
     facts = json.loads(capsys.readouterr().out)
     assert (facts["vehicles"], facts["vehicles_with_route"], facts["egos_left_out"]) == (3, 2, 1)
+    assert not Path("out").exists()
+    hrl("inspect data.path=town")
     with opened("out/report.html") as page:
         assert page.get_by_alt_text("The lane graph").count() == 1
     shutil.rmtree("out")
@@ -109,3 +111,11 @@ def test_a_wrong_map_or_none_gets_one_message(hrl, capsys):
     Path("town/town.osm_xy").unlink()
     assert main(command.split()) == 1
     assert "hrl: steering needs a Lanelet2 map" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "part", ["policy=cruise", "policy=idm", "planner=guaranteed policy=random"]
+)
+def test_what_only_sets_the_speed_is_refused(hrl, capsys, part):
+    assert main(f"evaluate experiment=steering {SMALL} {part}".split()) == 1
+    assert "does not steer" in capsys.readouterr().err

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.driving import Observer, SteeringBatch, evaluate_steering
+from hrl.driving import Observer, SteeringBatch, evaluate_steering, recorded_actions
 from hrl.driving.envs.journeys import steered_egos
 from hrl.driving.kinematics.bicycle import along_arc, inverse
 from hrl.driving.recordings import read_map, read_tracks, synthetic_highway
@@ -40,6 +40,11 @@ def test_the_inverse_gives_back_the_action_of_a_step(speed, accel, curvature):
     states[1] = env.snapshot(ROW).ego[0]
     given = [part for s in states for part in (s[["x", "y", "cos", "sin"]].item(), s["speed"])]
     assert inverse(*given) == pytest.approx((accel, curvature), abs=1e-9)
+
+
+def test_the_recorded_actions_of_a_bend_are_its_curvature():
+    actions = recorded_actions(on(BEND, through(left_turn(30, 15))), 0)
+    assert actions[3:-3].mean(axis=0) == pytest.approx([0, 1 / 15], abs=1e-3)
 
 
 def test_actions_are_clipped_and_the_ego_does_not_reverse():
@@ -230,6 +235,13 @@ def test_the_metrics_of_a_known_drive():
     assert metrics["lane_offset_jsd"] == pytest.approx(
         expected + (1 - share) * np.log(2) / 2, abs=0.01
     )
+
+
+@pytest.mark.parametrize("crossing_x", [90, 99.5, 100, 100.4, 110])
+def test_a_lane_change_counts_also_where_two_lanelets_join(crossing_x):
+    road = road_of(*(line(x + y, x + 100 + y) for x in (0, 100) for y in (0, 4j)))
+    human = through(5, crossing_x - 20, crossing_x + 20 + 4j, 190 + 4j, speed=10.0)
+    assert evaluate_steering([on(road, human)], "expert").metrics["human_lane_changes"] == 1
 
 
 def test_the_synthetic_drivers_overtake_and_merge_without_touching():

@@ -192,6 +192,12 @@ def test_tags_mean_what_they_do_to_lanelet2(tmp_path, marking, lanelet, is_rever
     Oracle(write_two_lanes(tmp_path / "map.osm", marking, lanelet, is_reversed)).check_links()
 
 
+@pytest.mark.parametrize(("sign", "kmh"), [("de274-60", 60), ("de274_1", 30), ("de310", 50)])
+def test_german_signs_have_their_speeds(tmp_path, sign, kmh):
+    file = write_two_lanes(tmp_path / "map.osm", "type=virtual", f"speed_limit={sign}")
+    assert LaneGraph(read_map(file)).lanelets[0].rules.speed_limit_mps == pytest.approx(kmh / 3.6)
+
+
 def test_a_two_way_lanelet_is_two(tmp_path):
     graph = LaneGraph(read_map(write_two_lanes(tmp_path / "map.osm", "type=virtual", "one_way=no")))
     assert list(graph.directions(np.arange(4), np.ones(4))[:, 0].round()) == [1, -1, 1, -1]
