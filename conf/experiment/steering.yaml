@@ -5,14 +5,11 @@ defaults:
   - shail_gail
   - override /env: steering
   - override /planner: lanes
+  - override /learner: ppo_steering
+  - override /discriminator: gail_steering
 
 cloning:
   steps: 6000
-discriminator:
-  action_noise: [0.5, 0.03]
-learner:
-  ent_coef: 0.01
-  gae_lambda: 0.9
 reward:
   per_tick: -0.35
 train:

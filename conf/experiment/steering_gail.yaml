@@ -4,10 +4,11 @@ defaults:
   - gail
   - override /env: steering
   - override /policy: steering_network
+  - override /discriminator: gail_steering_flat
 
 cloning:
   steps: 6000
-discriminator:
-  action_noise: [0.5, 0.015]
+env:
+  standing_reward: -1.5
 train:
-  rounds: 60
+  rounds: 40

@@ -68,7 +68,8 @@ def _inspect_tracks(config: Config) -> None:
     seconds = round(sums.pop("ticks") * TICK_S, 1)
     facts = {"format": ", ".join(formats), **sums, "seconds": seconds}
     facts |= {"mean_speed_mps": speed_sum / sums["rows"], "map": ", ".join(maps) or None}
-    mapped = {name: own for name, own in mapped.items() if _has_lanes(own, warnings)}
+    more_warnings = [] if irregular["map_off_tracks"] else warnings  # that has been said
+    mapped = {name: own for name, own in mapped.items() if _has_lanes(own, more_warnings)}
     if mapped:
         facts |= count_journeys([one for own in mapped.values() for one in own])
         if config.report and config.output == "text":

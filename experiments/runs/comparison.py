@@ -113,7 +113,7 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
 
     Runs that come from several seeds' runs belong together, if those were trained alike.
     """
-    settings, data = _settings(run.config), {"": data_hash(run.header["data"])}
+    settings, data = _settings(run.config), {"": data_hash(run)}
     if (origin := _origin(run)) is None:
         return settings, data
     theirs, their_data = _settings_and_data(origin)
@@ -175,4 +175,5 @@ def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
             inner = {name: part for name, part in value.items() if name != "_target_"}
             yield from _flatten(inner, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", as_text(value)
+            is_whole_noise = key == "action_noise" and isinstance(value, int)  # 1.0 stored a float
+            yield f"{prefix}{key}", as_text(float(value) if is_whole_noise else value)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def place_of(run: StoredRun, split: str) -> Place:
         if is_under(key, CONDITIONS) and not is_under(key, unused)
     }
     texts = ((key, as_text(value)) for key, value in sorted(details.items()))
-    digest = data_hash({split: run.header["data"].get(split, [])})
+    digest = data_hash(run, split)
     return Place(str(name or "synthetic"), tuple(texts), digest)
 
 
@@ -61,13 +61,14 @@ def place_names(places: Sequence[Place]) -> dict[Place, str]:
     return names
 
 
-def data_hash(data: Mapping[str, list[dict[str, str]]]) -> str:
-    """Hash the data files of `run.json`. A map is only drawn, so it does not count."""
+def data_hash(run: StoredRun, split: str | None = None) -> str:
+    """Hash a run's data files, or one split's. A map counts only in steering: else it is drawn."""
+    steers = str(run.config["env"].get("_target_")).endswith(".SteeringTask")
     digests = [
         (part, one["sha256"])
-        for part, files in sorted(data.items())
+        for part, files in sorted(run.header["data"].items())
         for one in files
-        if not Path(one["file"]).suffix.startswith(".osm")
+        if split in (None, part) and (steers or not Path(one["file"]).suffix.startswith(".osm"))
     ]
     return hashlib.sha256(repr(digests).encode()).hexdigest()[:8] if digests else ""
 

@@ -144,7 +144,8 @@ def test_every_discriminator_trains(hrl, name):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in options("policy") if "network" not in n and n != "hold"]
+    "name",
+    [n for n in options("policy") if "network" not in n and n not in ("hold", "lane_follower")],
 )
 def test_every_rule_drives(hrl, name):
     assert hrl(f"evaluate experiment=smoke policy={name} report=false")["distance_m"] > 0

@@ -67,7 +67,7 @@ def evaluate_shared(
     rows, egos = [], []
     for number, (episode, human) in enumerate(zip(episodes, humans, strict=True)):
         states = np.concatenate([scene.vehicles[0, :1] for scene in episode.info["snapshots"]])
-        egos.append(Drive(*(states[name] for name in Drive._fields)))
+        egos.append(Drive(states["x"], states["y"], states["speed"]))
         waited = {"wait_ticks": episode.info["wait_ticks"]}
         rows.append(episode_row(number, episode) | compare_drives(egos[-1], human) | waited)
     if trajectories is not None:
