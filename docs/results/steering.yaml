@@ -19,7 +19,7 @@ tables:
       - &learned {name: "**learned**", overrides: experiment=steering}
       - &rule {name: the rule, with: experiment=steering, overrides: policy=lane_follower}
       - &cloning {name: cloning, overrides: experiment=steering_bc}
-      - &flat {name: flat GAIL, overrides: experiment=steering_gail}
+      - &flat {name: flat GAIL, overrides: experiment=steering_gail, seeds: [0]}
       - &expert {name: the expert, with: experiment=steering, overrides: policy=expert}
   GL:
     overrides: >-
@@ -47,4 +47,5 @@ tables:
   synthetic:
     overrides: report=false trajectories=false
     columns: [arrival_rate, collision_rate, offroad_rate, ade_5s_m, lane_changes, human_lane_changes]
-    rows: [*learned, *rule, *cloning]
+    seeds: [0]
+    rows: [*learned, *rule]
