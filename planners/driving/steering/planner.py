@@ -186,7 +186,7 @@ class LanePlanner:
 
         Returns:
             For each option None if it is feasible. Otherwise the id of the vehicle that adds most
-            to its risk, or `no lane`, `road's edge` or `hard braking`.
+            to its risk, or `no lane`, `road's edge`, `hard braking` or `several vehicles`.
         """
         one = as_steering(snapshot).take(np.array([row]))
         trackings, present = (
@@ -199,7 +199,8 @@ class LanePlanner:
             alone = [rate_plans(self._shield, one, trackings, *plans, only_slot=n) for n in slots]
             risks = np.reshape(np.array(alone)[..., :-1], (len(present), -1))
             is_offered, by_vehicle = np.isfinite(risks[NOBODY]), risks.argmax(axis=0) != NOBODY
-            reasons[is_offered] = "hard braking"
+            reasons[is_offered] = "several vehicles"  # it could avoid each of them alone
+            reasons[is_offered & (risks[NOBODY] > 0)] = "hard braking"
             reasons[by_vehicle] = present["track_id"][risks.argmax(axis=0)][by_vehicle].tolist()
             reasons[is_offered & (risks[NOBODY] >= OFF_ROAD_RISK)] = "road's edge"
         reasons[self.feasible(one)[0, :-1]] = None
