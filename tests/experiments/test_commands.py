@@ -39,7 +39,8 @@ TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
 TINY_ATARI = f"{TINY_GYM} env.workers=0 discriminator.steps=1"
 ATARI = ("atari", "freeway", "freeway_adversarial", "pong", "pong_adversarial", "pong_pixels")
-NEED_MORE = ("imitation", "custom", "frozen", "gail_freeway")  # than a driving env
+# These need more than a driving env.
+NEED_MORE = ("imitation", "custom", "frozen", "gail_freeway", "gail_steering")
 
 
 def options(group):
