@@ -9,12 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hrl.driving import SteeringBatch, evaluate_steering
-from hrl.driving.recordings import synthetic_highway
+from hrl.driving.recordings import synthetic_highway, synthetic_roundabout
 from hrl.errors import InputError
 from hrl.learners.distributions import mean_option
 from hrl.options import GymBatch, OptionsExecutor
-from planners import LaneFollower, LanePlanner, RandomPolicy
+from planners import Foresight, LaneFollower, LanePlanner, RandomPolicy
 from planners.driving.steering.controller import Tracking, roll_out_curve
+from planners.driving.steering.scratch import Ceiling
+from planners.driving.steering.shield import rate_plans
 from planners.driving.steering.swept_zones import touching_stretch
 from tests.maps import BEND, ROW, TWO_LANES, left_turn, line, on, road_of, started, through
 from tests.toys import always, straight
@@ -46,7 +48,7 @@ def box(x, y, heading, length, width):
 @given(*[st.floats(-6, 6)] * 4, st.floats(0.3, 4), st.floats(0.3, 1.5), st.floats(0, 10))
 def test_the_touching_stretch_is_where_shapely_finds_an_overlap(x, y, a, b, length, width, metres):
     poses = (x, y, np.cos(a), np.sin(a)), (0.0, 0.0, np.cos(b), np.sin(b))
-    low, high, _ = touching_stretch(poses[0], (2.0, 1.0), poses[1], (length, width), 10.0)
+    low, high, _ = touching_stretch(poses[0], (2.0, 1.0), poses[1], (length, width))
     ego, other = box(x, y, a, 2, 1), box(metres * np.cos(b), metres * np.sin(b), b, length, width)
     if ego.intersection(other).area > 1e-6:
         assert low < metres < high
@@ -111,6 +113,30 @@ def test_why_a_change_is_masked():
     beside = reasons(on(TWO_LANES, human, straight(30, 4)))
     assert (beside[option("change left")], beside[option("keep")]) == (2, None)
     assert beside[option("keep", "-5")] == "hard braking"
+
+
+def test_braking_that_would_do_for_the_car_ahead_and_for_the_one_behind_may_not_do_for_both():
+    human, braking = through(30, 390, speed=10.0), option("keep", "-1.5")
+    ahead, behind = straight(55, speed=0.0, frames=300), straight(20, speed=13.0)
+    assert reasons(on(TWO_LANES, human, ahead))[braking] is None
+    assert reasons(on(TWO_LANES, human, behind))[braking] is None
+    assert reasons(on(TWO_LANES, human, ahead, behind))[braking] == "several vehicles"
+
+
+def test_a_ceiling_changes_no_risk_below_it():
+    executor = OptionsExecutor(SteeringBatch([synthetic_roundabout(seconds=60)], 64), PLANNER)
+    executor.reset(seeds=range(64))
+    for _ in range(8):
+        executor.step(fastest(executor.situation()))
+    seen = executor.situation().snapshot
+    given = Foresight(), seen, PLANNER._trackings(seen), *PLANNER._rated_plans(seen)
+    exact, quick = rate_plans(*given), rate_plans(*given, ceiling=Ceiling(1.0, 0.1, 0.3))
+    lowest = np.minimum(exact[:, 2].min(axis=1) + 0.1, exact.min(axis=(1, 2)) + 0.3)
+    below = exact <= np.minimum(lowest, 1.0)[:, None, None]
+    np.testing.assert_array_equal(quick[below], exact[below])
+    assert ((quick == exact) | np.isinf(quick)).all()
+    assert (np.isinf(quick) & np.isfinite(exact)).any()
+    assert (exact[below] > 0).any()
 
 
 @pytest.mark.parametrize(

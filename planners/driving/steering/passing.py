@@ -15,6 +15,8 @@ _MOST_SHORTFALL, _CONTACT_FADE_M = 7.0, 0.25
 @kernel
 def _risk(possible_m: float, expected_m: float, seconds: float, contact_risk: float) -> float:
     """A `shortfall` that levels off, and the `contact_risk` if a contact is expected, and soon."""
+    if possible_m <= 0.0 and expected_m <= 0.0:
+        return 0.0
     risk = shortfall(possible_m, expected_m, seconds)
     contact = min(max((expected_m - LENGTH_MARGIN_M) / _CONTACT_FADE_M, 0.0), 1.0)
     return risk / (1.0 + risk / _MOST_SHORTFALL) + contact_risk * contact / (1.0 + seconds**2)
@@ -54,6 +56,7 @@ def passing_risk(
     seconds: Array,
     queue: float,
     contact_risk: float,
+    enough: float,
 ) -> float:
     """The lesser of the risks of passing after the other vehicle, and before it.
 
@@ -65,6 +68,7 @@ def passing_risk(
         seconds: `(samples,)` the times of the samples.
         queue: the point at which the ego would reach a standing vehicle.
         contact_risk: as for `rate_plans`.
+        enough: once the risk is known to be greater, some greater number is returned.
     """
     is_followed = zone.first == 0 and rows[0].in_lane > 0 and rows[0].entry + rows[0].exit > 0.0
     gets_there = motion[2, -1] > rows[zone.first].entry
@@ -76,7 +80,9 @@ def passing_risk(
         row = rows[max(int(min(place, zone.last)), zone.first)]
         entry, exit_m, so_far = _row_at(zone, rows, place)
         least, expected, most = motion[0, sample], motion[1, sample], motion[2, sample]
-        after = max(after, so_far * _risk(exit_m - least, exit_m - expected, then, contact_risk))
+        if after <= enough:
+            risk = _risk(exit_m - least, exit_m - expected, then, contact_risk)
+            after = max(after, so_far * risk)
         if sample and places[sample - 1] < zone.first < place:  # it came in since the last sample
             first, (far, near) = rows[zone.first], _when_at(zone.first, places, motion, sample)
             risk = _risk(far - first.entry, near - first.entry, then, contact_risk)
@@ -86,13 +92,14 @@ def passing_risk(
             most, expected = _when_at(zone.last + 1, places, motion, sample)
         if is_followed:
             missing = _FOLLOWER_WEIGHT * (motion[3, sample] - entry)
-            before = max(before, row.from_here * shortfall(missing, 0.0, then))
-        else:
+            if missing > 0.0:
+                before = max(before, row.from_here * shortfall(missing, 0.0, then))
+        elif before <= enough:
             before = max(
                 before, row.from_here * _risk(most - entry, expected - entry, then, contact_risk)
             )
             is_followed = row.in_lane > 0
-        if has_left:
+        if has_left or min(after, before) > enough:
             return min(after, before)
     stop = places[-1] if places[-1] == places[-2] else queue
     if not is_followed and zone.first <= stop <= zone.last and not rows[int(stop)].in_lane:

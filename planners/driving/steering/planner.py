@@ -24,6 +24,7 @@ from planners.driving.steering.controller import (
     start_tracking,
 )
 from planners.driving.steering.labels import label_aims
+from planners.driving.steering.scratch import Ceiling
 from planners.driving.steering.shield import NOBODY, OFF_ROAD_RISK, TRACKING, rate_plans
 from planners.driving.velocity import TARGETS_MPS, VelocityPlanner
 
@@ -31,6 +32,7 @@ _MOST_RISK = 1.0  # no option with more is feasible
 _TOLERANCE = 0.1  # an option may have so much more risk than the best
 _ABORT_RISK, _RECHECK_TICKS = 0.6, 2  # a running plan that has more is aborted
 _SWERVE_RISK = 0.2  # another aim must be so much less risky than `keep` to push that out
+_FEASIBLE = Ceiling(_MOST_RISK, _TOLERANCE, _SWERVE_RISK + _TOLERANCE)
 _EVASION_TICKS = 2
 _CONTACT_RISK = 100.0  # or an evasion would graze one vehicle now, to miss another by far later
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8"), ("lane", "i8"), ("tracking", TRACKING)])
@@ -91,7 +93,8 @@ class LanePlanner:
         trackings = self._trackings(as_steering(snapshot))
         allowed = np.repeat(trackings["aim"][..., None] >= 0, self.ordered, axis=2)
         if self._shield is not None:
-            risks = rate_plans(self._shield, snapshot, trackings, *self._rated_plans(snapshot))
+            plans = self._rated_plans(snapshot)
+            risks = rate_plans(self._shield, snapshot, trackings, *plans, ceiling=_FEASIBLE)
             least = np.minimum(risks[:, KEEP].min(axis=1), risks.min(axis=(1, 2)) + _SWERVE_RISK)
             allowed = risks[..., :-1] <= np.minimum(least + _TOLERANCE, _MOST_RISK)[:, None, None]
         mask = np.zeros((len(snapshot), len(self.option_names)), bool)
@@ -143,8 +146,10 @@ class LanePlanner:
             is_gentle = plans["accel"] >= -self._shield.gentle_brake_mps2
             rows = np.flatnonzero(goes_on & is_gentle & (elapsed % _RECHECK_TICKS == 0))
             rest = plans["tracking"][rows, None], plans["accel"][rows, None], remaining[rows, None]
-            risks = rate_plans(self._shield, snapshot.take(rows), *rest)[:, 0, 0]
-            status[rows[risks > _ABORT_RISK]] = PlanStatus.INFEASIBLE.value
+            risks = rate_plans(
+                self._shield, snapshot.take(rows), *rest, ceiling=Ceiling(_ABORT_RISK)
+            )
+            status[rows[risks[:, 0, 0] > _ABORT_RISK]] = PlanStatus.INFEASIBLE.value
         return status
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:

@@ -10,35 +10,36 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hrl.driving.kinematics.motion import straight_on
-from hrl.driving.kinematics.traffic import VEHICLE
 from hrl.driving.navigation.edges import outside_m
-from hrl.driving.navigation.forecasts import MOST_LANES, STRAIGHT_ON
+from hrl.driving.navigation.forecasts import STRAIGHT_ON
 from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot
 from hrl.driving.navigation.tables import lane_pose
-from hrl.driving.safety.zones import ZoneTable
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from planners.driving.shields.foresight import (
     STANDING_MPS,
     Foresight,
-    ForesightParams,
     braking_risk,
     farthest_motion,
     forecast_motion,
     sequel_m,
     set_horizon,
 )
-from planners.driving.steering.controller import Tracking, roll_out_curve
+from planners.driving.steering.controller import KEEP, Tracking, roll_out_curve
 from planners.driving.steering.passing import passing_risk
-from planners.driving.steering.swept_zones import ROW, WAY, ZONE, find_zones, trace_way
+from planners.driving.steering.scratch import POINTS, SEQUELS, Ceiling, Scratch, most_points
+from planners.driving.steering.swept_zones import (
+    find_zones,
+    lay_out,
+    trace_way,
+)
 
 EVERYONE, NOBODY = -1, 0  # values of `only_slot`. The ego is in slot 0
 OFF_ROAD_RISK = 5.0
-_POINTS, _MOST_POINTS, _LEAST_STEP_M = 28, 512, 0.5  # of a curve. A fast ego needs more points
+_LEAST_STEP_M = 0.5  # between the points of a curve
 _NEAR_EDGE_M = 0.35  # a curve may lead the ego's centre so far outside the road
 _ASIDE_M = 4.0  # room for a lane change, and for the widths
-_NEAR_S = np.array([0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 2.4])
-_SEQUELS = 3
+_ROUNDING = 1e-9
 _CHANCE_POWER = 1.5  # with 1 the ego often brakes for a lane that the other will not take
 _LEAST_WAY_M = 10.0  # of a slow vehicle, so that the ego does not stop where it wants to go
 
@@ -46,62 +47,14 @@ TRACKING = np.dtype([("aim", "i8"), ("offset", "f8"), ("response", "f8")])
 """A `Tracking` as a record. The aim −1 stands for none."""
 
 
-class _Scratch(NamedTuple):
-    """The shield's settings and scratch space.
+class _Curve(NamedTuple):
+    """What is known of one aim's curve. It is on the road up to the point `edge`."""
 
-    Attributes:
-        ego: `(1,)` the ego, with its arc length counted along the curve.
-        places: `(sequels, plans, samples)` where it is at each sample, in steps of the curve.
-        motions: `(slots, 4, samples)` the `ForesightParams.forecast` of each vehicle.
-        curve: `(points, 4)` the poses of one aim.
-        ways: records of dtype `WAY`.
-        rows: `(ways, points)` records of dtype `ROW`.
-        zones: records of dtype `ZONE`.
-    """
-
-    params: ForesightParams
-    only_slot: int
-    contact_risk: float
-    ego: Array
-    places: Array
-    motions: Array
-    curve: Array
-    ways: Array
-    rows: Array
-    zones: Array
-
-    @classmethod
-    def of(
-        cls,
-        shield: Foresight,
-        snapshot: SteeringSnapshot,
-        plans: int,
-        only_slot: int,
-        contact_risk: float,
-    ) -> "_Scratch":
-        params = ForesightParams.of(shield, ZoneTable.unused(), 0, _NEAR_S)
-        slots, top_mps = (
-            snapshot.counts[snapshot.scene].max(initial=1),
-            snapshot.ego_speed.max(initial=0),
-        )
-        ways, points = slots * MOST_LANES, _most_points(float(top_mps))
-        return cls(
-            params,
-            only_slot,
-            contact_risk,
-            np.empty(1, VEHICLE),
-            np.empty((_SEQUELS, plans, len(params.seconds))),
-            np.empty((slots, *params.forecast.shape)),
-            np.empty((points, 4)),
-            np.empty(ways, WAY),
-            np.empty((ways, points), ROW),
-            np.empty(ways * points, ZONE),
-        )
-
-
-@kernel
-def _most_points(speed: float) -> int:
-    return int(min(_POINTS + speed**2 / 4.0, _MOST_POINTS))
+    points: int
+    step_m: float
+    edge: float
+    zones: int
+    queue: float
 
 
 def rate_plans(
@@ -113,6 +66,7 @@ def rate_plans(
     *,
     only_slot: int = EVERYONE,
     contact_risk: float = 0.0,
+    ceiling: Ceiling = Ceiling(),  # noqa: B008 (it is immutable)
 ) -> Array:
     """The risk of each aim with each change of speed.
 
@@ -124,19 +78,20 @@ def rate_plans(
         ticks: `(rows, plans)` for how long each is held.
         only_slot: the one vehicle to heed, or `EVERYONE` or `NOBODY`.
         contact_risk: what an expected contact adds if it is at once. A later one adds less.
+        ceiling: a risk above it may be given as infinite.
 
     Returns:
         The risks, `(rows, aims, plans)`. They are infinite where there is no aim.
     """
     accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
-    own = _Scratch.of(shield, snapshot, accel.shape[1], only_slot, contact_risk)
+    own = Scratch.of(shield, snapshot, accel.shape[1], only_slot, contact_risk, ceiling)
     risks = np.full((*trackings.shape, accel.shape[1]), math.inf)
     _rate_all(snapshot.steering_arrays, np.ascontiguousarray(trackings), (accel, ticks, risks), own)
     return risks
 
 
 @kernel
-def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: _Scratch) -> int:
+def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: Scratch) -> int:
     """Fill `own.ways` with those that could come near the ego's curves. Return their number."""
     roads, vehicles, counts, routes, forecasts, _ = snapshot
     ego, route, count = vehicles[scene, 0], routes[scene], 0
@@ -163,7 +118,7 @@ def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: _Scra
 
 
 @kernel
-def _need_motion(present: Array, slot: int, own: _Scratch) -> None:
+def _need_motion(present: Array, slot: int, own: Scratch) -> None:
     """Fill in a vehicle's entry of `own.motions`, unless that has been done."""
     motion, found = own.motions[slot], own.params.forecast
     if math.isnan(motion[0, 0]):
@@ -186,51 +141,73 @@ def _last_on_road(edges: Any, map_index: int, curve: Array) -> float:
 
 
 @kernel(inline=False)
-def _rate_curve(
-    present: Array, ways: Array, curve: Array, step_m: float, edge: float, plans: Any, own: _Scratch
-) -> None:
-    """Fill in the `risks` of the plans along one curve, which is on the road up to `edge`."""
-    accel, ticks, risks = plans
-    count, queue = 0, math.inf  # the point at which the ego would reach a standing vehicle
+def _find_all_zones(present: Array, ways: Array, curve: Array, own: Scratch) -> tuple[int, float]:
+    """Fill in `own.zones`. Return their number, and the point where a standing vehicle is met."""
+    count, queue, box = 0, math.inf, lay_out(curve, own.sweep[0])
     for number, way in enumerate(ways):
         rows, other = own.rows[number][: len(curve)], present[way.slot]
-        found = find_zones(curve, step_m, own.ego[0], other, way, rows, own.zones[count:])
+        found = find_zones(own.sweep[0], box, own.ego[0], other, way, rows, own.zones[count:])
         for zone in own.zones[count : count + found]:
             zone.way = number
             _need_motion(present, way.slot, own)
             if other.speed < STANDING_MPS and zone.first and rows[zone.first].entry <= 0.0:
                 queue = min(queue, zone.first - 1.0)
         count += found
-    for plan in range(len(risks)):
-        for sequel in range(_SEQUELS):  # most plans have no risk with the first, and need no other
-            places = own.places[sequel, plan]
-            if math.isnan(places[0]) and (count or edge < math.inf):
-                for sample, seconds in enumerate(own.params.seconds):
-                    own_plan = own.ego[0], accel[plan], ticks[plan], sequel
-                    places[sample] = sequel_m(*own_plan, seconds, own.params) * (1.0 / step_m)
-            risk = OFF_ROAD_RISK + step_m * (places[-1] - edge) if places[-1] > edge else 0.0
-            for zone in own.zones[:count]:
-                if places[-1] > zone.first - 1 and risk < risks[plan]:
-                    way, rows = ways[zone.way], own.rows[zone.way][: len(curve)]
-                    theirs = own.motions[way.slot], own.params.seconds
-                    risk += way.weight * passing_risk(
-                        zone, rows, places, *theirs, queue, own.contact_risk
-                    )
-            risks[plan] = min(risks[plan], risk)
-            if risk < 1e-3:
-                break
+    return count, queue
+
+
+@kernel
+def _rate_plan(
+    curve: _Curve, plan: int, accel: float, ticks: int, enough: float, own: Scratch
+) -> float:
+    """The risk of a plan's best sequel, or infinity if that is more than `enough`."""
+    least = math.inf
+    for sequel in range(SEQUELS if enough >= 0.0 else 0):
+        places = own.places[sequel, plan]
+        if math.isnan(places[0]) and (curve.zones or curve.edge < math.inf):
+            for sample, seconds in enumerate(own.params.seconds):
+                metres = sequel_m(own.ego[0], accel, ticks, sequel, seconds, own.params)
+                places[sample] = metres * (1.0 / curve.step_m)
+        beyond = places[-1] - curve.edge
+        risk = OFF_ROAD_RISK + curve.step_m * beyond if beyond > 0.0 else 0.0
+        for zone in own.zones[: curve.zones]:
+            if places[-1] > zone.first - 1 and risk <= enough:
+                way, rows = own.ways[zone.way], own.rows[zone.way][: curve.points]
+                theirs = own.motions[way.slot], own.params.seconds, curve.queue
+                left = (enough - risk) / way.weight
+                risk += way.weight * passing_risk(
+                    zone, rows, places, *theirs, own.contact_risk, left
+                )
+        if risk <= enough:
+            least = enough = risk
+        if least < 1e-3:  # most plans have no risk with the first sequel
+            break
+    return least
+
+
+@kernel(inline=False)
+def _rate_curve(curve: _Curve, plans: Any, over: float, ceiling: float, own: Scratch) -> float:
+    """Fill in the `risks` of the plans. Return the `ceiling`, lowered to `over` the least."""
+    accel, ticks, risks = plans
+    for turn in range(len(risks)):
+        plan = (turn + len(risks) // 3) % len(risks)  # gentle ones first, which lower it most
+        braking = braking_risk(own.ego[0], accel[plan], own.params)
+        enough = ceiling - braking + _ROUNDING
+        risks[plan] = braking + _rate_plan(curve, plan, accel[plan], ticks[plan], enough, own)
+        ceiling = min(ceiling, risks[plan] + over)
+    return ceiling
 
 
 @kernel
 def curve_step_m(reach_m: float, speed: float, length: float) -> float:
     """The distance between a curve's points. If they suffice, it is at most the ego's length."""
     return max(
-        min(reach_m / (_POINTS - 1), length), reach_m / (_most_points(speed) - 1), _LEAST_STEP_M
+        min(reach_m / (POINTS - 1), length), reach_m / (most_points(speed) - 1), _LEAST_STEP_M
     )
 
 
 @kernel
-def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: _Scratch) -> tuple[int, float]:
+def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: Scratch) -> tuple[int, float]:
     """Mark `own.places` as unknown. Return a curve's number of points, and their step in m."""
     ego, params, reach_m = own.ego[0], own.params, 0.0
     for plan in range(len(accel)):
@@ -238,16 +215,16 @@ def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: _Scratch) ->
             reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, params.seconds[-1], params)
         )
     reach_m = min(reach_m, to_goal)  # the episode ends there
-    step_m, most = curve_step_m(reach_m, ego.speed, ego.length), _most_points(ego.speed)
+    step_m, most = curve_step_m(reach_m, ego.speed, ego.length), most_points(ego.speed)
     ego.length = max(ego.length, step_m)  # nothing may fit between its boxes at two points
-    for sequel in range(_SEQUELS):
+    for sequel in range(SEQUELS):
         for plan in range(len(accel)):
             own.places[sequel, plan, 0] = math.nan
     return min(math.ceil(reach_m / step_m) + 1, most), step_m
 
 
 @kernel
-def _rate_all(snapshot: SteeringArrays, trackings: Array, plans: Any, own: _Scratch) -> None:
+def _rate_all(snapshot: SteeringArrays, trackings: Array, plans: Any, own: Scratch) -> None:
     roads, vehicles, counts, routes, _, scenes = snapshot
     accel, ticks, risks = plans
     for row, scene in enumerate(scenes):
@@ -259,19 +236,16 @@ def _rate_all(snapshot: SteeringArrays, trackings: Array, plans: Any, own: _Scra
         points, step_m = _place_sequels(accel[row], ticks[row], to_goal, own)
         ways = own.ways[: _trace_ways(snapshot, scene, points * step_m, own)]
         curve, before_goal = own.curve[:points], own.curve[: int(min(to_goal / step_m, points))]
-        for aim, one in enumerate(trackings[row]):
+        ceiling, aims = own.ceiling.most, trackings.shape[1]
+        for turn in range(aims):
+            aim = (turn + KEEP) % aims
+            one = trackings[row, aim]
             if one.aim >= 0:
                 tracking = Tracking(one.aim, one.offset, one.response)
                 roll_out_curve(roads, route, ego, tracking, step_m, curve)
                 edge = _last_on_road(roads.edges, roads.lanes[route.lane].map, before_goal)
-                _rate_curve(
-                    present,
-                    ways,
-                    curve,
-                    step_m,
-                    edge,
-                    (accel[row], ticks[row], risks[row, aim]),
-                    own,
-                )
-                for plan in range(accel.shape[1]):
-                    risks[row, aim, plan] += braking_risk(ego, accel[row, plan], own.params)
+                zones, queue = _find_all_zones(present, ways, curve, own)
+                over = own.ceiling.over_keep if one.aim == KEEP else own.ceiling.over_any
+                found = _Curve(points, step_m, edge, zones, queue)
+                own_plans = accel[row], ticks[row], risks[row, aim]
+                ceiling = _rate_curve(found, own_plans, over, ceiling, own)

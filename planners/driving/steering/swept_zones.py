@@ -41,8 +41,15 @@ this and the earlier ones. `so_far` is the chance that it passes through this or
 ZONE = np.dtype([(name, "i8") for name in ("first", "last", "way")])
 """A zone's first and last point, and the number of its way."""
 
+MOST_POINTS = 512
+SWEEP = np.dtype([("values", "f8", (8, MOST_POINTS + 8))])
+"""Scratch space, by point: the curve's x, y, cosine and sine, and then the following."""
+_ENTRY, _EXIT, _SHARE, _IN_LANE = range(4, 8)
+
+Box = tuple[float, float, float, float]
+
 _PIECE_M = 3.0
-_STRIDE = 4  # every so many points of a curve are looked at first
+_LANES = 8  # of the widest vector registers
 _MOST_KEPT_OFFSET_M, _KEPT_SHARE = 2.0, 0.8  # of its offset, where a vehicle is expected to settle
 _STRAY_M, _STRAY_PER_M, _MOST_STRAY_M = 0.3, 0.07, 1.6  # by how much it may leave its way
 _CERTAIN_STRAYS = 1.6  # an ego that reaches so far into the widened track is touched for certain
@@ -80,9 +87,7 @@ def trace_way(roads: RoadTables, other: Vehicle, forecast: Any, metres: float, w
 @kernel
 def _narrow(low: float, high: float, at: float, rate: float, reach: float) -> tuple[float, float]:
     """The part of [low, high] on which |at + rate·u| < reach."""
-    if abs(rate) < 1e-9:
-        return (low, high) if abs(at) < reach else (math.inf, -math.inf)
-    per_rate = 1.0 / rate
+    per_rate = 1.0 / (rate if abs(rate) > 1e-12 else 1e-12)
     middle, half = -at * per_rate, reach * abs(per_rate)
     return max(low, middle - half), min(high, middle + half)
 
@@ -93,51 +98,48 @@ def touching_stretch(
     size: tuple[float, float],
     start: Pose,
     other_size: tuple[float, float],
-    metres: float,
 ) -> tuple[float, float, float]:
     """Between which metres a box that goes straight on from `start` overlaps the box at `ego`.
 
     The sizes are half lengths and half widths. The third result is how far the ego's box reaches
-    into the other's track from the side. A stretch that misses the first `metres` may be left out.
+    into the other's track from the side.
     """
     cos, sin = to_frame(ego, start[2], start[3])
     c, s, (length, width) = abs(cos), abs(sin), other_size
     ahead, left = to_frame(start, ego[0] - start[0], ego[1] - start[1])
     depth = width + size[0] * s + size[1] * c - abs(left)
     reach = length + size[0] * c + size[1] * s
-    if depth <= 0.0 or ahead + reach <= 0.0 or ahead - reach >= metres:
-        return math.inf, -math.inf, depth
     x, y = to_frame(ego, start[0] - ego[0], start[1] - ego[1])
     low, high = _narrow(ahead - reach, ahead + reach, x, cos, size[0] + length * c + width * s)
     low, high = _narrow(low, high, y, sin, size[1] + length * s + width * c)
-    return low, high, depth
+    return low if depth > 0.0 else math.inf, high, depth
 
 
 @kernel
-def _points_near(curve: Array, step_m: float, x: float, y: float, reach: float) -> range:
-    """Points of a curve that include all those within `reach` of a position."""
-    first, last, limit = len(curve), -1, (reach + step_m * _STRIDE / 2) ** 2
-    for point in range(0, len(curve) + _STRIDE // 2, _STRIDE):
-        row = np.uint64(min(point, len(curve) - 1))
-        is_near = (curve[row, 0] - x) ** 2 + (curve[row, 1] - y) ** 2 < limit
-        first, last = min(first, point) if is_near else first, point if is_near else last
-    return range(
-        max(first - _STRIDE // 2, 0), min(last + _STRIDE // 2, len(curve)) if last >= 0 else 0
-    )
+def lay_out(curve: Array, sweep: Any) -> Box:
+    """Copy a curve into `sweep`. Return the least and the greatest x of its points, and then y."""
+    left, right, low, high = math.inf, -math.inf, math.inf, -math.inf
+    for point in range(_padded(len(curve))):
+        for column in range(4):
+            sweep.values[column, point] = curve[min(point, len(curve) - 1), column]
+        x, y = sweep.values[0, point], sweep.values[1, point]
+        left, right, low, high = min(left, x), max(right, x), min(low, y), max(high, y)
+    return left, right, low, high
+
+
+@kernel
+def _padded(points: int) -> int:
+    return (points + _LANES - 1) // _LANES * _LANES
 
 
 @kernel
 def _touch_piece(
-    curve: Array,
-    step_m: float,
-    ego: Vehicle,
-    other: Vehicle,
-    way: Any,
-    piece: int,
-    rows: Array,
-    touched: bool,
-) -> bool:
-    """Widen the `rows` of the points that a piece of a way touches. Say if any is `touched`."""
+    sweep: Any, points: int, box: Box, ego: Vehicle, other: Vehicle, way: Any, piece: int
+) -> None:
+    """Widen what `sweep` says of the points that a piece of a way touches.
+
+    The loop has no branch, so that the compiler lets it take several points at once.
+    """
     ends = way.ends
     start = ends[piece, 0], ends[piece, 1], ends[piece, 2], ends[piece, 3]
     before, length = ends[piece, 4], ends[piece + 1, 4] - ends[piece, 4]
@@ -147,39 +149,52 @@ def _touch_piece(
     reach = math.sqrt(size[0] ** 2 + size[1] ** 2)
     reach += math.sqrt((theirs[0] + length / 2.0) ** 2 + theirs[1] ** 2)
     x, y = start[0] + start[2] * length / 2.0, start[1] + start[3] * length / 2.0
-    for point in _points_near(curve, step_m, x, y, reach):
-        at = np.uint64(point)
-        pose, row = (curve[at, 0], curve[at, 1], curve[at, 2], curve[at, 3]), rows[at]
-        low, high, depth = touching_stretch(pose, size, start, theirs, length)
-        if low < high and low < length and high > 0.0:
-            for one in rows[: 0 if touched else len(rows)]:
-                one.entry, one.exit, one.so_far, one.in_lane = math.inf, -math.inf, 0.0, 0.0
-            touched = True
-            # A way goes straight on at both ends.
-            row.entry = min(row.entry, before + (max(low, 0.0) if piece else low))
-            row.exit = max(
-                row.exit, before + (min(high, length) if piece + 1 < way.pieces else high)
-            )
-            share = min(depth / (_CERTAIN_STRAYS * stray), 1.0)
-            row.so_far = row.from_here = max(row.so_far, share * share * (3.0 - 2.0 * share))
-            left = to_frame(start, pose[0] - start[0], pose[1] - start[1])[1]
-            if abs(left) < LANE_M and pose[2] * start[2] + pose[3] * start[3] > LANE_COS:
-                row.in_lane = 1.0
-    return touched
+    if max(box[0] - x, x - box[1], box[2] - y, y - box[3]) >= reach:
+        return
+    # A way goes straight on at both ends.
+    first, last = 0.0 if piece else -math.inf, length if piece + 1 < way.pieces else math.inf
+    per_stray = 1.0 / (_CERTAIN_STRAYS * stray)
+    for point in range(_padded(points)):
+        pose = (
+            sweep.values[0, point],
+            sweep.values[1, point],
+            sweep.values[2, point],
+            sweep.values[3, point],
+        )
+        low, high, depth = touching_stretch(pose, size, start, theirs)
+        touches = (low < high) & (low < length) & (high > 0.0)
+        left = to_frame(start, pose[0] - start[0], pose[1] - start[1])[1]
+        follows = (abs(left) < LANE_M) & (pose[2] * start[2] + pose[3] * start[3] > LANE_COS)
+        entry = before + max(low, first) if touches else math.inf
+        exit_m = before + min(high, last) if touches else -math.inf
+        sweep.values[_ENTRY, point] = min(sweep.values[_ENTRY, point], entry)
+        sweep.values[_EXIT, point] = max(sweep.values[_EXIT, point], exit_m)
+        sweep.values[_SHARE, point] = max(
+            sweep.values[_SHARE, point], depth * per_stray if touches else 0.0
+        )
+        sweep.values[_IN_LANE, point] = max(
+            sweep.values[_IN_LANE, point], 1.0 if touches & follows else 0.0
+        )
 
 
 @kernel(inline=False)
 def find_zones(
-    curve: Array, step_m: float, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array
+    sweep: Any, box: Box, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array
 ) -> int:
-    """Fill in `rows`, `(points,)`, and the ends of the `zones` with a way. Count the zones."""
-    touched = False
+    """Fill in `rows`, `(points,)`, and the ends of the `zones` with a way. Count the zones.
+
+    `sweep` and `box` are from `lay_out`.
+    """
+    for point in range(_padded(len(rows))):
+        sweep.values[_ENTRY, point], sweep.values[_EXIT, point] = math.inf, -math.inf
+        sweep.values[_SHARE, point] = sweep.values[_IN_LANE, point] = 0.0
     for piece in range(way.pieces):
-        touched = _touch_piece(curve, step_m, ego, other, way, piece, rows, touched)
-    if not touched:
-        return 0
+        _touch_piece(sweep, len(rows), box, ego, other, way, piece)
     count = 0
     for point, row in enumerate(rows):
+        row.entry, row.exit = sweep.values[_ENTRY, point], sweep.values[_EXIT, point]
+        row.in_lane, share = sweep.values[_IN_LANE, point], min(sweep.values[_SHARE, point], 1.0)
+        row.so_far = row.from_here = share * share * (3.0 - 2.0 * share)
         if row.entry < math.inf:
             if count and zones[count - 1].last == point - 1:
                 earlier = rows[point - 1]
