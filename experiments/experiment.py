@@ -1,6 +1,7 @@
 """`Experiment`, which builds the task, planner, learner and discriminator that a config names."""
 
 import inspect
+from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -14,22 +15,27 @@ from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.schema.planners import ForesightConfig, ShieldConfig
+from experiments.console import say
 from experiments.runs.files import StoredRun, read_run
+from experiments.runs.learned_options import LearnedPlanner, Traffic, fitting_settings, is_learned
 from experiments.runs.provenance import run_header
 from experiments.tasks.driving import DrivingTask
 from experiments.tasks.steering import SteeringTask
 from experiments.tasks.task import Agent, Task
 from hrl.demonstrations import Demonstrations
+from hrl.driving import TrafficSnapshot
 from hrl.errors import InputError
 from hrl.learners import OptionsLearner, OptionsPolicy
 from hrl.multiagent import JointEnv, JointExecutor
 from hrl.networks.threads import thread_count
 from hrl.options import OptionsVecEnv
+from hrl.options.batches.gym_batch import find_method
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.decision_feed import DecisionFeed
 from hrl.protocols import OrderedPlanner, Planner, Policy
 from hrl.runtime.checks import check_count, check_range
 from planners import Cruise, Idm, Shield, VelocityPlanner
+from planners.learned.files import LearnedOptions
 
 _WITH_FIXED_TAIL = "planners.driving.shields.constant_speed.with_fixed_tail"
 
@@ -40,11 +46,14 @@ class Experiment:
     Attributes:
         config: the settings. `prepare` fills in the data splits that they leave open.
         device: the torch device of the networks.
+        learned_options: those of a planner that is learned, once it is built.
+        folder: the stored run that this config is from, if one is opened or resumed.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, folder: Path | None = None) -> None:
         check_range("seed", config.seed, 0, 2**31)
-        self.config = config
+        self.config, self.folder = config, folder
+        self.learned_options: LearnedOptions | None = None
         self.device = _device(config.device)
 
     @cached_property
@@ -56,7 +65,37 @@ class Experiment:
     @cached_property
     def planner(self) -> Planner | None:
         """The options and their shield, or None for a flat policy."""
-        return self._fitting(self.planner_component.build("planner", **self._context))
+        if not is_learned(self.config.planner.node):
+            return self._fitting(self.planner_component.build("planner", **self._context))
+        if self.learned_options is None:
+            self.learned_options = self._learned.read(self._stored_options())
+        return self._learned.planner(self.learned_options)
+
+    def find_options(self) -> None:
+        """Find the planner's options in the demonstrations, if they are learned and not stored."""
+        if is_learned(self.config.planner.node) and self._options_folder() is None:
+            if not self.has_demonstrations:
+                raise InputError(
+                    "there are no demonstrations to find options in; give planner.from=RUN"
+                )
+            if self.config.demo_stride != 1:
+                raise InputError("options are found in successive ticks; use demo_stride=1")
+            say("Finding options in the demonstrations")
+            self.learned_options = self._learned.fit(self.demonstrations(), self.config.seed)
+
+    @cached_property
+    def traffic(self) -> Traffic:
+        """How the task's ego drives, which decides the shield of learned options."""
+        if isinstance(self.task, DrivingTask):
+            return "lanes" if isinstance(self.task, SteeringTask) else "paths"
+        with closing(self.task.make_env()) as env:
+            env.reset(seed=0)
+            snapshot = find_method(env, "snapshot")
+            return "paths" if snapshot and isinstance(snapshot(), TrafficSnapshot) else None
+
+    @property
+    def has_demonstrations(self) -> bool:
+        return self.config.demos is not None or self.task.has_expert
 
     @property
     def planner_component(self) -> Component:
@@ -92,10 +131,11 @@ class Experiment:
     def demonstrations(self) -> Demonstrations:
         """Those to learn from: `whole_demonstrations`, thinned by `demo_stride`."""
         check_count("demo_stride", self.config.demo_stride)
-        return self.whole_demonstrations().every(self.config.demo_stride)
+        return self.whole_demonstrations.every(self.config.demo_stride)
 
+    @cached_property
     def whole_demonstrations(self) -> Demonstrations:
-        """Load those of `demos=`, or else record the task's expert."""
+        """Those of `demos=`, or else a recording of the task's expert."""
         if self.config.demos is not None:
             return self.stored_demonstrations(self.config.demos)
         task, clips = self.task, self.config.clip_demos
@@ -138,10 +178,32 @@ class Experiment:
 
     def rule_agent(self, policy: Component) -> Agent:
         """Build the agent of a rule. One without a target stands for the task's expert."""
-        rule = policy.build("policy", planner=self.planner, **self._context)
+        context = self._context
+        if not is_learned(self.config.planner.node) or self._options_folder() is not None:
+            context["planner"] = self.planner
+        rule = policy.build("policy", **context)
         if rule is None:
             return self.task.expert()
         return Agent.of_rule(self._fitting(rule), self.config.redecide_forced)
+
+    @property
+    def _learned(self) -> LearnedPlanner:
+        spaces = self.task.observation_space, self.task.action_space
+        return LearnedPlanner(self.config.planner.node, self.traffic, *spaces)
+
+    def _options_folder(self) -> Path | None:
+        """The run that holds the options. The one whose weights are used comes before `from`."""
+        if self.folder is not None:
+            return self.folder
+        node, origin = self.config.planner.node, self.origin
+        if origin and fitting_settings(origin.config["planner"]) == fitting_settings(node):
+            return origin.folder
+        return node["from"] and Path(node["from"])
+
+    def _stored_options(self) -> Path:
+        if not (folder := self._options_folder()):
+            raise InputError("only hrl train finds options; name a run with planner.from=RUN")
+        return folder
 
     def _fitting(self, part: Any) -> Any:
         """A planner or a rule, unless it is for the speed alone and the task is to steer."""

@@ -12,6 +12,7 @@ from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
 from experiments.runs.checkpoints import read_checkpoint, restore
 from experiments.runs.files import read_run
+from experiments.runs.learned_options import check_same_learned
 from experiments.runs.trust import open_config
 from experiments.runs.user_code import warn_of_changed_code
 from hrl.errors import InputError
@@ -38,6 +39,8 @@ class Run:
         self.config: dict[str, Any] = to_plain(experiment.config)
         self.round: int = self._checkpoint["round"]
         self.planner: Planner | None = experiment.planner
+        if experiment.learned_options is not None:
+            check_same_learned(folder, experiment.learned_options, "its policy")
         self.policy: OptionsPolicy = experiment.untrained_policy()
         self.policy.rng = np.random.default_rng(experiment.config.seed)
         restore(self.policy, self._checkpoint, "policy")
@@ -123,4 +126,4 @@ def load_run(
     """
     config = parse_config(open_config(Path(folder), trust))
     config.device = device
-    return Run(Path(folder), Experiment(config), checkpoint)
+    return Run(Path(folder), Experiment(config, Path(folder)), checkpoint)

@@ -34,6 +34,8 @@ gymnasium.register("hrl/Atari-v0", entry_point="hrl.atari:make_atari")
 gymnasium.register("hrl/Doors-v0", entry_point="hrl.toys.doors:Doors", max_episode_steps=30)
 gymnasium.register("hrl/Driving-v0", entry_point="hrl.driving:DrivingEnv")
 gymnasium.register("hrl/Highway-v0", entry_point="hrl.highway:HighwayDriving")
+gymnasium.register("hrl/MiniGrid-v0", entry_point="hrl.toys.minigrid:MiniGridObjects")
+gymnasium.register("hrl/Rooms-v0", entry_point="hrl.toys.rooms:Rooms", max_episode_steps=200)
 gymnasium.register("hrl/Steering-v0", entry_point="hrl.driving:SteeringEnv")
 gymnasium.register(
     "hrl/TwoGoals-v0", entry_point="hrl.toys.two_goals:TwoGoals", max_episode_steps=60

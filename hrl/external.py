@@ -244,7 +244,7 @@ class PolicyServer:
         try:
             # A running option may not look at it, and the mistake would show only calls later.
             if one.reward is not None and _kind(snapshot) != _kind(one.snapshot):
-                self._planner.masks(snapshot, 1)
+                self._planner.masks(self._planner.view(snapshot, one.options.obs, _ONE_ROW), 1)
             with one.options.undone_on_error():
                 yield
         except InputError:

@@ -20,6 +20,8 @@ __all__ = [
     "DecisionRewardModel",
     "Discriminator",
     "LabellingPlanner",
+    "Observed",
+    "ObservingPlanner",
     "OrderedPlanner",
     "PlanStatus",
     "Planner",
@@ -209,6 +211,27 @@ class OrderedPlanner(Protocol):
 
         A number above 1 says that they form a grid, with so many options in each row.
         """
+
+
+class Observed(NamedTuple):
+    """What an `ObservingPlanner` gets in place of the snapshot.
+
+    Attributes:
+        obs: (rows, ...) the rows' observations, as a policy gets them.
+        snapshot: the env's snapshot of them.
+    """
+
+    obs: Array
+    snapshot: Any
+
+
+@runtime_checkable
+class ObservingPlanner(Protocol):
+    """A planner that may need the observations, also where the env has a snapshot of its own."""
+
+    @property
+    def needs_observations(self) -> bool:
+        """Whether its methods are to get an `Observed` as their snapshot."""
 
 
 class RewardModel(Protocol):

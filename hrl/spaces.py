@@ -77,6 +77,21 @@ class OneHot(gym.spaces.Box):
         return values.shape == self.shape and np.count_nonzero(values) == 1 and 1 in values
 
 
+class NamedActions(gym.spaces.Discrete):
+    """A `Discrete` action space whose `meanings` name the actions."""
+
+    def __init__(self, meanings: Sequence[str]) -> None:
+        super().__init__(len(meanings))
+        self.meanings = tuple(meanings)
+
+
+def action_names(space: gym.spaces.Discrete) -> dict[int, str]:
+    """What to call each action in a table or a picture."""
+    if isinstance(space, NamedActions):
+        return dict(enumerate(space.meanings))
+    return {action: f"action {action}" for action in range(space.start, space.start + space.n)}
+
+
 def allocate(space: gym.Space[Any], rows: int) -> Array:
     """Zeros with room for `rows` values of `space`."""
     if space.shape is None:

@@ -11,8 +11,9 @@ from planners.driving.shields.rules import Rule
 from planners.driving.steering.planner import LanePlanner
 from planners.driving.steering.rule_driver import LaneFollower
 from planners.driving.velocity import Conflict, VelocityPlanner
+from planners.rooms_expert import RoomsExpert
 from planners.sequences import ActionRepeat, ActionSequences
-from planners.toy_experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert
+from planners.toy_experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert, UnlockExpert
 
 __all__ = [
     "ActionRepeat",
@@ -29,10 +30,12 @@ __all__ = [
     "MountainCarExpert",
     "Option",
     "RandomPolicy",
+    "RoomsExpert",
     "Rule",
     "Shield",
     "ShieldedCruise",
     "TwoGoalsExpert",
+    "UnlockExpert",
     "VelocityPlanner",
     "VelocityShield",
 ]

@@ -7,6 +7,7 @@ import numpy as np
 from hrl.protocols import Array, Situation
 from hrl.runtime.checks import check_choice
 from hrl.toys.doors import right_door
+from hrl.toys.minigrid import ACTIONS, FEATURES
 from hrl.toys.two_goals import GOALS, MOVES
 
 
@@ -46,3 +47,24 @@ class DoorsExpert:
 
     def __call__(self, situation: Situation) -> Array:
         return np.array([right_door(obs) for obs in situation.snapshot])
+
+
+@dataclass(frozen=True)
+class UnlockExpert:
+    """Fetches the key in `hrl/MiniGrid-v0`, and opens the door. That solves MiniGrid's Unlock."""
+
+    def __call__(self, situation: Situation) -> Array:
+        seen = dict(zip(FEATURES, situation.obs.T, strict=True))
+        has_key = seen["has_key"] > 0
+        ahead, right = (
+            np.where(has_key, seen[f"door_{k}"], seen[f"key_{k}"]) for k in ("ahead", "right")
+        )
+        faces_it = (ahead == 1) & (right == 0)
+        reasons = {
+            "toggle": faces_it & has_key,
+            "pickup": faces_it,
+            "forward": (ahead > 0) & (seen["is_blocked"] == 0),
+            "left": right < 0,
+        }
+        choices = [ACTIONS.index(name) for name in reasons]
+        return np.select(list(reasons.values()), choices, ACTIONS.index("right"))

@@ -11,6 +11,7 @@
 | `published` | figures to show as they are |
 | `reward_of` | a list of overrides: the training whose discriminator this one gets, frozen |
 | `starts_from` | the same for the training from whose weights this one starts |
+| `options_of` | the same for the training whose learned options this one takes |
 | `policy_of` | the same for the training whose policy this row only tests |
 | `imitation_seconds` | train the `imitation` library's GAIL for this CPU time instead |
 
@@ -19,6 +20,7 @@ each of the others. One with `chart: FILE` is also drawn, as a curve over its ro
 """
 
 import argparse
+import csv
 import hashlib
 import json
 import os
@@ -29,6 +31,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,8 +51,14 @@ _USUAL_COLUMNS = (
     *("rwse_10s_all_m", "rwse_10s_m", "speed_error_mps", "accel_jsd"),
 )
 # The keys of a row that name an earlier training, each with the config key that gets its folder.
-_SOURCES = {"reward_of": "discriminator.run", "starts_from": "init", "policy_of": "run"}
+_SOURCES = {
+    "reward_of": "discriminator.run",
+    "starts_from": "init",
+    "policy_of": "run",
+    "options_of": "planner.from",
+}
 _NEW_POLICY = 100  # is added to the seed of a training on a frozen reward
+_SOLVED = 0.9  # the validation return with which a sparse task counts as solved
 _SECONDS = "seconds.json"  # written last, so it marks a job as finished
 
 Figures = Mapping[str, float | None]
@@ -126,7 +135,16 @@ def run(job: Job, out: Path, data: Path) -> Figures:
         write_json(folder / _SECONDS, {"seconds": usage.ru_utime + usage.ru_stime})
         say(f"{folder}  hrl {' '.join(job.arguments)}")
     metrics, seconds = (json.loads((folder / n).read_text()) for n in ("metrics.json", _SECONDS))
-    return metrics | seconds
+    return metrics | seconds | {"kiloticks_to_solve": kiloticks_to_solve(folder)}
+
+
+def kiloticks_to_solve(folder: Path) -> float | None:
+    """The thousands of ticks that a training took until it first reached a validation return."""
+    with suppress(OSError), (folder / "logs" / "progress.csv").open(newline="") as log:
+        for row in csv.DictReader(log):
+            if float(row.get("val/return_mean") or "nan") >= _SOLVED:
+                return float(row.get("time/total_ticks") or 0) / 1000
+    return None
 
 
 def table_row(

@@ -84,8 +84,9 @@ def resolve(composed: DictConfig) -> dict[str, Any]:
     config = cast(dict[str, Any], resolved)
     # A user's own discriminator may have an argument `run` that is no path.
     is_frozen = {"run", "checkpoint", "model"} == config["discriminator"].keys()
+    is_a_path = {"discriminator.run": is_frozen, "planner.from": "from" in config["planner"]}
     for key in PATHS:
-        if key != "discriminator.run" or is_frozen:
+        if is_a_path.get(key, True):
             put(config, key, _absolute(get(config, key)))
     return config
 

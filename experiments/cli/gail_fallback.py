@@ -33,6 +33,8 @@ def rules_out_airl(config: Config, command_line: CommandLine) -> bool:
     if command_line.options.get("discriminator") != _AIRL or "discriminator" in command_line.groups:
         return False
     chosen, planner = config.discriminator, config.planner.target
+    if "from" in config.planner.node:  # learned options, all of which label
+        planner = None
     if isinstance(chosen, Component) and chosen.target != "discriminators.Airl":
         _announce(f"has other keys than {chosen.target} may expect")
     elif config.policy.node.get("memory"):

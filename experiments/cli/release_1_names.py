@@ -23,14 +23,15 @@ _LATER_KEYS = (
     *("name", "tracker", "init", "HydraRoot.test", "trajectories", "demos_format"),
     *("full_stop", "foresight", "guarantee"),
 )
+_LATER_SCHEMAS = {"vocabulary", "latent"}
 _SHARED_KEYS = {"learned": LearnedConfig, "tick_net": TickNetConfig, "driving_keys": DrivingConfig}
 
 
 def register_release_1_names() -> None:
     """Register each `NAME_schema`, and the sets of shared keys, which have no schema."""
     store = ConfigStore.instance()
-    for name, schema in SCHEMAS.items():
-        store.store(name=f"{name}_schema", node=_types_only(schema))
+    for name in SCHEMAS.keys() - _LATER_SCHEMAS:
+        store.store(name=f"{name}_schema", node=_types_only(SCHEMAS[name]))
     for name, schema in _SHARED_KEYS.items():
         keys: Any = OmegaConf.to_container(OmegaConf.structured(schema))
         store.store(name=name, node={key: value for key, value in keys.items() if value != MISSING})

@@ -75,7 +75,7 @@ def _collect_evidence(experiment: Experiment, agent: Agent, most: int) -> Eviden
 
     best, policy = task.expert() if task.has_expert else agent, run(agent)
     probes = {name: run(Agent(probe)) for name, probe in task.probes().items()}
-    whole, stride = experiment.whole_demonstrations(), experiment.config.demo_stride
+    whole, stride = experiment.whole_demonstrations, experiment.config.demo_stride
     shown = evenly(whole.every(stride).trajectories, most if stride == 1 else _MOST_SINGLE_TICKS)
     evidence = sort_evidence(
         task.observation_space,

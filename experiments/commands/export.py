@@ -12,6 +12,7 @@ from experiments.export.runtime import DESCRIPTION, FORMAT, GRAPH, load_export
 from experiments.export.spaces import space_to_json
 from experiments.loading import Run
 from experiments.runs.files import write_json
+from experiments.runs.learned_options import write_options
 from experiments.runs.user_code import code_digests
 from hrl.errors import InputError
 from hrl.options.checked_planner import CheckedPlanner
@@ -41,6 +42,9 @@ def main(config: Config, out: Path) -> None:
         **parts,
         "code": code_digests(to_plain(config)),
     }
+    if experiment.learned_options is not None:
+        write_options(out, experiment.learned_options)
+        description["traffic"] = experiment.traffic
     write_json(out / DESCRIPTION, description)
     load_export(out, trust=True)  # a part that cannot be built again must fail now
     if not config.deterministic:

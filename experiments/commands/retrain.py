@@ -13,6 +13,7 @@ from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.schema.root import AuditConfig, CloningConfig, RewardConfig, VideoConfig
 from experiments.console import say
 from experiments.runs.files import read_run
+from experiments.runs.learned_options import is_learned
 from experiments.tasks.task import Agent, Metrics, Task
 from hrl.errors import InputError
 from hrl.runtime.checks import check_count
@@ -57,6 +58,8 @@ def _train_from_nothing(config: Config, reward: Component | FrozenConfig, out: P
     new.seed, new.checkpoint, new.out = config.seed + 1, "best", str(out)
     new.name = config.name and f"{config.name}, {out.name}"
     new.test = True
+    if is_learned(config.planner.node):
+        new.planner = new.planner.with_arguments(**{"from": config.run})
     options = read_run(Path(str(config.run))).header["options"] or {}
     options |= {"discriminator": "frozen" if isinstance(reward, FrozenConfig) else "constant"}
     out.mkdir(parents=True)

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from discriminators import Constant
 from experiments.config.command_line import CommandLine
 from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
@@ -15,10 +16,12 @@ from experiments.experiment import Experiment
 from experiments.report.run import TrainedModels
 from experiments.runs.checkpoints import read_checkpoint, restore
 from experiments.runs.files import write_run
+from experiments.runs.learned_options import write_options
 from experiments.runs.safe_writing import Draft
 from experiments.runs.user_code import code_digests, warn_of_changed_code
 from experiments.tasks import GymTask
 from experiments.tasks.data.splits import SPLITS
+from experiments.tasks.task import Agent
 from experiments.tracking import Tracker, tracking
 from experiments.training.checkpointer import Checkpointer, newest_checkpoint
 from experiments.training.resuming import (
@@ -30,13 +33,16 @@ from experiments.training.resuming import (
 from experiments.training.signals import StopSignals
 from experiments.training.warm_start import first_discriminator, init_record
 from hrl.adversarial import AdversarialTrainer
+from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners.off_policy import OffPolicyLearner
 from hrl.networks import data_parallel
 from hrl.options import TickBuffer
+from hrl.policies.random import RandomPolicy
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_count, check_range
 
+_RANDOM_EPISODES = 5
 _LIVE_FIGURES = {
     "rollout/success_rate": "success",
     "train/reward_mean": "reward",
@@ -61,7 +67,7 @@ def main(config: Config, command_line: CommandLine) -> None:
         config = resumed_config(resumed, config, command_line)
 
     # Load the data, and refuse bad settings before any time is spent on training.
-    experiment = Experiment(config)
+    experiment = Experiment(config, resumed and resumed.folder)
     if resumed is not None:
         experiment.origin = resumed.origin  # its folder may be gone
     _check_settings(experiment)
@@ -78,6 +84,7 @@ def main(config: Config, command_line: CommandLine) -> None:
         say("No recording is left for validation, so the training ones serve.")
 
     # Clone the expert, train in rounds, and test the best weights.
+    experiment.find_options()
     trainer = _build_trainer(experiment, is_new=checkpoint is None)
     header["code"] = code_digests(to_plain(config))
     if resumed is not None:
@@ -90,6 +97,7 @@ def main(config: Config, command_line: CommandLine) -> None:
         header["tracker"] = tracker.record
         _clone(experiment, trainer, is_new=checkpoint is None)
         draft = Draft(out)
+        write_options(draft.folder, experiment.learned_options)
         write_run(draft.folder, to_plain(config), header)
         checkpointer = Checkpointer(trainer, out, draft, resumed)
         with checkpointer.explaining_failures():
@@ -126,7 +134,7 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
         discriminator = first_discriminator(experiment, learner.policy)
     else:
         discriminator = experiment.discriminator(learner.policy)
-    demonstrations = experiment.demonstrations()
+    demonstrations = _demonstrations(experiment, discriminator)
     with errors_about("train"):
         if share := config.train.expert_share:
             if not isinstance(learner, OffPolicyLearner):
@@ -145,6 +153,17 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
         )
 
 
+def _demonstrations(experiment: Experiment, discriminator: Any) -> Demonstrations:
+    """The expert's. If there is none and nothing imitates, random ones set the inputs' scale."""
+    config, task = experiment.config, experiment.task
+    imitates = config.cloning.steps or config.cloning.lasting_weight or config.train.expert_share
+    if experiment.has_demonstrations or imitates or not isinstance(discriminator, Constant):
+        return experiment.demonstrations()
+    at_random = Agent(RandomPolicy(task.action_space, config.seed))
+    episodes = [one.trajectory for one in task.episodes(at_random, "train", most=_RANDOM_EPISODES)]
+    return Demonstrations(episodes, task.observation_space, task.action_space)
+
+
 def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) -> None:
     """Fit the policy to the demonstrations. A resumed one only gets its lasting loss back."""
     demonstrations, cloning = trainer.demonstrations, experiment.config.cloning
@@ -156,7 +175,9 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
         with errors_about("cloning"):
             trainer.learner.clone(demonstrations.decisions(experiment.planner), **arguments)
     ticks, stride = len(demonstrations.transitions.obs), experiment.config.demo_stride
-    if stride > 1:
+    if not experiment.has_demonstrations:
+        say(f"No demonstrations: {ticks:,} random ticks set the scale of the observations")
+    elif stride > 1:
         say(f"Learning from {ticks:,} ticks, one in {stride} of the demonstrations'")
     else:
         say(f"Learning from {len(demonstrations):,} demonstrations, {ticks:,} ticks in all")

@@ -17,7 +17,7 @@ INCIDENTAL = (
 # These keys name files or folders, which are made absolute.
 PATHS = (
     *("out", "run", "init", "model", "vec_normalize", "demos", "audit.demos"),
-    *("data.path", "data.map", "data.columns", "discriminator.run"),
+    *("data.path", "data.map", "data.columns", "discriminator.run", "planner.from"),
 )
 
 ABSENT: Any = object()  # stands for a key that is not there

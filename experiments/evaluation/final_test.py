@@ -17,11 +17,13 @@ from experiments.report.video import check_video_format, encode_video
 from experiments.runs.files import write_results, write_run
 from experiments.runs.safe_writing import write_whole
 from experiments.tasks import DrivingTask, GymTask
+from experiments.tasks.cuts import Cuts
 from experiments.tasks.task import Agent
 from experiments.tracking import Tracker, check_tracker
 from hrl.driving.scoring.evaluation import check_episodes_fit
 from hrl.errors import InputError
 from hrl.options.checked_planner import CheckedPlanner
+from hrl.protocols import LabellingPlanner
 from hrl.runtime.checks import check_count
 
 
@@ -62,6 +64,11 @@ def run_test(
     """
     config, task, video = experiment.config, experiment.task, experiment.config.video
     test = task.test(agent, folder if config.trajectories else None)
+    cuts = None
+    if experiment.learned_options is not None and agent.planner is experiment.planner:
+        assert isinstance(agent.planner, LabellingPlanner)
+        cuts = Cuts.of(task, agent.planner, test)
+        test.metrics.update(cuts.metrics())
     domain = domain_report(task, agent, test)
     numbers = (video.episodes or domain.notable()) if video.format else ()
     videos = {number: f"episode_{number}.{video.format}" for number in numbers}
@@ -72,7 +79,7 @@ def run_test(
     if config.report:
         rules = CheckedPlanner(agent.planner, task.action_space)
         options = list(rules.names) if isinstance(rules.option_space, gym.spaces.Discrete) else []
-        write_report(folder, experiment, test, domain, options, trained, notes)
+        write_report(folder, experiment, test, domain, options, trained, notes, cuts)
     tracker.log_test(test.metrics, folder)
 
 

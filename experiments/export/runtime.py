@@ -10,6 +10,7 @@ import numpy as np
 
 from experiments.config.instantiate import build
 from experiments.export.spaces import space_from_json
+from experiments.runs.learned_options import LearnedPlanner, is_learned
 from experiments.runs.trust import check_trusted, foreign_names
 from experiments.runs.user_code import warn_of_changed_code
 from hrl.errors import InputError
@@ -92,7 +93,12 @@ class Export:
         self.description, self._session = description, open_session(folder / GRAPH)
         spaces = {k: space_from_json(description[k]) for k in ("observation_space", "action_space")}
         self._spaces = tuple(spaces.values())
-        self.planner: Planner | None = build(description["planner"], "planner", seed=0, **spaces)
+        self.planner: Planner | None
+        if is_learned(description["planner"]):
+            learned = LearnedPlanner(description["planner"], description["traffic"], **spaces)
+            self.planner = learned.planner(learned.read(folder))
+        else:
+            self.planner = build(description["planner"], "planner", seed=0, **spaces)
         self.observer: Any = build(description["observer"], "env.observer")
         warn_of_changed_code(folder, description["code"])
 

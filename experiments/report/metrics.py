@@ -36,6 +36,8 @@ _STYLES = {
     "fallback_rate": MetricStyle("fallback", 3, -1),
     "normalized_score": MetricStyle("normalised score", 2, 1),
     "return_mean": MetricStyle("return", 1, 1),
+    "option_boundary_f1": MetricStyle("boundary F1", 3, 1),
+    "kiloticks_to_solve": MetricStyle("thousand ticks to solve", 1, -1),
     "expert_return_mean": MetricStyle("the expert's return", 1),
     "random_return_mean": MetricStyle("a random policy's return", 1),
     "episodes": MetricStyle("episodes", 0),

@@ -16,6 +16,7 @@ from experiments.config.schema import Config
 from experiments.experiment import Experiment
 from experiments.report.charts import ALARM, POLICY, chart
 from experiments.report.domain import DomainReport
+from experiments.report.learned_options import found_options
 from experiments.report.page import (
     Picture,
     Section,
@@ -28,6 +29,7 @@ from experiments.report.page import (
 )
 from experiments.report.player import player_data
 from experiments.runs.intervals import Test, estimate
+from experiments.tasks.cuts import Cuts
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
@@ -86,16 +88,21 @@ def write_report(
     options: list[str],
     trained: TrainedModels | None,
     video_notes: Sequence[str],
+    cuts: Cuts | None = None,
 ) -> None:
     """Write `report.html` into `folder`. A part that cannot be made is replaced by a note.
 
-    `options` names the policy's choices, and is empty if they are continuous.
+    `options` names the policy's choices, and is empty if they are continuous. Learned options
+    come with their `cuts`.
     """
     config = experiment.config
     player = section_or_note("Episodes", partial(_player, test, domain, options, trained))
     data = Section("Data", tables=[_data(experiment)], notes=experiment.task.warnings)
     sections = [_figures(test, domain), player, *domain.sections()]
     sections.insert(0 if data.notes else 1, data)
+    if cuts is not None:
+        found = partial(found_options, cuts, options, experiment.task.action_space)
+        sections.append(section_or_note("The options that were found", found))
     if options:
         sections.append(section_or_note("Options", partial(_option_use, test, options)))
     if trained:

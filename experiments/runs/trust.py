@@ -23,9 +23,10 @@ OWN_TARGETS = {
         "hrl.driving": "Observer",
         "hrl.learners": "OptionsDQN OptionsPPO OptionsSAC",
         "planners": "ActionRepeat ActionSequences Cruise DoorsExpert Foresight Guarantee Idm "
-        "LaneFollower LanePlanner MountainCarExpert RandomPolicy Shield ShieldedCruise "
-        "TwoGoalsExpert VelocityPlanner",
+        "LaneFollower LanePlanner MountainCarExpert RandomPolicy RoomsExpert Shield ShieldedCruise "
+        "TwoGoalsExpert UnlockExpert VelocityPlanner",
         "planners.atari": "FreewayExpert Hold LookAhead MacroActions PongExpert",
+        "planners.learned": "fit_latent fit_vocabulary",
     }.items()
     for name in names.split()
 }

@@ -13,6 +13,7 @@ from experiments.experiment import Experiment
 from experiments.loading import Run, load_run
 from experiments.runs.checkpoints import checkpoint_file, read_checkpoint, restore
 from experiments.runs.files import StoredRun, file_digest, read_run
+from experiments.runs.learned_options import check_same_learned
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 
@@ -23,7 +24,7 @@ def first_discriminator(experiment: Experiment, policy: OptionsPolicy) -> Any:
     if config.init is not None:
         with errors_about("init"):
             source = _open(experiment, config.init, config.checkpoint)
-            _check_same_options(source, experiment, "its policy")
+            _check_same_options(source, Path(config.init), experiment, "its policy")
             weights = read_checkpoint(Path(config.init), config.checkpoint)
             restore(policy, weights, "policy")
             say(f"Starting from round {source.round} of {config.init}")
@@ -62,7 +63,7 @@ def _frozen_copy(experiment: Experiment, frozen: FrozenConfig, policy: OptionsPo
     with errors_about("discriminator.run"):
         source = _open(experiment, frozen.run, frozen.checkpoint)
         if isinstance(source.discriminator, Airl):
-            _check_same_options(source, experiment, "its AIRL reward")
+            _check_same_options(source, Path(frozen.run), experiment, "its AIRL reward")
     stored = read_run(Path(frozen.run)).typed_config().discriminator
     frozen.model = stored.model if isinstance(stored, FrozenConfig) else to_plain(stored)
     discriminator = experiment.discriminator(policy)
@@ -76,10 +77,12 @@ def _open(experiment: Experiment, folder: str, checkpoint: str) -> Run:
     return source
 
 
-def _check_same_options(source: Run, experiment: Experiment, part: str) -> None:
+def _check_same_options(source: Run, folder: Path, experiment: Experiment, part: str) -> None:
     theirs, ours = (p and list(p.option_names) for p in (source.planner, experiment.planner))
     if theirs != ours:
         raise InputError(f"{part} is for the options {theirs}, but these are {ours}")
+    if experiment.learned_options is not None:
+        check_same_learned(folder, experiment.learned_options, part)
 
 
 def _kind(config: Config) -> object:

@@ -6,19 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import gymnasium as gym
-
 from hrl.errors import InputError
 from hrl.protocols import Array
-from hrl.spaces import OneHot
+from hrl.spaces import NamedActions, OneHot
 
 
-class Joystick(gym.spaces.Discrete):
-    """A `Discrete` action space whose `meanings` name the actions."""
-
-    def __init__(self, meanings: Sequence[str]) -> None:
-        super().__init__(len(meanings))
-        self.meanings = tuple(meanings)
+class Joystick(NamedActions):
+    """The `Discrete` actions of a game, whose `meanings` name them."""
 
 
 class OneHotJoystick(OneHot):

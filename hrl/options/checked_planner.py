@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError, MaskedOptionError
-from hrl.protocols import Array, Planner, PlanStatus
+from hrl.protocols import Array, Observed, ObservingPlanner, Planner, PlanStatus
 from hrl.runtime.checks import check_choice, check_range
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.box import action_rows
@@ -54,6 +54,7 @@ class CheckedPlanner:
                 f"expected a planner with {', '.join(_PLANNER_PARTS)}, "
                 f"got a {type(planner).__name__} without {', '.join(missing)}"
             )
+        self._observes = isinstance(planner, ObservingPlanner) and planner.needs_observations
         self.names = tuple(self.planner.option_names)
         if not self.names:
             raise InputError("expected a planner with at least one option, got none")
@@ -74,6 +75,10 @@ class CheckedPlanner:
     def observation_space(self, low_level: gym.Space[Any]) -> gym.spaces.Dict:
         """What a policy observes: the `low_level` observation and the mask."""
         return gym.spaces.Dict({"obs": low_level, "mask": gym.spaces.MultiBinary(len(self.names))})
+
+    def view(self, snapshot: Any, obs: Array, rows: Array) -> Any:
+        """What the other methods take as the snapshot of `rows`. `obs` are those of all rows."""
+        return Observed(obs.take(rows, axis=0), snapshot) if self._observes else snapshot
 
     def masks(self, snapshot: Any, rows: int) -> tuple[Array, Array]:
         """The options that may start, as `with_fallback` gives them. `rows` is their number."""

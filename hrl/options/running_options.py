@@ -100,7 +100,8 @@ class RunningOptions:
     def start(self, rows: Array, choices: Any, snapshot: Any) -> Array:
         """Check a policy's choices against the masks and start them. Returns their plans."""
         options, substituted = self._planner.admit(choices, self.mask.take(rows, axis=0))
-        plans, held = self._planner.start(snapshot, options), self._plans
+        plans = self._planner.start(self._planner.view(snapshot, self.obs, rows), options)
+        held = self._plans
         self.option[rows], self.substituted[rows], self.elapsed[rows] = options, substituted, 0
         fits = held is not None and (held.dtype, held.shape[1:]) == (plans.dtype, plans.shape[1:])
         if not fits and not self.elapsed.any():  # plans may change their form while none runs
@@ -111,7 +112,7 @@ class RunningOptions:
     def act(self, rows: Array, snapshot: Any) -> Array:
         """The next low-level action of each row's option, `(rows, ...)`."""
         elapsed, plans = self.elapsed[rows], self._plans.take(rows, axis=0)
-        actions = self._planner.act(snapshot, plans, elapsed)
+        actions = self._planner.act(self._planner.view(snapshot, self.obs, rows), plans, elapsed)
         self._plans[rows] = plans  # a planner may note things in its plans
         if self._action_masks is not None:
             self._action_masks.check(rows, actions)
@@ -146,11 +147,12 @@ class RunningOptions:
             if not len(rows):
                 return rows, None
         snapshot, plans = snapshots(rows), self._plans.take(rows, axis=0)
-        stop, aborted = self._planner.must_stop(snapshot, plans, elapsed, self.forced[rows])
+        seen = self._planner.view(snapshot, self.obs, rows)
+        stop, aborted = self._planner.must_stop(seen, plans, elapsed, self.forced[rows])
         self._plans[rows] = plans
         if self._action_masks is not None and len(going := np.flatnonzero(~stop)):
             stop[going] = aborted[going] = self._action_masks.blocked(
-                rows[going], plans[going], elapsed[going], snapshots
+                rows[going], plans[going], elapsed[going], self._views(snapshots)
             )
         self._aborted[rows] = aborted
         return (rows[~stop], None) if np.count_nonzero(stop) else (rows, snapshot)
@@ -236,10 +238,14 @@ class RunningOptions:
 
     def _refresh_masks(self, rows: Array, snapshots: Snapshots) -> None:
         if len(rows):
-            mask, forced = self._planner.masks(snapshots(rows), len(rows))
+            views = self._views(snapshots)
+            mask, forced = self._planner.masks(views(rows), len(rows))
             if self._action_masks is not None:
-                mask, forced = self._action_masks.restrict(rows, mask, forced, snapshots)
+                mask, forced = self._action_masks.restrict(rows, mask, forced, views)
             self.mask[rows], self.forced[rows] = mask, forced
+
+    def _views(self, snapshots: Snapshots) -> Snapshots:
+        return lambda rows: self._planner.view(snapshots(rows), self.obs, rows)
 
     @property
     def _stored_ticks(self) -> Array:

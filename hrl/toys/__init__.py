@@ -1,3 +1,3 @@
-"""Toy envs for testing learners: `hrl/Doors-v0` and `hrl/TwoGoals-v0`, made by `gym.make`."""
+"""Small envs for testing learners and options, such as `hrl/Rooms-v0`. `gym.make` makes them."""
 
 __all__: list[str] = []

@@ -34,7 +34,7 @@ from planners.labels import nearest_options
 
 TARGETS_MPS = (-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
-_FUSED_METHODS = ("act", "status", "feasible", "accelerations", "_conflicts")
+_FUSED_METHODS = ("act", "status", "feasible", "may_start", "accelerations", "_conflicts")
 
 
 class Conflict(NamedTuple):
@@ -160,16 +160,26 @@ class VelocityPlanner:
 
     def feasible(self, snapshot: TrafficSnapshot) -> Array:
         mask = np.zeros((len(snapshot), len(self.option_names)), bool)
-        clear, plans = (
-            self._conflicts(snapshot, earliest=False)[0] < 0,
-            self._target_plans(snapshot),
-        )
-        safe = self._checks.may_start(snapshot, *plans, clear, self._evades)
-        if self._comfort:
-            gentle = safe & self._comfort.allow(snapshot, *plans)
-            safe = np.where(gentle.any(axis=1, keepdims=True), gentle, safe)
-        mask[:, : len(self._targets)] = safe
+        mask[:, : len(self._targets)] = self.may_start(snapshot, *self._target_plans(snapshot))
         return mask
+
+    def may_start(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
+        """Check any plans as this planner's own options are checked.
+
+        Args:
+            snapshot: the traffic around the egos.
+            accel: `(rows, plans)` the acceleration of each plan, in m/s².
+            ticks: `(rows, plans)` for how many ticks each plan holds it.
+
+        Returns:
+            `(rows, plans)` whether each passes the shield, the guarantee, the rules and foresight.
+        """
+        clear = self._conflicts(snapshot, accel, ticks, earliest=False)[0] < 0
+        safe = self._checks.may_start(snapshot, accel, ticks, clear, self._evades)
+        if self._comfort:
+            gentle = safe & self._comfort.allow(snapshot, accel, ticks)
+            safe = np.where(gentle.any(axis=1, keepdims=True), gentle, safe)
+        return safe
 
     def start(self, snapshot: TrafficSnapshot, options: Array) -> Array:
         plans, evades = np.empty(len(options), _PLAN), options == len(self._targets)
@@ -211,7 +221,7 @@ class VelocityPlanner:
             The first conflict that rules the option out, or `None` if neither finds one.
         """
         check_range("option", option, 0, len(self._ticks) - 1)
-        culprit, when = self._conflicts(snapshot, earliest=True)
+        culprit, when = self._conflicts(snapshot, *self._target_plans(snapshot), earliest=True)
         if self.guarantee and culprit[row, option] < 0:
             culprit, when = unverified(self.guarantee, snapshot, *self._target_plans(snapshot))
         slot, tick = culprit[row, option], int(when[row, option])
@@ -302,8 +312,9 @@ class VelocityPlanner:
         accel = self.accelerations(as_traffic(snapshot).ego_speed)
         return accel, np.broadcast_to(self._ticks, accel.shape)
 
-    def _conflicts(self, snapshot: TrafficSnapshot, earliest: bool) -> tuple[Array, Array]:
-        accel, ticks = self._target_plans(snapshot)
+    def _conflicts(
+        self, snapshot: TrafficSnapshot, accel: Array, ticks: Array, earliest: bool
+    ) -> tuple[Array, Array]:
         if self._shield is None:
             return np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
         return ask_shield(self._shield, snapshot, accel, ticks, earliest)

@@ -33,9 +33,11 @@ from experiments.config.schema.learners import (
 )
 from experiments.config.schema.planners import (
     LanesConfig,
+    LatentConfig,
     MacrosConfig,
     RepeatConfig,
     VelocityConfig,
+    VocabularyConfig,
 )
 from experiments.config.schema.root import Config, HydraRoot, parse_config
 
@@ -54,6 +56,8 @@ SCHEMAS: dict[str, type] = {
     "lanes": LanesConfig,
     "repeat": RepeatConfig,
     "macros": MacrosConfig,
+    "vocabulary": VocabularyConfig,
+    "latent": LatentConfig,
     "network": PolicyConfig,
     "scaled_network": ScaledPolicyConfig,
     "rule": RuleConfig,

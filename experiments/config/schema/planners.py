@@ -144,3 +144,75 @@ class MacrosConfig(RepeatConfig):
 
     ticks: Any = field(default_factory=lambda: [1, 2, 4])
     shield: Any = None
+
+
+@dataclass(kw_only=True)
+class ShieldedConfig:
+    """The keys with which learned options are checked in driving. Other envs have no use for them.
+
+    Attributes:
+        shield: as for `planner=gentle`. With null, and no rule or guarantee, nothing is checked.
+        foresight: as for `planner=gentle`. In steering it is the shield of the lane options.
+        guarantee: as for `planner=guaranteed`.
+        rules: as for `planner=gentle`.
+        comfort_rules: as for `planner=gentle`.
+    """
+
+    shield: ShieldConfig | None = field(default_factory=ShieldConfig)
+    foresight: ForesightConfig | None = field(default_factory=ForesightConfig)
+    guarantee: GuaranteeConfig | None = None
+    rules: list[Any] = field(default_factory=list)
+    comfort_rules: list[Any] = field(default_factory=list)
+
+
+_FROM_DOC = """The key `from`, which is a keyword of Python, and so fits in no class statement.
+
+Attributes:
+    from: a run whose options to take. The keys for finding options then have no effect.
+"""
+_FROM = field(default=None, init=False, repr=False, compare=False)
+FromConfig: Any = dataclass(
+    type(
+        "FromConfig",
+        (),
+        {"__doc__": _FROM_DOC, "__annotations__": {"from": str | None}, "from": _FROM},
+    )
+)
+
+
+@dataclass(kw_only=True)
+class VocabularyConfig(ShieldedConfig, FromConfig, TargetConfig):
+    """`planner=vocabulary`: the arguments of `planners.learned.fit_vocabulary`.
+
+    Attributes:
+        size: the most options to find.
+        ticks: their lengths. For discrete actions only the greatest counts, as a limit.
+    """
+
+    size: int = 24
+    ticks: Any = field(default_factory=lambda: [3, 5, 8])
+
+
+@dataclass(kw_only=True)
+class LatentConfig(ShieldedConfig, FromConfig, TargetConfig):
+    """`planner=latent`: the arguments of `planners.learned.fit_latent`.
+
+    Attributes:
+        size: how many options to find.
+        hidden: the most units in each option's hidden layer.
+        iterations: steps of expectation and of maximisation in one fit.
+        restarts: how many fits to make. The one that explains the experts best is kept.
+        switch_cost: the log likelihood that each ending must gain. Raise it for longer options.
+        least_share: the least share of the ticks for each option, as a part of an equal share.
+        max_ticks: no option runs for longer.
+        keep_actions: add each discrete action as an option of one tick.
+    """
+
+    size: int = 5
+    hidden: int = 32
+    iterations: int = 120
+    restarts: int = 6
+    switch_cost: float = 0.5
+    least_share: float = 0.25
+    max_ticks: int = 30
+    keep_actions: bool = False

@@ -1,0 +1,126 @@
+"""A run's learned options: their file, and the shield that a task puts in front of them.
+
+The config of such a planner names the function that finds the options, with its arguments. Beside
+those it has `from`, and the keys of the driving shields. This module does not import torch.
+"""
+
+import io
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from experiments.config.instantiate import build, errors_about
+from experiments.config.schema.planners import ShieldedConfig
+from experiments.runs.safe_writing import write_whole
+from hrl.demonstrations import Demonstrations
+from hrl.errors import InputError
+from hrl.protocols import Planner
+from planners.learned import (
+    LatentOptions,
+    ManoeuvrePlanner,
+    ShieldedOptions,
+    Vocabulary,
+    load_options,
+    save_options,
+)
+from planners.learned.driving import ACCELERATIONS, lane_manoeuvres
+from planners.learned.files import LearnedOptions, arrays_of, read_arrays
+
+FILE = "options.npz"
+_VOCABULARY, _LATENT = "planners.learned.fit_vocabulary", "planners.learned.fit_latent"
+_SHIELD_KEYS = [field.name for field in fields(ShieldedConfig)]
+
+Traffic = Literal["paths", "lanes"] | None  # how a task's ego drives, if it does
+
+
+def is_learned(planner: Mapping[str, Any]) -> bool:
+    """Whether a planner's config is one of options that are found in demonstrations."""
+    return planner.get("_target_") in (_VOCABULARY, _LATENT)
+
+
+def fitting_settings(planner: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys that decide which options are found."""
+    return {key: value for key, value in planner.items() if key not in _SHIELD_KEYS}
+
+
+def write_options(folder: Path, options: LearnedOptions | None) -> None:
+    """Store learned options in a run or an export, if there are any."""
+    if options is not None:
+        save_options(options, content := io.BytesIO())
+        write_whole(folder / FILE, content.getvalue())
+
+
+def check_same_learned(folder: Path, options: LearnedOptions, part: str) -> None:
+    """Refuse other options than those for which a `part` of the run in `folder` was trained."""
+    ours, theirs = (
+        arrays_of(options),
+        read_arrays(folder / FILE) if (folder / FILE).exists() else {},
+    )
+    if ours.keys() != theirs.keys() or not all(np.array_equal(ours[k], theirs[k]) for k in ours):
+        raise InputError(
+            f"{part} is for other options than these; the run {folder} brings its own, "
+            "and planner.from= names them"
+        )
+
+
+class LearnedPlanner(NamedTuple):
+    """Finds or reads the options of a planner's config, `node`, and makes the planner of them."""
+
+    node: Mapping[str, Any]
+    traffic: Traffic
+    observation_space: gym.Space[Any]
+    action_space: gym.Space[Any]
+
+    def fit(self, demonstrations: Demonstrations, seed: int) -> LearnedOptions:
+        self._check()
+        node = {key: value for key, value in fitting_settings(self.node).items() if key != "from"}
+        if self._holds_accelerations:
+            node["_target_"] = "planners.learned.fit_manoeuvres"
+        return build(node, "planner", demonstrations=demonstrations, seed=seed)
+
+    def read(self, folder: Path) -> LearnedOptions:
+        self._check()
+        if not (folder / FILE).is_file():
+            raise InputError(f"{folder} has no learned options: it lacks {FILE}")
+        actions = ACCELERATIONS if self._holds_accelerations else self.action_space
+        options = load_options(folder / FILE, self.observation_space, actions)
+        if isinstance(options, Vocabulary) != (self.node["_target_"] == _VOCABULARY):
+            kind = "vocabulary" if isinstance(options, Vocabulary) else "latent"
+            raise InputError(f"the options of {folder} are for planner={kind}")
+        return options
+
+    def planner(self, options: LearnedOptions) -> Planner:
+        if not self._is_shielded:
+            return options
+        checks = {key: build(self.node[key], f"planner.{key}") for key in _SHIELD_KEYS}
+        with errors_about("planner"):
+            if isinstance(options, LatentOptions):
+                return ShieldedOptions(options, **checks)
+            if self.traffic == "lanes":
+                return lane_manoeuvres(options, checks["foresight"])
+            return ManoeuvrePlanner(options, **checks)
+
+    @property
+    def _is_shielded(self) -> bool:
+        has_checks = any(self.node[key] for key in _SHIELD_KEYS if key != "foresight")
+        return self.traffic is not None and has_checks
+
+    @property
+    def _holds_accelerations(self) -> bool:
+        return self._is_shielded and self.node["_target_"] == _VOCABULARY
+
+    def _check(self) -> None:
+        """Refuse a safety setting that would have no effect."""
+        used = {"paths": _SHIELD_KEYS, "lanes": ["foresight"], None: []}[self.traffic]
+        for key, default in asdict(ShieldedConfig()).items():
+            if key not in used and self.node[key] not in (None, default):
+                raise InputError(f"planner.{key} is only for driving along a path")
+        if self.traffic == "lanes" and self._is_shielded and self.node["_target_"] == _LATENT:
+            raise InputError(
+                "the lane shield checks only what its own controller steers, and so no latent "
+                "options; to do without it, say planner.shield=null"
+            )

@@ -1,0 +1,261 @@
+"""`fit_latent`: expectation-maximisation over the unknown options of some demonstrations.
+
+The E step is the forward-backward pass. The M step takes gradient steps on the expected log
+likelihood, as in Fox et al. (2017) and Jing et al. (2021).
+
+From random labels it mostly gets stuck with two skills in one option. So a fit begins with twice as
+many options as are wanted, and in its middle third drops those that are missed least, one by one.
+
+Likelihood alone often ends in one of two collapses:
+
+- The options become single actions, and change at every tick. So each ending has a cost, which
+  sets in during that middle third.
+- One option does everything. So one that runs too seldom gets a bonus for each tick, which grows
+  until it has its share (posterior regularisation; Ganchev et al. 2010). If the options answer
+  that by each doing everything, the fit starts again with networks of half the size.
+"""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from hrl.demonstrations import Demonstrations
+from hrl.errors import InputError
+from hrl.networks.threads import one_thread
+from hrl.protocols import Array
+from hrl.runtime.checks import check_count, check_range
+from hrl.transitions import Trajectory
+from planners.learned.latent import LatentOptions, Weights, flat_features, layer_sizes
+from planners.learned.posterior import Posterior, posterior
+from planners.learned.segments import segment
+
+_TRAINED = ("hidden", "hidden_bias", "head", "head_bias", "start", "start_bias", "log_std")
+_STEPS, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 20, 256, 0.02, 0.05  # of an M step
+_TICKS_PER_PASS = 5000  # an E step takes random episodes with about so many
+_JUDGED_TICKS = 50_000  # on which the fits are compared
+_FIRST_TICKS = 5  # the first labels change after so many
+_LEAST_LOG_STD = -2.0  # or an option would fit a standstill with no end of likelihood
+_MOST_BONUS, _BONUS_STEP = 2.0, 0.5
+_LEAST_UNITS, _NEARLY = 2, 0.25
+_SPARE_LENGTH = 1.5  # of the 99th percentile of an option's lengths
+
+
+def fit_latent(
+    demonstrations: Demonstrations,
+    size: int = 5,
+    *,
+    hidden: int = 32,
+    iterations: int = 120,
+    restarts: int = 6,
+    switch_cost: float = 0.5,
+    least_share: float = 0.25,
+    max_ticks: int = 30,
+    keep_actions: bool = False,
+    seed: int = 0,
+) -> LatentOptions:
+    """Find closed-loop options that explain some demonstrations.
+
+    Args:
+        demonstrations: the experts' episodes.
+        size: how many options to find.
+        hidden: the most units in each option's hidden layer.
+        iterations: E and M steps of one fit.
+        restarts: how many fits to make. The one that explains the experts best is kept.
+        switch_cost: the log likelihood that each ending must gain, in nats.
+        least_share: the least share of the ticks for each option, as a part of an equal share.
+        max_ticks: no option runs for longer.
+        keep_actions: add each discrete action as an option of one tick, for what no expert did.
+        seed: that of the weights and the batches.
+
+    Raises:
+        InputError: for images, and for actions that are neither Discrete nor a Box.
+    """
+    counts = {"size": size, "hidden": hidden, "iterations": iterations, "restarts": restarts}
+    for name, count in (counts | {"max_ticks": max_ticks}).items():
+        check_count(name, count)
+    check_range("switch_cost", switch_cost, 0, 20)
+    check_range("least_share", least_share, 0, 1)
+    spaces, episodes = (
+        (demonstrations.observation_space, demonstrations.action_space),
+        demonstrations.trajectories,
+    )
+    layer_sizes(*spaces)
+    if (ticks := sum(map(len, episodes))) < size or max(map(len, episodes)) == 1:
+        raise InputError(
+            f"{len(episodes)} episodes of {ticks} ticks are too few for {size} options"
+        )
+    if keep_actions and not isinstance(spaces[1], gym.spaces.Discrete):
+        raise InputError(f"keep_actions needs Discrete actions, got {spaces[1]}")
+    rng, fits = np.random.default_rng(seed), list[LatentOptions]()
+    judged = _some(episodes, _JUDGED_TICKS, rng)
+    while len(fits) < restarts:
+        with one_thread():
+            fit = _Fit(spaces, _first_weights(demonstrations, 2 * size, hidden, rng), rng)
+            fit.run(episodes, size, iterations, switch_cost, least_share)
+        if not fits and size > 1 and hidden > _LEAST_UNITS and _one_does_all(fit.options, judged):
+            hidden = max(hidden // 2, _LEAST_UNITS)
+        else:
+            fits.append(fit.options)
+    best = max(fits, key=lambda fit: _expect(fit, judged, switch_cost).log_weight)
+    if size > 1 and _one_does_all(best, judged):
+        warnings.warn("one of the options does nearly all that the experts do", stacklevel=2)
+    unlimited = LatentOptions(*spaces, best.weights._replace(longest=np.full(size, max_ticks)))
+    kept = np.arange(spaces[1].n) + spaces[1].start if keep_actions else best.weights.actions  # type: ignore[attr-defined]
+    limits = _longest(unlimited, judged).clip(1, max_ticks)
+    return LatentOptions(*spaces, best.weights._replace(longest=limits, actions=kept))
+
+
+class _Fit:
+    """One fit, from some first weights. Its tensors share their memory with those of `options`."""
+
+    def __init__(self, spaces: tuple[Any, Any], weights: Weights, rng: np.random.Generator) -> None:
+        self._spaces, self._rng = spaces, rng
+        self._go_on_with(weights)
+
+    def run(
+        self,
+        episodes: Sequence[Trajectory],
+        size: int,
+        iterations: int,
+        switch_cost: float,
+        least_share: float,
+    ) -> None:
+        for done in range(iterations):
+            some = _some(episodes, _TICKS_PER_PASS, self._rng)
+            settled = np.clip(3 * (done + 1) / iterations - 1, 0, 1)
+            while len(self._bonus) > size + round(size * (1 - settled)):
+                self._drop_one(some)
+            count = len(self._bonus)
+            if done:
+                labels = _expect(self.options, some, settled * switch_cost, self._bonus)
+            else:
+                labels = _random_labels(sum(map(len, some)), count, self._rng)
+            lacking = np.log((least_share / count + 1e-9) / (labels.runs.mean(axis=0) + 1e-9))
+            self._bonus = (self._bonus + _BONUS_STEP * lacking.clip(-1, 1)).clip(0, _MOST_BONUS)
+            self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - done / iterations)
+            self._maximise(some, labels)
+
+    def _go_on_with(self, weights: Weights) -> None:
+        self.options, self._bonus = (
+            LatentOptions(*self._spaces, weights),
+            np.zeros(len(weights.head)),
+        )
+        own = {name: torch.from_numpy(getattr(weights, name)).requires_grad_() for name in _TRAINED}
+        self._tensors = weights._replace(**own)
+        self._optimizer = torch.optim.AdamW(own.values(), weight_decay=_WEIGHT_DECAY, fused=True)
+
+    def _drop_one(self, episodes: Sequence[Trajectory]) -> None:
+        weights, numbers = self.options.weights, np.arange(len(self._bonus))
+        fewer = [LatentOptions(*self._spaces, weights.take(np.delete(numbers, k))) for k in numbers]
+        self._go_on_with(max(fewer, key=lambda one: _expect(one, episodes).log_weight).weights)
+
+    def _maximise(self, episodes: Sequence[Trajectory], labels: Posterior) -> None:
+        known = [np.arange(len(one)) + 1 - one.terminal < len(one) for one in episodes]
+        columns = (
+            self.options.features(np.concatenate([one.obs[:-1] for one in episodes])),
+            self.options.features(np.concatenate([one.obs[1:] for one in episodes])),
+            self.options.targets(np.concatenate([one.acts for one in episodes])),
+            np.concatenate(known),
+            *(one.astype(np.float32) for one in labels[:3]),
+        )
+        for rows in self._rng.integers(len(labels.runs), size=(_STEPS, _BATCH_SIZE)):
+            self._optimizer.zero_grad()
+            self._loss(*(torch.from_numpy(column[rows]) for column in columns)).backward()
+            self._optimizer.step()
+            np.maximum(log_std := self.options.weights.log_std, _LEAST_LOG_STD, out=log_std)
+
+    def _loss(
+        self, now: Tensor, then: Tensor, targets: Tensor, end_is_known: Tensor, *labels: Tensor
+    ) -> Tensor:
+        """Minus the expected log likelihood of a tick's action, ending and beginning."""
+        weights, (runs, begins, ends) = self._tensors, (one.T for one in labels)
+        outputs = weights.outputs(torch.cat([now, then]))
+        own, stop = outputs[:, : len(now), :-1], outputs[:, len(now) :, -1]
+        if targets.ndim == 1:
+            misfit = -own.log_softmax(dim=2)[:, torch.arange(len(now)), targets.long()]
+        else:
+            misfit = (((targets - own) / weights.log_std.exp()) ** 2 / 2 + weights.log_std).sum(2)
+        stops = (ends / runs.clamp(min=1e-12)).clamp(max=1)
+        ending = binary_cross_entropy_with_logits(stop, stops, reduction="none") * end_is_known
+        beginning = -(now @ weights.start + weights.start_bias).log_softmax(dim=1).T
+        return (runs * (misfit + ending) + begins * beginning).sum() / len(now)
+
+
+def _expect(
+    options: LatentOptions,
+    episodes: Sequence[Trajectory],
+    switch_cost: float = 0.0,
+    bonus: Array | float = 0.0,
+) -> Posterior:
+    chain, log_scale = options.chain(episodes)
+    stop = chain.stop * math.exp(-switch_cost)
+    found = posterior(chain._replace(fit=chain.fit * np.exp(bonus), stop=stop))
+    return found._replace(log_weight=found.log_weight + log_scale)
+
+
+def _one_does_all(options: LatentOptions, episodes: Sequence[Trajectory]) -> bool:
+    """Whether a single option acts nearly as all do together, compared with a constant action."""
+    actions = options.actions(np.concatenate([one.obs[:-1] for one in episodes]))
+    running = _expect(options, episodes).runs.argmax(axis=1)
+    together = actions[running, np.arange(len(running))]
+    if actions.dtype.kind != "f":
+        constant = 1 - np.unique(together, return_counts=True)[1].max() / len(together)
+        return (actions != together).mean(axis=1).min() <= _NEARLY * constant
+    units = options.weights.action_std.reshape(together.shape[1:])
+    alone = (abs(actions - together) / units).reshape(len(actions), -1).mean(axis=1)
+    return alone.min() <= _NEARLY * (abs(together - np.median(together, axis=0)) / units).mean()
+
+
+def _random_labels(ticks: int, options: int, rng: np.random.Generator) -> Posterior:
+    runs = rng.dirichlet(np.ones(options), ticks)[np.arange(ticks) // _FIRST_TICKS]
+    return Posterior(runs, runs / _FIRST_TICKS, runs / _FIRST_TICKS, 0.0)
+
+
+def _some(episodes: Sequence[Trajectory], ticks: int, rng: np.random.Generator) -> list[Trajectory]:
+    order = rng.permutation(len(episodes))
+    enough = np.searchsorted(np.cumsum([len(episodes[index]) for index in order]), ticks)
+    return [episodes[index] for index in order[: enough + 1]]
+
+
+def _first_weights(
+    shown: Demonstrations, size: int, hidden: int, rng: np.random.Generator
+) -> Weights:
+    inputs, outputs = layer_sizes(shown.observation_space, shown.action_space)
+    ends = [one.obs[-1:] for one in shown.trajectories]
+    obs = flat_features(shown.observation_space, np.concatenate([shown.transitions.obs, *ends]))
+    std, actions = obs.std(axis=0, dtype=float), np.zeros((1, outputs))
+    if not isinstance(shown.action_space, gym.spaces.Discrete):
+        actions = shown.transitions.acts.reshape(-1, outputs).astype(float)
+    floats = {
+        "mean": obs.mean(axis=0, dtype=float),
+        "scale": (std > 1e-6) / std.clip(1e-6),
+        "hidden": rng.normal(0, inputs**-0.5, (size, inputs, hidden)),
+        "hidden_bias": np.zeros((size, 1, hidden)),
+        "head": np.zeros((size, hidden, outputs + 1)),
+        "head_bias": np.zeros((size, 1, outputs + 1)),
+        "start": np.zeros((inputs, size)),
+        "start_bias": np.zeros(size),
+        "log_std": np.zeros((size, 1, outputs)),
+        "action_mean": actions.mean(axis=0),
+        "action_std": actions.std(axis=0).clip(1e-6),
+    }
+    arrays = {name: one.astype(np.float32) for name, one in floats.items()}
+    return Weights(**arrays, longest=np.ones(size, int), actions=np.zeros(0, int))
+
+
+def _longest(options: LatentOptions, episodes: Sequence[Trajectory]) -> Array:
+    """How long each option may run, judged by how long it does for the experts."""
+    _, numbers, ticks = map(
+        np.concatenate, zip(*(segment(options, one) for one in episodes), strict=True)
+    )
+    own = [ticks[numbers == number] for number in range(len(options.option_names))]
+    return np.ceil(
+        [_SPARE_LENGTH * np.percentile(one, 99) if len(one) else 1 for one in own]
+    ).astype(int)
