@@ -10,8 +10,9 @@ defaults:
 
 cloning:
   steps: 6000
+  lasting_weight: 0.04
 reward:
-  per_tick: -0.35
+  per_tick: -0.45
 train:
   rounds: 60
   keep_best_from: 0.5

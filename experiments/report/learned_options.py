@@ -74,10 +74,8 @@ def _draw_choices(pictures: list[Picture], used: dict[str, Array], space: Any) -
             for action in np.unique(padded[~np.isnan(padded)]).astype(int):
                 shares = 0.9 * (padded[..., 0] == action).mean(axis=0)
                 axes.barh(row, shares, 0.8, left, color=_colour(action))
-                left, keys[action] = (
-                    left + shares,
-                    Patch(color=_colour(action), label=names[action]),
-                )
+                left = left + shares
+                keys[action] = Patch(color=_colour(action), label=names[action])
         _label_rows(axes, list(used))
         axes.invert_yaxis()
         axes.figure.legend(handles=[keys[key] for key in sorted(keys)], loc="outside right center")

@@ -56,10 +56,8 @@ def write_options(folder: Path, options: LearnedOptions | None) -> None:
 
 def check_same_learned(folder: Path, options: LearnedOptions, part: str) -> None:
     """Refuse other options than those for which a `part` of the run in `folder` was trained."""
-    ours, theirs = (
-        arrays_of(options),
-        read_arrays(folder / FILE) if (folder / FILE).exists() else {},
-    )
+    ours = arrays_of(options)
+    theirs = read_arrays(folder / FILE) if (folder / FILE).exists() else {}
     if ours.keys() != theirs.keys() or not all(np.array_equal(ours[k], theirs[k]) for k in ours):
         raise InputError(
             f"{part} is for other options than these; the run {folder} brings its own, "

@@ -1,6 +1,6 @@
 """`MiniGridObjects`: MiniGrid's tasks of keys and doors, observed as a short vector."""
 
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -41,8 +41,8 @@ class MiniGridObjects(gym.Wrapper[Array, int, Any, Any]):
         import_extra("minigrid", "minigrid")
         # Its own view goes unused, and the smallest takes the least time.
         env = gym.make(task, render_mode=render_mode, agent_view_size=3, highlight=False)
-        self._world: Any = env.unwrapped
-        super().__init__(self._world)
+        super().__init__(env.unwrapped)
+        self._world = cast(Any, env.unwrapped)
         side = max(self._world.width, self._world.height)
         self.observation_space = gym.spaces.Box(-side, side, (len(FEATURES),))
         self.action_space = NamedActions(ACTIONS)  # type: ignore[assignment]

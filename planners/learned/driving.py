@@ -94,10 +94,8 @@ class ShieldedOptions:
         if not isinstance(options, LatentOptions) or options.weights.action_mean.shape != (1,):
             raise InputError("expected LatentOptions whose action is one acceleration")
         self._options, self._speeds = options, VelocityPlanner([0.0], RATED_TICKS, **settings)
-        self.option_names, self.fallback = (
-            [*options.option_names, "evade"],
-            len(options.option_names),
-        )
+        self.option_names = [*options.option_names, "evade"]
+        self.fallback = len(options.option_names)
 
     def feasible(self, snapshot: Observed) -> Array:
         accel = self._options.actions(snapshot.obs)[..., 0].T.astype(float)
@@ -115,9 +113,8 @@ class ShieldedOptions:
         return self._speeds.act(snapshot.snapshot, self._held(snapshot, plans, elapsed), elapsed)
 
     def status(self, snapshot: Observed, plans: Array, elapsed: Array) -> Array:
-        status = self._speeds.status(
-            snapshot.snapshot, self._held(snapshot, plans, elapsed), elapsed
-        )
+        held = self._held(snapshot, plans, elapsed)
+        status = self._speeds.status(snapshot.snapshot, held, elapsed)
         own = self._options.status(snapshot, plans["option"] % self.fallback, elapsed)
         is_done = (plans["option"] < self.fallback) & (own == PlanStatus.FINISHED)
         return np.where(is_done, own, status)

@@ -64,9 +64,8 @@ class Weights(NamedTuple):
 
     def outputs(self, features: Any) -> Any:
         """`(options, rows, outputs + 1)` from `(rows, features)`, as arrays or as tensors."""
-        return (features @ self.hidden + self.hidden_bias).clip(
-            0, None
-        ) @ self.head + self.head_bias
+        units = (features @ self.hidden + self.hidden_bias).clip(0, None)
+        return units @ self.head + self.head_bias
 
 
 class LatentOptions:

@@ -82,10 +82,8 @@ def fit_latent(
         check_count(name, count)
     check_range("switch_cost", switch_cost, 0, 20)
     check_range("least_share", least_share, 0, 1)
-    spaces, episodes = (
-        (demonstrations.observation_space, demonstrations.action_space),
-        demonstrations.trajectories,
-    )
+    spaces = demonstrations.observation_space, demonstrations.action_space
+    episodes = demonstrations.trajectories
     layer_sizes(*spaces)
     if (ticks := sum(map(len, episodes))) < size or max(map(len, episodes)) == 1:
         raise InputError(
@@ -115,6 +113,9 @@ def fit_latent(
 class _Fit:
     """One fit, from some first weights. Its tensors share their memory with those of `options`."""
 
+    _bonus: Array  # of each option, for each tick that it runs
+    _optimizer: torch.optim.Optimizer
+
     def __init__(self, spaces: tuple[Any, Any], weights: Weights, rng: np.random.Generator) -> None:
         self._spaces, self._rng = spaces, rng
         self._go_on_with(weights)
@@ -143,10 +144,8 @@ class _Fit:
             self._maximise(some, labels)
 
     def _go_on_with(self, weights: Weights) -> None:
-        self.options, self._bonus = (
-            LatentOptions(*self._spaces, weights),
-            np.zeros(len(weights.head)),
-        )
+        self.options = LatentOptions(*self._spaces, weights)
+        self._bonus = np.zeros(len(weights.head))
         own = {name: torch.from_numpy(getattr(weights, name)).requires_grad_() for name in _TRAINED}
         self._tensors = weights._replace(**own)
         self._optimizer = torch.optim.AdamW(own.values(), weight_decay=_WEIGHT_DECAY, fused=True)

@@ -78,7 +78,9 @@ def fit_vocabulary(
 def checked_lengths(size: int, ticks: int | Sequence[int]) -> list[int]:
     check_count("size", size)
     lengths = list(ticks) if isinstance(ticks, Sequence) else [ticks]
-    for length in lengths or [None]:
+    if not lengths:
+        raise InputError("expected at least one length in ticks")
+    for length in lengths:
         check_count("each of ticks", length)
     return sorted(set(lengths))
 
@@ -124,7 +126,7 @@ def _merged(actions: Sequence[Array], size: int, longest: int) -> list[Array]:
             f"expected a size of at least {len(letters)}, the experts' distinct actions"
         )
     episodes = np.split(numbers.ravel(), np.cumsum(list(map(len, actions)))[:-1])
-    texts = [[(number,) for number in one.tolist()] for one in episodes]
+    texts: list[list[Word]] = [[(number,) for number in one.tolist()] for one in episodes]
     words: dict[Word, None] = {(number,): None for number in range(len(letters))}
     while len(words) < size:
         pairs = (pair for text in texts for pair in pairwise(text))
@@ -132,7 +134,8 @@ def _merged(actions: Sequence[Array], size: int, longest: int) -> list[Array]:
         if not best or best[0][1] < 2:  # what occurs once does not recur
             break
         first, second = best[0][0]
-        words[first + second], texts = None, [_joined(text, first, second) for text in texts]
+        words[first + second] = None
+        texts = [_joined(text, first, second) for text in texts]
     return [letters[list(word)] for word in sorted(words, key=lambda word: (len(word), word))]
 
 
