@@ -8,7 +8,7 @@ OLD_PYTHON ?= $(PYTHON)
 OLD_PINS = $(shell $(OLD)/bin/python -c \
 	"import sys; sys.version_info < (3, 12) and print('-c constraints-imitation.txt')")
 
-.PHONY: run test test-main test-imitation test-package lint format docs bench results results-steering results-continuous results-atari constraints
+.PHONY: run test test-main test-imitation test-package lint format docs bench results results-steering results-options results-continuous results-atari constraints
 
 run: $(MAIN)/.installed
 	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
@@ -43,7 +43,8 @@ bench: $(MAIN)/.installed-dev $(OLD)/.installed
 
 results: PAGE := driving
 results-steering: PAGE := steering
-results results-steering: $(MAIN)/.installed
+results-options: PAGE := options
+results results-steering results-options: $(MAIN)/.installed-dev
 	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds interaction/"; exit 1; }
 	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/$(PAGE).yaml docs/results/$(PAGE).md \
 		--data "$(HRL_DATA)/interaction/recorded_trackfiles" $(ARGS)

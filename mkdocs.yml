@@ -38,6 +38,7 @@ nav:
   - How to:
       - how-to/train-on-recordings.md
       - how-to/steer.md
+      - how-to/learn-options.md
       - how-to/evaluate.md
       - how-to/resume.md
       - how-to/sweep.md
@@ -67,6 +68,7 @@ nav:
       - concepts/shield.md
       - concepts/guarantee.md
       - concepts/lanes.md
+      - concepts/learned-options.md
   - Reference:
       - reference/commands.md
       - reference/config.md
@@ -91,6 +93,7 @@ nav:
   - Results:
       - results/driving.md
       - results/steering.md
+      - results/options.md
       - results/continuous.md
       - results/atari.md
       - results/other.md

@@ -189,7 +189,7 @@ class Experiment:
     @property
     def _learned(self) -> LearnedPlanner:
         spaces = self.task.observation_space, self.task.action_space
-        return LearnedPlanner(self.config.planner.node, self.traffic, *spaces)
+        return LearnedPlanner(self.planner_component.node, self.traffic, *spaces)
 
     def _options_folder(self) -> Path | None:
         """The run that holds the options. The one whose weights are used comes before `from`."""
@@ -244,7 +244,7 @@ def _fit_keys(planner: Component) -> Component:
         "foresight": [None, asdict(ForesightConfig())],
         "guarantee": [None],
     }
-    node = _without_unused(planner.node, "planner", unset)
+    node = _without_unused(planner.node, "planner", {} if is_learned(planner.node) else unset)
     if isinstance(shield := node.get("shield"), dict):
         unset = {key: [value] for key, value in asdict(ShieldConfig()).items()}
         unset["full_stop"] = [True, False]  # an older run has it off

@@ -26,14 +26,14 @@ LIST = ROOT / "tests/fixtures/public_surface.txt"
 PACKAGES = ("hrl", "planners", "discriminators", "experiments")
 MODULES = (
     *("discriminators", "discriminators.audit", "experiments", "planners", "planners.atari"),
-    "hrl",
+    *("planners.learned", "hrl"),
     *(f"hrl.{name}" for name in ("atari", "driving", "driving.recordings", "learners")),
     *(f"hrl.{name}" for name in ("multiagent", "networks", "options", "trees")),
     *(f"hrl.{name}" for name in ("adversarial", "demonstrations", "errors", "external")),
     *(f"hrl.{name}" for name in ("highway", "monitor", "protocols", "returns", "rewards")),
     *(f"hrl.{name}" for name in ("rollouts", "spaces", "transitions")),
 )
-MADE_BY_US = ("Run", "TrackTable", "OptionsLearner", "OptionsPolicy")
+MADE_BY_US = ("Run", "TrackTable", "OptionsLearner", "OptionsPolicy", "LatentOptions")
 
 
 def present():

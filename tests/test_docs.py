@@ -157,6 +157,10 @@ def test_auditing_from_python(follow):
     assert "pays_for_stalling" in [one.key for one in follow("how-to/audit.md")["found"].findings]
 
 
+def test_fitting_options_in_a_script(follow):
+    assert follow("how-to/learn-options.md")["options_env"].action_space.n == 5
+
+
 def test_atari(follow):
     assert follow("how-to/atari.md")["info"]["ticks"] == 1
 

@@ -52,7 +52,9 @@ class ManoeuvrePlanner(VelocityPlanner):
 
     def __init__(self, options: Vocabulary, **settings: Any) -> None:
         changes, ticks = _speed_changes(options)
-        super().__init__(changes.tolist(), ticks.tolist(), **settings)
+        super().__init__(
+            changes.tolist(), ticks.tolist(), relative=True, fallback="evade", **settings
+        )
         self.option_names[:-1] = [
             f"{change / (length * TICK_S):+.2f} m/s² for {length * TICK_S:g} s"
             for change, length in zip(changes, ticks, strict=True)
@@ -91,14 +93,14 @@ class ShieldedOptions:
     needs_observations = True
 
     def __init__(self, options: LatentOptions, **settings: Any) -> None:
-        if not isinstance(options, LatentOptions) or options.weights.action_mean.shape != (1,):
+        if not isinstance(options, LatentOptions) or len(options.networks.weights.action_mean) != 1:
             raise InputError("expected LatentOptions whose action is one acceleration")
         self._options, self._speeds = options, VelocityPlanner([0.0], RATED_TICKS, **settings)
         self.option_names = [*options.option_names, "evade"]
         self.fallback = len(options.option_names)
 
     def feasible(self, snapshot: Observed) -> Array:
-        accel = self._options.actions(snapshot.obs)[..., 0].T.astype(float)
+        accel = self._options.networks.actions(snapshot.obs)[..., 0].T.astype(float)
         plans = accel, np.full(accel.shape, RATED_TICKS)
         safe = self._speeds.may_start(as_traffic(snapshot.snapshot), *plans)
         return np.pad(safe, [(0, 0), (0, 1)])

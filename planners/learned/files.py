@@ -13,7 +13,8 @@ import numpy as np
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.formats import Format
-from planners.learned.latent import LatentOptions, Weights
+from planners.learned.latent import LatentOptions
+from planners.learned.networks import Weights
 from planners.learned.vocabulary import Vocabulary
 
 FORMAT = Format("learned options")
@@ -25,7 +26,7 @@ LearnedOptions = Vocabulary | LatentOptions
 def arrays_of(options: LearnedOptions) -> dict[str, Array]:
     """All that makes these options what they are."""
     if isinstance(options, LatentOptions):
-        return options.weights._asdict()
+        return options.networks.weights._asdict()
     lengths = np.array([len(one) for one in options.sequences])
     return {"sequences": np.concatenate(options.sequences), "lengths": lengths}
 

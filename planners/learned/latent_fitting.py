@@ -32,7 +32,8 @@ from hrl.networks.threads import one_thread
 from hrl.protocols import Array
 from hrl.runtime.checks import check_count, check_range
 from hrl.transitions import Trajectory
-from planners.learned.latent import LatentOptions, Weights, flat_features, layer_sizes
+from planners.learned.latent import LatentOptions
+from planners.learned.networks import Networks, Weights, flat_features, layer_sizes
 from planners.learned.posterior import Posterior, posterior
 from planners.learned.segments import segment
 
@@ -91,7 +92,7 @@ def fit_latent(
         )
     if keep_actions and not isinstance(spaces[1], gym.spaces.Discrete):
         raise InputError(f"keep_actions needs Discrete actions, got {spaces[1]}")
-    rng, fits = np.random.default_rng(seed), list[LatentOptions]()
+    rng, fits = np.random.default_rng(seed), list[Networks]()
     judged = _some(episodes, _JUDGED_TICKS, rng)
     while len(fits) < restarts:
         with one_thread():
@@ -144,7 +145,7 @@ class _Fit:
             self._maximise(some, labels)
 
     def _go_on_with(self, weights: Weights) -> None:
-        self.options = LatentOptions(*self._spaces, weights)
+        self.options = Networks(*self._spaces, weights)
         self._bonus = np.zeros(len(weights.head))
         own = {name: torch.from_numpy(getattr(weights, name)).requires_grad_() for name in _TRAINED}
         self._tensors = weights._replace(**own)
@@ -152,7 +153,7 @@ class _Fit:
 
     def _drop_one(self, episodes: Sequence[Trajectory]) -> None:
         weights, numbers = self.options.weights, np.arange(len(self._bonus))
-        fewer = [LatentOptions(*self._spaces, weights.take(np.delete(numbers, k))) for k in numbers]
+        fewer = [Networks(*self._spaces, weights.take(np.delete(numbers, k))) for k in numbers]
         self._go_on_with(max(fewer, key=lambda one: _expect(one, episodes).log_weight).weights)
 
     def _maximise(self, episodes: Sequence[Trajectory], labels: Posterior) -> None:
@@ -188,7 +189,7 @@ class _Fit:
 
 
 def _expect(
-    options: LatentOptions,
+    options: Networks,
     episodes: Sequence[Trajectory],
     switch_cost: float = 0.0,
     bonus: Array | float = 0.0,
@@ -199,7 +200,7 @@ def _expect(
     return found._replace(log_weight=found.log_weight + log_scale)
 
 
-def _one_does_all(options: LatentOptions, episodes: Sequence[Trajectory]) -> bool:
+def _one_does_all(options: Networks, episodes: Sequence[Trajectory]) -> bool:
     """Whether a single option acts nearly as all do together, compared with a constant action."""
     actions = options.actions(np.concatenate([one.obs[:-1] for one in episodes]))
     running = _expect(options, episodes).runs.argmax(axis=1)

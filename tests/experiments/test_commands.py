@@ -39,6 +39,14 @@ TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
 TINY_ATARI = f"{TINY_GYM} env.workers=0 discriminator.steps=1"
 ATARI = ("atari", "freeway", "freeway_adversarial", "pong", "pong_adversarial", "pong_pixels")
+TRAINED_ELSEWHERE = (
+    "gym",
+    "continuous",
+    "rooms",
+    "rooms_transfer",
+    "minigrid",
+    "minigrid_transfer",
+)
 # These need more than a driving env.
 NEED_MORE = ("imitation", "custom", "frozen", "gail_freeway", "gail_steering")
 
@@ -124,7 +132,7 @@ def test_the_same_seed_gives_the_same_run_and_a_sweep_a_folder_for_each_job(hrl)
     assert [stored(f"again/{n}", "config.yaml")["seed"] for n in range(2)] == [0, 1]
 
 
-@pytest.mark.parametrize("name", sorted({*options("experiment")} - {"gym", "continuous"}))
+@pytest.mark.parametrize("name", sorted({*options("experiment")} - {*TRAINED_ELSEWHERE}))
 def test_every_experiment_trains_and_its_run_opens(hrl, name):
     if name == "highway":
         pytest.importorskip("highway_env", reason="needs the extra `highway`")

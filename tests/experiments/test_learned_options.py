@@ -1,0 +1,129 @@
+"""Learned options are stored in their run, and every command takes them from there."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from experiments import load_run
+from experiments.cli import main
+from experiments.export.runtime import load_export
+
+FIT = "planner.iterations=3 planner.restarts=1"
+FEW = "env.demo_episodes=6 env.val_episodes=2 env.test_episodes=3 env.num_envs=2 env.max_ticks=30"
+SHORT = "train.rounds=1 cloning.steps=3 learner.n_steps=4"
+ROOMS = f"experiment=rooms {FIT} {FEW} {SHORT} discriminator.steps=1 deterministic=true"
+TRANSFER = f"experiment=rooms_transfer {FEW} train.rounds=1 report=false"
+DRIVING = f"{SHORT} env.num_envs=2 env.max_ticks=30 data.synthetic={{recordings:3,seconds:15}}"
+
+pytestmark = pytest.mark.filterwarnings("ignore:one of the options")
+
+
+@pytest.fixture(scope="module")
+def rooms(tmp_path_factory):
+    out = tmp_path_factory.mktemp("rooms") / "run"
+    assert main(f"train {ROOMS} out={out}".split()) == 0
+    return out
+
+
+def options_of(folder):
+    with np.load(Path(folder, "options.npz")) as stored:
+        return {name: one.tolist() for name, one in stored.items()}
+
+
+def test_the_run_shows_and_scores_what_was_found(hrl, rooms):
+    metrics = json.loads((rooms / "metrics.json").read_text())
+    assert 0 <= metrics["option_boundary_f1"] < 0.9  # three iterations are too few
+    page = (rooms / "report.html").read_text("utf-8")
+    for words in "4: skill 4", "mean ticks", "What each option does", "cut into options":
+        assert words in page
+    assert hrl(f"evaluate run={rooms} report=false") == metrics
+
+
+def test_a_new_task_takes_the_options_and_then_stands_alone(hrl, rooms):
+    shutil.copytree(rooms, "source")
+    hrl(f"train {TRANSFER} planner.from=source seed=5")
+    shutil.rmtree("source")
+    assert main(["train", "resume=true", "train.rounds=2", "out=out"]) == 0
+    assert load_run("out", checkpoint="last").round == 2
+    assert hrl("evaluate run=out report=false", out="again")["episodes"] == 3
+    assert options_of("out") == options_of(rooms)
+
+
+def test_minigrids_options_go_to_a_larger_task(hrl):
+    pytest.importorskip("minigrid", reason="needs the extra `minigrid`")
+    hrl(f"train experiment=minigrid {FIT} {FEW} cloning.steps=1 report=false", out="source")
+    hrl(f"train {TRANSFER.replace('rooms', 'minigrid')} planner.from=source")
+    assert load_run("out").planner.option_names[1:4] == ["skill 1", "left", "right"]
+
+
+def test_freeway_gets_a_vocabulary_of_its_actions(hrl):
+    hrl(f"train experiment=freeway planner=vocabulary {FEW} {SHORT} env.workers=0 report=false")
+    assert "UP × 8" in load_run("out").planner.option_names
+
+
+def test_a_warm_start_takes_the_options_with_the_weights(hrl, rooms, capsys):
+    hrl(f"train {ROOMS} init={rooms} seed=1 report=false")
+    assert options_of("out") == options_of(rooms)
+    assert main(f"train {ROOMS} init={rooms} planner.switch_cost=2 out=other".split()) == 1
+    assert "is for other options than these" in capsys.readouterr().err
+
+
+def test_an_audit_retrains_with_the_same_options(hrl, rooms):
+    hrl(f"audit run={rooms} audit.episodes=3 audit.retrain=true report=false")
+    retrained = list(Path("out").rglob("options.npz"))
+    assert len(retrained) == 2
+    assert all(options_of(file.parent) == options_of(rooms) for file in retrained)
+
+
+def test_an_export_acts_as_its_run_without_torch(hrl, rooms):
+    hrl(f"export run={rooms}")
+    run = load_run(rooms)
+    env, ours = run.make_env(), load_export("out").controller()
+    theirs, (obs, _) = run.controller(env), env.reset(seed=0)
+    for _ in range(25):
+        action = ours(obs)
+        assert action == theirs(obs)
+        obs = env.step(action)[0]
+    code = "import sys, hrl; hrl.load_export('out'); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "last_option"),
+    [
+        ("planner=vocabulary", "evade"),
+        ("planner=vocabulary planner.shield=null", "stretch 23, 8 ticks"),
+        (f"planner=latent {FIT}", "evade"),
+        ("experiment=steering planner=vocabulary", "evade"),
+        (f"experiment=steering planner=latent planner.shield=null {FIT}", "skill 4"),
+    ],
+)
+def test_a_driver_trains_with_them_and_is_exported(hrl, line, last_option):
+    metrics = hrl(f"train {line} {DRIVING} discriminator.steps=1 report=false")
+    assert hrl("evaluate run=out report=false", out="again") == metrics
+    hrl("export run=out", out="export")
+    assert load_export("export").planner.option_names[-1] == last_option
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"train {TRANSFER}", "give planner.from=RUN"),
+        (f"train {TRANSFER} planner.from=nowhere", "nowhere has no learned options"),
+        (f"train {TRANSFER} planner=vocabulary planner.from=RUN", "are for planner=latent"),
+        ("train experiment=two_goals planner=latent planner.from=RUN", "are for 10 features"),
+        (f"train {ROOMS} planner.size=0", "planner: size must be"),
+        (f"train {ROOMS} demo_stride=2", "use demo_stride=1"),
+        (f"train {ROOMS} planner.rules=[math.floor]", "only for driving along a path"),
+        (f"train experiment=steering planner=latent {DRIVING}", "say planner.shield=null"),
+    ],
+)
+def test_a_mistake_gets_a_message(hrl, rooms, line, message, capsys):
+    assert main([*line.replace("RUN", str(rooms)).split(), "out=out"]) == 1
+    assert message in capsys.readouterr().err
+    assert not Path("out").exists()
