@@ -31,6 +31,9 @@ def fit_manoeuvres(
 ) -> Vocabulary:
     """`fit_vocabulary` for a `ManoeuvrePlanner`: each option holds one acceleration.
 
+    The first option of each length is the experts' hardest braking. That is too rare to get a
+    cluster, and without it the shield often leaves only the fallback.
+
     Args:
         demonstrations: episodes of driving or of steering. Only their accelerations count.
         size: the most options to find.
@@ -38,7 +41,7 @@ def fit_manoeuvres(
         seed: that of the clustering.
     """
     accels = [one.acts.reshape(len(one), -1)[:, :1] for one in demonstrations.trajectories]
-    centres = clustered(accels, size, ticks, seed, held=True)
+    centres = clustered(accels, size, ticks, seed, as_manoeuvres=True)
     return Vocabulary(ACCELERATIONS, [one.clip(-MAX_ACCEL_MPS2, MAX_ACCEL_MPS2) for one in centres])
 
 

@@ -86,7 +86,11 @@ def checked_lengths(size: int, ticks: int | Sequence[int]) -> list[int]:
 
 
 def clustered(
-    actions: Sequence[Array], size: int, ticks: int | Sequence[int], seed: int, held: bool = False
+    actions: Sequence[Array],
+    size: int,
+    ticks: int | Sequence[int],
+    seed: int,
+    as_manoeuvres: bool = False,
 ) -> list[Array]:
     """The centres of the stretches of each length, in the order of their first entry's mean.
 
@@ -95,13 +99,13 @@ def clustered(
         size: the most centres, of all lengths together.
         ticks: the lengths.
         seed: that of k-means.
-        held: whether a centre must hold one action all the way.
+        as_manoeuvres: each centre holds one action all the way, and the lowest stretch is one.
     """
     from sklearn.cluster import KMeans
 
     lengths, rng, found = checked_lengths(size, ticks), np.random.default_rng(seed), []
-    if size < len(lengths):
-        raise InputError(f"expected a size of at least {len(lengths)}, one option for each length")
+    if size < (least := len(lengths) * (1 + as_manoeuvres)):
+        raise InputError(f"expected a size of at least {least} for these lengths, got {size}")
     if lengths[-1] > (longest := max(map(len, actions))):
         raise InputError(f"ticks has {lengths[-1]}, but the longest demonstration has {longest}")
     shape, spread = actions[0].shape[1:], np.concatenate(actions).std(axis=0, dtype=float).ravel()
@@ -109,12 +113,14 @@ def clustered(
     rows = [one.reshape(len(one), -1) / spread for one in actions]
     for length in lengths:
         windows = [sliding_window_view(one, length, 0) for one in rows if len(one) >= length]
-        stretches = np.concatenate([w.mean(2, keepdims=True) if held else w for w in windows])
+        stretches = np.concatenate([w.mean(axis=2) if as_manoeuvres else w for w in windows])
         points = rng.permutation(stretches.reshape(len(stretches), -1))[:_MOST_STRETCHES]
-        count = min(size // len(lengths), len(np.unique(points, axis=0)))
+        count = min(size // len(lengths) - as_manoeuvres, len(np.unique(points, axis=0)))
         centres = KMeans(count, n_init=3, random_state=seed).fit(points).cluster_centers_
-        profiles = centres.reshape(count, len(spread), -1).transpose(0, 2, 1) * spread
-        profiles = np.broadcast_to(profiles, (count, length, len(spread)))
+        if as_manoeuvres and not np.isclose(lowest := stretches.min(), centres.min()):
+            centres = np.vstack([centres, [lowest]])
+        profiles = centres.reshape(len(centres), len(spread), -1).transpose(0, 2, 1) * spread
+        profiles = np.broadcast_to(profiles, (len(centres), length, len(spread)))
         found += list(profiles[profiles[..., 0].mean(axis=1).argsort()].reshape(-1, length, *shape))
     return found
 

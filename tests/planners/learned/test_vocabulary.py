@@ -61,8 +61,8 @@ def test_noisy_profiles_are_found_at_each_length():
     expected = [[-2.5, -1.5], [2.5, 3.5], [-3, -2, -1], [2, 3, 4]]
     for sequence, profile in zip(found.sequences, expected, strict=True):
         np.testing.assert_allclose(sequence[:, 0], profile, atol=0.02)
-    held = fit_manoeuvres(shown(BOX, *episodes), 2, 3)
-    np.testing.assert_allclose(np.ravel(held.sequences), [-2, -2, -2, 3, 3, 3], atol=0.02)
+    held = fit_manoeuvres(shown(BOX, *episodes, [-3, -3, -3]), 3, 3)  # with the hardest braking
+    np.testing.assert_allclose(np.ravel(held.sequences), np.repeat([-3, -2, 3], 3), atol=0.03)
 
 
 def test_an_entry_in_small_units_counts_as_much_as_any():
