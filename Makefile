@@ -38,8 +38,11 @@ format: $(MAIN)/.installed-dev
 docs: $(MAIN)/.installed-dev
 	NO_MKDOCS_2_WARNING=1 $(MAIN)/bin/mkdocs build
 
-bench: $(MAIN)/.installed-dev $(OLD)/.installed
-	$(MAIN)/bin/hrl bench $(ARGS)
+bench: $(MAIN)/.installed-dev $(OLD)/.installed $(MAIN)/release-1.0.0
+	$(MAIN)/bin/hrl bench bench.release=$(MAIN)/release-1.0.0 $(ARGS)
+
+$(MAIN)/release-1.0.0: | $(MAIN)/bin/python
+	git archive --prefix=$@/ f06b913 | tar -x
 
 results: PAGE := driving
 results-steering: PAGE := steering
@@ -69,6 +72,7 @@ $(MAIN)/.installed: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
 
 $(MAIN)/.installed-dev: $(MAIN)/.installed
 	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,export,highway,joblib,minari,minigrid,mlflow,mujoco,multiagent,oracles,search,submitit,wandb]'
+	$(MAIN)/bin/python -m pip install -q --no-deps torchdrivesim==0.2.3  # for `hrl bench`, without its cloud client
 	touch $@
 
 # Most of the second environment. It builds nothing here, so it may run beside the main install.

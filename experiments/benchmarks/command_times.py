@@ -1,5 +1,6 @@
 """Wall-clock times of whole `hrl` commands, each run in a fresh process."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,11 +8,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from experiments.benchmarks.timing import Figures, medians
+from experiments.benchmarks.timing import Figures, interleaved, medians, with_ratio
 from experiments.console import COMPILING
 from experiments.experiment import Experiment
 from hrl.errors import InputError
@@ -20,6 +22,7 @@ from hrl.errors import InputError
 PUBLISHED_AT_LEAST = {"success_rate": 0.604, "distance_m": 59.2}
 PUBLISHED_AT_MOST = {"rwse_10s_m": 17.1, "speed_error_mps": 1.50, "accel_jsd": 0.296}
 _CORES = 2
+_QUALITY = ("arrival_rate", "collision_rate", "rwse_10s_m", "accel_jsd")
 _VALIDATION = re.compile(r"round +(\d+) ")
 
 
@@ -32,6 +35,33 @@ def whole_trainings(arguments: Sequence[str], experiment: Experiment, repeats: i
         for name, value in (figures or _training(arguments)).items():
             samples.setdefault(name, []).append(value)
     return medians(samples)
+
+
+def beside_release(arguments: Sequence[str], experiment: Experiment, repeats: int) -> Figures:
+    """Time the default training here and in the source tree `bench.release`, on the same data.
+
+    Each side's test figures are given too, since a quicker training must not be a worse one.
+    """
+    bench, figures = experiment.config.bench, Figures()
+    if bench.release is None or not Path(bench.release, "experiments", "__main__.py").is_file():
+        raise InputError("set bench.release to the source of an earlier release of hrl")
+    data = [one for one in arguments if one.startswith("data.")]
+
+    def training(prefix: str, **environment: str) -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            own = "device=cpu", f"threads={_CORES}", f"out='{folder}'"
+            _launch(["train", *own, *data], **environment)
+            metrics = json.loads(Path(folder, "metrics.json").read_text("utf-8"))
+        figures.update({prefix + key: metrics[key] for key in _QUALITY})
+        return 1
+
+    sides = {
+        "trainings_per_s": partial(training, ""),
+        "release_trainings_per_s": partial(
+            training, "release_", PYTHONPATH=str(Path(bench.release).absolute())
+        ),
+    }
+    return with_ratio(interleaved(sides, bench.trainings), "vs_release") | figures
 
 
 def starting_up(experiment: Experiment, repeats: int) -> Figures:

@@ -1,21 +1,23 @@
-"""Speed of the options layer: against highway-env, on two threads, guaranteed, steering, Atari."""
+"""Speed of the options layer: against highway-env, and what each of its features costs."""
 
 import time
 import warnings
 from dataclasses import fields
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from experiments.benchmarks import own_driver
 from experiments.benchmarks.timing import Figures, Work, interleaved, with_ratio
 from experiments.experiment import Experiment
 from experiments.tasks import DrivingTask
-from hrl.driving import DrivingBatch, SteeringBatch
+from hrl.driving import DrivingBatch, Observer, SteeringBatch
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
 from hrl.options.batches.gym_batch import env_action
 from hrl.policies.random import RandomPolicy
-from hrl.protocols import BatchedEnv, Planner, Policy
+from hrl.protocols import Array, BatchedEnv, Planner, Policy
 from hrl.runtime.checks import import_extra
 from hrl.transitions import Decisions
 from planners import (
@@ -50,10 +52,14 @@ class Workload:
         self.env.reset()
         self.latest: Decisions | None = None
 
+    def choices(self) -> Array:
+        """The policy's next option for each row."""
+        return self.policy(self.env.executor.situation())
+
     def __call__(self) -> int:
         ticks = 0
         for _ in range(self._steps):
-            _, self.latest, _ = self.env.step_decisions(self.policy(self.env.executor.situation()))
+            _, self.latest, _ = self.env.step_decisions(self.choices())
             ticks += len(self.latest.tick_obs)
         return ticks
 
@@ -125,6 +131,46 @@ def with_steering(experiment: Experiment, repeats: int) -> Figures:
     return with_ratio(interleaved(sides, repeats, time.process_time), "steering_share")
 
 
+def with_own_rule(experiment: Experiment, repeats: int) -> Figures:
+    """Measure, on two threads, what a feature and a safety rule in plain Python cost."""
+    config, task = experiment.config, experiment.task
+    assert isinstance(task, DrivingTask)
+
+    def side(features: list[Any], rules: list[Any]) -> Work:
+        observer = Observer(features=features)
+        env = DrivingBatch(task.recordings("train"), config.env.node["num_envs"], observer=observer)
+        planner = VelocityPlanner(foresight=Foresight(), rules=rules)
+        return Workload(env, planner, steps=config.bench.decisions, seed=config.seed, threads=2)
+
+    sides = {
+        "own_rule_ticks_per_s": side([own_driver.crowd], [own_driver.speed_limit]),
+        "built_in_ticks_per_s": side([], []),
+    }
+    return with_ratio(interleaved(sides, repeats), "own_rule_share")
+
+
+def beside_bare_executor(experiment: Experiment, repeats: int) -> Figures:
+    """Measure `OptionsVecEnv.step`, with its rewards and infos, against its executor alone."""
+    stock, bare = workload_of(experiment), workload_of(experiment)
+    steps = range(experiment.config.bench.decisions)
+
+    def through_vec_env() -> int:
+        steps_infos = (stock.env.step(stock.choices())[3] for _ in steps)
+        return sum(info["ticks"] for infos in steps_infos for info in infos)
+
+    def executor_alone() -> int:
+        ticks = 0
+        for _ in steps:
+            decisions = bare.env.executor.step(bare.choices())
+            ticks += len(decisions.tick_obs)
+            if len(ended := np.flatnonzero(decisions.ended)):
+                bare.env.executor.reset(ended)
+        return ticks
+
+    sides = {"vec_env_ticks_per_cpu_s": through_vec_env, "executor_ticks_per_cpu_s": executor_alone}
+    return with_ratio(interleaved(sides, repeats, time.process_time), "vec_env_share")
+
+
 def beside_bare_envs(experiment: Experiment, repeats: int) -> Figures:
     """Measure the layer's speed as a share of that of plain envs that play the same actions."""
     workload, seed = workload_of(experiment), experiment.config.seed
@@ -133,7 +179,7 @@ def beside_bare_envs(experiment: Experiment, repeats: int) -> Figures:
         one.reset(seed=seed + row)
     layer_seconds, bare_seconds, space = 0.0, 0.0, experiment.task.action_space
     for _ in range(experiment.config.bench.decisions * repeats):
-        choices, began = workload.policy(workload.env.executor.situation()), time.process_time()
+        choices, began = workload.choices(), time.process_time()
         _, records, _ = workload.env.step_decisions(choices)
         layer_seconds += time.process_time() - began
         rows = np.repeat(records.stream, records.duration).tolist()

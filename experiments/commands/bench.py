@@ -12,8 +12,10 @@ from typing import NamedTuple
 from experiments.benchmarks import command_times, options_layer
 from experiments.benchmarks.imitation_gail import beside_imitation_gail
 from experiments.benchmarks.maskable_ppo import beside_maskable_ppo
+from experiments.benchmarks.sb3_sac import beside_sb3_sac
 from experiments.benchmarks.scaling import scaling
 from experiments.benchmarks.timing import Figures
+from experiments.benchmarks.torch_drive_sim import beside_torchdrivesim
 from experiments.config.command_line import CommandLine
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
@@ -70,6 +72,7 @@ def main(config: Config, out: Path, command_line: CommandLine) -> None:
 
 def _driving_parts(command_line: CommandLine) -> dict[str, _Part]:
     trainings = partial(command_times.whole_trainings, command_line.arguments)
+    release = partial(command_times.beside_release, command_line.arguments)
     return {
         "highway_env": _Part(
             options_layer.beside_highway_env, ("vs_highway_env",), many_scenes=True
@@ -77,9 +80,14 @@ def _driving_parts(command_line: CommandLine) -> dict[str, _Part]:
         "threads": _Part(options_layer.on_two_threads, ("thread_speedup",), many_scenes=True),
         "guarantee": _Part(options_layer.with_guarantee, ("guarantee_share",), many_scenes=True),
         "steering": _Part(options_layer.with_steering, ("steering_share",), many_scenes=True),
+        "own_rule": _Part(options_layer.with_own_rule, ("own_rule_share",), many_scenes=True),
+        "vec_env": _Part(options_layer.beside_bare_executor, ("vec_env_share",)),
+        "torchdrivesim": _Part(beside_torchdrivesim, ("vs_torchdrivesim",), many_scenes=True),
+        "sb3_sac": _Part(beside_sb3_sac, ("vs_sb3_sac",)),
         "maskable_ppo": _Part(beside_maskable_ppo, ("vs_maskable_ppo",)),
         "imitation_gail": _Part(beside_imitation_gail, ("vs_imitation_gail",)),
         "training": _Part(trainings, ("train_ticks_per_s", "seconds_to_published")),
+        "release": _Part(release, ("vs_release",)),
         "scaling": _Part(scaling),
         "startup": _Part(command_times.starting_up),
     }

@@ -47,12 +47,15 @@ def test_sides_take_turns_and_the_first_turn_does_not_count():
 
 def test_the_ratios_follow_from_the_samples(hrl):
     pytest.importorskip("highway_env", reason="needs the extra `bench`")
-    hrl(f"{TINY} bench.parts=[highway_env,threads,guarantee,maskable_ppo]")
+    hrl(f"{TINY} bench.parts=[highway_env,threads,guarantee,maskable_ppo,own_rule,vec_env,sb3_sac]")
     found = figures()
     for ratio, ours, theirs in (
         ("vs_highway_env", "ticks_per_cpu_s", "highway_env_ticks_per_cpu_s"),
         ("thread_speedup", "two_threads_ticks_per_s", "one_thread_ticks_per_s"),
         ("guarantee_share", "guaranteed_ticks_per_cpu_s", "gentle_ticks_per_cpu_s"),
+        ("own_rule_share", "own_rule_ticks_per_s", "built_in_ticks_per_s"),
+        ("vec_env_share", "vec_env_ticks_per_cpu_s", "executor_ticks_per_cpu_s"),
+        ("vs_sb3_sac", "sac_steps_per_cpu_s", "sb3_sac_steps_per_cpu_s"),
         ("vs_maskable_ppo", "ppo_decisions_per_s", "maskable_ppo_decisions_per_s"),
     ):
         turns = np.divide(found["samples"][ours], found["samples"][theirs])
@@ -79,6 +82,48 @@ def test_maskable_ppo_gets_networks_as_large_as_ours(experiment):
     assert weights(ours.policy) == weights(theirs.policy)
     for name in "n_envs", "n_steps", "batch_size", "n_epochs":
         assert getattr(ours, name) == getattr(theirs, name)
+
+
+def test_the_stock_sac_gets_networks_as_large_as_ours():
+    from experiments.benchmarks.sb3_sac import learners
+
+    ours, theirs = learners(seed=0)
+    assert weights(ours.policy.actor) == weights(theirs.actor) == 4 * 128 + 129 * 128 + 129 * 2
+    assert weights(ours.policy.critics) == weights(theirs.critic)
+    assert (ours.policy_delay, ours.target_update_interval) == (1, theirs.target_update_interval)
+
+
+def test_torchdrivesim_steps_as_many_vehicles_as_it_counts(monkeypatch):
+    simulator = pytest.importorskip("torchdrivesim.simulator", reason="needs torchdrivesim")
+    from experiments.benchmarks.torch_drive_sim import _simulations
+
+    checked, check = [], simulator.SimulatorInterface.compute_collision
+    monkeypatch.setattr(
+        simulator.SimulatorInterface,
+        "compute_collision",
+        lambda self: checked.append(check(self)["vehicle"].shape),
+    )
+    simulation = _simulations(scenes=3, steps=2, seed=0)
+    assert simulation(5, 5)() == simulation(5, 1)() == 30
+    assert checked == [(3, 5), (3, 5), (3, 1), (3, 1)]
+
+
+def test_a_release_trains_from_its_own_source_with_its_own_defaults(hrl, monkeypatch):
+    launches = []
+
+    def launch(arguments, **environment):
+        launches.append(([one for one in arguments if "out=" not in one], environment))
+        value = 0.5 if environment else 0.9
+        metrics = json.dumps(dict.fromkeys(command_times._QUALITY, value))
+        Path(arguments[3][5:-1], "metrics.json").write_text(metrics)
+
+    monkeypatch.setattr(command_times, "_launch", launch)
+    Path("old/experiments").mkdir(parents=True)
+    Path("old/experiments/__main__.py").touch()
+    hrl(f"{TINY} bench.parts=[release] bench.release=old data.train=[0]")
+    command = ["train", "device=cpu", "threads=2", "data.train=[0]"]
+    assert launches == [(command, {}), (command, {"PYTHONPATH": str(Path("old").absolute())})] * 2
+    assert (figures()["arrival_rate"], figures()["release_arrival_rate"]) == (0.9, 0.5)
 
 
 def test_imitations_gail_gets_the_same_and_runs_in_another_process(experiment, hrl):

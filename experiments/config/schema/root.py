@@ -70,7 +70,8 @@ class TrainConfig:
 
 
 _BENCH_PARTS = (
-    "highway_env threads guarantee steering maskable_ppo imitation_gail training scaling startup"
+    "highway_env threads guarantee steering own_rule vec_env torchdrivesim sb3_sac maskable_ppo "
+    "imitation_gail training release scaling startup"
 )
 
 
@@ -82,8 +83,9 @@ class BenchConfig:
         parts: the benchmarks to run; by default all of them.
         repeats: timed turns of each side of a comparison.
         decisions: decisions of each env in a turn.
-        scenes: scenes in the parts `highway_env`, `threads`, `guarantee` and `steering`.
-        trainings: whole trainings to time in the part `training`.
+        scenes: scenes in the parts that time the simulator alone, except for `vec_env`.
+        trainings: whole trainings to time in the parts `training` and `release`.
+        release: for the part `release`, a folder with the source of an earlier release of hrl.
     """
 
     parts: list[str] = field(default_factory=_BENCH_PARTS.split)
@@ -91,6 +93,7 @@ class BenchConfig:
     decisions: int = 20
     scenes: int = 4096
     trainings: int = 1
+    release: str | None = None
 
 
 @dataclass(kw_only=True)
