@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -216,6 +217,22 @@ def with_log_probs(decisions: Decisions, log_prob: Array | None) -> Decisions:
     if log_prob is None:
         return decisions
     return replace(decisions, log_prob=np.where(decisions.substituted, np.nan, log_prob))
+
+
+def one_by_one(decisions: Decisions) -> list[Decisions]:
+    """Each record as a batch of one, whose arrays are views of the whole batch's."""
+    if len(decisions) == 1:
+        return [decisions]
+    names, starts = _known_fields([decisions]), decisions.first_tick
+    spans = list(map(slice, starts.tolist(), (starts + decisions.duration).tolist()))
+    columns = [
+        map(column.__getitem__, spans) if name.startswith("tick_") else column[:, None]
+        for name, column in zip(names, attrgetter(*names)(decisions), strict=True)
+    ]
+    records = [object.__new__(Decisions) for _ in spans]  # a frozen class's `__init__` is slow
+    for record, values in zip(records, zip(*columns, strict=True), strict=True):
+        vars(record).update(zip(names, values, strict=True))
+    return records
 
 
 def _known_fields(parts: Sequence[Decisions]) -> list[str]:

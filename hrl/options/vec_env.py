@@ -1,7 +1,8 @@
 """`OptionsVecEnv`, the options layer around a batched env as a Stable-Baselines3 `VecEnv`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -17,7 +18,7 @@ from hrl.options.executor import OptionsExecutor
 from hrl.options.wrapper import (
     ExecutorRow,
     OptionsWrapper,
-    decision_info,
+    decision_infos,
     masked_observation,
     row_info,
 )
@@ -108,8 +109,8 @@ class OptionsVecEnv(VecEnv):
             actions: (num_envs,) an option for each row, or low-level actions without a planner.
 
         Returns:
-            The new observations, a record for each row, and the infos. An info is built only when
-            it is read.
+            The new observations, a record for each row, and the infos. The infos are built only
+            if one is read.
         """
         executor = self.executor
         decisions = executor.step(actions)
@@ -272,7 +273,7 @@ def env_info(infos: Sequence[dict[str, Any]], row: int) -> dict[str, Any]:
 
 
 class _LazyInfos(Sequence[dict[str, Any]]):
-    """A step's infos, each built when it is read: hundreds would cost more than the step."""
+    """A step's infos, which are built when the first is read. Our own learners read none."""
 
     def __init__(self, decisions: Decisions, infos: list[dict[str, Any]], forced: Array) -> None:
         self._decisions, self.of_env, self._forced = decisions, infos, forced
@@ -281,15 +282,22 @@ class _LazyInfos(Sequence[dict[str, Any]]):
         return len(self._decisions)
 
     def __getitem__(self, index: Any) -> Any:
-        rows = range(len(self))[index]
-        return [self._get(row) for row in rows] if isinstance(rows, range) else self._get(rows)
+        return self._infos[index]
 
-    def _get(self, row: int) -> dict[str, Any]:
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self._infos)
+
+    @cached_property
+    def _infos(self) -> list[dict[str, Any]]:
         decisions = self._decisions
-        info = self.of_env[row] | decision_info(decisions, row)
-        info["only_fallback"] = bool(self._forced[row])
-        info["TimeLimit.truncated"] = bool(decisions.truncated[row])
-        if decisions.terminated[row] or decisions.truncated[row]:
+        flags = self._forced.tolist(), decisions.truncated.tolist()
+        infos = [
+            {**of_env, **own, "only_fallback": forced, "TimeLimit.truncated": truncated}
+            for of_env, own, forced, truncated in zip(
+                self.of_env, decision_infos(decisions), *flags, strict=True
+            )
+        ]
+        for row in np.flatnonzero(decisions.ended).tolist():
             final = masked_observation(decisions.next_obs[row], decisions.next_mask[row])
-            info["terminal_observation"] = final
-        return info
+            infos[row]["terminal_observation"] = final
+        return infos

@@ -14,7 +14,7 @@ from hrl.options.batches.env_access import rendered
 from hrl.options.batches.gym_batch import GymBatch
 from hrl.options.executor import OptionsExecutor
 from hrl.protocols import Array, Planner, RewardModel
-from hrl.transitions import Decisions, Transitions
+from hrl.transitions import Decisions, Transitions, one_by_one
 
 
 class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -120,15 +120,15 @@ def row_info(executor: OptionsExecutor, row: int) -> dict[str, Any]:
     return executor.infos[row] | {"only_fallback": bool(executor.forced[row])}
 
 
-def decision_info(decisions: Decisions, index: int) -> dict[str, Any]:
-    """The keys that the options layer adds to the `info` of a decision's last tick."""
-    return {
-        "ticks": int(decisions.duration[index]),
-        "fallback": bool(decisions.forced[index]),
-        "aborted": bool(decisions.aborted[index]),
-        "substituted": bool(decisions.substituted[index]),
-        "decision": decisions if len(decisions) == 1 else decisions.take([index]),
-    }
+def decision_infos(decisions: Decisions) -> list[dict[str, Any]]:
+    """For each decision, the keys that the options layer adds to the `info` of its last tick."""
+    columns = decisions.duration, decisions.forced, decisions.aborted, decisions.substituted
+    return [
+        {"ticks": n, "fallback": forced, "aborted": aborted, "substituted": other, "decision": one}
+        for one, n, forced, aborted, other in zip(
+            one_by_one(decisions), *(column.tolist() for column in columns), strict=True
+        )
+    ]
 
 
 class ExecutorRow:
@@ -151,7 +151,7 @@ class ExecutorRow:
         """Run one option. `settings` are passed to the executor's `step`."""
         decision = self._executor.step([action], self._rows, **settings)
         obs, info = self._state()
-        info |= decision_info(decision, 0)
+        info |= decision_infos(decision)[0]
         reward = float(self._executor.rewards(decision)[0])
         return obs, reward, bool(decision.terminated[0]), bool(decision.truncated[0]), info
 
