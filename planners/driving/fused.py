@@ -6,10 +6,12 @@ scenes are shared out among threads. The kernel calls the same parts as the loop
 the observer and the checks. A test holds the results equal.
 
 A user's features and rules are Python. With those, the kernel pauses after each tick, and they are
-called once for all the scenes that have moved.
+called once for all the scenes that have moved. With rules, a second kernel makes the next masks,
+once the rules have judged the next plans.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from numpy.lib.recfunctions import repack_fields
 
 from hrl.driving.envs.speed import KernelAccess
 from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots
-from hrl.driving.kinematics.traffic import TICK_S, copy_without_routes
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, copy_without_routes
 from hrl.driving.perception.observations import ObserverParams, check_observations_fit, observe
 from hrl.driving.simulator.collisions import find_hit
 from hrl.driving.simulator.replay import ReplayTables
@@ -42,7 +44,7 @@ class _Settings(NamedTuple):
     knows_routes: bool
     redecide_forced: bool
     pauses: bool  # after each tick
-    finds_feasible: bool
+    masks_at_once: bool  # while the scene is still in the processor's cache
 
 
 class _Results(NamedTuple):
@@ -90,7 +92,7 @@ class FusedRunner:
         env: the parts of the env.
         targets: the planner's target speeds.
         checks: the planner's checks. Its shield is a `Shield` or None.
-        finds_feasible: whether no rule has a say in the mask, so that the kernel can find it.
+        target_plans: gives the m/s² and the ticks of each target, both `(rows, targets)`.
         options: the number of options, a fallback included.
         longest: the ticks of the longest option.
         redecide_forced: whether a forced fallback ends after one tick.
@@ -102,8 +104,8 @@ class FusedRunner:
         env: KernelAccess,
         targets: Targets,
         checks: Checks,
+        target_plans: Callable[[TrafficSnapshot], tuple[Array, Array]],
         *,
-        finds_feasible: bool,
         options: int,
         longest: int,
         redecide_forced: bool,
@@ -112,8 +114,8 @@ class FusedRunner:
         self._env, self._checks, self._options, self._threads = env, checks, options, threads
         flags = env.knows_routes, bool(redecide_forced)
         self._rules, pauses = checks.rules, bool(checks.rules or env.observer.features)
-        max_ticks = int(env.simulator.max_ticks)
-        self._settings = _Settings(targets, max_ticks, *flags, pauses, finds_feasible)
+        self._target_plans, max_ticks = target_plans, int(env.simulator.max_ticks)
+        self._settings = _Settings(targets, max_ticks, *flags, pauses, not checks.rules)
         self._make_room(longest)
 
     def __call__(self, batch: OptionBatch) -> OptionResults:
@@ -133,17 +135,36 @@ class FusedRunner:
             paused=np.zeros(rows, bool),
             obs=np.empty((rows, ticks, features), np.float32),
             acts=np.empty((rows, ticks), np.float32),
-            feasible=np.zeros((rows, self._options), bool),
+            feasible=np.ones((rows, self._options), bool),
         )
         job = simulator.replay, simulator.state, self._settings, batch, out
         # Scenes that are close in time hold the same vehicles, whose paths are then in the cache.
-        going = simulator.frames[batch.rows].argsort()
+        going = order = simulator.frames[batch.rows].argsort()
         while len(going):
-            share_out(_run_rows, (job, going), self._scratch[: 1 + len(going) // _ROWS_PER_THREAD])
+            self._share_out(_run_rows, job, going)
             if self._settings.pauses:
                 self._call_users_code(batch, out, going)
             going = going[out.paused[going]]
+        if self._rules or self._checks.comfort_rules:
+            self._mask_with_rules(job, order[~out.terminated[order]])
         return self._gather(batch, out)
+
+    def _share_out(self, work: Callable[..., None], job: _Job, order: Array) -> None:
+        share_out(work, (job, order), self._scratch[: 1 + len(order) // _ROWS_PER_THREAD])
+
+    def _mask_with_rules(self, job: _Job, going: Array) -> None:
+        """Give the user's rules their say in the next masks of the rows `going`."""
+        if not len(going):
+            return
+        *_, batch, out = job
+        snapshot, count = self._env.snapshot(batch.rows[going]), len(self._settings.targets.ticks)
+        plans = self._target_plans(snapshot)
+        if self._rules:
+            rated = self._checks.rated_plans(*plans, evades=self._options > count)
+            out.feasible[going, : rated[0].shape[1]] = self._rules.allow(snapshot, *rated)
+            self._share_out(_mask_rows, job, going)
+        safe = out.feasible[going, :count]
+        out.feasible[going, :count] = self._checks.comfortable(snapshot, *plans, safe)
 
     def _call_users_code(self, batch: OptionBatch, out: _Results, moved: Array) -> None:
         """After a tick of the rows `moved`, fill in the user's features and ask their rules."""
@@ -192,8 +213,18 @@ class FusedRunner:
         endings = batch.rows[over], out.hits[over], out.terminated[over]
         rewards[ends[over] - 1], infos = self._env.end_episodes(*endings)
         flags = out.terminated, out.truncated, out.aborted
-        feasible = out.feasible if self._settings.finds_feasible else None
-        return OptionResults(out.duration, *flags, *packed, rewards, infos, feasible)
+        return OptionResults(out.duration, *flags, *packed, rewards, infos, out.feasible)
+
+
+@kernel(inline=False)
+def _mask_row(job: _Job, row: int, own: _Scratch) -> None:
+    replay, state, settings, batch, out = job
+    present = state.vehicles[batch.rows[row]][: state.counts[batch.rows[row]]]
+    if not settings.knows_routes:
+        copy_without_routes(present, 0, own.sensed)
+        present = own.sensed[: len(present)]
+    slots = own.spatial.slots[all_slots(own.spatial, len(present))]
+    find_feasible(replay.waypoints, present, slots, settings.targets, own.checks, out.feasible[row])
 
 
 @kernel
@@ -201,7 +232,7 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
     """Run one row's plan until it pauses or ends, and find the options that are feasible next."""
     replay, state, settings, batch, out = job
     scene, plan, forced = batch.rows[row], batch.plans[row], batch.forced[row]
-    ego, waypoints, targets = state.vehicles[scene, 0], replay.waypoints, settings.targets
+    ego, waypoints = state.vehicles[scene, 0], replay.waypoints
     elapsed, aborted, paused = out.duration[row], False, False
     while not paused:
         # `VelocityPlanner.act` and `DrivingBatch.step`
@@ -241,8 +272,8 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
     out.duration[row], out.hits[row], out.aborted[row] = elapsed, hit, aborted
     out.terminated[row], out.truncated[row] = terminated, truncated and not terminated
     out.paused[row] = paused
-    if settings.finds_feasible and not paused and not terminated:
-        find_feasible(waypoints, present, slots, targets, own.checks, out.feasible[row])
+    if settings.masks_at_once and not paused and not terminated:
+        _mask_row(job, row, own)
 
 
 @kernel
@@ -252,6 +283,16 @@ def _run_rows(job: _Job, order: Array, own: _Scratch, counter: Array) -> None:
     while first < len(order):
         for row in order[first : first + _ROWS_PER_CLAIM]:
             _run_row(job, row, own)
+        first = claim(counter, _ROWS_PER_CLAIM)
+
+
+@kernel
+def _mask_rows(job: _Job, order: Array, own: _Scratch, counter: Array) -> None:
+    """Like `_run_rows`, for the masks alone."""
+    first = claim(counter, _ROWS_PER_CLAIM)
+    while first < len(order):
+        for row in order[first : first + _ROWS_PER_CLAIM]:
+            _mask_row(job, row, own)
         first = claim(counter, _ROWS_PER_CLAIM)
 
 

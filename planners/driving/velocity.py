@@ -125,7 +125,7 @@ class VelocityPlanner:
         self._table, self._shield = Targets(self._targets, self._ticks, bool(relative)), shield
         self._rules, self._comfort = Rules("rules", rules), Rules("comfort_rules", comfort_rules)
         foresight = foresight if isinstance(shield, Shield) else None
-        self._checks = Checks(shield, foresight, guarantee, self._rules)
+        self._checks = Checks(shield, foresight, guarantee, self._rules, self._comfort)
         self.option_names = [
             f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
@@ -175,11 +175,7 @@ class VelocityPlanner:
             `(rows, plans)` whether each passes the shield, the guarantee, the rules and foresight.
         """
         clear = self._conflicts(snapshot, accel, ticks, earliest=False)[0] < 0
-        safe = self._checks.may_start(snapshot, accel, ticks, clear, self._evades)
-        if self._comfort:
-            gentle = safe & self._comfort.allow(snapshot, accel, ticks)
-            safe = np.where(gentle.any(axis=1, keepdims=True), gentle, safe)
-        return safe
+        return self._checks.may_start(snapshot, accel, ticks, clear, self._evades)
 
     def start(self, snapshot: TrafficSnapshot, options: Array) -> Array:
         plans, evades = np.empty(len(options), _PLAN), options == len(self._targets)
@@ -300,7 +296,7 @@ class VelocityPlanner:
             access,
             self._table,
             self._checks,
-            finds_feasible=not (self._rules or self._comfort),
+            self._target_plans,
             options=len(self.option_names),
             longest=max(int(self._ticks.max()), self._checks.evasion_ticks),
             redecide_forced=redecide_forced,

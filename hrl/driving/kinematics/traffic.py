@@ -97,7 +97,7 @@ class TrafficSnapshot:
     @property
     def ego(self) -> Array:
         """A copy of each ego's record, `(rows,)` of dtype `VEHICLE`."""
-        return self.vehicles[self.scene, self.slot]
+        return self._copy_of((self.scene, self.slot))
 
     def others(self) -> tuple[Array, Array]:
         """The vehicles around each ego.
@@ -109,7 +109,12 @@ class TrafficSnapshot:
         counts = self.counts[self.scene]
         slots = np.arange(counts.max(initial=1))
         present = (slots < counts[:, None]) & (slots != self.slot[:, None])
-        return self.vehicles[self.scene, : len(slots)], present
+        return self._copy_of((self.scene, slice(len(slots)))), present
+
+    def _copy_of(self, index: tuple[Array, Array | slice]) -> Array:
+        """`vehicles[index]`. NumPy copies records field by field, and plain bytes much faster."""
+        dtype = self.vehicles.dtype
+        return self.vehicles.view((np.void, dtype.itemsize))[index].view(dtype)
 
     @property
     def arrays(self) -> SnapshotArrays:

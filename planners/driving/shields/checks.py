@@ -40,6 +40,7 @@ class Checks:
     foresight: Foresight | None
     guarantee: Guarantee | None
     rules: Rules
+    comfort_rules: Rules
 
     @property
     def evasion_ticks(self) -> int:
@@ -60,18 +61,30 @@ class Checks:
 
         If the planner `evades`, none passes where an evasion would be clearly less risky.
         """
-        if not self.foresight:
-            return clear & self.binding(snapshot, accel, ticks)
-        if evades:
-            accel = np.column_stack([accel, np.full(len(accel), self.foresight.escape_mps2)])
-            ticks = np.column_stack([ticks, np.full(len(ticks), RATED_TICKS)])
-        binding, count = self.binding(snapshot, accel, ticks), clear.shape[1]
-        risks, allowed = (
-            risks_of(self.foresight, snapshot, accel, ticks),
-            clear & binding[:, :count],
-        )
-        best = np.where(binding if evades else allowed, risks, np.inf).min(axis=1, keepdims=True)
-        return allowed & (risks[:, :count] <= best + TOLERANCE)
+        rated, count = self.rated_plans(accel, ticks, evades), clear.shape[1]
+        binding = self.binding(snapshot, *rated)
+        safe = clear & binding[:, :count]
+        if self.foresight:
+            risks = risks_of(self.foresight, snapshot, *rated)
+            best = np.where(binding if evades else safe, risks, np.inf).min(axis=1, keepdims=True)
+            safe &= risks[:, :count] <= best + TOLERANCE
+        return self.comfortable(snapshot, accel, ticks, safe)
+
+    def rated_plans(self, accel: Array, ticks: Array, evades: bool) -> tuple[Array, Array]:
+        """The plans, and after them the evasion with which foresight compares them, if it does."""
+        if not (self.foresight and evades):
+            return accel, ticks
+        accel = np.column_stack([accel, np.full(len(accel), self.foresight.escape_mps2)])
+        return accel, np.column_stack([ticks, np.full(len(ticks), RATED_TICKS)])
+
+    def comfortable(
+        self, snapshot: TrafficSnapshot, accel: Array, ticks: Array, safe: Array
+    ) -> Array:
+        """Those `safe` plans that the comfort rules allow, or all of them if that leaves none."""
+        if not self.comfort_rules:
+            return safe
+        gentle = safe & self.comfort_rules.allow(snapshot, accel, ticks)
+        return np.where(gentle.any(axis=1, keepdims=True), gentle, safe)
 
     def may_go_on(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
         """Whether the rest of each running plan is still allowed."""

@@ -1,4 +1,4 @@
-"""What `Checks` does without a user's rules, as kernels for one ego in slot 0.
+"""What `Checks` does, but for calling a user's rules, as kernels for one ego in slot 0.
 
 `waypoints`, `present` and `nearby` are as for `find_conflicts`.
 """
@@ -119,23 +119,27 @@ def may_go_on(
 def find_feasible(
     waypoints: Array, present: Array, nearby: Array, targets: Targets, own: CheckParams, mask: Array
 ) -> None:
-    """`Checks.may_start` for the targets. `mask` has one more entry if the planner evades."""
+    """`Checks.may_start` for the targets, before any comfort rule.
+
+    `mask` has one more entry if the planner evades. On entry it says which of
+    `Checks.rated_plans` the user's rules allow.
+    """
     count, evades = len(targets.ticks), len(mask) > len(targets.ticks)
     for option in range(count):
         own.accel[option] = accel_towards(targets, option, present[0].speed)
         own.ticks[option] = targets.ticks[option]
     own.accel[count], own.ticks[count] = own.escape, RATED_TICKS
-    _ask_shield(waypoints, present, nearby, count, own)
-    for option in range(count):
-        mask[option] = own.culprit[option] < 0
     _ask_guarantee(waypoints, present, len(mask), own)
-    for option in range(count):
-        mask[option] &= own.culprit[option] < 0
+    for plan in range(len(mask)):
+        mask[plan] &= own.culprit[plan] < 0
+    _ask_shield(waypoints, present, nearby, count, own)
     if own.has_foresight:
         plans, best = (own.accel[: len(mask)], own.ticks, own.risks), math.inf
         find_risks(waypoints, present, 0, own.foresight, plans)
         for plan in range(len(mask)):
-            if own.culprit[plan] < 0 if evades else mask[plan]:
+            if mask[plan] and (evades or own.culprit[plan] < 0):
                 best = min(best, own.risks[plan])
         for option in range(count):
             mask[option] &= own.risks[option] <= best + TOLERANCE
+    for plan in range(len(mask)):
+        mask[plan] &= plan < count and own.culprit[plan] < 0
