@@ -9,7 +9,7 @@ from experiments.config.instantiate import errors_about
 from experiments.config.schema import Config
 from experiments.console import say, show_table
 from experiments.report.driving.lane_graph import lane_graph_section
-from experiments.report.page import noting_failure, write_page
+from experiments.report.page import Section, noting_failure, write_page
 from experiments.runs.safe_writing import locked_folder
 from experiments.tasks.data.locations import column_map, find_places
 from hrl.demonstrations.summary import summarize_stored
@@ -68,12 +68,14 @@ def _inspect_tracks(config: Config) -> None:
     seconds = round(sums.pop("ticks") * TICK_S, 1)
     facts = {"format": ", ".join(formats), **sums, "seconds": seconds}
     facts |= {"mean_speed_mps": speed_sum / sums["rows"], "map": ", ".join(maps) or None}
+    if unmapped := ", ".join(place.name for place in places if place.map_file is None):
+        facts["steering"] = f"needs a Lanelet2 map of {unmapped}; name it with data.map"
     more_warnings = [] if irregular["map_off_tracks"] else warnings  # that has been said
     mapped = {name: own for name, own in mapped.items() if _has_lanes(own, more_warnings)}
     if mapped:
         facts |= count_journeys([one for own in mapped.values() for one in own])
         if config.report and config.output == "text":
-            _draw_lane_graphs(mapped, Path(config.out))
+            _draw_lane_graphs(mapped, warnings, Path(config.out))
     if config.output == "json":
         more = {"locations": [place.name for place in places], "irregular": irregular}
         print(json.dumps(facts | more | {"warnings": warnings}, indent=2))
@@ -96,9 +98,12 @@ def _has_lanes(recordings: list[Recording], warnings: list[str]) -> bool:
     return True
 
 
-def _draw_lane_graphs(recordings: dict[str, list[Recording]], out: Path) -> None:
+def _draw_lane_graphs(
+    recordings: dict[str, list[Recording]], warnings: list[str], out: Path
+) -> None:
     with noting_failure("The picture of the lanes", []), locked_folder(out):
         check_vacant(out)
         sections = [lane_graph_section(name, own) for name, own in recordings.items()]
+        sections += [Section("Warnings", notes=warnings)] * bool(warnings)
         write_page(out / "report.html", "Lanes and routes", ", ".join(recordings), sections)
         say(f"The lanes are drawn in {out / 'report.html'}")

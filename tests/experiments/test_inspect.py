@@ -26,6 +26,7 @@ def test_it_prints_one_json_object_of_the_rows_as_read_and_writes_nothing(hrl, c
         1,
     ]
     assert facts["mean_speed_mps"] == pytest.approx(4)
+    assert facts["steering"] == "needs a Lanelet2 map of town; name it with data.map"
     assert main(["inspect", "data.path=town/vehicle_tracks_000.csv"]) == 0
     assert "2 × rows that repeat another, left out (first at line 12)" in capsys.readouterr().out
     assert [path.name for path in Path().iterdir()] == ["town"]

@@ -105,10 +105,10 @@ def test_a_change_that_the_route_needs_is_made_when_it_can_wait_no_longer():
 def test_why_a_change_is_masked():
     human, solid = through(30, 390), road_of(line(0, 400), line(4j, 400 + 4j), may_change=False)
     assert reasons(on(TWO_LANES, human))[option("change left")] is None
-    assert reasons(on(TWO_LANES, human))[option("change right")] == "no lane"
-    assert reasons(on(solid, human))[option("change left")] == "no lane"
+    assert reasons(on(TWO_LANES, human))[option("change right")] == "not on offer"
+    assert reasons(on(solid, human))[option("change left")] == "not on offer"
     assert (
-        reasons(on(TWO_LANES, through(30, 60)))[option("change left")] == "no lane"
+        reasons(on(TWO_LANES, through(30, 60)))[option("change left")] == "not on offer"
     )  # no way back
     beside = reasons(on(TWO_LANES, human, straight(30, 4)))
     assert (beside[option("change left")], beside[option("keep")]) == (2, None)

@@ -36,7 +36,8 @@ class SteeringReport(DrivingReport):
         "divergence from the humans. Lane changes are counted for each episode."
     )
     legend = (
-        f"{DrivingReport.legend} The dashed line is the route's lane, and the ring the goal. Each "
+        f"{DrivingReport.legend.replace(' has broken an assumption,', '')} "
+        "The dashed line is the route's lane, and the ring the goal. Each "
         "curve from the ego is where a lateral aim would lead: blue for the chosen one, green for "
         "one that is open, and red for one that is masked at every speed."
     )

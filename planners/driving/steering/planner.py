@@ -191,23 +191,25 @@ class LanePlanner:
 
         Returns:
             For each option None if it is feasible. Otherwise the id of the vehicle that adds most
-            to its risk, or `no lane`, `road's edge`, `hard braking` or `several vehicles`.
+            to its risk, or `road's edge`, `hard braking`, `several vehicles` or `not on offer`. The
+            last is for a lane change that the map or the route rules out.
         """
         one = as_steering(snapshot).take(np.array([row]))
         trackings, present = (
             self._trackings(one),
             one.vehicles[one.scene[0], : one.counts[one.scene[0]]],
         )
-        reasons = np.full(self.fallback, "no lane", object)
+        reasons = np.full(self.fallback, "not on offer", object)
         if self._shield is not None:
             plans, slots = self._rated_plans(one), range(len(present))
             alone = [rate_plans(self._shield, one, trackings, *plans, only_slot=n) for n in slots]
             risks = np.reshape(np.array(alone)[..., :-1], (len(present), -1))
-            is_offered, by_vehicle = np.isfinite(risks[NOBODY]), risks.argmax(axis=0) != NOBODY
+            is_offered, own = np.isfinite(risks[NOBODY]), risks[NOBODY]
+            by_vehicle = risks.max(axis=0) > own + _TOLERANCE
             reasons[is_offered] = "several vehicles"  # it could avoid each of them alone
-            reasons[is_offered & (risks[NOBODY] > 0)] = "hard braking"
+            reasons[is_offered & (own > 0)] = "hard braking"
             reasons[by_vehicle] = present["track_id"][risks.argmax(axis=0)][by_vehicle].tolist()
-            reasons[is_offered & (risks[NOBODY] >= OFF_ROAD_RISK)] = "road's edge"
+            reasons[is_offered & (own >= OFF_ROAD_RISK)] = "road's edge"
         reasons[self.feasible(one)[0, :-1]] = None
         return reasons.tolist()
 
