@@ -1,23 +1,30 @@
 """`Experiment`, which builds the task, planner, learner and discriminator that a config names."""
 
 import inspect
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from stable_baselines3.common.utils import get_device
 
-from experiments.config.instantiate import Component, build, locate
+from experiments.config.instantiate import Component, build, errors_about, locate
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.schema.planners import ForesightConfig, ShieldConfig
 from experiments.console import say
 from experiments.runs.files import StoredRun, read_run
-from experiments.runs.learned_options import LearnedPlanner, Traffic, fitting_settings, is_learned
+from experiments.runs.learned_options import (
+    LearnedPlanner,
+    Traffic,
+    adopt_settings,
+    fitting_settings,
+    is_learned,
+)
 from experiments.runs.provenance import run_header
 from experiments.tasks.driving import DrivingTask
 from experiments.tasks.steering import SteeringTask
@@ -71,8 +78,15 @@ class Experiment:
             self.learned_options = self._learned.read(self._stored_options())
         return self._learned.planner(self.learned_options)
 
-    def find_options(self) -> None:
-        """Find the planner's options in the demonstrations, if they are learned and not stored."""
+    def find_options(self, named_keys: Collection[str] = ()) -> None:
+        """Find the planner's options in the demonstrations, if they are learned and not stored.
+
+        Options that are taken from a run bring the settings with which they were found. It is an
+        error if one of the config keys `named_keys` says otherwise.
+        """
+        if self.planner_source is not None:
+            _ = self.planner  # its errors say more
+            adopt_settings(self.config.planner.node, self.planner_source, named_keys)
         if is_learned(self.config.planner.node) and self._options_folder() is None:
             if not self.has_demonstrations:
                 raise InputError(
@@ -114,19 +128,30 @@ class Experiment:
             return self.stored_run
         return read_run(Path(self.config.init))
 
+    @cached_property
+    def planner_source(self) -> StoredRun | None:
+        """The run whose learned options are taken, by this command or by the run that it uses."""
+        if not is_learned(node := self.config.planner.node) or not node["from"]:
+            return None
+        if (folder := self._options_folder()) != Path(node["from"]):
+            return read_run(cast(Path, folder)).options_origin
+        with errors_about("planner.from"):
+            return read_run(Path(node["from"]))
+
     def prepare(self, *splits: str) -> None:
         """Set the number of threads, and load the splits that the command needs."""
         if self.config.threads is not None:
             check_count("threads", self.config.threads)
             torch.set_num_threads(self.config.threads)
         vars(self.config.data).update(self.task.prepare(splits, self.stored_run))
-        if self.origin is not None and isinstance(self.task, DrivingTask):
-            self.task.warn_of_seen_tests(self.origin)
+        if isinstance(self.task, DrivingTask):
+            for earlier in filter(None, (self.origin, self.planner_source)):
+                self.task.warn_of_seen_tests(earlier)
 
     def run_header(self, command: str) -> dict[str, Any]:
         """Describe what the results are made with, for `run.json`. Call `prepare` first."""
-        task = self.task
-        return run_header(command, self.config, task.files(), task.warnings, self.origin)
+        task, origins = self.task, (self.origin, self.planner_source)
+        return run_header(command, self.config, task.files(), task.warnings, *origins)
 
     def demonstrations(self) -> Demonstrations:
         """Those to learn from: `whole_demonstrations`, thinned by `demo_stride`."""
@@ -196,13 +221,19 @@ class Experiment:
         if self.folder is not None:
             return self.folder
         node, origin = self.config.planner.node, self.origin
-        if origin and fitting_settings(origin.config["planner"]) == fitting_settings(node):
-            return origin.folder
+        if origin is not None:
+            theirs = origin.config["planner"]
+            is_alike = fitting_settings(theirs) == fitting_settings(node)
+            if theirs.get("from") == node["from"] if node["from"] else is_alike:
+                return origin.folder
         return node["from"] and Path(node["from"])
 
     def _stored_options(self) -> Path:
         if not (folder := self._options_folder()):
-            raise InputError("only hrl train finds options; name a run with planner.from=RUN")
+            raise InputError(
+                "only hrl train finds options, so the keys for finding them cannot change later; "
+                "planner.from=RUN takes those of a run"
+            )
         return folder
 
     def _fitting(self, part: Any) -> Any:

@@ -39,8 +39,7 @@ class Run:
         self.config: dict[str, Any] = to_plain(experiment.config)
         self.round: int = self._checkpoint["round"]
         self.planner: Planner | None = experiment.planner
-        if experiment.learned_options is not None:
-            check_same_learned(folder, experiment.learned_options, "its policy")
+        check_same_learned(folder, experiment.learned_options, "its policy")
         self.policy: OptionsPolicy = experiment.untrained_policy()
         self.policy.rng = np.random.default_rng(experiment.config.seed)
         restore(self.policy, self._checkpoint, "policy")

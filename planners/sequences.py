@@ -66,9 +66,12 @@ class ActionSequences:
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         def errors(elapsed: int, starts: int) -> Array:
             planned, demonstrated = self._actions[None, :, elapsed], trajectory.acts[elapsed:, None]
-            return action_errors(planned, demonstrated, continuous_entries(self._space))
+            return self._errors(planned, demonstrated)
 
         return nearest_options(errors, self._durations, len(trajectory))
+
+    def _errors(self, planned: Array, demonstrated: Array) -> Array:
+        return action_errors(planned, demonstrated, continuous_entries(self._space))
 
 
 class ActionRepeat(ActionSequences):

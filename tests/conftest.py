@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import os
 from pathlib import Path
 
@@ -18,6 +19,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 gc.set_threshold(50_000)  # as the `hrl` script does, since frequent collections are slow
+# Or every worker of a vector env would spend seconds on these imports.
+multiprocessing.set_forkserver_preload(["stable_baselines3", "numba"])
 # No library may reach out of this machine.
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}

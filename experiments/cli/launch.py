@@ -34,7 +34,8 @@ from hrl.sibling_packages import add_to_path
 
 _BELOW_NULL = (
     "an override sets a key below one that is null. planner.shield is null when unshielded, "
-    "planner.foresight needs planner=gentle, and planner.guarantee needs planner=guaranteed"
+    "planner.foresight needs planner=gentle, and planner.guarantee needs planner=guaranteed, "
+    "guaranteed_vocabulary or guaranteed_latent"
 )
 _CONFIG_PACKAGE = "pkg://hrl.conf"
 # This variable keeps the working directory off a child's `sys.path`. The value says who set it.

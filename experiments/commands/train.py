@@ -84,7 +84,7 @@ def main(config: Config, command_line: CommandLine) -> None:
         say("No recording is left for validation, so the training ones serve.")
 
     # Clone the expert, train in rounds, and test the best weights.
-    experiment.find_options()
+    experiment.find_options(command_line.keys)
     trainer = _build_trainer(experiment, is_new=checkpoint is None)
     header["code"] = code_digests(to_plain(config))
     if resumed is not None:

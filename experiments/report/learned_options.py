@@ -15,14 +15,28 @@ from experiments.report.page import Picture, Section, Table
 from experiments.tasks.cuts import Cuts
 from hrl.protocols import Array
 from hrl.spaces import action_names
-from planners.learned import Segments
+from planners.learned import Segments, Vocabulary
 
 _MOST_TICKS, _MOST_ENTRIES = 120, 3  # of the episode and of an action that are drawn
 _LEAST_RUNNING = 0.1  # a profile ends where so small a share of its stretches still runs
 
 
-def found_options(cuts: Cuts, names: Sequence[str], space: gym.Space[Any], title: str) -> Section:
-    """Each option's use and profile, and one episode cut into options. `space` is the actions'."""
+def found_options(
+    cuts: Cuts, names: Sequence[str], space: gym.Space[Any], options: Any, title: str
+) -> Section:
+    """Each option's use and profile, and one episode cut into options.
+
+    Args:
+        cuts: the episodes.
+        names: the planner's names of its options.
+        space: the env's actions.
+        options: the learned options.
+        title: the section's.
+    """
+    names = [
+        one if one.partition(",")[0] in (f"skill {k}", f"stretch {k}") else f"{k}: {one}"
+        for k, one in enumerate(names)
+    ]
     stretches: dict[int, list[Array]] = {number: [] for number in range(len(names))}
     for episode, segments in zip(cuts.trajectories, cuts.found, strict=True):
         for start, option, ticks in zip(*segments, strict=True):
@@ -31,16 +45,23 @@ def found_options(cuts: Cuts, names: Sequence[str], space: gym.Space[Any], title
     for number, own in stretches.items():
         ticks = sum(map(len, own))
         mean = ticks / len(own) if own else None
-        rows.append((f"{number}: {names[number]}", len(own), ticks / all_ticks, mean))
+        rows.append((names[number], len(own), ticks / all_ticks, mean))
     table = Table(("option", "times begun", "share of ticks", "mean ticks"), rows)
-    used = {f"{k}: {names[k]}": _padded(own) for k, own in stretches.items() if own}
+    used = {names[k]: _padded(own) for k, own in stretches.items() if own}
+    whose = f"the {cuts.whose} did while each option ran"
+    # Lane options combine each stretch with several aims, and so outnumber them.
+    if isinstance(options, Vocabulary) and len(names) <= len(options.sequences) + 1:
+        played = [one.reshape(1, len(one), -1).astype(float) for one in options.sequences]
+        used, whose = dict(zip(names, played, strict=False)), "each option does"
     pictures: list[Picture] = []
     _draw_episode(pictures, cuts, space)
     if isinstance(space, gym.spaces.Discrete):
-        _draw_choices(pictures, used, space)
+        _draw_choices(pictures, f"What {whose}", used, space)
     else:
-        for entry in range(min(cuts.trajectories[0].acts[0].size, _MOST_ENTRIES)):
-            _draw_means(pictures, used, entry)
+        entries = next(iter(used.values())).shape[2]
+        for entry in range(min(entries, _MOST_ENTRIES)):
+            part = f": entry {entry} of the action" * (entries > 1)
+            _draw_means(pictures, f"What {whose}{part}", used, entry)
     text = f"{len(cuts.found):,} of the {cuts.whose}'s test episodes were cut into these options."
     return Section(title, text, tables=[table], pictures=pictures)
 
@@ -65,9 +86,9 @@ def _label_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.grid(False)
 
 
-def _draw_choices(pictures: list[Picture], used: dict[str, Array], space: Any) -> None:
+def _draw_choices(pictures: list[Picture], title: str, used: dict[str, Array], space: Any) -> None:
     caption = "Each bar shows which actions were taken at that tick. It narrows as stretches end."
-    with _profile_chart(pictures, "What each option does", caption, len(used)) as axes:
+    with _profile_chart(pictures, title, caption, len(used)) as axes:
         keys, names = {}, action_names(space)
         for row, padded in enumerate(used.values()):
             left = np.arange(padded.shape[1]) + 0.55
@@ -81,12 +102,11 @@ def _draw_choices(pictures: list[Picture], used: dict[str, Array], space: Any) -
         axes.figure.legend(handles=[keys[key] for key in sorted(keys)], loc="outside right center")
 
 
-def _draw_means(pictures: list[Picture], used: dict[str, Array], entry: int) -> None:
+def _draw_means(pictures: list[Picture], title: str, used: dict[str, Array], entry: int) -> None:
     means = np.full((len(used), max(one.shape[1] for one in used.values())), np.nan)
     for row, padded in zip(means, used.values(), strict=True):
         row[: padded.shape[1]] = np.nanmean(padded[..., entry], axis=0)
-    title, most = f"What each option does: entry {entry} of the action", np.nanmax(abs(means))
-    caption = "The mean over the stretches that were labelled with the option."
+    most, caption = np.nanmax(abs(means)), "The mean action at each tick, in the env's units."
     with _profile_chart(pictures, title, caption, len(used)) as axes:
         places = np.arange(means.shape[1]) + 1, np.arange(len(used))
         cells = axes.pcolormesh(*places, means, cmap="coolwarm", vmin=-most, vmax=most)
@@ -99,7 +119,7 @@ def _draw_episode(pictures: list[Picture], cuts: Cuts, space: gym.Space[Any]) ->
     number = np.argsort(list(map(len, cuts.trajectories)), kind="stable")[len(cuts.found) * 3 // 4]
     acts = cuts.trajectories[number].acts[:_MOST_TICKS]
     title = f"One of the {cuts.whose}'s episodes, cut into options"
-    caption = "The upper band has the options' numbers."
+    caption = f"At most {_MOST_TICKS} ticks are shown. The upper band has the options' numbers."
     caption += " The band below it has the expert's true skills." * bool(cuts.known)
     with chart(pictures, title, xlabel="tick", ylabel="action", caption=caption, wide=True) as axes:
         entries = acts.reshape(len(acts), -1).T[:_MOST_ENTRIES]

@@ -101,7 +101,8 @@ def write_report(
     sections = [_figures(test, domain), player, *domain.sections()]
     sections.insert(0 if data.notes else 1, data)
     if cuts is not None:
-        found = partial(found_options, cuts, options, experiment.task.action_space)
+        given = cuts, options, experiment.task.action_space, experiment.learned_options
+        found = partial(found_options, *given)
         sections.append(section_or_note("The options that were found", found))
     if options:
         sections.append(section_or_note("Options", partial(_option_use, test, options)))

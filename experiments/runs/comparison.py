@@ -114,6 +114,11 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
     Runs that come from several seeds' runs belong together, if those were trained alike.
     """
     settings, data = _settings(run.config), {"": data_hash(run)}
+    if (source := run.options_origin) is not None:
+        found_with = _settings({key: source.config[key] for key in ("env", "data", "demos")})
+        differing = {k: v for k, v in found_with.items() if settings.get(k) != v}
+        settings |= {f"planner.from.{key}": value for key, value in differing.items()}
+        settings["planner.from"], data["planner.from."] = "given", data_hash(source)
     if (origin := _origin(run)) is None:
         return settings, data
     theirs, their_data = _settings_and_data(origin)

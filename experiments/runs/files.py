@@ -32,12 +32,14 @@ class StoredRun(NamedTuple):
             `experiments.runs.trust.open_config`.
         origin: the run that an evaluation has tested, or that a training has started from, as that
             was at the time.
+        options_origin: likewise the run whose learned options it has taken with `planner.from`.
     """
 
     folder: Path
     header: dict[str, Any]
     config: dict[str, Any]
     origin: "StoredRun | None" = None
+    options_origin: "StoredRun | None" = None
 
     def typed_config(self) -> Config:
         """Return `config` as dataclasses. This too is only to look at."""
@@ -75,7 +77,9 @@ def _upgraded(folder: Path, header: dict[str, Any], config: dict[str, Any]) -> S
     origin = header["origin"] and _upgraded(
         Path(config["run"] or config["init"]), **header["origin"]
     )
-    return StoredRun(folder, header, config, origin)
+    taken = header.get("options_origin")
+    options_origin = taken and _upgraded(Path(config["planner"]["from"] or ""), **taken)
+    return StoredRun(folder, header, config, origin, options_origin)
 
 
 def file_digest(file: Path) -> str:

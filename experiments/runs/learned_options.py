@@ -5,7 +5,7 @@ those it has `from`, and the keys of the driving shields. This module does not i
 """
 
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,6 +15,7 @@ import numpy as np
 
 from experiments.config.instantiate import build, errors_about
 from experiments.config.schema.planners import ShieldedConfig
+from experiments.runs.files import StoredRun
 from experiments.runs.safe_writing import write_whole
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
@@ -44,7 +45,18 @@ def is_learned(planner: Mapping[str, Any]) -> bool:
 
 def fitting_settings(planner: Mapping[str, Any]) -> dict[str, Any]:
     """The keys that decide which options are found."""
-    return {key: value for key, value in planner.items() if key not in _SHIELD_KEYS}
+    return {key: value for key, value in planner.items() if key not in (*_SHIELD_KEYS, "from")}
+
+
+def adopt_settings(planner: dict[str, Any], source: StoredRun, named: Collection[str]) -> None:
+    """Give a planner's config the settings with which `source` has found its options."""
+    for key, value in fitting_settings(source.config["planner"]).items():
+        if f"planner.{key}" in named and planner[key] != value:
+            raise InputError(
+                f"planner.{key} is for finding options, and those of planner.from were found "
+                f"with {key}={value}; set it in the run that finds them"
+            )
+        planner[key] = value
 
 
 def write_options(folder: Path, options: LearnedOptions | None) -> None:
@@ -54,14 +66,14 @@ def write_options(folder: Path, options: LearnedOptions | None) -> None:
         write_whole(folder / FILE, content.getvalue())
 
 
-def check_same_learned(folder: Path, options: LearnedOptions, part: str) -> None:
+def check_same_learned(folder: Path, options: LearnedOptions | None, part: str) -> None:
     """Refuse other options than those for which a `part` of the run in `folder` was trained."""
-    ours = arrays_of(options)
+    ours = {} if options is None else arrays_of(options)
     theirs = read_arrays(folder / FILE) if (folder / FILE).exists() else {}
     if ours.keys() != theirs.keys() or not all(np.array_equal(ours[k], theirs[k]) for k in ours):
         raise InputError(
             f"{part} is for other options than these; the run {folder} brings its own, "
-            "and planner.from= names them"
+            "and planner.from= names learned ones"
         )
 
 
@@ -75,7 +87,7 @@ class LearnedPlanner(NamedTuple):
 
     def fit(self, demonstrations: Demonstrations, seed: int) -> LearnedOptions:
         self._check()
-        node = {key: value for key, value in fitting_settings(self.node).items() if key != "from"}
+        node = fitting_settings(self.node)
         if self._holds_accelerations:
             node["_target_"] = "planners.learned.fit_manoeuvres"
         return build(node, "planner", demonstrations=demonstrations, seed=seed)
@@ -117,6 +129,11 @@ class LearnedPlanner(NamedTuple):
         for key, default in asdict(ShieldedConfig()).items():
             if key not in used and self.node[key] not in (None, default):
                 raise InputError(f"planner.{key} is only for driving along a path")
+        if self.traffic == "lanes" and self._is_shielded and not self.node["foresight"]:
+            raise InputError(
+                "in steering, planner.foresight is the shield; to do without it, say "
+                "planner.shield=null"
+            )
         if self.traffic == "lanes" and self._is_shielded and self.node["_target_"] == _LATENT:
             raise InputError(
                 "the lane shield checks only what its own controller steers, and so no latent "

@@ -13,7 +13,7 @@ from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, file_digest
 from hrl.demonstrations.formats import files_of
 
-_KEPT_OF_THE_ORIGIN = ("format_version", "command", "options", "origin", "data")
+_KEPT_OF_THE_ORIGIN = ("format_version", "command", "options", "origin", "options_origin", "data")
 
 
 def run_header(
@@ -22,6 +22,7 @@ def run_header(
     files: Mapping[str, Sequence[Path]],
     warnings: Sequence[str],
     origin: StoredRun | None,
+    options_origin: StoredRun | None,
 ) -> dict[str, Any]:
     """Return all of `run.json` but its version. The caller fills in what is empty.
 
@@ -31,17 +32,15 @@ def run_header(
         files: the data files of each split. Their hashes are stored.
         warnings: those about the splits.
         origin: the stored run that is being evaluated or trained on from, if there is one.
+        options_origin: the one that `planner.from` names.
     """
     if config.demos is not None and (demos := Path(config.demos)).exists():
         files = {**files, "demos": files_of(demos)}
-    copy_of_origin = origin and {
-        "header": {key: origin.header[key] for key in _KEPT_OF_THE_ORIGIN},
-        "config": origin.config,
-    }
     return {
         "command": command,
         "options": None,
-        "origin": copy_of_origin,
+        "origin": origin and _copy_of(origin),
+        "options_origin": options_origin and _copy_of(options_origin),
         "init": None,
         "code": {},
         "tracker": None,
@@ -58,6 +57,10 @@ def run_header(
         "python": platform.python_version(),
         "packages": dict(sorted((str(one.name).lower(), one.version) for one in distributions())),
     }
+
+
+def _copy_of(run: StoredRun) -> dict[str, Any]:
+    return {"header": {k: run.header.get(k) for k in _KEPT_OF_THE_ORIGIN}, "config": run.config}
 
 
 def scheduler_job() -> str | None:

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from experiments.tasks.task import Metrics, Task
 from hrl.protocols import LabellingPlanner
-from hrl.rollouts import Evaluation
+from hrl.rollouts import Episode, Evaluation
 from hrl.transitions import Trajectory
 from planners.learned import Segments, boundary_f1, segment
+from planners.learned.segments import matched_share
 
 _EPISODES = 200
 
@@ -32,21 +31,30 @@ class Cuts(NamedTuple):
 
     @classmethod
     def of(cls, task: Task, planner: LabellingPlanner, test: Evaluation) -> "Cuts":
-        expert, episodes = task.expert() if task.has_expert else None, test.episodes[:_EPISODES]
-        if expert is not None:
-            episodes = task.episodes(expert, "test", most=_EPISODES)
+        if not task.has_expert:
+            episodes = test.episodes[:_EPISODES]
+            trajectories = [one.trajectory for one in episodes]
+            return cls("policy", trajectories, list(map(_decided, episodes)), [], [])
+        expert = task.expert()
+        episodes = task.episodes(expert, "test", most=_EPISODES)
         trajectories = [one.trajectory for one in episodes]
         found = [segment(planner, one) for one in trajectories]
-        if expert is None or expert.planner is None:
-            return cls("expert" if expert else "policy", trajectories, found, [], [])
-        known = [
-            Segments(np.cumsum(own.duration) - own.duration, own.option, own.duration)
-            for own in (one.decisions for one in episodes)
-        ]
+        if expert.planner is None:
+            return cls("expert", trajectories, found, [], [])
+        known = list(map(_decided, episodes))
         return cls("expert", trajectories, found, known, list(expert.planner.option_names))
 
     def metrics(self) -> Metrics:
         if not self.known:
             return {}
         starts = ([one.start for one in side] for side in (self.found, self.known))
-        return {"option_boundary_f1": boundary_f1(*starts)}  # type: ignore[arg-type]
+        return {
+            "option_boundary_f1": boundary_f1(*starts),  # type: ignore[arg-type]
+            "option_accuracy": matched_share(self.found, self.known),
+        }
+
+
+def _decided(episode: Episode) -> Segments:
+    """The options that were really chosen in an episode."""
+    decisions = episode.decisions
+    return Segments(decisions.first_tick, decisions.option, decisions.duration)

@@ -177,9 +177,10 @@ class DrivingTask:
         return episodes, replay(recordings, egos, episodes, **settings)
 
     def _warn(self, warnings: Iterable[str]) -> None:
-        for warning in dict.fromkeys(warnings):
-            self.warnings = [*self.warnings, warning]
-            say(f"Warning: {warning}")
+        for warning in warnings:
+            if warning not in self.warnings:
+                self.warnings = [*self.warnings, warning]
+                say(f"Warning: {warning}")
 
     def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
         more["threads"] = thread_count()

@@ -81,8 +81,7 @@ def _check_same_options(source: Run, folder: Path, experiment: Experiment, part:
     theirs, ours = (p and list(p.option_names) for p in (source.planner, experiment.planner))
     if theirs != ours:
         raise InputError(f"{part} is for the options {theirs}, but these are {ours}")
-    if experiment.learned_options is not None:
-        check_same_learned(folder, experiment.learned_options, part)
+    check_same_learned(folder, experiment.learned_options, part)
 
 
 def _kind(config: Config) -> object:

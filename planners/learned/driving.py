@@ -71,7 +71,9 @@ def lane_manoeuvres(options: Vocabulary, foresight: Foresight | None) -> LanePla
     """Lane options whose changes of speed are a vocabulary's, of its median length."""
     changes, ticks = _speed_changes(options)
     length = int(np.sort(ticks)[len(ticks) // 2])
-    return LanePlanner(np.unique(changes[ticks == length]).tolist(), length, shield=foresight)
+    return LanePlanner(
+        np.unique(changes[ticks == length].round(3)).tolist(), length, shield=foresight
+    )
 
 
 def _speed_changes(options: Vocabulary) -> tuple[Array, Array]:

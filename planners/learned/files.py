@@ -13,6 +13,8 @@ import numpy as np
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.formats import Format
+from hrl.trees import flat_space
+from planners.labels import continuous_entries
 from planners.learned.latent import LatentOptions
 from planners.learned.networks import Weights
 from planners.learned.vocabulary import Vocabulary
@@ -26,9 +28,21 @@ LearnedOptions = Vocabulary | LatentOptions
 def arrays_of(options: LearnedOptions) -> dict[str, Array]:
     """All that makes these options what they are."""
     if isinstance(options, LatentOptions):
-        return options.networks.weights._asdict()
-    lengths = np.array([len(one) for one in options.sequences])
-    return {"sequences": np.concatenate(options.sequences), "lengths": lengths}
+        arrays = options.networks.weights._asdict()
+    else:
+        lengths = np.array([len(one) for one in options.sequences])
+        sequences = np.concatenate(options.sequences)
+        arrays = {"sequences": sequences, "lengths": lengths, "units": options.units}
+    return arrays | {"action_kind": _action_kind(options.action_space)}
+
+
+def _action_kind(space: gym.Space[Any]) -> Array:
+    """Whether any entry of an action is continuous, and the number of entries or of choices."""
+    return np.array([np.any(continuous_entries(space)), gym.spaces.flatdim(space)], int)
+
+
+def _in_words(kind: Array) -> str:
+    return f"{'continuous' if kind[0] else 'discrete'} actions of size {kind[1]}"
 
 
 def save_options(options: LearnedOptions, file: str | Path | IO[bytes]) -> None:
@@ -56,10 +70,15 @@ def load_options(
     """
     arrays = read_arrays(Path(file))
     with _explaining(Path(file)):
+        own, given = arrays.pop("action_kind"), _action_kind(flat_space(action_space))
+        if not np.array_equal(own, given):
+            raise InputError(
+                f"the options are for {_in_words(own)}, but the env has {_in_words(given)}"
+            )
         if "sequences" not in arrays:
             return LatentOptions(observation_space, action_space, Weights(**arrays))
         ends = arrays["lengths"].cumsum()[:-1]
-        return Vocabulary(action_space, np.split(arrays["sequences"], ends))
+        return Vocabulary(action_space, np.split(arrays["sequences"], ends), arrays["units"])
 
 
 def read_arrays(file: Path) -> dict[str, Array]:

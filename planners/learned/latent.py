@@ -8,6 +8,7 @@ import numpy as np
 from hrl.protocols import Array, Observed, PlanStatus
 from hrl.spaces import action_names
 from hrl.transitions import Trajectory
+from hrl.trees import flat_space
 from planners.learned.networks import Networks, Weights
 from planners.learned.posterior import posterior
 
@@ -25,6 +26,7 @@ class LatentOptions:
         self, observation_space: gym.Space[Any], action_space: gym.Space[Any], weights: Weights
     ) -> None:
         self.networks = Networks(observation_space, action_space, weights)
+        self.action_space = flat_space(action_space)
         self._count = len(weights.head)
         self.option_names = [f"skill {number}" for number in range(self._count)]
         if isinstance(action_space, gym.spaces.Discrete):

@@ -5,6 +5,8 @@ likelihood, as in Fox et al. (2017) and Jing et al. (2021).
 
 From random labels it mostly gets stuck with two skills in one option. So a fit begins with twice as
 many options as are wanted, and in its middle third drops those that are missed least, one by one.
+An option also cannot take over ticks whose actions it has never learned. So a second stage, of two
+thirds as many iterations, forgives a wrong action at first.
 
 Likelihood alone often ends in one of two collapses:
 
@@ -23,6 +25,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -43,6 +46,7 @@ _TICKS_PER_PASS = 5000  # an E step takes random episodes with about so many
 _JUDGED_TICKS = 50_000  # on which the fits are compared
 _FIRST_TICKS = 5  # the first labels change after so many
 _LEAST_LOG_STD = -2.0  # or an option would fit a standstill with no end of likelihood
+_LENIENCE = 0.1  # is added to each action's chance, of which the best option's counts as 1
 _MOST_BONUS, _BONUS_STEP = 2.0, 0.5
 _LEAST_UNITS, _NEARLY = 2, 0.25
 _SPARE_LENGTH = 1.5  # of the 99th percentile of an option's lengths
@@ -54,7 +58,7 @@ def fit_latent(
     *,
     hidden: int = 32,
     iterations: int = 120,
-    restarts: int = 6,
+    restarts: int = 8,
     switch_cost: float = 0.5,
     least_share: float = 0.25,
     max_ticks: int = 30,
@@ -67,7 +71,7 @@ def fit_latent(
         demonstrations: the experts' episodes.
         size: how many options to find.
         hidden: the most units in each option's hidden layer.
-        iterations: E and M steps of one fit.
+        iterations: E and M steps of a fit's first stage.
         restarts: how many fits to make. The one that explains the experts best is kept.
         switch_cost: the log likelihood that each ending must gain, in nats.
         least_share: the least share of the ticks for each option, as a part of an equal share.
@@ -95,7 +99,7 @@ def fit_latent(
     rng, fits = np.random.default_rng(seed), list[Networks]()
     judged = _some(episodes, _JUDGED_TICKS, rng)
     while len(fits) < restarts:
-        with one_thread():
+        with one_thread(), threadpool_limits(1):  # the products are too small to share
             fit = _Fit(spaces, _first_weights(demonstrations, 2 * size, hidden, rng), rng)
             fit.run(episodes, size, iterations, switch_cost, least_share)
         if not fits and size > 1 and hidden > _LEAST_UNITS and _one_does_all(fit.options, judged):
@@ -139,10 +143,21 @@ class _Fit:
                 labels = _expect(self.options, some, settled * switch_cost, self._bonus)
             else:
                 labels = _random_labels(sum(map(len, some)), count, self._rng)
-            lacking = np.log((least_share / count + 1e-9) / (labels.runs.mean(axis=0) + 1e-9))
-            self._bonus = (self._bonus + _BONUS_STEP * lacking.clip(-1, 1)).clip(0, _MOST_BONUS)
-            self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - done / iterations)
-            self._maximise(some, labels)
+            self._learn(some, labels, least_share, 1 - done / iterations)
+        for left in np.linspace(1, 0, 2 * iterations // 3, endpoint=False):
+            some, lenience = _some(episodes, _TICKS_PER_PASS, self._rng), max(1.5 * left - 0.5, 0)
+            labels = _expect(self.options, some, switch_cost, self._bonus, _LENIENCE * lenience)
+            self._learn(some, labels, least_share, left)
+
+    def _learn(
+        self, episodes: Sequence[Trajectory], labels: Posterior, least_share: float, left: float
+    ) -> None:
+        """Renew the bonuses, and take an M step. `left` is the share of the stage that remains."""
+        wanted = least_share / len(self._bonus)
+        lacking = np.log((wanted + 1e-9) / (labels.runs.mean(axis=0) + 1e-9))
+        self._bonus = (self._bonus + _BONUS_STEP * lacking.clip(-1, 1)).clip(0, _MOST_BONUS)
+        self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * left
+        self._maximise(episodes, labels)
 
     def _go_on_with(self, weights: Weights) -> None:
         self.options = Networks(*self._spaces, weights)
@@ -193,10 +208,11 @@ def _expect(
     episodes: Sequence[Trajectory],
     switch_cost: float = 0.0,
     bonus: Array | float = 0.0,
+    lenience: float = 0.0,
 ) -> Posterior:
     chain, log_scale = options.chain(episodes)
     stop = chain.stop * math.exp(-switch_cost)
-    found = posterior(chain._replace(fit=chain.fit * np.exp(bonus), stop=stop))
+    found = posterior(chain._replace(fit=(chain.fit + lenience) * np.exp(bonus), stop=stop))
     return found._replace(log_weight=found.log_weight + log_scale)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from hrl.protocols import Array, LabellingPlanner
 from hrl.transitions import Trajectory
@@ -60,3 +61,16 @@ def boundary_f1(found: Sequence[Array], known: Sequence[Array], tolerance: int =
             else:
                 (ours if ours[-1] > theirs[-1] else theirs).pop()
     return 2 * matches / boundaries if boundaries else None
+
+
+def matched_share(found: Sequence[Segments], known: Sequence[Segments]) -> float:
+    """The share of the ticks at which an option runs together with the skill that it stands for.
+
+    Options and skills are paired one to one, so as to make that share as large as it can be.
+    """
+    ours, theirs = (
+        np.concatenate([one.option.repeat(one.ticks) for one in side]) for side in (found, known)
+    )
+    ticks = np.zeros((ours.max() + 1, theirs.max() + 1))
+    np.add.at(ticks, (ours, theirs), 1)
+    return float(ticks[linear_sum_assignment(ticks, maximize=True)].sum() / len(ours))

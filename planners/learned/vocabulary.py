@@ -18,7 +18,7 @@ from hrl.trees import TreeBox
 from planners.labels import continuous_entries
 from planners.sequences import ActionSequences
 
-SIZE, TICKS = 24, (3, 5, 8)
+SIZE, TICKS = 24, (4, 6)
 _MOST_STRETCHES = 50_000  # of one length that are clustered
 
 Word = tuple[int, ...]  # the numbers of some successive actions
@@ -30,15 +30,22 @@ class Vocabulary(ActionSequences):
     Args:
         action_space: the env's action space.
         sequences: the actions of each option, `(ticks, ...)`.
+        units: the size of each entry of a continuous action, in which labels count its errors.
 
     Attributes:
         sequences: those actions.
     """
 
-    def __init__(self, action_space: gym.Space[Any], sequences: Sequence[Array]) -> None:
+    def __init__(
+        self, action_space: gym.Space[Any], sequences: Sequence[Array], units: Array | float = 1.0
+    ) -> None:
         super().__init__(action_space, list(map(list, sequences)))
+        self.action_space, self.units = self._space, np.asarray(units, float)
         self.sequences = [self._actions[k, :ticks] for k, ticks in enumerate(self._durations)]
         self.option_names = [_name(self._space, k, one) for k, one in enumerate(self.sequences)]
+
+    def _errors(self, planned: Array, demonstrated: Array) -> Array:
+        return super()._errors(planned / self.units, demonstrated / self.units)
 
 
 def fit_vocabulary(
@@ -72,7 +79,7 @@ def fit_vocabulary(
     centres = clustered(actions, size, ticks, seed)
     if space.dtype is not None and space.dtype.kind != "f":
         centres = [one.round() for one in centres]
-    return Vocabulary(space, [one.clip(space.low, space.high) for one in centres])
+    return Vocabulary(space, [one.clip(space.low, space.high) for one in centres], _spread(actions))
 
 
 def checked_lengths(size: int, ticks: int | Sequence[int]) -> list[int]:
@@ -108,8 +115,7 @@ def clustered(
         raise InputError(f"expected a size of at least {least} for these lengths, got {size}")
     if lengths[-1] > (longest := max(map(len, actions))):
         raise InputError(f"ticks has {lengths[-1]}, but the longest demonstration has {longest}")
-    shape, spread = actions[0].shape[1:], np.concatenate(actions).std(axis=0, dtype=float).ravel()
-    spread[spread == 0] = 1.0
+    shape, spread = actions[0].shape[1:], _spread(actions).ravel()
     rows = [one.reshape(len(one), -1) / spread for one in actions]
     for length in lengths:
         windows = [sliding_window_view(one, length, 0) for one in rows if len(one) >= length]
@@ -123,6 +129,12 @@ def clustered(
         profiles = np.broadcast_to(profiles, (len(centres), length, len(spread)))
         found += list(profiles[profiles[..., 0].mean(axis=1).argsort()].reshape(-1, length, *shape))
     return found
+
+
+def _spread(actions: Sequence[Array]) -> Array:
+    """The standard deviation of each entry of an action, or 1 where it never varies."""
+    spread = np.concatenate(actions).std(axis=0, dtype=float)
+    return np.where(spread > 0, spread, 1.0)
 
 
 def _merged(actions: Sequence[Array], size: int, longest: int) -> list[Array]:

@@ -12,6 +12,8 @@ import pytest
 from experiments import load_run
 from experiments.cli import main
 from experiments.export.runtime import load_export
+from experiments.runs.comparison import find_runs
+from experiments.runs.files import read_run
 
 FIT = "planner.iterations=3 planner.restarts=1"
 FEW = "env.demo_episodes=6 env.val_episodes=2 env.test_episodes=3 env.num_envs=2 env.max_ticks=30"
@@ -38,8 +40,9 @@ def options_of(folder):
 def test_the_run_shows_and_scores_what_was_found(hrl, rooms):
     metrics = json.loads((rooms / "metrics.json").read_text())
     assert 0 <= metrics["option_boundary_f1"] < 0.9  # three iterations are too few
+    assert 0.2 <= metrics["option_accuracy"] < 0.9
     page = (rooms / "report.html").read_text("utf-8")
-    for words in "4: skill 4", "mean ticks", "What each option does", "cut into options":
+    for words in "skill 4", "mean ticks", "while each option ran", "cut into options":
         assert words in page
     assert hrl(f"evaluate run={rooms} report=false") == metrics
 
@@ -54,6 +57,29 @@ def test_a_new_task_takes_the_options_and_then_stands_alone(hrl, rooms):
     assert options_of("out") == options_of(rooms)
 
 
+def test_transfers_from_several_seeds_are_one_method_with_the_sources_settings(hrl, rooms):
+    hrl(f"train {ROOMS} seed=1 report=false", out="source")
+    for seed, source in enumerate([rooms, "source"]):
+        hrl(f"train {TRANSFER} planner.from={source} seed={seed}", out=f"all/{seed}")
+    first, second = find_runs(["all"])[0]
+    assert first.settings == second.settings
+    assert first.settings["planner.iterations"] == "3"
+    assert first.settings["planner.from.env.kwargs.goal"] != first.settings["env.kwargs.goal"]
+
+
+def test_options_that_were_found_in_the_test_recording_bring_a_warning(hrl):
+    line = f"train planner=vocabulary {DRIVING} discriminator.steps=1 report=false data.val=[1]"
+    hrl(f"{line} data.train=[0] data.test=[2] train.rounds=0", out="first")
+    hrl(f"{line} data.train=[0] data.test=[2] train.rounds=0 planner.from=first", out="second")
+    assert read_run(Path("second")).header["warnings"] == []
+    hrl(f"{line} data.train=[2] data.test=[0] train.rounds=0 planner.from=first")
+    shutil.rmtree("first")
+    hrl("evaluate run=out report=false", out="again")
+    for folder in "out", "again":
+        (warning,) = read_run(Path(folder)).header["warnings"]
+        assert "not a test on unseen data" in warning
+
+
 def test_minigrids_options_go_to_a_larger_task(hrl):
     pytest.importorskip("minigrid", reason="needs the extra `minigrid`")
     hrl(f"train experiment=minigrid {FIT} {FEW} cloning.steps=1 report=false", out="source")
@@ -63,7 +89,7 @@ def test_minigrids_options_go_to_a_larger_task(hrl):
 
 def test_freeway_gets_a_vocabulary_of_its_actions(hrl):
     hrl(f"train experiment=freeway planner=vocabulary {FEW} {SHORT} env.workers=0 report=false")
-    assert "UP × 8" in load_run("out").planner.option_names
+    assert "UP × 4" in load_run("out").planner.option_names
 
 
 def test_a_warm_start_takes_the_options_with_the_weights(hrl, rooms, capsys):
@@ -96,8 +122,8 @@ def test_an_export_acts_as_its_run_without_torch(hrl, rooms):
 @pytest.mark.parametrize(
     ("line", "last_option"),
     [
-        ("planner=vocabulary", "evade"),
-        ("planner=vocabulary planner.shield=null", "stretch 23, 8 ticks"),
+        ("planner=guaranteed_vocabulary", "evade"),
+        ("planner=vocabulary planner.shield=null", "stretch 23, 6 ticks"),
         (f"planner=latent {FIT}", "evade"),
         ("experiment=steering planner=vocabulary", "evade"),
         (f"experiment=steering planner=latent planner.shield=null {FIT}", "skill 4"),
@@ -114,9 +140,15 @@ def test_a_driver_trains_with_them_and_is_exported(hrl, line, last_option):
     ("line", "message"),
     [
         (f"train {TRANSFER}", "give planner.from=RUN"),
-        (f"train {TRANSFER} planner.from=nowhere", "nowhere has no learned options"),
+        (f"train {TRANSFER} planner.from=nowhere", "nowhere is not a run"),
         (f"train {TRANSFER} planner=vocabulary planner.from=RUN", "are for planner=latent"),
-        ("train experiment=two_goals planner=latent planner.from=RUN", "are for 10 features"),
+        ("train experiment=two_goals planner=latent planner.from=RUN", "the options are for"),
+        (f"train {TRANSFER} planner.from=RUN planner.keep_actions=true", "keep_actions=False"),
+        ("evaluate run=RUN planner=repeat planner.ticks=[1]", "is for other options than these"),
+        (
+            f"train experiment=steering planner=vocabulary planner.foresight=null {DRIVING}",
+            "is the shield",
+        ),
         (f"train {ROOMS} planner.size=0", "planner: size must be"),
         (f"train {ROOMS} demo_stride=2", "use demo_stride=1"),
         (f"train {ROOMS} planner.rules=[math.floor]", "only for driving along a path"),

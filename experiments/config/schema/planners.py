@@ -168,7 +168,7 @@ class ShieldedConfig:
 _FROM_DOC = """The key `from`, which is a keyword of Python, and so fits in no class statement.
 
 Attributes:
-    from: a run whose options to take. The keys for finding options then have no effect.
+    from: a run whose options to take. The keys for finding options then get that run's values.
 """
 _FROM = field(default=None, init=False, repr=False, compare=False)
 FromConfig: Any = dataclass(
@@ -190,7 +190,7 @@ class VocabularyConfig(ShieldedConfig, FromConfig, TargetConfig):
     """
 
     size: int = 24
-    ticks: Any = field(default_factory=lambda: [3, 5, 8])
+    ticks: Any = field(default_factory=lambda: [4, 6])
 
 
 @dataclass(kw_only=True)
@@ -200,7 +200,7 @@ class LatentConfig(ShieldedConfig, FromConfig, TargetConfig):
     Attributes:
         size: how many options to find.
         hidden: the most units in each option's hidden layer.
-        iterations: steps of expectation and of maximisation in one fit.
+        iterations: steps of expectation and of maximisation in a fit's first stage.
         restarts: how many fits to make. The one that explains the experts best is kept.
         switch_cost: the log likelihood that each ending must gain. Raise it for longer options.
         least_share: the least share of the ticks for each option, as a part of an equal share.
@@ -211,7 +211,7 @@ class LatentConfig(ShieldedConfig, FromConfig, TargetConfig):
     size: int = 5
     hidden: int = 32
     iterations: int = 120
-    restarts: int = 6
+    restarts: int = 8
     switch_cost: float = 0.5
     least_share: float = 0.25
     max_ticks: int = 30

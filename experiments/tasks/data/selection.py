@@ -124,9 +124,9 @@ def _copies(train: Sequence[Source], test: Sequence[Source]) -> Iterator[str]:
 
 
 def seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[str]:
-    """Warn of test recordings that `run` has learned from, or a run from which it started."""
-    if run.origin is not None:
-        yield from seen_before(run.origin, data, chosen)
+    """Warn of test recordings that `run` has learned from, or a run on which it builds."""
+    for earlier in filter(None, (run.origin, run.options_origin)):
+        yield from seen_before(earlier, data, chosen)
     used = used_by(run, data, chosen.locations, copies=True)
     for index, name in enumerate(chosen.locations):
         left = set(chosen.numbers["test"][index])

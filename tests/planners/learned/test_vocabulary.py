@@ -11,6 +11,7 @@ from hrl.errors import InputError
 from hrl.options import OptionsWrapper
 from hrl.transitions import Trajectory
 from planners.learned import (
+    Segments,
     Vocabulary,
     boundary_f1,
     fit_manoeuvres,
@@ -19,6 +20,7 @@ from planners.learned import (
     save_options,
     segment,
 )
+from planners.learned.segments import matched_share
 from tests.toys import Counter
 
 SEEN, BOX = gym.spaces.Box(0, 1, (1,)), gym.spaces.Box(-5, 5, (1,))
@@ -70,6 +72,8 @@ def test_an_entry_in_small_units_counts_as_much_as_any():
     acts = np.column_stack([rng.normal(0, 10, 400), np.tile([-0.01, 0.01], 200)])
     found = fit_vocabulary(shown(space, acts), 2, 1)
     assert sorted(one[0, 1] for one in found.sequences) == pytest.approx([-0.01, 0.01])
+    labels, _ = found.label(shown(space, acts).trajectories[0])
+    assert np.array(found.sequences)[labels, 0, 1] == pytest.approx(acts[:, 1])
 
 
 def test_an_expert_with_one_action_gets_one_option_for_each_length():
@@ -80,7 +84,7 @@ def test_an_expert_with_one_action_gets_one_option_for_each_length():
     ("space", "settings", "message"),
     [
         (BOX, {"size": 0}, "size must be"),
-        (BOX, {"size": 2}, "a size of at least 3"),
+        (BOX, {"size": 1}, "a size of at least 2"),
         (BOX, {"ticks": []}, "at least one length"),
         (BOX, {"ticks": [2.5]}, "each of ticks"),
         (BOX, {"ticks": 10}, "the longest demonstration has 9"),
@@ -107,8 +111,9 @@ def test_a_file_gives_the_options_back_where_they_fit(tmp_path):
     file = tmp_path / "options.npz"
     save_options(Vocabulary(Counter.action_space, [np.array([2]), np.array([1, 0])]), file)
     assert words(load_options(file, SEEN, Counter.action_space)) == [[2], [1, 0]]
-    with pytest.raises(InputError, match=r"options.npz: expected actions in Discrete\(2\)"):
-        load_options(file, SEEN, gym.spaces.Discrete(2))
+    for other in gym.spaces.Discrete(2), gym.spaces.Discrete(9), BOX:
+        with pytest.raises(InputError, match="npz: the options are for discrete actions of size"):
+            load_options(file, SEEN, other)
     whole = file.read_bytes()
     for end in range(0, len(whole), 37):
         file.write_bytes(whole[:end])
@@ -117,6 +122,16 @@ def test_a_file_gives_the_options_back_where_they_fit(tmp_path):
     np.savez(file, format_version=99)
     with pytest.raises(InputError, match="got 99; upgrade"):
         load_options(file, SEEN, Counter.action_space)
+
+
+def test_an_option_stands_for_one_skill_only():
+    def cut(options, ticks):
+        return Segments(np.cumsum(ticks) - ticks, np.array(options), np.array(ticks))
+
+    skills = [cut([0, 1], [6, 4])]
+    assert matched_share([cut([2, 0], [6, 4])], skills) == 1
+    assert matched_share([cut([0, 0], [6, 4])], skills) == 0.6  # though every boundary is right
+    assert matched_share([cut([0, 1, 2], [3, 4, 3])], skills) == 0.6
 
 
 def test_the_f1_of_boundaries():
