@@ -135,16 +135,23 @@ def run(job: Job, out: Path, data: Path) -> Figures:
         write_json(folder / _SECONDS, {"seconds": usage.ru_utime + usage.ru_stime})
         say(f"{folder}  hrl {' '.join(job.arguments)}")
     metrics, seconds = (json.loads((folder / n).read_text()) for n in ("metrics.json", _SECONDS))
-    return metrics | seconds | {"kiloticks_to_solve": kiloticks_to_solve(folder)}
+    return metrics | seconds | _solving(folder)
 
 
-def kiloticks_to_solve(folder: Path) -> float | None:
-    """The thousands of ticks that a training took until it first reached a validation return."""
+def _solving(folder: Path) -> Figures:
+    """Whether a training has reached a high validation return, and its thousands of ticks by then.
+
+    One that never did counts with all its ticks, which flatters it.
+    """
+    figures: Figures = {}
     with suppress(OSError), (folder / "logs" / "progress.csv").open(newline="") as log:
         for row in csv.DictReader(log):
-            if float(row.get("val/return_mean") or "nan") >= _SOLVED:
-                return float(row.get("time/total_ticks") or 0) / 1000
-    return None
+            is_solved = float(row.get("val/return_mean") or "nan") >= _SOLVED
+            ticks = float(row.get("time/total_ticks") or 0)
+            figures = {"solved": float(is_solved), "kiloticks_to_solve": ticks / 1000}
+            if is_solved:
+                break
+    return figures
 
 
 def table_row(

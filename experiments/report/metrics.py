@@ -38,6 +38,7 @@ _STYLES = {
     "return_mean": MetricStyle("return", 1, 1),
     "option_boundary_f1": MetricStyle("boundary F1", 3, 1),
     "option_accuracy": MetricStyle("ticks with the right skill", 3, 1),
+    "solved": MetricStyle("share of seeds solved", 2, 1),
     "kiloticks_to_solve": MetricStyle("thousand ticks to solve", 1, -1),
     "expert_return_mean": MetricStyle("the expert's return", 1),
     "random_return_mean": MetricStyle("a random policy's return", 1),

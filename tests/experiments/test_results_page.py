@@ -15,6 +15,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 PAGE = "Before.\n<!-- table a -->\n<!-- end -->\n<!-- table b -->\n<!-- end -->\nAfter.\n"
 TINY = "experiment=smoke report=false train.rounds=0 cloning.steps=0 env.max_ticks=40"
 
+PAGES = ("driving", "continuous", "atari", "steering", "options")
 LEADS = ["arrival_rate", "rwse_10s_all_m"]
 
 
@@ -57,6 +58,14 @@ def run_with(folder, outcomes, errors, tracks=None):
     table = pd.DataFrame(columns).sample(frac=1, random_state=len(folder.name))
     table.to_csv(folder / "episodes.csv", index=False)
     return folder
+
+
+@pytest.mark.parametrize(("last", "solved", "kiloticks"), [(0.95, 1, 3), (0.5, 0, 4)])
+def test_a_task_is_solved_at_its_first_high_validation(tmp_path, last, solved, kiloticks):
+    (tmp_path / "logs").mkdir()
+    log = f"time/total_ticks,val/return_mean\n,0.1\n2000,\n3000,{last}\n4000,0.2\n"
+    (tmp_path / "logs/progress.csv").write_text(log)
+    assert results._solving(tmp_path) == {"solved": solved, "kiloticks_to_solve": kiloticks}
 
 
 def test_a_lead_pairs_the_vehicles(tmp_path):
@@ -106,7 +115,7 @@ def plan_of(page):
 
 @pytest.mark.parametrize(
     ("page", "name"),
-    [(p, name) for p in ("driving", "continuous", "atari") for name in plan_of(p)["tables"]],
+    [(p, name) for p in PAGES for name in plan_of(p)["tables"]],
 )
 def test_the_projects_plan_composes_and_its_page_has_every_row(page, name, capsys):
     plan, text = plan_of(page) | {"seeds": [0]}, (DOCS / f"results/{page}.md").read_text("utf-8")
