@@ -7,6 +7,10 @@ defaults:
   - override /learner: ppo_sparse
   - override /discriminator: none
 
+deterministic: false  # the likeliest choices of a young policy often walk in a circle
+learner:
+  clip_range: 0.4
+  ent_coef: 0.01
 env:
   kwargs:
     task: MiniGrid-DoorKey-8x8-v0
@@ -14,6 +18,6 @@ env:
 reward:
   env_weight: 1
 train:
-  rounds: 60
-  validate_every: 2
+  rounds: 30
+  validate_every: 1
   save_every: 50

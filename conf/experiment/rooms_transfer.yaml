@@ -7,6 +7,12 @@ defaults:
   - override /learner: ppo_sparse
   - override /discriminator: none
 
+deterministic: false  # the likeliest choices of a young policy often walk in a circle
+learner:
+  n_steps: 4
+  gamma: 0.97
+  gae_lambda: 0.8
+  ent_coef: 0.01
 env:
   kwargs:
     goal: [4, 0]

@@ -7,6 +7,35 @@ tables:
     columns: [option_boundary_f1, option_accuracy]
     rows:
       - {name: "**latent**"}
+  rooms_transfer:
+    overrides: report=false
+    columns: &sparse [kiloticks_to_solve, solved, success_rate]
+    rows:
+      - {name: "**latent**", with: experiment=rooms_transfer, options_of: [*rooms]}
+      - name: none, flat PPO
+        with: >-
+          experiment=rooms_transfer planner=flat learner.n_steps=16 learner.n_epochs=4
+          learner.ent_coef=0.03 learner.gamma=0.99 learner.gae_lambda=0.95 train.rounds=200
+          train.validate_every=4
+      - name: action repeat
+        with: >-
+          experiment=rooms_transfer planner=repeat planner.ticks=[1,3] learner.n_steps=16
+          learner.gamma=0.99 learner.gae_lambda=0.95 train.rounds=120
+  minigrid_transfer:
+    overrides: report=false env.val_episodes=32 env.test_episodes=100
+    columns: *sparse
+    rows:
+      - name: "**latent**, and the single actions"
+        with: experiment=minigrid_transfer
+        options_of: [experiment=minigrid report=false]
+      - name: none, flat PPO
+        with: >-
+          experiment=minigrid_transfer planner=flat learner.clip_range=0.2 train.rounds=160
+          train.validate_every=6
+      - name: action repeat
+        with: >-
+          experiment=minigrid_transfer planner=repeat planner.ticks=[1,3]
+          learner.learning_rate=1e-3 train.rounds=80 train.validate_every=3
   driving:
     overrides: &main >-
       data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3,5,6,7,8,9,10,11,12,13] data.val=[14,15]
