@@ -63,6 +63,8 @@ def thread_count() -> int:
 
 def run_in_parallel(*calls: Callable[[], Any]) -> list[Any]:
     """Each call's result, in order. Outside `data_parallel` the calls run one after another."""
+    if len(calls) == 1 or _threads.get() == 1:
+        return [call() for call in calls]
     threads, with_gradients = min(_threads.get(), len(calls)), torch.is_grad_enabled()
     results: list[Any] = [None] * len(calls)
     waiting = iter(range(len(calls)))
