@@ -108,7 +108,7 @@ class CompiledCall(NamedTuple):
         fixed, places = (len(space.features), space.max_items) if space else (self.sizes[0], 0)
         of_items = Mlp.of(self.item_sizes, weights, rows * places)
         trunk = Mlp.of(self.sizes, weights[self._item_weights :], rows)
-        sums = np.zeros((1, of_items.values.shape[2]), np.float32)
+        sums = np.zeros(of_items.values.shape[2], np.float32)
         return Pass(fixed, places, of_items, trunk, np.empty(rows + 1, np.int64), sums)
 
     def _backward(self, given: Tensor, passes: list[Pass], reaches_x: bool) -> list[Tensor | None]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
-from hrl.runtime.vectors import WIDTH, Vector, filled, gated, load, multiply_add, store
+from hrl.runtime.vectors import WIDTH, Vector, filled, load, padded, store, where
 
 BLOCK_ROWS = 96  # whose values stay in the processor's first cache
 _TILE_ROWS = 6
@@ -35,7 +35,7 @@ class Mlp(NamedTuple):
     @classmethod
     def of(cls, sizes: list[int], weights: Array, rows: int) -> "Mlp":
         """With room for so many rows. `fill_tables` has yet to be called."""
-        width = -(-max(sizes) // WIDTH) * WIDTH
+        width = padded(max(sizes))
         tables = np.zeros((len(sizes) - 1, width + 1, width), np.float32)
         return cls(
             np.array(sizes), weights, tables, np.empty((len(sizes), rows, width), np.float32)
@@ -103,20 +103,25 @@ def _tile(a: Array, b: Array, row: int, column: int, start: Vector) -> tuple[Vec
     a3, a4, a5 = a[min(row + 3, last)], a[min(row + 4, last)], a[min(row + 5, last)]
     sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = start
     for k in range(len(b)):
-        of_b = load(b, k, column)
-        sum0 = multiply_add(filled(a0[k]), of_b, sum0)
-        sum1 = multiply_add(filled(a1[k]), of_b, sum1)
-        sum2 = multiply_add(filled(a2[k]), of_b, sum2)
-        sum3 = multiply_add(filled(a3[k]), of_b, sum3)
-        sum4 = multiply_add(filled(a4[k]), of_b, sum4)
-        sum5 = multiply_add(filled(a5[k]), of_b, sum5)
+        of_b = load(b[k], column)
+        sum0 = sum0 + a0[k] * of_b
+        sum1 = sum1 + a1[k] * of_b
+        sum2 = sum2 + a2[k] * of_b
+        sum3 = sum3 + a3[k] * of_b
+        sum4 = sum4 + a4[k] * of_b
+        sum5 = sum5 + a5[k] * of_b
     return sum0, sum1, sum2, sum3, sum4, sum5
 
 
 @kernel
-def add_to(table: Array, row: int, column: int, vector: Vector, times: float = 1.0) -> None:
-    """Add a multiple of `vector` to the table at that place."""
-    store(table, row, column, multiply_add(filled(times), vector, load(table, row, column)))
+def _add_to(row: Array, column: int, vector: Vector) -> None:
+    store(row, column, load(row, column) + vector)
+
+
+@kernel
+def through_relu(vector: Vector, at: Vector) -> Vector:
+    """The vector, but 0 where a ReLU is shut that has the input or the output `at`."""
+    return where(at <= 0.0, 0.0, vector)
 
 
 @kernel(inline=False)
@@ -128,10 +133,10 @@ def forward(mlp: Mlp, first: int, last: int, ends_in_relu: bool) -> None:
         matrix, outputs = table[: mlp.sizes[layer]], mlp.sizes[layer + 1]
         for row in range(0, len(x), _TILE_ROWS):
             for column in range(0, outputs, WIDTH):
-                sums = _tile(x, matrix, row, column, load(table, len(table) - 1, column))
+                sums = _tile(x, matrix, row, column, load(table[-1], column))
                 for at in range(_TILE_ROWS):
-                    output = gated(sums[at], sums[at]) if has_relu else sums[at]
-                    store(out, min(row + at, len(x) - 1), column, output)
+                    output = max(sums[at], 0.0) if has_relu else sums[at]
+                    store(out[min(row + at, len(x) - 1)], column, output)
 
 
 @kernel
@@ -144,11 +149,11 @@ def _add_weight_gradients(x: Array, gradient: Array, inputs: int, outputs: int, 
                 sums = _tile(x_block, block, row, column, filled(0.0))
                 for at in range(_TILE_ROWS):
                     if row + at < inputs:
-                        add_to(out, row + at, column, sums[at])
+                        _add_to(out[row + at], column, sums[at])
             of_bias = filled(0.0)
             for row in range(len(block)):
-                of_bias = multiply_add(filled(1.0), load(block, row, column), of_bias)
-            add_to(out, len(out) - 1, column, of_bias)
+                of_bias = of_bias + load(block[row], column)
+            _add_to(out[-1], column, of_bias)
 
 
 @kernel(inline=False)
@@ -167,5 +172,5 @@ def backward(mlp: Mlp, first: int, last: int, gradients: Gradients, reaches_inpu
                 sums = _tile(gradient, matrix, row, column, filled(0.0))
                 for at in range(_TILE_ROWS):
                     own = min(row + at, len(x) - 1)
-                    passed = gated(sums[at], load(x, own, column)) if layer else sums[at]
-                    store(out, own, column, passed)
+                    passed = through_relu(sums[at], load(x[own], column)) if layer else sums[at]
+                    store(out[own], column, passed)

@@ -16,15 +16,15 @@ from hrl.networks.dense_kernels import (
     BLOCK_ROWS,
     Gradients,
     Mlp,
-    add_to,
     backward,
     fill_tables,
     flatten_gradients,
     forward,
+    through_relu,
 )
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
-from hrl.runtime.vectors import WIDTH, filled, gated, load, store
+from hrl.runtime.vectors import WIDTH, filled, load, store
 
 
 class Pass(NamedTuple):
@@ -36,7 +36,7 @@ class Pass(NamedTuple):
         of_items: the first MLP.
         trunk: the second.
         starts: `(rows + 1,)` where each row's items begin in `of_items.values`.
-        sums: `(1, width)` scratch space, as wide as `of_items`.
+        sums: `(width,)` scratch space, as wide as `of_items`.
     """
 
     fixed: int
@@ -75,11 +75,12 @@ def _join(x: Array, extra: Array, row: int, own: Pass) -> None:
         own.of_items.values[-1],
     )
     for column in range(0, size, WIDTH):
-        store(own.sums, 0, column, filled(0.0))
+        total = filled(0.0)
         for item in range(own.starts[row], own.starts[row + 1]):
-            add_to(own.sums, 0, column, load(encoded, item, column), 1 / math.sqrt(own.places))
+            total = total + load(encoded[item], column)
+        store(own.sums, column, total * (1 / math.sqrt(own.places)))
     _copy(x, joined, own.fixed)
-    _copy(own.sums[0], joined[own.fixed :], size)
+    _copy(own.sums, joined[own.fixed :], size)
     _copy(extra, joined[own.fixed + size :], len(extra))
 
 
@@ -105,11 +106,11 @@ def _pass_to_items(of_sum: Array, row: int, first_item: int, own: Pass, out: Arr
     """Give a row's items the gradient of their sum, back through their last ReLU."""
     size, encoded = own.of_items.sizes[-1], own.of_items.values[-1]
     for index in range(size):
-        own.sums[0, index] = of_sum[index] * np.float32(1 / math.sqrt(own.places))
+        own.sums[index] = of_sum[index] * np.float32(1 / math.sqrt(own.places))
     for item in range(own.starts[row], own.starts[row + 1]):
         for column in range(0, size, WIDTH):
-            passed = gated(load(own.sums, 0, column), load(encoded, item, column))
-            store(out, item - first_item, column, passed)
+            passed = through_relu(load(own.sums, column), load(encoded[item], column))
+            store(out[item - first_item], column, passed)
 
 
 @kernel

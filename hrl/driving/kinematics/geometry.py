@@ -14,6 +14,10 @@ from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
 WAYPOINT_SPACING = 0.25  # m
+_ARCTANGENT = (
+    *(0.0028662257, -0.0161657367, 0.0429096138, -0.0752896400, 0.1065626393),
+    *(-0.1420889944, 0.1999355085, -0.3333314528, 1.0),
+)
 
 Pose: TypeAlias = tuple[float, float, float, float]
 
@@ -70,6 +74,19 @@ def pose_at(waypoints: Array, start: int, points: int, s: float) -> Pose:
 def to_frame(pose: Pose, dx: float, dy: float) -> tuple[float, float]:
     """Rotate the vector `(dx, dy)` from the world's axes to those of `pose`: (forward, left)."""
     return dx * pose[2] + dy * pose[3], dy * pose[2] - dx * pose[3]
+
+
+@kernel
+def angle_of(x: float, y: float) -> float:
+    """atan2(y, x) within 2·10⁻⁸, which is finer than a float32 feature, in a quarter of the time.
+
+    The polynomial is formula 4.4.49 of Abramowitz and Stegun (1964).
+    """
+    tangent, series = min(abs(x), abs(y)) / max(abs(x), abs(y), 1e-300), 0.0
+    for coefficient in _ARCTANGENT:
+        series = series * tangent**2 + coefficient
+    angle = math.pi / 2 - series * tangent if abs(y) > abs(x) else series * tangent
+    return math.copysign(math.pi - angle if x < 0.0 else angle, y)
 
 
 @kernel

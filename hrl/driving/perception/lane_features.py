@@ -6,7 +6,7 @@ Every feature is relative to the ego or its lane, so none tells one map from ano
 import math
 from typing import Any
 
-from hrl.driving.kinematics.geometry import to_frame
+from hrl.driving.kinematics.geometry import angle_of, to_frame
 from hrl.driving.kinematics.motion import pose_of
 from hrl.driving.navigation.edges import cell_at
 from hrl.driving.navigation.forecasts import MOST_LANES, STRAIGHT_ON
@@ -63,7 +63,7 @@ def _describe_road(roads: RoadTables, route: Route, out: Array) -> None:
     for index, metres in enumerate(AHEAD_M):
         _, _, cos, sin = lane_pose(roads, route.lane, route.s + metres)
         cos, sin = to_frame(line, cos, sin)
-        out[_FIRST_TURN + index] = math.atan2(sin, cos)
+        out[_FIRST_TURN + index] = angle_of(cos, sin)
     for side, sign in enumerate((1.0, -1.0)):
         for index, at in enumerate((here.borders[side], here.edges[side], ahead.edges[side])):
             out[_FIRST_ROOM + 2 * index + side] = min(sign * (at - route.offset), _FAR_EDGE_M)

@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
-from hrl.driving.kinematics.geometry import to_frame
+from hrl.driving.kinematics.geometry import angle_of, to_frame
 from hrl.driving.kinematics.motion import LEADER_BOUND_M, find_leader, pose_ahead, pose_of
 from hrl.driving.kinematics.traffic import VEHICLE, SnapshotArrays, TrafficSnapshot, Vehicle
 from hrl.driving.navigation.forecasts import MOST_LANES
@@ -204,7 +204,7 @@ def _turn(waypoints: Array, ego: Vehicle, distance: float) -> float:
     """The heading of the path `distance` metres ahead less the present one, in radians."""
     _, _, cos, sin = pose_ahead(waypoints, ego, distance)
     forward, left = to_frame(pose_of(ego), cos, sin)
-    return math.atan2(left, forward)
+    return angle_of(forward, left)
 
 
 @kernel

@@ -23,6 +23,7 @@ from hrl.driving.safety.zones import CELL_M, Zone, ZoneTable, row_of, table_for,
 from hrl.protocols import Array
 from hrl.runtime.checks import check_range
 from hrl.runtime.compiling import kernel
+from hrl.runtime.vectors import WIDTH, Numbers, load, padded, store
 
 MARGIN_M = 0.1  # of the zones
 ABORT_RISK = 0.3  # a running plan that has more is aborted
@@ -74,9 +75,10 @@ class ForesightParams(NamedTuple):
 
     Attributes:
         seconds: `(samples,)` the times at which a sequel is checked.
-        cells: `(plans, samples)` where the ego is then.
-        forecast: `(4, samples)` another's least, expected and greatest arc length then, in m,
-            and the one if it brakes for the ego.
+        times: `(padded samples,)` the same, with room for whole vectors.
+        cells: `(plans, padded samples)` where the ego is then, in cells and shares of one.
+        forecast: `(4, padded samples)` another's least, expected and greatest arc length then, in
+            m, and the one if it brakes for the ego.
         sequel: `(plans,)` the risk of the sequel at hand.
         queue: `(1,)` the cell at which the ego would reach a standing vehicle.
     """
@@ -86,6 +88,7 @@ class ForesightParams(NamedTuple):
     brake: float
     table: ZoneTable
     seconds: Array
+    times: Array
     cells: Array
     forecast: Array
     sequel: Array
@@ -96,27 +99,26 @@ class ForesightParams(NamedTuple):
         cls, given: Foresight, table: ZoneTable, plans: int, near_s: Array = _NEAR_S
     ) -> "ForesightParams":
         """`near_s` are the times of the samples, up to 2.4 s."""
-        seconds = np.concatenate([near_s, np.empty(_FAR_SAMPLES)])
+        samples = len(near_s) + _FAR_SAMPLES
+        times = np.zeros(padded(samples), np.float32)
+        times[: len(near_s)] = near_s
         settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
-        cells, forecast = np.empty((plans, len(seconds)), np.int64), np.empty((4, len(seconds)))
-        return cls(
-            *settings, table, seconds, cells, forecast, np.empty(plans), np.zeros(1, np.int64)
-        )
+        cells, forecast = (np.empty((rows, len(times)), np.float32) for rows in (plans, 4))
+        scratch = cells, forecast, np.empty(plans), np.zeros(1, np.int64)
+        return cls(*settings, table, times[:samples], times, *scratch)
 
 
 @kernel
-def _covered(speed: float, accel: float, accel_s: float, seconds: float) -> float:
+def _covered(speed: float, accel: float, accel_s: float, seconds: Numbers) -> Numbers:
     """The metres that are driven in `seconds`, with `accel` for at most `accel_s` of them."""
-    held = min(seconds, accel_s)
-    if accel < 0.0:
-        held = min(held, speed / -accel)
+    held = min(seconds, min(accel_s, speed / -accel) if accel < 0.0 else accel_s)
     return held * (speed + 0.5 * accel * held) + (speed + accel * held) * (seconds - held)
 
 
 @kernel
 def sequel_m(
-    ego: Vehicle, accel: float, ticks: int, sequel: int, seconds: float, params: ForesightParams
-) -> float:
+    ego: Vehicle, accel: float, ticks: int, sequel: int, seconds: Numbers, params: ForesightParams
+) -> Numbers:
     """The ego's arc length after a plan and a sequel: 0 brakes, 1 keeps the speed, 2 speeds up."""
     lasts, then, then_s = ticks * TICK_S, 0.0, math.inf
     if sequel == 0:
@@ -133,8 +135,14 @@ def sequel_m(
 def _roll_out(
     ego: Vehicle, accel: float, ticks: int, sequel: int, params: ForesightParams, cells: Array
 ) -> None:
-    for sample, seconds in enumerate(params.seconds):
-        cells[sample] = int(sequel_m(ego, accel, ticks, sequel, seconds, params) / CELL_M)
+    for first in range(0, len(params.times), WIDTH):
+        metres = sequel_m(ego, accel, ticks, sequel, load(params.times, first), params)
+        store(cells, first, metres / CELL_M)
+
+
+@kernel
+def _last_cell(params: ForesightParams, plan: int) -> int:
+    return int(params.cells[plan, len(params.seconds) - 1])
 
 
 @kernel
@@ -157,14 +165,14 @@ def forecast_motion(other: Vehicle, params: ForesightParams) -> None:
     """Fill in `params.forecast`."""
     accel = min(max(other.accel, _LEAST_ACCEL_MPS2), _MOST_ACCEL_MPS2)
     least, most = min(accel, 0.0) - params.doubt, max(accel, 0.0) + params.doubt
-    for sample, seconds in enumerate(params.seconds):
-        params.forecast[0, sample] = other.s + _covered(other.speed, least, _DOUBT_S, seconds)
-        params.forecast[1, sample] = other.s + _covered(other.speed, accel, _KEPT_ACCEL_S, seconds)
-        params.forecast[2, sample] = other.s + _covered(other.speed, most, _DOUBT_S, seconds)
-        braked = _covered(
-            other.speed, -_FOLLOWER_BRAKE_MPS2, math.inf, max(seconds - _REACTION_S, 0.0)
-        )
-        params.forecast[3, sample] = other.s + other.speed * min(seconds, _REACTION_S) + braked
+    s, speed, forecast = other.s, other.speed, params.forecast
+    for first in range(0, len(params.times), WIDTH):
+        seconds = load(params.times, first)
+        store(forecast[0], first, s + _covered(speed, least, _DOUBT_S, seconds))
+        store(forecast[1], first, s + _covered(speed, accel, _KEPT_ACCEL_S, seconds))
+        store(forecast[2], first, s + _covered(speed, most, _DOUBT_S, seconds))
+        braked = _covered(speed, -_FOLLOWER_BRAKE_MPS2, math.inf, max(seconds - _REACTION_S, 0.0))
+        store(forecast[3], first, s + speed * min(seconds, _REACTION_S) + braked)
 
 
 @kernel
@@ -186,7 +194,7 @@ def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParam
     """The lesser of the risks of passing after the other vehicle, and before it."""
     after, before, forecast = 0.0, 0.0, params.forecast
     for sample, seconds in enumerate(params.seconds):
-        at = cells[sample] - zone.first_cell
+        at = int(cells[sample]) - zone.first_cell
         if at < 0:
             continue
         row = params.table.rows[zone.first_row + min(at, zone.cells - 1)]
@@ -194,7 +202,7 @@ def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParam
         after = max(after, shortfall(row.exit - least, row.exit - expected, seconds))
         if at >= zone.cells:
             if sample and not is_followed:  # it has left the zone since the last sample
-                late = (at - zone.cells + 1) / (cells[sample] - cells[sample - 1] + 1)
+                late = (at - zone.cells + 1) / (int(cells[sample]) - int(cells[sample - 1]) + 1)
                 most -= late * (most - forecast[2, sample - 1])
                 expected -= late * (expected - forecast[1, sample - 1])
                 before = max(before, shortfall(most - row.entry, expected - row.entry, seconds))
@@ -205,7 +213,8 @@ def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParam
         else:
             before = max(before, shortfall(most - row.entry, expected - row.entry, seconds))
             is_followed = row.in_lane > 0
-    if not is_followed and (cells[-1] == cells[-2] or _is_jammed(zone, cells[-1], params)):
+    last, before_last = int(cells[len(params.seconds) - 1]), int(cells[len(params.seconds) - 2])
+    if not is_followed and (last == before_last or _is_jammed(zone, last, params)):
         before += BLOCKING_RISK
     return min(after, before)
 
@@ -264,7 +273,7 @@ def _add_risks(
         return
     forecast_motion(other, params)
     for plan in range(len(risks)):
-        if risks[plan] > 0.0 and params.cells[plan, -1] >= zone.first_cell:
+        if risks[plan] > 0.0 and _last_cell(params, plan) >= zone.first_cell:
             params.sequel[plan] += _risk_in(zone, params.cells[plan], is_followed, params)
 
 
@@ -291,7 +300,7 @@ def find_risks(
             params.sequel[plan] = 0.0
             if risks[plan] > 0.0:
                 _roll_out(ego, accel[plan], ticks[plan], sequel, params, params.cells[plan])
-                farthest = max(farthest, params.cells[plan, -1])
+                farthest = max(farthest, _last_cell(params, plan))
         if farthest < 0:
             break
         for other_slot in range(len(present)):

@@ -11,19 +11,19 @@ from hrl.driving.navigation.snapshot import SteeringSnapshot
 from hrl.driving.safety.zones import ZoneTable
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
+from hrl.runtime.vectors import padded
 from planners.driving.shields.foresight import (
     Foresight,
     ForesightParams,
 )
 from planners.driving.steering.swept_zones import (
-    MOST_POINTS,
     ROW,
-    SWEEP,
+    SWEEP_ROWS,
     WAY,
     ZONE,
 )
 
-POINTS = 28  # of a curve. A fast ego needs more
+POINTS, MOST_POINTS = 28, 512  # of a curve. A fast ego needs more than the first
 SEQUELS = 3
 _NEAR_S = np.array([0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 2.4])
 
@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
         places: `(sequels, plans, samples)` where it is at each sample, in steps of the curve.
         motions: `(slots, 4, samples)` the `ForesightParams.forecast` of each vehicle.
         curve: `(points, 4)` the poses of one aim.
-        sweep: `(1,)` of dtype `SWEEP`.
+        sweep: `(SWEEP_ROWS, padded points)` scratch space of `find_zones`.
         ways: records of dtype `WAY`.
         rows: `(ways, points)` records of dtype `ROW`.
         zones: records of dtype `ZONE`.
@@ -92,9 +92,9 @@ class Scratch(NamedTuple):
             ceiling,
             np.empty(1, VEHICLE),
             np.empty((SEQUELS, plans, len(params.seconds))),
-            np.empty((slots, *params.forecast.shape)),
+            np.empty((slots, len(params.forecast), len(params.seconds))),
             np.empty((points, 4)),
-            np.empty(1, SWEEP),
+            np.empty((SWEEP_ROWS, padded(points)), np.float32),
             np.empty(ways, WAY),
             np.empty((ways, points), ROW),
             np.empty(ways * points, ZONE),

@@ -143,10 +143,10 @@ def _last_on_road(edges: Any, map_index: int, curve: Array) -> float:
 @kernel(inline=False)
 def _find_all_zones(present: Array, ways: Array, curve: Array, own: Scratch) -> tuple[int, float]:
     """Fill in `own.zones`. Return their number, and the point where a standing vehicle is met."""
-    count, queue, box = 0, math.inf, lay_out(curve, own.sweep[0])
+    count, queue, box = 0, math.inf, lay_out(curve, own.sweep)
     for number, way in enumerate(ways):
         rows, other = own.rows[number][: len(curve)], present[way.slot]
-        found = find_zones(own.sweep[0], box, own.ego[0], other, way, rows, own.zones[count:])
+        found = find_zones(own.sweep, box, own.ego[0], other, way, rows, own.zones[count:])
         for zone in own.zones[count : count + found]:
             zone.way = number
             _need_motion(present, way.slot, own)

@@ -19,6 +19,7 @@ from hrl.driving.navigation.tables import RoadTables, lane_pose, station_at
 from hrl.driving.safety.zones import LANE_COS, LANE_M
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
+from hrl.runtime.vectors import WIDTH, Numbers, load, store, where
 from planners.driving.steering.controller import response_m
 
 MOST_PIECES = 16
@@ -41,15 +42,16 @@ this and the earlier ones. `so_far` is the chance that it passes through this or
 ZONE = np.dtype([(name, "i8") for name in ("first", "last", "way")])
 """A zone's first and last point, and the number of its way."""
 
-MOST_POINTS = 512
-SWEEP = np.dtype([("values", "f8", (8, MOST_POINTS + 8))])
-"""Scratch space, by point: the curve's x, y, cosine and sine, and then the following."""
-_ENTRY, _EXIT, _SHARE, _IN_LANE = range(4, 8)
+SWEEP_ROWS = 8
+"""Scratch space, by point: the curve's x, y, cosine and sine, and then the following.
+
+Positions count from the ego's, so that float32 holds them well.
+"""
+_ENTRY, _EXIT, _SHARE, _IN_LANE = range(4, SWEEP_ROWS)
 
 Box = tuple[float, float, float, float]
 
 _PIECE_M = 3.0
-_LANES = 8  # of the widest vector registers
 _MOST_KEPT_OFFSET_M, _KEPT_SHARE = 2.0, 0.8  # of its offset, where a vehicle is expected to settle
 _STRAY_M, _STRAY_PER_M, _MOST_STRAY_M = 0.3, 0.07, 1.6  # by how much it may leave its way
 _CERTAIN_STRAYS = 1.6  # an ego that reaches so far into the widened track is touched for certain
@@ -85,10 +87,12 @@ def trace_way(roads: RoadTables, other: Vehicle, forecast: Any, metres: float, w
 
 
 @kernel
-def _narrow(low: float, high: float, at: float, rate: float, reach: float) -> tuple[float, float]:
+def _narrow(
+    low: Numbers, high: Numbers, at: Numbers, rate: Numbers, reach: Numbers
+) -> tuple[Numbers, Numbers]:
     """The part of [low, high] on which |at + rate·u| < reach."""
-    per_rate = 1.0 / (rate if abs(rate) > 1e-12 else 1e-12)
-    middle, half = -at * per_rate, reach * abs(per_rate)
+    per_rate = 1.0 / where(abs(rate) > 1e-12, rate, 1e-12)
+    middle, half = -1.0 * at * per_rate, reach * abs(per_rate)
     return max(low, middle - half), min(high, middle + half)
 
 
@@ -98,11 +102,11 @@ def touching_stretch(
     size: tuple[float, float],
     start: Pose,
     other_size: tuple[float, float],
-) -> tuple[float, float, float]:
+) -> tuple[Numbers, Numbers, Numbers]:
     """Between which metres a box that goes straight on from `start` overlaps the box at `ego`.
 
     The sizes are half lengths and half widths. The third result is how far the ego's box reaches
-    into the other's track from the side.
+    into the other's track from the side. `ego` may hold vectors, and the results are then vectors too.
     """
     cos, sin = to_frame(ego, start[2], start[3])
     c, s, (length, width) = abs(cos), abs(sin), other_size
@@ -112,34 +116,32 @@ def touching_stretch(
     x, y = to_frame(ego, start[0] - ego[0], start[1] - ego[1])
     low, high = _narrow(ahead - reach, ahead + reach, x, cos, size[0] + length * c + width * s)
     low, high = _narrow(low, high, y, sin, size[1] + length * s + width * c)
-    return low if depth > 0.0 else math.inf, high, depth
+    return where(depth > 0.0, low, math.inf), high, depth
 
 
 @kernel
-def lay_out(curve: Array, sweep: Any) -> Box:
+def lay_out(curve: Array, sweep: Array) -> Box:
     """Copy a curve into `sweep`. Return the least and the greatest x of its points, and then y."""
     left, right, low, high = math.inf, -math.inf, math.inf, -math.inf
-    for point in range(_padded(len(curve))):
-        for column in range(4):
-            sweep.values[column, point] = curve[min(point, len(curve) - 1), column]
-        x, y = sweep.values[0, point], sweep.values[1, point]
+    for point in range(-(-len(curve) // WIDTH) * WIDTH):
+        pose = curve[min(point, len(curve) - 1)]
+        x, y = pose[0], pose[1]
+        sweep[0, point], sweep[1, point] = x - curve[0, 0], y - curve[0, 1]
+        sweep[2, point], sweep[3, point] = pose[2], pose[3]
         left, right, low, high = min(left, x), max(right, x), min(low, y), max(high, y)
     return left, right, low, high
 
 
 @kernel
-def _padded(points: int) -> int:
-    return (points + _LANES - 1) // _LANES * _LANES
+def _raise_to(row: Array, first: int, values: Numbers) -> None:
+    store(row, first, max(load(row, first), values))
 
 
 @kernel
 def _touch_piece(
-    sweep: Any, points: int, box: Box, ego: Vehicle, other: Vehicle, way: Any, piece: int
+    sweep: Array, points: int, box: Box, ego: Vehicle, other: Vehicle, way: Any, piece: int
 ) -> None:
-    """Widen what `sweep` says of the points that a piece of a way touches.
-
-    The loop has no branch, so that the compiler lets it take several points at once.
-    """
+    """Widen what `sweep` says of the points that a piece of a way touches."""
     ends = way.ends
     start = ends[piece, 0], ends[piece, 1], ends[piece, 2], ends[piece, 3]
     before, length = ends[piece, 4], ends[piece + 1, 4] - ends[piece, 4]
@@ -154,46 +156,39 @@ def _touch_piece(
     # A way goes straight on at both ends.
     first, last = 0.0 if piece else -math.inf, length if piece + 1 < way.pieces else math.inf
     per_stray = 1.0 / (_CERTAIN_STRAYS * stray)
-    for point in range(_padded(points)):
-        pose = (
-            sweep.values[0, point],
-            sweep.values[1, point],
-            sweep.values[2, point],
-            sweep.values[3, point],
-        )
+    start = start[0] - ego.x, start[1] - ego.y, start[2], start[3]
+    for at in range(0, points, WIDTH):
+        pose = load(sweep[0], at), load(sweep[1], at), load(sweep[2], at), load(sweep[3], at)
         low, high, depth = touching_stretch(pose, size, start, theirs)
         touches = (low < high) & (low < length) & (high > 0.0)
         left = to_frame(start, pose[0] - start[0], pose[1] - start[1])[1]
         follows = (abs(left) < LANE_M) & (pose[2] * start[2] + pose[3] * start[3] > LANE_COS)
-        entry = before + max(low, first) if touches else math.inf
-        exit_m = before + min(high, last) if touches else -math.inf
-        sweep.values[_ENTRY, point] = min(sweep.values[_ENTRY, point], entry)
-        sweep.values[_EXIT, point] = max(sweep.values[_EXIT, point], exit_m)
-        sweep.values[_SHARE, point] = max(
-            sweep.values[_SHARE, point], depth * per_stray if touches else 0.0
-        )
-        sweep.values[_IN_LANE, point] = max(
-            sweep.values[_IN_LANE, point], 1.0 if touches & follows else 0.0
-        )
+        entry = where(touches, before + max(low, first), math.inf)
+        store(sweep[_ENTRY], at, min(load(sweep[_ENTRY], at), entry))
+        _raise_to(sweep[_EXIT], at, where(touches, before + min(high, last), -math.inf))
+        _raise_to(sweep[_SHARE], at, where(touches, depth * per_stray, 0.0))
+        _raise_to(sweep[_IN_LANE], at, where(touches & follows, 1.0, 0.0))
 
 
 @kernel(inline=False)
 def find_zones(
-    sweep: Any, box: Box, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array
+    sweep: Array, box: Box, ego: Vehicle, other: Vehicle, way: Any, rows: Array, zones: Array
 ) -> int:
     """Fill in `rows`, `(points,)`, and the ends of the `zones` with a way. Count the zones.
 
     `sweep` and `box` are from `lay_out`.
     """
-    for point in range(_padded(len(rows))):
-        sweep.values[_ENTRY, point], sweep.values[_EXIT, point] = math.inf, -math.inf
-        sweep.values[_SHARE, point] = sweep.values[_IN_LANE, point] = 0.0
+    for at in range(0, len(rows), WIDTH):
+        store(sweep[_ENTRY], at, math.inf)
+        store(sweep[_EXIT], at, -math.inf)
+        store(sweep[_SHARE], at, 0.0)
+        store(sweep[_IN_LANE], at, 0.0)
     for piece in range(way.pieces):
         _touch_piece(sweep, len(rows), box, ego, other, way, piece)
     count = 0
     for point, row in enumerate(rows):
-        row.entry, row.exit = sweep.values[_ENTRY, point], sweep.values[_EXIT, point]
-        row.in_lane, share = sweep.values[_IN_LANE, point], min(sweep.values[_SHARE, point], 1.0)
+        row.entry, row.exit = sweep[_ENTRY, point], sweep[_EXIT, point]
+        row.in_lane, share = sweep[_IN_LANE, point], min(sweep[_SHARE, point], 1.0)
         row.so_far = row.from_here = share * share * (3.0 - 2.0 * share)
         if row.entry < math.inf:
             if count and zones[count - 1].last == point - 1:
