@@ -4,9 +4,12 @@ import io
 import pickle
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
+import pyarrow as pa
 import torch
 
 from experiments.runs.migrations import CHECKPOINT
@@ -15,6 +18,7 @@ from hrl.errors import InputError
 from hrl.runtime.state import revive
 
 CHECKPOINTS = ("best", "last")
+_PACKED_BYTES = 2**20  # a larger array is compressed. That more than halves the buffers
 
 
 class DamagedCheckpoint(InputError):
@@ -38,7 +42,7 @@ class Restorable(Protocol):
 def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
     """Write `checkpoints/NAME.pt` in a run's folder."""
     file, stream = folder / "checkpoints" / f"{name}.pt", io.BytesIO()
-    torch.save({"format_version": CHECKPOINT.version, **content}, stream)
+    torch.save({"format_version": CHECKPOINT.version, **_each_array(_pack, content)}, stream)
     with stream.getbuffer() as content_view:
         write_whole(file, content_view)
 
@@ -59,13 +63,39 @@ def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
             if archive.testzip() is not None:  # torch itself does not look at the checksums
                 raise zipfile.BadZipFile
         checkpoint = torch.load(file, map_location="cpu", weights_only=True)
-        stored_version = checkpoint["format_version"]
+        stored_version, checkpoint = checkpoint["format_version"], _each_array(_unpack, checkpoint)
     except (
         *(OSError, RuntimeError, EOFError, LookupError, TypeError, ValueError),
         *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
     ) as error:
         raise DamagedCheckpoint(f"{file} is damaged or holds more than tensors") from error
     return CHECKPOINT.upgrade(checkpoint, stored_version)
+
+
+def _each_array(change: Callable[[dict[str, Any]], dict[str, Any]], node: Any) -> Any:
+    """A copy of nested dicts in which each array that `capture` has made is changed."""
+    if type(node) is not dict:
+        return node
+    if node.get("__kind__") == "array":
+        return change(node)
+    return {key: _each_array(change, part) for key, part in node.items()}
+
+
+def _pack(array: dict[str, Any]) -> dict[str, Any]:
+    if len(array["data"]) < _PACKED_BYTES:
+        return array
+    packed = pa.compress(array["data"].numpy(), "zstd")
+    return array | {"data": _as_tensor(packed), "bytes_before_zstd": len(array["data"])}
+
+
+def _unpack(array: dict[str, Any]) -> dict[str, Any]:
+    if (size := array.pop("bytes_before_zstd", None)) is None:
+        return array
+    return array | {"data": _as_tensor(pa.decompress(array["data"].numpy(), size, "zstd"))}
+
+
+def _as_tensor(buffer: pa.Buffer) -> torch.Tensor:
+    return torch.from_numpy(np.frombuffer(buffer, np.uint8))
 
 
 def restore(part: Any, checkpoint: dict[str, Any], key: str) -> None:

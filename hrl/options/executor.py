@@ -18,6 +18,7 @@ from hrl.returns import option_returns
 from hrl.rewards import checked_rewards
 from hrl.runners import FusedPlanner, OptionBatch, OptionResults, OptionRunner, TrustedEnv
 from hrl.runtime.checks import check_count, check_range
+from hrl.runtime.threads import sharing_rows
 from hrl.transitions import Decisions, Transitions
 
 
@@ -46,8 +47,8 @@ class OptionsExecutor:
             With `"fallback"` the fallback runs in its place, and is counted.
         redecide_forced: whether to decide again after each tick of a forced fallback.
         buffer_size: how many low-level observations to keep for `sample_ll`.
-        threads: how many threads share the rows, where the planner has a kernel for the env:
-            `VelocityPlanner` has for a `DrivingBatch`. The results are the same for any number.
+        threads: how many threads share the scenes of a driving or steering env. The results are
+            the same for any number.
 
     Attributes:
         obs: (num_envs, ...) each row's present observation.
@@ -97,7 +98,7 @@ class OptionsExecutor:
         check_range("gamma", gamma, 0, 1)
         check_count("buffer_size", buffer_size, least=0)
         check_count("threads", threads)
-        self.env, self.gamma = env, gamma
+        self.env, self.gamma, self._threads = env, gamma, threads
         self.checked_planner = CheckedPlanner(
             planner, env.action_space, on_infeasible=on_infeasible, redecide_forced=redecide_forced
         )
@@ -135,11 +136,12 @@ class OptionsExecutor:
         """
         rows = self._rows(rows)
         unset = [None] * len(rows)
-        obs, infos = self._checked_env.reset(rows, seeds or unset, options or unset)
-        for row in rows.tolist():
-            self.infos[row] = infos.get(row, {})
-        self._in_episode[rows] = True
-        self._options.begin_episodes(rows, obs, self.env.snapshot)
+        with sharing_rows(self._threads):
+            obs, infos = self._checked_env.reset(rows, seeds or unset, options or unset)
+            for row in rows.tolist():
+                self.infos[row] = infos.get(row, {})
+            self._in_episode[rows] = True
+            self._options.begin_episodes(rows, obs, self.env.snapshot)
         if self._buffer is not None and seeds and seeds[0] is not None:
             self._buffer.seed(seeds[0])
 
@@ -183,17 +185,18 @@ class OptionsExecutor:
                 f"expected reset() before a step of row {rows[self._in_episode[rows].argmin()]}, "
                 "got a step before the episode's start or after its end"
             )
-        plans = running.start(rows, choices, snapshot := self.env.snapshot(rows))
-        if self._fused is not None and on_tick is None:
-            ticks_left = float(max_episode_ticks) - running.episode_ticks[rows]
-            obs, forced = running.obs.take(rows, axis=0), running.forced[rows]
-            ran = self._fused(OptionBatch(rows, obs, plans, forced, ticks_left))
-        else:
-            ran = self._run_to_end(rows, snapshot, max_episode_ticks, on_tick)
-        for row, info in ran.infos.items():
-            self.infos[row] = info
-        self._in_episode[rows] = ~(ran.terminated | ran.truncated)
-        decisions = running.finish(rows, ran, self.env.snapshot)
+        with sharing_rows(self._threads):
+            plans = running.start(rows, choices, snapshot := self.env.snapshot(rows))
+            if self._fused is not None and on_tick is None:
+                ticks_left = float(max_episode_ticks) - running.episode_ticks[rows]
+                obs, forced = running.obs.take(rows, axis=0), running.forced[rows]
+                ran = self._fused(OptionBatch(rows, obs, plans, forced, ticks_left))
+            else:
+                ran = self._run_to_end(rows, snapshot, max_episode_ticks, on_tick)
+            for row, info in ran.infos.items():
+                self.infos[row] = info
+            self._in_episode[rows] = ~(ran.terminated | ran.truncated)
+            decisions = running.finish(rows, ran, self.env.snapshot)
         self.substitutions += int(np.count_nonzero(decisions.substituted))
         if self._reward_model is not None:
             scores = self._reward_model(*decisions.transitions())

@@ -1,14 +1,20 @@
 """A thread pool for kernels and small networks. Each thread claims work until none is left."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
+
+ROWS_PER_THREAD = 32  # fewer scenes are done before another thread has woken
+
+_threads = ContextVar("threads", default=1)
 
 
 @intrinsic
@@ -31,6 +37,28 @@ def share_out(kernel: Callable[..., None], given: Sequence[Any], scratch: Sequen
     """
     counter = np.zeros(1, np.int64)
     on_threads([partial(kernel, *given, own, counter) for own in scratch])
+
+
+@contextmanager
+def sharing_rows(threads: int) -> Iterator[None]:
+    """A context in which `over_rows` may use so many threads."""
+    token = _threads.set(threads)
+    try:
+        yield
+    finally:
+        _threads.reset(token)
+
+
+def over_rows(work: Callable[[slice], None], rows: int) -> None:
+    """Call `work` on slices that cover the rows. Inside `sharing_rows`, threads share them."""
+    parts = min(_threads.get(), 1 + rows // ROWS_PER_THREAD)
+    waiting = iter([slice(rows * n // parts, rows * (n + 1) // parts) for n in range(parts)])
+
+    def take_parts() -> None:
+        for part in waiting:
+            work(part)
+
+    on_threads([take_parts] * parts)
 
 
 def on_threads(workers: Sequence[Callable[[], None]]) -> None:

@@ -28,13 +28,12 @@ from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runners import OptionBatch, OptionResults
 from hrl.runtime.compiling import kernel
-from hrl.runtime.threads import claim, share_out
+from hrl.runtime.threads import ROWS_PER_THREAD, claim, share_out
 from planners.driving.shields.checks import Checks
 from planners.driving.shields.compiled_checks import CheckParams, enforced, find_feasible, may_go_on
 from planners.driving.targets import Targets
 
 _ROWS_PER_CLAIM = 8  # that a thread takes at a time
-_ROWS_PER_THREAD = 32  # fewer are done before another thread has woken
 _ROWS_PER_COPYING_THREAD = 1024
 
 
@@ -150,7 +149,10 @@ class FusedRunner:
         return self._gather(batch, out)
 
     def _share_out(self, work: Callable[..., None], job: _Job, order: Array) -> None:
-        share_out(work, (job, order), self._scratch[: 1 + len(order) // _ROWS_PER_THREAD])
+        def on_this_thread(own: _Scratch, counter: Array) -> None:
+            work(job, order, own._replace(checks=own.checks.with_tables(job[0].waypoints)), counter)
+
+        share_out(on_this_thread, (), self._scratch[: 1 + len(order) // ROWS_PER_THREAD])
 
     def _mask_with_rules(self, job: _Job, going: Array) -> None:
         """Give the user's rules their say in the next masks of the rows `going`."""
@@ -312,13 +314,13 @@ def _pack(
     of the durations.
     """
     next_obs, tick_obs, tick_acts = packed
-    first = claim(counter, _ROWS_PER_THREAD)
+    first = claim(counter, ROWS_PER_THREAD)
     while first < len(ends):
-        for row in range(first, min(first + _ROWS_PER_THREAD, len(ends))):
+        for row in range(first, min(first + ROWS_PER_THREAD, len(ends))):
             ticks = out.duration[row]
             start = ends[row] - ticks
             for tick in range(ticks):
                 _copy(out.obs[row, tick - 1] if tick else obs[row], tick_obs[start + tick])
                 tick_acts[start + tick, 0] = out.acts[row, tick]
             _copy(out.obs[row, ticks - 1], next_obs[row])
-        first = claim(counter, _ROWS_PER_THREAD)
+        first = claim(counter, ROWS_PER_THREAD)

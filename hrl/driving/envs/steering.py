@@ -24,6 +24,7 @@ from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 from hrl.runtime.checks import check_fits_memory, check_range
 from hrl.runtime.compiling import kernel
+from hrl.runtime.threads import over_rows
 
 ARRIVAL_M = 2.0
 _UNDER_WAY_MPS = 2.0
@@ -141,8 +142,11 @@ class SteeringBatch(DrivingBatch):
         self._sense(rows, np.full(len(rows), -1))
 
     def _sense(self, rows: Array, lanelets: Array) -> None:
-        arrays = self._sensed_snapshot(rows).steering_arrays
-        _sense(arrays, self.simulator.vehicles, self._steps, lanelets, self._is_off_road)
+        def sense(part: slice) -> None:
+            arrays = self._sensed_snapshot(rows[part]).steering_arrays
+            _sense(arrays, self.simulator.vehicles, self._steps, lanelets[part], self._is_off_road)
+
+        over_rows(sense, len(rows))
 
     def _sensed_snapshot(self, rows: Array) -> SteeringSnapshot:
         traffic = self._sensed, self.simulator.counts, self._roads.waypoints, *self._locate(rows)

@@ -121,11 +121,11 @@ class TrafficSnapshot:
         """The five fields in their order, as kernels take them."""
         return self.vehicles, self.counts, self.waypoints, self.scene, self.slot
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         """Select some of the egos.
 
         Args:
-            rows: the indices of the egos to keep.
+            rows: the indices of the egos to keep, or a slice.
 
         Returns:
             A snapshot that shares its vehicles and waypoints with this one.

@@ -40,6 +40,7 @@ from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_fits_memory, check_positive
 from hrl.runtime.compiling import kernel
 from hrl.runtime.plugins import named_functions
+from hrl.runtime.threads import over_rows
 from hrl.spaces import SetBox
 
 _BOUND = 1000.0  # every feature is clipped to ± this
@@ -139,6 +140,13 @@ class Observer:
             The observation of each ego, `(rows, features)` float32.
         """
         obs = np.zeros((len(snapshot), *self.space.shape), np.float32)
+        over_rows(lambda rows: self._fill_in(snapshot.take(rows), obs[rows]), len(snapshot))
+        if self.features and len(snapshot):
+            obs[:, self._feature_columns] = self._feature_values(snapshot)
+        return obs
+
+    def _fill_in(self, snapshot: TrafficSnapshot, obs: Array) -> None:
+        """Write the built-in features into `obs`, which holds zeros."""
         params = ObserverParams.of(self)
         if self.form == "lanes":
             numbers = np.arange(max(snapshot.vehicles.shape[1], MOST_LANES))
@@ -147,9 +155,6 @@ class Observer:
             obs.clip(-_BOUND, _BOUND, out=obs)
         else:
             _observe_all(snapshot.arrays, params, SpatialIndex.empty(snapshot.vehicles), obs)
-        if self.features and len(snapshot):
-            obs[:, self._feature_columns] = self._feature_values(snapshot)
-        return obs
 
     @cached_property
     def _features(self) -> dict[str, Callable[..., Any]]:

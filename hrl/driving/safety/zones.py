@@ -76,7 +76,7 @@ class ZoneTable(NamedTuple):
 
 class _LastTables(threading.local):
     def __init__(self) -> None:
-        self.by_margin: dict[float, tuple[Array, ZoneTable]] = {}
+        self.tables: dict[tuple[int, float], tuple[Array, ZoneTable]] = {}  # the latest come last
 
 
 _LAST = _LastTables()
@@ -84,13 +84,16 @@ _MOST_TABLES = 4
 
 
 def table_for(waypoints: Array, margin_m: float) -> ZoneTable:
-    """This thread's table. It is emptied whenever `waypoints` is another array than last time."""
-    last, table = _LAST.by_margin.pop(margin_m, None) or (None, ZoneTable.empty(margin_m))
-    if last is not waypoints:
+    """This thread's table for that very array. It takes over the room of the least recent one."""
+    tables, key = _LAST.tables, (id(waypoints), margin_m)
+    if key in tables:
+        _, table = tables.pop(key)
+    elif len(tables) < _MOST_TABLES:
+        table = ZoneTable.empty(margin_m)
+    else:
+        table = tables.pop(next(iter(tables)))[1]._replace(margin=float(margin_m))
         table.fill[0] = table.fill["age"][0] + 1, 0, 0, 0
-    _LAST.by_margin[margin_m] = waypoints, table
-    if len(_LAST.by_margin) > _MOST_TABLES:
-        del _LAST.by_margin[next(iter(_LAST.by_margin))]
+    tables[key] = waypoints, table  # while the array is held, no other can get its id
     return table
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from hrl.driving.safety.assumptions import Assumptions, Guarantee
-from hrl.driving.safety.zones import ZoneTable
+from hrl.driving.safety.zones import ZoneTable, table_for
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from planners.driving.shields.checks import RATED_TICKS, Checks
@@ -51,21 +51,35 @@ class CheckParams(NamedTuple):
 
     @classmethod
     def of(cls, checks: Checks, targets: Targets, longest: int) -> "CheckParams":
-        """With room for plans of up to `longest` ticks. An unused check gets default settings."""
+        """With room for plans of up to `longest` ticks. An unused check gets default settings.
+
+        It has no tables of zones yet: see `with_tables`.
+        """
         shield, plans = cast(Shield | None, checks.shield), len(targets.ticks) + 1
         foresight, guarantee = checks.foresight or Foresight(), checks.guarantee or Guarantee()
-        tables = {margin: ZoneTable.empty(margin) for margin in {MARGIN_M, guarantee.margin_m}}
         return cls(
             shield is not None,
             checks.foresight is not None,
             checks.guarantee is not None,
             shield_params(shield or Shield(), plans, longest if shield else 0),
-            ForesightParams.of(foresight, tables[MARGIN_M], plans),
-            GuaranteeParams(Assumptions.of(guarantee), tables[guarantee.margin_m]),
+            ForesightParams.of(foresight, ZoneTable.unused(), plans),
+            GuaranteeParams(
+                Assumptions.of(guarantee),
+                ZoneTable.unused()._replace(margin=float(guarantee.margin_m)),
+            ),
             float(foresight.escape_mps2),
             *np.empty((2, plans)),
             *np.empty((3, plans), np.int64),
         )
+
+    def with_tables(self, waypoints: Array) -> "CheckParams":
+        """A copy with the calling thread's tables of zones."""
+        foresight, guarantee = self.foresight, self.guarantee
+        if self.has_foresight:
+            foresight = foresight._replace(table=table_for(waypoints, MARGIN_M))
+        if self.is_guaranteed:
+            guarantee = guarantee._replace(table=table_for(waypoints, guarantee.table.margin))
+        return self._replace(foresight=foresight, guarantee=guarantee)
 
 
 @kernel(inline=False)

@@ -23,6 +23,7 @@ from hrl.driving.safety.zones import CELL_M, Zone, ZoneTable, row_of, table_for,
 from hrl.protocols import Array
 from hrl.runtime.checks import check_range
 from hrl.runtime.compiling import kernel
+from hrl.runtime.threads import over_rows
 from hrl.runtime.vectors import WIDTH, Numbers, load, padded, store
 
 MARGIN_M = 0.1  # of the zones
@@ -328,7 +329,16 @@ def _find_all(snapshot: SnapshotArrays, params: ForesightParams, plans: tuple[Ar
 def risks_of(foresight: Foresight, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
     """The risk of each plan, `(rows, plans)`. The plans are as in `VelocityShield`."""
     accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
-    params = ForesightParams.of(foresight, table_for(snapshot.waypoints, MARGIN_M), accel.shape[1])
     risks = np.empty(accel.shape)
-    _find_all(snapshot.arrays, params, (accel, ticks, risks))
+
+    def rate(rows: slice) -> None:
+        table, plans = (
+            table_for(snapshot.waypoints, MARGIN_M),
+            (accel[rows], ticks[rows], risks[rows]),
+        )
+        _find_all(
+            snapshot.take(rows).arrays, ForesightParams.of(foresight, table, accel.shape[1]), plans
+        )
+
+    over_rows(rate, len(snapshot))
     return risks

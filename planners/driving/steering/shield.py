@@ -16,6 +16,7 @@ from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot
 from hrl.driving.navigation.tables import lane_pose
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
+from hrl.runtime.threads import over_rows
 from planners.driving.shields.foresight import (
     STANDING_MPS,
     Foresight,
@@ -84,9 +85,14 @@ def rate_plans(
         The risks, `(rows, aims, plans)`. They are infinite where there is no aim.
     """
     accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
-    own = Scratch.of(shield, snapshot, accel.shape[1], only_slot, contact_risk, ceiling)
     risks = np.full((*trackings.shape, accel.shape[1]), math.inf)
-    _rate_all(snapshot.steering_arrays, np.ascontiguousarray(trackings), (accel, ticks, risks), own)
+
+    def rate(rows: slice) -> None:
+        part, plans = snapshot.take(rows), (accel[rows], ticks[rows], risks[rows])
+        own = Scratch.of(shield, part, accel.shape[1], only_slot, contact_risk, ceiling)
+        _rate_all(part.steering_arrays, np.ascontiguousarray(trackings[rows]), plans, own)
+
+    over_rows(rate, len(snapshot))
     return risks
 
 
