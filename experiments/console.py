@@ -14,7 +14,7 @@ from rich.table import Column, Table
 COMPILING = (
     "Compiling kernels, up to a minute in all. They are cached for the next time, if possible."
 )
-_LONGEST_SILENCE_S = 30
+_LONGEST_SILENCE_S, _COMPILING_SILENCE_S = 30, 5
 
 
 @cache  # one for each stream, so that messages appear above the progress bar
@@ -67,6 +67,18 @@ class RoundLines:
                 left = seconds * (self._last - done) / (done - self._first)
                 parts.append(f"remaining {timedelta(seconds=round(left))}")
         say("  ".join(filter(None, parts)))
+
+
+class CompilingLines:
+    """Prints that kernels are being compiled, and then every few seconds how far that has come."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._printed = clock, clock()
+
+    def __call__(self, begun: int) -> None:
+        if not begun or self._clock() - self._printed >= _COMPILING_SILENCE_S:
+            self._printed = self._clock()
+            say(f"Compiling function {begun + 1}" if begun else COMPILING)
 
 
 def show_table(figures: Mapping[str, Any]) -> None:

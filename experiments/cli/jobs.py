@@ -10,14 +10,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from experiments.cli.process import tune_process
 from experiments.config.command_line import CommandLine
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
-from experiments.console import COMPILING, say
+from experiments.console import CompilingLines, say
 from experiments.runs.safe_writing import Draft, locked_folder
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant
@@ -30,7 +29,7 @@ class JobFailed(Exception):
 def run_job(command: str, config: Config, command_line: CommandLine) -> None:
     """Call the `main` of the command's module, with the folder `out` locked for it."""
     # Imported late, so that --help does not wait for Numba.
-    from hrl.runtime.compiling import on_first_compile
+    from hrl.runtime.compiling import while_compiling
 
     module, out = f"experiments.commands.{command}", Path(config.out)
     with printing_user_errors():
@@ -41,7 +40,7 @@ def run_job(command: str, config: Config, command_line: CommandLine) -> None:
         if command == "inspect":  # it needs no folder, unless it has a map to draw
             importlib.import_module(module).main(config)
             return
-        with locked_folder(out), on_first_compile(partial(print, COMPILING, file=sys.stderr)):
+        with locked_folder(out), while_compiling(CompilingLines()):
             if command == "train":  # it may resume, and saves as it goes
                 importlib.import_module(module).main(config, command_line)
             else:

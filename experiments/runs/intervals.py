@@ -11,7 +11,7 @@ from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.bootstrap import central_interval
 
-_RESAMPLES = 2000
+_RESAMPLES, _AT_ONCE = 2000, 100
 _VEHICLE = ["location", "recording", "track_id"]
 
 
@@ -101,16 +101,18 @@ def _bootstrap(metric: str, tests: Sequence[Test], ours: int) -> Estimate | None
     filled, known = np.nan_to_num(values), (~np.isnan(values)).astype(float)
     sides, rng = np.split(np.arange(len(tests)), [ours]), np.random.default_rng(0)
 
-    def figure(episodes: Array, our_runs: Array, their_runs: Array) -> float:
-        counts = np.bincount(episodes, minlength=len(values))
+    def figures(episodes: Array, *runs: Array) -> Array:
+        """A figure for each row of drawn episodes, and of each side's drawn runs."""
+        counts = np.array([np.bincount(row, minlength=len(values)) for row in episodes])
         with np.errstate(invalid="ignore"):  # a resample may have no episode that defines it
             of_runs = ((counts @ filled) / (counts @ known)) ** (0.5 if "rwse" in metric else 1)
-        return float(
-            of_runs[our_runs].mean() - (of_runs[their_runs].mean() if len(their_runs) else 0)
-        )
+        means = [np.take_along_axis(of_runs, side, 1).mean(axis=1) for side in runs if side.size]
+        return means[0] - sum(means[1:])
 
     parts = np.arange(len(values)), *sides
     resampled = [
-        figure(*(rng.choice(part, len(part)) for part in parts)) for _ in range(_RESAMPLES)
+        figures(*(rng.choice(part, (_AT_ONCE, len(part))) for part in parts))
+        for _ in range(_RESAMPLES // _AT_ONCE)
     ]
-    return Estimate(figure(*parts), central_interval(np.array(resampled)))
+    value = figures(*(part[None] for part in parts))[0]
+    return Estimate(float(value), central_interval(np.concatenate(resampled)))

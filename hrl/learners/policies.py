@@ -4,25 +4,23 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from hrl.errors import InputError
 from hrl.learners.arguments import refuse_unknown, refuse_unsupported
 from hrl.learners.distributions import mean_option
+from hrl.learners.network_settings import encoder_in, layers_in
 from hrl.learners.storage.pickling import stored_as
 from hrl.networks.chunks import in_chunks
 from hrl.networks.devices import to_device
 from hrl.networks.encoders import Network, is_custom
-from hrl.networks.extractors import ExtractorEncoder
 from hrl.networks.inputs import Inputs
 from hrl.networks.memory import SequenceLayout
 from hrl.networks.modes import ModeLock
@@ -30,8 +28,6 @@ from hrl.policies.sampling import SamplingPolicy
 from hrl.protocols import Array, Policy, Situation
 from hrl.trees import TreeBox
 from hrl.trees.box import as_rows
-
-_STOCK_EXTRACTORS = {"auto": CombinedExtractor, "mlp": FlattenExtractor, "cnn": NatureCNN}
 
 
 @stored_as("policy")
@@ -180,7 +176,7 @@ class OptionsPolicy(BasePolicy):
 
     def _takes_raw_inputs(self) -> bool:
         """Whether a user's code gets the observations, which are then not standardised."""
-        return is_custom(self._encoder())
+        return is_custom(encoder_in(self._settings))
 
     def _training_mode(self) -> AbstractContextManager[None]:
         """A context for one gradient step. Other threads wait to act until it is over."""
@@ -332,35 +328,14 @@ class OptionsPolicy(BasePolicy):
         return Network(
             self.inputs,
             outputs,
-            encoder=self._encoder(),
-            hidden=settings["hidden"] or _layers_in(settings["net_arch"] or [], part, self._PARTS),
+            encoder=encoder_in(settings),
+            hidden=settings["hidden"] or layers_in(settings["net_arch"] or [], part, self._PARTS),
             item_hidden=settings["item_hidden"],
             memory=self.memory,
             output_gain=output_gain,
             activation=settings["activation_fn"],
             orthogonal=settings["ortho_init"],
             **more,
-        )
-
-    def _encoder(self) -> Any:
-        """The setting `encoder`, or a function that wraps a features extractor as an encoder."""
-        names = ("encoder", "features_extractor_class", "features_extractor_kwargs")
-        encoder, extractor, arguments = (self._settings[name] for name in names)
-        if is_custom(encoder) or encoder not in _STOCK_EXTRACTORS:
-            if extractor is not None or arguments:
-                raise InputError("give an encoder or a features extractor, not both")
-            return encoder
-        if extractor is None:
-            if self.normalize_images and not arguments:
-                return encoder
-            extractor = _STOCK_EXTRACTORS[encoder]
-        if not self.normalize_images and extractor in (NatureCNN, CombinedExtractor):
-            arguments = {"normalized_image": True, **(arguments or {})}
-        return partial(
-            ExtractorEncoder,
-            make=partial(extractor, **arguments or {}),
-            normalize_images=self.normalize_images,
-            needs_dict=encoder == "auto",
         )
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
@@ -372,20 +347,6 @@ def check_has_mask(observation: Any) -> None:
     """Refuse an observation that is not one of the options layer."""
     if not isinstance(observation, dict) or not {"obs", "mask"} <= observation.keys():
         raise InputError("expected an observation with the keys obs and mask")
-
-
-def _layers_in(net_arch: Any, part: str, parts: Sequence[str]) -> Sequence[int]:
-    """The layer sizes that Stable-Baselines3's `net_arch` gives one of a policy's `parts`."""
-    if isinstance(net_arch, list) and len(net_arch) == 1 and isinstance(net_arch[0], Mapping):
-        net_arch = net_arch[0]  # the spelling before Stable-Baselines3 1.8
-    if isinstance(net_arch, Mapping) and part and net_arch.keys() <= set(parts):
-        net_arch = net_arch.get(part, [])
-    if not isinstance(net_arch, list | tuple):
-        raise InputError(
-            "net_arch must be a list of layer sizes, or a dict of them with the keys pi and vf for "
-            f"PPO, or pi and qf for SAC, got {net_arch!r}"
-        )
-    return net_arch
 
 
 class _Acting(SamplingPolicy):

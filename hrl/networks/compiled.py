@@ -5,6 +5,7 @@ Its results are those of the layers themselves up to rounding, in about half the
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
@@ -19,7 +20,8 @@ from hrl.spaces import SetBox
 
 Module = TypeVar("Module", bound=nn.Module)
 
-_WIDEST = 128  # with more units the products take most of the time, and torch is as quick
+# With more units the products take most of the time, and torch is as quick.
+_WIDEST, _WIDEST_WITH_A_SET = 96, 128
 _SHARED_ROWS = 2048  # so many are worth a second thread
 
 
@@ -52,13 +54,14 @@ class CompiledCall(NamedTuple):
         every = [*item_layers, *layers]
         if len(item_layers) % 2 or len(layers) % 2 == 0 or (space and not item_layers):
             return None
-        if not _is_plain_call() or not all(map(_suits, every, range(len(every)))):
+        if not _is_plain_call() or not all(map(is_bare, every, cycle([nn.Linear, nn.ReLU]))):
+            return None
+        sizes = [layers[0].in_features, *_outputs(layers)]
+        item_sizes = [len(space.item_features) if space else 0, *_outputs(item_layers)]
+        if max(sizes + item_sizes) > (_WIDEST_WITH_A_SET if space else _WIDEST):
             return None
         weights = [one for layer in every[::2] for one in (layer.weight, layer.bias)]
-        if not all(map(_is_plain, weights)):
-            return None
-        item_sizes = [len(space.item_features) if space else 0, *_outputs(item_layers)]
-        return cls(space, item_sizes, [layers[0].in_features, *_outputs(layers)], weights)
+        return cls(space, item_sizes, sizes, weights) if all(map(_is_plain, weights)) else None
 
     def __call__(self, in_torch: Callable[..., Tensor], x: Tensor, extra: Tensor | None) -> Tensor:
         """The network's output, `(rows, outputs)`.
@@ -136,7 +139,7 @@ class CompiledCall(NamedTuple):
 class _Operation(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: CompiledCall, in_torch: Any, *inputs: Any) -> Tensor:
-        output, passes = call._forward(*inputs[:2], keeps=True)
+        output, passes = call._forward(inputs[0], inputs[1], keeps=True)
         ctx.held = call, in_torch, passes
         ctx.save_for_backward(*inputs)
         return output
@@ -177,9 +180,3 @@ def is_bare(module: nn.Module, kind: type[Module]) -> TypeGuard[Module]:
     """Whether it is of just that class, and has no hook that a kernel would skip."""
     hooks = module._forward_hooks or module._forward_pre_hooks or module._backward_hooks
     return type(module) is kind and not hooks
-
-
-def _suits(layer: nn.Module, place: int) -> bool:
-    if place % 2:
-        return is_bare(layer, nn.ReLU)
-    return is_bare(layer, nn.Linear) and max(layer.in_features, layer.out_features) <= _WIDEST

@@ -148,9 +148,9 @@ class Network(nn.Module):
             len(views) == 1
             and is_bare(encoder, SetEncoder)
             and is_bare(encoder.item, nn.Sequential)
+            and (whole := CompiledCall.of(layers, encoder.space, list(encoder.item)))
         ):
-            if whole := CompiledCall.of(layers, encoder.space, list(encoder.item)):
-                return whole(lambda x, more: head(trunk(self._encode([x], more))), *views, extra)
+            return whole(lambda x, more: head(trunk(self._encode([x], more))), views[0], extra)
         encoded = self._encode(views, extra)
         if rest := CompiledCall.of(layers):
             return rest(lambda x, _: head(trunk(x)), encoded, None)

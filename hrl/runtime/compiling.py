@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import itertools
 import logging
 import sys
 from collections.abc import Callable
@@ -20,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _CONSTANT_TYPES = (Number, str, bytes, tuple, np.ndarray, np.generic, np.dtype)
 # Each module's digest as it was loaded. Its file may have been edited since.
 _DIGESTS: dict[str, str] = {}
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Our one use of Numba's internals: `_nrt=False` turns off the counting of references to arrays.
 # With counting the driving kernels run half as fast, and no documented option avoids it.
 # A Numba that no longer has the option gives the same results, only slower.
@@ -99,13 +100,16 @@ def _defining_module(value: Any) -> str:
     return getattr(value, "__module__", None) or ""
 
 
-def on_first_compile(notify: Callable[[], None]) -> AbstractContextManager[None]:
-    """A context in which `notify` is called once, when a kernel is not found in the cache."""
-    notify_once = cache(notify)
+def while_compiling(notify: Callable[[int], None]) -> AbstractContextManager[None]:
+    """A context in which `notify` is called whenever a function is not found in the cache.
+
+    It gets the number of those that have been compiled before.
+    """
+    numbers = itertools.count()
 
     class Listener(event.Listener):
         def on_start(self, _: Any) -> None:
-            notify_once()
+            notify(next(numbers))
 
         def on_end(self, _: Any) -> None:
             pass

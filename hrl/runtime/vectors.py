@@ -15,8 +15,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from hrl.runtime.arrays import Array
-
 WIDTH = 16
 
 Vector: TypeAlias = Any
@@ -137,7 +135,7 @@ def _where(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return types.float64(types.boolean, types.float64, types.float64), generate
 
 
-load: Callable[[Array, int], Vector] = _load
-store: Callable[[Array, int, Numbers], None] = _store
-filled: Callable[[float], Vector] = _filled  # with one number in every place
-where: Callable[[Any, Numbers, Numbers], Numbers] = _where  # as NumPy's, for a mask or a bool
+load: Any = _load  # (row, place)
+store: Any = _store  # (row, place, a vector or a number)
+filled: Any = _filled  # (number), which it puts in every place
+where: Any = _where  # as NumPy's, for a mask or a bool

@@ -23,7 +23,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from discriminators import Constant
 from experiments import load_run
 from experiments.cli import main
-from experiments.console import COMPILING, RoundLines
+from experiments.console import COMPILING, CompilingLines, RoundLines
 from experiments.tasks.driving import selection_score
 from hrl.demonstrations import Demonstrations
 from hrl.driving.recordings import synthetic_roundabout
@@ -231,7 +231,7 @@ def test_a_mistake_gets_one_message_and_writes_nothing(line, message, hrl, tmp_p
     for number in range(2):
         (tmp_path / f"bad/vehicle_tracks_00{number}.csv").write_text("track_id,frame_id\n1,1\n")
     assert main(line.split()) == 1
-    (said,) = (one for one in capsys.readouterr().err.splitlines() if one != COMPILING)
+    (said,) = (one for one in capsys.readouterr().err.splitlines() if "Compiling" not in one)
     assert message in said
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
 
@@ -391,3 +391,12 @@ def test_demonstrations_from_a_saved_sb3_model(hrl, algorithm, flat):
     np.testing.assert_array_equal(model.predict(obs, deterministic=True)[0], acts)
     returns = [len(trajectory) for trajectory in shown.trajectories]
     assert hrl(f"train {cart} demos=demos")["expert_return_mean"] == np.mean(returns)
+
+
+def test_a_long_compilation_says_how_far_it_has_come(capsys):
+    now = [0]
+    lines = CompilingLines(lambda: now[0])
+    for begun, now[0] in enumerate([1, 2, 5, 7, 8, 13]):
+        lines(begun)
+    said = capsys.readouterr().err.splitlines()
+    assert said == [COMPILING, "Compiling function 4", "Compiling function 6"]

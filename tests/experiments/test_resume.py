@@ -337,6 +337,7 @@ def test_another_env_trains_on_with_its_networks_and_buffers(hrl, experiment):
 
 def test_the_number_of_threads_changes_nothing(hrl):
     line = "train experiment=smoke report=false env.num_envs=200 train.rounds=1 cloning.steps=5"
+    line += " discriminator.batch_size=1024 train.buffer_size=20000"  # so that threads share a net
     metrics = [hrl(f"{line} train.random_share=0 threads={n}", out=str(n)) for n in (2, 1)]
     two, one = (torch.load(f"{n}/checkpoints/last.pt", weights_only=True) for n in (2, 1))
     for part in "policy", "discriminator":

@@ -5,8 +5,11 @@ import shutil
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+import torch
 import yaml
 from torch.nn.utils import parameters_to_vector
 
@@ -15,10 +18,11 @@ from experiments.cli import main
 from experiments.config.keys import leaves
 from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
-from experiments.runs.checkpoints import read_checkpoint
+from experiments.runs.checkpoints import read_checkpoint, save_checkpoint
 from experiments.runs.files import read_run
 from experiments.runs.migrations import RUN
 from hrl.demonstrations import Demonstrations
+from hrl.runtime.state import capture, revive
 from planners import Shield, VelocityPlanner
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -259,3 +263,13 @@ def test_a_shield_whose_constructor_lacks_full_stop_keeps_that_setting(capsys, f
 def test_a_guarantee_is_not_asked_for_in_vain(hrl, capsys, override):
     assert main(["train", "experiment=smoke", override]) == 1
     assert "needs planner=guaranteed" in capsys.readouterr().err
+
+
+def test_a_checkpoints_large_arrays_are_stored_with_zstd(tmp_path):
+    values = np.arange(2**19, dtype=np.float32) % 7
+    save_checkpoint(tmp_path, "any", {"buffer": capture({"obs": values})})
+    stored = torch.load(tmp_path / "checkpoints/any.pt")["buffer"]["obs"]
+    assert len(stored["data"]) < 2**16
+    assert stored["bytes_before_zstd"] == 2**21
+    assert pa.decompress(stored["data"].numpy(), 2**21, "zstd").to_pybytes() == values.tobytes()
+    assert np.array_equal(revive(read_checkpoint(tmp_path, "any"))["buffer"]["obs"], values)

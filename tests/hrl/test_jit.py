@@ -50,7 +50,7 @@ def shifted(x):
     return x + OFFSET
 """,
     "outer": """
-from hrl.runtime.compiling import kernel, on_first_compile
+from hrl.runtime.compiling import kernel, while_compiling
 from toy import inner
 from toy.constants import unrelated
 from toy.records import Pair
@@ -59,7 +59,7 @@ from toy.records import Pair
 def total(pair):
     return 100 * inner.shifted(pair.a) + pair.b
 
-with on_first_compile(lambda: print("compiled")):
+with while_compiling(lambda before: before or print("compiled")):
     print(total(Pair(1, 2)))
 """,
 }

@@ -288,3 +288,14 @@ def test_the_mean_of_a_grid_is_taken_of_its_rows_and_then_within_one():
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError):
         LanePlanner(**settings)
+
+
+def test_the_number_of_threads_changes_no_record():
+    recordings = [synthetic_highway()]
+
+    def records(threads):
+        executor = OptionsExecutor(SteeringBatch(recordings, 70), PLANNER, threads=threads)
+        executor.reset(seeds=list(range(70)))
+        return [executor.step(fastest(executor.situation())) for _ in range(2)]
+
+    assert records(3) == records(1)

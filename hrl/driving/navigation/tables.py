@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import shapely
-from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
 
 from hrl.driving.kinematics.geometry import (
@@ -132,6 +131,8 @@ def _shared(road: Road) -> Road:
 @lru_cache(maxsize=4)
 def road_tables(roads: tuple[Road, ...]) -> RoadTables:
     """Build the tables of some maps."""
+    from scipy.interpolate import CubicSpline  # half a second, which only steering need spend
+
     edges = EdgeGrid.of([road.graph.road for road in roads])
     found = [(number, road.graph, lane) for number, road in enumerate(roads) for lane in road.lanes]
     paths, stations, cells, nearby = [], [], [], []

@@ -11,6 +11,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import chardet
@@ -44,7 +45,12 @@ def decode_text(data: bytes | bytearray) -> str:
 
 def normalize_name(name: object) -> str:
     """Reduce a column's name to its letters and digits, in lower case, for comparing names."""
-    return re.sub(r"[\W_]", "", str(name).casefold())
+    return _letters_and_digits(str(name))
+
+
+@lru_cache(maxsize=4096)  # finding a header compares the same names thousands of times
+def _letters_and_digits(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 class TableFile:

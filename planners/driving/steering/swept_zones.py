@@ -106,7 +106,7 @@ def touching_stretch(
     """Between which metres a box that goes straight on from `start` overlaps the box at `ego`.
 
     The sizes are half lengths and half widths. The third result is how far the ego's box reaches
-    into the other's track from the side. `ego` may hold vectors, and the results are then vectors too.
+    into the other's track from the side. `ego` may hold vectors, and the results then do too.
     """
     cos, sin = to_frame(ego, start[2], start[3])
     c, s, (length, width) = abs(cos), abs(sin), other_size

@@ -6,7 +6,13 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from shapely import Point, affinity, box
 
-from hrl.driving.kinematics.geometry import boxes_overlap, circles_overlap, pose_at, resample_path
+from hrl.driving.kinematics.geometry import (
+    angle_of,
+    boxes_overlap,
+    circles_overlap,
+    pose_at,
+    resample_path,
+)
 
 CARS = st.tuples(
     st.floats(-4, 4), st.floats(-4, 4), st.floats(-4, 4), st.floats(0.5, 12), st.floats(0.5, 3)
@@ -57,3 +63,9 @@ def test_a_pose_lies_on_its_arc_through_the_headings_wrap(s):
 def test_a_path_goes_straight_on_past_its_end():
     path = resample_path(np.zeros(2), np.array([0, 1.1]), np.full(2, math.pi / 2))
     assert pose_at(path, 0, len(path), 7.3) == pytest.approx((0, 7.3, 0, 1))
+
+
+@given(st.floats(-4, 4), st.floats(1e-3, 1e3))
+def test_the_quick_angle_is_that_of_atan2(angle, length):
+    x, y = length * math.cos(angle), length * math.sin(angle)
+    assert angle_of(x, y) == pytest.approx(math.atan2(y, x), abs=2e-8)
