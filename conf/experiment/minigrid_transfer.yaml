@@ -4,13 +4,10 @@ defaults:
   - gym
   - override /env: minigrid
   - override /planner: latent_and_actions
-  - override /learner: ppo_sparse
+  - override /learner: ppo_minigrid
   - override /discriminator: none
 
 deterministic: false  # the likeliest choices of a young policy often walk in a circle
-learner:
-  clip_range: 0.4
-  ent_coef: 0.01
 env:
   kwargs:
     task: MiniGrid-DoorKey-8x8-v0
@@ -18,6 +15,6 @@ env:
 reward:
   env_weight: 1
 train:
-  rounds: 30
-  validate_every: 1
+  rounds: 160
+  validate_every: 3
   save_every: 50

@@ -4,15 +4,10 @@ defaults:
   - gym
   - override /env: rooms
   - override /planner: latent
-  - override /learner: ppo_sparse
+  - override /learner: ppo_rooms
   - override /discriminator: none
 
 deterministic: false  # the likeliest choices of a young policy often walk in a circle
-learner:
-  n_steps: 4
-  gamma: 0.97
-  gae_lambda: 0.8
-  ent_coef: 0.01
 env:
   kwargs:
     goal: [4, 0]

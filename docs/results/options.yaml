@@ -24,6 +24,7 @@ tables:
   minigrid_transfer:
     overrides: report=false env.val_episodes=32 env.test_episodes=100
     columns: *sparse
+    seeds: [0, 1, 2, 3, 4, 5]
     rows:
       - name: "**latent**, and the single actions"
         with: experiment=minigrid_transfer

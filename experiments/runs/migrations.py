@@ -80,6 +80,13 @@ def _run_4_to_5(run: Document) -> Document:
     return run | {"config": config}
 
 
+def _run_5_to_6(run: Document) -> Document:
+    config = copy.deepcopy(run["config"])
+    if "bench" in config:
+        config["bench"].setdefault("release", None)
+    return run | {"config": config}
+
+
 def _keep_fixed_tails(node: Any) -> None:
     """Turn `full_stop` off in every shield, such as that of an env's expert."""
     if isinstance(node, dict):
@@ -123,5 +130,5 @@ def _checkpoint_2_to_3(checkpoint: Document) -> Document:
     }
 
 
-RUN = Format("a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5))
+RUN = Format("a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5, _run_5_to_6))
 CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3))

@@ -62,13 +62,14 @@ def test_the_fixed_tail_of_release_1_does():
     assert towards_a_standing_car(planner, 40, 400)["outcome"] == "collision"
 
 
-@pytest.mark.parametrize("speed", [9, 30])
+@pytest.mark.parametrize("speed", [9.1, 29.7])
 def test_foresight_brakes_gently_where_the_shield_alone_brakes_hard(speed):
-    def brakes_hard(foresight):
-        planner = VelocityPlanner(foresight=foresight)
-        return towards_a_standing_car(planner, speed, speed**2 / 4 + 40)["hard_brake"]
+    def hard_stops(foresight):
+        planner, distances = VelocityPlanner(foresight=foresight), speed**2 / 4 + np.arange(40, 48)
+        return sum(towards_a_standing_car(planner, speed, far)["hard_brake"] for far in distances)
 
-    assert (brakes_hard(None), brakes_hard(Foresight())) == (True, False)
+    assert hard_stops(None) == 8
+    assert hard_stops(Foresight()) <= 2  # a stop can come to need one hard tick at its very end
 
 
 def test_foresight_waits_before_a_crossing_that_a_queue_would_keep_the_ego_in():
