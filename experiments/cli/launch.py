@@ -21,6 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from experiments.cli.compose import base_config_name, read_command_line, register_schemas, resolve
 from experiments.cli.gail_fallback import GAIL, lacks_a_key_of_gail, rules_out_airl
+from experiments.cli.hydra_shortcuts import hydra_shortcuts
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
 from experiments.cli.overrides import is_override, quoted, quoting_hint
 from experiments.cli.pong_fallback import overrides_for_old_pong
@@ -68,7 +69,7 @@ def launch(
     os.environ.setdefault(_SAFE_PATH, _SET_BY_US)  # for the Pythons of launchers and workers
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
-        with printing_user_errors(), as_input_errors():
+        with printing_user_errors(), as_input_errors(), hydra_shortcuts(arguments):
             OverridesParser.create().parse_overrides(overrides)  # before a stray word is refused
             if {"-m", "--multirun"} & set(flags):
                 _check_sweep(overrides)

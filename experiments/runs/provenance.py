@@ -3,6 +3,7 @@
 import os
 import platform
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -55,8 +56,14 @@ def run_header(
         "warnings": list(warnings),
         "videos": [],
         "python": platform.python_version(),
-        "packages": dict(sorted((str(one.name).lower(), one.version) for one in distributions())),
+        "packages": dict(_installed_packages()),
     }
+
+
+@cache  # reading them takes a third of a second
+def _installed_packages() -> list[tuple[str, str]]:
+    about = (one.metadata for one in distributions())
+    return sorted((str(one["Name"]).lower(), one["Version"]) for one in about)
 
 
 def _copy_of(run: StoredRun) -> dict[str, Any]:
