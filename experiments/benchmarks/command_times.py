@@ -41,22 +41,24 @@ def beside_release(arguments: Sequence[str], experiment: Experiment, repeats: in
     """Time the default training here and in the source tree `bench.release`, on the same data.
 
     Each side's test figures are given too, since a quicker training must not be a worse one.
+    `train.rounds` applies to this side alone.
     """
     bench, figures = experiment.config.bench, Figures()
     if bench.release is None or not Path(bench.release, "experiments", "__main__.py").is_file():
         raise InputError("set bench.release to the source of an earlier release of hrl")
     data = [one for one in arguments if one.startswith("data.")]
+    rounds = [one for one in arguments if one.startswith("train.rounds=")]
 
-    def training(prefix: str, **environment: str) -> int:
+    def training(prefix: str, *more: str, **environment: str) -> int:
         with tempfile.TemporaryDirectory() as folder:
             own = "device=cpu", f"threads={_CORES}", f"out='{folder}'"
-            _launch(["train", *own, *data], **environment)
+            _launch(["train", *own, *data, *more], **environment)
             metrics = json.loads(Path(folder, "metrics.json").read_text("utf-8"))
         figures.update({prefix + key: metrics[key] for key in _QUALITY})
         return 1
 
     sides = {
-        "trainings_per_s": partial(training, ""),
+        "trainings_per_s": partial(training, "", *rounds),
         "release_trainings_per_s": partial(
             training, "release_", PYTHONPATH=str(Path(bench.release).absolute())
         ),

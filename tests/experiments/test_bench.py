@@ -120,9 +120,10 @@ def test_a_release_trains_from_its_own_source_with_its_own_defaults(hrl, monkeyp
     monkeypatch.setattr(command_times, "_launch", launch)
     Path("old/experiments").mkdir(parents=True)
     Path("old/experiments/__main__.py").touch()
-    hrl(f"{TINY} bench.parts=[release] bench.release=old data.train=[0]")
+    hrl(f"{TINY} bench.parts=[release] bench.release=old data.train=[0] train.rounds=3")
     command = ["train", "device=cpu", "threads=2", "data.train=[0]"]
-    assert launches == [(command, {}), (command, {"PYTHONPATH": str(Path("old").absolute())})] * 2
+    theirs = command, {"PYTHONPATH": str(Path("old").absolute())}
+    assert launches == [([*command, "train.rounds=3"], {}), theirs] * 2
     assert (figures()["arrival_rate"], figures()["release_arrival_rate"]) == (0.9, 0.5)
 
 
