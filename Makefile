@@ -42,7 +42,7 @@ bench: $(MAIN)/.installed-dev $(OLD)/.installed $(MAIN)/release-1.0.0
 	$(MAIN)/bin/hrl bench bench.release=$(MAIN)/release-1.0.0 $(ARGS)
 
 $(MAIN)/release-1.0.0: | $(MAIN)/bin/python
-	git archive --prefix=$@/ f06b913 | tar -x
+	$(MAIN)/bin/python -m pip install -q --no-deps --target $@ 'git+file://$(CURDIR)@f06b913'
 
 results: PAGE := driving
 results-steering: PAGE := steering

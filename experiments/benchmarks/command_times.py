@@ -38,14 +38,14 @@ def whole_trainings(arguments: Sequence[str], experiment: Experiment, repeats: i
 
 
 def beside_release(arguments: Sequence[str], experiment: Experiment, repeats: int) -> Figures:
-    """Time the default training here and in the source tree `bench.release`, on the same data.
+    """Time the default training here and in the release in `bench.release`, on the same data.
 
     Each side's test figures are given too, since a quicker training must not be a worse one.
     `train.rounds` applies to this side alone.
     """
     bench, figures = experiment.config.bench, Figures()
-    if bench.release is None or not Path(bench.release, "experiments", "__main__.py").is_file():
-        raise InputError("set bench.release to the source of an earlier release of hrl")
+    if bench.release is None or not Path(bench.release, "hrl", "conf").is_dir():
+        raise InputError("set bench.release to a folder with an earlier release installed in it")
     data = [one for one in arguments if one.startswith("data.")]
     rounds = [one for one in arguments if one.startswith("train.rounds=")]
 

@@ -66,7 +66,7 @@ def read_checkpoint(folder: Path, name: str) -> dict[str, Any]:
         stored_version, checkpoint = checkpoint["format_version"], _each_array(_unpack, checkpoint)
     except (
         *(OSError, RuntimeError, EOFError, LookupError, TypeError, ValueError),
-        *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
+        *(OverflowError, pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
     ) as error:
         raise DamagedCheckpoint(f"{file} is damaged or holds more than tensors") from error
     return CHECKPOINT.upgrade(checkpoint, stored_version)

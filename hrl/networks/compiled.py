@@ -1,9 +1,11 @@
 """`CompiledCall`, which runs a small network on the CPU as one operation of torch's autograd.
 
-Its results are those of the layers themselves up to rounding, in about half the time.
+Its results are those of the layers themselves up to rounding, in two thirds of the time. Torch's
+transforms and tracers cannot see into it. So it is used only inside `using_kernels`, which our own
+steps of training and acting enter. Anyone else who calls a network gets plain torch.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
 from typing import Any, NamedTuple, TypeGuard, TypeVar
@@ -11,8 +13,11 @@ from typing import Any, NamedTuple, TypeGuard, TypeVar
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from hrl.networks.dense_kernels import BLOCK_ROWS, Gradients, Mlp
+from hrl.networks.layers import sum_pool
+from hrl.networks.modes import uses_kernels
 from hrl.networks.set_kernels import Pass, run_backward, run_forward
 from hrl.networks.threads import run_in_parallel
 from hrl.protocols import Array
@@ -44,41 +49,36 @@ class CompiledCall(NamedTuple):
     def of(
         cls, layers: Sequence[Any], space: SetBox | None = None, item_layers: Sequence[Any] = ()
     ) -> "CompiledCall | None":
-        """None unless the layers are small linear ones with ReLUs, and torch is not tracing them.
+        """None outside `using_kernels`, and unless the layers are small linear ones with ReLUs.
 
         Args:
             layers: an MLP that ends in a linear layer.
             space: the set, if the items of one are encoded and summed before that.
             item_layers: their MLP, which ends in a ReLU.
         """
-        every = [*item_layers, *layers]
-        if len(item_layers) % 2 or len(layers) % 2 == 0 or (space and not item_layers):
+        if not _may_use_kernels():
             return None
-        if not _is_plain_call() or not all(map(is_bare, every, cycle([nn.Linear, nn.ReLU]))):
+        of_items = _mlp_of(item_layers, ends_in_relu=True) if space else ([0], [])
+        trunk = _mlp_of(layers, ends_in_relu=False)
+        if not of_items or not trunk or (space and of_items[0][0] != len(space.item_features)):
             return None
-        sizes = [layers[0].in_features, *_outputs(layers)]
-        item_sizes = [len(space.item_features) if space else 0, *_outputs(item_layers)]
-        if max(sizes + item_sizes) > (_WIDEST_WITH_A_SET if space else _WIDEST):
+        if max(of_items[0] + trunk[0]) > (_WIDEST_WITH_A_SET if space else _WIDEST):
             return None
-        weights = [one for layer in every[::2] for one in (layer.weight, layer.bias)]
-        return cls(space, item_sizes, sizes, weights) if all(map(_is_plain, weights)) else None
+        return cls(space, of_items[0], trunk[0], of_items[1] + trunk[1])
 
-    def __call__(self, in_torch: Callable[..., Tensor], x: Tensor, extra: Tensor | None) -> Tensor:
-        """The network's output, `(rows, outputs)`.
+    def __call__(self, x: Tensor, extra: Tensor | None = None) -> Tensor:
+        """The network's output, `(rows, outputs)`, for inputs that it `takes`.
 
         Args:
-            in_torch: the same function of `x` and `extra` in plain torch. It serves for what the
-                kernels cannot do, such as second derivatives.
             x: `(rows, features)`.
             extra: `(rows, extra features)`, which join a set's sum.
         """
-        if not self._takes(x, extra):
-            return in_torch(x, extra)
         if torch.is_grad_enabled():
-            return _Operation.apply(self, in_torch, x, extra, *self.weights)
+            return _Operation.apply(self, x, extra, *self.weights)
         return self._forward(x, extra, keeps=False)[0]
 
-    def _takes(self, x: Tensor, extra: Tensor | None) -> bool:
+    def takes(self, x: Tensor, extra: Tensor | None = None) -> bool:
+        """Whether the inputs fit. The kernels give no gradient for a set, or for `extra`."""
         if not _is_plain(x):
             return False
         if self.space is None:
@@ -90,6 +90,15 @@ class CompiledCall(NamedTuple):
             fits = _is_plain(extra) and extra.shape == (len(x), extra_features)
             fits = fits and not extra.requires_grad
         return fits and x.shape[1:] == self.space.shape and not x.requires_grad
+
+    def _in_torch(self, x: Tensor, extra: Tensor | None, *weights: Tensor) -> Tensor:
+        """The same function of the inputs and the weights, in plain torch."""
+        first = 2 * len(self.item_sizes) - 2
+        if self.space is not None:
+            fixed, items = self.space.split(x)
+            summed = sum_pool(partial(_with_relus, weights[:first]), items, items[..., 0] > 0.5)
+            x = torch.cat([fixed, summed, *([] if extra is None else [extra])], dim=1)
+        return linear(_with_relus(weights[first:-2], x), *weights[-2:])
 
     def _forward(self, x: Tensor, extra: Tensor | None, keeps: bool) -> tuple[Tensor, list[Pass]]:
         """The output and, if it `keeps` them, the values that `_backward` needs."""
@@ -138,22 +147,24 @@ class CompiledCall(NamedTuple):
 
 class _Operation(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, call: CompiledCall, in_torch: Any, *inputs: Any) -> Tensor:
-        output, passes = call._forward(inputs[0], inputs[1], keeps=True)
-        ctx.held = call, in_torch, passes
+    def forward(ctx: Any, call: CompiledCall, *inputs: Any) -> Tensor:
+        output, ctx.passes = call._forward(inputs[0], inputs[1], keeps=True)
+        ctx.call = call
         ctx.save_for_backward(*inputs)
         return output
 
     @staticmethod
     def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
-        call, in_torch, passes = ctx.held
-        inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        needed = ctx.needs_input_grad[1:]
         if not torch.is_grad_enabled():
-            return None, None, *call._backward(given[0], passes, needed[0])
-        # The gradient is to be differentiated in its turn, as for a gradient penalty.
+            return None, *ctx.call._backward(given[0], ctx.passes, needed[0])
+        # The gradient is to be differentiated in its turn, as for a gradient penalty. The views
+        # keep out every other path from a weight to the output.
+        inputs: list[Any] = [None if one is None else one.view_as(one) for one in ctx.saved_tensors]
         wanted = [one for one, is_needed in zip(inputs, needed, strict=True) if is_needed]
-        found = iter(torch.autograd.grad(in_torch(*inputs[:2]), wanted, given, create_graph=True))
-        return None, None, *(next(found) if is_needed else None for is_needed in needed)
+        output = ctx.call._in_torch(*inputs)
+        found = iter(torch.autograd.grad(output, wanted, given, create_graph=True))
+        return None, *(next(found) if is_needed else None for is_needed in needed)
 
 
 def _parts(rows: int) -> list[slice]:
@@ -161,22 +172,42 @@ def _parts(rows: int) -> list[slice]:
     return [slice(None)] if rows < _SHARED_ROWS else [slice(rows // 2), slice(rows // 2, None)]
 
 
-def _outputs(layers: Sequence[Any]) -> list[int]:
-    return [layer.out_features for layer in layers[::2]]
+def _with_relus(weights: Sequence[Tensor], x: Tensor) -> Tensor:
+    for matrix, bias in zip(weights[::2], weights[1::2], strict=True):
+        x = linear(x, matrix, bias).relu()
+    return x
+
+
+def _mlp_of(layers: Sequence[Any], ends_in_relu: bool) -> tuple[list[int], list[Tensor]] | None:
+    """The sizes and the weights, if linear layers and ReLUs take turns and fit one another."""
+    if not layers or len(layers) % 2 == ends_in_relu:
+        return None
+    if not all(map(is_bare, layers, cycle([nn.Linear, nn.ReLU]))):
+        return None
+    sizes, weights = [layers[0].in_features], list[Tensor]()
+    for layer in layers[::2]:
+        matrix, bias = layer.weight, layer.bias
+        if not (_is_plain(matrix) and _is_plain(bias) and matrix.shape == (*bias.shape, sizes[-1])):
+            return None
+        sizes.append(len(bias))
+        weights += matrix, bias
+    return sizes, weights
 
 
 def _is_plain(tensor: Any) -> bool:
-    return type(tensor) in (Tensor, nn.Parameter) and tensor.is_cpu and tensor.dtype is torch.float
+    is_float = type(tensor) in (Tensor, nn.Parameter) and tensor.dtype is torch.float
+    return is_float and tensor.is_cpu and tensor.layout is torch.strided
 
 
-def _is_plain_call() -> bool:
-    """False where torch traces or transforms the call, since it cannot see into a kernel."""
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch.is_autocast_enabled("cpu"):
+def _may_use_kernels() -> bool:
+    """Also false if a user has asked torch to compile, to cast or to watch all that runs."""
+    if torch.compiler.is_compiling() or not uses_kernels.get():
         return False
-    return not torch._C._are_functorch_transforms_active()
+    return not (torch.is_autocast_enabled("cpu") or nn.modules.module._global_forward_hooks)
 
 
 def is_bare(module: nn.Module, kind: type[Module]) -> TypeGuard[Module]:
-    """Whether it is of just that class, and has no hook that a kernel would skip."""
-    hooks = module._forward_hooks or module._forward_pre_hooks or module._backward_hooks
-    return type(module) is kind and not hooks
+    """Whether it is of just that class, with no hook or patch that a kernel would skip."""
+    hooks = module._forward_hooks or module._forward_pre_hooks
+    hooks = hooks or module._backward_hooks or module._backward_pre_hooks
+    return type(module) is kind and not hooks and "forward" not in vars(module)

@@ -149,11 +149,12 @@ class Network(nn.Module):
             and is_bare(encoder, SetEncoder)
             and is_bare(encoder.item, nn.Sequential)
             and (whole := CompiledCall.of(layers, encoder.space, list(encoder.item)))
+            and whole.takes(views[0], extra)
         ):
-            return whole(lambda x, more: head(trunk(self._encode([x], more))), views[0], extra)
+            return whole(views[0], extra)
         encoded = self._encode(views, extra)
-        if rest := CompiledCall.of(layers):
-            return rest(lambda x, _: head(trunk(x)), encoded, None)
+        if (rest := CompiledCall.of(layers)) and rest.takes(encoded):
+            return rest(encoded)
         return head(trunk(encoded))
 
     def _initialise(self, layer: nn.Module, output_gain: float) -> None:

@@ -41,7 +41,7 @@ def cnn(channels: int, height: int, width: int) -> nn.Sequential:
     return nn.Sequential(*layers, nn.Flatten())
 
 
-def sum_pool(item: nn.Module, items: Tensor, present: Tensor) -> Tensor:
+def sum_pool(item: Callable[[Tensor], Tensor], items: Tensor, present: Tensor) -> Tensor:
     """Encode sets as Deep Sets does (Zaheer et al. 2017): Σᵢ item(xᵢ) / √places over present items.
 
     Args:

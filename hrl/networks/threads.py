@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any
 
 import torch
@@ -74,7 +75,7 @@ def run_in_parallel(*calls: Callable[[], Any]) -> list[Any]:
             for index in waiting:
                 results[index] = calls[index]()
 
-    on_threads([work] * max(threads, 1))
+    on_threads([partial(copy_context().run, work) for _ in range(max(threads, 1))])
     return results
 
 

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 ROWS_PER_THREAD = 32  # fewer scenes are done before another thread has woken
 
-_threads = ContextVar("threads", default=1)
+_row_threads = ContextVar("row_threads", default=1)
 
 
 @intrinsic
@@ -31,7 +31,7 @@ claim: Callable[[Any, int], int] = _claim  # type: ignore[assignment]
 
 
 def share_out(kernel: Callable[..., None], given: Sequence[Any], scratch: Sequence[Any]) -> None:
-    """Run a kernel on several threads, which divide its rows among them with `claim`.
+    """Run a kernel or a function around one on several threads, which `claim` its rows.
 
     Each thread calls `kernel(*given, own, counter)` with its `own` entry of `scratch`.
     """
@@ -42,16 +42,16 @@ def share_out(kernel: Callable[..., None], given: Sequence[Any], scratch: Sequen
 @contextmanager
 def sharing_rows(threads: int) -> Iterator[None]:
     """A context in which `over_rows` may use so many threads."""
-    token = _threads.set(threads)
+    token = _row_threads.set(threads)
     try:
         yield
     finally:
-        _threads.reset(token)
+        _row_threads.reset(token)
 
 
 def over_rows(work: Callable[[slice], None], rows: int) -> None:
     """Call `work` on slices that cover the rows. Inside `sharing_rows`, threads share them."""
-    parts = min(_threads.get(), 1 + rows // ROWS_PER_THREAD)
+    parts = min(_row_threads.get(), 1 + rows // ROWS_PER_THREAD)
     waiting = iter([slice(rows * n // parts, rows * (n + 1) // parts) for n in range(parts)])
 
     def take_parts() -> None:

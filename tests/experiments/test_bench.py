@@ -108,7 +108,7 @@ def test_torchdrivesim_steps_as_many_vehicles_as_it_counts(monkeypatch):
     assert checked == [(3, 5), (3, 5), (3, 1), (3, 1)]
 
 
-def test_a_release_trains_from_its_own_source_with_its_own_defaults(hrl, monkeypatch):
+def test_a_release_trains_from_its_own_folder_with_its_own_defaults(hrl, monkeypatch):
     launches = []
 
     def launch(arguments, **environment):
@@ -118,8 +118,7 @@ def test_a_release_trains_from_its_own_source_with_its_own_defaults(hrl, monkeyp
         Path(arguments[3][5:-1], "metrics.json").write_text(metrics)
 
     monkeypatch.setattr(command_times, "_launch", launch)
-    Path("old/experiments").mkdir(parents=True)
-    Path("old/experiments/__main__.py").touch()
+    Path("old/hrl/conf").mkdir(parents=True)
     hrl(f"{TINY} bench.parts=[release] bench.release=old data.train=[0] train.rounds=3")
     command = ["train", "device=cpu", "threads=2", "data.train=[0]"]
     theirs = command, {"PYTHONPATH": str(Path("old").absolute())}

@@ -1,5 +1,6 @@
 """The kernels for small networks, against the same network in float64, which torch computes."""
 
+import contextvars
 import copy
 
 import gymnasium as gym
@@ -11,10 +12,17 @@ from hypothesis import strategies as st
 
 from hrl.networks.encoders import Network
 from hrl.networks.inputs import Inputs
+from hrl.networks.modes import using_kernels
 from hrl.spaces import SetBox
 
 ROWS = st.sampled_from([0, 1, 7, 96, 200, 2101])
 SIZES = st.lists(st.sampled_from([1, 5, 16, 17, 40]), max_size=3)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def kernels():
+    with using_kernels():
+        yield
 
 
 def set_of(fixed=3, features=4, places=5):
@@ -83,14 +91,37 @@ def test_a_gradient_can_be_differentiated_again(by_inputs):
     assert_same(second_derivatives(network, x.clone()), second_derivatives(exact, x.double()))
 
 
-def test_torchs_transforms_and_hooks_still_see_every_layer():
-    network, exact, x = example(set_of(), 4, encoder="mlp")
-    assert_same([torch.func.jacrev(network)(x)], [torch.func.jacrev(exact)(x.double())])
-    network, seen = example(set_of(), 4)[0], []
+def test_a_network_that_is_used_twice_counts_each_path_once():
+    def gradients(network, x):
+        output = network(network(x)).sum()
+        return torch.autograd.grad(output, list(network.parameters()), create_graph=True)
+
+    network, exact, x = example(gym.spaces.Box(-9, 9, (3,)), 4)
+    assert_same(gradients(network, x), gradients(exact, x.double()))
+
+
+def test_outside_our_own_steps_a_network_is_plain_torch():
+    network, _, x = example(set_of(), 4)
+    assert is_compiled(network(x))
+    assert not is_compiled(contextvars.Context().run(network, x))
+
+
+def test_hooks_still_see_every_layer():
+    (network, _, x), seen = example(set_of(), 4), []
     network.encoder.item[0].register_forward_hook(lambda *_: seen.append("item"))
     network.head.register_forward_hook(lambda *_: seen.append("head"))
     network(x)
     assert seen == ["item", "head"]
+
+
+def test_a_pruned_layer_has_the_size_of_its_weights():
+    network, exact, x = example(set_of(), 4)
+    for name in "weight", "bias":
+        setattr(network.head, name, torch.nn.Parameter(getattr(network.head, name)[:2].clone()))
+    assert_same([network(x)], [exact(x.double())[:, :2]])
+    network.head = torch.nn.Linear(5, 2)
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        network(x)
 
 
 def test_a_value_that_is_no_number_reaches_the_output_of_its_row_alone():

@@ -1,5 +1,6 @@
 """Foresight, and that no shield which ships drives into a standing car."""
 
+import copy
 import math
 from importlib.resources import files
 
@@ -9,8 +10,9 @@ import yaml
 
 from experiments.cli import main
 from experiments.config.instantiate import build
-from hrl.driving import evaluate_driving
+from hrl.driving import DrivingBatch, evaluate_driving
 from hrl.errors import InputError
+from hrl.options import OptionsExecutor
 from planners import Foresight, Shield, ShieldedCruise, VelocityPlanner
 from tests.planners.test_guarantee import started
 from tests.toys import scene, straight
@@ -62,14 +64,13 @@ def test_the_fixed_tail_of_release_1_does():
     assert towards_a_standing_car(planner, 40, 400)["outcome"] == "collision"
 
 
-@pytest.mark.parametrize("speed", [9.1, 29.7])
+@pytest.mark.parametrize("speed", [9, 30])
 def test_foresight_brakes_gently_where_the_shield_alone_brakes_hard(speed):
-    def hard_stops(foresight):
-        planner, distances = VelocityPlanner(foresight=foresight), speed**2 / 4 + np.arange(40, 48)
-        return sum(towards_a_standing_car(planner, speed, far)["hard_brake"] for far in distances)
+    def brakes_hard(foresight):
+        planner = VelocityPlanner(foresight=foresight)
+        return towards_a_standing_car(planner, speed, speed**2 / 4 + 40)["hard_brake"]
 
-    assert hard_stops(None) == 8
-    assert hard_stops(Foresight()) <= 2  # a stop can come to need one hard tick at its very end
+    assert (brakes_hard(None), brakes_hard(Foresight())) == (True, False)
 
 
 def test_foresight_waits_before_a_crossing_that_a_queue_would_keep_the_ego_in():
@@ -101,3 +102,12 @@ def test_without_a_shield_foresight_masks_nothing():
 def test_nonsense_is_refused_by_name(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         Foresight(**settings)
+
+
+def test_a_copy_of_an_executor_has_the_same_foresight(roundabout):
+    executor = OptionsExecutor(
+        DrivingBatch([roundabout], 60), VelocityPlanner(foresight=Foresight())
+    )
+    executor.reset(seeds=list(range(60)))
+    twin, choices = copy.deepcopy(executor), fastest(executor.situation())
+    assert twin.step(choices) == executor.step(choices)

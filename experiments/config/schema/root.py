@@ -85,7 +85,7 @@ class BenchConfig:
         decisions: decisions of each env in a turn.
         scenes: scenes in the parts that time the simulator alone, except for `vec_env`.
         trainings: whole trainings to time in the parts `training` and `release`.
-        release: for the part `release`, a folder with the source of an earlier release of hrl.
+        release: for the part `release`, where `pip install --target` has put an earlier release.
     """
 
     parts: list[str] = field(default_factory=_BENCH_PARTS.split)

@@ -86,8 +86,6 @@ def gap_to(waypoints: Array, follower: Vehicle, other: Vehicle) -> float:
 
     It is infinite if the next 20 m have no such point. Vehicle lengths are not subtracted.
     """
-    if (follower.x - other.x) ** 2 + (follower.y - other.y) ** 2 > (LEADER_BOUND_M + 0.5) ** 2:
-        return math.inf
     x, y, _, _ = waypoint_ahead(waypoints, follower, _LEADER_REACH_M / 2)
     bound = _LEADER_REACH_M / 2 + _LEADER_RADIUS_M + WAYPOINT_SPACING
     if (x - other.x) ** 2 + (y - other.y) ** 2 > bound**2:

@@ -42,6 +42,7 @@ _SEQUEL_ACCEL_MPS2, _SEQUEL_S = 1.5, 3.0
 _KEPT_ACCEL_S, _DOUBT_S = 1.5, 2.5  # for how long the others keep their acceleration, or deviate
 _LEAST_ACCEL_MPS2, _MOST_ACCEL_MPS2 = -4.0, 3.0  # what is expected to last
 _NEAR_S = np.concatenate([np.arange(1, 13) * 0.1, 1.2 + np.arange(1, 7) * 0.2])
+_NUDGE = 1e-3  # of a cell, or rounding would put a round distance now in one and now in the next
 _FAR_SAMPLES = 4  # they are spread evenly over the rest of the horizon
 
 
@@ -75,8 +76,8 @@ class ForesightParams(NamedTuple):
     """A `Foresight` as kernels take it, with scratch space for one thread.
 
     Attributes:
-        seconds: `(samples,)` the times at which a sequel is checked.
-        times: `(padded samples,)` the same, with room for whole vectors.
+        samples: at how many times a sequel is checked.
+        times: `(padded samples,)` those times in s, with room for whole vectors.
         cells: `(plans, padded samples)` where the ego is then, in cells and shares of one.
         forecast: `(4, padded samples)` another's least, expected and greatest arc length then, in
             m, and the one if it brakes for the ego.
@@ -88,7 +89,7 @@ class ForesightParams(NamedTuple):
     doubt: float
     brake: float
     table: ZoneTable
-    seconds: Array
+    samples: int
     times: Array
     cells: Array
     forecast: Array
@@ -106,7 +107,7 @@ class ForesightParams(NamedTuple):
         settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
         cells, forecast = (np.empty((rows, len(times)), np.float32) for rows in (plans, 4))
         scratch = cells, forecast, np.empty(plans), np.zeros(1, np.int64)
-        return cls(*settings, table, times[:samples], times, *scratch)
+        return cls(*settings, table, samples, times, *scratch)
 
 
 @kernel
@@ -138,21 +139,23 @@ def _roll_out(
 ) -> None:
     for first in range(0, len(params.times), WIDTH):
         metres = sequel_m(ego, accel, ticks, sequel, load(params.times, first), params)
-        store(cells, first, metres / CELL_M)
+        store(cells, first, max(metres / CELL_M - _NUDGE, 0.0))
 
 
 @kernel
 def _last_cell(params: ForesightParams, plan: int) -> int:
-    return int(params.cells[plan, len(params.seconds) - 1])
+    return int(params.cells[plan, params.samples - 1])
 
 
 @kernel
 def set_horizon(ego: Vehicle, params: ForesightParams) -> None:
-    """Fill in the last of `params.seconds`, which depend on the ego's speed."""
+    """Fill in the last of `params.times`, which depend on the ego's speed."""
     near = _NEAR_S[-1]
     far = max(params.horizon, ego.speed / (_PLANNED_SHARE * params.brake) + 1.0) - near
     for sample in range(_FAR_SAMPLES):
-        params.seconds[sample - _FAR_SAMPLES] = near + far * (sample + 1) / _FAR_SAMPLES
+        params.times[params.samples - _FAR_SAMPLES + sample] = (
+            near + far * (sample + 1) / _FAR_SAMPLES
+        )
 
 
 @kernel
@@ -180,7 +183,7 @@ def forecast_motion(other: Vehicle, params: ForesightParams) -> None:
 def farthest_motion(other: Vehicle, params: ForesightParams) -> float:
     """The most metres that `forecast_motion` would have a vehicle drive."""
     most = min(max(other.accel, 0.0), _MOST_ACCEL_MPS2) + params.doubt
-    return _covered(other.speed, most, _DOUBT_S, params.seconds[-1])
+    return _covered(other.speed, most, _DOUBT_S, params.times[params.samples - 1])
 
 
 @kernel
@@ -194,7 +197,7 @@ def shortfall(possible_m: float, expected_m: float, seconds: float) -> float:
 def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParams) -> float:
     """The lesser of the risks of passing after the other vehicle, and before it."""
     after, before, forecast = 0.0, 0.0, params.forecast
-    for sample, seconds in enumerate(params.seconds):
+    for sample, seconds in enumerate(params.times[: params.samples]):
         at = int(cells[sample]) - zone.first_cell
         if at < 0:
             continue
@@ -214,7 +217,7 @@ def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParam
         else:
             before = max(before, shortfall(most - row.entry, expected - row.entry, seconds))
             is_followed = row.in_lane > 0
-    last, before_last = int(cells[len(params.seconds) - 1]), int(cells[len(params.seconds) - 2])
+    last, before_last = int(cells[params.samples - 1]), int(cells[params.samples - 2])
     if not is_followed and (last == before_last or _is_jammed(zone, last, params)):
         before += BLOCKING_RISK
     return min(after, before)

@@ -149,7 +149,7 @@ def _last_on_road(edges: Any, map_index: int, curve: Array) -> float:
 @kernel(inline=False)
 def _find_all_zones(present: Array, ways: Array, curve: Array, own: Scratch) -> tuple[int, float]:
     """Fill in `own.zones`. Return their number, and the point where a standing vehicle is met."""
-    count, queue, box = 0, math.inf, lay_out(curve, own.sweep)
+    count, queue, box = 0, math.inf, lay_out(curve, own.ego[0], own.sweep)
     for number, way in enumerate(ways):
         rows, other = own.rows[number][: len(curve)], present[way.slot]
         found = find_zones(own.sweep, box, own.ego[0], other, way, rows, own.zones[count:])
@@ -171,7 +171,7 @@ def _rate_plan(
     for sequel in range(SEQUELS if enough >= 0.0 else 0):
         places = own.places[sequel, plan]
         if math.isnan(places[0]) and (curve.zones or curve.edge < math.inf):
-            for sample, seconds in enumerate(own.params.seconds):
+            for sample, seconds in enumerate(own.params.times[: own.params.samples]):
                 metres = sequel_m(own.ego[0], accel, ticks, sequel, seconds, own.params)
                 places[sample] = metres * (1.0 / curve.step_m)
         beyond = places[-1] - curve.edge
@@ -179,7 +179,7 @@ def _rate_plan(
         for zone in own.zones[: curve.zones]:
             if places[-1] > zone.first - 1 and risk <= enough:
                 way, rows = own.ways[zone.way], own.rows[zone.way][: curve.points]
-                theirs = own.motions[way.slot], own.params.seconds, curve.queue
+                theirs = own.motions[way.slot], own.params.times[: own.params.samples], curve.queue
                 left = (enough - risk) / way.weight
                 risk += way.weight * passing_risk(
                     zone, rows, places, *theirs, own.contact_risk, left
@@ -218,7 +218,8 @@ def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: Scratch) -> 
     ego, params, reach_m = own.ego[0], own.params, 0.0
     for plan in range(len(accel)):
         reach_m = max(
-            reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, params.seconds[-1], params)
+            reach_m,
+            sequel_m(ego, accel[plan], ticks[plan], 2, params.times[params.samples - 1], params),
         )
     reach_m = min(reach_m, to_goal)  # the episode ends there
     step_m, most = curve_step_m(reach_m, ego.speed, ego.length), most_points(ego.speed)

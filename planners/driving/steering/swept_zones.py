@@ -120,13 +120,13 @@ def touching_stretch(
 
 
 @kernel
-def lay_out(curve: Array, sweep: Array) -> Box:
+def lay_out(curve: Array, ego: Vehicle, sweep: Array) -> Box:
     """Copy a curve into `sweep`. Return the least and the greatest x of its points, and then y."""
     left, right, low, high = math.inf, -math.inf, math.inf, -math.inf
     for point in range(-(-len(curve) // WIDTH) * WIDTH):
         pose = curve[min(point, len(curve) - 1)]
         x, y = pose[0], pose[1]
-        sweep[0, point], sweep[1, point] = x - curve[0, 0], y - curve[0, 1]
+        sweep[0, point], sweep[1, point] = x - ego.x, y - ego.y
         sweep[2, point], sweep[3, point] = pose[2], pose[3]
         left, right, low, high = min(left, x), max(right, x), min(low, y), max(high, y)
     return left, right, low, high
