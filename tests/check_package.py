@@ -1,7 +1,8 @@
 """Installs the committed project from a wheel and from a git URL, and runs each read-only.
 
 `make test-package` runs it. The dependencies come from the running environment, so that torch
-is not installed twice more; this project's editable install there is out of reach.
+is not installed twice more; this project's editable install there is out of reach. Before a
+release, `python -m tests.check_package --every-experiment` also trains each at a tiny size.
 """
 
 import json
@@ -12,6 +13,7 @@ import tempfile
 import venv
 from pathlib import Path
 
+from tests.make_stored_runs import TINY, command
 from tests.read_only import read_only, run_with_home
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -58,6 +60,10 @@ def check(kind, scratch):
             assert "set NUMBA_CACHE_DIR" in done.stderr, "Numba has found a folder to write to"
             (metrics,) = work.glob("runs/*/metrics.json")
             assert json.loads(metrics.read_text())["episodes"] > 0
+        for name in TINY if "--every-experiment" in sys.argv else ():
+            cache = {"NUMBA_CACHE_DIR": str(scratch / "kernels")}
+            run_with_home([hrl, *command(name).split(), f"out={name}"], home, work, **cache)
+            assert json.loads((work / name / "metrics.json").read_text())["episodes"] > 0
     print(f"installed from a {kind}, hrl is whole and runs read-only")
 
 

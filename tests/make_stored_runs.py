@@ -24,6 +24,7 @@ _DRIVING = (
 _GYM = f"{_TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2"
 _ATARI = f"{_GYM} env.workers=0"
 _DQN = "learner.buffer_size=1000 learner.learning_starts=0 learner.gradient_steps=1"
+_AT_RANDOM = "{_target_:planners.RandomPolicy}"
 
 # By name, the overrides after `hrl train`. A name without its own experiment= is an experiment.
 TINY = {
@@ -35,6 +36,16 @@ TINY = {
     "gym": f"{_GYM} env.id=MountainCar-v0 env.expert={{_target_:planners.MountainCarExpert}}",
     **dict.fromkeys(("freeway", "freeway_adversarial", "pong", "pong_adversarial"), _ATARI),
     **dict.fromkeys(("atari", "pong_pixels"), f"{_ATARI} env.size=8"),
+    **dict.fromkeys(("steering", "steering_bc", "steering_gail"), _DRIVING),
+    **dict.fromkeys(("rooms", "minigrid"), f"{_GYM} planner.iterations=3 planner.restarts=1"),
+    **dict.fromkeys(
+        ("rooms_transfer", "minigrid_transfer"),
+        re.sub(r"(discriminator|cloning)\S+ ", "", f"{_GYM} planner=flat"),
+    ),
+    "control": re.sub(r"discriminator\S+ ", "", _DRIVING),
+    "continuous": f"{_GYM} {_DQN} env.id=MountainCarContinuous-v0 env.expert={_AT_RANDOM}",
+    "guaranteed": f"experiment=shail {_DRIVING} planner=guaranteed",
+    "vocabulary": f"experiment=shail {_DRIVING} planner=vocabulary",
 }
 
 

@@ -131,6 +131,5 @@ def _checkpoint_2_to_3(checkpoint: Document) -> Document:
 
 
 RUN = Format("a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5, _run_5_to_6))
-CHECKPOINT = Format(
-    "a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3, dict)
-)  # from 4 on, large arrays are compressed
+# From version 4 on, large arrays may be compressed. Reading undoes that, so `dict` need only copy.
+CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3, dict))

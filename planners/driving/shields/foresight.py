@@ -152,10 +152,9 @@ def set_horizon(ego: Vehicle, params: ForesightParams) -> None:
     """Fill in the last of `params.times`, which depend on the ego's speed."""
     near = _NEAR_S[-1]
     far = max(params.horizon, ego.speed / (_PLANNED_SHARE * params.brake) + 1.0) - near
+    far_times = params.times[params.samples - _FAR_SAMPLES :]
     for sample in range(_FAR_SAMPLES):
-        params.times[params.samples - _FAR_SAMPLES + sample] = (
-            near + far * (sample + 1) / _FAR_SAMPLES
-        )
+        far_times[sample] = near + far * (sample + 1) / _FAR_SAMPLES
 
 
 @kernel

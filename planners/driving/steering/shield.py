@@ -216,11 +216,9 @@ def curve_step_m(reach_m: float, speed: float, length: float) -> float:
 def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: Scratch) -> tuple[int, float]:
     """Mark `own.places` as unknown. Return a curve's number of points, and their step in m."""
     ego, params, reach_m = own.ego[0], own.params, 0.0
+    horizon_s = params.times[params.samples - 1]
     for plan in range(len(accel)):
-        reach_m = max(
-            reach_m,
-            sequel_m(ego, accel[plan], ticks[plan], 2, params.times[params.samples - 1], params),
-        )
+        reach_m = max(reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, horizon_s, params))
     reach_m = min(reach_m, to_goal)  # the episode ends there
     step_m, most = curve_step_m(reach_m, ego.speed, ego.length), most_points(ego.speed)
     ego.length = max(ego.length, step_m)  # nothing may fit between its boxes at two points
