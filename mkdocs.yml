@@ -98,6 +98,7 @@ nav:
       - results/atari.md
       - results/other.md
       - results/speed.md
+  - Changelog: changelog.md
   - Contributing:
       - contributing/architecture.md
       - contributing/developing.md
