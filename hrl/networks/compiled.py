@@ -1,8 +1,8 @@
-"""`CompiledCall`, which runs a small network on the CPU as one operation of torch's autograd.
+"""`CompiledCall`, which runs a small network of sets on the CPU as one operation of autograd.
 
-Its results are those of the layers themselves up to rounding, in two thirds of the time. Torch's
-transforms and tracers cannot see into it. So it is used only inside `using_kernels`, which our own
-steps of training and acting enter. Anyone else who calls a network gets plain torch.
+Its results are those of the layers themselves up to rounding, in two thirds of the time. A plain
+MLP gains nothing in this way. Torch's transforms and tracers cannot see into a kernel, so it is
+used only inside `using_kernels`, which our own steps of training and acting enter.
 """
 
 from collections.abc import Sequence
@@ -25,8 +25,7 @@ from hrl.spaces import SetBox
 
 Module = TypeVar("Module", bound=nn.Module)
 
-# With more units the products take most of the time, and torch is as quick.
-_WIDEST, _WIDEST_WITH_A_SET = 96, 128
+_WIDEST = 128  # with more units the products take most of the time, and torch is as quick
 _SHARED_ROWS = 2048  # so many are worth a second thread
 
 
@@ -34,35 +33,35 @@ class CompiledCall(NamedTuple):
     """A network's layers, ready for the kernels.
 
     Attributes:
-        space: the set that the network reads, or None if it is a plain MLP.
+        space: the set that the network reads.
         item_sizes: the inputs of the items' MLP, and each of its layers' outputs.
         sizes: the same for the MLP that follows.
         weights: the matrix and the bias of each layer of both.
     """
 
-    space: SetBox | None
+    space: SetBox
     item_sizes: list[int]
     sizes: list[int]
     weights: list[Tensor]
 
     @classmethod
     def of(
-        cls, layers: Sequence[Any], space: SetBox | None = None, item_layers: Sequence[Any] = ()
+        cls, layers: Sequence[Any], space: SetBox, item_layers: Sequence[Any]
     ) -> "CompiledCall | None":
         """None outside `using_kernels`, and unless the layers are small linear ones with ReLUs.
 
         Args:
             layers: an MLP that ends in a linear layer.
-            space: the set, if the items of one are encoded and summed before that.
+            space: the set, whose items are encoded and summed before that.
             item_layers: their MLP, which ends in a ReLU.
         """
         if not _may_use_kernels():
             return None
-        of_items = _mlp_of(item_layers, ends_in_relu=True) if space else ([0], [])
+        of_items = _mlp_of(item_layers, ends_in_relu=True)
         trunk = _mlp_of(layers, ends_in_relu=False)
-        if not of_items or not trunk or (space and of_items[0][0] != len(space.item_features)):
+        if not of_items or not trunk or of_items[0][0] != len(space.item_features):
             return None
-        if max(of_items[0] + trunk[0]) > (_WIDEST_WITH_A_SET if space else _WIDEST):
+        if max(of_items[0] + trunk[0]) > _WIDEST:
             return None
         return cls(space, of_items[0], trunk[0], of_items[1] + trunk[1])
 
@@ -78,11 +77,9 @@ class CompiledCall(NamedTuple):
         return self._forward(x, extra, keeps=False)[0]
 
     def takes(self, x: Tensor, extra: Tensor | None = None) -> bool:
-        """Whether the inputs fit. The kernels give no gradient for a set, or for `extra`."""
+        """Whether the inputs fit. The kernels give no gradient for either."""
         if not _is_plain(x):
             return False
-        if self.space is None:
-            return x.shape[1:] == (self.sizes[0],)
         extra_features = self.sizes[0] - len(self.space.features) - self.item_sizes[-1]
         if extra is None:
             fits = extra_features == 0
@@ -94,10 +91,9 @@ class CompiledCall(NamedTuple):
     def _in_torch(self, x: Tensor, extra: Tensor | None, *weights: Tensor) -> Tensor:
         """The same function of the inputs and the weights, in plain torch."""
         first = 2 * len(self.item_sizes) - 2
-        if self.space is not None:
-            fixed, items = self.space.split(x)
-            summed = sum_pool(partial(_with_relus, weights[:first]), items, items[..., 0] > 0.5)
-            x = torch.cat([fixed, summed, *([] if extra is None else [extra])], dim=1)
+        fixed, items = self.space.split(x)
+        summed = sum_pool(partial(_with_relus, weights[:first]), items, items[..., 0] > 0.5)
+        x = torch.cat([fixed, summed, *([] if extra is None else [extra])], dim=1)
         return linear(_with_relus(weights[first:-2], x), *weights[-2:])
 
     def _forward(self, x: Tensor, extra: Tensor | None, keeps: bool) -> tuple[Tensor, list[Pass]]:
@@ -116,25 +112,22 @@ class CompiledCall(NamedTuple):
 
     def _pass(self, weights: Array, rows: int) -> Pass:
         """A `Pass` with room for so many rows."""
-        space = self.space
-        fixed, places = (len(space.features), space.max_items) if space else (self.sizes[0], 0)
+        fixed, places = len(self.space.features), self.space.max_items
         of_items = Mlp.of(self.item_sizes, weights, rows * places)
         trunk = Mlp.of(self.sizes, weights[self._item_weights :], rows)
         sums = np.zeros(of_items.values.shape[2], np.float32)
         return Pass(fixed, places, of_items, trunk, np.empty(rows + 1, np.int64), sums)
 
-    def _backward(self, given: Tensor, passes: list[Pass], reaches_x: bool) -> list[Tensor | None]:
-        """The gradients of `x`, of `extra` and of each of `weights`."""
+    def _backward(self, given: Tensor, passes: list[Pass]) -> list[Tensor]:
+        """The gradient of each of `weights`."""
         of_output, calls = given.contiguous().numpy(), []
-        of_x = np.empty((len(given), passes[0].fixed * reaches_x), np.float32)
         shares = np.empty((len(passes), len(passes[0].of_items.weights)), np.float32)
         for rows, own, share in zip(_parts(len(given)), passes, shares, strict=True):
             of_items = Gradients.of(own.of_items, share, BLOCK_ROWS * own.places)
             trunk = Gradients.of(own.trunk, share[self._item_weights :], BLOCK_ROWS)
-            calls.append(partial(run_backward, of_output[rows], own, of_items, trunk, of_x[rows]))
+            calls.append(partial(run_backward, of_output[rows], own, of_items, trunk))
         run_in_parallel(*calls)
-        found: list[Tensor | None] = [torch.from_numpy(of_x) if reaches_x else None, None]
-        flat = shares.sum(axis=0)
+        found, flat = [], shares.sum(axis=0)
         for one in self.weights:
             found.append(torch.from_numpy(flat[: one.numel()].reshape(one.shape)))
             flat = flat[one.numel() :]
@@ -157,9 +150,9 @@ class _Operation(torch.autograd.Function):
     def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
         needed = ctx.needs_input_grad[1:]
         if not torch.is_grad_enabled():
-            return None, *ctx.call._backward(given[0], ctx.passes, needed[0])
-        # The gradient is to be differentiated in its turn, as for a gradient penalty. The views
-        # keep out every other path from a weight to the output.
+            return None, None, None, *ctx.call._backward(given[0], ctx.passes)
+        # The gradient is to be differentiated in its turn. The views keep out every other path from
+        # a weight to the output.
         inputs: list[Any] = [None if one is None else one.view_as(one) for one in ctx.saved_tensors]
         wanted = [one for one, is_needed in zip(inputs, needed, strict=True) if is_needed]
         output = ctx.call._in_torch(*inputs)

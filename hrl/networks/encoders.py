@@ -141,7 +141,7 @@ class Network(nn.Module):
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def _without_memory(self, views: Sequence[Tensor], extra: Tensor | None) -> Tensor:
-        """head(trunk(encoded)). Kernels compute as much of it as they can."""
+        """head(trunk(encoded)). For a set, kernels compute it if they can."""
         encoder, trunk, head = self.encoder, self.trunk, self.head
         layers = [*trunk, head] if is_bare(trunk, nn.Sequential) else []
         if (
@@ -152,10 +152,7 @@ class Network(nn.Module):
             and whole.takes(views[0], extra)
         ):
             return whole(views[0], extra)
-        encoded = self._encode(views, extra)
-        if (rest := CompiledCall.of(layers)) and rest.takes(encoded):
-            return rest(encoded)
-        return head(trunk(encoded))
+        return head(trunk(self._encode(views, extra)))
 
     def _initialise(self, layer: nn.Module, output_gain: float) -> None:
         if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:

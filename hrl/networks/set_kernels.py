@@ -2,7 +2,7 @@
 
 A row of `x` is some fixed features, and then `places` items. Each item that is present goes
 through the first MLP. The second MLP reads the fixed features, the items' sum and the row of
-`extra`. With 0 places the first MLP has no outputs, and the second is the whole network.
+`extra`.
 
 Rows go through both in blocks that stay in the processor's cache.
 """
@@ -114,23 +114,17 @@ def _pass_to_items(of_sum: Array, row: int, first_item: int, own: Pass, out: Arr
 
 
 @kernel
-def run_backward(
-    given: Array, own: Pass, of_items: Gradients, trunk: Gradients, of_x: Array
-) -> None:
-    """From the gradient of the output, find those of the weights and of the fixed features.
-
-    The latter go into `of_x`, which may have no columns.
-    """
+def run_backward(given: Array, own: Pass, of_items: Gradients, trunk: Gradients) -> None:
+    """From the gradient of the output, find those of the weights."""
     fill_tables(own.of_items, of_items.matrices, False)
     fill_tables(own.trunk, trunk.matrices, False)
     for first in range(0, len(given), BLOCK_ROWS):
         last = min(first + BLOCK_ROWS, len(given))
         for row in range(first, last):
             _copy(given[row], trunk.values[-1, row - first], given.shape[1])
-        backward(own.trunk, first, last, trunk, own.places + of_x.shape[1] > 0)
+        backward(own.trunk, first, last, trunk, True)
         for row in range(first, last):
             joined = trunk.values[0, row - first]
-            _copy(joined, of_x[row], of_x.shape[1])
             _pass_to_items(joined[own.fixed :], row, own.starts[first], own, of_items.values[-1])
         backward(own.of_items, own.starts[first], own.starts[last], of_items, False)
     flatten_gradients(own.of_items, of_items)

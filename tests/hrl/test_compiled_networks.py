@@ -3,7 +3,6 @@
 import contextvars
 import copy
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -48,7 +47,7 @@ def assert_same(ours, exact):
 def output_and_gradients(network, x, **extra):
     output = network(x, **extra)
     weights = torch.linspace(-1, 2, output.numel(), dtype=x.dtype).reshape(output.shape)
-    inputs = [*network.parameters(), *([x] if x.requires_grad else [])]
+    inputs = list(network.parameters())
     return output, *torch.autograd.grad((output * weights).sum(), inputs)
 
 
@@ -63,15 +62,6 @@ def test_a_set_network_equals_torchs(rows, hidden, item_hidden, extras, places):
     assert_same(ours, output_and_gradients(exact, x.double(), extra=extra.double()))
     with torch.no_grad():
         assert torch.equal(network(x, extra=extra), ours[0])
-
-
-@settings(max_examples=30)
-@given(ROWS, SIZES, st.integers(1, 20), st.integers(1, 20))
-def test_an_mlp_equals_torchs_and_passes_the_gradient_on(rows, hidden, inputs, outputs):
-    network, exact, x = example(gym.spaces.Box(-9, 9, (inputs,)), rows, outputs, hidden=hidden)
-    ours = output_and_gradients(network, x.requires_grad_())
-    assert is_compiled(ours[0])
-    assert_same(ours, output_and_gradients(exact, x.detach().double().requires_grad_()))
 
 
 def test_items_without_layers_are_summed_as_they_are():
@@ -91,12 +81,12 @@ def test_a_gradient_can_be_differentiated_again(by_inputs):
     assert_same(second_derivatives(network, x.clone()), second_derivatives(exact, x.double()))
 
 
-def test_a_network_that_is_used_twice_counts_each_path_once():
+def test_a_weight_that_is_used_twice_counts_each_path_once():
     def gradients(network, x):
-        output = network(network(x)).sum()
-        return torch.autograd.grad(output, list(network.parameters()), create_graph=True)
+        network.head = network.trunk[2]
+        return torch.autograd.grad(network(x).sum(), list(network.parameters()), create_graph=True)
 
-    network, exact, x = example(gym.spaces.Box(-9, 9, (3,)), 4)
+    network, exact, x = example(set_of(), 4, hidden=[3, 3])
     assert_same(gradients(network, x), gradients(exact, x.double()))
 
 
@@ -131,6 +121,6 @@ def test_a_value_that_is_no_number_reaches_the_output_of_its_row_alone():
 
 
 def test_a_wrong_shape_is_refused_before_a_kernel_reads_it():
-    network, _, x = example(set_of(), 8, encoder="mlp")
-    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+    network, _, x = example(set_of(), 8)
+    with pytest.raises(RuntimeError, match="shape"):
         network(x[:, 1:])
