@@ -320,5 +320,5 @@ class VelocityPlanner:
 def _warn_of_general_loop(overrides: str) -> None:
     logging.getLogger(__name__).warning(
         f"The fused driving kernel cannot call {overrides}, so options run in the general loop "
-        "instead, which is slower and uses one thread."
+        "instead, which is slower."
     )
