@@ -45,7 +45,7 @@ def main(config: Config, out: Path) -> None:
     if experiment.learned_options is not None:
         write_options(out, experiment.learned_options)
         description["traffic"] = experiment.traffic
-    write_json(out / DESCRIPTION, description)
+    write_json(out / DESCRIPTION, description, holds_settings=True)
     load_export(out, trust=True)  # a part that cannot be built again must fail now
     if not config.deterministic:
         say("The run was tested with sampled choices. An exported policy always takes its best.")

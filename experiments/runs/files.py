@@ -50,7 +50,7 @@ def write_run(folder: Path, config: Mapping[str, Any], header: Mapping[str, Any]
     """Write a plain config as `config.yaml`, and `header` with the versions as `run.json`."""
     write_whole(folder / "config.yaml", yaml.safe_dump(dict(config), sort_keys=False).encode())
     versions = {"format_version": RUN.version, "hrl": version("hrl")}
-    write_json(folder / "run.json", versions | dict(header))
+    write_json(folder / "run.json", versions | dict(header), holds_settings=True)
 
 
 def read_run(folder: Path) -> StoredRun:
@@ -94,8 +94,9 @@ def _digest(file: Path, size: int, changed: int) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def write_json(file: Path, document: Mapping[str, Any]) -> None:
-    write_whole(file, (json.dumps(document, indent=2, allow_nan=False) + "\n").encode())
+def write_json(file: Path, document: Mapping[str, Any], *, holds_settings: bool = False) -> None:
+    """Figures must be finite. A setting need not be, and is then spelled as in JavaScript."""
+    write_whole(file, (json.dumps(document, indent=2, allow_nan=holds_settings) + "\n").encode())
 
 
 def write_results(

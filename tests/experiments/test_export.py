@@ -17,11 +17,14 @@ from experiments import load_run
 from experiments.export.graph import write_graph
 from experiments.export.runtime import load_export, open_session
 from experiments.export.spaces import space_from_json, space_to_json
+from experiments.runs.files import read_run
 from hrl.errors import InputError
 from hrl.learners.actor_critic import ActorCritic
 from hrl.learners.sac_policy import SacPolicy
 from hrl.spaces import OneHot, SetBox
 from hrl.trees import Repeated, TreeBox
+from planners import Shield
+from tests.make_stored_runs import command
 
 SET = SetBox(["a"], ["present", "x"], 3, 2.0)
 IMAGE = Box(0, 255, (12, 10, 3), np.uint8)
@@ -139,6 +142,21 @@ def test_the_controller_drives_the_test_split_as_the_run_did_without_torch(hrl, 
     file.write_text("{")
     with pytest.raises(InputError, match="no sound export"):
         load_export("out")
+
+
+class Limited(Shield):
+    def __init__(self, limit_mps):
+        super().__init__()
+
+
+def test_a_run_with_an_infinite_setting_is_evaluated_and_exported(hrl):
+    own = f"planner.shield._target_={__name__}.Limited +planner.shield.limit_mps=inf"
+    hrl(f"{command('smoke')} {own}", out="run")
+    hrl("evaluate run=run report=false trust=true", out="tested")
+    hrl("export run=run trust=true")
+    exported = json.loads(Path("out/policy.json").read_text())
+    for kept in read_run(Path("tested")).origin.config, exported:
+        assert kept["planner"]["shield"]["limit_mps"] == np.inf
 
 
 def test_an_atari_export_plays_as_its_run(hrl):
