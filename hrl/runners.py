@@ -71,7 +71,7 @@ OptionRunner = Callable[[OptionBatch], OptionResults]
 class FusedPlanner(Protocol):
     """A planner that can run whole options on some envs in one compiled kernel."""
 
-    def fused_runner(
+    def _fused_runner(
         self, env: BatchedEnv, *, redecide_forced: bool, threads: int
     ) -> OptionRunner | None:
         """The kernel for `env`, or `None` if the executor must use its general loop.

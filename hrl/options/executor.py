@@ -113,7 +113,7 @@ class OptionsExecutor:
         self._fused: OptionRunner | None = None
         # The class must have it too: a wrapper's `__getattr__` would pass on the inner kernel.
         if isinstance(planner, FusedPlanner) and issubclass(type(planner), FusedPlanner):
-            self._fused = planner.fused_runner(
+            self._fused = planner._fused_runner(
                 env, redecide_forced=redecide_forced, threads=threads
             )
         # Batches of Gymnasium envs check each env's results, and our own envs may opt out.

@@ -270,19 +270,13 @@ class VelocityPlanner:
 
         return nearest_options(errors, self._ticks, len(trajectory))
 
-    def fused_runner(
+    def _fused_runner(
         self, env: BatchedEnv, *, redecide_forced: bool, threads: int
     ) -> OptionRunner | None:
-        """The kernel that runs whole options on `env`. `OptionsExecutor` asks for it.
+        """The kernel of a `hrl.runners.FusedPlanner`, if `env` is a `DrivingBatch`.
 
-        Args:
-            env: the env. Only a `DrivingBatch` has a kernel.
-            redecide_forced: whether a forced fallback ends after one tick.
-            threads: the most threads to use.
-
-        Returns:
-            None for any other env. Also None, with a warning, if the kernel would skip a method
-            that the user has replaced in the planner, the shield, the env or its observer.
+        There is none, with a warning, if it would skip a method that the user has replaced in the
+        planner, the shield, the env or its observer.
         """
         if (access := kernel_access(env)) is None:
             return None

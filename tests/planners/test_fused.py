@@ -37,7 +37,7 @@ def gentle(snapshot, accel, ticks):
 
 
 class Looped(VelocityPlanner):
-    def fused_runner(self, env, **settings):
+    def _fused_runner(self, env, **settings):
         return None
 
 

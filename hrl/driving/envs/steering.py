@@ -15,7 +15,7 @@ from hrl.driving.navigation.edges import OFF_ROAD_M, outside_m
 from hrl.driving.navigation.forecasts import FORECAST, MOST_LANES, forecast_lanes
 from hrl.driving.navigation.progress import ROUTE, enter_lane, follow_route
 from hrl.driving.navigation.routes import STEP, steps_to
-from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot
+from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot, steering_arrays
 from hrl.driving.navigation.tables import road_tables
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_highway
@@ -143,7 +143,7 @@ class SteeringBatch(DrivingBatch):
 
     def _sense(self, rows: Array, lanelets: Array) -> None:
         def sense(part: slice) -> None:
-            arrays = self._sensed_snapshot(rows[part]).steering_arrays
+            arrays = steering_arrays(self._sensed_snapshot(rows[part]))
             _sense(arrays, self.simulator.vehicles, self._steps, lanelets[part], self._is_off_road)
 
         over_rows(sense, len(rows))

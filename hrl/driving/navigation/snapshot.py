@@ -42,11 +42,6 @@ class SteeringSnapshot(TrafficSnapshot):
     routes: Array
     forecasts: Array
 
-    @property
-    def steering_arrays(self) -> SteeringArrays:
-        """The fields that the kernels of steering take."""
-        return self.roads, self.vehicles, self.counts, self.routes, self.forecasts, self.scene
-
     def without_routes(self) -> SteeringSnapshot:
         """Forget the lanes of the other vehicles.
 
@@ -80,6 +75,11 @@ class SteeringSnapshot(TrafficSnapshot):
         routes = np.concatenate([part.routes for part in own]).astype(own[0].routes.dtype)
         fields = vars(joined) | {"waypoints": roads.waypoints}
         return cls(**fields, roads=roads, routes=routes, forecasts=forecasts)
+
+
+def steering_arrays(seen: SteeringSnapshot) -> SteeringArrays:
+    """The fields that the kernels of steering take."""
+    return seen.roads, seen.vehicles, seen.counts, seen.routes, seen.forecasts, seen.scene
 
 
 def as_steering(snapshot: object) -> SteeringSnapshot:

@@ -14,7 +14,7 @@ from hrl.driving.kinematics.geometry import angle_of, to_frame
 from hrl.driving.kinematics.motion import LEADER_BOUND_M, find_leader, pose_ahead, pose_of
 from hrl.driving.kinematics.traffic import VEHICLE, SnapshotArrays, TrafficSnapshot, Vehicle
 from hrl.driving.navigation.forecasts import MOST_LANES
-from hrl.driving.navigation.snapshot import as_steering
+from hrl.driving.navigation.snapshot import as_steering, steering_arrays
 from hrl.driving.perception.conflict_points import (
     CONFLICT_FEATURES,
     PathSamples,
@@ -151,7 +151,7 @@ class Observer:
         if self.form == "lanes":
             numbers = np.arange(max(snapshot.vehicles.shape[1], MOST_LANES))
             scratch = params, np.empty(MOST_LANES, VEHICLE), numbers
-            observe_lanes(as_steering(snapshot).steering_arrays, scratch, obs)
+            observe_lanes(steering_arrays(as_steering(snapshot)), scratch, obs)
             obs.clip(-_BOUND, _BOUND, out=obs)
         else:
             _observe_all(snapshot.arrays, params, SpatialIndex.empty(snapshot.vehicles), obs)

@@ -6,7 +6,12 @@ import numpy as np
 
 from hrl.driving.kinematics.motion import move
 from hrl.driving.kinematics.traffic import TICK_S
-from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot, as_steering
+from hrl.driving.navigation.snapshot import (
+    SteeringArrays,
+    SteeringSnapshot,
+    as_steering,
+    steering_arrays,
+)
 from hrl.errors import InputError
 from hrl.protocols import Array, PlanStatus
 from hrl.runtime.checks import check_positive
@@ -135,7 +140,7 @@ class LanePlanner:
 
     def act(self, snapshot: SteeringSnapshot, plans: Array, elapsed: Array) -> Array:
         actions = np.empty((len(plans), 2))
-        _act(snapshot.steering_arrays, plans["accel"].copy(), plans["tracking"].copy(), actions)
+        _act(steering_arrays(snapshot), plans["accel"].copy(), plans["tracking"].copy(), actions)
         return actions
 
     def status(self, snapshot: SteeringSnapshot, plans: Array, elapsed: Array) -> Array:
@@ -215,7 +220,7 @@ class LanePlanner:
 
     def _trackings(self, snapshot: SteeringSnapshot) -> Array:
         trackings = np.empty((len(snapshot), len(AIMS)), TRACKING)
-        _start_all(snapshot.steering_arrays, self._shift, trackings)
+        _start_all(steering_arrays(snapshot), self._shift, trackings)
         return trackings
 
     def _rated_plans(self, snapshot: SteeringSnapshot) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ import numpy as np
 from hrl.driving.kinematics.motion import straight_on
 from hrl.driving.navigation.edges import outside_m
 from hrl.driving.navigation.forecasts import STRAIGHT_ON
-from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot
+from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot, steering_arrays
 from hrl.driving.navigation.tables import lane_pose
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
@@ -90,7 +90,7 @@ def rate_plans(
     def rate(rows: slice) -> None:
         part, plans = snapshot.take(rows), (accel[rows], ticks[rows], risks[rows])
         own = Scratch.of(shield, part, accel.shape[1], only_slot, contact_risk, ceiling)
-        _rate_all(part.steering_arrays, np.ascontiguousarray(trackings[rows]), plans, own)
+        _rate_all(steering_arrays(part), np.ascontiguousarray(trackings[rows]), plans, own)
 
     over_rows(rate, len(snapshot))
     return risks
