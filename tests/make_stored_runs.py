@@ -1,6 +1,8 @@
 """Trains a tiny run of each experiment with the installed release, for later releases to open.
 
 python -P tests/make_stored_runs.py tests/fixtures/runs_N
+
+It leaves alone the runs that the folder has.
 """
 
 import contextlib
@@ -56,7 +58,7 @@ def command(name):
 
 def make(folder):
     folder.mkdir(exist_ok=True)
-    for name in TINY:
+    for name in [name for name in TINY if not (folder / f"{name}.zip").exists()]:
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             assert main([*command(name).split(), "out=run"]) == 0
             Path("command.txt").write_text(command(name))

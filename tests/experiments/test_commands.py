@@ -20,7 +20,6 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from discriminators import Constant
 from experiments import load_run
 from experiments.cli import main
 from experiments.console import COMPILING, CompilingLines, RoundLines
@@ -37,16 +36,6 @@ CONF = Path(str(files("hrl.conf")))
 TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
 TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
-TINY_ATARI = f"{TINY_GYM} env.workers=0 discriminator.steps=1"
-ATARI = ("atari", "freeway", "freeway_adversarial", "pong", "pong_adversarial", "pong_pixels")
-TRAINED_ELSEWHERE = (
-    "gym",
-    "continuous",
-    "rooms",
-    "rooms_transfer",
-    "minigrid",
-    "minigrid_transfer",
-)
 # These need more than a driving env.
 NEED_MORE = ("imitation", "custom", "frozen", "gail_freeway", "gail_steering")
 
@@ -130,19 +119,6 @@ def test_the_same_seed_gives_the_same_run_and_a_sweep_a_folder_for_each_job(hrl)
     assert not torch.equal(first, other)
     hrl("evaluate --multirun run=out/0,out/2 report=false", out="again")
     assert [stored(f"again/{n}", "config.yaml")["seed"] for n in range(2)] == [0, 1]
-
-
-@pytest.mark.parametrize("name", sorted({*options("experiment")} - {*TRAINED_ELSEWHERE}))
-def test_every_experiment_trains_and_its_run_opens(hrl, name):
-    if name == "highway":
-        pytest.importorskip("highway_env", reason="needs the extra `highway`")
-    driving = name not in ("highway", "mountain_car", "nested", "two_goals", *ATARI)
-    tiny = TINY_DRIVING if driving else TINY_ATARI if name in ATARI else TINY_GYM
-    metrics = hrl(f"train experiment={name} {tiny}")
-    assert ("arrival_rate" if driving else "normalized_score") in metrics
-    assert hrl("evaluate run=out report=false", out="again") == metrics
-    reward = load_run("out").discriminator
-    assert isinstance(reward, Constant) if name == "control" else reward.state_dict()
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import torch
 import yaml
 from torch.nn.utils import parameters_to_vector
 
+from discriminators import Constant
 from experiments import load_run
 from experiments.cli import main
 from experiments.config.keys import leaves
@@ -72,12 +73,14 @@ def stored_names(node, path=""):
 def test_a_stored_run_gives_its_figures_groups_with_its_equals_and_trains_on(hrl, archive):
     command, stored = unpacked(archive), json.loads(Path("run/metrics.json").read_text())
     old = read_run(Path("run")).config
-    assert load_run("run").discriminator.state_dict()
+    reward = load_run("run").discriminator
+    assert isinstance(reward, Constant) or reward.state_dict()
     again = hrl("evaluate run=run report=false", out="evaluated")
     known = {key: value for key, value in stored.items() if value is not None}
     assert {key: again[key] for key in known} == pytest.approx(known, rel=1e-3)
 
-    hrl(f"{with_its_defaults(command, old)} seed=1", out="new")
+    is_of_today = archive.parent.name == "runs_2"
+    hrl(f"{command if is_of_today else with_its_defaults(command, old)} seed=1", out="new")
     assert dict(leaves(old)).keys() == dict(leaves(read_run(Path("new")).config)).keys()
     then, now = (read_checkpoint(Path(n), f"round_{1:07}") for n in ("run", "new"))
     assert stored_names(then) == stored_names(now)
@@ -105,6 +108,12 @@ def test_stored_demonstrations_open(hrl, archive):
 
 def test_there_is_a_fixture_for_the_present_format():
     assert FORMATS[-1].stem == f"format_{RUN.version}"
+
+
+def test_every_experiment_has_a_stored_run_and_so_is_trained_above():
+    experiments = {file.stem for file in Path(str(files("hrl.conf"))).glob("experiment/*.yaml")}
+    assert "shail" in experiments
+    assert experiments <= {archive.stem for archive in RUNS}, "see tests/make_stored_runs.py"
 
 
 @pytest.fixture
