@@ -77,6 +77,8 @@ def write_graph(policy: OptionsPolicy, file: Path) -> dict[str, Any]:
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InputError(f"torch cannot export this policy: {cause}") from error
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # torch's stack traces, which hold the user's paths
     write_whole(file, program.model_proto.SerializeToString())
     _check(open_session(file), decision, others)
     return {"inputs": _describe(traced), "outputs": _describe(outputs)}

@@ -94,6 +94,7 @@ def trained(space, kind=ActorCritic, choices=None, **settings):
 def test_the_graph_gives_the_policys_probabilities_on_other_batches(tmp_path, space, settings):
     policy, obs, mask = trained(space, **settings)
     described = write_graph(policy, tmp_path / "graph.onnx")
+    assert b"graph.py" not in (tmp_path / "graph.onnx").read_bytes()  # nor any other path
     session, expected = open_session(tmp_path / "graph.onnx"), policy.probabilities(obs, mask)
     if policy.memory:  # the rows are one episode
         state, found = np.zeros((1, described["inputs"]["state"]["shape"][1]), np.float32), []
