@@ -75,7 +75,8 @@ def audit(
         env_weight: the weight of the env's reward in the training reward.
         per_tick: the constant that the training reward adds for each tick.
         against: other models by name, to which the EPIC distance is measured. The string `"true"`
-            in place of a model stands for the env's reward.
+            in place of a model stands for the env's reward, and `None` for one that cannot be
+            compared, such as an AIRL reward for other options.
         retraining: how a new policy did on this reward. Without it, reuse is reported as untested.
         resamples: the number of bootstrap resamples behind each interval.
         seed: the seed of all sampling.
@@ -174,7 +175,10 @@ class _Auditor:
         for name, other in against.items():
             if other == TRUE_REWARD:
                 reward = self._true_reward(episodes)
-            elif (adapter := adapt(other)).per_decision == self.model.per_decision:
+            elif (
+                other is not None
+                and (adapter := adapt(other)).per_decision == self.model.per_decision
+            ):
                 reward = adapter.reward
             else:
                 self.result.epic[name] = None

@@ -181,7 +181,7 @@ def _distances(audit: Audit) -> Iterator[Finding]:
         if measured is None:
             text = (
                 f"This reward cannot be compared with {name}. Either one of the two is constant, "
-                "or one scores ticks and the other, AIRL's, scores decisions."
+                "or one is AIRL's and the other does not score decisions among the same options."
             )
         else:
             epic = measured[0]

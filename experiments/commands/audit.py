@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from discriminators import Airl
 from discriminators.audit import Audit, Evidence, audit
 from discriminators.audit.auditor import TRUE_REWARD
 from discriminators.audit.episodes import sort_evidence, with_decisions
@@ -24,6 +25,7 @@ from experiments.runs.checkpoints import CHECKPOINTS
 from experiments.runs.files import write_json
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, evenly
+from experiments.training.warm_start import check_same_options
 from hrl.errors import InputError
 from hrl.rollouts import Episode
 from hrl.runtime.checks import check_count
@@ -111,7 +113,13 @@ def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
                 folder, checkpoint=checkpoint, device=str(experiment.device), trust=trust
             )
             other.check_spaces(experiment.task)
-            others[str(name)] = other.discriminator
+        others[str(name)] = other.discriminator
+        if isinstance(other.discriminator, Airl):
+            try:
+                check_same_options(other, folder, experiment, "its AIRL reward")
+            except InputError as error:
+                say(f"{name}: {error}")
+                others[str(name)] = None
     return others
 
 

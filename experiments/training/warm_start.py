@@ -24,7 +24,7 @@ def first_discriminator(experiment: Experiment, policy: OptionsPolicy) -> Any:
     if config.init is not None:
         with errors_about("init"):
             source = _open(experiment, config.init, config.checkpoint)
-            _check_same_options(source, Path(config.init), experiment, "its policy")
+            check_same_options(source, Path(config.init), experiment, "its policy")
             weights = read_checkpoint(Path(config.init), config.checkpoint)
             restore(policy, weights, "policy")
             say(f"Starting from round {source.round} of {config.init}")
@@ -63,7 +63,8 @@ def _frozen_copy(experiment: Experiment, frozen: FrozenConfig, policy: OptionsPo
     with errors_about("discriminator.run"):
         source = _open(experiment, frozen.run, frozen.checkpoint)
         if isinstance(source.discriminator, Airl):
-            _check_same_options(source, Path(frozen.run), experiment, "its AIRL reward")
+            advice = "; a GAIL reward, as of experiment=shail_gail, serves any options"
+            check_same_options(source, Path(frozen.run), experiment, "its AIRL reward", advice)
     stored = read_run(Path(frozen.run)).typed_config().discriminator
     frozen.model = stored.model if isinstance(stored, FrozenConfig) else to_plain(stored)
     discriminator = experiment.discriminator(policy)
@@ -77,10 +78,13 @@ def _open(experiment: Experiment, folder: str, checkpoint: str) -> Run:
     return source
 
 
-def _check_same_options(source: Run, folder: Path, experiment: Experiment, part: str) -> None:
+def check_same_options(
+    source: Run, folder: Path, experiment: Experiment, part: str, advice: str = ""
+) -> None:
+    """Refuse a `part` of the run in `folder` if an option's number means something else there."""
     theirs, ours = (p and list(p.option_names) for p in (source.planner, experiment.planner))
     if theirs != ours:
-        raise InputError(f"{part} is for the options {theirs}, but these are {ours}")
+        raise InputError(f"{part} is for the options {theirs}, but these are {ours}{advice}")
     check_same_learned(folder, experiment.learned_options, part)
 
 

@@ -62,6 +62,13 @@ def test_airl_is_audited_by_decision(hrl):
     assert audited("mixed")["epic_by_reward"] == {"run": None}
 
 
+@pytest.mark.parametrize("other", ["planner.targets_mps=[-1,0,1]", "planner.ticks=4"])
+def test_airl_rewards_for_other_options_are_not_compared(hrl, smoke_run, other):
+    hrl(f"train experiment=smoke {DRIVING} {other}", out="run")
+    hrl(f"audit run=run against={smoke_run} audit.episodes=2")
+    assert audited()["epic_by_reward"] == {str(smoke_run): None}
+
+
 def test_without_an_expert_only_held_out_demonstrations_give_an_auc(hrl):
     hrl(f"demos {GRID}", out="shown")
     hrl(f"demos {GRID} env.demo_episodes=3 policy=random", out="others")
