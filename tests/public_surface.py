@@ -17,7 +17,7 @@ import gymnasium as gym
 from discriminators.audit.result import FIGURES
 from experiments.commands import COMMANDS
 from experiments.config.schema import SCHEMAS
-from experiments.runs.trust import OWN_TARGETS
+from experiments.runs.trust import OWN_ENCODERS, OWN_TARGETS
 from hrl.driving.scoring.metrics import METRICS
 from hrl.driving.scoring.shared_evaluation import WAIT_METRICS
 
@@ -33,7 +33,11 @@ MODULES = (
     *(f"hrl.{name}" for name in ("highway", "monitor", "protocols", "returns", "rewards")),
     *(f"hrl.{name}" for name in ("rollouts", "spaces", "transitions")),
 )
-MADE_BY_US = ("Run", "TrackTable", "OptionsLearner", "OptionsPolicy", "LatentOptions")
+MADE_BY_US = (
+    *("Run", "Export", "TrackTable", "SteeringSnapshot"),
+    *("OptionsLearner", "OptionsPolicy", "LatentOptions"),
+)
+FIXED_BY_US = {"ManoeuvrePlanner": {"fallback=", "relative="}}  # it gives these to its base class
 
 
 def present():
@@ -44,6 +48,7 @@ def present():
         - {"test", "browser", "docs", "lint", "oracles"},
         "Gymnasium ids": {name for name in gym.registry if name.startswith("hrl/")},
         "config targets": set(OWN_TARGETS),
+        "config encoders": set(OWN_ENCODERS),
         "driving metrics": {*METRICS, *WAIT_METRICS},
         "audit figures": set(FIGURES),
     }
@@ -87,6 +92,7 @@ def _described(name, value):
     makers = [vars(k).get("__new__" if issubclass(k, tuple) else "__init__") for k in own]
     if value.__name__ not in MADE_BY_US and not getattr(value, "_is_protocol", False):
         found[name] = _passed_on([getattr(one, "__func__", one) for one in makers if one])
+        found[name] -= FIXED_BY_US.get(value.__name__, set())
     for kind in reversed(own):
         for key, member in vars(kind).items():
             if key == "__call__" or not key.startswith("_"):

@@ -30,7 +30,7 @@ OWN_TARGETS = {
     }.items()
     for name in names.split()
 }
-_OWN_ENCODERS = ("auto", "mlp", "set", "cnn", "hrl.atari.nearby_cars.NearbyCars")
+OWN_ENCODERS = ("auto", "mlp", "set", "cnn", "hrl.atari.nearby_cars.NearbyCars")
 # Text under these keys is data to us, or is never taken from a stored run.
 _HARMLESS = (
     *PATHS,
@@ -105,6 +105,6 @@ def _is_foreign(key: str, text: str) -> bool:
         case "_target_":
             return text not in OWN_TARGETS
         case "encoder":
-            return text not in _OWN_ENCODERS
+            return text not in OWN_ENCODERS
     is_suspect = names[-1] == "save_frames" or bool(_MODULE_OR_FILE.search(text))
     return is_suspect and not is_under(key, _HARMLESS)
