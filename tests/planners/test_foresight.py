@@ -86,6 +86,16 @@ def test_foresight_waits_before_a_crossing_that_a_queue_would_keep_the_ego_in():
     assert (ending(None), ending(Foresight())) == ("blocking", "arrived")
 
 
+@pytest.mark.parametrize("x", [-1, 0, 1, 2])
+def test_without_routes_the_ego_does_not_flee_into_its_leader(x):
+    planner = VelocityPlanner(foresight=Foresight())
+    leader = straight(x=6, speed=0.7, frames=200)
+    only_seems_to_cross = straight(x=x, y=-20, heading=math.pi / 2, speed=8, frames=20)
+    traffic = scene(straight(speed=0.7, frames=100), leader, only_seems_to_cross)
+    test = evaluate_driving([traffic], ShieldedCruise(planner), planner, forecast="heading")
+    assert test.rows[0]["outcome"] == "arrived"
+
+
 def test_hard_braking_is_masked_on_a_free_road_and_foresight_is_named_for_it():
     planner = VelocityPlanner(foresight=Foresight())
     env = started(planner, straight())

@@ -120,7 +120,7 @@ class Checks:
         return np.where(costs.min(axis=1) < np.inf, best, -MAX_ACCEL_MPS2)
 
     def can_stop(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
-        """After which fallbacks full braking still avoids every standing vehicle."""
+        """After which fallbacks full braking still avoids every obstacle, such as a parked car."""
         if isinstance(self.shield, Shield) and self.shield._stops_fully:
             return self.shield._can_stop(snapshot, accel, ticks)
         return np.ones(accel.shape, bool)

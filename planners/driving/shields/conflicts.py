@@ -34,7 +34,7 @@ class ShieldParams(NamedTuple):
         tail_decel: its deceleration in m/s².
         full_stop: whether that braking goes on to a standstill, for the vehicles in the ego's way.
         ignore_followers: whether to leave out the vehicles that follow the ego.
-        only_standing: whether to leave out all that move.
+        only_obstacles: whether to leave out all that an evasion may risk to hit.
         earliest: whether to find each plan's first conflict in time, and not just any.
         driven: `(plans, ticks + 1)` the metres that each plan has covered after each tick.
         speeds: `(plans,)` its speed in m/s after the last tick of any plan's tail.
@@ -47,7 +47,7 @@ class ShieldParams(NamedTuple):
     tail_decel: float
     full_stop: bool
     ignore_followers: bool
-    only_standing: bool
+    only_obstacles: bool
     earliest: bool
     driven: Array
     speeds: Array
@@ -87,6 +87,17 @@ def _is_in_the_way(other: Vehicle, other_pose: Pose, ego_pose: Pose) -> bool:
     """Whether a vehicle stands, or heads the ego's way. Others will have crossed by a late stop."""
     alignment = ego_pose[2] * other_pose[2] + ego_pose[3] * other_pose[3]
     return other.speed < _STANDING_MPS or alignment > _SAME_WAY_COS
+
+
+@kernel
+def _is_obstacle(ego: Vehicle, other: Vehicle) -> bool:
+    """Whether a vehicle stands, or heads the ego's way in traffic whose routes are unknown.
+
+    A forecast by heading shows many conflicts that never come, as with oncoming traffic in a bend.
+    Fleeing from those would drive the ego into its leader.
+    """
+    alignment = ego.cos * other.cos + ego.sin * other.sin
+    return other.speed < _STANDING_MPS or (other.path_points == 0 and alignment > _SAME_WAY_COS)
 
 
 @kernel
@@ -142,7 +153,7 @@ def find_conflicts(
     middle = waypoint_ahead(waypoints, ego, farthest / 2)
     for other_slot in nearby:
         other = present[other_slot]
-        if params.only_standing and other.speed >= _STANDING_MPS:
+        if params.only_obstacles and not _is_obstacle(ego, other):
             continue
         reach = ego_radius + _outer_radius(other.length, other.width, params.circles)
         reach += WAYPOINT_SPACING

@@ -95,9 +95,9 @@ class Shield:
         return bool(self.full_stop and self.tail_ticks)
 
     def _can_stop(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
-        """After which evasions full braking still ends short of every standing vehicle."""
+        """After which evasions full braking still ends short of every obstacle."""
         params = shield_params(relaxed(self), accel.shape[1], ticks.max(initial=0))
-        params = params._replace(tail_decel=MAX_ACCEL_MPS2, full_stop=True, only_standing=True)
+        params = params._replace(tail_decel=MAX_ACCEL_MPS2, full_stop=True, only_obstacles=True)
         return _find(snapshot, params, accel, ticks)[0] < 0
 
 
@@ -125,7 +125,7 @@ def shield_params(shield: Shield, plans: int, ticks: int, earliest: bool = False
         tail_decel=float(shield.tail_decel_mps2),
         full_stop=shield._stops_fully,
         ignore_followers=bool(shield.ignore_followers),
-        only_standing=False,
+        only_obstacles=False,
         earliest=earliest,
         driven=np.empty((plans, ticks + shield.tail_ticks + 1)),
         speeds=np.empty(plans),
