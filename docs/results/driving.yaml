@@ -11,7 +11,9 @@ tables:
       - {name: HAIL, overrides: experiment=hail}
       - {name: GAIL, overrides: experiment=gail}
       - {name: cloning, overrides: experiment=bc}
-      - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
+      - &plain_cruise
+        name: "shielded cruise, tuned, without foresight"
+        overrides: policy=shielded_cruise policy.speed_mps=7 planner=relative
       - {name: shielded cruise, overrides: policy=shielded_cruise}
       - {name: IDM, overrides: policy=idm policy.speed_mps=8}
       - {name: cruise, overrides: policy=cruise}
@@ -108,7 +110,7 @@ tables:
         overrides: experiment=shail_gail planner.targets_mps=[0,1,2,4,6,8,10] planner.relative=false
       - {name: no cloning, overrides: experiment=shail_gail cloning.steps=0 cloning.lasting_weight=0}
       - {name: no discriminator, overrides: experiment=shail_gail discriminator=constant cloning.lasting_weight=0.1}
-      - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
+      - *plain_cruise
   variants:
     overrides: *main
     seeds: [0]
@@ -119,16 +121,16 @@ tables:
   conditions:
     overrides: *main
     rows:
-      - {name: with GAIL, overrides: experiment=shail_gail forecast=heading}
+      - {name: the default, overrides: forecast=heading}
       - {name: shielded cruise, overrides: policy=shielded_cruise forecast=heading}
-      - {name: with GAIL, overrides: experiment=shail_gail env.traffic=replay}
+      - {name: the default, overrides: env.traffic=replay}
       - {name: shielded cruise, overrides: policy=shielded_cruise env.traffic=replay}
   intersection:
     overrides: >-
       data.path=DR_USA_Intersection_EP0 data.train=[0,1,2,3] data.val=[4] data.test=[5] report=false
     rows:
       - {name: with GAIL, overrides: experiment=shail_gail}
-      - {name: shielded cruise, overrides: policy=shielded_cruise}
+      - {name: "shielded cruise, without foresight", overrides: policy=shielded_cruise planner=relative}
       - {name: human, overrides: policy=expert}
   paper:
     overrides: >-
