@@ -55,8 +55,9 @@ def check(kind, scratch):
     work.mkdir()
     with read_only(scratch / "venv"), read_only(home):
         run_with_home([hrl, "inspect", "--cfg", "job"], home, work)
-        if kind == "wheel":  # once, since it compiles every kernel that it needs
-            done = run_with_home([hrl, "train", "experiment=smoke"], home, work)
+        if kind == "wheel":  # not driving, which would spend a minute on compiling
+            line = [hrl, *command("mountain_car").split(), "report=true"]
+            done = run_with_home(line, home, work)
             assert "set NUMBA_CACHE_DIR" in done.stderr, "Numba has found a folder to write to"
             (metrics,) = work.glob("runs/*/metrics.json")
             assert json.loads(metrics.read_text())["episodes"] > 0
