@@ -22,6 +22,7 @@ _BASE_ARGUMENTS = (  # of SB3's `BaseAlgorithm`
 
 _NO_SDE = "these learners have no gSDE; use SB3's own PPO or SAC"
 _OWN_RECORDS = "SB3's buffers hold neither the durations of options nor their ticks"
+_ONLY_PPO = "only PPO's policy has it; for another learner, leave it out or make it null"
 
 # For each argument, the values that leave its feature off, and why any other is refused.
 _UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
@@ -29,6 +30,7 @@ _UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
     "sde_sample_freq": ((-1,), _NO_SDE),
     "use_sde_at_warmup": ((False,), _NO_SDE),
     "action_noise": ((None,), "SAC explores by the entropy of its policy; raise ent_coef instead"),
+    "action_units": ((None,), _ONLY_PPO),
     "full_std": ((True,), _NO_SDE),
     "use_expln": ((False,), _NO_SDE),
     "squash_output": ((False,), _NO_SDE),

@@ -82,6 +82,7 @@ def test_the_arguments_stand_in_the_stock_order(ours, stock):
         (dqn, {"train_freq": (1, "tick")}, "step, episode"),
         (dqn, {"policy_kwargs": {"net_arch": {"pi": [4]}}}, "net_arch must be"),
         (dqn, {"policy_kwargs": {"log_std_init": -1}}, "no argument log_std_init"),
+        (dqn, {"policy_kwargs": {"action_units": [1]}}, "only PPO's policy has it"),
         (ppo, {"train_freq": 4}, "no argument train_freq"),
         (ppo, {"policy": "LstmPolicy"}, "one of MultiInputPolicy"),
         (ppo, {"policy": "CnnPolicy"}, "cnn encoder expected"),
