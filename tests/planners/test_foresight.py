@@ -96,6 +96,15 @@ def test_without_routes_the_ego_does_not_flee_into_its_leader(x):
     assert test.rows[0]["outcome"] == "arrived"
 
 
+@pytest.mark.parametrize(("gap", "speed"), [(6, 7), (8, 8), (10, 9)])
+def test_without_routes_the_ego_does_not_stop_in_front_of_a_follower(gap, speed):
+    planner = VelocityPlanner(shield=Shield(ignore_followers=False), foresight=Foresight())
+    traffic = scene(straight(speed=5, frames=100), straight(x=-gap, speed=speed, frames=100))
+    settings = {"forecast": "heading", "traffic": "replay"}
+    test = evaluate_driving([traffic], ShieldedCruise(planner), planner, **settings)
+    assert test.rows[0]["outcome"] == "arrived"
+
+
 def test_hard_braking_is_masked_on_a_free_road_and_foresight_is_named_for_it():
     planner = VelocityPlanner(foresight=Foresight())
     env = started(planner, straight())

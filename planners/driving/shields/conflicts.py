@@ -94,10 +94,12 @@ def _is_obstacle(ego: Vehicle, other: Vehicle) -> bool:
     """Whether a vehicle stands, or heads the ego's way in traffic whose routes are unknown.
 
     A forecast by heading shows many conflicts that never come, as with oncoming traffic in a bend.
-    Fleeing from those would drive the ego into its leader.
+    Fleeing from those would drive the ego into its leader. A follower is no obstacle: every stop
+    would end in it, and the ego would brake fully right in front of it.
     """
     alignment = ego.cos * other.cos + ego.sin * other.sin
-    return other.speed < _STANDING_MPS or (other.path_points == 0 and alignment > _SAME_WAY_COS)
+    may_lead = other.path_points == 0 and alignment > _SAME_WAY_COS and not follows(ego, other)
+    return other.speed < _STANDING_MPS or may_lead
 
 
 @kernel
