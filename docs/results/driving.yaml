@@ -27,6 +27,7 @@ tables:
         overrides: >-
           discriminator=constant reward.per_tick=-0.3 cloning.lasting_weight=0.3 learner=ppo_driving
       - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
+      - {name: "shielded cruise, at its usual 6 m/s", overrides: policy=shielded_cruise}
   guarantee:
     overrides: *main
     columns: &safety [arrival_rate, collision_rate, at_fault_collision_rate, blocking_collision_rate, hard_brake_rate, rwse_10s_all_m, unexplained_collision_rate]
