@@ -138,6 +138,7 @@ tables:
       data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3] data.val=[14,15] data.test=[4] report=false
     columns: [success_rate, rwse_10s_m, speed_error_mps, accel_jsd]
     rows:
+      - {name: "**the default**"}
       - {name: with GAIL, overrides: experiment=shail_gail}
       - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper, with: planner.shield.tail_ticks=0}
       - {name: shielded cruise, overrides: policy=shielded_cruise}
