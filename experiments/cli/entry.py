@@ -23,7 +23,8 @@ def script() -> None:
     """Run `main` as a whole program: tune the process first, and exit with its code."""
     tune_process()
     code = main()
-    gc.freeze()  # or Python looks through every object once more before it exits
+    gc.collect()  # frees the command's envs, which a frozen collector would leave behind
+    gc.freeze()  # or Python spends a second on taking the libraries apart before it exits
     sys.exit(code)
 
 

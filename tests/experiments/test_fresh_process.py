@@ -103,6 +103,10 @@ def test_a_command_in_a_strangers_run_imports_nothing_from_there(
     assert (Path("out", written).exists(), Path("ran").exists()) == (True, False)
 
 
+def test_the_emulator_has_nothing_to_say_about_leaks_at_the_exit(tmp_path):
+    assert "leaked" not in shell(f"{command('pong')} report=true out=run", tmp_path).stderr
+
+
 def test_inspect(hrl):
     recording = synthetic_roundabout(0, 10)
     table_of(recording).to_csv("tracks.csv")
