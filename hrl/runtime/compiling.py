@@ -14,6 +14,7 @@ from typing import Any, TypeVar, overload
 
 import numba
 import numpy as np
+from llvmlite import binding
 from numba.core import event  # documented as Numba's "Event API"
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -78,8 +79,7 @@ def _digest(module: str) -> str:
     cannot be compiled, so an edit to a file that supplies only those recompiles nothing.
     """
     packages = "hrl", "planners", module.partition(".")[0]
-    # With the version, environments that share a checkout do not overwrite each other's cache.
-    parts = [numba.__version__, _OPTIONS, inspect.getsource(sys.modules[module])]
+    parts = [_compiler(), inspect.getsource(sys.modules[module])]
     for name, value in vars(sys.modules[module]).items():
         if isinstance(value, _CONSTANT_TYPES) and not name.startswith("__"):
             parts.append(value)
@@ -87,6 +87,20 @@ def _digest(module: str) -> str:
             parts.append(_DIGESTS.get(home) or _DIGESTS.setdefault(home, _digest(home)))
     with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
+
+
+@cache
+def _compiler() -> list[Any]:
+    """Numba's version and options, and the processor that it compiles for.
+
+    Numba does not lock its cache. So machines that share one, such as a cluster's nodes, must not
+    share its file names, or one of them may load code with instructions that it lacks.
+    """
+    host = [binding.get_process_triple(), binding.get_host_cpu_name()]
+    with suppress(RuntimeError):  # LLVM cannot list them on every system
+        host.append(binding.get_host_cpu_features().flatten())
+    chosen = [getattr(numba.config, name) for name in ("CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")]
+    return [numba.__version__, _OPTIONS, host, chosen]
 
 
 def _defining_module(value: Any) -> str:

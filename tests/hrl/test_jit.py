@@ -104,6 +104,14 @@ def test_a_kernel_is_compiled_anew_after_an_edit_to_what_it_uses_and_only_then(t
     assert after_edit("records", "a: int\n    b: int", "b: int\n    a: int") == ["compiled", "1001"]
 
 
+def test_processors_that_share_a_cache_share_no_file(tmp_path, monkeypatch):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    assert printed_by(tmp_path, "program.py") == ["20"]
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    assert printed_by(tmp_path, "program.py") == ["20"]
+    assert len(list(tmp_path.rglob("*quadruple*.nbi"))) == 2
+
+
 WITHOUT_THE_OPTION = """
 from numba.core.cpu import CPUTargetOptions
 
