@@ -11,7 +11,6 @@ from typing import Any
 
 import hydra
 import yaml
-from hydra.conf import HydraConf
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, OverrideParseException
@@ -20,11 +19,9 @@ from omegaconf import DictConfig, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from experiments.cli.compose import base_config_name, read_command_line, register_schemas, resolve
-from experiments.cli.gail_fallback import GAIL, lacks_a_key_of_gail, rules_out_airl
 from experiments.cli.hydra_shortcuts import hydra_shortcuts
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
 from experiments.cli.overrides import is_override, quoted, quoting_hint
-from experiments.cli.pong_fallback import overrides_for_old_pong
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
 from experiments.runs.files import read_run
@@ -73,14 +70,7 @@ def launch(
             OverridesParser.create().parse_overrides(overrides)  # before a stray word is refused
             if {"-m", "--multirun"} & set(flags):
                 _check_sweep(overrides)
-            start = hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)
-            try:
-                start()
-            except (HydraException, OmegaConfBaseException) as error:
-                if not lacks_a_key_of_gail(error, overrides):
-                    raise
-                sys.argv.insert(1, f"discriminator={GAIL}")
-                start()
+            hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)()
     except JobFailed:
         return False
     finally:
@@ -129,12 +119,6 @@ def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -
         _end_safe_path()
     add_to_path(folders)
     command_line = read_command_line(chosen, folders)
-    with printing_user_errors(), as_input_errors():
-        if command == "train" and rules_out_airl(config, command_line):
-            config = _recomposed(config, chosen, f"discriminator={GAIL}")
-            command_line.options["discriminator"] = GAIL
-        elif as_before := overrides_for_old_pong(config, command_line):
-            config = _recomposed(config, chosen, *as_before)
     run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
     if "joblib" in launcher:
         cores, jobs = import_extra("joblib", "joblib").cpu_count(), state.launcher.n_jobs
@@ -149,13 +133,6 @@ def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -
 def _validation_score(config: Config) -> float:
     """It is read from the run's folder, since the job may have run in a child process."""
     return float(read_run(Path(config.out)).header["validation"]["score"])
-
-
-def _recomposed(config: Config, state: HydraConf, *before: str) -> Config:
-    """The job's config, with some overrides before those of its command."""
-    composed = hydra.compose(state.job.config_name, [*before, *state.overrides.task])
-    composed.out = config.out
-    return parse_config(resolve(composed))
 
 
 def _imports_from_here(config: Config) -> bool:

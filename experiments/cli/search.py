@@ -17,7 +17,6 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 from omegaconf import DictConfig
 
 from experiments.cli.compose import resolve
-from experiments.cli.gail_fallback import GAIL
 from experiments.cli.jobs import JobFailed, printing_user_errors
 from experiments.cli.launch import as_input_errors, launch, run_composed
 from experiments.cli.overrides import is_override, quoted, quoted_text
@@ -85,15 +84,12 @@ def _plan(composed: DictConfig, swept: Sequence[str]) -> _Plan:
 
 
 def _checked(plan: _Plan, fixed: Sequence[str]) -> list[str]:
-    """Compose one trial, to refuse a wrong key now. Add GAIL to `fixed` if a key needs it."""
-    sweeps, used = map(_parse, plan.space), list[str]()
+    """Compose one trial, to refuse a wrong key now."""
+    sweeps = map(_parse, plan.space)
     firsts = [_override(s, (_ends if s.is_interval_sweep() else _choices)(s)[0]) for s in sweeps]
-    if not launch(
-        "train", [*fixed, *firsts], lambda _: used.extend(HydraConfig.get().overrides.task)
-    ):
+    if not launch("train", [*fixed, *firsts], lambda _: None):
         raise JobFailed
-    gail = f"discriminator={GAIL}"
-    return [gail] * (gail in used and gail not in (*fixed, *firsts)) + list(fixed)
+    return list(fixed)
 
 
 def _run_trials(plan: _Plan, fixed: Sequence[str]) -> None:

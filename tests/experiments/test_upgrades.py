@@ -207,27 +207,14 @@ def test_a_config_that_lacks_a_part_gets_one_message(hrl, capsys, key):
     "setting",
     [
         "discriminator.action_noise=1",
-        "discriminator.objective=wasserstein",
         "policy.memory=4",
         f"planner=custom planner._target_={__name__}.WithoutLabels cloning.lasting_weight=0",
     ],
 )
-def test_a_command_that_needs_the_default_discriminator_of_release_1_gets_it(hrl, setting):
-    command = unpacked(FORMATS[0]).replace("train.rounds=1", "train.rounds=0 cloning.steps=0")
-    hrl(f"{command} {setting}")
-    run = read_run(Path("out"))
-    assert run.config["discriminator"]["_target_"] == "discriminators.Gail"
-    assert run.header["options"]["discriminator"] == "gail_driving"
-    assert run.config["reward"] == {"env_weight": 1, "per_tick": -0.25}
-
-
-@pytest.mark.parametrize("keys", ["discriminator: {action_noise: 1}", "policy: {memory: 4}"])
-def test_so_does_an_experiment_of_ones_own_that_builds_on_the_default(hrl, keys):
-    Path("own/experiment").mkdir(parents=True)
-    Path("own/experiment/mine.yaml").write_text(f"# @package _global_\ndefaults: [smoke]\n{keys}")
-    command = unpacked(FORMATS[0]).replace("experiment=smoke", "--config-dir=own experiment=mine")
-    hrl(f"{command} train.rounds=0 cloning.steps=0")
-    assert read_run(Path("out")).config["discriminator"]["_target_"] == "discriminators.Gail"
+def test_a_command_that_airl_cannot_serve_stops_and_names_gail(hrl, capsys, setting):
+    assert main(f"train experiment=smoke cloning.steps=0 {setting} out=out".split()) == 1
+    assert "discriminator=gail" in capsys.readouterr().err
+    assert not Path("out/run.json").exists()
 
 
 class WithoutLabels:
