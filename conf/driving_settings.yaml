@@ -9,5 +9,4 @@ collision_reward: -500
 select:
   arrival_rate: 1
   at_fault_collision_rate: -1
-  rwse_10s_m: -0.02
-  accel_jsd: -1
+  rwse_10s_all_m: -0.02

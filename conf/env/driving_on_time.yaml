@@ -4,6 +4,3 @@ defaults:
   - _self_
 
 start_jitter_ticks: 0
-select:
-  rwse_10s_m: 0
-  rwse_10s_all_m: -0.02

@@ -10,7 +10,6 @@ observer:
   form: lanes
 standing_reward: -3  # or a policy waits for ever where some humans waited for long
 select:
-  rwse_10s_m: 0
+  rwse_10s_all_m: 0
   at_fault_collision_rate: 0
   ade_5s_m: -0.1
-  accel_jsd: -0.2

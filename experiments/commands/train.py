@@ -19,7 +19,6 @@ from experiments.runs.files import write_run
 from experiments.runs.learned_options import write_options
 from experiments.runs.safe_writing import Draft
 from experiments.runs.user_code import code_digests, warn_of_changed_code
-from experiments.tasks import GymTask
 from experiments.tasks.data.splits import SPLITS
 from experiments.tasks.task import Agent
 from experiments.tracking import Tracker, tracking
@@ -49,12 +48,8 @@ _LIVE_FIGURES = {
     "discriminator/accuracy": "D accuracy",
 }
 _VALIDATION_FIGURES = (
-    "arrival_rate",
-    "rwse_10s_m",
-    "ade_5s_m",
-    "accel_jsd",
-    "return_mean",
-    "collision_rate",
+    *("collision_rate", "told_apart", "accel_w1_mps2", "jerk_w1_mps3", "energy_score_10s_m"),
+    *("rwse_10s_all_m", "ade_5s_m", "arrival_rate", "return_mean"),
 )
 
 
@@ -80,8 +75,6 @@ def main(config: Config, command_line: CommandLine) -> None:
         if (checkpoint := newest_checkpoint(out)) is not None:
             config.train.rounds = resumed_rounds(out, checkpoint, config.train.rounds, command_line)
     check_test_settings(experiment)
-    if config.data.val and config.data.val == config.data.train:
-        say("No recording is left for validation, so the training ones serve.")
 
     # Clone the expert, train in rounds, and test the best weights.
     experiment.find_options(command_line.keys)
@@ -225,14 +218,16 @@ def _validate(
 ) -> str:
     """Validate, keep the weights if they are the best, and return the figures to print."""
     metrics = experiment.task.validate(experiment.network_agent(trainer.learner.policy))
-    for name, value in (metrics | {"score": experiment.task.score(metrics)}).items():
+    has_score = experiment.config.has_score
+    score = experiment.task.score if has_score else lambda _: 0.0  # a tie goes to the later
+    for name, value in (metrics | {"score": score(metrics) if has_score else None}).items():
         if value is not None:
             trainer.learner.logger.record(f"val/{name}", value)
     train = experiment.config.train
     first_kept = train.keep_best_from * train.rounds
-    is_best = checkpointer.note_validation(done, metrics, experiment.task.score, first_kept)
-    shown = {name: metrics[name] for name in _VALIDATION_FIGURES if name in metrics}
-    return format_figures(shown) + "  best" * (is_best and done >= first_kept)
+    is_best = checkpointer.note_validation(done, metrics, score, first_kept)
+    shown = {name: metrics[name] for name in _VALIDATION_FIGURES if metrics.get(name) is not None}
+    return format_figures(shown) + "  best" * (has_score and is_best and done >= first_kept)
 
 
 def _test_the_best(
@@ -244,9 +239,8 @@ def _test_the_best(
 ) -> None:
     """Note the best checkpoint's validation score, for a search, and test that checkpoint."""
     task, policy, best = experiment.task, trainer.learner.policy, read_checkpoint(folder, "best")
-    figures = best["validation"]  # a Gymnasium task has a return even where it keeps the last
-    score = figures["return_mean"] if isinstance(task, GymTask) else task.score(figures)
-    header["validation"] = {"round": best["round"], "score": float(score)}
+    score = float(task.score(best["validation"])) if experiment.config.has_score else None
+    header["validation"] = {"round": best["round"], "score": score}
     if not experiment.config.test:
         write_run(folder, to_plain(experiment.config), header)
         return

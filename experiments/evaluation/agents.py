@@ -1,7 +1,7 @@
 """Building the agent that a command is to run: a stored run, a saved model or a rule."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -15,6 +15,7 @@ from experiments.tasks.task import Agent
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.options.checked_planner import CheckedPlanner
+from hrl.protocols import Array, Situation
 from hrl.rollouts.sb3_models import ModelPolicy, is_on_options
 from hrl.spaces import is_image
 from hrl.trees import TreeBox
@@ -65,7 +66,20 @@ def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
         return Agent(choose)
     # Stock PPO and DQN know no masks: their masked choices are replaced, as in their training.
     lenient = CheckedPlanner(experiment.planner, task.action_space, on_infeasible="fallback")
-    return experiment.agent(lambda seen: lenient.admit(choose(seen), seen.mask)[0])
+    return experiment.agent(_Admitted(choose, lenient))
+
+
+class _Admitted(NamedTuple):
+    """A model's policy, with each masked choice replaced."""
+
+    choose: ModelPolicy
+    rules: CheckedPlanner
+
+    def __call__(self, situation: Situation) -> Array:
+        return self.rules.admit(self.choose(situation), situation.mask)[0]
+
+    def drawing(self, rng: np.random.Generator) -> "_Admitted":
+        return self._replace(choose=self.choose.drawing(rng))
 
 
 def _spaces_match(model_space: Any, env_space: Any, is_normalized: bool) -> bool:

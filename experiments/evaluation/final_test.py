@@ -35,6 +35,8 @@ def check_test_settings(experiment: Experiment) -> None:
     if isinstance(task, DrivingTask):
         episodes = len(egos := task.egos("test"))
         check_episodes_fit(egos, task.observation_space, task.max_ticks)
+    elif experiment.config.samples is not None:
+        raise InputError("samples= compares episodes with a recorded human, so it is for driving")
     if video.format is None:
         if video.episodes:
             raise InputError("video.episodes needs video.format=gif or video.format=mp4")

@@ -24,6 +24,12 @@ _STYLES = {
     "rwse_10s_all_m": MetricStyle("RWSE of all, m", 1, -1),
     "rwse_10s_m": MetricStyle("RWSE, m", 1, -1),
     "speed_error_mps": MetricStyle("speed error, m/s", 2, -1),
+    "told_apart": MetricStyle("told apart", 3, -1),
+    "accel_w1_mps2": MetricStyle("accel. W1, m/s²", 2, -1),
+    "jerk_w1_mps3": MetricStyle("jerk W1, m/s³", 2, -1),
+    "lateral_accel_w1_mps2": MetricStyle("lateral accel. W1, m/s²", 2, -1),
+    "energy_score_10s_m": MetricStyle("energy score, m", 2, -1),
+    "min_ade_5s_m": MetricStyle("least ADE, m", 2, -1),
     "accel_jsd": MetricStyle("accel. JSD", 3, -1),
     "lateral_accel_jsd": MetricStyle("lateral accel. JSD", 3, -1),
     "lane_offset_jsd": MetricStyle("offset JSD", 3, -1),
@@ -35,6 +41,7 @@ _STYLES = {
     "hard_brake_rate": MetricStyle("hard braking", 3, -1),
     "fallback_rate": MetricStyle("fallback", 3, -1),
     "normalized_score": MetricStyle("normalised score", 2, 1),
+    "random_options_score": MetricStyle("score of random options", 2),
     "return_mean": MetricStyle("return", 1, 1),
     "option_boundary_f1": MetricStyle("boundary F1", 3, 1),
     "option_accuracy": MetricStyle("ticks with the right skill", 3, 1),
@@ -42,12 +49,14 @@ _STYLES = {
     "kiloticks_to_solve": MetricStyle("thousand ticks to solve", 1, -1),
     "expert_return_mean": MetricStyle("the expert's return", 1),
     "random_return_mean": MetricStyle("a random policy's return", 1),
+    "random_options_return_mean": MetricStyle("return of random options", 1),
     "episodes": MetricStyle("episodes", 0),
 }
 
 HEADLINE = (
     *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "arrival_rate"),
-    *("offroad_rate", "ade_5s_m", "rwse_10s_all_m", "accel_jsd", "normalized_score", "return_mean"),
+    *("offroad_rate", "told_apart", "accel_w1_mps2", "jerk_w1_mps3", "energy_score_10s_m"),
+    *("ade_5s_m", "rwse_10s_all_m", "normalized_score", "random_options_score", "return_mean"),
 )
 
 

@@ -45,12 +45,16 @@ _CURVES = {
         "rollout/success_rate": "training",
         "val/arrival_rate": "validation",
     },
-    ("The distance from the human at 10 s", "RWSE, m"): {
-        "val/rwse_10s_all_m": "validation, all egos",
-        "val/rwse_10s_m": "validation, egos still driving",
+    ("Told apart from the humans", "accuracy (0.5 is chance)"): {"val/told_apart": "validation"},
+    ("The distance from the humans' motion", "Wasserstein-1 distance"): {
+        "val/accel_w1_mps2": "acceleration, m/s²",
+        "val/jerk_w1_mps3": "jerk, m/s³",
+    },
+    ("The distance from the human at 10 s", "m"): {
+        "val/rwse_10s_all_m": "RWSE of all",
+        "val/energy_score_10s_m": "energy score",
     },
     ("The distance from the human over 5 s", "ADE, m"): {"val/ade_5s_m": "validation"},
-    ("The divergence of accelerations", "JSD, nats"): {"val/accel_jsd": "validation"},
     ("The env's return", "mean return"): {
         "rollout/ep_rew_mean": "training",
         "val/return_mean": "validation",

@@ -87,6 +87,15 @@ def _run_5_to_6(run: Document) -> Document:
     return run | {"config": config}
 
 
+def _run_6_to_7(run: Document) -> Document:
+    config = {"samples": None} | copy.deepcopy(run["config"])
+    if config.get("env", {}).get("_target_") == _ATARI:
+        config["env"].setdefault("select_by_return", False)
+    if "data" in config:
+        config["data"] = {"parked_egos": True, "strict": False} | config["data"]
+    return run | {"config": config}
+
+
 def _keep_fixed_tails(node: Any) -> None:
     """Turn `full_stop` off in every shield, such as that of an env's expert."""
     if isinstance(node, dict):
@@ -130,6 +139,8 @@ def _checkpoint_2_to_3(checkpoint: Document) -> Document:
     }
 
 
-RUN = Format("a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5, _run_5_to_6))
+RUN = Format(
+    "a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5, _run_5_to_6, _run_6_to_7)
+)
 # From version 4 on, large arrays may be compressed. Reading undoes that, so `dict` need only copy.
 CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3, dict))

@@ -20,7 +20,10 @@ from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
 from hrl.driving.scoring.evaluation import drive_egos, evaluate_driving, record_egos
 from hrl.driving.scoring.explanations import Ticks, replay
+from hrl.driving.scoring.likeness import SAMPLED_METRICS
 from hrl.driving.scoring.metrics import METRICS
+from hrl.driving.scoring.sampling import check_samples
+from hrl.errors import InputError
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
 from hrl.protocols import BatchedEnv, Policy
@@ -43,6 +46,8 @@ class DrivingTask:
         start_jitter_ticks: in training, an ego's start is shifted by up to this many ticks.
         forecast: `route` or `heading`.
         max_ticks: an episode is truncated after this many ticks.
+        samples: episodes to sample for each ego in validation and test, as in `evaluate_driving`.
+        seed: seeds those samples.
         **env_settings: further arguments of `hrl.driving.DrivingBatch`.
     """
 
@@ -62,12 +67,20 @@ class DrivingTask:
         start_jitter_ticks: int,
         forecast: str,
         max_ticks: int = DrivingConfig.max_ticks,
+        samples: int | None = None,
+        seed: int = 0,
         **env_settings: Any,
     ) -> None:
         check_count("num_envs", num_envs)
+        check_samples(samples)
         for name, weight in select.items():
-            check_choice("a key of select", name, self.metrics)
+            check_choice("a key of select", name, (*self.metrics, *SAMPLED_METRICS))
             check_range(f"select.{name}", weight)
+            if name in SAMPLED_METRICS and samples is None:
+                raise InputError(f"select.{name} needs sampled episodes, such as samples=8")
+        if "told_apart" in select:
+            raise InputError("select.told_apart: it is the judge, so nothing may be chosen by it")
+        self._sampling = {"samples": samples, "seed": seed}
         self.observation_space: gym.Space[Any] = observer.space
         self.action_space: gym.Space[Any] = action_space()
         self._data, self.max_ticks = from_plain(DataConfig, data, "data"), max_ticks
@@ -138,16 +151,22 @@ class DrivingTask:
         )
 
     def validate(self, agent: Agent) -> Metrics:
-        return self._evaluate(self._recordings["val"], agent).metrics
+        return self._evaluate(self._recordings["val"], agent, **self._sampling).metrics
 
     def score(self, metrics: Metrics) -> float:
         return selection_score(metrics, self._select)
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
+        recordings = self._recordings["test"]
         if out is None:
-            return self._evaluate(self._recordings["test"], agent)
+            return self._evaluate(recordings, agent, **self._sampling)
         with atomic_file(out / "trajectories.parquet") as file:
-            return self._evaluate(self._recordings["test"], agent, trajectories=file)
+            return self._evaluate(recordings, agent, trajectories=file, **self._sampling)
+
+    def test_fixed_rule(self, agent: Agent) -> Metrics:
+        """The test metrics of an agent that draws nothing, for which two samples are enough."""
+        samples = self._sampling["samples"] and 2
+        return self._evaluate(self._recordings["test"], agent, samples=samples).metrics
 
     def recordings(self, split: str) -> list[Recording]:
         """Return the recordings of a split that `prepare` has loaded."""

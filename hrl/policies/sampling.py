@@ -1,8 +1,19 @@
-"""`SamplingPolicy`: the base class of policies that report the probability of their choices."""
+"""Policies that can draw their choices, and those that report each choice's probability."""
 
 from abc import ABC, abstractmethod
+from typing import Protocol, runtime_checkable
+
+import numpy as np
 
 from hrl.protocols import Array, Policy, Situation
+
+
+@runtime_checkable
+class CanDraw(Protocol):
+    """A policy that has a distribution, even where it takes only its likeliest choices."""
+
+    def drawing(self, rng: np.random.Generator) -> Policy:
+        """The policy that draws from that distribution."""
 
 
 class SamplingPolicy(ABC):

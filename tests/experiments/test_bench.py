@@ -147,14 +147,13 @@ def test_a_whole_training_runs_with_the_same_settings(hrl, monkeypatch):
     assert found["seconds_to_published"] < found["train_seconds"]
 
 
-def test_all_five_published_figures_must_be_beaten_at_once():
+def test_all_four_published_figures_must_be_beaten_at_once():
     good = {"success_rate": 0.7, "distance_m": 60, "rwse_10s_m": 17, "speed_error_mps": 1.4}
-    good |= {"accel_jsd": 0.2}
-    rounds = [good | {key: 100 if good[key] in (17, 1.4, 0.2) else 0} for key in good]
+    rounds = [good | {key: 100 if good[key] in (17, 1.4) else 0} for key in good]
     rounds += [{}, good | {"rwse_10s_m": None}]
     assert command_times.first_to_beat_published(pd.DataFrame(rounds).add_prefix("val/")) is None
     assert (
-        command_times.first_to_beat_published(pd.DataFrame([*rounds, good]).add_prefix("val/")) == 7
+        command_times.first_to_beat_published(pd.DataFrame([*rounds, good]).add_prefix("val/")) == 6
     )
 
 

@@ -87,6 +87,8 @@ class EpisodesConfig(TargetConfig):
         demo_episodes: episodes of demonstrations to record.
         val_episodes: episodes in each validation.
         test_episodes: episodes in the test.
+        select_by_return: let the env's reward choose the checkpoint and a search's best trial;
+            false keeps the last checkpoint. Null is true only if `reward.env_weight` is not 0.
     """
 
     num_envs: int = 16
@@ -96,6 +98,7 @@ class EpisodesConfig(TargetConfig):
     demo_episodes: int = 50
     val_episodes: int = 30
     test_episodes: int = 100
+    select_by_return: bool | None = None
 
 
 @dataclass(kw_only=True)
@@ -106,14 +109,12 @@ class GymConfig(EpisodesConfig):
         id: a registered Gymnasium id, or `module:Class`.
         kwargs: arguments for the env's constructor.
         max_len: the most items in an observed `Sequence`: one number, or one for each path.
-        select_by_return: keep the checkpoint with the best validation return; false keeps the last.
         info_means: further metrics by name, each the mean of a key of the episodes' last `info`.
     """
 
     id: str
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_len: Any = None
-    select_by_return: bool = True
     info_means: dict[str, str] = field(default_factory=dict)
 
 
@@ -209,6 +210,9 @@ class DataConfig:
         test: the recording numbers to test on, in the same form.
         columns: a YAML file that names the columns of a table of no known format.
         by_site: each `locationId` of a levelX or highD folder is a location with its own map.
+        parked_egos: parked vehicles are egos too, though they arrive without driving.
+        strict: stop at a file that contradicts itself or its map, and at copies in two splits.
+            False only warns, and ignores tables with other names beside numbered ones.
         synthetic: the traffic that is generated when there is no `path`.
     """
 
@@ -219,6 +223,8 @@ class DataConfig:
     test: Any = None
     columns: str | None = None
     by_site: bool = True
+    parked_egos: bool = False
+    strict: bool = True
     synthetic: SyntheticConfig = field(default_factory=SyntheticConfig)
 
     @property

@@ -217,6 +217,8 @@ class Config:
             the other vehicles' routes.
         redecide_forced: decide again after each tick of a forced fallback.
         deterministic: false validates and tests with sampled options.
+        samples: in driving, validation and test also sample this many episodes for each ego, for
+            `energy_score_10s_m` and `min_ade_5s_m`. Published figures use 8.
         seed: the seed of the training, and of a policy that samples.
         device: `auto`, or a torch device such as `cpu` or `cuda`.
         threads: threads for the networks and the driving simulator; null for one a core.
@@ -260,6 +262,7 @@ class Config:
     forecast: str = "route"
     redecide_forced: bool = False
     deterministic: bool = True
+    samples: int | None = None
     seed: int = 0
     device: str = "auto"
     threads: int | None = None
@@ -274,6 +277,16 @@ class Config:
         if "gamma" not in self.learner.node:
             raise InputError("learner: expected a key gamma, the discount for one tick")
         return self.learner.node["gamma"]
+
+    @property
+    def has_score(self) -> bool:
+        """Whether validation gives a score, by which to choose a checkpoint or a search's trial.
+
+        That of a Gymnasium env is its return. A training that does not use the env's reward has
+        none, unless the user asks for it.
+        """
+        chosen = self.env.node.get("select_by_return", True)
+        return bool(self.reward.env_weight) if chosen is None else chosen
 
     def limit_workers(self, most: int) -> None:
         """Lower `env.workers` to at most this many processes, if the env has that key."""

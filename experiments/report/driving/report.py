@@ -12,13 +12,15 @@ from experiments.report.charts import EXPERT, PALETTE, POLICY, chart
 from experiments.report.driving.guarantee import breach_of, guarantee_section, human_conduct
 from experiments.report.driving.player import conflicts_of, scenery_data, traffic_data
 from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
+from experiments.report.metrics import style_of
 from experiments.report.page import Picture, Section, Table, section_or_note, with_interval
 from experiments.runs.intervals import Test, estimate
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Renderer, Scenery
-from hrl.driving.scoring.metrics import Drive, accel_jsd
+from hrl.driving.scoring.likeness import LIKENESS_METRICS, likeness
+from hrl.driving.scoring.metrics import Drive
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 from planners import Cruise, Foresight, Idm, ShieldedCruise, VelocityPlanner
@@ -33,6 +35,16 @@ FAILURES = {  # the causes for which an episode fails, each with its words on th
 }
 _MARKERS = dict(zip((*FAILURES, "offroad"), "XPs^oDv", strict=True))
 _COLOURS = dict(zip(_MARKERS, (PALETTE[index] for index in (3, 5, 0, 1, 2, 4, 6)), strict=True))
+LIKENESS_REMARK = (
+    "A collision is at fault if the ego was moving and no other cause applies, and blocking if it "
+    "had stopped in another's way. Told apart is how often a classifier tells 3 s of the driver's "
+    "speeds from a human's: 0.5 is chance, and it needs 50 episodes. W1 is the Wasserstein "
+    "distance from the humans' values. With samples=K, the energy score says how far the sampled "
+    "episodes are from the human after 10 s, and allows for their spread."
+)
+# Of speed: the order of the difference, the chart's title and axis, and the range that is shown.
+_DIFFERENCES = ((1, "Acceleration", "acceleration, m/s²", 3), (2, "Jerk", "jerk, m/s³", 3))
+_FINE_BIN = 0.1
 _WORST, _TYPICAL = 5, 3  # how many episodes of each kind the player shows
 
 
@@ -40,11 +52,8 @@ class DrivingReport:
     """The `DomainReport` of a `DrivingTask`."""
 
     remark = (
-        "The first five columns are shares of the episodes. A collision is at fault if the ego was "
-        "moving and no other cause applies, and blocking if it had stopped in another's way. RWSE "
-        "is the root mean square distance from the human after 10 s, over all egos (one that ended "
-        "sooner counts where it ended) or over those still driving. JSD is the Jensen-Shannon "
-        "divergence from the humans' accelerations."
+        f"{LIKENESS_REMARK} RWSE is the root mean square distance from the human after 10 s, where "
+        "an ego that ended sooner counts where it ended."
     )
     legend = (
         "The ego is blue, and the orange outline is the human whom it replaces. A red vehicle "
@@ -52,21 +61,14 @@ class DrivingReport:
     )
     ticks_per_second = 1 / TICK_S
     failures = FAILURES
+    shown: tuple[str, ...] = (
+        *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "arrival_rate"),
+        *(*LIKENESS_METRICS, "energy_score_10s_m", "rwse_10s_all_m", "speed_error_mps"),
+        *("hard_brake_rate", "success_rate"),
+    )
 
     def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
-        self.columns = {
-            "collision_rate": "collision",
-            "at_fault_collision_rate": "at fault",
-            "blocking_collision_rate": "blocking",
-            "arrival_rate": "arrival",
-            "success_rate": "no overlap",
-            "distance_m": "distance m",
-            "rwse_10s_all_m": "RWSE m, all",
-            "rwse_10s_m": "RWSE m, still driving",
-            "speed_error_mps": "speed error m/s",
-            "accel_jsd": "accel. JSD",
-            "hard_brake_rate": "hard braking",
-        }
+        self.columns = {key: style_of(key).title for key in self.shown if key in test.metrics}
         self._task, self._agent, self._test = task, agent, test
         egos = task.egos("test")
         self._egos = [egos[task.ego_of(*numbered)] for numbered in enumerate(test.episodes)]
@@ -84,7 +86,7 @@ class DrivingReport:
             "cruise": Agent(Cruise()),
             "IDM": Agent(Idm()),
         }
-        return {name: self._task.test(agent).metrics for name, agent in agents.items()}
+        return {name: self._task.test_fixed_rule(agent) for name, agent in agents.items()}
 
     def sections(self) -> list[Section]:
         planner = self._agent.planner
@@ -145,30 +147,33 @@ class DrivingReport:
         return {"conflicts": conflicts_of(self._agent.planner, snapshot, mask)}
 
     @cached_property
+    def _speeds(self) -> list[Array]:
+        """The ego's in each episode, `(ticks + 1,)` m/s."""
+        return [one.trajectory.obs[:, 0].astype(float) for one in self._test.episodes]
+
+    @cached_property
     def _sceneries(self) -> dict[str, Scenery]:
         return scenery_by_location(self._task)
 
     def _locations(self, title: str) -> Section:
         columns = {
-            k: v
-            for k, v in self.columns.items()
-            if not k.startswith("wait") and (k == "accel_jsd" or "jsd" not in k)
+            key: title
+            for key, title in self.columns.items()
+            if not key.startswith(("wait", "lateral")) and not key.endswith("jsd")
         }
         rows = []
         for location, episodes in pd.DataFrame(self._test.rows).groupby("location"):
             found = {key: estimate(key, Test(episodes, {})) for key in columns}
             cells: dict[str, Any] = {key: one and with_interval(*one) for key, one in found.items()}
-            humans = [Drive.recorded(*self._egos[n]) for n in episodes.index]
-            speeds = (self._test.episodes[n].trajectory.obs[:, 0] for n in episodes.index)
-            ours = np.concatenate([np.diff(one.astype(float)) / TICK_S for one in speeds])
-            cells["accel_jsd"] = accel_jsd(ours, np.concatenate([one.accel for one in humans]))
+            humans = [Drive.recorded(*self._egos[n]).speed for n in episodes.index]
+            cells |= likeness([self._speeds[n] for n in episodes.index], humans)
             rows.append((location, len(episodes), *cells.values()))
         table = Table(("location", "episodes", *columns.values()), rows)
         return Section(title, "This policy's figures at each location.", tables=[table])
 
     def _comparison_with_humans(self, title: str) -> Section:
         humans = [Drive.recorded(*ego).speed for ego in self._egos]
-        egos = [one.trajectory.obs[:, 0].astype(float) for one in self._test.episodes]
+        egos = self._speeds
         sides = {"humans": (humans, EXPERT), "policy": (egos, POLICY)}
         pictures: list[Picture] = []
         with chart(pictures, "Speed", xlabel="speed, m/s", ylabel="share of ticks") as axes:
@@ -176,11 +181,14 @@ class DrivingReport:
             for name, (speeds, colour) in sides.items():
                 histogram(axes, np.concatenate(speeds), bins, name, colour)
         caption = "The outermost bars include all values beyond them."
-        labels: Any = {"xlabel": "acceleration, m/s²", "ylabel": "share of ticks"}
-        with chart(pictures, "Acceleration", caption=caption, **labels) as axes:
-            for name, (speeds, colour) in sides.items():
-                accel = np.concatenate([np.diff(one) / TICK_S for one in speeds])
-                histogram(axes, accel.clip(-4, 3), np.arange(-4.25, 3.3, 0.5), name, colour)
+        for order, heading, unit, edge in _DIFFERENCES:
+            labels: Any = {"xlabel": unit, "ylabel": "share of ticks"}
+            with chart(pictures, heading, caption=caption, **labels) as axes:
+                # Bins as wide as the options' steps would hide that a policy takes only those.
+                bins = np.arange(-edge - _FINE_BIN / 2, edge + _FINE_BIN, _FINE_BIN)
+                for name, (speeds, colour) in sides.items():
+                    values = np.concatenate([np.diff(one, order) for one in speeds]) / TICK_S**order
+                    histogram(axes, values.clip(-edge, edge), bins, name, colour)
         caption = "On the line, the policy is as fast as the human."
         labels = {"xlabel": "human, m/s", "ylabel": "policy, m/s"}
         with chart(pictures, "Mean speed in each episode", caption=caption, **labels) as axes:

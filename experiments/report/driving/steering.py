@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from experiments.report.charts import EXPERT, POLICY, chart
-from experiments.report.driving.report import FAILURES, DrivingReport, histogram
+from experiments.report.driving.report import FAILURES, LIKENESS_REMARK, DrivingReport, histogram
 from experiments.report.page import Section
-from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
 from hrl.driving.kinematics.geometry import WAYPOINT_SPACING
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.navigation.snapshot import as_steering
+from hrl.driving.scoring.likeness import LIKENESS_METRICS
 from hrl.driving.scoring.steering import BIN_WIDTHS, FAR_NEIGHBOUR_M, human_manner
 from hrl.protocols import Array
-from hrl.rollouts import Evaluation
 from planners import LaneFollower, LanePlanner
 from planners.driving.steering.controller import AIMS
 
@@ -30,10 +29,8 @@ class SteeringReport(DrivingReport):
     """The `DomainReport` of a `SteeringTask`."""
 
     remark = (
-        "The first five columns are shares of the episodes. A collision is at fault if the ego was "
-        "moving and no other cause applies, and blocking if it had stopped in another's way. ADE "
-        "is the mean distance from the human over the first 5 s. Each JSD is the Jensen-Shannon "
-        "divergence from the humans. Lane changes are counted for each episode."
+        f"{LIKENESS_REMARK} ADE is the mean distance from the human over the first 5 s. Lane "
+        "changes are counted for each episode."
     )
     legend = (
         f"{DrivingReport.legend.replace(' has broken an assumption,', '')} "
@@ -42,27 +39,18 @@ class SteeringReport(DrivingReport):
         "one that is open, and red for one that is masked at every speed."
     )
     failures = FAILURES | {"offroad": "off the road"}
-
-    def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
-        super().__init__(task, agent, test)
-        self.columns = dict(list(self.columns.items())[:3]) | {
-            "offroad_rate": "off-road",
-            "arrival_rate": "arrival",
-            "ade_5s_m": "ADE m",
-            "accel_jsd": "accel. JSD",
-            "lateral_accel_jsd": "lateral accel. JSD",
-            "lane_offset_jsd": "offset JSD",
-            "nearest_distance_jsd": "distance JSD",
-            "hard_brake_rate": "hard braking",
-            "lane_changes": "lane changes",
-        }
+    shown = (
+        *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "offroad_rate"),
+        *("arrival_rate", *LIKENESS_METRICS, "lateral_accel_w1_mps2", "energy_score_10s_m"),
+        *("ade_5s_m", "hard_brake_rate", "lane_changes"),
+    )
 
     def baselines(self) -> dict[str, Metrics]:
         agents = {
             "human": Agent("expert"),
             "lane follower": Agent.of_rule(LaneFollower(LanePlanner())),
         }
-        return {name: self._task.test(agent).metrics for name, agent in agents.items()}
+        return {name: self._task.test_fixed_rule(agent) for name, agent in agents.items()}
 
     def player_shared(self) -> dict[str, Any]:
         has_grid = isinstance(self._agent.planner, LanePlanner)

@@ -1,10 +1,10 @@
 """`evaluate_driving` and `record_driving`, which drive each vehicle of some recordings once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import gymnasium as gym
 import numpy as np
@@ -17,7 +17,9 @@ from hrl.driving.kinematics.motion import follows
 from hrl.driving.perception.observations import check_observations_fit
 from hrl.driving.recordings import Recording
 from hrl.driving.scoring.explanations import explain_collisions, guarantee_of, replay
+from hrl.driving.scoring.likeness import TICKS_IN_10_S
 from hrl.driving.scoring.metrics import Drive, collision_cause, compare_drives, summarize
+from hrl.driving.scoring.sampling import check_samples, score_samples
 from hrl.driving.simulator.simulator import check_ego_log_fits
 from hrl.options import OptionsExecutor
 from hrl.policies.random import with_noise
@@ -39,6 +41,8 @@ def evaluate_driving(
     trajectories: Path | None = None,
     redecide_forced: bool = False,
     threads: int = 1,
+    samples: int | None = None,
+    seed: int = 0,
     **env_settings: Any,
 ) -> Evaluation:
     """Score a policy in closed loop. Every vehicle of the recordings is the ego once.
@@ -50,19 +54,19 @@ def evaluate_driving(
         trajectories: a Parquet file to write, with every vehicle's state at every tick.
         redecide_forced: whether to decide again after each tick of a forced fallback.
         threads: how many threads share the scenes, as for `OptionsExecutor`.
+        samples: how many more episodes to sample for each ego, for `energy_score_10s_m` and
+            `min_ade_5s_m`. A network draws its choices in those.
+        seed: seeds those draws.
         **env_settings: those of `DrivingBatch`.
 
     Returns:
         The benchmark's metrics, and a row and an `Episode` for each ego, in the order of the
         recordings and their tracks. If the planner has a `Guarantee`, each collision is explained.
     """
-    batch = TracedBatch if trajectories else ScoredBatch
-    given: dict[str, Any] = {
-        "trajectories": trajectories,
-        "redecide_forced": redecide_forced,
-        "threads": threads,
-    }
-    test, _ = score_egos(batch, recordings, policy, planner, **given, **env_settings)
+    given: dict[str, Any] = {"trajectories": trajectories, "redecide_forced": redecide_forced}
+    given |= {"threads": threads, "samples": samples, "seed": seed}
+    batches = ScoredBatch, TracedBatch
+    test, _ = score_egos(batches, recordings, policy, planner, **given, **env_settings)
     if guarantee := guarantee_of(planner):
         test.metrics.update(
             explain_collisions(
@@ -75,38 +79,71 @@ def evaluate_driving(
 
 
 def score_egos(
-    batch: type["ScoredBatch"],
+    batches: tuple[type["ScoredBatch"], type["TracedBatch"]],
     recordings: Sequence[Recording],
     policy: Policy | Literal["expert"],
     planner: Planner | None,
     *,
     trajectories: Path | None,
     redecide_forced: bool,
+    samples: int | None,
+    seed: int,
     threads: int = 1,
     **env_settings: Any,
 ) -> tuple[Evaluation, list[Drive]]:
-    """Drive each ego of the env `batch` once. Return the common metrics, and how each ego drove."""
-    humans = [Drive.recorded(*ego) for ego in batch._egos_of(recordings)]
-    size = min(len(humans) or 1, _TRACED_BATCH_SIZE if trajectories else _BATCH_SIZE)
-    env = batch(recordings, size, **env_settings)
-    env.simulator.start_logging()
-    check_episodes_fit(batch._egos_of(recordings), env.observation_space)
-    executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced, threads=threads)
-    rows, egos, all_episodes, writer = [], [], [], None
+    """Drive each ego once. Return the common metrics, and how each ego drove.
+
+    `batches` holds the env's class, and that which also traces the vehicles.
+    """
+    check_samples(samples)
+    scored, traced = batches
+    tracks = scored._egos_of(recordings)
+    humans = [Drive.recorded(*ego) for ego in tracks]
+
+    def executor_of(batch: type[ScoredBatch], size: int) -> OptionsExecutor:
+        env = batch(recordings, min(len(humans) or 1, size), **env_settings)
+        env.simulator.start_logging()
+        check_episodes_fit(tracks, env.observation_space)
+        return OptionsExecutor(env, planner, redecide_forced=redecide_forced, threads=threads)
+
+    executor = executor_of(
+        *((traced, _TRACED_BATCH_SIZE) if trajectories else (scored, _BATCH_SIZE))
+    )
+    egos, episodes, writer = [], [], None
     with ExitStack() as files:
-        for first in range(0, len(humans), size):
-            numbers = range(first, min(first + size, len(humans)))
-            episodes = _drive(executor, env, policy, numbers)
-            all_episodes += episodes
-            for row, (number, episode) in enumerate(zip(numbers, episodes, strict=True)):
-                logged = env.simulator.ego_log[row, : int(episode.statistics["ticks"]) + 1]
-                egos.append(Drive(*logged.T.copy()))
-                rows.append(episode_row(number, episode) | compare_drives(egos[-1], humans[number]))
-            if isinstance(env, TracedBatch):
-                table = pa.table(env.take_trace(first))
+        for batch_episodes, drives in _drive_all(executor, policy):
+            if isinstance(executor.env, TracedBatch):
+                table = pa.table(executor.env.take_trace(len(episodes)))
                 writer = writer or files.enter_context(pq.ParquetWriter(trajectories, table.schema))
                 writer.write_table(table)
-    return Evaluation(summarize(rows, egos, humans), rows, all_episodes), egos
+            episodes += batch_episodes
+            egos += drives
+    rows = [
+        episode_row(number, episode) | compare_drives(egos[number], humans[number])
+        for number, episode in enumerate(episodes)
+    ]
+    test = Evaluation(summarize(rows, egos, humans), rows, episodes)
+    if samples and trajectories:
+        executor = executor_of(scored, _BATCH_SIZE)
+
+    def first_10_s(sampling: Policy) -> list[Drive]:
+        return [one for _, some in _drive_all(executor, sampling, TICKS_IN_10_S) for one in some]
+
+    score_samples(test, humans, first_10_s, policy, samples, seed)
+    return test, egos
+
+
+def _drive_all(
+    executor: OptionsExecutor, policy: Policy | Literal["expert"], most_ticks: int | None = None
+) -> Iterator[tuple[list[Episode], list[Drive]]]:
+    """Yield the episodes and the drives of all egos, a batch at a time. The env must be logging."""
+    env = cast(DrivingBatch, executor.env)
+    for first in range(0, env.num_egos, env.num_envs):
+        egos = range(first, min(first + env.num_envs, env.num_egos))
+        episodes = _drive(executor, env, policy, egos, most_ticks=most_ticks)
+        ticks = [int(one.statistics["ticks"]) for one in episodes]
+        logs = [env.simulator.ego_log[row, : last + 1] for row, last in enumerate(ticks)]
+        yield episodes, [Drive(*log.T.copy()) for log in logs]
 
 
 def record_driving(
@@ -190,11 +227,12 @@ def _drive(
     policy: Policy | Literal["expert"],
     egos: Sequence[int],
     noise: float = 0.0,
+    most_ticks: int | None = None,
 ) -> list[Episode]:
     choose: Policy = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
     choose = with_noise(choose, executor.action_space, noise)
     starts = [{"ego": ego} for ego in egos]
-    limit = env.simulator.max_ticks
+    limit = min(env.simulator.max_ticks, most_ticks or env.simulator.max_ticks)
     return rollout(executor, choose, reset_options=starts, max_episode_ticks=limit)
 
 
@@ -204,7 +242,8 @@ def episode_row(number: int, episode: Episode) -> dict[str, Any]:
     return {
         **{name: info[name] for name in ("recording", "track_id", "outcome")},
         "ticks": episode.statistics["ticks"],
-        **{name: info[name] for name in ("other_track_id", "cause", "any_overlap", "distance_m")},
+        "other_track_id": info.get("other_track_id"),
+        **{name: info[name] for name in ("cause", "any_overlap", "distance_m")},
         **{name: info[name] for name in ("end_x_m", "end_y_m", "location")},
         "episode": number,
         "decisions": len(decisions),

@@ -1,23 +1,23 @@
 """The driving metrics as pure functions: outcome rates, fault, and likeness to human driving."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
+from hrl.driving.scoring.likeness import LIKENESS_METRICS, TICKS_IN_10_S, likeness
 from hrl.protocols import Array
 
 METRICS = (
     *("episodes", "arrival_rate", "collision_rate", "timeout_rate", "success_rate"),
     *("at_fault_collision_rate", "blocking_collision_rate", "distance_m"),
-    *("rwse_10s_m", "rwse_10s_all_m", "speed_error_mps", "accel_jsd"),
+    *(*LIKENESS_METRICS, "rwse_10s_m", "rwse_10s_all_m", "speed_error_mps", "accel_jsd"),
     *("hard_brake_rate", "fallback_rate"),
 )
 
-_RWSE_TICK = 100
 _ACCEL_BIN_MPS2 = 0.5
 _HARD_BRAKE_MPS2 = -3.0
 _STANDING_MPS = 0.1
@@ -48,6 +48,11 @@ class Drive(NamedTuple):
         return cls(recording.x[rows], recording.y[rows], recording.speed[rows])
 
     @property
+    def places(self) -> Array:
+        """(ticks + 1, 2) m."""
+        return np.column_stack([self.x, self.y])
+
+    @property
     def accel(self) -> Array:
         """(ticks,) m/s². Rounded, so that braking at exactly a threshold is not beyond it."""
         return np.round(np.diff(self.speed) / TICK_S, 5)
@@ -74,11 +79,11 @@ def compare_drives(ego: Drive, human: Drive) -> dict[str, float | None]:
     left where it ended. It is None unless the human lasts that long, and `error_10s_m` is None
     unless both do.
     """
-    error, last = None, min(len(ego.x) - 1, _RWSE_TICK)
-    if len(human.x) > _RWSE_TICK:
-        error = math.dist((ego.x[last], ego.y[last]), (human.x[_RWSE_TICK], human.y[_RWSE_TICK]))
+    error, last = None, min(len(ego.x) - 1, TICKS_IN_10_S)
+    if len(human.x) > TICKS_IN_10_S:
+        error = math.dist(ego.places[last], human.places[TICKS_IN_10_S])
     return {
-        "error_10s_m": error if last == _RWSE_TICK else None,
+        "error_10s_m": error if last == TICKS_IN_10_S else None,
         "mean_speed_mps": float(ego.speed.mean()),
         "human_mean_speed_mps": float(human.speed.mean()),
         "hard_brake": bool((ego.accel < _HARD_BRAKE_MPS2).any()),
@@ -87,7 +92,10 @@ def compare_drives(ego: Drive, human: Drive) -> dict[str, float | None]:
 
 
 def accel_jsd(ours: Array, theirs: Array) -> float:
-    """The `binned_jsd` of two samples of accelerations in m/s², in bins of 0.5 m/s²."""
+    """The `binned_jsd` of two samples of accelerations in m/s², in bins of 0.5 m/s².
+
+    It flatters options that lie on the bins' centres, so compare drivers by `likeness`.
+    """
     return binned_jsd(ours, theirs, width=_ACCEL_BIN_MPS2)
 
 
@@ -105,6 +113,12 @@ def binned_jsd(ours: Array, theirs: Array, *, width: float) -> float:
     q = np.bincount(index[len(ours) :], minlength=len(values)) / len(theirs)
     middle = (p + q) / 2
     return float(sum((d[d > 0] * np.log(d[d > 0] / middle[d > 0])).sum() for d in (p, q)) / 2)
+
+
+def mean_of(episodes: Sequence[Mapping[str, Any]], column: str) -> float | None:
+    """The mean of a column over the episodes that define it, or None if none does."""
+    values = [one[column] for one in episodes if one[column] is not None]
+    return float(np.mean(values)) if values else None
 
 
 def summarize(
@@ -140,6 +154,7 @@ def summarize(
         "at_fault_collision_rate": float(np.mean(column("cause") == "at_fault")),
         "blocking_collision_rate": float(np.mean(column("cause") == "blocking")),
         "distance_m": float(column("distance_m").mean()),
+        **likeness([one.speed for one in egos], [one.speed for one in humans]),
         "rwse_10s_m": rwse("error_10s_m"),
         "rwse_10s_all_m": rwse("error_10s_all_m"),
         "speed_error_mps": float(speed_errors.mean()),

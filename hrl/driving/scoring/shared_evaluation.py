@@ -22,10 +22,11 @@ from hrl.driving.scoring.evaluation import (
 )
 from hrl.driving.scoring.explanations import explain_collisions, guarantee_of
 from hrl.driving.scoring.metrics import Drive, compare_drives, summarize
+from hrl.driving.scoring.sampling import check_samples, score_samples
 from hrl.driving.simulator.collisions import any_overlap
 from hrl.multiagent import JointExecutor
 from hrl.protocols import Array, Planner, Policy, Tick
-from hrl.rollouts import Evaluation
+from hrl.rollouts import Episode, Evaluation
 
 WAIT_METRICS = ("waited_rate", "wait_mean_s", "wait_max_s")
 
@@ -37,6 +38,8 @@ def evaluate_shared(
     *,
     trajectories: Path | None = None,
     redecide_forced: bool = False,
+    samples: int | None = None,
+    seed: int = 0,
     **env_settings: Any,
 ) -> Evaluation:
     """Score a policy on `SharedDriving`. Each recording is played once.
@@ -47,6 +50,9 @@ def evaluate_shared(
         planner: carries out the policy's options. With `None` the policy gives accelerations.
         trajectories: a Parquet file to write, with every vehicle's state at every tick.
         redecide_forced: whether to decide again after each tick of a forced fallback.
+        samples: how many more episodes to sample for each ego, for `energy_score_10s_m` and
+            `min_ade_5s_m`. A network draws its choices in those.
+        seed: seeds those draws.
         **env_settings: those of `SharedDriving`.
 
     Returns:
@@ -55,19 +61,23 @@ def evaluate_shared(
         all of them. An episode's info has `snapshots`: its scene at each tick, with that vehicle in
         slot 0.
     """
+    check_samples(samples)
     recordings = with_vehicles(recordings)
     env = _ScoredDriving(recordings, len(recordings), **env_settings)
     tracks = egos_of(recordings)
     check_episodes_fit(tracks, env.agents[AGENT_NAME].observation_space)
     executor = JointExecutor(env, {AGENT_NAME: planner}, redecide_forced=redecide_forced)
-    choose: Policy = (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
-    played = executor.rollout({"shared": choose}, plays=len(recordings), seed=0)[AGENT_NAME]
-    episodes = sorted(played, key=lambda one: one.info["ego"])
+
+    def play(driver: Policy | Literal["expert"]) -> list[Episode]:
+        choose = (lambda seen: env.expert_actions(seen.rows)) if driver == "expert" else driver
+        played = executor.rollout({"shared": choose}, plays=len(recordings), seed=0)[AGENT_NAME]
+        return sorted(played, key=lambda one: one.info["ego"])
+
+    episodes = play(policy)
     humans = [Drive.recorded(*tracks[one.info["ego"]]) for one in episodes]
     rows, egos = [], []
     for number, (episode, human) in enumerate(zip(episodes, humans, strict=True)):
-        states = np.concatenate([scene.vehicles[0, :1] for scene in episode.info["snapshots"]])
-        egos.append(Drive(states["x"], states["y"], states["speed"]))
+        egos.append(_drive_of(episode))
         waited = {"wait_ticks": episode.info["wait_ticks"]}
         rows.append(episode_row(number, episode) | compare_drives(egos[-1], human) | waited)
     if trajectories is not None:
@@ -83,7 +93,14 @@ def evaluate_shared(
         metrics |= explain_collisions(
             guarantee, rows, lambda n: ((one, only_row) for one in episodes[n].info["snapshots"])
         )
-    return Evaluation(metrics, rows, episodes)
+    test = Evaluation(metrics, rows, episodes)
+    score_samples(test, humans, lambda one: [*map(_drive_of, play(one))], policy, samples, seed)
+    return test
+
+
+def _drive_of(episode: Episode) -> Drive:
+    states = np.concatenate([scene.vehicles[0, :1] for scene in episode.info["snapshots"]])
+    return Drive(states["x"], states["y"], states["speed"])
 
 
 def _trace_table(number: int, snapshots: Sequence[TrafficSnapshot]) -> pa.Table:

@@ -15,19 +15,19 @@ from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.roads.lane_graph import LaneGraph, Projection
 from hrl.driving.scoring.evaluation import ScoredBatch, TracedBatch, record_egos, score_egos
-from hrl.driving.scoring.metrics import METRICS, Drive, binned_jsd
+from hrl.driving.scoring.likeness import average_displacement, pooled_distance
+from hrl.driving.scoring.metrics import METRICS, Drive, binned_jsd, mean_of
 from hrl.protocols import Array, Planner, Policy
 from hrl.rollouts import Evaluation
 from hrl.transitions import Trajectory
 
 BIN_WIDTHS = {"lateral_accel": 0.5, "lane_offset": 0.25, "nearest_distance": 1.0}  # m/s², m and m
 STEERING_METRICS = (
-    *(*METRICS, "offroad_rate", "egos_left_out", "ade_5s_m"),
+    *(*METRICS, "offroad_rate", "egos_left_out", "ade_5s_m", "lateral_accel_w1_mps2"),
     *(f"{name}_jsd" for name in BIN_WIDTHS),
     *("lane_changes", "human_lane_changes"),
 )
 FAR_NEIGHBOUR_M = 50.0  # a vehicle that is farther, or none, counts as this far
-_ADE_TICKS = 50
 _WAVER_TICKS = 20  # to cross a border and come back within this time is no lane change
 
 
@@ -49,7 +49,7 @@ class Manner(NamedTuple):
     def of(cls, drive: Drive, graph: LaneGraph) -> "Manner":
         assert drive.heading is not None
         assert drive.nearest_m is not None
-        places = graph.locate(np.column_stack([drive.x, drive.y]), drive.heading)
+        places = graph.locate(drive.places, drive.heading)
         turning = np.diff(np.unwrap(drive.heading)) / TICK_S
         lateral = turning * (drive.speed[1:] + drive.speed[:-1]) / 2
         nearest = np.minimum(drive.nearest_m, FAR_NEIGHBOUR_M)
@@ -63,6 +63,8 @@ def evaluate_steering(
     *,
     trajectories: Path | None = None,
     redecide_forced: bool = False,
+    samples: int | None = None,
+    seed: int = 0,
     **env_settings: Any,
 ) -> Evaluation:
     """Score a steering policy in closed loop. Every vehicle that is not left out is the ego once.
@@ -73,6 +75,9 @@ def evaluate_steering(
         planner: carries out the policy's options. With `None` the policy gives the env's actions.
         trajectories: a Parquet file to write, with every vehicle's state at every tick.
         redecide_forced: whether to decide again after each tick of a forced fallback.
+        samples: how many more episodes to sample for each ego, for `energy_score_10s_m` and
+            `min_ade_5s_m`. A network draws its choices in those.
+        seed: seeds those draws.
         **env_settings: those of `SteeringBatch`.
 
     Returns:
@@ -80,9 +85,10 @@ def evaluate_steering(
         ego. An episode's `info` holds the ego's `drive` and its `manner`.
     """
     check_drivable(recordings)
-    batch = _TracedSteering if trajectories else _ScoredSteering
+    batches = _ScoredSteering, _TracedSteering
     given: dict[str, Any] = {"trajectories": trajectories, "redecide_forced": redecide_forced}
-    test, drives = score_egos(batch, recordings, policy, planner, **given, **env_settings)
+    given |= {"samples": samples, "seed": seed}
+    test, drives = score_egos(batches, recordings, policy, planner, **given, **env_settings)
     ours, theirs = [], []
     for row, episode, drive, ego in zip(
         test.rows, test.episodes, drives, steered_egos(recordings), strict=True
@@ -90,7 +96,7 @@ def evaluate_steering(
         ours.append(Manner.of(drive, road_under(ego[0]).graph))
         theirs.append(human_manner(*ego))
         episode.info.update(drive=drive, manner=ours[-1])
-        row["ade_5s_m"] = average_displacement(drive, Drive.recorded(*ego))
+        row["ade_5s_m"] = average_displacement(drive.places, Drive.recorded(*ego).places)
         row |= {
             "lane_changes": ours[-1].lane_changes,
             "human_lane_changes": theirs[-1].lane_changes,
@@ -99,10 +105,12 @@ def evaluate_steering(
     metrics["offroad_rate"] = float(np.mean([row["outcome"] == "offroad" for row in test.rows]))
     metrics["egos_left_out"] = len(egos_of(recordings)) - len(drives)
     for name in ("ade_5s_m", "lane_changes", "human_lane_changes"):
-        metrics[name] = float(np.mean([row[name] for row in test.rows]))
+        metrics[name] = mean_of(test.rows, name)
+    lateral = ([one.lateral_accel for one in side] for side in (ours, theirs))
+    metrics["lateral_accel_w1_mps2"] = pooled_distance(*lateral)
     for name, width in BIN_WIDTHS.items():
-        samples = (np.concatenate([getattr(one, name) for one in side]) for side in (ours, theirs))
-        metrics[f"{name}_jsd"] = binned_jsd(*samples, width=width)
+        pooled = (np.concatenate([getattr(one, name) for one in side]) for side in (ours, theirs))
+        metrics[f"{name}_jsd"] = binned_jsd(*pooled, width=width)
     return test
 
 
@@ -124,16 +132,6 @@ def record_steering(
         The trajectories, in the order of the recordings and their tracks.
     """
     return record_egos(SteeringBatch, recordings, policy, planner, **settings)
-
-
-def average_displacement(ego: Drive, human: Drive) -> float:
-    """The mean distance in m between the two over the first 5 s, or as long as the human lasts.
-
-    An ego that has ended sooner stays where it ended.
-    """
-    ticks = np.arange(1, min(len(human.x), _ADE_TICKS + 1))
-    own = np.minimum(ticks, len(ego.x) - 1)
-    return float(np.hypot(ego.x[own] - human.x[ticks], ego.y[own] - human.y[ticks]).mean())
 
 
 def count_lane_changes(graph: LaneGraph, places: Projection) -> int:
