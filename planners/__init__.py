@@ -1,7 +1,7 @@
 """Planners, which turn options into actions, with their shields and rule-based policies."""
 
 from hrl.driving.safety.assumptions import Guarantee
-from hrl.policies.random import RandomPolicy
+from hrl.policies.random import RandomOptions, RandomPolicy
 from planners.closed_loop import ClosedLoopOptions, Option
 from planners.driving.rule_drivers import Cruise, Idm, ShieldedCruise
 from planners.driving.shields.constant_speed import Shield
@@ -29,6 +29,7 @@ __all__ = [
     "LanePlanner",
     "MountainCarExpert",
     "Option",
+    "RandomOptions",
     "RandomPolicy",
     "RoomsExpert",
     "Rule",

@@ -9,4 +9,3 @@ num_envs: 32
 demo_episodes: 2000
 val_episodes: 100
 test_episodes: 500
-select_by_return: false

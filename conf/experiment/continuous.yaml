@@ -12,7 +12,6 @@ env:
   num_envs: 10
   val_episodes: 2
   test_episodes: 20
-  select_by_return: false
 train:
   rounds: 450  # of 250 ticks
   validate_every: 50

@@ -9,4 +9,4 @@ defaults:
 
 train:
   rounds: 200
-  validate_every: 200  # validation reads the true reward, which must not pick among checkpoints
+  validate_every: 200

@@ -1,1 +1,2 @@
-_target_: planners.RandomPolicy
+# Any option that the planner allows. With planner=flat, any of the env's actions.
+_target_: planners.RandomOptions

@@ -40,7 +40,7 @@ class GymTask:
         demo_episodes: episodes in the training split.
         val_episodes: episodes in the validation split.
         test_episodes: episodes in the test split.
-        select_by_return: keep the checkpoint of the best validation return, and not the last.
+        select_by_return: whether a training may choose by `score`: see `Config.has_score`.
         info_means: metrics to add, each the mean of a key of the episodes' last info.
         max_len: see `hrl.trees.bounded`.
         demos: stored demonstrations. Without an expert, their rewards stand for its return.
@@ -64,7 +64,7 @@ class GymTask:
         demo_episodes: int,
         val_episodes: int,
         test_episodes: int,
-        select_by_return: bool,
+        select_by_return: bool | None,
         info_means: Mapping[str, str],
         max_len: int | Mapping[str, int] | None = None,
         demos: str | None = None,
@@ -81,7 +81,7 @@ class GymTask:
         self._expert, self._info_means, self._demos = expert, info_means, demos
         check_count("workers", workers, least=0)
         self._make = partial(_make_env, id, max_len, max_ticks)
-        self._workers, self._select_by_return = workers, select_by_return
+        self._workers = workers
         one = GymBatch([self.make_env()])
         self.observation_space, self.action_space = one.observation_space, one.action_space
         self.metadata, self.has_expert = one.envs[0].metadata, expert is not None
@@ -118,15 +118,23 @@ class GymTask:
         return self._summary(self._run(agent, "val"))
 
     def score(self, metrics: Metrics) -> float:
-        return (metrics["return_mean"] or 0.0) * self._select_by_return
+        return metrics["return_mean"] or 0.0
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
         episodes = self._run(agent, "test")
         low, high = (self.baselines.get(k, {}).get("return_mean") for k in ("random", "expert"))
-        score = None
-        if low is not None and high is not None and high != low:
-            score = (_mean_return(episodes) - low) / (high - low)
-        scale = {"expert_return_mean": high, "random_return_mean": low, "normalized_score": score}
+
+        def normalized(mean: float | None) -> float | None:
+            if mean is None or low is None or high is None or high == low:
+                return None
+            return (mean - low) / (high - low)
+
+        scale: Metrics = {"expert_return_mean": high, "random_return_mean": low}
+        scale["normalized_score"] = normalized(_mean_return(episodes))
+        if agent.planner is not None:  # what the options achieve by themselves, with no learning
+            at_random = agent._replace(policy=RandomPolicy(seed=0))
+            mean = scale["random_options_return_mean"] = _mean_return(self._run(at_random, "test"))
+            scale["random_options_score"] = normalized(mean)
         rows = [
             {"episode": number, **one.statistics, **self._info_columns(one)}
             for number, one in enumerate(episodes)

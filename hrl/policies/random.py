@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl.protocols import Array, Policy, Situation
+from hrl.protocols import Array, Planner, Policy, Situation
 from hrl.runtime.checks import check_range
 from hrl.spaces import OneHot
 from hrl.trees import TreeBox, flat_space
@@ -45,6 +45,24 @@ class RandomPolicy:
             drawn = np.array([space.sample() for _ in situation.rows])
             return drawn - space.start if isinstance(space, gym.spaces.MultiDiscrete) else drawn
         return np.where(situation.mask, self._rng.random(situation.mask.shape), -1).argmax(axis=1)
+
+
+class RandomOptions(RandomPolicy):
+    """A rule that draws uniformly from the options that a planner allows.
+
+    It shows what the options and their shield achieve with no learning at all.
+
+    Args:
+        planner: the planner whose options it chooses. With `None` it draws the env's actions.
+        action_space: the env's actions.
+        seed: seeds the draws.
+    """
+
+    def __init__(
+        self, planner: Planner | None, action_space: gym.Space[Any], seed: int | None = None
+    ) -> None:
+        super().__init__(action_space if planner is None else None, seed)
+        self.planner = planner
 
 
 def with_noise(policy: Policy, choices: gym.Space[Any], share: float, seed: int = 0) -> Policy:

@@ -19,6 +19,10 @@ from hrl.rollouts import Evaluation
 
 _MAX_FRAMES = 80  # of an episode in the player
 _THUMBNAIL_PX = (320, 320)
+_IN_ROWS = (  # the metrics that are no column of the table
+    *("episodes", "expert_return_mean", "random_return_mean"),
+    *("random_options_return_mean", "random_options_score"),
+)
 _MAX_OBS_SIZE = 8  # the player does not print larger observations
 
 
@@ -37,18 +41,24 @@ class GymReport:
         self._task, self._test = task, test
         self.notes: list[str] = []
         self._renderer = ForkedRenderer()
-        hidden = ("episodes", "expert_return_mean", "random_return_mean")
-        self.columns = {key: key.replace("_", " ") for key in test.metrics if key not in hidden}
+        self.columns = {key: key.replace("_", " ") for key in test.metrics if key not in _IN_ROWS}
         self.ticks_per_second = float(task.metadata.get("render_fps") or 10)
         self._returns = np.array([row["return"] for row in test.rows])
 
     def baselines(self) -> dict[str, Metrics]:
-        scaled = self._test.metrics["normalized_score"] is not None
-        return {
+        own = self._test.metrics
+        scaled = own["normalized_score"] is not None
+        rows = {
             name: metrics | {"normalized_score": float(name == "expert") if scaled else None}
             for name, metrics in self._task.baselines.items()
             if metrics["return_mean"] is not None
         }
+        if "random_options_score" in own:
+            rows["random choice among the options"] = {
+                "return_mean": own["random_options_return_mean"],
+                "normalized_score": own["random_options_score"],
+            }
+        return rows
 
     def sections(self) -> list[Section]:
         return [section_or_note("Returns", self._histograms)]
@@ -85,13 +95,14 @@ class GymReport:
 
     def _histograms(self, title: str) -> Section:
         pictures: list[Picture] = []
-        with chart(
-            pictures, "The env's return in the test", xlabel="return", ylabel="episodes"
-        ) as axes:
+        labels: Any = {"xlabel": "return", "ylabel": "episodes"}
+        caption = "The lines are the others' means."
+        with chart(pictures, "The env's return in the test", caption=caption, **labels) as axes:
             axes.hist(self._returns, 20, label="policy")
             for name, metrics in self.baselines().items():
                 colour = EXPERT if name == "expert" else NEUTRAL
-                axes.axvline(metrics["return_mean"] or 0.0, color=colour, label=f"{name}'s mean")
+                look: Any = {"color": colour, "ls": "--" if "options" in name else "-"}
+                axes.axvline(metrics["return_mean"] or 0.0, label=name, **look)
         with chart(pictures, "The episodes' lengths", xlabel="ticks", ylabel="episodes") as axes:
             axes.hist([row["ticks"] for row in self._test.rows], 20)
         return Section(title, pictures=pictures)
