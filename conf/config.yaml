@@ -7,8 +7,8 @@ defaults:
   - planner: relative
   - policy: network
   - learner: ppo_driving
+  - discriminator: gail_driving
   - _self_
-  - discriminator: gail_driving  # after _self_, since one of its options changes the keys below
   - experiment: shail
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

@@ -16,7 +16,7 @@ from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks.devices import to_device
 from hrl.options import DecisionBuffer
-from hrl.protocols import Array, Planner
+from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.runtime.checks import check_range
 from hrl.transitions import Decisions, Trajectory
 
@@ -92,7 +92,7 @@ class Airl(LearnedDiscriminator):
             `absorbing_ticks` counts decisions here.
 
     Raises:
-        InputError: if the policy has a memory.
+        InputError: if the policy has a memory, or the planner cannot label.
     """
 
     net: _ShapedNet
@@ -111,8 +111,13 @@ class Airl(LearnedDiscriminator):
         check_range("gamma", gamma, 0, 1)
         if policy.memory:
             raise InputError(
-                "AIRL scores single decisions, so it needs a policy without memory; use GAIL, "
-                "which in driving is experiment=shail_gail"
+                "AIRL scores single decisions, so it needs a policy without memory; use "
+                "discriminator=gail, or in driving discriminator=gail_driving"
+            )
+        if planner is not None and not isinstance(planner, LabellingPlanner):
+            raise InputError(
+                "AIRL expected a planner with a method label(trajectory); without one use "
+                "discriminator=gail, or in driving discriminator=gail_driving"
             )
         space = policy.observation_space["obs"]
         with seeded(seed):

@@ -1,4 +1,8 @@
 # @package _global_
-# Behavioural cloning of the options alone, run behind the shield.
+# The default with one change: it stops after cloning.
+defaults:
+  - shail
+  - _self_
+
 train:
   rounds: 0

@@ -1,5 +1,5 @@
 # @package _global_
-# The default with a constant for its learned reward. `hrl search experiment=control` tunes it.
+# `discriminator=constant`, and then tuned anew in the four keys that `hrl search` varies here.
 defaults:
   - shail
   - override /learner: ppo_driving
@@ -8,6 +8,7 @@ defaults:
 cloning:
   lasting_weight: 0.3
 reward:
+  env_weight: 1
   per_tick: -0.3
 search:
   space:

@@ -1,4 +1,5 @@
 # @package _global_
-# shail_gail without its shield.
+# The default with one change: its planner checks nothing.
 defaults:
+  - shail
   - override /planner: unshielded

@@ -4,6 +4,9 @@ defaults:
   - override /planner: paper
   - override /discriminator: paper
 
+planner:
+  shield:
+    tail_ticks: 0  # as theirs, it keeps no room to stop
 env:
   observer:
     form: sectors
