@@ -6,7 +6,6 @@
 | key | meaning |
 | --- | --- |
 | `overrides` | they follow its table's. With `policy=`, the row is one `hrl evaluate` |
-| `with` | overrides that the page does not show. They come before its table's |
 | `seeds` | in place of its table's, or the plan's |
 | `published` | figures to show as they are |
 | `reward_of` | a list of overrides: the training whose discriminator this one gets, frozen |
@@ -17,6 +16,9 @@
 
 A table of driving runs with `leads: [METRIC, ...]` is followed by its first row's paired lead over
 each of the others. One with `chart: FILE` is also drawn, as a curve over its rows, beside the page.
+
+The page shows every override that made a figure. A finished run is kept and used again, for as
+long as the code, the libraries and its data files stay the same.
 """
 
 import argparse
@@ -29,7 +31,7 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -39,16 +41,18 @@ import yaml
 
 from experiments.benchmarks import IMITATION_PYTHON
 from experiments.benchmarks.curve import draw_curve
+from experiments.benchmarks.ingredients import ingredients
 from experiments.console import say
 from experiments.report.comparison.formats import Entry
 from experiments.report.metrics import style_of
 from experiments.runs.files import write_json
 from experiments.runs.intervals import Test, paired_difference
 from hrl.errors import InputError
+from hrl.runtime.checks import check_choice
 
 _USUAL_COLUMNS = (
-    *("arrival_rate", "collision_rate", "at_fault_collision_rate", "blocking_collision_rate"),
-    *("rwse_10s_all_m", "rwse_10s_m", "speed_error_mps", "accel_jsd"),
+    *("collision_rate", "at_fault_collision_rate", "arrival_rate", "told_apart"),
+    *("accel_w1_mps2", "jerk_w1_mps3", "energy_score_10s_m", "rwse_10s_all_m"),
 )
 # The keys of a row that name an earlier training, each with the config key that gets its folder.
 _SOURCES = {
@@ -59,7 +63,7 @@ _SOURCES = {
 }
 _NEW_POLICY = 100  # is added to the seed of a training on a frozen reward
 _SOLVED = 0.9  # the validation return with which a sparse task counts as solved
-_SECONDS = "seconds.json"  # written last, so it marks a job as finished
+_FINISHED = "finished.json"  # written last: the CPU seconds, and what the job was made with
 
 Figures = Mapping[str, float | None]
 
@@ -85,6 +89,11 @@ class Job(NamedTuple):
         words = (*self.arguments, *(str(one) for one in others if one))
         return hashlib.sha256(" ".join(words).encode()).hexdigest()[:12]
 
+    @property
+    def all_arguments(self) -> tuple[str, ...]:
+        """Its own, and those of the trainings that it builds on."""
+        return self.arguments + (self.source.all_arguments if self.source else ())
+
     def command(self, out: Path) -> list[str]:
         """The program and its arguments, for runs that are kept in the absolute folder `out`."""
         paths = [f"out='{out / self.folder}'"]
@@ -101,7 +110,7 @@ def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str,
     if "published" in row:
         return []
     own = row.get("overrides", "").split()
-    overrides = (*row.get("with", "").split(), *table["overrides"].split(), *own, "threads=1")
+    overrides = (*table["overrides"].split(), *own, "threads=1")
     if any(word.startswith("policy=") for word in own):
         return [Job(("evaluate", *overrides))]
     jobs = []
@@ -122,8 +131,9 @@ def jobs_of(plan: Mapping[str, Any], table: Mapping[str, Any], row: Mapping[str,
 
 def run(job: Job, out: Path, data: Path) -> Figures:
     """Run a job in the folder `data`, unless it is finished. Return its metrics and CPU seconds."""
-    folder = out.absolute() / job.folder
-    if not (folder / _SECONDS).exists():
+    folder, made_with = out.absolute() / job.folder, ingredients(job.all_arguments, data)
+    mark = folder / _FINISHED
+    if not mark.exists() or json.loads(mark.read_text())["made_with"] != made_with:
         shutil.rmtree(folder, ignore_errors=True)
         command = job.command(out.absolute())
         streams: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
@@ -132,10 +142,10 @@ def run(job: Job, out: Path, data: Path) -> Figures:
             said, (_, status, usage) = process.stderr.read(), os.wait4(process.pid, 0)
         if status:
             raise InputError(f"hrl {' '.join(job.arguments)} failed:\n{said[-2000:]}")
-        write_json(folder / _SECONDS, {"seconds": usage.ru_utime + usage.ru_stime})
+        write_json(mark, {"seconds": usage.ru_utime + usage.ru_stime, "made_with": made_with})
         say(f"{folder}  hrl {' '.join(job.arguments)}")
-    metrics, seconds = (json.loads((folder / n).read_text()) for n in ("metrics.json", _SECONDS))
-    return metrics | seconds | _solving(folder)
+    metrics, finished = (json.loads(one.read_text()) for one in (folder / "metrics.json", mark))
+    return metrics | {"seconds": finished["seconds"]} | _solving(folder)
 
 
 def _solving(folder: Path) -> Figures:
@@ -155,11 +165,17 @@ def _solving(folder: Path) -> Figures:
 
 
 def table_row(
-    row: Mapping[str, Any], runs: Sequence[Figures], columns: Sequence[str] = _USUAL_COLUMNS
+    row: Mapping[str, Any],
+    runs: Sequence[Figures],
+    columns: Sequence[str] = _USUAL_COLUMNS,
+    shared: str = "",
 ) -> str:
-    """A Markdown row of means, with the standard deviation where there are several runs."""
+    """A Markdown row of means, with the standard deviation where there are several runs.
+
+    `shared` holds the overrides of the whole table, which the row does not repeat.
+    """
     runs = runs or [row["published"]]
-    cells = [row["name"] + (f"<br>`{row['overrides']}`" if "overrides" in row else "")]
+    cells = ["<br>".join([row["name"], *_how_it_was_made(row, shared)])]
     for key in columns:
         digits = style_of(key).digits
         values = [value for one in runs if (value := one.get(key)) is not None]
@@ -169,6 +185,19 @@ def table_row(
         cells.append(cell)
     slowest = max(one.get("seconds") or 0 for one in runs)
     return _line([*cells, f"{slowest:.0f}" if slowest else ""])
+
+
+def _how_it_was_made(row: Mapping[str, Any], shared: str) -> Iterator[str]:
+    if "overrides" in row:
+        yield f"`{row['overrides']}`"
+    for kind in _SOURCES.keys() & row.keys():
+        theirs = " ".join(row[kind])
+        if theirs.startswith(shared):
+            more = theirs.removeprefix(shared).strip()
+            training = f"a training here with `{more}`" if more else "a default training here"
+        else:
+            training = f"`hrl train {theirs}`"
+        yield f"`{_SOURCES[kind]}=` the run of {training}"
 
 
 def lead_table(folders: Mapping[str, Sequence[Path]], metrics: Sequence[str]) -> list[str]:
@@ -209,10 +238,12 @@ def write_page(plan: Mapping[str, Any], page: Path, out: Path, data: Path, worke
             *(style_of(key).title for key in columns),
             "CPU seconds",
         ]
-        lines = [_line(header), _line(["---"] * len(header))]
+        shared = table["overrides"]
+        lines = ["", f"Each row's command has `{shared}`.", ""]
+        lines += [_line(header), _line(["---"] * len(header))]
         for row in table["rows"]:
             runs = [figures[job] for job in jobs_of(plan, table, row)]
-            lines.append(table_row(row, runs, columns))
+            lines.append(table_row(row, runs, columns, shared))
         if "chart" in table:
             runs_of = {
                 row["name"]: [figures[job] for job in jobs_of(plan, table, row)]
@@ -249,9 +280,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--data", type=Path, required=True, help="where the plan's paths start")
     parser.add_argument("--out", type=Path, default=Path("runs/results"))
     parser.add_argument("--workers", type=int, default=2, help="jobs at a time, a thread each")
+    parser.add_argument("--tables", nargs="+", help="make only these of the plan's tables")
     given = parser.parse_args(argv)
     try:
         plan = yaml.safe_load(given.plan.read_text("utf-8"))
+        for name in given.tables or ():
+            check_choice("--tables", name, list(plan["tables"]))
+        plan["tables"] = {name: plan["tables"][name] for name in given.tables or plan["tables"]}
         write_page(plan, given.page, given.out, given.data, given.workers)
     except (InputError, OSError) as error:
         say(str(error))
