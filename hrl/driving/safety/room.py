@@ -51,13 +51,15 @@ def _next(motion: Motion, tick: int, s: float, speed: float) -> tuple[float, flo
 
 
 @kernel
-def _exit_for(rows: Array, zone: Zone, s: float, surely: bool) -> float:
-    """How far the other must have come for the ego to be at `s`."""
-    row = row_of(zone, s)
-    if row < 0:
-        return -1.0
-    found = rows[zone.first_row + min(row, zone.cells - 1)]
-    return found.sure_exit if surely else found.exit
+def _exit_for(rows: Array, zone: Zone, start: float, s: float, surely: bool) -> float:
+    """How far the other must have come for the ego to drive from `start` to `s`."""
+    first, at, needed = max(row_of(zone, start), 0), min(row_of(zone, s), zone.cells - 1), -1.0
+    if surely and at >= first:
+        return rows[zone.first_row + at].sure_exit
+    while at >= first and rows[zone.first_row + at].exit > needed:
+        needed = max(needed, rows[zone.first_row + at].own_exit)
+        at -= 1
+    return needed
 
 
 @kernel(inline=False)
@@ -69,12 +71,13 @@ def can_yield(rows: Array, zone: Zone, ego: Motion, other: Motion, surely: bool)
         zone: the zone.
         ego: the ego's fastest motion.
         other: the other's slowest.
-        surely: whether to go by `sure_exit`, so that a no is certain. Otherwise a yes is.
+        surely: whether to go by `sure_exit`, so that a no is certain unless the other has passed
+            the ego's own cell. Otherwise a yes is certain.
     """
-    last_exit = _exit_for(rows, zone, beyond_stop(ego), surely)
+    last_exit = _exit_for(rows, zone, ego.s, beyond_stop(ego), surely)
     s, speed, other_s, other_speed, tick = ego.s, ego.speed, other.s, other.speed, 0
     while other_s < last_exit:
-        if other_s < _exit_for(rows, zone, s, surely):
+        if other_s < _exit_for(rows, zone, ego.s, s, surely):
             return False
         if speed == 0.0 and tick >= ego.ticks:
             break

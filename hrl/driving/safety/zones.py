@@ -1,9 +1,10 @@
 """Conflict zones: the stretches of the ego's path on which it could touch another vehicle.
 
-Both paths are cut into cells of 0.5 m. A zone is a run of the ego's cells in each of which its box,
-enlarged by a margin, touches the other's box in some cell of the other's path. So a crossing, a
-merge and a shared lane are all zones. Zones depend on paths and sizes alone, so a `ZoneTable`
-keeps those that have been found.
+Both paths are cut into cells of 0.5 m. A touch is one of the ego's cells with a stretch of the
+other's path on which the other's box overlaps the ego's, enlarged by a margin. A zone is a run of
+touches, one for each cell, whose stretches join up. So a crossing, a merge and a shared lane are
+all zones, and a path that comes back to the same cells makes another. Zones depend on paths and
+sizes alone, so a `ZoneTable` keeps those that have been found.
 """
 
 import math
@@ -23,13 +24,19 @@ _OVERSHOOT_M = 10.0  # the ego's last tick may take it so far beyond the end of 
 _UNKNOWN_PATH_M = 1000.0  # so far an ego without a path is taken to go straight on
 _BLOCK = 16  # so many of the ego's cells share one search for the other's that are near
 _STRETCH = 1.25  # waypoints may lie so many times further apart than they should
+_BRIDGED_CELLS = 10  # touched cells of the other's path that are no further apart join up
 LANE_M, LANE_COS = 1.7, math.cos(math.radians(27.0))
 _PAIRS, _ROWS, _MOST_CELLS = 2**17, 2**22, 2**19
 
 ZONE = np.dtype([("first_cell", "i4"), ("cells", "i4"), ("first_row", "i4")])
 """A zone: the ego's first cell in it, how many it has, and where they start in `ZoneTable.rows`."""
 
-_ROW = np.dtype([("entry", "f4"), ("exit", "f4"), ("sure_exit", "f4"), ("in_lane", "i4")])
+_ROW = np.dtype(
+    [(name, "f4") for name in ("entry", "own_exit", "exit", "sure_exit")] + [("in_lane", "i4")]
+)
+_TOUCH = np.dtype(  # `next` is the zone's touch in the ego's next cell, or −1
+    [(name, "i4") for name in ("cell", "first", "last", "next", "starts_zone", "in_lane")]
+)
 _PAIR = np.dtype([("key", "f8", 8), ("age", "i8"), ("first_zone", "i4"), ("last_zone", "i4")])
 _FILL = np.dtype([("age", "i8"), ("pairs", "i8"), ("zones", "i8"), ("rows", "i8")])
 
@@ -43,13 +50,15 @@ class ZoneTable(NamedTuple):
         margin: the m by which the ego's box is enlarged on every side.
         pairs: a hash table that says where in `zones` a pair's are.
         zones: records of dtype `ZONE`.
-        rows: for each of the ego's cells in a zone, three arc lengths of the other's path, in m.
-            Before `entry` the other is clear of this cell and the zone's later ones. From `exit`
-            on it is clear of this cell and the earlier ones. Before `sure_exit` it is certainly
-            not, even without the margin and the rounding to cells. `in_lane` says whether the
-            ego is on the other's path there and heads its way, so that the other would follow it.
+        rows: for each of the ego's cells in a zone, four arc lengths of the other's path, in m.
+            Before `entry` the other has yet to reach this cell and the zone's later ones. From
+            `own_exit` on it has passed this cell, and from `exit` on the earlier ones too. Before
+            `sure_exit` it certainly has not passed them all, even without the margin and the
+            rounding to cells. `in_lane` says whether the ego is on the other's path there and
+            heads its way, so that the other would follow it.
         fill: `(1,)` how often the table has been emptied, and how much of each array is in use.
         boxes: `(cells, 6)` scratch space for poses with a length and a width.
+        touches: scratch space for the touches of one pair.
     """
 
     margin: float
@@ -58,20 +67,20 @@ class ZoneTable(NamedTuple):
     rows: Array
     fill: Array
     boxes: Array
+    touches: Array
 
     @classmethod
     def empty(cls, margin_m: float) -> "ZoneTable":
-        """A table that takes up memory only as it fills, and at most 90 MB."""
+        """A table that takes up memory only as it fills, and at most 110 MB."""
         arrays = np.zeros(_PAIRS, _PAIR), np.empty(2 * _MOST_CELLS, ZONE), np.empty(_ROWS, _ROW)
-        return cls(
-            float(margin_m), *arrays, np.array([(1, 0, 0, 0)], _FILL), np.empty((_MOST_CELLS, 6))
-        )
+        scratch = np.empty((_MOST_CELLS, 6)), np.empty(_MOST_CELLS, _TOUCH)
+        return cls(float(margin_m), *arrays, np.array([(1, 0, 0, 0)], _FILL), *scratch)
 
     @classmethod
     def unused(cls) -> "ZoneTable":
         """A table without room, for a kernel that takes one and does not use it."""
         pairs, zones, rows, fill = (np.empty(0, one) for one in (_PAIR, ZONE, _ROW, _FILL))
-        return cls(0.0, pairs, zones, rows, fill, np.empty((0, 6)))
+        return cls(0.0, pairs, zones, rows, fill, np.empty((0, 6)), np.empty(0, _TOUCH))
 
 
 class _LastTables(threading.local):
@@ -173,6 +182,18 @@ def _touched_cells(ours: Array, theirs: Array) -> tuple[int, int]:
 
 
 @kernel
+def _end_of_stretch(ours: Array, theirs: Array, first: int, final: int) -> int:
+    """The last of the boxes `theirs` up to `final` that overlap `ours` and join up with `first`."""
+    last, probe = first, first + _BRIDGED_CELLS
+    while last < probe < final:
+        if _overlap(ours, theirs[probe]):
+            last, probe = probe, probe + _BRIDGED_CELLS
+        else:
+            probe -= 1
+    return final if probe >= final else last
+
+
+@kernel
 def _sure_exit(
     waypoints: Array, ego: Vehicle, cell: int, other: Vehicle, first: int, last: int
 ) -> float:
@@ -200,22 +221,55 @@ def _cells_of(vehicle: Vehicle, path_m: float, straight_m: float) -> range:
     """The cells of the first `path_m` of a path. Without one, those of the next `straight_m`."""
     first = 0 if vehicle.path_points else int(vehicle.s / CELL_M)
     metres = path_m if vehicle.path_points else straight_m + CELL_M
-    return range(first, first + math.ceil(min(metres / CELL_M, _MOST_CELLS - 1)))
+    return range(first, first + math.ceil(min(metres / CELL_M, _MOST_CELLS - _BLOCK)))
 
 
 @kernel
-def _append(table: ZoneTable, cell: int, is_new_zone: bool) -> None:
-    """Add the row that has just been filled in, for the ego's `cell`, to its zone."""
-    fill = table.fill[0]
-    if is_new_zone:
-        zone = table.zones[fill.zones]
-        zone.first_cell, zone.cells, zone.first_row = cell, 0, fill.rows
-        fill.zones += 1
-    else:
-        row, before = table.rows[fill.rows], table.rows[fill.rows - 1]
-        row.exit, row.sure_exit = max(row.exit, before.exit), max(row.sure_exit, before.sure_exit)
-    table.zones[fill.zones - 1].cells += 1
-    fill.rows += 1
+def _link(touches: Array, at: int) -> None:
+    """Let a touch carry on the first zone of the ego's previous cell that it meets, if any."""
+    touch, start = touches[at], at
+    while start and touches[start - 1].cell >= touch.cell - 1:
+        start -= 1
+    touch.next, touch.starts_zone = -1, True
+    for before in touches[start:at]:
+        meets = max(touch.first - before.last, before.first - touch.last) <= _BRIDGED_CELLS
+        if meets and before.cell < touch.cell and before.next < 0:
+            before.next, touch.starts_zone = at, False
+            return
+
+
+@kernel
+def _find_touches(
+    waypoints: Array, ego: Vehicle, other: Vehicle, table: ZoneTable, from_m: float, until_m: float
+) -> int:
+    """Fill in `table.touches` for the zones that `_add_zones` wants, and return their number."""
+    end = max(ego.path_length, ego.path_points * WAYPOINT_SPACING) + _OVERSHOOT_M
+    ours = _cells_of(ego, end, _UNKNOWN_PATH_M)
+    apart = math.hypot(ego.x - other.x, ego.y - other.y)
+    sizes = ego.length + ego.width + other.length + other.width
+    theirs = _cells_of(other, path_cells(other) * CELL_M, apart + len(ours) * CELL_M + sizes)
+    touches, box, count = table.touches, table.boxes[-1], 0
+    most = len(touches) // (len(ours) + _BLOCK)  # a cell's last touch takes in any further ones
+    for block in range(max(ours.start, int(from_m / CELL_M)), ours.stop, _BLOCK):
+        if block * CELL_M > until_m and (count == 0 or touches[count - 1].cell < block - 1):
+            break
+        near = _nearby_cells(waypoints, ego, block, other, theirs, table.margin)
+        for cell in near:
+            _cover(waypoints, other, cell, 0.0, table.boxes[cell - near.start])
+        for cell in range(block, block + _BLOCK if len(near) else block):
+            _cover(waypoints, ego, cell, table.margin, box)
+            first, final = _touched_cells(box, table.boxes[: len(near)])
+            full = count + most - 1
+            while first <= final:
+                last = final if count == full else _end_of_stretch(box, table.boxes, first, final)
+                touch = touches[count]
+                touch.cell, touch.first, touch.last = cell, first + near.start, last + near.start
+                touch.in_lane = _in_lane(box, table.boxes[first : last + 1])
+                _link(touches, count)
+                count, first = count + 1, last + 1
+                while first < final and not _overlap(box, table.boxes[first]):
+                    first += 1
+    return count
 
 
 @kernel(inline=False)
@@ -223,34 +277,24 @@ def _add_zones(
     waypoints: Array, ego: Vehicle, other: Vehicle, table: ZoneTable, from_m: float, until_m: float
 ) -> None:
     """Append a pair's zones from `from_m` of the ego's path on, if they start by `until_m`."""
-    end = max(ego.path_length, ego.path_points * WAYPOINT_SPACING) + _OVERSHOOT_M
-    ours = _cells_of(ego, end, _UNKNOWN_PATH_M)
-    apart = math.hypot(ego.x - other.x, ego.y - other.y)
-    sizes = ego.length + ego.width + other.length + other.width
-    theirs = _cells_of(other, path_cells(other) * CELL_M, apart + len(ours) * CELL_M + sizes)
-    fill, box, first_zone, last_touch = table.fill[0], table.boxes[-1], table.fill[0].zones, -2
-    for block in range(max(ours.start, int(from_m / CELL_M)), ours.stop, _BLOCK):
-        if block * CELL_M > until_m and last_touch < block - 1:
-            break
-        near = _nearby_cells(waypoints, ego, block, other, theirs, table.margin)
-        for cell in near:
-            _cover(waypoints, other, cell, 0.0, table.boxes[cell - near.start])
-        for cell in range(block, block + _BLOCK if len(near) else block):
-            _cover(waypoints, ego, cell, table.margin, box)
-            first, last = _touched_cells(box, table.boxes[: len(near)])
-            if last < first:
-                continue
-            row = table.rows[fill.rows]
-            row.in_lane = _in_lane(box, table.boxes[first : last + 1])
-            first, last = first + near.start, last + near.start
-            stays = other.path_length < PARKED_PATH_M and last + 1 == theirs.stop
-            row.entry, row.exit = first * CELL_M, math.inf if stays else (last + 1) * CELL_M
-            row.sure_exit = _sure_exit(waypoints, ego, cell, other, first, last)
-            _append(table, cell, cell > last_touch + 1)
-            last_touch = cell
-    for zone in table.zones[first_zone : fill.zones]:
-        for at in range(zone.first_row + zone.cells - 2, zone.first_row - 1, -1):
-            table.rows[at].entry = min(table.rows[at].entry, table.rows[at + 1].entry)
+    fill, rows = table.fill[0], table.rows
+    for start in range(_find_touches(waypoints, ego, other, table, from_m, until_m)):
+        if not table.touches[start].starts_zone:
+            continue
+        zone, at, exit_m, sure_m = table.zones[fill.zones], start, -math.inf, -math.inf
+        zone.first_cell, zone.first_row = table.touches[start].cell, fill.rows
+        while at >= 0:
+            touch, row = table.touches[at], rows[fill.rows]
+            cell, first, last = touch.cell, touch.first, touch.last
+            stays = other.path_length < PARKED_PATH_M and last + 1 == path_cells(other)
+            row.entry, row.own_exit = first * CELL_M, math.inf if stays else (last + 1) * CELL_M
+            exit_m = max(exit_m, row.own_exit)
+            sure_m = max(sure_m, _sure_exit(waypoints, ego, cell, other, first, last))
+            row.exit, row.sure_exit, row.in_lane = exit_m, sure_m, touch.in_lane
+            at, fill.rows = touch.next, fill.rows + 1
+        zone.cells, fill.zones = fill.rows - zone.first_row, fill.zones + 1
+        for at in range(fill.rows - 2, zone.first_row - 1, -1):
+            rows[at].entry = min(rows[at].entry, rows[at + 1].entry)
 
 
 @kernel

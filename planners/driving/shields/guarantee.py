@@ -38,7 +38,7 @@ def _leads(rows: Array, zone: Zone, ego: Vehicle, other: Vehicle) -> bool:
     row = rows[zone.first_row + max(at, 0)]
     if at < 0:
         return other.s >= row.entry and follows(other, ego)
-    return 2.0 * other.s > row.entry + row.exit
+    return 2.0 * other.s > row.entry + row.own_exit
 
 
 @kernel

@@ -59,20 +59,22 @@ def test_zones_hold_every_touch_and_little_else(recording, margin, goes_straight
 
     table = table_for(waypoints, margin)
     zones = zones_between(waypoints, ego, other, table)
-    rows = {
-        zone["first_cell"] + at: table.rows[zone["first_row"] + at]
+    rows = [
+        (zone["first_cell"] + at, table.rows[zone["first_row"] + at])
         for zone in zones
         for at in range(zone["cells"])
-    }
+    ]
     cells, places = touches(margin)
-    for cell in np.unique(cells):
-        assert rows[cell]["entry"] <= places[cells == cell].min()
-        assert rows[cell]["exit"] > places[cells == cell].max()
-    near = set(touches(margin + 1.3)[0])
-    assert {cell for cell in rows if cell * CELL_M < ego["path_length"] - 1} <= near
+    held = np.zeros(len(cells), bool)
+    for cell, row in rows:
+        held |= (cells == cell) & (row["entry"] <= places) & (places < row["own_exit"])
+        assert row["own_exit"] <= row["exit"]
+    assert held.all()
+    rows = [(cell, row) for cell, row in rows if cell * CELL_M < ego["path_length"] - 1]
+    assert {cell for cell, _ in rows} <= set(touches(margin + 1.3)[0])
     cells, places = touches(0.12)  # the samples may miss a touch by so much
-    for cell, row in rows.items():
-        if cell * CELL_M < ego["path_length"] - 1 and 0 <= row["sure_exit"] < theirs[-1]:
+    for cell, row in rows:
+        if 0 <= row["sure_exit"] < theirs[-1]:
             assert row["sure_exit"] <= places[cells <= cell].max() + 0.11
 
 
