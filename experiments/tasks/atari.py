@@ -15,7 +15,7 @@ _EXPERTS: dict[str, Policy] = {"pong": PongExpert(), "freeway": FreewayExpert()}
 
 
 class AtariTask(GymTask):
-    """The `GymTask` of an Atari game. Its reward never chooses a checkpoint: the last is tested.
+    """The `GymTask` of an Atari game.
 
     The arguments that are not listed are those of `GymTask`.
 
@@ -44,6 +44,7 @@ class AtariTask(GymTask):
         test_episodes: int,
         save_frames: str | None,
         demos: str | None = None,
+        select_by_return: bool | None = None,
         **settings: Any,
     ) -> None:
         check_range("demo_sticky", demo_sticky, 0, 1)
@@ -58,7 +59,7 @@ class AtariTask(GymTask):
             demo_episodes=demo_episodes,
             val_episodes=val_episodes,
             test_episodes=test_episodes,
-            select_by_return=False,
+            select_by_return=select_by_return,
             info_means={},
             demos=demos,
         )

@@ -90,6 +90,10 @@ class ModelPolicy:
         """The same model for observations of `space`, with a state of its own."""
         return ModelPolicy(self._model, self._deterministic, self._normalizer, space)
 
+    def drawing(self, rng: np.random.Generator) -> "ModelPolicy":
+        """The same model as a policy that samples. It draws from torch's generator, not `rng`."""
+        return ModelPolicy(self._model, False, self._normalizer, self._space)
+
     def __call__(self, situation: Situation) -> Array:
         rows, extra = situation.rows, dict[str, Any]()
         if self.takes_masks:  # a mask of one entry stands in where the choices are not Discrete
