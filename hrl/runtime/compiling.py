@@ -16,6 +16,8 @@ import numba
 import numpy as np
 from llvmlite import binding
 from numba.core import event  # documented as Numba's "Event API"
+from numba.core.caching import FunctionCache
+from numba.core.sigutils import normalize_signature
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,7 +25,7 @@ _CONSTANT_TYPES = (Number, str, bytes, tuple, np.ndarray, np.generic, np.dtype)
 # Each module's digest as it was loaded. Its file may have been edited since.
 _DIGESTS: dict[str, str] = {}
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-# Our one use of Numba's internals: `_nrt=False` turns off the counting of references to arrays.
+# A use of Numba's internals: `_nrt=False` turns off the counting of references to arrays.
 # With counting the driving kernels run half as fast, and no documented option avoids it.
 # A Numba that no longer has the option gives the same results, only slower.
 with suppress(AttributeError):
@@ -56,11 +58,26 @@ def kernel(function: Any = None, *, inline: bool = True) -> Any:
         return partial(kernel, inline=inline)
     _DIGESTS[function.__module__] = _digest(function.__module__)
     function.__qualname__ += f"_{_DIGESTS[function.__module__]}"
+    compiled = numba.njit(forceinline=inline, **_OPTIONS)(function)
     try:
-        return numba.njit(cache=True, forceinline=inline, **_OPTIONS)(function)
-    except RuntimeError:  # nothing is compiled yet, so it is the cache that has failed
+        compiled._cache = _CheckedCache(function)  # where `cache=True` puts Numba's own
+    except RuntimeError:
         _warn_of_no_cache()
-        return numba.njit(forceinline=inline, **_OPTIONS)(function)
+    return compiled
+
+
+class _CheckedCache(FunctionCache):
+    """Numba's cache, except that code for other types of arguments is never taken from it.
+
+    Numba numbers a function's files without a lock. Two jobs that compile it at once for different
+    types may both take the same number, and leave the index of one with the code of the other.
+    That code would misread its arguments. Here it counts as a miss, and compiling replaces it.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = super().load_overload(sig, target_context)
+        is_right = found is not None and found.signature.args == normalize_signature(sig)[0]
+        return found if is_right else None
 
 
 @cache

@@ -1,7 +1,10 @@
+import importlib.util
 import os
 import subprocess
 import sys
 
+import numba
+import numpy as np
 import pytest
 
 from tests.read_only import read_only, run_with_home
@@ -36,6 +39,24 @@ def test_kernels_of_a_read_only_install_run_and_are_cached_in_the_home_or_nowher
     cached = list(tmp_path.rglob("*.nbi"))
     assert [home in file.parents for file in cached] == ([True, True] if home_is_writable else [])
     assert done.stderr.count("set NUMBA_CACHE_DIR") == (0 if home_is_writable else 1)
+
+
+def test_code_that_a_race_has_filed_under_other_types_is_not_run(tmp_path, monkeypatch):
+    """Two jobs both write file 1. The index is that of one, and the code that of the other."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    source = "from hrl.runtime.compiling import kernel\n@kernel\ndef first(x):\n    return x[0]\n"
+    (file := tmp_path / "raced.py").write_text(source)
+
+    def job(dtype):
+        spec = importlib.util.spec_from_file_location("raced", file)
+        monkeypatch.setitem(sys.modules, "raced", module := importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(module)
+        return module.first(np.ones(2, dtype)), len(module.first.stats.cache_hits)
+
+    assert [job(np.float64), job(np.int64)] == [(1, 0), (1, 0)]
+    of_floats, of_integers = sorted(tmp_path.rglob("*.nbc"))
+    of_floats.write_bytes(of_integers.read_bytes())
+    assert [job(np.float64), job(np.float64), job(np.int64)] == [(1, 0), (1, 1), (1, 1)]
 
 
 PACKAGE = {
