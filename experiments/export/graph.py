@@ -17,6 +17,7 @@ from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks.memory import SequenceLayout
 from hrl.networks.trees import random_batches
+from hrl.protocols import Array
 from hrl.runtime.checks import import_extra
 from hrl.trees import TreeBox
 
@@ -35,15 +36,20 @@ _MEANINGS = {
 class _Decision(nn.Module):
     """A policy's deterministic step, with named tensors in and out."""
 
-    def __init__(self, policy: OptionsPolicy) -> None:
+    start: Tensor
+
+    def __init__(self, policy: OptionsPolicy, start: Array) -> None:
         super().__init__()
-        self.policy = policy
+        self.policy, self._shifts = policy, bool(start.any())
+        self.register_buffer("start", torch.tensor(start))
 
     def forward(self, obs: Tensor, mask: Tensor, state: Tensor | None = None) -> dict[str, Tensor]:
         policy, space = self.policy, self.policy.action_space
         past = None if state is None else SequenceLayout(None, state)
         scores, after = policy._scores(policy.inputs(obs), past)
         outputs = {"choice": policy._deterministic_choice(scores, mask)}
+        if self._shifts:
+            outputs["choice"] = outputs["choice"] + self.start
         if isinstance(space, gym.spaces.Discrete):
             outputs["probabilities"] = scores.masked_fill(~mask, -math.inf).softmax(dim=1)
         elif isinstance(space, gym.spaces.Box):
@@ -52,14 +58,23 @@ class _Decision(nn.Module):
         return outputs if after is None else outputs | {"next_state": after}
 
 
-def write_graph(policy: OptionsPolicy, file: Path) -> dict[str, Any]:
+def write_graph(
+    policy: OptionsPolicy, file: Path, actions: gym.Space[Any] | None = None
+) -> dict[str, Any]:
     """Write the graph, and describe its `inputs` and its `outputs`.
+
+    Args:
+        policy: the network.
+        file: where to write it.
+        actions: for a flat policy, the env's action space. The policy counts from 0, so the graph
+            adds that space's `start`, and the description of `choice` says what it has added.
 
     Raises:
         InputError: if the policy cannot be traced, or the graph differs from it on other batches.
     """
     import_extra("onnxscript", "export")
-    decision = _Decision(policy).eval().requires_grad_(False)
+    start = np.asarray(getattr(actions, "start", 0), np.int64)
+    decision = _Decision(policy, start).eval().requires_grad_(False)
     traced, *others = _examples(policy, (_TRACED_ROWS, *_CHECKED_ROWS))
     outputs, rows = decision(**traced), torch.export.Dim("rows")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -81,7 +96,9 @@ def write_graph(policy: OptionsPolicy, file: Path) -> dict[str, Any]:
         node.metadata_props.clear()  # torch's stack traces, which hold the user's paths
     write_whole(file, program.model_proto.SerializeToString())
     _check(open_session(file), decision, others)
-    return {"inputs": _describe(traced), "outputs": _describe(outputs)}
+    described = _describe(outputs)
+    described["choice"]["start"] = start.tolist()
+    return {"inputs": _describe(traced), "outputs": described}
 
 
 def _examples(policy: OptionsPolicy, sizes: tuple[int, ...]) -> list[dict[str, Tensor]]:
