@@ -9,13 +9,13 @@ from typing import Any, ClassVar, NamedTuple
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3.common.utils import get_device
 from torch import Tensor, nn
 from torch.nn.functional import softshrink
 
 from discriminators.objectives import OBJECTIVES, REWARD_FORMS, gradient_penalty
 from hrl.demonstrations import Demonstrations
 from hrl.networks.chunks import in_chunks
+from hrl.networks.devices import choose_device
 from hrl.networks.encoders import Network
 from hrl.networks.inputs import Inputs
 from hrl.networks.modes import ModeLock, running_statistics
@@ -102,7 +102,7 @@ class LearnedDiscriminator(nn.Module, ABC):
         self._penalty, self._free_slope = gradient_penalty, float(objective == "wasserstein")
         self._steps, self._batch_size = steps, batch_size
         self._rng, self._mode = np.random.default_rng(seed), ModeLock()
-        self.to(get_device(device)).eval()
+        self.to(choose_device(device, self)).eval()
         self.optimizer = torch.optim.AdamW(
             self.parameters(), learning_rate, weight_decay=weight_decay, fused=True
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from discriminators.base import Batch, BatchPair, LearnedDiscriminator, seeded
@@ -43,6 +44,7 @@ class Gail(LearnedDiscriminator):
             humans produce all, so without noise that alone would tell the two apart. It is one
             number, or one for each entry.
         seed: the seed of the initial weights, the expert's batches and the noise.
+        device: torch's device. `auto` chooses as it does for a learner.
         **settings: the keyword arguments below.
 
     Other Parameters:
@@ -65,7 +67,6 @@ class Gail(LearnedDiscriminator):
         weight_decay (float): AdamW's weight decay, by default 0.
         steps (int): the gradient steps in each `update`, by default 8.
         batch_size (int): the most samples from each side in a step, by default 512.
-        device (str | torch.device): where the networks live, by default `auto`.
     """
 
     def __init__(
@@ -76,6 +77,7 @@ class Gail(LearnedDiscriminator):
         *,
         action_noise: float | Sequence[float] = 0.0,
         seed: int | None = None,
+        device: str | torch.device = "auto",
         **settings: Any,
     ) -> None:
         for std in np.ravel(np.array(action_noise, object)):
@@ -93,7 +95,7 @@ class Gail(LearnedDiscriminator):
                 "expected net to be a torch module with preprocess(obs, acts, next_obs, dones), "
                 f"got a {type(net).__name__}"
             )
-        super().__init__(net, observation_space, seed=seed, **settings)
+        super().__init__(net, observation_space, seed=seed, device=device, **settings)
         self._action_noise = action_noise
 
     def expert_logits(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:

@@ -27,6 +27,24 @@ os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 
+def pytest_configure(config):
+    """Only `pytest -m cuda` sees a GPU. Otherwise every device is the CPU, also in subprocesses."""
+    config.addinivalue_line("markers", "cuda: needs a CUDA GPU, and runs only with `-m cuda`")
+    if config.option.markexpr != "cuda":
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # CUDA reads it at its first use, not on import
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU, and `pytest -m cuda`")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    """A test that takes this runs on the CPU, and again on CUDA."""
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def data():
     if not os.environ.get("HRL_DATA"):

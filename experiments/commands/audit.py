@@ -110,7 +110,7 @@ def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
             folder, checkpoint = folder.absolute().parent.parent, folder.stem
         with errors_about("against"):
             other = load_run(
-                folder, checkpoint=checkpoint, device=str(experiment.device), trust=trust
+                folder, checkpoint=checkpoint, device=experiment.config.device, trust=trust
             )
             other.check_spaces(experiment.task)
         others[str(name)] = other.discriminator

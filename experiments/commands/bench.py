@@ -1,6 +1,5 @@
 """`hrl bench`: measure the speed of this project beside that of other libraries."""
 
-import os
 import platform
 import shutil
 from collections.abc import Callable
@@ -8,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+import joblib
 
 from experiments.benchmarks import command_times, options_layer
 from experiments.benchmarks.imitation_gail import beside_imitation_gail
@@ -62,7 +63,11 @@ def main(config: Config, out: Path, command_line: CommandLine) -> None:
         figures = options_layer.alone(experiment, config.bench.repeats)
     if isinstance(experiment.task, AtariTask):
         figures |= options_layer.beside_bare_envs(experiment, config.bench.repeats)
-    machine = {"processor": platform.machine(), "cores": os.cpu_count(), "threads": thread_count()}
+    machine = {
+        "processor": platform.machine(),
+        "cores": joblib.cpu_count(),
+        "threads": thread_count(),
+    }
     about = {"format_version": FORMAT_VERSION, "machine": machine}
     write_json(out / "bench.json", figures | about | {"settings": to_plain(config.bench)})
     show_table({key: value for key, value in figures.items() if not isinstance(value, dict)})

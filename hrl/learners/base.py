@@ -22,9 +22,10 @@ from hrl.demonstrations import ExpertDecisions
 from hrl.errors import InputError
 from hrl.learners.arguments import ConstantSchedule, as_schedule, base_arguments, refuse_unsupported
 from hrl.learners.cloning import cloning_loss, fit_to_expert
-from hrl.learners.policies import OptionsPolicy, check_has_mask
+from hrl.learners.policies import OptionsPolicy, as_mask, check_has_mask
 from hrl.learners.storage.savable import SavableLearner
 from hrl.learners.storage.zip_file import policy_arguments
+from hrl.networks.devices import choose_device
 from hrl.networks.threads import run_in_parallel
 from hrl.protocols import Array
 from hrl.rewards import TrainingReward
@@ -106,6 +107,7 @@ class OptionsLearner(SavableLearner):
         policy, others = base_arguments(type(self), policy, sb3_settings)
         super().__init__(policy, env, n_steps, gamma, learning_rate=learning_rate, **others)
         self.batch_size, self.max_grad_norm, self.anneal = batch_size, max_grad_norm, anneal
+        self._chooses_device = others.get("device", "auto") == "auto"
         self.lasting_weight = 0.0
         self._expert: ExpertDecisions | None = None
         self._policy_settings: dict[str, Any] = {}
@@ -219,15 +221,21 @@ class OptionsLearner(SavableLearner):
             state: for a policy with memory, the state that the previous call returned.
             episode_start: `(rows,)` which rows start an episode, and so lose their state.
             deterministic: take the best option, and do not draw one.
-            action_masks: a second mask, as `MaskablePPO` takes. An option must be in both.
+            action_masks: a second mask of the same shape, as `MaskablePPO` takes. An option must be
+                in both.
 
         Returns:
             The choices, and the state for the next call.
+
+        Raises:
+            InputError: if an argument has the wrong shape, or a row's masks leave no option.
         """
         check_has_mask(observation)
         if action_masks is not None:
             mask = np.asarray(observation["mask"])
-            observation = observation | {"mask": mask * np.reshape(action_masks, mask.shape)}
+            observation = observation | {
+                "mask": mask * as_mask("action_masks", action_masks, mask.shape)
+            }
         return self.policy.predict(observation, state, episode_start, deterministic)
 
     def set_random_seed(self, seed: int | None = None) -> None:
@@ -307,7 +315,11 @@ class OptionsLearner(SavableLearner):
         spaces = self.observation_space, self.action_space
         policy_class: Any = self.policy_class
         settings = policy_arguments(policy_class, self.policy_kwargs, self._policy_settings)
-        self.policy = policy_class(*spaces, self.lr_schedule, **settings).to(self.device)
+        policy = policy_class(*spaces, self.lr_schedule, **settings)
+        self.device = choose_device("auto" if self._chooses_device else self.device, policy)
+        if self.verbose:
+            print(f"Using {self.device} device")
+        self.policy = policy.to(self.device)
         stored = self.policy._stored_settings()
         self._policy_settings = {k: v for k, v in stored.items() if k not in self.policy_kwargs}
         self._seed_generators(self.seed)

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
@@ -19,7 +19,7 @@ from hrl.learners.distributions import mean_option
 from hrl.learners.network_settings import encoder_in, layers_in
 from hrl.learners.storage.pickling import stored_as
 from hrl.networks.chunks import in_chunks
-from hrl.networks.devices import to_device
+from hrl.networks.devices import choose_device, to_device
 from hrl.networks.encoders import Network, is_custom
 from hrl.networks.inputs import Inputs
 from hrl.networks.memory import SequenceLayout
@@ -217,9 +217,7 @@ class OptionsPolicy(BasePolicy):
         obs, mask, single = self._as_batch(observation)
         if np.isnan(obs).any():
             raise InputError("expected an obs of numbers, got NaN")
-        states = state[0] if state else np.zeros((len(mask), self._state_size), np.float32)
-        if episode_start is not None:
-            states = states * ~np.asarray(episode_start, bool).reshape(-1, 1)
+        states = self._states_for(len(mask), state, episode_start) if self.memory else None
         choices, _, states = self._step(obs, mask, states, deterministic)
         if isinstance(box := self.action_space, gym.spaces.Box):
             choices = np.clip(choices, box.low, box.high)
@@ -242,6 +240,7 @@ class OptionsPolicy(BasePolicy):
         """
         if not isinstance(self.action_space, gym.spaces.Discrete):
             raise InputError(f"probabilities expected discrete options, got {self.action_space}")
+        mask = as_mask("a mask", mask, (len(obs), int(self.action_space.n)))
         with self._mode.evaluating(self):
             if self.memory:
                 logits = self._scores(self.inputs(obs), SequenceLayout(np.array([len(obs)])))[0]
@@ -264,6 +263,31 @@ class OptionsPolicy(BasePolicy):
         """As in Stable-Baselines3: a batch of tensors, and whether a batch was given."""
         obs, mask, single = self._as_batch(observation)
         return {"obs": self.tensor(obs), "mask": self.tensor(mask)}, not single
+
+    @classmethod
+    def load(cls, path: str, device: torch.device | str = "auto") -> Self:
+        """Read a policy from a file that its `save` wrote. It holds pickles, so you must trust it.
+
+        Args:
+            path: the file.
+            device: torch's device. `auto` chooses as it does for a learner.
+
+        Returns:
+            The policy.
+        """
+        policy = super().load(path, "cpu")
+        return policy.to(choose_device(device, policy))
+
+    def _states_for(self, rows: int, state: Any, episode_start: Any) -> Array:
+        """The recurrent state that `predict` starts from, `(rows, state size)`."""
+        states = state[0] if state else np.zeros((rows, self._state_size), np.float32)
+        if np.shape(states) != (shape := (rows, self._state_size)):
+            raise InputError(f"expected a state of shape {shape}, got shape {np.shape(states)}")
+        if episode_start is None:
+            return states
+        if (starts := np.asarray(episode_start, bool).reshape(-1, 1)).size not in (1, rows):
+            raise InputError(f"expected episode_start for {rows} rows, got {starts.size} values")
+        return states * ~starts
 
     def _stored_settings(self) -> dict[str, Any]:
         """The keyword arguments that build this policy again, with the defaults filled in."""
@@ -347,6 +371,19 @@ def check_has_mask(observation: Any) -> None:
     """Refuse an observation that is not one of the options layer."""
     if not isinstance(observation, dict) or not {"obs", "mask"} <= observation.keys():
         raise InputError("expected an observation with the keys obs and mask")
+
+
+def as_mask(name: str, given: Any, shape: tuple[int, ...]) -> Array:
+    """`given` as booleans of `shape`. One row may come with or without the axis of rows."""
+    try:
+        mask = np.asarray(given)
+    except ValueError:
+        raise InputError(f"expected {name} of shape {shape}, got rows of unequal length") from None
+    if (1, *mask.shape)[-max(mask.ndim, 2) :] != (1, *shape)[-max(len(shape), 2) :]:
+        raise InputError(f"expected {name} of shape {shape}, got shape {mask.shape}")
+    if mask.dtype != bool and not ((mask == 0) | (mask == 1)).all():
+        raise InputError(f"expected {name} of booleans, or of zeros and ones, got {given}")
+    return mask.astype(bool, copy=False).reshape(shape)
 
 
 class _Acting(SamplingPolicy):

@@ -118,7 +118,8 @@ class OptionsPPO(OptionsLearner):
         policy_kwargs: the networks' settings; see `OptionsPolicy`.
         verbose: 0 is silent, and 1 prints the log.
         seed: seeds the envs, the initial weights, the choices and the batches.
-        device: torch's device. `auto` takes a CUDA GPU if there is one.
+        device: torch's device. `auto` takes a CUDA GPU if there is one, and if the networks have a
+            convolution or over 200,000 weights. Smaller ones are no faster there.
         anneal: lower the learning rate linearly to 0 over a training.
         **sb3_settings: other arguments of Stable-Baselines3's `BaseAlgorithm`, such as
             `monitor_wrapper`.

@@ -85,7 +85,8 @@ class OptionsSAC(OffPolicyLearner):
         policy_kwargs: the networks' settings; see `OptionsPolicy`.
         verbose: 0 is silent, and 1 prints the log.
         seed: seeds the envs, the initial weights, the choices and the batches.
-        device: torch's device. `auto` takes a CUDA GPU if there is one.
+        device: torch's device. `auto` takes a CUDA GPU if there is one, and if the networks have a
+            convolution or over 200,000 weights. Smaller ones are no faster there.
         policy_delay: the number of gradient steps of the critics for each one of the actor.
         max_grad_norm: the gradient's norm is clipped to this.
         anneal: lower the learning rate linearly to 0 over a training.

@@ -4,7 +4,9 @@ An observation passes through `inputs.Inputs`, which standardises it, and then t
 `encoders.Network`: an encoder, an MLP, an optional LSTM and a linear head.
 """
 
-from hrl.networks.threads import data_parallel
+from hrl.networks.threads import data_parallel, keep_to_usable_cores
+
+keep_to_usable_cores()  # on import, so that any later `torch.set_num_threads` holds
 
 spread = data_parallel
 """Another name for `data_parallel`."""

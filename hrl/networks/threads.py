@@ -1,21 +1,36 @@
-"""`data_parallel`: training small networks on several CPU threads, each with a task of its own."""
+"""How many CPU threads torch has, and `data_parallel`, which gives each a task of its own."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any
 
+import joblib
 import torch
+from threadpoolctl import threadpool_limits
 from torch import nn
 
+from hrl.networks.devices import is_small
 from hrl.networks.trees import CustomEncoder
 from hrl.networks.user_model import UserModel
 from hrl.runtime.threads import on_threads
 
-_MAX_WEIGHTS = 200_000
 _KNOWN_PACKAGES = ("discriminators", "hrl", "torch")
 _threads = ContextVar("threads", default=1)
+
+
+def keep_to_usable_cores() -> None:
+    """Lower the threads of torch and of NumPy's BLAS to the cores that this process may use.
+
+    Those libraries count the machine's cores. In a container with a CPU quota, or under an
+    affinity mask, so many threads only wait for one another. `OMP_NUM_THREADS` overrules this.
+    """
+    cores = joblib.cpu_count()
+    if torch.get_num_threads() > cores and not os.environ.get("OMP_NUM_THREADS"):
+        torch.set_num_threads(cores)
+        threadpool_limits(cores, "blas")
 
 
 @contextmanager
@@ -83,19 +98,15 @@ def _model_suits(model: Any) -> bool:
     """Whether `data_parallel` may be used with this model."""
     if not isinstance(model, nn.Module):
         return _layer_suits(model)
-    weights = list(model.parameters())
     return (
-        sum(one.numel() for one in weights) <= _MAX_WEIGHTS
-        and all(one.device.type == "cpu" for one in weights)
+        is_small(model)
+        and all(one.device.type == "cpu" for one in model.parameters())
         and all(map(_layer_suits, model.modules()))
     )
 
 
 def _layer_suits(layer: Any) -> bool:
-    """False for a convolution, and for what may keep statistics or draw random numbers.
-
-    The latter are not safe to run twice at once.
-    """
+    """False for what may keep statistics or draw random numbers, and so not run twice at once."""
     is_known = type(layer).__module__.partition(".")[0] in _KNOWN_PACKAGES
-    is_excluded = isinstance(layer, CustomEncoder | UserModel | nn.Conv2d | nn.RReLU)
+    is_excluded = isinstance(layer, CustomEncoder | UserModel | nn.RReLU)
     return is_known and not is_excluded and not hasattr(layer, "parametrizations")

@@ -31,10 +31,14 @@ def own_actions(model, shown, prepare=lambda obs: obs):
     return actions
 
 
-def test_a_recurrent_model_has_a_state_for_each_row_and_episode():
+def test_a_recurrent_model_has_a_state_for_each_row_and_episode(device):
     settings = {"lstm_hidden_size": 8, "n_lstm_layers": 2}
     model = sensitive(RecurrentPPO("MlpLstmPolicy", Noisy(), seed=0, policy_kwargs=settings))
+    model.policy.to(device)
+    given = []
+    model.policy.lstm_actor.register_forward_pre_hook(lambda _, inputs: given.extend(inputs[1]))
     episodes = rollout(GymBatch([Noisy() for _ in range(3)]), model, episodes=8, seed=0)
+    assert {state.is_contiguous() for state in given} == {True}  # cuDNN refuses any other
     assert len({len(episode.trajectory) for episode in episodes}) > 1
     controller = Controller(model, None, Noisy().observation_space, model.action_space)
     for episode in episodes:

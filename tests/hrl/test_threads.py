@@ -1,12 +1,15 @@
+import os
 import threading
 
 import gymnasium as gym
+import joblib
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 
 from discriminators import Gail
 from hrl.networks import data_parallel, spread
-from hrl.networks.threads import run_in_parallel
+from hrl.networks.threads import keep_to_usable_cores, run_in_parallel
 
 SPACES = gym.spaces.Box(-1, 1, (3,)), gym.spaces.Discrete(2)
 
@@ -44,3 +47,25 @@ def test_spread_is_another_name_for_data_parallel():
 def test_other_networks_keep_torchs_own_threads(net):
     with data_parallel(Gail(*SPACES, net)):
         assert torch.get_num_threads() == 2
+
+
+@pytest.mark.parametrize(("cores", "named", "threads"), [(1, "", 1), (1, "2", 2), (64, "", 2)])
+def test_threads_are_lowered_to_a_quota_unless_they_were_named(monkeypatch, cores, named, threads):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: cores)
+    monkeypatch.setenv("OMP_NUM_THREADS", named)
+    with threadpool_limits():  # puts the limits back
+        keep_to_usable_cores()
+        assert torch.get_num_threads() == threads
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_threads_keep_to_an_affinity_mask(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    allowed = os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, {min(allowed)})
+        with threadpool_limits():
+            keep_to_usable_cores()
+            assert torch.get_num_threads() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)

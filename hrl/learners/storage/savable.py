@@ -54,7 +54,7 @@ class SavableLearner(Collector):
         Args:
             path: a path or an open binary file.
             env: the env in which to go on learning. It may have another number of rows.
-            device: torch's device for the networks.
+            device: torch's device for the networks. `auto` chooses as it does for a new learner.
             custom_objects: attributes that replace the stored ones, which are then not unpickled.
             print_system_info: print the library versions of this system and of the one that saved.
             force_reset: start new episodes, instead of going on from the stored observation.
@@ -69,7 +69,7 @@ class SavableLearner(Collector):
         """
         if print_system_info:
             get_system_info()
-        saved = read_learner(path, device, custom_objects, print_system_info)
+        saved = read_learner(path, custom_objects, print_system_info)
         attributes = saved.attributes
         given, stored = kwargs.pop("policy_kwargs", None) or {}, attributes.get("policy_kwargs", {})
         if (complete := attributes["_policy_settings"] | stored) | given != complete:
@@ -87,10 +87,10 @@ class SavableLearner(Collector):
         unstored = {k: v for k, v in (custom_objects or {}).items() if k not in attributes}
         model._replace_settings({k: v for k, v in unstored.items() if hasattr(model, k)} | kwargs)
         model._setup_model()
-        model.set_parameters(saved.parameters, device=device)
+        model.set_parameters(saved.parameters)
         for name, tensor in saved.variables.items():
             if tensor is not None:  # in place, since an optimiser may hold it
-                recursive_setattr(model, f"{name}.data", tensor.data)
+                recursive_setattr(model, f"{name}.data", tensor.data.to(model.device))
         return model
 
     def set_parameters(
@@ -101,10 +101,10 @@ class SavableLearner(Collector):
         Args:
             load_path_or_dict: a dict from `get_parameters`, or a file from `save`.
             exact_match: raise an error unless it holds every module and every weight.
-            device: torch's device onto which a file is read.
+            device: as in Stable-Baselines3, it changes no result: the networks stay where they are.
         """
         if not isinstance(parameters := load_path_or_dict, dict):
-            parameters = read_parameters(parameters, device)
+            parameters = read_parameters(parameters)
         super().set_parameters(parameters, exact_match, device)
 
     @abstractmethod
@@ -112,7 +112,7 @@ class SavableLearner(Collector):
         """Set the attributes that the caller of `load` has given in place of the stored ones."""
 
     def _excluded_save_params(self) -> list[str]:
-        rebuilt = ["explorer", "lr_schedule", "start_time", "_rng", "_tally"]
+        rebuilt = ["explorer", "lr_schedule", "start_time", "_rng", "_tally", "_chooses_device"]
         unneeded = ["_expert", "_last_original_obs", "_num_timesteps_at_start"]
         return [*super()._excluded_save_params(), *rebuilt, *unneeded]
 

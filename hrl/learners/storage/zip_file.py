@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 import torch
 from stable_baselines3.common.save_util import load_from_zip_file, open_path, save_to_zip_file
-from stable_baselines3.common.utils import get_device
 
 from hrl.errors import InputError
 from hrl.learners.storage.pickling import STORED_NAMES, from_pickle, to_pickle
+from hrl.networks.devices import choose_device
 from hrl.runtime.formats import Document, Format
 
 File = str | PathLike[str] | io.BufferedIOBase
@@ -112,12 +112,11 @@ def write_learner(
 
 def read_learner(
     file: File,
-    device: torch.device | str = "auto",
     custom_objects: Mapping[str, Any] | None = None,
     print_system_info: bool = False,
 ) -> SavedLearner:
     """The learner in a file of any version. `custom_objects` replace attributes, unread."""
-    document, given = _read_document(file, device, print_system_info), custom_objects or {}
+    document, given = _read_document(file, print_system_info), custom_objects or {}
     attributes = {}
     for name, stored in document["data"].items():
         attribute = _PRIVATE_ATTRIBUTES.get(name, name)
@@ -126,9 +125,9 @@ def read_learner(
     return SavedLearner(attributes, document["parameters"], document["variables"])
 
 
-def read_parameters(file: File, device: torch.device | str = "auto") -> dict[str, Any]:
+def read_parameters(file: File) -> dict[str, Any]:
     """The state dicts alone. None of the learner's attributes is unpickled."""
-    return _read_document(file, device)["parameters"]
+    return _read_document(file)["parameters"]
 
 
 def is_saved_learner(file: File) -> bool:
@@ -138,13 +137,13 @@ def is_saved_learner(file: File) -> bool:
 
 def load_policy(file: File, device: torch.device | str = "auto") -> Any:
     """The `OptionsPolicy` of a saved learner, without building the learner."""
-    attributes, parameters, _ = read_learner(file, device)
+    attributes, parameters, _ = read_learner(file)
     names = ("policy_class", "policy_kwargs", "_policy_settings")
     kind, given, stored = (attributes[name] for name in names)
     spaces = attributes["observation_space"], attributes["action_space"]
     policy = kind(*spaces, lambda _: 0.0, **policy_arguments(kind, given, stored))
     policy.load_state_dict(parameters["policy"])
-    return policy.to(get_device(device))
+    return policy.to(choose_device(device, policy))
 
 
 def policy_arguments(
@@ -171,10 +170,11 @@ def read_pickle(file: File) -> Any:
         return _unpickle(opened.read(), f"cannot read {file}")
 
 
-def _read_document(
-    file: File, device: torch.device | str, print_system_info: bool = False
-) -> Document:
-    """A file's contents, migrated to the present version. Its pickles are still encoded."""
+def _read_document(file: File, print_system_info: bool = False) -> Document:
+    """A file's contents, migrated to the present version. Its pickles are still encoded.
+
+    Its tensors are on the CPU, wherever they were saved.
+    """
     data = _read_data(file)
     if not _is_ours(data):
         raise InputError(
@@ -183,7 +183,7 @@ def _read_document(
         )
     version = data.pop("format_version", 1)
     _, parameters, variables = load_from_zip_file(
-        _as_sb3_path(file), load_data=False, device=device, print_system_info=print_system_info
+        _as_sb3_path(file), load_data=False, device="cpu", print_system_info=print_system_info
     )
     document = {"data": data, "parameters": parameters, "variables": variables or {}}
     return LEARNER_FORMAT.upgrade(document, version)
