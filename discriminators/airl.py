@@ -88,6 +88,7 @@ class Airl(LearnedDiscriminator):
         action_space: the env's action space. Only a flat policy whose discrete actions do not
             start at 0 needs it.
         seed: the seed of the initial weights and the expert's batches.
+        device: torch's device. `auto` chooses as it does for a learner.
         **settings: the keyword arguments of `Gail`, except `objective` and `action_noise`.
             `absorbing_ticks` counts decisions here.
 
@@ -106,6 +107,7 @@ class Airl(LearnedDiscriminator):
         *,
         action_space: gym.Space[Any] | None = None,
         seed: int | None = None,
+        device: str | torch.device = "auto",
         **settings: Any,
     ) -> None:
         check_range("gamma", gamma, 0, 1)
@@ -122,7 +124,7 @@ class Airl(LearnedDiscriminator):
         space = policy.observation_space["obs"]
         with seeded(seed):
             shaped = _ShapedNet((space, policy.action_space), net or {})
-        super().__init__(shaped, space, objective="gail", seed=seed, **settings)
+        super().__init__(shaped, space, objective="gail", seed=seed, device=device, **settings)
         self._policy = (policy,)  # in a tuple, so that it does not become one of our modules
         self.planner, self.option_space, self._gamma = planner, policy.action_space, gamma
         self.mask_size = gym.spaces.flatdim(policy.observation_space["mask"])

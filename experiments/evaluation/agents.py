@@ -14,6 +14,7 @@ from experiments.loading import Run
 from experiments.tasks.task import Agent
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
+from hrl.networks.devices import choose_device
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import Array, Situation
 from hrl.rollouts.sb3_models import ModelPolicy, is_on_options
@@ -44,7 +45,8 @@ def chosen_agent(experiment: Experiment) -> Agent | None:
 def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
     """Load a file from any Stable-Baselines3 algorithm's `save`, flat or on the options."""
     config, task = experiment.config, experiment.task
-    policy, normalizer = load_saved_model(file, experiment.device, config.vec_normalize)
+    policy, normalizer = load_saved_model(file, torch.device("cpu"), config.vec_normalize)
+    policy = policy.to(choose_device(config.device, policy))
     observations, theirs = task.observation_space, policy.observation_space
     on_options = is_on_options(theirs, observations)
     rules = CheckedPlanner(experiment.planner if on_options else None, task.action_space)
