@@ -20,6 +20,7 @@ from hrl.driving.perception.observations import Observer, checked_observations
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, import_extra
+from hrl.runtime.reset_options import refuse_options
 
 __all__ = ["HighwayDriving"]
 
@@ -127,8 +128,9 @@ class HighwayDriving(gym.Env[Array, Array]):
 
         Args:
             seed: seeds the traffic.
-            options: not used.
+            options: there are none, so any is refused.
         """
+        refuse_options("HighwayDriving", options)
         super().reset(seed=seed)
         self.highway.reset(seed=int(self.np_random.integers(2**63)))
         ego = self.highway.vehicle

@@ -19,6 +19,7 @@ from hrl.errors import InputError
 from hrl.options.batches.subprocess_batch import batch_of
 from hrl.protocols import Array, BatchedEnv
 from hrl.runtime.checks import check_count
+from hrl.runtime.reset_options import refuse_options
 
 
 def make_atari(
@@ -131,6 +132,7 @@ class _AtariEnv(gym.Wrapper[Any, Any, Any, Any]):
         self._lives = 0
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        refuse_options("an Atari env", kwargs.get("options"))
         screen, _ = self.env.reset(**kwargs)
         return self._observe(screen, None, 0, is_terminal=False)
 

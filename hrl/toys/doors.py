@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from hrl.runtime.reset_options import refuse_options
 from hrl.trees import Repeated
 
 COLOURS, DOORS, MAX_KEYS = 4, 3, 4
@@ -44,6 +45,7 @@ class Doors(gym.Env[dict[str, Any], int]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
+        refuse_options("Doors", options)
         super().reset(seed=seed)
         rng = self.np_random
         colours = rng.permutation(COLOURS)[: rng.integers(1, MAX_KEYS + 1)].tolist()

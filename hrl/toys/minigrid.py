@@ -7,6 +7,7 @@ import numpy as np
 
 from hrl.protocols import Array
 from hrl.runtime.checks import import_extra
+from hrl.runtime.reset_options import refuse_options
 from hrl.spaces import NamedActions
 
 ACTIONS = ("left", "right", "forward", "pickup", "toggle")
@@ -50,6 +51,7 @@ class MiniGridObjects(gym.Wrapper[Array, int, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        refuse_options("MiniGridObjects", options)
         self._world.reset(seed=seed)
         grid = self._world.grid
         self._things = {

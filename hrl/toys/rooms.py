@@ -8,6 +8,7 @@ import numpy as np
 
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.reset_options import refuse_options
 from hrl.spaces import NamedActions
 
 ROOMS, CELLS = 5, 5  # along a side of the maze, and of a room
@@ -51,6 +52,7 @@ class Rooms(gym.Env[Array, int]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        refuse_options("Rooms", options)
         super().reset(seed=seed)
         east, north, *lamps = self.np_random.integers(CELLS, size=(4, ROOMS, ROOMS))
         east[-1], north[:, -1] = -1, -1  # the outer walls have no doors

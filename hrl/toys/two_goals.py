@@ -7,6 +7,7 @@ import numpy as np
 
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice
+from hrl.runtime.reset_options import refuse_options
 
 GOALS = ("red", "blue")
 MOVES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
@@ -48,6 +49,7 @@ class TwoGoals(gym.Env[Array, int]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        refuse_options("TwoGoals", options)
         super().reset(seed=seed)
         side = 2 * _WALL - 1
         cells = np.column_stack(np.divmod(self.np_random.choice(side**2, 3, replace=False), side))
