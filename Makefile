@@ -8,12 +8,12 @@ OLD_PYTHON ?= $(PYTHON)
 OLD_PINS = $(shell $(OLD)/bin/python -c \
 	"import sys; sys.version_info < (3, 12) and print('-c constraints-imitation.txt')")
 
-.PHONY: run test test-main test-imitation test-package lint format docs bench results results-steering results-options results-continuous results-atari constraints
+.PHONY: run test test-main test-imitation test-cuda test-package lint format docs bench results results-steering results-options results-continuous results-atari constraints
 
 run: $(MAIN)/.installed
 	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
 
-test: test-main test-imitation
+test: test-main test-imitation test-cuda
 
 test-main: $(MAIN)/.installed-dev
 	$(MAIN)/bin/pytest -q -n 2
@@ -21,6 +21,9 @@ test-main: $(MAIN)/.installed-dev
 test-imitation: $(OLD)/.installed
 	$(OLD)/bin/python -c "import imitation"
 	$(OLD)/bin/pytest -q $$(grep -v '^#' tests/oldest_libraries.txt)
+
+test-cuda: $(MAIN)/.installed-dev
+	if nvidia-smi -L >/dev/null 2>&1; then $(MAIN)/bin/pytest -q -m cuda; fi
 
 test-package: $(MAIN)/.installed
 	$(MAIN)/bin/python -m tests.check_package
