@@ -1,7 +1,6 @@
 """`OuterWrappers`: lets a rollout step the Gymnasium wrappers around an `OptionsWrapper`."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -67,10 +66,9 @@ class OuterWrappers:
             raise InputError("a wrapper outside the options layer has kept a step from it")
         decisions = Decisions.concatenate(steps)
         if not math.isclose(reward, self._executor.rewards(decisions).sum(), rel_tol=1e-5):
-            warnings.warn(
+            raise InputError(
                 "a wrapper outside the options layer changes the rewards, but a rollout reports "
-                "those of the ticks; put the wrapper inside, around the low-level env",
-                stacklevel=3,
+                "those of the ticks; put the wrapper inside, around the low-level env"
             )
         is_last = np.arange(len(decisions)) == len(decisions) - 1
         has_ended = bool(truncated or decisions.ended.any())

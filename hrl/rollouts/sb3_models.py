@@ -1,7 +1,6 @@
 """`as_policy` makes a `Policy` of any model, and `ModelPolicy` is a Stable-Baselines3 model's."""
 
 import inspect
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -48,11 +47,11 @@ def as_policy(
     normalizer = None
     if isinstance(model, BaseAlgorithm):
         normalizer = model.get_vec_normalize_env()
-        if normalizer is None and was_normalized(vars(model)):
-            warnings.warn(
-                "this model was trained under VecNormalize but has no statistics now, so it sees "
-                "observations as they are; load it with env=VecNormalize.load(file, envs)",
-                stacklevel=2,
+        if (normalizer is None or _is_blank(normalizer)) and was_normalized(vars(model)):
+            raise InputError(
+                "this model was trained under VecNormalize but has no statistics now; load it with "
+                "env=VecNormalize.load(file, envs). If that normalised only the rewards, give "
+                "model.policy in its place"
             )
     return ModelPolicy(model, deterministic, normalizer, space)
 
@@ -114,7 +113,8 @@ class ModelPolicy:
         self._make_room(situation.rows)
         for part in self._states:
             part[:, situation.rows[situation.first]] = 0
-        return tuple(part[:, situation.rows] for part in self._states)
+        # `take` keeps each array in one piece, as cuDNN needs. Indexing would not.
+        return tuple(part.take(situation.rows, axis=1) for part in self._states)
 
     def _keep_states(self, states: tuple[Array, ...], rows: Array) -> None:
         shapes = [np.shape(part) for part in states]
@@ -184,6 +184,16 @@ def was_normalized(saved: Mapping[str, Any]) -> bool | None:
     if isinstance(last, Mapping):
         parts = [(last[key], original[key], space[key]) for key in last]
     return any(_looks_normalized(*part) for part in parts) or None
+
+
+def _is_blank(normalizer: Any) -> bool:
+    """Whether a `VecNormalize` scales observations, but has never seen one."""
+    if not normalizer.norm_obs:
+        return False
+    moments = normalizer.obs_rms
+    return all(
+        one.count < 1 for one in (moments.values() if isinstance(moments, dict) else [moments])
+    )
 
 
 def _looks_normalized(seen: Array, raw: Array, space: gym.Space[Any]) -> bool:

@@ -125,7 +125,7 @@ def test_wrappers_outside_the_options_layer_are_stepped():
 
 def test_what_a_rollout_cannot_honour_is_not_passed_over():
     env = gym.wrappers.TransformReward(OptionsWrapper(Counter(2), None), lambda reward: -reward)
-    with pytest.warns(UserWarning, match="changes the rewards"):
+    with pytest.raises(InputError, match="changes the rewards"):
         rollout(env, always(0))
     with pytest.raises(InputError, match="cannot step a VecMonitor"):
         rollout(VecMonitor(vec_env(Counter, None)), always(0))
