@@ -14,6 +14,8 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError
+from hrl.options.action_masks import ActionMasks
+from hrl.options.batches.env_masks import stated_mask
 from hrl.options.batches.env_results import checked_flag
 from hrl.options.batches.gym_batch import env_action
 from hrl.options.checked_planner import CheckedPlanner
@@ -39,8 +41,12 @@ class _Episode:
 
     stream: int
     options: RunningOptions
+    stated: list[Any]  # its one entry is the simulator's present mask as a batch of one, or None
     reward: float | None = None  # of the latest action, or None before the first
     snapshot: Any = None
+
+    def take_mask(self, mask: Any) -> None:
+        self.stated[0] = None if mask is None else [mask]
 
     def advance(
         self, obs: Array, snapshot: Any, *, terminated: bool, truncated: bool
@@ -57,8 +63,8 @@ class PolicyServer:
     """Gives low-level actions on request. Episodes may be open side by side, in any threads.
 
     It makes each mask itself, checks the policy's choice against it and aborts plans as the
-    executor does. No argument supplies a mask or turns it off. A call with a wrong argument raises
-    `InputError` and changes nothing, so it can be repeated.
+    executor does. No argument turns the mask off: the simulator's own can only rule out more. A
+    call with a wrong argument raises `InputError` and changes nothing, so it can be repeated.
 
     Args:
         observation_space: the simulator's, which may be nested. Observations are checked by it.
@@ -101,18 +107,24 @@ class PolicyServer:
         """Open an episode, and return the id by which the other calls name it."""
         with self._condition:
             stream = self._free_streams.pop() if self._free_streams else len(self._episodes)
-            options = RunningOptions(self._planner, *self._spaces, num_rows=1)
-            self._episodes[self._started] = _Episode(stream, options)
+            stated: list[Any] = [None]
+            masks = ActionMasks(self._planner, self._spaces[1], lambda _: stated[0], "the policy")
+            options = RunningOptions(self._planner, *self._spaces, 1, masks)
+            self._episodes[self._started] = _Episode(stream, options, stated)
             self._started += 1
             return self._started - 1
 
-    def get_action(self, episode: int, obs: Any, snapshot: Any = None) -> Any:
+    def get_action(
+        self, episode: int, obs: Any, snapshot: Any = None, *, action_mask: Any = None
+    ) -> Any:
         """The next low-level action. Call it once a tick.
 
         Args:
             episode: the id from `start_episode`.
             obs: the present observation, a value of `observation_space`.
             snapshot: the planner's snapshot as a batch of one, if that is not the observation.
+            action_mask: which low-level actions the simulator allows now. By default it is the
+                `action_mask` of a Dict observation, and without that all are allowed.
 
         Returns:
             A value of `action_space`.
@@ -122,6 +134,7 @@ class PolicyServer:
             if (policy := (self._feed and self._feed.policy) or self._policy) is None:
                 raise InputError("there is no policy yet: give one, or call train_with(learner)")
             rows, seen = self._as_batch(obs, snapshot)
+            one.take_mask(stated_mask(obs) if action_mask is None else action_mask)
             with self._atomic(one, seen):
                 if one.reward is None:
                     one.options.begin_episodes(_ONE_ROW, rows, lambda _: seen)
@@ -163,6 +176,7 @@ class PolicyServer:
             one = self._open_episode(episode)
             truncated = checked_flag(truncated, "truncated")
             rows, seen = self._as_batch(obs, snapshot)
+            one.take_mask(stated_mask(obs))
             if one.reward is not None:
                 if snapshot is None and _kind(seen) != _kind(one.snapshot):
                     seen = one.snapshot  # the planner has its own kind, and this is the latest
@@ -274,6 +288,8 @@ class Controller:
         observation_space: the simulator's.
         action_space: the simulator's.
         snapshot: a function that gives the planner's snapshot, if that is not the observation.
+        action_masks: a function that gives the simulator's present mask of low-level actions, such
+            as an env's method of that name.
         **settings: `deterministic` and `redecide_forced`, as for `PolicyServer`.
     """
 
@@ -285,16 +301,18 @@ class Controller:
         action_space: gym.Space[Any],
         *,
         snapshot: Callable[[], Any] | None = None,
+        action_masks: Callable[[], Any] | None = None,
         **settings: Any,
     ) -> None:
-        if snapshot is not None and not callable(snapshot):
-            raise InputError(f"expected a function as snapshot, got a {type(snapshot).__name__}")
+        for name, given in ("snapshot", snapshot), ("action_masks", action_masks):
+            if given is not None and not callable(given):
+                raise InputError(f"expected a function as {name}, got a {type(given).__name__}")
         if unknown := settings.keys() - inspect.signature(PolicyServer).parameters.keys():
             raise InputError(f"a Controller has no setting {', '.join(sorted(unknown))}")
         self._make_server = partial(
             PolicyServer, observation_space, action_space, planner, policy, **settings
         )
-        self._snapshot = snapshot
+        self._snapshot, self._action_masks = snapshot, action_masks
         self.reset()
 
     @property
@@ -316,4 +334,5 @@ class Controller:
         """
         if snapshot is None and self._snapshot:
             snapshot = self._snapshot()
-        return self._server.get_action(self._episode, obs, snapshot)
+        mask = self._action_masks and self._action_masks()
+        return self._server.get_action(self._episode, obs, snapshot, action_mask=mask)

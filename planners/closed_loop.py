@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError
+from hrl.options.batches.env_results import checked_flag
 from hrl.protocols import Array, PlanStatus
 from hrl.runtime.checks import check_count
 from hrl.transitions import Trajectory
@@ -20,7 +21,8 @@ from planners.labels import action_errors, continuous_entries
 class Option:
     """A closed-loop option: a controller, a test for starting and a test for stopping.
 
-    Each is a function of one observation, not of a batch.
+    Each is a function of one observation, not of a batch. The tests give True or False. For a
+    termination with the probability β, draw in the test: `rng.random() < beta(obs)`.
 
     Args:
         name: the option's name in messages and tables.
@@ -39,6 +41,23 @@ class Option:
 
     def __post_init__(self) -> None:
         check_count("max_ticks", self.max_ticks)
+
+    def _starts_in(self, obs: Any) -> bool:
+        return self.can_start is None or self._truth(self.can_start(obs), "can_start")
+
+    def _ends_in(self, obs: Any) -> bool:
+        return self._truth(self.is_done(obs), "is_done")
+
+    def _truth(self, answer: Any, test: str) -> bool:
+        if isinstance(answer, bool | np.bool_):
+            return bool(answer)
+        try:
+            return checked_flag(answer, test)
+        except InputError:
+            raise InputError(
+                f"expected True or False from {test} of the option {self.name!r}, got "
+                f"{answer!r:.80}; for a probability p, give rng.random() < p"
+            ) from None
 
 
 class ClosedLoopOptions:
@@ -66,8 +85,7 @@ class ClosedLoopOptions:
         self.option_names = [option.name for option in options]
 
     def feasible(self, snapshot: Array) -> Array:
-        tests = [option.can_start for option in self._options]
-        return np.array([[test is None or bool(test(obs)) for test in tests] for obs in snapshot])
+        return np.array([[option._starts_in(obs) for option in self._options] for obs in snapshot])
 
     def start(self, snapshot: Array, options: Array) -> Array:
         return options
@@ -78,7 +96,7 @@ class ClosedLoopOptions:
 
     def status(self, snapshot: Array, plans: Array, elapsed: Array) -> Array:
         done = [
-            ticks >= self._options[k].max_ticks or bool(self._options[k].is_done(obs))
+            ticks >= self._options[k].max_ticks or self._options[k]._ends_in(obs)
             for k, obs, ticks in zip(plans, snapshot, elapsed, strict=True)
         ]
         return np.where(done, PlanStatus.FINISHED, PlanStatus.RUNNING)
@@ -103,7 +121,7 @@ class ClosedLoopOptions:
         )
         total = np.concatenate([np.zeros((1, len(options))), np.cumsum(errors, axis=0)])
         # Where an option that is begun at each tick would end: at its next `is_done`.
-        done = np.array([[option.is_done(obs) for option in options] for obs in all_obs[1:]])
+        done = np.array([[option._ends_in(obs) for option in options] for obs in all_obs[1:]])
         ends = np.where(done, ticks[:, None] + 1, len(ticks))
         ends = np.minimum.accumulate(ends[::-1], axis=0)[::-1]
         ends = np.minimum(ends, ticks[:, None] + [option.max_ticks for option in options])

@@ -7,7 +7,7 @@ import numpy as np
 
 from hrl.errors import InputError
 from hrl.multiagent.protocol import Seats, SnapshotWorld
-from hrl.options.action_masks import checked_mask, stated_mask
+from hrl.options.batches.env_masks import checked_masks, checked_method, stated_mask
 from hrl.options.batches.env_results import (
     RESET_PARTS,
     STEP_PARTS,
@@ -32,7 +32,8 @@ class ParallelWorlds:
     seeded with `seed + i`.
 
     An agent's snapshot is its observation, unless the env has a method `snapshot(agent)` that
-    gives a batch of one. An `action_mask` in its observation or in its info is honoured.
+    gives a batch of one. An `action_mask` in its observation or in its info is honoured, and
+    otherwise the env's method `action_masks(agent)`.
 
     An env without `possible_agents` is reset once here to show its first agents. Others are
     added when they appear.
@@ -60,6 +61,7 @@ class ParallelWorlds:
         self.envs, self._max_ticks, self._max_len = list(envs), max_ticks, max_len
         self._name = type(envs[0].unwrapped).__name__
         self._has_snapshots = isinstance(envs[0].unwrapped, SnapshotWorld)
+        self._has_mask_method = hasattr(envs[0], "action_masks")
         self.agents: dict[Any, Seats] = {}
         self._readers: dict[Any, Callable[[Any], Array]] = {}
         self.reset(None, None)
@@ -130,11 +132,8 @@ class ParallelWorlds:
         stated = [self._masks[row].get(agent) for row in rows.tolist()]
         if all(mask is None for mask in stated):
             return None
-        space = self.agents[agent].action_space
         with naming_env(self._name, agent):
-            masks = [None if mask is None else checked_mask(mask, space) for mask in stated]
-        everything = np.ones_like(next(mask for mask in masks if mask is not None))
-        return np.array([everything if mask is None else mask for mask in masks])
+            return checked_masks(stated, self.agents[agent].action_space, len(rows))
 
     def _add_agent(self, agent: Any, envs: Sequence[Any]) -> None:
         spaces = [(env.observation_space(agent), env.action_space(agent)) for env in envs]
@@ -161,6 +160,9 @@ class ParallelWorlds:
         self._latest[row] |= obs
         for agent in {*obs, *infos}:
             self._masks[row][agent] = stated_mask(self._latest[row].get(agent), infos.get(agent))
+        for agent in self.envs[row].agents if self._has_mask_method else ():
+            if stated_mask(self._latest[row].get(agent), infos.get(agent)) is None:
+                self._masks[row][agent] = checked_method(self.envs[row], "agent")(agent)
 
     def _dicts_by_agent(
         self, result: Any, method: str, names: Sequence[str]

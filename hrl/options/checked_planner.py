@@ -15,6 +15,7 @@ from hrl.trees.box import action_rows
 
 _PLANNER_PARTS = ("option_names", "fallback", "feasible", "start", "act", "status")
 _FINISHED, _INFEASIBLE = int(PlanStatus.FINISHED), int(PlanStatus.INFEASIBLE)
+_STATUSES = frozenset(map(int, PlanStatus))
 
 
 class CheckedPlanner:
@@ -82,7 +83,13 @@ class CheckedPlanner:
 
     def masks(self, snapshot: Any, rows: int) -> tuple[Array, Array]:
         """The options that may start, as `with_fallback` gives them. `rows` is their number."""
-        mask = np.array(self.planner.feasible(snapshot), bool)
+        if (mask := np.array(self.planner.feasible(snapshot))).dtype != bool:
+            if mask.dtype.kind not in "iuf" or np.count_nonzero(mask != mask.astype(bool)):
+                raise InputError(
+                    f"expected True or False for each option from the planner's feasible, "
+                    f"got {mask.tolist()!r:.80}"
+                )
+            mask = mask.astype(bool)
         if mask.shape != (rows, len(self.names)):
             raise InputError(
                 f"expected a mask of shape {(rows, len(self.names))} (rows, options) "
@@ -162,6 +169,10 @@ class CheckedPlanner:
         if status.shape != elapsed.shape:
             raise InputError(
                 f"expected statuses of shape {elapsed.shape} from the planner, got {status.shape}"
+            )
+        if not _STATUSES.issuperset(status.tolist()):
+            raise InputError(
+                f"expected a PlanStatus for each plan from the planner, got {status.tolist()!r:.80}"
             )
         aborted = (status == _INFEASIBLE) > forced  # infeasible and not forced
         stop = (status == _FINISHED) | aborted

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
+import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError
-from hrl.options.batches.env_access import SeparateEnvs, call_method, has_attribute
+from hrl.options.action_masks import ActionMasks
+from hrl.options.batches.env_access import SeparateEnvs
+from hrl.options.batches.env_masks import mask_method
 from hrl.options.batches.env_results import CheckedBatch, ResetOptions, Seeds
 from hrl.options.buffer import TickBuffer
 from hrl.options.checked_planner import CheckedPlanner
@@ -39,7 +41,8 @@ class OptionsExecutor:
     """Runs one option in each of a batch of rows, to its end. A row never resets by itself.
 
     Args:
-        env: the low-level env.
+        env: the low-level env. If it has a method `action_masks(rows)`, no action that this rules
+            out is sent to it.
         planner: the options. With `None` the policy is flat: it chooses the env's actions.
         reward_model: replaces the env's reward. It is called once a step, on all its ticks.
         gamma: the discount γ for each tick within an option's reward.
@@ -106,14 +109,18 @@ class OptionsExecutor:
         self.action_space = self.checked_planner.option_space
         self.infos: list[dict[str, Any]] = [{} for _ in range(env.num_envs)]
         self.substitutions = 0
-        self._options = RunningOptions(self.checked_planner, *spaces, env.num_envs)
+        self._env_masks = None
+        if getattr(env, "_has_masks", True) and (masks_of := mask_method(env, "rows")):
+            self._env_masks = ActionMasks(self.checked_planner, spaces[1], masks_of, "the policy")
+        self._options = RunningOptions(self.checked_planner, *spaces, env.num_envs, self._env_masks)
         self._in_episode = np.zeros(env.num_envs, bool)
         self._buffer = TickBuffer(buffer_size) if buffer_size else None
         self._reward_model = reward_model
         self._fused: OptionRunner | None = None
         # The class must have it too: a wrapper's `__getattr__` would pass on the inner kernel.
-        if isinstance(planner, FusedPlanner) and issubclass(type(planner), FusedPlanner):
-            self._fused = planner._fused_runner(
+        has_kernel = isinstance(planner, FusedPlanner) and issubclass(type(planner), FusedPlanner)
+        if has_kernel and self._env_masks is None:
+            self._fused = cast(FusedPlanner, planner)._fused_runner(
                 env, redecide_forced=redecide_forced, threads=threads
             )
         # Batches of Gymnasium envs check each env's results, and our own envs may opt out.
@@ -240,16 +247,11 @@ class OptionsExecutor:
         return running.results(rows, infos)
 
     def _action_masks(self, rows: Array) -> Array:
-        """The masks for sb3-contrib. A flat policy gets those of its envs' `action_masks()`."""
-        if (envs := self._masking_envs) is None:
-            return self.mask[rows]
-        return np.array(envs._map_envs(call_method, rows, "action_masks"), bool)
-
-    @cached_property
-    def _masking_envs(self) -> SeparateEnvs | None:
-        if not self.checked_planner.is_flat or not isinstance(env := self.env, SeparateEnvs):
-            return None
-        return env if all(env._map_envs(has_attribute, self._rows(None), "action_masks")) else None
+        """The masks for sb3-contrib. Unlike `mask`, they cover flat MultiDiscrete actions too."""
+        is_wide = isinstance(self.action_space, gym.spaces.MultiDiscrete)
+        if is_wide and self._env_masks and (allowed := self._env_masks.allowed(rows)) is not None:
+            return allowed
+        return self.mask[rows]
 
     def _rows(self, rows: Array | None) -> Array:
         return np.arange(self.env.num_envs) if rows is None else np.array(rows, np.int64)

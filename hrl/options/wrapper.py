@@ -98,7 +98,7 @@ class OptionsWrapper(gym.Wrapper[dict[str, Array], Any, Any, Any], gym.utils.Rec
         return rendered(self.env)
 
     def action_masks(self) -> Array:
-        """The present mask, for sb3-contrib. Without a planner it is the env's, if that has one."""
+        """The present mask, for sb3-contrib. It includes what the env's own mask rules out."""
         return self._row.action_masks()
 
     def sample_ll(self, n: int) -> Transitions:

@@ -17,7 +17,7 @@ from hrl.options.batches import env_access
 from hrl.policies.sampling import sample_choices
 from hrl.protocols import Array, BatchedEnv, Planner
 from hrl.rollouts.outer_wrappers import OuterWrappers
-from hrl.rollouts.sb3_models import ModelPolicy, as_policy
+from hrl.rollouts.sb3_models import as_policy
 from hrl.runtime.checks import check_count
 from hrl.runtime.frames import shared
 from hrl.spaces import has_mask
@@ -106,8 +106,8 @@ def rollout(
         check_count("min_ticks", min_ticks)
     executor, runner = _executor_and_runner(env, planner)
     choose = as_policy(policy, observation_space=executor.env.observation_space)
-    is_flat = executor.checked_planner.is_flat
-    needs_envs_masks = is_flat and isinstance(choose, ModelPolicy) and choose.takes_masks
+    is_wide = isinstance(executor.action_space, gym.spaces.MultiDiscrete)
+    needs_envs_masks = is_wide and getattr(choose, "takes_masks", False)
     log = _EpisodeLog(executor.env, frames, drop_info)
     running = np.zeros(executor.env.num_envs, bool)
     while True:

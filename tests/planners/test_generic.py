@@ -92,3 +92,26 @@ def test_both_goals_end_the_episode_and_the_expert_reaches_its_own(goal, reward)
 def test_the_mountain_car_expert_arrives():
     episodes = rollout(gym.make("MountainCar-v0"), MountainCarExpert(), episodes=10, seed=0)
     assert all(episode.trajectory.terminal for episode in episodes)
+
+
+@pytest.mark.parametrize("answer", [0.3, None, "no", np.array([True, False]), np.nan])
+@pytest.mark.parametrize("test", ["is_done", "can_start"])
+def test_an_options_test_must_give_a_truth_value(test, answer):
+    tests = {"is_done": lambda obs: 1.0, "can_start": lambda obs: np.array([True])}
+    planner = ClosedLoopOptions([Option("go", act=lambda obs: 0, **tests)])
+    assert rollout(Counter(2), lambda seen: [0], planner)[0].decisions.duration.tolist() == [1, 1]
+    planner = ClosedLoopOptions(
+        [Option("go", act=lambda obs: 0, **tests | {test: lambda _: answer})]
+    )
+    with pytest.raises(InputError, match=f"True or False from {test} of the option 'go'"):
+        rollout(Counter(2), lambda seen: [0], planner)
+
+
+@pytest.mark.parametrize(
+    ("method", "answer"),
+    [("feasible", [[0.3]]), ("feasible", [[None]]), ("status", [0.3]), ("status", [3])],
+)
+def test_a_planners_probability_is_not_read_as_a_verdict(method, answer):
+    setattr(planner := ActionSequences(Counter.action_space, [[0, 0]]), method, lambda *_: answer)
+    with pytest.raises(InputError, match=r"expected (True or False|a PlanStatus) .* planner"):
+        rollout(Counter(2), lambda seen: [0], planner)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hrl.errors import InputError
 from hrl.options.batches.env_access import env_name, find_method, layers
+from hrl.options.batches.env_masks import mask_method, observes_mask, stated_mask
 from hrl.options.batches.env_results import (
     RESET_PARTS,
     STEP_PARTS,
@@ -37,6 +38,9 @@ class GymBatch:
     of the env's own values. Dict and Tuple actions are rows of a `TreeBox` too, and reach the env
     as its own values.
 
+    An env may rule actions out with a method `action_masks()`, or with the key `action_mask` of a
+    Dict observation.
+
     An observation of the wrong shape, with NaN or inf, or that its dtype cannot hold raises
     `InputError`, as does any other malformed result. Infos are copied.
 
@@ -61,6 +65,8 @@ class GymBatch:
         self._read = self._flatten or self._check.cast
         self._trees: list[Any] = [None] * len(envs)
         self._snapshots = [find_method(env, "snapshot") for env in envs]
+        self._masks = [mask_method(env) for env in envs]
+        self._has_masks = any(self._masks) or observes_mask(envs[0].observation_space)
 
     def reset(self, rows: Array, seeds: Seeds, options: ResetOptions) -> tuple[Array, Infos]:
         infos = {}
@@ -111,6 +117,17 @@ class GymBatch:
     def snapshot(self, rows: Array) -> Any:
         parts = self._own_snapshots(rows)
         return join_snapshots(parts) if parts else self._obs[rows]
+
+    def action_masks(self, rows: Array) -> list[Any]:
+        """The mask of low-level actions that each row's env states now, or None for it.
+
+        Args:
+            rows: (rows,) their numbers.
+        """
+        return [
+            method() if (method := self._masks[row]) else stated_mask(self._trees[row])
+            for row in rows.tolist()
+        ]
 
     def _own_snapshots(self, rows: Array) -> list[Any]:
         """Each row's batch of one, or none if the snapshot is just the observations' array."""

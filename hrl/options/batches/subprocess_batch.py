@@ -67,7 +67,7 @@ class SubprocessBatch:
             for first in range(count):
                 with stop_signals_held():
                     self._workers.append(_start_worker(makers[first::count]))
-            spaces = self._replies(range(count))
+            spaces, has_masks = zip(*self._replies(range(count)), strict=True)
             check_same_spaces(spaces)
         except BaseException:
             self.close()
@@ -76,6 +76,8 @@ class SubprocessBatch:
         self.observation_space, self.action_space = spaces[0]
         self._obs = allocate(self.observation_space, self.num_envs)
         self._snapshots: list[Any] = [None] * self.num_envs
+        self._masks: list[Any] = [None] * self.num_envs
+        self._has_masks = any(has_masks)
 
     def reset(self, rows: Array, seeds: Seeds, options: ResetOptions) -> tuple[Array, Infos]:
         infos: Infos = {}
@@ -105,6 +107,14 @@ class SubprocessBatch:
         parts = [part for row in rows.tolist() if (part := self._snapshots[row]) is not None]
         return join_snapshots(parts) if parts else self._obs[rows]
 
+    def action_masks(self, rows: Array) -> list[Any]:
+        """The mask of low-level actions that each row's env states now, or None for it.
+
+        Args:
+            rows: (rows,) their numbers.
+        """
+        return [self._masks[row] for row in rows.tolist()]
+
     def close(self) -> None:
         self._end()
 
@@ -121,10 +131,12 @@ class SubprocessBatch:
             ]
             with suppress(OSError):  # it has died, which waiting for its reply will show
                 self._workers[owner].pipe.send((method, parts))
-        answers = []
-        for places, (answer, snapshots) in zip(shares.values(), self._replies(shares), strict=True):
+        answers, replies = [], self._replies(shares)
+        for places, (answer, snapshots, masks) in zip(shares.values(), replies, strict=True):
             for row, snapshot in zip(rows[places].tolist(), snapshots, strict=True):
                 self._snapshots[row] = snapshot
+            for index, mask in masks.items():
+                self._masks[rows[places[index]]] = mask
             answers.append((places, answer))
         return answers
 
@@ -183,13 +195,13 @@ def _serve(pipe: Connection, makers: Sequence[EnvMaker]) -> None:
         except Exception as error:
             pipe.send(_picklable(error))
             return
-        started = np.zeros(batch.num_envs, bool)
+        started, alive = np.zeros((2, batch.num_envs), bool)
         try:
-            pipe.send((batch.observation_space, batch.action_space))
+            pipe.send(((batch.observation_space, batch.action_space), batch._has_masks))
             while True:
                 method, (rows, *columns) = pipe.recv()
                 try:
-                    pipe.send(_answer(batch, started, method, rows, columns))
+                    pipe.send(_answer(batch, started, alive, method, rows, columns))
                 except Exception as error:
                     pipe.send(_picklable(error))
         finally:
@@ -197,17 +209,28 @@ def _serve(pipe: Connection, makers: Sequence[EnvMaker]) -> None:
 
 
 def _answer(
-    batch: GymBatch, started: Array, method: str, rows: Array, columns: Sequence[Any]
-) -> tuple[Any, list[Any]]:
-    """A method's result, and each row's own snapshot after it, or None where there is none."""
+    batch: GymBatch, started: Array, alive: Array, method: str, rows: Array, columns: Sequence[Any]
+) -> tuple[Any, list[Any], dict[int, Any]]:
+    """Call a method of the batch.
+
+    Returns:
+        Its result; each row's own snapshot after it, or None where there is none; and by their
+        places among `rows`, the masks of the envs that have started and not terminated.
+    """
     if method == "_map_envs":
         function, args = pickle.loads(columns[0][0])()
         result = batch._map_envs(function, rows, *args)
     else:
         result = getattr(batch, method)(rows, *columns)
         started[rows] = True
+        if batch._has_masks:
+            alive[rows] = ~result.terminated if method == "step" else True
+    masks = {}
+    if batch._has_masks:
+        places = np.flatnonzero(alive[rows])
+        masks = dict(zip(places.tolist(), batch.action_masks(rows[places]), strict=True))
     snapshots = iter(batch._own_snapshots(rows[started[rows]]))
-    return result, [next(snapshots, None) if has_one else None for has_one in started[rows]]
+    return result, [next(snapshots, None) if has_one else None for has_one in started[rows]], masks
 
 
 def _picklable(error: Exception) -> Exception:

@@ -19,6 +19,8 @@ class Gate(ParallelEnv):
 
     def __init__(self, where="info", actions=None, newcomer=False):
         self.where, self.actions, self.newcomer = where, actions or Discrete(3), newcomer
+        if where == "method":
+            self.action_masks = lambda agent: self.mask()
 
     def observation_space(self, agent):
         clock = Box(0, 6, (1,))
@@ -56,7 +58,7 @@ def play(env, policy, planner=None):
     return executor.rollout({"shared": policy})
 
 
-@pytest.mark.parametrize("where", ["obs", "info"])
+@pytest.mark.parametrize("where", ["obs", "info", "method"])
 def test_a_flat_learner_keeps_to_the_action_mask(where):
     executor = JointExecutor(ParallelWorlds([env := Gate(where)]), {"first": None})
     OptionsPPO(env=executor.feeds["shared"], n_steps=6, seed=0).learn(12)
