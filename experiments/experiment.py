@@ -11,11 +11,13 @@ from typing import Any, cast
 import torch
 from stable_baselines3.common.utils import get_device
 
+from experiments.config.allowed import WITH_FIXED_TAIL, Permit
 from experiments.config.instantiate import Component, build, errors_about, locate
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.schema.planners import ForesightConfig, ShieldConfig
+from experiments.config.unread import refuse_typed
 from experiments.console import say
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.learned_options import (
@@ -25,8 +27,11 @@ from experiments.runs.learned_options import (
     fitting_settings,
     is_learned,
 )
+from experiments.runs.meanings import check_same_columns
 from experiments.runs.provenance import run_header
+from experiments.runs.trust import check_groups, permit_for
 from experiments.tasks.driving import DrivingTask
+from experiments.tasks.gym import GymTask
 from experiments.tasks.steering import SteeringTask
 from experiments.tasks.task import Agent, Task
 from hrl.demonstrations import Demonstrations
@@ -42,9 +47,10 @@ from hrl.options.decision_feed import DecisionFeed
 from hrl.protocols import OrderedPlanner, Planner, Policy
 from hrl.runtime.checks import check_count, check_range
 from planners import Cruise, Idm, Shield, VelocityPlanner
+from planners.learned import LatentOptions
 from planners.learned.files import LearnedOptions
 
-_WITH_FIXED_TAIL = "planners.driving.shields.constant_speed.with_fixed_tail"
+_ONLY_IN_DRIVING = ("trajectories", "samples")
 
 
 class Experiment:
@@ -55,9 +61,14 @@ class Experiment:
         device: the torch device of the networks.
         learned_options: those of a planner that is learned, once it is built.
         folder: the stored run that this config is from, if one is opened or resumed.
+        permit: what its parts may be built from. By default that follows from the config.
     """
 
-    def __init__(self, config: Config, folder: Path | None = None) -> None:
+    def __init__(
+        self, config: Config, folder: Path | None = None, permit: Permit | None = None
+    ) -> None:
+        self.permit = permit or permit_for(config, folder)
+        check_groups(config, self.permit)
         check_range("seed", config.seed, 0, 2**31)
         self.config, self.folder = config, folder
         self.learned_options: LearnedOptions | None = None
@@ -67,15 +78,26 @@ class Experiment:
     def task(self) -> Task:
         """The env with its expert, splits and metrics."""
         config, data = self.config, to_plain(self.config.data)  # a user's task takes plain data
-        return config.env.build("env", data=data, demos=config.demos, forecast=config.forecast)
+        context = {"data": data, "forecast": config.forecast}
+        task = config.env.build("env", self.permit, demos=config.demos, **context)
+        taken = inspect.signature(locate(str(config.env.target), "env", self.permit)).parameters
+        unread = [*context.keys() - taken.keys(), *_ONLY_IN_DRIVING * isinstance(task, GymTask)]
+        refuse_typed(
+            config, unread, f"{type(task).__name__}, the task of this env, does not use it"
+        )
+        return task
 
     @cached_property
     def planner(self) -> Planner | None:
         """The options and their shield, or None for a flat policy."""
         if not is_learned(self.config.planner.node):
-            return self._fitting(self.planner_component.build("planner", **self._context))
+            planner = self.planner_component.build("planner", self.permit, **self._context)
+            return self._fitting(planner)
         if self.learned_options is None:
-            self.learned_options = self._learned.read(self._stored_options())
+            self.learned_options = self._learned.read(folder := self._stored_options())
+            if isinstance(self.learned_options, LatentOptions):  # they read the observations
+                then, now = read_run(folder).config, to_plain(self.config)
+                check_same_columns(then, now, f"each option of {folder}")
         return self._learned.planner(self.learned_options)
 
     def find_options(self, named_keys: Collection[str] = ()) -> None:
@@ -87,6 +109,8 @@ class Experiment:
         if self.planner_source is not None:
             _ = self.planner  # its errors say more
             adopt_settings(self.config.planner.node, self.planner_source, named_keys)
+            source = self.permit._replace(source=f"the run {self.planner_source.folder}")
+            check_groups(self.config, source)
         if is_learned(self.config.planner.node) and self._options_folder() is None:
             if not self.has_demonstrations:
                 raise InputError(
@@ -114,7 +138,7 @@ class Experiment:
     @property
     def planner_component(self) -> Component:
         """The config from which `planner` is built."""
-        return _fit_keys(self.config.planner)
+        return _fit_keys(self.config.planner, self.permit)
 
     @cached_property
     def stored_run(self) -> StoredRun | None:
@@ -175,23 +199,24 @@ class Experiment:
     def learner(self) -> OptionsLearner:
         """Build a new learner on the task's training env."""
         given = {"policy_kwargs": self._policy_kwargs(), "seed": self.config.seed}
-        learner = self.config.learner.with_arguments(**given, device=self.device)
-        return learner.build("learner", env=self._options_env())
+        node, device = self.config.learner.node | given, {"device": self.device}
+        return build(node, "learner", self.permit, device, env=self._options_env())
 
     def untrained_policy(self) -> OptionsPolicy:
         """Build the learner's network alone, with no env, to load stored weights into."""
         rules = CheckedPlanner(self.planner, self.task.action_space)
         spaces = rules.observation_space(self.task.observation_space), rules.option_space
-        learner_class = locate(str(self.config.learner.target), "learner")
+        learner_class = locate(str(self.config.learner.target), "learner", self.permit)
         policy_class = learner_class.policy_aliases["MultiInputPolicy"]
-        return policy_class(*spaces, lambda _: 0.0, **self._policy_kwargs()).to(self.device)
+        settings = build(self._policy_kwargs(), "policy", self.permit)
+        return policy_class(*spaces, lambda _: 0.0, **settings).to(self.device)
 
     def discriminator(self, policy: OptionsPolicy) -> Any:
         """Build an untrained discriminator. AIRL's needs the `policy`."""
         chosen = self.config.discriminator
         node = chosen.model if isinstance(chosen, FrozenConfig) else chosen.node
         context = {"policy": policy, "planner": self.planner, "gamma": self.config.gamma}
-        return build(node, "discriminator", **context, **self._context)
+        return build(node, "discriminator", self.permit, **context, **self._context)
 
     def agent(self, policy: Policy) -> Agent:
         """Pair a policy with the planner whose options it chooses among."""
@@ -201,12 +226,18 @@ class Experiment:
         """The agent of a network, which samples its options unless `deterministic` is set."""
         return self.agent(network.acting(self.config.deterministic))
 
+    def check_planner_is_used(self, agent: Agent) -> None:
+        """Refuse typed settings of the planner if `agent` does not choose among its options."""
+        if agent.planner is None:
+            reason = "this policy chooses the env's actions itself, with no options or shield"
+            refuse_typed(self.config, ["planner", "redecide_forced"], reason)
+
     def rule_agent(self, policy: Component) -> Agent:
         """Build the agent of a rule. One without a target stands for the task's expert."""
         context = self._context
         if not is_learned(self.config.planner.node) or self._options_folder() is not None:
             context["planner"] = self.planner
-        rule = policy.build("policy", **context)
+        rule = policy.build("policy", self.permit, **context)
         if rule is None:
             return self.task.expert()
         return Agent.of_rule(self._fitting(rule), self.config.redecide_forced)
@@ -214,7 +245,7 @@ class Experiment:
     @property
     def _learned(self) -> LearnedPlanner:
         spaces = self.task.observation_space, self.task.action_space
-        return LearnedPlanner(self.planner_component.node, self.traffic, *spaces)
+        return LearnedPlanner(self.planner_component.node, self.traffic, *spaces, self.permit)
 
     def _options_folder(self) -> Path | None:
         """The run that holds the options. The one whose weights are used comes before `from`."""
@@ -269,27 +300,32 @@ class Experiment:
         }
 
 
-def _fit_keys(planner: Component) -> Component:
+def _fit_keys(planner: Component, permit: Permit) -> Component:
     """Drop the built-in keys that a user's planner or shield lacks, unless they were set."""
     unset: dict[str, list[Any]] = {
         "foresight": [None, asdict(ForesightConfig())],
         "guarantee": [None],
     }
-    node = _without_unused(planner.node, "planner", {} if is_learned(planner.node) else unset)
+    unset = {} if is_learned(planner.node) else unset
+    node = _without_unused(planner.node, "planner", unset, permit)
     if isinstance(shield := node.get("shield"), dict):
         unset = {key: [value] for key, value in asdict(ShieldConfig()).items()}
         unset["full_stop"] = [True, False]  # an older run has it off
-        node["shield"] = fitted = _without_unused(shield, "planner.shield", unset)
+        node["shield"] = fitted = _without_unused(shield, "planner.shield", unset, permit)
         if shield.get("full_stop") is False and "full_stop" not in fitted:
-            target = locate(shield["_target_"], "planner.shield")
+            target = locate(shield["_target_"], "planner.shield", permit)
             if isinstance(target, type) and issubclass(target, Shield):
-                node["shield"] = {"_target_": _WITH_FIXED_TAIL, "shield": fitted}
+                node["shield"] = {"_target_": WITH_FIXED_TAIL, "shield": fitted}
     return Component(node)
 
 
-def _without_unused(node: dict[str, Any], key: str, unset: dict[str, list[Any]]) -> dict[str, Any]:
+def _without_unused(
+    node: dict[str, Any], key: str, unset: dict[str, list[Any]], permit: Permit
+) -> dict[str, Any]:
     """A copy without the keys that its target does not take and that have a value in `unset`."""
-    if not node.get("_target_") or not callable(target := locate(node["_target_"], key)):
+    if not node.get("_target_") or not callable(
+        target := locate(str(node["_target_"]), key, permit)
+    ):
         return dict(node)  # building it gives the message
     taken = inspect.signature(target).parameters
     if any(one.kind is one.VAR_KEYWORD for one in taken.values()):

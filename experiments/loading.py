@@ -7,12 +7,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from experiments.config.allowed import Permit
 from experiments.config.plain import to_plain
 from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
 from experiments.runs.checkpoints import read_checkpoint, restore
 from experiments.runs.files import read_run
 from experiments.runs.learned_options import check_same_learned
+from experiments.runs.meanings import check_option_order, check_same_columns
 from experiments.runs.trust import open_config
 from experiments.runs.user_code import warn_of_changed_code
 from hrl.errors import InputError
@@ -38,12 +40,14 @@ class Run:
         self._spaces = experiment.task.observation_space, experiment.task.action_space
         self.config: dict[str, Any] = to_plain(experiment.config)
         self.round: int = self._checkpoint["round"]
+        check_same_columns((stored := read_run(folder)).config, self.config, "the run")
+        check_option_order(stored.config, self.config)
         self.planner: Planner | None = experiment.planner
         check_same_learned(folder, experiment.learned_options, "its policy")
         self.policy: OptionsPolicy = experiment.untrained_policy()
         self.policy.rng = np.random.default_rng(experiment.config.seed)
         restore(self.policy, self._checkpoint, "policy")
-        self._check_code = partial(warn_of_changed_code, folder, read_run(folder).header["code"])
+        self._check_code = partial(warn_of_changed_code, folder, stored.header["code"])
         self._check_code()
 
     @cached_property
@@ -123,6 +127,19 @@ def load_run(
     Raises:
         InputError: if the folder holds no sound run, or one that needs `trust`.
     """
-    config = parse_config(open_config(Path(folder), trust))
-    config.device = device
-    return Run(Path(folder), Experiment(config, Path(folder)), checkpoint)
+    return _opened(Path(folder), checkpoint, device, Permit(trust=trust))
+
+
+def load_beside(experiment: Experiment, folder: Path, checkpoint: str, device: str = "cpu") -> Run:
+    """Open a run whose networks are to read the observations of `experiment`, with its trust."""
+    run = _opened(folder, checkpoint, device, experiment.permit)
+    run.check_spaces(experiment.task)
+    check_same_columns(run.config, to_plain(experiment.config), "the run")
+    return run
+
+
+def _opened(folder: Path, checkpoint: str, device: str, permit: Permit) -> Run:
+    config = parse_config(open_config(read_run(folder)))
+    config.device, config.trust = device, permit.trust
+    experiment = Experiment(config, folder, permit._replace(source=f"the run {folder}"))
+    return Run(folder, experiment, checkpoint)

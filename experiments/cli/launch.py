@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import hydra
 import yaml
@@ -15,17 +15,21 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
-from omegaconf import DictConfig, open_dict
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from experiments.cli.compose import base_config_name, read_command_line, register_schemas, resolve
+from experiments.cli.compose import read_command_line, register_schemas, resolve
+from experiments.cli.hints import options_with_key
 from experiments.cli.hydra_shortcuts import hydra_shortcuts
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
 from experiments.cli.overrides import is_override, quoted, quoting_hint
-from experiments.config.plain import to_plain
+from experiments.cli.stored_base import base_config_name, check_inherited_demonstrations, own_values
+from experiments.config.allowed import Unlisted, named_packages
+from experiments.config.command_line import CommandLine, remember
 from experiments.config.schema import Config, parse_config
+from experiments.config.unread import check_commands_keys, check_components_keys
 from experiments.runs.files import read_run
-from experiments.runs.trust import foreign_names
+from experiments.runs.links import followed_keys, links_in
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant, import_extra
 from hrl.sibling_packages import add_to_path
@@ -51,6 +55,10 @@ def launch(
 
     def job(composed: DictConfig) -> Any:
         try:
+            if command == "search":  # its trials check the rest, with their own settings
+                config, command_line = job_of(composed)
+                with printing_user_errors():
+                    check_commands_keys(command, config, followed_keys(command_line.links))
             return (work or partial(run_composed, command))(composed)
         except JobFailed:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
@@ -97,28 +105,13 @@ def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -
     Returns:
         For a training, the validation score of its best checkpoint. Hydra's sweepers take that.
     """
-    state = chosen = HydraConfig.get()
+    config, command_line = job_of(composed, more)
+    if command != "train" or not Path(config.out, "run.json").exists():  # or resuming checks this
+        with printing_user_errors():
+            check_commands_keys(command, config, followed_keys(command_line.links))
+            check_components_keys(command, config)
+    state = HydraConfig.get()
     is_sweep = state.mode == RunMode.MULTIRUN
-    with printing_user_errors(), as_input_errors():
-        if is_sweep and (more or composed.run is not None or composed.init is not None):
-            overrides = [*state.overrides.task, *more]  # a job may have its own run as its base
-            composed = hydra.compose(base_config_name(overrides), overrides, True)
-            with open_dict(composed):
-                chosen = composed.pop("hydra")
-        if is_sweep:
-            composed.out = state.runtime.output_dir
-        config = parse_config(resolve(composed))
-        for key in "foresight", "guarantee":  # Hydra ignores an empty mapping in place of null
-            is_set = any(word.endswith(f"planner.{key}={{}}") for word in chosen.overrides.task)
-            if is_set and not config.planner.node.get(key):
-                raise InputError(_BELOW_NULL)
-    # A user's own classes may lie in the working directory, or beside their YAML files.
-    folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
-    if _imports_from_here(config):
-        add_to_path([str(Path.cwd())])
-        _end_safe_path()
-    add_to_path(folders)
-    command_line = read_command_line(chosen, folders)
     run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
     if "joblib" in launcher:
         cores, jobs = import_extra("joblib", "joblib").cpu_count(), state.launcher.n_jobs
@@ -130,12 +123,43 @@ def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -
     return _validation_score(config) if command == "train" else None
 
 
-def _validation_score(config: Config) -> float:
+def job_of(composed: DictConfig, more: Sequence[str] = ()) -> tuple[Config, CommandLine]:
+    """Turn Hydra's output into a job, and put the folders of the user's code on the path."""
+    state = chosen = HydraConfig.get()
+    folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
+    is_sweep = state.mode == RunMode.MULTIRUN
+    with printing_user_errors(), as_input_errors():
+        if is_sweep and (more or composed.run is not None or composed.init is not None):
+            overrides = [*state.overrides.task, *more]  # a job may have its own run as its base
+            composed = hydra.compose(base_config_name(overrides), overrides, True)
+            with open_dict(composed):
+                chosen = composed.pop("hydra")
+        if is_sweep:
+            composed.out = state.runtime.output_dir
+        config = parse_config(plain := resolve(composed))
+        for key in "foresight", "guarantee":  # Hydra ignores an empty mapping in place of null
+            is_set = any(word.endswith(f"planner.{key}={{}}") for word in chosen.overrides.task)
+            if is_set and not config.planner.node.get(key):
+                raise InputError(_BELOW_NULL)
+        line = read_command_line(chosen, folders)
+        check_inherited_demonstrations(plain, line)
+        own, written = own_values(plain, line), OmegaConf.to_container(composed)
+    command_line = line._replace(own=own, links=links_in(cast(dict[str, Any], written)))
+    remember(config, command_line)
+    # A user's own classes may lie in the working directory, or beside their YAML files.
+    if _imports_from_here(config, own):
+        add_to_path([str(Path.cwd())])
+        _end_safe_path()
+    add_to_path(folders)
+    return config, command_line
+
+
+def _validation_score(config: Config) -> float | None:
     """It is read from the run's folder, since the job may have run in a child process."""
-    return float(read_run(Path(config.out)).header["validation"]["score"])
+    return read_run(Path(config.out)).header["validation"]["score"]
 
 
-def _imports_from_here(config: Config) -> bool:
+def _imports_from_here(config: Config, own: Sequence[Unlisted]) -> bool:
     """Whether to look for modules in the working directory.
 
     Libraries try optional imports, such as `colorama`, so any file there could get run. It is
@@ -147,7 +171,7 @@ def _imports_from_here(config: Config) -> bool:
         all((folder / name).exists() for name in ("run.json", "config.yaml"))
         for folder in (Path.cwd(), *Path.cwd().parents)
     )
-    return not is_in_a_run and (config.model is not None or any(foreign_names(to_plain(config))))
+    return not is_in_a_run and (config.model is not None or bool(named_packages(own)))
 
 
 def _end_safe_path() -> None:
@@ -174,7 +198,7 @@ def as_input_errors() -> Iterator[None]:
         for extra in ("joblib", "submitit"):
             if f"hydra/launcher/{extra}" in message:
                 import_extra(f"hydra_plugins.hydra_{extra}_launcher", extra)
-        raise InputError(message) from None
+        raise InputError(options_with_key(message, _CONFIG_PACKAGE) or message) from None
     except (AssertionError, AttributeError) as error:
         if Path(traceback.extract_tb(error.__traceback__)[-1].filename).parent.name != "omegaconf":
             raise

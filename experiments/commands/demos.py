@@ -18,6 +18,7 @@ def main(config: Config, out: Path) -> None:
         import_extra("minari", "minari")
     experiment = Experiment(config)
     agent, task = chosen_agent(experiment) or experiment.task.expert(), experiment.task
+    experiment.check_planner_is_used(agent)
     experiment.prepare("train")
     demonstrations = Demonstrations(task.record(agent), task.observation_space, task.action_space)
     with naming_write_errors(out):

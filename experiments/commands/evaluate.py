@@ -5,6 +5,7 @@ from pathlib import Path
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.root import PolicyNetwork
+from experiments.config.unread import refuse_typed
 from experiments.evaluation.agents import chosen_agent
 from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
@@ -23,6 +24,9 @@ def main(config: Config, out: Path) -> None:
             "say what to evaluate: run=DIR, model=SB3_FILE, or policy= one of "
             "expert, cruise, shielded_cruise, idm, random"
         )
+    experiment.check_planner_is_used(agent)
+    if experiment.task.has_expert:
+        refuse_typed(config, ["demos", "clip_demos"], "the test compares with the env's expert")
     experiment.prepare("test")
     check_test_settings(experiment)
     trained = None

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
+from experiments.config.command_line import CommandLine
 from hrl.errors import InputError
 
 Schema = TypeVar("Schema")
@@ -38,7 +39,8 @@ def to_plain(node: Any) -> Any:
     if isinstance(node, Keywords):
         return copy.deepcopy(node.node)
     if is_dataclass(node):
-        return {name: to_plain(value) for name, value in vars(node).items()}
+        parts = vars(node).items()
+        return {name: to_plain(part) for name, part in parts if not isinstance(part, CommandLine)}
     return copy.deepcopy(node)
 
 

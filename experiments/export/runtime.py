@@ -8,10 +8,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from experiments.config.allowed import Permit
 from experiments.config.instantiate import build
 from experiments.export.spaces import space_from_json
 from experiments.runs.learned_options import LearnedPlanner, is_learned
-from experiments.runs.trust import check_trusted, foreign_names
 from experiments.runs.user_code import warn_of_changed_code
 from hrl.errors import InputError
 from hrl.external import Controller
@@ -83,23 +83,27 @@ class Export:
     Args:
         folder: the export's folder.
         description: the content of `policy.json`. It is kept as an attribute.
+        trust: as for `load_export`.
 
     Attributes:
         planner: the options and their shield, or `None` for a flat policy.
         observer: in driving, makes observations from a `TrafficSnapshot`; otherwise `None`.
     """
 
-    def __init__(self, folder: Path, description: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, description: dict[str, Any], trust: bool = False) -> None:
+        permit = Permit(f"the export {folder}", trust=trust)
         self.description, self._session = description, open_session(folder / GRAPH)
         spaces = {k: space_from_json(description[k]) for k in ("observation_space", "action_space")}
         self._spaces = tuple(spaces.values())
         self.planner: Planner | None
         if is_learned(description["planner"]):
-            learned = LearnedPlanner(description["planner"], description["traffic"], **spaces)
+            learned = LearnedPlanner(
+                description["planner"], description["traffic"], **spaces, permit=permit
+            )
             self.planner = learned.planner(learned.read(folder))
         else:
-            self.planner = build(description["planner"], "planner", seed=0, **spaces)
-        self.observer: Any = build(description["observer"], "env.observer")
+            self.planner = build(description["planner"], "planner", permit, seed=0, **spaces)
+        self.observer: Any = build(description["observer"], "env.observer", permit)
         warn_of_changed_code(folder, description["code"])
 
     def acting(self) -> Policy:
@@ -143,9 +147,7 @@ def load_export(folder: str | Path, *, trust: bool = False) -> Export:
     try:
         stored = json.loads((folder / DESCRIPTION).read_bytes())
         description = FORMAT.upgrade(stored, stored["format_version"])
-        parts = {"planner": description["planner"], "env": {"observer": description["observer"]}}
-        check_trusted(f"the export {folder}", [] if trust else list(foreign_names(parts)))
-        return Export(folder, description)
+        return Export(folder, description, trust)
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError) as error:

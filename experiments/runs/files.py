@@ -28,7 +28,7 @@ class StoredRun(NamedTuple):
     Attributes:
         folder: where it lies.
         header: the content of `run.json`.
-        config: the content of `config.yaml`, only to look at. To build objects from it, use
+        config: the content of `config.yaml`, only to look at. To make a `Config` of it, use
             `experiments.runs.trust.open_config`.
         origin: the run that an evaluation has tested, or that a training has started from, as that
             was at the time.

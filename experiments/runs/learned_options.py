@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from experiments.config.allowed import FIT_MANOEUVRES, Permit
 from experiments.config.instantiate import build, errors_about
 from experiments.config.schema.planners import ShieldedConfig
 from experiments.runs.files import StoredRun
@@ -50,7 +51,9 @@ def fitting_settings(planner: Mapping[str, Any]) -> dict[str, Any]:
 
 def adopt_settings(planner: dict[str, Any], source: StoredRun, named: Collection[str]) -> None:
     """Give a planner's config the settings with which `source` has found its options."""
-    for key, value in fitting_settings(source.config["planner"]).items():
+    if (theirs := source.config["planner"]).get("_target_") != planner["_target_"]:
+        raise InputError(f"planner.from: {source.folder} has another kind of planner")
+    for key, value in fitting_settings(theirs).items():
         if f"planner.{key}" in named and planner[key] != value:
             raise InputError(
                 f"planner.{key} is for finding options, and those of planner.from were found "
@@ -69,12 +72,24 @@ def write_options(folder: Path, options: LearnedOptions | None) -> None:
 def check_same_learned(folder: Path, options: LearnedOptions | None, part: str) -> None:
     """Refuse other options than those for which a `part` of the run in `folder` was trained."""
     ours = {} if options is None else arrays_of(options)
-    theirs = read_arrays(folder / FILE) if (folder / FILE).exists() else {}
-    if ours.keys() != theirs.keys() or not all(np.array_equal(ours[k], theirs[k]) for k in ours):
+    if not _are_equal(ours, _stored_arrays(folder)):
         raise InputError(
             f"{part} is for other options than these; the run {folder} brings its own, "
             "and planner.from= names learned ones"
         )
+
+
+def has_same_learned(folder: Path, other: Path) -> bool:
+    """Whether two runs hold the same learned options."""
+    return _are_equal(_stored_arrays(folder), _stored_arrays(other))
+
+
+def _stored_arrays(folder: Path) -> Mapping[str, Any]:
+    return read_arrays(folder / FILE) if (folder / FILE).exists() else {}
+
+
+def _are_equal(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> bool:
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[k], theirs[k]) for k in ours)
 
 
 class LearnedPlanner(NamedTuple):
@@ -84,13 +99,14 @@ class LearnedPlanner(NamedTuple):
     traffic: Traffic
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
+    permit: Permit
 
     def fit(self, demonstrations: Demonstrations, seed: int) -> LearnedOptions:
         self._check()
         node = fitting_settings(self.node)
         if self._holds_accelerations:
-            node["_target_"] = "planners.learned.fit_manoeuvres"
-        return build(node, "planner", demonstrations=demonstrations, seed=seed)
+            node["_target_"] = FIT_MANOEUVRES
+        return build(node, "planner", self.permit, demonstrations=demonstrations, seed=seed)
 
     def read(self, folder: Path) -> LearnedOptions:
         self._check()
@@ -106,7 +122,7 @@ class LearnedPlanner(NamedTuple):
     def planner(self, options: LearnedOptions) -> Planner:
         if not self._is_shielded:
             return options
-        checks = {key: build(self.node[key], f"planner.{key}") for key in _SHIELD_KEYS}
+        checks = {key: build(self.node[key], f"planner.{key}", self.permit) for key in _SHIELD_KEYS}
         with errors_about("planner"):
             if isinstance(options, LatentOptions):
                 return ShieldedOptions(options, **checks)

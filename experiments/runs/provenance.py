@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from experiments.config.command_line import command_line_of
 from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, file_digest
 from hrl.demonstrations.formats import files_of
@@ -37,9 +38,11 @@ def run_header(
     """
     if config.demos is not None and (demos := Path(config.demos)).exists():
         files = {**files, "demos": files_of(demos)}
+    line = command_line_of(config)
     return {
         "command": command,
         "options": None,
+        "links": dict(line.links) if line else {},
         "origin": origin and _copy_of(origin),
         "options_origin": options_origin and _copy_of(options_origin),
         "init": None,

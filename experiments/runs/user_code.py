@@ -1,6 +1,5 @@
-"""The hashes of a user's own code that a run names, and the warning when that code has changed."""
+"""The hashes of a user's own code that a run names, and what follows when it has changed."""
 
-import re
 import site
 import sys
 import sysconfig
@@ -10,8 +9,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from experiments.config.allowed import named_packages
 from experiments.runs.files import file_digest
-from experiments.runs.trust import foreign_names
+from experiments.runs.trust import unlisted_settings
+from hrl.errors import InputError
 
 _OURS = ("hrl", "planners", "discriminators", "experiments")
 
@@ -23,7 +24,7 @@ def code_digests(config: Mapping[str, Any]) -> dict[str, str]:
     from the same folders. Installed libraries are left out, since a run has their versions.
     """
     modules = _users_modules()
-    named = {re.split(r"[.:]", text)[0] for _, text in foreign_names(config)}
+    named = named_packages(one for _, one in unlisted_settings(config))
     folders = {_import_root(n, file) for n, file in modules.items() if n.split(".")[0] in named}
     return {
         name: file_digest(file)
@@ -32,16 +33,29 @@ def code_digests(config: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def check_same_code(folder: Path, digests: Mapping[str, str]) -> None:
+    """Refuse to train on in `folder` with other code. Call it once all parts are built."""
+    if changed := ", ".join(map(str, _changed_files(digests))):
+        raise InputError(
+            f"cannot resume {folder}: {changed} has changed since it was trained, and one run "
+            f"would hold the results of two versions. Put the old code back, or start a new run "
+            f"from its weights with init={folder} checkpoint=last"
+        )
+
+
 def warn_of_changed_code(folder: Path, digests: Mapping[str, str]) -> None:
     """Warn if a module that has been imported is not the one with which `folder` was made."""
+    for file in _changed_files(digests):
+        warnings.warn(
+            f"{file} has changed since {folder} was made with it, so the results may differ",
+            stacklevel=1,  # the same place each time, so that Python shows it once
+        )
+
+
+def _changed_files(digests: Mapping[str, str]) -> list[Path]:
     modules = _users_modules() if digests else {}
-    for name in sorted(digests.keys() & modules.keys()):
-        if file_digest(modules[name]) != digests[name]:
-            warnings.warn(
-                f"{modules[name]} has changed since {folder} was made with it, "
-                "so the results may differ",
-                stacklevel=1,  # the same place each time, so that Python shows it once
-            )
+    names = sorted(digests.keys() & modules.keys())
+    return [modules[name] for name in names if file_digest(modules[name]) != digests[name]]
 
 
 def _users_modules() -> dict[str, Path]:

@@ -4,22 +4,27 @@ A run keeps the settings that it was made with. Only what the command itself nam
 with them, so a default that has changed since does not stand in the way.
 """
 
-import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 
-from experiments.config.command_line import CommandLine
+from experiments.config.command_line import CommandLine, remember
 from experiments.config.keys import ABSENT, INCIDENTAL, PATHS, get, is_under, leaves, put
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
+from experiments.config.schema.discriminators import FrozenConfig
+from experiments.config.unread import check_commands_keys, check_components_keys
 from experiments.console import say
+from experiments.runs.checkpoints import read_checkpoint
 from experiments.runs.files import StoredRun, read_run
+from experiments.runs.learned_options import has_same_learned, is_learned
+from experiments.runs.links import followed_keys, links_of
 from experiments.runs.provenance import scheduler_job
-from experiments.runs.trust import check_buildable
+from experiments.runs.trust import check_groups, open_config, permit_for
 from experiments.tasks.data.splits import SPLITS
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant
@@ -28,6 +33,7 @@ _MAY_CHANGE = (*INCIDENTAL, *PATHS, "train.rounds")  # files are compared by the
 _FILLED_IN = (*(f"data.{split}" for split in SPLITS), "discriminator.model")  # by the training
 _FROM_THE_COMMAND = ("resume", "trust", "device", "test", "tracker", "env.save_frames")
 _SET_BY_LAUNCHERS = ("threads", "env.workers")
+_SOURCE_RUNS = ("init", "planner.from", "discriminator.run")  # what they gave is in the run itself
 _MOST_SHOWN = 5
 
 
@@ -55,11 +61,10 @@ def resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) 
         raise InputError(f"cannot resume {run.folder}: it holds no training")
     if not composed.test and (run.folder / "metrics.json").exists():
         raise InputError(f"{run.folder} has been tested, so it cannot go on with test=false")
-    check_buildable(run, composed.trust, own=command)
+    config = open_config(run)
     unlike = _changes(run.config, command, ignored=(*_MAY_CHANGE, *_FILLED_IN))
     if unlike and (other := next(_other_options(run, command_line), None)):
         raise InputError(f"cannot resume {run.folder} with other settings: {other}")
-    config = copy.deepcopy(run.config)
     if config["data"]["val"] == config["data"]["train"]:
         config["data"]["val"] = None  # the training recordings stood in, and will again
     for key in command_line.keys:
@@ -71,12 +76,19 @@ def resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) 
         if get(command, key) is not None and get(config, key, ABSENT) is not ABSENT:
             put(config, key, get(command, key))
     for key in PATHS:
-        if get(command, key) is not None:
+        if get(command, key) is not None and key not in _SOURCE_RUNS:
             put(config, key, get(command, key))
+    resumed, links = parse_config(config), links_of(run)
+    changed = [key for key in command_line.keys if get(config, key) != get(run.config, key)]
+    remember(resumed, command_line._replace(keys=changed, groups=[], links=links))
+    check_groups(resumed, permit_for(resumed, run.folder))
+    check_commands_keys("train", resumed, followed_keys(links))
+    check_components_keys("train", resumed)
+    _check_sources(run, resumed, command_line.keys)
     if kept := [f"{key}={then}" for key, then, _ in unlike if not is_under(key, command_line.keys)]:
         more = f" and {len(kept) - _MOST_SHOWN} more" * (len(kept) > _MOST_SHOWN)
         say(f"The run keeps its own settings: {' '.join(kept[:_MOST_SHOWN])}{more}")
-    return parse_config(config)
+    return resumed
 
 
 def resumed_rounds(
@@ -114,6 +126,50 @@ def check_same_training(
                 f"cannot resume {run.folder}: its {part} data has changed "
                 f"({', '.join(sorted(names))})"
             )
+
+
+def _check_sources(run: StoredRun, config: Config, named: Collection[str]) -> None:
+    """Refuse to name a run as the source of options or of a reward that it has not given.
+
+    The true source may have moved, and where it is named by its old path it may be gone.
+    """
+    for key, has_given in ("planner.from", _gave_options), ("discriminator.run", _gave_reward):
+        then, now = get(run.config, key), get(to_plain(config), key)
+        if key not in named or (then == now and not (now and Path(now).exists())):
+            continue
+        if not (then and now and has_given(Path(now), run.folder, config)):
+            raise InputError(
+                f"cannot resume {run.folder} with {key}={now}: it goes on with what it took from "
+                f"{key}={then} when it started, which is not the same; leave {key} out"
+            )
+
+
+def _gave_options(source: Path, folder: Path, config: Config) -> bool:
+    if not is_learned(config.planner.node):
+        return True  # it is an argument of a user's planner, which reads it
+    return has_same_learned(source, folder)
+
+
+def _gave_reward(source: Path, folder: Path, config: Config) -> bool:
+    if not isinstance(frozen := config.discriminator, FrozenConfig):
+        return True  # likewise
+    if not (folder / "checkpoints" / "last.pt").exists():
+        return True  # the training starts afresh, and takes it now
+    theirs, ours = read_checkpoint(source, frozen.checkpoint), read_checkpoint(folder, "last")
+    settings = read_run(source).config["discriminator"]
+    states = (one.get("discriminator") for one in (theirs, ours))
+    return settings.get("model", settings) == frozen.model and _is_equal(*states)
+
+
+def _is_equal(one: Any, other: Any) -> bool:
+    """Whether two states of a network, as checkpoints hold them, are the same."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_equal(one[k], other[k]) for k in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_is_equal, one, other))
+    if isinstance(one, torch.Tensor):
+        return isinstance(other, torch.Tensor) and torch.equal(one, other)
+    return type(one) is type(other) and one == other
 
 
 def _changes(before: Any, after: Any, ignored: tuple[str, ...]) -> list[tuple[str, Any, Any]]:

@@ -6,13 +6,13 @@ from typing import Any
 from discriminators import Airl
 from experiments.config.instantiate import Component, errors_about
 from experiments.config.plain import to_plain
-from experiments.config.schema import Config
+from experiments.config.schema import Config, parse_config
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.console import say
 from experiments.experiment import Experiment
-from experiments.loading import Run, load_run
+from experiments.loading import Run, load_beside
 from experiments.runs.checkpoints import checkpoint_file, read_checkpoint, restore
-from experiments.runs.files import StoredRun, file_digest, read_run
+from experiments.runs.files import StoredRun, file_digest
 from experiments.runs.learned_options import check_same_learned
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
@@ -23,12 +23,12 @@ def first_discriminator(experiment: Experiment, policy: OptionsPolicy) -> Any:
     config = experiment.config
     if config.init is not None:
         with errors_about("init"):
-            source = _open(experiment, config.init, config.checkpoint)
+            source = load_beside(experiment, Path(config.init), config.checkpoint)
             check_same_options(source, Path(config.init), experiment, "its policy")
             weights = read_checkpoint(Path(config.init), config.checkpoint)
             restore(policy, weights, "policy")
             say(f"Starting from round {source.round} of {config.init}")
-            if _kind(read_run(Path(config.init)).typed_config()) == _kind(config):
+            if _kind(parse_config(source.config)) == _kind(config):
                 if isinstance(config.discriminator, FrozenConfig):
                     config.discriminator.model = source.config["discriminator"]["model"]
                 restore(discriminator := experiment.discriminator(policy), weights, "discriminator")
@@ -61,21 +61,15 @@ def init_record(config: Config, resumed: StoredRun | None, is_named: bool) -> di
 def _frozen_copy(experiment: Experiment, frozen: FrozenConfig, policy: OptionsPolicy) -> Any:
     """Load another run's discriminator, and note its settings in `frozen.model`."""
     with errors_about("discriminator.run"):
-        source = _open(experiment, frozen.run, frozen.checkpoint)
+        source = load_beside(experiment, Path(frozen.run), frozen.checkpoint)
         if isinstance(source.discriminator, Airl):
             advice = "; a GAIL reward, as of experiment=shail_gail, serves any options"
             check_same_options(source, Path(frozen.run), experiment, "its AIRL reward", advice)
-    stored = read_run(Path(frozen.run)).typed_config().discriminator
+    stored = parse_config(source.config).discriminator
     frozen.model = stored.model if isinstance(stored, FrozenConfig) else to_plain(stored)
     discriminator = experiment.discriminator(policy)
     restore(discriminator, read_checkpoint(Path(frozen.run), frozen.checkpoint), "discriminator")
     return discriminator
-
-
-def _open(experiment: Experiment, folder: str, checkpoint: str) -> Run:
-    source = load_run(folder, checkpoint=checkpoint, trust=experiment.config.trust)
-    source.check_spaces(experiment.task)
-    return source
 
 
 def check_same_options(

@@ -47,10 +47,7 @@ def named_functions(
 
 
 def import_member(path: str) -> Any:
-    """Import what `module.name` names.
-
-    A module alone is refused unimported, since a stored run needs no trust to hold a plain word.
-    """
+    """Import what `module.name` names. A plain word is refused, and not imported."""
     if not {".", ":"} & set(path):
         raise InputError(f"expected module.name, got {path!r}")
     try:

@@ -1,57 +1,189 @@
 """What a stranger's run can make the commands import, open or unpickle."""
 
+import copy
 import json
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import torch
 import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from experiments import load_run
 from experiments.cli import main
+from experiments.config.instantiate import build
+from experiments.config.schema import parse_config
+from experiments.experiment import Experiment
+from experiments.export.runtime import Export
+from experiments.runs.files import read_run
 from hrl.errors import InputError
 
-GYM = {"_target_": "experiments.tasks.GymTask", "id": "highway-v0"}
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+GYM = {"_target_": "experiments.tasks.GymTask", "id": "CartPole-v1", "kwargs": {}, "expert": None}
+GYM |= dict.fromkeys(("num_envs", "max_ticks", "demo_episodes", "val_episodes", "test_episodes"), 1)
+GYM |= {"workers": 0, "info_means": {}, "select_by_return": False}
+# Each has `stranger` imported, if it reaches a place that takes such a value.
+MARKERS = [
+    "stranger.Thing",
+    "stranger:Thing",
+    ["stranger.Thing"],
+    {"_target_": "stranger.Thing"},
+    GYM | {"id": "stranger:Thing"},
+    GYM | {"id": "hrl/MiniGrid-v0", "kwargs": {"task": "stranger:Thing-v0"}},
+    {"_target_": "hrl.driving.Observer", "features": ["stranger.Thing"]},
+    {"_target_": "hrl.runtime.plugins.import_member", "path": "stranger.Thing"},
+    "${oc.create:'{_target_: stranger.Thing}'}",
+]
+WAYS_IN = [
+    "evaluate run=theirs report=false env.max_ticks=1",
+    "train init=theirs train.rounds=0 test=false",
+    "train resume=true out=theirs",
+    "train experiment=smoke discriminator=frozen discriminator.run=theirs train.rounds=0",
+    "audit run={ours} against=theirs audit.episodes=1",
+]
+
+
+@pytest.fixture
+def stranger(hrl):
+    """Makes a module importable that no test may import."""
+    Path("stranger.py").write_text("def Thing(*_, **__): ...")
+    sys.path.append(str(Path.cwd()))
+    yield
+    sys.modules.pop("stranger", None)
+
+
+def places(node, path=()):
+    """The path to every value in a document, mappings and the items of lists included."""
+    parts = enumerate(node) if isinstance(node, list) else ()
+    for name, part in node.items() if isinstance(node, dict) else parts:
+        yield (*path, name)
+        yield from places(part, (*path, name))
+
+
+def planted(document, path, marker):
+    node = document = copy.deepcopy(document)
+    for name in path[:-1]:
+        node = node[name]
+    node[path[-1]] = marker
+    return document
+
+
+def build_every_part(config, folder, trust=False):
+    with suppress(Exception):  # a marker is also a wrong value, and only what it imports matters
+        experiment = Experiment(parse_config(config | {"trust": trust}), folder)
+        experiment.discriminator(experiment.untrained_policy())
+
+
+@pytest.mark.parametrize("name", ["smoke", "two_goals", "rooms", "freeway_adversarial"])
+def test_no_marker_at_any_key_of_a_run_is_imported(stranger, name):
+    shutil.unpack_archive(sorted(FIXTURES.glob(f"runs_*/{name}.zip"))[-1])
+    config = read_run(Path("run")).config
+    parts = ("env", "planner", "policy", "learner", "discriminator")
+    assert Experiment(parse_config(config), Path("run")).untrained_policy()
+    for path in places(config):
+        for marker in MARKERS if path[0] in parts else MARKERS[4:5] * (name == "smoke"):
+            build_every_part(planted(config, path, marker), Path("run"))
+            assert "stranger" not in sys.modules, (path, marker)
+
+
+@pytest.mark.parametrize("marker", MARKERS[3:-1])
+def test_with_trust_a_marker_is_imported_where_a_number_should_be(stranger, smoke_run, marker):
+    config = planted(read_run(smoke_run).config, ("env", "max_ticks"), marker)
+    build_every_part(config, smoke_run, trust=True)
+    assert "stranger" in sys.modules
+
+
+def test_no_marker_at_any_key_of_an_export_is_imported(stranger, smoke_run, monkeypatch):
+    monkeypatch.setattr("experiments.export.runtime.open_session", lambda _: None)
+    config, space = read_run(smoke_run).config, {"type": "Discrete", "n": 2, "start": 0}
+    description = {"planner": config["planner"], "observer": config["env"]["observer"], "code": {}}
+    description |= {"observation_space": space, "action_space": space}
+    assert Export(Path(), description).planner.option_names
+    for path in places(description):
+        for marker in MARKERS:
+            with suppress(Exception):
+                Export(Path(), planted(description, path, marker))
+            assert "stranger" not in sys.modules, (path, marker)
+
+
+@pytest.mark.parametrize("line", WAYS_IN)
+@settings(max_examples=3, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_every_way_into_a_run_refuses_a_marker(stranger, smoke_run, capsys, line, data):
+    config = read_run(smoke_run).config
+    parts = {key: config[key] for key in ("env", "planner", "policy", "learner", "discriminator")}
+    paths = [path for path in places(parts) if len(path) > 1 and path[-1] != "_target_"]
+    change = data.draw(st.sampled_from(paths)), data.draw(st.sampled_from(MARKERS))
+    if "max_ticks" in change[0]:  # which one of the lines sets
+        return
+    shutil.copytree(smoke_run, "theirs", dirs_exist_ok=True)
+    Path("theirs/config.yaml").write_text(
+        yaml.safe_dump(planted(config, *change) | {"trust": True})
+    )
+    assert main(line.format(ours=smoke_run).split()) == 1
+    assert "trust=true" in capsys.readouterr().err
+    assert "stranger" not in sys.modules
 
 
 @pytest.mark.parametrize(
-    "change",
+    "node",
     [
-        {"planner": {"_target_": "stranger.Planner"}},
-        {
-            "planner": {
-                "_target_": "experiments.config.instantiate.locate",
-                "path": "stranger",
-                "key": "",
-            }
-        },
-        {"planner": "${oc.create:'{_target_: stranger.Planner}'}"},
-        {"policy": {"encoder": "stranger.Model"}},
-        {"env": {"_target_": "experiments.tasks.GymTask", "id": "stranger:Env"}},
-        {"discriminator": {"_target_": "discriminators.FrozenRewardNet", "net": "net.pt"}},
-        {"planner": {"_target_": "stranger.Planner"}, "trust": True},
-        {"env": GYM | {"kwargs": {"config": {"other_vehicles_type": "stranger.Vehicle"}}}},
-        {"env": GYM | {"kwargs": {"config": {"other_vehicles_type": "stranger.1"}}}},
-        {"env": GYM | {"kwargs": {"xml_file": "/somewhere/model"}}},
-        {"env": GYM | {"id": "hrl/Atari-v0", "kwargs": {"save_frames": "here"}}},
-        {"learner": {"_target_": "hrl.learners.OptionsPPO", "env": "stranger:Env-v0"}},
+        {"_target_": "discriminators.FrozenRewardNet", "net": "net"},
+        {"_target_": "hrl.learners.OptionsPPO", "tensorboard_log": "here"},
+        GYM | {"id": "hrl/Atari-v0", "kwargs": {"save_frames": "here"}},
+        GYM | {"kwargs": {"config": {"other_vehicles_type": "stranger.Vehicle"}}},
+        GYM | {"kwargs": {"xml_file": b"model"}},
+        GYM | {"kwargs": {"recordings": {"/somewhere": 1}}},
+        GYM | {"info_means": GYM | {"id": "stranger:Thing"}},
     ],
 )
-def test_a_strangers_code_is_not_imported_without_trust(hrl, smoke_run, change, capsys):
-    Path("stranger.py").write_text("")
-    sys.path.append(str(Path.cwd()))
-    config = shutil.copytree(smoke_run, Path("theirs")) / "config.yaml"
-    config.write_text(yaml.safe_dump(yaml.safe_load(config.read_text()) | change))
+def test_building_takes_only_what_is_listed_unless_it_is_told_more(stranger, node):
     with pytest.raises(InputError, match="trust=true"):
-        load_run("theirs")
-    frozen = "train experiment=smoke discriminator=frozen discriminator.run=theirs"
-    resume = "train experiment=smoke out=theirs resume=true"
-    for line in ("evaluate run=theirs", f"audit run={smoke_run} against=theirs", frozen, resume):
-        assert main(line.split()) == 1
-        assert "trust=true" in capsys.readouterr().err
-    assert "stranger" not in sys.modules
+        build(node, "env")
+
+
+def test_hydra_takes_a_runs_settings_as_they_are(hrl, smoke_run, monkeypatch, capsys):
+    monkeypatch.setenv("SECRET", "hidden")
+    config = read_run(smoke_run).config | {"name": r"${oc.env:SECRET} \${seed}"}
+    config["learner"]["defaults"] = ["/planner/flat@planner"]
+    header = json.loads((smoke_run / "run.json").read_text())
+    shutil.copytree(smoke_run, "theirs")
+    Path("theirs/config.yaml").write_text(yaml.safe_dump(config))
+    links = {"name": "${oc.env:SECRET}", "planner._target_": "${run}"}
+    Path("theirs/run.json").write_text(json.dumps(header | {"links": links}))
+    hrl("evaluate run=theirs report=false env.max_ticks=1")
+    used = read_run(Path("out")).config
+    assert (used["name"], used["planner"]) == (config["name"], config["planner"])
+
+
+def test_learned_options_bring_no_code_into_the_run_that_takes_them(stranger, capsys):
+    shutil.unpack_archive(FIXTURES / "runs_2/rooms.zip")
+    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    for key, marker in ("_target_", MARKERS[0]), ("size", MARKERS[3]):
+        Path("run/config.yaml").write_text(
+            yaml.safe_dump(planted(config, ("planner", key), marker))
+        )
+        assert main(["train", "experiment=rooms_transfer", "planner.from=run", "out=out"]) == 1
+        assert "the run" in (said := capsys.readouterr().err) or "another kind of planner" in said
+        assert not Path("out").exists()
+
+
+def test_what_the_user_types_needs_no_trust_and_vouches_for_nothing_else(hrl, smoke_run, capsys):
+    Path("friend.py").write_text("from planners import Foresight, VelocityPlanner")
+    config = shutil.copytree(smoke_run, Path("theirs")) / "config.yaml"
+    text = config.read_text().replace("planners.Velocity", "friend.Velocity")
+    config.write_text(text.replace("planners.Foresight", "friend.Foresight"))
+    line = "evaluate run=theirs report=false env.max_ticks=1"
+    own = f"{line} planner._target_=friend.VelocityPlanner"
+    assert main(own.split()) == 1
+    assert ": planner.foresight._target_=friend.Foresight. If" in capsys.readouterr().err
+    assert hrl(f"{own} planner.foresight._target_=friend.Foresight")["episodes"]
+    assert hrl(f"{line} planner=relative", out="swapped")["episodes"]
+    del sys.modules["friend"]
 
 
 def test_with_trust_it_is(hrl, smoke_run):

@@ -1,0 +1,129 @@
+"""A stored run as the base that a command's overrides apply to, with `run=` or `init=`.
+
+Hydra gets the run's settings as mere values: it works out no interpolation in them, and follows no
+defaults list.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from experiments.config.allowed import Unlisted
+from experiments.config.command_line import CommandLine
+from experiments.config.keys import ABSENT, INCIDENTAL, get, is_under, put
+from experiments.runs.files import StoredRun, read_run
+from experiments.runs.links import links_of
+from experiments.runs.trust import open_config, unlisted_settings
+from hrl.errors import InputError
+
+_OF_RUN = "of_run"
+_GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
+_NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint", "init"}
+_NOT_INHERITED -= {"audit", "name"}
+_THE_TASK = ("env.id", "env.kwargs", "env.game")
+
+
+def base_config_name(overrides: Sequence[str]) -> str:
+    """Name the config that the overrides apply to: `conf/config.yaml`, or a stored run's.
+
+    That is the run of `run=`, or the one of `init=` if no experiment is named.
+    """
+    names_experiment = any(override.startswith("experiment=") for override in overrides)
+    runs = [override for override in overrides if override.startswith("run=")]
+    if is_init := not runs and not names_experiment:
+        runs = [override for override in overrides if override.startswith("init=")]
+    if not runs:
+        return "config"
+    parsed = OverridesParser.create().parse_override(runs[-1])
+    folder = next(parsed.sweep_iterator()) if parsed.is_sweep_override() else parsed.value()
+    if folder is None:
+        return "config"
+    if names_experiment:
+        raise InputError("give run= or experiment=, not both: a run brings its own settings")
+    run = read_run(Path(str(folder)).expanduser())
+    settings = _as_literals(_inherited(run, overrides, is_init))
+    _restore_links(settings, links_of(run))
+    store = ConfigStore.instance()
+    for group in _GROUPS:  # one level down, where a key `defaults` is a key like any other
+        store.store(
+            group=group, name=_OF_RUN, node={group: settings.pop(group)}, package="_global_"
+        )
+    # The run becomes an experiment, so that it lies over the defaults and groups can be swapped.
+    defaults = [{f"override /{group}": _OF_RUN} for group in _GROUPS]
+    node = {"defaults": [*defaults, "_self_"], **settings}
+    store.store(group="experiment", name=_OF_RUN, node=node, package="_global_")
+    store.store(name=_OF_RUN, node={"defaults": ["config", {"override experiment": _OF_RUN}]})
+    return _OF_RUN
+
+
+def own_values(config: dict[str, Any], line: CommandLine) -> list[Unlisted]:
+    """The unlisted values of a composed config that are the user's, and not its base run's."""
+    found = list(unlisted_settings(config))
+    if not found or _OF_RUN not in line.options.values():
+        return [one for _, one in found]
+    run = _base_run(config)
+    typed = [*line.keys, *(group for group in _GROUPS if line.options.get(group) != _OF_RUN)]
+    # Where the run has nothing unlisted and no link, the value is from a file of the user's.
+    theirs = [*(key for key, _ in unlisted_settings(run.config)), *links_of(run)]
+    return [one for key, one in found if is_under(key, typed) or not is_under(key, theirs)]
+
+
+def check_inherited_demonstrations(config: dict[str, Any], line: CommandLine) -> None:
+    """Refuse to fine-tune for another task on the demonstrations of the first one, unasked."""
+    inherits = _OF_RUN in line.options.values() and "demos" not in line.keys
+    if inherits and config["run"] is None and config["demos"] is not None:
+        then = _base_run(config).config
+        if key := next((k for k in _THE_TASK if get(then, k) != get(config, k)), None):
+            raise InputError(
+                f"{key} was {get(then, key)} and is {get(config, key)}, but the demonstrations "
+                f"would still be those of the first run. Give demos=PATH for the new task, or "
+                f"demos={config['demos']} if those hold for it too"
+            )
+
+
+def _base_run(config: dict[str, Any]) -> StoredRun:
+    return read_run(Path(config["run"] or config["init"]))
+
+
+def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[str, Any]:
+    stored = open_config(run)
+    if any(word.lstrip("+").startswith("data.path=") for word in overrides):
+        # The run's splits and maps hold only if this turns out to be the same data, moved.
+        stored["data"] = {key: stored["data"][key] for key in ("columns", "synthetic")}
+        if is_init:
+            stored["demos"] = None
+    if is_init or any(word.startswith(("policy=", "model=")) for word in overrides):
+        stored["name"] = None  # it becomes another method
+    if is_init and stored["train"]["rounds"]:  # cloning would overwrite what those have learned
+        stored["cloning"]["steps"] = 0
+    return {key: value for key, value in stored.items() if key not in _NOT_INHERITED}
+
+
+def _as_literals(node: Any) -> Any:
+    """A copy in which all that OmegaConf would take for an interpolation is escaped."""
+    if isinstance(node, dict):
+        return {key: _as_literals(part) for key, part in node.items()}
+    if isinstance(node, list | tuple):
+        return [_as_literals(part) for part in node]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", node) if isinstance(node, str) else node
+
+
+def _restore_links(settings: dict[str, Any], links: dict[str, Any]) -> None:
+    """Put back each link that still gives the value that the run has."""
+    for key, link in links.items():
+        if (value := get(settings, key, ABSENT)) is ABSENT:
+            continue
+        put(settings, key, link)
+        holds = False
+        with suppress(OmegaConfBaseException):
+            resolved = OmegaConf.to_container(OmegaConf.create(settings), resolve=True)
+            holds = get(resolved, key) == value
+        if not holds:
+            put(settings, key, value)

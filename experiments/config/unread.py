@@ -1,0 +1,174 @@
+"""Refusing a setting that was typed, if the command or the chosen components would not read it.
+
+Turning something off is never refused, since it stays off whether that is read or not. So one
+list such as `report=false train.rounds=0` can go to several commands.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from experiments.config.allowed import OWN_TARGETS
+from experiments.config.command_line import command_line_of
+from experiments.config.instantiate import Component
+from experiments.config.keys import get, is_under
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
+from experiments.config.schema.discriminators import FrozenConfig
+from hrl.errors import InputError
+
+_TRAINING = "train search bench"  # `bench` times a training with its own settings
+_RUNNING = f"{_TRAINING} evaluate demos audit"
+_BUILDING = f"{_RUNNING} export"
+_ANY = f"{_BUILDING} inspect report"
+
+# The commands that read each key or group. The longest entry that a key lies under counts.
+READERS = {
+    key: commands.split()
+    for keys, commands in {
+        "out seed threads device trust resume init": _ANY,  # the last two have checks of their own
+        "experiment": f"{_BUILDING} inspect",
+        "run checkpoint planner policy forecast redecide_forced deterministic": _BUILDING,
+        "env._target_ env.id env.kwargs env.observer": _BUILDING,  # they make the spaces
+        "learner._target_ discriminator._target_": _BUILDING,  # the code of a run may have moved
+        "env": _RUNNING,
+        "data": f"{_RUNNING} inspect",
+        "learner discriminator reward train demo_stride": f"{_TRAINING} audit",
+        "env.select env.select_by_return env.start_jitter_ticks": f"{_TRAINING} audit",
+        "env.window_ticks": f"{_TRAINING} audit",
+        "audit": f"{_TRAINING} audit",  # a run keeps these for its audit
+        "cloning test": _TRAINING,
+        "name tracker trajectories samples clip_demos": f"{_TRAINING} evaluate audit",
+        "report demos": f"{_TRAINING} evaluate audit inspect",
+        "video": f"{_TRAINING} evaluate",
+        "model vec_normalize": "evaluate demos",
+        "search": "train search",
+        "bench imitation_python": "bench",
+        "demos_format": "demos",
+        "against": "audit",
+        "runs table": "report",
+        "output": "inspect",
+    }.items()
+    for key in keys.split()
+}
+_OFF_IS_A_REQUEST = ("deterministic", "test", "data.by_site")
+_ONLY_TO_RETRAIN = ("learner", "train", "name", "tracker", "trajectories", "samples")
+_ONLY_TO_RETRAIN += ("deterministic", "audit.retrain_rounds", "env.start_jitter_ticks")
+_ONLY_TO_RETRAIN += ("env.select", "env.select_by_return", "env.window_ticks")
+_CONSTANT = "discriminators.Constant"
+# In one of our classes: its place, a key, the values of that with which it ignores others, those.
+_MODES: tuple[tuple[str, str, tuple[Any, ...], str], ...] = (
+    ("planner.shield", "shape", ("box", "circle"), "circles"),
+    ("env", "observation", ("ram",), "size grey resize channels_first"),
+    ("env", "observation", ("screen",), "ram_bytes ram_bits"),
+    ("discriminator", "absorbing_ticks", (0,), "absorbing_margin"),
+)
+
+
+def check_commands_keys(command: str, config: Config, followed: Iterable[str] = ()) -> None:
+    """Refuse a typed key that the command never reads. Other settings take up those `followed`."""
+    takes_any_data = config.env.target not in OWN_TARGETS  # a user's task gets it as it is
+    for key in _typed(config):
+        if is_under(key, followed) or any(is_under(one, [key]) for one in followed):
+            continue
+        if not _is_known(config, key) and not (takes_any_data and is_under(key, ["data"])):
+            raise InputError(f"{key} is no setting of hrl, and no other setting refers to it")
+        entry = max((one for one in READERS if is_under(key, [one])), key=len, default=None)
+        if entry is not None and command not in READERS[entry]:
+            *others, last = (f"hrl {one}" for one in READERS[entry])
+            readers = f"{', '.join(others)} and {last}" if others else last
+            raise InputError(f"hrl {command} does not read {key}, which is for {readers}")
+
+
+def check_components_keys(command: str, config: Config) -> None:
+    """Refuse a typed key that the other settings leave without effect."""
+    for keys, reason in _switched_off(command, config):
+        refuse_typed(config, keys, reason)
+
+
+def refuse_typed(config: Config, keys: Iterable[str], reason: str) -> None:
+    """Stop if the command line sets one of these keys or groups, which have no effect."""
+    if found := next((key for key in _typed(config) if is_under(key, keys)), None):
+        raise InputError(f"{found} would have no effect: {reason}")
+
+
+def _typed(config: Config) -> Iterator[str]:
+    """The groups and keys that the command line names, except those that it turns off."""
+    if (line := command_line_of(config)) is not None:
+        plain = to_plain(config)
+        yield from (g for g in line.groups if g != "planner" or config.planner.target)
+        yield from (key for key in line.keys if get(plain, key) or key in _OFF_IS_A_REQUEST)
+
+
+def _is_known(config: Config, key: str) -> bool:
+    """Whether a key is in a schema, or an argument of a component, whose constructor checks it."""
+    line, node = command_line_of(config), config
+    if line is not None and key in line.groups:
+        return True
+    for name in key.split("."):
+        if not hasattr(node, "__dataclass_fields__"):
+            return True
+        if name not in node.__dataclass_fields__:
+            return False
+        node = getattr(node, name)
+    return True
+
+
+def _switched_off(command: str, config: Config) -> Iterator[tuple[Iterable[str], str]]:
+    """Yield keys that have no effect in this config, each time with the reason."""
+    yield from _of_the_command(command, config)
+    if config.run is None and config.init is None:
+        yield ["checkpoint"], "it chooses the weights of run= or init=, and neither is given"
+    if config.video.format is None:
+        yield ["video.every"], "it needs video.format=gif or video.format=mp4"
+    if config.data.path is not None:
+        yield ["data.synthetic"], "the traffic is that of data.path"
+    elif config.env.target in OWN_TARGETS:
+        yield ["data.columns", "data.by_site"], "it describes the files of data.path"
+    if config.planner.target is None:
+        yield ["redecide_forced", "policy.ordered"], "a flat policy has no options"
+    if not config.deterministic:
+        yield ["policy.ordered"], "with deterministic=false the options are sampled"
+    if command == "train":
+        yield from _of_a_training(config)
+    plain = to_plain(config)
+    for group, key, values, keys in _MODES:
+        node = get(plain, group)
+        if get(node, "_target_") in OWN_TARGETS and get(node, key) in values:
+            yield [f"{group}.{k}" for k in keys.split()], f"{group}.{key} is {node[key]}"
+
+
+def _of_the_command(command: str, config: Config) -> Iterator[tuple[Iterable[str], str]]:
+    if command in ("export", "bench") and config.device not in ("auto", "cpu"):
+        yield ["device"], f"hrl {command} runs on the CPU"
+    if command == "inspect" and config.data.path is not None:
+        yield ["demos"], "hrl inspect looks at data.path or at demos, and not at both"
+    if command == "audit" and not config.audit.retrain:
+        read = ("learner.gamma", "learner._target_")
+        keys = [k for k in _typed(config) if is_under(k, _ONLY_TO_RETRAIN) and k not in read]
+        yield keys, "an audit reads it only with audit.retrain=true"
+    if command in ("evaluate", "demos"):
+        if isinstance(config.policy, Component):
+            yield ["deterministic", "checkpoint"], "policy= names a rule, which has no network"
+        elif config.model is not None:
+            yield ["policy", "checkpoint"], "model= brings its own network"
+        elif config.run is None and command == "demos":
+            yield ["policy", "deterministic"], "without run= or model=, the expert is recorded"
+
+
+def _of_a_training(config: Config) -> Iterator[tuple[Iterable[str], str]]:
+    line = command_line_of(config)
+    if config.search.trial is None:
+        yield ["search"], "it is for hrl search"
+    if not config.cloning.steps and line is not None and "cloning.steps" not in line.keys:
+        yield ["cloning.learning_rate", "cloning.prioritized"], "cloning.steps is 0"
+    if config.policy.node.get("memory"):
+        yield ["cloning.prioritized"], "a policy with memory is cloned on whole episodes"
+    if config.policy.node.get("model"):
+        yield ["policy.hidden", "policy.item_hidden"], "policy.model is the whole network"
+    if isinstance(reward := config.discriminator, FrozenConfig) or reward.target == _CONSTANT:
+        yield ["train.random_share", "train.past_share"], "this discriminator does not learn"
+    if config.demos is not None:
+        keys = ["env.demo_episodes", "env.demo_sticky"]
+        yield keys, "a training takes all the demonstrations of demos=, and records none"
+    if not config.has_score:
+        yield ["train.keep_best_from"], "without env.select_by_return=true the last round is kept"
