@@ -43,7 +43,8 @@ from hrl.runtime.plugins import named_functions
 from hrl.runtime.threads import over_rows
 from hrl.spaces import SetBox
 
-_BOUND = 1000.0  # every feature is clipped to ± this
+_BOUND = 1000.0  # every built-in feature is clipped to ± this
+_LARGEST = 1e18  # of a user's feature, so that its square still fits a float32
 _NO_LEADER_M = 25.0
 _SECTORS = 5
 
@@ -106,6 +107,8 @@ class Observer:
         features: your own, which follow the ego's built-in ones. Each is a function from a
             `TrafficSnapshot` to one number for each ego, `(rows,)`, or such a function's import
             path. Its column has the function's name, or its attribute `name`.
+        clip_features: whether to clip your features to ±1000, as the built-in ones are. A policy
+            that was trained on clipped features needs this.
     """
 
     form: str = "neighbours"
@@ -113,6 +116,7 @@ class Observer:
     neighbours: int = 6
     radius_m: float = 50.0
     features: Sequence[Callable[[TrafficSnapshot], Array] | str] = ()
+    clip_features: bool = False
 
     def __post_init__(self) -> None:
         check_choice("form", self.form, _FORMS)
@@ -128,7 +132,8 @@ class Observer:
         """The space of one observation. It has the names in `features` and `item_features`."""
         names, own = (*self._ego_features, *self._features), list(self._features)
         items = _SECTORS if self.form == "sectors" else self.neighbours
-        return SetBox(names, _FORMS[self.form][1], items, _BOUND, standalone=own)
+        bound = np.inf if own and not self.clip_features else _BOUND
+        return SetBox(names, _FORMS[self.form][1], items, bound, standalone=own)
 
     def __call__(self, snapshot: TrafficSnapshot) -> Array:
         """Observe the traffic.
@@ -170,7 +175,7 @@ class Observer:
         return slice(len(self._ego_features), len(self._ego_features) + len(self.features))
 
     def _feature_values(self, snapshot: TrafficSnapshot) -> Array:
-        """The user's features, `(rows, features)`, clipped like the others."""
+        """The user's features, `(rows, features)`."""
         columns = []
         for name, feature in self._features.items():
             column = np.asarray(feature(snapshot))
@@ -179,10 +184,17 @@ class Observer:
                     f"expected the feature {name} to give a number for each ego, of shape "
                     f"({len(snapshot)},), got {column.dtype} of shape {column.shape}"
                 )
-            if np.isnan(column).any():
-                raise InputError(f"expected the feature {name} to give numbers, got NaN")
+            column = column.astype(float)
+            if self.clip_features:
+                column = column.clip(-_BOUND, _BOUND)
+            if not (fits := np.abs(column) <= _LARGEST).all():
+                value = str(column[~fits][0]).replace("nan", "NaN")
+                raise InputError(
+                    f"expected the feature {name} to give numbers, got {value}; each must be "
+                    f"finite and within ±{_LARGEST:.0e}"
+                )
             columns.append(column)
-        return np.column_stack(columns).astype(float).clip(-_BOUND, _BOUND)
+        return np.column_stack(columns)
 
 
 def checked_observations(observer: Observer, snapshot: TrafficSnapshot) -> Array:
