@@ -53,14 +53,14 @@ def _inspect_tracks(config: Config) -> None:
             maps.append(f"{place.map_file.name} ({len(road_map.lanelets)} lanelets)")
         warnings += place.warnings
         for file in place.files.values():
-            table = read_table(file, road_map, column_map(data))
+            table = read_table(file, road_map, column_map(data), strict=False)
             formats[table.format] = None
             speed_sum += table.mean_speed_mps * table.rows
             sums.update(
                 files=1, recordings=len(table.recordings), rows=table.rows, tracks=table.tracks
             )
             for one in table.recordings:
-                sums.update(vehicles=len(one.egos), ticks=one.ticks)
+                sums.update(vehicles=len(one.vehicles), egos=len(one.egos), ticks=one.ticks)
             if road_map is not None:
                 mapped.setdefault(place.name, []).extend(table.recordings)
             irregular += table.notes.counts

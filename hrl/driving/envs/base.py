@@ -45,9 +45,13 @@ class DrivingBase:
             for one in recordings
             for track_id in one.track_ids.tolist()
         ]
-        self._ego_tracks = np.flatnonzero(~simulator.replay.entrants["obstacle"])
+        is_ego = [np.isin(np.arange(len(one)), one.egos) for one in recordings]
+        self._ego_tracks = np.flatnonzero(np.concatenate(is_ego))
         if not len(self._ego_tracks):
-            raise InputError("the recordings hold no vehicle, only pedestrians and other obstacles")
+            raise InputError(
+                "the recordings hold no vehicle that moves, only parked ones, pedestrians and "
+                "other obstacles"
+            )
         self._rewards = {"arrived": arrival_reward, "collision": collision_reward, "timeout": 0.0}
         self._rewards["offroad"] = collision_reward
         self._max_ticks, self._jitter = max_ticks, start_jitter_ticks
@@ -79,7 +83,8 @@ class DrivingBase:
         for info, hit, other, is_over in zip(infos.values(), *ends, strict=True):
             outcome = "collision" if hit >= 0 else "arrived" if is_over else "timeout"
             info["outcome"], info["is_success"] = outcome, outcome == "arrived"
-            info["other_track_id"] = other if hit >= 0 else None
+            if hit >= 0:  # a vector env cannot put None among numbers
+                info["other_track_id"] = other
         return [self._rewards[info["outcome"]] for info in infos.values()], infos
 
     def _snapshot(self, rows: Array) -> TrafficSnapshot:

@@ -9,6 +9,7 @@ from hrl.driving.envs.base import DrivingBase
 from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space, check_ticks
 from hrl.driving.perception.observations import check_observations_fit
 from hrl.driving.recordings import Recording
+from hrl.driving.recordings.loading import Recordings, as_recordings
 from hrl.driving.simulator import SharedSimulator
 from hrl.multiagent.protocol import Seats
 from hrl.protocols import Array, Tick
@@ -18,8 +19,9 @@ AGENT_NAME = "vehicle"
 _USUAL_VEHICLES = 6  # in a scene
 
 
-def with_vehicles(recordings: Sequence[Recording]) -> Sequence[Recording]:
+def with_vehicles(given: Recordings) -> Sequence[Recording]:
     """The recordings that have a vehicle to drive. If none has, all, so that the env says so."""
+    recordings = as_recordings(given)
     return [one for one in recordings if len(one.egos)] or recordings
 
 
@@ -54,7 +56,7 @@ class SharedDriving(DrivingBase):
     of all recordings) and `wait_ticks` (how long it waited for room to enter).
 
     Args:
-        recordings: the traffic, and the vehicles to drive.
+        recordings: the traffic, and the vehicles to drive, as for `DrivingBatch`.
         num_envs: the number of scenes that run side by side.
         controlled_share: the share of the vehicles that are controlled. They are drawn at random.
         window_ticks: each play of a scene holds the vehicles that appear in a random stretch of
@@ -82,7 +84,7 @@ class SharedDriving(DrivingBase):
 
     def __init__(
         self,
-        recordings: Sequence[Recording],
+        recordings: Recordings,
         num_envs: int = 1,
         *,
         controlled_share: float = 1.0,

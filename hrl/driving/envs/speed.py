@@ -1,6 +1,6 @@
 """`DrivingBatch` and `DrivingEnv`: a policy sets the speed of a vehicle on its recorded path."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
@@ -10,6 +10,7 @@ from hrl.driving.envs.base import DrivingBase, Endings
 from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space
 from hrl.driving.perception.observations import Observer, check_observations_fit
 from hrl.driving.recordings import Recording, synthetic_roundabout
+from hrl.driving.recordings.loading import Recordings, as_recordings
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.rendering import Renderer, Scenery
 from hrl.driving.simulator import Simulator
@@ -36,10 +37,11 @@ class DrivingBatch(DrivingBase):
     **Episode end:** terminated at the path's end or in a collision, truncated after `max_ticks`.
 
     **Info:** `location`, `recording` and `track_id`. At the end also `outcome` (`arrived`,
-    `collision` or `timeout`), `is_success` and `other_track_id`.
+    `collision` or `timeout`), `is_success` and, after a collision, `other_track_id`.
 
     Args:
-        recordings: the traffic, and the vehicles to drive.
+        recordings: the traffic, and the vehicles to drive: a `Recording`, a track file, a folder
+            of those, or a list of any of them. A file gets the map that `find_map` finds.
         num_envs: the number of rows. Each has a scene of its own.
         traffic: `replay` has the other vehicles track their records. With `reactive`, the
             intelligent driver model takes over those that would run into the ego.
@@ -68,13 +70,14 @@ class DrivingBatch(DrivingBase):
 
     def __init__(
         self,
-        recordings: Sequence[Recording],
+        recordings: Recordings,
         num_envs: int = 1,
         *,
         traffic: str = "reactive",
         max_ticks: int = 1000,
         **settings: Any,
     ) -> None:
+        recordings = as_recordings(recordings)
         simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
         super().__init__(simulator, recordings, max_ticks=max_ticks, **settings)
         check_observations_fit(self._observer.space, num_envs, f"num_envs={num_envs}")
@@ -150,11 +153,15 @@ class DrivingBatch(DrivingBase):
         return super()._end_episodes(rows, hits, terminated)
 
     def _choose_ego(self, row: int, seed: int | None, options: dict[str, Any] | None) -> int:
+        if options is not None and (not isinstance(options, Mapping) or options.keys() - {"ego"}):
+            raise InputError(f"the only reset option is {{'ego': i}}, got {options!r}")
         if seed is not None:
             self._rngs[row] = np.random.default_rng(seed)
-        if not options or "ego" not in options:
+        if not options:
             return int(self._rngs[row].integers(self.num_egos))
         check_range("the reset option ego", options["ego"], 0, self.num_egos - 1)
+        if options["ego"] % 1:
+            raise InputError(f"the reset option ego must be a whole number, got {options['ego']}")
         return int(options["ego"])
 
 
@@ -203,7 +210,8 @@ class DrivingEnv(gym.Env[Array, Array]):
     **Episode end:** terminated at the path's end or in a collision, truncated after `max_ticks`.
 
     Args:
-        recordings: the traffic, and the vehicles to drive; by default a synthetic roundabout.
+        recordings: a `Recording`, a track file, a folder of those, or a list of any of them; by
+            default a synthetic roundabout.
         render_mode: `rgb_array` draws the scene from above. The ego is blue, or red in a collision,
             and its human driver is an outline.
         **settings: those of `DrivingBatch`, which also describes the reset option and the info.
@@ -216,7 +224,7 @@ class DrivingEnv(gym.Env[Array, Array]):
 
     def __init__(
         self,
-        recordings: Sequence[Recording] | None = None,
+        recordings: Recordings | None = None,
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:

@@ -19,6 +19,7 @@ from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot, st
 from hrl.driving.navigation.tables import road_tables
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_highway
+from hrl.driving.recordings.loading import Recordings, as_recordings
 from hrl.driving.simulator.expert import tracking_actions
 from hrl.errors import InputError
 from hrl.protocols import Array, Tick
@@ -48,7 +49,7 @@ class SteeringBatch(DrivingBatch):
     is over 0.5 m off the road, or `arrived` within 2 m of the goal. Truncated after `max_ticks`.
 
     Args:
-        recordings: the traffic, and the vehicles to drive. Each needs a map with lanelets.
+        recordings: as for `DrivingBatch`. Each needs a map with lanelets.
         num_envs: the number of rows.
         standing_reward: the reward of a tick at a standstill. It fades to 0 at 2 m/s.
         **settings: those of `DrivingBatch`. With `forecast="route"` the other vehicles are forecast
@@ -65,7 +66,7 @@ class SteeringBatch(DrivingBatch):
 
     def __init__(
         self,
-        recordings: Sequence[Recording],
+        recordings: Recordings,
         num_envs: int = 1,
         *,
         standing_reward: float = 0.0,
@@ -76,6 +77,7 @@ class SteeringBatch(DrivingBatch):
         observer = settings.pop("observer", None) or Observer("lanes")
         if observer.form != "lanes":
             raise InputError(f"steering needs the observer's form lanes, got {observer.form}")
+        recordings = as_recordings(recordings)
         super().__init__(recordings, num_envs, observer=observer, **settings)
         check_drivable(recordings)
         self.action_space = steering_space()
@@ -209,7 +211,7 @@ class SteeringEnv(DrivingEnv):
     `max_ticks`.
 
     Args:
-        recordings: the traffic, with its map; by default a synthetic highway.
+        recordings: as for `DrivingEnv`, with a map; by default a synthetic highway.
         render_mode: as for `DrivingEnv`.
         **settings: those of `SteeringBatch`.
     """
@@ -219,7 +221,7 @@ class SteeringEnv(DrivingEnv):
 
     def __init__(
         self,
-        recordings: Sequence[Recording] | None = None,
+        recordings: Recordings | None = None,
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:

@@ -6,11 +6,11 @@ A track file goes through these modules, in the order in which `reader.read_tabl
 2. `table_file` decodes the CSV or Parquet file into columns of numbers and labels.
 3. `levelx` adds what levelX's data sets keep in their meta files.
 4. `cleaning` mends the rows and resamples them to 10 Hz, which gives a `recording.Recording`.
-5. `plausibility` warns if speeds, headings or the map contradict the positions.
+5. `plausibility` finds speeds, headings or a map that contradict the positions.
 
 Along the way, `notes` counts what was irregular and `limits` bounds what is accepted. Before it,
-`discovery` finds a folder's track files and map, by the conventions in `file_names`. `synthetic`
-and `synthetic_lanes` generate recordings without any file.
+`discovery` finds a folder's track files and map, by the conventions in `file_names`, and `loading`
+reads all that a path names. `synthetic` and `synthetic_lanes` generate recordings without any file.
 """
 
 from hrl.driving.recordings.discovery import find_map, find_track_files

@@ -10,7 +10,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from hrl.driving.kinematics.traffic import PARKED_PATH_M, TICK_S
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import limits
 from hrl.driving.recordings.formats import TableFormat
 from hrl.driving.recordings.notes import Notes
@@ -74,14 +74,16 @@ def build_recording(
     backwards = -(rows.vx * np.cos(rows.heading) + rows.vy * np.sin(rows.heading)).to_numpy()
     one_frame = np.bincount(segment) == 1
     notes.add("one_frame_tracks", one_frame)
-    notes.add("parked_vehicles", is_vehicle & ~one_frame & (driven < PARKED_PATH_M))
     reverses = np.logical_or.reduceat(backwards > _REVERSING_MPS, starts)
     notes.add("reversing_vehicles", is_vehicle & reverses)
     notes.add("obstacles", ~is_vehicle)
     by_track = {"length": length, "width": width, "is_vehicle": is_vehicle}
     by_track["track_id"] = _track_ids(firsts.track, notes)
     ticks |= {name: one[segment] for name, one in by_track.items()}
-    return Recording.from_rows(0, ticks), motion
+    recording = Recording.from_rows(0, ticks)
+    parked = np.setdiff1d(recording.vehicles, recording.egos)
+    notes.add("parked_vehicles", np.diff(recording.offsets)[parked] > 1)
+    return recording, motion
 
 
 def _refuse(rows: pd.DataFrame, wrong: Array, reason: str) -> None:

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 from hrl.driving.recordings import file_names, levelx
-from hrl.driving.recordings.formats import TableFormat, nearest_format, resembles
+from hrl.driving.recordings.formats import TableFormat, nearest_format, open_table, resembles
 from hrl.errors import InputError
 
 _MAP_SUFFIXES = (".osm", ".osm_xy")
@@ -28,13 +28,19 @@ def find_track_files(path: str | Path, columns: TableFormat | None = None) -> di
         have the same, the file's place in alphabetical order.
 
     Raises:
-        InputError: if there is no track file, or two of INTERACTION or levelX share a number.
+        InputError: if there is no track file, or two of INTERACTION or levelX share a number, or a
+            file beside those seems to hold tracks and cannot be taken as one more of them.
     """
     return classify_tables(Path(path), columns)[0]
 
 
-def classify_tables(path: Path, columns: TableFormat | None) -> tuple[dict[int, Path], list[Path]]:
-    """Return what `find_track_files` does, and the tables that it passes over for their header."""
+def classify_tables(
+    path: Path, columns: TableFormat | None, *, other_names: bool = True
+) -> tuple[dict[int, Path], list[Path]]:
+    """Return what `find_track_files` does, and the tables that it passes over for their header.
+
+    Without `other_names`, a folder with files named as INTERACTION's or levelX's has only those.
+    """
     if not path.exists():
         raise InputError(f"there is no file or folder {path}")
     if not path.is_dir():
@@ -46,7 +52,8 @@ def classify_tables(path: Path, columns: TableFormat | None) -> tuple[dict[int, 
             number = file_names.recording_number(file)
             if (other := files.setdefault(number, file)) != file:
                 raise InputError(f"{other} and {file} are both recording {number}")
-        return dict(sorted(files.items())), []
+        others = _add_other_names(files, tables, columns) if other_names else []
+        return dict(sorted(files.items())), others
     tables = [file for file in tables if not file_names.is_companion(file)]
     tables, others = _tracks_and_others(tables, sorted(path.glob("*/scenario_*.parquet")), columns)
     if not tables:
@@ -57,6 +64,37 @@ def classify_tables(path: Path, columns: TableFormat | None) -> tuple[dict[int, 
     if len(set(numbers)) < len(tables) or file_names.is_scenario(tables[0]):
         return dict(enumerate(tables)), others
     return dict(sorted(zip(numbers, tables, strict=True))), others
+
+
+def _add_other_names(
+    files: dict[int, Path], tables: list[Path], columns: TableFormat | None
+) -> list[Path]:
+    """Add to the numbered `files` the tracks among their folder's `tables`, and return the rest."""
+    numbered = list(files.values())
+    for file in numbered[0].parent.iterdir():
+        if (number := file_names.unreadable_number(file)) is not None and number not in files:
+            raise InputError(
+                f"{file} is named as recording {number}, but only .csv, .tsv, .csv.gz and .parquet "
+                "files are read; save it as one of those, or move it out of the folder"
+            )
+    odd = [one for one in tables if one not in numbered and not file_names.is_companion(one)]
+    others = _tracks_and_others([*numbered, *odd], [], columns)[1] if odd else []
+    for file in (one for one in odd if one not in others):
+        form, number = open_table(file, columns)[1], file_names.recording_number(file)
+        if form.name != nearest_format(numbered[0], columns)[1].name:
+            doubt = f"its format, {form.name}, is not that of {numbered[0].name}"
+        elif number in files:
+            doubt = f"it and {files[number].name} would both be recording {number}"
+        elif any(map(file_names.is_companion, tables)):
+            doubt = "its name does not show which pedestrians or meta files belong to it"
+        else:
+            files[number] = file
+            continue
+        raise InputError(
+            f"{file} holds tracks, but {doubt}; name it as the others are named, or move it out "
+            "of the folder"
+        )
+    return [one for one in others if one in odd]
 
 
 def _tracks_and_others(

@@ -6,6 +6,7 @@ from pathlib import Path
 _TABLE = re.compile(r"(?P<stem>[^.].*?)(\.(csv|tsv)(\.gz)?|\.parquet)", re.IGNORECASE)
 _NUMBERED = re.compile(r"vehicle_tracks_\d+|\d+_tracks", re.IGNORECASE)
 _COMPANION = re.compile(r"pedestrian_tracks_\d+|\d+_(tracks|recording)Meta", re.IGNORECASE)
+_UNREADABLE = re.compile(r"(\.csv)?(\.(txt|dat|xlsx?|ods|zip|gz|bz2|xz|zst))?", re.IGNORECASE)
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -21,6 +22,14 @@ def stem_of(file: Path) -> str:
 def is_numbered_tracks(file: Path) -> bool:
     """Whether a file is named like INTERACTION's `vehicle_tracks_N` or levelX's `N_tracks`."""
     return bool(_NUMBERED.fullmatch(stem_of(file)))
+
+
+def unreadable_number(file: Path) -> int | None:
+    """The number of a file that is named as numbered tracks, with a suffix that is not read."""
+    stem = _NUMBERED.match(file.name)
+    if stem is None or _TABLE.fullmatch(file.name) or not file.is_file():
+        return None
+    return recording_number(Path(stem[0])) if _UNREADABLE.fullmatch(file.name, stem.end()) else None
 
 
 def is_companion(file: Path) -> bool:

@@ -1,9 +1,11 @@
 """`Notes`: counts of the irregularities in a track file, and the warnings that describe them."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
+from hrl.errors import InputError
 from hrl.protocols import Array
 
 TREATMENTS = {
@@ -18,7 +20,7 @@ TREATMENTS = {
     "renumbered_tracks": "tracks without a whole number of their own, numbered after the others",
     "resampled_tracks": "tracks at another frame rate, interpolated to 10 Hz",
     "one_frame_tracks": "tracks of one frame, present for one tick",
-    "parked_vehicles": "vehicles that move less than 0.5 m, which stand as long as their record",
+    "parked_vehicles": "parked vehicles, which stay as traffic",
     "reversing_vehicles": "vehicles that reverse, and follow their path as recorded",
     "obstacles": "pedestrians, cyclists, trailers and objects, which are obstacles and never egos",
     "no_kinds": "files without their tracksMeta: a track without a size counts as a pedestrian",
@@ -32,12 +34,15 @@ class Notes:
 
     Attributes:
         counts: how often each kind of irregularity occurred.
+        contradictions: by key, a sentence on each thing that makes the recordings unfit to drive.
+        remarks: sentences on what is amiss and does no harm.
     """
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self._first_lines: dict[str, int] = {}
-        self._problems: list[str] = []
+        self.contradictions: dict[str, str] = {}
+        self.remarks: list[str] = []
 
     def add(self, key: str, which: Array | int, lines: Array | None = None) -> None:
         """Count an irregularity that the reader has dealt with.
@@ -52,15 +57,20 @@ class Notes:
             if lines is not None:
                 self._first_lines.setdefault(key, int(lines[which].min()))
 
-    def warn(self, key: str, message: str) -> None:
+    def contradict(self, key: str, message: str) -> None:
         """Note a problem that the user must mend."""
         self.counts[key] += 1
-        self._problems.append(message)
+        self.contradictions[key] = message
+
+    def refuse_contradictions(self, file: Path) -> None:
+        """Raise an `InputError` if there are any."""
+        if self.contradictions:
+            raise InputError(f"{file}: {'. Also, '.join(self.contradictions.values())}")
 
     def warnings(self) -> list[str]:
         """One sentence for each problem, and then one for each kind of irregularity."""
         where = {key: f" (first at line {line})" for key, line in self._first_lines.items()}
-        return self._problems + [
+        return [*self.contradictions.values(), *self.remarks] + [
             f"{self.counts[key]:,} × {text}{where.get(key, '')}"
             for key, text in TREATMENTS.items()
             if self.counts[key]

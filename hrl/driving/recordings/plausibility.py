@@ -1,4 +1,4 @@
-"""Warnings for a track file whose speeds, headings or map contradict its positions.
+"""Finding speeds, headings or a map that contradict the positions of a track file.
 
 Such a contradiction usually means a wrong unit, another convention for angles, or the wrong map.
 """
@@ -13,7 +13,7 @@ import numpy as np
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings.formats import UNITS, TableFormat
 from hrl.driving.recordings.notes import Notes
-from hrl.driving.recordings.recording import Recording
+from hrl.driving.recordings.recording import Recording, egos_of
 from hrl.driving.roads.road_map import RoadMap, distances_to_map
 from hrl.protocols import Array
 
@@ -21,12 +21,15 @@ _REACH_TICKS = 10  # to each side of a sample, or a third of a shorter track
 _LEAST_TRACK_M, _LEAST_MPS, _LEAST_SAMPLES = 4.0, 1.0, 3
 _UNSTEADINESS = 0.4  # how much the moves before and after a sample may differ, of their mean
 _SPEED_FACTOR, _UNIT_TOLERANCE = 1.4, 1.06
+_MANY_SAMPLES, _SPEED_FACTOR_OF_MANY = 500, 1.15  # 30 frames a second read as 25 give 1.2
+_GROSS_FACTOR, _GROSS_SHARE = 2.0, 0.1  # as when one part of a table has another unit
 _FASTEST_REVERSING_MPS = 12.0
 _MOST_REVERSING_TICKS = 1200  # in a file in which most of the motion is backwards
 _WRONG_RAD = 0.6  # mean error; headings at random have π/4, since reversing is no error
 _SUSPECT_RAD, _SUSPECT_IF_HUGE_RAD = 0.15, 0.05
 _HUGE_RAD = 4 * math.pi
 _MAP_SAMPLES, _LEAST_SHARE_ON_MAP = 200, 0.8
+_MAP_TRACKS, _TRACK_SAMPLES, _LEAST_SHARE_CROSSING = 50, 20, 0.9
 _BESIDE_LANELETS_M, _BESIDE_LINES_M = 1.0, 10.0  # the second for a map without lanelets
 _HEADING_REMEDY = (
     "make them anticlockwise from the x axis, or leave heading out of a column map "
@@ -90,18 +93,23 @@ def steady_motion(ticks: Mapping[str, Array], segment: Array, is_vehicle: Array)
 
 
 def check_motion(parts: Sequence[MotionSamples], form: TableFormat, notes: Notes) -> None:
-    """Warn if the speeds or the headings of a file contradict its positions."""
+    """Note if the speeds or the headings of a file contradict its positions."""
     velocity, speed, heading = (np.concatenate(field) for field in zip(*parts, strict=True))
     if (given := np.isfinite(speed)).sum() >= _LEAST_SAMPLES:
-        _check_speeds(float(np.median(speed[given] / np.abs(velocity[given]))), form, notes)
+        _check_speeds(speed[given] / np.abs(velocity[given]), form, notes)
     if (given := np.isfinite(heading)).sum() >= _LEAST_SAMPLES:
         _check_headings(heading[given] / form.to_si("heading"), velocity[given], form, notes)
 
 
-def _check_speeds(ratio: float, form: TableFormat, notes: Notes) -> None:
-    """`ratio` is the median of the given speeds over those that the positions imply."""
-    if 1 / _SPEED_FACTOR < ratio < _SPEED_FACTOR:
-        return
+def _check_speeds(ratios: Array, form: TableFormat, notes: Notes) -> None:
+    """`ratios` are the given speeds over those that the positions imply."""
+    ratio, are_many, which = float(np.median(ratios)), len(ratios) >= _MANY_SAMPLES, "the speeds"
+    factor = _SPEED_FACTOR_OF_MANY if are_many or notes.counts["no_rate"] else _SPEED_FACTOR
+    if 1 / factor < ratio < factor:
+        gross = max(ratios[ratios > _GROSS_FACTOR], ratios[ratios < 1 / _GROSS_FACTOR], key=len)
+        if not are_many or (share := len(gross) / len(ratios)) < _GROSS_SHARE:
+            return
+        ratio, which = float(np.median(gross)), f"{share:.0%} of the speeds"
     # Each explanation is the ratio that a wrong unit would cause, and that unit.
     speed, length = form.to_si("speed"), form.to_si("x")
     explanations = [(speed / si, "speeds", "speed", u) for u, si in UNITS["speed"].items()]
@@ -112,8 +120,10 @@ def _check_speeds(ratio: float, form: TableFormat, notes: Notes) -> None:
         if expected / _UNIT_TOLERANCE < ratio < expected * _UNIT_TOLERANCE
     ]
     advice = found[0] if found else "check the units of speed, length and time, and the frame rate"
-    problem = f"the speeds contradict the positions, being {ratio:.2f} times what those imply"
-    notes.warn("contradicting_speeds", f"{problem}; {advice}")
+    if notes.counts["no_rate"] and not found:
+        advice = "the file lacks its recordingMeta, which gives the frame rate; put that beside it"
+    problem = f"{which} contradict the positions, being {ratio:.2f} times what those imply"
+    notes.contradict("contradicting_speeds", f"{problem}; {advice}")
 
 
 def _check_headings(given: Array, velocity: Array, form: TableFormat, notes: Notes) -> None:
@@ -142,7 +152,7 @@ def _check_headings(given: Array, velocity: Array, form: TableFormat, notes: Not
             break
     if advice or error > _WRONG_RAD:
         problem = f"the headings contradict the positions, by {math.degrees(error):.0f}° on average"
-        notes.warn("contradicting_headings", f"{problem}; {advice or _HEADING_REMEDY}")
+        notes.contradict("contradicting_headings", f"{problem}; {advice or _HEADING_REMEDY}")
         notes.counts.pop("reversing_vehicles", None)  # they were counted by these headings
 
 
@@ -158,11 +168,14 @@ def _unit_advice(quantity: str, unit: str) -> str:
 
 
 def check_map(road_map: RoadMap, recordings: Sequence[Recording], notes: Notes) -> None:
-    """Warn if the vehicles of a file do not drive on the map."""
+    """Note if the vehicles of a file do not drive on the map."""
     positions = _driven_positions(recordings)
     distances = distances_to_map(road_map, positions)
     reach = _BESIDE_LANELETS_M if len(road_map.lanelets) else _BESIDE_LINES_M
     if (share := np.mean(distances <= reach)) >= _LEAST_SHARE_ON_MAP:
+        return
+    if share >= 0.5 and _only_ends_are_off(road_map, recordings, reach):
+        notes.remarks.append(f"the tracks go on beyond the map, with {1 - share:.0%} of their rows")
         return
     apart = np.median(distances[distances > reach])
     far = f"{apart / 1000:,.0f} km" if apart > 2000 else f"{apart:,.0f} m"
@@ -173,7 +186,20 @@ def check_map(road_map: RoadMap, recordings: Sequence[Recording], notes: Notes) 
             "with xUtmOrigin and yUtmOrigin"
         )
     off = f"{1 - share:.0%} of their positions are off it, typically by {far}"
-    notes.warn("map_off_tracks", f"the map does not lie under the tracks: {off}; {remedy}")
+    notes.contradict("map_off_tracks", f"the map does not lie under the tracks: {off}; {remedy}")
+
+
+def _only_ends_are_off(road_map: RoadMap, recordings: Sequence[Recording], reach_m: float) -> bool:
+    """Whether the map is in its place and only small: nearly all tracks cross it in one stretch."""
+    egos, places = egos_of(recordings), []
+    for one, track in egos[:: 1 + len(egos) // _MAP_TRACKS]:
+        rows = np.linspace(*one.offsets[track : track + 2], _TRACK_SAMPLES, False, dtype=int)
+        places.append(np.column_stack([one.x[rows], one.y[rows]]))
+    if not places:
+        return False
+    is_on = distances_to_map(road_map, np.concatenate(places)).reshape(len(places), -1) <= reach_m
+    stretches = (np.diff(is_on.astype(int), prepend=0) > 0).sum(axis=1)
+    return bool(np.mean(stretches == 1) >= _LEAST_SHARE_CROSSING)
 
 
 def _driven_positions(recordings: Sequence[Recording]) -> Array:

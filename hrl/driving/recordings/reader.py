@@ -52,7 +52,11 @@ class TrackTable:
 
 
 def read_table(
-    file: str | Path, road_map: RoadMap | None = None, columns: TableFormat | None = None
+    file: str | Path,
+    road_map: RoadMap | None = None,
+    columns: TableFormat | None = None,
+    *,
+    strict: bool = True,
 ) -> TrackTable:
     """Read a track file, which may hold several recordings.
 
@@ -63,13 +67,15 @@ def read_table(
         road_map: the map to give the recordings. If it is georeferenced, it is moved into the
             tracks' coordinates.
         columns: the file's format. By default a built-in one is recognised by the header.
+        strict: whether to refuse a file whose speeds, headings or map contradict its positions.
+            Otherwise it is read as it stands, and `notes` says what is wrong.
 
     Returns:
         The recordings at 10 Hz and in SI units, with notes on what was irregular.
 
     Raises:
-        InputError: if the file is damaged, ambiguous or beyond the limits. The message names the
-            line where there is one.
+        InputError: if the file is damaged, ambiguous, contradictory or beyond the limits. The
+            message names the line where there is one.
     """
     file, notes = Path(file), Notes()
     source, form = formats.open_table(file, columns)
@@ -91,6 +97,8 @@ def read_table(
             centre = np.median([recordings[0].x, recordings[0].y], axis=1)
             road_map = move_to_origin(road_map, levelx.utm_origin(file), near=centre)
         check_map(road_map, recordings, notes)
+    if strict:
+        notes.refuse_contradictions(file)
     recordings = [replace(one, road_map=road_map, location=location) for one in recordings]
     speeds = known.speed[np.isfinite(known.speed)].abs()
     speed = (speeds if len(speeds) else np.concatenate([one.speed for one in recordings])).mean()

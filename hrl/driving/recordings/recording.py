@@ -8,14 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from hrl.driving.kinematics.traffic import PARKED_PATH_M, TICK_S
 from hrl.driving.roads.road_map import RoadMap, freeze_arrays
 from hrl.errors import InputError
 from hrl.protocols import Array
 
 ROW_COLUMNS = ("track_id", "frame", "x", "y", "heading", "speed", "length", "width")
+_DRIFT_M = 5.0  # how far a tracker may let a standing vehicle wander
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,6 +42,7 @@ class Recording:
         road_map: the road, if it is known.
         location: the name of the place. `number` is unique within a location.
         is_vehicle: `(tracks,)` false for obstacles, such as pedestrians. `None` means all true.
+        parked_egos: whether parked vehicles are egos too. They arrive without driving.
     """
 
     number: int
@@ -54,6 +58,7 @@ class Recording:
     road_map: RoadMap | None = None
     location: str = ""
     is_vehicle: Array | None = None
+    parked_egos: bool = False
 
     def __post_init__(self) -> None:
         freeze_arrays(self)
@@ -62,9 +67,26 @@ class Recording:
         return len(self.track_ids)
 
     @property
-    def egos(self) -> Array:
-        """The indices of the tracks that a policy can drive, which are those of the vehicles."""
+    def vehicles(self) -> Array:
+        """The indices of the tracks that are vehicles, parked or not."""
         return np.arange(len(self)) if self.is_vehicle is None else np.flatnonzero(self.is_vehicle)
+
+    @property
+    def egos(self) -> Array:
+        """The indices of the tracks that a policy can drive: the vehicles that are not parked."""
+        return self.vehicles if self.parked_egos else self.vehicles[self._moves[self.vehicles]]
+
+    @cached_property
+    def _moves(self) -> Array:
+        """`(tracks,)` false for a track that stays within 0.5 m of its start.
+
+        It is false too if the positions drift a little while the speeds add up to less than 0.5 m.
+        """
+        starts, places = self.offsets[:-1], self.x + 1j * self.y
+        from_start = np.abs(places - places[starts].repeat(np.diff(self.offsets)))
+        farthest = np.maximum.reduceat(from_start, starts)
+        by_speed = np.add.reduceat(self.speed, starts) * TICK_S
+        return farthest >= np.where(by_speed < PARKED_PATH_M, _DRIFT_M, PARKED_PATH_M)
 
     @property
     def ticks(self) -> int:
@@ -140,5 +162,5 @@ class Recording:
 
 
 def egos_of(recordings: Sequence[Recording]) -> list[tuple[Recording, int]]:
-    """List the recording and the track index of every vehicle. Egos are numbered in this order."""
+    """List the recording and the track index of every ego. Egos are numbered in this order."""
     return [(one, track) for one in recordings for track in one.egos.tolist()]

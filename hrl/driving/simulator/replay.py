@@ -63,7 +63,7 @@ def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
         tracks["first_frame"][block], tracks["end_frame"][block] = first_frame, clock
         entrants["track_id"][block] = recording.track_ids
         entrants["length"][block], entrants["width"][block] = recording.length, recording.width
-        entrants["obstacle"][block] = ~np.isin(np.arange(len(recording)), recording.egos)
+        entrants["obstacle"][block] = ~np.isin(np.arange(len(recording)), recording.vehicles)
         for track in map(recording.rows, range(len(recording))):
             x, y = recording.x[track], recording.y[track]
             logs.append(np.column_stack([arc_length(x, y), recording.speed[track]]))

@@ -19,9 +19,15 @@ def towing_tracks(recordings: Sequence[Recording]) -> Array:
     """
     towing, first = np.full(sum(map(len, recordings)), -1), 0
     for one in recordings:
-        egos, starts, ends = one.egos, one.first_frame, one.first_frame + np.diff(one.offsets)
-        for trailer in np.setdiff1d(np.flatnonzero(one.width >= _LEAST_WIDTH_M), egos):
-            trucks = egos[(starts[egos] < ends[trailer]) & (ends[egos] > starts[trailer])]
+        vehicles, starts, ends = (
+            one.vehicles,
+            one.first_frame,
+            one.first_frame + np.diff(one.offsets),
+        )
+        for trailer in np.setdiff1d(np.flatnonzero(one.width >= _LEAST_WIDTH_M), vehicles):
+            trucks = vehicles[
+                (starts[vehicles] < ends[trailer]) & (ends[vehicles] > starts[trailer])
+            ]
             gaps = [_coupling_m(one, truck, trailer) for truck in trucks]
             if min(gaps, default=np.inf) <= _LONGEST_COUPLING_M:
                 towing[first + trailer] = first + trucks[np.argmin(gaps)]

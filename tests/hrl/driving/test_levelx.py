@@ -81,7 +81,8 @@ def test_without_an_origin_the_tracks_must_be_in_utm(tmp_path):
     road = read_map(write_map(tmp_path / "road.osm", (400_000, 5_500_000)))
     file = write_recording(tmp_path, 0, 1, (0, 0))
     (tmp_path / "00_recordingMeta.csv").unlink()
-    assert "xUtmOrigin" in read_table(file, road).notes.warnings()[0]
+    with pytest.raises(InputError, match="with xUtmOrigin"):
+        read_table(file, road)
     pd.read_csv(file).eval("xCenter = xCenter + 4e5\nyCenter = yCenter + 5.5e6").to_csv(file)
     assert "map_off_tracks" not in read_table(file, road).notes.counts
 
@@ -107,10 +108,11 @@ def test_a_site_has_a_name_and_a_map_of_its_own(tmp_path, name):
     assert (find_map(tmp_path / "data"), read_tracks(files[1]).location) == (maps[0], "data")
 
 
-def test_an_empty_origin_costs_a_warning_and_an_impossible_one_is_refused(tmp_path):
+def test_an_empty_origin_is_refused_with_a_map_and_so_is_an_impossible_one(tmp_path):
     road = read_map(write_map(tmp_path / "road.osm", (400_000, 5_500_000)))
     file = write_recording(tmp_path, 0, "town", ("", 1))
-    assert "xUtmOrigin" in read_table(file, road).notes.warnings()[0]
+    with pytest.raises(InputError, match="with xUtmOrigin"):
+        read_table(file, road)
     write_recording(tmp_path, 0, "town", (1e30, 1))
     assert read_tracks(file).x[0] == 10
     with pytest.raises(InputError, match=r"00_recordingMeta\.csv: xUtmOrigin must be"):
@@ -140,7 +142,7 @@ def highd(tmp_path):
 def test_highd_from_corners_with_y_down(highd):
     table = read_table(highd)
     (one,) = table.recordings
-    assert (table.format, one.egos.tolist(), one.ticks) == ("highd", [0, 1, 2], 21)
+    assert (table.format, one.vehicles.tolist(), one.ticks) == ("highd", [0, 1, 2], 21)
     assert (one.length.tolist(), one.width.tolist()) == ([4, 16, 4], [2, 2.5, 2])
     after_1_s = np.array([one.x, one.y, one.speed, one.heading]).T[one.offsets[:-1] + 10]
     expected = [
@@ -156,11 +158,11 @@ def test_highd_without_its_metadata(highd):
     for meta in highd.parent.glob("*Meta.csv"):
         meta.unlink()
     one = read_tracks(highd)
-    assert (len(one.egos), one.ticks, one.heading[one.rows(1)].min()) == (3, 21, np.pi)
+    assert (len(one.vehicles), one.ticks, one.heading[one.rows(1)].min()) == (3, 21, np.pi)
 
 
 def test_a_column_map_is_read_as_it_says_whatever_its_name(highd):
     columns = {"track": "id", "frame": "frame", "x": "x", "y": "y"}
     for name in ("highd", "levelx"):
         one = read_tracks(highd, columns=TableFormat(columns, name, frame_rate_hz=10))
-        assert (one.x[0], one.y[0], one.ticks, len(one.egos)) == (10, 20, 51, 3)
+        assert (one.x[0], one.y[0], one.ticks, len(one.vehicles)) == (10, 20, 51, 3)

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hrl.driving.recordings import TableFormat, read_table, synthetic_roundabout
+from hrl.driving.recordings import TableFormat, read_table, read_tracks, synthetic_roundabout
+from hrl.errors import InputError
 from tests.toys import scene, straight, table_of
 
 ROLES = {"track": "track_id", "frame": "frame_id", "x": "x", "y": "y"}
@@ -15,10 +16,13 @@ ROLES |= {"speed": "v", "heading": "psi_rad"}
 
 def contradictions(folder, table, **units):
     table.to_csv(folder / "tracks.csv")
-    notes = read_table(
-        folder / "tracks.csv", columns=TableFormat(ROLES, units=units, frame_rate_hz=10)
-    ).notes
-    return [warning for warning in notes.warnings() if "contradict" in warning]
+    try:
+        read_tracks(
+            folder / "tracks.csv", columns=TableFormat(ROLES, units=units, frame_rate_hz=10)
+        )
+    except InputError as error:
+        return str(error).split(". Also, ")
+    return []
 
 
 def with_speed(recording):
@@ -38,6 +42,8 @@ def traffic():
         ("v = v * 3.281", {}, "units: {speed: ft/s}"),
         ("v = v", {"speed": "km/h"}, "units: {speed: m/s}"),
         ("x = x * 3.281\ny = y * 3.281", {}, "positions look like ft"),
+        ("v = v * 1.2", {}, "and the frame rate"),
+        ("v = v * (1 + 2.6 * (track_id % 4 == 0))", {}, "units: {speed: km/h}"),
         ("v = v * 0", {}, "check the units"),
         ("psi_rad = psi_rad * 57.296", {}, "units: {angle: deg}"),
         ("v = v", {"angle": "deg"}, "units: {angle: rad}"),
@@ -58,7 +64,7 @@ def test_traffic_that_seems_to_reverse_throughout_has_its_headings_turned_round(
     assert "anticlockwise from the negative x axis" in warning
 
 
-def test_declared_units_give_no_warning(tmp_path, traffic):
+def test_declared_units_are_accepted(tmp_path, traffic):
     table = traffic.eval("v = v * 3.6\npsi_rad = psi_rad * 57.296")
     assert not contradictions(tmp_path, table, speed="km/h", angle="deg")
 
@@ -67,7 +73,7 @@ def test_declared_units_give_no_warning(tmp_path, traffic):
 def test_one_short_track_is_enough_and_is_not_taken_to_reverse(tmp_path, degrees):
     table = table_of(scene(straight(heading=np.radians(degrees), frames=20)))
     table.eval(f"vx = vx * 3.6\nvy = vy * 3.6\npsi_rad = {degrees}").to_csv(tmp_path / "a.csv")
-    speeds, headings = read_table(tmp_path / "a.csv").notes.warnings()
+    speeds, headings = read_table(tmp_path / "a.csv", strict=False).notes.warnings()
     assert ("km/h" in speeds, "{angle: deg}" in headings) == (True, True)
 
 
@@ -78,7 +84,7 @@ def test_one_short_track_is_enough_and_is_not_taken_to_reverse(tmp_path, degrees
     st.sampled_from([0, 0.05, 0.3, 1]),
     st.sampled_from([8, 30, 300]),
 )
-def test_noisy_standing_and_reversing_vehicles_give_no_warning(
+def test_noisy_standing_and_reversing_vehicles_are_accepted(
     tmp_path_factory, seed, speeds, noise_m, frames
 ):
     rng, tracks = np.random.default_rng(seed), []

@@ -37,7 +37,7 @@ def test_a_file_reads_back_in_any_order_of_rows_and_columns(tmp_path_factory, se
     table_of(recording).iloc[:, list(columns)].sample(frac=1, random_state=seed).to_csv(file)
     read = read_tracks(file)
     assert (read.number, read.location) == (12, file.parent.name)
-    for field in dataclasses.fields(read)[1:-3]:
+    for field in dataclasses.fields(read)[1:-4]:
         np.testing.assert_allclose(getattr(read, field.name), getattr(recording, field.name))
 
 
@@ -132,20 +132,30 @@ def test_a_split_border_is_joined_in_any_order_and_direction(tmp_path_factory, o
 
 
 @pytest.mark.parametrize(("y", "off"), [(50, None), (-0.5, None), (-8, "8 m"), (9100, "9 km")])
-def test_a_map_that_is_not_under_the_tracks_gets_a_warning(tmp_path, y, off):
+def test_a_map_that_is_not_under_the_tracks_is_noticed(tmp_path, y, off):
     (tmp_path / "map.osm").write_text(MAP.format("x", "y", 100))
     parked = straight(y=-30, speed=0, frames=900)
     table_of(scene(straight(x=10, y=y), parked)).to_csv(tmp_path / "tracks.csv")
-    notes = read_table(tmp_path / "tracks.csv", read_map(tmp_path / "map.osm")).notes
+    notes = read_table(tmp_path / "tracks.csv", read_map(tmp_path / "map.osm"), strict=False).notes
     assert notes.counts["map_off_tracks"] == bool(off)
     assert (
         not off or f"100% of their positions are off it, typically by {off}" in notes.warnings()[0]
     )
 
 
-def test_the_map_of_another_real_location_gets_a_warning(ft):
+def test_a_map_that_is_only_too_small_is_accepted_and_one_that_misses_a_lane_is_not(tmp_path):
+    (tmp_path / "map.osm").write_text(MAP.format("x", "y", 100))
+    file, road = tmp_path / "tracks.csv", read_map(tmp_path / "map.osm")
+    table_of(scene(straight(x=-25, y=50, speed=10, frames=150))).to_csv(file)
+    assert "go on beyond the map" in read_table(file, road).notes.warnings()[0]
+    table_of(scene(*(straight(x=10, y=y) for y in (-4, 2, 6)))).to_csv(file)
+    with pytest.raises(InputError, match="the map does not lie under the tracks"):
+        read_table(file, road)
+
+
+def test_the_map_of_another_real_location_is_noticed(ft):
     for file in find_map(ft).parent.glob("*.osm"):
-        notes = read_table(find_track_files(ft)[21], read_map(file)).notes
+        notes = read_table(find_track_files(ft)[21], read_map(file), strict=False).notes
         assert notes.counts["map_off_tracks"] == (file.stem != ft.name)
 
 

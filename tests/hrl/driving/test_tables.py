@@ -207,7 +207,7 @@ def test_what_can_be_mended_is_mended_and_counted(read, content, counts):
     assert_true(table.recordings[0], atol=1e-4)
 
 
-def test_odd_tracks_are_counted_and_every_vehicle_gets_its_episode(read):
+def test_odd_tracks_are_counted_and_every_moving_vehicle_gets_its_episode(read):
     parked, brief = straight(y=-9, speed=0, frames=40), straight(y=-20, frames=1)
     table = table_of(
         scene(parked, brief, straight(y=30, frames=60), straight(y=50), straight(y=70))
@@ -222,7 +222,7 @@ def test_odd_tracks_are_counted_and_every_vehicle_gets_its_episode(read):
     for evaluate in (evaluate_driving, evaluate_shared):
         rows = evaluate(found.recordings, rule, rule.planner).rows
         assert [(row["track_id"], row["outcome"]) for row in rows] == [
-            (n, "arrived") for n in range(1, 8)
+            (n, "arrived") for n in range(3, 8)
         ]
 
 
@@ -279,7 +279,12 @@ def test_levelx_at_25_hz_and_in_degrees(read, tmp_path):
     )
     assert table.notes.counts == {"resampled_tracks": 2, "default_sizes": 1, "obstacles": 1}
     (tmp_path / "07_recordingMeta.csv").write_text("recordingId,frameRate\n7,50\n")
+    car.assign(xVelocity=10).to_csv(tmp_path / "07_tracks.csv")
     assert read_tracks(tmp_path / "07_tracks.csv").ticks == 11
+    (tmp_path / "07_recordingMeta.csv").unlink()
+    car.assign(xVelocity=6).to_csv(tmp_path / "07_tracks.csv")  # at 30 frames a second
+    with pytest.raises(InputError, match="lacks its recordingMeta"):
+        read_tracks(tmp_path / "07_tracks.csv")
 
 
 def test_ngsim_in_feet_from_the_front_with_ids_that_repeat_across_periods(read):
@@ -323,8 +328,8 @@ def test_any_table_through_a_column_map(read, tmp_path):
     ("file", "counts"),
     [
         ("interaction/*/*_FT/vehicle_tracks_004.csv", ("interaction", 28_897, 167, 1, 167)),
-        ("formats/interaction_v1.2/train/*.csv", ("interaction_v1.2", 24_771, 755, 52, 745)),
-        ("formats/argoverse2/*.parquet", ("argoverse2", 2434, 58, 1, 32)),
+        ("formats/interaction_v1.2/train/*.csv", ("interaction_v1.2", 24_771, 755, 52, 655)),
+        ("formats/argoverse2/*.parquet", ("argoverse2", 2434, 58, 1, 12)),
         ("formats/ngsim/*.csv", ("ngsim", 1037, 1, 1, 1)),
     ],
 )
@@ -332,7 +337,6 @@ def test_the_real_samples_load_and_drive(data, file, counts):
     table = read_table(*data.glob(file))
     episodes = evaluate_driving(table.recordings, "expert").metrics["episodes"]
     assert (table.format, table.rows, table.tracks, len(table.recordings), episodes) == counts
-    assert not [warning for warning in table.notes.warnings() if "contradict" in warning]
     assert table.format != "ngsim" or round(table.mean_speed_mps, 2) == 4.68
 
 
