@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 import yaml
 
+from experiments.cli import main
+
 TINY = "report=false train.rounds=0 cloning.steps=0 env.num_envs=2 env.max_ticks=3"
 COLUMNS = ["track_id", "frame_id", "x", "y", "vx", "vy", "psi_rad", "length", "width"]
 MAP = (
@@ -93,24 +95,75 @@ def test_so_does_one_on_its_synthetic_recordings(hrl, smoke_run, capsys, seed, w
         assert ("trained on the recordings [0] of synthetic" in text) == warns
 
 
-def test_so_does_one_on_training_files_that_were_saved_again(hrl, run, capsys):
-    for file in shutil.copytree("north", Path("again/north")).iterdir():
-        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
-    hrl(f"{run} data.path=again/north")
-    assert "named like a file that the run has learned from" in capsys.readouterr().err
-
-
 def test_so_does_a_test_file_that_has_changed(hrl, run, capsys):
     tracks(77).to_csv("north/vehicle_tracks_001.csv", index=False)
     hrl(run)
     assert "vehicle_tracks_001.csv has changed" in capsys.readouterr().err
 
 
-def test_so_does_a_training_whose_test_file_is_a_copy(hrl, capsys):
-    location("north", 0, [1] * 3)
-    shutil.copy("north/vehicle_tracks_000.csv", "north/vehicle_tracks_003.csv")
-    hrl(f"train {TINY} data.path=north")
-    assert "vehicle_tracks_003.csv in data.test is a copy of" in capsys.readouterr().err
+def refusal(capsys, command):
+    assert main([*command.split(), "out=refused"]) == 1
+    return " ".join(capsys.readouterr().err.split())
+
+
+def save_again(file, name):
+    """With other line ends, columns and ids, without the last car, and rounded."""
+    table = pd.read_csv(file).eval("track_id = track_id + 7\nx = x + 0.003").iloc[:, ::-1]
+    table = table[table.track_id < max(table.track_id.max(), 8)]
+    table.to_csv(name, sep=";", lineterminator="\r\n")
+
+
+def test_training_files_that_were_saved_again_are_left_out_of_a_default_test(hrl, run, capsys):
+    Path("again").mkdir()
+    for number in range(4):
+        save_again(f"north/vehicle_tracks_00{number}.csv", f"again/day{number + 5}.csv")
+    hrl(f"{run} data.path=again")
+    assert driven() == [("again", 6)]
+    assert "only traffic that the run has" in refusal(capsys, f"{run} data.path=again/day5.csv")
+    assert "day8.csv, which the default data.test would take" in refusal(
+        capsys, "train init=run data.path=again"
+    )
+    for file in Path("north").iterdir():
+        save_again(file, file)
+    assert "named like a file that the run has learned" in refusal(capsys, f"{run} data.path=north")
+
+
+def test_fine_tuning_does_not_test_by_default_on_what_the_first_run_has_seen(run, capsys):
+    said = refusal(capsys, "train init=run data.path=north")
+    assert "validated on the recordings [3] of north, which data.test takes by default" in said
+
+
+@pytest.mark.parametrize(
+    ("original", "splits", "pair"),
+    [
+        (0, "", ("test", "train")),
+        (2, "", ("test", "val")),
+        (0, "data.val=[3] data.test=[2]", ("val", "train")),
+    ],
+)
+def test_a_copy_in_another_split_stops_a_training(hrl, capsys, original, splits, pair):
+    location("north", 0, [3] * 3)
+    save_again(f"north/vehicle_tracks_00{original}.csv", "north/vehicle_tracks_003.csv")
+    assert (
+        f"(vehicle_tracks_003.csv) in data.{pair[0]} is a copy of recording {original} of north "
+        f"(vehicle_tracks_00{original}.csv) in data.{pair[1]}"
+    ) in refusal(capsys, f"train {TINY} data.path=north {splits}")
+
+
+def test_a_run_with_the_rules_of_release_1_keeps_them_for_its_own_data(hrl, capsys):
+    for name, start_m in ("north", 0), ("south", 10):
+        location(name, start_m, [1] * 2)
+        parked = tracks(0).assign(track_id=5, x=0, y=9, vx=0)
+        table = pd.concat([tracks(start_m).assign(vx=18), parked])
+        table.to_csv(f"{name}/vehicle_tracks_002.csv")
+    assert "look like km/h" in refusal(capsys, f"train {TINY} data.path=north")
+    old = f"train {TINY} data.path=north data.strict=false data.parked_egos=true"
+    assert hrl(old, out="run")["episodes"] == 2
+    assert "in data.test is a copy of" in capsys.readouterr().err
+    shutil.move("north", "moved")
+    hrl("evaluate run=run report=false data.path=moved")
+    assert driven() == [("moved", 2)]
+    assert "look like km/h" in refusal(capsys, "evaluate run=run data.path=south")
 
 
 def test_files_of_cases_keep_their_splits_in_any_order(hrl, capsys):

@@ -76,6 +76,30 @@ def test_a_table_of_something_else_is_passed_over(hrl, capsys, name, header, is_
     assert list(find_track_files("site", read_column_map("map.yaml"))) == [3, 7]
 
 
+@pytest.mark.parametrize(
+    ("name", "beside", "refusal"),
+    [
+        ("vehicle_track_002.csv", None, None),
+        ("vehicle_tracks_002 fixed.csv", "signals.csv", None),
+        ("vehicle_tracks_001_fixed.csv", None, "would both be recording 1"),
+        ("vehicle_track_002.csv", "pedestrian_tracks_002.csv", "which pedestrians"),
+        ("vehicle_tracks_002.csv.txt", None, "is named as recording 2"),
+    ],
+)
+def test_tracks_with_an_odd_name_are_not_dropped(hrl, capsys, name, beside, refusal):
+    Path("site").mkdir()
+    for file in "vehicle_tracks_001.csv", name:
+        table_of(scene(straight())).to_csv(Path("site", file))
+    if beside:
+        Path("site", beside).write_text("second,phase\n1,2\n")
+    if refusal is None:
+        assert find_track_files("site")[2].name == name
+    else:
+        assert main(["inspect", "data.path=site"]) == 1
+        assert refusal in capsys.readouterr().err
+    assert inspected(capsys, "data.path=site", "data.strict=false")["files"] == 1
+
+
 def test_a_mapped_table_with_cases_and_walkers_trains_and_reports_without_a_road_map(hrl, capsys):
     cases = [table_of(synthetic_roundabout(n, 15)).assign(day=n) for n in range(3)]
     table = pd.concat(cases).assign(what=lambda t: t.track_id.map({1: "Pedestrian"}).fillna("car"))

@@ -16,12 +16,12 @@ TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks
 @pytest.fixture(autouse=True)
 def places(hrl):
     """Three recordings of one car in `north`, and of two in `south` and `other/south`."""
-    for folder, cars in (("north", 1), ("south", 2), ("other/south", 2)):
+    for folder, cars, y in (("north", 1, 0), ("south", 2, 20), ("other/south", 2, 40)):
         Path(folder).mkdir(parents=True)
-        rows = [(car, f, f / 2, 9 * car, 5, 0, 0, 4, 2) for car in range(cars) for f in range(20)]
+        rows = [(c, f, f / 2, y + 9 * c, 5, 0, 0, 4, 2) for c in range(cars) for f in range(20)]
         columns = ["track_id", "frame_id", "x", "y", "vx", "vy", "psi_rad", "length", "width"]
         for number in range(3):
-            table = pd.DataFrame(rows, columns=columns)
+            table = pd.DataFrame(rows, columns=columns).eval(f"x = x + {number}")
             table.to_csv(f"{folder}/vehicle_tracks_00{number}.csv", index=False)
 
 
@@ -83,7 +83,10 @@ def test_a_broken_map_of_a_site_is_refused_only_if_it_is_named(capsys):
 def test_one_map_and_flat_splits_serve_a_folder_of_several_sites(hrl, capsys):
     write_sites(Path("inD"), [2, 2, 1, 1])
     named = "data.map=inD/maps/lanelets/01_town/location1.osm"
-    hrl(f"evaluate report=false policy=cruise data.path=inD/data data.test=[0,2] {named}")
+    command = f"evaluate report=false policy=cruise data.path=inD/data data.test=[0,2] {named}"
+    assert main([*command.split(), "out=out"]) == 1
+    assert "00_tracks.csv: the map does not lie under the tracks" in capsys.readouterr().err
+    hrl(f"{command} data.strict=false")
     assert driven("out") == {("data/location1", 2): 1, ("data/location2", 0): 1}
     warnings = [line for line in capsys.readouterr().err.splitlines() if "the map" in line]
     assert [line.partition(":")[0] for line in warnings] == ["00_tracks.csv"]

@@ -15,14 +15,17 @@ def fill_two(needed=SPLITS, **given):
 
 
 def test_unset_splits_share_the_remaining_recordings():
-    assert fill(16) == [list(range(12)), [12, 13, 14], [15]]
+    assert fill(16) == [list(range(11)), [11, 12], [13, 14, 15]]
+    assert fill(6) == [[0, 1, 2, 3], [4], [5]]
+    assert fill(3) == [[0], [1], [2]]
+    assert fill(20, train=list(range(17))) == [list(range(17)), [17], [18, 19]]
     assert fill(6, test=[2]) == [[0, 1, 3, 4], [5], [2]]
     assert fill(6, train=[0, 1]) == [[0, 1], [4], [5]]
     assert fill(4, val=[3]) == [[0, 1], [3], [2]]
 
 
-def test_with_none_left_the_training_recordings_validate():
-    assert fill(2) == fill(2, train=[0], test=[1]) == [[0], [0], [1]]
+def test_the_training_recordings_validate_only_if_they_are_named_for_it():
+    assert fill(2, train=[0], val=[0]) == [[0], [0], [1]]
 
 
 def test_evaluation_needs_the_test_split_alone():
@@ -33,6 +36,9 @@ def test_evaluation_needs_the_test_split_alone():
     ("count", "given", "message"),
     [
         (1, {}, "no recording is left for data.train"),
+        (2, {}, r"no recording is left for data.val.*'data.train=\[0\]' 'data.val=\[0\]'"),
+        (4, {"train": [0, 1], "val": [1]}, "both data.train and data.val"),
+        (3, {"train": [0], "val": [0], "test": [0]}, "both data.train and data.test"),
         (3, {"train": [0, 1, 2]}, "no recording is left for data.test"),
         (3, {"val": 1}, "data.val must be a list of recording numbers"),
         (3, {"val": [1.5]}, "data.val must be a list of recording numbers"),

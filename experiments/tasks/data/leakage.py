@@ -1,16 +1,54 @@
-"""`used_by`: finds the recordings that a stored run has seen, even if their files have moved."""
+"""Finding the recordings that a stored run has seen, even if they were moved or saved again."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from experiments.config.schema.envs import DataConfig
 from experiments.runs.files import StoredRun, file_digest
-from experiments.tasks.data.locations import Source
+from experiments.tasks.data.copies import find_copies
+from experiments.tasks.data.locations import Source, find_locations
 from experiments.tasks.data.splits import SPLITS, Numbers
+from hrl.driving.recordings import Recording
+from hrl.errors import InputError
 
 Locations = Mapping[str, Mapping[int, Source]]
+USES = {"train": "trained on", "val": "validated on"}
+
+
+def lineage(run: StoredRun) -> Iterator[StoredRun]:
+    """The runs whose weights or options `run` builds on, and then `run` itself."""
+    for earlier in filter(None, (run.origin, run.options_origin)):
+        yield from lineage(earlier)
+    yield run
+
+
+def saved_again(run: StoredRun, sources: Sequence[Source]) -> list[Source] | None:
+    """Those of `sources` that hold traffic which `run` was trained or validated on.
+
+    It is None if that cannot be told, because the run's own files are no longer as they were.
+    """
+    if (learned := _learned_from(run)) is None:
+        return None
+    copies = find_copies([*learned, *(source.load() for source in sources)])
+    found = {second - len(learned) for first, second in copies if first < len(learned) <= second}
+    return [sources[index] for index in sorted(found)]
+
+
+def _learned_from(run: StoredRun) -> list[Recording] | None:
+    stored, then = run.typed_config().data, run.header["data"]
+    if stored.path is None or not (digests := {e["sha256"] for s in USES for e in then.get(s, ())}):
+        return []
+    try:
+        locations = find_locations(stored, tell=lambda _: None)
+        used = used_by(run, stored, locations)
+        lists = [pair for s in USES for pair in zip(locations.values(), used[s], strict=True)]
+        sources = [location[number] for location, own in lists for number in own]
+        now = {file_digest(file) for source in sources for file in source.files}
+        return [source.load() for source in sources] if digests <= now else None
+    except (InputError, OSError):
+        return None
 
 
 def used_by(

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments.config.schema.envs import DataConfig
 from experiments.console import say
 from hrl.driving import recordings
-from hrl.driving.recordings import Recording, RoadMap, TableFormat, levelx
+from hrl.driving.recordings import Recording, TableFormat, levelx
 from hrl.driving.recordings.discovery import classify_tables, find_named_map, find_site_map
 from hrl.driving.recordings.file_names import companions, is_scenario, location_of
 from hrl.driving.recordings.formats import has_cases, open_table
+from hrl.driving.recordings.loading import read_with_found_map
 from hrl.driving.recordings.synthetic import check_synthetic_size
 from hrl.errors import InputError
 
@@ -20,7 +21,7 @@ Synthesize = Callable[[int, float, int], Recording]  # from a seed, seconds and 
 
 
 class Source(NamedTuple):
-    """A function that loads a recording, and the files that it comes from."""
+    """A function that loads a recording and keeps it, and the files that it comes from."""
 
     load: Callable[[], Recording]
     files: tuple[Path, ...] = ()
@@ -35,6 +36,7 @@ class Place(NamedTuple):
         files: the track files, by recording number.
         warnings: about the folder, as opposed to one of its track files.
         site_map: the map that levelX's release keeps for this site.
+        is_map_named: whether `map_file` is one of `data.map`.
     """
 
     name: str
@@ -43,19 +45,25 @@ class Place(NamedTuple):
     map_file: Path | None = None
     warnings: tuple[str, ...] = ()
     site_map: Path | None = None
+    is_map_named: bool = False
 
 
 def find_locations(
-    data: DataConfig, synthesize: Synthesize = recordings.synthetic_roundabout
+    data: DataConfig,
+    synthesize: Synthesize = recordings.synthetic_roundabout,
+    tell: Callable[[str], None] = say,
 ) -> dict[str, dict[int, Source]]:
-    """A `Source` for every recording, by location name and recording number."""
+    """A `Source` for every recording, by location name and recording number.
+
+    `tell` gets a sentence on each thing that is irregular.
+    """
     if data.path is None:
         synthetic = data.synthetic
         check_synthetic_size(synthetic.seconds, synthetic.recordings, "data.synthetic.")
         generate = partial(synthesize, synthetic.seed, synthetic.seconds)
         numbers = range(synthetic.recordings)
-        return {"synthetic": {n: Source(partial(generate, n)) for n in numbers}}
-    return {place.name: dict(_sources(place, data)) for place in find_places(data)}
+        return {"synthetic": {n: Source(cache(partial(generate, n))) for n in numbers}}
+    return {place.name: dict(_sources(place, data, tell)) for place in find_places(data)}
 
 
 def column_map(data: DataConfig) -> TableFormat | None:
@@ -81,7 +89,7 @@ def find_places(data: DataConfig) -> list[Place]:
             f"data; got {len(maps)}"
         )
     return [
-        place._replace(map_file=Path(named)) if named else _with_site_map(place)
+        place._replace(map_file=Path(named), is_map_named=True) if named else _with_site_map(place)
         for place, named in zip(places, maps, strict=True)
     ]
 
@@ -94,7 +102,7 @@ def _whole_folders(data: DataConfig) -> dict[Path, Place]:
     places: dict[Path, Place] = {}
     seen: set[Path] = set()
     for path in map(Path, paths):
-        tracks, others = classify_tables(path, columns)
+        tracks, others = classify_tables(path, columns, other_names=data.strict)
         for number, file in tracks.items():
             if file.resolve() in seen:  # or it could be both trained and tested on
                 raise InputError(f"data.path names {file} twice")
@@ -154,27 +162,33 @@ def _is_by_folder(split: Any, groups: list[list[Place]]) -> bool:
     return is_nested and len(split) == len(groups) < sum(map(len, groups))
 
 
-def _sources(place: Place, data: DataConfig) -> Iterator[tuple[int, Source]]:
+def _sources(
+    place: Place, data: DataConfig, tell: Callable[[str], None]
+) -> Iterator[tuple[int, Source]]:
     for warning in place.warnings:
-        say(warning)
+        tell(warning)
     road_map = recordings.read_map(place.map_file) if place.map_file else None
-    shared = [Path(file) for file in (place.map_file, data.columns) if file]
+    shared, columns = [Path(one) for one in (place.map_file, data.columns) if one], column_map(data)
+
+    def read(file: Path) -> list[Recording]:
+        if data.strict and not place.is_map_named:
+            table = read_with_found_map(file, road_map, columns)
+        else:
+            table = recordings.read_table(file, road_map, columns, strict=data.strict)
+        for warning in table.notes.warnings():
+            tell(f"{file.name}: {warning}")
+        given: dict[str, Any] = {} if is_scenario(file) else {"location": place.name}
+        return [replace(one, parked_egos=data.parked_egos, **given) for one in table.recordings]
+
+    def read_one(file: Path, number: int) -> Recording:
+        return replace(read(file)[0], number=number)
+
     for number, file in place.files.items():
-        read = partial(_read, file, road_map, column_map(data), place.name)
         files = (file, *companions(file).values(), *shared)
         if place.has_cases:
-            yield from ((one.number, Source(partial(replace, one), files)) for one in read())
+            yield from ((o.number, Source(cache(partial(replace, o)), files)) for o in read(file))
         else:
-            yield number, Source(lambda read=read, n=number: replace(read()[0], number=n), files)  # type: ignore[misc]
-
-
-def _read(
-    file: Path, road_map: RoadMap | None, columns: TableFormat | None, name: str
-) -> list[Recording]:
-    table = recordings.read_table(file, road_map, columns)
-    for warning in table.notes.warnings():
-        say(f"{file.name}: {warning}")
-    return [one if is_scenario(file) else replace(one, location=name) for one in table.recordings]
+            yield number, Source(cache(partial(read_one, file, number)), files)
 
 
 def _as_list(value: Any) -> list[Any]:

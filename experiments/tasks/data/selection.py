@@ -1,4 +1,4 @@
-"""Choosing the recordings of each split, with warnings if they make a poor or leaky test."""
+"""Choosing the recordings of each split, so that none leaks unless the user asks for that."""
 
 import textwrap
 from collections import Counter
@@ -12,13 +12,15 @@ import numpy as np
 from experiments.config.schema.envs import DataConfig
 from experiments.console import say
 from experiments.runs.files import StoredRun, file_digest
-from experiments.tasks.data.leakage import Locations, used_by
-from experiments.tasks.data.locations import Source, Synthesize, find_locations
+from experiments.tasks.data.copies import find_copies
+from experiments.tasks.data.leakage import USES, Locations, lineage, saved_again, used_by
+from experiments.tasks.data.locations import Source, Synthesize, find_locations, find_places
 from experiments.tasks.data.splits import Numbers, fill_splits
 from hrl.driving.recordings import synthetic_roundabout
+from hrl.errors import InputError
 
-_USES = {"train": "trained on", "val": "validated on"}
 _FEW_VEHICLES, _SMALL_SHARE = 100, 0.1
+_NAME_THEM = "name the splits with data.train, data.val and data.test"
 
 
 class Chosen(NamedTuple):
@@ -29,12 +31,14 @@ class Chosen(NamedTuple):
         numbers: each split's recording numbers, a list for each location.
         sources: each split's recordings, ready to load.
         settled: values for the `data` keys that would make this very choice again.
+        by_rule: the splits that neither the user nor a stored run has chosen.
     """
 
     locations: Locations
     numbers: dict[str, Numbers]
     sources: dict[str, list[Source]]
     settled: dict[str, Any]
+    by_rule: list[str]
 
 
 def choose_recordings(
@@ -44,14 +48,17 @@ def choose_recordings(
     synthesize: Synthesize = synthetic_roundabout,
 ) -> Chosen:
     """Choose the recordings of `splits`. With a `run`, splits that are unset follow that run's."""
-    locations, used, settled = find_locations(data, synthesize), None, {}
-    if run is not None and any(data.splits[split] is None for split in splits):
+    settled: dict[str, Any] = {}
+    used, unset = None, [split for split in splits if data.splits[split] is None]
+    if run is not None and data.path is not None:
+        settled = _kept_with_moved_data(run, data, bool(unset))
+    locations = find_locations(replace(data, **settled), synthesize)
+    if run is not None and unset:
         used = used_by(run, data, locations)
         known = [any(lists) for lists in zip(*used.values(), strict=True)]
-        if all(known) and _may_take_map(data, stored := run.typed_config().data):
-            settled["map"] = stored.map
-            locations = find_locations(replace(data, map=stored.map))
     numbers, sources = fill_splits(locations, data.splits, splits, used), {}
+    if run is not None and used is not None and "test" in unset and data.path is not None:
+        numbers["test"] = _unseen(run, data, locations, numbers["test"], used["test"])
     for split, lists in numbers.items():
         pairs = zip(locations.values(), lists, strict=True)
         sources[split] = [location[number] for location, own in pairs for number in own]
@@ -60,7 +67,10 @@ def choose_recordings(
             for name, is_known, own in zip(locations, known, lists, strict=True):
                 which = "holds the run's own data" if is_known else "is new to the run"
                 say(f"{name} {which}. Its recordings for data.{split}: {_listed(own)}")
-    return Chosen(locations, numbers, sources, settled)
+    chosen = Chosen(locations, numbers, sources, settled, unset if run is None else [])
+    if run is None and data.strict and (copy := next(_copies(chosen), None)):
+        raise InputError(f"{copy} Remove one of them, or name splits that leave one out.")
+    return chosen
 
 
 def split_warnings(
@@ -77,17 +87,66 @@ def split_warnings(
     for split in ("val", "test"):
         if split in vehicles and data.splits[split] is None and run is None:
             yield from _too_small(split, vehicles[split], chosen)
-    if run is None:
-        yield from _copies(chosen.sources.get("train", []), chosen.sources.get("test", []))
-    elif "test" in chosen.numbers:
+    if run is None and not data.strict:
+        yield from _copies(chosen)
+    elif run is not None and "test" in chosen.numbers:
         if data.path == run.typed_config().data.path:
             yield from _changed(run, _track_files(chosen.sources["test"]))
         else:
-            yield from _saved_again(run, _track_files(chosen.sources["test"]))
+            yield from _namesakes(run, _track_files(chosen.sources["test"]))
 
 
 def _listed(numbers: Sequence[int]) -> str:
     return textwrap.shorten(", ".join(map(str, numbers)), 100, placeholder=" ...") or "none"
+
+
+def _kept_with_moved_data(run: StoredRun, data: DataConfig, has_unset: bool) -> dict[str, Any]:
+    """If `data.path` holds the run's own data in another place, the keys that go with it."""
+    stored, kept = run.typed_config().data, dict[str, Any]()
+    is_given_anew = data.path != stored.path or None in data.splits.values()
+    if is_given_anew and data.strict and not stored.strict:
+        kept["strict"] = False
+    if has_unset and _may_take_map(data, stored):
+        kept["map"] = stored.map
+    if not kept:
+        return {}
+    digests = {one["sha256"] for part in run.header["data"].values() for one in part}
+    places = find_places(replace(data, strict=stored.strict and data.strict))
+    is_own = all(digests.intersection(map(file_digest, one.files.values())) for one in places)
+    return kept if is_own else {}
+
+
+def _unseen(
+    run: StoredRun, data: DataConfig, locations: Locations, tests: Numbers, own_tests: Numbers
+) -> Numbers:
+    """Leave out of `tests` what the run has learned from, except where they are its `own_tests`.
+
+    If every file is one that the run has learned from, the user has asked for those.
+    """
+    places = list(locations.values())
+    new = {(i, n) for i, numbers in enumerate(tests) if not own_tests[i] for n in numbers}
+    left = set(new)
+    for earlier in lineage(run):
+        used = used_by(earlier, data, locations, copies=True)
+        left -= {(i, n) for split in USES for i, own in enumerate(used[split]) for n in own}
+    if not left and not any(own_tests):
+        return tests
+    for earlier in lineage(run):
+        sources = [places[i][n] for i, n in sorted(left)]
+        copies = saved_again(earlier, sources) if sources else []
+        if copies is None and (doubt := next(_namesakes(earlier, _track_files(sources)), None)):
+            raise InputError(doubt)
+        seen = set(copies or ())
+        left = {(i, n) for i, n in left if places[i][n] not in seen}
+    unseen = [[n for n in own if (i, n) not in new - left] for i, own in enumerate(tests)]
+    if not any(unseen):
+        raise InputError(
+            "data.path holds only traffic that the run has learned from, saved again. To test on "
+            "it all the same, name the recordings with data.test=[...]"
+        )
+    if new - left:
+        say(f"{len(new - left)} recordings that the run has learned from are left out of the test")
+    return unseen
 
 
 def _may_take_map(data: DataConfig, stored: DataConfig) -> bool:
@@ -115,28 +174,52 @@ def _too_small(split: str, vehicles: int, chosen: Chosen) -> Iterator[str]:
         )
 
 
-def _copies(train: Sequence[Source], test: Sequence[Source]) -> Iterator[str]:
-    """Warn of test files that are copies of training files."""
-    trained = {file_digest(file): file for file in _track_files(train)}
-    for file in dict.fromkeys(_track_files(test) if trained else ()):
-        if (twin := trained.get(file_digest(file), file)) != file:
-            yield f"{file} in data.test is a copy of {twin} in data.train."
+def _copies(chosen: Chosen) -> Iterator[str]:
+    """Name the recordings that hold the same traffic in two splits, or twice in a default one.
+
+    A copy within `train` only weighs its traffic more.
+    """
+    homes = {
+        location[n]: (split, name, f"recording {n} of {name} ({location[n].files[0].name})")
+        for split, lists in chosen.numbers.items()
+        for (name, location), own in zip(chosen.locations.items(), lists, strict=True)
+        for n in own
+        if location[n].files
+    }
+    named = list(homes.values())
+    for pair in find_copies([source.load() for source in homes]):
+        (split, place, first), (other, other_place, second) = (named[index] for index in pair)
+        counts_twice = place == other_place and split != "train" and split in chosen.by_rule
+        if split != other or counts_twice:
+            yield f"{second} in data.{other} is a copy of {first} in data.{split}."
 
 
 def seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[str]:
-    """Warn of test recordings that `run` has learned from, or a run on which it builds."""
-    for earlier in filter(None, (run.origin, run.options_origin)):
-        yield from seen_before(earlier, data, chosen)
-    used = used_by(run, data, chosen.locations, copies=True)
-    for index, name in enumerate(chosen.locations):
-        left = set(chosen.numbers["test"][index])
-        for split, use in _USES.items():
-            if both := sorted(left.intersection(used[split][index])):
-                left -= set(both)
-                yield (
-                    f"the run was {use} the recordings {both} of {name}, "
-                    "so this is not a test on unseen data."
-                )
+    """Warn of test recordings that `run` has learned from, or a run on which it builds.
+
+    Raises:
+        InputError: if the default rule has put such recordings into the test, or ones that the
+            run was trained on into the validation.
+    """
+    for earlier in lineage(run):
+        used = used_by(earlier, data, chosen.locations, copies=True)
+        for split, use in ("test", "train"), ("test", "val"), ("val", "train"):
+            lists = zip(chosen.locations, chosen.numbers.get(split, ()), used[use], strict=False)
+            for name, own, theirs in lists:
+                if not (both := sorted(set(own) & set(theirs))):
+                    continue
+                seen = f"the run was {USES[use]} the recordings {both} of {name}"
+                if split in chosen.by_rule:
+                    raise InputError(f"{seen}, which data.{split} takes by default; {_NAME_THEM}")
+                if split == "test":
+                    yield f"{seen}, so this is not a test on unseen data."
+        if "test" not in chosen.by_rule or data.path is None or any(used["test"]):
+            continue
+        if copies := saved_again(earlier, chosen.sources["test"]):
+            raise InputError(
+                f"{copies[0].files[0]}, which the default data.test would take, holds traffic that "
+                f"the run has learned from; {_NAME_THEM}"
+            )
 
 
 def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
@@ -147,10 +230,10 @@ def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
             yield f"{file} has changed since the run was tested on it."
 
 
-def _saved_again(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
+def _namesakes(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
     """Warn of a test file with the name and folder of a training file, but with other content."""
     places = {Path(one).name for one in np.ravel(run.typed_config().data.path) if one}
-    stored = [one for split in _USES for one in run.header["data"].get(split, ())]
+    stored = [one for split in USES for one in run.header["data"].get(split, ())]
     names, digests = ({one[key] for one in stored} for key in ("file", "sha256"))
     for file in files:
         is_namesake = file.name in names and places & {file.name, file.parent.name}

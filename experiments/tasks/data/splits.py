@@ -22,7 +22,7 @@ def fill_splits(
     Args:
         locations: the recording numbers of each location.
         given: each split as a list for each location, as one list of numbers that count in every
-            location which has them, or as None.
+            location which has them, or as None. They must not overlap, but `val` may equal `train`.
         needed: the splits that the command will use.
         used: by split, the recordings that a stored run has used. Its locations keep those
             splits. If only one split is needed, it gets all of a location that is new to the run.
@@ -36,11 +36,12 @@ def fill_splits(
         for split in SPLITS
         if given[split] is not None
     }
-    filled = []
+    filled, validates_on_train = [], "val" in named and named["val"] == named.get("train")
     for index, (location, numbers) in enumerate(available.items()):
         own = {split: lists[index] for split, lists in named.items()}
         for first, second in combinations([split for split in own if split in needed], 2):
-            if shared := sorted(set(own[first]) & set(own[second])):
+            shared = sorted(set(own[first]) & set(own[second]))
+            if shared and not (validates_on_train and second == "val"):
                 raise InputError(
                     f"recording {shared[0]} of {location} is in both data.{first} and data.{second}"
                 )
@@ -52,13 +53,17 @@ def fill_splits(
         seen = [{n for lists in used.values() for n in lists[i]} for i in range(len(available))]
         unseen = [sorted(set(ns) - own) for ns, own in zip(available.values(), seen, strict=True)]
         splits[only] = unseen if any(unseen) else list(available.values())
-    if not any(splits["val"]):
-        splits["val"] = splits["train"]
-    for split in needed:
+    for split in sorted(needed, key=lambda split: split == "val"):
         if not any(splits[split]):
+            train = splits["train"] if len(available) > 1 else splits["train"][0]
+            same = str(train).replace(" ", "")
+            hint = (
+                ". Leave one for it, or choose the checkpoint on the training recordings with "
+                f"'data.train={same}' 'data.val={same}'"
+            )
             raise InputError(
                 f"no recording is left for data.{split}: "
-                f"the other splits take all of {_listed(available)}"
+                f"the other splits take all of {_listed(available)}{hint * (split == 'val')}"
             )
     return {split: splits[split] for split in needed}
 
@@ -111,13 +116,15 @@ def _following(
 def _fill(available: list[int], named: Mapping[str, list[int]]) -> dict[str, list[int]]:
     """Share out the recordings of one location that no split names.
 
-    Test takes the highest number, validation the highest fifth of the rest (at least one), and
-    training all others.
+    Test takes the highest, a fifth of all. Validation takes the highest fifth of the rest, and
+    training all others. Each gets at least one while they last: test, training, validation.
     """
     splits = dict(named)
     free = [n for n in available if not any(n in numbers for numbers in splits.values())]
     if "test" not in splits:
-        splits["test"], free = free[-1:], free[:-1]
+        spare = len(free) - len({"train", "val"} - splits.keys())
+        count = max(1, min(spare, round(len(available) / 5)))
+        splits["test"], free = free[-count:], free[:-count]
     if "val" not in splits:
         spare = len(free) - ("train" not in splits)
         keep = len(free) - max(0, min(spare, max(1, len(free) // 5)))
