@@ -39,6 +39,7 @@ from hrl.driving import TrafficSnapshot
 from hrl.errors import InputError
 from hrl.learners import OptionsLearner, OptionsPolicy
 from hrl.multiagent import JointEnv, JointExecutor
+from hrl.networks.devices import choose_device
 from hrl.networks.threads import thread_count
 from hrl.options import OptionsVecEnv
 from hrl.options.batches.gym_batch import find_method
@@ -50,15 +51,13 @@ from planners import Cruise, Idm, Shield, VelocityPlanner
 from planners.learned import LatentOptions
 from planners.learned.files import LearnedOptions
 
-_ONLY_IN_DRIVING = ("trajectories", "samples")
-
 
 class Experiment:
     """The objects of one config. Each is built when a command first asks for it.
 
     Attributes:
         config: the settings. `prepare` fills in the data splits that they leave open.
-        device: the torch device of the networks.
+        device: the torch device for a user's own parts. With `auto`, a small policy is on the CPU.
         learned_options: those of a planner that is learned, once it is built.
         folder: the stored run that this config is from, if one is opened or resumed.
         permit: what its parts may be built from. By default that follows from the config.
@@ -79,12 +78,11 @@ class Experiment:
         """The env with its expert, splits and metrics."""
         config, data = self.config, to_plain(self.config.data)  # a user's task takes plain data
         context = {"data": data, "forecast": config.forecast}
-        task = config.env.build("env", self.permit, demos=config.demos, **context)
+        more = {"demos": config.demos, "samples": config.samples, "seed": config.seed}
+        task = config.env.build("env", self.permit, **context, **more)
         taken = inspect.signature(locate(str(config.env.target), "env", self.permit)).parameters
-        unread = [*context.keys() - taken.keys(), *_ONLY_IN_DRIVING * isinstance(task, GymTask)]
-        refuse_typed(
-            config, unread, f"{type(task).__name__}, the task of this env, does not use it"
-        )
+        unread = [*context.keys() - taken.keys(), *["trajectories"] * isinstance(task, GymTask)]
+        refuse_typed(config, unread, f"this env's {type(task).__name__} does not use it")
         return task
 
     @cached_property
@@ -199,7 +197,7 @@ class Experiment:
     def learner(self) -> OptionsLearner:
         """Build a new learner on the task's training env."""
         given = {"policy_kwargs": self._policy_kwargs(), "seed": self.config.seed}
-        node, device = self.config.learner.node | given, {"device": self.device}
+        node, device = self.config.learner.node | given, {"device": self.config.device}
         return build(node, "learner", self.permit, device, env=self._options_env())
 
     def untrained_policy(self) -> OptionsPolicy:
@@ -209,14 +207,16 @@ class Experiment:
         learner_class = locate(str(self.config.learner.target), "learner", self.permit)
         policy_class = learner_class.policy_aliases["MultiInputPolicy"]
         settings = build(self._policy_kwargs(), "policy", self.permit)
-        return policy_class(*spaces, lambda _: 0.0, **settings).to(self.device)
+        policy = policy_class(*spaces, lambda _: 0.0, **settings)
+        return policy.to(choose_device(self.config.device, policy))
 
     def discriminator(self, policy: OptionsPolicy) -> Any:
         """Build an untrained discriminator. AIRL's needs the `policy`."""
         chosen = self.config.discriminator
         node = chosen.model if isinstance(chosen, FrozenConfig) else chosen.node
         context = {"policy": policy, "planner": self.planner, "gamma": self.config.gamma}
-        return build(node, "discriminator", self.permit, **context, **self._context)
+        context = self._context | context | {"device": policy.device}
+        return build(node, "discriminator", self.permit, **context)
 
     def agent(self, policy: Policy) -> Agent:
         """Pair a policy with the planner whose options it chooses among."""
@@ -335,8 +335,10 @@ def _without_unused(
 
 
 def _device(name: str) -> torch.device:
+    if name == "auto":  # no probe, since starting CUDA takes seconds and may not be needed
+        return get_device(name)
     try:
-        device = get_device(name) if name == "auto" else torch.device(name)
+        device = torch.device(name)
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
         reason = str(error).splitlines()[0]

@@ -104,7 +104,7 @@ def test_a_search_tests_only_its_best_trial(follow):
     assert tested == [trials.validation_score.idxmax()]
 
 
-def test_mlflow_gets_config_curves_figures_and_report(follow, monkeypatch):
+def test_mlflow_gets_config_curves_and_figures(follow, monkeypatch):
     from mlflow import MlflowClient
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path.cwd()}/mlflow.db")
@@ -125,7 +125,8 @@ def test_mlflow_gets_config_curves_figures_and_report(follow, monkeypatch):
     assert curve == pytest.approx(
         pd.read_csv("runs/tracked/logs/progress.csv")["val/score"].to_dict()
     )
-    assert "report.html" in [one.path for one in client.list_artifacts(run.info.run_id)]
+    uploaded = {one.path for one in client.list_artifacts(run.info.run_id)}
+    assert uploaded == {"config.yaml", "metrics.json"}
 
 
 def test_minari_opens_what_was_recorded(follow, monkeypatch, capsys):

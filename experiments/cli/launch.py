@@ -103,7 +103,8 @@ def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -
         more: overrides to add to those of the job.
 
     Returns:
-        For a training, the validation score of its best checkpoint. Hydra's sweepers take that.
+        For a training, the validation score of its best checkpoint, which Hydra's sweepers take.
+        None if it has none, as for an imitation without `env.select_by_return=true`.
     """
     config, command_line = job_of(composed, more)
     if command != "train" or not Path(config.out, "run.json").exists():  # or resuming checks this
@@ -156,7 +157,8 @@ def job_of(composed: DictConfig, more: Sequence[str] = ()) -> tuple[Config, Comm
 
 def _validation_score(config: Config) -> float | None:
     """It is read from the run's folder, since the job may have run in a child process."""
-    return read_run(Path(config.out)).header["validation"]["score"]
+    score = read_run(Path(config.out)).header["validation"]["score"]
+    return None if score is None else float(score)
 
 
 def _imports_from_here(config: Config, own: Sequence[Unlisted]) -> bool:

@@ -96,7 +96,9 @@ def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[
     stored = open_config(run)
     if any(word.lstrip("+").startswith("data.path=") for word in overrides):
         # The run's splits and maps hold only if this turns out to be the same data, moved.
-        stored["data"] = {key: stored["data"][key] for key in ("columns", "synthetic")}
+        stored["data"] = {
+            key: stored["data"][key] for key in ("columns", "synthetic", "parked_egos")
+        }
         if is_init:
             stored["demos"] = None
     if is_init or any(word.startswith(("policy=", "model=")) for word in overrides):

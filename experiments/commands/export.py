@@ -5,7 +5,6 @@ from pathlib import Path
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.root import PolicyNetwork
-from experiments.console import say
 from experiments.experiment import Experiment
 from experiments.export.graph import write_graph
 from experiments.export.runtime import DESCRIPTION, FORMAT, GRAPH, load_export
@@ -25,7 +24,12 @@ def main(config: Config, out: Path) -> None:
     config.device = "cpu"
     experiment = Experiment(config)
     run, task = Run(Path(config.run), experiment, config.checkpoint), experiment.task
-    graph = write_graph(run.policy, out / GRAPH)
+    graph = write_graph(run.policy, out / GRAPH, task.action_space if run.planner is None else None)
+    if not config.deterministic and "probabilities" not in graph["outputs"]:
+        raise InputError(
+            "the run is tested with sampled actions, and an export can sample only discrete "
+            "choices; give deterministic=true to export its likeliest action"
+        )
     parts = {
         "planner": experiment.planner_component.node,
         "observer": to_plain(config)["env"].get("observer"),
@@ -38,6 +42,8 @@ def main(config: Config, out: Path) -> None:
         "observation_space": space_to_json(task.observation_space),
         "action_space": space_to_json(task.action_space),
         "forecast": config.forecast,
+        "deterministic": config.deterministic,
+        "seed": config.seed,
         "redecide_forced": config.redecide_forced,
         **parts,
         "code": code_digests(to_plain(config)),
@@ -47,5 +53,3 @@ def main(config: Config, out: Path) -> None:
         description["traffic"] = experiment.traffic
     write_json(out / DESCRIPTION, description, holds_settings=True)
     load_export(out, trust=True)  # a part that cannot be built again must fail now
-    if not config.deterministic:
-        say("The run was tested with sampled choices. An exported policy always takes its best.")

@@ -18,9 +18,16 @@ from hrl.external import Controller
 from hrl.options.batches.gym_batch import find_method
 from hrl.protocols import Array, Planner, Policy, Situation
 from hrl.runtime.checks import import_extra
-from hrl.runtime.formats import Format
+from hrl.runtime.formats import Document, Format
 
-FORMAT = Format("an export")
+
+def _export_1_to_2(export: Document) -> Document:
+    """Its `choice` counted from 0, whatever the action space's `start`, and it never sampled."""
+    outputs = export["outputs"] | {"choice": export["outputs"]["choice"] | {"start": 0}}
+    return export | {"outputs": outputs, "deterministic": True, "seed": 0}
+
+
+FORMAT = Format("an export", (_export_1_to_2,))
 GRAPH, DESCRIPTION = "policy.onnx", "policy.json"
 
 
@@ -39,24 +46,34 @@ def open_session(file: Path) -> Any:
 class _GraphPolicy:
     """A graph as a `Policy`. It keeps the recurrent state of each row, if the graph has one."""
 
-    def __init__(self, session: Any, inputs: dict[str, Any]) -> None:
-        self._session, self._dtype = session, inputs["obs"]["dtype"]
+    def __init__(self, session: Any, description: dict[str, Any]) -> None:
+        inputs, self._session = description["inputs"], session
+        self._dtype, self._start = inputs["obs"]["dtype"], description["outputs"]["choice"]["start"]
         size = inputs["state"]["shape"][1] if "state" in inputs else 0
         self._states = np.zeros((0, size), np.float32)
+        samples = not description["deterministic"]
+        self._rng = np.random.default_rng(description["seed"]) if samples else None
 
     def __call__(self, situation: Situation) -> Array:
+        if self._rng is None:  # a `Policy` counts from 0, and the graph as the env does
+            choices = self._output("choice", situation)
+            return choices - np.asarray(self._start, choices.dtype)
+        chances = self._output("probabilities", situation)
+        return (chances / self._rng.exponential(size=chances.shape)).argmax(axis=1)
+
+    def _output(self, name: str, situation: Situation) -> Array:
         rows, obs, mask, _, first = situation
         given = {"obs": np.asarray(obs, self._dtype), "mask": np.asarray(mask, bool)}
         if not self._states.shape[1]:
-            return self._session.run(["choice"], given)[0]
+            return self._session.run([name], given)[0]
         if first is None:
             raise InputError("a policy with memory expected a situation with `first`")
         unseen = max(0, rows.max() + 1 - len(self._states))
         states = self._states = np.pad(self._states, [(0, unseen), (0, 0)])
         states[rows[first]] = 0.0
         given["state"] = states[rows]
-        choices, states[rows] = self._session.run(["choice", "next_state"], given)
-        return choices
+        output, states[rows] = self._session.run([name, "next_state"], given)
+        return output
 
 
 class _ObservingController(Controller):
@@ -108,7 +125,7 @@ class Export:
 
     def acting(self) -> Policy:
         """The graph as a `hrl.protocols.Policy`, with a recurrent state of its own for each row."""
-        return _GraphPolicy(self._session, self.description["inputs"])
+        return _GraphPolicy(self._session, self.description)
 
     def controller(self, env: gym.Env[Any, Any] | None = None) -> Controller:
         """Make a function from observations to low-level actions, with the shield included.

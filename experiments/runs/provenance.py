@@ -15,7 +15,15 @@ from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, file_digest
 from hrl.demonstrations.formats import files_of
 
-_KEPT_OF_THE_ORIGIN = ("format_version", "command", "options", "origin", "options_origin", "data")
+_KEPT_OF_THE_ORIGIN = (
+    "format_version",
+    "command",
+    "options",
+    "origin",
+    "options_origin",
+    "data",
+    "code",
+)
 
 
 def run_header(

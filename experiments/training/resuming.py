@@ -65,8 +65,6 @@ def resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) 
     unlike = _changes(run.config, command, ignored=(*_MAY_CHANGE, *_FILLED_IN))
     if unlike and (other := next(_other_options(run, command_line), None)):
         raise InputError(f"cannot resume {run.folder} with other settings: {other}")
-    if config["data"]["val"] == config["data"]["train"]:
-        config["data"]["val"] = None  # the training recordings stood in, and will again
     for key in command_line.keys:
         put(config, key, get(command, key, ABSENT))
     for key in _FROM_THE_COMMAND:
