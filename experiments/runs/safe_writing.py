@@ -1,4 +1,7 @@
-"""Safe writing into `out=`: a lock on the folder, drafts of several files, and atomic files."""
+"""Safe writing into `out=`: a lock on the folder, drafts of several files, and atomic files.
+
+Every name that this module makes or removes on its own starts with `.hrl-`.
+"""
 
 import os
 import shutil
@@ -9,7 +12,7 @@ from pathlib import Path
 import filelock
 
 from hrl.errors import InputError
-from hrl.runtime.checks import LOCK_FILE
+from hrl.runtime.checks import LOCK_FILE, is_lock
 
 _DRAFT = ".hrl-draft"  # holds files that are still being written
 _READY = ".hrl-ready"  # a complete draft, whose files are being moved into place
@@ -17,6 +20,10 @@ _READY = ".hrl-ready"  # a complete draft, whose files are being moved into plac
 
 class WriteError(OSError):
     """A failed write, with a message that names the file."""
+
+
+class FolderInUse(InputError):
+    """Another process holds the lock of a folder."""
 
 
 @contextmanager
@@ -29,23 +36,45 @@ def locked_folder(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder} exists and is not an empty folder; name another")
     new = [one for one in (folder, *folder.parents) if not one.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / LOCK_FILE, blocking=False)
+    may_tidy, lock = _may_tidy(folder), filelock.FileLock(folder / LOCK_FILE, blocking=False)
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(f"another process is at work in {folder}") from None
+        raise FolderInUse(f"another process is at work in {folder}") from None
     try:
-        _move_into_place(folder)
-        shutil.rmtree(folder / _DRAFT, ignore_errors=True)
+        if may_tidy:
+            _check_stays_inside(folder)
+            _move_into_place(folder)
+            shutil.rmtree(folder / _DRAFT, ignore_errors=True)
         yield
     finally:
-        shutil.rmtree(folder / _DRAFT, ignore_errors=True)
+        if may_tidy:
+            shutil.rmtree(folder / _DRAFT, ignore_errors=True)
         with suppress(OSError):
             (folder / LOCK_FILE).unlink()
         lock.release()
         with suppress(OSError):
             for one in new:
                 one.rmdir()
+
+
+def _may_tidy(folder: Path) -> bool:
+    """Drafts that are there already count as ours only beside a run, or a lock that was left."""
+    if not any((folder / name).exists() for name in (_DRAFT, _READY)):
+        return True
+    holds_run = any((one / "run.json").exists() for one in (folder, folder / _READY))
+    return holds_run or any(map(is_lock, folder.iterdir()))
+
+
+def _check_stays_inside(out: Path) -> None:
+    """Refuse a draft that was found in `out`, if a link would lead its files elsewhere."""
+    for parent, _, _ in os.walk(out / _READY):
+        link = out / Path(parent).relative_to(out / _READY)
+        if not link.resolve().is_relative_to(out.resolve()):
+            raise InputError(
+                f"{parent} holds files for {link}, which is a link to another folder. "
+                "If they are your run's, move them there, and remove that folder in any case"
+            )
 
 
 class Draft:
@@ -95,10 +124,11 @@ def naming_write_errors(file: Path) -> Iterator[None]:
 @contextmanager
 def atomic_file(file: Path) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, which replaces `file` once it is on disk."""
-    partial = file.with_name(f".partial.{file.name}")
+    partial = file.with_name(f".hrl-partial.{file.name}")
     try:
         with naming_write_errors(file):
             file.parent.mkdir(parents=True, exist_ok=True)
+            partial.unlink(missing_ok=True)  # or a link of that name would be written through
             yield partial
             with partial.open("r+b") as stream:
                 os.fsync(stream.fileno())

@@ -1,7 +1,6 @@
 """`Checkpointer`, which keeps a training's best weights, its logs and what is needed to resume."""
 
 import copy
-import re
 import shutil
 import threading
 from collections.abc import Callable, Iterator
@@ -19,7 +18,15 @@ from experiments.runs.checkpoints import (
     read_checkpoint,
     save_checkpoint,
 )
-from experiments.runs.files import StoredRun
+from experiments.runs.files import StoredRun, read_run
+from experiments.runs.own_files import (
+    check_spared,
+    checkpoint_name,
+    complete_checkpoints,
+    is_finished,
+    outdated_by_resuming,
+    planned_results,
+)
 from experiments.runs.safe_writing import Draft, naming_write_errors
 from experiments.tasks.task import Metrics
 from hrl.adversarial import AdversarialTrainer
@@ -27,8 +34,6 @@ from hrl.errors import InputError
 from hrl.runtime.state import capture, revive
 
 _THREAD_HOOK = threading.excepthook
-_CHECKPOINT = re.compile(r"round_\d{7}\.pt")
-_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\..*\.\d+\.\d+")
 
 
 @runtime_checkable
@@ -38,7 +43,7 @@ class _HasParameters(Protocol):
 
 def newest_checkpoint(out: Path) -> dict[str, Any] | None:
     """Read the newest complete checkpoint that is sound. None if there has never been one."""
-    files = _files_matching(out / "checkpoints", _CHECKPOINT)
+    files = complete_checkpoints(out)
     for file in reversed(files):
         try:
             return read_checkpoint(out, file.stem)
@@ -72,10 +77,14 @@ class Checkpointer(logger.KVWriter):
     ) -> None:
         self.saved_round: int | None = None
         self._trainer, self._out, self._draft = trainer, out, draft
-        self._old_files = [] if resumed is None else _outdated_by_resuming(resumed)
+        self._old_files: list[Path] = []
         self._finished_round: int | None = None
-        if resumed is not None and (out / "metrics.json").exists():
-            self._finished_round = resumed.typed_config().train.rounds
+        if resumed is not None:
+            self._old_files = outdated_by_resuming(resumed)
+            planned = planned_results(resumed, read_run(draft.folder).typed_config())
+            check_spared(out, planned, self._old_files)
+            if is_finished(resumed):
+                self._finished_round = resumed.typed_config().train.rounds
         self._weights: dict[str, dict[str, Any]] = {}
         self._log: list[tuple[int, dict[str, Any]]] = []
         self._log_files = logger.Logger(None, [])
@@ -121,7 +130,7 @@ class Checkpointer(logger.KVWriter):
         state = {"round": done, "planned_rounds": planned, "weights": self._weights}
         state |= {"trainer": capture(self._trainer), "log": capture(log)}
         save_checkpoint(
-            self._out, _checkpoint_name(done), state | {"torch_rng": torch.get_rng_state()}
+            self._out, checkpoint_name(done), state | {"torch_rng": torch.get_rng_state()}
         )
         before, self.saved_round = self.saved_round, done
         self._save_weights()
@@ -175,6 +184,9 @@ class Checkpointer(logger.KVWriter):
 
     def _publish(self) -> None:
         new = self._draft.folder
+        if new != self._out:
+            videos = [file.relative_to(new) for file in new.glob("videos/*")]
+            check_spared(self._out, videos, self._old_files)
         outdated = [file for file in self._old_files if not (new / file).exists()]
         self._draft.publish()
         self._old_files = []
@@ -195,24 +207,9 @@ class Checkpointer(logger.KVWriter):
             self._log_files.dump(step)
 
     def _keep_only(self, *rounds: int | None) -> None:
-        for file in _files_matching(self._out / "checkpoints", _CHECKPOINT):
-            if file.stem not in [_checkpoint_name(done) for done in rounds if done is not None]:
+        for file in complete_checkpoints(self._out):
+            if file.stem not in [checkpoint_name(done) for done in rounds if done is not None]:
                 file.unlink()
-
-
-def _outdated_by_resuming(run: StoredRun) -> list[Path]:
-    """List, relative to its folder, the run's files that resuming makes out of date."""
-    out = run.folder
-    files = [
-        file
-        for file in _files_matching(out / "logs", _EVENTS)
-        if b"val/episodes" in file.read_bytes()
-    ]
-    if (out / "metrics.json").exists():
-        files += [out / "report.html"] * run.typed_config().report
-        files += [out / "trajectories.parquet"] * run.typed_config().trajectories
-        files += [file for file in out.glob("videos/*") if file.name in run.header["videos"]]
-    return [file.relative_to(out) for file in files]
 
 
 def _thread_failed(failure: threading.ExceptHookArgs) -> None:
@@ -220,11 +217,3 @@ def _thread_failed(failure: threading.ExceptHookArgs) -> None:
     is_tensorboard = type(failure.thread).__module__.startswith("tensorboard")
     if not (is_tensorboard and isinstance(failure.exc_value, OSError)):
         _THREAD_HOOK(failure)
-
-
-def _checkpoint_name(done: int) -> str:
-    return f"round_{done:07}"
-
-
-def _files_matching(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
-    return sorted(file for file in folder.glob("*") if pattern.fullmatch(file.name))

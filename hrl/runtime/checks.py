@@ -13,7 +13,7 @@ import psutil
 
 from hrl.errors import InputError
 
-LOCK_FILE = ".lock"
+LOCK_FILE = ".hrl-lock"
 
 
 def check_range(name: str, value: float, low: float = -math.inf, high: float = math.inf) -> None:
@@ -57,10 +57,15 @@ def check_fits_memory(name: str, nbytes: float) -> None:
 
 def check_vacant(folder: Path) -> None:
     """Refuse to write where something would be overwritten."""
-    if folder.exists() and (
-        not folder.is_dir() or any(one.name != LOCK_FILE for one in folder.iterdir())
-    ):
+    if folder.exists() and not (folder.is_dir() and all(map(is_lock, folder.iterdir()))):
         raise InputError(f"{folder} exists and is not an empty folder; name another")
+
+
+def is_lock(file: Path) -> bool:
+    """Whether this is a folder's lock, or like the empty `.lock` of a release 1 that was killed."""
+    if file.name == ".lock":
+        return file.is_file() and not file.stat().st_size
+    return file.name == LOCK_FILE and file.exists()
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
