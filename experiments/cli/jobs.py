@@ -3,9 +3,11 @@
 As a script, this module is that child: it reads the job from standard input.
 """
 
+import errno
 import importlib
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,17 +15,39 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from experiments.cli.process import tune_process
-from experiments.config.command_line import CommandLine
+from experiments.config.command_line import CommandLine, remember
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
 from experiments.console import CompilingLines, say
-from experiments.runs.safe_writing import Draft, locked_folder
+from experiments.runs.safe_writing import Draft, FolderInUse, WriteError, locked_folder
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant
 
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)
+# What schedulers and people send. SIGKILL is not among them, since it mostly means too much memory.
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
+
 
 class JobFailed(Exception):
-    """A job has failed, and its message has been printed."""
+    """A job has failed, and its message has been printed.
+
+    Attributes:
+        exit_code: by which a child process tells its parent of it.
+    """
+
+    exit_code = 1
+
+
+class JobStopped(JobFailed):
+    """A job was stopped from outside, as by a time limit. Its settings are not to blame."""
+
+    exit_code = 75
+
+
+class DiskFailed(JobStopped):
+    """A job was stopped because it could not write, and so would the next one be."""
+
+    exit_code = 74
 
 
 def run_job(command: str, config: Config, command_line: CommandLine) -> None:
@@ -60,8 +84,10 @@ def run_job_in_child(command: str, config: Config, command_line: CommandLine) ->
     code = subprocess.run(script, input=job, text=True, env=environment, check=False).returncode
     if code < 0:
         print(f"hrl: the job in {config.out} was ended by signal {-code}", file=sys.stderr)
+        is_stop = any(getattr(signal, name, None) == -code for name in _STOP_SIGNALS)
+        raise JobStopped if is_stop else JobFailed
     if code:
-        raise JobFailed
+        raise {kind.exit_code: kind for kind in (JobStopped, DiskFailed)}.get(code, JobFailed)
 
 
 @contextmanager
@@ -73,16 +99,35 @@ def printing_user_errors() -> Iterator[None]:
         return  # whoever read our output, such as `head`, has seen enough
     except (InputError, OSError) as error:
         print(f"hrl: {error}", file=sys.stderr)
-        raise JobFailed from None
+        raise _failure(error) from None
+    except RuntimeError as error:
+        if type(error).__name__ != "UncompletedJobError":  # submitit's, which is optional
+            raise
+        print(f"hrl: the scheduler has stopped a job. {error}", file=sys.stderr)
+        raise JobStopped from None
     except MemoryError as error:
         print(f"hrl: these settings do not fit in memory. {error}", file=sys.stderr)
         raise JobFailed from None
+
+
+def _failure(error: BaseException | None) -> JobFailed:
+    """The kind of failure that an error, or one of those that have led to it, stands for."""
+    while error is not None:
+        if isinstance(error, WriteError) or getattr(error, "errno", None) in _DISK_ERRORS:
+            return DiskFailed()
+        if isinstance(error, FolderInUse):
+            return JobStopped()
+        error = error.__cause__ or error.__context__
+    return JobFailed()
 
 
 if __name__ == "__main__":
     tune_process()
     try:
         name, plain, typed = json.load(sys.stdin)
-        run_job(name, parse_config(plain), CommandLine(*typed))
-    except (JobFailed, KeyboardInterrupt):
-        sys.exit(1)
+        remember(config := parse_config(plain), command_line := CommandLine(*typed))
+        run_job(name, config, command_line)
+    except JobFailed as failure:
+        sys.exit(failure.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(JobStopped.exit_code)
