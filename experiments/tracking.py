@@ -1,19 +1,33 @@
-"""`tracking`: sends a command's config, curves, figures and report to MLflow or to W&B."""
+"""`tracking`: sends a command's config, curves and overall figures to MLflow or to W&B.
+
+Nothing else is sent. Reports, videos and tables of episodes show data that may be licensed.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Real
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Protocol
+
+import filelock
 
 from experiments.config.keys import leaves
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.console import say
-from hrl.runtime.checks import check_choice, import_extra
+from experiments.runs.safe_writing import atomic_file
+from hrl.runtime.checks import LOCK_FILE, check_choice, import_extra
 
-_FILES = ("config.yaml", "metrics.json", "report.html")
+_FILES = ("config.yaml", "metrics.json")
+_ENVIRONMENT = {
+    "mlflow": {
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # its own 7 take minutes
+    },
+    "wandb": {"WANDB_ERROR_REPORTING": "false"},
+}
 
 
 class _Client(Protocol):
@@ -30,9 +44,12 @@ class _Client(Protocol):
 
 class _Mlflow:
     def __init__(self, name: str, config: dict[str, Any], earlier_id: str | None) -> None:
-        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its own 7 take minutes
-        self._mlflow = mlflow = import_extra("mlflow", "mlflow")
+        self._mlflow = mlflow = _library("mlflow")
+        if (uri := mlflow.get_tracking_uri()).startswith("sqlite"):
+            _set_up_sqlite(mlflow, uri)
+        if title := os.environ.get("MLFLOW_EXPERIMENT_NAME"):
+            with suppress(mlflow.MlflowException):  # it exists, maybe only since a moment ago
+                mlflow.create_experiment(title)
         if earlier_id is not None:
             try:
                 mlflow.get_run(earlier_id)
@@ -55,10 +72,29 @@ class _Mlflow:
         self._mlflow.end_run("FAILED" if failed else "FINISHED")
 
 
+def _set_up_sqlite(mlflow: ModuleType, uri: str) -> None:
+    """Make or upgrade the tables, which MLflow does in many steps and without a lock.
+
+    A new store gets its name only when it is whole, so a job that is killed leaves no broken one.
+    """
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from sqlalchemy import make_url
+
+    if (url := make_url(uri)).database in (None, "", ":memory:") or url.query.get("uri"):
+        return
+    file = Path(str(url.database)).resolve()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(file.with_name(f"{LOCK_FILE}.{file.name}")):
+        if not file.exists():
+            with atomic_file(file) as partial:
+                new = url.set(database=str(partial)).render_as_string()
+                SqlAlchemyStore(new, "./mlruns").engine.dispose()
+        mlflow.MlflowClient()  # opens the store
+
+
 class _Wandb:
     def __init__(self, name: str, config: dict[str, Any], earlier_id: str | None) -> None:
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        self._wandb = wandb = import_extra("wandb", "wandb")
+        self._wandb = wandb = _library("wandb")
         self._run = wandb.init(
             project=os.environ.get("WANDB_PROJECT", "hrl"),
             name=name,
@@ -67,7 +103,8 @@ class _Wandb:
             resume=earlier_id and "allow",
             allow_val_change=True,
             reinit="create_new",
-            settings=wandb.Settings(console="off"),  # or it would take over the progress bar
+            # The console names single vehicles, and the code would come with a checkout's diff.
+            settings=wandb.Settings(console="off", save_code=False),
         )
         self.id: str = self._run.id
         self._run.define_metric("*", step_metric="round")
@@ -80,9 +117,6 @@ class _Wandb:
         artifact = self._wandb.Artifact(f"results-{self.id}", "results")
         for file in files:
             artifact.add_file(str(file))
-            if file.suffix == ".html":
-                page = self._wandb.Html(file.read_text("utf-8"), inject=False)
-                self._run.log({"report": page})
         self._run.log_artifact(artifact)
 
     def close(self, failed: bool) -> None:
@@ -119,7 +153,7 @@ class Tracker:
                 self._logs_rounds = True
 
     def log_test(self, metrics: Mapping[str, Any], folder: Path) -> None:
-        """Log the test's figures, under `test/`, and the files in `folder` that show them."""
+        """Log the test's figures, under `test/`, and the `_FILES` of `folder`."""
         if self._client is not None:
             files = [folder / name for name in _FILES if (folder / name).exists()]
             with self._only_warning("It lacks the test"):
@@ -140,9 +174,10 @@ class Tracker:
 
 
 def check_tracker(config: Config) -> None:
-    """Refuse a `tracker=` that names none."""
+    """Refuse a `tracker=` that names none, or one that is not installed."""
     if config.tracker is not None:
         check_choice("tracker", config.tracker, _CLIENTS)
+        _library(config.tracker)
 
 
 @contextmanager
@@ -154,6 +189,12 @@ def tracking(config: Config, earlier: Mapping[str, str] | None = None) -> Iterat
         failed = False
     finally:
         tracker.close(failed)
+
+
+def _library(name: str) -> ModuleType:
+    for variable, value in _ENVIRONMENT[name].items():
+        os.environ.setdefault(variable, value)
+    return import_extra(name, name)
 
 
 def _numbers(figures: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
