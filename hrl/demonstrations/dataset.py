@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,10 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.demonstrations import formats, imitation_format, minari_format
-from hrl.demonstrations.imitation_format import StoredTrajectory, check_same_space, describe_space
-from hrl.demonstrations.time_limits import hit_time_limit, time_limit_warning
+from hrl.demonstrations.expert_return import episode_returns
+from hrl.demonstrations.imitation_format import check_same_space, describe_space
+from hrl.demonstrations.stored import StoredTrajectory, filling
+from hrl.demonstrations.time_limits import check_endings, hit_time_limit
 from hrl.demonstrations.validation import cast_to_space
 from hrl.errors import InputError
 from hrl.protocols import Array, LabellingPlanner, Planner
@@ -69,15 +72,21 @@ class Demonstrations:
         action_space: the env's low-level action space.
         clip_actions: clip such actions to the bounds, instead of keeping them. A policy never acts
             beyond the bounds, so a discriminator could tell the expert by that alone.
+        time_limit: the ticks after which the env cuts an episode off, or `math.inf` if it never
+            does. Another library's trajectory of that length is not `terminal` here, unless its
+            infos say that it has terminated.
 
     Attributes:
         trajectories: the checked `Trajectory` objects. `len(demonstrations)` is their number.
         observation_space: the observation space, flattened if it is nested.
         action_space: the action space, flattened if it is nested.
+        lacks_final_obs: whether the observation after a termination was not stored, so that the
+            one before stands in for it.
 
     Raises:
         InputError: if a value is not finite, lies outside a discrete space, or would be changed
-            by the cast by more than a float's rounding.
+            by the cast by more than a float's rounding. Also if such trajectories end as at a time
+            limit that is not given.
     """
 
     _is_thinned = False
@@ -88,8 +97,11 @@ class Demonstrations:
         observation_space: gym.Space[Any],
         action_space: gym.Space[Any],
         *,
-        clip_actions: bool = False,
+        clip_actions: bool = True,
+        time_limit: float | None = None,
     ) -> None:
+        _check_time_limit(time_limit)
+        self.lacks_final_obs = False
         self.observation_space = flat_space(observation_space)
         self.action_space = flat_space(action_space)
         kept, unexplained, doubts = list[Trajectory](), list[int](), dict[str, str]()
@@ -101,9 +113,12 @@ class Demonstrations:
             if clip_actions and beyond["actions"]:
                 box: Any = self.action_space
                 checked = replace(checked, acts=np.clip(checked.acts, box.low, box.high))
-            kept.append(checked)
-            if in_doubt:
+            if in_doubt and len(checked) == time_limit:
+                checked = replace(checked, terminal=False)
+            elif in_doubt:
                 unexplained.append(len(checked))
+            kept.append(checked)
+            self.lacks_final_obs |= isinstance(one, StoredTrajectory) and one.lacks_final_obs
             for what, first in beyond.items():
                 if first and what not in doubts:
                     fate = "clipped" if clip_actions and what == "actions" else "kept as they are"
@@ -114,8 +129,8 @@ class Demonstrations:
         if not kept:
             raise InputError("expected at least one demonstration, got none")
         self.trajectories = tuple(kept)
-        about_ends = time_limit_warning(unexplained, [len(one) for one in kept])
-        for warning in filter(None, [*doubts.values(), about_ends]):
+        check_endings(unexplained, [len(one) for one in kept], time_limit)
+        for warning in doubts.values():
             warnings.warn(warning, stacklevel=2)
 
     def __len__(self) -> int:
@@ -180,18 +195,27 @@ class Demonstrations:
             folder: a folder that does not exist yet, or is empty.
         """
         spaces = self.observation_space, self.action_space
-        imitation_format.write(Path(folder), self.trajectories, *spaces)
+        with filling(Path(folder)):
+            imitation_format.write(Path(folder), self._stored, *spaces, self.lacks_final_obs)
 
     def save_minari(self, folder: str | Path, name: str | None = None) -> None:
         """Write the demonstrations as a local Minari data set. It needs the extra `minari`.
 
         Args:
             folder: a folder that does not exist yet, or is empty.
-            name: the data set's id, by default the folder's name. `-v0` is added if it has no
-                version.
+            name: the data set's id, such as `mazes/expert-v0`. `-v0` is added if it has no version.
+                By default it is the folder's path within Minari's own folder, or else its name.
         """
         folder, spaces = Path(folder), (self.observation_space, self.action_space)
-        minari_format.write(folder, self.trajectories, *spaces, name or folder.absolute().name)
+        name = name or minari_format.id_for(folder)
+        minari_format.write(folder, self._stored, *spaces, name, self.lacks_final_obs)
+
+    @property
+    def _stored(self) -> Sequence[Trajectory]:
+        """The trajectories to save. A single tick's reward would be read as an episode's return."""
+        if self._is_thinned:
+            return [replace(one, rewards=None) for one in self.trajectories]
+        return self.trajectories
 
     @classmethod
     def load(
@@ -201,26 +225,54 @@ class Demonstrations:
         action_space: gym.Space[Any],
         *,
         clip_actions: bool | None = None,
+        time_limit: float | None = None,
+        strict: bool = True,
     ) -> Demonstrations:
-        """Read demonstrations from a folder or an `.npz` file.
+        """Read demonstrations from a folder, an `.npz` file or an HDF5 file.
 
         Args:
             folder: a folder from `save` or from `imitation.data.serialize.save`, that of a local
-                Minari data set, or an `.npz` file with the names of D4RL or of `imitation`.
+                Minari data set, or a file with the arrays of D4RL, `imitation` or Stable
+                Baselines 2.
             observation_space: the observation space of the env that they are for.
             action_space: that env's low-level action space.
-            clip_actions: as for the class. By default a file's are clipped, and a folder's kept.
+            clip_actions: as for the class. By default only those from `save` are kept as they are.
+            time_limit: as for the class. It also parts episodes that a file runs together.
+            strict: refuse JPEG images, and flags that leave in doubt how episodes end. Otherwise
+                both are taken as they stand, and `time_limit` is not used.
 
         Raises:
-            InputError: if they are damaged, or do not fit the spaces.
+            InputError: if they are damaged or in doubt, or do not fit the spaces.
         """
         path, spaces = Path(folder), (observation_space, action_space)
+        _check_time_limit(time_limit)
+        time_limit = time_limit if strict else math.inf
         try:
-            read = formats.read(path, *spaces)
-            clips = path.is_file() if clip_actions is None else clip_actions
-            return cls(read, *spaces, clip_actions=clips)
+            read = formats.read(path, *spaces, time_limit=time_limit)
+            if strict and read and read[0].doubt:
+                raise InputError(read[0].doubt)
+            if clip_actions is None:
+                clip_actions = not any(one.saved_by_hrl for one in read)
+            return cls(read, *spaces, clip_actions=clip_actions, time_limit=time_limit)
         except InputError as error:
             raise InputError(f"{folder}: {error}") from None
+
+
+def stored_return(
+    path: str | Path, *spaces: gym.Space[Any], time_limit: int | None, max_ticks: int
+) -> float | None:
+    """The mean of the `episode_returns` of stored demonstrations, or None if they have none.
+
+    The `spaces` are the env's, for observations and for actions. The demonstrations must fit them.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they are about what a learner sees
+            read = formats.read(Path(path), *spaces, time_limit=time_limit)
+            Demonstrations(read, *spaces, time_limit=math.inf)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    returns = episode_returns(read, time_limit, max_ticks)
+    return float(np.mean(returns)) if returns else None
 
 
 def label_decisions(
@@ -244,6 +296,11 @@ def label_decisions(
     options, durations = planner.label(trajectory)
     last = ticks + durations - 1
     return ExpertDecisions(obs, options, durations, next_obs[last], dones[last], last == ticks[-1])
+
+
+def _check_time_limit(ticks: float | None) -> None:
+    if ticks is not None and ticks != math.inf:
+        check_count("time_limit", ticks)  # type: ignore[arg-type]
 
 
 def _single_tick(whole: Trajectory, tick: int) -> Trajectory:

@@ -8,16 +8,16 @@ import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import pyarrow as pa
 
-from hrl.demonstrations.time_limits import TRUNCATED
+from hrl.demonstrations.stored import LACKS_FINAL_OBS, StoredTrajectory
+from hrl.demonstrations.time_limits import stated_ending
 from hrl.errors import InputError
 from hrl.protocols import Array
-from hrl.runtime.checks import check_vacant
 from hrl.runtime.formats import Format
 from hrl.runtime.frames import is_stack, shared
 from hrl.transitions import Trajectory
@@ -26,26 +26,6 @@ from hrl.trees.layout import Fields, Items, Node
 
 FORMAT = Format("demonstrations")
 _DATA_FILE = "data-00000-of-00001.arrow"
-
-
-class StoredTrajectory(NamedTuple):
-    """A trajectory as it is read from disk, before it is checked.
-
-    Attributes:
-        obs: `(ticks + 1, ...)` observations.
-        acts: `(ticks, ...)` actions.
-        terminal: the stored flag, which `imitation` sets at time limits too.
-        rewards: `(ticks,)` the env's rewards, if they are stored.
-        infos: only the last tick's info, as JSON text; empty if none is stored.
-        saved_by_hrl: this project wrote it, and not `imitation`.
-    """
-
-    obs: Array
-    acts: Array
-    terminal: bool
-    rewards: Array | None
-    infos: list[str]
-    saved_by_hrl: bool
 
 
 def describe_space(space: gym.Space[Any]) -> dict[str, Any]:
@@ -82,10 +62,9 @@ def write(
     trajectories: Sequence[Trajectory],
     observation_space: gym.Space[Any],
     action_space: gym.Space[Any],
+    lacks_final_obs: bool = False,
 ) -> None:
-    """Write trajectories into a folder that is new or empty."""
-    check_vacant(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    """Write trajectories into an empty folder."""
     has_rewards = all(one.rewards is not None for one in trajectories)
     first = trajectories[0].obs
     # The format holds every stack of frames whole, and compression takes the copies out again.
@@ -102,6 +81,7 @@ def write(
             "format_version": FORMAT.version,
             "observation_space": describe_space(observation_space),
             "action_space": describe_space(action_space),
+            **({LACKS_FINAL_OBS: True} if lacks_final_obs else {}),
         },
         "dataset_info.json": {"citation": "", "description": "", "homepage": "", "license": ""},
         "state.json": {
@@ -126,6 +106,7 @@ def read(folder: Path, *spaces: gym.Space[Any]) -> list[StoredTrajectory]:
     if not (folder / "state.json").is_file():
         raise InputError("expected a folder of demonstrations, got no state.json there")
     try:
+        header = {}
         if saved_by_hrl := (folder / "hrl.json").exists():
             header = json.loads((folder / "hrl.json").read_bytes())
             header = FORMAT.upgrade(header, header["format_version"])
@@ -140,14 +121,15 @@ def read(folder: Path, *spaces: gym.Space[Any]) -> list[StoredTrajectory]:
         raise
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         raise InputError(f"the demonstrations are damaged: {error!r}") from error
-    return trajectories
+    lacks = bool(header.get(LACKS_FINAL_OBS))
+    return [one._replace(lacks_final_obs=lacks and one.terminal) for one in trajectories]
 
 
 def _to_row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
     columns = {
         "obs": _nest(trajectory.obs),
         "acts": _nest(trajectory.acts),
-        "infos": pa.array([["{}"] * (len(trajectory) - 1) + [_last_info(trajectory.terminal)]]),
+        "infos": pa.array([["{}"] * (len(trajectory) - 1) + [stated_ending(trajectory.terminal)]]),
         "terminal": pa.array([trajectory.terminal]),
     }
     if with_rewards:
@@ -160,15 +142,10 @@ def _from_row(batch: pa.RecordBatch, row: int, saved_by_hrl: bool) -> StoredTraj
     obs, acts = (_unnest(batch[name][row].values) for name in ("obs", "acts"))
     terminal, infos = batch["terminal"][row].as_py(), []
     if saved_by_hrl:  # in our files, `terminal` always means terminated
-        infos = [_last_info(terminal)]
+        infos = [stated_ending(terminal)]
     elif "infos" in batch.schema.names and (cell := batch["infos"][row].values) is not None:
         infos = cell[-1:].to_pylist()
     return StoredTrajectory(shared(obs), acts, terminal, rewards, infos, saved_by_hrl)
-
-
-def _last_info(terminal: bool) -> str:
-    """The last tick's info. It keeps the ending clear in a copy that `imitation` saves."""
-    return json.dumps({TRUNCATED: not terminal})
 
 
 def _nest(values: Array) -> pa.Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hrl.demonstrations import formats
+from hrl.demonstrations.expert_return import episode_returns
 from hrl.demonstrations.time_limits import hit_time_limit
 from hrl.errors import InputError
 from hrl.runtime.frames import dense
@@ -18,8 +19,7 @@ def summarize_stored(path: Path) -> dict[str, Any]:
         raise InputError("expected at least one demonstration, got none")
     ticks = [len(one.acts) for one in episodes]
     terminated = sum(bool(one.terminal) and not hit_time_limit(one.infos) for one in episodes)
-    returns = [float(one.rewards.sum()) for one in episodes if one.rewards is not None]
-    returns = [one for one in returns if np.isfinite(one)]
+    returns, doubt = episode_returns(episodes), episodes[0].doubt
     return {
         "format": formats.format_of(path),
         "episodes": len(episodes),
@@ -28,11 +28,13 @@ def summarize_stored(path: Path) -> dict[str, Any]:
         "longest": max(ticks),
         "terminated": terminated,
         "cut_off": len(episodes) - terminated,
+        "with_return": len(returns),
         "return_mean": float(np.mean(returns)) if returns else None,
         "return_min": min(returns, default=None),
         "return_max": max(returns, default=None),
         **dict(_describe("observations", [one.obs for one in episodes])),
         **dict(_describe("actions", [one.acts for one in episodes])),
+        **({"problem": doubt} if doubt else {}),
     }
 
 

@@ -1,14 +1,18 @@
-"""Tells time limits from terminations in trajectories of the `imitation` library.
+"""Tells time limits from terminations in trajectories that other programs have recorded.
 
-Its recorder sets `terminal` for both. Only the last tick's info keeps them apart, under the key
-that Stable-Baselines3's vector envs add.
+Many, such as the `imitation` library, set `terminal` for both. Then only the trajectory's length
+keeps them apart, or its last info, under the key that Stable-Baselines3's vector envs add.
 """
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from hrl.errors import InputError
+from hrl.protocols import Array
 
 TRUNCATED = "TimeLimit.truncated"
 
@@ -33,22 +37,46 @@ def hit_time_limit(infos: Sequence[Any] | None) -> bool | None:
     return bool(flag)
 
 
-def time_limit_warning(unexplained: Sequence[int], lengths: Sequence[int]) -> str | None:
-    """Return a warning if `terminal` trajectories look as if a time limit had cut them off.
+def stated_ending(terminal: bool) -> str:
+    """A last info, as JSON text, that says whether its episode terminated or was cut off."""
+    return json.dumps({TRUNCATED: not terminal})
 
-    They do if two or more, or the only one, are exactly as long as the longest trajectory.
+
+def may_be_time_limit(
+    unexplained: Sequence[int], lengths: Sequence[int], time_limit: float | None
+) -> bool:
+    """Whether `terminal` trajectories look as if an unknown time limit had cut them off.
+
+    They do if two or more, or the only one, are exactly as long as the longest trajectory. Where
+    the env's limit is known and is another, it takes more than half of them.
 
     Args:
         unexplained: the ticks of each `terminal` trajectory whose infos do not say why it ended.
         lengths: the ticks of every trajectory.
+        time_limit: the env's, in ticks. It is infinite for none, and None if it is unknown.
     """
-    longest = max(lengths)
-    if (count := unexplained.count(longest)) < min(2, len(lengths)):
-        return None
-    return (
-        f"{count} of {len(lengths)} demonstrations are terminal after exactly {longest} ticks and "
-        f"have no {TRUNCATED} in their infos. They are taken to have terminated, but `imitation` "
-        "sets terminal at time limits too. Record them with exclude_infos=False, or give "
-        f"Demonstrations [dataclasses.replace(one, terminal=len(one) < {longest}) for one in "
-        "demonstrations.trajectories] and save that. If they did terminate, save them as they are."
-    )
+    if (longest := max(lengths)) == 1 or time_limit == math.inf:
+        return False
+    least = min(2, len(lengths)) if time_limit is None else max(2, len(lengths) // 2 + 1)
+    return unexplained.count(longest) >= least
+
+
+def check_endings(
+    unexplained: Sequence[int], lengths: Sequence[int], time_limit: float | None
+) -> None:
+    """Raise an `InputError` if `may_be_time_limit` holds for the same arguments."""
+    if may_be_time_limit(unexplained, lengths, time_limit):
+        ticks = max(lengths)
+        raise InputError(
+            f"{unexplained.count(ticks)} of {len(lengths)} demonstrations are terminal after "
+            f"exactly {ticks} ticks, and nothing says whether a time limit cut them off. Store "
+            "timeouts beside terminals, or record them with imitation's exclude_infos=False. Or "
+            f"give Demonstrations time_limit={ticks}, or math.inf if they did terminate, and save "
+            "them"
+        )
+
+
+def usual_limit(cut_off: Array) -> int:
+    """The greatest of the lengths of cut-off episodes, if several and most have it, or else 0."""
+    count = np.count_nonzero(cut_off == cut_off.max(initial=0))
+    return int(cut_off.max()) if count > max(1, len(cut_off) / 2) else 0

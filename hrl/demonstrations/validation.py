@@ -61,6 +61,8 @@ def _as_array(values: Any, space: gym.Space[Any], what: str) -> Array:
             raise InputError(f"expected {what} of one shape, got a ragged list") from None
     if values.dtype.kind not in "biuf":
         raise InputError(f"expected the {what} to be numbers, got an array of {values.dtype}")
+    if values.ndim and {values.shape[1:], space.shape} == {(), (1,)}:  # a column, or none
+        values = values.reshape(len(values), *(space.shape or ()))
     if not values.ndim or values.shape[1:] != space.shape:
         raise InputError(
             f"expected each tick's {what} to have shape {space.shape}, as in {space}, "

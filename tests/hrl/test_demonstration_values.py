@@ -1,7 +1,7 @@
 """What demonstrations accept, what they warn of and what they refuse."""
 
 import json
-from dataclasses import replace
+import math
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,7 +25,7 @@ NESTED = Dict({"a": Discrete(2), "b": Repeated(Discrete(2, start=1), 2), "c": Bo
 
 def as_actions(space, *episodes):
     shown = [Trajectory(np.zeros(len(acts) + 1), acts, True) for acts in episodes]
-    return Demonstrations(shown, ANY, space)
+    return Demonstrations(shown, ANY, space, clip_actions=False)
 
 
 def as_observations(space, *episodes):
@@ -104,7 +104,7 @@ def test_what_is_no_trajectory_of_numbers_is_refused(changes, message):
 
 
 @pytest.mark.parametrize("role", [as_actions, as_observations])
-def test_floats_beyond_their_bounds_are_kept_with_one_warning(role, tmp_path):
+def test_floats_beyond_their_bounds_can_be_kept_with_one_warning(role, tmp_path):
     with pytest.warns(UserWarning, match="trajectory 1, tick 1: .* got 255") as caught:
         shown = role(Box(0, 0.1, ()), [0, 0.1], [0, 255.0], [-5.0, 0])
     assert len(caught) == 1
@@ -154,15 +154,24 @@ def test_a_foreign_folders_infos_tell_time_limits_and_are_never_run(flag, termin
     assert not (tmp_path / "ran").exists()
 
 
-def test_without_infos_ends_at_the_longest_length_earn_a_warning_whose_remedies_work(tmp_path):
+def test_without_infos_ends_at_the_longest_length_need_the_time_limit():
     cut_off = foreign(4, {"TimeLimit.truncated": np.True_})
     assert Demonstrations([foreign(2), foreign(2), cut_off], ANY, ANY).transitions.dones.sum() == 2
-    with pytest.warns(UserWarning, match=r"2 of 3 .*terminal=len\(one\) < 3"):
-        shown = Demonstrations([foreign(3), foreign(2), foreign(3, {})], ANY, ANY)
-    mended = [replace(one, terminal=len(one) < 3) for one in shown.trajectories]
-    assert Demonstrations(mended, ANY, ANY).transitions.dones.sum() == 1
-    shown.save(tmp_path)
-    assert Demonstrations.load(tmp_path, ANY, ANY).transitions.dones.sum() == 3
+    shown = [foreign(3), foreign(2), foreign(3, {})]
+    for limit in None, 50:
+        with pytest.raises(InputError, match=r"2 of 3 .*time_limit=3"):
+            Demonstrations(shown, ANY, ANY, time_limit=limit)
+    for limit, expected in (3, [False, True, False]), (math.inf, [True] * 3):
+        read = Demonstrations(shown, ANY, ANY, time_limit=limit)
+        assert [one.terminal for one in read.trajectories] == expected
+    ties = Demonstrations([*shown, foreign(1)], ANY, ANY, time_limit=50)
+    assert ties.transitions.dones.sum() == 4
+
+
+def test_actions_beyond_their_bounds_are_clipped_by_default():
+    with pytest.warns(UserWarning, match="which are clipped"):
+        shown = Demonstrations([Trajectory(np.zeros(3), [0.5, 9], True)], ANY, Box(-1, 1, ()))
+    assert shown.transitions.acts.tolist() == [0.5, 1]
 
 
 def test_whole_numbers_that_release_1_stored_beyond_a_box_still_load(tmp_path):

@@ -82,3 +82,48 @@ def test_lists_are_refused_before_anything_is_written(tmp_path):
     with pytest.raises(InputError, match="cannot hold"):
         Demonstrations([episode], Repeated(ACTION, 1), ACTION).save_minari(tmp_path / "lists")
     assert not (tmp_path / "lists").exists()
+
+
+def walk(ticks=2):
+    episode = Trajectory(np.zeros((ticks + 1, 2)), np.zeros(ticks), True)
+    return Demonstrations([episode] * 3, PLACE, ACTION)
+
+
+def test_a_relative_folder_and_a_namespace_are_kept(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "root")
+    walk().save_minari("root/mazes/small/expert-v1")
+    assert list(minari.list_local_datasets()) == ["mazes/small/expert-v1"]
+    walk().save_minari("elsewhere", "mazes/expert")
+    assert minari.MinariDataset("elsewhere/data").spec.dataset_id == "mazes/expert-v0"
+    with pytest.raises(InputError, match="takes no id"):
+        walk().save_minari("odd", "/expert")
+
+
+@pytest.mark.parametrize("room", [100, 3000, 40_000])
+@pytest.mark.parametrize("save", [Demonstrations.save, Demonstrations.save_minari])
+def test_a_full_disk_raises_and_leaves_the_folder_empty(tmp_path, save, room):
+    resource, shown = pytest.importorskip("resource"), walk(2000)
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            save(shown, tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of the metadata that is left out
+def test_jpeg_frames_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    space = Dict(image=Box(0, 255, (32, 32, 3), np.uint8))
+    frames = {"image": np.zeros((2, 32, 32, 3), np.uint8)}
+    flags = {"terminations": [True], "truncations": [False]}
+    episode = EpisodeBuffer(observations=frames, actions=[0], rewards=[1.0], **flags)
+    spaces = {"observation_space": space, "action_space": ACTION}
+    minari.create_dataset_from_buffers("lossy-v0", [episode], **spaces)
+    with pytest.raises(InputError, match="stored as JPEG"):
+        Demonstrations.load(tmp_path / "lossy-v0", space, ACTION)
+    assert "JPEG" in summarize_stored(tmp_path / "lossy-v0")["problem"]
+    assert len(Demonstrations.load(tmp_path / "lossy-v0", space, ACTION, strict=False)) == 1

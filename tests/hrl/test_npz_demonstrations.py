@@ -1,19 +1,25 @@
-"""Demonstrations from `.npz` files, and thinning them."""
+"""Demonstrations from files of arrays, their returns, and thinning them."""
+
+import math
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hrl.demonstrations import Demonstrations
+from hrl.demonstrations.dataset import stored_return
 from hrl.errors import InputError
 from hrl.transitions import Trajectory, Transitions
 
 SPACES = gym.spaces.Box(-np.inf, np.inf, (2,)), gym.spaces.Box(-1, 1, (1,))
-ENDINGS = st.lists(st.tuples(st.integers(2, 5), st.booleans()), min_size=1, max_size=4)
+# The ticks of each episode and whether it terminates, under a time limit of 5.
+ENDINGS = st.lists(
+    st.sampled_from([(2, True), (3, True), (4, True), (5, False)]), min_size=1, max_size=4
+)
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*are terminal after exactly")
+pytestmark = pytest.mark.filterwarnings("ignore:.*have no next_observations")
 
 
 def episodes(endings):
@@ -71,9 +77,22 @@ def as_imitation_trajectories(shown):
     }
 
 
-def loaded(folder, columns):
+def loaded(folder, columns, **more):
     np.savez(folder / "demos.npz", **columns)
-    return Demonstrations.load(folder / "demos.npz", *SPACES).trajectories
+    return Demonstrations.load(folder / "demos.npz", *SPACES, **more).trajectories
+
+
+def expert_return(folder, columns, time_limit=None, max_ticks=1000):
+    np.savez(folder / "demos.npz", **columns)
+    return stored_return(folder / "demos.npz", *SPACES, time_limit=time_limit, max_ticks=max_ticks)
+
+
+def without(columns, *names):
+    return {name: column for name, column in columns.items() if name not in names}
+
+
+def endings_of(trajectories):
+    return [(len(one), one.terminal) for one in trajectories]
 
 
 @pytest.mark.parametrize(
@@ -86,12 +105,11 @@ def loaded(folder, columns):
         as_imitation_trajectories,
     ],
 )
+@settings(max_examples=30)
 @given(ENDINGS)
 def test_every_layout_gives_the_episodes_back(tmp_path_factory, layout, endings):
-    if layout is as_imitation_transitions:  # it flags no time limit, so the last must look whole
-        endings = [*endings, (5, False)]
-    shown = episodes(endings)
-    read = loaded(tmp_path_factory.getbasetemp(), layout(shown))
+    shown = episodes([*endings, (5, False)])
+    read = loaded(tmp_path_factory.getbasetemp(), layout(shown), time_limit=5)
     np.testing.assert_equal([vars(one) for one in read], [vars(one) for one in shown])
 
 
@@ -116,8 +134,106 @@ def test_without_timeouts_no_return_spans_two_episodes_or_a_piece_of_one(tmp_pat
     del columns["timeouts"]
     assert [one.rewards is None for one in loaded(tmp_path, columns)] == [False, True]
     del columns["next_observations"]
-    with pytest.warns(UserWarning, match="run together"):
-        assert [one.rewards for one in loaded(tmp_path, columns)] == [None]
+    with pytest.raises(InputError, match="run together"):
+        loaded(tmp_path, columns)
+    assert [one.rewards for one in loaded(tmp_path, columns, strict=False)] == [None]
+    assert expert_return(tmp_path, columns) is None
+
+
+@settings(max_examples=50)
+@given(ENDINGS, st.sampled_from([(), ("timeouts",)]), st.data())
+def test_a_piece_that_a_gap_leaves_has_no_return(tmp_path_factory, endings, lacking, data):
+    shown = episodes([(5, False), (5, False), *endings])
+    columns, folder = without(as_d4rl(shown), *lacking), tmp_path_factory.getbasetemp()
+    ticks = columns["observations"][:, 1]
+    inner = np.flatnonzero((ticks > 0) & (np.append(ticks[1:], 0) > 0))
+    gap = data.draw(st.sampled_from(inner.tolist()))
+    columns = {name: np.delete(column, gap, axis=0) for name, column in columns.items()}
+    read = loaded(folder, columns, time_limit=5)
+    assert len(read) == len(shown) + 1
+    paid = [one for one in read if one.rewards is not None]
+    for one in paid:
+        assert one.rewards.tolist() == shown[int(one.obs[0, 0])].rewards.tolist()
+    assert lacking or len(paid) == len(shown) - 1
+
+
+@pytest.mark.parametrize("lacking", [(), ("next_observations",), ("timeouts",)])
+def test_terminals_that_stay_set_at_a_goal_end_no_episode(tmp_path, lacking):
+    columns = as_d4rl(episodes([(6, False)] * 3))
+    columns["terminals"] = columns["observations"][:, 1] >= 3
+    columns = without(columns | {"rewards": 1.0 * columns["terminals"]}, *lacking)
+    ticks = 5 if "next_observations" in lacking else 6
+    assert endings_of(loaded(tmp_path, columns)) == [(ticks, False)] * 3
+    assert expert_return(tmp_path, columns, time_limit=6) == 3
+    with pytest.raises(InputError, match="set terminals only on an episode's last tick"):
+        loaded(tmp_path, without(columns, "next_observations", "timeouts"))
+
+
+def test_episodes_of_one_tick_stay_apart(tmp_path):
+    endings = [(1, True), (1, True), (1, True), (3, True)]
+    assert endings_of(loaded(tmp_path, as_d4rl(episodes(endings)))) == endings
+
+
+@pytest.mark.parametrize("lacking", [("timeouts",), ("timeouts", "next_observations")])
+@pytest.mark.parametrize("flags_limits", [False, True])
+def test_the_envs_time_limit_stands_in_for_timeouts(tmp_path, lacking, flags_limits):
+    columns = as_d4rl(episodes([(4, False), (2, True), (4, False), (4, False)]))
+    columns["terminals"] |= columns["timeouts"] & flags_limits
+    columns, ticks = without(columns, *lacking), 5 - len(lacking)
+    cut_off = ticks, False
+    read = loaded(tmp_path, columns, time_limit=4)
+    assert endings_of(read) == [cut_off, (2, True), cut_off, cut_off]
+    assert expert_return(tmp_path, columns, time_limit=4) == (6 + 21 + 86 + 126) / 4
+    if flags_limits:
+        with pytest.raises(InputError, match="3 of 4 demonstrations are terminal after exactly 4"):
+            loaded(tmp_path, columns)
+        assert all(one.terminal for one in loaded(tmp_path, columns, time_limit=math.inf))
+
+
+@pytest.mark.parametrize(
+    ("endings", "time_limit", "max_ticks", "expected"),
+    [
+        ([(4, False), (2, True)], 4, 1000, (4 + 2) / 2),
+        ([(4, False), (2, True)], 4, 3, (3 + 2) / 2),
+        ([(6, False), (5, True)], 4, 1000, 4),
+        ([(4, False), (2, True)], 9, 1000, None),
+        ([(2, True), (4, False)], 9, 1000, 2),
+        ([(4, False), (1, False), (4, False)], None, 1000, 4),
+        ([(4, False), (2, False)], None, 1000, 3),
+    ],
+)
+def test_the_return_is_that_of_the_envs_episodes(
+    tmp_path, endings, time_limit, max_ticks, expected
+):
+    columns = as_d4rl(episodes(endings))
+    columns["rewards"][:] = 1
+    assert expert_return(tmp_path, columns, time_limit, max_ticks) == expected
+
+
+def test_stable_baselines_2s_layout_is_read(tmp_path):
+    tick = np.concatenate([np.arange(ticks) for ticks in (4, 2, 4)])
+    columns = {"obs": tick[:, None], "actions": tick[:, None] % 2, "rewards": np.ones(10)}
+    np.savez(
+        file := tmp_path / "x.npz", **columns, episode_starts=tick == 0, episode_returns=[4, 2, 4]
+    )
+    spaces = gym.spaces.Discrete(5), gym.spaces.Discrete(2)
+    read = Demonstrations.load(file, *spaces)
+    assert endings_of(read.trajectories) == [(3, False), (2, True), (3, False)]
+    assert read.transitions.acts.tolist() == [0, 1, 0, 0, 1, 0, 1, 0]
+    assert stored_return(file, *spaces, time_limit=None, max_ticks=99) == pytest.approx(10 / 3)
+    read.save(tmp_path / "copy")
+    assert Demonstrations.load(tmp_path / "copy", *spaces).lacks_final_obs
+
+
+def test_d4rls_hdf5_is_read(tmp_path):
+    h5py, shown = pytest.importorskip("h5py"), episodes([(3, True), (4, False)])
+    with h5py.File(tmp_path / "x.hdf5", "w") as file:
+        file.update(as_d4rl(shown) | {"infos/qpos": np.zeros(7), "metadata/algorithm": "SAC"})
+    read = Demonstrations.load(tmp_path / "x.hdf5", *SPACES).trajectories
+    np.testing.assert_equal([vars(one) for one in read], [vars(one) for one in shown])
+    (tmp_path / "x.hdf5").write_bytes((tmp_path / "x.hdf5").read_bytes()[:900])
+    with pytest.raises(InputError, match=r"expected an \.npz or HDF5 file"):
+        Demonstrations.load(tmp_path / "x.hdf5", *SPACES)
 
 
 def test_actions_beyond_the_space_are_clipped_with_a_warning(tmp_path):
@@ -130,7 +246,7 @@ def test_actions_beyond_the_space_are_clipped_with_a_warning(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"actions": None}, r"expected observations and actions, or obs and acts, got \['obs"),
+        ({"actions": None}, r"expected observations and actions, or obs and acts, got \['next"),
         ({"obs": np.zeros((3, 2))}, "both obs and observations"),
         ({"actions": np.zeros((2, 1))}, r"a row for each tick .* actions \(2, 1\)"),
         ({"actions": np.zeros((3, 2))}, r"actions to have shape \(1,\)"),
@@ -150,11 +266,11 @@ def test_a_file_that_does_not_fit_is_refused(tmp_path, changes, message):
 
 def test_a_file_that_is_no_npz_is_refused(tmp_path):
     (tmp_path / "demos.npz").write_text("observations,actions")
-    with pytest.raises(InputError, match=r"expected an \.npz file"):
+    with pytest.raises(InputError, match=r"expected an \.npz or HDF5 file"):
         Demonstrations.load(tmp_path / "demos.npz", *SPACES)
 
 
-def test_a_stride_keeps_whole_ticks_from_the_start_of_each_episode():
+def test_a_stride_keeps_whole_ticks_from_the_start_of_each_episode(tmp_path):
     whole = Demonstrations(episodes([(4, True), (5, True)]), *SPACES)
     assert len(whole.transitions.obs) == 9
     obs, _, next_obs, dones = whole.every(3).transitions
@@ -163,3 +279,5 @@ def test_a_stride_keeps_whole_ticks_from_the_start_of_each_episode():
     assert dones.tolist() == [False, True, False, False]
     with pytest.raises(InputError, match="which a stride has dropped"):
         whole.every(3).decisions(planner=object())
+    whole.every(3).save(tmp_path)
+    assert stored_return(tmp_path, *SPACES, time_limit=None, max_ticks=9) is None

@@ -59,7 +59,12 @@ class OwnBatch:
     def __init__(self):
         batch = GymBatch([Strict()])
         self.action_masks = lambda rows: np.array([batch.envs[row].allowed() for row in rows])
-        for name in ["num_envs", "observation_space", "action_space", "reset", "step", "snapshot", "close"]:
+        self.num_envs, self.observation_space, self.action_space = (
+            1,
+            Strict.observation_space,
+            ACTIONS,
+        )
+        for name in "reset", "step", "snapshot", "close":
             setattr(self, name, getattr(batch, name))
 
 
