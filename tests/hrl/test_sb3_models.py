@@ -72,11 +72,12 @@ def test_a_flat_maskable_model_gets_the_envs_masks():
     assert rollout(Fenced(), model, seed=0)[0].trajectory.acts[:3].tolist() == [0, 1, 2]
 
 
-def test_a_model_that_has_lost_its_statistics_is_warned_of(tmp_path):
+def test_a_model_that_has_lost_its_statistics_is_refused(tmp_path):
     model = PPO("MlpPolicy", VecNormalize(DummyVecEnv([Noisy])), n_steps=2, batch_size=2, seed=0)
     model.learn(0).save(tmp_path / "model")
-    with pytest.warns(UserWarning, match="trained under VecNormalize"):
-        rollout(Noisy(), PPO.load(tmp_path / "model"))
+    for env in None, VecNormalize(DummyVecEnv([Noisy])):
+        with pytest.raises(InputError, match="trained under VecNormalize"):
+            rollout(Noisy(), PPO.load(tmp_path / "model", env, device="cpu"))
 
 
 def test_a_model_of_other_observations_is_refused():
