@@ -29,6 +29,7 @@ from discriminators.audit.shortcuts import (
 from hrl.protocols import Array, RewardModel
 from hrl.runtime.bootstrap import bootstrap_interval
 from hrl.runtime.checks import check_range
+from hrl.runtime.intervals import Interval
 from hrl.transitions import Trajectory, Transitions
 
 TRUE_REWARD = "true"  # in `against`, this stands for the env's reward
@@ -185,7 +186,7 @@ class _Auditor:
                 continue
             pairs = np.column_stack([audited, canonical(reward)])
             value = pearson_distance(pairs)
-            interval = self._interval(pearson_distance, drawn.by_episode(pairs))
+            interval = self._interval("epic", pearson_distance, drawn.by_episode(pairs))
             self.result.epic[name] = None if np.isnan(value) else (value, *interval)
         if defined := [one[0] for one in self.result.epic.values() if one]:
             self.result.figures["epic"] = float(np.mean(defined))
@@ -252,7 +253,10 @@ class _Auditor:
         value = statistic(*(np.concatenate([np.atleast_1d(e) for e in group]) for group in groups))
         if not np.isnan(value):
             self.result.figures[key] = value
-            self.result.intervals[key] = self._interval(statistic, *groups)
+            self.result.intervals[key] = self._interval(key, statistic, *groups)
 
-    def _interval(self, statistic: Callable[..., float], *groups: Any) -> tuple[float, float]:
-        return bootstrap_interval(statistic, *groups, resamples=self.resamples, seed=self.seed)
+    def _interval(self, key: str, statistic: Callable[..., float], *groups: Any) -> Interval:
+        bounds = (-1.0 if key.endswith("spearman") else 0.0, 1.0)
+        return bootstrap_interval(
+            statistic, *groups, resamples=self.resamples, seed=self.seed, bounds=bounds
+        )

@@ -65,8 +65,9 @@ def _separation(audit: Audit) -> Iterator[Finding]:
         text = "There are no held-out expert episodes, so most checks are left out."
         yield Finding("note", "no_held_out_expert", text)
         return
-    intervals_apart = train_auc is not None and intervals["train_auc"][0] > intervals["auc"][1]
-    if intervals_apart and train_auc - auc > _MAX_AUC_GAP:
+    # One episode has no interval. Its ends are NaN, and the gap alone then decides.
+    may_be_equal = train_auc is None or intervals["train_auc"][0] <= intervals["auc"][1]
+    if not may_be_equal and train_auc - auc > _MAX_AUC_GAP:
         text = (
             "The discriminator has memorised its demonstrations: "
             f"the AUC is {train_auc:.2f} on them and {auc:.2f} on new episodes."

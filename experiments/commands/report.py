@@ -9,7 +9,7 @@ from experiments.report.comparison.formats import write_table
 from experiments.report.comparison.page import write_summary_page
 from experiments.report.comparison.summary import summarize, write_summary_csv
 from experiments.runs.comparison import find_runs
-from experiments.runs.groups import group_runs, shared_seeds
+from experiments.runs.groups import group_runs
 from hrl.errors import InputError
 
 
@@ -43,5 +43,3 @@ def main(config: Config, out: Path) -> None:
     write_summary_page(out, groups, summaries, shown, left_out)
     for name, runs in groups.items():
         say(f"{len(runs):>4}  {name}")
-        for first, second in shared_seeds(runs):
-            say(f"Warning: {first} and {second} have the same seed, yet count as two.")

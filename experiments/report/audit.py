@@ -20,7 +20,7 @@ from experiments.report.page import (
     write_page,
 )
 from hrl.protocols import Array
-from hrl.runtime.bootstrap import bootstrap_interval
+from hrl.runtime.intervals import Interval, mean_interval
 
 _TITLES = {
     "auc": "AUC, held out",
@@ -52,7 +52,9 @@ def write_audit_page(file: Path, run: Path, audit: Audit, extra: Sequence[Sectio
     }
     sections = [Section("Findings", findings=audit.findings)]
     sections += [section_or_note(title, partial(ask, audit)) for title, ask in questions.items()]
-    subtitle = "Checks of the learned reward. The 95% intervals are from resampling whole episodes."
+    subtitle = (
+        "Checks of the learned reward. The 95% intervals allow for other episodes, not seeds."
+    )
     write_page(file, f"Audit of {folder_name(run)}", subtitle, [*sections, *extra])
 
 
@@ -116,7 +118,7 @@ def _ranking(audit: Audit, title: str) -> Section:
     for name, returns in zip(rewards, by_reward, strict=True):
         with chart(pictures, name, xlabel="share of random choices", ylabel="mean return") as axes:
             axes.plot(shares, [one.mean() for one in returns], ".-")
-            bounds = np.transpose([bootstrap_interval(np.mean, one) for one in returns])
+            bounds = np.transpose([_interval(one) for one in returns])
             axes.fill_between(shares, *bounds, alpha=0.2)
     text = (
         "A growing share of the expert's choices is made at random. The figures are rank "
@@ -170,4 +172,8 @@ def _distances(audit: Audit, title: str) -> Section:
 
 
 def _mean(returns: Array) -> Cell:
-    return with_interval(float(returns.mean()), bootstrap_interval(np.mean, returns))
+    return with_interval(float(returns.mean()), _interval(returns))
+
+
+def _interval(returns: Array) -> Interval:
+    return mean_interval(returns) if len(returns) > 1 else (np.nan, np.nan)

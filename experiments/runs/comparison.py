@@ -5,12 +5,15 @@ import glob
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from experiments.config.keys import ABSENT, INCIDENTAL, is_under, put
+from experiments.config.keys import ABSENT, INCIDENTAL, get, is_under, put
+from experiments.runs.code_versions import code_settings, without_shared_code
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.places import Place, as_text, data_hash, place_of
+from experiments.runs.seen_tests import was_tested_on_seen_data
 from experiments.runs.trust import OWN_TARGETS
 from hrl.errors import InputError
 
@@ -26,23 +29,26 @@ class Finished(NamedTuple):
     Attributes:
         folder: where it lies.
         settings: as text, by dotted key. Those under `run.` are of the run that it evaluated,
-            and those under `init.` of the run from which the training started.
+            and those under `init.` of the run from which the training started. Those under
+            `code.` are versions of the user's own code.
         data: a hash of its data files, and under those prefixes of those runs' files.
-        seed: that of the run that it evaluated, or else its own.
+        seeds: those of the trainings that made its policy, or a rule's own.
         metrics: the content of `metrics.json`.
         name: its `name=`.
         trained_on: where its policy was trained; None for a rule or a saved model.
         tested_on: where it was tested.
+        is_learned: whether a training made its policy or its options.
     """
 
     folder: Path
     settings: dict[str, str]
     data: dict[str, str]
-    seed: int | None
+    seeds: tuple[int | None, ...]
     metrics: dict[str, float | None]
     name: str | None
     trained_on: Place | None
     tested_on: Place
+    is_learned: bool
 
 
 def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]:
@@ -63,20 +69,37 @@ def find_runs(patterns: Sequence[str]) -> tuple[list[Finished], dict[Path, str]]
         except InputError as error:
             left_out[folder] = str(error)
     finished: list[Finished] = []
+    settings = without_shared_code([run.settings for run in readable])
+    readable = [run._replace(settings=own) for run, own in zip(readable, settings, strict=True)]
     for run in _unify_data_paths(readable):
-        if twin := next((other for other in finished if _repeats(run, other)), None):
-            left_out[run.folder] = f"it repeats {twin.folder}, with the same seed and figures"
+        alike = (one for one in finished if _method(one) == _method(run))
+        if twin := next((one for one in alike if is_same_sample(run, one)), None):
+            same = "seed" if run.seeds == twin.seeds else "figures"
+            left_out[run.folder] = f"it repeats {twin.folder}, with the same settings and {same}"
         else:
             finished.append(run)
     return finished, left_out
 
 
-def _repeats(run: Finished, other: Finished) -> bool:
-    """Whether two runs are the same. Only shared metrics count: a later release may have more."""
+def is_same_sample(run: Finished, other: Finished) -> bool:
+    """Whether two runs of one method on one test must count as one.
+
+    They must if they have the same seeds, or are of a rule that has given the same figures. Only
+    shared metrics count, since a later release may have more.
+    """
     shared = run.metrics.keys() & other.metrics.keys()
-    is_alike = (run.settings, run.data, run.seed) == (other.settings, other.data, other.seed)
-    is_alike = is_alike and run.name == other.name
-    return is_alike and all(run.metrics[name] == other.metrics[name] for name in shared)
+    is_equal = all(run.metrics[name] == other.metrics[name] for name in shared)
+    return run.seeds == other.seeds or (is_equal and not run.is_learned)
+
+
+def has_learned(run: StoredRun) -> bool:
+    """Whether a training made the policy that the run has tested, or the options of its rule."""
+    options = str(get(run.config, "planner._target_")).startswith("planners.learned.")
+    return options or "_target_" not in run.config.get("policy", {})
+
+
+def _method(run: Finished) -> tuple[Any, ...]:
+    return run.settings, run.data, run.name
 
 
 def _runs_below(folder: Path) -> Iterator[Path]:
@@ -98,14 +121,26 @@ def _read(folder: Path) -> Finished:
             raise ValueError(f"{wrong[0]} is not finite")
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"its metrics.json is damaged: {error}") from None
-    origin = _origin(run)
+    origin, is_learned = _origin(run), has_learned(run)
     is_evaluation = origin is not None and bool(run.config.get("run"))
     trained = origin if origin is not None and is_evaluation else run
     has_network = "_target_" not in run.config.get("policy", {}) and not run.config.get("model")
-    places = place_of(trained, "train") if has_network else None, place_of(run, "test")
-    seed, name = trained.config.get("seed"), run.config.get("name")
+    tested_on = place_of(run, "test")._replace(is_seen=is_learned and was_tested_on_seen_data(run))
+    places = place_of(trained, "train") if has_network else None, tested_on
+    seeds = _training_seeds(run) if is_learned else (run.config.get("seed"),)
+    name = run.config.get("name")
     name = None if name is None else str(name)  # it may have been typed into config.yaml
-    return Finished(folder, *_settings_and_data(run), seed, metrics, name, *places)
+    return Finished(folder, *_settings_and_data(run), seeds, metrics, name, *places, is_learned)
+
+
+def _training_seeds(run: StoredRun) -> tuple[int | None, ...]:
+    """An evaluation's own seed is none of them: it draws episodes of a policy that is given."""
+    is_evaluation = run.header.get("command") == "evaluate" or any(
+        map(run.config.get, ("run", "model"))
+    )
+    earlier = filter(None, (_origin(run), run.options_origin))
+    own = () if is_evaluation else (run.config.get("seed"),)
+    return tuple(dict.fromkeys(chain(own, *map(_training_seeds, earlier))))
 
 
 def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
@@ -113,9 +148,10 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
 
     Runs that come from several seeds' runs belong together, if those were trained alike.
     """
-    settings, data = _settings(run.config), {"": data_hash(run)}
+    settings, data = _settings(run.config) | code_settings(run), {"": data_hash(run)}
     if (source := run.options_origin) is not None:
         found_with = _settings({key: source.config[key] for key in ("env", "data", "demos")})
+        found_with |= code_settings(source)
         differing = {k: v for k, v in found_with.items() if settings.get(k) != v}
         settings |= {f"planner.from.{key}": value for key, value in differing.items()}
         settings["planner.from"], data["planner.from."] = "given", data_hash(source)
@@ -128,6 +164,8 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
             settings.pop(key, None)
         settings |= {key: value for key, value in theirs.items() if is_under(key, ["init"])}
         data |= {key: value for key, value in their_data.items() if key}
+    # A module that only the earlier run imported belongs to this one's method as well.
+    settings |= {k: v for k, v in theirs.items() if is_under(k, ["code"]) and k not in settings}
     settings[role] = "given"
     for key, value in theirs.items():
         is_overridden = key not in ("run", "data.test") and settings.get(key) != value
@@ -159,7 +197,11 @@ def _unify_data_paths(runs: Sequence[Finished]) -> Iterator[Finished]:
     places: dict[object, Place] = {}
 
     def unified(place: Place) -> Place:
-        return places.setdefault(place[1:], place) if place.digest else place
+        details = dict(place.details) | {"demos": None}
+        if details["recordings"] == "null":  # its name is an env's, and not a folder's
+            details["env"] = place.name
+        content = repr(details), place.digest, place.is_seen
+        return places.setdefault(content, place) if place.digest else place
 
     for run in runs:
         settings = dict(run.settings)

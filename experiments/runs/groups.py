@@ -7,7 +7,7 @@ from pathlib import Path
 
 from experiments.config.keys import PATHS, is_under
 from experiments.runs.comparison import Finished
-from experiments.runs.places import CONDITIONS
+from experiments.runs.places import CONDITIONS, SEEN
 
 _WHERE = ("data", "demos", *CONDITIONS)
 
@@ -17,15 +17,17 @@ def group_runs(runs: Sequence[Finished], short: bool = False) -> dict[str, list[
 
     A group is called by its `name=`. If it has none, or shares it with another group, the settings
     that set it apart follow. With `short`, only as many of those are named as it takes, and only
-    the ends of paths.
+    the ends of paths. A group that was tested on data that it had learned from is marked so.
     """
-    groups = {}
+    groups: dict[str, list[Finished]] = {}
     for name in dict.fromkeys(run.name for run in runs):
         named = [run for run in runs if run.name == name]
         own = _group_by_settings(named, named if name else runs, short)
         for settings, members in own.items():
             suffix = f": {settings}" * (len(own) > 1)
-            groups[name + suffix if name else settings] = members
+            for run in members:
+                label = name + suffix if name else settings
+                groups.setdefault(label + f" {SEEN}" * run.tested_on.is_seen, []).append(run)
     return groups
 
 
@@ -36,7 +38,8 @@ def without_data(run: Finished) -> Finished:
         for key, value in run.settings.items()
         if key not in ("run", "env", "run.env") and not is_under(key.removeprefix("run."), _WHERE)
     }
-    return run._replace(settings=kept, data={"init.": run.data.get("init.", "")})
+    data = {prefix: digest for prefix, digest in run.data.items() if prefix not in ("", "run.")}
+    return run._replace(settings=kept, data=data, tested_on=run.tested_on._replace(is_seen=False))
 
 
 def _group_by_settings(
@@ -96,11 +99,3 @@ def _shortened(paths: str, others: set[str]) -> str:
         if ends(paths, parts) not in {ends(other, parts) for other in others}:
             return ends(paths, parts)
     return paths
-
-
-def shared_seeds(runs: Sequence[Finished]) -> Iterator[tuple[Path, Path]]:
-    """Yield the pairs in a group that have the same seed, and so are not independent samples."""
-    first: dict[int | None, Path] = {}
-    for run in runs:
-        if (other := first.setdefault(run.seed, run.folder)) != run.folder:
-            yield other, run.folder

@@ -1,5 +1,6 @@
-"""Bootstrap intervals over a test's episodes: of one run's metric, and of a paired difference."""
+"""95% intervals from a test's episodes: of one run's metric, and of a paired difference."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,30 +8,43 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from experiments.runs.comparison import has_learned
+from experiments.runs.files import read_run
 from hrl.errors import InputError
 from hrl.protocols import Array
-from hrl.runtime.bootstrap import central_interval
+from hrl.runtime.intervals import Interval, Spread, half_width, mean_interval, rate_interval
 
-_RESAMPLES, _AT_ONCE = 2000, 100
 _VEHICLE = ["location", "recording", "track_id"]
 
 
 class Test(NamedTuple):
-    """A run's test: the rows of `episodes.csv`, and the content of `metrics.json`."""
+    """A run's test.
+
+    Attributes:
+        episodes: the rows of `episodes.csv`.
+        metrics: the content of `metrics.json`.
+        is_learned: whether a training with another seed would have given another policy. A rule
+            is the same every time.
+    """
 
     episodes: pd.DataFrame
     metrics: Mapping[str, Any]
+    is_learned: bool = False
 
     @classmethod
     def read(cls, folder: Path, metrics: Mapping[str, Any]) -> "Test":
-        return cls(pd.read_csv(folder / "episodes.csv"), metrics)
+        """Read a run's folder. `metrics` are added to those that it holds."""
+        file = folder / "metrics.json"
+        stored = json.loads(file.read_bytes()) if file.exists() else {}
+        is_learned = (folder / "run.json").exists() and has_learned(read_run(folder))
+        return cls(pd.read_csv(folder / "episodes.csv"), {**stored, **metrics}, is_learned)
 
 
 class Estimate(NamedTuple):
-    """A figure with its 95% bootstrap interval, which is `None` where there is just one sample."""
+    """A figure with its 95% interval, which is `None` where the samples cannot show its spread."""
 
     value: float
-    interval: tuple[float, float] | None
+    interval: Interval | None
 
 
 def _normalized(rows: Any, metrics: Mapping[str, Any]) -> Any:
@@ -38,9 +52,10 @@ def _normalized(rows: Any, metrics: Mapping[str, Any]) -> Any:
     return (rows["return"] - low) / (high - low)
 
 
-# The metrics that are a mean over episodes, with the value that each episode adds. An RWSE is the
-# root of such a mean.
-_OF_EPISODES: dict[str, Callable[[Any, Mapping[str, Any]], Any]] = {
+_OfEpisodes = dict[str, Callable[[Any, Mapping[str, Any]], Any]]
+
+# The metrics that are a share of the episodes, with whether each episode counts.
+_EVENTS: _OfEpisodes = {
     "arrival_rate": lambda rows, _: rows["outcome"] == "arrived",
     "collision_rate": lambda rows, _: rows["outcome"] == "collision",
     "timeout_rate": lambda rows, _: rows["outcome"] == "timeout",
@@ -48,71 +63,147 @@ _OF_EPISODES: dict[str, Callable[[Any, Mapping[str, Any]], Any]] = {
     "at_fault_collision_rate": lambda rows, _: rows["cause"] == "at_fault",
     "blocking_collision_rate": lambda rows, _: rows["cause"] == "blocking",
     "offroad_rate": lambda rows, _: rows["outcome"] == "offroad",
+    "hard_brake_rate": lambda rows, _: rows["hard_brake"],
+}
+# All that are a mean over episodes, with the value that each adds. An RWSE is such a mean's root.
+_OF_EPISODES: _OfEpisodes = _EVENTS | {
     "ade_5s_m": lambda rows, _: rows["ade_5s_m"],
+    "min_ade_5s_m": lambda rows, _: rows["min_ade_5s_m"],
+    "energy_score_10s_m": lambda rows, _: rows["energy_score_10s_m"],
     "lane_changes": lambda rows, _: rows["lane_changes"],
     "distance_m": lambda rows, _: rows["distance_m"],
     "rwse_10s_m": lambda rows, _: rows["error_10s_m"].astype(float) ** 2,
     "rwse_10s_all_m": lambda rows, _: rows["error_10s_all_m"].astype(float) ** 2,
     "speed_error_mps": lambda rows, _: abs(rows["mean_speed_mps"] - rows["human_mean_speed_mps"]),
-    "hard_brake_rate": lambda rows, _: rows["hard_brake"],
     "return_mean": lambda rows, _: rows["return"],
     "normalized_score": _normalized,
 }
+EPISODE_RATES = frozenset({*_EVENTS, "unexplained_collision_rate", "waited_rate"})
 
 
 def estimate(metric: str, test: Test) -> Estimate | None:
-    """A metric of one test, with an interval from resampling its episodes.
+    """A metric of one test, with an interval for this policy on other episodes like these.
 
     Returns None if the metric is no mean over episodes, or if no episode defines it.
     """
-    return _bootstrap(metric, [test], 1)
+    if (table := _by_episode(metric, [test])) is None:
+        return None
+    values, power = table[:, 0], 0.5 if "rwse" in metric else 1
+    mean = float(values.mean())
+    if metric in _EVENTS:
+        return Estimate(mean, rate_interval(mean, len(values)))
+    if not np.ptp(values):
+        return Estimate(mean**power, None)
+    low, high = mean_interval(values)
+    low = max(low, 0.0) if metric.endswith(("_m", "_mps", "_changes")) else low
+    return Estimate(mean**power, (low**power, high**power))
 
 
 def paired_difference(metric: str, ours: Sequence[Test], theirs: Sequence[Test]) -> Estimate | None:
-    """The mean of a metric over our runs, less that over theirs. None as for `estimate`.
+    """The mean of a metric over our runs, less that over theirs.
 
-    Each resample draws one set of episodes for both sides, and each side's runs by themselves.
+    For a mean over episodes the interval allows for other episodes, which both sides would share,
+    and for other seeds on each side. For any other metric it allows for other seeds alone. There
+    is none if a learned method has one run, since that says nothing of its other seeds.
 
     Args:
         metric: a key of `metrics.json`.
         ours: one method's tests, one for each seed.
         theirs: those of the other.
+
+    Returns:
+        None if a run does not define the metric.
+
+    Raises:
+        InputError: if the runs were not all tested on the same vehicles or episodes.
     """
     tests = [*ours, *theirs]
-    has_vehicles = all(set(_VEHICLE) <= set(one.episodes) for one in tests)
-    key = _VEHICLE if has_vehicles else ["episode"]
-    if not all(set(key) <= set(one.episodes) for one in tests):
+    if key := _episode_key(tests):
+        first, *others = (set(one.episodes.set_index(key).index) for one in tests)
+        if any(one != first for one in others):
+            raise InputError(
+                "a paired difference expected runs that were tested on the same vehicles"
+            )
+    if key and (table := _by_episode(metric, tests)) is not None:
+        found = difference_of_episodes(metric, table, len(ours))
+    elif np.isnan(figures := np.array([one.metrics.get(metric) for one in tests], float)).any():
         return None
-    tests = [one._replace(episodes=one.episodes.set_index(key)) for one in tests]
-    if any(set(one.episodes.index) != set(tests[0].episodes.index) for one in tests):
-        raise InputError("a paired difference expected runs that were tested on the same vehicles")
-    return _bootstrap(metric, tests, len(ours))
+    else:
+        value, seeds = _difference_of_runs(figures, len(ours))
+        reach = half_width(*seeds)
+        found = Estimate(value, (value - reach, value + reach) if reach else None)
+    has_one_seed = any(len(side) == 1 and side[0].is_learned for side in (ours, theirs))
+    return found._replace(interval=None) if has_one_seed else found
 
 
-def _bootstrap(metric: str, tests: Sequence[Test], ours: int) -> Estimate | None:
-    """The mean over the first `ours` tests, less that over any others."""
-    try:
-        columns = [_OF_EPISODES[metric](*test).astype(float) for test in tests]
-    except (KeyError, TypeError):  # no such mean, or the run has not stored what it needs
-        return None
-    values = pd.concat(columns, axis=1).dropna(how="all").to_numpy(float)
-    if np.isnan(values).all(axis=0).any():
-        return None
-    filled, known = np.nan_to_num(values), (~np.isnan(values)).astype(float)
-    sides, rng = np.split(np.arange(len(tests)), [ours]), np.random.default_rng(0)
+def difference_of_episodes(metric: str, table: Array, ours: int) -> Estimate:
+    """A difference of means over episodes, with episodes and seeds as crossed random effects.
 
-    def figures(episodes: Array, *runs: Array) -> Array:
-        """A figure for each row of drawn episodes, and of each side's drawn runs."""
-        counts = np.array([np.bincount(row, minlength=len(values)) for row in episodes])
-        with np.errstate(invalid="ignore"):  # a resample may have no episode that defines it
-            of_runs = ((counts @ filled) / (counts @ known)) ** (0.5 if "rwse" in metric else 1)
-        means = [np.take_along_axis(of_runs, side, 1).mean(axis=1) for side in runs if side.size]
-        return means[0] - sum(means[1:])
+    What is peculiar to one seed in one episode shows in the spread of the seeds and again in that
+    of the episodes. It is taken out of the latter, so that it counts once. Few events understate
+    their own spread, so a rate gets one more episode won by each side (Bonett and Price 2012).
 
-    parts = np.arange(len(values)), *sides
-    resampled = [
-        figures(*(rng.choice(part, (_AT_ONCE, len(part))) for part in parts))
-        for _ in range(_RESAMPLES // _AT_ONCE)
-    ]
-    value = figures(*(part[None] for part in parts))[0]
-    return Estimate(float(value), central_interval(np.concatenate(resampled)))
+    Args:
+        metric: its key.
+        table: `(episodes, runs)` what each episode adds to it, and NaN where it is not defined.
+        ours: how many of the first runs are ours. A side with one run counts as fixed.
+    """
+    figures, pulls = _linearized(table, is_root="rwse" in metric)
+    value, seeds = _difference_of_runs(figures, ours)
+    if len(table) == 1:
+        return Estimate(value, None)
+    sides, is_rate = np.split(pulls, [ours], axis=1), metric in _EVENTS
+    leads = np.append(value + sides[0].mean(axis=1) - sides[1].mean(axis=1), [-1.0, 1.0] * is_rate)
+    peculiar = sum(
+        side.var(axis=1, ddof=1).sum() / (side.size * (len(side) - 1))
+        for side in sides
+        if side.shape[1] > 1
+    )
+    variance, freedom = Spread.of_mean(leads)
+    reach = half_width(Spread(max(variance - peculiar, 0.0), freedom), *seeds)
+    low, high = mean_interval(leads)  # however alike the seeds came out, it is no narrower
+    centre = float(leads.mean())
+    low, high = min(low, centre - reach, value), max(high, centre + reach, value)
+    return Estimate(value, (max(low, -1.0), min(high, 1.0)) if is_rate else (low, high))
+
+
+def _difference_of_runs(figures: Array, ours: int) -> tuple[float, list[Spread]]:
+    """The mean of the first `ours` less that of the rest, and each side's spread, if any."""
+    sides = np.split(figures, [ours])
+    spreads = [Spread.of_mean(side) for side in sides if len(side) > 1]
+    return float(sides[0].mean() - sides[1].mean()), spreads
+
+
+def _linearized(table: Array, is_root: bool) -> tuple[Array, Array]:
+    """Each run's figure `(runs,)`, and each episode's pull on it, `(episodes, runs)`.
+
+    The pulls are the influence function: a figure varies as the mean of its pulls does.
+    """
+    means = np.nanmean(table, axis=0)
+    pulls = np.nan_to_num(table - means) / np.mean(~np.isnan(table), axis=0)
+    if not is_root:
+        return means, pulls
+    return np.sqrt(means), pulls / (2 * np.sqrt(np.where(means > 0, means, 1.0)))
+
+
+def _episode_key(tests: Sequence[Test]) -> list[str]:
+    """The columns that say which episode a row is, or none if some test lacks them."""
+    keys = (key for key in (_VEHICLE, ["episode"]) if all({*key} <= {*t.episodes} for t in tests))
+    return next(keys, [])
+
+
+def _by_episode(metric: str, tests: Sequence[Test]) -> Array | None:
+    """`(episodes, runs)` what each episode adds to a metric, and NaN where it is not defined.
+
+    Several samples of one vehicle are not independent, so their mean is one episode.
+    """
+    key, columns = _episode_key(tests), []
+    for rows, metrics, _ in tests:
+        try:
+            column = _OF_EPISODES[metric](rows, metrics).astype(float)
+        except (KeyError, TypeError):  # no such mean, or the run has not stored what it needs
+            return None
+        by = [rows[name] for name in key]
+        columns.append(column.groupby(by, dropna=False).mean() if key else column)
+    table = pd.concat(columns, axis=1).dropna(how="all").to_numpy(float)
+    return None if np.isnan(table).all(axis=0).any() else table

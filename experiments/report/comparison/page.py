@@ -18,16 +18,17 @@ from experiments.runs.intervals import Estimate
 _TEXTS = {
     "summary": (
         "Methods",
-        "Means over the runs of each method, with 95% intervals from resampling its runs. With "
-        "fewer than about five runs an interval is too narrow. The best of those that share a "
-        "test is bold.",
+        "Means over the seeds of each method. A 95% interval is for the mean that many seeds "
+        "would give on the same test, so one run has none. The best of those that share a test is "
+        "bold.",
     ),
     "differences": (
         "Paired differences",
-        "Each resample draws the same episodes for both methods, and draws each method's runs "
-        "again. A difference is bold if its 95% interval excludes 0.",
+        "A 95% interval allows for other seeds and, if the metric is a mean over episodes, for "
+        "other episodes. It needs two seeds of each learned method. A difference is bold if its "
+        "interval excludes 0.",
     ),
-    "matrix": ("Trained on by tested on", "Means over runs, with 95% intervals."),
+    "matrix": ("Trained on by tested on", "Means over seeds, with 95% intervals."),
 }
 
 

@@ -7,10 +7,10 @@ from experiments.console import say
 from experiments.report.comparison.formats import TESTED_ON, Entry, PaperTable, Row
 from experiments.report.comparison.summary import Summaries, summarize
 from experiments.report.metrics import HEADLINE, style_of
-from experiments.runs.comparison import Finished
+from experiments.runs.comparison import Finished, is_same_sample
 from experiments.runs.groups import group_runs, without_data
 from experiments.runs.intervals import Test, paired_difference
-from experiments.runs.places import place_names
+from experiments.runs.places import SEEN, place_names
 from hrl.errors import InputError
 from hrl.runtime.checks import check_choice
 
@@ -82,17 +82,22 @@ def matrix_table(runs: Sequence[Finished], metric: str) -> PaperTable | None:
     trainings = place_names([run.trained_on for run in runs if run.trained_on is not None])
     if len(tests) < 2 and len(trainings) < 2:
         return None
-    blocks = []
+    blocks, by_folder = [], {run.folder: run for run in runs}
     for method, own in group_runs([without_data(run) for run in runs], short=True).items():
-        rows = []
+        rows, own = [], [by_folder[run.folder] for run in own]
         for trained in dict.fromkeys(run.trained_on for run in own):
             cells = [[r for r in own if (r.trained_on, r.tested_on) == (trained, t)] for t in tests]
-            found = (summarize(cell).get(metric) for cell in cells)
+            found = (summarize(_one_of_each_seed(cell)).get(metric) for cell in cells)
             entries = [one and Entry(one.mean, style_of(metric).digits) for one in found]
             rows.append(Row([method, trainings[trained] if trained else "nothing"], entries))
         blocks.append(rows)
     titles = [f"{style_of(metric).title}, on {name}" for name in tests.values()]
     return PaperTable(["method", "trained on"], titles, list(tests.values()), blocks)
+
+
+def _one_of_each_seed(runs: Sequence[Finished]) -> list[Finished]:
+    """A training and an evaluation of it on the same test are in two groups, but in one cell."""
+    return [r for n, r in enumerate(runs) if not any(is_same_sample(r, o) for o in runs[:n])]
 
 
 def _by_test(groups: Groups) -> dict[str, dict[str, str]]:
@@ -106,7 +111,10 @@ def _by_test(groups: Groups) -> dict[str, dict[str, str]]:
             group: method_of[run.folder] for group, run in firsts.items() if run.tested_on == place
         }
         uses = Counter(own.values())
-        blocks[test] = {group: one if uses[one] == 1 else group for group, one in own.items()}
+        mark = f" {SEEN}" * place.is_seen
+        blocks[test] = {
+            group: one + mark if uses[one] == 1 else group for group, one in own.items()
+        }
     return blocks
 
 
@@ -128,7 +136,8 @@ def _differences(
             [Test.read(run.folder, run.metrics) for run in groups[name]] for name in (ours, theirs)
         ]
         for metric in metrics:
-            found = paired_difference(metric, *sides)
+            # A divergence depends on its bins, so it supports no claim.
+            found = None if metric.endswith("_jsd") else paired_difference(metric, *sides)
             low, high = (found and found.interval) or (0, 0)
             entries.append(found and Entry(found, style_of(metric).digits, low > 0 or high < 0))
     except (InputError, OSError, ValueError) as error:

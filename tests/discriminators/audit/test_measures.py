@@ -62,7 +62,29 @@ def test_returns_and_their_order():
 def test_intervals_draw_whole_episodes():
     levels = np.random.default_rng(0).normal(size=25)
     low, high = audit.bootstrap_interval(np.mean, [np.full(100, x) for x in levels], resamples=1000)
-    assert high - low == pytest.approx(2 * 1.96 * levels.std() / 5, rel=0.15)
+    assert high - low == pytest.approx(2 * 2.064 * levels.std(ddof=1) / 5, rel=0.05)
+    assert np.isnan(audit.bootstrap_interval(np.mean, [levels])).all()
+
+
+def test_the_interval_of_few_episodes_covers_95_percent_as_percentiles_do_not():
+    rng, ours, percentiles = np.random.default_rng(0), [], []
+    for seed in range(400):
+        few, many = rng.normal(size=3), rng.normal(size=12)
+        lead = audit.bootstrap_interval(
+            lambda a, b: a.mean() - b.mean(), few, many, resamples=60, seed=seed
+        )
+        drawn = [rng.choice(one, (200, len(one))).mean(axis=1) for one in (few, many)]
+        ours.append(np.prod(lead) < 0)
+        percentiles.append(np.percentile(drawn[0] - drawn[1], [2.5, 97.5]).prod() < 0)
+    assert np.mean(percentiles) < 0.88
+    assert 0.93 < np.mean(ours) < 0.99
+
+
+def test_ten_episodes_that_are_all_told_apart_do_not_prove_an_auc_of_1():
+    found = audit.bootstrap_interval(
+        audit.auc, np.ones(10), np.zeros(10), resamples=4, bounds=(0, 1)
+    )
+    assert found == pytest.approx((0.025**0.1, 1))
 
 
 @settings(max_examples=20)

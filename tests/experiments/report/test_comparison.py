@@ -11,11 +11,12 @@ from experiments.runs.migrations import RUN
 NAMES = ("<b>x</b>", "=1+1", "a_b%")
 
 
-def run(folder, score, data=None, origin=None, /, **settings):
+def run(folder, score, data=None, origin=None, /, code=None, **settings):
     config = {"seed": score, "out": folder, "env": {}, "data": data or {}}
     config |= {"discriminator": {"_target_": "discriminators.Gail", "steps": 8}} | settings
     files = [{"file": "0.csv", "sha256": data.pop("content")}] if data else []
     header = {"format_version": RUN.version, "origin": origin, "data": {"train": files}}
+    header["code"] = code or {}
     write_run(Path(folder), config, header)
     write_results(Path(folder), {"score": score, "rare": None}, [{"episode": 0}])
     return {"header": header, "config": config}
@@ -38,7 +39,8 @@ def test_runs_are_grouped_by_what_differs(hrl):
         default: 4,
     }
     assert tuple(table.loc[default, ["mean", "iqm"]]) == (26.75, 3)
-    assert 1 <= table.mean_low[default] < 26.75 < table.mean_high[default] <= 100
+    ends = tuple(table.loc[default, ["mean_low", "mean_high"]])
+    assert ends == pytest.approx((26.75 - 77.73, 26.75 + 77.73), abs=0.01)  # 3.182 × 48.85 / √4
     assert table.loc["discriminator=Constant", ["mean_low", "iqm_high"]].isna().all()
 
 
@@ -84,9 +86,43 @@ def test_evaluations_of_one_run_are_one_seed(hrl):
     origin = run("trained", 0)
     for seed in (0, 5):
         run(f"runs/{seed}", 1, None, origin, run="trained", seed=seed)
-    Path("runs/5/metrics.json").write_text('{"score": 1, "added_later": 2}')
+        run(f"runs/model_{seed}", seed, model="saved.zip")
+        run(f"runs/rule_{seed}", 1, policy={"_target_": "planners.Idm"}, seed=seed)
+        run(f"runs/random_{seed}", seed, policy={"_target_": "planners.RandomOptions"})
+    Path("runs/5/metrics.json").write_text('{"score": 3}')
+    Path("runs/rule_5/metrics.json").write_text('{"score": 1, "added_later": 2}')
     hrl("report runs=runs")
-    assert list(summary().runs) == [1]
+    assert list(summary().runs) == [1, 1, 2, 1]
+
+
+def test_runs_whose_own_code_differs_are_other_methods(hrl):
+    run("runs/0", 1, code={"mine": "a" * 64})
+    run("runs/1", 3, code={"mine": "a" * 64, "imported_for_a_report": "c" * 64})
+    run("runs/2", 10, code={"mine": "b" * 64})
+    hrl("report runs=runs")
+    assert summary()["mean"].to_dict() == {"code.mine=aaaaaaaa": 2, "code.mine=bbbbbbbb": 10}
+
+
+@pytest.mark.parametrize("role", ["run", "init"])
+@pytest.mark.parametrize("is_copied", [True, False], ids=["in its header", "in its folder"])
+def test_so_are_runs_that_build_on_those(hrl, role, is_copied):
+    for seed, version in enumerate("aab"):
+        origin = run(f"trained/{seed}", seed, code={"mine": version})
+        if not is_copied:
+            del origin["header"]["code"]
+        sources = {"run": None, role: f"trained/{seed}"}
+        run(f"runs/{seed}", 10 * seed, None, origin, code={"mine": "b"}, **sources)
+    hrl("report runs=runs")
+    assert list(summary()["mean"]) == [5, 20]
+
+
+def test_so_are_versions_of_an_installed_package_that_the_config_names(hrl):
+    for seed, versions in enumerate([("1.0", "2.4"), ("1.0", "2.5"), ("1.1", "2.5")]):
+        stored = run(f"runs/{seed}", seed, rules=["my_rules.limit", "torch.tanh"])
+        stored["header"]["packages"] = dict(zip(("my-rules", "torch"), versions, strict=True))
+        write_run(Path(f"runs/{seed}"), **stored)
+    hrl("report runs=runs")
+    assert summary()["mean"].to_dict() == {"code.my_rules=1.0": 0.5, "code.my_rules=1.1": 2}
 
 
 def test_one_seed_is_not_taken_for_two(hrl, capsys):
@@ -95,8 +131,8 @@ def test_one_seed_is_not_taken_for_two(hrl, capsys):
     hrl("report runs=runs")
     said = capsys.readouterr().err
     assert "Left out runs/its_copy: it repeats runs/first" in said
-    assert "runs/first and runs/rounded_otherwise have the same seed" in said
-    assert list(summary().runs) == [2]
+    assert "Left out runs/rounded_otherwise: it repeats runs/first" in said
+    assert list(summary().runs) == [1]
 
 
 def test_unfinished_and_damaged_runs_are_listed(hrl, capsys):
