@@ -16,8 +16,9 @@ import gymnasium as gym
 
 from discriminators.audit.result import FIGURES
 from experiments.commands import COMMANDS
+from experiments.config.allowed import OWN_ENCODERS, OWN_TARGETS
 from experiments.config.schema import SCHEMAS
-from experiments.runs.trust import OWN_ENCODERS, OWN_TARGETS
+from hrl.driving.scoring.likeness import SAMPLED_METRICS
 from hrl.driving.scoring.metrics import METRICS
 from hrl.driving.scoring.shared_evaluation import WAIT_METRICS
 
@@ -49,7 +50,7 @@ def present():
         "Gymnasium ids": {name for name in gym.registry if name.startswith("hrl/")},
         "config targets": set(OWN_TARGETS),
         "config encoders": set(OWN_ENCODERS),
-        "driving metrics": {*METRICS, *WAIT_METRICS},
+        "driving metrics": {*METRICS, *SAMPLED_METRICS, *WAIT_METRICS},
         "audit figures": set(FIGURES),
     }
     for file in ROOT.glob("conf/*/*.yaml"):

@@ -28,7 +28,8 @@ _VALIDATION = re.compile(r"round +(\d+) ")
 
 def whole_trainings(arguments: Sequence[str], experiment: Experiment, repeats: int) -> Figures:
     """Time `hrl train` with the `arguments` of `hrl bench`. One that had to compile is repeated."""
-    arguments = [one for one in arguments if not one.startswith(("out=", "threads=", "device="))]
+    not_for_train = "out=", "threads=", "device=", "bench.", "bench=", "imitation_python="
+    arguments = [one for one in arguments if not one.startswith(not_for_train)]
     samples: dict[str, list[float]] = {}
     for _ in range(experiment.config.bench.trainings):
         figures = _training(arguments, must_be_warm=True)

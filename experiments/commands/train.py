@@ -18,7 +18,7 @@ from experiments.runs.checkpoints import read_checkpoint, restore
 from experiments.runs.files import write_run
 from experiments.runs.learned_options import write_options
 from experiments.runs.safe_writing import Draft
-from experiments.runs.user_code import code_digests, warn_of_changed_code
+from experiments.runs.user_code import check_same_code, code_digests
 from experiments.tasks.data.splits import SPLITS
 from experiments.tasks.task import Agent
 from experiments.tracking import Tracker, tracking
@@ -80,8 +80,8 @@ def main(config: Config, command_line: CommandLine) -> None:
     experiment.find_options(command_line.keys)
     trainer = _build_trainer(experiment, is_new=checkpoint is None)
     header["code"] = code_digests(to_plain(config))
-    if resumed is not None:
-        warn_of_changed_code(out, resumed.header["code"])
+    if resumed is not None and checkpoint is not None:
+        check_same_code(out, resumed.header["code"])
         header["code"] |= resumed.header["code"]  # its first rounds were still made with that
     with (
         tracking(config, resumed.header["tracker"] if resumed else None) as tracker,

@@ -93,6 +93,8 @@ def _run_6_to_7(run: Document) -> Document:
         config["env"].setdefault("select_by_return", False)
     if "data" in config:
         config["data"] = {"parked_egos": True, "strict": False} | config["data"]
+    if "radius_m" in (observer := config.get("env", {}).get("observer") or {}):
+        observer.setdefault("clip_features", bool(observer.get("features")))
     return run | {"config": config}
 
 

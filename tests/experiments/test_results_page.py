@@ -1,13 +1,14 @@
 import json
 import re
 import statistics
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
 
-from experiments.benchmarks import results
+from experiments.benchmarks import ingredients, results
 from experiments.cli import main
 from hrl.errors import InputError
 
@@ -16,11 +17,12 @@ PAGE = "Before.\n<!-- table a -->\n<!-- end -->\n<!-- table b -->\n<!-- end -->\
 TINY = "experiment=smoke report=false train.rounds=0 cloning.steps=0 env.max_ticks=40"
 
 PAGES = ("driving", "continuous", "atari", "steering", "options")
+ROW_KEYS = {"name", "overrides", "seeds", "published", "imitation_seconds", *results._SOURCES}
 LEADS = ["arrival_rate", "rwse_10s_all_m"]
 
 
 def test_a_row_gives_the_mean_and_the_spread_over_seeds():
-    runs = [{"arrival_rate": 0.8, "seconds": 5}, {"arrival_rate": 1.0, "seconds": 7}]
+    runs = [{"collision_rate": 0.8, "seconds": 5}, {"collision_rate": 1.0, "seconds": 7}]
     cells = results.table_row({"name": "ours"}, runs).split(" | ")
     assert (cells[1], cells[2], cells[-1]) == (
         f"0.900 ± {statistics.stdev([0.8, 1]):.3f}",
@@ -42,13 +44,34 @@ def test_the_page_is_filled_from_real_runs_which_are_then_kept(tmp_path):
     results.write_page(plan, page, tmp_path / "runs", tmp_path, workers=1)
     (file,) = tmp_path.glob("runs/*/metrics.json")
     metrics = json.loads(file.read_text())
-    assert f" {metrics['accel_jsd']:.3f} |" in page.read_text("utf-8")
-    file.write_text(json.dumps(metrics | {"arrival_rate": 0.123}))
+    assert f" {metrics['jerk_w1_mps3']:.2f} |" in page.read_text("utf-8")
+    file.write_text(json.dumps(metrics | {"collision_rate": 0.123}))
     results.write_page(plan, page, tmp_path / "runs", tmp_path, workers=1)
     lines = page.read_text("utf-8").splitlines()
-    assert (lines[0], lines[-1], len(lines)) == ("Before.", "After.", 10)
-    assert lines[4].startswith("| ours | 0.123 |")
-    assert lines[5].startswith("| theirs |  | 0.600 |")
+    assert (lines[0], lines[-1], len(lines)) == ("Before.", "After.", 13)
+    assert TINY in lines[3]
+    assert lines[7].startswith("| ours | 0.123 |")
+    assert lines[8].startswith("| theirs | 0.600 |")
+
+
+@pytest.mark.parametrize("changed", ["mine/__init__.py", "mine/a.yaml", "A/tracks.csv", None])
+def test_a_kept_run_is_made_again_after_a_change_to_its_code_or_data(
+    tmp_path, monkeypatch, changed
+):
+    for name in ("mine/__init__.py", "mine/a.yaml", "A/tracks.csv", "B/tracks.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("#")
+    monkeypatch.setattr(ingredients, "files", lambda _: tmp_path / "mine")
+    count = "import pathlib, sys; out = pathlib.Path(sys.argv[1]); out.mkdir(parents=True); "
+    count += "(out / 'metrics.json').write_text('{}'); open('count', 'a').write('.')"
+    monkeypatch.setattr(
+        results.Job, "command", lambda job, out: [sys.executable, "-c", count, out / job.folder]
+    )
+    job = results.Job(("evaluate",), results.Job(("train", "data.path=[A]")))
+    results.run(job, tmp_path / "runs", tmp_path)
+    (tmp_path / (changed or "B/tracks.csv")).write_text("# changed")
+    results.run(job, tmp_path / "runs", tmp_path)
+    assert (tmp_path / "count").read_text() == (".." if changed else ".")
 
 
 def run_with(folder, outcomes, errors, tracks=None):
@@ -121,7 +144,10 @@ def test_the_projects_plan_composes_and_its_page_has_every_row(page, name, capsy
     plan, text = plan_of(page) | {"seeds": [0]}, (DOCS / f"results/{page}.md").read_text("utf-8")
     table = plan["tables"][name]
     shown = re.search(f"<!-- table {name} -->(.*?)<!-- end -->", text, re.DOTALL)[1]
+    assert f"`{table['overrides']}`" in shown
     for row in table["rows"]:
-        assert results.table_row(row | {"published": {}}, []).split(" | ")[0] + " | " in shown
+        assert row.keys() <= ROW_KEYS  # so nothing else can add an override
+        line = results.table_row(row | {"published": {}}, [], shared=table["overrides"])
+        assert line.split(" | ")[0] + " | " in shown
         for job in results.jobs_of(plan, table, row):
             assert main([*job.arguments, "--cfg", "job"]) == 0

@@ -29,7 +29,10 @@ from planners import Shield, VelocityPlanner
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = sorted(FIXTURES.glob("format_*.zip"))
 RUNS = sorted(FIXTURES.glob("runs_*/*.zip"))
-WITH_GAIL = "env=driving learner=ppo_driving discriminator=gail_driving train.keep_best_from=0"
+WITH_GAIL = (
+    "env=driving learner=ppo_driving discriminator=gail_driving train.keep_best_from=0 "
+    "reward.env_weight=1 reward.per_tick=-0.25 train.past_share=0"
+)
 PONG_1 = (
     "env.ram_bytes=null cloning.prioritized=false cloning.learning_rate=2e-3 "
     "learner.learning_rate=2e-3"
@@ -44,7 +47,22 @@ def unpacked(archive):
     return Path("command.txt").read_text()
 
 
-def with_its_defaults(command, config):
+def as_in_release_2(command, config):
+    """The command that makes such a run today, where the experiment has changed since 1.1.0."""
+    command = command.replace("experiment=hail", "experiment=shail_gail planner=unshielded")
+    command = command.replace("experiment=bc", "experiment=shail_gail")
+    command += " data.parked_egos=true data.strict=false" * ("select" in config["env"])
+    if select := config["env"].get("select"):
+        command += "".join(f" ++env.select.{name}={weight}" for name, weight in select.items())
+        command += " ~env.select.rwse_10s_all_m" * ("rwse_10s_all_m" not in select)
+    else:
+        command += f" env.select_by_return={config['env']['select_by_return']}"
+    if "shail_paper" in command:
+        command += f" planner.shield.tail_ticks={config['planner']['shield']['tail_ticks']}"
+    return command + " train.past_share=0" * ("experiment=control" in command)
+
+
+def as_in_release_1(command, config):
     """The command that makes such a run today, where the experiment has changed since 1.0.0."""
     if "targets_mps" in config["planner"]:
         if not config["planner"]["foresight"]:
@@ -79,8 +97,8 @@ def test_a_stored_run_gives_its_figures_groups_with_its_equals_and_trains_on(hrl
     known = {key: value for key, value in stored.items() if value is not None}
     assert {key: again[key] for key in known} == pytest.approx(known, rel=1e-3)
 
-    is_of_today = archive.parent.name == "runs_2"
-    hrl(f"{command if is_of_today else with_its_defaults(command, old)} seed=1", out="new")
+    today = command if archive.parent.name == "runs_2" else as_in_release_1(command, old)
+    hrl(f"{command if archive == FORMATS[-1] else as_in_release_2(today, old)} seed=1", out="new")
     assert dict(leaves(old)).keys() == dict(leaves(read_run(Path("new")).config)).keys()
     then, now = (read_checkpoint(Path(n), f"round_{1:07}") for n in ("run", "new"))
     assert stored_names(then) == stored_names(now)

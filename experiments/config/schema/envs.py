@@ -16,6 +16,7 @@ class ObserverConfig(TargetConfig):
         neighbours: how many vehicles the forms `neighbours` and `lanes` hold.
         radius_m: how far the ego sees, in m.
         features: functions of your own that add a column each, as import paths or `_target_`s.
+        clip_features: clip those columns to ±1000, as the built-in ones are.
     """
 
     _target_: str | None = "hrl.driving.Observer"
@@ -23,6 +24,7 @@ class ObserverConfig(TargetConfig):
     neighbours: int = 6
     radius_m: float = 50.0
     features: list[Any] = field(default_factory=list)
+    clip_features: bool = False
 
 
 @dataclass(kw_only=True)

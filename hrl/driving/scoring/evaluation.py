@@ -16,6 +16,7 @@ from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.motion import follows
 from hrl.driving.perception.observations import check_observations_fit
 from hrl.driving.recordings import Recording
+from hrl.driving.recordings.loading import Recordings, as_recordings
 from hrl.driving.scoring.explanations import explain_collisions, guarantee_of, replay
 from hrl.driving.scoring.likeness import TICKS_IN_10_S
 from hrl.driving.scoring.metrics import Drive, collision_cause, compare_drives, summarize
@@ -34,7 +35,7 @@ TRACED_FIELDS = ("track_id", "x", "y", "cos", "sin", "speed", "length", "width")
 
 
 def evaluate_driving(
-    recordings: Sequence[Recording],
+    recordings: Recordings,
     policy: Policy | Literal["expert"],
     planner: Planner | None = None,
     *,
@@ -45,10 +46,10 @@ def evaluate_driving(
     seed: int = 0,
     **env_settings: Any,
 ) -> Evaluation:
-    """Score a policy in closed loop. Every vehicle of the recordings is the ego once.
+    """Score a policy in closed loop. Every vehicle that is not parked is the ego once.
 
     Args:
-        recordings: the traffic, and the vehicles to drive.
+        recordings: the traffic, and the vehicles to drive: recordings or paths.
         policy: the driver. `"expert"` tracks each vehicle's own record.
         planner: carries out the policy's options. With `None` the policy gives accelerations.
         trajectories: a Parquet file to write, with every vehicle's state at every tick.
@@ -63,6 +64,7 @@ def evaluate_driving(
         The benchmark's metrics, and a row and an `Episode` for each ego, in the order of the
         recordings and their tracks. If the planner has a `Guarantee`, each collision is explained.
     """
+    recordings = as_recordings(recordings)
     given: dict[str, Any] = {"trajectories": trajectories, "redecide_forced": redecide_forced}
     given |= {"threads": threads, "samples": samples, "seed": seed}
     batches = ScoredBatch, TracedBatch
@@ -147,7 +149,7 @@ def _drive_all(
 
 
 def record_driving(
-    recordings: Sequence[Recording],
+    recordings: Recordings,
     policy: Policy | Literal["expert"] = "expert",
     planner: Planner | None = None,
     *,
@@ -160,7 +162,7 @@ def record_driving(
     then, and nobody should learn from that how an episode is meant to end.
 
     Args:
-        recordings: the traffic, and the vehicles to drive.
+        recordings: the traffic, and the vehicles to drive: recordings or paths.
         policy: the driver. `"expert"` tracks each vehicle's own record.
         planner: carries out the policy's options. With `None` the policy gives accelerations.
         redecide_forced: whether to decide again after each tick of a forced fallback.
@@ -177,12 +179,13 @@ def record_driving(
 
 def record_egos(
     batch: type[DrivingBatch],
-    recordings: Sequence[Recording],
+    recordings: Recordings,
     policy: Policy | Literal["expert"],
     planner: Planner | None,
     **settings: Any,
 ) -> list[Trajectory]:
     """`record_driving` in the env `batch`."""
+    recordings = as_recordings(recordings)
     egos = range(len(batch._egos_of(recordings)))
     episodes = drive_egos(recordings, egos, policy, planner, batch=batch, **settings)
     return [replace(one.trajectory, terminal=one.info["is_success"]) for one in episodes]

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, with_vehicles
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, single_scene
-from hrl.driving.recordings import Recording
+from hrl.driving.recordings.loading import Recordings
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.scoring.evaluation import (
     TRACED_FIELDS,
@@ -32,7 +32,7 @@ WAIT_METRICS = ("waited_rate", "wait_mean_s", "wait_max_s")
 
 
 def evaluate_shared(
-    recordings: Sequence[Recording],
+    recordings: Recordings,
     policy: Policy | Literal["expert"],
     planner: Planner | None = None,
     *,
@@ -45,7 +45,7 @@ def evaluate_shared(
     """Score a policy on `SharedDriving`. Each recording is played once.
 
     Args:
-        recordings: the traffic, and the vehicles to drive.
+        recordings: the traffic, and the vehicles to drive: recordings or paths.
         policy: the driver. `"expert"` tracks each vehicle's own record.
         planner: carries out the policy's options. With `None` the policy gives accelerations.
         trajectories: a Parquet file to write, with every vehicle's state at every tick.

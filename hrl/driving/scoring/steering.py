@@ -1,6 +1,5 @@
 """`evaluate_steering` and `record_steering`, with the metrics that steering adds."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,6 +11,7 @@ from hrl.driving.envs.journeys import check_drivable, road_under, steered_egos
 from hrl.driving.envs.steering import SteeringBatch
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
+from hrl.driving.recordings.loading import Recordings, as_recordings
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.roads.lane_graph import LaneGraph, Projection
 from hrl.driving.scoring.evaluation import ScoredBatch, TracedBatch, record_egos, score_egos
@@ -57,7 +57,7 @@ class Manner(NamedTuple):
 
 
 def evaluate_steering(
-    recordings: Sequence[Recording],
+    recordings: Recordings,
     policy: Policy | Literal["expert"],
     planner: Planner | None = None,
     *,
@@ -70,7 +70,7 @@ def evaluate_steering(
     """Score a steering policy in closed loop. Every vehicle that is not left out is the ego once.
 
     Args:
-        recordings: the traffic with its maps, and the vehicles to drive.
+        recordings: the traffic with its maps, and the vehicles to drive: recordings or paths.
         policy: the driver. `"expert"` tracks each vehicle's own record.
         planner: carries out the policy's options. With `None` the policy gives the env's actions.
         trajectories: a Parquet file to write, with every vehicle's state at every tick.
@@ -84,7 +84,7 @@ def evaluate_steering(
         The metrics of `evaluate_driving` and those of steering, and a row and an `Episode` for each
         ego. An episode's `info` holds the ego's `drive` and its `manner`.
     """
-    check_drivable(recordings)
+    check_drivable(recordings := as_recordings(recordings))
     batches = _ScoredSteering, _TracedSteering
     given: dict[str, Any] = {"trajectories": trajectories, "redecide_forced": redecide_forced}
     given |= {"samples": samples, "seed": seed}
@@ -115,7 +115,7 @@ def evaluate_steering(
 
 
 def record_steering(
-    recordings: Sequence[Recording],
+    recordings: Recordings,
     policy: Policy | Literal["expert"] = "expert",
     planner: Planner | None = None,
     **settings: Any,
@@ -123,7 +123,7 @@ def record_steering(
     """Record a trajectory for each vehicle that is not left out, as `record_driving` does.
 
     Args:
-        recordings: the traffic with its maps, and the vehicles to drive.
+        recordings: the traffic with its maps, and the vehicles to drive: recordings or paths.
         policy: the driver. `"expert"` tracks each vehicle's own record.
         planner: carries out the policy's options. With `None` the policy gives the env's actions.
         **settings: `redecide_forced`, and those of `SteeringBatch`.
@@ -177,7 +177,7 @@ def _nearest_m(recording: Recording) -> Array:
     track = np.repeat(np.arange(len(recording)), np.diff(recording.offsets))
     frame = np.arange(len(track)) + (recording.first_frame - recording.offsets[:-1])[track]
     points = np.column_stack([recording.x, recording.y, (frame - frame.min()) * FAR_NEIGHBOUR_M])
-    return KDTree(points[np.isin(track, recording.egos)]).query(points, k=[2])[0][:, 0]
+    return KDTree(points[np.isin(track, recording.vehicles)]).query(points, k=[2])[0][:, 0]
 
 
 class _ScoredSteering(ScoredBatch, SteeringBatch):
