@@ -40,13 +40,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
     # Imported late, so that the usage does not wait for Hydra.
-    from experiments.cli.config_files import patch_config_files
+    from experiments.cli.config_files import register_config_sources
     from experiments.cli.hydra_parser import patch_hydra_parser
     from experiments.cli.launch import launch
     from experiments.cli.search import search
 
     patch_hydra_parser()
-    patch_config_files()
+    register_config_sources()
     try:
         succeeded = search(arguments) if command == "search" else launch(command, arguments)
         return 0 if succeeded else 1

@@ -8,6 +8,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
+from experiments.cli.hydra_shortcuts import hydra_shortcuts
 from experiments.config.keys import ABSENT, get
 
 _UNKNOWN_KEY = re.compile(r"Could not override '((\w+)\.[\w.]+)'")
@@ -19,7 +20,8 @@ def options_with_key(message: str, config_package: str) -> str | None:
         return None
     key, group, options = found[1], found[2], []
     GlobalHydra.instance().clear()
-    with hydra.initialize_config_module(config_package.removeprefix("pkg://"), version_base="1.3"):
+    module = config_package.removeprefix("pkg://")
+    with hydra_shortcuts([]), hydra.initialize_config_module(module, version_base="1.3"):
         for option in GlobalHydra.instance().config_loader().get_group_options(group):
             with suppress(HydraException):
                 composed = hydra.compose(overrides=[f"+{group}={option}"])

@@ -24,14 +24,16 @@ from experiments.cli.hydra_shortcuts import hydra_shortcuts
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
 from experiments.cli.overrides import is_override, quoted, quoting_hint
 from experiments.cli.stored_base import base_config_name, check_inherited_demonstrations, own_values
+from experiments.cli.sweep_folder import checking_sweep_folder
 from experiments.config.allowed import Unlisted, named_packages
 from experiments.config.command_line import CommandLine, remember
+from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
 from experiments.config.unread import check_commands_keys, check_components_keys
 from experiments.runs.files import read_run
 from experiments.runs.links import followed_keys, links_in
 from hrl.errors import InputError
-from hrl.runtime.checks import check_vacant, import_extra
+from hrl.runtime.checks import import_extra
 from hrl.sibling_packages import add_to_path
 
 _BELOW_NULL = (
@@ -42,6 +44,8 @@ _BELOW_NULL = (
 _CONFIG_PACKAGE = "pkg://hrl.conf"
 # This variable keeps the working directory off a child's `sys.path`. The value says who set it.
 _SAFE_PATH, _SET_BY_US = "PYTHONSAFEPATH", "hrl"
+
+_Revision = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 def launch(
@@ -74,10 +78,13 @@ def launch(
     os.environ.setdefault(_SAFE_PATH, _SET_BY_US)  # for the Pythons of launchers and workers
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
-        with printing_user_errors(), as_input_errors(), hydra_shortcuts(arguments):
+        with (
+            printing_user_errors(),
+            as_input_errors(),
+            hydra_shortcuts(arguments),
+            checking_sweep_folder(),
+        ):
             OverridesParser.create().parse_overrides(overrides)  # before a stray word is refused
-            if {"-m", "--multirun"} & set(flags):
-                _check_sweep(overrides)
             hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)()
     except JobFailed:
         return False
@@ -87,30 +94,27 @@ def launch(
     return not failed
 
 
-def _check_sweep(overrides: Sequence[str]) -> None:
-    """Refuse an occupied `out`, where the jobs' folders would mix with another sweep's."""
-    given = {o.key_or_group: o for o in OverridesParser.create().parse_overrides(list(overrides))}
-    if "out" in given and not ("resume" in given and given["resume"].value() is True):
-        check_vacant(Path(str(given["out"].value())).expanduser())
-
-
-def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -> float | None:
+def run_composed(
+    command: str, composed: DictConfig, more: Sequence[str] = (), revise: _Revision = dict
+) -> float | None:
     """Turn Hydra's output into a `Config`, and run the job. A launcher may call this elsewhere.
 
     Args:
         command: the command to run.
         composed: the job's config.
         more: overrides to add to those of the job.
+        revise: changes the plain config, in settings that do not count as typed.
 
     Returns:
         For a training, the validation score of its best checkpoint, which Hydra's sweepers take.
         None if it has none, as for an imitation without `env.select_by_return=true`.
     """
-    config, command_line = job_of(composed, more)
+    config, command_line = job_of(composed, more, revise)
     if command != "train" or not Path(config.out, "run.json").exists():  # or resuming checks this
         with printing_user_errors():
             check_commands_keys(command, config, followed_keys(command_line.links))
             check_components_keys(command, config)
+            check_inherited_demonstrations(to_plain(config), command_line)
     state = HydraConfig.get()
     is_sweep = state.mode == RunMode.MULTIRUN
     run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
@@ -124,7 +128,9 @@ def run_composed(command: str, composed: DictConfig, more: Sequence[str] = ()) -
     return _validation_score(config) if command == "train" else None
 
 
-def job_of(composed: DictConfig, more: Sequence[str] = ()) -> tuple[Config, CommandLine]:
+def job_of(
+    composed: DictConfig, more: Sequence[str] = (), revise: _Revision = dict
+) -> tuple[Config, CommandLine]:
     """Turn Hydra's output into a job, and put the folders of the user's code on the path."""
     state = chosen = HydraConfig.get()
     folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
@@ -137,13 +143,12 @@ def job_of(composed: DictConfig, more: Sequence[str] = ()) -> tuple[Config, Comm
                 chosen = composed.pop("hydra")
         if is_sweep:
             composed.out = state.runtime.output_dir
-        config = parse_config(plain := resolve(composed))
+        config = parse_config(plain := revise(resolve(composed)))
         for key in "foresight", "guarantee":  # Hydra ignores an empty mapping in place of null
             is_set = any(word.endswith(f"planner.{key}={{}}") for word in chosen.overrides.task)
             if is_set and not config.planner.node.get(key):
                 raise InputError(_BELOW_NULL)
         line = read_command_line(chosen, folders)
-        check_inherited_demonstrations(plain, line)
         own, written = own_values(plain, line), OmegaConf.to_container(composed)
     command_line = line._replace(own=own, links=links_in(cast(dict[str, Any], written)))
     remember(config, command_line)

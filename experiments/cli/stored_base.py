@@ -18,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from experiments.config.allowed import Unlisted
 from experiments.config.command_line import CommandLine
 from experiments.config.keys import ABSENT, INCIDENTAL, get, is_under, put
+from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.links import links_of
 from experiments.runs.trust import open_config, unlisted_settings
@@ -105,7 +106,8 @@ def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[
         stored["name"] = None  # it becomes another method
     if is_init and stored["train"]["rounds"]:  # cloning would overwrite what those have learned
         stored["cloning"]["steps"] = 0
-    return {key: value for key, value in stored.items() if key not in _NOT_INHERITED}
+    kept = Config.__dataclass_fields__.keys() - _NOT_INHERITED
+    return {key: value for key, value in stored.items() if key in kept}
 
 
 def _as_literals(node: Any) -> Any:

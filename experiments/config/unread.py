@@ -142,6 +142,10 @@ def _of_the_command(command: str, config: Config) -> Iterator[tuple[Iterable[str
         yield ["device"], f"hrl {command} runs on the CPU"
     if command == "inspect" and config.data.path is not None:
         yield ["demos"], "hrl inspect looks at data.path or at demos, and not at both"
+        yield ["data.train", "data.val", "data.test"], "hrl inspect looks at all of data.path"
+    if command == "demos" and (config.run or config.model or isinstance(config.policy, Component)):
+        is_the_expert = isinstance(config.policy, Component) and config.policy.target is None
+        yield ["env.expert"] * (not is_the_expert), "another policy than the expert is recorded"
     if command == "audit" and not config.audit.retrain:
         read = ("learner.gamma", "learner._target_")
         keys = [k for k in _typed(config) if is_under(k, _ONLY_TO_RETRAIN) and k not in read]

@@ -23,7 +23,7 @@ _BUILT_GROUPS = ("env", "planner", "policy", "learner", "discriminator")
 def open_config(run: StoredRun) -> dict[str, Any]:
     """A run's plain config, if it has the right parts, to make a `Config` of."""
     known = Config.__dataclass_fields__.keys()
-    added = {key.partition(".")[0] for key in followed_keys(links_of(run))} - {"defaults", "hydra"}
+    added = {key.partition(".")[0] for key in followed_keys(links_of(run))}  # as in +name=1
     if unknown := sorted(map(str, run.config.keys() - known - added)):
         raise InputError(f"the run {run.folder} has settings that hrl does not know: {unknown}")
     if missing := sorted(known - run.config.keys()):

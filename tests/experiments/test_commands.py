@@ -358,15 +358,16 @@ def test_demonstrations_from_a_saved_sb3_model(hrl, algorithm, flat):
     env = low_level if flat else OptionsWrapper(low_level, ActionRepeat(low_level.action_space))
     model = algorithm("MlpPolicy" if flat else "MultiInputPolicy", env, seed=0, device="cpu")
     model.save("model.zip")
-    cart = f"experiment=gym env.id=CartPole-v1 {TINY_GYM}"
-    hrl(f"demos {cart} model=model.zip", out="demos")
+    cart = "experiment=gym env.id=CartPole-v1 env.num_envs=2 env.max_ticks=12"
+    hrl(f"demos {cart} env.demo_episodes=2 model=model.zip", out="demos")
     shown = Demonstrations.load("demos", low_level.observation_space, low_level.action_space)
     obs, acts = shown.trajectories[0].obs[:-1], shown.trajectories[0].acts
     if not flat:
         obs, acts = {"obs": obs[::4], "mask": np.ones((len(obs[::4]), 2))}, acts[::4]
     np.testing.assert_array_equal(model.predict(obs, deterministic=True)[0], acts)
     returns = [len(trajectory) for trajectory in shown.trajectories]
-    assert hrl(f"train {cart} demos=demos")["expert_return_mean"] == np.mean(returns)
+    training = TINY_GYM.replace("env.demo_episodes=2", "demos=demos")
+    assert hrl(f"train {cart} {training}")["expert_return_mean"] == np.mean(returns)
 
 
 def test_a_long_compilation_says_how_far_it_has_come(capsys):

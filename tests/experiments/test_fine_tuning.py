@@ -11,6 +11,7 @@ import torch
 
 from experiments import load_run
 from experiments.cli import main
+from experiments.runs.files import read_run
 
 QUICK = "report=false data.synthetic.seed=1"
 
@@ -65,7 +66,7 @@ def test_a_run_that_does_not_fit_is_refused(hrl, smoke_run, capsys, line, messag
     assert not Path("out").exists()
 
 
-def test_a_change_to_the_users_code_gets_a_warning(hrl, recwarn):
+def test_a_change_to_the_users_code_stops_a_resume(hrl, recwarn, capsys):
     Path("my_bound.py").write_text("MPS2 = -3\n")
     Path("my_rule.py").write_text(
         "from my_bound import MPS2\ndef gentle(snapshot, accel, ticks): return accel > MPS2\n"
@@ -77,6 +78,50 @@ def test_a_change_to_the_users_code_gets_a_warning(hrl, recwarn):
     Path("my_bound.py").write_text("MPS2 = -10\n")
     with pytest.warns(UserWarning, match=r"my_bound\.py has changed since out"):
         load_run("out", trust=True)
-    with pytest.warns(UserWarning, match=r"my_bound\.py has changed"):
-        hrl("train resume=true trust=true")
+    assert main(["train", "resume=true", "trust=true", "train.rounds=1", "out=out"]) == 1
+    assert "my_bound.py has changed since it was trained" in capsys.readouterr().err
     del sys.modules["my_bound"], sys.modules["my_rule"]
+
+
+def test_the_expert_follows_a_new_goal_and_stored_demonstrations_do_not_pass_for_it(hrl, capsys):
+    def goals(line, out):
+        hrl(f"{line} report=false", out=out)
+        env = read_run(Path(out)).config["env"]
+        return env["kwargs"]["goal"], env["expert"]["goal"]
+
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/runs_1/two_goals.zip")
+    tune = "train train.rounds=0 test=false"
+    assert goals(f"{tune} init=run env.kwargs.goal=blue", "blue") == ("blue", "blue")
+    assert goals("evaluate run=blue env.kwargs.goal=red", "again") == ("red", "red")
+    hrl("demos run=run policy=expert", out="shown")
+    assert goals(f"{tune} init=blue env.expert.goal=red demos=shown", "odd") == ("blue", "red")
+    assert goals("evaluate run=odd", "kept") == ("blue", "red")
+    assert main(f"{tune} init=odd env.kwargs.goal=red out=out".split()) == 1
+    assert "would still be those of the first run" in capsys.readouterr().err
+
+
+def speed(snapshot):
+    return snapshot.ego_speed
+
+
+def halved(snapshot):
+    return snapshot.ego_speed / 2
+
+
+def test_weights_are_refused_where_columns_or_options_are_in_another_order(hrl, capsys):
+    one, two = f"{__name__}.speed", f"{__name__}.halved"
+    small = (
+        "experiment=smoke cloning.steps=0 train.rounds=0 test=false planner.targets_mps=[-5,0,1]"
+    )
+    hrl(f"train {small} env.observer.features=[{one},{two}]", out="run")
+    swapped = f"env.observer.features=[{two},{one}]"
+    hrl(f"train {small} {swapped}", out="swapped")
+    for line, message in (
+        (f"train init=run {swapped}", "for the same columns"),
+        (f"train {small} {swapped} discriminator=frozen discriminator.run=run", "same columns"),
+        (f"evaluate run=run {swapped}", "for the same columns"),
+        ("audit run=swapped against=run trust=true", "for the same columns"),
+        ("evaluate run=run trust=true planner.targets_mps=[-5,1,0]", "in the order [-5"),
+    ):
+        assert main([*line.split(), "out=out"]) == 1
+        assert message in capsys.readouterr().err

@@ -14,6 +14,7 @@ from experiments.cli import main
 from experiments.export.runtime import load_export
 from experiments.runs.comparison import find_runs
 from experiments.runs.files import read_run
+from hrl.protocols import Situation
 
 FIT = "planner.iterations=3 planner.restarts=1"
 FEW = "env.demo_episodes=6 env.val_episodes=2 env.test_episodes=3 env.num_envs=2 env.max_ticks=30"
@@ -57,10 +58,12 @@ def test_a_new_task_takes_the_options_and_then_stands_alone(hrl, rooms):
     assert options_of("out") == options_of(rooms)
 
 
-def test_transfers_from_several_seeds_are_one_method_with_the_sources_settings(hrl, rooms):
+def test_transfers_from_several_seeds_are_one_method_with_the_sources_settings(hrl, rooms, capsys):
     hrl(f"train {ROOMS} seed=1 report=false", out="source")
     for seed, source in enumerate([rooms, "source"]):
         hrl(f"train {TRANSFER} planner.from={source} seed={seed}", out=f"all/{seed}")
+    assert main(["train", "resume=true", "out=all/0", "planner.from=source"]) == 1
+    assert "leave planner.from out" in capsys.readouterr().err
     first, second = find_runs(["all"])[0]
     assert first.settings == second.settings
     assert first.settings["planner.iterations"] == "3"
@@ -107,7 +110,20 @@ def test_an_audit_retrains_with_the_same_options(hrl, rooms):
 
 
 def test_an_export_acts_as_its_run_without_torch(hrl, rooms):
-    hrl(f"export run={rooms}")
+    hrl(f"export run={rooms} deterministic=false")
+    sampled, seen = (
+        load_export("out"),
+        np.repeat([load_run(rooms).make_env().reset(seed=0)[0]], 4000, 0),
+    )
+    mask = np.tile([True, True, False, True, True], (len(seen), 1))
+    chances = sampled._session.run(["probabilities"], {"obs": seen.astype("f4"), "mask": mask})[0][
+        0
+    ]
+    choices = sampled.acting()(Situation(np.arange(len(seen)), seen, mask, None, None))
+    assert np.bincount(choices, minlength=5) / len(seen) == pytest.approx(chances, abs=0.03)
+    assert chances.max() < 0.9
+    description = json.loads(Path("out/policy.json").read_text())
+    Path("out/policy.json").write_text(json.dumps(description | {"deterministic": True}))
     run = load_run(rooms)
     env, ours = run.make_env(), load_export("out").controller()
     theirs, (obs, _) = run.controller(env), env.reset(seed=0)

@@ -230,7 +230,8 @@ def test_a_finished_run_stays_whole_until_its_further_training_is_tested(hrl, at
 
 
 def test_a_run_that_validates_on_its_training_recordings_resumes(hrl):
-    line = f"{DRIVING} data.synthetic.recordings=2 resume=true"
+    splits = "data.train=[0] data.val=[0] data.test=[1]"
+    line = f"{DRIVING} data.synthetic.recordings=2 {splits} resume=true"
     hrl(f"{line} train.rounds=1")
     hrl(f"{line} train.rounds=2")
     assert load_run("out", checkpoint="last").config["data"]["val"] == [0]
@@ -310,11 +311,17 @@ def test_own_code_resumes_under_its_command_and_an_own_file_can_ask_for_more_rou
         assert load_run("out", checkpoint="last", trust=True).round == rounds
 
 
-def test_a_run_on_a_frozen_reward_resumes_without_the_run_that_gave_it(hrl, smoke_run):
+def test_a_run_on_a_frozen_reward_resumes_without_the_run_that_gave_it(hrl, smoke_run, capsys):
     shutil.copytree(smoke_run, "source")
     line = DRIVING.replace("discriminator.steps=2", "discriminator=frozen discriminator.run=source")
     hrl(f"{line} train.rounds=1")
-    shutil.rmtree("source")
+    hrl(f"{DRIVING} train.rounds=0 test=false seed=1", out="other")
+    assert run(line, "resume=true", "discriminator.run=other") == 1
+    assert "leave discriminator.run out" in capsys.readouterr().err
+    shutil.move("source", "moved")
+    hrl(f"{line} resume=true train.rounds=1 discriminator.run=moved")
+    shutil.rmtree("moved")
+    line = line.replace("=source", "=moved")
     hrl(f"{line} resume=true")
     ours, theirs = (load_run(one).discriminator.state_dict() for one in ("out", smoke_run))
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)

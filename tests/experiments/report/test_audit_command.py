@@ -70,9 +70,10 @@ def test_airl_rewards_for_other_options_are_not_compared(hrl, smoke_run, other):
 
 
 def test_without_an_expert_only_held_out_demonstrations_give_an_auc(hrl):
-    hrl(f"demos {GRID}", out="shown")
-    hrl(f"demos {GRID} env.demo_episodes=3 policy=random", out="others")
-    hrl(f"train {GRID} env.expert=null demos=shown", out="run")
+    record = "demos experiment=two_goals env.num_envs=2 env.max_ticks=30"
+    hrl(f"{record} env.demo_episodes=6", out="shown")
+    hrl(f"{record} env.demo_episodes=3 policy=random", out="others")
+    hrl(f"train {GRID.replace('env.demo_episodes=6', '')} env.expert=null demos=shown", out="run")
     hrl("audit run=run")
     assert (audited()["auc"], audited()["train_auc"] > 0) == (None, True)
     assert "no_held_out_expert" in [finding["key"] for finding in audited()["findings"]]

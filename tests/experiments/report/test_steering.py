@@ -117,5 +117,5 @@ def test_a_wrong_map_or_none_gets_one_message(hrl, capsys):
     "part", ["policy=cruise", "policy=idm", "planner=guaranteed policy=random"]
 )
 def test_what_only_sets_the_speed_is_refused(hrl, capsys, part):
-    assert main(f"evaluate experiment=steering {SMALL} {part}".split()) == 1
+    assert main(f"evaluate experiment=steering {part}".split()) == 1
     assert "does not steer" in capsys.readouterr().err

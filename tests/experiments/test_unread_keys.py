@@ -1,0 +1,71 @@
+"""A setting that is typed takes effect or is refused, and a user's config file is read as meant."""
+
+import codecs
+from pathlib import Path
+
+import pytest
+import yaml
+
+from experiments.cli import main
+from experiments.commands import COMMANDS
+from experiments.config.schema import Config
+from experiments.config.unread import READERS
+from experiments.runs.files import read_run
+
+RULE = "evaluate experiment=smoke policy=cruise env.max_ticks=1"
+
+
+def test_every_key_says_which_commands_read_it():
+    assert Config.__dataclass_fields__.keys() <= READERS.keys()
+    assert {name for names in READERS.values() for name in names} == COMMANDS.keys()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("demos experiment=two_goals demos=other", "hrl demos does not read demos"),
+        (f"{RULE} learner=dqn", "hrl evaluate does not read learner, which is for hrl train"),
+        (f"{RULE} test=false", "does not read test"),
+        ("search runs=a learner.gamma=0.9,0.99", "hrl search does not read runs"),
+        ("train ++train.round=3", "train.round is no setting"),
+        ("train checkpoint=last", "checkpoint would have no effect"),
+        ("train data.path=a data.synthetic.seed=1", "data.synthetic.seed would have no effect"),
+        ("train planner.shield.circles=5", "planner.shield.shape is box"),
+        ("train experiment=two_goals demos=a env.demo_episodes=3", "all the demonstrations"),
+        ("train experiment=two_goals data.path=a", "GymTask does not use it"),
+        (f"{RULE} planner=guaranteed", "with no options or shield"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(hrl, capsys, line, message):
+    assert main([*line.split(), "out=out"]) == 1
+    assert message in capsys.readouterr().err
+    assert not Path("out").exists()
+
+
+def test_what_is_turned_off_or_followed_by_another_setting_is_accepted(hrl):
+    shared = "report=false threads=1 seed=0 data.train=[0] train.rounds=0 planner=flat"
+    hrl(f"{RULE} {shared} +fast=7 policy.speed_mps=${{fast}} name='of-${{seed}}'", out="first")
+    hrl("evaluate run=first seed=8 report=false")
+    config = read_run(Path("out")).config
+    assert (config["policy"]["speed_mps"], config["name"]) == (7, "of-8")
+
+
+def test_a_key_of_another_option_names_that_option(hrl, capsys):
+    assert main(["train", "learner.policy_delay=3"]) == 1
+    assert capsys.readouterr().err.endswith("These have it: learner=sac\n")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"---\n# @package _global_\n",
+        codecs.BOM_UTF8 + b"# @package _global_\r\n",
+        b"%YAML 1.1\n# " + b"mine " * 200 + b"\n--- # @package _global_\n",
+    ],
+)
+def test_the_package_line_of_a_users_file_counts_wherever_it_stands(hrl, capsys, start):
+    Path("own/policy").mkdir(parents=True)
+    Path("own/policy/mine.yaml").write_bytes(start + b"seed: 7\npolicy: {memory: 3}\n")
+    assert main(["train", "--config-dir=own", "policy=mine", "--cfg", "job"]) == 0
+    config = yaml.safe_load(capsys.readouterr().out)
+    assert (config["seed"], config["policy"]) == (7, {"memory": 3})
