@@ -98,11 +98,12 @@ def _check_demonstrations(env: Env, path: Path) -> None:
     """They must have as many bytes, and none of the bits that the env hides."""
     with warnings.catch_warnings(action="ignore"):  # they come when the demonstrations are loaded
         episodes = formats.read(path)
-    if not episodes or len(shape := getattr(episodes[0].obs, "shape", ())[1:]) < 2:
+    shape: list[int] = list(getattr(episodes[0].obs, "shape", ())[1:]) if episodes else []
+    if len(shape) < 2:
         return  # as nested observations are, which their space will check
     addresses, bits = env.get("ram_bytes") or range(RAM_BYTES), dict(env.get("ram_bits") or ())
     highest = [2 ** bits.get(address, 8) - 1 for address in addresses]
-    if shape[1:] == (len(addresses),) and all(np.all(one.obs <= highest) for one in episodes):
+    if shape[1:] == [len(addresses)] and all(np.all(one.obs <= highest) for one in episodes):
         return
     advice = _overrides(game_id(env["game"]), "screen")
     if len(shape) == 2:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hrl.demonstrations.stored import StoredTrajectory
-from hrl.demonstrations.time_limits import hit_time_limit, usual_limit
+from hrl.demonstrations.time_limits import hit_time_limit, may_be_time_limit, usual_limit
 from hrl.protocols import Array
 
 
@@ -24,6 +24,8 @@ def episode_returns(
         time_limit: the ticks after which the env cuts an episode off, if that is known.
         max_ticks: a further limit, under which the episodes that these are compared with run.
     """
+    if time_limit and _may_hide_a_shorter_limit(stored, time_limit):
+        return []
     paid = [(_rewards(one), _has_terminated(one)) for one in stored if one.rewards is not None]
     cut_off = np.array([len(rewards) for rewards, terminated in paid if not terminated], int)
     horizon = min(time_limit or math.inf, max_ticks)
@@ -36,6 +38,14 @@ def episode_returns(
         if terminated or len(rewards) >= needed
     ]
     return [one for one in returns if math.isfinite(one)]
+
+
+def _may_hide_a_shorter_limit(stored: Sequence[StoredTrajectory], time_limit: int) -> bool:
+    lengths = [len(one.acts) for one in stored]
+    unexplained = [
+        len(one.acts) for one in stored if one.terminal and hit_time_limit(one.infos) is None
+    ]
+    return max(lengths) < time_limit and may_be_time_limit(unexplained, lengths, time_limit)
 
 
 def _rewards(one: StoredTrajectory) -> Array:
