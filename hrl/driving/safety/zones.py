@@ -24,7 +24,7 @@ _OVERSHOOT_M = 10.0  # the ego's last tick may take it so far beyond the end of 
 _UNKNOWN_PATH_M = 1000.0  # so far an ego without a path is taken to go straight on
 _BLOCK = 16  # so many of the ego's cells share one search for the other's that are near
 _STRETCH = 1.25  # waypoints may lie so many times further apart than they should
-_BRIDGED_CELLS = 10  # touched cells of the other's path that are no further apart join up
+_BRIDGED_M = 5.0  # a zone spans a gap in the other's path of this, or of the other's length
 LANE_M, LANE_COS = 1.7, math.cos(math.radians(27.0))
 _PAIRS, _ROWS, _MOST_CELLS = 2**17, 2**22, 2**19
 
@@ -182,12 +182,12 @@ def _touched_cells(ours: Array, theirs: Array) -> tuple[int, int]:
 
 
 @kernel
-def _end_of_stretch(ours: Array, theirs: Array, first: int, final: int) -> int:
+def _end_of_stretch(ours: Array, theirs: Array, first: int, final: int, gap: int) -> int:
     """The last of the boxes `theirs` up to `final` that overlap `ours` and join up with `first`."""
-    last, probe = first, first + _BRIDGED_CELLS
+    last, probe = first, first + gap
     while last < probe < final:
         if _overlap(ours, theirs[probe]):
-            last, probe = probe, probe + _BRIDGED_CELLS
+            last, probe = probe, probe + gap
         else:
             probe -= 1
     return final if probe >= final else last
@@ -225,14 +225,14 @@ def _cells_of(vehicle: Vehicle, path_m: float, straight_m: float) -> range:
 
 
 @kernel
-def _link(touches: Array, at: int) -> None:
+def _link(touches: Array, at: int, gap: int) -> None:
     """Let a touch carry on the first zone of the ego's previous cell that it meets, if any."""
     touch, start = touches[at], at
     while start and touches[start - 1].cell >= touch.cell - 1:
         start -= 1
     touch.next, touch.starts_zone = -1, True
     for before in touches[start:at]:
-        meets = max(touch.first - before.last, before.first - touch.last) <= _BRIDGED_CELLS
+        meets = max(touch.first - before.last, before.first - touch.last) <= gap
         if meets and before.cell < touch.cell and before.next < 0:
             before.next, touch.starts_zone = at, False
             return
@@ -249,6 +249,7 @@ def _find_touches(
     sizes = ego.length + ego.width + other.length + other.width
     theirs = _cells_of(other, path_cells(other) * CELL_M, apart + len(ours) * CELL_M + sizes)
     touches, box, count = table.touches, table.boxes[-1], 0
+    gap = int(max(_BRIDGED_M, other.length) / CELL_M)  # in a bend only its corners may touch
     most = len(touches) // (len(ours) + _BLOCK)  # a cell's last touch takes in any further ones
     for block in range(max(ours.start, int(from_m / CELL_M)), ours.stop, _BLOCK):
         if block * CELL_M > until_m and (count == 0 or touches[count - 1].cell < block - 1):
@@ -261,11 +262,13 @@ def _find_touches(
             first, final = _touched_cells(box, table.boxes[: len(near)])
             full = count + most - 1
             while first <= final:
-                last = final if count == full else _end_of_stretch(box, table.boxes, first, final)
+                last = final
+                if count < full:
+                    last = _end_of_stretch(box, table.boxes, first, final, gap)
                 touch = touches[count]
                 touch.cell, touch.first, touch.last = cell, first + near.start, last + near.start
                 touch.in_lane = _in_lane(box, table.boxes[first : last + 1])
-                _link(touches, count)
+                _link(touches, count, gap)
                 count, first = count + 1, last + 1
                 while first < final and not _overlap(box, table.boxes[first]):
                     first += 1
