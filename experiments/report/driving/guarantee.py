@@ -9,7 +9,8 @@ import numpy as np
 from experiments.report.page import Section, Table
 from experiments.tasks import DrivingTask
 from hrl.driving.safety.assumptions import Guarantee
-from hrl.driving.safety.monitor import ASSUMPTIONS, Monitor
+from hrl.driving.safety.monitor import Monitor
+from hrl.driving.safety.order import ASSUMPTIONS
 from hrl.driving.scoring.explanations import UNEXPLAINED
 from hrl.protocols import Array
 from planners import VelocityPlanner
@@ -74,15 +75,19 @@ def guarantee_section(
         (name, BREACHES[name], explained[name], int(counts.sum()), float(np.mean(counts > 0)))
         for name, counts in zip(ASSUMPTIONS, humans.breaches.T, strict=True)
     ]
-    lines.append((UNEXPLAINED, "kept them all", explained[UNEXPLAINED], "", ""))
+    lines.append((UNEXPLAINED, "is not shown to be at fault", explained[UNEXPLAINED], "", ""))
     header = ("assumption", "the other vehicle", "this policy's collisions")
     header_of_humans = ("the humans' encounters", "share of the humans' episodes")
     masked = zip(
         ("the guarantee", "the whole planner"), humans.masked.mean(axis=0).tolist(), strict=True
     )
     text = (
-        "Each collision is put down to an assumption that the other vehicle broke. The last two "
-        "columns say how often the recorded humans break it towards one another, in "
+        "The guarantee promises no collision with those who keep its assumptions. Recorded traffic "
+        "does not keep them, so judge this policy by its collision rate. A collision is put down "
+        "to an assumption if the other vehicle broke it in that conflict zone, the ego kept its "
+        "own rule there, and the policy did not drive the other too. None being unexplained says "
+        "only that, and not that a careful driver would have crashed. The last two columns say "
+        "how often the recorded humans break each assumption towards one another, in "
         f"{humans.encounters.sum():,} encounters: pairs that shared a conflict zone. The second "
         f"table is about {len(humans.masked):,} of their choices, one every half second."
     )
@@ -97,7 +102,7 @@ def breach_of(row: Mapping[str, Any]) -> dict[str, Any] | None:
     """For the player: the `tick` from which to show the `text` that explains a collision."""
     if (assumption := row.get("broken_assumption")) is None:
         return None
-    tick, text = row["broken_at_tick"], "No broken assumption explains this collision."
+    tick, text = row["broken_at_tick"], "No broken assumption excuses this collision."
     if assumption != UNEXPLAINED:
         text = f"At tick {tick}, vehicle {row['broken_by']} {BREACHES[assumption]} ({assumption})."
     return {"tick": tick, "text": text, "vehicle": row["broken_by"]}

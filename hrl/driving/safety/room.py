@@ -7,7 +7,7 @@ at every tick. In a shared lane they give the safe distances of Responsibility-S
 
 from typing import NamedTuple
 
-from hrl.driving.kinematics.motion import move
+from hrl.driving.kinematics.motion import follows, move
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
 from hrl.driving.safety.assumptions import Assumptions, Bounds
 from hrl.driving.safety.zones import Zone, row_of
@@ -102,6 +102,16 @@ def has_room(rows: Array, zone: Zone, ego: Vehicle, other: Motion) -> bool:
         other_s, other_speed = _next(other, tick, other_s, other_speed)
         tick += 1
     return True
+
+
+@kernel
+def leads(rows: Array, zone: Zone, ego: Vehicle, other: Vehicle) -> bool:
+    """Whether the other is in the zone ahead of the ego."""
+    at = row_of(zone, ego.s)
+    row = rows[zone.first_row + min(max(at, 0), zone.cells - 1)]
+    if at < 0:
+        return other.s >= row.entry and follows(other, ego)
+    return 2.0 * other.s > row.entry + row.own_exit
 
 
 @kernel

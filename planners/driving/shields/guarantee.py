@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hrl.driving.kinematics.motion import follows
 from hrl.driving.kinematics.traffic import SnapshotArrays, TrafficSnapshot, Vehicle
 from hrl.driving.safety.assumptions import Assumptions, Guarantee
 from hrl.driving.safety.room import (
@@ -14,6 +13,7 @@ from hrl.driving.safety.room import (
     braking,
     can_yield,
     has_room,
+    leads,
     reacting,
 )
 from hrl.driving.safety.zones import Zone, ZoneTable, row_of, table_for, zones_of
@@ -32,16 +32,6 @@ class GuaranteeParams(NamedTuple):
 
 
 @kernel
-def _leads(rows: Array, zone: Zone, ego: Vehicle, other: Vehicle) -> bool:
-    """Whether the other is in the zone ahead of the ego."""
-    at = row_of(zone, ego.s)
-    row = rows[zone.first_row + max(at, 0)]
-    if at < 0:
-        return other.s >= row.entry and follows(other, ego)
-    return 2.0 * other.s > row.entry + row.own_exit
-
-
-@kernel
 def _check_zone(
     zone: Zone, ego: Vehicle, other: Vehicle, slot: int, params: GuaranteeParams, plans: Plans
 ) -> None:
@@ -52,10 +42,10 @@ def _check_zone(
         params.assumed.ego_brake,
         bounds_of(other, params.assumed),
     )
-    slowest, leads = braking(other, bounds.max_brake), _leads(rows, zone, ego, other)
+    slowest, is_ahead = braking(other, bounds.max_brake), leads(rows, zone, ego, other)
     # Once the ego has committed, the other owes it the way. But if that one is ahead, it has
     # broken an assumption, and the ego drops back until it could yield again.
-    if not leads and not can_yield(rows, zone, braking(ego, brake), slowest, True):
+    if not is_ahead and not can_yield(rows, zone, braking(ego, brake), slowest, True):
         return
     for plan in range(len(accel)):
         if culprit[plan] >= 0 or accel[plan] <= -brake:

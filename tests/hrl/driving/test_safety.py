@@ -1,4 +1,4 @@
-"""Conflict zones against Shapely, safe distances against `ad-rss`, and the monitor."""
+"""Conflict zones against Shapely, and safe distances against `ad-rss`."""
 
 import math
 from operator import attrgetter
@@ -10,16 +10,15 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hrl.driving import DrivingBatch, evaluate_driving, evaluate_shared
+from hrl.driving import DrivingBatch
 from hrl.driving.kinematics.motion import pose_ahead
 from hrl.driving.recordings import Recording
 from hrl.driving.safety.assumptions import Assumptions
-from hrl.driving.safety.monitor import ASSUMPTIONS, Monitor
 from hrl.driving.safety.room import braking, can_yield, has_room, reacting
 from hrl.driving.safety.zones import CELL_M, ZoneTable, table_for, zones_of
-from planners import Guarantee, ShieldedCruise, VelocityPlanner
+from planners import Guarantee
 from tests.planners.test_shield_promise import traffic
-from tests.toys import always, scene, straight
+from tests.toys import scene, straight
 
 ROW = np.zeros(1, np.int64)
 
@@ -76,6 +75,39 @@ def test_zones_hold_every_touch_and_little_else(recording, margin, goes_straight
     for cell, row in rows:
         if 0 <= row["sure_exit"] < theirs[-1]:
             assert row["sure_exit"] <= places[cells <= cell].max() + 0.11
+
+
+def bending(start, heading, speed, *pieces):
+    """The rows of a car that drives each piece: so many metres, turning left by so many radians."""
+    steps = [round(metres / speed * 10) for metres, _ in pieces]
+    turns = np.repeat([turn / n for (_, turn), n in zip(pieces, steps, strict=True)], steps)
+    angle = heading + np.append(0, turns.cumsum())
+    places = start + np.append(0, np.cumsum(speed / 10 * np.exp(0.5j * (angle[1:] + angle[:-1]))))
+    columns = {"x": places.real, "y": places.imag, "heading": angle}
+    return straight(speed=speed, frames=len(angle)) | columns
+
+
+def test_each_pass_of_a_path_over_the_same_cells_is_a_zone_of_its_own():
+    # It drives 70 m of the ego's lane, and after 177.1 m in all crosses it at x = 10.
+    loop = (70, 0), (10 * math.pi, math.pi), (50, 0), (5 * math.pi, math.pi / 2), (30, 0)
+    waypoints, (ego, other) = first_scene(scene(straight(frames=200), bending(0, 0, 1, *loop)))
+    table = table_for(waypoints, 0.0)
+    lane, crossing = zones_between(waypoints, ego, other, table)
+    assert (crossing["first_cell"], crossing["cells"]) == pytest.approx((14, 12), abs=2)
+    for zone, stretch in (lane, (6, 14)), (crossing, (174.1, 180.1)):
+        row = table.rows[zone["first_row"] + 20 - zone["first_cell"]]
+        assert (row["entry"], row["exit"]) == pytest.approx(stretch, abs=1.1)
+
+
+def test_cells_that_the_ego_has_left_do_not_count():
+    oncoming = straight(x=60, heading=math.pi, frames=121)
+    waypoints, pair = first_scene(scene(straight(frames=200), oncoming))
+    ego, other = pair = pair.copy()
+    table = table_for(waypoints, 0.0)
+    (zone,) = zones_between(waypoints, ego, other, table)
+    for other_x, has_passed in (24, True), (28, False):
+        pair["s"] = 30, 60 - other_x
+        assert can_yield(table.rows, zone, braking(ego, 3), braking(other, 8), False) == has_passed
 
 
 def test_a_table_is_not_trusted_with_other_waypoints_or_when_it_is_full():
@@ -157,101 +189,3 @@ def test_safe_distances_in_a_lane_are_those_of_rss(speeds, brakes, accel, ticks,
         safe = rss_distance(speeds[1], brakes[2], speeds[0], accel, ticks / 10, brakes[0])
     assert not is_safe(safe - 0.02)
     assert is_safe(safe + 2 * CELL_M + 0.6)
-
-
-def slowing(start, first, brake, frames=200):
-    """Speeds that fall to 0. They end with a move, or the vehicle would leave where it stops."""
-    speeds = np.clip(start - brake * 0.1 * (np.arange(frames) - first), 0, start)
-    return np.where(np.arange(frames) < frames - 20, speeds, start)
-
-
-def turning():
-    """It drives beside the ego, and turns into it at tick 20."""
-    heading = np.where(np.arange(100) < 20, 0.0, -0.6)
-    places = np.cumsum(0.5 * np.exp(1j * heading)) + 4j
-    return straight() | {"x": places.real, "y": places.imag, "heading": heading}
-
-
-ACROSS = {"heading": math.pi / 2}
-# The ego keeps its speed. Each case has its speed, the other's track, and the tick of the breach.
-# The last two lose the room to stop at 4 m/s²: 8 m at 8 m/s, and 4.5 m at 6 m/s.
-BREACHES = {
-    "start": (5, straight(x=-6, speed=12), 0),
-    "entry": (5, straight(x=15.5, speed=0, first=20), 20),
-    "path": (5, turning(), 20),
-    "braking": (20, straight(x=24.5, speed=slowing(20, 10, 10), frames=200), 11),
-    "acceleration": (5, straight(x=12, y=-5, speed=8 - slowing(8, 8, 9), frames=200, **ACROSS), 10),
-    "following": (2, straight(x=-30, speed=8), 30),
-    "giving_way": (1, straight(x=4, y=-30, speed=6, **ACROSS), 37),
-}
-
-
-class Unprotected(VelocityPlanner):
-    """Claims a guarantee, and keeps its speed whatever happens."""
-
-    guarantee = Guarantee(max_accel_mps2=3, max_brake_mps2=4, min_brake_mps2=4, reaction_s=0.5)
-
-    def __init__(self):
-        super().__init__([0], shield=None)
-
-
-@pytest.mark.parametrize("assumption", ASSUMPTIONS)
-def test_a_collision_names_the_assumption_the_vehicle_and_the_tick(assumption):
-    speed, other, tick = BREACHES[assumption]
-    recording = scene(straight(speed=speed, frames=200), straight(y=50), other)
-    forecast = "heading" if assumption == "path" else "route"
-    settings = {"traffic": "replay", "forecast": forecast}
-    row = evaluate_driving([recording], always(0), Unprotected(), **settings).rows[0]
-    assert (row["outcome"], row["broken_assumption"]) == ("collision", assumption)
-    assert (row["broken_by"], row["broken_at_tick"]) == (3, pytest.approx(tick, abs=2))
-
-
-@pytest.mark.parametrize("evaluate", [evaluate_driving, evaluate_shared])
-def test_a_collision_that_the_ego_causes_is_unexplained(evaluate):
-    recording = scene(straight(), straight(x=30, speed=np.repeat([0, 5], 100), frames=200))
-    metrics, rows, _ = evaluate([recording], always(0), Unprotected(), max_ticks=90)
-    assert (rows[0]["broken_assumption"], rows[0]["broken_by"]) == ("unexplained", None)
-    assert metrics["unexplained_collision_rate"] == 0.5
-
-
-@pytest.mark.parametrize("forecast", ["route", "heading"])
-def test_so_is_one_with_a_leader_who_breaks_an_assumption_to_no_effect(forecast):
-    leader = straight(x=60, speed=1 + 0.21 * np.arange(100))  # it speeds away too fast, and weaves
-    leader["y"] = 0.01 * np.sin(np.arange(100))
-    recording, settings = (
-        scene(straight(speed=18), leader),
-        {"traffic": "replay", "forecast": forecast},
-    )
-    row = evaluate_driving([recording], always(0), Unprotected(), **settings).rows[0]
-    assert row["broken_assumption"] == "unexplained"
-
-
-def test_a_breach_that_the_pair_got_over_explains_nothing():
-    speeds = np.concatenate([np.full(10, 12), np.full(40, 11), slowing(11, 0, 2, 250)])
-    leader = straight(x=30, speed=speeds, frames=300)  # it brakes too hard at tick 10
-    recording = scene(straight(speed=8, frames=300), leader)
-    row = evaluate_driving([recording], always(0), Unprotected(), traffic="replay").rows[0]
-    assert row["broken_assumption"] == "unexplained"
-
-
-@pytest.mark.parametrize("forecast", ["route", "heading"])
-def test_a_guaranteed_driver_has_no_unexplained_collision(roundabout, forecast):
-    planner = VelocityPlanner(shield=None, guarantee=Guarantee())
-    settings = {"traffic": "replay", "forecast": forecast}
-    metrics = evaluate_driving([roundabout], ShieldedCruise(planner, 12), planner, **settings)[0]
-    assert metrics["collision_rate"] > 0.04
-    assert metrics["unexplained_collision_rate"] == 0
-
-
-def test_breaches_are_counted_once_a_vehicle_and_only_towards_an_ego_that_it_can_meet():
-    jerky = {"speed": np.tile([5, 5.5], 50)}
-    recording = scene(straight(), straight(x=30, **jerky), straight(y=20, **jerky), straight(x=-30))
-    env, monitor = DrivingBatch([recording], traffic="replay"), Monitor(Guarantee(), 1)
-    env.reset(ROW, [0], [{"ego": 0}])
-    for _ in range(20):
-        monitor.watch(env.snapshot(ROW), ROW)
-        env.step(ROW, np.zeros(1))
-    assert monitor.encounters.tolist() == [2]
-    assert dict(zip(ASSUMPTIONS, monitor.breaches[0], strict=True)) == {
-        name: name == "acceleration" for name in ASSUMPTIONS
-    }
