@@ -215,8 +215,8 @@ class Experiment:
         chosen = self.config.discriminator
         node = chosen.model if isinstance(chosen, FrozenConfig) else chosen.node
         context = {"policy": policy, "planner": self.planner, "gamma": self.config.gamma}
-        context = self._context | context | {"device": policy.device}
-        return build(node, "discriminator", self.permit, **context)
+        context_here = self._context | context | {"device": policy.device}
+        return build(node, "discriminator", self.permit, **context_here)
 
     def agent(self, policy: Policy) -> Agent:
         """Pair a policy with the planner whose options it chooses among."""

@@ -51,9 +51,11 @@ READERS = {
     for key in keys.split()
 }
 _OFF_IS_A_REQUEST = ("deterministic", "test", "data.by_site")
-_ONLY_TO_RETRAIN = ("learner", "train", "name", "tracker", "trajectories", "samples")
-_ONLY_TO_RETRAIN += ("deterministic", "audit.retrain_rounds", "env.start_jitter_ticks")
-_ONLY_TO_RETRAIN += ("env.select", "env.select_by_return", "env.window_ticks")
+_ONLY_TO_RETRAIN = (
+    *("learner", "train", "name", "tracker", "trajectories", "samples", "deterministic"),
+    *("audit.retrain_rounds", "env.start_jitter_ticks", "env.window_ticks"),
+    *("env.select", "env.select_by_return"),
+)
 _CONSTANT = "discriminators.Constant"
 # In one of our classes: its place, a key, the values of that with which it ignores others, those.
 _MODES: tuple[tuple[str, str, tuple[Any, ...], str], ...] = (

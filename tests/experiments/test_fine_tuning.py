@@ -100,7 +100,7 @@ def test_the_expert_follows_a_new_goal_and_stored_demonstrations_do_not_pass_for
     assert "would still be those of the first run" in capsys.readouterr().err
 
 
-def speed(snapshot):
+def whole(snapshot):
     return snapshot.ego_speed
 
 
@@ -109,7 +109,7 @@ def halved(snapshot):
 
 
 def test_weights_are_refused_where_columns_or_options_are_in_another_order(hrl, capsys):
-    one, two = f"{__name__}.speed", f"{__name__}.halved"
+    one, two = f"{__name__}.whole", f"{__name__}.halved"
     small = (
         "experiment=smoke cloning.steps=0 train.rounds=0 test=false planner.targets_mps=[-5,0,1]"
     )

@@ -62,7 +62,7 @@ def test_transfers_from_several_seeds_are_one_method_with_the_sources_settings(h
     hrl(f"train {ROOMS} seed=1 report=false", out="source")
     for seed, source in enumerate([rooms, "source"]):
         hrl(f"train {TRANSFER} planner.from={source} seed={seed}", out=f"all/{seed}")
-    assert main(["train", "resume=true", "out=all/0", "planner.from=source"]) == 1
+    assert main(f"train {TRANSFER} resume=true out=all/0 planner.from=source".split()) == 1
     assert "leave planner.from out" in capsys.readouterr().err
     first, second = find_runs(["all"])[0]
     assert first.settings == second.settings

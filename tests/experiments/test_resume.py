@@ -170,7 +170,7 @@ def test_what_would_spoil_a_run_is_refused(hrl, capsys):
     Path("town").mkdir()
     for number in range(3):
         table_of(synthetic_roundabout(number, 15)).to_csv(f"town/vehicle_tracks_00{number}.csv")
-    line = f"{DRIVING} data.path=town"
+    line = DRIVING.replace("data.synthetic.seconds=15", "data.path=town")
     hrl(line)
     before, header = ending("out"), json.loads(Path("out/run.json").read_text())
     assert header["data"]["train"][0]["file"] == "vehicle_tracks_000.csv"
@@ -184,7 +184,7 @@ def test_what_would_spoil_a_run_is_refused(hrl, capsys):
     assert "policy.hidden was [64, 64] and is [8]" in refused("resume=true", "policy.hidden=[8]")
     assert "planner was gentle and is paper" in refused("resume=true", "planner=paper")
     assert "data.test was [2] and is [1]" in refused("resume=true", "data.test=[1]", "data.val=[2]")
-    assert "env.select.accel_jsd was -1.0" in refused("resume=true", "~env.select.accel_jsd")
+    assert "env.select.arrival_rate was 1" in refused("resume=true", "~env.select.arrival_rate")
     assert "has done 4" in refused("resume=true", "train.rounds=3")
     with locked_folder(Path("out")):
         assert "another process" in refused("resume=true")

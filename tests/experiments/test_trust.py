@@ -116,10 +116,9 @@ def test_no_marker_at_any_key_of_an_export_is_imported(stranger, smoke_run, monk
 def test_every_way_into_a_run_refuses_a_marker(stranger, smoke_run, capsys, line, data):
     config = read_run(smoke_run).config
     parts = {key: config[key] for key in ("env", "planner", "policy", "learner", "discriminator")}
-    paths = [path for path in places(parts) if len(path) > 1 and path[-1] != "_target_"]
+    spared = ("_target_", "max_ticks")  # one of the lines sets the second
+    paths = [path for path in places(parts) if len(path) > 1 and path[-1] not in spared]
     change = data.draw(st.sampled_from(paths)), data.draw(st.sampled_from(MARKERS))
-    if "max_ticks" in change[0]:  # which one of the lines sets
-        return
     shutil.copytree(smoke_run, "theirs", dirs_exist_ok=True)
     Path("theirs/config.yaml").write_text(
         yaml.safe_dump(planted(config, *change) | {"trust": True})
@@ -155,7 +154,7 @@ def test_hydra_takes_a_runs_settings_as_they_are(hrl, smoke_run, monkeypatch, ca
     Path("theirs/config.yaml").write_text(yaml.safe_dump(config))
     links = {"name": "${oc.env:SECRET}", "planner._target_": "${run}"}
     Path("theirs/run.json").write_text(json.dumps(header | {"links": links}))
-    hrl("evaluate run=theirs report=false env.max_ticks=1")
+    hrl("evaluate run=theirs report=false env.max_ticks=1 trust=true")
     used = read_run(Path("out")).config
     assert (used["name"], used["planner"]) == (config["name"], config["planner"])
 
