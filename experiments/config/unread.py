@@ -128,6 +128,8 @@ def _switched_off(command: str, config: Config) -> Iterator[tuple[Iterable[str],
         yield ["data.columns", "data.by_site"], "it describes the files of data.path"
     if config.planner.target is None:
         yield ["redecide_forced", "policy.ordered"], "a flat policy has no options"
+    if config.planner.target in OWN_TARGETS and config.planner.node.get("shield") is None:
+        yield ["planner.foresight"], "it aids the shield, and planner.shield is null"
     if not config.deterministic:
         yield ["policy.ordered"], "with deterministic=false the options are sampled"
     if command == "train":

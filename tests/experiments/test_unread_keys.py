@@ -30,6 +30,7 @@ def test_every_key_says_which_commands_read_it():
         ("train ++train.round=3", "train.round is no setting"),
         ("train checkpoint=last", "checkpoint would have no effect"),
         ("train data.path=a data.synthetic.seed=1", "data.synthetic.seed would have no effect"),
+        ("train planner.shield=null planner.foresight.horizon_s=5", "it aids the shield"),
         ("train planner.shield.circles=5", "planner.shield.shape is box"),
         ("train experiment=two_goals demos=a env.demo_episodes=3", "all the demonstrations"),
         ("train experiment=two_goals data.path=a", "GymTask does not use it"),

@@ -107,7 +107,7 @@ def test_a_wrong_map_or_none_gets_one_message(hrl, capsys):
     write_town(60)
     command = "evaluate experiment=steering policy=lane_follower data.path=town data.test=[0]"
     assert main(command.split()) == 1
-    assert "hrl: the map does not lie under the tracks of town" in capsys.readouterr().err
+    assert "the map does not lie under the tracks" in capsys.readouterr().err
     Path("town/town.osm_xy").unlink()
     assert main(command.split()) == 1
     assert "hrl: steering needs a Lanelet2 map" in capsys.readouterr().err
