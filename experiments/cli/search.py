@@ -3,37 +3,64 @@
 The jobs share the study through a file in `out`, so any of Hydra's launchers can run them.
 """
 
-import math
 import shlex
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override
 from omegaconf import DictConfig
 
 from experiments.cli.compose import resolve
-from experiments.cli.jobs import JobFailed, printing_user_errors
-from experiments.cli.launch import as_input_errors, launch, run_composed
-from experiments.cli.overrides import is_override, quoted, quoted_text
-from experiments.config.keys import INCIDENTAL, is_under, leaves
-from experiments.config.schema import parse_config
+from experiments.cli.jobs import DiskFailed, JobFailed, JobStopped, printing_user_errors
+from experiments.cli.launch import as_input_errors, job_of, launch, run_composed
+from experiments.cli.overrides import is_override, quoted_text
+from experiments.cli.search_inputs import (
+    Inputs,
+    Kept,
+    as_overrides,
+    changed,
+    inputs_of,
+    kind_of,
+    settings_to_keep,
+    with_kept,
+)
+from experiments.cli.search_log import STUDY_NAME, StudyLog
+from experiments.cli.search_score import check_ranking, score_of_imitation
+from experiments.cli.search_space import (
+    examples,
+    is_drawn_from,
+    is_numeric,
+    key_of,
+    parse,
+    size,
+    suggest,
+)
+from experiments.config.keys import INCIDENTAL, PATHS, is_under, leaves
 from experiments.console import figure, say
-from experiments.runs.files import write_csv
+from experiments.runs.files import StoredRun, read_run, write_csv
 from experiments.runs.safe_writing import locked_folder
 from hrl.errors import InputError
 from hrl.runtime.checks import check_count, check_vacant, import_extra
 
-_STUDY = "study.log"
 _RANDOM_TRIALS = 6  # before the sampler looks at the scores
+_Result = TypeVar("_Result")
 
 
 class _Plan(NamedTuple):
-    """A search. `space` has a sweep override for each key, and `settings` all that stays fixed."""
+    """A search.
+
+    Attributes:
+        space: a sweep override for each key.
+        settings: all that stays fixed, as text.
+        named: the keys and groups that the command line names.
+        groups: all config groups.
+        kept: for each `kind_of` trial, the search's own settings where today's are others.
+        by_return: it is from release 1.1.0, which ranked imitations by the env's reward.
+    """
 
     out: Path
     trials: int
@@ -41,25 +68,43 @@ class _Plan(NamedTuple):
     resume: bool
     space: list[str]
     settings: dict[str, str]
+    named: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    kept: Mapping[tuple[str, ...], Kept] = {}
+    by_return: bool = False
+
+    def kept_for(self, drawn: Sequence[str]) -> Kept:
+        """The `kept` settings of a trial that has `drawn` these overrides."""
+        kind, keys = kind_of(drawn, self.groups), set(map(key_of, drawn)) - set(self.groups)
+        if (kept := self.kept.get(kind)) is None:  # another kind's, but for what sets them apart
+            keys |= {key_of(word).split(".")[0] for word in kind}
+            kept = {} if "experiment" in keys else next(iter(self.kept.values()), {})
+        return {key: value for key, value in kept.items() if not is_under(key, keys)}
 
 
 def search(arguments: Sequence[str]) -> bool:
     """Run the trials that are left, test the best, and return whether that has worked."""
     plans: list[_Plan] = []
-    try:
-        with printing_user_errors(), as_input_errors():
-            swept = [w for w in arguments if is_override(w) and _parse(w).is_sweep_override()]
-            fixed = [word for word in arguments if word not in (*swept, "-m", "--multirun")]
-            is_valid = launch("search", fixed, lambda config: plans.append(_plan(config, swept)))
-            if not plans:  # or it has only printed its help
-                return is_valid
-            fixed = [word for word in fixed if word.partition("=")[0] not in ("out", "resume")]
-            fixed = _checked(plans[0], fixed)
-            with locked_folder(plans[0].out):
-                _run_trials(plans[0], fixed)
-                return _test_the_best(plans[0], fixed)
-    except JobFailed:
-        pass
+    with suppress(JobFailed), printing_user_errors(), as_input_errors():
+        swept = [
+            word for word in arguments if is_override(word) and parse(word).is_sweep_override()
+        ]
+        fixed = [word for word in arguments if word not in (*swept, "-m", "--multirun")]
+        is_valid = launch("search", fixed, lambda config: plans.append(_plan(config, swept)))
+        if not plans:  # or it has only printed its help
+            return is_valid
+        fixed = [word for word in fixed if word.partition("=")[0] not in ("out", "resume")]
+        with locked_folder((plan := plans[0]).out):
+            if StudyLog(plan.out).file.exists():
+                plan = _resumed(plan, fixed, swept)
+            else:
+                check_vacant(plan.out)
+            if not (plan.kept or plan.by_return):
+                firsts = [examples(word)[0] for word in plan.space]
+                _on_config([*fixed, *firsts], partial(check_ranking, plan.space))
+            plan = plan._replace(trials=int(min(plan.trials, size(plan.space))))
+            _run_trials(plan, fixed)
+            return _test_the_best(plan, fixed)
     return False
 
 
@@ -67,121 +112,218 @@ def search(arguments: Sequence[str]) -> bool:
 @as_input_errors()
 def _plan(composed: DictConfig, swept: Sequence[str]) -> _Plan:
     """Read the search from its config."""
-    state, plain = HydraConfig.get(), resolve(composed)
-    config, named = parse_config(plain), {_parse(w).key_or_group for w in state.overrides.task}
+    _optuna()
+    config, command_line = job_of(composed)
+    named = [key_of(word) for word in HydraConfig.get().overrides.task]
     check_count("search.trials", config.search.trials)
-    given = [word for word in config.search.space if _parse(word).key_or_group not in named]
-    space = {_parse(word).key_or_group: word for word in (*given, *swept)}
+    given = [word for word in config.search.space if key_of(word) not in named]
+    space = sorted({key_of(word): word for word in (*given, *swept)}.values())
     if not space:
         raise InputError(
             "say what to search, such as 'reward.per_tick=interval(-1,0)' learner.gamma=0.9,0.99"
         )
-    sweeps = map(_parse, space.values())
-    trials = min(config.search.trials, math.prod(map(_size, sweeps)))
-    settings = {key: str(value) for key, value in leaves(plain) if not is_under(key, INCIDENTAL)}
-    counts = int(trials), config.seed
-    return _Plan(Path(config.out), *counts, config.resume, sorted(space.values()), settings)
+    plain = leaves(resolve(composed))
+    settings = {key: str(value) for key, value in plain if not is_under(key, INCIDENTAL)}
+    counts, names = (config.search.trials, config.seed), [*named, *command_line.keys]
+    groups = list(command_line.options)
+    return _Plan(Path(config.out), *counts, config.resume, space, settings, names, groups)
 
 
-def _checked(plan: _Plan, fixed: Sequence[str]) -> list[str]:
-    """Compose one trial, to refuse a wrong key now."""
-    sweeps = map(_parse, plan.space)
-    firsts = [_override(s, (_ends if s.is_interval_sweep() else _choices)(s)[0]) for s in sweeps]
-    if not launch("train", [*fixed, *firsts], lambda _: None):
+def _on_config(arguments: Sequence[str], work: Callable[[DictConfig], _Result]) -> _Result:
+    """Compose the config of a training, and give it to `work` instead of training."""
+    results: list[_Result] = []
+    if not launch("train", arguments, lambda composed: results.append(work(composed))):
         raise JobFailed
-    return list(fixed)
+    return results[0]
+
+
+def _resumed(plan: _Plan, fixed: Sequence[str], swept: Sequence[str]) -> _Plan:
+    """Go back to the search's own settings, and refuse other ones, other data and other code."""
+    StudyLog(plan.out).check_is_ours()
+    if not plan.resume:
+        raise InputError(f"{plan.out} holds a search; say resume=true to go on, or name another")
+    with _locked_study(plan) as study:
+        trials, notes = _trials(study), study.user_attrs
+    if (stored := notes.get("search")) is None:
+        return plan
+    own = {"space": plan.space, **plan.settings}
+    # A folder may be a stranger's, so it adds nothing but numbers to the command line.
+    if set(swept) <= set(stored["space"]) and all(
+        word in plan.space or (is_numeric(word) and key_of(word) not in plan.named)
+        for word in stored["space"]
+    ):
+        own["space"] = stored["space"]
+        plan = plan._replace(space=stored["space"])
+    runs = _runs(plan, trials)
+    has_only_scores = not runs and any(one.value is not None for one in trials.values())
+    for key in (key for key in stored if stored[key] != own.get(key, stored[key])):
+        is_named = is_under(key, plan.named) and not (runs and key in PATHS)  # hashes compare those
+        if key == "space" or is_named or has_only_scores:
+            change = f"{key} was {stored[key]} and is {own[key]}"
+            raise InputError(f"cannot resume {plan.out} with other settings: {change}")
+    if not all(is_drawn_from(plan.space, _drawn(one)) for one in trials.values()):
+        raise InputError(f"cannot resume {plan.out}: a trial's settings are not from its space")
+
+    rounds = {key: int(stored[key]) for key in ["train.rounds"] if stored[key] != own[key]}
+    kept, seen = {}, []
+    for number, run in runs.items():
+        kind = kind_of(drawn := _drawn(trials[number]), plan.groups)
+        inputs = notes.get(f"inputs {number}") or inputs_of(run.header)
+        if (kind, inputs) not in seen:
+            seen.append((kind, inputs))
+            words = [*fixed, *drawn, f"search.trial={number}", "resume=true", "test=true"]
+            kept[kind] = rounds | _on_config(words, partial(settings_to_keep, run, inputs))
+    seed = int(stored["seed"]) if runs else plan.seed
+    return plan._replace(seed=seed, kept=kept, by_return=notes.get("by_return", True))
+
+
+def _runs(plan: _Plan, trials: Mapping[int, Any]) -> dict[int, StoredRun]:
+    """The runs of those trials that have one."""
+    runs = {}
+    for number in trials:
+        with suppress(InputError):
+            runs[number] = read_run(plan.out / str(number))
+    return runs
 
 
 def _run_trials(plan: _Plan, fixed: Sequence[str]) -> None:
-    if not (plan.out / _STUDY).exists():
-        check_vacant(plan.out)
-    elif not plan.resume:
-        raise InputError(f"{plan.out} holds a search; say resume=true to go on, or name another")
-    study, own = _open_study(plan), {"space": plan.space, **plan.settings}
-    stored = study.user_attrs.get("search") or own
-    if key := next((key for key in stored if stored[key] != own.get(key, stored[key])), None):
-        change = f"{key} was {stored[key]} and is {own[key]}"
-        raise InputError(f"cannot resume {plan.out} with other settings: {change}")
-    study.set_user_attr("search", stored)
-    ended = {number for number, one in _trials(study).items() if one.state.is_finished()}
-    if left := [str(number) for number in range(plan.trials) if number not in ended]:
+    """Run every trial that has no score. One that has failed may have been unlucky."""
+    StudyLog(plan.out).file.touch()
+    with _locked_study(plan) as study:
+        if not plan.kept:
+            study.set_user_attr("by_return", plan.by_return)
+            study.set_user_attr("search", {"space": plan.space, **plan.settings})
+        study.set_user_attr("halted", False)
+        trials = _trials(study)
+    numbers = sorted({*range(plan.trials), *trials})
+    if left := [str(n) for n in numbers if n not in trials or trials[n].value is None]:
         sweep = [f"search.trial={','.join(left)}", "hydra.sweep.subdir=${search.trial}"]
         rest = [f"out={quoted_text(str(plan.out))}", "resume=true", "test=false", "--multirun"]
         launch("train", [*fixed, *sweep, *rest], partial(_run_trial, plan))
 
 
+@printing_user_errors()
 def _run_trial(plan: _Plan, composed: DictConfig) -> None:
-    """Train with new settings, or go on with those of a trial that was stopped."""
+    """Train with new settings, or go on with those of a trial that has no score yet."""
     number = composed.search.trial
-    study = _open_study(plan, number)
-    if (trial := _trials(study).get(number)) is None:
-        trial, overrides = _new_trial(study, plan.space)
-        trial.set_user_attr("hrl", {"number": number, "overrides": overrides})
-    overrides = trial.user_attrs["hrl"]["overrides"]
-    say(f"Trial {number}: {shlex.join(overrides)}")
+    with _locked_study(plan, number) as study:
+        if (trial := _claim_trial(study, plan, number)) is None:
+            return
+    say(f"Trial {number}: {shlex.join(drawn := _drawn(trial))}")
     try:
-        score = run_composed("train", composed, overrides)
+        with printing_user_errors():
+            score = run_composed("train", composed, drawn, partial(with_kept, plan.kept_for(drawn)))
+            if score is None:
+                score = score_of_imitation(plan.out / str(number), plan.by_return)
+    except JobStopped as stop:
+        say(f"Trial {number} was stopped before its end")
+        if isinstance(stop, DiskFailed):  # or all settings would be drawn now, with no scores
+            with _locked_study(plan) as study:
+                study.set_user_attr("halted", True)
     except Exception as error:
         if not isinstance(error, JobFailed):
             traceback.print_exc()
         say(f"Trial {number} has failed; the search goes on")
-        study.tell(trial.number, state=_optuna().trial.TrialState.FAIL)
+        with _locked_study(plan) as study:
+            study.tell(trial.number, state=_optuna().trial.TrialState.FAIL, skip_if_finished=True)
     else:
-        study.tell(trial.number, score)
+        with _locked_study(plan) as study:
+            _note_inputs(study, plan, number)
+            study.tell(trial.number, score, skip_if_finished=True)
+
+
+def _claim_trial(study: Any, plan: _Plan, number: int) -> Any:
+    """Return the running trial of this number, or None if it is not to run."""
+    optuna, trial = _optuna(), _trials(study).get(number)
+    if study.user_attrs.get("halted") or (trial is not None and trial.value is not None):
+        return None
+    if trial is None:
+        trial, overrides = _new_trial(study, plan.space)
+        trial.set_user_attr("hrl", {"number": number, "overrides": overrides})
+    elif trial.state.is_finished():  # Optuna opens none again, so a copy takes its place
+        same = {name: getattr(trial, name) for name in ("params", "distributions", "user_attrs")}
+        study.add_trial(optuna.create_trial(state=optuna.trial.TrialState.RUNNING, **same))
+    return _trials(study)[number]
 
 
 def _new_trial(study: Any, space: Sequence[str]) -> tuple[Any, list[str]]:
     """Ask for settings that no trial has had, since those would repeat its training."""
-    tried = [one.user_attrs["hrl"]["overrides"] for one in _trials(study).values()]
+    tried = list(map(_drawn, _trials(study).values()))
     while True:
         trial = study.ask()
-        if (overrides := [_suggest(trial, _parse(word)) for word in space]) not in tried:
+        if (overrides := [suggest(trial, word) for word in space]) not in tried:
             return trial, overrides
         study.tell(trial.number, state=_optuna().trial.TrialState.FAIL)  # samplers ignore those
         study.sampler = _optuna().samplers.RandomSampler(seed=trial.number)
 
 
+def _note_inputs(study: Any, plan: _Plan, number: int) -> None:
+    """Record what a trial has read, and halt the search if that has changed while it ran."""
+    trials, notes = _trials(study), study.user_attrs
+    if (run := _runs(plan, {number: None}).get(number)) is None:
+        return
+    inputs, kind = inputs_of(run.header, run.config), kind_of(_drawn(trials[number]), plan.groups)
+    for other, trial in trials.items():
+        theirs: Inputs = notes.get(f"inputs {other}", {})
+        name = trial.value is not None and changed(theirs, inputs)
+        if name and (name.startswith("the module") or kind == kind_of(_drawn(trial), plan.groups)):
+            study.set_user_attr("halted", True)
+            raise InputError(
+                f"{name} has changed between the trials {other} and {number}, so they cannot be "
+                f"ranked. Change it back and remove {run.folder}, or start a new search"
+            )
+    study.set_user_attr(f"inputs {number}", inputs)
+
+
 def _test_the_best(plan: _Plan, fixed: Sequence[str]) -> bool:
-    trials = dict(sorted(_trials(_open_study(plan)).items()))
+    with _locked_study(plan) as study:
+        trials = dict(sorted(_trials(study).items()))
     rows = [
         {"trial": number, "state": one.state.name.lower(), "validation_score": one.value}
-        | dict(word.split("=", 1) for word in one.user_attrs["hrl"]["overrides"])
+        | dict(word.split("=", 1) for word in _drawn(one))
         for number, one in trials.items()
     ]
     if rows:
         write_csv(plan.out / "trials.csv", rows)
     for number, one in trials.items():
         result = one.state.name.lower() if one.value is None else f"score {figure(one.value)}"
-        say(f"trial {number:>3}  {result}  {shlex.join(one.user_attrs['hrl']['overrides'])}")
-    if sum(one.state.is_finished() for one in trials.values()) < plan.trials:
+        say(f"trial {number:>3}  {result}  {shlex.join(_drawn(one))}")
+    ended = {number for number, one in trials.items() if one.state.is_finished()}
+    if {*range(plan.trials), *trials} - ended:
         raise InputError("some trials have not ended; resume=true goes on with them")
     if not (scores := {n: one.value for n, one in trials.items() if one.value is not None}):
-        raise InputError("every trial has failed")
+        raise InputError("every trial has failed; resume=true tries them again")
     best = max(scores, key=scores.__getitem__)
-    overrides, out = trials[best].user_attrs["hrl"]["overrides"], plan.out / str(best)
+    drawn, out = _drawn(trials[best]), plan.out / str(best)
     say(f"Trial {best} has the best validation score, and is the only one to be tested")
     rest = [f"search.trial={best}", "resume=true", f"out={quoted_text(str(out))}"]
-    is_tested = launch("train", [*fixed, *overrides, *rest])
+    revise = partial(with_kept, kept := plan.kept_for(drawn))
+    test = partial(run_composed, "train", revise=revise)
+    is_tested = launch("train", [*fixed, *drawn, *rest], test)
     own = [word for word in fixed if not word.startswith(("search.", "hydra"))]
-    say(f"To train it again: hrl train {shlex.join([*own, *overrides])}")
+    say(f"To train it again: hrl train {shlex.join([*own, *drawn, *as_overrides(kept)])}")
     return is_tested
+
+
+@contextmanager
+def _locked_study(plan: _Plan, trial: int = 0) -> Iterator[Any]:
+    """Open the study for a block, in which no other job reads or changes it."""
+    _optuna()  # imported before others have to wait for it
+    with StudyLog(plan.out).lock:
+        yield _open_study(plan, trial)
 
 
 def _open_study(plan: _Plan, trial: int = 0) -> Any:
     optuna = _optuna()
-    journal = optuna.storages.journal.JournalFileBackend(str(plan.out / _STUDY))
+    storage = optuna.storages.JournalStorage(StudyLog(plan.out))
     sampler = optuna.samplers.TPESampler(  # its trials that are running count as bad, and repel
         seed=(plan.seed * 100_003 + trial) % 2**32,
         n_startup_trials=_RANDOM_TRIALS,
         constant_liar=True,
     )
-    return optuna.create_study(
-        storage=optuna.storages.JournalStorage(journal),
-        sampler=sampler,
-        study_name="hrl",
-        direction="maximize",
-        load_if_exists=True,
-    )
+    if not storage.get_all_studies():
+        optuna.create_study(storage=storage, study_name=STUDY_NAME, direction="maximize")
+    return optuna.load_study(storage=storage, study_name=STUDY_NAME, sampler=sampler)
 
 
 def _optuna() -> Any:
@@ -195,43 +337,5 @@ def _trials(study: Any) -> Mapping[int, Any]:
     return {one.user_attrs["hrl"]["number"]: one for one in study.trials if one.user_attrs}
 
 
-def _suggest(trial: Any, sweep: Override) -> str:
-    """Draw a value for a sweep, and return the override that sets it."""
-    key, interval = sweep.key_or_group, sweep.value()
-    if not isinstance(interval, IntervalSweep):
-        return _override(sweep, trial.suggest_categorical(key, _choices(sweep)))
-    (low, high), log = _ends(sweep), "log" in interval.tags
-    if isinstance(low, int):
-        return _override(sweep, trial.suggest_int(key, low, high, log=log))
-    digits = 4 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
-    rounded = float(f"{trial.suggest_float(key, low, high, log=log):.{digits}g}")
-    return _override(sweep, min(max(rounded, low), high))
-
-
-def _size(sweep: Override) -> float:
-    """How many values a sweep has."""
-    if not sweep.is_interval_sweep():
-        return len(set(_choices(sweep)))
-    low, high = _ends(sweep)
-    return high - low + 1 if isinstance(low, int) else math.inf
-
-
-def _ends(sweep: Override) -> tuple[float, float]:
-    interval: Any = sweep.value()
-    if interval.start >= interval.end or ("log" in interval.tags and interval.start <= 0):
-        raise InputError(f"{sweep.input_line}: expected rising ends, both above 0 with log")
-    return interval.start, interval.end
-
-
-def _choices(sweep: Override) -> list[str]:
-    if not sweep.is_discrete_sweep() or not (choices := list(sweep.sweep_string_iterator())):
-        raise InputError(f"{sweep.input_line}: expected interval(a,b), range(a,b) or a,b,c")
-    return choices
-
-
-def _override(sweep: Override, value: object) -> str:
-    return f"{sweep.get_key_element()}={value}"
-
-
-def _parse(override: str) -> Override:
-    return OverridesParser.create().parse_overrides([quoted(override)])[0]
+def _drawn(trial: Any) -> list[str]:
+    return list(trial.user_attrs["hrl"]["overrides"])
