@@ -9,16 +9,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from experiments.config.allowed import OWN_TARGETS
 from experiments.config.keys import ABSENT, INCIDENTAL, get, is_under, put
 from experiments.runs.code_versions import code_settings, without_shared_code
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.places import Place, as_text, data_hash, place_of
 from experiments.runs.seen_tests import was_tested_on_seen_data
-from experiments.runs.trust import OWN_TARGETS
 from hrl.errors import InputError
 
 _RUN_FILES = ("run.json", "config.yaml", "metrics.json", "checkpoints")
-_IGNORED = (*INCIDENTAL, "seed", "data.map", "data.by_site")  # the splits show what by_site does
+# The splits and the files' hashes show what `by_site` and `strict` have done.
+_IGNORED = (*INCIDENTAL, "seed", "data.map", "data.by_site", "data.strict")
 _KNOWN_BY_CONTENT = ("data.path", "data.columns", "demos")
 _TRAINING_DATA = ("data.path", "data.train", "data.val")
 
@@ -186,7 +187,7 @@ def _origin(run: StoredRun) -> StoredRun | None:
 
 def _settings(config: dict[str, Any]) -> dict[str, str]:
     config = copy.deepcopy(config)
-    for key in _IGNORED:
+    for key in *_IGNORED, *["data.parked_egos"] * (not get(config, "data.path")):
         put(config, key, ABSENT)
     return dict(_flatten(config))
 

@@ -96,7 +96,7 @@ def _digest(module: str) -> str:
     cannot be compiled, so an edit to a file that supplies only those recompiles nothing.
     """
     packages = "hrl", "planners", module.partition(".")[0]
-    parts = [_compiler(), inspect.getsource(sys.modules[module])]
+    parts: list[Any] = [_compiler(), inspect.getsource(sys.modules[module])]
     for name, value in vars(sys.modules[module]).items():
         if isinstance(value, _CONSTANT_TYPES) and not name.startswith("__"):
             parts.append(value)

@@ -54,8 +54,9 @@ class Collector(BaseAlgorithm):
     ) -> None:
         # Without the env, since Stable-Baselines3 would refuse a Box of actions with no bounds.
         # Silently, since it would announce a device before the networks' size has decided that.
-        super().__init__(policy, None, **settings | {"verbose": 0})
-        self.verbose = settings.get("verbose", 0)
+        verbose = settings.pop("verbose", 0)
+        super().__init__(policy, None, **settings)
+        self.verbose = verbose
         self.n_steps, self.gamma = n_steps, gamma
         self.num_ticks = self._planned_timesteps = 0
         self._episodes_per_round: int | None = None  # in place of `n_steps`

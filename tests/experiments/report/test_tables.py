@@ -160,6 +160,23 @@ def test_other_conditions_are_another_test_and_an_unnamed_run_gets_its_settings(
     assert len(pd.read_csv("out/differences.csv")) == 1
 
 
+def test_other_egos_are_another_test_but_a_stricter_reader_is_not(hrl):
+    data = {"path": "/data/north", "train": [0], "test": [1]}
+    for seed, (parked, strict) in enumerate([(False, False), (False, True), (True, False)]):
+        run(
+            "ours",
+            seed,
+            100,
+            1.0,
+            settings={"data": data | {"parked_egos": parked, "strict": strict}},
+        )
+    hrl("report runs=runs table.metrics=[rwse_10s_all_m]")
+    assert pd.read_csv("out/methods.csv").set_index("tested on").runs.to_dict() == {
+        "north data.parked_egos=false": 2,
+        "north data.parked_egos=true": 1,
+    }
+
+
 @pytest.mark.parametrize("setting", ["table.versus=theirs", "table.metrics=[speed]"])
 def test_a_wrong_choice_lists_the_right_ones(hrl, capsys, setting):
     run("ours", 0, 1, 1.0)

@@ -35,7 +35,8 @@ def test_auto_takes_a_gpu_for_large_networks_alone(seeming_gpu, asked, network, 
     assert choose_device(asked, network).type == chosen
 
 
-def test_small_networks_stay_on_the_cpu_beside_a_gpu(make, seeming_gpu, tmp_path, capsys):
+def test_small_networks_stay_on_the_cpu(make, seeming_gpu, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # for Stable-Baselines3 2.2
     learner = make(batch(), verbose=1)
     assert capsys.readouterr().out.splitlines()[-1] == "Using cpu device"
     learner.save(tmp_path / "learner.zip")
