@@ -1,5 +1,6 @@
 """`OptionsPolicy`: the base class of the learners' policies, which choose within a mask."""
 
+import copy
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -394,6 +395,12 @@ class _Acting(SamplingPolicy):
     def __init__(self, network: OptionsPolicy, deterministic: bool) -> None:
         self._network, self._deterministic = network, deterministic
         self._states = np.zeros((0, network._state_size), np.float32)
+
+    def drawing(self, rng: np.random.Generator) -> Policy:
+        """The same weights as a policy that draws its choices from `rng`, and from nothing else."""
+        network = copy.copy(self._network)  # it shares the layers
+        network.rng = rng
+        return _Acting(network, deterministic=False)
 
     def sample(self, situation: Situation) -> tuple[Array, Array | None]:
         rows, obs, mask, _, first = situation
