@@ -141,10 +141,10 @@ class LearnedDiscriminator(nn.Module, ABC):
             """The smaller part of a step, which a second thread can do."""
             if self._penalty:
                 self._backward_penalty(*batches)
-            return self._batches(demonstrations, experience) if steps_left else None
+            return self._fair_batches(demonstrations, experience) if steps_left else None
 
         with self._mode.training(self):
-            batches, logged = self._batches(demonstrations, experience), []
+            batches, logged = self._fair_batches(demonstrations, experience), []
             for steps_left in reversed(range(self._steps)):
                 self.optimizer.zero_grad()
                 rest = partial(penalise_and_draw, batches, steps_left)
@@ -153,6 +153,20 @@ class LearnedDiscriminator(nn.Module, ABC):
                 logged.append(figures)
         names = ("loss", "accuracy", "expert_logit", "policy_logit")
         return dict(zip(names, torch.stack(logged).mean(dim=0).tolist(), strict=True))
+
+    def _fair_batches(
+        self, demonstrations: Demonstrations, experience: DecisionBuffer
+    ) -> BatchPair:
+        """`_batches`. If the expert's final states are unknown, both sides' are dealt out anew.
+
+        The absorbing state then learns how often each side terminates, and not the stand-ins.
+        """
+        expert, policy = self._batches(demonstrations, experience)
+        if not demonstrations.lacks_final_obs:
+            return expert, policy
+        ends = self._rng.permutation(np.concatenate([expert.final_obs, policy.final_obs]))
+        theirs, ours = np.split(ends, [len(expert.final_obs)])
+        return expert._replace(final_obs=theirs), policy._replace(final_obs=ours)
 
     def _backward_loss(self, expert: Batch, policy: Batch) -> Tensor:
         """Accumulate the gradient of the objective, and return the four figures to log."""
