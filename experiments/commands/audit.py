@@ -18,7 +18,7 @@ from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.console import say, show_table
 from experiments.experiment import Experiment
-from experiments.loading import Run, load_run
+from experiments.loading import Run, load_beside
 from experiments.report.audit import write_audit_page
 from experiments.report.driving.reward_maps import reward_maps
 from experiments.runs.checkpoints import CHECKPOINTS
@@ -98,7 +98,7 @@ def _collect_evidence(experiment: Experiment, agent: Agent, most: int) -> Eviden
 
 def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
     """Load what `against=` names: runs, checkpoint files, `best`, `last`, or `true`."""
-    given, trust, others = experiment.config.against, experiment.config.trust, dict[str, Any]()
+    given, others = experiment.config.against, dict[str, Any]()
     for name in [] if given is None else given if isinstance(given, list) else [given]:
         if name is True or name == TRUE_REWARD:
             others["the true reward"] = TRUE_REWARD
@@ -109,10 +109,7 @@ def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
         elif folder.suffix == ".pt":
             folder, checkpoint = folder.absolute().parent.parent, folder.stem
         with errors_about("against"):
-            other = load_run(
-                folder, checkpoint=checkpoint, device=experiment.config.device, trust=trust
-            )
-            other.check_spaces(experiment.task)
+            other = load_beside(experiment, folder, checkpoint, experiment.config.device)
         others[str(name)] = other.discriminator
         if isinstance(other.discriminator, Airl):
             try:
