@@ -68,7 +68,7 @@ def check(file, kind):
         file.with_name(f"00_{kind}.csv").write_bytes(file.read_bytes())
     road = read_map(file if kind == "map" else road)
     tracks = file if kind in ("table", "timed") else highd
-    table = read_table(tracks, road, TIMED if kind == "timed" else None)
+    table = read_table(tracks, road, TIMED if kind == "timed" else None, strict=False)
     road = table.recordings[0].road_map
     assert all(np.isfinite(road.outline(n)).all() for n in range(len(road.lanelets)))
     figures = evaluate_driving(table.recordings, "expert", max_ticks=3).metrics.values()
