@@ -193,7 +193,8 @@ def _only_ends_are_off(road_map: RoadMap, recordings: Sequence[Recording], reach
     """Whether the map is in its place and only small: nearly all tracks cross it in one stretch."""
     egos, places = egos_of(recordings), []
     for one, track in egos[:: 1 + len(egos) // _MAP_TRACKS]:
-        rows = np.linspace(*one.offsets[track : track + 2], _TRACK_SAMPLES, False, dtype=int)
+        first, end = one.offsets[track : track + 2]
+        rows = np.linspace(first, end - 1, _TRACK_SAMPLES).astype(int)
         places.append(np.column_stack([one.x[rows], one.y[rows]]))
     if not places:
         return False
