@@ -156,6 +156,7 @@ class Recording:
             offsets=np.append(starts, len(order)),
             road_map=road_map,
             location=location,
+            parked_egos=False,
             **{name: rows[name][starts].astype(float) for name in ("length", "width")},
             **{name: rows[name].astype(float) for name in ("x", "y", "heading", "speed")},
         )
