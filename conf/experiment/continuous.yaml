@@ -7,7 +7,6 @@ defaults:
   - override /learner: sac
   - override /discriminator: dac
 
-clip_demos: true
 env:
   num_envs: 10
   val_episodes: 2

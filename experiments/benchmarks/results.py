@@ -208,8 +208,8 @@ def lead_table(folders: Mapping[str, Sequence[Path]], metrics: Sequence[str]) ->
         found = paired_difference(metric, *([Test.read(one, {}) for one in s] for s in sides))
         if found is None:
             raise InputError(f"expected leads that are means over episodes, got {metric}")
-        value, low, high = Entry(found, style_of(metric).digits).texts
-        return f"{value} ({low} to {high})"
+        value, *ends = Entry(found, style_of(metric).digits).texts
+        return value + f" ({' to '.join(ends)})" * bool(ends)
 
     (_, first), *others = folders.items()
     header = ["the first row's lead (95% interval) over", *(style_of(m).title for m in metrics)]

@@ -11,6 +11,7 @@ from experiments.config.instantiate import Component
 from experiments.evaluation.sb3_files import load_saved_model
 from experiments.experiment import Experiment
 from experiments.loading import Run
+from experiments.tasks.atari_bytes import advice_for_model
 from experiments.tasks.task import Agent
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
@@ -57,7 +58,7 @@ def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
     if not fits or policy.action_space != rules.option_space:
         raise InputError(
             f"expected a model for {expected} and {rules.option_space}, "
-            f"got one for {theirs} and {policy.action_space}"
+            f"got one for {theirs} and {policy.action_space}{advice_for_model(config)}"
         )
     if isinstance(policy, OptionsPolicy):
         policy.rng = np.random.default_rng(config.seed)

@@ -172,7 +172,7 @@ def _figures(test: Evaluation, domain: DomainReport) -> Section:
     rows = [(name, *map(metrics.get, domain.columns)) for name, metrics in drivers.items()]
     table = Table(("", *domain.columns.values()), rows)
     text = (
-        f"On {len(test.rows):,} test episodes. The 95% intervals come from resampling those, and "
+        f"On {len(test.rows):,} test episodes. The 95% intervals allow for other episodes, and "
         f"leave out how much another seed would differ. {domain.remark}"
     ).strip()
     return Section("Figures", text, tables=[table], notes=notes)

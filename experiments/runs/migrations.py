@@ -88,7 +88,7 @@ def _run_5_to_6(run: Document) -> Document:
 
 
 def _run_6_to_7(run: Document) -> Document:
-    config = {"samples": None} | copy.deepcopy(run["config"])
+    config = {"strict_demos": False, "samples": None} | copy.deepcopy(run["config"])
     if config.get("env", {}).get("_target_") == _ATARI:
         config["env"].setdefault("select_by_return", False)
     if "data" in config:

@@ -1,6 +1,5 @@
 """`GymTask`: any Gymnasium env, judged by the env's own reward."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,9 +10,10 @@ import numpy as np
 
 from experiments.runs.files import StoredRun
 from experiments.tasks.task import Agent, Metrics
-from hrl.demonstrations import Demonstrations
+from hrl.demonstrations.dataset import stored_return
 from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsExecutor
+from hrl.options.batches.env_masks import mask_method
 from hrl.options.batches.subprocess_batch import batch_of
 from hrl.policies.random import RandomPolicy, held_actions, with_noise
 from hrl.protocols import BatchedEnv, Policy
@@ -48,6 +48,8 @@ class GymTask:
 
     Attributes:
         num_episodes: the size of each split.
+        time_limit: the ticks after which the env is registered to be cut off, or None.
+        has_mask_method: whether the env has a method `action_masks`.
     """
 
     warnings: Sequence[str] = ()
@@ -85,6 +87,9 @@ class GymTask:
         one = GymBatch([self.make_env()])
         self.observation_space, self.action_space = one.observation_space, one.action_space
         self.metadata, self.has_expert = one.envs[0].metadata, expert is not None
+        inner = getattr(one.envs[0], "env", None)  # inside the limit of `max_ticks`
+        self.time_limit = getattr(getattr(inner, "spec", None), "max_episode_steps", None)
+        self.has_mask_method = mask_method(one.envs[0]) is not None
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
         return {}
@@ -149,16 +154,17 @@ class GymTask:
     def baselines(self) -> dict[str, Metrics]:
         """The test metrics of the `expert` and of a flat `random` policy: the scores 1 and 0."""
         random_agent = Agent(RandomPolicy(self.action_space, seed=0))
-        random = {"random": self._summary(self._run(random_agent, "test"))}
+        random = {"random": self._summary(at_random := self._run(random_agent, "test"))}
         if self.has_expert:
             return {"expert": self._summary(self._run(self.expert(), "test"))} | random
         if self._demos is None:
             return random
-        with warnings.catch_warnings(action="ignore"):  # only their rewards are read
-            shown = Demonstrations.load(self._demos, self.observation_space, self.action_space)
-        returns = [one.rewards.sum() for one in shown.trajectories if one.rewards is not None]
-        stored: Metrics = {"return_mean": float(np.mean(returns)) if returns else None}
-        return {"expert": stored} | random
+        limit, most = self.time_limit, self._max_ticks
+        if limit is None and any(one.statistics["ticks"] == most for one in at_random):
+            limit = most  # the env has shown that it does not cut its episodes off sooner
+        spaces = self.observation_space, self.action_space
+        mean = stored_return(self._demos, *spaces, time_limit=limit, max_ticks=most)
+        return {"expert": {"return_mean": mean}, **random}
 
     @cached_property
     def _env(self) -> BatchedEnv:

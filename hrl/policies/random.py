@@ -25,6 +25,8 @@ class RandomPolicy:
         seed: seeds the draws.
     """
 
+    takes_masks = True  # a rollout then shows it an env's mask of MultiDiscrete actions
+
     def __init__(self, action_space: gym.Space[Any] | None = None, seed: int | None = None) -> None:
         self._rng, self._space = np.random.default_rng(seed), None
         if action_space is not None and not isinstance(action_space, gym.spaces.Discrete):
@@ -41,6 +43,10 @@ class RandomPolicy:
         if isinstance(space, gym.spaces.Box) and self._all_at_once:
             shape = (len(situation.rows), *space.shape)
             return self._rng.uniform(space.low, space.high, shape).astype(space.dtype)
+        if isinstance(space, gym.spaces.MultiDiscrete) and not situation.mask.all():
+            scores = np.where(situation.mask, self._rng.random(situation.mask.shape), -1)
+            parts = np.split(scores, np.cumsum(space.nvec)[:-1], axis=1)
+            return np.column_stack([part.argmax(axis=1) for part in parts])
         if space is not None:
             drawn = np.array([space.sample() for _ in situation.rows])
             return drawn - space.start if isinstance(space, gym.spaces.MultiDiscrete) else drawn
@@ -90,9 +96,12 @@ def held_actions(space: gym.Space[Any]) -> dict[str, Policy]:
     def holding(choice: Any) -> Policy:
         return lambda situation: np.array([choice] * len(situation.rows))
 
+    def where_allowed(choice: int) -> Policy:
+        return lambda seen: np.where(seen.mask[:, choice], choice, seen.mask.argmax(axis=1))
+
     if isinstance(space, gym.spaces.Discrete):
         choices = range(min(int(space.n), _MOST_HELD_ACTIONS))
-        return {f"holding action {space.start + choice}": holding(choice) for choice in choices}
+        return {f"holding action {space.start + one}": where_allowed(one) for one in choices}
     if isinstance(space, OneHot):
         vectors = np.eye(space.shape[0], dtype=space.dtype)[:_MOST_HELD_ACTIONS]
         return {f"holding action {vector.argmax()}": holding(vector) for vector in vectors}

@@ -1,7 +1,6 @@
 """Atari, nested observations, memory and learned traffic, through the commands."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -54,35 +53,6 @@ def test_the_games_reward_has_no_part_in_training(hrl, monkeypatch):
     monkeypatch.setattr(Emulator, "step", bribed)
     assert hrl(line, out="bribed")["return_mean"] != plain["return_mean"]
     assert torch.equal(weights("out"), weights("bribed"))
-
-
-def test_pong_keeps_the_spaces_of_release_1_for_what_needs_them(hrl, monkeypatch):
-    hrl(f"demos experiment=atari env.observation=ram {ATARI}", out="whole")
-    hrl(f"demos experiment=pong {ATARI}", out="seven")
-    shutil.copytree("whole", "foreign", ignore=lambda *_: ["hrl.json"])
-    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/runs_1/pong.zip")
-    Path("own/experiment").mkdir(parents=True)
-    Path("own/experiment/mine.yaml").write_text(
-        "# @package _global_\ndefaults: [pong, _self_]\nenv: {ram_bytes: [49, 56]}"
-    )
-    configs = []
-    monkeypatch.setattr("experiments.cli.launch.run_job", lambda *job: configs.append(job[1]))
-    monkeypatch.setattr("experiments.cli.launch._validation_score", lambda _: 0.0)
-
-    def spaces(line):
-        assert main(line.split()) == 0
-        env = configs[-1].env.node
-        bytes_seen = len(env["ram_bytes"] or range(128))
-        return bytes_seen, bool(env["ram_bits"]), env["stack"], configs[-1].planner.node["ticks"]
-
-    for more in (
-        *("demos=whole", "demos=foreign", "env.game=freeway", "env.observation=screen"),
-        *("discriminator=frozen discriminator.run=run", "model=old.zip", "env.ram_bytes=null"),
-    ):
-        assert spaces(f"train experiment=pong {more}") == (128, False, None, [1, 2, 4]), more
-    assert spaces("train --config-dir=own experiment=mine env.stack=3") == (2, False, 3, [1, 2, 4])
-    for more in "", "demos=seven", "demos=foreign env.ram_bits=[[8,1]]":
-        assert spaces(f"train experiment=pong {more}") == (7, True, 2, [1]), more
 
 
 def test_a_learner_whose_clone_has_the_arguments_of_release_1_still_trains(hrl, monkeypatch):

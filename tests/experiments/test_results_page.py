@@ -106,7 +106,7 @@ def test_a_lead_pairs_the_vehicles(tmp_path):
 def test_a_lead_counts_the_spread_over_seeds_and_needs_the_same_vehicles(tmp_path):
     runs = [run_with(tmp_path / f"at_{m}", ["arrived"] * 2, [m, m]) for m in (1, 5, 2)]
     assert results.lead_table({"a": runs[:2], "b": runs[2:]}, LEADS)[-1].endswith(
-        " −1.0 (−3.0 to 1.0) |"
+        " −1.0 (−26.4 to 24.4) |"  # t(1) = 12.7 times a standard error of 2
     )
     elsewhere = run_with(tmp_path / "elsewhere", ["arrived"] * 2, [1, 1], tracks=[0, 7])
     with pytest.raises(InputError, match="same vehicles"):

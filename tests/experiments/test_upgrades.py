@@ -35,7 +35,7 @@ WITH_GAIL = (
 )
 PONG_1 = (
     "env.ram_bytes=null cloning.prioritized=false cloning.learning_rate=2e-3 "
-    "learner.learning_rate=2e-3"
+    "learner.learning_rate=2e-3 env.ram_bits=null env.stack=null planner=macros"
 )
 
 
@@ -51,6 +51,7 @@ def as_in_release_2(command, config):
     """The command that makes such a run today, where the experiment has changed since 1.1.0."""
     command = command.replace("experiment=hail", "experiment=shail_gail planner=unshielded")
     command = command.replace("experiment=bc", "experiment=shail_gail")
+    command += f" strict_demos=false clip_demos={config['clip_demos']}"
     command += " data.parked_egos=true data.strict=false" * ("select" in config["env"])
     if select := config["env"].get("select"):
         command += "".join(f" ++env.select.{name}={weight}" for name, weight in select.items())

@@ -205,7 +205,8 @@ class Config:
         demos: demonstrations to use in place of the env's expert: a folder, a Minari data set's
             folder, or an `.npz` file.
         demo_stride: keep only every so many ticks of the demonstrations.
-        clip_demos: clip their actions to the action space. Those of an `.npz` file always are.
+        clip_demos: clip their actions to the action space. Those of a single file always are.
+        strict_demos: refuse stored ones with JPEG images, or whose endings are in doubt.
         run: the folder of a stored run to use. Its settings become the defaults.
         checkpoint: which checkpoint of `run` or `init`: `best` or `last`.
         against: for `hrl audit`, the rewards to compare with: other runs, checkpoint files, `best`,
@@ -252,7 +253,8 @@ class Config:
     report: bool = True
     demos: str | None = None
     demo_stride: int = 1
-    clip_demos: bool = False
+    clip_demos: bool = True
+    strict_demos: bool = True
     run: str | None = None
     checkpoint: str = "best"
     against: Any = None
