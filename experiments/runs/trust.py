@@ -7,15 +7,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from experiments.config.allowed import OWN_ENCODERS, OWN_TARGETS, Permit, Unlisted, unlisted
+from experiments.config.allowed import Permit, Unlisted, unlisted
 from experiments.config.command_line import command_line_of
 from experiments.config.plain import check_mapping, to_plain
 from experiments.config.schema import Config
 from experiments.runs.files import StoredRun
 from experiments.runs.links import followed_keys, links_of
 from hrl.errors import InputError
-
-__all__ = ["OWN_ENCODERS", "OWN_TARGETS"]
 
 _BUILT_GROUPS = ("env", "planner", "policy", "learner", "discriminator")
 

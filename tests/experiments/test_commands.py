@@ -171,7 +171,10 @@ def test_every_option_composes(group, capsys):
         ("train experiment=smoke discriminator.steps=0", "discriminator: steps must be"),
         ("train experiment=smoke cloning.steps=-1", "cloning: steps must be"),
         ("train train.rounds=-1", "train.rounds must be"),
-        ("train env.select.arrival_rate=nan", "select.arrival_rate must be a finite number, got nan"),
+        (
+            "train env.select.arrival_rate=nan",
+            "select.arrival_rate must be a finite number, got nan",
+        ),
         ("train train.buffer_size=10000000000", "train: buffer_size=10000000000 would need"),
         ("train env.max_ticks=1000000000", "max_ticks"),
         ("train policy=cruise", "a rule cannot be trained"),
