@@ -76,9 +76,9 @@ class _Plan(NamedTuple):
     def kept_for(self, drawn: Sequence[str]) -> Kept:
         """The `kept` settings of a trial that has `drawn` these overrides."""
         kind, keys = kind_of(drawn, self.groups), set(map(key_of, drawn)) - set(self.groups)
-        if (kept := self.kept.get(kind)) is None:  # another kind's, but for what sets them apart
+        if (kept := self.kept.get(kind)) is None:  # the first trial of its kind
             keys |= {key_of(word).split(".")[0] for word in kind}
-            kept = {} if "experiment" in keys else next(iter(self.kept.values()), {})
+            kept = {} if "experiment" in keys else self.kept.get((), {})
         return {key: value for key, value in kept.items() if not is_under(key, keys)}
 
 
@@ -165,7 +165,7 @@ def _resumed(plan: _Plan, fixed: Sequence[str], swept: Sequence[str]) -> _Plan:
         raise InputError(f"cannot resume {plan.out}: a trial's settings are not from its space")
 
     rounds = {key: int(stored[key]) for key in ["train.rounds"] if stored[key] != own[key]}
-    kept, seen = {}, []
+    kept, seen = dict[tuple[str, ...], Kept](), []
     for number, run in runs.items():
         kind = kind_of(drawn := _drawn(trials[number]), plan.groups)
         inputs = notes.get(f"inputs {number}") or inputs_of(run.header)
@@ -173,6 +173,9 @@ def _resumed(plan: _Plan, fixed: Sequence[str], swept: Sequence[str]) -> _Plan:
             seen.append((kind, inputs))
             words = [*fixed, *drawn, f"search.trial={number}", "resume=true", "test=true"]
             kept[kind] = rounds | _on_config(words, partial(settings_to_keep, run, inputs))
+    if kept and () not in kept:  # for a new kind: what no option of a group has changed
+        first = next(iter(kept.values())).items()
+        kept[()] = {k: v for k, v in first if stored.get(k, "None") in ("None", str(v))}
     seed = int(stored["seed"]) if runs else plan.seed
     return plan._replace(seed=seed, kept=kept, by_return=notes.get("by_return", True))
 

@@ -45,7 +45,7 @@ def planned_results(run: StoredRun, config: Config) -> list[Path]:
         return []
     files = list(map(Path, _results(run, config)))
     if (video := config.video).format and not is_finished(run):
-        numbers = "|".join(map(str, video.episodes or [r"\d+"]))
+        numbers = "|".join(map(str, video.episodes or ())) or r"\d+"
         pattern = re.compile(rf"episode_({numbers})\.{video.format}")
         videos = _files_matching(run.folder / "videos", pattern)
         files += [file.relative_to(run.folder) for file in videos]
