@@ -30,6 +30,7 @@ from experiments.runs.learned_options import (
 from experiments.runs.meanings import check_same_columns
 from experiments.runs.provenance import run_header
 from experiments.runs.trust import check_groups, permit_for
+from experiments.tasks.atari_bytes import check_ram_choice
 from experiments.tasks.driving import DrivingTask
 from experiments.tasks.gym import GymTask
 from experiments.tasks.steering import SteeringTask
@@ -76,6 +77,8 @@ class Experiment:
     @cached_property
     def task(self) -> Task:
         """The env with its expert, splits and metrics."""
+        if self.folder is None:
+            check_ram_choice(self.config, self.stored_run)
         config, data = self.config, to_plain(self.config.data)  # a user's task takes plain data
         context = {"data": data, "forecast": config.forecast}
         more = {"demos": config.demos, "samples": config.samples, "seed": config.seed}
@@ -192,7 +195,13 @@ class Experiment:
     def stored_demonstrations(self, path: str) -> Demonstrations:
         """Load demonstrations for this task from a folder or a file."""
         spaces = self.task.observation_space, self.task.action_space
-        return Demonstrations.load(path, *spaces, clip_actions=self.config.clip_demos or None)
+        return Demonstrations.load(
+            path,
+            *spaces,
+            clip_actions=self.config.clip_demos or Path(path).is_file(),
+            time_limit=getattr(self.task, "time_limit", None),
+            strict=self.config.strict_demos,
+        )
 
     def learner(self) -> OptionsLearner:
         """Build a new learner on the task's training env."""

@@ -20,6 +20,7 @@ from experiments.runs.user_code import warn_of_changed_code
 from hrl.errors import InputError
 from hrl.external import Controller, PolicyServer
 from hrl.learners import OptionsPolicy
+from hrl.options.batches.env_masks import mask_method
 from hrl.options.batches.gym_batch import find_method
 from hrl.protocols import Planner
 from hrl.trees import flat_space
@@ -88,15 +89,16 @@ class Run:
 
         Args:
             env: the env that it will drive. It is needed if the planner works from that env's
-                snapshots, as in driving.
+                snapshots, as in driving, or if the env has a method `action_masks`.
 
         Returns:
             The controller. Call its `reset` at the start of each episode.
         """
-        snapshot = find_method(env, "snapshot")
-        return Controller(
-            self.policy, self.planner, *self._spaces, snapshot=snapshot, **self._acting
-        )
+        if env is None and getattr(self._experiment.task, "has_mask_method", False):
+            raise InputError("this run's env rules actions out with action_masks(); give the env")
+        given = {"snapshot": find_method(env, "snapshot"), "action_masks": mask_method(env)}
+        observations, actions = self._spaces
+        return Controller(self.policy, self.planner, observations, actions, **given, **self._acting)
 
     def server(self) -> PolicyServer:
         """Make a server of the policy and its shield, for a simulator that owns the loop."""

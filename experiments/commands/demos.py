@@ -8,6 +8,7 @@ from experiments.evaluation.agents import chosen_agent
 from experiments.experiment import Experiment
 from experiments.runs.safe_writing import naming_write_errors
 from hrl.demonstrations import Demonstrations
+from hrl.demonstrations.minari_format import id_for
 from hrl.runtime.checks import check_choice, import_extra
 
 
@@ -23,7 +24,7 @@ def main(config: Config, out: Path) -> None:
     demonstrations = Demonstrations(task.record(agent), task.observation_space, task.action_space)
     with naming_write_errors(out):
         if as_minari:
-            demonstrations.save_minari(out, Path(config.out).name)
+            demonstrations.save_minari(out, id_for(Path(config.out)))
         else:
             demonstrations.save(out)
     ticks = sum(map(len, demonstrations.trajectories))

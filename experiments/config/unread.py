@@ -37,7 +37,8 @@ READERS = {
         "env.window_ticks": f"{_TRAINING} audit",
         "audit": f"{_TRAINING} audit",  # a run keeps these for its audit
         "cloning test": _TRAINING,
-        "name tracker trajectories samples clip_demos": f"{_TRAINING} evaluate audit",
+        "name tracker trajectories samples": f"{_TRAINING} evaluate audit",
+        "clip_demos strict_demos": f"{_TRAINING} evaluate audit",
         "report demos": f"{_TRAINING} evaluate audit inspect",
         "video": f"{_TRAINING} evaluate",
         "model vec_normalize": "evaluate demos",

@@ -15,6 +15,7 @@ from experiments.runs.learned_options import LearnedPlanner, is_learned
 from experiments.runs.user_code import warn_of_changed_code
 from hrl.errors import InputError
 from hrl.external import Controller
+from hrl.options.batches.env_masks import mask_method
 from hrl.options.batches.gym_batch import find_method
 from hrl.protocols import Array, Planner, Policy, Situation
 from hrl.runtime.checks import import_extra
@@ -134,7 +135,7 @@ class Export:
 
         Args:
             env: the env that it will drive. It is needed if the planner works from that env's
-                snapshots, unless you pass one with each call.
+                snapshots, unless you pass one with each call, or if it has a method `action_masks`.
 
         Returns:
             The controller. Call its `reset` at the start of each episode.
@@ -142,6 +143,7 @@ class Export:
         arguments: Any = self.acting(), self.planner, *self._spaces
         settings = {
             "snapshot": find_method(env, "snapshot"),
+            "action_masks": mask_method(env),
             "redecide_forced": self.description["redecide_forced"],
         }
         if self.observer is None:
