@@ -52,7 +52,7 @@ def as_in_release_2(command, config):
     command = command.replace("experiment=hail", "experiment=shail_gail planner=unshielded")
     command = command.replace("experiment=bc", "experiment=shail_gail")
     command += f" strict_demos=false clip_demos={config['clip_demos']}"
-    command += " data.parked_egos=true data.strict=false" * ("select" in config["env"])
+    command += " data.parked_egos=true data.strict=false"
     if select := config["env"].get("select"):
         command += "".join(f" ++env.select.{name}={weight}" for name, weight in select.items())
         command += " ~env.select.rwse_10s_all_m" * ("rwse_10s_all_m" not in select)

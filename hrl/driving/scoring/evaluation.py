@@ -111,7 +111,7 @@ def score_egos(
     executor = executor_of(
         *((traced, _TRACED_BATCH_SIZE) if trajectories else (scored, _BATCH_SIZE))
     )
-    egos, episodes, writer = [], [], None
+    egos, episodes, writer = list[Drive](), list[Episode](), None
     with ExitStack() as files:
         for batch_episodes, drives in _drive_all(executor, policy):
             if isinstance(executor.env, TracedBatch):
