@@ -11,22 +11,25 @@ import yaml
 
 from experiments.config.keys import PATHS
 from experiments.runs.files import file_digest
+from hrl.driving.recordings import find_map
 
 _PACKAGES = ("hrl", "hrl.conf", "planners", "discriminators", "experiments")
 
 
 def ingredients(arguments: Sequence[str], data: Path) -> str:
-    """Hash our packages' files, the libraries' versions, and the files that overrides name.
+    """Hash our code, the libraries' versions, and the data that overrides name, with its map.
 
     Args:
         arguments: the words of the job's command line.
         data: the folder in which their relative paths start.
     """
-    roots = [Path(str(files(package))) for package in _PACKAGES]
+    named_data: list[Path] = []
     for key, _, value in (word.partition("=") for word in arguments):
         if key in PATHS:
             named = yaml.safe_load(value) if value.startswith("[") else [value]
-            roots += [data / str(one) for one in named]
+            named_data += [data / str(one) for one in named]
+    roots = [*(Path(str(files(package))) for package in _PACKAGES), *named_data]
+    roots += [found for one in named_data if one.exists() and (found := find_map(one))]
     parts = [_libraries(), *(list(_contents(root)) for root in roots)]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 

@@ -1,5 +1,6 @@
 """`load_export` and `Export`: an exported policy with its observer and shield, without torch."""
 
+import copy
 import json
 import os
 from pathlib import Path
@@ -54,6 +55,14 @@ class _GraphPolicy:
         self._states = np.zeros((0, size), np.float32)
         samples = not description["deterministic"]
         self._rng = np.random.default_rng(description["seed"]) if samples else None
+
+    def drawing(self, rng: np.random.Generator) -> Policy:
+        """The same graph as a policy that draws from its `probabilities`."""
+        if "probabilities" not in [one.name for one in self._session.get_outputs()]:
+            raise InputError("an export of continuous actions cannot be sampled; use its run")
+        twin = copy.copy(self)
+        twin._rng, twin._states = rng, self._states[:0]
+        return twin
 
     def __call__(self, situation: Situation) -> Array:
         if self._rng is None:  # a `Policy` counts from 0, and the graph as the env does

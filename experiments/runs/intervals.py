@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,6 +53,15 @@ def _normalized(rows: Any, metrics: Mapping[str, Any]) -> Any:
     return (rows["return"] - low) / (high - low)
 
 
+def _column(name: str, rows: Any, metrics: Mapping[str, Any]) -> Any:
+    return rows[name]
+
+
+# The metrics that are the mean of the column of the same name.
+_COLUMNS = (
+    *("told_apart", "accel_w1_mps2", "jerk_w1_mps3", "lateral_accel_w1_mps2"),
+    *("energy_score_10s_m", "ade_5s_m", "min_ade_5s_m", "lane_changes", "distance_m"),
+)
 _OfEpisodes = dict[str, Callable[[Any, Mapping[str, Any]], Any]]
 
 # The metrics that are a share of the episodes, with whether each episode counts.
@@ -67,11 +77,7 @@ _EVENTS: _OfEpisodes = {
 }
 # All that are a mean over episodes, with the value that each adds. An RWSE is such a mean's root.
 _OF_EPISODES: _OfEpisodes = _EVENTS | {
-    "ade_5s_m": lambda rows, _: rows["ade_5s_m"],
-    "min_ade_5s_m": lambda rows, _: rows["min_ade_5s_m"],
-    "energy_score_10s_m": lambda rows, _: rows["energy_score_10s_m"],
-    "lane_changes": lambda rows, _: rows["lane_changes"],
-    "distance_m": lambda rows, _: rows["distance_m"],
+    **{name: partial(_column, name) for name in _COLUMNS},
     "rwse_10s_m": lambda rows, _: rows["error_10s_m"].astype(float) ** 2,
     "rwse_10s_all_m": lambda rows, _: rows["error_10s_all_m"].astype(float) ** 2,
     "speed_error_mps": lambda rows, _: abs(rows["mean_speed_mps"] - rows["human_mean_speed_mps"]),
@@ -95,7 +101,8 @@ def estimate(metric: str, test: Test) -> Estimate | None:
     if not np.ptp(values):
         return Estimate(mean**power, None)
     low, high = mean_interval(values)
-    low = max(low, 0.0) if metric.endswith(("_m", "_mps", "_changes")) else low
+    low = max(low, 0.0) if metric.endswith(("_m", "_mps", "_mps2", "_mps3", "_changes")) else low
+    high = min(high, 1.0) if metric == "told_apart" else high
     return Estimate(mean**power, (low**power, high**power))
 
 

@@ -22,15 +22,25 @@ class SharedDrivingTask(DrivingTask):
         forecast: as for `DrivingTask`.
         controlled_share: the share of the vehicles that the policy drives.
         window_ticks: in training, a scene holds the vehicles that appear within this many ticks.
+        samples: as for `DrivingTask`.
+        seed: as for `DrivingTask`.
         **rest: the other arguments of `DrivingTask`.
     """
 
     metrics = (*DrivingTask.metrics, *WAIT_METRICS)
 
     def __init__(
-        self, data: Any, *, forecast: str, controlled_share: float, window_ticks: int, **rest: Any
+        self,
+        data: Any,
+        *,
+        forecast: str,
+        controlled_share: float,
+        window_ticks: int,
+        samples: int | None = None,
+        seed: int = 0,
+        **rest: Any,
     ) -> None:
-        super().__init__(data, forecast=forecast, **rest)
+        super().__init__(data, forecast=forecast, samples=samples, seed=seed, **rest)
         self._shared: dict[str, Any] = self._settings | {"controlled_share": controlled_share}
         self._window_ticks = window_ticks
 

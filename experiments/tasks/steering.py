@@ -25,14 +25,18 @@ class SteeringTask(DrivingTask):
     Args:
         data: as for `DrivingTask`.
         forecast: as for `DrivingTask`.
+        samples: as for `DrivingTask`.
+        seed: as for `DrivingTask`.
         **rest: the other arguments of `DrivingTask`.
     """
 
     metrics = STEERING_METRICS
     _batch, _env_id, _synthesize = SteeringBatch, "hrl/Steering-v0", staticmethod(synthetic_highway)
 
-    def __init__(self, data: Any, *, forecast: str, **rest: Any) -> None:
-        super().__init__(data, forecast=forecast, **rest)
+    def __init__(
+        self, data: Any, *, forecast: str, samples: int | None = None, seed: int = 0, **rest: Any
+    ) -> None:
+        super().__init__(data, forecast=forecast, samples=samples, seed=seed, **rest)
         self.action_space = steering_space()
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:

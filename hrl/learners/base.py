@@ -263,7 +263,7 @@ class OptionsLearner(SavableLearner):
 
     def _forget_episodes(self) -> None:
         super()._forget_episodes()
-        self.explorer = self.policy.acting(deterministic=False)
+        self.explorer = self.policy._explorer()
 
     def _replace_settings(self, settings: dict[str, Any]) -> None:
         for name, value in refuse_unsupported(**settings).items():

@@ -195,6 +195,10 @@ class OptionsPolicy(BasePolicy):
         """
         return _Acting(self, deterministic)
 
+    def _explorer(self) -> Policy:
+        """The policy with which a learner collects."""
+        return _Acting(self, deterministic=False)
+
     def predict(  # type: ignore[override]
         self,
         observation: dict[str, Any],
@@ -400,7 +404,7 @@ class _Acting(SamplingPolicy):
         """The same weights as a policy that draws its choices from `rng`, and from nothing else."""
         network = copy.copy(self._network)  # it shares the layers
         network.rng = rng
-        return _Acting(network, deterministic=False)
+        return network.acting(deterministic=False)
 
     def sample(self, situation: Situation) -> tuple[Array, Array | None]:
         rows, obs, mask, _, first = situation

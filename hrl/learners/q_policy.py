@@ -1,5 +1,6 @@
 """`QPolicy`: the policy of `OptionsDQN`."""
 
+import copy
 import math
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from hrl.learners.policies import OptionsPolicy
 from hrl.learners.storage.pickling import stored_as
 from hrl.networks.ensembles import follow
 from hrl.networks.memory import SequenceLayout
+from hrl.protocols import Policy
 from hrl.runtime.checks import check_positive
 
 
@@ -21,13 +23,16 @@ class QPolicy(OptionsPolicy):
 
     Args:
         *args: see `OptionsPolicy`.
-        temperature: in cloning and AIRL, which need probabilities, π is softmax(Q / temperature).
+        temperature: π is softmax(Q / temperature). Cloning and AIRL use its probabilities, and
+            `acting(deterministic=False)` draws from it.
         **kwargs: see `OptionsPolicy`.
 
     Attributes:
-        exploration_rate: ε, the chance that a choice which is not deterministic is drawn uniformly
-            from the mask. It applies to each row independently.
+        exploration_rate: ε, the chance that a choice is drawn uniformly from the mask, in training
+            and in a `predict` that is not deterministic. It applies to each row independently.
     """
+
+    _draws_from_softmax = False
 
     def __init__(self, *args: Any, temperature: float = 1.0, **kwargs: Any) -> None:
         check_positive("temperature", temperature)
@@ -50,6 +55,19 @@ class QPolicy(OptionsPolicy):
         if mode:
             self.target.eval()
         return self
+
+    def acting(self, deterministic: bool = True) -> Policy:
+        """This network as a `hrl.protocols.Policy`.
+
+        Args:
+            deterministic: take the best option. Otherwise it draws from π, and not ε-greedily,
+                since ε is only a stage of the training.
+        """
+        if deterministic:
+            return super().acting()
+        network = copy.copy(self)  # it shares the layers and the generator
+        network._draws_from_softmax = True
+        return OptionsPolicy.acting(network, deterministic)
 
     def update_target(self, tau: float) -> None:
         """Move the target network towards the online one, by the share `tau`."""
@@ -90,6 +108,10 @@ class QPolicy(OptionsPolicy):
 
     def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """An ε-greedy choice, whose probability is ε / allowed options, plus 1 − ε if greedy."""
+        if self._draws_from_softmax:
+            log_p = scores.masked_fill(~mask, -math.inf).log_softmax(1)
+            choices = (log_p + self.tensor(self.rng.gumbel(size=mask.shape))).argmax(dim=1)
+            return choices, log_p.gather(1, choices[:, None])[:, 0]
         greedy = scores.masked_fill(~mask, -math.inf).argmax(dim=1)
         explores = self.tensor(self.rng.random(len(mask)) < self.exploration_rate)
         uniform = self.tensor(self.rng.random(mask.shape)).masked_fill(~mask, -1.0).argmax(dim=1)

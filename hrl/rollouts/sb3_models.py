@@ -90,7 +90,10 @@ class ModelPolicy:
         return ModelPolicy(self._model, self._deterministic, self._normalizer, space)
 
     def drawing(self, rng: np.random.Generator) -> "ModelPolicy":
-        """The same model as a policy that samples. It draws from torch's generator, not `rng`."""
+        """The same model as a policy that samples. It draws from torch, which `rng` seeds."""
+        import torch  # late, so that a plain function needs no torch
+
+        torch.manual_seed(int(rng.integers(2**63)))
         return ModelPolicy(self._model, False, self._normalizer, self._space)
 
     def __call__(self, situation: Situation) -> Array:

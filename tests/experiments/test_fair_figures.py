@@ -12,7 +12,9 @@ from experiments.cli import main
 from experiments.config.keys import leaves
 from experiments.runs.files import read_run
 from experiments.tasks import GymTask
-from hrl import load_run
+from hrl import load_export, load_run
+from hrl.driving import evaluate_driving
+from hrl.driving.recordings import synthetic_roundabout
 
 CAR = (
     "experiment=mountain_car env.demo_episodes=1 env.val_episodes=1 env.test_episodes=4 "
@@ -67,6 +69,28 @@ def test_samples_add_figures_and_change_neither_the_training_nor_the_others(hrl,
     assert (rows.energy_score_10s_m - rows.error_10s_all_m).abs().max() > 0.1  # so it has drawn
     assert pd.read_csv("out/logs/progress.csv")["val/energy_score_10s_m"].count() == 3
     assert hrl(f"evaluate run={smoke_run} samples=3 report=false", out="again") == metrics
+
+
+@pytest.mark.parametrize("experiment", ["steering", "multi_vehicle"])
+def test_the_other_driving_envs_are_sampled_too(hrl, experiment):
+    small = "data.synthetic.recordings=3 data.synthetic.seconds=14 env.max_ticks=30 report=false"
+    metrics = hrl(f"evaluate experiment={experiment} policy=random samples=2 {small}")
+    assert metrics["min_ade_5s_m"] > 0
+    assert "energy_score_10s_m" in metrics
+
+
+def test_dqn_and_its_export_sample_as_they_did_in_its_training(hrl):
+    pytest.importorskip("onnxscript", reason="needs the extra `export`")
+    line = "experiment=smoke learner=dqn_driving discriminator=constant train.rounds=1"
+    trained = hrl(f"train {line} learner.buffer_size=1000 samples=2 report=false")
+    assert hrl("evaluate run=out report=false", out="again") == trained
+    hrl("export run=out", out="export")
+    export = load_export("export")
+    rows = evaluate_driving(
+        [synthetic_roundabout(0, 20)], export.acting(), export.planner, samples=2, max_ticks=100
+    ).rows
+    pairs = [(one["energy_score_10s_m"], one["error_10s_all_m"]) for one in rows]
+    assert max(abs(sampled - plain) for sampled, plain in pairs if plain) > 0.1
 
 
 @pytest.mark.parametrize(

@@ -163,10 +163,10 @@ class DrivingReport:
         }
         rows = []
         for location, episodes in pd.DataFrame(self._test.rows).groupby("location"):
-            found = {key: estimate(key, Test(episodes, {})) for key in columns}
-            cells: dict[str, Any] = {key: one and with_interval(*one) for key, one in found.items()}
             humans = [Drive.recorded(*self._egos[n]).speed for n in episodes.index]
-            cells |= likeness([self._speeds[n] for n in episodes.index], humans)
+            own = episodes.assign(**likeness([self._speeds[n] for n in episodes.index], humans))
+            found = {key: estimate(key, Test(own, {})) for key in columns}
+            cells = {key: one and with_interval(*one) for key, one in found.items()}
             rows.append((location, len(episodes), *cells.values()))
         table = Table(("location", "episodes", *columns.values()), rows)
         return Section(title, "This policy's figures at each location.", tables=[table])

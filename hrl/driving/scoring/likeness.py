@@ -1,11 +1,15 @@
-"""Measures of how much a driver is like the humans. None of them counts values in bins."""
+"""Measures of how much a driver is like the humans. None of them counts values in bins.
+
+A measure of all episodes together is given as a share for each: the measure, plus how far that
+episode pulls it up or down (its influence function). The mean of the shares is the measure, and it
+varies as their mean does. So intervals and paired leads treat it as any other mean over episodes.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import pdist
-from scipy.stats import wasserstein_distance
 
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.protocols import Array
@@ -21,34 +25,49 @@ _LEAST_VEHICLES = 50  # with fewer the trees learn too little, which would flatt
 _MOST_WINDOWS = 40_000  # of each side
 
 
-def likeness(egos: Sequence[Array], humans: Sequence[Array]) -> dict[str, float | None]:
-    """The `LIKENESS_METRICS` of a test. One that its episodes do not define is None.
+def likeness(egos: Sequence[Array], humans: Sequence[Array]) -> dict[str, Array | None]:
+    """The shares `(episodes,)` of the `LIKENESS_METRICS`, or None for one that is not defined.
 
     Args:
         egos: for each episode, the ego's speeds, `(ticks + 1,)` m/s.
         humans: those of the human whom it replaces. Their number of ticks may differ.
     """
 
-    def distance(order: int) -> float | None:
+    def distance(order: int) -> Array | None:
         sides = ([np.diff(one, order) / TICK_S**order for one in side] for side in (egos, humans))
         return pooled_distance(*sides)
 
-    return dict(
-        zip(LIKENESS_METRICS, (told_apart(egos, humans), *map(distance, (1, 2))), strict=True)
-    )
+    shares = told_apart(egos, humans), distance(1), distance(2)
+    return dict(zip(LIKENESS_METRICS, shares, strict=True))
 
 
-def pooled_distance(ours: Sequence[Array], theirs: Sequence[Array]) -> float | None:
-    """The Wasserstein-1 distance between two sides' values, with all episodes' ticks pooled.
+def pooled_distance(ours: Sequence[Array], theirs: Sequence[Array]) -> Array | None:
+    """The shares of the Wasserstein-1 distance between two sides' values, all ticks pooled.
 
-    It is the area between their distribution functions, in the values' own unit. It is None if
-    a side has no value.
+    That is the area between their distribution functions F and G, in the values' own unit. It
+    equals the mean of φ over our values less that over theirs, where φ has the slope sign(G − F).
+
+    Args:
+        ours: for each episode, `(ticks,)` values.
+        theirs: the same for its human.
+
+    Returns:
+        `(episodes,)`, or None if a side has no value.
     """
-    pooled = np.concatenate(ours), np.concatenate(theirs)
-    return float(wasserstein_distance(*pooled)) if all(map(len, pooled)) else None
+    episodes = [_episode_of_each(side) for side in (ours, theirs)]
+    if not all(sizes := [len(one) for one in episodes]):
+        return None
+    values = np.concatenate([*ours, *theirs]).astype(float)
+    order = np.argsort(values)
+    ahead = np.cumsum(np.where(order < sizes[0], -sizes[1], sizes[0]))  # G − F, in whole numbers
+    phi = np.zeros(len(values))
+    phi[order[1:]] = np.cumsum(np.sign(ahead[:-1]) * np.diff(values[order]))
+    sides = zip(np.split(phi, sizes[:1]), episodes, strict=True)
+    first, second = (_shares_of_mean(*side, len(ours)) for side in sides)
+    return first - second
 
 
-def told_apart(egos: Sequence[Array], humans: Sequence[Array]) -> float | None:
+def told_apart(egos: Sequence[Array], humans: Sequence[Array]) -> Array | None:
     """How well gradient-boosted trees tell 3 s of an ego's speeds from 3 s of a human's.
 
     The result is their balanced accuracy: 0.5 if they cannot, and 1 if they always can. The
@@ -60,33 +79,42 @@ def told_apart(egos: Sequence[Array], humans: Sequence[Array]) -> float | None:
         humans: those of the human whom it replaces.
 
     Returns:
-        The accuracy, or None if fewer than 50 episodes of either side last 3 s.
+        Its shares `(episodes,)`, or None if fewer than 50 episodes of either side last 3 s.
     """
     sides = [[_windows(speeds) for speeds in side] for side in (egos, humans)]
     if any(sum(len(one) > 0 for one in side) < _LEAST_VEHICLES for side in sides):
         return None
     # Imported late, since it takes a second and small tests do without it.
     from sklearn.ensemble import HistGradientBoostingClassifier
-    from sklearn.metrics import balanced_accuracy_score
     from sklearn.model_selection import PredefinedSplit, cross_val_predict
     from threadpoolctl import threadpool_limits
 
     rng = np.random.default_rng(0)
-    fold_of_episode = rng.permutation(max(map(len, sides))) % _FOLDS
-    features, folds = [], []
+    fold_of_episode = rng.permutation(len(egos)) % _FOLDS
+    features, episodes = [], []
     for side in sides:
-        episodes = np.repeat(np.arange(len(side)), [len(one) for one in side])
-        kept = rng.permutation(len(episodes))[:_MOST_WINDOWS]
+        kept = rng.permutation(sum(map(len, side)))[:_MOST_WINDOWS]
         features.append(np.concatenate(side)[kept])
-        folds.append(fold_of_episode[episodes[kept]])
+        episodes.append(_episode_of_each(side)[kept])
     is_human = np.repeat([False, True], [len(one) for one in features])
     trees = HistGradientBoostingClassifier(
         class_weight="balanced", early_stopping=False, random_state=0
     )
     with threadpool_limits(1, "openmp"):  # its threads spin, and stall where a core is busy
-        split = PredefinedSplit(np.concatenate(folds))
+        split = PredefinedSplit(fold_of_episode[np.concatenate(episodes)])
         guesses = cross_val_predict(trees, np.concatenate(features), is_human, cv=split)
-    return float(balanced_accuracy_score(is_human, guesses))
+    right = zip(np.split(guesses == is_human, [len(features[0])]), episodes, strict=True)
+    return np.mean([_shares_of_mean(*side, len(egos)) for side in right], axis=0)
+
+
+def _episode_of_each(parts: Sequence[Array]) -> Array:
+    return np.repeat(np.arange(len(parts)), [len(one) for one in parts])
+
+
+def _shares_of_mean(values: Array, episodes: Array, count: int) -> Array:
+    """The shares `(count,)` of the mean of `values`, each of which belongs to one of `episodes`."""
+    mean = values.mean()
+    return mean + np.bincount(episodes, values - mean, count) * count / len(values)
 
 
 def _windows(speeds: Array) -> Array:

@@ -121,6 +121,13 @@ def mean_of(episodes: Sequence[Mapping[str, Any]], column: str) -> float | None:
     return float(np.mean(values)) if values else None
 
 
+def add_columns(episodes: Sequence[dict[str, Any]], columns: Mapping[str, Array | None]) -> None:
+    """Put each `(episodes,)` column into the rows. One that is None stays empty."""
+    for name, values in columns.items():
+        for number, row in enumerate(episodes):
+            row[name] = None if values is None else float(values[number])
+
+
 def summarize(
     episodes: Sequence[dict[str, object]], egos: Sequence[Drive], humans: Sequence[Drive]
 ) -> dict[str, float | None]:
@@ -131,7 +138,7 @@ def summarize(
     distance in m between ego and human after 10 s.
 
     Args:
-        episodes: the rows of `episodes.csv`.
+        episodes: the rows of `episodes.csv`. They get the columns of `likeness` here.
         egos: how the policy drove in each episode.
         humans: how the human did.
     """
@@ -143,6 +150,7 @@ def summarize(
         errors = np.array([error for error in column(name) if error is not None])
         return float(np.sqrt(np.mean(errors**2))) if len(errors) else None
 
+    add_columns(episodes, likeness([one.speed for one in egos], [one.speed for one in humans]))
     ours, theirs = (np.concatenate([drive.accel for drive in side]) for side in (egos, humans))
     speed_errors = np.abs(column("mean_speed_mps") - column("human_mean_speed_mps"))
     return {
@@ -154,7 +162,7 @@ def summarize(
         "at_fault_collision_rate": float(np.mean(column("cause") == "at_fault")),
         "blocking_collision_rate": float(np.mean(column("cause") == "blocking")),
         "distance_m": float(column("distance_m").mean()),
-        **likeness([one.speed for one in egos], [one.speed for one in humans]),
+        **{name: mean_of(episodes, name) for name in LIKENESS_METRICS},
         "rwse_10s_m": rwse("error_10s_m"),
         "rwse_10s_all_m": rwse("error_10s_all_m"),
         "speed_error_mps": float(speed_errors.mean()),

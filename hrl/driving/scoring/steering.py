@@ -16,7 +16,7 @@ from hrl.driving.recordings.recording import egos_of
 from hrl.driving.roads.lane_graph import LaneGraph, Projection
 from hrl.driving.scoring.evaluation import ScoredBatch, TracedBatch, record_egos, score_egos
 from hrl.driving.scoring.likeness import average_displacement, pooled_distance
-from hrl.driving.scoring.metrics import METRICS, Drive, binned_jsd, mean_of
+from hrl.driving.scoring.metrics import METRICS, Drive, add_columns, binned_jsd, mean_of
 from hrl.protocols import Array, Planner, Policy
 from hrl.rollouts import Evaluation
 from hrl.transitions import Trajectory
@@ -104,10 +104,10 @@ def evaluate_steering(
     metrics = test.metrics
     metrics["offroad_rate"] = float(np.mean([row["outcome"] == "offroad" for row in test.rows]))
     metrics["egos_left_out"] = len(egos_of(recordings)) - len(drives)
-    for name in ("ade_5s_m", "lane_changes", "human_lane_changes"):
-        metrics[name] = mean_of(test.rows, name)
     lateral = ([one.lateral_accel for one in side] for side in (ours, theirs))
-    metrics["lateral_accel_w1_mps2"] = pooled_distance(*lateral)
+    add_columns(test.rows, {"lateral_accel_w1_mps2": pooled_distance(*lateral)})
+    for name in ("ade_5s_m", "lateral_accel_w1_mps2", "lane_changes", "human_lane_changes"):
+        metrics[name] = mean_of(test.rows, name)
     for name, width in BIN_WIDTHS.items():
         pooled = (np.concatenate([getattr(one, name) for one in side]) for side in (ours, theirs))
         metrics[f"{name}_jsd"] = binned_jsd(*pooled, width=width)

@@ -5,13 +5,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.stats import wasserstein_distance
 
 from hrl.driving import evaluate_driving
 from hrl.driving.recordings import read_tracks
-from hrl.driving.scoring.likeness import compare_samples, energy_score, likeness, told_apart
+from hrl.driving.scoring import likeness as measures
+from hrl.driving.scoring.likeness import compare_samples, energy_score, pooled_distance
 from hrl.driving.scoring.metrics import Drive, accel_jsd
 from hrl.errors import InputError
 from planners import Cruise, RandomPolicy, VelocityPlanner
+
+
+def likeness(egos, humans):
+    shares = measures.likeness(egos, humans)
+    return {name: None if one is None else one.mean() for name, one in shares.items()}
+
+
+def told_apart(egos, humans):
+    return likeness(egos, humans)["told_apart"]
 
 
 def smooth_speeds(seed, count=120):
@@ -52,17 +63,39 @@ def test_too_few_episodes_give_no_accuracy():
 def test_two_halves_of_real_humans_are_not_told_apart(ft):
     both = [read_tracks(ft / f"vehicle_tracks_{number:03}.csv") for number in (14, 15)]
     humans = [Drive.recorded(r, track).speed for r in both for track in r.egos]
-    assert told_apart(humans[::2], humans[1::2]) == pytest.approx(0.5, abs=0.05)
+    assert told_apart(humans[:-1:2], humans[1::2]) == pytest.approx(0.5, abs=0.05)
 
 
 def test_the_distances_pool_the_ticks_and_never_span_two_episodes():
     ticks = np.arange(11)
     egos = [0.1 * ticks, 5 + 0.3 * ticks]  # half at 1 m/s², and half at 3
-    found = likeness(egos, [0.01 * ticks**2])  # 0.1 to 1.9 m/s², with a jerk of 2 m/s³
+    found = likeness(egos, [0.01 * ticks**2] * 2)  # 0.1 to 1.9 m/s², with a jerk of 2 m/s³
     # The lower five are 0.1 to 0.9 against 1, and the upper five 1.1 to 1.9 against 3.
     assert found["accel_w1_mps2"] == pytest.approx((0.5 + 1.5) / 2)
     assert found["jerk_w1_mps3"] == pytest.approx(2)
-    assert likeness([np.ones(2)], egos)["jerk_w1_mps3"] is None
+    assert likeness([np.ones(2)] * 2, egos)["jerk_w1_mps3"] is None
+
+
+SOME_TICKS = arrays(float, st.integers(1, 6), elements=st.integers(-9, 9).map(lambda n: n / 4))
+
+
+@given(st.lists(st.tuples(SOME_TICKS, SOME_TICKS), min_size=1, max_size=5))
+def test_the_mean_of_the_shares_is_scipys_distance(episodes):
+    sides = list(zip(*episodes, strict=True))
+    expected = wasserstein_distance(*map(np.concatenate, sides))
+    assert pooled_distance(*sides).mean() == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_shares_spread_as_the_distance_does_over_other_episodes():
+    """Each episode has a level of its own, so its ticks are far from independent."""
+    rng = np.random.default_rng(0)
+
+    def side(mean):
+        return [rng.normal(rng.normal(mean), 0.3, n) for n in rng.integers(5, 40, 80)]
+
+    shares = np.array([pooled_distance(side(1), side(0)) for _ in range(300)])
+    errors = shares.std(axis=1, ddof=1) / np.sqrt(80)
+    assert np.mean(abs(shares.mean(axis=1) - 1) < 1.99 * errors) == pytest.approx(0.95, abs=0.035)
 
 
 @given(arrays(float, st.tuples(st.integers(3, 7), st.just(2)), elements=st.floats(-99, 99)))
