@@ -128,6 +128,21 @@ def test_training_files_that_were_saved_again_are_left_out_of_a_default_test(hrl
     assert "named like a file that the run has learned" in refusal(capsys, f"{run} data.path=north")
 
 
+def test_a_chosen_test_on_training_files_that_were_saved_again_is_marked(hrl, run, capsys):
+    save_again("north/vehicle_tracks_000.csv", "south/vehicle_tracks_007.csv")
+    shutil.copy("north/vehicle_tracks_001.csv", "south/vehicle_tracks_008.csv")
+    for name, test in ("seen", "[7,8]"), ("unseen", "[0,8]"):
+        hrl(f"{run} data.path=south data.test={test}", out=name)
+        hrl(f"report runs={name}", out=f"{name}_tables")
+        said = capsys.readouterr().err
+        assert ("007.csv holds traffic that the run has learned from" in said) == (name == "seen")
+        tables = "".join(file.read_text("utf-8") for file in Path(f"{name}_tables").glob("*.md"))
+        assert ("(seen in training)" in tables) == (name == "seen")
+    assert "007.csv, which the default data.val would take" in refusal(
+        capsys, "train init=run data.path=south"
+    )
+
+
 def test_fine_tuning_does_not_test_by_default_on_what_the_first_run_has_seen(run, capsys):
     said = refusal(capsys, "train init=run data.path=north")
     assert "validated on the recordings [3] of north, which data.test takes by default" in said
@@ -163,6 +178,7 @@ def test_a_run_with_the_rules_of_release_1_keeps_them_for_its_own_data(hrl, caps
     shutil.move("north", "moved")
     hrl("evaluate run=run report=false data.path=moved")
     assert driven() == [("moved", 2)]
+    assert "not a test on unseen data" in capsys.readouterr().err
     assert "look like km/h" in refusal(capsys, "evaluate run=run data.path=south")
 
 

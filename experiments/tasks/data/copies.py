@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -17,22 +18,35 @@ def find_copies(recordings: Sequence[Recording]) -> list[tuple[int, int]]:
     """List the pairs of indices, each ascending, of recordings that share their traffic.
 
     Two do if five of their egos, or most of those of the smaller one, have the same track: the
-    same start, middle and end, at the same times. Times are compared as they stand, and also
-    from each recording's start.
+    same duration, start, middle and end, and all with the same shift in time.
     """
     counts = [len(one.egos) for one in recordings]
     if np.count_nonzero(counts) < 2:
         return []
     homes = np.arange(len(recordings)).repeat(counts)
-    tracks, copies = np.concatenate([_outlines(one) for one in recordings]), set()
-    for starts in 0, np.array([one.first_frame.min() for one in recordings])[homes]:
-        points = np.column_stack([tracks[:, 0] - starts, tracks[:, 1:]])
-        pairs = KDTree(points).query_pairs(_ROUNDING_M, p=np.inf, output_type="ndarray")
-        for (first, second), shared in Counter(map(tuple, homes[pairs].tolist())).items():
-            enough = min(_MANY_TRACKS, min(counts[first], counts[second]) // 2 + 1)
-            if first != second and shared >= enough:
-                copies.add((first, second))
-    return sorted(copies)
+    tracks = np.concatenate([_outlines(one) for one in recordings])
+    pairs = KDTree(tracks[:, 1:]).query_pairs(_ROUNDING_M, p=np.inf, output_type="ndarray")
+    pairs = pairs[homes[pairs[:, 0]] != homes[pairs[:, 1]]]
+    matches = np.column_stack([homes[pairs], np.diff(tracks[pairs, 0]).astype(int)])
+    enough = cache(lambda index: min(_MANY_TRACKS, _uncut_egos(recordings[index]) // 2 + 1))
+    return sorted(
+        {
+            (first, second)
+            for (first, second, _), shared in Counter(map(tuple, matches.tolist())).items()
+            if shared >= min(enough(first), enough(second))
+        }
+    )
+
+
+def _uncut_egos(recording: Recording) -> int:
+    """How many egos come and go within a recording, or if none does, how many it has.
+
+    If it was cut out of a longer one, the others have lost a part of their track.
+    """
+    starts, egos = recording.first_frame, recording.egos
+    stops = starts + np.diff(recording.offsets)
+    is_uncut = (starts > starts.min()) & (stops < stops.max())
+    return int(np.count_nonzero(is_uncut[egos])) or len(egos)
 
 
 def _outlines(recording: Recording) -> Array:

@@ -1,7 +1,8 @@
 """Finding the recordings that a stored run has seen, even if they were moved or saved again."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,31 +25,46 @@ def lineage(run: StoredRun) -> Iterator[StoredRun]:
     yield run
 
 
-def saved_again(run: StoredRun, sources: Sequence[Source]) -> list[Source] | None:
-    """Those of `sources` that hold traffic which `run` was trained or validated on.
+def saved_again(
+    run: StoredRun,
+    data: DataConfig,
+    locations: Locations,
+    sources: Sequence[Source],
+    uses: Collection[str] = USES,
+) -> list[Source] | None:
+    """Those of `sources` that hold traffic which `run` had in the splits `uses`.
 
-    It is None if that cannot be told, because the run's own files are no longer as they were.
+    The run's own files are looked for in `locations`, which come from `data`, and then where they
+    once were. If they are in neither place as they were, the result is None.
     """
-    if (learned := _learned_from(run)) is None:
+    stored = run.typed_config().data
+    if not sources or stored.path is None or not any(map(run.header["data"].get, uses)):
+        return []
+    if (learned := _learned_from(run, data, locations, uses)) is None:
+        with suppress(InputError, OSError):
+            learned = _learned_from(run, stored, find_locations(stored, tell=lambda _: None), uses)
+    if learned is None:
         return None
     copies = find_copies([*learned, *(source.load() for source in sources)])
     found = {second - len(learned) for first, second in copies if first < len(learned) <= second}
     return [sources[index] for index in sorted(found)]
 
 
-def _learned_from(run: StoredRun) -> list[Recording] | None:
-    stored, then = run.typed_config().data, run.header["data"]
-    if stored.path is None or not (digests := {e["sha256"] for s in USES for e in then.get(s, ())}):
-        return []
-    try:
-        locations = find_locations(stored, tell=lambda _: None)
-        used = used_by(run, stored, locations)
-        lists = [pair for s in USES for pair in zip(locations.values(), used[s], strict=True)]
-        sources = [location[number] for location, own in lists for number in own]
-        now = {file_digest(file) for source in sources for file in source.files}
-        return [source.load() for source in sources] if digests <= now else None
-    except (InputError, OSError):
-        return None
+def sources_in(locations: Locations, numbers: Numbers) -> list[Source]:
+    """The recordings with these numbers, which are a list for each location."""
+    pairs = zip(locations.values(), numbers, strict=True)
+    return [location[number] for location, own in pairs for number in own]
+
+
+def _learned_from(
+    run: StoredRun, data: DataConfig, locations: Locations, uses: Collection[str]
+) -> list[Recording] | None:
+    """The recordings of the run's splits `uses`, or None unless `locations` hold them all."""
+    used = used_by(run, data, locations)
+    sources = [source for use in uses for source in sources_in(locations, used[use])]
+    then = {entry["sha256"] for use in uses for entry in run.header["data"].get(use, ())}
+    now = {file_digest(file) for source in sources for file in source.files}
+    return [source.load() for source in sources] if then <= now else None
 
 
 def used_by(

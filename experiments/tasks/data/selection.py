@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,14 @@ from experiments.config.schema.envs import DataConfig
 from experiments.console import say
 from experiments.runs.files import StoredRun, file_digest
 from experiments.tasks.data.copies import find_copies
-from experiments.tasks.data.leakage import USES, Locations, lineage, saved_again, used_by
+from experiments.tasks.data.leakage import (
+    USES,
+    Locations,
+    lineage,
+    saved_again,
+    sources_in,
+    used_by,
+)
 from experiments.tasks.data.locations import Source, Synthesize, find_locations, find_places
 from experiments.tasks.data.splits import Numbers, fill_splits
 from hrl.driving.recordings import synthetic_roundabout
@@ -32,6 +40,7 @@ class Chosen(NamedTuple):
         sources: each split's recordings, ready to load.
         settled: values for the `data` keys that would make this very choice again.
         by_rule: the splits that neither the user nor a stored run has chosen.
+        unseen_by: the run, if any, whose traffic was left out of a test on new locations.
     """
 
     locations: Locations
@@ -39,6 +48,7 @@ class Chosen(NamedTuple):
     sources: dict[str, list[Source]]
     settled: dict[str, Any]
     by_rule: list[str]
+    unseen_by: StoredRun | None
 
 
 def choose_recordings(
@@ -57,17 +67,18 @@ def choose_recordings(
         used = used_by(run, data, locations)
         known = [any(lists) for lists in zip(*used.values(), strict=True)]
     numbers, sources = fill_splits(locations, data.splits, splits, used), {}
+    unseen_by = None
     if run is not None and used is not None and "test" in unset and data.path is not None:
+        unseen_by = run
         numbers["test"] = _unseen(run, data, locations, numbers["test"], used["test"])
     for split, lists in numbers.items():
-        pairs = zip(locations.values(), lists, strict=True)
-        sources[split] = [location[number] for location, own in pairs for number in own]
+        sources[split] = sources_in(locations, lists)
         settled[split] = lists if len(lists) > 1 else lists[0]
         if used is not None and data.splits[split] is None:
             for name, is_known, own in zip(locations, known, lists, strict=True):
                 which = "holds the run's own data" if is_known else "is new to the run"
                 say(f"{name} {which}. Its recordings for data.{split}: {_listed(own)}")
-    chosen = Chosen(locations, numbers, sources, settled, unset if run is None else [])
+    chosen = Chosen(locations, numbers, sources, settled, unset if run is None else [], unseen_by)
     if run is None and data.strict and (copy := next(_copies(chosen), None)):
         raise InputError(f"{copy} Remove one of them, or name splits that leave one out.")
     return chosen
@@ -133,7 +144,7 @@ def _unseen(
         return tests
     for earlier in lineage(run):
         sources = [places[i][n] for i, n in sorted(left)]
-        copies = saved_again(earlier, sources) if sources else []
+        copies = saved_again(earlier, data, locations, sources)
         if copies is None and (doubt := next(_namesakes(earlier, _track_files(sources)), None)):
             raise InputError(doubt)
         seen = set(copies or ())
@@ -201,6 +212,10 @@ def seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[st
         InputError: if the default rule has put such recordings into the test, or ones that the
             run was trained on into the validation.
     """
+    tests = chosen.sources["test"]
+    if chosen.unseen_by is run:  # only its own test recordings have not been compared yet
+        own_tests = sources_in(chosen.locations, used_by(run, data, chosen.locations)["test"])
+        tests = [source for source in tests if source in own_tests]
     for earlier in lineage(run):
         used = used_by(earlier, data, chosen.locations, copies=True)
         for split, use in ("test", "train"), ("test", "val"), ("val", "train"):
@@ -213,13 +228,29 @@ def seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[st
                     raise InputError(f"{seen}, which data.{split} takes by default; {_NAME_THEM}")
                 if split == "test":
                     yield f"{seen}, so this is not a test on unseen data."
-        if "test" not in chosen.by_rule or data.path is None or any(used["test"]):
+        if data.path is None:
             continue
-        if copies := saved_again(earlier, chosen.sources["test"]):
-            raise InputError(
-                f"{copies[0].files[0]}, which the default data.test would take, holds traffic that "
-                f"the run has learned from; {_NAME_THEM}"
+        # A strict training has shown that its splits hold no copies of one another.
+        known = [*USES, "test"] if earlier.typed_config().data.strict else USES
+        told = {one for use in known for one in sources_in(chosen.locations, used[use])}
+        copies_among = partial(saved_again, earlier, data, chosen.locations)
+        for copy in copies_among([one for one in tests if one not in told]) or ():
+            if "test" in chosen.by_rule:
+                raise InputError(_taken_by_default(copy, "test"))
+            yield (
+                f"{copy.files[0]} holds traffic that the run has learned from, so this is not a "
+                "test on unseen data."
             )
+        vals = chosen.sources["val"] if "val" in chosen.by_rule else ()
+        if copies := copies_among([one for one in vals if one not in told], ["train"]):
+            raise InputError(_taken_by_default(copies[0], "val"))
+
+
+def _taken_by_default(copy: Source, split: str) -> str:
+    return (
+        f"{copy.files[0]}, which the default data.{split} would take, holds traffic that the run "
+        f"has learned from; {_NAME_THEM}"
+    )
 
 
 def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
