@@ -185,6 +185,7 @@ def _derive_missing(ticks: dict[str, Array], segment: Array) -> None:
     if (missing := np.isnan(ticks["speed"])).any():
         move, seconds = moves(1)
         ticks["speed"][missing] = (np.abs(move) / seconds)[missing]
+        ticks["speed_is_derived"] = missing
     if (missing := np.isnan(ticks["heading"])).any():
         move = moves(_HEADING_TICKS)[0]
         derived = np.where(np.abs(move) > _HEADING_M, np.angle(move), np.nan)

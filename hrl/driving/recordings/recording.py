@@ -19,6 +19,7 @@ from hrl.protocols import Array
 
 ROW_COLUMNS = ("track_id", "frame", "x", "y", "heading", "speed", "length", "width")
 _DRIFT_M = 5.0  # how far a tracker may let a standing vehicle wander
+_DRIFT_MPS = 4.0  # and how fast, on average over a short track
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,6 +43,8 @@ class Recording:
         road_map: the road, if it is known.
         location: the name of the place. `number` is unique within a location.
         is_vehicle: `(tracks,)` false for obstacles, such as pedestrians. `None` means all true.
+        speed_is_derived: `(rows,)` true where the speed was worked out from the positions. `None`
+            means all false.
         parked_egos: whether parked vehicles are egos too. They arrive without driving.
     """
 
@@ -58,6 +61,7 @@ class Recording:
     road_map: RoadMap | None = None
     location: str = ""
     is_vehicle: Array | None = None
+    speed_is_derived: Array | None = None
     parked_egos: bool = False
 
     def __post_init__(self) -> None:
@@ -81,11 +85,16 @@ class Recording:
         """`(tracks,)` false for a track that stays within 0.5 m of its start.
 
         It is false too if the positions drift a little while the speeds add up to less than 0.5 m.
+        Derived speeds only repeat that drift, so they count only where it would be too fast.
         """
         starts, places = self.offsets[:-1], self.x + 1j * self.y
         from_start = np.abs(places - places[starts].repeat(np.diff(self.offsets)))
         farthest = np.maximum.reduceat(from_start, starts)
-        by_speed = np.add.reduceat(self.speed, starts) * TICK_S
+        speed, ticks = self.speed, np.diff(self.offsets)
+        if self.speed_is_derived is not None:
+            may_drift = farthest < _DRIFT_MPS * TICK_S * ticks
+            speed = np.where(self.speed_is_derived & may_drift.repeat(ticks), 0.0, speed)
+        by_speed = np.add.reduceat(speed, starts) * TICK_S
         return farthest >= np.where(by_speed < PARKED_PATH_M, _DRIFT_M, PARKED_PATH_M)
 
     @property
@@ -117,8 +126,8 @@ class Recording:
         Args:
             number: the recording's number.
             columns: `(rows,)` arrays under the keys `track_id`, `frame`, `x`, `y`, `heading`,
-                `speed`, `length`, `width` and optionally `is_vehicle`, in m, radians and m/s. A
-                track's size and `is_vehicle` are taken from its first frame.
+                `speed`, `length`, `width` and optionally `is_vehicle` and `speed_is_derived`, in m,
+                radians and m/s. A track's size and `is_vehicle` are taken from its first frame.
             road_map: the road, if it is known.
             location: the name of the place.
 
@@ -147,9 +156,10 @@ class Recording:
         refuse((rows["length"] <= 0) | (rows["width"] <= 0), "has no positive size at")
         refuse(rows["speed"] < 0, "has a negative speed at")
         starts = np.flatnonzero(np.concatenate([[True], ~same_track]))
-        is_vehicle = columns.get("is_vehicle")
+        is_vehicle, derived = columns.get("is_vehicle"), columns.get("speed_is_derived")
         return cls(
             is_vehicle=None if is_vehicle is None else np.asarray(is_vehicle, bool)[order[starts]],
+            speed_is_derived=None if derived is None else np.asarray(derived, bool)[order],
             number=number,
             track_ids=track_id[starts],
             first_frame=frame[starts],
