@@ -10,6 +10,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from hrl.demonstrations.resets import shows_other_resets, ticks_since
 from hrl.demonstrations.stored import StoredTrajectory
 from hrl.demonstrations.time_limits import may_be_time_limit, stated_ending, usual_limit
 from hrl.errors import InputError
@@ -20,6 +21,11 @@ Columns = Mapping[str, Array]
 _RUN_TOGETHER = (
     "its last row ends no episode, and it has no timeouts or next_observations, so episodes that "
     "hit a time limit would run together; add either, or load it with time_limit=TICKS"
+)
+_OTHER_RESETS = (
+    "it has no timeouts or next_observations, and the jumps in its observations do not fit its "
+    "terminals and the env's time limit. It may have been recorded under another limit, so that "
+    "episodes would run together; add either array, or load it with that time_limit=TICKS"
 )
 _STAY_SET = (
     "most of its terminals are followed by more of the same episode, or by another terminal, and "
@@ -49,10 +55,16 @@ def split_ticks(
     is_explained = "timeouts" in columns or is_gymnasiums or is_shuffled
     if not is_explained:
         is_terminal &= lengths != time_limit
-    if "episode_starts" in columns and "terminals" not in columns:
-        is_explained = True  # no flag claims a termination, so none is made up
-        if may_be_time_limit(lengths[is_terminal].tolist(), lengths.tolist(), time_limit):
+    is_whole = _are_whole(columns, is_flagged, stops, time_limit)
+    if "episode_starts" in columns and "terminals" not in columns and not is_shuffled:
+        is_terminal &= is_whole  # a piece does not show how long its episode was
+        if is_explained or not may_be_time_limit(
+            lengths[is_terminal].tolist(), lengths.tolist(), time_limit
+        ):
+            is_explained = True
+        elif _are_cut_off(stops, time_limit, rewards):
             is_terminal &= lengths < lengths.max()
+            is_explained = True
     if after is None and is_terminal.any():
         warnings.warn(
             "the demonstrations have no next_observations, so each termination's last observation "
@@ -60,7 +72,6 @@ def split_ticks(
             stacklevel=2,
         )
 
-    is_whole = _are_whole(columns, is_flagged, lengths, time_limit)
     is_whole &= doubt is None and not is_shuffled
     is_whole &= is_terminal | (lengths >= usual_limit(lengths[is_whole & ~is_terminal]))
     trajectories = []
@@ -141,9 +152,9 @@ def _endings(
         if time_limit is None and not terminals[-1]:
             return terminals, timeouts, _RUN_TOGETHER
         if time_limit is not None and math.isfinite(time_limit):
-            done = np.arange(1, len(terminals) + 1)
-            since = done - np.maximum.accumulate(np.append(0, (done * terminals)[:-1]))
-            timeouts = (since % time_limit == 0) & ~terminals
+            timeouts = (ticks_since(terminals) % time_limit == 0) & ~terminals
+        if shows_other_resets(columns["observations"], terminals, timeouts):
+            return terminals, timeouts, _OTHER_RESETS
     return terminals, timeouts, None
 
 
@@ -168,15 +179,42 @@ def _goes_on_after_terminals(terminals: Array, timeouts: Array, breaks: Array) -
     return True if is_even else None
 
 
+def _are_cut_off(stops: Array, time_limit: float | None, rewards: Array | None) -> bool:
+    """Whether the longest episodes, which are equally long and have no flags, hit a time limit.
+
+    They may have terminated if the env's limit is longer, or if their last reward stands out.
+    """
+    lengths = np.diff(stops, prepend=0)
+    if time_limit is not None:
+        return bool(lengths.max() > time_limit)
+    if rewards is None:
+        return True
+    last, others = rewards[stops[lengths == lengths.max()] - 1], np.delete(rewards, stops - 1)
+    return not ((last > others.max()) | (last < others.min())).all()
+
+
 def _are_whole(
-    columns: Columns, is_flagged: Array, lengths: Array, time_limit: float | None
+    columns: Columns, is_flagged: Array, stops: Array, time_limit: float | None
 ) -> Array:
     """Which pieces are whole episodes. Only their rewards may stand for the expert's return."""
     if "episode_starts" in columns or ("timeouts" in columns and is_flagged.any()):
         begins = bool(columns.get("episode_starts", np.ones(1)).flat[0])
-        return is_flagged & np.append(begins, is_flagged[:-1])
+        return is_flagged & np.append(begins, is_flagged[:-1]) & ~_lack_rewards(columns, stops)
+    lengths = np.diff(stops, prepend=0)
     full = lengths.max() if time_limit is None or math.isinf(time_limit) else time_limit
     is_short = ~is_flagged & (lengths < full)
     runs_together = "next_observations" not in columns and not is_flagged[-1] and not is_short[-1]
     # After a gap, no break can be told from a time limit. The other episodes are no fair sample.
     return ~is_short & (not is_short[:-1].any() and not runs_together)
+
+
+def _lack_rewards(columns: Columns, stops: Array) -> Array:
+    """Which pieces do not add up to their episode's stored return, although most others do."""
+    stated, rewards = columns.get("episode_returns"), rewards_of(columns)
+    starts = np.append(0, stops[:-1])
+    is_start = flags(columns, "episode_starts", stops[-1])[starts]
+    if stated is None or rewards is None or stated.size != is_start.sum() or not is_start[0]:
+        return np.zeros(len(stops), bool)
+    sums = np.add.reduceat(rewards.astype(float), starts)
+    fits = np.isclose(sums, stated.ravel()[is_start.cumsum() - 1], rtol=1e-4, atol=1e-4)
+    return ~fits & (fits[is_start].mean() >= 0.5)

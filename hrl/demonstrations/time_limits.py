@@ -72,7 +72,7 @@ def check_endings(
             f"exactly {ticks} ticks, and nothing says whether a time limit cut them off. Store "
             "timeouts beside terminals, or record them with imitation's exclude_infos=False. Or "
             f"give Demonstrations time_limit={ticks}, or math.inf if they did terminate, and save "
-            "them"
+            "them. In a command, strict_demos=false takes them as terminations"
         )
 
 

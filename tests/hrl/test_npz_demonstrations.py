@@ -225,6 +225,53 @@ def test_stable_baselines_2s_layout_is_read(tmp_path):
     assert Demonstrations.load(tmp_path / "copy", *spaces).lacks_final_obs
 
 
+@pytest.mark.parametrize("recorded", [10, 15, 20, 30, 40])
+def test_episodes_under_another_limit_are_not_parted_at_the_envs(tmp_path, recorded):
+    columns = as_d4rl(episodes([(recorded, False)] * 4))
+    columns = without(columns, "timeouts", "next_observations") | {"rewards": np.ones(4 * recorded)}
+    if recorded == 20:
+        assert endings_of(loaded(tmp_path, columns, time_limit=20)) == [(19, False)] * 4
+    else:
+        with pytest.raises(InputError, match="may have been recorded under another limit"):
+            loaded(tmp_path, columns, time_limit=20)
+    assert expert_return(tmp_path, columns, time_limit=20) == (20 if recorded == 20 else None)
+
+
+def test_a_shorter_limit_is_noticed_between_terminations_too(tmp_path):
+    columns = as_d4rl(episodes([(20, False), (9, True), (20, False), (20, False), (7, True)]))
+    with pytest.raises(InputError, match="may have been recorded under another limit"):
+        loaded(tmp_path, without(columns, "timeouts", "next_observations"), time_limit=500)
+
+
+def as_stable_baselines_2(shown):
+    columns = without(as_d4rl(shown), "terminals", "timeouts")
+    returns = np.array([one.rewards.sum() for one in shown])
+    return columns | {"episode_starts": columns["observations"][:, 1] == 0}, returns
+
+
+@pytest.mark.parametrize(
+    ("gap", "lacking"), [([7], ()), ([7], ("next_observations",)), ([8, 9], ()), ([0, 1], ())]
+)
+def test_a_gap_among_episode_starts_makes_no_termination(tmp_path, gap, lacking):
+    columns, returns = as_stable_baselines_2(episodes([(5, False)] * 3))
+    columns = {name: np.delete(one, gap, axis=0) for name, one in columns.items()}
+    columns = without(columns, *lacking) | {"episode_returns": returns[0 in gap :]}
+    assert not any(one.terminal for one in loaded(tmp_path, columns, time_limit=5))
+    whole = [60, 110] if 0 in gap else [10, 110]
+    assert expert_return(tmp_path, columns, time_limit=5) == np.mean(whole)
+
+
+@pytest.mark.parametrize("time_limit", [100, None])
+def test_equally_long_ways_to_a_goal_are_not_taken_for_a_time_limit(tmp_path, time_limit):
+    columns, _ = as_stable_baselines_2(episodes([(6, True)] * 3))
+    columns["rewards"] = 1.0 * (columns["observations"][:, 1] == 5)
+    columns = without(columns, "next_observations") | {"episode_returns": np.ones(3)}
+    with pytest.raises(InputError, match=r"after exactly 6 ticks.*strict_demos=false"):
+        loaded(tmp_path, columns, time_limit=time_limit)
+    read = loaded(tmp_path, columns, time_limit=time_limit, strict=False)
+    assert [(len(one), one.terminal, one.rewards[-1]) for one in read] == [(6, True, 1)] * 3
+
+
 def test_d4rls_hdf5_is_read(tmp_path):
     h5py, shown = pytest.importorskip("h5py"), episodes([(3, True), (4, False)])
     with h5py.File(tmp_path / "x.hdf5", "w") as file:
