@@ -96,7 +96,8 @@ class Run:
         """
         if env is None and getattr(self._experiment.task, "has_mask_method", False):
             raise InputError("this run's env rules actions out with action_masks(); give the env")
-        given = {"snapshot": find_method(env, "snapshot"), "action_masks": mask_method(env)}
+        masks = mask_method(env) if self.config["env"].get("use_masks", True) else None
+        given = {"snapshot": find_method(env, "snapshot"), "action_masks": masks}
         observations, actions = self._spaces
         return Controller(self.policy, self.planner, observations, actions, **given, **self._acting)
 

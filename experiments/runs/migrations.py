@@ -91,6 +91,8 @@ def _run_6_to_7(run: Document) -> Document:
     config = {"strict_demos": False, "samples": None} | copy.deepcopy(run["config"])
     if config.get("env", {}).get("_target_") == _ATARI:
         config["env"].setdefault("select_by_return", False)
+    if {"id", "info_means"} <= config.get("env", {}).keys():
+        config["env"].setdefault("use_masks", False)
     if "data" in config:
         config["data"] = {"parked_egos": True, "strict": False} | config["data"]
     if "radius_m" in (observer := config.get("env", {}).get("observer") or {}):

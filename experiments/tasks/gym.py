@@ -13,7 +13,7 @@ from experiments.tasks.task import Agent, Metrics
 from hrl.demonstrations.dataset import stored_return
 from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsExecutor
-from hrl.options.batches.env_masks import mask_method
+from hrl.options.batches.env_masks import IgnoreMasks, mask_method
 from hrl.options.batches.subprocess_batch import batch_of
 from hrl.policies.random import RandomPolicy, held_actions, with_noise
 from hrl.protocols import BatchedEnv, Policy
@@ -43,13 +43,14 @@ class GymTask:
         select_by_return: whether a training may choose by `score`: see `Config.has_score`.
         info_means: metrics to add, each the mean of a key of the episodes' last info.
         max_len: see `hrl.trees.bounded`.
+        use_masks: keep to the env's mask of actions, if it states one.
         demos: stored demonstrations. Without an expert, their rewards stand for its return.
         forecast: passed on to the env, unless it is `route`.
 
     Attributes:
         num_episodes: the size of each split.
         time_limit: the ticks after which the env is registered to be cut off, or None.
-        has_mask_method: whether the env has a method `action_masks`.
+        has_mask_method: whether the env has a method `action_masks` that is kept to.
     """
 
     warnings: Sequence[str] = ()
@@ -69,6 +70,7 @@ class GymTask:
         select_by_return: bool | None,
         info_means: Mapping[str, str],
         max_len: int | Mapping[str, int] | None = None,
+        use_masks: bool = True,
         demos: str | None = None,
         forecast: str = "route",
     ) -> None:
@@ -82,7 +84,7 @@ class GymTask:
         self._id, self._kwargs, self._num_envs, self._max_ticks = id, kwargs, num_envs, max_ticks
         self._expert, self._info_means, self._demos = expert, info_means, demos
         check_count("workers", workers, least=0)
-        self._make = partial(_make_env, id, max_len, max_ticks)
+        self._make = partial(_make_env, id, max_len, max_ticks, use_masks)
         self._workers = workers
         one = GymBatch([self.make_env()])
         self.observation_space, self.action_space = one.observation_space, one.action_space
@@ -207,7 +209,7 @@ class GymTask:
 
 
 def _make_env(
-    id: str, max_len: Any, max_ticks: int, kwargs: Mapping[str, Any]
+    id: str, max_len: Any, max_ticks: int, use_masks: bool, kwargs: Mapping[str, Any]
 ) -> gym.Env[Any, Any]:
     try:
         constructor = resolve_name(id) if ":" in id else None
@@ -217,9 +219,8 @@ def _make_env(
         env = constructor(**kwargs) if constructor else gym.make(id, **kwargs)
     except (gym.error.Error, ImportError, TypeError) as error:
         raise InputError(f"cannot make the env {id}: {error}") from error
-    return gym.wrappers.TimeLimit(
-        env if max_len is None else BoundSequences(env, max_len), max_ticks
-    )
+    env = env if max_len is None else BoundSequences(env, max_len)
+    return gym.wrappers.TimeLimit(env if use_masks else IgnoreMasks(env), max_ticks)
 
 
 def _mean_return(episodes: list[Episode]) -> float:

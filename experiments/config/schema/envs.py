@@ -112,12 +112,14 @@ class GymConfig(EpisodesConfig):
         kwargs: arguments for the env's constructor.
         max_len: the most items in an observed `Sequence`: one number, or one for each path.
         info_means: further metrics by name, each the mean of a key of the episodes' last `info`.
+        use_masks: keep to the env's mask of actions, if it states one. Runs of release 1 do not.
     """
 
     id: str
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_len: Any = None
     info_means: dict[str, str] = field(default_factory=dict)
+    use_masks: bool = True
 
 
 @dataclass(kw_only=True)

@@ -8,11 +8,15 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError
-from hrl.options.batches.env_access import layers
+from hrl.options.batches.env_access import is_wrapped, layers
 from hrl.protocols import Array
 from hrl.trees.layout import classes_of
 
 _METHOD, _KEY = "action_masks", "action_mask"
+
+
+class IgnoreMasks(gym.Wrapper[Any, Any, Any, Any]):
+    """Keeps hrl from reading the masks of the env within. It changes nothing else."""
 
 
 def mask_method(env: Any, *arguments: str) -> Callable[..., Any] | None:
@@ -24,6 +28,8 @@ def mask_method(env: Any, *arguments: str) -> Callable[..., Any] | None:
     """
     changer = None
     for one in layers(env):
+        if isinstance(one, IgnoreMasks):
+            return None
         is_wrapper = isinstance(one, gym.Wrapper)  # in Gymnasium 0.29 it shows its env's too
         if _METHOD in dir(one) if is_wrapper else hasattr(one, _METHOD):
             break
@@ -50,9 +56,11 @@ def checked_method(owner: Any, *arguments: str) -> Callable[..., Any]:
     return method
 
 
-def observes_mask(space: gym.Space[Any]) -> bool:
-    """Whether the observations of a space are dicts that hold an `action_mask`."""
-    return isinstance(space, gym.spaces.Dict) and _KEY in space.spaces
+def observes_mask(env: gym.Env[Any, Any]) -> bool:
+    """Whether an env's observations are dicts that hold an `action_mask` to keep to."""
+    space = env.observation_space
+    has_key = isinstance(space, gym.spaces.Dict) and _KEY in space.spaces
+    return has_key and not is_wrapped(env, IgnoreMasks)
 
 
 def stated_mask(obs: Any, info: Any = None) -> Any:

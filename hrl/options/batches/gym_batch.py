@@ -66,7 +66,7 @@ class GymBatch:
         self._trees: list[Any] = [None] * len(envs)
         self._snapshots = [find_method(env, "snapshot") for env in envs]
         self._masks = [mask_method(env) for env in envs]
-        self._has_masks = any(self._masks) or observes_mask(envs[0].observation_space)
+        self._has_masks = any(self._masks) or observes_mask(envs[0])
 
     def reset(self, rows: Array, seeds: Seeds, options: ResetOptions) -> tuple[Array, Infos]:
         infos = {}
