@@ -96,7 +96,7 @@ class Run:
         """
         if env is None and getattr(self._experiment.task, "has_mask_method", False):
             raise InputError("this run's env rules actions out with action_masks(); give the env")
-        masks = mask_method(env) if self.config["env"].get("use_masks", True) else None
+        masks = mask_method(env) if self._acting["use_masks"] else None
         given = {"snapshot": find_method(env, "snapshot"), "action_masks": masks}
         observations, actions = self._spaces
         return Controller(self.policy, self.planner, observations, actions, **given, **self._acting)
@@ -109,7 +109,11 @@ class Run:
     def _acting(self) -> dict[str, Any]:
         # Read from the plain config, so that a user's change to it takes effect.
         config = parse_config(self.config)
-        return {"deterministic": config.deterministic, "redecide_forced": config.redecide_forced}
+        return {
+            "deterministic": config.deterministic,
+            "redecide_forced": config.redecide_forced,
+            "use_masks": self.config["env"].get("use_masks", True),
+        }
 
 
 def load_run(

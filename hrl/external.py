@@ -63,7 +63,7 @@ class PolicyServer:
     """Gives low-level actions on request. Episodes may be open side by side, in any threads.
 
     It makes each mask itself, checks the policy's choice against it and aborts plans as the
-    executor does. No argument turns the mask off: the simulator's own can only rule out more. A
+    executor does. No argument turns that mask off: the simulator's own can only rule out more. A
     call with a wrong argument raises `InputError` and changes nothing, so it can be repeated.
 
     Args:
@@ -73,6 +73,7 @@ class PolicyServer:
         policy: a `Policy`, a network or a learner. A learner on `feed()` brings its own.
         deterministic: whether a network takes its likeliest option.
         redecide_forced: whether to decide again after each tick of a forced fallback.
+        use_masks: whether to keep to the `action_mask` of a Dict observation.
     """
 
     def __init__(
@@ -84,12 +85,14 @@ class PolicyServer:
         *,
         deterministic: bool = True,
         redecide_forced: bool = False,
+        use_masks: bool = True,
     ) -> None:
         for space in (observation_space, action_space):
             if not isinstance(space, gym.Space):
                 raise InputError(f"expected a Gymnasium space, got {space!r:.80}")
         deterministic = checked_flag(deterministic, "deterministic")
         redecide_forced = checked_flag(redecide_forced, "redecide_forced")
+        self._use_masks = checked_flag(use_masks, "use_masks")
         flat = flat_space(observation_space)
         self._spaces = flat, flat_space(action_space)
         self._obs_box = flat if isinstance(flat, TreeBox) else TreeBox(flat)
@@ -134,7 +137,7 @@ class PolicyServer:
             if (policy := (self._feed and self._feed.policy) or self._policy) is None:
                 raise InputError("there is no policy yet: give one, or call train_with(learner)")
             rows, seen = self._as_batch(obs, snapshot)
-            one.take_mask(stated_mask(obs) if action_mask is None else action_mask)
+            one.take_mask(self._observed_mask(obs) if action_mask is None else action_mask)
             with self._atomic(one, seen):
                 if one.reward is None:
                     one.options.begin_episodes(_ONE_ROW, rows, lambda _: seen)
@@ -176,7 +179,7 @@ class PolicyServer:
             one = self._open_episode(episode)
             truncated = checked_flag(truncated, "truncated")
             rows, seen = self._as_batch(obs, snapshot)
-            one.take_mask(stated_mask(obs))
+            one.take_mask(self._observed_mask(obs))
             if one.reward is not None:
                 if snapshot is None and _kind(seen) != _kind(one.snapshot):
                     seen = one.snapshot  # the planner has its own kind, and this is the latest
@@ -229,6 +232,9 @@ class PolicyServer:
         if self._feed is None or not isinstance(learner, Learner) or learner.env is not self._feed:
             raise InputError("expected a learner whose env is this server's feed()")
         self._feed.policy = learner.explorer
+
+    def _observed_mask(self, obs: Any) -> Any:
+        return stated_mask(obs) if self._use_masks else None
 
     def _open_episode(self, episode: int) -> _Episode:
         is_id = isinstance(episode, int | np.integer) and not isinstance(episode, bool)
@@ -290,7 +296,7 @@ class Controller:
         snapshot: a function that gives the planner's snapshot, if that is not the observation.
         action_masks: a function that gives the simulator's present mask of low-level actions, such
             as an env's method of that name.
-        **settings: `deterministic` and `redecide_forced`, as for `PolicyServer`.
+        **settings: `deterministic`, `redecide_forced` and `use_masks`, as for `PolicyServer`.
     """
 
     def __init__(

@@ -45,6 +45,7 @@ def main(config: Config, out: Path) -> None:
         "deterministic": config.deterministic,
         "seed": config.seed,
         "redecide_forced": config.redecide_forced,
+        "use_masks": to_plain(config)["env"].get("use_masks", True),
         **parts,
         "code": code_digests(to_plain(config)),
     }

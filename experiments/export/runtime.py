@@ -24,9 +24,9 @@ from hrl.runtime.formats import Document, Format
 
 
 def _export_1_to_2(export: Document) -> Document:
-    """Its `choice` counted from 0, whatever the action space's `start`, and it never sampled."""
+    """Its `choice` ignored the action space's `start`. It never sampled, or read an env's mask."""
     outputs = export["outputs"] | {"choice": export["outputs"]["choice"] | {"start": 0}}
-    return export | {"outputs": outputs, "deterministic": True, "seed": 0}
+    return export | {"outputs": outputs, "deterministic": True, "seed": 0, "use_masks": False}
 
 
 FORMAT = Format("an export", (_export_1_to_2,))
@@ -152,7 +152,8 @@ class Export:
         arguments: Any = self.acting(), self.planner, *self._spaces
         settings = {
             "snapshot": find_method(env, "snapshot"),
-            "action_masks": mask_method(env),
+            "action_masks": mask_method(env) if self.description["use_masks"] else None,
+            "use_masks": self.description["use_masks"],
             "redecide_forced": self.description["redecide_forced"],
         }
         if self.observer is None:

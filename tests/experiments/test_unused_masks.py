@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from experiments import load_run
+from hrl import load_export
 
 
 class Stubborn(gym.Env):
@@ -63,6 +64,15 @@ def test_an_old_run_goes_on_ignoring_the_envs_mask(hrl, env):
     assert hrl(evaluate)["return_mean"] == 1
     if env != "Wide":
         assert hrl(f"{evaluate} env.use_masks=true", out="masked")["return_mean"] == 0
-    if env != "ByKey":
-        own = globals()[env]()
-        assert np.any(load_run("run", trust=True).controller(own)(own.observe()))
+    own = globals()[env]()
+    assert np.any(load_run("run", trust=True).controller(own)(own.observe()))
+    if env == "ByMethod":
+        pytest.importorskip("onnxruntime", reason="needs the extra `export`")
+        hrl("export run=run trust=true", out="export")
+        assert load_export("export").controller(own)(own.observe())
+        stored = json.loads((file := Path("export/policy.json")).read_text())
+        file.write_text(json.dumps(stored | {"use_masks": True}))
+        assert not load_export("export").controller(own)(own.observe())
+        del stored["use_masks"]
+        file.write_text(json.dumps(stored | {"format_version": 1}))
+        assert load_export("export").controller(own)(own.observe())
