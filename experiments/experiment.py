@@ -11,13 +11,13 @@ from typing import Any, cast
 import torch
 from stable_baselines3.common.utils import get_device
 
-from experiments.config.allowed import WITH_FIXED_TAIL, Permit
+from experiments.config.allowed import OWN_TARGETS, WITH_FIXED_TAIL, Permit
 from experiments.config.instantiate import Component, build, errors_about, locate
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.schema.planners import ForesightConfig, ShieldConfig
-from experiments.config.unread import refuse_typed
+from experiments.config.unread import first_typed, refuse_typed
 from experiments.console import say
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.learned_options import (
@@ -91,6 +91,7 @@ class Experiment:
     @cached_property
     def planner(self) -> Planner | None:
         """The options and their shield, or None for a flat policy."""
+        self._check_foresight_is_used()
         if not is_learned(self.config.planner.node):
             planner = self.planner_component.build("planner", self.permit, **self._context)
             return self._fitting(planner)
@@ -275,6 +276,14 @@ class Experiment:
                 "planner.from=RUN takes those of a run"
             )
         return folder
+
+    def _check_foresight_is_used(self) -> None:
+        """Our planners on paths take foresight only as an aid to our `Shield`."""
+        keys, is_ours = ["planner.foresight"], self.config.planner.target in OWN_TARGETS
+        if is_ours and first_typed(self.config, keys) and not isinstance(self.task, SteeringTask):
+            node = self.planner_component.node.get("shield")
+            if not isinstance(build(node, "planner.shield", self.permit, **self._context), Shield):
+                refuse_typed(self.config, keys, "it aids only a planners.Shield, and this is none")
 
     def _fitting(self, part: Any) -> Any:
         """A planner or a rule, unless it is for the speed alone and the task is to steer."""

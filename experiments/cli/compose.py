@@ -54,7 +54,8 @@ def read_command_line(state: HydraConf, config_folders: Sequence[str]) -> Comman
         if (key := override.key_or_group) in options:
             groups.append(key)
         elif not key.startswith("hydra"):
-            keys += [leaf for leaf, _ in leaves({key: override.value()})]
+            is_new = override.is_add() or override.is_force_add()  # even as an empty mapping
+            keys += [leaf for leaf, _ in leaves({key: override.value()})] or [key] * is_new
     for folder in config_folders:  # a user's own experiment file can ask for more rounds too
         file = Path(folder, "experiment", f"{options.get('experiment')}.yaml")
         if (

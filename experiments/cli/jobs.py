@@ -64,7 +64,7 @@ def run_job(command: str, config: Config, command_line: CommandLine) -> None:
         if command == "inspect":  # it needs no folder, unless it has a map to draw
             importlib.import_module(module).main(config)
             return
-        with locked_folder(out), while_compiling(CompilingLines()):
+        with locked_folder(out, config.trust), while_compiling(CompilingLines()):
             if command == "train":  # it may resume, and saves as it goes
                 importlib.import_module(module).main(config, command_line)
             else:

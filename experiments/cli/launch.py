@@ -5,7 +5,6 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,7 +22,9 @@ from experiments.cli.hints import options_with_key
 from experiments.cli.hydra_shortcuts import hydra_shortcuts
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
 from experiments.cli.overrides import is_override, quoted, quoting_hint
-from experiments.cli.stored_base import base_config_name, check_inherited_demonstrations, own_values
+from experiments.cli.own_values import own_values
+from experiments.cli.shared_keys import check_shared_keys, may_swap_parts
+from experiments.cli.stored_base import base_config_name, check_inherited_demonstrations
 from experiments.cli.sweep_folder import checking_sweep_folder
 from experiments.config.allowed import Unlisted, named_packages
 from experiments.config.command_line import CommandLine, remember
@@ -56,14 +57,24 @@ def launch(
     `work` is what a job does with Hydra's config, by default `run_composed`.
     """
     failed: list[bool] = []
+    is_shared = False
+
+    def check_sweep(config: DictConfig, is_resumed: bool) -> None:
+        nonlocal is_shared
+        if work is None:  # a search has its own checks
+            params = config.hydra.sweeper.get("params") or {}
+            words = [*(f"{key}={one}" for key, one in params.items()), *overrides]
+            is_shared = is_resumed or may_swap_parts(words)
+            if not is_resumed:
+                check_shared_keys(command, words)
 
     def job(composed: DictConfig) -> Any:
         try:
-            if command == "search":  # its trials check the rest, with their own settings
+            if command == "search":  # the rest depends on what its trials draw
                 config, command_line = job_of(composed)
                 with printing_user_errors():
                     check_commands_keys(command, config, followed_keys(command_line.links))
-            return (work or partial(run_composed, command))(composed)
+            return work(composed) if work else run_composed(command, composed, is_shared=is_shared)
         except JobFailed:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise  # the one way to tell of it from another process
@@ -82,7 +93,7 @@ def launch(
             printing_user_errors(),
             as_input_errors(),
             hydra_shortcuts(arguments),
-            checking_sweep_folder(),
+            checking_sweep_folder(check_sweep),
         ):
             OverridesParser.create().parse_overrides(overrides)  # before a stray word is refused
             hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)()
@@ -95,7 +106,11 @@ def launch(
 
 
 def run_composed(
-    command: str, composed: DictConfig, more: Sequence[str] = (), revise: _Revision = dict
+    command: str,
+    composed: DictConfig,
+    more: Sequence[str] = (),
+    revise: _Revision = dict,
+    is_shared: bool = False,
 ) -> float | None:
     """Turn Hydra's output into a `Config`, and run the job. A launcher may call this elsewhere.
 
@@ -104,19 +119,21 @@ def run_composed(
         composed: the job's config.
         more: overrides to add to those of the job.
         revise: changes the plain config, in settings that do not count as typed.
+        is_shared: other jobs, whose components may be others, have the same command line.
 
     Returns:
         For a training, the validation score of its best checkpoint, which Hydra's sweepers take.
         None if it has none, as for an imitation without `env.select_by_return=true`.
     """
-    config, command_line = job_of(composed, more, revise)
+    config, command_line = job_of(composed, more, revise, is_shared)
+    state = HydraConfig.get()
+    is_sweep = state.mode == RunMode.MULTIRUN
     if command != "train" or not Path(config.out, "run.json").exists():  # or resuming checks this
         with printing_user_errors():
             check_commands_keys(command, config, followed_keys(command_line.links))
-            check_components_keys(command, config)
+            if not is_sweep:  # which has been checked as a whole
+                check_components_keys(command, config)
             check_inherited_demonstrations(to_plain(config), command_line)
-    state = HydraConfig.get()
-    is_sweep = state.mode == RunMode.MULTIRUN
     run, launcher = run_job, str(state.launcher._target_).lower() if is_sweep else ""
     if "joblib" in launcher:
         cores, jobs = import_extra("joblib", "joblib").cpu_count(), state.launcher.n_jobs
@@ -129,28 +146,33 @@ def run_composed(
 
 
 def job_of(
-    composed: DictConfig, more: Sequence[str] = (), revise: _Revision = dict
+    composed: DictConfig,
+    more: Sequence[str] = (),
+    revise: _Revision = dict,
+    is_shared: bool = False,
 ) -> tuple[Config, CommandLine]:
     """Turn Hydra's output into a job, and put the folders of the user's code on the path."""
     state = chosen = HydraConfig.get()
     folders = [s.path for s in state.runtime.config_sources if s.provider == "command-line"]
     is_sweep = state.mode == RunMode.MULTIRUN
     with printing_user_errors(), as_input_errors():
-        if is_sweep and (more or composed.run is not None or composed.init is not None):
+        has_base = composed.run or composed.init or state.job.config_name != "config"
+        if is_sweep and (more or has_base):
             overrides = [*state.overrides.task, *more]  # a job may have its own run as its base
             composed = hydra.compose(base_config_name(overrides), overrides, True)
             with open_dict(composed):
                 chosen = composed.pop("hydra")
         if is_sweep:
             composed.out = state.runtime.output_dir
-        config = parse_config(plain := revise(resolve(composed)))
+        line = read_command_line(chosen, folders)
+        own = own_values(plain := resolve(composed), line)  # before stored settings are put in
+        config = parse_config(revise(plain))
         for key in "foresight", "guarantee":  # Hydra ignores an empty mapping in place of null
             is_set = any(word.endswith(f"planner.{key}={{}}") for word in chosen.overrides.task)
             if is_set and not config.planner.node.get(key):
                 raise InputError(_BELOW_NULL)
-        line = read_command_line(chosen, folders)
-        own, written = own_values(plain, line), OmegaConf.to_container(composed)
-    command_line = line._replace(own=own, links=links_in(cast(dict[str, Any], written)))
+        links = links_in(cast(dict[str, Any], OmegaConf.to_container(composed)))
+    command_line = line._replace(own=own, links=links, is_shared=is_shared)
     remember(config, command_line)
     # A user's own classes may lie in the working directory, or beside their YAML files.
     if _imports_from_here(config, own):

@@ -33,12 +33,13 @@ from experiments.cli.search_score import check_ranking, score_of_imitation
 from experiments.cli.search_space import (
     examples,
     is_drawn_from,
-    is_numeric,
     key_of,
+    needs_no_trust,
     parse,
     size,
     suggest,
 )
+from experiments.cli.shared_keys import check_shared_keys
 from experiments.config.keys import INCIDENTAL, PATHS, is_under, leaves
 from experiments.console import figure, say
 from experiments.runs.files import StoredRun, read_run, write_csv
@@ -60,6 +61,7 @@ class _Plan(NamedTuple):
         groups: all config groups.
         kept: for each `kind_of` trial, the search's own settings where today's are others.
         by_return: it is from release 1.1.0, which ranked imitations by the env's reward.
+        trust: the command line says so.
     """
 
     out: Path
@@ -72,6 +74,7 @@ class _Plan(NamedTuple):
     groups: Sequence[str] = ()
     kept: Mapping[tuple[str, ...], Kept] = {}
     by_return: bool = False
+    trust: bool = False
 
     def kept_for(self, drawn: Sequence[str]) -> Kept:
         """The `kept` settings of a trial that has `drawn` these overrides."""
@@ -94,7 +97,7 @@ def search(arguments: Sequence[str]) -> bool:
         if not plans:  # or it has only printed its help
             return is_valid
         fixed = [word for word in fixed if word.partition("=")[0] not in ("out", "resume")]
-        with locked_folder((plan := plans[0]).out):
+        with locked_folder((plan := plans[0]).out, plan.trust):
             if StudyLog(plan.out).file.exists():
                 plan = _resumed(plan, fixed, swept)
             else:
@@ -126,7 +129,9 @@ def _plan(composed: DictConfig, swept: Sequence[str]) -> _Plan:
     settings = {key: str(value) for key, value in plain if not is_under(key, INCIDENTAL)}
     counts, names = (config.search.trials, config.seed), [*named, *command_line.keys]
     groups = list(command_line.options)
-    return _Plan(Path(config.out), *counts, config.resume, space, settings, names, groups)
+    if not StudyLog(out := Path(config.out)).file.exists():  # or it keeps the settings that it has
+        check_shared_keys("train", [*HydraConfig.get().overrides.task, *space, "search.trial=0"])
+    return _Plan(out, *counts, config.resume, space, settings, names, groups, trust=config.trust)
 
 
 def _on_config(arguments: Sequence[str], work: Callable[[DictConfig], _Result]) -> _Result:
@@ -145,11 +150,12 @@ def _resumed(plan: _Plan, fixed: Sequence[str], swept: Sequence[str]) -> _Plan:
     with _locked_study(plan) as study:
         trials, notes = _trials(study), study.user_attrs
     if (stored := notes.get("search")) is None:
+        _check_trials(plan, trials)
         return plan
     own = {"space": plan.space, **plan.settings}
-    # A folder may be a stranger's, so it adds nothing but numbers to the command line.
+    # A folder may be a stranger's, so it adds only numbers for the training to the command line.
     if set(swept) <= set(stored["space"]) and all(
-        word in plan.space or (is_numeric(word) and key_of(word) not in plan.named)
+        word in plan.space or (needs_no_trust(word) and key_of(word) not in plan.named)
         for word in stored["space"]
     ):
         own["space"] = stored["space"]
@@ -161,8 +167,7 @@ def _resumed(plan: _Plan, fixed: Sequence[str], swept: Sequence[str]) -> _Plan:
         if key == "space" or is_named or has_only_scores:
             change = f"{key} was {stored[key]} and is {own[key]}"
             raise InputError(f"cannot resume {plan.out} with other settings: {change}")
-    if not all(is_drawn_from(plan.space, _drawn(one)) for one in trials.values()):
-        raise InputError(f"cannot resume {plan.out}: a trial's settings are not from its space")
+    _check_trials(plan, trials)
 
     rounds = {key: int(stored[key]) for key in ["train.rounds"] if stored[key] != own[key]}
     kept, seen = dict[tuple[str, ...], Kept](), []
@@ -178,6 +183,13 @@ def _resumed(plan: _Plan, fixed: Sequence[str], swept: Sequence[str]) -> _Plan:
         kept[()] = {k: v for k, v in first if stored.get(k, "None") in ("None", str(v))}
     seed = int(stored["seed"]) if runs else plan.seed
     return plan._replace(seed=seed, kept=kept, by_return=notes.get("by_return", True))
+
+
+def _check_trials(plan: _Plan, trials: Mapping[int, Any]) -> None:
+    """Refuse stored trials that this search could not have made, since they become overrides."""
+    for number, one in trials.items():
+        if not isinstance(number, int) or not is_drawn_from(plan.space, _drawn(one)):
+            raise InputError(f"cannot resume {plan.out}: a trial's settings are not from its space")
 
 
 def _runs(plan: _Plan, trials: Mapping[int, Any]) -> dict[int, StoredRun]:
@@ -215,7 +227,8 @@ def _run_trial(plan: _Plan, composed: DictConfig) -> None:
     say(f"Trial {number}: {shlex.join(drawn := _drawn(trial))}")
     try:
         with printing_user_errors():
-            score = run_composed("train", composed, drawn, partial(with_kept, plan.kept_for(drawn)))
+            revise = partial(with_kept, plan.kept_for(drawn))
+            score = run_composed("train", composed, drawn, revise, True)
             if score is None:
                 score = score_of_imitation(plan.out / str(number), plan.by_return)
     except JobStopped as stop:

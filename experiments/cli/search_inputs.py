@@ -25,7 +25,7 @@ Kept = dict[str, Any]  # settings by their dotted keys, with ... for one that is
 
 _MODULE = "the module "
 # The search has its own record of the rounds, since a user may train one of its trials further.
-_NOT_KEPT = (*INCIDENTAL, "train.rounds", "discriminator.model")
+_NOT_KEPT = (*INCIDENTAL, "run", "model", "train.rounds", "discriminator.model")
 
 
 def kind_of(overrides: Sequence[str], groups: Sequence[str]) -> tuple[str, ...]:
@@ -127,10 +127,15 @@ def _differences(
 ) -> Iterator[tuple[str, Any]]:
     for name in {**now, **then}:
         key, ours, theirs = f"{prefix}{name}", now.get(name, ...), then.get(name, ...)
-        if isinstance(ours, dict) and isinstance(theirs, dict):
+        if _has_plain_keys(ours) and _has_plain_keys(theirs):
             yield from _differences(ours, theirs, f"{key}.")
         elif ours != theirs and not is_under(key, _NOT_KEPT):
             yield key, theirs
+
+
+def _has_plain_keys(node: Any) -> bool:
+    """Whether it is a mapping whose entries dotted keys can name."""
+    return isinstance(node, dict) and all(isinstance(one, str) and "." not in one for one in node)
 
 
 def _as_typed(value: Any) -> str:

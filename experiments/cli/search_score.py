@@ -13,6 +13,7 @@ from experiments.cli.compose import resolve
 from experiments.cli.jobs import printing_user_errors
 from experiments.cli.launch import as_input_errors, job_of
 from experiments.cli.search_space import examples, key_of
+from experiments.cli.shared_keys import may_swap_parts
 from experiments.cli.stored_base import base_config_name
 from experiments.config.keys import is_under
 from experiments.config.schema import parse_config
@@ -34,7 +35,7 @@ def check_ranking(space: Sequence[str], composed: DictConfig) -> None:
     for key in map(key_of, space):
         if is_under(key, _MEASURE_KEYS):
             raise InputError(f"{key} cannot be searched, since it changes what the score measures")
-    config, state = job_of(composed)[0], HydraConfig.get()
+    config, state = job_of(composed, is_shared=may_swap_parts(space))[0], HydraConfig.get()
     fixed, keys = list(state.overrides.task)[: -len(space)], (*_SCORE_KEYS, *state.runtime.choices)
     choices = [examples(word)[: None if key_of(word) in keys else 1] for word in space]
     for overrides in list(itertools.product(*choices))[1:]:
@@ -50,10 +51,11 @@ def check_ranking(space: Sequence[str], composed: DictConfig) -> None:
             )
     if not any(config.env.node.get("select", {"return": 1}).values()):
         raise InputError("env.select weighs no metric, so no trial would have a score")
-    if not config.has_score:
-        from experiments.experiment import Experiment
+    from experiments.experiment import Experiment  # late, so that the errors above come at once
 
-        if not Experiment(config).has_demonstrations:
+    _ = (experiment := Experiment(config)).task  # refuses the keys that it does not use
+    if not config.has_score:
+        if not experiment.has_demonstrations:
             raise InputError(
                 "the trials would have no score, since they use neither the env's reward nor "
                 f"demonstrations. {_BY_RETURN}"

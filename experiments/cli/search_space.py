@@ -1,6 +1,7 @@
 """What a search varies: Hydra's sweep overrides, and the values that Optuna draws for them."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override
 
 from experiments.cli.overrides import quoted
+from experiments.config.keys import INCIDENTAL, is_under
 from hrl.errors import InputError
 
 
@@ -50,15 +52,26 @@ def examples(word: str) -> list[str]:
 def is_drawn_from(space: Sequence[str], overrides: Sequence[str]) -> bool:
     """Whether `overrides` give each sweep one of its choices, or a number for an interval."""
     return len(space) == len(overrides) and all(
-        one in examples(word) or (key_of(one) == key_of(word) and is_numeric(one))
+        one in examples(word) or (parse(word).is_interval_sweep() and _sets_a_number(word, one))
         for word, one in zip(space, overrides, strict=True)
     )
+
+
+def needs_no_trust(sweep: str) -> bool:
+    """Whether a sweep only gives numbers to a setting of the training itself."""
+    found = re.match(r"\+*(\w+(\.\w+)*)=", sweep)
+    return bool(found and not is_under(found[1], ("hydra", *INCIDENTAL)) and is_numeric(sweep))
 
 
 def is_numeric(word: str) -> bool:
     """Whether an override or a sweep gives nothing but numbers, so that it names no code."""
     values = examples(word) if parse(word).is_sweep_override() else [word]
     return all(isinstance(parse(one).value(), int | float) for one in values)
+
+
+def _sets_a_number(sweep: str, override: str) -> bool:
+    start = re.escape(_override(parse(sweep), ""))
+    return re.fullmatch(rf"{start}-?[\d.]+(e[+-]\d+)?", override) is not None
 
 
 def _size(sweep: Override) -> float:

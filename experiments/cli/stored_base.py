@@ -15,17 +15,16 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from experiments.config.allowed import Unlisted
 from experiments.config.command_line import CommandLine
-from experiments.config.keys import ABSENT, INCIDENTAL, get, is_under, put
+from experiments.config.keys import ABSENT, INCIDENTAL, get, put
 from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.links import links_of
-from experiments.runs.trust import open_config, unlisted_settings
+from experiments.runs.trust import open_config
 from hrl.errors import InputError
 
 _OF_RUN = "of_run"
-_GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
+GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
 _NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint", "init"}
 _NOT_INHERITED -= {"audit", "name"}
 _THE_TASK = ("env.id", "env.kwargs", "env.game")
@@ -52,45 +51,33 @@ def base_config_name(overrides: Sequence[str]) -> str:
     settings = _as_literals(_inherited(run, overrides, is_init))
     _restore_links(settings, links_of(run))
     store = ConfigStore.instance()
-    for group in _GROUPS:  # one level down, where a key `defaults` is a key like any other
+    for group in GROUPS:  # one level down, where a key `defaults` is a key like any other
         store.store(
             group=group, name=_OF_RUN, node={group: settings.pop(group)}, package="_global_"
         )
     # The run becomes an experiment, so that it lies over the defaults and groups can be swapped.
-    defaults = [{f"override /{group}": _OF_RUN} for group in _GROUPS]
+    defaults = [{f"override /{group}": _OF_RUN} for group in GROUPS]
     node = {"defaults": [*defaults, "_self_"], **settings}
     store.store(group="experiment", name=_OF_RUN, node=node, package="_global_")
     store.store(name=_OF_RUN, node={"defaults": ["config", {"override experiment": _OF_RUN}]})
     return _OF_RUN
 
 
-def own_values(config: dict[str, Any], line: CommandLine) -> list[Unlisted]:
-    """The unlisted values of a composed config that are the user's, and not its base run's."""
-    found = list(unlisted_settings(config))
-    if not found or _OF_RUN not in line.options.values():
-        return [one for _, one in found]
-    run = _base_run(config)
-    typed = [*line.keys, *(group for group in _GROUPS if line.options.get(group) != _OF_RUN)]
-    # Where the run has nothing unlisted and no link, the value is from a file of the user's.
-    theirs = [*(key for key, _ in unlisted_settings(run.config)), *links_of(run)]
-    return [one for key, one in found if is_under(key, typed) or not is_under(key, theirs)]
+def has_stored_base(line: CommandLine) -> bool:
+    return _OF_RUN in line.options.values()
 
 
 def check_inherited_demonstrations(config: dict[str, Any], line: CommandLine) -> None:
     """Refuse to fine-tune for another task on the demonstrations of the first one, unasked."""
-    inherits = _OF_RUN in line.options.values() and "demos" not in line.keys
+    inherits = has_stored_base(line) and "demos" not in line.keys
     if inherits and config["run"] is None and config["demos"] is not None:
-        then = _base_run(config).config
+        then = read_run(Path(config["init"])).config
         if key := next((k for k in _THE_TASK if get(then, k) != get(config, k)), None):
             raise InputError(
                 f"{key} was {get(then, key)} and is {get(config, key)}, but the demonstrations "
                 f"would still be those of the first run. Give demos=PATH for the new task, or "
                 f"demos={config['demos']} if those hold for it too"
             )
-
-
-def _base_run(config: dict[str, Any]) -> StoredRun:
-    return read_run(Path(config["run"] or config["init"]))
 
 
 def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[str, Any]:

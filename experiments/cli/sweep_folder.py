@@ -1,6 +1,6 @@
 """Checking a sweep's folder before Hydra writes `multirun.yaml` and the jobs' folders into it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from hydra._internal.callbacks import Callbacks
 from omegaconf import DictConfig
 
+from experiments.runs.safe_writing import check_links
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant
 
@@ -15,15 +16,20 @@ _START = "hydra:\n  run:\n    dir: .\n"
 
 
 @contextmanager
-def checking_sweep_folder() -> Iterator[None]:
+def checking_sweep_folder(then: Callable[[DictConfig, bool], None]) -> Iterator[None]:
     """A context in which a sweep refuses an occupied folder, however that was named.
 
     A callback of our own could not do it, since Hydra turns a callback's errors into warnings.
+
+    Args:
+        then: a further check. It gets the config, and whether the sweep has been started before.
     """
     on_start = Callbacks.on_multirun_start
 
     def checked(self: Callbacks, config: DictConfig, **more: Any) -> None:
-        _check(Path(config.hydra.sweep.dir).expanduser(), config.resume)
+        file = Path(config.hydra.sweep.dir, "multirun.yaml").expanduser()
+        _check(file, config.resume, config.trust)
+        then(config, file.exists())
         on_start(self, config, **more)
 
     Callbacks.on_multirun_start = checked  # type: ignore[method-assign]
@@ -33,10 +39,10 @@ def checking_sweep_folder() -> Iterator[None]:
         Callbacks.on_multirun_start = on_start  # type: ignore[method-assign]
 
 
-def _check(folder: Path, resume: bool) -> None:
-    file = folder / "multirun.yaml"
+def _check(file: Path, resume: bool, trust: bool) -> None:
+    check_links(file.parent, trust or not resume)  # a job's own folder could be a link
     if not resume:
-        check_vacant(folder)
+        check_vacant(file.parent)
     elif file.is_symlink() or (file.exists() and not _is_ours(file.read_text("utf-8", "replace"))):
         raise InputError(f"{file} is not from a sweep of hrl's, and would be overwritten")
 

@@ -45,7 +45,8 @@ _TEXTS = {
     "encoder": "|".join(map(re.escape, OWN_ENCODERS)),
     "ent_coef": r"auto(_[\d.e+-]+)?",
 }
-_TABLES = ("env.info_means", "env.max_len")  # their keys and texts are names within an env's data
+# Their keys and texts are names within an env's data. A key with a dot may only have a number.
+_TABLES = ("env.info_means", "env.max_len")
 _RUN_FOLDERS = ("planner.from", "discriminator.run")  # each is opened with a check of its own
 
 
@@ -70,7 +71,7 @@ def unlisted(node: Any, key: str) -> Iterator[tuple[str, Unlisted]]:
     elif isinstance(node, dict):
         is_table = key in _TABLES and "_target_" not in node
         for name, part in node.items():
-            if is_table and isinstance(part, str | int):
+            if is_table and isinstance(part, int if "." in str(name) else str | int):
                 continue
             if not re.fullmatch(_WORD, str(name)):  # a mapping can stand in for a list of texts
                 yield f"{key}.{name}", Unlisted(argument, str(name))

@@ -16,6 +16,7 @@ class CommandLine(NamedTuple):
         arguments: its overrides and `--config-dir` flags, with which to run it again.
         own: the config's `Unlisted` values that come from the user, and not from a stored run.
         links: the settings that follow others, each as written, such as `${env.kwargs.goal}`.
+        is_shared: other jobs have it too, and may read a key that this one ignores.
     """
 
     keys: list[str]
@@ -24,6 +25,7 @@ class CommandLine(NamedTuple):
     arguments: list[str]
     own: Sequence[Sequence[str]] = ()
     links: Mapping[str, Any] = {}
+    is_shared: bool = False
 
 
 def remember(config: object, command_line: CommandLine) -> None:

@@ -5,15 +5,17 @@ list such as `report=false train.rounds=0` can go to several commands.
 """
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from experiments.config.allowed import OWN_TARGETS
 from experiments.config.command_line import command_line_of
 from experiments.config.instantiate import Component
-from experiments.config.keys import get, is_under
+from experiments.config.keys import ABSENT, get, is_under
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
+from experiments.config.schema.planners import ForesightConfig
 from hrl.errors import InputError
 
 _TRAINING = "train search bench"  # `bench` times a training with its own settings
@@ -51,7 +53,10 @@ READERS = {
     }.items()
     for key in keys.split()
 }
-_OFF_IS_A_REQUEST = ("deterministic", "test", "data.by_site")
+_OFF_IS_A_REQUEST = (
+    *("deterministic", "test", "data.by_site", "clip_demos"),
+    *(f"planner.foresight.{key}" for key in vars(ForesightConfig()) if key != "_target_"),
+)
 _ONLY_TO_RETRAIN = (
     *("learner", "train", "name", "tracker", "trajectories", "samples", "deterministic"),
     *("audit.retrain_rounds", "env.start_jitter_ticks", "env.window_ticks"),
@@ -70,28 +75,48 @@ _MODES: tuple[tuple[str, str, tuple[Any, ...], str], ...] = (
 def check_commands_keys(command: str, config: Config, followed: Iterable[str] = ()) -> None:
     """Refuse a typed key that the command never reads. Other settings take up those `followed`."""
     takes_any_data = config.env.target not in OWN_TARGETS  # a user's task gets it as it is
-    for key in _typed(config):
+    line, plain, typed = command_line_of(config), to_plain(config), list(_typed(config))
+    present = [key for key in line.keys if get(plain, key, ABSENT) is not ABSENT] if line else []
+    for key in (*typed, *present):
         if is_under(key, followed) or any(is_under(one, [key]) for one in followed):
             continue
         if not _is_known(config, key) and not (takes_any_data and is_under(key, ["data"])):
             raise InputError(f"{key} is no setting of hrl, and no other setting refers to it")
         entry = max((one for one in READERS if is_under(key, [one])), key=len, default=None)
-        if entry is not None and command not in READERS[entry]:
+        if key in typed and entry is not None and command not in READERS[entry]:
             *others, last = (f"hrl {one}" for one in READERS[entry])
             readers = f"{', '.join(others)} and {last}" if others else last
             raise InputError(f"hrl {command} does not read {key}, which is for {readers}")
 
 
+def without_effect(command: str, config: Config) -> Iterator[str]:
+    """Yield a message for each typed key that the other settings leave without effect."""
+    typed = list(_typed(config))
+    for keys, reason in _switched_off(command, config):
+        yield from (_no_effect(key, reason) for key in typed if is_under(key, keys))
+
+
 def check_components_keys(command: str, config: Config) -> None:
-    """Refuse a typed key that the other settings leave without effect."""
+    """Refuse a typed key that is `without_effect`."""
     for keys, reason in _switched_off(command, config):
         refuse_typed(config, keys, reason)
 
 
 def refuse_typed(config: Config, keys: Iterable[str], reason: str) -> None:
-    """Stop if the command line sets one of these keys or groups, which have no effect."""
-    if found := next((key for key in _typed(config) if is_under(key, keys)), None):
-        raise InputError(f"{found} would have no effect: {reason}")
+    """Stop if one of these keys or groups, which have no effect, is typed."""
+    if found := first_typed(config, keys):
+        raise InputError(_no_effect(found, reason))
+
+
+def first_typed(config: Config, keys: Iterable[str]) -> str | None:
+    """A key under these that the command line sets for this job, and for no other kind of job."""
+    if (line := command_line_of(config)) is None or line.is_shared:
+        return None
+    return next((key for key in _typed(config) if is_under(key, keys)), None)
+
+
+def _no_effect(key: str, reason: str) -> str:
+    return f"{key} would have no effect: {reason}"
 
 
 def _typed(config: Config) -> Iterator[str]:
@@ -127,6 +152,8 @@ def _switched_off(command: str, config: Config) -> Iterator[tuple[Iterable[str],
         yield ["data.synthetic"], "the traffic is that of data.path"
     elif config.env.target in OWN_TARGETS:
         yield ["data.columns", "data.by_site"], "it describes the files of data.path"
+    if not config.clip_demos and config.demos is not None and Path(config.demos).is_file():
+        yield ["clip_demos"], "the actions of a single file are always clipped"
     if config.planner.target is None:
         yield ["redecide_forced", "policy.ordered"], "a flat policy has no options"
     if config.planner.target in OWN_TARGETS and config.planner.node.get("shield") is None:
@@ -156,6 +183,10 @@ def _of_the_command(command: str, config: Config) -> Iterator[tuple[Iterable[str
         keys = [k for k in _typed(config) if is_under(k, _ONLY_TO_RETRAIN) and k not in read]
         yield keys, "an audit reads it only with audit.retrain=true"
     if command in ("evaluate", "demos"):
+        if config.env.target in OWN_TARGETS:
+            yield ["env.val_episodes"], f"hrl {command} does not validate"
+        if config.env.target in OWN_TARGETS and command == "demos":
+            yield ["env.test_episodes"], "hrl demos records env.demo_episodes episodes"
         if isinstance(config.policy, Component):
             yield ["deterministic", "checkpoint"], "policy= names a rule, which has no network"
         elif config.model is not None:

@@ -14,6 +14,7 @@ import filelock
 from hrl.errors import InputError
 from hrl.runtime.checks import LOCK_FILE, is_lock
 
+_OURS = ".hrl-"
 _DRAFT = ".hrl-draft"  # holds files that are still being written
 _READY = ".hrl-ready"  # a complete draft, whose files are being moved into place
 
@@ -27,13 +28,16 @@ class FolderInUse(InputError):
 
 
 @contextmanager
-def locked_folder(folder: Path) -> Iterator[None]:
+def locked_folder(folder: Path, trust: bool = False) -> Iterator[None]:
     """Hold the folder's lock, which ends with the process. An unused folder is removed again.
 
-    It first tidies up after a process that was killed there: see `Draft`.
+    It first tidies up after a process that was killed there: see `Draft`. Before that, it
+    refuses links that would lead a write elsewhere: see `check_links`.
     """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} exists and is not an empty folder; name another")
+    is_used = any(os.path.lexists(folder / name) for name in ("run.json", "study.log", _READY))
+    check_links(folder, trust or not is_used)  # in any other folder, a command needs it empty
     new = [one for one in (folder, *folder.parents) if not one.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     may_tidy, lock = _may_tidy(folder), filelock.FileLock(folder / LOCK_FILE, blocking=False)
@@ -43,7 +47,6 @@ def locked_folder(folder: Path) -> Iterator[None]:
         raise FolderInUse(f"another process is at work in {folder}") from None
     try:
         if may_tidy:
-            _check_stays_inside(folder)
             _move_into_place(folder)
             shutil.rmtree(folder / _DRAFT, ignore_errors=True)
         yield
@@ -66,15 +69,23 @@ def _may_tidy(folder: Path) -> bool:
     return holds_run or any(map(is_lock, folder.iterdir()))
 
 
-def _check_stays_inside(out: Path) -> None:
-    """Refuse a draft that was found in `out`, if a link would lead its files elsewhere."""
-    for parent, _, _ in os.walk(out / _READY):
-        link = out / Path(parent).relative_to(out / _READY)
-        if not link.resolve().is_relative_to(out.resolve()):
-            raise InputError(
-                f"{parent} holds files for {link}, which is a link to another folder. "
-                "If they are your run's, move them there, and remove that folder in any case"
-            )
+def check_links(folder: Path, trust: bool) -> None:
+    """Refuse a folder, which may be a stranger's, in which a link could lead a write elsewhere.
+
+    With `trust` a link may lead anywhere. But none may have a name of ours, or lie in a draft.
+    """
+    root = Path(os.path.realpath(folder))
+    for parent, folders, files in os.walk(folder):
+        for link in filter(Path.is_symlink, (Path(parent, name) for name in (*folders, *files))):
+            if any(name.startswith(_OURS) for name in link.relative_to(folder).parts):
+                raise InputError(f"{link} is a link, where hrl keeps files of its own; remove it")
+            if not trust and not Path(os.path.realpath(link)).is_relative_to(root):
+                raise InputError(
+                    f"{link} is a link to a place outside {folder}, where files could be "
+                    "overwritten. Remove it, or say trust=true if it is your own"
+                )
+        if trust:  # no need to go through all of a large folder
+            folders[:] = [one for one in folders if one.startswith(_OURS) or parent != str(folder)]
 
 
 class Draft:
@@ -98,7 +109,7 @@ class Draft:
 
 def _move_into_place(out: Path) -> None:
     ready = out / _READY
-    if ready.is_symlink() or not ready.is_dir():
+    if not ready.is_dir():
         return
     for parent, _, names in os.walk(ready):
         for file in (Path(parent, name) for name in names):

@@ -77,7 +77,7 @@ def resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) 
         if get(command, key) is not None and key not in _SOURCE_RUNS:
             put(config, key, get(command, key))
     resumed, links = parse_config(config), links_of(run)
-    changed = [key for key in command_line.keys if get(config, key) != get(run.config, key)]
+    changed = [k for k in command_line.keys if get(config, k, ABSENT) != get(run.config, k, ABSENT)]
     remember(resumed, command_line._replace(keys=changed, groups=[], links=links))
     check_groups(resumed, permit_for(resumed, run.folder))
     check_commands_keys("train", resumed, followed_keys(links))

@@ -8,7 +8,6 @@ import pytest
 
 from experiments.cli import main
 from experiments.runs.safe_writing import locked_folder, write_whole
-from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant
 from tests.experiments.test_search import TINY
 
@@ -56,16 +55,39 @@ def test_what_a_killed_command_has_left_is_no_obstacle(hrl, lock):
     assert list(contents()) == ["out/.lock"] * (lock == ".lock")
 
 
-def test_links_in_a_strangers_run_lead_no_write_outside(hrl):
+def test_a_link_of_a_temporary_name_is_not_written_through(hrl):
     plant("home/notes", "out/run.json")
     Path("out/.hrl-partial.config.yaml").symlink_to("../home/notes")
     write_whole(Path("out/config.yaml"), b"new")
-    Path("out/logs").symlink_to("../home")
-    Path("out/.hrl-ready/logs").mkdir(parents=True)
-    Path("out/.hrl-ready/logs/notes").write_text("theirs")
-    with pytest.raises(InputError, match="a link to another folder"), locked_folder(Path("out")):
-        pass
     assert contents("home") == {"home/notes": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "target"),
+    [
+        *(("train", name, "home") for name in ("logs", "checkpoints", "videos", "notes")),
+        ("train", "report.html", "home/new"),
+        ("train trust=true", ".hrl-lock", "home/notes"),
+        ("train trust=true", ".hrl-ready/logs", "home/new"),
+        ("train -m seed=0,1", "0", "home"),
+        ("search seed=0,1", "0", "home"),
+        ("search seed=0,1", "study.log", "home/new"),
+        ("search seed=0,1 trust=true", ".hrl-lock.study.log", "home/notes"),
+    ],
+)
+def test_links_in_a_strangers_folder_lead_no_write_outside(hrl, capsys, line, name, target):
+    plant("home/notes", "out/run.json", "out/.hrl-ready/notes")
+    Path("out", name).symlink_to(Path(target).absolute())
+    assert main(f"{line} {TINY} resume=true out=out".split()) == 1
+    assert f"out/{name} is a link" in capsys.readouterr().err
+    assert contents("home") == {"home/notes": b"mine"}
+
+
+def test_a_users_own_link_is_followed_with_trust(hrl):
+    plant("scratch/old", "out/run.json", "out/.hrl-ready/checkpoints/new")
+    Path("out/checkpoints").symlink_to("../scratch")
+    with locked_folder(Path("out"), trust=True):
+        assert contents("scratch").keys() == {"scratch/old", "scratch/new"}
 
 
 def test_resuming_spares_files_that_are_named_like_results(hrl, capsys):

@@ -229,7 +229,8 @@ def stored_search(name, drawn):
 
 @pytest.mark.parametrize("name", ["smoke", "continuous"])
 def test_a_search_of_release_1_goes_on_with_its_own_settings_and_score(hrl, name):
-    assert main(stored_search(name, "seed=0")) == 0
+    ignored = "checkpoint=best"  # which a new search is refused for
+    assert main([*stored_search(name, "seed=0"), ignored]) == 0
     old, new = (read_run(Path("out", number)).config for number in "01")
     differing = {key for key in old if old[key] != new[key]}
     assert differing == {"seed", "out", "resume", "test", "search"}

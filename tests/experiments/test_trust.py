@@ -6,6 +6,7 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -21,6 +22,7 @@ from experiments.experiment import Experiment
 from experiments.export.runtime import Export
 from experiments.runs.files import read_run
 from hrl.errors import InputError
+from tests.experiments.test_search import stored_search
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 GYM = {"_target_": "experiments.tasks.GymTask", "id": "CartPole-v1", "kwargs": {}, "expert": None}
@@ -72,8 +74,21 @@ def planted(document, path, marker):
     return document
 
 
+def additions(config):
+    """The paths of two new keys in every mapping. One looks like a key below its first."""
+    for path in places(config):
+        if isinstance(path[-1], str) and path[-1] == next(iter(at(config, path[:-1]))):
+            yield from ((*path[:-1], name) for name in ("new", f"{path[-1]}.new"))
+
+
+def at(node, path):
+    return at(node[path[0]], path[1:]) if path else node
+
+
 def build_every_part(config, folder, trust=False):
-    with suppress(Exception):  # a marker is also a wrong value, and only what it imports matters
+    """It skips the early check of the whole config, so that each part has to refuse for itself."""
+    # A marker is also a wrong value, and only what it imports matters.
+    with suppress(Exception), mock.patch("experiments.experiment.check_groups"):
         experiment = Experiment(parse_config(config | {"trust": trust}), folder)
         experiment.discriminator(experiment.untrained_policy())
 
@@ -84,10 +99,12 @@ def test_no_marker_at_any_key_of_a_run_is_imported(stranger, name):
     config = read_run(Path("run")).config
     parts = ("env", "planner", "policy", "learner", "discriminator")
     assert Experiment(parse_config(config), Path("run")).untrained_policy()
-    for path in places(config):
-        for marker in MARKERS if path[0] in parts else MARKERS[4:5] * (name == "smoke"):
-            build_every_part(planted(config, path, marker), Path("run"))
-            assert "stranger" not in sys.modules, (path, marker)
+    changes = [(path, one) for path in places(config) if path[0] in parts for one in MARKERS]
+    changes += [(path, MARKERS[3]) for path in additions(config) if path[0] in parts]
+    changes += [(path, MARKERS[4]) for path in places(config) if name == "smoke"]
+    for path, marker in changes:
+        build_every_part(planted(config, path, marker), Path("run"))
+        assert "stranger" not in sys.modules, (path, marker)
 
 
 @pytest.mark.parametrize("marker", MARKERS[3:-1])
@@ -118,7 +135,11 @@ def test_every_way_into_a_run_refuses_a_marker(stranger, smoke_run, capsys, line
     parts = {key: config[key] for key in ("env", "planner", "policy", "learner", "discriminator")}
     spared = ("_target_", "max_ticks")  # one of the lines sets the second
     paths = [path for path in places(parts) if len(path) > 1 and path[-1] not in spared]
-    change = data.draw(st.sampled_from(paths)), data.draw(st.sampled_from(MARKERS))
+    added = [path for path in additions(parts) if len(path) > 1]
+    change = (
+        data.draw(st.sampled_from(added) | st.sampled_from(paths)),
+        data.draw(st.sampled_from(MARKERS)),
+    )
     shutil.copytree(smoke_run, "theirs", dirs_exist_ok=True)
     Path("theirs/config.yaml").write_text(
         yaml.safe_dump(planted(config, *change) | {"trust": True})
@@ -126,6 +147,54 @@ def test_every_way_into_a_run_refuses_a_marker(stranger, smoke_run, capsys, line
     assert main(line.format(ours=smoke_run).split()) == 1
     assert "trust=true" in capsys.readouterr().err
     assert "stranger" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    ("path", "typed"),
+    [
+        (("env", "max_ticks.new"), "env.max_ticks=1"),
+        (("planner", "shield", "new"), "planner.shield={circles:3}"),
+        (("planner", "shield", "new"), "++planner.shield.new={}"),
+        (("planner", "shield", "new"), "++planner.shield.new.own=own.Thing"),
+        (("planner", "shield", "new"), "learner._target_=own.Thing policy=cruise"),
+        (("env", "observer", float("nan")), "planner=relative"),
+    ],
+)
+def test_a_typed_key_vouches_for_no_marker_near_it(stranger, smoke_run, capsys, path, typed):
+    config = planted(read_run(smoke_run).config, path, MARKERS[3])
+    file = shutil.copytree(smoke_run, Path("theirs")) / "config.yaml"
+    file.write_text(yaml.safe_dump(config, sort_keys=False))
+    assert main(f"evaluate run=theirs {typed}".split()) == 1
+    assert "_target_=stranger.Thing" in (said := capsys.readouterr().err)
+    assert "say trust=true" in said
+
+
+@pytest.mark.parametrize(
+    ("space", "drawn", "table"),
+    [
+        ("trust=true,true", "trust=true", None),
+        ("++trust=1,1", "++trust=1", None),
+        ("hydra.verbose=1,1", "hydra.verbose=1", None),
+        (None, "trust=true", None),
+        (None, None, {"new._target_": "stranger.Thing"}),
+        (None, None, {"new": MARKERS[3]}),
+    ],
+)
+def test_a_strangers_search_gets_no_code_run(stranger, capsys, space, drawn, table):
+    line, file = stored_search("continuous", "seed=0"), Path("out/0/config.yaml")
+    config = yaml.safe_load(file.read_text())
+    file.write_text(yaml.safe_dump(planted(config, ("env", "info_means"), table or MARKERS[3])))
+    log = Path("out/study.log").read_text()
+    log = log.replace('"seed=0,1"', f'"seed=0,1","{space}"') if space else log
+    log = log.replace('"seed=0"', f'"seed=0","{drawn}"') if drawn else log
+    if drawn and not space:  # a log need not say what was searched
+        log = log.replace('"search":', '"other":')
+    Path("out/study.log").write_text(log)
+    assert main(line) == 1
+    message = "space was" if space else "not from its space" if drawn else "say trust=true"
+    assert message in capsys.readouterr().err
+    assert "stranger" not in sys.modules
+    assert not Path("out/1").exists()
 
 
 @pytest.mark.parametrize(
@@ -181,7 +250,11 @@ def test_what_the_user_types_needs_no_trust_and_vouches_for_nothing_else(hrl, sm
     assert main(own.split()) == 1
     assert ": planner.foresight._target_=friend.Foresight. If" in capsys.readouterr().err
     assert hrl(f"{own} planner.foresight._target_=friend.Foresight")["episodes"]
-    assert hrl(f"{line} planner=relative", out="swapped")["episodes"]
+    Path("own/planner").mkdir(parents=True)
+    Path("own/planner/mine.yaml").write_text(
+        "defaults: [relative, _self_]\n_target_: friend.VelocityPlanner"
+    )
+    assert hrl(f"{line} --config-dir=own planner=mine", out="file")["episodes"]
     del sys.modules["friend"]
 
 

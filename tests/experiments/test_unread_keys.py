@@ -13,6 +13,12 @@ from experiments.config.unread import READERS
 from experiments.runs.files import read_run
 
 RULE = "evaluate experiment=smoke policy=cruise env.max_ticks=1"
+AIDED = "evaluate experiment=smoke policy=shielded_cruise planner.foresight.horizon_s=5"
+NONE = "experiment=two_goals reward.env_weight=1"
+
+
+class OwnShield:
+    pass
 
 
 def test_every_key_says_which_commands_read_it():
@@ -28,6 +34,18 @@ def test_every_key_says_which_commands_read_it():
         (f"{RULE} test=false", "does not read test"),
         ("search runs=a learner.gamma=0.9,0.99", "hrl search does not read runs"),
         ("train ++train.round=3", "train.round is no setting"),
+        ("train +reprot=false", "reprot is no setting"),
+        ("train ++train.round=0", "train.round is no setting"),
+        ("train +new={}", "new is no setting"),
+        (f"train demos={__file__} clip_demos=false", "a single file are always clipped"),
+        ("demos experiment=two_goals env.test_episodes=3", "records env.demo_episodes"),
+        ("evaluate experiment=two_goals env.val_episodes=3", "does not validate"),
+        ("train planner.shield=null planner.foresight.doubt_mps2=0", "it aids the shield"),
+        (f"{AIDED} planner.shield._target_=null", "aids only a planners.Shield"),
+        (f"{AIDED} planner.shield._target_={__name__}.OwnShield", "aids only a planners.Shield"),
+        ("train -m discriminator=constant seed=0,1 train.past_share=0.2", "does not learn"),
+        (f"search {NONE} demos=a env.demo_episodes=3 seed=0,1", "all the demonstrations"),
+        (f"search {NONE} trajectories=true seed=0,1", "GymTask does not use it"),
         ("train checkpoint=last", "checkpoint would have no effect"),
         ("train data.path=a data.synthetic.seed=1", "data.synthetic.seed would have no effect"),
         ("train planner.shield=null planner.foresight.horizon_s=5", "it aids the shield"),
@@ -41,6 +59,26 @@ def test_a_setting_that_would_be_ignored_is_refused(hrl, capsys, line, message):
     assert main([*line.split(), "out=out"]) == 1
     assert message in capsys.readouterr().err
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "search discriminator.absorbing_ticks=0,100 discriminator.absorbing_margin=0.5",
+        "train -m discriminator=constant,gail_short train.past_share=0.2",
+    ],
+)
+def test_a_key_that_only_some_jobs_read_is_accepted(hrl, monkeypatch, line):
+    jobs = set()
+    monkeypatch.setattr("experiments.cli.launch.run_job", lambda _, one, __: jobs.add(one.out))
+    monkeypatch.setattr("experiments.cli.launch._validation_score", lambda _: 0.0)
+    hrl(f"{line} {NONE}")
+    assert {Path(out).name for out in jobs} == {"0", "1"}
+
+
+def test_so_is_one_that_only_some_of_their_components_use(hrl):
+    hrl(f"{RULE} -m policy=cruise,shielded_cruise planner.shield.tail_ticks=9 report=false")
+    assert len(list(Path("out").glob("*/metrics.json"))) == 2
 
 
 def test_what_is_turned_off_or_followed_by_another_setting_is_accepted(hrl):
