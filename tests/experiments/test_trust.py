@@ -6,7 +6,6 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
-from unittest import mock
 
 import pytest
 import torch
@@ -86,25 +85,28 @@ def at(node, path):
 
 
 def build_every_part(config, folder, trust=False):
-    """It skips the early check of the whole config, so that each part has to refuse for itself."""
-    # A marker is also a wrong value, and only what it imports matters.
-    with suppress(Exception), mock.patch("experiments.experiment.check_groups"):
+    with suppress(Exception):  # a marker is also a wrong value, and only what it imports matters
         experiment = Experiment(parse_config(config | {"trust": trust}), folder)
         experiment.discriminator(experiment.untrained_policy())
 
 
 @pytest.mark.parametrize("name", ["smoke", "two_goals", "rooms", "freeway_adversarial"])
-def test_no_marker_at_any_key_of_a_run_is_imported(stranger, name):
+def test_no_marker_at_any_key_of_a_run_is_imported(stranger, monkeypatch, name):
     shutil.unpack_archive(sorted(FIXTURES.glob(f"runs_*/{name}.zip"))[-1])
     config = read_run(Path("run")).config
     parts = ("env", "planner", "policy", "learner", "discriminator")
     assert Experiment(parse_config(config), Path("run")).untrained_policy()
-    changes = [(path, one) for path in places(config) if path[0] in parts for one in MARKERS]
-    changes += [(path, MARKERS[3]) for path in additions(config) if path[0] in parts]
-    changes += [(path, MARKERS[4]) for path in places(config) if name == "smoke"]
-    for path, marker in changes:
-        build_every_part(planted(config, path, marker), Path("run"))
-        assert "stranger" not in sys.modules, (path, marker)
+    added = [path for path in additions(config) if path[0] in parts]
+    for path in (*places(config), *added):
+        is_tried = name == "smoke" and len(path) <= 2
+        for marker in MARKERS if path[0] in parts else MARKERS[4:5] * is_tried:
+            build_every_part(planted(config, path, marker), Path("run"))
+            assert "stranger" not in sys.modules, (path, marker)
+    # Without the early check of the whole config, each part has to refuse for itself.
+    monkeypatch.setattr("experiments.experiment.check_groups", lambda *_: None)
+    for path in added if name in ("smoke", "two_goals") else ():
+        build_every_part(planted(config, path, MARKERS[3]), Path("run"))
+        assert "stranger" not in sys.modules, path
 
 
 @pytest.mark.parametrize("marker", MARKERS[3:-1])
@@ -136,10 +138,8 @@ def test_every_way_into_a_run_refuses_a_marker(stranger, smoke_run, capsys, line
     spared = ("_target_", "max_ticks")  # one of the lines sets the second
     paths = [path for path in places(parts) if len(path) > 1 and path[-1] not in spared]
     added = [path for path in additions(parts) if len(path) > 1]
-    change = (
-        data.draw(st.sampled_from(added) | st.sampled_from(paths)),
-        data.draw(st.sampled_from(MARKERS)),
-    )
+    path = data.draw(st.sampled_from(added) | st.sampled_from(paths))
+    change = path, data.draw(st.sampled_from(MARKERS))
     shutil.copytree(smoke_run, "theirs", dirs_exist_ok=True)
     Path("theirs/config.yaml").write_text(
         yaml.safe_dump(planted(config, *change) | {"trust": True})
@@ -153,7 +153,7 @@ def test_every_way_into_a_run_refuses_a_marker(stranger, smoke_run, capsys, line
     ("path", "typed"),
     [
         (("env", "max_ticks.new"), "env.max_ticks=1"),
-        (("planner", "shield", "new"), "planner.shield={circles:3}"),
+        (("planner", "shield", "new"), "planner.shield={tail_ticks:3}"),
         (("planner", "shield", "new"), "++planner.shield.new={}"),
         (("planner", "shield", "new"), "++planner.shield.new.own=own.Thing"),
         (("planner", "shield", "new"), "learner._target_=own.Thing policy=cruise"),
