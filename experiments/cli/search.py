@@ -41,6 +41,7 @@ from experiments.cli.search_space import (
 )
 from experiments.cli.shared_keys import check_shared_keys
 from experiments.config.keys import INCIDENTAL, PATHS, is_under, leaves
+from experiments.config.unread import without_effect
 from experiments.console import figure, say
 from experiments.runs.files import StoredRun, read_run, write_csv
 from experiments.runs.safe_writing import locked_folder
@@ -317,8 +318,16 @@ def _test_the_best(plan: _Plan, fixed: Sequence[str]) -> bool:
     test = partial(run_composed, "train", revise=revise)
     is_tested = launch("train", [*fixed, *drawn, *rest], test)
     own = [word for word in fixed if not word.startswith(("search.", "hydra"))]
-    say(f"To train it again: hrl train {shlex.join([*own, *drawn, *as_overrides(kept)])}")
+    again, unread = [*own, *drawn, *as_overrides(kept)], set[str]()
+    with suppress(JobFailed):  # a single training refuses the keys that only other trials read
+        unread = _on_config(again, _unread_keys)
+    again = [word for word in again if not (is_override(word) and key_of(word) in unread)]
+    say(f"To train it again: hrl train {shlex.join(again)}")
     return is_tested
+
+
+def _unread_keys(composed: DictConfig) -> set[str]:
+    return {key for key, _ in without_effect("train", job_of(composed)[0])}
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def check_shared_keys(command: str, words: Sequence[str]) -> None:
     except _LEFT_TO_THE_JOB:
         return
     if complaints:
-        raise InputError(complaints[0])
+        raise InputError(complaints[0][1])
 
 
 def may_swap_parts(words: Sequence[str]) -> bool:
@@ -54,7 +54,7 @@ def _jobs(words: Sequence[str]) -> Iterator[list[str]]:
             yield [*first[:at], word, *first[at + 1 :]]
 
 
-def _complaints(command: str, words: list[str]) -> list[str]:
+def _complaints(command: str, words: list[str]) -> list[tuple[str, str]]:
     composed = hydra.compose(base_config_name(words), words, return_hydra_config=True)
     with open_dict(composed):
         line = read_command_line(composed.pop("hydra"), [])

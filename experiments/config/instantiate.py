@@ -14,8 +14,8 @@ from experiments.config.plain import Keywords
 from hrl.errors import InputError
 from hrl.sibling_packages import resolve_name
 
-# Lists that release 1.0.0 lacked. A user's class in that place need not take an empty one.
-_LATER_LISTS = ("env.observer.features", "planner.rules", "planner.comfort_rules")
+# Keys that earlier releases lacked. A user's class in that place need not take one that is off.
+_LATER_KEYS = ("env.observer.features", "env.use_masks", "planner.rules", "planner.comfort_rules")
 _ONLY_THE_LIST = Permit()
 
 
@@ -85,7 +85,7 @@ def _built(node: Any, key: str, context: Mapping[str, Any]) -> Any:
         signature = inspect.signature(target)
         arguments = {k: v for k, v in context.items() if k in signature.parameters} | arguments
         for name in arguments.keys() - signature.parameters.keys():
-            if f"{key}.{name}" in _LATER_LISTS and not arguments[name]:
+            if f"{key}.{name}" in _LATER_KEYS and not arguments[name]:
                 del arguments[name]
         signature.bind(**arguments)
     except TypeError as error:

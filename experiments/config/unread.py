@@ -30,7 +30,7 @@ READERS = {
         "out seed threads device trust resume init": _ANY,  # the last two have checks of their own
         "experiment": f"{_BUILDING} inspect",
         "run checkpoint planner policy forecast redecide_forced deterministic": _BUILDING,
-        "env._target_ env.id env.kwargs env.observer": _BUILDING,  # they make the spaces
+        "env._target_ env.id env.kwargs env.observer env.use_masks": _BUILDING,  # for the spaces
         "learner._target_ discriminator._target_": _BUILDING,  # the code of a run may have moved
         "env": _RUNNING,
         "data": f"{_RUNNING} inspect",
@@ -89,11 +89,11 @@ def check_commands_keys(command: str, config: Config, followed: Iterable[str] = 
             raise InputError(f"hrl {command} does not read {key}, which is for {readers}")
 
 
-def without_effect(command: str, config: Config) -> Iterator[str]:
-    """Yield a message for each typed key that the other settings leave without effect."""
+def without_effect(command: str, config: Config) -> Iterator[tuple[str, str]]:
+    """Yield each typed key that the other settings leave without effect, with a message."""
     typed = list(_typed(config))
     for keys, reason in _switched_off(command, config):
-        yield from (_no_effect(key, reason) for key in typed if is_under(key, keys))
+        yield from ((key, _no_effect(key, reason)) for key in typed if is_under(key, keys))
 
 
 def check_components_keys(command: str, config: Config) -> None:

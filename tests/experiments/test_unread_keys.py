@@ -68,12 +68,19 @@ def test_a_setting_that_would_be_ignored_is_refused(hrl, capsys, line, message):
         "train -m discriminator=constant,gail_short train.past_share=0.2",
     ],
 )
-def test_a_key_that_only_some_jobs_read_is_accepted(hrl, monkeypatch, line):
+def test_a_key_that_only_some_jobs_read_is_accepted(hrl, monkeypatch, capsys, line):
+    def first_is_best(config):
+        return -config.discriminator.node.get("absorbing_ticks", 0)
+
     jobs = set()
     monkeypatch.setattr("experiments.cli.launch.run_job", lambda _, one, __: jobs.add(one.out))
-    monkeypatch.setattr("experiments.cli.launch._validation_score", lambda _: 0.0)
+    monkeypatch.setattr("experiments.cli.launch._validation_score", first_is_best)
     hrl(f"{line} {NONE}")
     assert {Path(out).name for out in jobs} == {"0", "1"}
+    if line.startswith("search"):
+        again = capsys.readouterr().out.split("To train it again: hrl ")[1]
+        assert "absorbing_ticks=0" in again
+        hrl(again, out="again")
 
 
 def test_so_is_one_that_only_some_of_their_components_use(hrl):
