@@ -315,7 +315,7 @@ def _test_the_best(plan: _Plan, fixed: Sequence[str]) -> bool:
     say(f"Trial {best} has the best validation score, and is the only one to be tested")
     rest = [f"search.trial={best}", "resume=true", f"out={quoted_text(str(out))}"]
     revise = partial(with_kept, kept := plan.kept_for(drawn))
-    test = partial(run_composed, "train", revise=revise)
+    test = partial(run_composed, "train", revise=revise, is_shared=True)
     is_tested = launch("train", [*fixed, *drawn, *rest], test)
     own = [word for word in fixed if not word.startswith(("search.", "hydra"))]
     again, unread = [*own, *drawn, *as_overrides(kept)], set[str]()

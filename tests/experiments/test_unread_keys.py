@@ -78,7 +78,7 @@ def test_a_key_that_only_some_jobs_read_is_accepted(hrl, monkeypatch, capsys, li
     hrl(f"{line} {NONE}")
     assert {Path(out).name for out in jobs} == {"0", "1"}
     if line.startswith("search"):
-        again = capsys.readouterr().out.split("To train it again: hrl ")[1]
+        again = capsys.readouterr().err.split("To train it again: hrl ")[1]
         assert "absorbing_ticks=0" in again
         hrl(again, out="again")
 
