@@ -44,20 +44,20 @@ tables:
     rows_are: "most acceleration, most braking, least braking (m/s²), reaction (s)"
     rows:
       - name: "1, 5, 5, 0"
-        overrides: planner.guarantee={max_accel_mps2:1,max_brake_mps2:5,min_brake_mps2:5,reaction_s:0}
+        overrides: planner=guaranteed planner.guarantee={max_accel_mps2:1,max_brake_mps2:5,min_brake_mps2:5,reaction_s:0}
         policy_of: &guaranteed [*plain, planner=guaranteed]
       - {name: "2, 8, 5, 0.3", policy_of: *guaranteed}
       - name: "3, 8, 4, 0.5"
-        overrides: planner.guarantee={max_accel_mps2:3,max_brake_mps2:8,min_brake_mps2:4,reaction_s:0.5}
+        overrides: planner=guaranteed planner.guarantee={max_accel_mps2:3,max_brake_mps2:8,min_brake_mps2:4,reaction_s:0.5}
         policy_of: *guaranteed
       - name: "3, 8, 4, 0.75"
-        overrides: planner.guarantee={max_accel_mps2:3,max_brake_mps2:8,min_brake_mps2:4,reaction_s:0.75}
+        overrides: planner=guaranteed planner.guarantee={max_accel_mps2:3,max_brake_mps2:8,min_brake_mps2:4,reaction_s:0.75}
         policy_of: *guaranteed
       - name: "3.5, 8, 4, 1"
-        overrides: planner.guarantee={max_accel_mps2:3.5,max_brake_mps2:8,min_brake_mps2:4,reaction_s:1}
+        overrides: planner=guaranteed planner.guarantee={max_accel_mps2:3.5,max_brake_mps2:8,min_brake_mps2:4,reaction_s:1}
         policy_of: *guaranteed
       - name: "4, 10, 3, 1.5"
-        overrides: planner.guarantee={max_accel_mps2:4,max_brake_mps2:10,min_brake_mps2:3,reaction_s:1.5}
+        overrides: planner=guaranteed planner.guarantee={max_accel_mps2:4,max_brake_mps2:10,min_brake_mps2:3,reaction_s:1.5}
         policy_of: *guaranteed
   elsewhere:
     overrides: train.rounds=50 report=false

@@ -21,7 +21,8 @@ _LATER_KEYS = (
     *("absorbing_margin", "keep_best_from", "prioritized", "ram_bits"),
     *("features", "rules", "comfort_rules", "PolicyConfig.model", "search", "table"),
     *("name", "tracker", "init", "HydraRoot.test", "trajectories", "demos_format"),
-    *("full_stop", "foresight", "guarantee"),
+    *("full_stop", "foresight", "guarantee", "samples", "strict_demos", "parked_egos", "strict"),
+    *("clip_features", "use_masks", "AtariConfig.select_by_return"),
 )
 _LATER_SCHEMAS = {"vocabulary", "latent"}
 _SHARED_KEYS = {"learned": LearnedConfig, "tick_net": TickNetConfig, "driving_keys": DrivingConfig}

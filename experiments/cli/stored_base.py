@@ -27,6 +27,14 @@ _OF_RUN = "of_run"
 GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
 _NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint", "init"}
 _NOT_INHERITED -= {"audit", "name"}
+# A run may have these only because its release had no better, so a new training must ask for them.
+_AFRESH = {
+    "data.parked_egos": False,
+    "data.strict": True,
+    "env.select.accel_jsd": ABSENT,
+    "env.select_by_return": None,
+    "env.use_masks": True,
+}
 _THE_TASK = ("env.id", "env.kwargs", "env.game")
 
 
@@ -84,15 +92,19 @@ def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[
     stored = open_config(run)
     if any(word.lstrip("+").startswith("data.path=") for word in overrides):
         # The run's splits and maps hold only if this turns out to be the same data, moved.
-        stored["data"] = {
-            key: stored["data"][key] for key in ("columns", "synthetic", "parked_egos")
-        }
+        stored["data"] = {key: stored["data"][key] for key in ("columns", "synthetic")}
         if is_init:
             stored["demos"] = None
     if is_init or any(word.startswith(("policy=", "model=")) for word in overrides):
         stored["name"] = None  # it becomes another method
     if is_init and stored["train"]["rounds"]:  # cloning would overwrite what those have learned
         stored["cloning"]["steps"] = 0
+    if is_init or any(word.startswith("demos=") for word in overrides):
+        stored |= {"strict_demos": Config.strict_demos, "clip_demos": Config.clip_demos}
+    if is_init:
+        for key, value in _AFRESH.items():
+            if get(stored, key, ABSENT) is not ABSENT:
+                put(stored, key, value)
     kept = Config.__dataclass_fields__.keys() - _NOT_INHERITED
     return {key: value for key, value in stored.items() if key in kept}
 

@@ -151,7 +151,7 @@ def test_a_config_comes_back_from_its_dataclasses_with_the_keys_that_were_added(
     added = "+gamma=0.5 +train.note=mine +learner.target_kl=0.1 seed=3"
     plain = composed(capsys, f"{added} discriminator=frozen discriminator.run=other")
     config = parse_config(plain)
-    assert (config.seed, config.gamma, config.train.buffer_size) == (3, 0.99, 150000)
+    assert (config.seed, config.gamma, config.train.buffer_size) == (3, 0.99, 400000)
     assert config.discriminator == FrozenConfig(run="other", checkpoint="best", model=None)
     assert list(leaves(to_plain(config))) == list(leaves(plain))
 

@@ -90,7 +90,8 @@ def test_the_hopper_expert_is_read_and_a_training_on_it_resumes(hrl):
     if not (file := Path(os.environ.get("HRL_DATA", ""), "experts/Hopper-v4.npz")).exists():
         pytest.skip("needs experts/Hopper-v4.npz in the folder HRL_DATA")
     line = f"train {SMALL} env.id=Hopper-v4 demos={file} demo_stride=20 env.max_ticks=30"
-    assert hrl(f"{line} train.rounds=2")["expert_return_mean"] == pytest.approx(3718, abs=1)
+    in_30_ticks = np.load(file)["rewards"].reshape(2, 1000)[:, :30].sum(axis=1).mean()
+    assert hrl(f"{line} train.rounds=2")["expert_return_mean"] == pytest.approx(in_30_ticks)
     hrl(f"{line} train.rounds=3 resume=true")
     assert load_run("out").round == 3
     hrl("audit run=out audit.retrain=true audit.retrain_rounds=1 audit.episodes=2", out="audit")
@@ -104,7 +105,7 @@ def test_the_hopper_expert_is_read_and_a_training_on_it_resumes(hrl):
         ("train.expert_share=0.1", "needs a learner with a replay buffer"),
         ("train.keep_best_from=2", "keep_best_from must be between 0 and 1"),
         ("train.past_share=0.9", "past_share must be between 0 and 0.8"),
-        ("demos=nowhere.npz", "no such folder of demonstrations or .npz file"),
+        ("demos=nowhere.npz", "no such folder of demonstrations or .npz"),
     ],
 )
 def test_bad_settings_are_refused(hrl, capsys, setting, message):

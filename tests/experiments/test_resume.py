@@ -83,8 +83,8 @@ def uninterrupted(tmp_path_factory):
     [
         "learner=dqn discriminator=airl learner.gradient_steps=2 learner.learning_starts=0 "
         "learner.buffer_size=500",
-        "policy.memory=4 deterministic=false",
-        "env=shared_driving policy.memory=4",
+        "policy.memory=4 deterministic=false discriminator=gail_driving",
+        "env=shared_driving policy.memory=4 discriminator=gail_driving",
     ],
 )
 def test_other_learners_and_envs_resume_exactly(hrl, at_round, variant):

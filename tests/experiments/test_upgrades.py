@@ -52,12 +52,13 @@ def as_in_release_2(command, config):
     command = command.replace("experiment=hail", "experiment=shail_gail planner=unshielded")
     command = command.replace("experiment=bc", "experiment=shail_gail")
     command += f" strict_demos=false clip_demos={config['clip_demos']}"
-    command += " data.parked_egos=true data.strict=false"
     if select := config["env"].get("select"):
+        command += " data.parked_egos=true data.strict=false"
         command += "".join(f" ++env.select.{name}={weight}" for name, weight in select.items())
         command += " ~env.select.rwse_10s_all_m" * ("rwse_10s_all_m" not in select)
     else:
         command += f" env.select_by_return={config['env']['select_by_return']}"
+        command += " env.use_masks=false" * ("use_masks" in config["env"])
     if "shail_paper" in command:
         command += f" planner.shield.tail_ticks={config['planner']['shield']['tail_ticks']}"
     return command + " train.past_share=0" * ("experiment=control" in command)
@@ -123,6 +124,15 @@ def test_stored_demonstrations_open(hrl, archive):
     env = load_run("run").make_env()
     shown = Demonstrations.load("demos", env.observation_space, env.action_space)
     assert (len(shown), len(shown.transitions.obs)) == (4, 80)
+
+
+def test_a_training_that_starts_from_an_old_run_has_todays_rules(hrl):
+    unpacked(FIXTURES / "format_6.zip")
+    hrl("train init=run train.rounds=0 test=false")
+    config = read_run(Path("out")).config
+    assert (config["data"]["parked_egos"], config["data"]["strict"]) == (False, True)
+    assert (config["strict_demos"], config["clip_demos"]) == (True, True)
+    assert "accel_jsd" not in config["env"]["select"]
 
 
 def test_there_is_a_fixture_for_the_present_format():

@@ -79,7 +79,7 @@ def broken_promises(recording, shield, forecast="route", ticks=5):
         eagerness = rng.random(mask.shape) * np.arange(1, 14) ** 2  # or most would stand still
         decisions = executor.step((eagerness * mask).argmax(axis=1), rows, on_tick=note_followers)
         for row in rows[decisions.terminated & ~decisions.forced]:
-            hit = executor.infos[row]["other_track_id"]
+            hit = executor.infos[row].get("other_track_id")
             broken += hit is not None and hit not in followers.get(row, ())
         rows = rows[~decisions.ended]
     return broken

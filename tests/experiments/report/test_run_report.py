@@ -13,10 +13,7 @@ from experiments.cli import main
 from tests.toys import scene as scene_of
 from tests.toys import straight, table_of
 
-GRID = (
-    "experiment=two_goals train.rounds=1 env.num_envs=2 learner.n_steps=4 "
-    "env.demo_episodes=4 env.val_episodes=1 env.test_episodes=4"
-)
+GRID = "experiment=two_goals env.num_envs=2 env.test_episodes=4"
 
 
 def playback(folder):
@@ -63,9 +60,12 @@ def test_the_driving_report_in_a_browser(smoke_run, opened):
         header = page.locator("#section-1 th").all_inner_texts()
         assert header[1:4] == ["collision", "at fault", "blocking"]
         shown = dict(zip(header, drivers[0].split("\t"), strict=True))
-        for title, key in {"collision": "collision_rate", "RWSE m, all": "rwse_10s_all_m"}.items():
+        for title, key in {
+            "collision": "collision_rate",
+            "RWSE of all, m": "rwse_10s_all_m",
+        }.items():
             assert shown[title].split()[0] == f"{metrics[key]:.3f}"
-        low, high = map(float, shown["RWSE m, all"].split()[1::2])
+        low, high = map(float, shown["RWSE of all, m"].split()[1::2])
         assert low < metrics["rwse_10s_all_m"] < high
         assert {"Learning", "Options", "Failures"} <= set(page.locator("h2").all_inner_texts())
         first = scene(page)
@@ -82,7 +82,8 @@ def test_the_driving_report_in_a_browser(smoke_run, opened):
 
 
 def test_the_report_of_another_env_in_a_browser(hrl, opened):
-    hrl(f"train {GRID}", out="<b>x</b>")
+    brief = "train.rounds=1 learner.n_steps=4 env.demo_episodes=4 env.val_episodes=1"
+    hrl(f"train {GRID} {brief}", out="<b>x</b>")
     with opened("<b>x</b>/report.html") as page:
         assert "<b>x</b>" in page.inner_text("header")
         assert page.locator("b").count() == 0
@@ -90,6 +91,7 @@ def test_the_report_of_another_env_in_a_browser(hrl, opened):
             "this policy",
             "expert",
             "random",
+            "random choice among the options",
         ]
         page.locator("#scrubber").fill("1")
         assert page.inner_text("#clock").startswith("tick 1 of")
