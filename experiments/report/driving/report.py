@@ -53,7 +53,8 @@ class DrivingReport:
 
     remark = (
         f"{LIKENESS_REMARK} RWSE is the root mean square distance from the human after 10 s, where "
-        "an ego that ended sooner counts where it ended."
+        "an ego that ended sooner counts where it ended. Success is the share of episodes in "
+        "which no two vehicles overlapped."
     )
     legend = (
         "The ego is blue, and the orange outline is the human whom it replaces. A red vehicle "
