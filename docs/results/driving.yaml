@@ -9,8 +9,7 @@ tables:
     rows:
       - {name: "**the default**"}
       - {name: cloning alone, overrides: experiment=bc}
-      - {name: a constant for the learned reward, overrides: discriminator=constant}
-      - {name: "the control: that, tuned", overrides: experiment=control}
+      - {name: "the control: a constant reward, tuned", overrides: experiment=control}
       - {name: no shield, overrides: experiment=hail}
       - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
   rules:
@@ -111,11 +110,12 @@ tables:
       - {name: the default, overrides: env.traffic=replay}
       - {name: shielded cruise, overrides: policy=shielded_cruise env.traffic=replay}
   paper:
-    overrides: &paper >-
+    overrides: >-
       data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3] data.val=[14,15] data.test=[4] report=false
     columns: [success_rate, rwse_10s_m, speed_error_mps]
     rows:
-      - {name: "**the default**"}
+      - name: "the default, measured with release 1.1.0"
+        published: {success_rate: 0.988, rwse_10s_m: 9.0, speed_error_mps: 0.57}
       - {name: "SHAIL, the authors' set-up", overrides: experiment=shail_paper}
       - {name: shielded cruise, overrides: policy=shielded_cruise}
       - name: "*published: SHAIL*"
@@ -124,7 +124,7 @@ tables:
         published: {success_rate: 0.498, rwse_10s_m: 16.6, speed_error_mps: 1.60}
       - name: "*published: IDM*"
         published: {success_rate: 0.569, rwse_10s_m: 21.0, speed_error_mps: 1.45}
-      - {name: "the default's driver, in replay", overrides: env.traffic=replay, policy_of: [*paper]}
+      - {name: "shielded cruise, in replay", overrides: policy=shielded_cruise env.traffic=replay}
       - name: "*published, in replay: SHAIL*"
         published: {success_rate: 0.605, rwse_10s_m: 17.3, speed_error_mps: 1.37}
       - name: "*published, in replay: HAIL*"
