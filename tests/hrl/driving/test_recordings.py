@@ -37,8 +37,9 @@ def test_a_file_reads_back_in_any_order_of_rows_and_columns(tmp_path_factory, se
     table_of(recording).iloc[:, list(columns)].sample(frac=1, random_state=seed).to_csv(file)
     read = read_tracks(file)
     assert (read.number, read.location) == (12, file.parent.name)
-    for field in dataclasses.fields(read)[1:-4]:
-        np.testing.assert_allclose(getattr(read, field.name), getattr(recording, field.name))
+    of_tracks = "track_ids", "first_frame", "offsets", "length", "width"
+    for name in (*of_tracks, "x", "y", "heading", "speed"):
+        np.testing.assert_allclose(getattr(read, name), getattr(recording, name))
 
 
 def test_a_recording_is_immutable(roundabout):
