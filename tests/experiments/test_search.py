@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
-import optuna
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -29,6 +28,7 @@ from experiments.config.command_line import CommandLine
 from experiments.evaluation.closeness import closeness
 from experiments.runs.files import read_run
 from hrl.transitions import Trajectory
+from tests.stored_search import stored_search
 
 TINY = (
     "experiment=two_goals env.demo_episodes=3 env.val_episodes=3 env.test_episodes=2 "
@@ -204,27 +204,6 @@ def test_trials_on_other_data_or_code_are_never_ranked_together(hrl, monkeypatch
     monkeypatch.setattr(search, "run_composed", lambda *job: record(2) or run_composed(*job))
     assert "the demos data has changed between the trials 0 and 1" in refusal()
     assert trials().validation_score.isna().tolist() == [False, True]
-
-
-def stored_search(name, drawn):
-    """A search as release 1.1.0 wrote it, with its stored run `name` as the first trial."""
-    shutil.unpack_archive(Path(__file__).parents[1] / f"fixtures/runs_2/{name}.zip", "out")
-    Path("out/run").rename("out/0")
-    log = optuna.storages.JournalStorage(
-        optuna.storages.journal.JournalFileBackend("out/study.log")
-    )
-    study = optuna.create_study(storage=log, study_name="hrl", direction="maximize")
-    study.set_user_attr("search", {"space": ["seed=0,1"], "seed": "0", "train.rounds": "1"})
-    trial = study.ask()
-    trial.suggest_categorical("seed", ["0", "1"])
-    trial.set_user_attr("hrl", {"number": 0, "overrides": [drawn]})
-    study.tell(trial, -1e9)
-    with Path("out/study.log").open("a") as stream:
-        stream.write('{"op_code":4,"wor')
-    words = Path("out/command.txt").read_text().split()[1:]
-    words.remove("train.rounds=1")  # these two stand for defaults that have changed since
-    words.remove("learner.n_steps=4")
-    return ["search", *words, "seed=0,1", "test=false", "resume=true", "out=out"]
 
 
 @pytest.mark.parametrize("name", ["smoke", "continuous"])

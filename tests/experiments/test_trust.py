@@ -21,7 +21,7 @@ from experiments.experiment import Experiment
 from experiments.export.runtime import Export
 from experiments.runs.files import read_run
 from hrl.errors import InputError
-from tests.experiments.test_search import stored_search
+from tests.stored_search import stored_search
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 GYM = {"_target_": "experiments.tasks.GymTask", "id": "CartPole-v1", "kwargs": {}, "expert": None}

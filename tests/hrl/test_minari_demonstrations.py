@@ -102,7 +102,8 @@ def test_a_relative_folder_and_a_namespace_are_kept(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("room", [100, 3000, 40_000])
 @pytest.mark.parametrize("save", [Demonstrations.save, Demonstrations.save_minari])
-def test_a_full_disk_raises_and_leaves_the_folder_empty(tmp_path, save, room):
+def test_a_full_disk_raises_and_leaves_the_folder_empty(tmp_path, monkeypatch, save, room):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # the limit would cut those files short
     resource, shown = pytest.importorskip("resource"), walk(2000)
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
