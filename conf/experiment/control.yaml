@@ -1,5 +1,5 @@
 # @package _global_
-# `discriminator=constant`, and then tuned anew in the four keys that `hrl search` varies here.
+# `discriminator=constant`, with other values for the four keys that `hrl search` varies here.
 defaults:
   - shail
   - override /learner: ppo_driving

@@ -11,6 +11,7 @@ tables:
       - {name: cloning alone, overrides: experiment=bc}
       - {name: "the control: a constant reward, tuned", overrides: experiment=control}
       - {name: no shield, overrides: experiment=hail}
+      - {name: "a constant reward, and no other change", overrides: discriminator=constant}
       - {name: "shielded cruise, tuned", overrides: policy=shielded_cruise policy.speed_mps=7}
   rules:
     overrides: *main
