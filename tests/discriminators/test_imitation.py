@@ -121,7 +121,7 @@ def test_their_recorders_time_limits_are_no_terminations(tmp_path):
 def test_their_recorder_drops_the_infos_by_default_and_doubtful_endings_are_refused(tmp_path):
     theirs, spaces = recorded_by_them(lambda: gym.make("Pendulum-v1", max_episode_steps=5))
     serialize.save(tmp_path, theirs)
-    with pytest.raises(InputError, match="12 of 12 .* 5 ticks.*exclude_infos=False"):
+    with pytest.raises(InputError, match=r"12 of 12 .* 5 ticks.*exclude_infos=False"):
         Demonstrations.load(tmp_path, *spaces)
 
 
