@@ -8,7 +8,4 @@ from hrl.networks.threads import data_parallel, keep_to_usable_cores
 
 keep_to_usable_cores()  # on import, so that any later `torch.set_num_threads` holds
 
-spread = data_parallel
-"""Another name for `data_parallel`."""
-
-__all__ = ["data_parallel", "spread"]
+__all__ = ["data_parallel"]

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hrl.networks.modes import using_kernels
 from hrl.networks.threads import run_in_parallel
 from hrl.runtime.frames import dense
 
@@ -26,8 +25,7 @@ def in_chunks(function: Callable[..., Tensor], *columns: Any) -> Tensor:
     def run(rows: slice) -> Tensor:
         return function(*(dense(column[rows]) for column in columns))
 
-    with using_kernels():
-        return torch.cat(run_in_parallel(*(partial(run, rows) for rows in _row_slices(columns[0]))))
+    return torch.cat(run_in_parallel(*(partial(run, rows) for rows in _row_slices(columns[0]))))
 
 
 def chunks(*columns: Any) -> Iterator[list[Any]]:

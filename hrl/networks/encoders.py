@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from hrl.errors import InputError
-from hrl.networks.compiled import CompiledCall, is_bare
 from hrl.networks.inputs import Inputs
 from hrl.networks.layers import check_weights_fit, cnn, mlp, sum_pool
 from hrl.networks.memory import Memory, SequenceLayout
@@ -130,29 +129,12 @@ class Network(nn.Module):
         self, *views: Tensor, extra: Tensor | None = None, past: SequenceLayout | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """`forward`, and any LSTM's state after each sequence, `(sequences, 2 × memory)`."""
+        parts = [self.encoder(view) for view in views] + ([] if extra is None else [extra])
+        features = self.trunk(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1))
         if self.memory is None:
-            return self._without_memory(views, extra), None
-        features = self.trunk(self._encode(views, extra))
+            return self.head(features), None
         lstm_output, state = self.memory(features, past)
         return self.head(torch.cat([features, lstm_output], dim=1)), state
-
-    def _encode(self, views: Sequence[Tensor], extra: Tensor | None) -> Tensor:
-        parts = [self.encoder(view) for view in views] + ([] if extra is None else [extra])
-        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
-
-    def _without_memory(self, views: Sequence[Tensor], extra: Tensor | None) -> Tensor:
-        """head(trunk(encoded)). For a set, kernels compute it if they can."""
-        encoder, trunk, head = self.encoder, self.trunk, self.head
-        layers = [*trunk, head] if is_bare(trunk, nn.Sequential) else []
-        if (
-            len(views) == 1
-            and is_bare(encoder, SetEncoder)
-            and is_bare(encoder.item, nn.Sequential)
-            and (whole := CompiledCall.of(layers, encoder.space, list(encoder.item)))
-            and whole.takes(views[0], extra)
-        ):
-            return whole(views[0], extra)
-        return head(trunk(self._encode(views, extra)))
 
     def _initialise(self, layer: nn.Module, output_gain: float) -> None:
         if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:

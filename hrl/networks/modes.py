@@ -3,28 +3,14 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from torch import nn
-
-uses_kernels = ContextVar("uses_kernels", default=False)
-
-
-@contextmanager
-def using_kernels() -> Iterator[None]:
-    """A context in which small networks run in kernels; see `hrl.networks.compiled`."""
-    token = uses_kernels.set(True)
-    try:
-        yield
-    finally:
-        uses_kernels.reset(token)
 
 
 class ModeLock:
     """Switches a network's mode, and makes a thread that acts wait for another's gradient step.
 
-    In both modes small networks run in kernels.
     A copy or a pickle of it is a new lock, so the network that holds it can still be copied.
     """
 
@@ -37,7 +23,7 @@ class ModeLock:
     @contextmanager
     def training(self, network: nn.Module) -> Iterator[None]:
         """Inside, `network` is in training mode. Afterwards it is in eval mode."""
-        with self._lock, using_kernels():
+        with self._lock:
             try:
                 network.train()
                 yield
@@ -47,7 +33,7 @@ class ModeLock:
     @contextmanager
     def evaluating(self, network: nn.Module) -> Iterator[None]:
         """Inside and afterwards, `network` is in eval mode."""
-        with self._lock, using_kernels():
+        with self._lock:
             if network.training:
                 network.eval()
             yield

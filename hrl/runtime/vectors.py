@@ -17,7 +17,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WIDTH = 16
 
-Vector: TypeAlias = Any
 Numbers: TypeAlias = Any  # a number, or a vector
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -116,14 +115,6 @@ def _store(_: Any, row: Any, place: Any, value: Any) -> Any:
 
 
 @intrinsic
-def _filled(_: Any, number: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _as_vectors(context, builder, [number], values)[0]
-
-    return _VECTOR(number), generate
-
-
-@intrinsic
 def _where(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if condition == _MASK:
@@ -137,5 +128,4 @@ def _where(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 load: Any = _load  # (row, place)
 store: Any = _store  # (row, place, a vector or a number)
-filled: Any = _filled  # (number), which it puts in every place
 where: Any = _where  # as NumPy's, for a mask or a bool

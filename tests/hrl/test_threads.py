@@ -8,7 +8,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from discriminators import Gail
-from hrl.networks import data_parallel, spread
+from hrl.networks import data_parallel
 from hrl.networks.threads import keep_to_usable_cores, run_in_parallel
 
 SPACES = gym.spaces.Box(-1, 1, (3,)), gym.spaces.Discrete(2)
@@ -21,7 +21,7 @@ def two_threads():
     torch.set_num_threads(1)
 
 
-def test_inside_spread_calls_meet_and_a_helpers_error_comes_back():
+def test_inside_data_parallel_calls_meet_and_a_helpers_error_comes_back():
     meeting = threading.Barrier(2, timeout=30)
 
     def fail_on_the_helper():
@@ -33,10 +33,6 @@ def test_inside_spread_calls_meet_and_a_helpers_error_comes_back():
         with pytest.raises(ZeroDivisionError):
             run_in_parallel(fail_on_the_helper, fail_on_the_helper)
     assert torch.get_num_threads() == 2
-
-
-def test_spread_is_another_name_for_data_parallel():
-    assert spread is data_parallel
 
 
 @pytest.mark.parametrize(
