@@ -21,7 +21,6 @@ with sync_playwright() as playwright:
 
     page.goto((RUNS / "first/report.html").as_uri())
     section("Figures").locator("table").screenshot(path=IMAGES / "report-figures.png")
-    section("Learning").screenshot(path=IMAGES / "report-learning.png")
 
     # Go to the episode and the tick at which other vehicles mask the most options, short of all.
     episodes = json.loads(page.locator("#playback").text_content())["episodes"]
