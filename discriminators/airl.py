@@ -18,6 +18,8 @@ from hrl.networks.devices import to_device
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.runtime.checks import check_range
+from hrl.settings import takes
+from hrl.settings.discriminators import DiscriminatorSettings
 from hrl.transitions import Decisions, Trajectory
 
 
@@ -61,6 +63,7 @@ class _ShapedNet(nn.Module):
         return reward + discount.detach() * after - before - log_prob.detach()
 
 
+@takes(DiscriminatorSettings)
 class Airl(LearnedDiscriminator):
     """AIRL (Fu, Luo and Levine 2018): a `DecisionRewardModel` that separates reward from shaping.
 
@@ -89,8 +92,7 @@ class Airl(LearnedDiscriminator):
             start at 0 needs it.
         seed: the seed of the initial weights and the expert's batches.
         device: torch's device. `auto` chooses as it does for a learner.
-        **settings: the keyword arguments of `Gail`, except `objective` and `action_noise`.
-            `absorbing_ticks` counts decisions here.
+        **settings: those of `DiscriminatorSettings`.
 
     Raises:
         InputError: if the policy has a memory, or the planner cannot label.
@@ -124,7 +126,7 @@ class Airl(LearnedDiscriminator):
         space = policy.observation_space["obs"]
         with seeded(seed):
             shaped = _ShapedNet((space, policy.action_space), net or {})
-        super().__init__(shaped, space, objective="gail", seed=seed, device=device, **settings)
+        super().__init__(shaped, space, DiscriminatorSettings(**settings), "gail", seed, device)
         self._policy = (policy,)  # in a tuple, so that it does not become one of our modules
         self.planner, self.option_space, self._gamma = planner, policy.action_space, gamma
         self.mask_size = gym.spaces.flatdim(policy.observation_space["mask"])

@@ -23,6 +23,7 @@ from hrl.networks.threads import run_in_parallel
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
+from hrl.settings.discriminators import DiscriminatorSettings
 
 _PENALTY_ROWS = 256  # the gradient penalty uses at most this many rows of a batch
 
@@ -55,7 +56,7 @@ class LearnedDiscriminator(nn.Module, ABC):
     """Base class of the discriminators: gradient steps, and rewards from expert logits.
 
     A subclass says how to draw batches and how to turn samples into the inputs of `net`, which
-    gives one expert logit a sample. The docstring of `Gail` describes the keyword arguments.
+    gives one expert logit a sample.
     """
 
     _STATE: ClassVar[dict[str, str]] = {"optimizer": "optimizer", "rng": "_rng"}
@@ -65,46 +66,39 @@ class LearnedDiscriminator(nn.Module, ABC):
         self,
         net: nn.Module,
         observation_space: gym.Space[Any],
-        *,
-        objective: str = "gail",
-        reward_form: str = "logit",
-        max_logit: float = 5.0,
-        absorbing_ticks: float = 100.0,
-        absorbing_margin: float = 0.0,
-        gradient_penalty: float = 0.0,
-        learning_rate: float = 1e-3,
-        weight_decay: float = 0.0,
-        steps: int = 8,
-        batch_size: int = 512,
-        seed: int | None = None,
-        device: str | torch.device = "auto",
+        given: DiscriminatorSettings,
+        objective: str,
+        seed: int | None,
+        device: str | torch.device,
     ) -> None:
         super().__init__()
         check_choice("objective", objective, OBJECTIVES)
-        check_choice("reward_form", reward_form, REWARD_FORMS)
-        check_positive("max_logit", max_logit)
-        check_range("absorbing_ticks", absorbing_ticks, 0)
-        check_range("absorbing_margin", absorbing_margin, 0)
-        check_range("gradient_penalty", gradient_penalty, 0)
-        check_positive("learning_rate", learning_rate)
-        check_range("weight_decay", weight_decay, 0)
-        check_count("steps", steps)
-        check_count("batch_size", batch_size)
+        check_choice("reward_form", given.reward_form, REWARD_FORMS)
+        check_positive("max_logit", given.max_logit)
+        check_range("absorbing_ticks", given.absorbing_ticks, 0)
+        check_range("absorbing_margin", given.absorbing_margin, 0)
+        check_range("gradient_penalty", given.gradient_penalty, 0)
+        check_positive("learning_rate", given.learning_rate)
+        check_range("weight_decay", given.weight_decay, 0)
+        check_count("steps", given.steps)
+        check_count("batch_size", given.batch_size)
         self.net = net
         self.absorbing_inputs = Inputs(observation_space)
         with seeded(seed):
             self.absorbing = (
-                Network(self.absorbing_inputs, 1, output_gain=0.01) if absorbing_ticks else None
+                Network(self.absorbing_inputs, 1, output_gain=0.01)
+                if given.absorbing_ticks
+                else None
             )
-        self._objective, self._form = objective, reward_form
-        self._max_logit, self._absorbing_ticks = max_logit, absorbing_ticks
-        self._absorbing_margin = absorbing_margin
-        self._penalty, self._free_slope = gradient_penalty, float(objective == "wasserstein")
-        self._steps, self._batch_size = steps, batch_size
+        self._objective, self._form = objective, given.reward_form
+        self._max_logit, self._absorbing_ticks = given.max_logit, given.absorbing_ticks
+        self._absorbing_margin = given.absorbing_margin
+        self._penalty, self._free_slope = given.gradient_penalty, float(objective == "wasserstein")
+        self._steps, self._batch_size = given.steps, given.batch_size
         self._rng, self._mode = np.random.default_rng(seed), ModeLock()
         self.to(choose_device(device, self)).eval()
         self.optimizer = torch.optim.AdamW(
-            self.parameters(), learning_rate, weight_decay=weight_decay, fused=True
+            self.parameters(), given.learning_rate, weight_decay=given.weight_decay, fused=True
         )
 
     @property

@@ -6,19 +6,17 @@ import numpy as np
 
 from hrl.protocols import Array
 from hrl.runtime.checks import check_range
+from hrl.settings import takes
+from hrl.settings.discriminators import ConstantSettings
 
 
+@takes(ConstantSettings)
 @dataclass(frozen=True)
-class Constant:
+class Constant(ConstantSettings):
     """A `RewardModel` that gives every tick the same reward.
 
     Training with it in place of a discriminator shows how much the discriminator adds.
-
-    Args:
-        value: the reward of a tick.
     """
-
-    value: float = -0.1
 
     def __post_init__(self) -> None:
         check_range("value", self.value)

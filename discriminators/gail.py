@@ -1,6 +1,5 @@
 """`Gail`: generative adversarial imitation learning, and its Wasserstein form."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -16,10 +15,13 @@ from hrl.errors import InputError
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 from hrl.runtime.checks import check_range
+from hrl.settings import takes
+from hrl.settings.discriminators import GailSettings
 from hrl.transitions import Transitions
 from hrl.trees import TreeBox
 
 
+@takes(GailSettings)
 class Gail(LearnedDiscriminator):
     """GAIL (Ho and Ermon 2016): a `RewardModel` that learns to tell expert ticks from the policy's.
 
@@ -39,34 +41,9 @@ class Gail(LearnedDiscriminator):
         action_space: the space of one low-level action.
         net: keyword arguments for a `TickNet`, or any module with the same `preprocess` and
             `forward`, such as a `RewardNet` of the `imitation` library.
-        action_noise: the standard deviation of Gaussian noise on both sides' continuous actions
-            in training, in the actions' units. Options produce only a few distinct actions and
-            humans produce all, so without noise that alone would tell the two apart. It is one
-            number, or one for each entry.
         seed: the seed of the initial weights, the expert's batches and the noise.
         device: torch's device. `auto` chooses as it does for a learner.
-        **settings: the keyword arguments below.
-
-    Other Parameters:
-        objective (str): `gail`, the default, or `wasserstein`.
-        reward_form (str): how a logit becomes a reward. `logit`, the default, is f itself,
-            `positive` is −log(1 − D), and `negative` is log D.
-        max_logit (float): logits are clipped to ± this before they become rewards. By default 5.
-        absorbing_ticks (float): the weight of absorbing states (Kostrikov et al. 2019), by
-            default 100. A terminated episode counts as resting in its final state. A second
-            network scores that state, and the last tick earns that score this many times.
-            γ / (1 − γ) stands for resting for ever. 0 turns it off, and the sign of the rewards
-            then decides whether ending is good, however the episode ends.
-        absorbing_margin (float): that network's logit is moved towards 0 by this much, by default
-            0. Only an ending that one side hardly ever reaches then counts. Without a margin, its
-            errors among ordinary endings are multiplied by `absorbing_ticks` too.
-        gradient_penalty (float): the weight of a penalty on the slope of f between the two
-            sides' samples (Gulrajani et al. 2017), by default 0. The penalty is ‖∇f‖² for `gail`
-            and max(0, ‖∇f‖ − 1)² for `wasserstein`.
-        learning_rate (float): AdamW's step size, by default 0.001.
-        weight_decay (float): AdamW's weight decay, by default 0.
-        steps (int): the gradient steps in each `update`, by default 8.
-        batch_size (int): the most samples from each side in a step, by default 512.
+        **settings: those of `GailSettings`.
     """
 
     def __init__(
@@ -75,11 +52,12 @@ class Gail(LearnedDiscriminator):
         action_space: gym.Space[Any],
         net: nn.Module | dict[str, Any] | None = None,
         *,
-        action_noise: float | Sequence[float] = 0.0,
         seed: int | None = None,
         device: str | torch.device = "auto",
         **settings: Any,
     ) -> None:
+        given = GailSettings(**settings)
+        action_noise = given.action_noise
         for std in np.ravel(np.array(action_noise, object)):
             check_range("action_noise", std, 0)
         is_box = isinstance(action_space, gym.spaces.Box) and not isinstance(action_space, TreeBox)
@@ -95,7 +73,7 @@ class Gail(LearnedDiscriminator):
                 "expected net to be a torch module with preprocess(obs, acts, next_obs, dones), "
                 f"got a {type(net).__name__}"
             )
-        super().__init__(net, observation_space, seed=seed, device=device, **settings)
+        super().__init__(net, observation_space, given, given.objective, seed, device)
         self._action_noise = action_noise
 
     def expert_logits(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Array:

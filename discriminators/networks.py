@@ -11,8 +11,11 @@ from hrl.networks.encoders import Network, is_custom
 from hrl.networks.inputs import Inputs
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice
+from hrl.settings import takes
+from hrl.settings.networks import TickNetSettings
 
 
+@takes(TickNetSettings)
 class TickNet(nn.Module):
     """The default network of `Gail` and `Airl`: an encoder and an MLP with one output a tick.
 
@@ -21,40 +24,32 @@ class TickNet(nn.Module):
     Args:
         observation_space: the space of one observation.
         action_space: the space of one action.
-        inputs: which parts of a tick it reads: `state_action`, `state` or `state_next_state`.
-        normalize_inputs: whether to standardise observations and continuous actions by the
-            expert's mean and standard deviation.
-        spectral_norm: whether to divide each layer's weights by their largest singular value
-            (Miyato et al. 2018), which limits the network's slope.
-        **network: `encoder`, `hidden` and `item_hidden`, as for `hrl.learners.OptionsPolicy`.
+        **settings: those of `TickNetSettings`.
     """
 
     def __init__(
-        self,
-        observation_space: gym.Space[Any],
-        action_space: gym.Space[Any],
-        *,
-        inputs: str = "state_action",
-        normalize_inputs: bool = True,
-        spectral_norm: bool = False,
-        **network: Any,
+        self, observation_space: gym.Space[Any], action_space: gym.Space[Any], **settings: Any
     ) -> None:
         super().__init__()
-        check_choice("inputs", inputs, ("state_action", "state", "state_next_state"))
-        self._sees_action, self._sees_next = inputs == "state_action", inputs == "state_next_state"
+        given = TickNetSettings(**settings)
+        check_choice("inputs", given.inputs, ("state_action", "state", "state_next_state"))
+        self._sees_action = given.inputs == "state_action"
+        self._sees_next = given.inputs == "state_next_state"
         self.obs_inputs = Inputs(
-            observation_space, normalize_inputs, is_custom(network.get("encoder", "auto"))
+            observation_space, given.normalize_inputs, is_custom(given.encoder)
         )
-        self.action_inputs = Inputs(action_space, normalize_inputs)
+        self.action_inputs = Inputs(action_space, given.normalize_inputs)
         self.network = Network(
             self.obs_inputs,
             1,
             views=1 + self._sees_next,
             extra_features=self.action_inputs.shape[0] * self._sees_action,
             output_gain=0.1,
-            **network,
+            encoder=given.encoder,
+            hidden=given.hidden,
+            item_hidden=given.item_hidden,
         )
-        for layer in list(self.network.modules()) if spectral_norm else ():
+        for layer in list(self.network.modules()) if given.spectral_norm else ():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 with_spectral_norm(layer)
 

@@ -14,12 +14,15 @@ from hrl.protocols import DecisionRewardModel, Discriminator, RewardModel
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_range
 from hrl.runtime.state import is_stateful
+from hrl.settings import takes
+from hrl.settings.training import TrainerSettings
 
 __all__ = ["AdversarialTrainer"]
 
 _RANDOM_TICKS = 300  # in each env, for `random_share`
 
 
+@takes(TrainerSettings)
 class AdversarialTrainer:
     """Trains a learner on a discriminator's reward, and the discriminator against the learner.
 
@@ -50,16 +53,8 @@ class AdversarialTrainer:
         discriminator: the reward model. One without a method `update` is not trained.
         demonstrations: the expert's trajectories. They also set the statistics that standardise
             the policy's observations, unless those are set already.
-        env_weight: the weight of the env's own reward. By default it is not used.
-        per_tick: a constant that is added to each tick's reward.
-        buffer_size: how many of the policy's latest observations the discriminator draws from.
-        random_share: the share of those draws, at most 0.5, that come from a random policy, which
-            is recorded once before the first round. A cloned policy never stalls, so a
-            discriminator that sees nothing else may come to pay for stalling.
-        past_share: the share of those draws that come from all earlier rounds. The discriminator
-            then goes on punishing the faults that the policy has lost, as a reward must on which
-            a new policy is to be trained. The two shares may add up to 0.9.
         frozen: do not train the discriminator, even if it could learn.
+        **settings: those of `TrainerSettings`.
 
     Attributes:
         reward: the `TrainingReward` on which the learner trains.
@@ -78,24 +73,23 @@ class AdversarialTrainer:
         discriminator: RewardModel | DecisionRewardModel,
         demonstrations: Demonstrations,
         *,
-        env_weight: float = 0.0,
-        per_tick: float = 0.0,
-        buffer_size: int = 20_000,
-        random_share: float = 0.0,
-        past_share: float = 0.0,
         frozen: bool = False,
+        **settings: Any,
     ) -> None:
+        given = TrainerSettings(**settings)
         if not callable(discriminator) and not isinstance(discriminator, DecisionRewardModel):
             raise InputError(
                 "expected a discriminator that is a callable of (obs, acts, next_obs, dones), "
                 f"got a {type(discriminator).__name__}"
             )
-        check_range("random_share", random_share, 0, 0.5)
-        check_range("past_share", past_share, 0, 0.9 - random_share + 1e-9)
+        check_range("random_share", given.random_share, 0, 0.5)
+        check_range("past_share", given.past_share, 0, 0.9 - given.random_share + 1e-9)
         self.learner, self.discriminator = learner, discriminator
         self.demonstrations, self._frozen = demonstrations, frozen
-        self.reward = TrainingReward(discriminator, env_weight, per_tick)
-        self.experience = MixedBuffer(buffer_size, random_share, learner.seed, past_share)
+        self.reward = TrainingReward(discriminator, given.env_weight, given.per_tick)
+        self.experience = MixedBuffer(
+            given.buffer_size, given.random_share, learner.seed, given.past_share
+        )
         if learner.env is not None:
             observations, actions = learner.env.get_attr("low_level_spaces", 0)[0]
             demonstrations.check_spaces(observations, actions)

@@ -9,6 +9,8 @@ import numpy as np
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_count
+from hrl.settings import takes
+from hrl.settings.planners import RepeatSettings
 from hrl.transitions import Trajectory
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.box import action_row
@@ -74,6 +76,7 @@ class ActionSequences:
         return action_errors(planned, demonstrated, continuous_entries(self._space))
 
 
+@takes(RepeatSettings)
 class ActionRepeat(ActionSequences):
     """A planner whose options each repeat one action for some ticks.
 
@@ -81,18 +84,17 @@ class ActionRepeat(ActionSequences):
 
     Args:
         action_space: the env's action space.
-        ticks: one duration, or several.
         actions: the actions to repeat; by default all of a Discrete space.
-        **settings: `feasible` and `fallback`, as for `ActionSequences`.
+        **others: `feasible` and `fallback`, as for `ActionSequences`.
     """
 
     def __init__(
         self,
         action_space: gym.Space[Any],
-        ticks: int | Sequence[int] = 4,
+        ticks: int | Sequence[int] = RepeatSettings.ticks,
         *,
         actions: Sequence[Any] | None = None,
-        **settings: Any,
+        **others: Any,
     ) -> None:
         if actions is None and isinstance(action_space, gym.spaces.Discrete):
             actions = range(action_space.start, action_space.start + action_space.n)
@@ -105,7 +107,7 @@ class ActionRepeat(ActionSequences):
         for duration in durations:
             check_count("an option's duration in ticks", duration)
         sequences = [[action] * duration for duration in durations for action in actions]
-        super().__init__(action_space, sequences, **settings)
+        super().__init__(action_space, sequences, **others)
 
 
 def _checked_action(action: Any, space: gym.Space[Any]) -> Array:

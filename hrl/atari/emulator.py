@@ -5,10 +5,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl.atari.settings import AtariSettings
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import import_extra
+from hrl.settings.atari import AtariSettings
 
 FRAMES_PER_SECOND = 60
 

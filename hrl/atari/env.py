@@ -12,7 +12,7 @@ from stable_baselines3.common import atari_wrappers as sb3
 from hrl.atari.emulator import Emulator
 from hrl.atari.games import game_id, is_ram_id
 from hrl.atari.observations import FrameStacker
-from hrl.atari.settings import AtariSettings, preset_with_changes
+from hrl.atari.settings import preset_with_changes
 from hrl.atari.snapshot import AtariSnapshot, Game, Joystick, OneHotJoystick, TickState
 from hrl.atari.wrappers import EpisodicLife, FireOnReset, FrameSkip, SaveFrames, Step
 from hrl.errors import InputError
@@ -20,11 +20,12 @@ from hrl.options.batches.subprocess_batch import batch_of
 from hrl.protocols import Array, BatchedEnv
 from hrl.runtime.checks import check_count
 from hrl.runtime.reset_options import refuse_options
+from hrl.settings.atari import DEFAULT_PRESET, AtariSettings
 
 
 def make_atari(
     game: str,
-    preset: str = "deepmind",
+    preset: str = DEFAULT_PRESET,
     *,
     training: bool = True,
     save_frames: str | Path | None = None,
@@ -85,7 +86,7 @@ def make_atari(
 def atari_batch(
     game: str,
     num_envs: int,
-    preset: str = "deepmind",
+    preset: str = DEFAULT_PRESET,
     *,
     workers: int = 0,
     save_frames: str | Path | None = None,

@@ -5,10 +5,10 @@ import numpy as np
 from PIL import Image
 
 from hrl.atari.games import SCORE_LOCATIONS, ScoreLocation
-from hrl.atari.settings import RAM_BYTES, AtariSettings
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import import_extra
+from hrl.settings.atari import RAM_BYTES, AtariSettings
 
 
 class FrameStacker:

@@ -15,10 +15,7 @@ Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 ENCODER_OF_POLICY = {"MultiInputPolicy": "auto", "MlpPolicy": "mlp", "CnnPolicy": "cnn"}
 
-_BASE_ARGUMENTS = (  # of SB3's `BaseAlgorithm`
-    *("policy_kwargs", "stats_window_size", "tensorboard_log", "verbose", "seed", "device"),
-    *("monitor_wrapper", "support_multi_env", "supported_action_spaces"),
-)
+_BASE_ARGUMENTS = ("monitor_wrapper", "support_multi_env", "supported_action_spaces")  # SB3's
 
 _NO_SDE = "these learners have no gSDE; use SB3's own PPO or SAC"
 _OWN_RECORDS = "SB3's buffers hold neither the durations of options nor their ticks"
@@ -48,16 +45,18 @@ class ConstantSchedule(float):
         return float(self)
 
 
-def allow_positional(constructor: Constructor) -> Constructor:
-    """Lets a constructor's keyword-only arguments be given by position too, as SB3's can be."""
-    parameters = inspect.signature(constructor).parameters.values()
-    names = [one.name for one in parameters if one.kind is not one.VAR_KEYWORD]
+def positional_as(stock: type) -> Callable[[Constructor], Constructor]:
+    """Let a constructor's arguments be given by position, in the order of SB3's class `stock`."""
+    names = ["self", *inspect.signature(stock).parameters]
 
-    @wraps(constructor)
-    def by_name(*args: Any, **kwargs: Any) -> None:
-        constructor(**dict(zip(names[: len(args)], args, strict=True)), **kwargs)
+    def decorate(constructor: Constructor) -> Constructor:
+        @wraps(constructor)
+        def by_name(*args: Any, **kwargs: Any) -> None:
+            constructor(**dict(zip(names[: len(args)], args, strict=True)), **kwargs)
 
-    return cast(Constructor, by_name)
+        return cast(Constructor, by_name)
+
+    return decorate
 
 
 def as_schedule(name: str, value: float | Schedule) -> Schedule:
@@ -86,16 +85,16 @@ def refuse_unknown(owner: str, arguments: Mapping[str, Any], known: Collection[s
         raise InputError(f"{owner} has no argument {', '.join(unknown)}")
 
 
-def base_arguments(learner: Any, policy: Any, given: Mapping[str, Any]) -> tuple[Any, Any]:
+def base_arguments(learner: Any, policy: Any, policy_kwargs: Any, others: Any) -> tuple[Any, Any]:
     """The policy and the checked keyword arguments that a learner's class gives `BaseAlgorithm`.
 
     One of SB3's stock policy classes stands for its name, and the name chooses the encoder.
     """
-    arguments = refuse_unsupported(**given)
+    arguments = refuse_unsupported(**others)
     refuse_unknown(learner.__name__, arguments, _BASE_ARGUMENTS)
     stock = [pair for kind in (PPO, DQN, SAC) for pair in kind.policy_aliases.items()]
     policy = next((name for name, kind in stock if kind is policy), policy)
-    policy_kwargs = dict(arguments.get("policy_kwargs") or {})
+    policy_kwargs = dict(policy_kwargs or {})
     if isinstance(policy, str):
         check_choice("policy", policy, learner.policy_aliases)
         if (encoder := ENCODER_OF_POLICY.get(policy, "auto")) != "auto":

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.utils import update_learning_rate
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
@@ -31,6 +31,9 @@ from hrl.protocols import Array
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_count, check_positive, check_range
 from hrl.runtime.seeds import derive_seed
+from hrl.settings import takes
+from hrl.settings.learners import LearnerSettings
+from hrl.settings.training import CloningSettings
 from hrl.transitions import Decisions
 
 DecisionReward = Callable[[Decisions, float], Array]
@@ -68,6 +71,23 @@ class OptionsLearner(SavableLearner):
     An episode's return is the undiscounted sum of the env's rewards. If you have wrapped the env in
     a `Monitor` or `VecMonitor`, the returns and lengths are that wrapper's.
 
+    Args:
+        policy: `MultiInputPolicy` chooses the encoder that suits the observation, `MlpPolicy`
+            flattens it, and `CnnPolicy` needs an image. A subclass of the learner's own policy
+            class also works.
+        env: an env of the options layer, such as an `OptionsVecEnv` or an `OptionsWrapper`. The id
+            of a plain Gymnasium env gives a flat policy.
+        given: the settings that a subclass has picked from its arguments.
+        stats_window_size: how many of the latest episodes the logged means cover.
+        tensorboard_log: the folder for TensorBoard's files, or None for none.
+        policy_kwargs: the networks' settings; see `OptionsPolicy`.
+        verbose: 0 is silent, and 1 prints the log.
+        seed: seeds the envs, the initial weights, the choices and the batches.
+        device: torch's device. `auto` takes a CUDA GPU if there is one, and if the networks have a
+            convolution or over 200,000 weights. Smaller ones are no faster there.
+        **sb3_settings: other arguments of Stable-Baselines3, such as `monitor_wrapper`. Those for
+            gSDE, action noise and its own buffers are accepted only at their defaults.
+
     Attributes:
         policy: the `OptionsPolicy` that it trains.
         explorer: the `Policy` with which it collects, which draws from `policy`.
@@ -95,19 +115,32 @@ class OptionsLearner(SavableLearner):
         self,
         policy: str | type[OptionsPolicy],
         env: GymEnv | str | None,
+        given: LearnerSettings,
         *,
-        learning_rate: float | Schedule,
-        n_steps: int,
-        batch_size: int,
-        gamma: float,
-        max_grad_norm: float,
-        anneal: bool,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: torch.device | str = "auto",
         **sb3_settings: Any,
     ) -> None:
-        policy, others = base_arguments(type(self), policy, sb3_settings)
-        super().__init__(policy, env, n_steps, gamma, learning_rate=learning_rate, **others)
-        self.batch_size, self.max_grad_norm, self.anneal = batch_size, max_grad_norm, anneal
-        self._chooses_device = others.get("device", "auto") == "auto"
+        policy, others = base_arguments(type(self), policy, policy_kwargs, sb3_settings)
+        super().__init__(
+            policy,
+            env,
+            given.n_steps,
+            given.gamma,
+            learning_rate=given.learning_rate,
+            stats_window_size=stats_window_size,
+            tensorboard_log=tensorboard_log,
+            verbose=verbose,
+            seed=seed,
+            device=device,
+            **others,
+        )
+        self.batch_size, self.max_grad_norm = given.batch_size, given.max_grad_norm
+        self.anneal, self._chooses_device = given.anneal, device == "auto"
         self.lasting_weight = 0.0
         self._expert: ExpertDecisions | None = None
         self._policy_settings: dict[str, Any] = {}
@@ -170,15 +203,8 @@ class OptionsLearner(SavableLearner):
         for name, value in (work() | {"learning_rate": rate, "n_updates": self._n_updates}).items():
             self.logger.record(f"train/{name}", value)
 
-    def clone(
-        self,
-        expert: ExpertDecisions,
-        steps: int,
-        *,
-        lasting_weight: float = 0.0,
-        learning_rate: float = 2e-3,
-        prioritized: bool = False,
-    ) -> None:
+    @takes(CloningSettings)
+    def clone(self, expert: ExpertDecisions, steps: int, **settings: Any) -> None:
         """Fit the policy to an expert by behavioural cloning: minimise −log π(option | obs).
 
         The mask is ignored. `save` does not store `expert`, so a lasting loss needs it again after
@@ -188,18 +214,15 @@ class OptionsLearner(SavableLearner):
             expert: the expert's observations, labelled with options by `Demonstrations.decisions`.
             steps: the number of gradient steps, each on a batch of 256 decisions (with memory, on
                 whole episodes that add up to at least as many).
-            lasting_weight: the weight with which the same loss joins every later update.
-            learning_rate: the first step's learning rate, which falls linearly to 0.
-            prioritized: in these steps, draw the decisions that the policy gets wrong more often,
-                and weigh them less. The loss stays the same on average, and is learned sooner if
-                most decisions are easy. It has no effect on a policy with memory.
+            **settings: those of `CloningSettings`.
         """
+        given = CloningSettings(**settings)
         check_count("steps", steps, least=0)
-        check_range("lasting_weight", lasting_weight, 0)
-        check_positive("learning_rate", learning_rate)
-        self._expert, self.lasting_weight = expert, lasting_weight
+        check_range("lasting_weight", given.lasting_weight, 0)
+        check_positive("learning_rate", given.learning_rate)
+        self._expert, self.lasting_weight = expert, given.lasting_weight
         self.policy.inputs.fit(expert.obs)
-        fit_to_expert(self.policy, expert, steps, learning_rate, self._rng, prioritized)
+        fit_to_expert(self.policy, expert, steps, given.learning_rate, self._rng, given.prioritized)
         if steps:
             self._after_cloning()
 

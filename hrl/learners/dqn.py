@@ -6,19 +6,23 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3 import DQN
+from stable_baselines3.common.type_aliases import GymEnv
 from torch import Tensor, nn
 
-from hrl.learners.arguments import ENCODER_OF_POLICY, allow_positional
+from hrl.learners.arguments import ENCODER_OF_POLICY, positional_as
 from hrl.learners.base import DecisionReward, Figures
-from hrl.learners.off_policy import OffPolicyLearner
+from hrl.learners.off_policy import OffPolicyLearner, with_one_round_length
 from hrl.learners.q_policy import QPolicy
 from hrl.protocols import Array
 from hrl.returns import discounts
 from hrl.runtime.checks import check_range
+from hrl.settings import split_settings, takes
+from hrl.settings.learners import DqnSettings
 from hrl.transitions import Decisions
 
 
+@takes(DqnSettings, OffPolicyLearner)
 class OptionsDQN(OffPolicyLearner):
     """Deep Q-learning (Mnih et al. 2015) for options, with a double target and a duelling network.
 
@@ -28,7 +32,7 @@ class OptionsDQN(OffPolicyLearner):
 
     One round of training has these steps:
 
-    1. Collect `train_freq` ε-greedy decisions from each env.
+    1. Collect `n_steps` ε-greedy decisions from each env.
     2. Add them to the replay buffer.
     3. `gradient_steps` times: sample a batch, score its ticks, and take a gradient step on the
        squared error between Q and the target.
@@ -48,41 +52,9 @@ class OptionsDQN(OffPolicyLearner):
     Their defaults differ.
 
     Args:
-        policy: `MultiInputPolicy` chooses the encoder that suits the observation, `MlpPolicy`
-            flattens it, and `CnnPolicy` needs an image. A subclass of `QPolicy` also works.
-        env: an env of the options layer, such as an `OptionsVecEnv` or an `OptionsWrapper`. The id
-            of a plain Gymnasium env gives a flat policy.
-        learning_rate: a number, or a schedule: a function of the share of the training that
-            remains.
-        buffer_size: how many low-level observations the replay buffer holds.
-        learning_starts: how many decisions to collect before the first gradient step.
-        batch_size: how many decisions a batch has.
-        tau: the share of the online weights that the target network takes on at its update. By
-            default 0.02, or 1 with a `target_update_interval`. It is not the duration τ.
-        gamma: γ, the discount for one tick.
-        train_freq: how many decisions a round collects from each env, by default 8. It may also be
-            a pair of a number and `"step"` or `"episode"`.
-        gradient_steps: the number of batches in each round, or -1 for one for each new decision.
-        replay_buffer_class: must be None, since those buffers hold no durations or ticks.
-        replay_buffer_kwargs: must be None or empty, for the same reason.
-        optimize_memory_usage: ignored, since the buffer always stores each observation once.
-        n_steps: another name for a `train_freq` in steps. It does not make n-step returns.
         target_update_interval: the number of decisions between updates of the target network. By
-            default it is updated after each batch.
-        exploration_fraction: the share of a training over which ε falls linearly.
-        exploration_initial_eps: ε at the start.
-        exploration_final_eps: ε after it has fallen.
-        max_grad_norm: the gradient's norm is clipped to this.
-        stats_window_size: how many of the latest episodes the logged means cover.
-        tensorboard_log: the folder for TensorBoard's files, or None for none.
-        policy_kwargs: the networks' settings; see `OptionsPolicy`.
-        verbose: 0 is silent, and 1 prints the log.
-        seed: seeds the envs, the initial weights, the choices and the batches.
-        device: torch's device. `auto` takes a CUDA GPU if there is one, and if the networks have a
-            convolution or over 200,000 weights. Smaller ones are no faster there.
-        anneal: lower the learning rate linearly to 0 over a training.
-        **sb3_settings: other arguments of Stable-Baselines3's `BaseAlgorithm`, such as
-            `monitor_wrapper`.
+            default it is updated after each batch. With an interval, the default of `tau` is 1.
+        **settings: those of `DqnSettings` and of `OffPolicyLearner`.
 
     Attributes:
         replay_buffer: a `hrl.options.DecisionBuffer`.
@@ -93,67 +65,24 @@ class OptionsDQN(OffPolicyLearner):
 
     _ACTION_SPACES = (gym.spaces.Discrete,)
 
-    @allow_positional
+    @positional_as(DQN)
     def __init__(
         self,
         policy: str | type[QPolicy] = "MultiInputPolicy",
         env: GymEnv | str | None = None,
         *,
-        learning_rate: float | Schedule = 1e-3,
-        buffer_size: int = 200_000,
-        learning_starts: int = 200,
-        batch_size: int = 128,
-        tau: float | None = None,
-        gamma: float = 0.99,
-        train_freq: int | tuple[int, str] | None = None,
-        gradient_steps: int = 8,
-        replay_buffer_class: None = None,
-        replay_buffer_kwargs: None = None,
-        optimize_memory_usage: bool = False,
-        n_steps: int | None = None,
         target_update_interval: int | None = None,
-        exploration_fraction: float = 0.3,
-        exploration_initial_eps: float = 1.0,
-        exploration_final_eps: float = 0.05,
-        max_grad_norm: float = 10.0,
-        stats_window_size: int = 100,
-        tensorboard_log: str | None = None,
-        policy_kwargs: dict[str, Any] | None = None,
-        verbose: int = 0,
-        seed: int | None = None,
-        device: torch.device | str = "auto",
         _init_setup_model: bool = True,
-        anneal: bool = False,
-        **sb3_settings: Any,
+        **settings: Any,
     ) -> None:
-        super().__init__(
-            policy,
-            env,
-            learning_rate=learning_rate,
-            buffer_size=buffer_size,
-            learning_starts=learning_starts,
-            train_freq=train_freq,
-            n_steps=n_steps,
-            gradient_steps=gradient_steps,
-            batch_size=batch_size,
-            gamma=gamma,
-            max_grad_norm=max_grad_norm,
-            anneal=anneal,
-            replay_buffer_class=replay_buffer_class,
-            replay_buffer_kwargs=replay_buffer_kwargs,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            policy_kwargs=policy_kwargs,
-            verbose=verbose,
-            seed=seed,
-            device=device,
-            **sb3_settings,
-        )
-        self.tau = (0.02 if target_update_interval is None else 1.0) if tau is None else tau
+        if settings.get("tau") is None:
+            settings["tau"] = DqnSettings.tau if target_update_interval is None else 1.0
+        given, others = split_settings(DqnSettings, with_one_round_length(settings))
+        super().__init__(policy, env, given, **others)
         self.target_update_interval = target_update_interval
-        self.exploration_fraction = exploration_fraction
-        self.exploration_initial_eps = exploration_initial_eps
-        self.exploration_final_eps = exploration_final_eps
+        self.exploration_fraction = given.exploration_fraction
+        self.exploration_initial_eps = given.exploration_initial_eps
+        self.exploration_final_eps = given.exploration_final_eps
         if _init_setup_model:
             self._setup_model()
 

@@ -18,24 +18,31 @@ from hrl.options import DecisionBuffer
 from hrl.protocols import Array, Planner
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
+from hrl.settings import takes
+from hrl.settings.learners import OffPolicySettings
 from hrl.transitions import Decisions
 
-_STEPS_PER_ROUND = 8  # of each env, unless `train_freq` or `n_steps` is given
 _VALUES_SCORED_AT_ONCE = 100_000  # of the ticks' observations
 
 
+@takes(OptionsLearner)
 class OffPolicyLearner(OptionsLearner):
     """Base class of the learners that train on batches from a replay buffer.
 
     The buffer keeps each option's ticks. They are scored each time they are sampled, so a learned
     reward never goes stale. A subclass says in `_learn_from` what to do with one batch.
 
+    Args:
+        train_freq: Stable-Baselines3's name for `n_steps`, which makes no n-step returns here. It
+            may also be a pair of a number and `"step"` or `"episode"`.
+        optimize_memory_usage: ignored, since the buffer always stores each observation once.
+        **settings: those of `OptionsLearner`.
+
     Attributes:
         replay_buffer: a `hrl.options.DecisionBuffer`.
     """
 
     replay_buffer: DecisionBuffer
-    tau: float
     target_update_interval: int | None
 
     _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "replay_buffer": "replay_buffer"}
@@ -44,25 +51,17 @@ class OffPolicyLearner(OptionsLearner):
         self,
         policy: Any,
         env: GymEnv | str | None,
+        given: OffPolicySettings,
         *,
-        buffer_size: int,
-        learning_starts: int,
-        train_freq: int | tuple[int, str] | None,
-        n_steps: int | None,
-        gradient_steps: int,
+        train_freq: int | tuple[int, str] | None = None,
+        optimize_memory_usage: bool = False,
         **settings: Any,
     ) -> None:
-        if train_freq is not None and n_steps not in (None, 1):
-            raise InputError(
-                "n_steps is another name for train_freq here, so give one of them. There are no "
-                "n-step returns: an option's return already spans its ticks"
-            )
-        n_steps = _STEPS_PER_ROUND if n_steps is None else n_steps
-        super().__init__(policy, env, n_steps=n_steps, **settings)
+        super().__init__(policy, env, given, **settings)
         if train_freq is not None:
             self.train_freq = train_freq
-        self.buffer_size, self.learning_starts = buffer_size, learning_starts
-        self.gradient_steps = gradient_steps
+        self.buffer_size, self.learning_starts = given.buffer_size, given.learning_starts
+        self.gradient_steps, self.tau = given.gradient_steps, given.tau
         self._expert_replay: ExpertReplay | None = None
 
     @abstractmethod
@@ -215,3 +214,15 @@ class OffPolicyLearner(OptionsLearner):
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_expert_replay"]
+
+
+def with_one_round_length(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments without an `n_steps` of None. Beside `train_freq` it may only be SB3's 1."""
+    if arguments.get("n_steps") is None:
+        return {name: value for name, value in arguments.items() if name != "n_steps"}
+    if arguments.get("train_freq") is not None and arguments["n_steps"] != 1:
+        raise InputError(
+            "n_steps is another name for train_freq here, so give one of them. There are no "
+            "n-step returns: an option's return already spans its ticks"
+        )
+    return arguments

@@ -27,11 +27,14 @@ from hrl.networks.memory import SequenceLayout
 from hrl.networks.modes import ModeLock
 from hrl.policies.sampling import SamplingPolicy
 from hrl.protocols import Array, Policy, Situation
+from hrl.settings import split_settings, takes
+from hrl.settings.networks import PolicySettings
 from hrl.trees import TreeBox
 from hrl.trees.box import as_rows
 
 
 @stored_as("policy")
+@takes(PolicySettings)
 class OptionsPolicy(BasePolicy):
     """Base class of the learners' neural policies. It is the `policy` of a learner.
 
@@ -45,17 +48,12 @@ class OptionsPolicy(BasePolicy):
     entries, `share_features_extractor` (False), for one encoder in both actor and critic, and
     `model`, for a whole network of your own with its own value head and recurrent state. DQN's also
     takes `temperature` (1), that of the softmax over Q which stands for π in cloning and AIRL.
+    Stable-Baselines3's arguments for gSDE are accepted only at their defaults.
 
     Args:
         observation_space: a Dict of `obs` and `mask`.
         action_space: the options, or the env's own actions if there is no planner.
         lr_schedule: the learning rate as a function of the share of the training that remains.
-        encoder: `auto`, `mlp`, `set`, `cnn`, or your own model: a module, its class or its import
-            path.
-        hidden: the sizes of the layers after the encoder, by default (64, 64).
-        item_hidden: the sizes of the layers that each item of a set or list passes through.
-        memory: the size of an LSTM after the hidden layers, or 0 for none. `acting` and `predict`
-            carry its state from decision to decision. Only PPO can have one.
         ordered: whether the options stand in an order, as accelerations do. The deterministic
             choice is then the allowed option nearest to the mean of π, which is how the policy
             acted on average in training. The likeliest option jumps between extremes. A number
@@ -71,7 +69,7 @@ class OptionsPolicy(BasePolicy):
             class, False selects the stock policy's extractor.
         optimizer_class: by default Adam.
         optimizer_kwargs: its arguments. Adam's are by default `eps=1e-5` and `fused=True`.
-        **others: Stable-Baselines3's arguments for gSDE, accepted only at their defaults.
+        **settings: those of `PolicySettings`.
 
     Attributes:
         inputs: the module that standardises observations. An argument named `x` is its output.
@@ -89,10 +87,6 @@ class OptionsPolicy(BasePolicy):
         action_space: gym.Space[Any],
         lr_schedule: Schedule,
         *,
-        encoder: Any = "auto",
-        hidden: Sequence[int] | None = None,
-        item_hidden: Sequence[int] = (32, 32),
-        memory: int = 0,
         ordered: bool | int = False,
         net_arch: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
         activation_fn: Callable[[], nn.Module] | None = None,
@@ -102,22 +96,25 @@ class OptionsPolicy(BasePolicy):
         normalize_images: bool = True,
         optimizer_class: Callable[..., torch.optim.Optimizer] | None = None,
         optimizer_kwargs: Mapping[str, Any] | None = None,
-        **others: Any,
+        **settings: Any,
     ) -> None:
-        refuse_unknown("policy_kwargs", refuse_unsupported(**others))
-        if hidden is not None and net_arch is not None:
+        if settings.get("hidden") is None:
+            settings.pop("hidden", None)
+        elif net_arch is not None:
             raise InputError("hidden and net_arch mean the same; give one of them")
+        given, others = split_settings(PolicySettings, settings)
+        refuse_unknown("policy_kwargs", refuse_unsupported(**others))
         if activation_fn is not None and (
             isinstance(activation_fn, nn.Module) or not callable(activation_fn)
         ):
             raise InputError(f"activation_fn must be a class, got {activation_fn!r}")
         super().__init__(observation_space, action_space, normalize_images=normalize_images)
-        self.ordered, self.memory = ordered, memory
+        self.ordered, self.memory = ordered, given.memory
         self._settings: dict[str, Any] = {
-            "encoder": encoder,
-            "hidden": list((64, 64) if hidden is None else hidden) if net_arch is None else None,
-            "item_hidden": list(item_hidden),
-            "memory": memory,
+            "encoder": given.encoder,
+            "hidden": list(given.hidden) if net_arch is None else None,
+            "item_hidden": list(given.item_hidden),
+            "memory": given.memory,
             "net_arch": net_arch,
             "activation_fn": activation_fn,
             "ortho_init": ortho_init,

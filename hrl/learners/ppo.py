@@ -7,19 +7,22 @@ from typing import Any, ClassVar, NamedTuple, NoReturn
 import numpy as np
 import torch
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
+from stable_baselines3 import PPO
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.utils import explained_variance
 from torch import Tensor
 
 from hrl.errors import InputError
 from hrl.learners.actor_critic import ActorCritic
-from hrl.learners.arguments import ENCODER_OF_POLICY, allow_positional, as_schedule
+from hrl.learners.arguments import ENCODER_OF_POLICY, as_schedule, positional_as
 from hrl.learners.base import DecisionReward, Figures, OptionsLearner, mean_figures
 from hrl.learners.collection.callback_locals import NO_ROLLOUT_BUFFER
 from hrl.learners.minibatches import MemoryStates, Minibatch, Minibatches, SequenceMinibatches
 from hrl.protocols import Array
 from hrl.returns import advantages, discounts
 from hrl.runtime.checks import check_count, check_positive, check_range
+from hrl.settings import split_settings, takes
+from hrl.settings.learners import PpoSettings
 from hrl.transitions import Decisions
 
 _MAX_LOG_RATIO = 20.0  # keeps the ratio finite for experience from a much older policy
@@ -51,6 +54,7 @@ class _Samples(NamedTuple):
     old_values: Tensor
 
 
+@takes(PpoSettings, OptionsLearner)
 class OptionsPPO(OptionsLearner):
     """Proximal policy optimisation (Schulman et al. 2017) for options.
 
@@ -87,42 +91,13 @@ class OptionsPPO(OptionsLearner):
     Their defaults differ.
 
     Args:
-        policy: `MultiInputPolicy` chooses the encoder that suits the observation, `MlpPolicy`
-            flattens it, and `CnnPolicy` needs an image. A subclass of `ActorCritic` also works.
-        env: an env of the options layer, such as an `OptionsVecEnv` or an `OptionsWrapper`. The id
-            of a plain Gymnasium env gives a flat policy.
-        learning_rate: a number, or a schedule: a function of the share of the training that
-            remains.
-        n_steps: how many decisions a round collects from each env.
-        batch_size: about how many decisions a minibatch has. A round is split into equal parts.
-        n_epochs: how many times an update goes through the round.
-        gamma: γ, the discount for one tick.
-        gae_lambda: λ of GAE, which applies once a decision. 0 gives one-step advantages.
-        clip_range: how far the ratio π / π_old may move from 1 before it is clipped. It may be a
-            schedule.
         clip_range_vf: how far a value may move from its old one before it is clipped, in the units
             of the rewards. It may be a schedule, or None for no clipping.
         normalize_advantage: standardise the advantages over the whole round. Stable-Baselines3
             does it over each minibatch.
-        ent_coef: the weight of the entropy bonus.
-        vf_coef: the weight of the critic's loss.
-        max_grad_norm: the gradient's norm is clipped to this.
-        use_sde: must be False, since gSDE is not supported.
-        sde_sample_freq: must be -1, for the same reason.
-        rollout_buffer_class: must be None, since that buffer holds no durations or ticks.
-        rollout_buffer_kwargs: must be None or empty, for the same reason.
         target_kl: end an update, without that step, when a minibatch's `approx_kl` exceeds 1.5
             times this. None sets no limit.
-        stats_window_size: how many of the latest episodes the logged means cover.
-        tensorboard_log: the folder for TensorBoard's files, or None for none.
-        policy_kwargs: the networks' settings; see `OptionsPolicy`.
-        verbose: 0 is silent, and 1 prints the log.
-        seed: seeds the envs, the initial weights, the choices and the batches.
-        device: torch's device. `auto` takes a CUDA GPU if there is one, and if the networks have a
-            convolution or over 200,000 weights. Smaller ones are no faster there.
-        anneal: lower the learning rate linearly to 0 over a training.
-        **sb3_settings: other arguments of Stable-Baselines3's `BaseAlgorithm`, such as
-            `monitor_wrapper`.
+        **settings: those of `PpoSettings` and of `OptionsLearner`.
     """
 
     policy_aliases = dict.fromkeys(ENCODER_OF_POLICY, ActorCritic)
@@ -131,63 +106,23 @@ class OptionsPPO(OptionsLearner):
     _ACTION_SPACES = (Discrete, Box, MultiDiscrete, MultiBinary)
     _STATE: ClassVar[dict[str, str]] = {**OptionsLearner._STATE, "states": "_states"}
 
-    @allow_positional
+    @positional_as(PPO)
     def __init__(
         self,
         policy: str | type[ActorCritic] = "MultiInputPolicy",
         env: GymEnv | str | None = None,
         *,
-        learning_rate: float | Schedule = 1e-3,
-        n_steps: int = 64,
-        batch_size: int = 256,
-        n_epochs: int = 4,
-        gamma: float = 0.99,
-        gae_lambda: float = 0.95,
-        clip_range: float | Schedule = 0.2,
         clip_range_vf: float | Schedule | None = None,
         normalize_advantage: bool = True,
-        ent_coef: float = 0.01,
-        vf_coef: float = 0.5,
-        max_grad_norm: float = 0.5,
-        use_sde: bool = False,
-        sde_sample_freq: int = -1,
-        rollout_buffer_class: None = None,
-        rollout_buffer_kwargs: None = None,
         target_kl: float | None = None,
-        stats_window_size: int = 100,
-        tensorboard_log: str | None = None,
-        policy_kwargs: dict[str, Any] | None = None,
-        verbose: int = 0,
-        seed: int | None = None,
-        device: torch.device | str = "auto",
         _init_setup_model: bool = True,
-        anneal: bool = False,
-        **sb3_settings: Any,
+        **settings: Any,
     ) -> None:
-        super().__init__(
-            policy,
-            env,
-            learning_rate=learning_rate,
-            n_steps=n_steps,
-            batch_size=batch_size,
-            gamma=gamma,
-            max_grad_norm=max_grad_norm,
-            anneal=anneal,
-            use_sde=use_sde,
-            sde_sample_freq=sde_sample_freq,
-            rollout_buffer_class=rollout_buffer_class,
-            rollout_buffer_kwargs=rollout_buffer_kwargs,
-            stats_window_size=stats_window_size,
-            tensorboard_log=tensorboard_log,
-            policy_kwargs=policy_kwargs,
-            verbose=verbose,
-            seed=seed,
-            device=device,
-            **sb3_settings,
-        )
-        self.n_epochs, self.gae_lambda, self.target_kl = n_epochs, gae_lambda, target_kl
-        self.clip_range, self.clip_range_vf = clip_range, clip_range_vf
-        self.ent_coef, self.vf_coef = ent_coef, vf_coef
+        given, others = split_settings(PpoSettings, settings)
+        super().__init__(policy, env, given, **others)
+        self.n_epochs, self.gae_lambda, self.target_kl = given.n_epochs, given.gae_lambda, target_kl
+        self.clip_range, self.clip_range_vf = given.clip_range, clip_range_vf
+        self.ent_coef, self.vf_coef = given.ent_coef, given.vf_coef
         self.normalize_advantage = normalize_advantage
         if _init_setup_model:
             self._setup_model()

@@ -16,6 +16,8 @@ from hrl.networks.memory import Memory, SequenceLayout
 from hrl.networks.threads import one_thread
 from hrl.networks.trees import CustomEncoder, tree_encoder
 from hrl.runtime.checks import check_count
+from hrl.settings import takes
+from hrl.settings.networks import PolicySettings
 from hrl.spaces import SetBox, is_image
 from hrl.trees import TreeBox
 
@@ -59,16 +61,13 @@ def build_encoder(inputs: Inputs, kind: Any, item_hidden: Sequence[int]) -> nn.M
     raise InputError(f"the {kind} encoder expected {wanted}, got {space}")
 
 
+@takes(PolicySettings)
 class Network(nn.Module):
-    """An encoder, an MLP, an optional LSTM and a linear head.
+    """An encoder, an MLP, an optional LSTM, and a linear head that reads the MLP and the LSTM.
 
     Args:
         inputs: prepares the observations. The caller applies it, and passes on its output.
         outputs: the size of the output.
-        encoder: `auto`, `mlp`, `set`, `cnn` or a user's model; see `build_encoder`.
-        hidden: the sizes of the MLP's layers.
-        item_hidden: the sizes of the layers that each item of a set or list passes through.
-        memory: the size of an LSTM after the MLP, or 0 for none. The head reads both's outputs.
         views: how many observations a row has, such as 2 for a state and the next state. They
             share the encoder.
         extra_features: how many more numbers, such as an action, join the encoder's output.
@@ -76,6 +75,7 @@ class Network(nn.Module):
         activation: makes the MLP's activations, by default ReLUs.
         orthogonal: orthogonal initial weights, and otherwise torch's own. A user's model keeps
             its own either way.
+        **settings: those of `PolicySettings`.
     """
 
     def __init__(
@@ -83,31 +83,29 @@ class Network(nn.Module):
         inputs: Inputs,
         outputs: int,
         *,
-        encoder: Any = "auto",
-        hidden: Sequence[int] = (64, 64),
-        item_hidden: Sequence[int] = (32, 32),
-        memory: int = 0,
         views: int = 1,
         extra_features: int = 0,
         output_gain: float = 1.0,
         activation: Callable[[], nn.Module] | None = None,
         orthogonal: bool = True,
+        **settings: Any,
     ) -> None:
         super().__init__()
-        for size in (*hidden, *item_hidden):
+        given = PolicySettings(**settings)
+        for size in (*given.hidden, *given.item_hidden):
             check_count("a hidden layer's size", size)
-        check_count("memory", memory, least=0)
-        self.encoder = build_encoder(inputs, encoder, item_hidden)
+        check_count("memory", memory := given.memory, least=0)
+        self.encoder = build_encoder(inputs, given.encoder, given.item_hidden)
         if isinstance(self.encoder, CustomEncoder):
             features = self.encoder.features
         else:
             with torch.no_grad():
                 features = self.encoder(torch.zeros(1, *inputs.shape)).shape[1]
-        sizes = [views * features + extra_features, *hidden]
+        sizes = [views * features + extra_features, *given.hidden]
         check_weights_fit(f"memory={memory}", 4 * int(memory) * int(sizes[-1] + memory))
         self.trunk, self.head = mlp(sizes, activation), nn.Linear(sizes[-1] + memory, outputs)
         self.memory = Memory(sizes[-1], memory) if memory else None
-        users_layers = set(self.encoder.modules()) if is_custom(encoder) else set()
+        users_layers = set(self.encoder.modules()) if is_custom(given.encoder) else set()
         with one_thread():  # so that the rounding does not depend on the machine's cores
             for layer in self.modules():
                 if orthogonal and layer not in users_layers:

@@ -10,8 +10,11 @@ from hrl.atari.games import was_hit
 from hrl.atari.snapshot import Game, TickState
 from hrl.errors import InputError
 from hrl.runtime.checks import check_count
+from hrl.settings import takes
+from hrl.settings.shields import LookAheadSettings
 
 
+@takes(LookAheadSettings)
 class LookAhead:
     """A shield for `MacroActions` that plays each option ahead on a second emulator.
 
@@ -19,12 +22,9 @@ class LookAhead:
     after it, does none either. Harm is a lost life, a negative reward, or a hit in Freeway. The
     second emulator has no sticky actions, and the real one is never touched. This is privileged
     knowledge: no player can try the future out.
-
-    Args:
-        tail_ticks: for how long after the option harm must be avoidable.
     """
 
-    def __init__(self, tail_ticks: int = 6) -> None:
+    def __init__(self, tail_ticks: int = LookAheadSettings.tail_ticks) -> None:
         check_count("tail_ticks", tail_ticks, least=0)
         self.tail_ticks = tail_ticks
         self._emulators: dict[str, Any] = {}

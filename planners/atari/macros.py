@@ -9,10 +9,13 @@ import numpy as np
 from hrl.atari.snapshot import AtariSnapshot, Joystick, OneHotJoystick
 from hrl.errors import InputError
 from hrl.protocols import Array, PlanStatus
+from hrl.settings import takes
+from hrl.settings.planners import MacroSettings
 from planners.atari.look_ahead import LookAhead
 from planners.sequences import ActionRepeat
 
 
+@takes(MacroSettings)
 class MacroActions(ActionRepeat):
     """A planner with an option for each joystick action and each duration.
 
@@ -21,14 +24,13 @@ class MacroActions(ActionRepeat):
 
     Args:
         action_space: the action space of an env of `hrl.atari`.
-        ticks: one duration, or several.
         shield: also masks the options that soon do harm.
     """
 
     def __init__(
         self,
         action_space: gym.Space[Any],
-        ticks: int | Sequence[int] = (1, 2, 4),
+        ticks: int | Sequence[int] = MacroSettings.ticks,
         shield: LookAhead | None = None,
     ) -> None:
         if not isinstance(action_space, Joystick | OneHotJoystick):

@@ -11,22 +11,20 @@ from hrl.errors import InputError
 from hrl.protocols import Array, Situation
 from hrl.runtime.checks import check_positive
 from hrl.runtime.compiling import kernel
+from hrl.settings import takes
+from hrl.settings.rule_drivers import CruiseSettings, IdmSettings
 from planners.driving.velocity import VelocityPlanner
 
 _CRUISE_ACCEL_MPS2 = 2.0
 
 
+@takes(CruiseSettings)
 @dataclass(frozen=True)
-class Cruise:
+class Cruise(CruiseSettings):
     """A flat policy that holds a speed and ignores the traffic.
 
     Its acceleration is the shortfall in speed divided by 1 s, within ±2 m/s².
-
-    Args:
-        speed_mps: the speed to hold.
     """
-
-    speed_mps: float = 6.0
 
     def __post_init__(self) -> None:
         check_positive("speed_mps", self.speed_mps)
@@ -36,17 +34,17 @@ class Cruise:
         return np.clip(shortfall, -_CRUISE_ACCEL_MPS2, _CRUISE_ACCEL_MPS2)[:, None]
 
 
+@takes(CruiseSettings)
 @dataclass(frozen=True)
 class ShieldedCruise:
     """A policy that takes the feasible option whose acceleration is nearest to that of `Cruise`.
 
     Args:
         planner: the planner whose options it chooses.
-        speed_mps: the speed to hold.
     """
 
     planner: VelocityPlanner
-    speed_mps: float = 6.0
+    speed_mps: float = CruiseSettings.speed_mps
 
     def __post_init__(self) -> None:
         check_positive("speed_mps", self.speed_mps)
@@ -63,20 +61,16 @@ class ShieldedCruise:
         return np.where(allowed.any(axis=1), nearest, self.planner.fallback)
 
 
+@takes(IdmSettings)
 @dataclass(frozen=True)
-class Idm:
+class Idm(IdmSettings):
     """A flat policy that follows the first vehicle on its path by the intelligent driver model.
 
         a = 3·(1 − (v / v₀)⁴ − (d* / d)²),  with d* = 3 + max(0, 0.5·v + v·Δv / (2·√7.5))
 
     v is the ego's speed, d the gap and Δv the closing speed, in metres and seconds (Treiber,
     Hennecke and Helbing, 2000). The result is clipped to ±10 m/s².
-
-    Args:
-        speed_mps: the desired speed v₀.
     """
-
-    speed_mps: float = 8.94
 
     def __post_init__(self) -> None:
         check_positive("speed_mps", self.speed_mps)

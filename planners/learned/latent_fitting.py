@@ -34,6 +34,8 @@ from hrl.errors import InputError
 from hrl.networks.threads import one_thread
 from hrl.protocols import Array
 from hrl.runtime.checks import check_count, check_range
+from hrl.settings import takes
+from hrl.settings.planners import LatentSettings
 from hrl.transitions import Trajectory
 from planners.learned.latent import LatentOptions
 from planners.learned.networks import Networks, Weights, flat_features, layer_sizes
@@ -52,41 +54,29 @@ _LEAST_UNITS, _NEARLY = 2, 0.25
 _SPARE_LENGTH = 1.5  # of the 99th percentile of an option's lengths
 
 
+@takes(LatentSettings)
 def fit_latent(
     demonstrations: Demonstrations,
-    size: int = 5,
+    size: int = LatentSettings.size,
     *,
-    hidden: int = 32,
-    iterations: int = 120,
-    restarts: int = 8,
-    switch_cost: float = 0.5,
-    least_share: float = 0.25,
-    max_ticks: int = 30,
-    keep_actions: bool = False,
     seed: int = 0,
+    **settings: Any,
 ) -> LatentOptions:
     """Find closed-loop options that explain some demonstrations.
 
     Args:
         demonstrations: the experts' episodes.
-        size: how many options to find.
-        hidden: the most units in each option's hidden layer.
-        iterations: E and M steps of a fit's first stage.
-        restarts: how many fits to make. The one that explains the experts best is kept.
-        switch_cost: the log likelihood that each ending must gain, in nats.
-        least_share: the least share of the ticks for each option, as a part of an equal share.
-        max_ticks: no option runs for longer.
-        keep_actions: add each discrete action as an option of one tick, for what no expert did.
         seed: that of the weights and the batches.
+        **settings: those of `LatentSettings`.
 
     Raises:
         InputError: for images, and for actions that are neither Discrete nor a Box.
     """
-    counts = {"size": size, "hidden": hidden, "iterations": iterations, "restarts": restarts}
-    for name, count in (counts | {"max_ticks": max_ticks}).items():
-        check_count(name, count)
-    check_range("switch_cost", switch_cost, 0, 20)
-    check_range("least_share", least_share, 0, 1)
+    given = LatentSettings(size=size, **settings)
+    for name in "size", "hidden", "iterations", "restarts", "max_ticks":
+        check_count(name, getattr(given, name))
+    check_range("switch_cost", given.switch_cost, 0, 20)
+    check_range("least_share", given.least_share, 0, 1)
     spaces = demonstrations.observation_space, demonstrations.action_space
     episodes = demonstrations.trajectories
     layer_sizes(*spaces)
@@ -94,24 +84,26 @@ def fit_latent(
         raise InputError(
             f"{len(episodes)} episodes of {ticks} ticks are too few for {size} options"
         )
-    if keep_actions and not isinstance(spaces[1], gym.spaces.Discrete):
+    if given.keep_actions and not isinstance(spaces[1], gym.spaces.Discrete):
         raise InputError(f"keep_actions needs Discrete actions, got {spaces[1]}")
-    rng, fits = np.random.default_rng(seed), list[Networks]()
+    rng, fits, hidden = np.random.default_rng(seed), list[Networks](), given.hidden
     judged = _some(episodes, _JUDGED_TICKS, rng)
-    while len(fits) < restarts:
+    while len(fits) < given.restarts:
         with one_thread(), threadpool_limits(1):  # the products are too small to share
             fit = _Fit(spaces, _first_weights(demonstrations, 2 * size, hidden, rng), rng)
-            fit.run(episodes, size, iterations, switch_cost, least_share)
+            fit.run(episodes, size, given.iterations, given.switch_cost, given.least_share)
         if not fits and size > 1 and hidden > _LEAST_UNITS and _one_does_all(fit.options, judged):
             hidden = max(hidden // 2, _LEAST_UNITS)
         else:
             fits.append(fit.options)
-    best = max(fits, key=lambda fit: _expect(fit, judged, switch_cost).log_weight)
+    best = max(fits, key=lambda fit: _expect(fit, judged, given.switch_cost).log_weight)
     if size > 1 and _one_does_all(best, judged):
         warnings.warn("one of the options does nearly all that the experts do", stacklevel=2)
-    unlimited = LatentOptions(*spaces, best.weights._replace(longest=np.full(size, max_ticks)))
-    kept = np.arange(spaces[1].n) + spaces[1].start if keep_actions else best.weights.actions  # type: ignore[attr-defined]
-    limits = _longest(unlimited, judged).clip(1, max_ticks)
+    unlimited = LatentOptions(
+        *spaces, best.weights._replace(longest=np.full(size, given.max_ticks))
+    )
+    kept = np.arange(spaces[1].n) + spaces[1].start if given.keep_actions else best.weights.actions  # type: ignore[attr-defined]
+    limits = _longest(unlimited, judged).clip(1, given.max_ticks)
     return LatentOptions(*spaces, best.weights._replace(longest=limits, actions=kept))
 
 

@@ -13,12 +13,14 @@ from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_count
+from hrl.settings import takes
+from hrl.settings.planners import VocabularySettings
 from hrl.spaces import OneHot, action_names
 from hrl.trees import TreeBox
 from planners.labels import continuous_entries
 from planners.sequences import ActionSequences
 
-SIZE, TICKS = 24, (4, 6)
+SIZE, TICKS = VocabularySettings.size, VocabularySettings.ticks
 _MOST_STRETCHES = 50_000  # of one length that are clustered
 
 Word = tuple[int, ...]  # the numbers of some successive actions
@@ -48,10 +50,11 @@ class Vocabulary(ActionSequences):
         return super()._errors(planned / self.units, demonstrated / self.units)
 
 
+@takes(VocabularySettings)
 def fit_vocabulary(
     demonstrations: Demonstrations,
-    size: int = SIZE,
-    ticks: int | Sequence[int] = TICKS,
+    size: int = VocabularySettings.size,
+    ticks: int | Sequence[int] = VocabularySettings.ticks,
     *,
     seed: int = 0,
 ) -> Vocabulary:
@@ -63,8 +66,6 @@ def fit_vocabulary(
 
     Args:
         demonstrations: the experts' episodes.
-        size: the most options to find.
-        ticks: their lengths. For discrete actions only the greatest counts, as a limit.
         seed: that of the clustering.
 
     Raises:

@@ -18,6 +18,7 @@ from hrl.driving.roads.road_map import RoadMap
 from hrl.protocols import Array
 from hrl.runtime.checks import check_count, check_fits_memory, check_positive
 from hrl.runtime.compiling import kernel
+from hrl.settings.driving import SyntheticSettings
 
 _ARMS = 4
 _RING_M = 16.0  # radius of the ring's centre line
@@ -47,7 +48,9 @@ _DRIVER = np.dtype(
 )
 
 
-def synthetic_roundabout(seed: int = 0, seconds: float = 300.0, number: int = 0) -> Recording:
+def synthetic_roundabout(
+    seed: int = SyntheticSettings.seed, seconds: float = SyntheticSettings.seconds, number: int = 0
+) -> Recording:
     """Generate a recording of the roundabout, with its road map.
 
     Args:

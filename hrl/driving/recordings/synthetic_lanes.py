@@ -19,6 +19,7 @@ from hrl.driving.roads.road_map import LaneletRules, RoadMap
 from hrl.protocols import Array
 from hrl.runtime.checks import check_count
 from hrl.runtime.compiling import kernel
+from hrl.settings.driving import SyntheticSettings
 
 _LANES, _LANE_M = 4, 3.6  # lane 0 is the slip road, on the right
 _RADIUS_M, _STRAIGHT_M = 60.0, 70.0  # of the slip road's line, which the others run beside
@@ -40,7 +41,9 @@ _DRIVER = np.dtype(
 )
 
 
-def synthetic_highway(seed: int = 0, seconds: float = 300.0, number: int = 0) -> Recording:
+def synthetic_highway(
+    seed: int = SyntheticSettings.seed, seconds: float = SyntheticSettings.seconds, number: int = 0
+) -> Recording:
     """Generate a recording of a road with several lanes, with its map.
 
     Args:

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S
 from hrl.runtime.checks import check_range
+from hrl.settings import takes
+from hrl.settings.shields import GuaranteeSettings
 
 _LEAST_BRAKE_MPS2 = 0.1
 _LONGEST_REACTION_S = 60.0
@@ -13,32 +15,13 @@ _WIDEST_MARGIN_M = 10.0
 _AT_ONCE_MPS2 = 1e6
 
 
-@dataclass(frozen=True, kw_only=True)
-class Guarantee:
+@takes(GuaranteeSettings)
+@dataclass(frozen=True)
+class Guarantee(GuaranteeSettings):
     """The assumptions under which the ego collides with nobody. Give it to a `VelocityPlanner`.
 
     The manual's page on the guarantee states the promise, and proves it.
-
-    Args:
-        max_accel_mps2: no other road user speeds up harder.
-        max_brake_mps2: no other vehicle brakes harder. A pedestrian may stop at once.
-        min_brake_mps2: a vehicle that owes the ego its way brakes at least so hard, if it must.
-        reaction_s: it starts to do so at most so long after the ego has committed.
-        pedestrian_brake_mps2: `min_brake_mps2` for pedestrians and other obstacles.
-        pedestrian_reaction_s: `reaction_s` for them.
-        margin_m: how far another's box may stray from where its path puts it.
-        ego_brake_mps2: the braking that the ego holds in reserve. Less is gentler, and keeps it
-            farther from the others.
     """
-
-    max_accel_mps2: float = 2.0
-    max_brake_mps2: float = 8.0
-    min_brake_mps2: float = 5.0
-    reaction_s: float = 0.3
-    pedestrian_brake_mps2: float = 2.0
-    pedestrian_reaction_s: float = 1.0
-    margin_m: float = 0.1
-    ego_brake_mps2: float = 3.0
 
     def __post_init__(self) -> None:
         check_range("max_accel_mps2", self.max_accel_mps2, 0, _AT_ONCE_MPS2)

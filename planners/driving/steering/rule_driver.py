@@ -1,6 +1,6 @@
 """`LaneFollower`, the rule that a learned steering policy has to beat."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from hrl.driving.perception.neighbours import AHEAD_M, FAR_M, TURNS
 from hrl.errors import InputError
 from hrl.protocols import Array, Situation
 from hrl.runtime.checks import check_positive
+from hrl.settings import takes
+from hrl.settings.rule_drivers import LaneFollowerSettings
 from planners.driving.steering.controller import AIMS, KEEP
 from planners.driving.steering.planner import LanePlanner
 
@@ -19,7 +21,15 @@ _MPS2_PER_AIM = 1.0  # the error in acceleration that is as bad as the next aim
 
 
 @dataclass(frozen=True)
-class LaneFollower:
+class _WithPlanner:
+    """The last base of `LaneFollower`, so that `planner` is its first argument."""
+
+    planner: LanePlanner
+
+
+@takes(LaneFollowerSettings)
+@dataclass(frozen=True)
+class LaneFollower(LaneFollowerSettings, _WithPlanner):
     """A policy that follows its lane's driving line, and changes lanes only as its route needs.
 
     It wants the least of its own speed and those for the limit, the bends, the next stop or yield
@@ -27,22 +37,7 @@ class LaneFollower:
 
     Args:
         planner: the planner whose options it chooses.
-        speed_mps: its highest speed.
-        limit_share: the share of the speed limit that it keeps to.
-        lateral_mps2: the lateral acceleration that it accepts in a bend.
-        line_mps: its speed at a stop or yield line.
-        headway_s: the time gap that it keeps to its leader.
-        accel_mps2: its hardest speeding up.
     """
-
-    planner: LanePlanner
-    speed_mps: float = 20.0
-    _: KW_ONLY
-    limit_share: float = 0.7
-    lateral_mps2: float = 3.8
-    line_mps: float = 4.2
-    headway_s: float = 1.3
-    accel_mps2: float = 1.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.planner, LanePlanner):

@@ -62,12 +62,14 @@ def updated(model):
 
 
 @pytest.mark.parametrize(("ours", "stock"), [(OptionsPPO, PPO), (OptionsDQN, DQN)])
-def test_the_arguments_stand_in_the_stock_order(ours, stock):
-    expected = list(inspect.signature(stock).parameters)
-    names = [name for name in inspect.signature(ours).parameters if name in expected]
-    assert names == expected
-    model = ours("MlpPolicy", single(), 0.5, 16)
-    assert (model.learning_rate, getattr(model, expected[3])) == (0.5, 16)
+def test_all_arguments_can_be_given_in_the_stock_order(ours, stock):
+    stock_defaults = {
+        name: one.default for name, one in inspect.signature(stock).parameters.items()
+    }
+    given = stock_defaults | {"policy": "MlpPolicy", "env": single(), "gamma": 0.5, "seed": 7}
+    model = ours(*given.values())
+    for name in "learning_rate", "batch_size", "gamma", "max_grad_norm", "seed":
+        assert getattr(model, name) == given[name]
 
 
 @pytest.mark.parametrize(
