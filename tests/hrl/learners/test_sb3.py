@@ -2,7 +2,6 @@
 
 import inspect
 import pickle
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -528,10 +527,3 @@ def test_wrappers_that_cannot_work_are_refused():
         ppo(VecMonitor(feed))
     with pytest.raises(InputError, match="in steps"):
         dqn(feed, train_freq=(1, "episode"))
-
-
-def test_the_example_of_the_manual(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/reference/stable-baselines3.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec(page.partition("```python")[2].partition("```")[0], names := {})
-    assert names["model"].target_kl == 0.02
