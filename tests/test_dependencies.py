@@ -62,4 +62,4 @@ def test_every_library_that_the_source_imports_is_declared():
         if not declared & {canonicalize_name(name) for name in installed.get(module, [module])}
     ]
     assert "numpy" in modules
-    assert undeclared == ["torchdrivesim"]  # which `make bench` installs without its requirements
+    assert undeclared == []

@@ -18,9 +18,6 @@ from experiments.console import COMPILING
 from experiments.experiment import Experiment
 from hrl.errors import InputError
 
-# SHAIL in reactive traffic on DR_USA_Roundabout_FT, from the result files of its authors.
-PUBLISHED_AT_LEAST = {"success_rate": 0.604, "distance_m": 59.2}
-PUBLISHED_AT_MOST = {"rwse_10s_m": 17.1, "speed_error_mps": 1.50}
 _CORES = 2
 _QUALITY = ("arrival_rate", "collision_rate", "rwse_10s_m", "speed_error_mps")
 _VALIDATION = re.compile(r"round +(\d+) ")
@@ -78,16 +75,6 @@ def starting_up(experiment: Experiment, repeats: int) -> Figures:
     return medians({"help_seconds": helps, "compile_seconds": [first - second]})
 
 
-def first_to_beat_published(log: pd.DataFrame) -> int | None:
-    """The first round in `progress.csv` whose validation beats all four published figures."""
-    beats = [log[f"val/{key}"] > least for key, least in PUBLISHED_AT_LEAST.items()]
-    beats += [
-        log.get(f"val/{key}", pd.Series(dtype=float)).reindex(log.index) < most
-        for key, most in PUBLISHED_AT_MOST.items()
-    ]
-    return next(iter(log.index[pd.concat(beats, axis=1).all(axis=1)]), None)
-
-
 def _training(arguments: Sequence[str], must_be_warm: bool = False) -> Mapping[str, float]:
     """Time one training. With `must_be_warm`, one that compiled kernels gives no figures."""
     with tempfile.TemporaryDirectory() as folder:
@@ -101,8 +88,6 @@ def _training(arguments: Sequence[str], must_be_warm: bool = False) -> Mapping[s
     validations = {int(m[1]): at for line, at in messages.items() if (m := _VALIDATION.match(line))}
     if rounds := max(validations):
         figures["rounds_ticks_per_s"] = ticks / (validations[rounds] - validations[0])
-    if (done := first_to_beat_published(log)) is not None:
-        figures["seconds_to_published"] = validations[done]
     return figures
 
 

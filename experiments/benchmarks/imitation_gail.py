@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from discriminators import Gail
-from experiments.benchmarks import IMITATION_PYTHON
 from experiments.benchmarks.sb3_baseline import LeanVecEnv, layers, network_of, ppo_settings
 from experiments.benchmarks.timing import Figures, interleaved, with_ratio
 from experiments.config.instantiate import Component
@@ -32,6 +32,7 @@ from hrl.networks import data_parallel
 from hrl.options import OptionsVecEnv
 from hrl.runtime.checks import import_extra
 
+IMITATION_PYTHON = Path(__file__).parents[2] / ".venv-imitation/bin/python"  # as `make` builds it
 _ROUNDS = 3  # in a turn
 
 
@@ -72,19 +73,19 @@ def trainers(experiment: Experiment) -> tuple[AdversarialTrainer, Any]:
     ours = AdversarialTrainer(learner, discriminator, demos, buffer_size=kept)
 
     env = _WithoutMasks(LeanVecEnv(batches[1], None))
-    theirs = imitation_module("algorithms.adversarial.gail").GAIL(
-        demonstrations=their_transitions(demos),
+    theirs = _imitation_module("algorithms.adversarial.gail").GAIL(
+        demonstrations=_their_transitions(demos),
         demo_batch_size=learned.batch_size,
         n_disc_updates_per_round=learned.steps,
         venv=env,
         gen_algo=PPO("MlpPolicy", env, policy_kwargs=layers(config), **settings),
-        reward_net=imitation_module("rewards.reward_nets").BasicRewardNet(
+        reward_net=_imitation_module("rewards.reward_nets").BasicRewardNet(
             *spaces,
             hid_sizes=hidden,
-            normalize_input_layer=imitation_module("util.networks").RunningNorm,
+            normalize_input_layer=_imitation_module("util.networks").RunningNorm,
         ),
         allow_variable_horizon=True,
-        custom_logger=imitation_module("util.logger").configure("logs", []),
+        custom_logger=_imitation_module("util.logger").configure("logs", []),
     )
     return ours, theirs
 
@@ -134,12 +135,12 @@ class _WithoutMasks(VecEnvWrapper):
         return obs["obs"], rewards, dones, infos
 
 
-def their_transitions(demos: Demonstrations) -> Any:
+def _their_transitions(demos: Demonstrations) -> Any:
     infos = np.array([{}] * len(demos.transitions.obs))
-    return imitation_module("data.types").Transitions(**demos.transitions._asdict(), infos=infos)
+    return _imitation_module("data.types").Transitions(**demos.transitions._asdict(), infos=infos)
 
 
-def imitation_module(module: str) -> Any:
+def _imitation_module(module: str) -> Any:
     return import_extra(f"imitation.{module}", "imitation")
 
 

@@ -149,28 +149,6 @@ def with_own_rule(experiment: Experiment, repeats: int) -> Figures:
     return with_ratio(interleaved(sides, repeats), "own_rule_share")
 
 
-def beside_bare_executor(experiment: Experiment, repeats: int) -> Figures:
-    """Measure `OptionsVecEnv.step`, with its rewards and infos, against its executor alone."""
-    stock, bare = workload_of(experiment), workload_of(experiment)
-    steps = range(experiment.config.bench.decisions)
-
-    def through_vec_env() -> int:
-        steps_infos = (stock.env.step(stock.choices())[3] for _ in steps)
-        return sum(info["ticks"] for infos in steps_infos for info in infos)
-
-    def executor_alone() -> int:
-        ticks = 0
-        for _ in steps:
-            decisions = bare.env.executor.step(bare.choices())
-            ticks += len(decisions.tick_obs)
-            if len(ended := np.flatnonzero(decisions.ended)):
-                bare.env.executor.reset(ended)
-        return ticks
-
-    sides = {"vec_env_ticks_per_cpu_s": through_vec_env, "executor_ticks_per_cpu_s": executor_alone}
-    return with_ratio(interleaved(sides, repeats, time.process_time), "vec_env_share")
-
-
 def beside_bare_envs(experiment: Experiment, repeats: int) -> Figures:
     """Measure the layer's speed as a share of that of plain envs that play the same actions."""
     workload, seed = workload_of(experiment), experiment.config.seed

@@ -1,4 +1,4 @@
-"""The feature and the safety rule of docs/how-to/own-feature.md, for `hrl bench` to time."""
+"""A feature and a safety rule as a user would write them, for `hrl bench` to time."""
 
 import numpy as np
 

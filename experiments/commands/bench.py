@@ -13,14 +13,11 @@ import joblib
 from experiments.benchmarks import command_times, options_layer
 from experiments.benchmarks.imitation_gail import beside_imitation_gail
 from experiments.benchmarks.maskable_ppo import beside_maskable_ppo
-from experiments.benchmarks.sb3_sac import beside_sb3_sac
-from experiments.benchmarks.scaling import scaling
 from experiments.benchmarks.timing import Figures
-from experiments.benchmarks.torch_drive_sim import beside_torchdrivesim
 from experiments.config.command_line import CommandLine
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
-from experiments.console import say, show_rows, show_table
+from experiments.console import say, show_table
 from experiments.experiment import Experiment
 from experiments.runs.files import write_json
 from experiments.tasks import AtariTask, DrivingTask
@@ -37,12 +34,12 @@ class _Part(NamedTuple):
 
     Attributes:
         measure: gives its figures, from the experiment and the number of timed turns.
-        keys: the figures that are null in `bench.json` if the part is left out.
+        key: its main figure, which is null in `bench.json` if the part is left out.
         many_scenes: whether it runs `bench.scenes` scenes, not `env.num_envs`.
     """
 
     measure: Callable[[Experiment, int], Figures]
-    keys: tuple[str, ...] = ()
+    key: str
     many_scenes: bool = False
 
 
@@ -71,30 +68,22 @@ def main(config: Config, out: Path, command_line: CommandLine) -> None:
     about = {"format_version": FORMAT_VERSION, "machine": machine}
     write_json(out / "bench.json", figures | about | {"settings": to_plain(config.bench)})
     show_table({key: value for key, value in figures.items() if not isinstance(value, dict)})
-    for name, rows in figures.get("scaling", {}).items():
-        show_rows(name, rows)
 
 
 def _driving_parts(command_line: CommandLine) -> dict[str, _Part]:
     trainings = partial(command_times.whole_trainings, command_line.arguments)
     release = partial(command_times.beside_release, command_line.arguments)
     return {
-        "highway_env": _Part(
-            options_layer.beside_highway_env, ("vs_highway_env",), many_scenes=True
-        ),
-        "threads": _Part(options_layer.on_two_threads, ("thread_speedup",), many_scenes=True),
-        "guarantee": _Part(options_layer.with_guarantee, ("guarantee_share",), many_scenes=True),
-        "steering": _Part(options_layer.with_steering, ("steering_share",), many_scenes=True),
-        "own_rule": _Part(options_layer.with_own_rule, ("own_rule_share",), many_scenes=True),
-        "vec_env": _Part(options_layer.beside_bare_executor, ("vec_env_share",)),
-        "torchdrivesim": _Part(beside_torchdrivesim, ("vs_torchdrivesim",), many_scenes=True),
-        "sb3_sac": _Part(beside_sb3_sac, ("vs_sb3_sac",)),
-        "maskable_ppo": _Part(beside_maskable_ppo, ("vs_maskable_ppo",)),
-        "imitation_gail": _Part(beside_imitation_gail, ("vs_imitation_gail",)),
-        "training": _Part(trainings, ("train_ticks_per_s", "seconds_to_published")),
-        "release": _Part(release, ("vs_release",)),
-        "scaling": _Part(scaling),
-        "startup": _Part(command_times.starting_up),
+        "highway_env": _Part(options_layer.beside_highway_env, "vs_highway_env", many_scenes=True),
+        "threads": _Part(options_layer.on_two_threads, "thread_speedup", many_scenes=True),
+        "guarantee": _Part(options_layer.with_guarantee, "guarantee_share", many_scenes=True),
+        "steering": _Part(options_layer.with_steering, "steering_share", many_scenes=True),
+        "own_rule": _Part(options_layer.with_own_rule, "own_rule_share", many_scenes=True),
+        "maskable_ppo": _Part(beside_maskable_ppo, "vs_maskable_ppo"),
+        "imitation_gail": _Part(beside_imitation_gail, "vs_imitation_gail"),
+        "training": _Part(trainings, "train_ticks_per_s"),
+        "release": _Part(release, "vs_release"),
+        "startup": _Part(command_times.starting_up, "compile_seconds"),
     }
 
 
@@ -115,7 +104,7 @@ def _measure_driving(experiment: Experiment, parts: dict[str, _Part], repeats: i
     config = experiment.config
     wide = Experiment(replace(config, env=config.env.with_arguments(num_envs=config.bench.scenes)))
     wide.prepare("train")
-    figures: Figures = {key: None for part in parts.values() for key in part.keys}
+    figures: Figures = dict.fromkeys(part.key for part in parts.values())
     samples, left_out = dict[str, list[float]](), {}
     for name in dict.fromkeys(config.bench.parts):
         say(f"Measuring {name}")

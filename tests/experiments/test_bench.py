@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import yaml
 
-from experiments.benchmarks import command_times, scaling, timing
+from experiments.benchmarks import command_times, timing
 from experiments.cli import main
 from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
@@ -47,15 +46,13 @@ def test_sides_take_turns_and_the_first_turn_does_not_count():
 
 def test_the_ratios_follow_from_the_samples(hrl):
     pytest.importorskip("highway_env", reason="needs the extra `bench`")
-    hrl(f"{TINY} bench.parts=[highway_env,threads,guarantee,maskable_ppo,own_rule,vec_env,sb3_sac]")
+    hrl(f"{TINY} bench.parts=[highway_env,threads,guarantee,maskable_ppo,own_rule]")
     found = figures()
     for ratio, ours, theirs in (
         ("vs_highway_env", "ticks_per_cpu_s", "highway_env_ticks_per_cpu_s"),
         ("thread_speedup", "two_threads_ticks_per_s", "one_thread_ticks_per_s"),
         ("guarantee_share", "guaranteed_ticks_per_cpu_s", "gentle_ticks_per_cpu_s"),
         ("own_rule_share", "own_rule_ticks_per_s", "built_in_ticks_per_s"),
-        ("vec_env_share", "vec_env_ticks_per_cpu_s", "executor_ticks_per_cpu_s"),
-        ("vs_sb3_sac", "sac_steps_per_cpu_s", "sb3_sac_steps_per_cpu_s"),
         ("vs_maskable_ppo", "ppo_decisions_per_s", "maskable_ppo_decisions_per_s"),
     ):
         turns = np.divide(found["samples"][ours], found["samples"][theirs])
@@ -82,30 +79,6 @@ def test_maskable_ppo_gets_networks_as_large_as_ours(experiment):
     assert weights(ours.policy) == weights(theirs.policy)
     for name in "n_envs", "n_steps", "batch_size", "n_epochs":
         assert getattr(ours, name) == getattr(theirs, name)
-
-
-def test_the_stock_sac_gets_networks_as_large_as_ours():
-    from experiments.benchmarks.sb3_sac import learners
-
-    ours, theirs = learners(seed=0)
-    assert weights(ours.policy.actor) == weights(theirs.actor) == 4 * 128 + 129 * 128 + 129 * 2
-    assert weights(ours.policy.critics) == weights(theirs.critic)
-    assert (ours.policy_delay, ours.target_update_interval) == (1, theirs.target_update_interval)
-
-
-def test_torchdrivesim_steps_as_many_vehicles_as_it_counts(monkeypatch):
-    simulator = pytest.importorskip("torchdrivesim.simulator", reason="needs torchdrivesim")
-    from experiments.benchmarks.torch_drive_sim import _simulations
-
-    checked, check = [], simulator.SimulatorInterface.compute_collision
-    monkeypatch.setattr(
-        simulator.SimulatorInterface,
-        "compute_collision",
-        lambda self: checked.append(check(self)["vehicle"].shape),
-    )
-    simulation = _simulations(scenes=3, steps=2, seed=0)
-    assert simulation(5, 5)() == simulation(5, 1)() == 30
-    assert checked == [(3, 5), (3, 5), (3, 1), (3, 1)]
 
 
 def test_a_release_trains_from_its_own_folder_with_its_own_defaults(hrl, monkeypatch):
@@ -138,32 +111,10 @@ def test_imitations_gail_gets_the_same_and_runs_in_another_process(experiment, h
     assert (figures()["left_out"], len(figures()["samples"]["gail_ticks_per_s"])) == ({}, 2)
 
 
-def test_a_whole_training_runs_with_the_same_settings(hrl, monkeypatch):
-    monkeypatch.setattr(command_times, "PUBLISHED_AT_LEAST", {"episodes": 0})
-    monkeypatch.setattr(command_times, "PUBLISHED_AT_MOST", {})
+def test_a_whole_training_runs_with_the_same_settings(hrl):
     hrl(f"{TINY} bench.parts=[training] report=false planner.ticks=1 planner.fallback=0")
     found = figures()
     assert found["train_ticks_per_s"] * found["train_seconds"] == pytest.approx(2 * 4 * 16)
-    assert found["seconds_to_published"] < found["train_seconds"]
-
-
-def test_all_four_published_figures_must_be_beaten_at_once():
-    good = {"success_rate": 0.7, "distance_m": 60, "rwse_10s_m": 17, "speed_error_mps": 1.4}
-    rounds = [good | {key: 100 if good[key] in (17, 1.4) else 0} for key in good]
-    rounds += [{}, good | {"rwse_10s_m": None}]
-    assert command_times.first_to_beat_published(pd.DataFrame(rounds).add_prefix("val/")) is None
-    assert (
-        command_times.first_to_beat_published(pd.DataFrame([*rounds, good]).add_prefix("val/")) == 6
-    )
-
-
-def test_more_scenes_take_more_memory(hrl, monkeypatch):
-    sizes = {"scenes": (1, 300), "vehicles": (4,), "options": (3,), "recordings": (2,)}
-    monkeypatch.setattr(scaling, "SIZES", sizes)
-    monkeypatch.setattr(scaling, "_SCENES", 8)
-    hrl(f"{TINY} bench.parts=[scaling]")
-    few, many = figures()["scaling"]["scenes"]
-    assert few["peak_megabytes"] < many["peak_megabytes"]
 
 
 def test_another_env_gets_the_layers_rate_alone(hrl):

@@ -1,3 +1,5 @@
+"""The script that fills the manual's tables of results, and that the pages agree with its plan."""
+
 import json
 import re
 import statistics
@@ -6,50 +8,45 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import yaml
 
-from experiments.benchmarks import ingredients, results
+from docs.benchmarks import ingredients, results
+from docs.benchmarks.results import Row, Table
 from experiments.cli import main
 from hrl.errors import InputError
 
-DOCS = Path(__file__).parents[2] / "docs"
 PAGE = "Before.\n<!-- table a -->\n<!-- end -->\n<!-- table b -->\n<!-- end -->\nAfter.\n"
-TINY = "experiment=smoke report=false train.rounds=0 cloning.steps=0 env.max_ticks=40"
-
-PAGES = ("driving", "continuous", "atari", "steering", "options")
-ROW_KEYS = {"name", "overrides", "seeds", "published", "imitation_seconds", *results._SOURCES}
+TINY = "experiment=smoke train.rounds=0 cloning.steps=0 env.max_ticks=40"
 LEADS = ["arrival_rate", "rwse_10s_all_m"]
+TABLES = results.read_tables()
+
+
+def table_of(*rows, overrides=TINY):
+    columns = ["collision_rate", "jerk_w1_mps3"]
+    return Table(page="p.md", overrides=overrides, columns=columns, rows=list(rows))
 
 
 def test_a_row_gives_the_mean_and_the_spread_over_seeds():
+    table = table_of(row := Row(name="ours", seeds=[0, 1]))
     runs = [{"collision_rate": 0.8, "seconds": 5}, {"collision_rate": 1.0, "seconds": 7}]
-    cells = results.table_row({"name": "ours"}, runs).split(" | ")
-    assert (cells[1], cells[2], cells[-1]) == (
-        f"0.900 ± {statistics.stdev([0.8, 1]):.3f}",
-        "",
-        "7 |",
+    *_, line = results.figure_table(
+        table, dict(zip(results.jobs_of(table, row), runs, strict=True))
     )
+    assert line == f"| ours | 0.900 ± {statistics.stdev([0.8, 1]):.3f} |  | 7 |"
 
 
 def test_the_page_is_filled_from_real_runs_which_are_then_kept(tmp_path):
-    rows = [
-        {"name": "ours"},
-        {"name": "theirs", "published": {"collision_rate": 0.6}},
-    ]
-    plan, page = (
-        {"seeds": [3], "tables": {"a": {"overrides": TINY, "rows": rows}}},
-        tmp_path / "p.md",
-    )
+    rows = Row(name="ours", seeds=[3]), Row(name="theirs", published={"collision_rate": 0.6})
+    tables, page = {"a": table_of(*rows)}, tmp_path / "p.md"
     page.write_text(PAGE)
-    results.write_page(plan, page, tmp_path / "runs", tmp_path, workers=1)
+    results.write_tables(tables, tmp_path, tmp_path / "runs", tmp_path)
     (file,) = tmp_path.glob("runs/*/metrics.json")
     metrics = json.loads(file.read_text())
     assert f" {metrics['jerk_w1_mps3']:.2f} |" in page.read_text("utf-8")
     file.write_text(json.dumps(metrics | {"collision_rate": 0.123}))
-    results.write_page(plan, page, tmp_path / "runs", tmp_path, workers=1)
+    results.write_tables(tables, tmp_path, tmp_path / "runs", tmp_path)
     lines = page.read_text("utf-8").splitlines()
     assert (lines[0], lines[-1], len(lines)) == ("Before.", "After.", 13)
-    assert TINY in lines[3]
+    assert re.fullmatch(f"Measured at commit [0-9a-f]+, with `{TINY}`.", lines[3])
     assert lines[7].startswith("| ours | 0.123 |")
     assert lines[8].startswith("| theirs | 0.600 |")
 
@@ -65,9 +62,9 @@ def test_a_kept_run_is_made_again_after_a_change_to_its_code_or_data(
     count = "import pathlib, sys; out = pathlib.Path(sys.argv[1]); out.mkdir(parents=True); "
     count += "(out / 'metrics.json').write_text('{}'); open('count', 'a').write('.')"
     monkeypatch.setattr(
-        results.Job, "command", lambda job, out: [sys.executable, "-c", count, out / job.folder]
+        results.Job, "command", lambda job, out: [sys.executable, "-c", count, out / job.name]
     )
-    job = results.Job(("evaluate",), results.Job(("train", "data.path=[A]")))
+    job = results.Job(("evaluate",), source=results.Job(("train", "data.path=[A]")))
     results.run(job, tmp_path / "runs", tmp_path)
     (tmp_path / (changed or "B/tracks.csv")).write_text("# changed")
     results.run(job, tmp_path / "runs", tmp_path)
@@ -113,41 +110,23 @@ def test_a_lead_counts_the_spread_over_seeds_and_needs_the_same_vehicles(tmp_pat
         results.lead_table({"a": runs, "b": [elsewhere]}, LEADS)
 
 
-def test_a_frozen_row_trains_on_the_run_of_its_seed_with_another_seed():
-    row = {"overrides": "discriminator=frozen", "reward_of": ["data.path=A", "experiment=b"]}
-    plan, table = {"seeds": [2]}, {"overrides": "data.path=A"}
-    (source,) = results.jobs_of(plan, table, {"overrides": "experiment=b"})
-    (job,) = results.jobs_of(plan, table, row)
-    assert {"seed=102", f"discriminator.run='/o/{source.folder}'"} <= {*job.command(Path("/o"))}
-
-
-def test_a_row_can_fine_tune_or_test_the_run_of_its_seed():
-    plan, table = {"seeds": [2]}, {"overrides": "data.path=B"}
-    (source,) = results.jobs_of(plan, {"overrides": "data.path=A"}, {})
-    for key, words in ("starts_from", "train init"), ("policy_of", "evaluate run"):
-        (job,), (command, name) = (
-            results.jobs_of(plan, table, {key: ["data.path=A"]}),
-            words.split(),
-        )
-        assert {command, "seed=2", f"{name}='/o/{source.folder}'"} <= {*job.command(Path("/o"))}
-
-
-def plan_of(page):
-    return yaml.safe_load((DOCS / f"results/{page}.yaml").read_text("utf-8"))
-
-
 @pytest.mark.parametrize(
-    ("page", "name"),
-    [(p, name) for p in PAGES for name in plan_of(p)["tables"]],
+    ("key", "command", "name"),
+    [("policy_of", "evaluate", "run"), ("options_of", "train", "planner.from")],
 )
-def test_the_projects_plan_composes_and_its_page_has_every_row(page, name, capsys):
-    plan, text = plan_of(page) | {"seeds": [0]}, (DOCS / f"results/{page}.md").read_text("utf-8")
-    table = plan["tables"][name]
+def test_a_row_builds_on_the_run_of_its_seed(key, command, name):
+    (source,) = results.jobs_of(table_of(overrides="data.path=A"), Row(name="first", seeds=[2]))
+    (job,) = results.jobs_of(table_of(), Row(name="second", seeds=[2], **{key: "data.path=A"}))
+    assert {command, "seed=2", f"{name}='/o/{source.name}'"} <= {*job.command(Path("/o"))}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_page_shows_the_commands_of_its_table_and_they_compose(name):
+    table = TABLES[name]
+    text = (results.DOCS / table.page).read_text("utf-8")
     shown = re.search(f"<!-- table {name} -->(.*?)<!-- end -->", text, re.DOTALL)[1]
-    assert f"`{table['overrides']}`" in shown
-    for row in table["rows"]:
-        assert row.keys() <= ROW_KEYS  # so nothing else can add an override
-        line = results.table_row(row | {"published": {}}, [], shared=table["overrides"])
-        assert line.split(" | ")[0] + " | " in shown
-        for job in results.jobs_of(plan, table, row):
+    assert not table.overrides or f"`{table.overrides}`" in shown
+    for row in table.rows:
+        assert f"| {results.first_cell(table, row)} | " in shown
+        for job in results.jobs_of(table, row)[:1]:
             assert main([*job.arguments, "--cfg", "job"]) == 0

@@ -1,0 +1,1 @@
+"""What `make results` runs to fill the manual's tables. None of it is installed."""
