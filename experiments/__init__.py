@@ -1,16 +1,3 @@
-"""The `hrl` command line, and `load_run`, which opens the runs that it writes.
+"""The `hrl` command line. To read a training from top to bottom, start in `commands/train.py`."""
 
-Each layer imports only those after it: `cli`, `commands`, `benchmarks`, `training` and
-`evaluation`, `report`, `loading`, `experiment`, `tasks`, `runs`, `config`, `console`.
-"""
-
-from typing import TYPE_CHECKING
-
-from hrl.runtime.lazy import lazy_exports
-
-__all__ = ["Run", "load_run"]
-
-if TYPE_CHECKING:
-    from experiments.loading import Run, load_run
-else:  # so that `hrl --help` does not wait for torch
-    __getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, "loading"))
+__all__: list[str] = []

@@ -1,6 +1,6 @@
 """`load_run` and `Run`: a stored run's policy, planner and discriminator as Python objects."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,28 +36,26 @@ class Run:
         round: the training round after which the checkpoint was written.
     """
 
-    def __init__(self, folder: Path, experiment: Experiment, checkpoint: str = "best") -> None:
-        self._experiment, self._checkpoint = experiment, read_checkpoint(folder, checkpoint)
-        self._spaces = experiment.task.observation_space, experiment.task.action_space
+    def __init__(self, experiment: Experiment, checkpoint: str) -> None:
+        stored = experiment.sources.own or experiment.sources.used
+        assert stored is not None
+        self._experiment, self._stored = experiment, stored
+        self._checkpoint = read_checkpoint(stored.folder, checkpoint)
+        self._spaces = experiment.spaces
         self.config: dict[str, Any] = to_plain(experiment.config)
         self.round: int = self._checkpoint["round"]
-        check_same_columns((stored := read_run(folder)).config, self.config, "the run")
-        check_option_order(stored.config, self.config)
+        then, now = stored.typed_config(), experiment.config
+        check_same_columns(then.env, now.env, "the run")
+        check_option_order(then.planner, now.planner)
         self.planner: Planner | None = experiment.planner
-        check_same_learned(folder, experiment.learned_options, "its policy")
-        self.policy: OptionsPolicy = experiment.untrained_policy()
-        self.policy.rng = np.random.default_rng(experiment.config.seed)
-        restore(self.policy, self._checkpoint, "policy")
-        self._check_code = partial(warn_of_changed_code, folder, stored.header["code"])
-        self._check_code()
+        check_same_learned(stored.folder, experiment.learned_options, "its policy")
+        self.policy: OptionsPolicy = self._restored(experiment.untrained_policy(), "policy")
+        self.policy.rng = np.random.default_rng(now.seed)
 
     @cached_property
     def discriminator(self) -> Any:
         """The learned reward, as it was when the checkpoint was written."""
-        discriminator = self._experiment.discriminator(self.policy)
-        restore(discriminator, self._checkpoint, "discriminator")
-        self._check_code()
-        return discriminator
+        return self._restored(self._experiment.discriminator(self.policy), "discriminator")
 
     def check_spaces(self, env: Any) -> None:
         """Check that an env has the low-level spaces on which this run was trained.
@@ -105,15 +103,15 @@ class Run:
         """Make a server of the policy and its shield, for a simulator that owns the loop."""
         return PolicyServer(*self._spaces, self.planner, self.policy, **self._acting)
 
+    def _restored(self, part: Any, key: str) -> Any:
+        restore(part, self._checkpoint, key)
+        warn_of_changed_code(self._stored.folder, self._stored.header["code"])
+        return part
+
     @property
     def _acting(self) -> dict[str, Any]:
-        # Read from the plain config, so that a user's change to it takes effect.
-        config = parse_config(self.config)
-        return {
-            "deterministic": config.deterministic,
-            "redecide_forced": config.redecide_forced,
-            "use_masks": self.config["env"].get("use_masks", True),
-        }
+        settings = {key: self.config[key] for key in ("deterministic", "redecide_forced")}
+        return settings | {"use_masks": self.config["env"].get("use_masks", True)}
 
 
 def load_run(
@@ -134,19 +132,20 @@ def load_run(
     Raises:
         InputError: if the folder holds no sound run, or one that needs `trust`.
     """
-    return _opened(Path(folder), checkpoint, device, Permit(trust=trust))
+    return Run(open_experiment(Path(folder), Permit(trust=trust), device), checkpoint)
 
 
 def load_beside(experiment: Experiment, folder: Path, checkpoint: str, device: str = "cpu") -> Run:
     """Open a run whose networks are to read the observations of `experiment`, with its trust."""
-    run = _opened(folder, checkpoint, device, experiment.permit)
+    theirs = open_experiment(folder, experiment.permit, device)
+    run = Run(theirs, checkpoint)
     run.check_spaces(experiment.task)
-    check_same_columns(run.config, to_plain(experiment.config), "the run")
+    check_same_columns(theirs.config.env, experiment.config.env, "the run")
     return run
 
 
-def _opened(folder: Path, checkpoint: str, device: str, permit: Permit) -> Run:
-    config = parse_config(open_config(read_run(folder)))
+def open_experiment(folder: Path, permit: Permit, device: str = "cpu") -> Experiment:
+    """The experiment of a stored run, with its own settings."""
+    config = parse_config(open_config(stored := read_run(folder)))
     config.device, config.trust = device, permit.trust
-    experiment = Experiment(config, folder, permit._replace(source=f"the run {folder}"))
-    return Run(folder, experiment, checkpoint)
+    return Experiment(config, stored, permit._replace(source=f"the run {folder}"))

@@ -1,15 +1,15 @@
-"""`tracking`: sends a command's config, curves and overall figures to MLflow or to W&B.
+"""`Tracker`: sends a command's config, curves and overall figures to MLflow or to W&B.
 
 Nothing else is sent. Reports, videos and tables of episodes show data that may be licensed.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from numbers import Real
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, Self
 
 import filelock
 
@@ -28,18 +28,6 @@ _ENVIRONMENT = {
     },
     "wandb": {"WANDB_ERROR_REPORTING": "false"},
 }
-
-
-class _Client(Protocol):
-    """One run in a tracker's store."""
-
-    id: str
-
-    def log_round(self, done: int, figures: dict[str, float]) -> None: ...
-
-    def log_test(self, figures: dict[str, float], files: list[Path]) -> None: ...
-
-    def close(self, failed: bool) -> None: ...
 
 
 class _Mlflow:
@@ -123,19 +111,25 @@ class _Wandb:
         self._run.finish(exit_code=int(failed))
 
 
-_CLIENTS: dict[str, Callable[..., _Client]] = {"mlflow": _Mlflow, "wandb": _Wandb}
+_CLIENTS: dict[str, type[_Mlflow | _Wandb]] = {"mlflow": _Mlflow, "wandb": _Wandb}
 
 
 class Tracker:
     """Passes figures on to the tracker of `tracker=`, if any. Its failures become warnings.
 
+    Use it in a `with` statement, at whose end the tracker's run is closed.
+
+    Args:
+        config: the command's settings.
+        earlier: the `record` of an earlier one, to go on with its run.
+
     Attributes:
         record: the tracker's name and its run's id, for `run.json`; None if there is no such run.
     """
 
-    def __init__(self, config: Config, earlier: Mapping[str, str] | None) -> None:
+    def __init__(self, config: Config, earlier: Mapping[str, str] | None = None) -> None:
         self.record, self._name = earlier, config.tracker
-        self._client: _Client | None = None
+        self._client: _Mlflow | _Wandb | None = None
         self._logs_rounds = True
         if config.tracker is not None:
             earlier_id = earlier["id"] if earlier and earlier["name"] == config.tracker else None
@@ -159,10 +153,13 @@ class Tracker:
             with self._only_warning("It lacks the test"):
                 self._client.log_test(_numbers(metrics, "test/"), files)
 
-    def close(self, failed: bool) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if self._client is not None:
             with self._only_warning("Its run is left open"):
-                self._client.close(failed)
+                self._client.close(error_type is not None)
 
     @contextmanager
     def _only_warning(self, consequence: str) -> Iterator[None]:
@@ -178,17 +175,6 @@ def check_tracker(config: Config) -> None:
     if config.tracker is not None:
         check_choice("tracker", config.tracker, _CLIENTS)
         _library(config.tracker)
-
-
-@contextmanager
-def tracking(config: Config, earlier: Mapping[str, str] | None = None) -> Iterator[Tracker]:
-    """Open a `Tracker` for a block. With the `record` of an `earlier` one, go on with its run."""
-    tracker, failed = Tracker(config, earlier), True
-    try:
-        yield tracker
-        failed = False
-    finally:
-        tracker.close(failed)
 
 
 def _library(name: str) -> ModuleType:

@@ -17,6 +17,7 @@ from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.console import say, show_table
+from experiments.evaluation.agents import network_agent
 from experiments.experiment import Experiment
 from experiments.loading import Run, load_beside
 from experiments.report.audit import write_audit_page
@@ -43,17 +44,17 @@ def main(config: Config, out: Path) -> None:
     check_count("audit.episodes", most)
     if config.audit.retrain:
         check_retraining(config)
-    as_trained = copy.deepcopy(config)
-    config.deterministic = False  # the discriminator was trained against sampled options
+    as_trained = copy.deepcopy(config)  # before the splits are filled in
     experiment = Experiment(config)
-    run = Run(folder, experiment, config.checkpoint)
+    run = Run(experiment, config.checkpoint)
     subject, others = adapt(run.discriminator), _other_rewards(experiment, folder)
     experiment.prepare("train", "test")
-    evidence = _collect_evidence(experiment, experiment.network_agent(run.policy), most)
+    original = network_agent(run.policy, experiment)
+    sampling = original._replace(policy=run.policy.acting(deterministic=False))  # as in training
+    evidence = _collect_evidence(experiment, sampling, most)
     settings = {"gamma": config.gamma, "seed": config.seed, **to_plain(config.reward)}
     retraining = None
     if config.audit.retrain:
-        original = experiment.agent(run.policy.acting(as_trained.deterministic))
         retraining = retrain(as_trained, experiment.task, original, evidence.expert_terminates, out)
     found = audit(run.discriminator, evidence, against=others, retraining=retraining, **settings)
 

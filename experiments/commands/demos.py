@@ -4,7 +4,7 @@ from pathlib import Path
 
 from experiments.config.schema import Config
 from experiments.console import say
-from experiments.evaluation.agents import chosen_agent
+from experiments.evaluation.agents import check_planner_is_used, chosen_agent
 from experiments.experiment import Experiment
 from experiments.runs.safe_writing import naming_write_errors
 from hrl.demonstrations import Demonstrations
@@ -19,9 +19,9 @@ def main(config: Config, out: Path) -> None:
         import_extra("minari", "minari")
     experiment = Experiment(config)
     agent, task = chosen_agent(experiment) or experiment.task.expert(), experiment.task
-    experiment.check_planner_is_used(agent)
+    check_planner_is_used(agent, config)
     experiment.prepare("train")
-    demonstrations = Demonstrations(task.record(agent), task.observation_space, task.action_space)
+    demonstrations = Demonstrations(task.record(agent), *experiment.spaces)
     with naming_write_errors(out):
         if as_minari:
             demonstrations.save_minari(out, id_for(Path(config.out)))

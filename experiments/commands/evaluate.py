@@ -2,17 +2,16 @@
 
 from pathlib import Path
 
-from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.root import PolicyNetwork
 from experiments.config.unread import refuse_typed
-from experiments.evaluation.agents import chosen_agent
+from experiments.evaluation.agents import check_planner_is_used, chosen_agent
 from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
 from experiments.loading import Run
 from experiments.report.run import TrainedModels
-from experiments.runs.user_code import code_digests, warn_of_changed_code
-from experiments.tracking import tracking
+from experiments.runs.user_code import warn_of_changed_code
+from experiments.tracking import Tracker
 from hrl.errors import InputError
 
 
@@ -24,7 +23,7 @@ def main(config: Config, out: Path) -> None:
             "say what to evaluate: run=DIR, model=SB3_FILE, or policy= one of "
             "expert, cruise, shielded_cruise, idm, random"
         )
-    experiment.check_planner_is_used(agent)
+    check_planner_is_used(agent, config)
     if experiment.task.has_expert:
         refuse_typed(config, ["demos", "clip_demos"], "the test compares with the env's expert")
     experiment.prepare("test")
@@ -32,10 +31,10 @@ def main(config: Config, out: Path) -> None:
     trained = None
     is_the_runs_network = config.model is None and isinstance(config.policy, PolicyNetwork)
     if config.report and config.run is not None and is_the_runs_network:
-        run = Run(Path(config.run), experiment, config.checkpoint)
+        run = Run(experiment, config.checkpoint)
         trained = TrainedModels(run.policy, run.discriminator, Path(config.run), run.round)
-    if (stored := experiment.stored_run) is not None:  # also if a rule takes its policy's place
+    if (stored := experiment.sources.used) is not None:  # also if a rule takes its policy's place
         warn_of_changed_code(stored.folder, stored.header["code"])
-    header = experiment.run_header("evaluate") | {"code": code_digests(to_plain(config))}
-    with tracking(config) as tracker:
+    header = experiment.run_header("evaluate")
+    with Tracker(config) as tracker:
         run_test(experiment, agent, trained, header | {"tracker": tracker.record}, out, tracker)

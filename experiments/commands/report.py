@@ -5,11 +5,11 @@ from pathlib import Path
 from experiments.config.schema import Config
 from experiments.console import say
 from experiments.report.comparison import tables
+from experiments.report.comparison.finished import find_runs
 from experiments.report.comparison.formats import write_table
+from experiments.report.comparison.groups import group_runs
 from experiments.report.comparison.page import write_summary_page
 from experiments.report.comparison.summary import summarize, write_summary_csv
-from experiments.runs.comparison import find_runs
-from experiments.runs.groups import group_runs
 from hrl.errors import InputError
 
 

@@ -11,6 +11,7 @@ from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.console import RoundLines, format_figures, progress_bar, say
+from experiments.evaluation.agents import network_agent
 from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
 from experiments.report.run import TrainedModels
@@ -18,17 +19,13 @@ from experiments.runs.checkpoints import read_checkpoint, restore
 from experiments.runs.files import write_run
 from experiments.runs.learned_options import write_options
 from experiments.runs.safe_writing import Draft
-from experiments.runs.user_code import check_same_code, code_digests
+from experiments.runs.user_code import check_same_code
 from experiments.tasks.data.splits import SPLITS
 from experiments.tasks.task import Agent
-from experiments.tracking import Tracker, tracking
-from experiments.training.checkpointer import Checkpointer, newest_checkpoint
-from experiments.training.resuming import (
-    check_same_training,
-    find_run_to_resume,
-    resumed_config,
-    resumed_rounds,
-)
+from experiments.tracking import Tracker
+from experiments.training.checkpointer import Checkpointer
+from experiments.training.finding_options import find_options
+from experiments.training.resuming import checkpoint_to_resume, find_run_to_resume, reopen
 from experiments.training.signals import StopSignals
 from experiments.training.warm_start import first_discriminator, init_record
 from hrl.adversarial import AdversarialTrainer
@@ -36,7 +33,6 @@ from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners.off_policy import OffPolicyLearner
 from hrl.networks import data_parallel
-from hrl.options import TickBuffer
 from hrl.policies.random import RandomPolicy
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_count, check_range
@@ -55,43 +51,34 @@ _VALIDATION_FIGURES = (
 
 def main(config: Config, command_line: CommandLine) -> None:
     """Train into `config.out`, or go on with the training that is there."""
-    # A run that is resumed keeps its own settings.
-    out = Path(config.out)
-    resumed = find_run_to_resume(out, config.resume)
-    if resumed is not None:
-        config = resumed_config(resumed, config, command_line)
-
     # Load the data, and refuse bad settings before any time is spent on training.
-    experiment = Experiment(config, resumed and resumed.folder)
-    if resumed is not None:
-        experiment.origin = resumed.origin  # its folder may be gone
-    _check_settings(experiment)
-    experiment.prepare(*SPLITS)
-    header, checkpoint = experiment.run_header("train"), None
-    header["options"] = command_line.options if resumed is None else resumed.header["options"]
-    header["init"] = init_record(config, resumed, "init" in command_line.keys)
-    if resumed is not None:
-        check_same_training(resumed, config, header["data"])
-        if (checkpoint := newest_checkpoint(out)) is not None:
-            config.train.rounds = resumed_rounds(out, checkpoint, config.train.rounds, command_line)
+    _check_settings(config)
+    out = Path(config.out)
+    if (resumed := find_run_to_resume(out, config.resume)) is None:
+        experiment, checkpoint = Experiment(config), None
+        experiment.prepare(*SPLITS)
+    else:
+        experiment = reopen(resumed, config, command_line)
+        config = experiment.config  # the run keeps its own settings
+        checkpoint = checkpoint_to_resume(config, command_line)
     check_test_settings(experiment)
 
+    # Build the planner, the learner and the discriminator.
+    is_new = checkpoint is None
+    find_options(experiment, command_line.keys)
+    trainer = _build_trainer(experiment, is_new)
+    header = _header(experiment, command_line, is_new)
+
     # Clone the expert, train in rounds, and test the best weights.
-    experiment.find_options(command_line.keys)
-    trainer = _build_trainer(experiment, is_new=checkpoint is None)
-    header["code"] = code_digests(to_plain(config))
-    if resumed is not None and checkpoint is not None:
-        check_same_code(out, resumed.header["code"])
-        header["code"] |= resumed.header["code"]  # its first rounds were still made with that
     with (
-        tracking(config, resumed.header["tracker"] if resumed else None) as tracker,
+        Tracker(config, header["tracker"]) as tracker,
         data_parallel(trainer.learner.policy, trainer.discriminator),
     ):
         header["tracker"] = tracker.record
-        _clone(experiment, trainer, is_new=checkpoint is None)
+        _clone(experiment, trainer, is_new)
         draft = Draft(out)
         write_options(draft.folder, experiment.learned_options)
-        write_run(draft.folder, to_plain(config), header)
+        write_run(draft.folder, config, header)
         checkpointer = Checkpointer(trainer, out, draft, resumed)
         with checkpointer.explaining_failures():
             checkpointer.start(checkpoint)
@@ -100,9 +87,9 @@ def main(config: Config, command_line: CommandLine) -> None:
         checkpointer.finish()
 
 
-def _check_settings(experiment: Experiment) -> None:
+def _check_settings(config: Config) -> None:
     """Refuse, before any data is read, the settings that no constructor sees until later."""
-    config, train = experiment.config, experiment.config.train
+    train = config.train
     check_count("train.rounds", train.rounds, least=0)
     check_count("train.validate_every", train.validate_every)
     check_range("train.keep_best_from", train.keep_best_from, 0, 1)
@@ -113,9 +100,6 @@ def _check_settings(experiment: Experiment) -> None:
             "run= and model= are for hrl evaluate and hrl demos, not for train; "
             "init=DIR starts from a run"
         )
-    observations = experiment.task.observation_space
-    with errors_about("train"):
-        TickBuffer(train.buffer_size)._check_size(observations)
     with errors_about("reward"):
         TrainingReward(env_weight=config.reward.env_weight, per_tick=config.reward.per_tick)
 
@@ -154,7 +138,19 @@ def _demonstrations(experiment: Experiment, discriminator: Any) -> Demonstration
         return experiment.demonstrations()
     at_random = Agent(RandomPolicy(task.action_space, config.seed))
     episodes = [one.trajectory for one in task.episodes(at_random, "train", most=_RANDOM_EPISODES)]
-    return Demonstrations(episodes, task.observation_space, task.action_space)
+    return Demonstrations(episodes, *experiment.spaces)
+
+
+def _header(experiment: Experiment, command_line: CommandLine, is_new: bool) -> dict[str, Any]:
+    """The content of `run.json`. A resumed run keeps what that says of its beginning."""
+    header, resumed = experiment.run_header("train"), experiment.sources.own
+    header["init"] = init_record(experiment.config, resumed, "init" in command_line.keys)
+    if resumed is None:
+        return header | {"options": command_line.options}
+    if not is_new:
+        check_same_code(resumed.folder, resumed.header["code"])
+        header["code"] |= resumed.header["code"]  # its first rounds were still made with that
+    return header | {key: resumed.header[key] for key in ("options", "tracker")}
 
 
 def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) -> None:
@@ -163,8 +159,6 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
     trainer.learner.policy.inputs.fit(demonstrations.transitions.obs)
     if cloning.steps or cloning.lasting_weight:
         arguments = to_plain(cloning) | {"steps": cloning.steps if is_new else 0}
-        if not cloning.prioritized:  # a user's learner may have a `clone` without it
-            del arguments["prioritized"]
         with errors_about("cloning"):
             trainer.learner.clone(demonstrations.decisions(experiment.planner), **arguments)
     ticks, stride = len(demonstrations.transitions.obs), experiment.config.demo_stride
@@ -217,7 +211,7 @@ def _validate(
     experiment: Experiment, trainer: AdversarialTrainer, checkpointer: Checkpointer, done: int
 ) -> str:
     """Validate, keep the weights if they are the best, and return the figures to print."""
-    metrics = experiment.task.validate(experiment.network_agent(trainer.learner.policy))
+    metrics = experiment.task.validate(network_agent(trainer.learner.policy, experiment))
     has_score = experiment.config.has_score
     score = experiment.task.score if has_score else lambda _: 0.0  # a tie goes to the later
     for name, value in (metrics | {"score": score(metrics) if has_score else None}).items():
@@ -242,10 +236,10 @@ def _test_the_best(
     score = float(task.score(best["validation"])) if experiment.config.has_score else None
     header["validation"] = {"round": best["round"], "score": score}
     if not experiment.config.test:
-        write_run(folder, to_plain(experiment.config), header)
+        write_run(folder, experiment.config, header)
         return
     restore(policy, best, "policy")
     restore(trainer.discriminator, best, "discriminator")
     say(f"Testing the checkpoint of round {best['round']}")
     trained = TrainedModels(policy, trainer.discriminator, folder, best["round"])
-    run_test(experiment, experiment.network_agent(policy), trained, header, folder, tracker)
+    run_test(experiment, network_agent(policy, experiment), trained, header, folder, tracker)

@@ -28,9 +28,7 @@ OWN_TARGETS = {
     for name in names.split()
 }
 OWN_ENCODERS = ("auto", "mlp", "set", "cnn", "hrl.atari.nearby_cars.NearbyCars")
-# No config file names these two. They are put into a planner's config before it is built.
-FIT_MANOEUVRES = "planners.learned.fit_manoeuvres"
-WITH_FIXED_TAIL = "planners.driving.shields.constant_speed.with_fixed_tail"
+FIT_MANOEUVRES = "planners.learned.fit_manoeuvres"  # finds a vocabulary behind a shield
 
 _WORD = r"[\w +-]*"
 _CHOICES = (  # the arguments that pick one of a few words, in our classes and in Gymnasium's envs
@@ -41,7 +39,7 @@ _CHOICES = (  # the arguments that pick one of a few words, in our classes and i
 _TEXTS = {
     **dict.fromkeys(_CHOICES.split(), _WORD),
     **dict.fromkeys(("id", "task", "game"), r"[\w ./-]+"),  # no colon, so only a registered one
-    "_target_": "|".join(map(re.escape, (*OWN_TARGETS, FIT_MANOEUVRES, WITH_FIXED_TAIL))),
+    "_target_": "|".join(map(re.escape, (*OWN_TARGETS, FIT_MANOEUVRES))),
     "encoder": "|".join(map(re.escape, OWN_ENCODERS)),
     "ent_coef": r"auto(_[\d.e+-]+)?",
 }

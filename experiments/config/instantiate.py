@@ -9,13 +9,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from experiments.config.allowed import Permit
+from experiments.config.allowed import OWN_TARGETS, Permit
 from experiments.config.plain import Keywords
 from hrl.errors import InputError
 from hrl.sibling_packages import resolve_name
 
-# Keys that earlier releases lacked. A user's class in that place need not take one that is off.
-_LATER_KEYS = ("env.observer.features", "env.use_masks", "planner.rules", "planner.comfort_rules")
+# A migration may put this key into a mapping, with a copy of some of its keys. While one of those
+# has that value, a target that does not take it is called without it.
+OPTIONAL = "_optional_"
+# By the place of a user's class, the overrides with which it gets none of our keys.
+_WITHOUT_OUR_KEYS = {
+    **dict.fromkeys(("planner", "discriminator"), "{key}=custom {key}._target_={path}"),
+    **dict.fromkeys(("planner.shield", "env.observer"), "{key}=null '{key}={{_target_:{path}}}'"),
+}
 _ONLY_THE_LIST = Permit()
 
 
@@ -75,23 +81,36 @@ def _built(node: Any, key: str, context: Mapping[str, Any]) -> Any:
         return [_built(item, f"{key}[{index}]", context) for index, item in enumerate(node)]
     if not isinstance(node, dict):
         return node
-    if "_target_" in node and node["_target_"] is None:
+    if "_target_" not in node:
+        return {name: _built(part, f"{key}.{name}", context) for name, part in node.items()}
+    if node["_target_"] is None:
         return None
-    arguments = {name: _built(part, f"{key}.{name}", context) for name, part in node.items()}
-    if "_target_" not in arguments:
-        return arguments
-    target = _imported(str(arguments.pop("_target_")), key)
+    target = _imported(str(node["_target_"]), key)
     try:
         signature = inspect.signature(target)
-        arguments = {k: v for k, v in context.items() if k in signature.parameters} | arguments
-        for name in arguments.keys() - signature.parameters.keys():
-            if f"{key}.{name}" in _LATER_KEYS and not arguments[name]:
-                del arguments[name]
-        signature.bind(**arguments)
+        arguments = {name: one for name, one in context.items() if name in signature.parameters}
+        signature.bind(**arguments | (given := _keys_for(signature, node, key)))
     except TypeError as error:
         raise InputError(f"{key}: cannot call {node['_target_']}: {error}") from None
+    arguments |= _built(given, key, context)
     with errors_about(key):
         return target(**arguments)
+
+
+def _keys_for(signature: inspect.Signature, node: dict[str, Any], key: str) -> dict[str, Any]:
+    """The keys of `node` that are arguments of its target. Refuse one that it does not take."""
+    given = {name: part for name, part in node.items() if name not in ("_target_", OPTIONAL)}
+    if any(one.kind is one.VAR_KEYWORD for one in signature.parameters.values()):
+        return given
+    unknown = {name: given.pop(name) for name in list(given) if name not in signature.parameters}
+    optional, path = dict(node.get(OPTIONAL, {})).items(), node["_target_"]
+    if refused := [str(name) for name, part in unknown.items() if (name, part) not in optional]:
+        message = f"{key}: {path} takes no {', '.join(refused)}"
+        if key in _WITHOUT_OUR_KEYS and path not in OWN_TARGETS:
+            overrides = _WITHOUT_OUR_KEYS[key].format(key=key, path=path)
+            message += f". With {overrides} it gets only the keys that you add"
+        raise InputError(message)
+    return given
 
 
 @contextmanager

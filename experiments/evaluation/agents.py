@@ -8,11 +8,15 @@ import numpy as np
 import torch
 
 from experiments.config.instantiate import Component
+from experiments.config.schema import Config
+from experiments.config.unread import refuse_typed
 from experiments.evaluation.sb3_files import load_saved_model
 from experiments.experiment import Experiment
 from experiments.loading import Run
+from experiments.runs.learned_options import is_learned
 from experiments.tasks.atari_bytes import advice_for_model
 from experiments.tasks.task import Agent
+from experiments.tasks.traffic import check_can_drive
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks.devices import choose_device
@@ -36,11 +40,34 @@ def chosen_agent(experiment: Experiment) -> Agent | None:
     if config.vec_normalize is not None:
         raise InputError("vec_normalize= belongs to a model; give model= too")
     if isinstance(config.policy, Component):
-        return experiment.rule_agent(config.policy)
+        return _rule_agent(config.policy, experiment)
     if config.run is not None:
-        run = Run(Path(config.run), experiment, config.checkpoint)
-        return experiment.network_agent(run.policy)
+        return network_agent(Run(experiment, config.checkpoint).policy, experiment)
     return None
+
+
+def network_agent(network: OptionsPolicy, experiment: Experiment) -> Agent:
+    """The agent of a network, which samples its options unless `deterministic` is set."""
+    policy = network.acting(experiment.config.deterministic)
+    return Agent(policy, experiment.planner, experiment.config.redecide_forced)
+
+
+def check_planner_is_used(agent: Agent, config: Config) -> None:
+    """Refuse typed settings of the planner if `agent` does not choose among its options."""
+    if agent.planner is None:
+        reason = "this policy chooses the env's actions itself, with no options or shield"
+        refuse_typed(config, ["planner", "redecide_forced"], reason)
+
+
+def _rule_agent(policy: Component, experiment: Experiment) -> Agent:
+    """Build the agent of a rule. One without a target stands for the task's expert."""
+    context = experiment.context
+    if not is_learned(experiment.config.planner.node) or experiment.learned_options is not None:
+        context["planner"] = experiment.planner
+    if (rule := policy.build("policy", experiment.permit, **context)) is None:
+        return experiment.task.expert()
+    check_can_drive(rule, experiment.task)
+    return Agent.of_rule(rule, experiment.config.redecide_forced)
 
 
 def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
@@ -62,14 +89,14 @@ def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
         )
     if isinstance(policy, OptionsPolicy):
         policy.rng = np.random.default_rng(config.seed)
-        return experiment.network_agent(policy)
+        return network_agent(policy, experiment)
     torch.manual_seed(config.seed)  # Stable-Baselines3's policies draw from this generator
     choose = ModelPolicy(policy, config.deterministic, normalizer, observations)
     if not on_options:
         return Agent(choose)
     # Stock PPO and DQN know no masks: their masked choices are replaced, as in their training.
     lenient = CheckedPlanner(experiment.planner, task.action_space, on_infeasible="fallback")
-    return experiment.agent(_Admitted(choose, lenient))
+    return Agent(_Admitted(choose, lenient), experiment.planner, config.redecide_forced)
 
 
 class _Admitted(NamedTuple):

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from experiments.config.allowed import Permit
-from experiments.config.schema import parse_config
-from experiments.experiment import Experiment
-from experiments.loading import Run
-from experiments.runs.files import read_run
-from experiments.runs.trust import open_config
+from experiments.evaluation.agents import network_agent
+from experiments.loading import Run, open_experiment
 from experiments.tasks import GymTask
 from hrl.protocols import Array
 from hrl.transitions import Trajectory
@@ -20,10 +18,9 @@ _MOST_TICKS = 1000
 
 def closeness_of_run(folder: Path) -> float:
     """The `closeness` of a run's validation episodes. It must be one that the user has trained."""
-    config = parse_config(open_config(read_run(folder)))
-    experiment = Experiment(config, folder, Permit(trust=True))
+    experiment = open_experiment(folder, Permit(trust=True))
     experiment.prepare("val")
-    agent, task = experiment.network_agent(Run(folder, experiment).policy), experiment.task
+    agent, task = network_agent(Run(experiment, "best").policy, experiment), experiment.task
     assert isinstance(task, GymTask)  # every other task has a score
     episodes = task.episodes(agent, "val", most=task.num_episodes["val"])
     shown = experiment.whole_demonstrations.trajectories
@@ -42,8 +39,8 @@ def closeness(episodes: Sequence[Trajectory], demonstrations: Sequence[Trajector
         mean, spread = shown.mean(0), shown.std(0)
         spread = np.where(spread > 1e-6, spread, 1) * np.sqrt(shown.shape[1])
         ours[index], theirs[index] = (ours[index] - mean) / spread, (shown - mean) / spread
-    x, y = np.hstack(ours), np.hstack(theirs)
-    return _mean_distance(x, x) + _mean_distance(y, y) - 2 * _mean_distance(x, y)
+    x, y = torch.tensor(np.hstack(ours)), torch.tensor(np.hstack(theirs))
+    return float(torch.cdist(x, x).mean() + torch.cdist(y, y).mean() - 2 * torch.cdist(x, y).mean())
 
 
 def _ticks(episodes: Sequence[Trajectory]) -> list[Array]:
@@ -54,8 +51,3 @@ def _ticks(episodes: Sequence[Trajectory]) -> list[Array]:
         np.array([np.ravel(getattr(one, part)[tick]) for one, tick in chosen], float)
         for part in ("obs", "acts")
     ]
-
-
-def _mean_distance(x: Array, y: Array) -> float:
-    squares = np.square(x).sum(1)[:, None] + np.square(y).sum(1) - 2 * x @ y.T
-    return float(np.sqrt(squares.clip(0)).mean())

@@ -5,7 +5,6 @@ from typing import Any
 
 import gymnasium as gym
 
-from experiments.config.plain import to_plain
 from experiments.config.schema.root import VideoConfig
 from experiments.console import show_table
 from experiments.experiment import Experiment
@@ -74,7 +73,7 @@ def run_test(
     domain = domain_report(task, agent, test)
     numbers = (video.episodes or domain.notable()) if video.format else ()
     videos = {number: f"episode_{number}.{video.format}" for number in numbers}
-    write_run(folder, to_plain(config), header | {"videos": list(videos.values())})
+    write_run(folder, config, header | {"videos": list(videos.values())})
     write_results(folder, test.metrics, test.rows)
     show_table(test.metrics)
     notes = _write_videos(folder, videos, domain, len(test.episodes), video)

@@ -13,6 +13,7 @@ from experiments.config.allowed import Permit
 from experiments.config.instantiate import build
 from experiments.export.spaces import space_from_json
 from experiments.runs.learned_options import LearnedPlanner, is_learned
+from experiments.runs.migrations import EXPORT
 from experiments.runs.user_code import warn_of_changed_code
 from hrl.errors import InputError
 from hrl.external import Controller
@@ -20,16 +21,7 @@ from hrl.options.batches.env_masks import mask_method
 from hrl.options.batches.gym_batch import find_method
 from hrl.protocols import Array, Planner, Policy, Situation
 from hrl.runtime.checks import import_extra
-from hrl.runtime.formats import Document, Format
 
-
-def _export_1_to_2(export: Document) -> Document:
-    """Its `choice` ignored the action space's `start`. It never sampled, or read an env's mask."""
-    outputs = export["outputs"] | {"choice": export["outputs"]["choice"] | {"start": 0}}
-    return export | {"outputs": outputs, "deterministic": True, "seed": 0, "use_masks": False}
-
-
-FORMAT = Format("an export", (_export_1_to_2,))
 GRAPH, DESCRIPTION = "policy.onnx", "policy.json"
 
 
@@ -175,7 +167,7 @@ def load_export(folder: str | Path, *, trust: bool = False) -> Export:
     folder = Path(folder)
     try:
         stored = json.loads((folder / DESCRIPTION).read_bytes())
-        description = FORMAT.upgrade(stored, stored["format_version"])
+        description = EXPORT.upgrade(stored, stored["format_version"])
         return Export(folder, description, trust)
     except InputError:
         raise

@@ -132,7 +132,7 @@ def _agent_name(config: Config, trained: TrainedModels | None) -> str:
 
 def _data(experiment: Experiment) -> Table:
     """Where the policy and the runs that it comes from have learned, and where it was tested."""
-    config, origin = experiment.config, experiment.origin
+    config, origin = experiment.config, experiment.sources.origin
     rows = [("tested on", _place(config), _split(config, "test"))]
     trainings = (
         [] if config.run or config.model or isinstance(config.policy, Component) else [config]

@@ -1,3 +1,3 @@
-"""The folder of a run: writing it safely, reading it in any format, and comparing runs."""
+"""The folder of a run: writing it safely, and reading it in any format without trusting it."""
 
 __all__: list[str] = []

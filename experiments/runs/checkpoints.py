@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,20 +23,6 @@ _PACKED_BYTES = 2**20  # a larger array is compressed. That more than halves the
 
 class DamagedCheckpoint(InputError):
     """A checkpoint file that cannot be read."""
-
-
-@runtime_checkable
-class Saveable(Protocol):
-    """A policy or reward model whose state a run stores."""
-
-    def state_dict(self) -> Any: ...
-
-
-@runtime_checkable
-class Restorable(Protocol):
-    """A policy or reward model that can take its stored state back."""
-
-    def load_state_dict(self, state: Any, /) -> Any: ...
 
 
 def save_checkpoint(folder: Path, name: str, content: dict[str, Any]) -> None:
@@ -100,7 +86,7 @@ def _as_tensor(buffer: pa.Buffer) -> torch.Tensor:
 
 def restore(part: Any, checkpoint: dict[str, Any], key: str) -> None:
     """Load the checkpoint's `policy` or `discriminator` into `part`, if that has a state."""
-    if not isinstance(part, Restorable):
+    if not hasattr(part, "load_state_dict"):
         return
     try:
         part.load_state_dict(revive(checkpoint[key]))

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from experiments.config.keys import get
+from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
 from experiments.runs.migrations import RUN
 from experiments.runs.safe_writing import atomic_file, write_whole
@@ -45,10 +47,16 @@ class StoredRun(NamedTuple):
         """Return `config` as dataclasses. This too is only to look at."""
         return parse_config(self.config)
 
+    @property
+    def has_learned(self) -> bool:
+        """Whether a training made the policy that it has tested, or the options of its rule."""
+        options = str(get(self.config, "planner._target_")).startswith("planners.learned.")
+        return options or "_target_" not in self.config.get("policy", {})
 
-def write_run(folder: Path, config: Mapping[str, Any], header: Mapping[str, Any]) -> None:
-    """Write a plain config as `config.yaml`, and `header` with the versions as `run.json`."""
-    write_whole(folder / "config.yaml", yaml.safe_dump(dict(config), sort_keys=False).encode())
+
+def write_run(folder: Path, config: Config, header: Mapping[str, Any]) -> None:
+    """Write the config as `config.yaml`, and `header` with the versions as `run.json`."""
+    write_whole(folder / "config.yaml", yaml.safe_dump(to_plain(config), sort_keys=False).encode())
     versions = {"format_version": RUN.version, "hrl": version("hrl")}
     write_json(folder / "run.json", versions | dict(header), holds_settings=True)
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from experiments.runs.comparison import has_learned
 from experiments.runs.files import read_run
 from hrl.errors import InputError
 from hrl.protocols import Array
@@ -37,7 +36,7 @@ class Test(NamedTuple):
         """Read a run's folder. `metrics` are added to those that it holds."""
         file = folder / "metrics.json"
         stored = json.loads(file.read_bytes()) if file.exists() else {}
-        is_learned = (folder / "run.json").exists() and has_learned(read_run(folder))
+        is_learned = (folder / "run.json").exists() and read_run(folder).has_learned
         return cls(pd.read_csv(folder / "episodes.csv"), {**stored, **metrics}, is_learned)
 
 

@@ -5,7 +5,7 @@ those it has `from`, and the keys of the driving shields. This module does not i
 """
 
 import io
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -16,7 +16,6 @@ import numpy as np
 from experiments.config.allowed import FIT_MANOEUVRES, Permit
 from experiments.config.instantiate import build, errors_about
 from experiments.config.schema.planners import ShieldedConfig
-from experiments.runs.files import StoredRun
 from experiments.runs.safe_writing import write_whole
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
@@ -47,19 +46,6 @@ def is_learned(planner: Mapping[str, Any]) -> bool:
 def fitting_settings(planner: Mapping[str, Any]) -> dict[str, Any]:
     """The keys that decide which options are found."""
     return {key: value for key, value in planner.items() if key not in (*_SHIELD_KEYS, "from")}
-
-
-def adopt_settings(planner: dict[str, Any], source: StoredRun, named: Collection[str]) -> None:
-    """Give a planner's config the settings with which `source` has found its options."""
-    if (theirs := source.config["planner"]).get("_target_") != planner["_target_"]:
-        raise InputError(f"planner.from: {source.folder} has another kind of planner")
-    for key, value in fitting_settings(theirs).items():
-        if f"planner.{key}" in named and planner[key] != value:
-            raise InputError(
-                f"planner.{key} is for finding options, and those of planner.from were found "
-                f"with {key}={value}; set it in the run that finds them"
-            )
-        planner[key] = value
 
 
 def write_options(folder: Path, options: LearnedOptions | None) -> None:

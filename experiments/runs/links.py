@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from experiments.config.keys import get, leaves
+from experiments.config.keys import leaves
 from experiments.runs.files import StoredRun
 
 _REFERENCE = re.compile(r"\$\{([\w.]+)\}")  # to a key, and so not the call of a resolver
@@ -20,14 +20,8 @@ def links_in(unresolved: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def links_of(run: StoredRun) -> dict[str, Any]:
-    """A run's links. If it was made before they were stored, its expert follows its env."""
-    if isinstance(stored := run.header.get("links"), dict):
-        return links_in(stored)
-    env, expert = get(run.config, "env.kwargs"), get(run.config, "env.expert")
-    if not isinstance(env, dict) or not isinstance(expert, dict):
-        return {}
-    shared = [name for name in env if name in expert and env[name] == expert[name]]
-    return links_in({f"env.expert.{name}": f"${{env.kwargs.{name}}}" for name in shared})
+    """A run's links, and nothing else that its `run.json` may hold in their place."""
+    return links_in(stored) if isinstance(stored := run.header.get("links"), dict) else {}
 
 
 def followed_keys(links: Mapping[str, Any]) -> set[str]:

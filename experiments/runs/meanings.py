@@ -1,38 +1,38 @@
 """Refusing stored weights where equal spaces hide that a number has come to mean something else."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
+from experiments.config.instantiate import Component
 from experiments.config.keys import get
 from hrl.errors import InputError
 
-_FEATURES = ("env.observer.features", "env.kwargs.observer.features")
-_COLUMNS = ("env.observer.form", "env.kwargs.observer.form", "env.ram_bytes", "env.ram_bits")
-_OPTIONS = ("planner.targets_mps", "planner.ticks", "planner.actions", "planner.sequences")
+_FEATURES = ("observer.features", "kwargs.observer.features")
+_COLUMNS = ("observer.form", "kwargs.observer.form", "ram_bytes", "ram_bits")
+_OPTIONS = ("targets_mps", "ticks", "actions", "sequences")
 
 
-def check_same_columns(then: Mapping[str, Any], now: Mapping[str, Any], part: str) -> None:
-    """Refuse a `part` that has learned with the plain config `then`, if `now` observes otherwise.
+def check_same_columns(then: Component, now: Component, part: str) -> None:
+    """Refuse a `part` that has learned in the env `then`, if the env `now` observes otherwise.
 
     A user's feature is known by its name and its arguments, so its module may have moved.
     """
     for key in (*_FEATURES, *_COLUMNS):
-        old, new = get(then, key), get(now, key)
+        old, new = get(then.node, key), get(now.node, key)
         is_same = _short(old or []) == _short(new or []) if key in _FEATURES else old == new
         if not is_same:
             raise InputError(
-                f"{part} has learned on {key}={old}, and would take {new} for the same columns"
+                f"{part} has learned on env.{key}={old}, and would take {new} for the same columns"
             )
 
 
-def check_option_order(then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    """Refuse a policy that has learned with `then`, if `now` numbers the same options otherwise."""
+def check_option_order(then: Component, now: Component) -> None:
+    """Refuse a policy for the planner `then`, if `now` numbers the same options otherwise."""
     for key in _OPTIONS:
-        old, new = get(then, key), get(now, key)
+        old, new = get(then.node, key), get(now.node, key)
         are_lists = isinstance(old, list) and isinstance(new, list)
         if are_lists and old != new and len(old) == len(new) and all(one in new for one in old):
-            raise InputError(f"its policy has learned {key} in the order {old}, not {new}")
+            raise InputError(f"its policy has learned planner.{key} in the order {old}, not {new}")
 
 
 def _short(feature: Any) -> Any:

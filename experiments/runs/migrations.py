@@ -1,4 +1,4 @@
-"""The formats of a run's files, and the migrations that bring older ones up to date.
+"""The formats of runs, checkpoints and exports, and the migrations from older ones.
 
 A migration is a pure function on plain data. It gives a key that old files lack the value that
 keeps their behaviour, which need not be today's default.
@@ -7,10 +7,16 @@ keeps their behaviour, which need not be today's default.
 import copy
 from typing import Any
 
+from experiments.config.instantiate import OPTIONAL
+from experiments.config.keys import get
 from hrl.runtime.formats import Document, Format
 
 _ATARI = "experiments.tasks.AtariTask"
 _LEARNED = ("discriminators.Airl", "discriminators.Gail")
+_WITH_FIXED_TAIL = "experiments.runs.migrations.with_fixed_tail"
+_SHIELD_KEYS = (
+    "shape circles margin_long_m margin_lat_m tail_ticks tail_decel_mps2 ignore_followers full_stop"
+)
 
 
 def _run_1_to_2(run: Document) -> Document:
@@ -91,13 +97,51 @@ def _run_6_to_7(run: Document) -> Document:
     config = {"strict_demos": False, "samples": None} | copy.deepcopy(run["config"])
     if config.get("env", {}).get("_target_") == _ATARI:
         config["env"].setdefault("select_by_return", False)
-    if {"id", "info_means"} <= config.get("env", {}).keys():
-        config["env"].setdefault("use_masks", False)
+    if {"id", "info_means"} <= (env := config.get("env", {})).keys():
+        env.setdefault("use_masks", False)
+        _make_optional(env, "use_masks", unless="experiments.tasks.GymTask")
     if "data" in config:
         config["data"] = {"parked_egos": True, "strict": False} | config["data"]
-    if "radius_m" in (observer := config.get("env", {}).get("observer") or {}):
+    _parts_of_1_1(config.get("planner") or {}, env.get("observer") or {})
+    added_to_header = {"links": _expert_follows_env(env), "options_origin": None}
+    return {"header": added_to_header | run["header"], "config": config}
+
+
+def _expert_follows_env(env: Document) -> dict[str, str]:
+    """The links of a run that stored none: an argument that its expert shares with its env."""
+    kwargs, expert = env.get("kwargs"), env.get("expert")
+    if not isinstance(kwargs, dict) or not isinstance(expert, dict):
+        return {}
+    shared = [name for name in kwargs if name in expert and kwargs[name] == expert[name]]
+    return {f"env.expert.{name}": f"${{env.kwargs.{name}}}" for name in shared}
+
+
+def _parts_of_1_1(planner: Document, observer: Document) -> None:
+    """Up to 1.1, features were clipped, and a user's class got only the keys that it took."""
+    if "radius_m" in observer:
         observer.setdefault("clip_features", bool(observer.get("features")))
-    return run | {"config": config}
+    _make_optional(observer, "features clip_features", unless="hrl.driving.Observer")
+    if not str(planner.get("_target_")).startswith("planners.learned.fit_"):
+        keys = "foresight guarantee rules comfort_rules"
+        _make_optional(planner, keys, unless="planners.VelocityPlanner")
+    if isinstance(shield := planner.get("shield"), dict):
+        _make_optional(shield, _SHIELD_KEYS, unless="planners.Shield")
+        if OPTIONAL in shield and shield.get("full_stop") is False:
+            planner["shield"] = {"_target_": _WITH_FIXED_TAIL, "shield": shield}
+
+
+def _make_optional(node: Document, keys: str, unless: str) -> None:
+    """Mark these keys as `OPTIONAL`, unless the node names that class of ours, which takes them."""
+    present = {key: copy.deepcopy(node[key]) for key in keys.split() if key in node}
+    if present and node.get("_target_") not in (None, unless):
+        node[OPTIONAL] = present
+
+
+def with_fixed_tail(shield: Any) -> Any:
+    """Turn `full_stop` off in a user's subclass of `Shield` whose constructor cannot."""
+    if getattr(shield, "full_stop", False):
+        object.__setattr__(shield, "full_stop", False)
+    return shield
 
 
 def _keep_fixed_tails(node: Any) -> None:
@@ -143,8 +187,19 @@ def _checkpoint_2_to_3(checkpoint: Document) -> Document:
     }
 
 
+def _export_1_to_2(export: Document) -> Document:
+    """Its `choice` ignored the action space's `start`. It never sampled, or read an env's mask."""
+    export = copy.deepcopy(export)
+    export["outputs"]["choice"]["start"] = 0
+    _parts_of_1_1(export["planner"], export["observer"] or {})
+    if str(get(export, "planner.shield._target_")).endswith(".with_fixed_tail"):
+        export["planner"]["shield"]["_target_"] = _WITH_FIXED_TAIL
+    return export | {"deterministic": True, "seed": 0, "use_masks": False}
+
+
 RUN = Format(
     "a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5, _run_5_to_6, _run_6_to_7)
 )
 # From version 4 on, large arrays may be compressed. Reading undoes that, so `dict` need only copy.
 CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3, dict))
+EXPORT = Format("an export", (_export_1_to_2,))

@@ -13,6 +13,8 @@ import torch
 from experiments.config.command_line import command_line_of
 from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, file_digest
+from experiments.runs.sources import Sources
+from experiments.runs.user_code import code_digests
 from hrl.demonstrations.formats import files_of
 
 _KEPT_OF_THE_ORIGIN = (
@@ -31,8 +33,7 @@ def run_header(
     config: Config,
     files: Mapping[str, Sequence[Path]],
     warnings: Sequence[str],
-    origin: StoredRun | None,
-    options_origin: StoredRun | None,
+    sources: Sources,
 ) -> dict[str, Any]:
     """Return all of `run.json` but its version. The caller fills in what is empty.
 
@@ -41,33 +42,39 @@ def run_header(
         config: its settings.
         files: the data files of each split. Their hashes are stored.
         warnings: those about the splits.
-        origin: the stored run that is being evaluated or trained on from, if there is one.
-        options_origin: the one that `planner.from` names.
+        sources: the stored runs on which it builds.
     """
-    if config.demos is not None and (demos := Path(config.demos)).exists():
-        files = {**files, "demos": files_of(demos)}
     line = command_line_of(config)
     return {
         "command": command,
         "options": None,
         "links": dict(line.links) if line else {},
-        "origin": origin and _copy_of(origin),
-        "options_origin": options_origin and _copy_of(options_origin),
+        "origin": _copy_of(sources.origin),
+        "options_origin": _copy_of(sources.options_origin),
         "init": None,
-        "code": {},
+        "code": code_digests(config),
         "tracker": None,
         "validation": None,
         "seed": config.seed,
         "threads": torch.get_num_threads(),
         "job": scheduler_job(),
-        "data": {
-            part: [{"file": file.name, "sha256": file_digest(file)} for file in own]
-            for part, own in files.items()
-        },
+        "data": data_digests(files, config.demos),
         "warnings": list(warnings),
         "videos": [],
         "python": platform.python_version(),
         "packages": dict(_installed_packages()),
+    }
+
+
+def data_digests(
+    files: Mapping[str, Sequence[Path]], demos: str | None
+) -> dict[str, list[dict[str, str]]]:
+    """The name and the hash of each data file, by split, and of each file of `demos`."""
+    if demos is not None and Path(demos).exists():
+        files = {**files, "demos": files_of(Path(demos))}
+    return {
+        part: [{"file": file.name, "sha256": file_digest(file)} for file in own]
+        for part, own in files.items()
     }
 
 
@@ -77,7 +84,9 @@ def _installed_packages() -> list[tuple[str, str]]:
     return sorted((str(one["Name"]).lower(), one["Version"]) for one in about)
 
 
-def _copy_of(run: StoredRun) -> dict[str, Any]:
+def _copy_of(run: StoredRun | None) -> dict[str, Any] | None:
+    if run is None:
+        return None
     return {"header": {k: run.header.get(k) for k in _KEPT_OF_THE_ORIGIN}, "config": run.config}
 
 

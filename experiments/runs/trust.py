@@ -4,7 +4,6 @@ A config names the classes to import and call, and a run may come from anybody.
 """
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from experiments.config.allowed import Permit, Unlisted, unlisted
@@ -40,9 +39,10 @@ def unlisted_settings(config: Mapping[str, Any]) -> Iterator[tuple[str, Unlisted
         yield from unlisted(config[group], group)
 
 
-def permit_for(config: Config, folder: Path | None = None) -> Permit:
-    """What may be built from a config. `folder` is the run that it is from, if it is opened."""
-    stored, line = folder or config.run or config.init, command_line_of(config)
+def permit_for(config: Config, own_run: StoredRun | None = None) -> Permit:
+    """What may be built from a config. `own_run` is the run that it is from, if that is opened."""
+    stored = own_run.folder if own_run else config.run or config.init
+    line = command_line_of(config)
     if line is not None:
         own = [Unlisted(*one) for one in line.own]
     else:  # a config that a program has made is that program's own

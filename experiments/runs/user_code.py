@@ -7,9 +7,10 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from experiments.config.allowed import named_packages
+from experiments.config.plain import to_plain
+from experiments.config.schema import Config
 from experiments.runs.files import file_digest
 from experiments.runs.trust import unlisted_settings
 from hrl.errors import InputError
@@ -17,14 +18,14 @@ from hrl.errors import InputError
 _OURS = ("hrl", "planners", "discriminators", "experiments")
 
 
-def code_digests(config: Mapping[str, Any]) -> dict[str, str]:
+def code_digests(config: Config) -> dict[str, str]:
     """The SHA-256 of each of the user's modules, by name. Call it once all parts are built.
 
-    Those are the imported modules that a plain config names, and the others that were imported
+    Those are the imported modules that the config names, and the others that were imported
     from the same folders. Installed libraries are left out, since a run has their versions.
     """
     modules = _users_modules()
-    named = named_packages(one for _, one in unlisted_settings(config))
+    named = named_packages(one for _, one in unlisted_settings(to_plain(config)))
     folders = {_import_root(n, file) for n, file in modules.items() if n.split(".")[0] in named}
     return {
         name: file_digest(file)

@@ -1,3 +1,3 @@
-"""Helpers of `hrl train`: keeping checkpoints and logs, resuming, and deferring stop signals."""
+"""The steps of `hrl train` that need more than a few lines, such as checkpoints and resuming."""
 
 __all__: list[str] = []

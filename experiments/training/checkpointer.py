@@ -6,18 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import torch
 from stable_baselines3.common import logger
 
 from experiments.console import say
-from experiments.runs.checkpoints import (
-    DamagedCheckpoint,
-    Saveable,
-    read_checkpoint,
-    save_checkpoint,
-)
+from experiments.runs.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.own_files import (
     check_spared,
@@ -34,11 +29,6 @@ from hrl.errors import InputError
 from hrl.runtime.state import capture, revive
 
 _THREAD_HOOK = threading.excepthook
-
-
-@runtime_checkable
-class _HasParameters(Protocol):
-    def parameters(self) -> Iterator[torch.Tensor]: ...
 
 
 def newest_checkpoint(out: Path) -> dict[str, Any] | None:
@@ -114,7 +104,7 @@ class Checkpointer(logger.KVWriter):
             or score(metrics) >= score(best["validation"])
         )
         parts = {"policy": trainer.learner.policy, "discriminator": trainer.discriminator}
-        states = {k: part.state_dict() for k, part in parts.items() if isinstance(part, Saveable)}
+        states = {k: one.state_dict() for k, one in parts.items() if hasattr(one, "state_dict")}
         weights = capture(copy.deepcopy({"round": done, "validation": metrics, **states}))
         self._weights |= dict.fromkeys(("last", "best") if is_best else ("last",), weights)
         return is_best
@@ -123,7 +113,7 @@ class Checkpointer(logger.KVWriter):
         """Save after `done` of the `planned` rounds, before the logger has written that round."""
         learner = self._trainer.learner
         for part in (learner.policy, self._trainer.discriminator):
-            weights = part.parameters() if isinstance(part, _HasParameters) else ()
+            weights = part.parameters() if hasattr(part, "parameters") else ()
             if not all(one.isfinite().all() for one in weights):
                 raise FloatingPointError("the weights are no longer finite")
         log = [*self._log, (learner.num_timesteps, dict(learner.logger.name_to_value))]
@@ -169,11 +159,8 @@ class Checkpointer(logger.KVWriter):
         try:
             revive(state["trainer"], self._trainer)
             torch.set_rng_state(state["torch_rng"])
-            self._weights, self._log, self.saved_round = (
-                state["weights"],
-                state["log"],
-                state["round"],
-            )
+            self._weights, self._log = state["weights"], state["log"]
+            self.saved_round = state["round"]
         except (LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
             detail = " ".join(repr(error).split())[:300]
             raise InputError(f"its checkpoint does not fit its settings: {detail}") from error

@@ -4,37 +4,49 @@ A run keeps the settings that it was made with. Only what the command itself nam
 with them, so a default that has changed since does not stand in the way.
 """
 
-from collections.abc import Collection, Iterator, Mapping
-from importlib.resources import files
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-import yaml
 
 from experiments.config.command_line import CommandLine, remember
+from experiments.config.instantiate import OPTIONAL
 from experiments.config.keys import ABSENT, INCIDENTAL, PATHS, get, is_under, leaves, put
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.unread import check_commands_keys, check_components_keys
 from experiments.console import say
+from experiments.experiment import Experiment
 from experiments.runs.checkpoints import read_checkpoint
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.learned_options import has_same_learned, is_learned
 from experiments.runs.links import followed_keys, links_of
-from experiments.runs.provenance import scheduler_job
+from experiments.runs.provenance import data_digests, scheduler_job
 from experiments.runs.trust import check_groups, open_config, permit_for
 from experiments.tasks.data.splits import SPLITS
+from experiments.training.checkpointer import newest_checkpoint
 from hrl.errors import InputError
 from hrl.runtime.checks import check_vacant
 
 _MAY_CHANGE = (*INCIDENTAL, *PATHS, "train.rounds")  # files are compared by their hashes
 _FILLED_IN = (*(f"data.{split}" for split in SPLITS), "discriminator.model")  # by the training
 _FROM_THE_COMMAND = ("resume", "trust", "device", "test", "tracker", "env.save_frames")
-_SET_BY_LAUNCHERS = ("threads", "env.workers")
 _SOURCE_RUNS = ("init", "planner.from", "discriminator.run")  # what they gave is in the run itself
+_IF_THE_COMMAND_HAS_ONE = ("threads", "env.workers", *(k for k in PATHS if k not in _SOURCE_RUNS))
 _MOST_SHOWN = 5
+
+
+class _Change(NamedTuple):
+    """A dotted key, with the value that the run has and the one that it would get."""
+
+    key: str
+    then: Any
+    now: Any
+
+    def __str__(self) -> str:
+        return f"{self.key} was {self.then} and is {self.now}"
 
 
 def find_run_to_resume(out: Path, resume: bool) -> StoredRun | None:
@@ -48,74 +60,20 @@ def find_run_to_resume(out: Path, resume: bool) -> StoredRun | None:
     return run
 
 
-def resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) -> Config:
-    """Return the run's own config, with what the command names and what belongs to this machine.
+def reopen(run: StoredRun, composed: Config, command_line: CommandLine) -> Experiment:
+    """Load the run's data, and refuse to go on with other settings or other data than it had.
 
     Args:
         run: the run to resume.
         composed: the config that the command line gives with today's defaults.
         command_line: what the user has named.
     """
-    command = to_plain(composed)
-    if run.header.get("command") != "train":
-        raise InputError(f"cannot resume {run.folder}: it holds no training")
-    if not composed.test and (run.folder / "metrics.json").exists():
-        raise InputError(f"{run.folder} has been tested, so it cannot go on with test=false")
-    config = open_config(run)
-    unlike = _changes(run.config, command, ignored=(*_MAY_CHANGE, *_FILLED_IN))
-    if unlike and (other := next(_other_options(run, command_line), None)):
-        raise InputError(f"cannot resume {run.folder} with other settings: {other}")
-    for key in command_line.keys:
-        put(config, key, get(command, key, ABSENT))
-    for key in _FROM_THE_COMMAND:
-        if get(config, key, ABSENT) is not ABSENT:
-            put(config, key, get(command, key))
-    for key in _SET_BY_LAUNCHERS:
-        if get(command, key) is not None and get(config, key, ABSENT) is not ABSENT:
-            put(config, key, get(command, key))
-    for key in PATHS:
-        if get(command, key) is not None and key not in _SOURCE_RUNS:
-            put(config, key, get(command, key))
-    resumed, links = parse_config(config), links_of(run)
-    changed = [k for k in command_line.keys if get(config, k, ABSENT) != get(run.config, k, ABSENT)]
-    remember(resumed, command_line._replace(keys=changed, groups=[], links=links))
-    check_groups(resumed, permit_for(resumed, run.folder))
-    check_commands_keys("train", resumed, followed_keys(links))
-    check_components_keys("train", resumed)
-    _check_sources(run, resumed, command_line.keys)
-    if kept := [f"{key}={then}" for key, then, _ in unlike if not is_under(key, command_line.keys)]:
-        more = f" and {len(kept) - _MOST_SHOWN} more" * (len(kept) > _MOST_SHOWN)
-        say(f"The run keeps its own settings: {' '.join(kept[:_MOST_SHOWN])}{more}")
-    return resumed
-
-
-def resumed_rounds(
-    out: Path, checkpoint: Mapping[str, Any], rounds: int, command_line: CommandLine
-) -> int:
-    """Return `rounds` if the command names them, or else those that the checkpoint planned."""
-    done = checkpoint["round"]
-    if not is_under("train.rounds", command_line.keys):
-        rounds = checkpoint["planned_rounds"] or rounds
-    if done > rounds:
-        raise InputError(
-            f"train.rounds is {rounds}, but {out} has done {done}; give train.rounds={done} or more"
-        )
-    return rounds
-
-
-def check_same_training(
-    run: StoredRun, config: Config, data: Mapping[str, list[dict[str, str]]]
-) -> None:
-    """Refuse to resume a run with other settings, or on other data.
-
-    Args:
-        run: the run to resume.
-        config: the settings to go on with. Their splits are filled in, as the run's are.
-        data: each data file's name and hash, by split.
-    """
-    if changes := _changes(run.config, to_plain(config), _MAY_CHANGE)[:_MOST_SHOWN]:
-        shown = "; ".join(f"{key} was {then} and is {now}" for key, then, now in changes)
+    experiment = Experiment(config := _resumed_config(run, composed, command_line), run)
+    experiment.prepare(*SPLITS)  # which fills in the splits, as the run's are
+    if changes := _changes(run, config, _MAY_CHANGE)[:_MOST_SHOWN]:
+        shown = "; ".join(map(str, changes))
         raise InputError(f"cannot resume {run.folder} with other settings: {shown}")
+    data = data_digests(experiment.task.files(), config.demos)
     for part in {**run.header["data"], **data}:
         then, now = (side.get(part, []) for side in (run.header["data"], data))
         if [one["sha256"] for one in then] != [one["sha256"] for one in now]:
@@ -124,6 +82,49 @@ def check_same_training(
                 f"cannot resume {run.folder}: its {part} data has changed "
                 f"({', '.join(sorted(names))})"
             )
+    return experiment
+
+
+def checkpoint_to_resume(config: Config, command_line: CommandLine) -> dict[str, Any] | None:
+    """Read the newest checkpoint, if any. Its planned rounds hold unless others are typed."""
+    if (checkpoint := newest_checkpoint(Path(config.out))) is None:
+        return None
+    if not is_under("train.rounds", command_line.keys):
+        config.train.rounds = checkpoint["planned_rounds"] or config.train.rounds
+    if (done := checkpoint["round"]) > config.train.rounds:
+        raise InputError(
+            f"train.rounds is {config.train.rounds}, but {config.out} has done {done}; "
+            f"give train.rounds={done} or more"
+        )
+    return checkpoint
+
+
+def _resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) -> Config:
+    """The run's own config, with what the command names and what belongs to this machine."""
+    if run.header.get("command") != "train":
+        raise InputError(f"cannot resume {run.folder}: it holds no training")
+    if not composed.test and (run.folder / "metrics.json").exists():
+        raise InputError(f"{run.folder} has been tested, so it cannot go on with test=false")
+    config, command = open_config(run), to_plain(composed)
+    unlike = _changes(run, composed, ignored=(*_MAY_CHANGE, *_FILLED_IN))
+    _check_options(run, command_line, unlike)
+    for key in command_line.keys:
+        put(config, key, get(command, key, ABSENT))
+    given = [key for key in _IF_THE_COMMAND_HAS_ONE if get(command, key) is not None]
+    for key in (*_FROM_THE_COMMAND, *given):
+        if get(config, key, ABSENT) is not ABSENT:
+            put(config, key, get(command, key))
+    resumed, links = parse_config(config), links_of(run)
+    changed = [k for k in command_line.keys if get(config, k, ABSENT) != get(run.config, k, ABSENT)]
+    remember(resumed, command_line._replace(keys=changed, groups=[], links=links))
+    check_groups(resumed, permit_for(resumed, run))
+    check_commands_keys("train", resumed, followed_keys(links))
+    check_components_keys("train", resumed)
+    _check_sources(run, resumed, command_line.keys)
+    if kept := [f"{key}={then}" for key, then, _ in unlike if not is_under(key, command_line.keys)]:
+        more = f" and {len(kept) - _MOST_SHOWN} more" * (len(kept) > _MOST_SHOWN)
+        say(f"The run keeps its own settings: {' '.join(kept[:_MOST_SHOWN])}{more}")
+    return resumed
 
 
 def _check_sources(run: StoredRun, config: Config, named: Collection[str]) -> None:
@@ -170,30 +171,22 @@ def _is_equal(one: Any, other: Any) -> bool:
     return type(one) is type(other) and one == other
 
 
-def _changes(before: Any, after: Any, ignored: tuple[str, ...]) -> list[tuple[str, Any, Any]]:
-    """List the dotted key and both values wherever two plain configs differ."""
-    then, now = dict(leaves(before)), dict(leaves(after))
-    pairs = ((key, then.get(key), now.get(key)) for key in then | now)
-    return [(key, old, new) for key, old, new in pairs if old != new and not is_under(key, ignored)]
+def _changes(run: StoredRun, config: Config, ignored: tuple[str, ...]) -> list[_Change]:
+    """List the settings in which the config differs from the run's."""
+    then, now = dict(leaves(run.config)), dict(leaves(to_plain(config)))
+    keys = [key for key in then | now if not is_under(key, ignored) and OPTIONAL not in key]
+    return [_Change(k, then.get(k), now.get(k)) for k in keys if then.get(k) != now.get(k)]
 
 
-def _other_options(run: StoredRun, command_line: CommandLine) -> Iterator[str]:
-    """Describe each group for which the command names another option than the run's."""
-    named = {group: command_line.options[group] for group in command_line.groups}
-    if (own := run.header["options"]) is not None:
-        for group, option in named.items():
-            if own.get(group) != option:
-                yield f"{group} was {own.get(group)} and is {option}"
-        return
-    # Release 1.0.0 did not record its options, but it is known which settings each one made.
-    known = yaml.safe_load(files("experiments").joinpath("options_1.yaml").read_text("utf-8"))
-    marks = {group: known.get(group, {}).get(option, {}) for group, option in named.items()}
-    if not all(marks.values()):
-        return  # an option of the user's own may set any key
-    for group, settings in marks.items():
-        others = [key for other in marks if other != group for key in (other, *marks[other])]
-        others = [key for key in others if key != f"{group}._target_"]  # only it sets its class
-        for key, value in sorted(settings.items()):  # so a _target_ comes before its arguments
-            stored = get(run.config, key)
-            if stored != value and not is_under(key, [*command_line.keys, *others]):
-                yield f"{key} was {stored}, and {group}={named[group]} makes it {value}"
+def _check_options(run: StoredRun, command_line: CommandLine, unlike: list[_Change]) -> None:
+    """Refuse a config option that the run was not made with, if it would change a setting."""
+    recorded = run.header["options"] or {}
+    for group in command_line.groups:
+        option = command_line.options[group]
+        changes = [one for one in unlike if group == "experiment" or is_under(one.key, [group])]
+        changes = [one for one in changes if not is_under(one.key, command_line.keys)]
+        if changes and recorded.get(group) != option:
+            raise InputError(
+                f"cannot resume {run.folder} with {group}={option}: {changes[0]}. Leave {group}= "
+                "out, and the run goes on with its own settings"
+            )

@@ -9,8 +9,8 @@ import pytest
 import torch
 from PIL import Image
 
-from experiments import load_run
 from experiments.cli import main
+from hrl import load_run
 from hrl.atari.emulator import Emulator
 
 BRIEF = "env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 env.num_envs=2 train.rounds=1"

@@ -13,9 +13,9 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from experiments import load_run
 from experiments.cli import main
 from experiments.runs.safe_writing import locked_folder
+from hrl import load_run
 from hrl.driving.recordings import synthetic_roundabout
 from hrl.learners import OptionsLearner
 from tests.toys import table_of
@@ -182,7 +182,7 @@ def test_what_would_spoil_a_run_is_refused(hrl, capsys):
 
     assert "say resume=true" in refused()
     assert "policy.hidden was [64, 64] and is [8]" in refused("resume=true", "policy.hidden=[8]")
-    assert "planner was gentle and is paper" in refused("resume=true", "planner=paper")
+    assert "Leave planner= out" in refused("resume=true", "planner=unshielded")
     assert "data.test was [2] and is [1]" in refused("resume=true", "data.test=[1]", "data.val=[2]")
     assert "env.select.arrival_rate was 1" in refused("resume=true", "~env.select.arrival_rate")
     assert "has done 4" in refused("resume=true", "train.rounds=3")

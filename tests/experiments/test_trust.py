@@ -13,13 +13,13 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from experiments import load_run
 from experiments.cli import main
 from experiments.config.instantiate import build
 from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
 from experiments.export.runtime import Export
 from experiments.runs.files import read_run
+from hrl import load_run
 from hrl.errors import InputError
 from tests.stored_search import stored_search
 
@@ -84,35 +84,35 @@ def at(node, path):
     return at(node[path[0]], path[1:]) if path else node
 
 
-def build_every_part(config, folder, trust=False):
+def build_every_part(config, run, trust=False):
     with suppress(Exception):  # a marker is also a wrong value, and only what it imports matters
-        experiment = Experiment(parse_config(config | {"trust": trust}), folder)
+        experiment = Experiment(parse_config(config | {"trust": trust}), run)
         experiment.discriminator(experiment.untrained_policy())
 
 
 @pytest.mark.parametrize("name", ["smoke", "two_goals", "rooms", "freeway_adversarial"])
 def test_no_marker_at_any_key_of_a_run_is_imported(stranger, monkeypatch, name):
     shutil.unpack_archive(sorted(FIXTURES.glob(f"runs_*/{name}.zip"))[-1])
-    config = read_run(Path("run")).config
+    config = (run := read_run(Path("run"))).config
     parts = ("env", "planner", "policy", "learner", "discriminator")
-    assert Experiment(parse_config(config), Path("run")).untrained_policy()
+    assert Experiment(parse_config(config), run).untrained_policy()
     added = [path for path in additions(config) if path[0] in parts]
     for path in (*places(config), *added):
         is_tried = name == "smoke" and len(path) <= 2
         for marker in MARKERS if path[0] in parts else MARKERS[4:5] * is_tried:
-            build_every_part(planted(config, path, marker), Path("run"))
+            build_every_part(planted(config, path, marker), run)
             assert "stranger" not in sys.modules, (path, marker)
     # Without the early check of the whole config, each part has to refuse for itself.
     monkeypatch.setattr("experiments.experiment.check_groups", lambda *_: None)
     for path in added if name in ("smoke", "two_goals") else ():
-        build_every_part(planted(config, path, MARKERS[3]), Path("run"))
+        build_every_part(planted(config, path, MARKERS[3]), run)
         assert "stranger" not in sys.modules, path
 
 
 @pytest.mark.parametrize("marker", MARKERS[3:-1])
 def test_with_trust_a_marker_is_imported_where_a_number_should_be(stranger, smoke_run, marker):
     config = planted(read_run(smoke_run).config, ("env", "max_ticks"), marker)
-    build_every_part(config, smoke_run, trust=True)
+    build_every_part(config, read_run(smoke_run), trust=True)
     assert "stranger" in sys.modules
 
 

@@ -1,6 +1,7 @@
-"""What earlier releases have stored opens, groups and resumes, with its own settings."""
+"""What earlier releases have stored opens and resumes, with its own settings."""
 
 import json
+import re
 import shutil
 from importlib.resources import files
 from pathlib import Path
@@ -11,17 +12,14 @@ import pyarrow as pa
 import pytest
 import torch
 import yaml
-from torch.nn.utils import parameters_to_vector
 
 from discriminators import Constant
-from experiments import load_run
 from experiments.cli import main
-from experiments.config.keys import leaves
-from experiments.config.schema import parse_config
-from experiments.experiment import Experiment
+from experiments.config.keys import INCIDENTAL, is_under, leaves, put
 from experiments.runs.checkpoints import read_checkpoint, save_checkpoint
 from experiments.runs.files import read_run
 from experiments.runs.migrations import RUN
+from hrl import load_run
 from hrl.demonstrations import Demonstrations
 from hrl.runtime.state import capture, revive
 from planners import Shield, VelocityPlanner
@@ -29,14 +27,6 @@ from planners import Shield, VelocityPlanner
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = sorted(FIXTURES.glob("format_*.zip"))
 RUNS = sorted(FIXTURES.glob("runs_*/*.zip"))
-WITH_GAIL = (
-    "env=driving learner=ppo_driving discriminator=gail_driving train.keep_best_from=0 "
-    "reward.env_weight=1 reward.per_tick=-0.25 train.past_share=0"
-)
-PONG_1 = (
-    "env.ram_bytes=null cloning.prioritized=false cloning.learning_rate=2e-3 "
-    "learner.learning_rate=2e-3 env.ram_bits=null env.stack=null planner=macros"
-)
 
 
 def unpacked(archive):
@@ -47,38 +37,12 @@ def unpacked(archive):
     return Path("command.txt").read_text()
 
 
-def as_in_release_2(command, config):
-    """The command that makes such a run today, where the experiment has changed since 1.1.0."""
-    command = command.replace("experiment=hail", "experiment=shail_gail planner=unshielded")
-    command = command.replace("experiment=bc", "experiment=shail_gail")
-    command += f" strict_demos=false clip_demos={config['clip_demos']}"
-    if select := config["env"].get("select"):
-        command += " data.parked_egos=true data.strict=false"
-        command += "".join(f" ++env.select.{name}={weight}" for name, weight in select.items())
-        command += " ~env.select.rwse_10s_all_m" * ("rwse_10s_all_m" not in select)
-    else:
-        command += f" env.select_by_return={config['env']['select_by_return']}"
-        command += " env.use_masks=false" * ("use_masks" in config["env"])
-    if "shail_paper" in command:
-        command += f" planner.shield.tail_ticks={config['planner']['shield']['tail_ticks']}"
-    return command + " train.past_share=0" * ("experiment=control" in command)
+def settings_of(folder):
+    return {k: v for k, v in leaves(read_run(Path(folder)).config) if not is_under(k, INCIDENTAL)}
 
 
-def as_in_release_1(command, config):
-    """The command that makes such a run today, where the experiment has changed since 1.0.0."""
-    if "targets_mps" in config["planner"]:
-        if not config["planner"]["foresight"]:
-            command += " planner.foresight=null"
-        if (shield := config["planner"]["shield"]) and not shield["full_stop"]:
-            command += f" planner.shield={{full_stop:false,tail_ticks:{shield['tail_ticks']}}}"
-    if "highway" in command:
-        command += " +env.expert.planner.shield.full_stop=false"
-    if config["discriminator"]["_target_"] != "discriminators.Gail":
-        return command
-    if "game" in config["env"]:
-        return f"{command} env.sticky=null {PONG_1 * ('experiment=pong ' in command)}"
-    command = command.replace("experiment=shail ", "experiment=shail_gail ")
-    return f"{command} {WITH_GAIL}" if "experiment=smoke" in command else command
+def weights_of(state):
+    return torch.cat([one.flatten() for name, one in revive(state).items() if "weight" in name])
 
 
 def stored_names(node, path=""):
@@ -90,28 +54,20 @@ def stored_names(node, path=""):
 
 
 @pytest.mark.parametrize("archive", FORMATS + RUNS, ids=lambda f: f"{f.parent.name}/{f.stem}")
-def test_a_stored_run_gives_its_figures_groups_with_its_equals_and_trains_on(hrl, archive):
-    command, stored = unpacked(archive), json.loads(Path("run/metrics.json").read_text())
-    old = read_run(Path("run")).config
-    reward = load_run("run").discriminator
-    assert isinstance(reward, Constant) or reward.state_dict()
+def test_a_stored_run_gives_its_figures_and_trains_on(hrl, archive):
+    unpacked(archive)
+    stored, first = json.loads(Path("run/metrics.json").read_text()), load_run("run")
+    assert isinstance(first.discriminator, Constant) or first.discriminator.state_dict()
     again = hrl("evaluate run=run report=false", out="evaluated")
     known = {key: value for key, value in stored.items() if value is not None}
     assert {key: again[key] for key in known} == pytest.approx(known, rel=1e-3)
 
-    today = command if archive.parent.name == "runs_2" else as_in_release_1(command, old)
-    hrl(f"{command if archive == FORMATS[-1] else as_in_release_2(today, old)} seed=1", out="new")
-    assert dict(leaves(old)).keys() == dict(leaves(read_run(Path("new")).config)).keys()
-    then, now = (read_checkpoint(Path(n), f"round_{1:07}") for n in ("run", "new"))
+    then, settings = read_checkpoint(Path("run"), f"round_{1:07}"), settings_of("run")
+    hrl("train resume=true train.rounds=2", out="run")
+    now = read_checkpoint(Path("run"), f"round_{2:07}")
+    assert settings_of("run") == settings | {"train.rounds": 2}
     assert stored_names(then) == stored_names(now)
-    hrl("report runs=[run,new]", out="compared")
-    assert pd.read_csv("compared/summary.csv").query("metric == 'episodes'").runs.tolist() == [2]
-
-    first = load_run("run", checkpoint="last")
-    hrl(f"{command} resume=true train.rounds=2", out="run")
-    resumed = load_run("run", checkpoint="last")
-    assert resumed.round == 2
-    before, after = (parameters_to_vector(one.policy.parameters()) for one in (first, resumed))
+    before, after = (weights_of(one["weights"]["last"]["policy"]) for one in (then, now))
     moved = (after - before).abs()
     assert moved.max() > 0
     assert moved.median() < 0.03  # by a few steps, so it is the same network
@@ -175,39 +131,24 @@ def test_a_run_keeps_its_settings_where_defaults_have_changed(hrl, archive, late
 
 
 @pytest.mark.parametrize(
-    ("name", "other", "message"),
+    ("release", "typed", "message"),
     [
-        ("shail", "seed=3", "seed was 0 and is 3"),
-        ("shail", "experiment=hail", "experiment=hail makes it None"),
-        ("hail", "experiment=shail", "experiment=shail makes it planners.Shield"),
-        ("shail", "planner=paper", "planner.fallback was evade, and planner=paper makes it 0"),
-        ("shail", "learner=dqn", "learner=dqn makes it hrl.learners.OptionsDQN"),
+        (1, "seed=3", "seed was 0 and is 3"),
+        (1, "experiment=shail", "Leave experiment= out"),
+        (1, "learner=dqn", "with learner=dqn: learner._target_ was hrl.learners.OptionsPPO"),
+        (2, "planner=unshielded", "with planner=unshielded: planner.shield._target_ was"),
     ],
 )
-def test_a_run_of_release_1_refuses_another_command(hrl, capsys, name, other, message):
-    command = unpacked(FIXTURES / f"runs_1/{name}.zip")
-    assert main([*command.split(), other, "resume=true", "out=run"]) == 1
+def test_a_stored_run_refuses_other_settings(hrl, capsys, release, typed, message):
+    unpacked(FIXTURES / f"runs_{release}/shail.zip")
+    assert main(["train", typed, "resume=true", "out=run"]) == 1
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("group", "schema"), [("data", None), ("env", "atari")])
-def test_a_config_option_written_for_release_1_lacks_no_key(hrl, capsys, group, schema):
-    unpacked(FIXTURES / "runs_1/pong.zip")
-    option = {"defaults": [f"/{schema}_schema@_here_", "_self_"]} if schema else {}
-    option |= yaml.safe_load(Path("run/config.yaml").read_text())[group]
-    Path("own", group).mkdir(parents=True)
-    Path("own", group, "mine.yaml").write_text(yaml.safe_dump(option))
-    assert main(["train", "--config-dir=own", f"{group}=mine", "--cfg", "job"]) == 0
-    assert "???" not in capsys.readouterr().out
-
-
-def test_a_root_config_written_for_release_1_gets_the_datas_defaults(hrl, capsys):
-    Path("own").mkdir()
-    Path("own/root.yaml").write_text("defaults: [config_schema, {data: recordings}, _self_]")
-    assert main(["train", "--config-dir=own", "--config-name=root", "--cfg", "job"]) == 0
-    data = yaml.safe_load(capsys.readouterr().out)["data"]
-    assert data["path"] is None
-    assert data["synthetic"] == {"seed": 0, "recordings": 6, "seconds": 300}
+def test_an_option_that_changes_nothing_need_not_have_the_name_that_it_had(hrl):
+    command = unpacked(FIXTURES / "runs_2/shail.zip")
+    assert read_run(Path("run")).header["options"]["learner"] == "ppo_airl"
+    assert hrl(f"{command} learner=ppo resume=true", out="run")
 
 
 def test_a_run_of_release_1_on_levelx_keeps_its_folder_as_one_location():
@@ -256,32 +197,45 @@ class WithoutLabels:
 
 
 class OfRelease1(VelocityPlanner):
-    """Its constructor names the keys that `planner=relative` had then."""
+    """Its constructor names the keys that the speed planner had then."""
 
     def __init__(self, targets_mps, ticks, relative, shield, fallback):
         super().__init__(targets_mps, ticks, relative=relative, shield=shield, fallback=fallback)
 
 
-def test_a_planner_of_release_1_is_not_given_later_keys_unless_they_are_set(hrl, capsys):
-    line = (
-        f"evaluate experiment=smoke policy=shielded_cruise planner._target_={__name__}.OfRelease1"
-    )
-    assert hrl(f"{line} report=false")["episodes"]
-    assert main([*line.split(), "planner=guaranteed", "out=other"]) == 1
-    assert "unexpected keyword argument 'guarantee'" in capsys.readouterr().err
-
-
 class Wide(Shield):
-    def __init__(self):
-        super().__init__(margin_lat_m=1)
+    def __init__(self, tail_ticks):
+        super().__init__(margin_lat_m=1, tail_ticks=tail_ticks)
 
 
-@pytest.mark.parametrize("full_stop", [False, True])
-def test_a_shield_whose_constructor_lacks_full_stop_keeps_that_setting(capsys, full_stop):
-    own = f"planner.shield={{_target_:{__name__}.Wide,full_stop:{full_stop}}}"
-    assert main(["train", own, "out=unused", "--cfg", "job", "--resolve"]) == 0
-    shield = Experiment(parse_config(yaml.safe_load(capsys.readouterr().out))).planner._shield
+def with_own_class(release, key, own):
+    """Unpack the default run of a release, as if a user's class had stood at the dotted key."""
+    unpacked(FIXTURES / f"runs_{release}/shail.zip")
+    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    put(config, f"{key}._target_", f"{__name__}.{own.__name__}")
+    Path("run/config.yaml").write_text(yaml.safe_dump(config))
+
+
+def test_a_stored_runs_own_planner_does_without_the_keys_that_it_never_got(hrl, capsys):
+    with_own_class(1, "planner", OfRelease1)
+    assert hrl("train resume=true train.rounds=2 trust=true", out="run")["episodes"]
+    assert type(load_run("run", trust=True).planner) is OfRelease1
+    assert main(["evaluate", "run=run", "trust=true", "planner.rules=[math.isnan]"]) == 1
+    assert "OfRelease1 takes no rules" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("release", "full_stop"), [(1, False), (2, True)])
+def test_a_stored_runs_own_shield_keeps_its_tail(hrl, release, full_stop):
+    with_own_class(release, "planner.shield", Wide)
+    shield = load_run("run", trust=True).planner._shield
     assert (type(shield), shield.margin_lat_m, shield.full_stop) == (Wide, 1, full_stop)
+
+
+def test_a_new_commands_own_class_gets_every_key_or_is_told_what_works(hrl, capsys):
+    line = "evaluate experiment=smoke policy=shielded_cruise env.max_ticks=1 report=false"
+    assert main([*line.split(), f"planner.shield._target_={__name__}.Wide"]) == 1
+    advice = re.search("takes no shape, .* With (.*) it gets only", capsys.readouterr().err)[1]
+    assert hrl(f"{line} {advice} +planner.shield.tail_ticks=3")["episodes"]
 
 
 @pytest.mark.parametrize("override", ["planner.guarantee={}", "planner.guarantee.reaction_s=1"])

@@ -1,3 +1,3 @@
-"""The output of `hrl report`: statistics over groups of runs, as a page and as tables."""
+"""`hrl report`: finding runs, grouping them over their seeds, and writing a page and tables."""
 
 __all__: list[str] = []

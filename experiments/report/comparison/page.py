@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from experiments.report.charts import NEUTRAL, POLICY, chart
+from experiments.report.comparison.finished import Finished
 from experiments.report.comparison.formats import PaperTable, page_table
 from experiments.report.comparison.summary import Summaries, Summary
 from experiments.report.metrics import style_of
 from experiments.report.page import Picture, Section, Table, with_interval, write_page
-from experiments.runs.comparison import Finished
 from experiments.runs.intervals import Estimate
 
 _TEXTS = {

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import trim_mean
 
+from experiments.report.comparison.finished import Finished
 from experiments.report.metrics import style_of
-from experiments.runs.comparison import Finished
 from experiments.runs.files import write_csv
 from experiments.runs.intervals import EPISODE_RATES, Estimate
 from hrl.protocols import Array

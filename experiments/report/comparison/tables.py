@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from experiments.console import say
+from experiments.report.comparison.finished import Finished, is_same_sample
 from experiments.report.comparison.formats import TESTED_ON, Entry, PaperTable, Row
+from experiments.report.comparison.groups import group_runs, without_data
+from experiments.report.comparison.places import SEEN, place_names
 from experiments.report.comparison.summary import Summaries, summarize
 from experiments.report.metrics import HEADLINE, style_of
-from experiments.runs.comparison import Finished, is_same_sample
-from experiments.runs.groups import group_runs, without_data
 from experiments.runs.intervals import Test, paired_difference
-from experiments.runs.places import SEEN, place_names
 from hrl.errors import InputError
 from hrl.runtime.checks import check_choice
 

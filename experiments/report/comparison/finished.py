@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments.config.allowed import OWN_TARGETS
+from experiments.config.instantiate import OPTIONAL
 from experiments.config.keys import ABSENT, INCIDENTAL, get, is_under, put
-from experiments.runs.code_versions import code_settings, without_shared_code
+from experiments.report.comparison.code_versions import code_settings, without_shared_code
+from experiments.report.comparison.places import Place, as_text, data_hash, place_of
+from experiments.report.comparison.seen_tests import was_tested_on_seen_data
 from experiments.runs.files import StoredRun, read_run
-from experiments.runs.places import Place, as_text, data_hash, place_of
-from experiments.runs.seen_tests import was_tested_on_seen_data
 from hrl.errors import InputError
 
 _RUN_FILES = ("run.json", "config.yaml", "metrics.json", "checkpoints")
@@ -93,12 +94,6 @@ def is_same_sample(run: Finished, other: Finished) -> bool:
     return run.seeds == other.seeds or (is_equal and not run.is_learned)
 
 
-def has_learned(run: StoredRun) -> bool:
-    """Whether a training made the policy that the run has tested, or the options of its rule."""
-    options = str(get(run.config, "planner._target_")).startswith("planners.learned.")
-    return options or "_target_" not in run.config.get("policy", {})
-
-
 def _method(run: Finished) -> tuple[Any, ...]:
     return run.settings, run.data, run.name
 
@@ -122,7 +117,7 @@ def _read(folder: Path) -> Finished:
             raise ValueError(f"{wrong[0]} is not finite")
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"its metrics.json is damaged: {error}") from None
-    origin, is_learned = _origin(run), has_learned(run)
+    origin, is_learned = _origin(run), run.has_learned
     is_evaluation = origin is not None and bool(run.config.get("run"))
     trained = origin if origin is not None and is_evaluation else run
     has_network = "_target_" not in run.config.get("policy", {}) and not run.config.get("model")
@@ -217,11 +212,13 @@ def _unify_data_paths(runs: Sequence[Finished]) -> Iterator[Finished]:
 def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """Yield each setting as text. A component is its class's name, so a swap is one difference."""
     for key, value in node.items():
+        if key == OPTIONAL:
+            continue
         if isinstance(value, dict):
             target = str(value.get("_target_", "default") or "null")
             yield f"{prefix}{key}", target.rpartition(".")[2] if target in OWN_TARGETS else target
             inner = {name: part for name, part in value.items() if name != "_target_"}
             yield from _flatten(inner, f"{prefix}{key}.")
         else:
-            is_whole_noise = key == "action_noise" and isinstance(value, int)  # 1.0 stored a float
+            is_whole_noise = key == "action_noise" and isinstance(value, int)  # 2 is 2.0
             yield f"{prefix}{key}", as_text(float(value) if is_whole_noise else value)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from experiments.config.keys import PATHS, is_under
-from experiments.runs.comparison import Finished
-from experiments.runs.places import CONDITIONS, SEEN
+from experiments.report.comparison.finished import Finished
+from experiments.report.comparison.places import CONDITIONS, SEEN
 
 _WHERE = ("data", "demos", *CONDITIONS)
 

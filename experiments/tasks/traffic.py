@@ -1,0 +1,31 @@
+"""How a task's ego drives, which decides the planners, rules and shields that suit it."""
+
+from contextlib import closing
+
+from experiments.runs.learned_options import Traffic
+from experiments.tasks.driving import DrivingTask
+from experiments.tasks.steering import SteeringTask
+from experiments.tasks.task import Task
+from hrl.driving import TrafficSnapshot
+from hrl.errors import InputError
+from hrl.options.batches.gym_batch import find_method
+from planners import Cruise, Idm, VelocityPlanner
+
+
+def traffic_of(task: Task) -> Traffic:
+    """`lanes` if the ego steers, `paths` if it only chooses its speed, and None without traffic."""
+    if isinstance(task, DrivingTask):
+        return "lanes" if isinstance(task, SteeringTask) else "paths"
+    with closing(task.make_env()) as env:
+        env.reset(seed=0)
+        snapshot = find_method(env, "snapshot")
+        return "paths" if snapshot and isinstance(snapshot(), TrafficSnapshot) else None
+
+
+def check_can_drive(part: object, task: Task) -> None:
+    """Refuse a planner or a rule that is for the speed alone, if the task is to steer."""
+    if isinstance(task, SteeringTask) and isinstance(part, VelocityPlanner | Cruise | Idm):
+        raise InputError(
+            f"{type(part).__name__} does not steer; use planner=lanes, and as a rule "
+            "policy=lane_follower"
+        )
