@@ -1,27 +1,28 @@
-# The root of every config. experiments/config/schema/ describes each key and gives its default.
+# The default of every command. `hrl train --cfg job` prints all keys with the values that they
+# get. A name such as `ppo_defaults` is no file, but a dataclass in experiments/config/schema/.
 defaults:
+  - tunable  # the names that may stand under `tuned`
   - config_defaults
   - new_folder  # out: runs/COMMAND-DATE-TIME-RANDOM
   - env: driving
   - data: recordings
-  - planner: relative
+  - planner: foresight
   - policy: network
-  - learner: ppo_driving
-  - discriminator: gail_driving
+  - learner: ppo
+  - discriminator: airl
+  - experiment: shail  # the values that are tuned for these
   - _self_
-  - experiment: shail
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-# Tuned for driving with GAIL. Every experiment starts from these values and the groups above.
-cloning:
-  lasting_weight: 0.02
-reward:
-  env_weight: 1.0  # in driving the env's reward is the collision penalty
-  per_tick: -0.25  # a cost of time: an ego that lags behind its human gets hit
-train:
-  buffer_size: 150000
-  random_share: 0.1
+# An experiment tunes a method under `tuned`, as in `tuned.ppo.n_epochs`, and the chosen method
+# links its group to that, as in `learner: ${tuned.ppo}`. Merging nothing into a link turns it into
+# a copy, which the command line can change. What was tuned for the other methods is then dropped.
+planner: {}
+policy: {}
+learner: {}
+discriminator: {}
+tuned: null
 
 hydra:
   output_subdir: null
@@ -30,13 +31,6 @@ hydra:
   sweep:
     dir: ${out}
     subdir: ${hydra.job.num}
-  help:
-    template: |
-      usage: hrl ${hydra.job.name} [group=option ...] [key=value ...] [--multirun] [--cfg job]
-
-      Groups and their options:
-
-      $APP_CONFIG_GROUPS
-      Keys and their present values. experiments/config/schema/ describes each of them.
-
-      $CONFIG
+  callbacks:
+    check:
+      _target_: experiments.cli.sweep_check.SweepCheck

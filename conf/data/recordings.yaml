@@ -1,3 +1,3 @@
-# Synthetic traffic, until data.path names recordings.
+# The recordings in data.path, or else synthetic traffic.
 defaults:
   - /data_defaults@_here_

@@ -1,6 +1,11 @@
+# @package _global_
+# Adversarial inverse reinforcement learning: a reward for each decision.
 defaults:
-  - /airl_defaults@_here_
+  - /airl_defaults@tuned.airl
   - _self_
 
-_target_: discriminators.Airl
-absorbing_ticks: 20  # AIRL's rewards are for decisions, so this counts decisions
+discriminator: ${tuned.airl}
+tuned:
+  airl:
+    _target_: discriminators.Airl
+    absorbing_ticks: 20  # AIRL's rewards are for decisions, so this counts decisions

@@ -1,4 +1,4 @@
-# The same reward for every tick: the control for what a discriminator adds.
+# The same reward for every tick, to show what a learned one adds.
 defaults:
   - /constant_defaults@_here_
   - _self_

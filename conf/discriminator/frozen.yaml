@@ -1,3 +1,3 @@
-# The discriminator of the run that discriminator.run names. This training never updates it.
+# The reward of the run that discriminator.run names, never updated.
 defaults:
   - /frozen_defaults@_here_

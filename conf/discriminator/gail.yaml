@@ -1,5 +1,10 @@
+# @package _global_
+# Generative adversarial imitation learning: a reward for each tick.
 defaults:
-  - /gail_defaults@_here_
+  - /gail_defaults@tuned.gail
   - _self_
 
-_target_: discriminators.Gail
+discriminator: ${tuned.gail}
+tuned:
+  gail:
+    _target_: discriminators.Gail

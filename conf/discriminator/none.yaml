@@ -1,4 +1,4 @@
-# No learned reward. With reward.env_weight=1 that is plain reinforcement learning.
+# No learned reward. Give reward.env_weight=1 to train on the env's own.
 defaults:
   - constant
   - _self_

@@ -1,3 +1,4 @@
+# GAIL with a Wasserstein critic in place of the classifier.
 defaults:
   - gail
   - _self_

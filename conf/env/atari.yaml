@@ -1,3 +1,4 @@
+# The Atari game that env.game names.
 defaults:
   - /atari_defaults@_here_
   - _self_

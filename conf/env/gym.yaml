@@ -1,4 +1,4 @@
-# Any Gymnasium env. Set env.id, and env.expert or demos=PATH.
+# The Gymnasium env that env.id names.
 defaults:
   - /gym_defaults@_here_
   - _self_

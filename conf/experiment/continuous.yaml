@@ -1,11 +1,9 @@
 # @package _global_
-# Discriminator-Actor-Critic for a Box of actions. Set env.id, and demos=PATH or env.expert.
+# The start for your own env with continuous actions: `gym` with SAC.
 defaults:
   - gym
   - override /planner: flat
-  - override /policy: wide_network
   - override /learner: sac
-  - override /discriminator: dac
 
 env:
   num_envs: 10
@@ -18,3 +16,12 @@ train:
   expert_share: 0.125
 audit:
   episodes: 10
+tuned:
+  network:
+    hidden: [128, 128]
+  gail:  # for a learner with a replay buffer, and a handful of the expert's ticks
+    reward_form: positive
+    absorbing_ticks: 0
+    gradient_penalty: 0.4
+    steps: 32
+    batch_size: 128

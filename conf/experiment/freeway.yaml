@@ -1,4 +1,5 @@
 # @package _global_
+# Atari's Freeway from its RAM.
 defaults:
   - atari
 

@@ -1,20 +1,26 @@
 # @package _global_
-# After the key and the door comes a goal square, which the expert never saw. Give planner.from=RUN.
+# A new goal in `minigrid`, on the env's reward alone. Give planner.from=RUN.
 defaults:
-  - gym
-  - override /env: minigrid
-  - override /planner: latent_and_actions
-  - override /learner: ppo_minigrid
+  - minigrid
   - override /discriminator: none
 
-deterministic: false  # the likeliest choices of a young policy often walk in a circle
 env:
   kwargs:
     task: MiniGrid-DoorKey-8x8-v0
   expert: null
+cloning:
+  steps: 0
 reward:
   env_weight: 1
 train:
   rounds: 160
   validate_every: 3
   save_every: 50
+tuned:
+  ppo:  # the reward is sparse, so every tick counts: small rounds, each used many times
+    learning_rate: 3e-3
+    anneal: false
+    n_steps: 16
+    batch_size: 128
+    n_epochs: 8
+    clip_range: 0.4

@@ -1,4 +1,9 @@
 # @package _global_
+# MountainCar from demonstrations alone.
 defaults:
   - gym
-  - override /env: mountain_car
+
+env:
+  id: MountainCar-v0
+  expert:
+    _target_: planners.MountainCarExpert

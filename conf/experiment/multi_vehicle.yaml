@@ -1,11 +1,15 @@
 # @package _global_
-# Learned traffic: shail_gail's policy and discriminator, with every vehicle under the policy.
+# Learned traffic: `shail_gail` with every vehicle under the policy.
 defaults:
+  - shail_gail
   - override /env: shared_driving
-  - override /planner: spaced
 
 reward:
   per_tick: -1  # one that waits holds all the others up
 train:
   rounds: 80
   save_every: 10
+tuned:
+  shielded:
+    shield:
+      margin_long_m: 2.5  # vehicles that stop close to one another's paths lock a junction up

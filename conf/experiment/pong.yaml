@@ -1,9 +1,9 @@
 # @package _global_
+# Atari's Pong from its RAM.
 # The expert acts on one tick in twelve, and to the pixel. So it is cloned from many games, and the
 # adversarial rounds take small steps.
 defaults:
   - atari
-  - override /planner: single_ticks
 
 env:
   game: pong
@@ -16,8 +16,11 @@ cloning:
   steps: 30000
   learning_rate: 5e-3
   prioritized: true
-learner:
-  learning_rate: 1e-4
 train:
   rounds: 30
   random_share: 0.2
+tuned:
+  macros:
+    ticks: [1]  # one tick too many is a miss
+  ppo:
+    learning_rate: 1e-4

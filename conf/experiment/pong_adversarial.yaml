@@ -1,12 +1,12 @@
 # @package _global_
-# Pong with no cloning. It takes longer, and a discriminator that cannot see the game's clocks.
+# `pong` with no cloning, and tuned anew for that.
 defaults:
   - atari
 
 env:
   game: pong
   observation: ram
-  ram_bytes: [49, 50, 51, 54, 56, 58]  # the ball and the paddles
+  ram_bytes: [49, 50, 51, 54, 56, 58]  # the ball and the paddles, and none of the game's clocks
   demo_episodes: 24
   demo_sticky: 0.1
 cloning:

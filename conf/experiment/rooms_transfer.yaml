@@ -1,20 +1,27 @@
 # @package _global_
-# A goal that no expert has shown, with the env's sparse reward alone. Give planner.from=RUN.
+# A new goal in `rooms`, on the env's reward alone. Give planner.from=RUN.
 defaults:
-  - gym
-  - override /env: rooms
-  - override /planner: latent
-  - override /learner: ppo_rooms
+  - rooms
   - override /discriminator: none
 
-deterministic: false  # the likeliest choices of a young policy often walk in a circle
 env:
   kwargs:
     goal: [4, 0]
   expert: null
+cloning:
+  steps: 0
 reward:
   env_weight: 1
 train:
   rounds: 60
   validate_every: 2
   save_every: 50
+tuned:
+  ppo:  # the reward is sparse, so every tick counts: small rounds, each used many times
+    learning_rate: 3e-3
+    anneal: false
+    n_steps: 4
+    batch_size: 128
+    n_epochs: 8
+    gamma: 0.97
+    gae_lambda: 0.8

@@ -1,16 +1,43 @@
 # @package _global_
-# The default: relative options behind the shield with foresight, cloning, then PPO on an AIRL reward.
-defaults:
-  - override /env: driving_on_time
-  - override /planner: gentle
-  - override /learner: ppo_airl
-  - override /discriminator: airl_endings
-
+# Shielded hierarchical adversarial imitation of drivers: cloning, then AIRL.
+cloning:
+  lasting_weight: 0.02
 reward:
-  env_weight: 0.2
-  per_tick: 0
+  env_weight: 0.2  # in driving the env's reward is the collision penalty
 train:
   rounds: 200
   keep_best_from: 0.9
   buffer_size: 400000
+  random_share: 0.1
   past_share: 0.3
+tuned:
+  ppo:  # ticks are cheap in the batched simulator: large rounds, each used twice
+    learning_rate: 2e-3
+    n_steps: 24
+    batch_size: 1024
+    n_epochs: 2
+    ent_coef: 0.003
+    gae_lambda: 0.8  # AIRL judges each choice at once, so advantages need not look far ahead
+  dqn:
+    n_steps: 8
+    batch_size: 512
+    gradient_steps: 40
+    buffer_size: 1000000
+    learning_starts: 20000
+    tau: 0.03
+    exploration_initial_eps: 0.1
+    exploration_final_eps: 0.03
+  airl:
+    absorbing_ticks: 50  # it learns for itself that a collision is a bad end
+    absorbing_margin: 3
+    max_logit: 3
+    learning_rate: 3e-3
+    steps: 16
+    batch_size: 1024
+  gail:
+    absorbing_ticks: 0  # the collision penalty says which end is the bad one
+    action_noise: 0.5
+    max_logit: 3
+    gradient_penalty: 0.05
+    learning_rate: 3e-3
+    batch_size: 1024

@@ -1,12 +1,8 @@
 # @package _global_
-# The SHAIL authors' options, shield, observation and reward, with no cloning and no penalty.
+# The SHAIL authors' options, shield, observation and reward.
 defaults:
-  - override /planner: paper
-  - override /discriminator: paper
+  - shail_gail
 
-planner:
-  shield:
-    tail_ticks: 0  # as theirs, it keeps no room to stop
 env:
   observer:
     form: sectors
@@ -18,3 +14,19 @@ reward:
   per_tick: 0
 train:
   random_share: 0
+tuned:
+  shielded:
+    targets_mps: [0, 1, 2, 4, 6, 8, 10]
+    relative: false
+    fallback: 0
+    shield:
+      shape: circle
+      margin_long_m: 0
+      margin_lat_m: 0
+      tail_ticks: 0  # as theirs, it keeps no room to stop, and so can hit a standing car
+      tail_decel_mps2: 10
+      ignore_followers: false
+  gail:
+    reward_form: positive
+    gradient_penalty: 0
+    action_noise: 2  # the seven speeds make accelerations that would give the policy away at once

@@ -1,5 +1,5 @@
 # @package _global_
-# Every step of the default, at a size that takes seconds and learns next to nothing.
+# `shail` cut down to seconds, to check an installation.
 defaults:
   - shail
 

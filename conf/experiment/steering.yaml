@@ -1,12 +1,10 @@
 # @package _global_
-# Lane options behind their shield, cloning, then PPO on a GAIL reward. With AIRL the driver arrives
-# as often here, and is less like the humans.
+# A driver that steers: lane options behind their shield, cloning, then GAIL.
+# With AIRL it arrives as often, and is less like the humans.
 defaults:
   - shail_gail
   - override /env: steering
   - override /planner: lanes
-  - override /learner: ppo_steering
-  - override /discriminator: gail_steering
 
 cloning:
   steps: 6000
@@ -16,3 +14,11 @@ reward:
 train:
   rounds: 60
   keep_best_from: 0.5
+tuned:
+  ppo:  # lane options are five times as many as those of driving, and take more exploring
+    ent_coef: 0.01
+    gae_lambda: 0.9
+  gail:  # sharper than in driving, which keeps the driver nearer to the humans
+    action_noise: [0.5, 0.03]  # on an acceleration in m/s², and on a curvature per metre
+    steps: 24
+    gradient_penalty: 0.01

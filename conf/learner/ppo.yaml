@@ -1,6 +1,11 @@
+# @package _global_
+# Proximal policy optimisation, for any options or actions.
 defaults:
-  - /ppo_defaults@_here_
+  - /ppo_defaults@tuned.ppo
   - _self_
 
-_target_: hrl.learners.OptionsPPO
-anneal: true
+learner: ${tuned.ppo}
+tuned:
+  ppo:
+    _target_: hrl.learners.OptionsPPO
+    anneal: true

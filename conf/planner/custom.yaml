@@ -1,2 +1,2 @@
-# Your own class: set _target_ to its import path, and add its arguments as further keys.
+# Your own class: set planner._target_, and add its arguments.
 _target_: ???

@@ -1,6 +1,6 @@
-# The ego collides with nobody who keeps the assumptions under `guarantee`.
+# Driving: `foresight`, with no collision while others keep its assumptions.
 defaults:
-  - gentle
+  - foresight
   - _self_
 
 guarantee: {}

@@ -1,4 +1,4 @@
-# Learned options for driving along a path, with the promise of planner=guaranteed.
+# Driving: `vocabulary`, with the promise of `guaranteed`.
 defaults:
   - vocabulary
   - _self_

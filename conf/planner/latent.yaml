@@ -1,6 +1,10 @@
-# Closed-loop options, each a small policy with its own termination, found in the demonstrations.
+# @package _global_
+# Options found in the demonstrations, each a small policy with its own end.
 defaults:
-  - /latent_defaults@_here_
+  - /latent_defaults@tuned.latent
   - _self_
 
-_target_: planners.learned.fit_latent
+planner: ${tuned.latent}
+tuned:
+  latent:
+    _target_: planners.learned.fit_latent

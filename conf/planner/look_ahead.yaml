@@ -1,7 +1,7 @@
 # @package _global_
-# Atari: macro actions behind a shield that tries them out on a second emulator.
+# Atari: `macros` behind a shield that tries them out on a second emulator.
 defaults:
-  - macros@planner
+  - macros
   - _self_
 
 env:

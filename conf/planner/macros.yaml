@@ -1,6 +1,10 @@
-# Atari: every action for each duration, masked where the game does not use the action.
+# @package _global_
+# Atari: each action that the game uses, held for some ticks.
 defaults:
-  - /macros_defaults@_here_
+  - /macros_defaults@tuned.macros
   - _self_
 
-_target_: planners.atari.MacroActions
+planner: ${tuned.macros}
+tuned:
+  macros:
+    _target_: planners.atari.MacroActions

@@ -1,6 +1,10 @@
-# Any env with discrete actions: each action, held for some ticks.
+# @package _global_
+# Each of the env's discrete actions, held for some ticks.
 defaults:
-  - /repeat_defaults@_here_
+  - /repeat_defaults@tuned.repeat
   - _self_
 
-_target_: planners.ActionRepeat
+planner: ${tuned.repeat}
+tuned:
+  repeat:
+    _target_: planners.ActionRepeat

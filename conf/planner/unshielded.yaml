@@ -1,5 +1,6 @@
+# Driving: changes of speed that nothing checks.
 defaults:
-  - relative
+  - shielded
   - _self_
 
 shield: null

@@ -1,4 +1,4 @@
-# Open-loop options: the stretches of actions that recur in the demonstrations.
+# Options found in the demonstrations, each a stretch of actions that recurs.
 defaults:
   - /vocabulary_defaults@_here_
   - _self_

@@ -1,3 +1,4 @@
+# Driving: keeps to policy.speed_mps, whatever is in the way.
 defaults:
   - /rule_defaults@_here_
   - _self_

@@ -1,3 +1,4 @@
+# Driving: the intelligent driver model, which follows its leader.
 defaults:
   - /rule_defaults@_here_
   - _self_

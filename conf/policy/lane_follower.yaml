@@ -1,4 +1,4 @@
-# A rule for steering. docs/results/steering.md says how its defaults were chosen.
+# Steering: a rule that follows its lane and its leader.
 defaults:
   - /lane_follower_defaults@_here_
   - _self_

@@ -1,2 +1,7 @@
+# @package _global_
+# A neural network, which the learner trains.
 defaults:
-  - /network_defaults@_here_
+  - /network_defaults@tuned.network
+  - _self_
+
+policy: ${tuned.network}

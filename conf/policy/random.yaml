@@ -1,2 +1,2 @@
-# Any option that the planner allows. With planner=flat, any of the env's actions.
+# Any option that the planner allows, or any action if it is flat.
 _target_: planners.RandomOptions

@@ -1,3 +1,4 @@
+# Driving: comes as near to policy.speed_mps as the planner allows.
 defaults:
   - /rule_defaults@_here_
   - _self_

@@ -2,30 +2,25 @@
 
 import os
 import sys
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
-import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf import DictConfig, OmegaConf
 
-from experiments.cli.compose import read_command_line, register_schemas, resolve
-from experiments.cli.hints import options_with_key
-from experiments.cli.hydra_shortcuts import hydra_shortcuts
+from experiments.cli.choices import CONFIG_PACKAGE
+from experiments.cli.compose import compose, read_command_line, register_schemas, resolve
+from experiments.cli.hydra_errors import BELOW_NULL, as_input_errors
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
-from experiments.cli.overrides import is_override, quoted, quoting_hint
+from experiments.cli.overrides import is_override, quoted
 from experiments.cli.own_values import own_values
-from experiments.cli.shared_keys import check_shared_keys, may_swap_parts
+from experiments.cli.shared_keys import may_swap_parts
 from experiments.cli.stored_base import base_config_name, check_inherited_demonstrations
-from experiments.cli.sweep_folder import checking_sweep_folder
+from experiments.cli.sweep_check import SweepRefused, swept_in_files
 from experiments.config.allowed import Unlisted, named_packages
 from experiments.config.command_line import CommandLine, remember
 from experiments.config.plain import to_plain
@@ -37,12 +32,6 @@ from hrl.errors import InputError
 from hrl.runtime.checks import import_extra
 from hrl.sibling_packages import add_to_path
 
-_BELOW_NULL = (
-    "an override sets a key below one that is null. planner.shield is null when unshielded, "
-    "planner.foresight needs planner=gentle, and planner.guarantee needs planner=guaranteed, "
-    "guaranteed_vocabulary or guaranteed_latent"
-)
-_CONFIG_PACKAGE = "pkg://hrl.conf"
 # This variable keeps the working directory off a child's `sys.path`. The value says who set it.
 _SAFE_PATH, _SET_BY_US = "PYTHONSAFEPATH", "hrl"
 
@@ -57,26 +46,18 @@ def launch(
     `work` is what a job does with Hydra's config, by default `run_composed`.
     """
     failed: list[bool] = []
-    is_shared = False
-
-    def check_sweep(config: DictConfig, is_resumed: bool) -> None:
-        nonlocal is_shared
-        if work is None:  # a search has its own checks
-            params = config.hydra.sweeper.get("params") or {}
-            words = [*(f"{key}={one}" for key, one in params.items()), *overrides]
-            is_shared = is_resumed or may_swap_parts(words)
-            if not is_resumed:
-                check_shared_keys(command, words)
 
     def job(composed: DictConfig) -> Any:
+        state = HydraConfig.get()
+        is_sweep = state.mode == RunMode.MULTIRUN
         try:
-            if command == "search":  # the rest depends on what its trials draw
-                config, command_line = job_of(composed)
-                with printing_user_errors():
-                    check_commands_keys(command, config, followed_keys(command_line.links))
-            return work(composed) if work else run_composed(command, composed, is_shared=is_shared)
+            if work is not None:
+                return work(composed)
+            words = [*swept_in_files(state), *overrides]
+            is_shared = is_sweep and (composed.resume or may_swap_parts(words))
+            return run_composed(command, composed, is_shared=is_shared)
         except JobFailed:
-            if HydraConfig.get().mode == RunMode.MULTIRUN:
+            if is_sweep:
                 raise  # the one way to tell of it from another process
             failed.append(True)  # or Hydra would add a message of its own
             return None
@@ -89,15 +70,10 @@ def launch(
     os.environ.setdefault(_SAFE_PATH, _SET_BY_US)  # for the Pythons of launchers and workers
     argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
-        with (
-            printing_user_errors(),
-            as_input_errors(),
-            hydra_shortcuts(arguments),
-            checking_sweep_folder(check_sweep),
-        ):
+        with printing_user_errors(), as_input_errors():
             OverridesParser.create().parse_overrides(overrides)  # before a stray word is refused
-            hydra.main(_CONFIG_PACKAGE, base_config_name(overrides), "1.3")(job)()
-    except JobFailed:
+            hydra.main(f"pkg://{CONFIG_PACKAGE}", base_config_name(overrides), "1.3")(job)()
+    except (JobFailed, SweepRefused):
         return False
     finally:
         sys.argv = argv
@@ -157,11 +133,8 @@ def job_of(
     is_sweep = state.mode == RunMode.MULTIRUN
     with printing_user_errors(), as_input_errors():
         has_base = composed.run or composed.init or state.job.config_name != "config"
-        if is_sweep and (more or has_base):
-            overrides = [*state.overrides.task, *more]  # a job may have its own run as its base
-            composed = hydra.compose(base_config_name(overrides), overrides, True)
-            with open_dict(composed):
-                chosen = composed.pop("hydra")
+        if is_sweep and (more or has_base):  # a job may have its own run as its base
+            composed, chosen = compose([*state.overrides.task, *more])
         if is_sweep:
             composed.out = state.runtime.output_dir
         line = read_command_line(chosen, folders)
@@ -170,7 +143,7 @@ def job_of(
         for key in "foresight", "guarantee":  # Hydra ignores an empty mapping in place of null
             is_set = any(word.endswith(f"planner.{key}={{}}") for word in chosen.overrides.task)
             if is_set and not config.planner.node.get(key):
-                raise InputError(_BELOW_NULL)
+                raise InputError(BELOW_NULL)
         links = links_in(cast(dict[str, Any], OmegaConf.to_container(composed)))
     command_line = line._replace(own=own, links=links, is_shared=is_shared)
     remember(config, command_line)
@@ -212,31 +185,3 @@ def _share_cores(config: Config, cores: int) -> None:
     """Fit the threads and the env workers of a sweep's job to its share of the cores."""
     config.threads = config.threads or max(1, cores)
     config.limit_workers(config.threads if config.threads > 1 else 0)
-
-
-@contextmanager
-def as_input_errors() -> Iterator[None]:
-    """Turn the errors of Hydra, OmegaConf and YAML into `InputError`s."""
-    try:
-        yield
-    except OverrideParseException as error:
-        advice = quoting_hint(error.override) or "expected key=value"
-        raise InputError(f"cannot parse the override {error.override!r}; {advice}") from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        message = _without_internals(error)
-        for extra in ("joblib", "submitit"):
-            if f"hydra/launcher/{extra}" in message:
-                import_extra(f"hydra_plugins.hydra_{extra}_launcher", extra)
-        raise InputError(options_with_key(message, _CONFIG_PACKAGE) or message) from None
-    except (AssertionError, AttributeError) as error:
-        if Path(traceback.extract_tb(error.__traceback__)[-1].filename).parent.name != "omegaconf":
-            raise
-        raise InputError(_BELOW_NULL) from None
-
-
-def _without_internals(error: BaseException) -> str:
-    """Shorten Hydra's message and its cause to one line."""
-    lines = f"{error}\n{error.__cause__ or ''}".split("Config search path")[0].splitlines()
-    noise = ("To append to", "object_type=", "reference_type=", "See https://")
-    kept = [line.strip() for line in lines if not line.strip().startswith(noise)]
-    return " ".join(dict.fromkeys(line for line in kept if line))

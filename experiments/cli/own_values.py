@@ -10,8 +10,9 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from experiments.cli.choices import PARTS
 from experiments.cli.overrides import is_override
-from experiments.cli.stored_base import GROUPS, has_stored_base
+from experiments.cli.stored_base import has_stored_base
 from experiments.config.allowed import Unlisted
 from experiments.config.command_line import CommandLine
 from experiments.config.keys import put
@@ -43,12 +44,13 @@ def _without_a_base(line: CommandLine) -> dict[str, Any]:
             values.append((one.key_or_group, one.value()))
     given: Any = {}
     if words:
-        defaults = [{group: None} for group in (*GROUPS, "experiment")]
-        ConfigStore.instance().store(name=_NOTHING, node={"defaults": defaults})
+        defaults = [{group: None} for group in (*PARTS, "experiment")]
+        node = {"defaults": [*defaults, "_self_"], **{part: {} for part in PARTS}, "tuned": None}
+        ConfigStore.instance().store(name=_NOTHING, node=node)  # it ends as config.yaml does
         with suppress(HydraException):  # what cannot be told from the run's values needs trust
             given = OmegaConf.to_container(hydra.compose(_NOTHING, words))
     for key, value in values:
         put(given, key, value)
     with suppress(OmegaConfBaseException):  # likewise
         given = OmegaConf.to_container(OmegaConf.create(given), resolve=True)
-    return dict.fromkeys(GROUPS) | cast(dict[str, Any], given)
+    return dict.fromkeys(PARTS) | cast(dict[str, Any], given)

@@ -15,8 +15,9 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from experiments.cli.compose import resolve
+from experiments.cli.hydra_errors import as_input_errors
 from experiments.cli.jobs import DiskFailed, JobFailed, JobStopped, printing_user_errors
-from experiments.cli.launch import as_input_errors, job_of, launch, run_composed
+from experiments.cli.launch import job_of, launch, run_composed
 from experiments.cli.overrides import is_override, quoted_text
 from experiments.cli.search_inputs import (
     Inputs,
@@ -41,9 +42,10 @@ from experiments.cli.search_space import (
 )
 from experiments.cli.shared_keys import check_shared_keys
 from experiments.config.keys import INCIDENTAL, PATHS, is_under, leaves
-from experiments.config.unread import without_effect
+from experiments.config.unread import check_commands_keys, without_effect
 from experiments.console import figure, say
 from experiments.runs.files import StoredRun, read_run, write_csv
+from experiments.runs.links import followed_keys
 from experiments.runs.safe_writing import locked_folder
 from hrl.errors import InputError
 from hrl.runtime.checks import check_count, check_vacant, import_extra
@@ -95,7 +97,7 @@ def search(arguments: Sequence[str]) -> bool:
         ]
         fixed = [word for word in arguments if word not in (*swept, "-m", "--multirun")]
         is_valid = launch("search", fixed, lambda config: plans.append(_plan(config, swept)))
-        if not plans:  # or it has only printed its help
+        if not plans:  # or it has only printed its config
             return is_valid
         fixed = [word for word in fixed if word.partition("=")[0] not in ("out", "resume")]
         with locked_folder((plan := plans[0]).out, plan.trust):
@@ -118,6 +120,7 @@ def _plan(composed: DictConfig, swept: Sequence[str]) -> _Plan:
     """Read the search from its config."""
     _optuna()
     config, command_line = job_of(composed)
+    check_commands_keys("search", config, followed_keys(command_line.links))
     named = [key_of(word) for word in HydraConfig.get().overrides.task]
     check_count("search.trials", config.search.trials)
     given = [word for word in config.search.space if key_of(word) not in named]

@@ -11,8 +11,9 @@ from typing import Any
 
 from omegaconf import DictConfig
 
+from experiments.cli.hydra_errors import as_input_errors
 from experiments.cli.jobs import printing_user_errors
-from experiments.cli.launch import as_input_errors, job_of
+from experiments.cli.launch import job_of
 from experiments.cli.overrides import quoted_text
 from experiments.cli.search_space import key_of
 from experiments.config.keys import ABSENT, INCIDENTAL, PATHS, get, is_under, leaves, put
@@ -65,20 +66,14 @@ def settings_to_keep(run: StoredRun, inputs: Inputs, composed: DictConfig) -> Ke
         The trial's settings where defaults have changed since, and the splits that it filled in.
     """
     # Imported late, so that a wrong command line does not wait for torch.
-    from experiments.experiment import Experiment
-    from experiments.tasks.data.splits import SPLITS
-    from experiments.training.resuming import check_same_training, resumed_config
+    from experiments.training.resuming import reopen
 
     config, command_line = job_of(composed)
-    own = resumed_config(run, config, command_line)
+    own = (experiment := reopen(run, config, command_line)).config
     if own.env.target != config.env.target:
         raise InputError(f"cannot resume {run.folder} in another env; give the search's own line")
     kept = dict(_differences(to_plain(config), to_plain(own)))
-    experiment = Experiment(own, run.folder)
-    experiment.origin = run.origin
-    experiment.prepare(*SPLITS)
     header = experiment.run_header("train")
-    check_same_training(run, own, header["data"])
     modules = (name.removeprefix(_MODULE) for name in inputs if name.startswith(_MODULE))
     header["code"] = {name: _module_digest(name) for name in modules}
     if name := changed(inputs, inputs_of(header, to_plain(own))):

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from experiments.cli.compose import resolve
+from experiments.cli.compose import compose, resolve
+from experiments.cli.hydra_errors import as_input_errors
 from experiments.cli.jobs import printing_user_errors
-from experiments.cli.launch import as_input_errors, job_of
+from experiments.cli.launch import job_of
 from experiments.cli.search_space import examples, key_of
 from experiments.cli.shared_keys import may_swap_parts
-from experiments.cli.stored_base import base_config_name
 from experiments.config.keys import is_under
 from experiments.config.schema import parse_config
 from experiments.console import say
@@ -41,9 +40,7 @@ def check_ranking(space: Sequence[str], composed: DictConfig) -> None:
     for overrides in list(itertools.product(*choices))[1:]:
         has_score = config.has_score
         with suppress(InputError), as_input_errors():  # such a trial fails, and says why
-            words = [*fixed, *overrides]
-            other = hydra.compose(base_config_name(words), words)
-            has_score = parse_config(resolve(other)).has_score
+            has_score = parse_config(resolve(compose([*fixed, *overrides])[0])).has_score
         if has_score != config.has_score:
             raise InputError(
                 "only some trials train on the env's reward, so not all have a score. "

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-import hydra
 import yaml
 from hydra.errors import HydraException
-from omegaconf import open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from experiments.cli.compose import read_command_line, resolve
+from experiments.cli.compose import compose, read_command_line, resolve
 from experiments.cli.search_space import examples, is_numeric, key_of, parse
-from experiments.cli.stored_base import base_config_name
 from experiments.config.command_line import remember
 from experiments.config.schema import parse_config
 from experiments.config.unread import without_effect
@@ -55,8 +52,6 @@ def _jobs(words: Sequence[str]) -> Iterator[list[str]]:
 
 
 def _complaints(command: str, words: list[str]) -> list[tuple[str, str]]:
-    composed = hydra.compose(base_config_name(words), words, return_hydra_config=True)
-    with open_dict(composed):
-        line = read_command_line(composed.pop("hydra"), [])
-    remember(config := parse_config(resolve(composed)), line)
+    composed, state = compose(words)
+    remember(config := parse_config(resolve(composed)), read_command_line(state, []))
     return list(without_effect(command, config))

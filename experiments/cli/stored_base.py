@@ -15,6 +15,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from experiments.cli.choices import PARTS, choices
 from experiments.config.command_line import CommandLine
 from experiments.config.keys import ABSENT, INCIDENTAL, get, put
 from experiments.config.schema import Config
@@ -24,7 +25,6 @@ from experiments.runs.trust import open_config
 from hrl.errors import InputError
 
 _OF_RUN = "of_run"
-GROUPS = ("env", "data", "planner", "policy", "learner", "discriminator")
 _NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint", "init"}
 _NOT_INHERITED -= {"audit", "name"}
 # A run may have these only because its release had no better, so a new training must ask for them.
@@ -59,13 +59,14 @@ def base_config_name(overrides: Sequence[str]) -> str:
     settings = _as_literals(_inherited(run, overrides, is_init))
     _restore_links(settings, links_of(run))
     store = ConfigStore.instance()
-    for group in GROUPS:  # one level down, where a key `defaults` is a key like any other
+    for group in PARTS:  # one level down, where a key `defaults` is a key like any other
         store.store(
             group=group, name=_OF_RUN, node={group: settings.pop(group)}, package="_global_"
         )
     # The run becomes an experiment, so that it lies over the defaults and groups can be swapped.
-    defaults = [{f"override /{group}": _OF_RUN} for group in GROUPS]
-    node = {"defaults": [*defaults, "_self_"], **settings}
+    defaults = [{f"override /{group}": _OF_RUN} for group in PARTS]
+    tuned = _tuned_in(get(run.header, "options.experiment"))  # for a swapped group
+    node = {"defaults": [*defaults, "_self_"], **settings, "tuned": tuned}
     store.store(group="experiment", name=_OF_RUN, node=node, package="_global_")
     store.store(name=_OF_RUN, node={"defaults": ["config", {"override experiment": _OF_RUN}]})
     return _OF_RUN
@@ -107,6 +108,15 @@ def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[
                 put(stored, key, value)
     kept = Config.__dataclass_fields__.keys() - _NOT_INHERITED
     return {key: value for key, value in stored.items() if key in kept}
+
+
+def _tuned_in(experiment: object) -> Any:
+    """The key `tuned` of one of our experiments, over that of its bases. Empty for another name."""
+    if (file := choices("experiment").get(str(experiment))) is None:
+        return {}
+    content: Any = OmegaConf.create(file.read_text("utf-8"))
+    bases = [one for one in content.get("defaults", []) if isinstance(one, str)]
+    return OmegaConf.merge({}, *map(_tuned_in, bases), content.get("tuned", {}))
 
 
 def _as_literals(node: Any) -> Any:

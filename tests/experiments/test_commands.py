@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import types
-from importlib.resources import files
 from pathlib import Path
 
 import gymnasium as gym
@@ -20,10 +19,11 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from experiments import load_run
 from experiments.cli import main
+from experiments.cli.choices import choices
 from experiments.console import COMPILING, CompilingLines, RoundLines
 from experiments.tasks.driving import selection_score
+from hrl import load_run
 from hrl.demonstrations import Demonstrations
 from hrl.driving.recordings import synthetic_roundabout
 from hrl.driving.scoring.metrics import METRICS
@@ -32,16 +32,11 @@ from hrl.options import OptionsWrapper
 from planners import ActionRepeat
 from tests.toys import table_of
 
-CONF = Path(str(files("hrl.conf")))
 TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=12"
 TINY_DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 TINY_GYM = f"{TINY} env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 learner.n_steps=4"
 # These need more than a driving env.
-NEED_MORE = ("imitation", "custom", "frozen", "gail_freeway", "gail_steering")
-
-
-def options(group):
-    return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
+NEED_MORE = ("imitation", "custom", "frozen")
 
 
 def stored(run, name):
@@ -122,7 +117,7 @@ def test_the_same_seed_gives_the_same_run_and_a_sweep_a_folder_for_each_job(hrl)
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in options("discriminator") if not n.startswith(NEED_MORE)]
+    "name", [n for n in choices("discriminator") if not n.startswith(NEED_MORE)]
 )
 def test_every_discriminator_trains(hrl, name):
     assert hrl(f"train {TINY_DRIVING} discriminator={name}")["episodes"] == 4
@@ -130,27 +125,10 @@ def test_every_discriminator_trains(hrl, name):
 
 @pytest.mark.parametrize(
     "name",
-    [n for n in options("policy") if "network" not in n and n not in ("hold", "lane_follower")],
+    [n for n in choices("policy") if n not in ("network", "hold", "lane_follower")],
 )
 def test_every_rule_drives(hrl, name):
     assert hrl(f"evaluate experiment=smoke policy={name} report=false")["distance_m"] > 0
-
-
-@pytest.mark.parametrize("name", options("experiment"))
-def test_every_experiment_lets_its_parts_be_swapped(name):
-    swaps = ["discriminator=constant", "learner=dqn", "policy=random", "planner=flat"]
-    assert main(["train", f"experiment={name}", *swaps, "--cfg", "job"]) == 0
-
-
-@pytest.mark.parametrize(
-    "group", sorted({file.parent.name for file in CONF.glob("*/*.yaml")} - {"experiment"})
-)
-def test_every_option_composes(group, capsys):
-    for name in options(group):
-        base = ["experiment=atari"] * (name == "look_ahead")
-        assert main(["train", *base, f"{group}={name}", "--cfg", "job"]) == 0
-        composed = yaml.safe_load(capsys.readouterr().out)[group]
-        assert {"_target_", "run", "encoder", "path"} & composed.keys()
 
 
 @pytest.mark.parametrize(
@@ -192,7 +170,7 @@ def test_every_option_composes(group, capsys):
         ("train data.test=[1", "data.test=[1"),
         ("train out=bad", "not an empty folder"),
         ("train experiment=smoke planner=flat learner=dqn", "expected Discrete choices, got Box"),
-        ("evaluate run=bad experiment=hail", "not both"),
+        ("evaluate run=bad experiment=smoke", "not both"),
         ("bench bench.parts=[speed]", "each of bench.parts must be one of"),
         ("bench imitation_python=nowhere/python", "there is no program nowhere/python"),
         ("bench experiment=smoke env=shared_driving", "one agent in each scene"),
@@ -301,13 +279,10 @@ def test_a_checkpoint_without_an_rwse_is_not_taken_for_a_perfect_one():
     assert worse < bad < best == -1
 
 
-def test_help_lists_commands_and_groups(capsys):
+def test_the_usage_lists_the_commands(capsys):
     assert main(["--help"]) == 0
     assert "evaluate" in capsys.readouterr().out
     assert main(["trian"]) == 2
-    with pytest.raises(SystemExit, match="0"):
-        main(["train", "--help"])
-    assert "shail_paper" in capsys.readouterr().out
 
 
 def test_a_runs_controller_drives_as_the_run_was_tested(smoke_run):
@@ -326,7 +301,7 @@ def test_a_runs_controller_drives_as_the_run_was_tested(smoke_run):
 
 def test_a_run_opens_without_hydra(smoke_run):
     code = (
-        "import sys; sys.modules['hydra'] = None; from experiments import load_run; "
+        "import sys; sys.modules['hydra'] = None; from hrl import load_run; "
         f"print(load_run({str(smoke_run)!r}).planner.option_names[0])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "-5 m/s in 0.5 s\n"

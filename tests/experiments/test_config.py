@@ -1,84 +1,29 @@
-"""The typed config: its defaults, its descriptions, and YAML files written for release 1.0.0."""
+"""The config: how experiments and options compose, and the dataclasses that result."""
 
-import dataclasses
-import inspect
-import re
-import zipfile
-from importlib.resources import files
+import codecs
 from pathlib import Path
 
-import numpy as np
+import hydra
 import pytest
 import yaml
 
-import discriminators
-import planners
 from experiments.cli import main
+from experiments.cli.choices import PARTS, choices
+from experiments.cli.compose import register_schemas
 from experiments.config.keys import leaves
 from experiments.config.plain import to_plain
-from experiments.config.schema import SCHEMAS, parse_config, root
-from experiments.config.schema.discriminators import FrozenConfig, TickNetConfig
-from experiments.config.schema.envs import ObserverConfig, SyntheticConfig
-from experiments.config.schema.planners import ForesightConfig, GuaranteeConfig, ShieldConfig
-from experiments.config.schema.root import PolicyNetwork
-from hrl import driving, learners
-from hrl.adversarial import AdversarialTrainer
-from hrl.atari import AtariSettings, make_atari
-from hrl.driving.recordings import synthetic_roundabout
+from experiments.config.schema import parse_config
+from experiments.config.schema.discriminators import FrozenConfig
 from hrl.errors import InputError
-from hrl.options import OptionsVecEnv
-from planners.atari import LookAhead, MacroActions
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
-
-# Each schema, the callable whose arguments it mirrors, and the keys that are left out of the
-# comparison: those that the callable lacks, or for which its default is None or required.
-MIRRORS = [
-    (SCHEMAS["ppo"], learners.OptionsPPO, ""),
-    (SCHEMAS["dqn"], learners.OptionsDQN, "n_steps tau"),
-    (SCHEMAS["sac"], learners.OptionsSAC, "n_steps"),
-    (SCHEMAS["network"], learners.OptionsPolicy, "hidden ordered model"),
-    (SCHEMAS["gail"], discriminators.Gail, "net"),
-    (SCHEMAS["airl"], discriminators.Airl, "net"),
-    (SCHEMAS["constant"], discriminators.Constant, ""),
-    (TickNetConfig, discriminators.TickNet, "encoder hidden item_hidden"),
-    (SCHEMAS["velocity"], planners.VelocityPlanner, "shield"),
-    (SCHEMAS["lanes"], planners.LanePlanner, "shield"),
-    (SCHEMAS["lane_follower"], planners.LaneFollower, ""),
-    (ShieldConfig, planners.Shield, ""),
-    (ForesightConfig, planners.Foresight, ""),
-    (GuaranteeConfig, planners.Guarantee, ""),
-    (SCHEMAS["repeat"], planners.ActionRepeat, ""),
-    (SCHEMAS["macros"], MacroActions, ""),
-    (SCHEMAS["rule"], planners.Cruise, ""),
-    (SCHEMAS["rule"], planners.ShieldedCruise, ""),
-    (SCHEMAS["driving"], driving.DrivingBatch, "observer"),
-    (SCHEMAS["shared_driving"], driving.SharedDriving, "observer"),
-    (ObserverConfig, driving.Observer, ""),
-    (SyntheticConfig, synthetic_roundabout, "recordings"),
-    (root.CloningConfig, learners.OptionsLearner.clone, "steps"),
-    (root.RewardConfig, AdversarialTrainer, ""),
-    (
-        root.TrainConfig,
-        AdversarialTrainer,
-        "rounds validate_every save_every expert_share keep_best_from",
-    ),
-]
+HEADER = "# @package _global_\n"
 
 
-def schema_defaults(schema):
-    return {
-        one.name: one.default_factory() if callable(one.default_factory) else one.default
-        for one in dataclasses.fields(schema)
-        if not one.default is one.default_factory is dataclasses.MISSING and one.name != "_target_"
-    }
-
-
-def parameter_defaults(target):
-    """With those of the base classes, to which `**settings` go."""
-    makers = [k.__init__ for k in reversed(target.__mro__)] if inspect.isclass(target) else [target]
-    parameters = (one for maker in makers for one in inspect.signature(maker).parameters.values())
-    return {one.name: one.default for one in parameters if one.default is not one.empty}
+@pytest.fixture
+def compose():
+    register_schemas("train")
+    with hydra.initialize_config_module("hrl.conf", version_base="1.3"):
+        yield lambda line: hydra.compose("config", line.split())
 
 
 def composed(capsys, line):
@@ -86,65 +31,80 @@ def composed(capsys, line):
     return yaml.safe_load(capsys.readouterr().out)
 
 
-def write_option(group, option):
+def own(group, content):
     Path("own", group).mkdir(parents=True, exist_ok=True)
-    Path("own", group, "mine.yaml").write_text(yaml.safe_dump(option))
+    Path("own", group, "mine.yaml").write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
     return f"--config-dir=own {group}=mine"
 
 
-@pytest.mark.parametrize(("schema", "target", "left_out"), MIRRORS)
-def test_a_key_has_the_default_of_the_argument_that_it_mirrors(schema, target, left_out):
-    ours, theirs = schema_defaults(schema), parameter_defaults(target)
-    keys = ours.keys() - set(left_out.split())
-    assert {k: np.ravel(ours[k]).tolist() for k in keys} == {
-        k: np.ravel(theirs[k]).tolist() for k in keys
-    }
+@pytest.mark.parametrize("name", choices("experiment"))
+def test_nothing_that_an_experiment_has_tuned_reaches_another_method(compose, name):
+    swaps = "discriminator=constant learner=sac policy=random planner=flat"
+    config = compose(f"experiment={name} {swaps}")
+    assert config.planner == {"_target_": None}
+    assert list(config.policy) == ["_target_"]
+    assert set(config.discriminator) == {"_target_", "value"}
+    assert (config.learner.learning_rate, config.learner.n_steps) == (1e-3, 25)
 
 
-def test_so_have_the_keys_whose_defaults_a_constructor_works_out():
-    env = driving.DrivingBatch([synthetic_roundabout(0, 10)])
-    learner = learners.OptionsDQN(env=OptionsVecEnv(env, planners.VelocityPlanner()), device="cpu")
-    dqn = schema_defaults(SCHEMAS["dqn"])
-    assert (learner.n_steps, learner.tau) == (dqn["n_steps"], dqn["tau"])
-
-    def shapes(module):
-        return [one.shape for one in module.parameters()]
-
-    spaces = learner.observation_space, learner.action_space, lambda _: 0.0
-    given = type(learner.policy)(
-        *spaces, **PolicyNetwork(schema_defaults(SCHEMAS["network"])).kwargs(False)
-    )
-    assert shapes(given) == shapes(learner.policy)
-    spaces = env.observation_space, env.action_space
-    given = discriminators.TickNet(*spaces, **schema_defaults(TickNetConfig))
-    assert shapes(given) == shapes(discriminators.TickNet(*spaces))
+@pytest.mark.parametrize("part", PARTS)
+def test_an_option_changes_its_part_alone(compose, part):
+    base = compose("experiment=shail")
+    for name in choices(part).keys() - {"look_ahead"}:  # for which the env must give its state
+        config = compose(f"{part}={name}")
+        assert {"_target_", "run", "encoder", "path"} & set(config[part])
+        assert [key for key in base if key not in (part, "out") and config[key] != base[key]] == []
 
 
-def test_so_have_the_keys_of_atari_and_of_options_without_a_schema():
-    atari = schema_defaults(SCHEMAS["atari"])
-    assert {atari[one.name] for one in dataclasses.fields(AtariSettings)} == {None}
-    assert atari["preset"] == parameter_defaults(make_atari)["preset"]
-    idm, look_ahead = (
-        yaml.safe_load(files("hrl.conf").joinpath(name).read_text("utf-8"))
-        for name in ("policy/idm.yaml", "planner/look_ahead.yaml")
-    )
-    assert idm["speed_mps"] == planners.Idm().speed_mps
-    tail_ticks = parameter_defaults(LookAhead)["tail_ticks"]
-    assert look_ahead["planner"]["shield"]["tail_ticks"] == tail_ticks
+def test_a_method_gets_what_the_experiment_has_tuned_for_it_and_the_command_line_wins(capsys):
+    config = composed(capsys, "discriminator=gail learner=dqn learner.tau=0.02")
+    assert (config["discriminator"]["action_noise"], config["learner"]["n_steps"]) == (0.5, 8)
+    assert config["learner"]["tau"] == 0.02  # the class's default, where driving has 0.03
+    assert config["tuned"] is None
 
 
-def undescribed(schema):
-    text = "\n".join(kind.__doc__ for kind in schema.__mro__)
-    for one in dataclasses.fields(schema):
-        if not re.search(rf"(?m)^\s+{one.name}: \S", text):
-            yield one.name
-        if dataclasses.is_dataclass(one.default_factory):
-            yield from undescribed(one.default_factory)
+def test_so_does_one_that_is_swapped_into_a_stored_run(smoke_run, capsys):
+    config = composed(capsys, f"init={smoke_run} discriminator=gail")
+    assert config["discriminator"]["action_noise"] == 0.5
 
 
-@pytest.mark.parametrize("name", SCHEMAS)
-def test_every_key_is_described(name):
-    assert list(undescribed(SCHEMAS[name])) == []
+def test_a_users_files_lie_over_ours(hrl, capsys):
+    mine = "defaults: [doors]\ntuned: {ppo: {n_epochs: 9}}\nlearner: {gamma: 0.5}"
+    line = own("experiment", HEADER + mine)
+    ppo, dqn = (composed(capsys, f"{line} learner={one}")["learner"] for one in ("ppo", "dqn"))
+    assert (ppo["ent_coef"], ppo["n_epochs"], ppo["gamma"], dqn["gamma"]) == (0.05, 9, 0.5, 0.5)
+    line = own("learner", "defaults: [ppo, _self_]\nn_steps: 7")
+    learner = composed(capsys, line)["learner"]
+    assert (learner["n_steps"], learner["n_epochs"]) == (7, 4)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (HEADER + "tuned: {pop: {n_epochs: 9}}", "'pop' not in 'tuned'"),
+        (HEADER + "tuned: {ppo: {n_epoch: 9}}", "n_epoch"),
+        ("seed: 7", "very first line"),
+        (f"---\n{HEADER}seed: 7", "very first line"),
+        (codecs.BOM_UTF8 + f"{HEADER}seed: 7".encode(), "very first line"),
+        (f"{HEADER}seed: 7".encode("utf-16"), "not in UTF-8"),
+    ],
+)
+def test_a_mistake_in_a_users_experiment_is_named(hrl, capsys, content, message):
+    assert main(["train", *own("experiment", content).split()]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_the_help_describes_each_choice_in_a_line(hrl, capsys):
+    own("experiment", f"{HEADER}# My harbour.\n# More about it.\nseed: 7")
+    assert main(["train", "--config-dir", "own", "--help"]) == 0
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("  ")]
+    assert ["mine", "My harbour."] in [line.split(maxsplit=1) for line in lines]
+    assert len(lines) == 1 + sum(len(choices(group)) for group in ("experiment", *PARTS))
+    assert [line for line in lines if len(line) > 100 or not line.endswith(".")] == []
+    assert main(["report", "--help"]) == 0
+    assert "planner" not in capsys.readouterr().out
 
 
 def test_a_config_comes_back_from_its_dataclasses_with_the_keys_that_were_added(capsys):
@@ -167,40 +127,3 @@ def test_a_config_comes_back_from_its_dataclasses_with_the_keys_that_were_added(
 def test_a_malformed_part_is_named(capsys, change, message):
     with pytest.raises(InputError, match=message):
         parse_config(composed(capsys, "") | change)
-
-
-@pytest.mark.parametrize(
-    ("run", "group", "schema"),
-    [
-        *(("shail", *one) for one in [("env", "driving"), ("planner", "velocity")]),
-        *(("shail", *one) for one in [("policy", "network"), ("learner", "ppo")]),
-        ("shail", "discriminator", "gail"),
-        ("multi_vehicle", "env", "shared_driving"),
-        ("shail_dqn", "learner", "dqn"),
-        ("shail_airl", "discriminator", "airl"),
-        *(("pong", *one) for one in [("env", "atari"), ("planner", "macros")]),
-        *(("nested", *one) for one in [("env", "gym"), ("planner", "repeat")]),
-    ],
-)
-def test_a_file_of_release_1_keeps_its_values_even_if_its_schema_comes_last(
-    hrl, capsys, run, group, schema
-):
-    with zipfile.ZipFile(FIXTURES / f"runs_1/{run}.zip") as archive:
-        stored = yaml.safe_load(archive.read("run/config.yaml"))[group]
-    if schema == "atari":
-        stored["ram_bytes"] = [1]  # in that release too, a later schema unsets a list that is null
-    line = write_option(group, {"defaults": ["_self_", f"/{schema}_schema@_here_"], **stored})
-    found = composed(capsys, line)[group]
-    assert [leaf for leaf in leaves(stored) if leaf not in list(leaves(found))] == []
-    assert "???" not in str(found), "a new key belongs in release_1_names._LATER_KEYS"
-
-
-def test_a_file_of_release_1_finds_the_shared_keys(hrl, capsys):
-    shared = ["/learned@_here_", "/tick_net@net", "_self_"]
-    line = write_option("discriminator", {"defaults": shared, "_target_": "my.Reward", "mine": 1})
-    found = composed(capsys, line)["discriminator"]
-    assert (found["steps"], found["net"]["hidden"], found["mine"]) == (8, [64, 64], 1)
-    line = write_option("env", {"defaults": ["/driving_settings@_here_"], "_target_": "my.Task"})
-    found = composed(capsys, line)["env"]
-    assert (found["collision_reward"], found["observer"]["radius_m"]) == (-500, 50)
-    assert "num_envs" not in found

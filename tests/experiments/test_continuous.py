@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 
-from experiments import load_run
 from experiments.cli import main
 from experiments.tasks import GymTask
+from hrl import load_run
 
 SMALL = (
     "experiment=continuous env.num_envs=5 env.test_episodes=5 learner.n_steps=10 report=false "

@@ -15,7 +15,7 @@ FEW = "env.demo_episodes=2 env.num_envs=2 env.max_ticks=150"
     "arguments",
     [
         "experiment=smoke",
-        *(f"experiment={name} {FEW}" for name in ("two_goals", "mountain_car", "nested")),
+        *(f"experiment={name} {FEW}" for name in ("two_goals", "mountain_car", "doors")),
         f"experiment=freeway {FEW} env.workers=0 env.one_hot=true env.as_dict=true",
         f"experiment=atari {FEW} env.workers=0 env.observation=screen env.resize=none "
         "env.max_frames=0 env.fixed_noops=true env.skip_stops_at_lost_life=true",

@@ -1,6 +1,5 @@
 """What a comparison rests on: one change at a time, sampled episodes, and no hidden reward."""
 
-from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
@@ -31,23 +30,14 @@ def changed_keys(capsys, base, line):
     return {key for key in before | after if before.get(key, ...) != after.get(key, ...)}
 
 
-def test_only_an_experiment_reaches_beyond_its_group():
-    options = Path(str(files("hrl.conf"))).glob("*/*.yaml")
-    reaching = [one for one in options if "@package" in one.read_text("utf-8")]
-    # That shield tries its options out on the emulator, whose state the env must hand over.
-    assert [one.stem for one in reaching if one.parent.name != "experiment"] == ["look_ahead"]
-
-
 @pytest.mark.parametrize(
     ("base", "line", "changes"),
     [
-        ("", "discriminator=constant", "discriminator"),
-        ("", "experiment=hail", "planner.shield planner.foresight"),
-        ("", "experiment=bc", "train.rounds"),
-        ("experiment=steering", "experiment=steering_bc", "train.rounds"),
+        ("", "planner=unshielded", "planner.shield planner.foresight"),
+        ("", "experiment=learned_reward_only", "cloning reward.env_weight"),
         (
             "discriminator=constant",
-            "experiment=control",
+            "experiment=constant_reward",
             "cloning.lasting_weight reward learner.gae_lambda search.space",
         ),
     ],
@@ -81,7 +71,7 @@ def test_the_other_driving_envs_are_sampled_too(hrl, experiment):
 
 def test_dqn_and_its_export_sample_as_they_did_in_its_training(hrl):
     pytest.importorskip("onnxscript", reason="needs the extra `export`")
-    line = "experiment=smoke learner=dqn_driving discriminator=constant train.rounds=1"
+    line = "experiment=smoke learner=dqn discriminator=constant train.rounds=1"
     trained = hrl(f"train {line} learner.buffer_size=1000 samples=2 report=false")
     assert hrl("evaluate run=out report=false", out="again") == trained
     hrl("export run=out", out="export")

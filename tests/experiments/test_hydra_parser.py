@@ -19,7 +19,7 @@ def test_commands_parse_where_argparse_takes_only_strings_as_help(
     add, helps = argparse.ArgumentParser.add_argument, []
 
     def record(parser, *names, **settings):
-        helps.append(settings["help"])
+        helps.append(settings.get("help", ""))
         return add(parser, *names, **settings)
 
     monkeypatch.setattr(argparse.ArgumentParser, "add_argument", record)

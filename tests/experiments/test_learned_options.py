@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from experiments import load_run
 from experiments.cli import main
 from experiments.export.runtime import load_export
-from experiments.runs.comparison import find_runs
+from experiments.report.comparison.finished import find_runs
 from experiments.runs.files import read_run
+from hrl import load_run
 from hrl.protocols import Situation
 
 FIT = "planner.iterations=3 planner.restarts=1"

@@ -94,7 +94,7 @@ def test_no_trial_repeats_another_or_leaves_its_interval(hrl, monkeypatch, sweep
         ("", "say what to search"),
         ("learner.gama=0.9,0.99", "gama"),
         ("learner.gamma=tag(log,interval(0,1))", "above 0"),
-        ("experiment=control search.trials=0", "search.trials must be"),
+        ("experiment=constant_reward search.trials=0", "search.trials must be"),
         ("env.select.arrival_rate=1,9", "changes what the score measures"),
         ("experiment=two_goals reward.env_weight=1,0", "not all have a score"),
         ("experiment=gym env.id=CartPole-v1 seed=0,1", "env.select_by_return=true lets"),

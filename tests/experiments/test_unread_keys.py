@@ -1,10 +1,8 @@
 """A setting that is typed takes effect or is refused, and a user's config file is read as meant."""
 
-import codecs
 from pathlib import Path
 
 import pytest
-import yaml
 
 from experiments.cli import main
 from experiments.commands import COMMANDS
@@ -65,7 +63,7 @@ def test_a_setting_that_would_be_ignored_is_refused(hrl, capsys, line, message):
     "line",
     [
         "search discriminator.absorbing_ticks=0,100 discriminator.absorbing_margin=0.5",
-        "train -m discriminator=constant,gail_short train.past_share=0.2",
+        "train -m discriminator=constant,gail train.past_share=0.2",
     ],
 )
 def test_a_key_that_only_some_jobs_read_is_accepted(hrl, monkeypatch, capsys, line):
@@ -99,19 +97,3 @@ def test_what_is_turned_off_or_followed_by_another_setting_is_accepted(hrl):
 def test_a_key_of_another_option_names_that_option(hrl, capsys):
     assert main(["train", "learner.policy_delay=3"]) == 1
     assert capsys.readouterr().err.endswith("These have it: learner=sac\n")
-
-
-@pytest.mark.parametrize(
-    "start",
-    [
-        b"---\n# @package _global_\n",
-        codecs.BOM_UTF8 + b"# @package _global_\r\n",
-        b"%YAML 1.1\n# " + b"mine " * 200 + b"\n--- # @package _global_\n",
-    ],
-)
-def test_the_package_line_of_a_users_file_counts_wherever_it_stands(hrl, capsys, start):
-    Path("own/policy").mkdir(parents=True)
-    Path("own/policy/mine.yaml").write_bytes(start + b"seed: 7\npolicy: {memory: 3}\n")
-    assert main(["train", "--config-dir=own", "policy=mine", "--cfg", "job"]) == 0
-    config = yaml.safe_load(capsys.readouterr().out)
-    assert (config["seed"], config["policy"]) == (7, {"memory": 3})

@@ -1,8 +1,7 @@
 # @package _global_
-# `discriminator=constant`, with other values for the four keys that `hrl search` varies here.
+# `shail` with a constant for the learned reward, and tuned anew for that.
 defaults:
   - shail
-  - override /learner: ppo_driving
   - override /discriminator: constant
 
 cloning:
@@ -10,6 +9,9 @@ cloning:
 reward:
   env_weight: 1
   per_tick: -0.3
+tuned:
+  ppo:
+    gae_lambda: 0.95
 search:
   space:
     - cloning.lasting_weight=tag(log,interval(0.01,1))

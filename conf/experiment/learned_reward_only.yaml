@@ -1,5 +1,5 @@
 # @package _global_
-# The learned reward alone: no cloning, no penalty and no cost of time.
+# `shail` with no cloning and no collision penalty.
 defaults:
   - shail
 
@@ -8,4 +8,3 @@ cloning:
   lasting_weight: 0
 reward:
   env_weight: 0
-  per_tick: 0

@@ -1,5 +1,0 @@
-defaults:
-  - repeat
-  - _self_
-
-ticks: [1, 3]

@@ -1,5 +1,0 @@
-defaults:
-  - network
-  - _self_
-
-hidden: [128, 128, 128]

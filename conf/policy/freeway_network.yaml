@@ -1,5 +1,0 @@
-defaults:
-  - network
-  - _self_
-
-encoder: hrl.atari.nearby_cars.NearbyCars

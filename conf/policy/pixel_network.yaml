@@ -1,5 +1,0 @@
-defaults:
-  - network
-  - _self_
-
-hidden: [256]  # after the convolutions
