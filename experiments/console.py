@@ -1,7 +1,7 @@
 """Terminal output of the commands: messages, tables and the progress bar."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
@@ -86,14 +86,6 @@ def show_table(figures: Mapping[str, Any]) -> None:
     table = Table("", Column(justify="right"), show_header=False)
     for name, value in figures.items():
         table.add_row(name, figure(value))
-    _console(stderr=False).print(table)
-
-
-def show_rows(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Print a table whose columns are the keys of the rows."""
-    table = Table(*(Column(name, justify="right") for name in rows[0]), title=title)
-    for row in rows:
-        table.add_row(*map(figure, row.values()))
     _console(stderr=False).print(table)
 
 

@@ -8,8 +8,12 @@ import pytest
 
 from hrl import protocols
 from hrl.multiagent import JointEnv
-from tests.public_surface import MADE_BY_US, MODULES, PACKAGES
+from tests.public_surface import MODULES, PACKAGES
 
+MADE_BY_US = (
+    *("Run", "Export", "TrackTable", "SteeringSnapshot"),
+    *("OptionsLearner", "OptionsPolicy", "LatentOptions"),
+)
 SEAMS = (protocols.Planner, protocols.LabellingPlanner, protocols.BatchedEnv, JointEnv)
 SEAMS += (protocols.Policy, protocols.DecisionRewardModel, protocols.Discriminator)
 
