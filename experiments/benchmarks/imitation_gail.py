@@ -22,7 +22,6 @@ from experiments.benchmarks.timing import Figures, interleaved, with_ratio
 from experiments.config.instantiate import Component
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
-from experiments.config.schema.discriminators import AirlConfig
 from experiments.experiment import Experiment
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
@@ -31,6 +30,7 @@ from hrl.learners import OptionsPPO
 from hrl.networks import data_parallel
 from hrl.options import OptionsVecEnv
 from hrl.runtime.checks import import_extra
+from hrl.settings.discriminators import DiscriminatorSettings
 
 IMITATION_PYTHON = Path(__file__).parents[2] / ".venv-imitation/bin/python"  # as `make` builds it
 _ROUNDS = 3  # in a turn
@@ -90,10 +90,13 @@ def trainers(experiment: Experiment) -> tuple[AdversarialTrainer, Any]:
     return ours, theirs
 
 
-def _learned_settings(config: Config) -> AirlConfig:
-    """The keys that every learned discriminator with a network has, which are all of AIRL's."""
+def _learned_settings(config: Config) -> DiscriminatorSettings:
+    """The settings that every learned discriminator with a network has."""
     chosen = config.discriminator
-    if not isinstance(chosen, Component) or (learned := chosen.read_as(AirlConfig)) is None:
+    if (
+        not isinstance(chosen, Component)
+        or (learned := chosen.read_as(DiscriminatorSettings)) is None
+    ):
         raise InputError("it needs a discriminator that learns")
     return learned
 

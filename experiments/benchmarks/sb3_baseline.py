@@ -8,24 +8,25 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import nn
 
 from experiments.config.schema import Config
-from experiments.config.schema.learners import PolicyConfig, PpoConfig
 from hrl.errors import InputError
 from hrl.options import OptionsVecEnv
 from hrl.options.wrapper import masked_observation
+from hrl.settings.learners import PpoSettings
+from hrl.settings.networks import PolicySettings
 
 
 def ppo_settings(config: Config) -> dict[str, Any]:
     """The arguments that `OptionsPPO` and Stable-Baselines3's PPO have in common."""
-    ppo, network = config.learner.read_as(PpoConfig), config.policy.read_as(PolicyConfig)
+    ppo, network = config.learner.read_as(PpoSettings), config.policy.read_as(PolicySettings)
     if ppo is None or network is None or network.memory:
         raise InputError("it needs PPO with a network that has no memory")
-    shared = {key: value for key, value in asdict(ppo).items() if key not in ("_target_", "anneal")}
+    shared = {key: value for key, value in asdict(ppo).items() if key != "anneal"}
     return shared | {"seed": config.seed, "device": "cpu"}
 
 
-def network_of(config: Config) -> PolicyConfig:
+def network_of(config: Config) -> PolicySettings:
     """The settings of the policy's network, which `ppo_settings` has checked."""
-    return cast(PolicyConfig, config.policy.read_as(PolicyConfig))
+    return cast(PolicySettings, config.policy.read_as(PolicySettings))
 
 
 def layers(config: Config) -> dict[str, Any]:
