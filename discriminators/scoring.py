@@ -1,7 +1,7 @@
-"""`checked_model`, which scores any number of ticks with any reward model, and `LogitModel`."""
+"""`checked_model`, which scores any number of ticks with any reward model."""
 
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 from torch import nn
@@ -11,14 +11,6 @@ from hrl.errors import InputError
 from hrl.networks.chunks import chunks
 from hrl.protocols import Array, RewardModel
 from hrl.rewards import checked_rewards
-
-
-@runtime_checkable
-class LogitModel(Protocol):
-    """A reward model that also gives its probabilities, so that an audit can test those."""
-
-    def expert_logits(self, obs: Array, acts: Array, next_obs: Array, dones: Array, /) -> Array:
-        """`(ticks,)` the log-odds that each tick is the expert's."""
 
 
 def checked_model(model: Any) -> RewardModel:

@@ -20,7 +20,6 @@ from hrl.options.batches.env_results import checked_flag
 from hrl.options.batches.gym_batch import env_action
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.running_options import RunningOptions
-from hrl.policies.protocols import Learner
 from hrl.protocols import Array, Planner, Tick
 from hrl.rollouts import as_policy
 from hrl.runtime.checks import check_count, check_positive, check_range
@@ -229,7 +228,7 @@ class PolicyServer:
         Args:
             learner: one whose env is this server's `feed()`.
         """
-        if self._feed is None or not isinstance(learner, Learner) or learner.env is not self._feed:
+        if self._feed is None or getattr(learner, "env", None) is not self._feed:
             raise InputError("expected a learner whose env is this server's feed()")
         self._feed.policy = learner.explorer
 

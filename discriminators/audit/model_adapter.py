@@ -13,7 +13,7 @@ import numpy as np
 from discriminators.airl import Airl, MaskedDecisions, with_masks
 from discriminators.audit.episodes import RecordedTrajectory
 from discriminators.imitation import is_reward_net, single_precision
-from discriminators.scoring import LogitModel, checked_model
+from discriminators.scoring import checked_model
 from hrl.demonstrations.dataset import label_decisions
 from hrl.errors import InputError
 from hrl.protocols import Array, RewardModel
@@ -69,7 +69,7 @@ def adapt(model: Any) -> ModelAdapter:
     reward, logits = checked_model(model), None
     if is_reward_net(model):
         logits = checked_model(lambda *ticks: _logit_net(model).predict(*single_precision(*ticks)))
-    elif isinstance(model, LogitModel):
+    elif hasattr(model, "expert_logits"):
         logits = checked_model(model.expert_logits)
     return ModelAdapter(reward, reward, logits, _ticks)
 

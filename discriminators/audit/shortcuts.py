@@ -9,7 +9,6 @@ import numpy as np
 from discriminators.audit.classification import auc
 from discriminators.scoring import checked_model
 from hrl.protocols import Array
-from hrl.runtime.checks import check_count
 from hrl.spaces import SetBox, channels_last, is_image
 from hrl.transitions import Transitions
 from hrl.trees import TreeBox
@@ -17,6 +16,7 @@ from hrl.trees.layout import Fields
 
 ACTION, OBSERVATION = "action", "whole observation"
 _MAX_COLUMN_GROUPS = 12
+_SHARED_STATES = 16
 
 
 class Importance(NamedTuple):
@@ -51,11 +51,10 @@ def action_only_auc(model: Any, expert: Transitions, policy: Transitions, seed: 
     return auc(*np.split(scores, [len(expert.obs)]))
 
 
-def action_only_scores(model: Any, ticks: Transitions, seed: int = 0, states: int = 16) -> Array:
+def action_only_scores(model: Any, ticks: Transitions, seed: int = 0) -> Array:
     """`(ticks,)` each action's mean score over a few states of `ticks`, the same ones for all."""
-    check_count("states", states)
     score, size = checked_model(model), len(ticks.obs)
-    shared = np.random.default_rng(seed).integers(size, size=states)
+    shared = np.random.default_rng(seed).integers(size, size=_SHARED_STATES)
     batches = (ticks.take(np.full(size, row))._replace(acts=ticks.acts) for row in shared)
     return np.mean([score(*batch) for batch in batches], axis=0)
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from hrl.demonstrations.stored import StoredTrajectory
 from hrl.demonstrations.tick_rows import Columns, flags, rewards_of, split_ticks
+from hrl.demonstrations.time_limits import with_ending
 from hrl.errors import InputError
 from hrl.runtime.checks import import_extra
 
@@ -90,7 +91,7 @@ def _from_trajectories(columns: Columns) -> list[StoredTrajectory]:
             f"expected {len(acts) + count} rows of obs for {count} trajectories of {len(acts)} "
             f"ticks in all, got {len(obs)}"
         )
-    terminal, rewards = flags(columns, "terminals", count), rewards_of(columns)
+    terminal, rewards = flags(columns, "terminals", count).tolist(), rewards_of(columns)
     paid = [None] * count if rewards is None else np.split(rewards, starts)
     parts = np.split(obs, starts + np.arange(1, count)), np.split(acts, starts), terminal, paid
-    return [StoredTrajectory(*one, []) for one in zip(*parts, strict=True)]
+    return [with_ending(StoredTrajectory(*one), None) for one in zip(*parts, strict=True)]

@@ -18,9 +18,9 @@ from hrl.demonstrations import formats, imitation_format, minari_format
 from hrl.demonstrations.expert_return import episode_returns
 from hrl.demonstrations.imitation_format import check_same_space, describe_space
 from hrl.demonstrations.stored import StoredTrajectory, filling
-from hrl.demonstrations.time_limits import check_endings, hit_time_limit
+from hrl.demonstrations.time_limits import check_endings, checked_terminal, with_ending
 from hrl.demonstrations.validation import cast_to_space
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.runtime.checks import check_count
 from hrl.runtime.frames import dense
@@ -106,19 +106,18 @@ class Demonstrations:
         self.action_space = flat_space(action_space)
         kept, unexplained, doubts = list[Trajectory](), list[int](), dict[str, str]()
         for number, one in enumerate(trajectories):
-            try:
-                checked, beyond, in_doubt = _check(one, self.observation_space, self.action_space)
-            except InputError as error:
-                raise InputError(f"trajectory {number}: {error}") from None
+            with errors_about(f"trajectory {number}"):
+                stored = one if isinstance(one, StoredTrajectory) else _as_stored(one)
+                checked, beyond = _check(stored, self.observation_space, self.action_space)
             if clip_actions and beyond["actions"]:
                 box: Any = self.action_space
                 checked = replace(checked, acts=np.clip(checked.acts, box.low, box.high))
-            if in_doubt and len(checked) == time_limit:
+            if stored.may_be_cut_off and len(checked) == time_limit:
                 checked = replace(checked, terminal=False)
-            elif in_doubt:
+            elif stored.may_be_cut_off:
                 unexplained.append(len(checked))
             kept.append(checked)
-            self.lacks_final_obs |= isinstance(one, StoredTrajectory) and one.lacks_final_obs
+            self.lacks_final_obs |= stored.lacks_final_obs
             for what, first in beyond.items():
                 if first and what not in doubts:
                     fate = "clipped" if clip_actions and what == "actions" else "kept as they are"
@@ -247,15 +246,13 @@ class Demonstrations:
         path, spaces = Path(folder), (observation_space, action_space)
         _check_time_limit(time_limit)
         time_limit = time_limit if strict else math.inf
-        try:
+        with errors_about(folder):
             read = formats.read(path, *spaces, time_limit=time_limit)
             if strict and read and read[0].doubt:
                 raise InputError(read[0].doubt)
             if clip_actions is None:
                 clip_actions = not any(one.saved_by_hrl for one in read)
             return cls(read, *spaces, clip_actions=clip_actions, time_limit=time_limit)
-        except InputError as error:
-            raise InputError(f"{folder}: {error}") from None
 
 
 def stored_return(
@@ -265,12 +262,9 @@ def stored_return(
 
     The `spaces` are the env's, for observations and for actions. The demonstrations must fit them.
     """
-    try:
-        with warnings.catch_warnings(action="ignore"):  # they are about what a learner sees
-            read = formats.read(Path(path), *spaces, time_limit=time_limit)
-            Demonstrations(read, *spaces, time_limit=math.inf)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with errors_about(path), warnings.catch_warnings(action="ignore"):  # those concern a learner
+        read = formats.read(Path(path), *spaces, time_limit=time_limit)
+        Demonstrations(read, *spaces, time_limit=math.inf)
     returns = episode_returns(read, time_limit, max_ticks)
     return float(np.mean(returns)) if returns else None
 
@@ -309,17 +303,22 @@ def _single_tick(whole: Trajectory, tick: int) -> Trajectory:
     return Trajectory(whole.obs[tick : tick + 2], whole.acts[tick : tick + 1], terminal, rewards)
 
 
-def _check(one: Any, *spaces: gym.Space[Any]) -> tuple[Trajectory, dict[str, str | None], bool]:
-    """Return a `Trajectory`, what lies beyond its spaces, and whether `terminal` is in doubt."""
+def _as_stored(one: Any) -> StoredTrajectory:
+    """Read a `Trajectory`, or a trajectory of another library."""
     if missing := [name for name in ("obs", "acts", "terminal") if not hasattr(one, name)]:
         raise InputError(f"expected a trajectory, got a {type(one).__name__} without {missing[0]}")
-    if np.ndim(one.terminal) or one.terminal not in (True, False):
-        raise InputError(f"expected terminal to be True or False, got {one.terminal!r}")
-    beyond, saved_by_hrl = {}, isinstance(one, StoredTrajectory) and one.saved_by_hrl
-    obs, beyond["observations"] = cast_to_space(one.obs, spaces[0], "observations", saved_by_hrl)
-    acts, beyond["actions"] = cast_to_space(one.acts, spaces[1], "actions", saved_by_hrl)
-    if (rewards := getattr(one, "rewards", getattr(one, "rews", None))) is not None:
+    rewards = getattr(one, "rewards", getattr(one, "rews", None))
+    stored = StoredTrajectory(one.obs, one.acts, checked_terminal(one.terminal), rewards)
+    return with_ending(stored, one.infos) if hasattr(one, "infos") else stored
+
+
+def _check(
+    one: StoredTrajectory, *spaces: gym.Space[Any]
+) -> tuple[Trajectory, dict[str, str | None]]:
+    """Return a `Trajectory`, and what lies beyond its spaces."""
+    beyond, is_ours = {}, one.saved_by_hrl
+    obs, beyond["observations"] = cast_to_space(one.obs, spaces[0], "observations", is_ours)
+    acts, beyond["actions"] = cast_to_space(one.acts, spaces[1], "actions", is_ours)
+    if (rewards := one.rewards) is not None:
         rewards = cast_to_space(rewards, _REWARD_SPACE, "rewards")[0]
-    cut_off = hit_time_limit(one.infos) if one.terminal and hasattr(one, "infos") else False
-    terminated = bool(one.terminal) and not cut_off
-    return Trajectory(obs, acts, terminated, rewards), beyond, cut_off is None
+    return Trajectory(obs, acts, one.terminal, rewards), beyond

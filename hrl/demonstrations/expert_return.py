@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hrl.demonstrations.stored import StoredTrajectory
-from hrl.demonstrations.time_limits import hit_time_limit, may_be_time_limit, usual_limit
+from hrl.demonstrations.time_limits import may_be_time_limit, usual_limit
 from hrl.protocols import Array
 
 
@@ -26,7 +26,7 @@ def episode_returns(
     """
     if time_limit and _may_hide_a_shorter_limit(stored, time_limit):
         return []
-    paid = [(_rewards(one), _has_terminated(one)) for one in stored if one.rewards is not None]
+    paid = [(_rewards(one), one.terminal) for one in stored if one.rewards is not None]
     cut_off = np.array([len(rewards) for rewards, terminated in paid if not terminated], int)
     horizon = min(time_limit or math.inf, max_ticks)
     needed = min(time_limit or usual_limit(cut_off), max_ticks)
@@ -42,9 +42,7 @@ def episode_returns(
 
 def _may_hide_a_shorter_limit(stored: Sequence[StoredTrajectory], time_limit: int) -> bool:
     lengths = [len(one.acts) for one in stored]
-    unexplained = [
-        len(one.acts) for one in stored if one.terminal and hit_time_limit(one.infos) is None
-    ]
+    unexplained = [len(one.acts) for one in stored if one.may_be_cut_off]
     return max(lengths) < time_limit and may_be_time_limit(unexplained, lengths, time_limit)
 
 
@@ -52,7 +50,3 @@ def _rewards(one: StoredTrajectory) -> Array:
     return np.append(
         np.asarray(one.rewards, float), [] if one.last_reward is None else one.last_reward
     )
-
-
-def _has_terminated(one: StoredTrajectory) -> bool:
-    return bool(one.terminal) and not hit_time_limit(one.infos)

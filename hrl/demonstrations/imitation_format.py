@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from hrl.demonstrations.stored import LACKS_FINAL_OBS, StoredTrajectory
-from hrl.demonstrations.time_limits import stated_ending
-from hrl.errors import InputError
+from hrl.demonstrations.time_limits import TRUNCATED, checked_terminal, with_ending
+from hrl.errors import InputError, errors_about
 from hrl.protocols import Array
 from hrl.runtime.formats import Format
 from hrl.runtime.frames import is_stack, shared
@@ -116,7 +116,9 @@ def read(folder: Path, *spaces: gym.Space[Any]) -> list[StoredTrajectory]:
         for entry in json.loads((folder / "state.json").read_bytes())["_data_files"]:
             with pa.ipc.open_stream(folder / Path(entry["filename"]).name) as stream:
                 for batch in stream:
-                    trajectories += [_from_row(batch, n, saved_by_hrl) for n in range(len(batch))]
+                    for row in range(len(batch)):
+                        with errors_about(f"trajectory {len(trajectories)}"):
+                            trajectories.append(_from_row(batch, row, saved_by_hrl))
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
@@ -126,10 +128,11 @@ def read(folder: Path, *spaces: gym.Space[Any]) -> list[StoredTrajectory]:
 
 
 def _to_row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
+    last_info = json.dumps({TRUNCATED: not trajectory.terminal})
     columns = {
         "obs": _nest(trajectory.obs),
         "acts": _nest(trajectory.acts),
-        "infos": pa.array([["{}"] * (len(trajectory) - 1) + [stated_ending(trajectory.terminal)]]),
+        "infos": pa.array([["{}"] * (len(trajectory) - 1) + [last_info]]),
         "terminal": pa.array([trajectory.terminal]),
     }
     if with_rewards:
@@ -140,12 +143,12 @@ def _to_row(trajectory: Trajectory, with_rewards: bool) -> pa.RecordBatch:
 def _from_row(batch: pa.RecordBatch, row: int, saved_by_hrl: bool) -> StoredTrajectory:
     rewards = _unnest(batch["rews"][row].values) if "rews" in batch.schema.names else None
     obs, acts = (_unnest(batch[name][row].values) for name in ("obs", "acts"))
-    terminal, infos = batch["terminal"][row].as_py(), []
+    terminal = checked_terminal(batch["terminal"][row].as_py())
+    stored = StoredTrajectory(shared(obs), acts, terminal, rewards, saved_by_hrl=saved_by_hrl)
     if saved_by_hrl:  # in our files, `terminal` always means terminated
-        infos = [stated_ending(terminal)]
-    elif "infos" in batch.schema.names and (cell := batch["infos"][row].values) is not None:
-        infos = cell[-1:].to_pylist()
-    return StoredTrajectory(shared(obs), acts, terminal, rewards, infos, saved_by_hrl)
+        return stored
+    infos = batch["infos"][row].values if "infos" in batch.schema.names else None
+    return with_ending(stored, None if infos is None else infos[-1:].to_pylist())
 
 
 def _nest(values: Array) -> pa.Array:

@@ -13,7 +13,6 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.demonstrations.stored import LACKS_FINAL_OBS, StoredTrajectory, filling
-from hrl.demonstrations.time_limits import stated_ending
 from hrl.errors import InputError
 from hrl.runtime.checks import import_extra
 from hrl.runtime.frames import dense
@@ -159,7 +158,6 @@ def _trajectory(episode: Any, metadata: dict[str, Any], doubt: str | None) -> St
         acts,  # type: ignore[arg-type]
         terminal,
         None if metadata.get(_NO_REWARDS) else episode.rewards,
-        [stated_ending(terminal)],
         lacks_final_obs=terminal and bool(metadata.get(LACKS_FINAL_OBS)),
         doubt=doubt,
     )

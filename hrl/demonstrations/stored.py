@@ -18,9 +18,9 @@ class StoredTrajectory(NamedTuple):
     Attributes:
         obs: `(ticks + 1, ...)` observations.
         acts: `(ticks, ...)` actions.
-        terminal: the stored flag, which `imitation` sets at time limits too.
+        terminal: whether it has terminated, as far as the file says.
         rewards: `(ticks,)` the env's rewards, if they are stored and this is a whole episode.
-        infos: only the last tick's info, as JSON text; empty if none is stored.
+        may_be_cut_off: it is `terminal` by a flag that the file may set at time limits too.
         saved_by_hrl: this project wrote it, and not `imitation`.
         lacks_final_obs: the last of `obs` is a copy of the one before, since none is stored.
         last_reward: that of one more tick, which is left out for want of its next observation.
@@ -31,7 +31,7 @@ class StoredTrajectory(NamedTuple):
     acts: Array
     terminal: bool
     rewards: Array | None
-    infos: list[str]
+    may_be_cut_off: bool = False
     saved_by_hrl: bool = False
     lacks_final_obs: bool = False
     last_reward: float | None = None

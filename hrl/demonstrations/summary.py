@@ -8,7 +8,6 @@ import numpy as np
 
 from hrl.demonstrations import formats
 from hrl.demonstrations.expert_return import episode_returns
-from hrl.demonstrations.time_limits import hit_time_limit
 from hrl.errors import InputError
 from hrl.runtime.frames import dense
 
@@ -18,7 +17,7 @@ def summarize_stored(path: Path) -> dict[str, Any]:
     if not (episodes := formats.read(path)):
         raise InputError("expected at least one demonstration, got none")
     ticks = [len(one.acts) for one in episodes]
-    terminated = sum(bool(one.terminal) and not hit_time_limit(one.infos) for one in episodes)
+    terminated = sum(one.terminal for one in episodes)
     returns, doubt = episode_returns(episodes), episodes[0].doubt
     return {
         "format": formats.format_of(path),

@@ -12,7 +12,7 @@ import numpy as np
 
 from hrl.demonstrations.resets import shows_other_resets, ticks_since
 from hrl.demonstrations.stored import StoredTrajectory
-from hrl.demonstrations.time_limits import may_be_time_limit, stated_ending, usual_limit
+from hrl.demonstrations.time_limits import may_be_time_limit, usual_limit
 from hrl.errors import InputError
 from hrl.protocols import Array
 
@@ -88,7 +88,7 @@ def split_ticks(
                 acts[ticks],
                 bool(terminal),
                 None if paid is None else paid[ticks],
-                [stated_ending(terminal)] if is_explained else [],
+                may_be_cut_off=bool(terminal and not is_explained),
                 lacks_final_obs=bool(terminal and after is None),
                 last_reward=float(paid[stop - 1])
                 if paid is not None and ticks.stop < stop

@@ -11,13 +11,28 @@ from typing import Any
 
 import numpy as np
 
+from hrl.demonstrations.stored import StoredTrajectory
 from hrl.errors import InputError
 from hrl.protocols import Array
 
 TRUNCATED = "TimeLimit.truncated"
 
 
-def hit_time_limit(infos: Sequence[Any] | None) -> bool | None:
+def checked_terminal(flag: Any) -> bool:
+    if np.ndim(flag) or flag not in (True, False):
+        raise InputError(f"expected terminal to be True or False, got {flag!r}")
+    return bool(flag)
+
+
+def with_ending(one: StoredTrajectory, infos: Sequence[Any] | None) -> StoredTrajectory:
+    """Another library's trajectory, which is `terminal` no longer if its infos say otherwise."""
+    if not one.terminal:
+        return one
+    cut_off = _hit_time_limit(infos)
+    return one._replace(terminal=not cut_off, may_be_cut_off=cut_off is None)
+
+
+def _hit_time_limit(infos: Sequence[Any] | None) -> bool | None:
     """Whether the last of `infos` reports a time limit, or `None` if it does not say.
 
     An info is a dict, or its jsonpickle text. That is read as plain JSON and never unpickled.
@@ -35,11 +50,6 @@ def hit_time_limit(infos: Sequence[Any] | None) -> bool | None:
     if isinstance(flag, Mapping):  # a NumPy bool: with its value, or with its byte in base64
         return flag.get("value") is True or '"AQ=="' in json.dumps(flag)
     return bool(flag)
-
-
-def stated_ending(terminal: bool) -> str:
-    """A last info, as JSON text, that says whether its episode terminated or was cut off."""
-    return json.dumps({TRUNCATED: not terminal})
 
 
 def may_be_time_limit(

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.protocols import Array
 from hrl.runtime.frames import SharedFrames, shared
 from hrl.spaces import OneHot
@@ -74,10 +74,8 @@ def _as_array(values: Any, space: gym.Space[Any], what: str) -> Array:
 def _flatten_ticks(values: Any, space: TreeBox, what: str) -> Array:
     rows = np.zeros((len(values), *space.shape), space.dtype)
     for tick, value in enumerate(values):
-        try:
+        with errors_about(f"tick {tick} of the {what}"):
             rows[tick] = action_row(space, value) if what == "actions" else space.flatten(value)
-        except InputError as error:
-            raise InputError(f"tick {tick} of the {what}: {error}") from None
     return rows
 
 

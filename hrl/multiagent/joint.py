@@ -13,12 +13,11 @@ from hrl.errors import InputError
 from hrl.monitor import episode_statistics
 from hrl.multiagent.checked import CheckedJointEnv
 from hrl.multiagent.parallel import ParallelWorlds
-from hrl.multiagent.protocol import JointEnv, MaskedJointEnv
+from hrl.multiagent.protocol import JointEnv
 from hrl.options.action_masks import ActionMasks
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.decision_feed import DecisionFeed
 from hrl.options.running_options import RunningOptions
-from hrl.policies.protocols import Learner, Trainer
 from hrl.protocols import Planner, Policy
 from hrl.rewards import TrainingReward
 from hrl.rollouts import Episode, as_policy
@@ -40,7 +39,7 @@ class _Agent:
         self.seats = seats = env.agents[name]
         self.planner, self.policy, self.first_stream = planner, policy, first_stream
         self.spaces, masks = (seats.observation_space, seats.action_space), None
-        if isinstance(env, MaskedJointEnv):
+        if hasattr(env, "action_masks"):
             masks = ActionMasks(planner, seats.action_space, partial(env.action_masks, name), name)
         self.options = RunningOptions(planner, *self.spaces, seats.rows, masks)
         self.present = np.zeros(seats.rows, bool)
@@ -103,7 +102,7 @@ class JointExecutor:
         """
         for name, policy in policies.items():
             feed = _entry(self.feeds, name, "the executor's policies")
-            acting = policy.explorer if isinstance(policy, Learner) else policy
+            acting = getattr(policy, "explorer", policy)
             feed.policy = as_policy(acting, observation_space=feed.low_level_spaces[0])
 
     def rollout(
@@ -239,13 +238,13 @@ def train_together(executor: JointExecutor, trainers: Mapping[Hashable, Any], ro
         rounds: how many rounds each is trained for.
     """
     check_count("rounds", rounds, least=0)
-    learners = {n: one.learner if isinstance(one, Trainer) else one for n, one in trainers.items()}
+    learners = {name: getattr(one, "learner", one) for name, one in trainers.items()}
     for name, learner in learners.items():
         if learner.env is not _entry(executor.feeds, name, "the executor's policies"):
             raise InputError(f"expected the learner of {name!r} to have feeds[{name!r}] as its env")
     executor.assign(learners)
     each = [
-        one.rounds(rounds) if isinstance(one, Trainer) else _rounds_on_env_reward(one, rounds)
+        one.rounds(rounds) if hasattr(one, "learner") else _rounds_on_env_reward(one, rounds)
         for one in trainers.values()
     ]
     for _ in zip_longest(*each):

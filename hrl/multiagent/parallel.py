@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hrl.errors import InputError
-from hrl.multiagent.protocol import Seats, SnapshotWorld
+from hrl.multiagent.protocol import Seats
 from hrl.options.batches.env_masks import checked_masks, checked_method, stated_mask
 from hrl.options.batches.env_results import (
     RESET_PARTS,
@@ -60,7 +60,7 @@ class ParallelWorlds:
                 raise InputError(f"expected a PettingZoo ParallelEnv, got a {type(env).__name__}")
         self.envs, self._max_ticks, self._max_len = list(envs), max_ticks, max_len
         self._name = type(envs[0].unwrapped).__name__
-        self._has_snapshots = isinstance(envs[0].unwrapped, SnapshotWorld)
+        self._has_snapshots = hasattr(envs[0].unwrapped, "snapshot")
         self._has_mask_method = hasattr(envs[0], "action_masks")
         self.agents: dict[Any, Seats] = {}
         self._readers: dict[Any, Callable[[Any], Array]] = {}

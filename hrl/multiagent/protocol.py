@@ -1,4 +1,4 @@
-"""`JointEnv`, the protocol of an env with several agents, and its optional parts."""
+"""`JointEnv`, the protocol of an env with several agents."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -28,7 +28,11 @@ class Seats(NamedTuple):
 
 @runtime_checkable
 class JointEnv(Protocol):
-    """Worlds side by side, in which agents come and go, and all that are present move at once."""
+    """Worlds side by side, in which agents come and go, and all that are present move at once.
+
+    To rule some low-level actions out, add a method `action_masks(agent, rows)`. It gives the
+    actions that those rows may take now, `(rows, actions)`, or `None` for all.
+    """
 
     @property
     def agents(self) -> Mapping[Any, Seats]:
@@ -70,19 +74,3 @@ class JointEnv(Protocol):
             agent: their name in `agents`.
             rows: (rows,) their rows, which may include those that have just ended.
         """
-
-
-@runtime_checkable
-class MaskedJointEnv(Protocol):
-    """A `JointEnv` that rules some low-level actions out."""
-
-    def action_masks(self, agent: Any, rows: Array) -> Array | None:
-        """Which actions these rows may take now, `(rows, actions)`, or None for all."""
-
-
-@runtime_checkable
-class SnapshotWorld(Protocol):
-    """A PettingZoo env that shows planners something other than the observations."""
-
-    def snapshot(self, agent: Any) -> Any:
-        """What a planner may know of `agent`, as a batch of one."""

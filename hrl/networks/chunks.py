@@ -14,7 +14,6 @@ from hrl.runtime.frames import dense
 _CHUNK_ROWS, _CHUNK_VALUES = 4096, 2**22
 
 
-@torch.no_grad()
 def in_chunks(function: Callable[..., Tensor], *columns: Any) -> Tensor:
     """`function(*columns)` without gradients, in chunks that stay in the processor's cache.
 
@@ -22,6 +21,7 @@ def in_chunks(function: Callable[..., Tensor], *columns: Any) -> Tensor:
     share the chunks.
     """
 
+    @torch.no_grad()  # here, since each thread has a mode of its own
     def run(rows: slice) -> Tensor:
         return function(*(dense(column[rows]) for column in columns))
 

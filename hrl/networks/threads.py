@@ -3,8 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
-from functools import partial
+from contextvars import ContextVar
 from typing import Any
 
 import joblib
@@ -79,19 +78,7 @@ def thread_count() -> int:
 
 def run_in_parallel(*calls: Callable[[], Any]) -> list[Any]:
     """Each call's result, in order. Outside `data_parallel` the calls run one after another."""
-    if len(calls) == 1 or _threads.get() == 1:
-        return [call() for call in calls]
-    threads, with_gradients = min(_threads.get(), len(calls)), torch.is_grad_enabled()
-    results: list[Any] = [None] * len(calls)
-    waiting = iter(range(len(calls)))
-
-    def work() -> None:
-        with torch.set_grad_enabled(with_gradients):
-            for index in waiting:
-                results[index] = calls[index]()
-
-    on_threads([partial(copy_context().run, work) for _ in range(max(threads, 1))])
-    return results
+    return on_threads(calls, _threads.get())
 
 
 def _model_suits(model: Any) -> bool:

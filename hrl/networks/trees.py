@@ -102,18 +102,15 @@ class CustomEncoder(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         with running_statistics(self) if self.training and len(rows) == 1 else nullcontext():
-            return self.model(self._layout.split(rows)).float()
+            return self._call(rows).float()
+
+    def _call(self, rows: Tensor) -> Any:
+        return self.model(self._layout.split(rows))
 
     def _try_model(self, tree: gym.Space[Any]) -> int:
         """Check the model's output on random observations, and return its number of features."""
         name, widths = type(self.model).__name__, set()
-        for batch in random_batches(tree, (2, 3)):
-            rows = len(batch)
-            try:
-                with torch.no_grad():
-                    output = self.model.eval()(self._layout.split(batch))
-            except Exception as error:
-                raise InputError(f"the model {name} fails on {tree}: {error!r}") from error
+        for rows, output in try_out(self.model, self._call, tree):
             if not isinstance(output, Tensor) or not output.is_floating_point():
                 got = output.dtype if isinstance(output, Tensor) else type(output).__name__
                 raise InputError(f"expected the model {name} to give a float tensor, got {got}")
@@ -123,8 +120,24 @@ class CustomEncoder(nn.Module):
                     f"expected the model {name} to give (rows, features), with as many features "
                     f"every time, got {tuple(output.shape)} for {rows} rows"
                 )
-        self.model.train()
         return output.shape[1]
+
+
+@torch.no_grad()
+def try_out(
+    model: nn.Module, call: Callable[[Tensor], Any], space: gym.Space[Any]
+) -> list[tuple[int, Any]]:
+    """Run a user's model on two small random batches, and give the size and the output of each.
+
+    `call` hands the model a batch of flat rows of `space`.
+    """
+    model.eval()
+    try:
+        return [(len(batch), call(batch)) for batch in random_batches(space, (2, 3))]
+    except Exception as error:
+        raise InputError(f"the model {type(model).__name__} fails on {space}: {error!r}") from error
+    finally:
+        model.train()
 
 
 def random_batches(space: gym.Space[Any], sizes: Sequence[int]) -> Iterator[Tensor]:

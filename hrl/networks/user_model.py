@@ -1,7 +1,7 @@
 """`UserModel`: a user's whole actor-critic network, with its own value head and recurrent state."""
 
 from contextlib import nullcontext
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -11,17 +11,12 @@ from torch import Tensor, nn
 from hrl.errors import InputError
 from hrl.networks.memory import SequenceLayout
 from hrl.networks.modes import running_statistics
-from hrl.networks.trees import ModelSource, make_model, random_batches
+from hrl.networks.trees import ModelSource, make_model, try_out
 from hrl.runtime.checks import check_count
 from hrl.trees import TreeBox
 from hrl.trees.layout import layout_of
 
 Outputs = tuple[Tensor, Tensor, Tensor | None]  # the actor's output, the values, the next state
-
-
-@runtime_checkable
-class _Recurrent(Protocol):
-    state_size: int
 
 
 class UserModel(nn.Module):
@@ -45,7 +40,7 @@ class UserModel(nn.Module):
         super().__init__()
         tree = space.tree if isinstance(space, TreeBox) else space
         self._layout, self.model = layout_of(tree), make_model(source, tree, outputs)
-        self.state_size = self.model.state_size if isinstance(self.model, _Recurrent) else 0
+        self.state_size = getattr(self.model, "state_size", 0)
         check_count("the model's state_size", self.state_size, least=0)
         self._try_model(tree, outputs)
 
@@ -80,28 +75,20 @@ class UserModel(nn.Module):
     def _call(self, x: Tensor, state: Tensor | None) -> Any:
         return self.model(self._layout.split(x), *[state] * bool(self.state_size))
 
-    @torch.no_grad()
     def _try_model(self, tree: gym.Space[Any], outputs: int) -> None:
-        name = type(self.model).__name__
-        self.model.eval()
-        for x in random_batches(tree, (2, 3)):
-            rows = len(x)
-            try:
-                given = self._call(x, torch.zeros(rows, self.state_size))
-            except Exception as error:
-                raise InputError(f"the model {name} fails on {tree}: {error!r}") from error
+        def first_step(x: Tensor) -> Any:
+            return self._call(x, torch.zeros(len(x), self.state_size))
+
+        for rows, given in try_out(self.model, first_step, tree):
             parts = given if isinstance(given, tuple | list) else [given]
             shapes = [tuple(one.shape) if isinstance(one, Tensor) else one for one in parts]
-            wanted = [(rows, outputs), (rows,), (rows, self.state_size)][
-                : 2 + bool(self.state_size)
-            ]
+            wanted = [(rows, outputs), (rows,)] + [(rows, self.state_size)] * bool(self.state_size)
             if shapes != wanted:
                 raise InputError(
-                    f"expected the model {name} to give its output, its values and, if it has a "
-                    f"state_size, its next state. For {rows} rows these have the shapes {wanted}, "
-                    f"but it gave {shapes}"
+                    f"expected the model {type(self.model).__name__} to give its output, its "
+                    f"values and, if it has a state_size, its next state. For {rows} rows these "
+                    f"have the shapes {wanted}, but it gave {shapes}"
                 )
-        self.model.train()
 
 
 class ModelOutput(nn.Module):

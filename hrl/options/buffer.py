@@ -56,7 +56,10 @@ class _Ring:
         self.written += count
 
     def get(self, name: str, addresses: Array) -> Array:
-        return dense(self.columns[name][addresses % self.capacity])
+        column, places = self.columns[name], addresses % self.capacity
+        if isinstance(column, np.ndarray):
+            return column.take(places, axis=0)  # quicker than indexing
+        return dense(column[places])
 
 
 class TickBuffer:

@@ -1,3 +1,3 @@
-"""Random and constant policies, and the interfaces of policies that come from a network."""
+"""Random and constant policies, and the interfaces of policies that draw their choices."""
 
 __all__: list[str] = []

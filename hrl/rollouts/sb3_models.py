@@ -9,7 +9,6 @@ import numpy as np
 
 from hrl.errors import InputError
 from hrl.options.wrapper import masked_observation
-from hrl.policies.protocols import HasPolicy, PolicyNetwork
 from hrl.protocols import Array, Policy, Situation
 from hrl.spaces import has_mask
 from hrl.trees import TreeBox, flat_space
@@ -33,9 +32,8 @@ def as_policy(
     space = None if observation_space is None else flat_space(observation_space)
     if isinstance(model, ModelPolicy) and space is not None:
         return model.with_space(space)
-    if isinstance(
-        network := model.policy if isinstance(model, HasPolicy) else model, PolicyNetwork
-    ):
+    network = getattr(model, "policy", model)  # a learner or a loaded run holds one
+    if hasattr(network, "acting"):
         return network.acting(deterministic)
     if not hasattr(model, "predict"):
         if not callable(model):

@@ -2,15 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from hrl.errors import InputError
 from hrl.sibling_packages import resolve_name
-
-
-@runtime_checkable
-class _Named(Protocol):
-    name: str
 
 
 def named_functions(
@@ -39,7 +34,7 @@ def named_functions(
             wanted = f"a function of ({', '.join(parameters)}) in {argument}"
             raise InputError(f"expected {wanted}, got {item!r}: {error}") from error
         own = function if inspect.isroutine(function) else type(function)
-        name = str(function.name if isinstance(function, _Named) else own.__name__)
+        name = str(getattr(function, "name", own.__name__))
         if name in functions:
             raise InputError(f"two of {argument} are called {name}; give one an attribute `name`")
         functions[name] = function

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -52,24 +53,30 @@ def sharing_rows(threads: int) -> Iterator[None]:
 def over_rows(work: Callable[[slice], None], rows: int) -> None:
     """Call `work` on slices that cover the rows. Inside `sharing_rows`, threads share them."""
     parts = min(_row_threads.get(), 1 + rows // ROWS_PER_THREAD)
-    waiting = iter([slice(rows * n // parts, rows * (n + 1) // parts) for n in range(parts)])
-
-    def take_parts() -> None:
-        for part in waiting:
-            work(part)
-
-    on_threads([take_parts] * parts)
+    bounds = [rows * n // parts for n in range(parts + 1)]
+    on_threads([partial(work, slice(*part)) for part in pairwise(bounds)])
 
 
-def on_threads(workers: Sequence[Callable[[], None]]) -> None:
-    """Run workers that each take work until none is left. The first runs on this thread."""
-    helpers = [_pool(os.getpid()).submit(worker) for worker in workers[1:]]
+def on_threads(calls: Sequence[Callable[[], Any]], threads: int | None = None) -> list[Any]:
+    """Each call's result, in order. This thread is one of the `threads`, by default one a call.
+
+    Each takes the next call that is waiting, so none waits for a thread that is slow to wake.
+    """
+    results: list[Any] = [None] * len(calls)
+    waiting = iter(range(len(calls)))
+
+    def work() -> None:
+        for index in waiting:
+            results[index] = calls[index]()
+
+    helpers = [_pool(os.getpid()).submit(work) for _ in calls[1:threads]]
     try:
-        workers[0]()
+        work()
     finally:
         failures = [helper.exception() for helper in helpers if not helper.cancel()]
     for failure in filter(None, failures):
         raise failure
+    return results
 
 
 @cache

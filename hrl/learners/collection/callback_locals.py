@@ -1,6 +1,6 @@
 """`CallbackLocals`: the `locals` that callbacks read, under Stable-Baselines3's names."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,13 +19,6 @@ class _UnavailableLocalError(InputError, KeyError):
     __str__ = InputError.__str__
 
 
-@runtime_checkable
-class _HasCritic(Protocol):
-    memory: int
-
-    def predict_values(self, obs: dict[str, torch.Tensor]) -> torch.Tensor: ...
-
-
 class CallbackLocals(dict[str, Any]):
     """A dict that computes the latest step's `obs_tensor`, `log_probs` and `values` on demand."""
 
@@ -40,7 +33,7 @@ class CallbackLocals(dict[str, Any]):
             return {key: policy.tensor(values) for key, values in obs.items()}
         if name == "log_probs" and decisions.log_prob is not None:
             return policy.tensor(decisions.log_prob)
-        if name == "values" and isinstance(policy, _HasCritic):
+        if name == "values" and hasattr(policy, "predict_values"):
             if policy.memory:
                 raise _UnavailableLocalError("there are no values for a policy with memory")
             with torch.no_grad():

@@ -20,15 +20,6 @@ class SeparateEnvs(Protocol):
         """`function(env, *args)` for the env of each of `rows`."""
 
 
-@runtime_checkable
-class RenderingBatch(Protocol):
-    """A natively batched env that can draw a row."""
-
-    render_mode: str | None
-
-    def render(self, row: int) -> Any: ...
-
-
 def layers(env: Any) -> Iterator[Any]:
     """The wrappers from the outermost inwards, and then the env itself."""
     while isinstance(env, gym.Wrapper):
@@ -83,7 +74,7 @@ def render_modes(batch: BatchedEnv, rows: Array) -> list[str | None]:
     """The render mode of each of a batch's `rows`."""
     if isinstance(batch, SeparateEnvs):
         return batch._map_envs(getattr, rows, "render_mode", None)
-    return [batch.render_mode if isinstance(batch, RenderingBatch) else None] * len(rows)
+    return [getattr(batch, "render_mode", None) if hasattr(batch, "render") else None] * len(rows)
 
 
 def render_rows(batch: Any, rows: Array) -> list[Any]:

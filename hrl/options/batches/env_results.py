@@ -4,14 +4,14 @@ The functions say what is wrong with a value. Their callers add which env gave i
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.protocols import Array, BatchedEnv, Tick
 from hrl.trees.layout import classes_of
 
@@ -27,17 +27,13 @@ _INTEGERS = (int, np.integer)
 
 
 def env_error(name: str, error: InputError) -> InputError:
-    """`error`, with a message that begins by naming the env that caused it."""
+    """The error that `naming_env` would raise, for a loop over ticks that a context would slow."""
     return InputError(f"the env {name}: {error}")
 
 
-@contextmanager
-def naming_env(name: str, agent: Any = None) -> Iterator[None]:
+def naming_env(name: str, agent: Any = None) -> AbstractContextManager[None]:
     """Add the env, and any agent, to the message of an `InputError` that the block raises."""
-    try:
-        yield
-    except InputError as error:
-        raise env_error(name if agent is None else f"{name}, agent {agent}", error) from None
+    return errors_about(f"the env {name}" if agent is None else f"the env {name}, agent {agent}")
 
 
 def result_parts(result: Any, method: str, parts: Sequence[str]) -> Any:
