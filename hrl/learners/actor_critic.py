@@ -11,7 +11,7 @@ from stable_baselines3.common import distributions
 from torch import Tensor, nn
 
 from hrl.errors import InputError
-from hrl.learners.distributions import MASKED_LOGIT, Distribution, distribution_for
+from hrl.learners.distributions import Distribution, distribution_for, masked
 from hrl.learners.policies import OptionsPolicy
 from hrl.learners.storage.pickling import stored_as
 from hrl.networks.encoders import Network
@@ -113,12 +113,6 @@ class ActorCritic(OptionsPolicy):
         """log π(option | x) and the entropy of π, both `(rows,)`, over the options in `mask`."""
         return self._distribution.evaluate(self.actor(x, past=past), mask, options)
 
-    def log_prob(self, x: Tensor, options: Tensor, past: SequenceLayout | None = None) -> Tensor:
-        return self.evaluate(x, None, options, past)[0]
-
-    def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor) -> Tensor:
-        return self.evaluate(x, mask, options)[0]
-
     def value(self, x: Tensor, past: SequenceLayout | None = None) -> Tensor:
         """V(x) in the units of the rewards, `(rows,)`."""
         return self.critic(x, past=past)[:, 0] * self.value_spread + self.value_mean
@@ -172,20 +166,13 @@ class ActorCritic(OptionsPolicy):
             return stock.proba_distribution(
                 output if self.units is None else output * self.units, self.log_std
             )
-        return stock.proba_distribution(torch.where(mask, output, MASKED_LOGIT))
+        return stock.proba_distribution(masked(output, mask))
 
     def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, Tensor | None]:
         return self.actor.forward_with_state(x, past=past)
 
-    def _deterministic_choice(self, logits: Tensor, mask: Tensor) -> Tensor:
-        if isinstance(self.action_space, gym.spaces.Discrete):
-            return super()._deterministic_choice(logits, mask)
-        return self._distribution.mode(logits, mask)
-
     def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        distribution = self._distribution
-        choices = distribution.mode(scores + distribution.noise(self.rng, scores), mask)
-        log_prob = distribution.evaluate(scores, mask, choices)[0]
+        choices, log_prob = super()._random_choice(scores, mask)
         if self.log_std is not None and self.action_space.dtype not in (np.float32, np.float64):
             log_prob.fill_(math.nan)  # the record holds a rounded action, and not this draw
         return choices, log_prob

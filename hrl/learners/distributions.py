@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from hrl.networks.devices import to_device
 
-MASKED_LOGIT = -1e9  # finite, so that probability 0 times its logarithm is 0
+_MASKED_LOGIT = -1e9  # finite, so that probability 0 times its logarithm is 0
 
 LogProbAndEntropy = tuple[Tensor, Tensor]
 
@@ -37,6 +37,17 @@ class Distribution(ABC):
     def mode(self, output: Tensor, mask: Tensor) -> Tensor:
         """The likeliest choices, `(rows, *space.shape)`."""
 
+    def log_prob(self, output: Tensor, mask: Tensor | None, choices: Tensor) -> Tensor:
+        """The log-probability of `choices`, `(rows,)`."""
+        return self.evaluate(output, mask, choices)[0]
+
+    def sample(
+        self, output: Tensor, mask: Tensor, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """Random choices, and their log-probabilities."""
+        choices = self.mode(output + self.noise(rng, output), mask)
+        return choices, self.log_prob(output, mask, choices)
+
     def noise(self, rng: np.random.Generator, output: Tensor) -> Tensor:
         """What to add to `output` so that its `mode` is a random draw.
 
@@ -52,8 +63,10 @@ class Categorical(Distribution):
         self.size = int(space.n)
 
     def evaluate(self, output: Tensor, mask: Tensor | None, choices: Tensor) -> LogProbAndEntropy:
-        logits = output if mask is None else torch.where(mask, output, MASKED_LOGIT)
-        return _categorical(logits, choices)
+        return _categorical(masked(output, mask), choices)
+
+    def log_prob(self, output: Tensor, mask: Tensor | None, choices: Tensor) -> Tensor:
+        return masked(output, mask).log_softmax(dim=1).gather(1, choices[:, None])[:, 0]
 
     def mode(self, output: Tensor, mask: Tensor) -> Tensor:
         return output.masked_fill(~mask, -math.inf).argmax(dim=1)
@@ -128,11 +141,13 @@ class Gaussian(Distribution):
         )
 
 
-class SquashedGaussian:
+class SquashedGaussian(Distribution):
     """SAC's distribution for a bounded Box: tanh of a diagonal Gaussian, stretched to the bounds.
 
     The output holds the Gaussian's means, and then the logarithms of its standard deviations.
     Densities are those of the squashed action in (−1, 1), so they do not depend on the Box's units.
+    The entropy has no closed form, and is estimated as minus the log-density. The median stands in
+    for the mode.
     """
 
     _LOG_STD_RANGE = -5.0, 2.0
@@ -143,30 +158,35 @@ class SquashedGaussian:
         low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
         self._middle, self._reach = np.array([high + low, high - low], np.float32) / 2
 
-    def sample(self, output: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def squashed_sample(self, output: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """A squashed action `(rows, entries)` through which gradients pass, and its log-density."""
         mean, log_std = self._split(output)
         noise = to_device(rng.standard_normal(mean.shape, np.float32), output.device)
         unsquashed = torch.addcmul(mean, log_std.exp(), noise)
         return unsquashed.tanh(), self._log_density(unsquashed, noise, log_std)
 
-    def log_prob(self, output: Tensor, actions: Tensor) -> Tensor:
-        """The log-density of `actions`, which are in the Box's units, `(rows,)`."""
+    def sample(
+        self, output: Tensor, mask: Tensor, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        action, log_density = self.squashed_sample(output, rng)
+        return self._to_actions(action), log_density
+
+    def evaluate(self, output: Tensor, mask: Tensor | None, choices: Tensor) -> LogProbAndEntropy:
         mean, log_std = self._split(output)
-        unsquashed = self.to_squashed(actions).clamp(-self._EDGE, self._EDGE).atanh()
-        return self._log_density(unsquashed, (unsquashed - mean) / log_std.exp(), log_std)
+        unsquashed = self.to_squashed(choices).clamp(-self._EDGE, self._EDGE).atanh()
+        log_density = self._log_density(unsquashed, (unsquashed - mean) / log_std.exp(), log_std)
+        return log_density, -log_density
 
-    def median(self, output: Tensor) -> Tensor:
-        """The squashed action without noise, `(rows, entries)`."""
-        return self._split(output)[0].tanh()
+    def mode(self, output: Tensor, mask: Tensor) -> Tensor:
+        return self._to_actions(self._split(output)[0].tanh())
 
-    def to_actions(self, squashed: Tensor) -> Tensor:
+    def _to_actions(self, squashed: Tensor) -> Tensor:
         """From (−1, 1) to the Box, `(rows, *space.shape)`."""
         middle, reach = (to_device(one, squashed.device) for one in (self._middle, self._reach))
         return torch.addcmul(middle, reach, squashed).reshape(squashed.shape[0], *self._shape)
 
     def to_squashed(self, actions: Tensor) -> Tensor:
-        """The inverse of `to_actions`. An action beyond the Box counts as on its bound."""
+        """From the Box to (−1, 1). An action beyond the Box counts as on its bound."""
         middle, reach = (to_device(one, actions.device) for one in (self._middle, self._reach))
         offsets = actions.reshape(len(actions), -1) - middle
         return (offsets / reach.clamp(min=1e-12)).clamp(-1.0, 1.0)
@@ -184,7 +204,7 @@ class SquashedGaussian:
 
 
 def distribution_for(
-    space: Any, log_std: Tensor | None, units: Tensor | None = None
+    space: Any, log_std: Tensor | None = None, units: Tensor | None = None
 ) -> Distribution:
     """The distribution for an action space. `log_std` is given for a Box, and only for a Box."""
     if log_std is not None:
@@ -194,6 +214,11 @@ def distribution_for(
     if isinstance(space, gym.spaces.MultiBinary):
         return Bernoulli(space)
     return MultiCategorical(space)
+
+
+def masked(logits: Tensor, mask: Tensor | None) -> Tensor:
+    """`logits`, changed so that a softmax gives probability 0 to whatever `mask` rules out."""
+    return logits if mask is None else torch.where(mask, logits, _MASKED_LOGIT)
 
 
 def mean_option(logits: Tensor, mask: Tensor, row_length: int) -> Tensor:

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from hrl.errors import InputError
 from hrl.learners.arguments import refuse_unknown, refuse_unsupported
-from hrl.learners.distributions import mean_option
+from hrl.learners.distributions import Distribution, distribution_for, mean_option
 from hrl.learners.network_settings import encoder_in, layers_in
 from hrl.learners.storage.pickling import stored_as
 from hrl.networks.chunks import in_chunks
@@ -142,7 +142,6 @@ class OptionsPolicy(BasePolicy):
     def _build(self) -> None:
         """Make the networks."""
 
-    @abstractmethod
     def log_prob(self, x: Tensor, options: Tensor, past: SequenceLayout | None = None) -> Tensor:
         """log π(option | observation) without a mask, as cloning needs it.
 
@@ -154,18 +153,20 @@ class OptionsPolicy(BasePolicy):
         Returns:
             The log-probabilities, `(rows,)`.
         """
+        return self._distribution.log_prob(self._scores(x, past)[0], None, options)
 
-    @abstractmethod
     def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor) -> Tensor:
         """log π(option | observation) over the options that `mask` allows, for AIRL."""
+        return self._distribution.log_prob(self._scores(x, None)[0], mask, options)
 
     @abstractmethod
     def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, Tensor | None]:
         """The unmasked logits of π or its mean action, `(rows, size)`, and the LSTM's new state."""
 
-    @abstractmethod
-    def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """A random choice for each row, and its log-probability."""
+    @property
+    def _distribution(self) -> Distribution:
+        """π, as a function of the scores."""
+        return distribution_for(self.action_space)
 
     @property
     def _state_size(self) -> int:
@@ -339,12 +340,15 @@ class OptionsPolicy(BasePolicy):
             return self._deterministic_choice(scores, mask), None
         return self._random_choice(scores, mask)
 
-    def _deterministic_choice(self, logits: Tensor, mask: Tensor) -> Tensor:
-        """The likeliest allowed option or, if they are `ordered`, the one nearest to π's mean."""
-        scores = logits.masked_fill(~mask, -math.inf)
-        if self.ordered:
+    def _deterministic_choice(self, scores: Tensor, mask: Tensor) -> Tensor:
+        """The likeliest allowed choice or, of `ordered` options, the one nearest to π's mean."""
+        if self.ordered and isinstance(self.action_space, gym.spaces.Discrete):
             return mean_option(scores, mask, self.ordered)
-        return scores.argmax(dim=1)
+        return self._distribution.mode(scores, mask)
+
+    def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """A random choice for each row, and its log-probability."""
+        return self._distribution.sample(scores, mask, self.rng)
 
     def _make_network(
         self, outputs: int, output_gain: float = 1.0, part: str = "", **more: Any

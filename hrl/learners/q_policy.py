@@ -1,7 +1,6 @@
 """`QPolicy`: the policy of `OptionsDQN`."""
 
 import copy
-import math
 from typing import Any, Self
 
 import gymnasium as gym
@@ -93,15 +92,7 @@ class QPolicy(OptionsPolicy):
 
     def greedy(self, x: Tensor, mask: Tensor) -> Tensor:
         """The allowed option with the highest online Q, `(rows,)`."""
-        return self.q_values(x).masked_fill(~mask, -math.inf).argmax(dim=1)
-
-    def log_prob(self, x: Tensor, options: Tensor, past: SequenceLayout | None = None) -> Tensor:
-        return self._masked_log_prob(x, options, None)
-
-    def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor | None) -> Tensor:
-        scores = self._scores(x, None)[0]
-        log_p = (scores if mask is None else scores.masked_fill(~mask, -math.inf)).log_softmax(1)
-        return log_p.gather(1, options[:, None])[:, 0]
+        return self._distribution.mode(self.q_values(x), mask)
 
     def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, None]:
         return self.q_values(x) / self.temperature, None
@@ -109,10 +100,8 @@ class QPolicy(OptionsPolicy):
     def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """An ε-greedy choice, whose probability is ε / allowed options, plus 1 − ε if greedy."""
         if self._draws_from_softmax:
-            log_p = scores.masked_fill(~mask, -math.inf).log_softmax(1)
-            choices = (log_p + self.tensor(self.rng.gumbel(size=mask.shape))).argmax(dim=1)
-            return choices, log_p.gather(1, choices[:, None])[:, 0]
-        greedy = scores.masked_fill(~mask, -math.inf).argmax(dim=1)
+            return super()._random_choice(scores, mask)
+        greedy = self._distribution.mode(scores, mask)
         explores = self.tensor(self.rng.random(len(mask)) < self.exploration_rate)
         uniform = self.tensor(self.rng.random(mask.shape)).masked_fill(~mask, -1.0).argmax(dim=1)
         choices, rate = torch.where(explores, uniform, greedy), self.exploration_rate

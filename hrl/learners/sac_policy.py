@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hrl.errors import InputError
-from hrl.learners.distributions import MASKED_LOGIT, Categorical, SquashedGaussian
+from hrl.learners.distributions import Distribution, SquashedGaussian, masked
 from hrl.learners.policies import OptionsPolicy
 from hrl.learners.storage.pickling import stored_as
 from hrl.networks.ensembles import Ensemble, follow
@@ -62,7 +62,7 @@ class SacPolicy(OptionsPolicy):
         space: Any = self.action_space
         self._gaussian = SquashedGaussian(_bounded(space)) if is_box(space) else None
         size = gym.spaces.flatdim(space)
-        self.actor = self._make_network(2 * size if is_box(space) else size, 0.01, "pi")
+        self.actor = self._make_network(self._distribution.size, 0.01, "pi")
         outputs, action_size = (1, size) if is_box(space) else (size, 0)
         critic = partial(self._make_network, outputs, 0.1, "qf", extra_features=action_size)
         self.critics = Ensemble([critic() for _ in range(self.n_critics)])
@@ -90,9 +90,9 @@ class SacPolicy(OptionsPolicy):
         """Judge π by the critics or by their targets. Gradients reach the actor alone."""
         critics, output = self.targets if target else self.critics, self.actor(x)
         if self._gaussian is not None:
-            action, log_density = self._gaussian.sample(output, self.rng)
+            action, log_density = self._gaussian.squashed_sample(output, self.rng)
             return Outlook(critics(x, action, frozen=True)[..., 0], -log_density)
-        log_p = torch.where(mask, output, MASKED_LOGIT).log_softmax(dim=1)
+        log_p = masked(output, mask).log_softmax(dim=1)
         chances, q = log_p.exp(), critics(x, frozen=True)
         return Outlook((chances * q).sum(dim=2), -(chances * log_p).sum(dim=1))
 
@@ -100,34 +100,12 @@ class SacPolicy(OptionsPolicy):
         """The choices, from what `obs_to_tensor` gives."""
         return self._predict(obs, deterministic)
 
-    def log_prob(self, x: Tensor, options: Tensor, past: SequenceLayout | None = None) -> Tensor:
-        return self._masked_log_prob(x, options, None)
-
-    def _masked_log_prob(self, x: Tensor, options: Tensor, mask: Tensor | None) -> Tensor:
-        if self._gaussian is not None:
-            return self._gaussian.log_prob(self.actor(x), options)
-        return self._categorical.evaluate(self.actor(x), mask, options)[0]
-
     @property
-    def _categorical(self) -> Categorical:
-        assert isinstance(self.action_space, gym.spaces.Discrete)
-        return Categorical(self.action_space)
+    def _distribution(self) -> Distribution:
+        return self._gaussian or super()._distribution
 
     def _scores(self, x: Tensor, past: SequenceLayout | None) -> tuple[Tensor, None]:
         return self.actor(x), None
-
-    def _deterministic_choice(self, logits: Tensor, mask: Tensor) -> Tensor:
-        if self._gaussian is None:
-            return super()._deterministic_choice(logits, mask)
-        return self._gaussian.to_actions(self._gaussian.median(logits))
-
-    def _random_choice(self, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        if self._gaussian is not None:
-            action, log_density = self._gaussian.sample(scores, self.rng)
-            return self._gaussian.to_actions(action), log_density
-        softmax = self._categorical
-        choices = softmax.mode(scores + softmax.noise(self.rng, scores), mask)
-        return choices, softmax.evaluate(scores, mask, choices)[0]
 
     def _stored_settings(self) -> dict[str, Any]:
         return super()._stored_settings() | {"n_critics": self.n_critics}

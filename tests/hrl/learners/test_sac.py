@@ -46,10 +46,10 @@ def test_the_squashed_gaussian_has_torchs_density_and_fills_the_box():
     output = torch.tensor([[0.3, -1.0, -0.5, -1.0]]).expand(500, 4)
     ours = SquashedGaussian(BOX)
     theirs = TransformedDistribution(Normal(output[:, :2], output[:, 2:].exp()), TanhTransform())
-    squashed, log_density = ours.sample(output, np.random.default_rng(0))
-    actions = ours.to_actions(squashed)
+    actions, log_density = ours.sample(output, None, np.random.default_rng(0))
+    squashed = ours.squashed_sample(output, np.random.default_rng(0))[0]
     torch.testing.assert_close(actions, squashed * torch.tensor([1, 4]) + torch.tensor([1, 0]))
-    for found in log_density, ours.log_prob(output, actions):
+    for found in log_density, ours.log_prob(output, None, actions):
         torch.testing.assert_close(found, theirs.log_prob(squashed).sum(1), atol=1e-3, rtol=0)
 
 
