@@ -116,12 +116,12 @@ class Airl(LearnedDiscriminator):
         if policy.memory:
             raise InputError(
                 "AIRL scores single decisions, so it needs a policy without memory; use "
-                "discriminator=gail, or in driving discriminator=gail_driving"
+                "discriminator=gail"
             )
         if planner is not None and not isinstance(planner, LabellingPlanner):
             raise InputError(
                 "AIRL expected a planner with a method label(trajectory); without one use "
-                "discriminator=gail, or in driving discriminator=gail_driving"
+                "discriminator=gail"
             )
         space = policy.observation_space["obs"]
         with seeded(seed):
