@@ -30,24 +30,24 @@ _AT_RANDOM = "{_target_:planners.RandomPolicy}"
 
 # By name, the overrides after `hrl train`. A name without its own experiment= is an experiment.
 TINY = {
-    **dict.fromkeys(("shail", "smoke", "bc", "gail", "hail", "shail_airl"), _DRIVING),
-    **dict.fromkeys(("shail_gail", "shail_pure", "shail_paper", "multi_vehicle"), _DRIVING),
-    "shail_dqn": f"{_DRIVING} {_DQN}",
-    "memory": f"experiment=multi_vehicle {_DRIVING} policy.memory=2 planner=paper",
-    **dict.fromkeys(("highway", "mountain_car", "nested", "two_goals"), _GYM),
+    **dict.fromkeys(("shail", "shail_gail", "shail_paper", "learned_reward_only"), _DRIVING),
+    **dict.fromkeys(("smoke", "multi_vehicle", "steering", "steering_flat"), _DRIVING),
+    "constant_reward": re.sub(r"discriminator\S+ ", "", _DRIVING),
+    "dqn": f"experiment=shail {_DRIVING} learner=dqn {_DQN}",
+    "flat": f"experiment=shail_gail {_DRIVING} planner=flat",
+    "guaranteed": f"experiment=shail {_DRIVING} planner=guaranteed",
+    "vocabulary": f"experiment=shail {_DRIVING} planner=vocabulary",
+    "memory": f"experiment=multi_vehicle {_DRIVING} policy.memory=2",
+    **dict.fromkeys(("highway", "mountain_car", "doors", "two_goals"), _GYM),
     "gym": f"{_GYM} env.id=MountainCar-v0 env.expert={{_target_:planners.MountainCarExpert}}",
+    "continuous": f"{_GYM} {_DQN} env.id=MountainCarContinuous-v0 env.expert={_AT_RANDOM}",
     **dict.fromkeys(("freeway", "freeway_adversarial", "pong", "pong_adversarial"), _ATARI),
     **dict.fromkeys(("atari", "pong_pixels"), f"{_ATARI} env.size=8"),
-    **dict.fromkeys(("steering", "steering_bc", "steering_gail"), _DRIVING),
     **dict.fromkeys(("rooms", "minigrid"), f"{_GYM} planner.iterations=3 planner.restarts=1"),
     **dict.fromkeys(
         ("rooms_transfer", "minigrid_transfer"),
         re.sub(r"(discriminator|cloning)\S+ ", "", f"{_GYM} planner=flat"),
     ),
-    "control": re.sub(r"discriminator\S+ ", "", _DRIVING),
-    "continuous": f"{_GYM} {_DQN} env.id=MountainCarContinuous-v0 env.expert={_AT_RANDOM}",
-    "guaranteed": f"experiment=shail {_DRIVING} planner=guaranteed",
-    "vocabulary": f"experiment=shail {_DRIVING} planner=vocabulary",
 }
 
 

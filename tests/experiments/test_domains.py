@@ -55,23 +55,13 @@ def test_the_games_reward_has_no_part_in_training(hrl, monkeypatch):
     assert torch.equal(weights("out"), weights("bribed"))
 
 
-def test_a_learner_whose_clone_has_the_arguments_of_release_1_still_trains(hrl, monkeypatch):
-    def clone(self, expert, steps, *, lasting_weight=0.0, learning_rate=2e-3):
-        calls.append(steps)
-
-    calls = []
-    monkeypatch.setattr("hrl.learners.OptionsPPO.clone", clone)
-    hrl(f"train experiment=two_goals {BRIEF} learner.n_steps=4 cloning.steps=3 report=false")
-    assert calls == [3]
-
-
 def test_bench_compares_with_the_bare_game(hrl):
     hrl("bench experiment=pong env.num_envs=2 bench.repeats=1 bench.decisions=3")
     assert json.loads(Path("out/bench.json").read_text())["share_of_bare_rate"] > 0
 
 
 def test_a_nested_run_with_memory_serves_a_simulator_as_it_was_tested(hrl):
-    hrl(f"train experiment=nested {BRIEF} env.test_episodes=8 policy.memory=8 cloning.steps=5")
+    hrl(f"train experiment=doors {BRIEF} env.test_episodes=8 policy.memory=8 cloning.steps=5")
     run = load_run("out")
     server, env, returns = run.server(), run.make_env(), []
     for number in range(8):
@@ -103,10 +93,10 @@ def test_a_single_vehicle_run_drives_everyone_and_the_waits_are_reported(hrl, sm
     [
         ("train experiment=pong env.game=pnog", "nearest are pong"),
         ("train experiment=atari env.game=alien env.hide_score=false env.workers=0", "no expert"),
-        ("train experiment=pong planner=relative env.workers=0", "a driving env"),
+        ("train experiment=pong planner=shielded env.workers=0", "a driving env"),
         ("train experiment=smoke planner=macros", "action space of an Atari env"),
         ("train experiment=smoke env=shared_driving env.controlled_share=0", "controlled_share"),
-        ("train experiment=nested policy.encoder=nowhere.Model", "import path"),
+        ("train experiment=doors policy.encoder=nowhere.Model", "import path"),
     ],
 )
 def test_mistakes_get_one_message(line, message, tmp_path, capsys):

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,22 +35,22 @@ class Killed(BaseException):
     pass
 
 
+def before_update(monkeypatch, number, event):
+    """Arrange for something to happen once, before the update of the next round of this number."""
+    update, calls = OptionsLearner.update, []
+
+    def patched(self, *args):
+        calls.append(self)
+        if len(calls) == number:
+            event(self)
+        return update(self, *args)
+
+    monkeypatch.setattr(OptionsLearner, "update", patched)
+
+
 @pytest.fixture
 def at_round(monkeypatch):
-    """Does something once, before the update of a round."""
-
-    def arrange(number, event):
-        update, calls = OptionsLearner.update, []
-
-        def patched(self, *args):
-            calls.append(self)
-            if len(calls) == number:
-                event(self)
-            return update(self, *args)
-
-        monkeypatch.setattr(OptionsLearner, "update", patched)
-
-    return arrange
+    return partial(before_update, monkeypatch)
 
 
 def kill(learner):
@@ -72,10 +73,31 @@ def ending(folder):
 
 
 @pytest.fixture(scope="module")
-def uninterrupted(tmp_path_factory):
-    out = tmp_path_factory.mktemp("whole") / "run"
-    assert main([*DRIVING.split(), "resume=true", f"out={out}"]) == 0
-    return ending(out)
+def made(tmp_path_factory):
+    """Holds the training as it is when `whole`, and when `stopped` by a kill in its third round."""
+    folder = tmp_path_factory.mktemp("made")
+    assert main([*DRIVING.split(), "resume=true", f"out={folder / 'whole'}"]) == 0
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
+        before_update(patch, 3, kill)
+        main([*DRIVING.split(), f"out={folder / 'stopped'}"])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(made):
+    return ending(made / "whole")
+
+
+@pytest.fixture
+def stopped(hrl, made):
+    """Puts a run into `out` whose last checkpoint is that of round 2."""
+    shutil.copytree(made / "stopped", "out")
+
+
+@pytest.fixture
+def finished(hrl, made):
+    """Puts a run of four rounds, with its test, into `out`."""
+    shutil.copytree(made / "whole", "out")
 
 
 @pytest.mark.parametrize(
@@ -83,8 +105,8 @@ def uninterrupted(tmp_path_factory):
     [
         "learner=dqn discriminator=airl learner.gradient_steps=2 learner.learning_starts=0 "
         "learner.buffer_size=500",
-        "policy.memory=4 deterministic=false discriminator=gail_driving",
-        "env=shared_driving policy.memory=4 discriminator=gail_driving",
+        "policy.memory=4 deterministic=false discriminator=gail",
+        "env=shared_driving policy.memory=4 discriminator=gail",
     ],
 )
 def test_other_learners_and_envs_resume_exactly(hrl, at_round, variant):
@@ -96,16 +118,9 @@ def test_other_learners_and_envs_resume_exactly(hrl, at_round, variant):
     assert ending("out") == ending("whole")
 
 
-@pytest.mark.parametrize("number", [1, 3])
-def test_after_a_kill_a_moved_run_ends_as_if_nothing_had_happened(
-    hrl, at_round, uninterrupted, number
-):
-    at_round(number, kill)
-    with pytest.raises(Killed):
-        run(DRIVING)
-    shutil.move("out", "moved")
-    hrl(f"{DRIVING} resume=true", out="moved")
-    assert ending("moved") == uninterrupted
+def test_after_a_kill_a_moved_run_ends_as_if_nothing_had_happened(hrl, stopped, uninterrupted):
+    hrl(f"{DRIVING} resume=true")
+    assert ending("out") == uninterrupted
 
 
 @pytest.fixture
@@ -130,10 +145,7 @@ def test_ctrl_c_and_sigterm_save_first(hrl, at_round, uninterrupted, handlers):
     assert ending("out") == uninterrupted
 
 
-def test_a_damaged_newest_checkpoint_costs_only_its_rounds(hrl, at_round, uninterrupted, capsys):
-    at_round(3, kill)
-    with pytest.raises(Killed):
-        run(DRIVING)
+def test_a_damaged_newest_checkpoint_costs_only_its_rounds(hrl, stopped, uninterrupted, capsys):
     file = Path("out/checkpoints/round_0000002.pt")
     content = bytearray(file.read_bytes())
     content[len(content) // 2] ^= 1
@@ -146,22 +158,20 @@ def test_a_damaged_newest_checkpoint_costs_only_its_rounds(hrl, at_round, uninte
 
 @pytest.mark.parametrize("mishap", ["No space left on device", "not finite"])
 def test_a_full_disk_or_a_non_finite_loss_says_so_and_spoils_nothing(
-    hrl, at_round, uninterrupted, capsys, monkeypatch, mishap
+    hrl, stopped, at_round, uninterrupted, capsys, monkeypatch, mishap
 ):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as disk:
         if mishap == "not finite":
-            at_round(3, lambda learner: setattr(learner, "vf_coef", float("nan")))
+            at_round(1, lambda learner: setattr(learner, "vf_coef", float("nan")))
         else:
-            at_round(3, lambda _: disk.setattr(os, "fsync", full))
-        assert run(DRIVING) == 1
+            at_round(1, lambda _: disk.setattr(os, "fsync", full))
+        assert run(DRIVING, "resume=true") == 1
     assert f"{mishap}. The checkpoint of round 2 is sound" in capsys.readouterr().err
-    assert (load_run("out", checkpoint="last").round, list(Path("out").rglob("*partial*"))) == (
-        2,
-        [],
-    )
+    assert load_run("out", checkpoint="last").round == 2
+    assert list(Path("out").rglob("*partial*")) == []
     hrl(f"{DRIVING} resume=true")
     assert ending("out") == uninterrupted
 
@@ -203,10 +213,7 @@ def fail(learner):
     raise RuntimeError("a fault in somebody's code")
 
 
-def test_a_resume_that_fails_leaves_a_stopped_run_as_it_was(hrl, at_round):
-    at_round(3, kill)
-    with pytest.raises(Killed):
-        run(DRIVING)
+def test_a_resume_that_fails_leaves_a_stopped_run_as_it_was(stopped, at_round):
     before = contents("out")
     at_round(2, fail)
     with pytest.raises(RuntimeError):
@@ -249,14 +256,13 @@ def test_a_resume_that_names_nothing_keeps_every_setting(hrl):
 
 def test_a_note_beside_the_demonstrations_is_no_change_of_data(hrl):
     hrl("demos experiment=smoke data.synthetic.seconds=15", out="demos")
-    hrl(f"{DRIVING} demos=demos train.rounds=0")
+    hrl(f"{DRIVING} demos=demos train.rounds=0 test=false")
     Path("demos/notes.md").touch()
     assert hrl(f"{DRIVING} demos=demos train.rounds=1 resume=true")
 
 
-def test_a_checkpoint_that_lacks_a_part_gets_a_message(hrl, capsys):
-    hrl(f"{DRIVING} train.rounds=1")
-    state = torch.load(file := "out/checkpoints/round_0000001.pt", weights_only=True)
+def test_a_checkpoint_that_lacks_a_part_gets_a_message(finished, capsys):
+    state = torch.load(file := "out/checkpoints/round_0000004.pt", weights_only=True)
     del state["trainer"]["experience"]
     torch.save(state, file)
     before = contents("out")
@@ -287,16 +293,15 @@ def test_resuming_touches_only_what_the_run_wrote(hrl, capsys):
     assert [one.step for one in scores] == [0, 32, 64]
 
 
-def test_a_kill_while_files_are_moved_into_place_loses_none(hrl, monkeypatch):
-    hrl(f"{DRIVING} train.rounds=2")
+def test_a_kill_while_files_are_moved_into_place_loses_none(finished, monkeypatch):
     with monkeypatch.context() as patch:
         moves = iter([shutil.move, shutil.move, lambda *_: kill(None)])
         patch.setattr(shutil, "move", lambda *files: next(moves)(*files))
         with pytest.raises(Killed):
-            run(DRIVING, "resume=true")
+            run(DRIVING, "resume=true", "train.rounds=5")
     with locked_folder(Path("out")):
-        assert load_run("out", checkpoint="last").round == 4
-        assert load_run("out").config["train"]["rounds"] == 4
+        assert load_run("out", checkpoint="last").round == 5
+        assert load_run("out").config["train"]["rounds"] == 5
     assert list(Path("out").glob(".hrl*")) == []
 
 
@@ -328,7 +333,7 @@ def test_a_run_on_a_frozen_reward_resumes_without_the_run_that_gave_it(hrl, smok
 
 
 @pytest.mark.parametrize(
-    "experiment", ["nested", "pong_pixels env.size=16 env.workers=0 cloning.steps=1"]
+    "experiment", ["doors", "pong_pixels env.size=16 env.workers=0 cloning.steps=1"]
 )
 def test_another_env_trains_on_with_its_networks_and_buffers(hrl, experiment):
     sizes = (

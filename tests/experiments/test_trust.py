@@ -157,7 +157,7 @@ def test_every_way_into_a_run_refuses_a_marker(stranger, smoke_run, capsys, line
         (("planner", "shield", "new"), "++planner.shield.new={}"),
         (("planner", "shield", "new"), "++planner.shield.new.own=own.Thing"),
         (("planner", "shield", "new"), "learner._target_=own.Thing policy=cruise"),
-        (("env", "observer", float("nan")), "planner=relative"),
+        (("env", "observer", float("nan")), "planner=shielded"),
     ],
 )
 def test_a_typed_key_vouches_for_no_marker_near_it(stranger, smoke_run, capsys, path, typed):
@@ -252,7 +252,7 @@ def test_what_the_user_types_needs_no_trust_and_vouches_for_nothing_else(hrl, sm
     assert hrl(f"{own} planner.foresight._target_=friend.Foresight")["episodes"]
     Path("own/planner").mkdir(parents=True)
     Path("own/planner/mine.yaml").write_text(
-        "defaults: [relative, _self_]\n_target_: friend.VelocityPlanner"
+        "defaults: [shielded, _self_]\n_target_: friend.VelocityPlanner"
     )
     assert hrl(f"{line} --config-dir=own planner=mine", out="file")["episodes"]
     del sys.modules["friend"]

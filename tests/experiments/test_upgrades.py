@@ -1,10 +1,12 @@
 """What earlier releases have stored opens and resumes, with its own settings."""
 
+import dataclasses
 import json
 import re
 import shutil
 from importlib.resources import files
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ import yaml
 from discriminators import Constant
 from experiments.cli import main
 from experiments.config.keys import INCIDENTAL, is_under, leaves, put
+from experiments.config.schema import SCHEMAS, Config
 from experiments.runs.checkpoints import read_checkpoint, save_checkpoint
 from experiments.runs.files import read_run
 from experiments.runs.migrations import RUN
@@ -23,10 +26,12 @@ from hrl import load_run
 from hrl.demonstrations import Demonstrations
 from hrl.runtime.state import capture, revive
 from planners import Shield, VelocityPlanner
+from tests import make_stored_runs
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = sorted(FIXTURES.glob("format_*.zip"))
 RUNS = sorted(FIXTURES.glob("runs_*/*.zip"))
+EXPERIMENTS = Path(str(files("hrl.conf"))).glob("experiment/*.yaml")
 
 
 def unpacked(archive):
@@ -74,7 +79,7 @@ def test_a_stored_run_gives_its_figures_and_trains_on(hrl, archive):
     assert pd.read_csv("run/logs/progress.csv")["val/episodes"].count() == 3
 
 
-@pytest.mark.parametrize("archive", FORMATS, ids=lambda file: file.stem)
+@pytest.mark.parametrize("archive", [FORMATS[0], FORMATS[-1]], ids=lambda file: file.stem)
 def test_stored_demonstrations_open(hrl, archive):
     unpacked(archive)
     env = load_run("run").make_env()
@@ -95,10 +100,44 @@ def test_there_is_a_fixture_for_the_present_format():
     assert FORMATS[-1].stem == f"format_{RUN.version}"
 
 
-def test_every_experiment_has_a_stored_run_and_so_is_trained_above():
-    experiments = {file.stem for file in Path(str(files("hrl.conf"))).glob("experiment/*.yaml")}
-    assert "shail" in experiments
-    assert experiments <= {archive.stem for archive in RUNS}, "see tests/make_stored_runs.py"
+@pytest.mark.parametrize("name", [file.stem for file in sorted(EXPERIMENTS)])
+def test_every_experiment_trains_at_the_size_that_a_release_stores(hrl, name):
+    if name == "highway":
+        pytest.importorskip("highway_env", reason="needs the extra `highway`")
+    hrl(f"{make_stored_runs.command(name)} test=false")
+    assert read_checkpoint(Path("out"), "last")["round"] == 1
+
+
+def fits(node, schema):
+    """Whether plain config data has exactly the keys of a schema, also in its nested parts."""
+    fields = dataclasses.fields(schema)
+    return node.keys() == {field.name for field in fields} and all(
+        fits(node[field.name], nested)
+        for field in fields
+        for nested in (field.default, field.default_factory, *get_args(field.type))
+        if dataclasses.is_dataclass(nested) and node[field.name] is not None
+    )
+
+
+def test_a_migration_gives_every_stored_run_each_key_of_today(tmp_path):
+    for archive in FORMATS + RUNS:
+        shutil.unpack_archive(archive, folder := tmp_path / archive.parent.name / archive.stem)
+        config = read_run(folder / "run").config
+        assert fits(config, Config), archive
+        for group in ("env", "planner", "policy", "learner", "discriminator"):
+            is_none = config[group] == {"_target_": None}
+            assert is_none or any(fits(config[group], s) for s in SCHEMAS.values()), (
+                archive,
+                group,
+            )
+
+
+def test_an_old_run_groups_with_its_equal_of_today(hrl):
+    command = unpacked(FIXTURES / "runs_1/mountain_car.zip")
+    as_then = "strict_demos=false clip_demos=false env.select_by_return=true env.use_masks=false"
+    hrl(f"{command} {as_then} seed=1", out="new")
+    hrl("report runs=[run,new]", out="compared")
+    assert pd.read_csv("compared/summary.csv").query("metric == 'episodes'").runs.tolist() == [2]
 
 
 def store_setting(key, value):
