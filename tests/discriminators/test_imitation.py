@@ -10,8 +10,8 @@ import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from discriminators import FrozenRewardNet, Gail
-from experiments import load_run
 from experiments.cli import main
+from hrl import load_run
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError

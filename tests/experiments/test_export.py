@@ -13,11 +13,11 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-from experiments import load_run
 from experiments.export.graph import write_graph
 from experiments.export.runtime import load_export, open_session
 from experiments.export.spaces import space_from_json, space_to_json
 from experiments.runs.files import read_run
+from hrl import load_run
 from hrl.errors import InputError
 from hrl.learners.actor_critic import ActorCritic
 from hrl.learners.sac_policy import SacPolicy

@@ -4,8 +4,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from experiments import load_run
 from experiments.cli import main
+from hrl import load_run
 from hrl.errors import InputError
 from tests.foreign_envs import Fenced
 

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
-from experiments import load_run
-from hrl import load_export
+from hrl import load_export, load_run
 
 
 class Stubborn(gym.Env):
