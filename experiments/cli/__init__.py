@@ -1,7 +1,7 @@
 """The `hrl` script: from a command line to a `Config`, and on to the command.
 
-`entry` picks the command, `launch` runs Hydra, `compose` tells Hydra about the schemas and about
-stored runs, and `jobs` runs the command on the typed config.
+`entry` picks the command, `launch` runs Hydra, `compose` tells Hydra about the schemas, and
+`stored_base` about a stored run. `jobs` runs the command on the typed config.
 """
 
 from experiments.cli.entry import main, script

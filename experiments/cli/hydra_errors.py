@@ -24,6 +24,7 @@ BELOW_NULL = (
     "planner.foresight needs planner=foresight, and planner.guarantee needs planner=guaranteed, "
     "guaranteed_vocabulary or guaranteed_latent"
 )
+COMPOSING_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
 _UNKNOWN_KEY = re.compile(r"Could not override '((\w+)\.[\w.]+)'")
 
 
@@ -35,7 +36,7 @@ def as_input_errors() -> Iterator[None]:
     except OverrideParseException as error:
         advice = quoting_hint(error.override) or "expected key=value"
         raise InputError(f"cannot parse the override {error.override!r}; {advice}") from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+    except COMPOSING_ERRORS as error:
         raise InputError(_with_advice(_without_internals(error))) from None
     except UnicodeDecodeError as error:
         frames = traceback.extract_tb(error.__traceback__)

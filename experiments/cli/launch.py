@@ -10,7 +10,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from experiments.cli.choices import CONFIG_PACKAGE
 from experiments.cli.compose import compose, read_command_line, register_schemas, resolve
@@ -35,12 +35,11 @@ from hrl.sibling_packages import add_to_path
 # This variable keeps the working directory off a child's `sys.path`. The value says who set it.
 _SAFE_PATH, _SET_BY_US = "PYTHONSAFEPATH", "hrl"
 
+_Job = Callable[[DictConfig], Any]
 _Revision = Callable[[dict[str, Any]], dict[str, Any]]
 
 
-def launch(
-    command: str, arguments: Sequence[str], work: Callable[[DictConfig], Any] | None = None
-) -> bool:
+def launch(command: str, arguments: Sequence[str], work: _Job | None = None) -> bool:
     """Run every job, also after one has failed, and return whether all succeeded.
 
     `work` is what a job does with Hydra's config, by default `run_composed`.
@@ -62,23 +61,42 @@ def launch(
             failed.append(True)  # or Hydra would add a message of its own
             return None
 
-    # Hydra's parser wants the overrides in one run, but people put flags between them.
     overrides = [quoted(word) for word in arguments if is_override(word)]
     flags = [word for word in arguments if not is_override(word)]
     register_schemas(command)
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
     os.environ.setdefault(_SAFE_PATH, _SET_BY_US)  # for the Pythons of launchers and workers
-    argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
     try:
         with printing_user_errors(), as_input_errors():
             OverridesParser.create().parse_overrides(overrides)  # before a stray word is refused
-            hydra.main(f"pkg://{CONFIG_PACKAGE}", base_config_name(overrides), "1.3")(job)()
+            if flags or any("hydra" in word.partition("=")[0] for word in overrides):
+                _as_hydra_app(job, command, overrides, flags)
+            else:
+                _as_one_job(job, command, overrides)
     except (JobFailed, SweepRefused):
         return False
     finally:
-        sys.argv = argv
         _end_safe_path()
     return not failed
+
+
+def _as_hydra_app(job: _Job, command: str, overrides: list[str], flags: list[str]) -> None:
+    """Hand the command line to Hydra, whose parser wants no flag between two overrides."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors come here instead of being printed
+    argv, sys.argv = sys.argv, [f"hrl {command}", f"hydra.job.name={command}", *overrides, *flags]
+    try:
+        hydra.main(f"pkg://{CONFIG_PACKAGE}", base_config_name(overrides), "1.3")(job)()
+    finally:
+        sys.argv = argv
+
+
+def _as_one_job(job: _Job, command: str, overrides: list[str]) -> None:
+    """Compose once. `hydra.main` does so twice, the first time to see whether it is a sweep."""
+    with hydra.initialize_config_module(CONFIG_PACKAGE, job_name=command, version_base="1.3"):
+        composed = hydra.compose(base_config_name(overrides), overrides, return_hydra_config=True)
+        HydraConfig.instance().set_config(composed)
+        with open_dict(composed):
+            del composed["hydra"]
+        job(composed)
 
 
 def run_composed(

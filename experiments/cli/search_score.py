@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from experiments.cli.compose import compose, resolve
-from experiments.cli.hydra_errors import as_input_errors
+from experiments.cli.hydra_errors import COMPOSING_ERRORS, as_input_errors
 from experiments.cli.jobs import printing_user_errors
 from experiments.cli.launch import job_of
 from experiments.cli.search_space import examples, key_of
@@ -39,7 +39,7 @@ def check_ranking(space: Sequence[str], composed: DictConfig) -> None:
     choices = [examples(word)[: None if key_of(word) in keys else 1] for word in space]
     for overrides in list(itertools.product(*choices))[1:]:
         has_score = config.has_score
-        with suppress(InputError), as_input_errors():  # such a trial fails, and says why
+        with suppress(InputError, *COMPOSING_ERRORS):  # such a trial fails, and says why
             has_score = parse_config(resolve(compose([*fixed, *overrides])[0])).has_score
         if has_score != config.has_score:
             raise InputError(

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-import yaml
-from hydra.errors import HydraException
-from omegaconf.errors import OmegaConfBaseException
-
 from experiments.cli.compose import compose, read_command_line, resolve
+from experiments.cli.hydra_errors import COMPOSING_ERRORS
 from experiments.cli.search_space import examples, is_numeric, key_of, parse
 from experiments.config.command_line import remember
 from experiments.config.schema import parse_config
 from experiments.config.unread import without_effect
 from hrl.errors import InputError
 
-_LEFT_TO_THE_JOB = (InputError, HydraException, OmegaConfBaseException, yaml.YAMLError)
+_LEFT_TO_THE_JOB = (InputError, *COMPOSING_ERRORS)
 
 
 def check_shared_keys(command: str, words: Sequence[str]) -> None:
