@@ -18,6 +18,7 @@ from hrl.demonstrations.dataset import label_decisions
 from hrl.errors import InputError
 from hrl.protocols import Array, RewardModel
 from hrl.returns import option_returns
+from hrl.runtime.arrays import decision_ticks
 from hrl.runtime.frames import dense
 from hrl.transitions import Trajectory, Transitions
 
@@ -89,10 +90,8 @@ def _decisions(episode: Trajectory, airl: Airl) -> MaskedDecisions:
     recorded = episode.decisions if isinstance(episode, RecordedTrajectory) else None
     if recorded is not None and recorded.mask.shape[1] == airl.mask_size:
         return with_masks(recorded, airl.mask_size)
-    labelled, starts = label_decisions(episode, airl.planner, airl.first_action), [0]
-    while (following := starts[-1] + labelled.duration[starts[-1]]) < len(episode):
-        starts.append(following)
-    return with_masks(labelled.take(np.array(starts)), airl.mask_size)
+    labelled = label_decisions(episode, airl.planner, airl.first_action)
+    return with_masks(labelled.take(decision_ticks(labelled.duration)), airl.mask_size)
 
 
 def _adapt_airl(airl: Airl) -> ModelAdapter:

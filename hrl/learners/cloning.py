@@ -13,6 +13,7 @@ from hrl.learners.policies import OptionsPolicy
 from hrl.networks.chunks import in_chunks
 from hrl.networks.memory import SequenceLayout
 from hrl.protocols import Array
+from hrl.runtime.arrays import decision_ticks
 
 _BATCH_SIZE = 256
 _STEPS_PER_RANKING = 1000
@@ -84,12 +85,12 @@ def _episodes(expert: ExpertDecisions, rng: np.random.Generator) -> tuple[Array,
     Every tick has a label, but a policy decides only where the option before has ended. So an
     episode's rows skip ahead by each option's duration.
     """
-    last_ticks = np.flatnonzero(expert.ended & (expert.duration == 1))
-    starts, rows, lengths = np.append(0, last_ticks[:-1] + 1), list[int](), list[int]()
+    bounds = np.append(0, np.flatnonzero(expert.ended & (expert.duration == 1)) + 1)
+    rows, lengths = list[int](), list[int]()
     while len(rows) < _BATCH_SIZE:
-        chain = [rng.choice(starts)]
-        while not expert.ended[chain[-1]]:
-            chain.append(chain[-1] + expert.duration[chain[-1]])
-        rows += chain
-        lengths.append(len(chain))
+        episode = rng.integers(len(bounds) - 1)
+        start, end = bounds[episode : episode + 2]
+        ticks = decision_ticks(expert.duration[start:end])
+        rows.extend(start + ticks)
+        lengths.append(len(ticks))
     return np.array(rows), SequenceLayout(np.array(lengths))

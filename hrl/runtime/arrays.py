@@ -25,3 +25,14 @@ def successors(streams: Array) -> Array:
     following = np.full(len(streams), -1)
     following[order[:-1][same]] = order[1:][same]
     return following
+
+
+def decision_ticks(durations: Array) -> Array:
+    """The ticks at which options begin in an episode, if each begins where the last has ended.
+
+    `durations` is `(ticks,)`, that of the option at each tick: `[2, 2, 1, 1]` gives `[0, 2, 3]`.
+    """
+    ticks = [0]
+    while (following := ticks[-1] + durations[ticks[-1]]) < len(durations):
+        ticks.append(following)
+    return np.array(ticks)

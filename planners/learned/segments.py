@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from hrl.protocols import Array, LabellingPlanner
+from hrl.runtime.arrays import decision_ticks
 from hrl.transitions import Trajectory
 
 
@@ -32,10 +33,8 @@ def segment(planner: LabellingPlanner, trajectory: Trajectory) -> Segments:
         trajectory: an episode of low-level observations and actions.
     """
     options, durations = planner.label(trajectory)
-    starts = [0]
-    while (following := starts[-1] + durations[starts[-1]]) < len(trajectory):
-        starts.append(following)
-    return Segments(np.array(starts), options[starts], durations[starts])
+    starts = decision_ticks(durations)
+    return Segments(starts, options[starts], durations[starts])
 
 
 def boundary_f1(found: Sequence[Array], known: Sequence[Array], tolerance: int = 1) -> float | None:
