@@ -8,7 +8,7 @@ OLD_PYTHON ?= $(PYTHON)
 OLD_PINS = $(shell $(OLD)/bin/python -c \
 	"import sys; sys.version_info < (3, 12) and print('-c constraints-imitation.txt')")
 
-.PHONY: run test test-main test-imitation test-cuda test-package lint format docs bench results results-steering results-options results-continuous results-atari constraints
+.PHONY: run test test-main test-imitation test-cuda test-package lint format docs bench results constraints
 
 run: $(MAIN)/.installed
 	$(MAIN)/bin/hrl train train.rounds=60 $(ARGS)
@@ -41,28 +41,15 @@ format: $(MAIN)/.installed-dev
 docs: $(MAIN)/.installed-dev
 	NO_MKDOCS_2_WARNING=1 $(MAIN)/bin/mkdocs build
 
-bench: $(MAIN)/.installed-dev $(OLD)/.installed $(MAIN)/release-1.0.0
-	$(MAIN)/bin/hrl bench bench.release=$(MAIN)/release-1.0.0 $(ARGS)
+bench: $(MAIN)/.installed-dev $(OLD)/.installed $(MAIN)/release-1.1.0
+	$(MAIN)/bin/hrl bench bench.release=$(MAIN)/release-1.1.0 $(ARGS)
 
-$(MAIN)/release-1.0.0: | $(MAIN)/bin/python
-	$(MAIN)/bin/python -m pip install -q --no-deps --target $@ 'git+file://$(CURDIR)@f06b913'
+$(MAIN)/release-1.1.0: | $(MAIN)/bin/python
+	$(MAIN)/bin/python -m pip install -q --no-deps --target $@ 'git+file://$(CURDIR)@0b3c62b'
 
-results: PAGE := driving
-results-steering: PAGE := steering
-results-options: PAGE := options
-results results-steering results-options: $(MAIN)/.installed-dev
-	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds interaction/"; exit 1; }
-	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/$(PAGE).yaml docs/results/$(PAGE).md \
-		--data "$(HRL_DATA)/interaction/recorded_trackfiles" $(ARGS)
-
-results-continuous: $(MAIN)/.installed-dev $(OLD)/.installed
-	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds experts/"; exit 1; }
-	$(OLD)/bin/python -m pip install -q $(OLD_PINS) 'mujoco<3.2' imageio  # what its Gymnasium can use
-	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/continuous.yaml \
-		docs/results/continuous.md --data "$(HRL_DATA)/experts" $(ARGS)
-
-results-atari: $(MAIN)/.installed-dev
-	$(MAIN)/bin/python -m experiments.benchmarks.results docs/results/atari.yaml docs/results/atari.md --data . $(ARGS)
+results: $(MAIN)/.installed-dev
+	@test -n "$(HRL_DATA)" || { echo "set HRL_DATA to the folder that holds interaction/ and experts/"; exit 1; }
+	$(MAIN)/bin/python -m docs.benchmarks.results --data "$(HRL_DATA)" $(ARGS)
 
 $(OLD)/bin/python: override PYTHON := $(OLD_PYTHON)
 %/bin/python:
@@ -75,7 +62,6 @@ $(MAIN)/.installed: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
 
 $(MAIN)/.installed-dev: $(MAIN)/.installed
 	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,export,highway,joblib,minari,minigrid,mlflow,mujoco,multiagent,oracles,search,submitit,wandb]'
-	$(MAIN)/bin/python -m pip install -q --no-deps torchdrivesim==0.2.3  # for `hrl bench`, without its cloud client
 	touch $@
 
 # Most of the second environment. It builds nothing here, so it may run beside the main install.
