@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hrl.driving import evaluate_driving, evaluate_shared
 from hrl.driving.recordings import (
     find_track_files,
     limits,
@@ -17,8 +18,6 @@ from hrl.driving.recordings import (
     read_tracks,
 )
 from hrl.driving.recordings.table_file import decode_text
-from hrl.driving.scoring.evaluation import evaluate_driving
-from hrl.driving.scoring.shared_evaluation import evaluate_shared
 from hrl.errors import InputError
 from planners import ShieldedCruise, VelocityPlanner
 from tests.toys import scene, straight, table_of
