@@ -14,6 +14,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from experiments.cli.choices import CONFIG_PACKAGE
 from experiments.cli.compose import compose, read_command_line, register_schemas, resolve
+from experiments.cli.experiment_files import check_tuned_comes_first
 from experiments.cli.hydra_errors import BELOW_NULL, as_input_errors
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
 from experiments.cli.overrides import is_override, quoted
@@ -156,6 +157,8 @@ def job_of(
         if is_sweep:
             composed.out = state.runtime.output_dir
         line = read_command_line(chosen, folders)
+        if folders:
+            check_tuned_comes_first(line.options, folders)
         own = own_values(plain := resolve(composed), line)  # before stored settings are put in
         config = parse_config(revise(plain))
         for key in "foresight", "guarantee":  # Hydra ignores an empty mapping in place of null

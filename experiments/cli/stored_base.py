@@ -15,7 +15,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from experiments.cli.choices import PARTS, choices
+from experiments.cli.choices import PARTS
+from experiments.cli.experiment_files import tuned_in
 from experiments.config.command_line import CommandLine
 from experiments.config.keys import ABSENT, INCIDENTAL, get, put
 from experiments.config.schema import Config
@@ -65,7 +66,7 @@ def base_config_name(overrides: Sequence[str]) -> str:
         )
     # The run becomes an experiment, so that it lies over the defaults and groups can be swapped.
     defaults = [{f"override /{group}": _OF_RUN} for group in PARTS]
-    tuned = _tuned_in(get(run.header, "options.experiment"))  # for a swapped group
+    tuned = tuned_in(str(get(run.header, "options.experiment")))  # for a swapped group
     node = {"defaults": [*defaults, "_self_"], **settings, "tuned": tuned}
     store.store(group="experiment", name=_OF_RUN, node=node, package="_global_")
     store.store(name=_OF_RUN, node={"defaults": ["config", {"override experiment": _OF_RUN}]})
@@ -108,15 +109,6 @@ def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[
                 put(stored, key, value)
     kept = Config.__dataclass_fields__.keys() - _NOT_INHERITED
     return {key: value for key, value in stored.items() if key in kept}
-
-
-def _tuned_in(experiment: object) -> Any:
-    """The key `tuned` of one of our experiments, over that of its bases. Empty for another name."""
-    if (file := choices("experiment").get(str(experiment))) is None:
-        return {}
-    content: Any = OmegaConf.create(file.read_text("utf-8"))
-    bases = [one for one in content.get("defaults", []) if isinstance(one, str)]
-    return OmegaConf.merge({}, *map(_tuned_in, bases), content.get("tuned", {}))
 
 
 def _as_literals(node: Any) -> Any:

@@ -85,6 +85,8 @@ def test_a_users_files_lie_over_ours(hrl, capsys):
     [
         (HEADER + "tuned: {pop: {n_epochs: 9}}", "'pop' not in 'tuned'"),
         (HEADER + "tuned: {ppo: {n_epoch: 9}}", "n_epoch"),
+        (HEADER + "learner: {gamma: 0.5}\ntuned: {ppo: {n_epochs: 9}}", "Put `tuned` first"),
+        (HEADER + "defaults: [_self_, shail]\nlearner: {gamma: 0.5}", "tuned.ppo would have no"),
         ("seed: 7", "very first line"),
         (f"---\n{HEADER}seed: 7", "very first line"),
         (codecs.BOM_UTF8 + f"{HEADER}seed: 7".encode(), "very first line"),
