@@ -4,6 +4,7 @@ Nothing else is sent. Reports, videos and tables of episodes show data that may 
 """
 
 import os
+import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from numbers import Real
@@ -166,7 +167,7 @@ class Tracker:
         try:
             yield
         except Exception as error:
-            cause = " ".join(str(error).split())[:300] or type(error).__name__
+            cause = textwrap.shorten(str(error), 300) or type(error).__name__
             say(f"Warning: the tracker {self._name} has failed. {consequence}. The cause: {cause}")
 
 

@@ -13,7 +13,6 @@ from discriminators.audit.auditor import TRUE_REWARD
 from discriminators.audit.episodes import sort_evidence, with_decisions
 from discriminators.audit.model_adapter import adapt
 from experiments.commands.retrain import check_retraining, retrain
-from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.console import say, show_table
@@ -27,7 +26,7 @@ from experiments.runs.files import write_json
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, evenly
 from experiments.training.warm_start import check_same_options
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.rollouts import Episode
 from hrl.runtime.checks import check_count
 from hrl.transitions import Trajectory

@@ -18,7 +18,7 @@ def main(config: Config, out: Path) -> None:
     if as_minari := config.demos_format == "minari":
         import_extra("minari", "minari")
     experiment = Experiment(config)
-    agent, task = chosen_agent(experiment) or experiment.task.expert(), experiment.task
+    agent, task = chosen_agent(experiment)[0] or experiment.task.expert(), experiment.task
     check_planner_is_used(agent, config)
     experiment.prepare("train")
     demonstrations = Demonstrations(task.record(agent), *experiment.spaces)

@@ -3,12 +3,10 @@
 from pathlib import Path
 
 from experiments.config.schema import Config
-from experiments.config.schema.root import PolicyNetwork
 from experiments.config.unread import refuse_typed
 from experiments.evaluation.agents import check_planner_is_used, chosen_agent
 from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
-from experiments.loading import Run
 from experiments.report.run import TrainedModels
 from experiments.runs.user_code import warn_of_changed_code
 from experiments.tracking import Tracker
@@ -18,7 +16,8 @@ from hrl.errors import InputError
 def main(config: Config, out: Path) -> None:
     """Test the run, model or rule that the config names, and write the results into `out`."""
     experiment = Experiment(config)
-    if (agent := chosen_agent(experiment)) is None:
+    agent, run = chosen_agent(experiment)
+    if agent is None:
         raise InputError(
             "say what to evaluate: run=DIR, model=SB3_FILE, or policy= one of "
             "expert, cruise, shielded_cruise, idm, random"
@@ -29,12 +28,10 @@ def main(config: Config, out: Path) -> None:
     experiment.prepare("test")
     check_test_settings(experiment)
     trained = None
-    is_the_runs_network = config.model is None and isinstance(config.policy, PolicyNetwork)
-    if config.report and config.run is not None and is_the_runs_network:
-        run = Run(experiment, config.checkpoint)
-        trained = TrainedModels(run.policy, run.discriminator, Path(config.run), run.round)
-    if (stored := experiment.sources.used) is not None:  # also if a rule takes its policy's place
-        warn_of_changed_code(stored.folder, stored.header["code"])
+    if (stored := experiment.sources.used) is not None:
+        if run is not None and config.report:
+            trained = TrainedModels(run.policy, run.discriminator, stored.folder, run.round)
+        warn_of_changed_code(stored.folder, stored.header["code"])  # also if a rule is tested
     header = experiment.run_header("evaluate")
     with Tracker(config) as tracker:
         run_test(experiment, agent, trained, header | {"tracker": tracker.record}, out, tracker)

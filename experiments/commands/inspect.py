@@ -5,7 +5,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from experiments.config.instantiate import errors_about
 from experiments.config.schema import Config
 from experiments.console import say, show_table
 from experiments.report.driving.lane_graph import lane_graph_section
@@ -16,7 +15,7 @@ from hrl.demonstrations.summary import summarize_stored
 from hrl.driving.envs.journeys import check_drivable, count_journeys
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording, read_map, read_table
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.runtime.checks import check_choice, check_vacant
 
 
@@ -32,7 +31,7 @@ def main(config: Config) -> None:
 
 
 def _inspect_demonstrations(path: Path, output: str) -> None:
-    with errors_about(str(path)):
+    with errors_about(path):
         facts: dict[str, Any] = summarize_stored(path)
     if output == "json":
         print(json.dumps(facts, indent=2))

@@ -6,7 +6,6 @@ from typing import Any
 
 from discriminators import Constant
 from experiments.config.command_line import CommandLine
-from experiments.config.instantiate import errors_about
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
@@ -30,7 +29,7 @@ from experiments.training.signals import StopSignals
 from experiments.training.warm_start import first_discriminator, init_record
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.learners.off_policy import OffPolicyLearner
 from hrl.networks import data_parallel
 from hrl.policies.random import RandomPolicy
@@ -79,7 +78,7 @@ def main(config: Config, command_line: CommandLine) -> None:
         draft = Draft(out)
         write_options(draft.folder, experiment.learned_options)
         write_run(draft.folder, config, header)
-        checkpointer = Checkpointer(trainer, out, draft, resumed)
+        checkpointer = Checkpointer(trainer, config, draft, resumed)
         with checkpointer.explaining_failures():
             checkpointer.start(checkpoint)
             _train_in_rounds(experiment, trainer, checkpointer, tracker)

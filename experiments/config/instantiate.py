@@ -5,13 +5,12 @@ that a config has imported or built passes through here, and is first checked by
 """
 
 import inspect
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from experiments.config.allowed import OWN_TARGETS, Permit
 from experiments.config.plain import Keywords
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.sibling_packages import resolve_name
 
 # A migration may put this key into a mapping, with a copy of some of its keys. While one of those
@@ -111,12 +110,3 @@ def _keys_for(signature: inspect.Signature, node: dict[str, Any], key: str) -> d
             message += f". With {overrides} it gets only the keys that you add"
         raise InputError(message)
     return given
-
-
-@contextmanager
-def errors_about(key: str) -> Iterator[None]:
-    """Put a config key in front of the message of any `InputError` that is raised inside."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from None

@@ -27,23 +27,27 @@ from hrl.spaces import is_image
 from hrl.trees import TreeBox
 
 
-def chosen_agent(experiment: Experiment) -> Agent | None:
-    """Build the agent that `model=`, `policy=` or `run=` names, or return None if none does.
+def chosen_agent(experiment: Experiment) -> tuple[Agent | None, Run | None]:
+    """Build the agent that `model=`, `policy=` or `run=` names.
 
     A model or a rule that is given beside `run=` takes the place of the run's policy.
+
+    Returns:
+        The agent, or None if none is named; and the run, if the agent has that run's network.
     """
     config = experiment.config
     if config.model is not None:
         if isinstance(config.policy, Component):
             raise InputError("give model= or policy=, not both")
-        return _saved_model_agent(Path(config.model), experiment)
+        return _saved_model_agent(Path(config.model), experiment), None
     if config.vec_normalize is not None:
         raise InputError("vec_normalize= belongs to a model; give model= too")
     if isinstance(config.policy, Component):
-        return _rule_agent(config.policy, experiment)
-    if config.run is not None:
-        return network_agent(Run(experiment, config.checkpoint).policy, experiment)
-    return None
+        return _rule_agent(config.policy, experiment), None
+    if config.run is None:
+        return None, None
+    run = Run(experiment, config.checkpoint)
+    return network_agent(run.policy, experiment), run
 
 
 def network_agent(network: OptionsPolicy, experiment: Experiment) -> Agent:

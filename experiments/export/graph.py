@@ -2,6 +2,7 @@
 
 import logging
 import math
+import textwrap
 import warnings
 from pathlib import Path
 from typing import Any
@@ -127,7 +128,7 @@ def _check(session: Any, decision: _Decision, examples: list[dict[str, Tensor]])
         try:
             found = session.run(list(expected), {name: one.numpy() for name, one in given.items()})
         except Exception as error:  # its errors have no common base class
-            cause = " ".join(str(error).split())[:200]
+            cause = textwrap.shorten(str(error), 200)
             raise InputError(f"the graph fails on another batch: {cause}. {advice}") from error
         for (name, ours), theirs in zip(expected.items(), found, strict=True):
             if ours.shape != theirs.shape or not np.allclose(theirs, ours, _TOLERANCE, _TOLERANCE):

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import textwrap
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -91,5 +92,5 @@ def restore(part: Any, checkpoint: dict[str, Any], key: str) -> None:
     try:
         part.load_state_dict(revive(checkpoint[key]))
     except (KeyError, RuntimeError) as error:
-        detail = " ".join(str(error).split())[:300]
+        detail = textwrap.shorten(str(error), 300)
         raise InputError(f"the run's {key} does not fit these settings: {detail}") from None

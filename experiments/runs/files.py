@@ -6,7 +6,8 @@ Reading them is quick, since it does not import torch.
 import csv
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -48,10 +49,22 @@ class StoredRun(NamedTuple):
         return parse_config(self.config)
 
     @property
+    def is_evaluation(self) -> bool:
+        """Whether it has tested a policy that was given to it, and trained none."""
+        is_given = self.config.get("run") or self.config.get("model")
+        return self.header.get("command") == "evaluate" or bool(is_given)
+
+    @property
     def has_learned(self) -> bool:
         """Whether a training made the policy that it has tested, or the options of its rule."""
         options = str(get(self.config, "planner._target_")).startswith("planners.learned.")
         return options or "_target_" not in self.config.get("policy", {})
+
+    def lineage(self) -> Iterator["StoredRun"]:
+        """The runs on whose weights or options it builds, the oldest first, and then itself."""
+        for earlier in filter(None, (self.origin, self.options_origin)):
+            yield from earlier.lineage()
+        yield self
 
 
 def write_run(folder: Path, config: Config, header: Mapping[str, Any]) -> None:
@@ -63,6 +76,14 @@ def write_run(folder: Path, config: Config, header: Mapping[str, Any]) -> None:
 
 def read_run(folder: Path) -> StoredRun:
     """Read and migrate a run's `run.json` and `config.yaml`. Every reader goes through this."""
+    run = _read(folder)
+    if run.origin is None and run.config.get("run"):  # format 1 noted only where that run was
+        with suppress(InputError):
+            return run._replace(origin=_read(Path(str(run.config["run"]))))
+    return run
+
+
+def _read(folder: Path) -> StoredRun:
     if not (folder / "run.json").is_file():
         raise InputError(f"{folder} is not a run: it has no run.json")
     try:

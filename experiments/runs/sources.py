@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from experiments.config.instantiate import errors_about
 from experiments.config.schema import Config
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.learned_options import fitting_settings, is_learned
+from hrl.errors import errors_about
 
 
 class Sources(NamedTuple):

@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+import textwrap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,9 +12,10 @@ from typing import Any
 import torch
 from stable_baselines3.common import logger
 
+from experiments.config.schema import Config
 from experiments.console import say
 from experiments.runs.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint
-from experiments.runs.files import StoredRun, read_run
+from experiments.runs.files import StoredRun
 from experiments.runs.own_files import (
     check_spared,
     checkpoint_name,
@@ -54,7 +56,7 @@ class Checkpointer(logger.KVWriter):
 
     Args:
         trainer: what is saved. This object becomes its learner's log writer.
-        out: the run's folder.
+        config: the training's settings. Its `out` is the run's folder.
         draft: holds the new `run.json` and `config.yaml`.
         resumed: the run that is resumed, if one is.
 
@@ -63,16 +65,15 @@ class Checkpointer(logger.KVWriter):
     """
 
     def __init__(
-        self, trainer: AdversarialTrainer, out: Path, draft: Draft, resumed: StoredRun | None
+        self, trainer: AdversarialTrainer, config: Config, draft: Draft, resumed: StoredRun | None
     ) -> None:
         self.saved_round: int | None = None
-        self._trainer, self._out, self._draft = trainer, out, draft
+        self._trainer, self._out, self._draft = trainer, Path(config.out), draft
         self._old_files: list[Path] = []
         self._finished_round: int | None = None
         if resumed is not None:
             self._old_files = outdated_by_resuming(resumed)
-            planned = planned_results(resumed, read_run(draft.folder).typed_config())
-            check_spared(out, planned, self._old_files)
+            check_spared(self._out, planned_results(resumed, config), self._old_files)
             if is_finished(resumed):
                 self._finished_round = resumed.typed_config().train.rounds
         self._weights: dict[str, dict[str, Any]] = {}
@@ -162,7 +163,7 @@ class Checkpointer(logger.KVWriter):
             self._weights, self._log = state["weights"], state["log"]
             self.saved_round = state["round"]
         except (LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
-            detail = " ".join(repr(error).split())[:300]
+            detail = textwrap.shorten(repr(error), 300)
             raise InputError(f"its checkpoint does not fit its settings: {detail}") from error
 
     def _save_weights(self) -> None:

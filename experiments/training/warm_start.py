@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from discriminators import Airl
-from experiments.config.instantiate import Component, errors_about
+from experiments.config.instantiate import Component
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
 from experiments.config.schema.discriminators import FrozenConfig
@@ -14,7 +14,7 @@ from experiments.loading import Run, load_beside
 from experiments.runs.checkpoints import checkpoint_file, read_checkpoint, restore
 from experiments.runs.files import StoredRun, file_digest
 from experiments.runs.learned_options import check_same_learned
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.learners import OptionsPolicy
 
 

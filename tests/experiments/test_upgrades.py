@@ -125,11 +125,8 @@ def test_a_migration_gives_every_stored_run_each_key_of_today(tmp_path):
         config = read_run(folder / "run").config
         assert fits(config, Config), archive
         for group in ("env", "planner", "policy", "learner", "discriminator"):
-            is_none = config[group] == {"_target_": None}
-            assert is_none or any(fits(config[group], s) for s in SCHEMAS.values()), (
-                archive,
-                group,
-            )
+            if (node := config[group]) != {"_target_": None}:
+                assert any(fits(node, one) for one in SCHEMAS.values()), (archive, group)
 
 
 def test_an_old_run_groups_with_its_equal_of_today(hrl):

@@ -5,7 +5,6 @@ import glob
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ _RUN_FILES = ("run.json", "config.yaml", "metrics.json", "checkpoints")
 _IGNORED = (*INCIDENTAL, "seed", "data.map", "data.by_site", "data.strict")
 _KNOWN_BY_CONTENT = ("data.path", "data.columns", "demos")
 _TRAINING_DATA = ("data.path", "data.train", "data.val")
+_SHAPE_THE_OPTIONS = ("env", "data", "demos", "code")
 
 
 class Finished(NamedTuple):
@@ -117,9 +117,8 @@ def _read(folder: Path) -> Finished:
             raise ValueError(f"{wrong[0]} is not finite")
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"its metrics.json is damaged: {error}") from None
-    origin, is_learned = _origin(run), run.has_learned
-    is_evaluation = origin is not None and bool(run.config.get("run"))
-    trained = origin if origin is not None and is_evaluation else run
+    is_learned = run.has_learned
+    trained = run.origin if run.origin is not None and run.is_evaluation else run
     has_network = "_target_" not in run.config.get("policy", {}) and not run.config.get("model")
     tested_on = place_of(run, "test")._replace(is_seen=is_learned and was_tested_on_seen_data(run))
     places = place_of(trained, "train") if has_network else None, tested_on
@@ -131,12 +130,8 @@ def _read(folder: Path) -> Finished:
 
 def _training_seeds(run: StoredRun) -> tuple[int | None, ...]:
     """An evaluation's own seed is none of them: it draws episodes of a policy that is given."""
-    is_evaluation = run.header.get("command") == "evaluate" or any(
-        map(run.config.get, ("run", "model"))
-    )
-    earlier = filter(None, (_origin(run), run.options_origin))
-    own = () if is_evaluation else (run.config.get("seed"),)
-    return tuple(dict.fromkeys(chain(own, *map(_training_seeds, earlier))))
+    seeds = [one.config.get("seed") for one in run.lineage() if not one.is_evaluation]
+    return tuple(dict.fromkeys(reversed(seeds)))
 
 
 def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
@@ -144,14 +139,14 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
 
     Runs that come from several seeds' runs belong together, if those were trained alike.
     """
-    settings, data = _settings(run.config) | code_settings(run), {"": data_hash(run)}
+    settings, data = _settings(run) | code_settings(run), {"": data_hash(run)}
     if (source := run.options_origin) is not None:
-        found_with = _settings({key: source.config[key] for key in ("env", "data", "demos")})
-        found_with |= code_settings(source)
-        differing = {k: v for k, v in found_with.items() if settings.get(k) != v}
-        settings |= {f"planner.from.{key}": value for key, value in differing.items()}
+        found_with = _settings(source) | code_settings(source)
+        for key, value in found_with.items():
+            if is_under(key, _SHAPE_THE_OPTIONS) and settings.get(key) != value:
+                settings[f"planner.from.{key}"] = value
         settings["planner.from"], data["planner.from."] = "given", data_hash(source)
-    if (origin := _origin(run)) is None:
+    if (origin := run.origin) is None:
         return settings, data
     theirs, their_data = _settings_and_data(origin)
     role = "run" if run.config.get("run") else "init"
@@ -170,18 +165,8 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
     return settings, data | {f"{role}.": their_data[""]}
 
 
-def _origin(run: StoredRun) -> StoredRun | None:
-    """The run that an evaluation has tested. Release 1.0.0 noted only where it was."""
-    if run.origin is not None or not run.config.get("run"):
-        return run.origin
-    try:
-        return read_run(Path(run.config["run"]))
-    except InputError:
-        return None  # so its path sets the evaluation apart
-
-
-def _settings(config: dict[str, Any]) -> dict[str, str]:
-    config = copy.deepcopy(config)
+def _settings(run: StoredRun) -> dict[str, str]:
+    config = copy.deepcopy(run.config)
     for key in *_IGNORED, *["data.parked_egos"] * (not get(config, "data.path")):
         put(config, key, ABSENT)
     return dict(_flatten(config))

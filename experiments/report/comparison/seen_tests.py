@@ -31,17 +31,13 @@ def was_tested_on_seen_data(run: StoredRun) -> bool:
 
 def _trainings(run: StoredRun, seen: frozenset[Path] = frozenset()) -> Iterator[StoredRun]:
     """The run and all whose weights, options or frozen reward went into it."""
-    if run.header.get("command") != "evaluate" and not run.config.get("run"):
-        yield run
-    earlier = [run.origin, run.options_origin]
-    # Of a frozen reward's run, and in 1.0.0 of an evaluated one, only the folder is stored.
-    for folder in get(run.config, "discriminator.run"), not run.origin and run.config.get("run"):
-        if folder and Path(folder) not in seen:
-            seen |= {Path(folder)}
+    for one in run.lineage():
+        if not one.is_evaluation:
+            yield one
+        # Of a frozen reward's run, only the folder is stored.
+        if (folder := get(one.config, "discriminator.run")) and Path(folder) not in seen:
             with suppress(InputError):
-                earlier.append(read_run(Path(folder)))
-    for one in filter(None, earlier):
-        yield from _trainings(one, seen)
+                yield from _trainings(read_run(Path(folder)), seen | {Path(folder)})
 
 
 def _share_a_recording(tested: StoredRun, trained: StoredRun, split: str) -> bool:

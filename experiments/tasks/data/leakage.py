@@ -1,7 +1,7 @@
 """Finding the recordings that a stored run has seen, even if they were moved or saved again."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,6 @@ from hrl.errors import InputError
 
 Locations = Mapping[str, Mapping[int, Source]]
 USES = {"train": "trained on", "val": "validated on"}
-
-
-def lineage(run: StoredRun) -> Iterator[StoredRun]:
-    """The runs whose weights or options `run` builds on, and then `run` itself."""
-    for earlier in filter(None, (run.origin, run.options_origin)):
-        yield from lineage(earlier)
-    yield run
 
 
 def saved_again(

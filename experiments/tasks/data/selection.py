@@ -14,14 +14,7 @@ from experiments.config.schema.envs import DataConfig
 from experiments.console import say
 from experiments.runs.files import StoredRun, file_digest
 from experiments.tasks.data.copies import find_copies
-from experiments.tasks.data.leakage import (
-    USES,
-    Locations,
-    lineage,
-    saved_again,
-    sources_in,
-    used_by,
-)
+from experiments.tasks.data.leakage import USES, Locations, saved_again, sources_in, used_by
 from experiments.tasks.data.locations import Source, Synthesize, find_locations, find_places
 from experiments.tasks.data.splits import Numbers, fill_splits
 from hrl.driving.recordings import synthetic_roundabout
@@ -137,12 +130,12 @@ def _unseen(
     places = list(locations.values())
     new = {(i, n) for i, numbers in enumerate(tests) if not own_tests[i] for n in numbers}
     left = set(new)
-    for earlier in lineage(run):
+    for earlier in run.lineage():
         used = used_by(earlier, data, locations, copies=True)
         left -= {(i, n) for split in USES for i, own in enumerate(used[split]) for n in own}
     if not left and not any(own_tests):
         return tests
-    for earlier in lineage(run):
+    for earlier in run.lineage():
         sources = [places[i][n] for i, n in sorted(left)]
         copies = saved_again(earlier, data, locations, sources)
         if copies is None and (doubt := next(_namesakes(earlier, _track_files(sources)), None)):
@@ -216,7 +209,7 @@ def seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[st
     if chosen.unseen_by is run:  # only its own test recordings have not been compared yet
         own_tests = sources_in(chosen.locations, used_by(run, data, chosen.locations)["test"])
         tests = [source for source in tests if source in own_tests]
-    for earlier in lineage(run):
+    for earlier in run.lineage():
         used = used_by(earlier, data, chosen.locations, copies=True)
         for split, use in ("test", "train"), ("test", "val"), ("val", "train"):
             lists = zip(chosen.locations, chosen.numbers.get(split, ()), used[use], strict=False)
