@@ -1,8 +1,9 @@
 # The default of every command. `hrl train --cfg job` prints all keys with the values that they
-# get. A name such as `ppo_defaults` is no file, but a dataclass in experiments/config/schema/.
+# get. A name such as `ppo_defaults` is no file, but stands for a component's settings, whose
+# defaults and meanings are in hrl/settings/. experiments/config/schema/ has the other keys.
 defaults:
-  - tunable  # the names that may stand under `tuned`
   - config_defaults
+  - tunable  # the names that may stand under `tuned`
   - new_folder  # out: runs/COMMAND-DATE-TIME-RANDOM
   - env: driving
   - data: recordings

@@ -1,18 +1,19 @@
 """A MkDocs hook that turns each line `!keys ...` into a table of config keys.
 
-The values come from composing the config, and the descriptions from the schemas' docstrings.
+The values come from composing the config, and the descriptions from the docstrings of the
+schemas, of the settings that they are made from, and of the classes that `_target_` names.
 """
 
-import inspect
 import json
 import re
 from dataclasses import is_dataclass
 
-import griffe
 import hydra
 from omegaconf import OmegaConf
 
 from experiments.cli.compose import register_schemas
+from hrl.settings.arguments import descriptions
+from hrl.sibling_packages import resolve_name
 
 
 def on_page_markdown(markdown, **_):
@@ -32,7 +33,7 @@ def table(words):
 
 
 def rows(node, prefix):
-    meanings = descriptions(OmegaConf.get_type(node))
+    meanings = meanings_of(node)
     for key, value in OmegaConf.to_container(node).items():
         if isinstance(value, dict) and is_dataclass(OmegaConf.get_type(node, key)):
             yield from rows(node[key], f"{prefix}{key}.")
@@ -41,11 +42,8 @@ def rows(node, prefix):
             yield prefix + key, shown, " ".join(meanings[key].split())
 
 
-def descriptions(schema):
-    return {
-        attribute.name: attribute.description
-        for base in reversed(schema.__mro__)
-        for section in griffe.Docstring(inspect.getdoc(base)).parse("google", warnings=False)
-        if section.kind is griffe.DocstringSectionKind.attributes
-        for attribute in section.value
-    }
+def meanings_of(node):
+    schema = OmegaConf.get_type(node)
+    target = [resolve_name(node._target_)] if "_target_" in node else []
+    own = {name: key.meaning for name, key in getattr(schema, "keys", {}).items() if key.meaning}
+    return descriptions(*target, *getattr(schema, "settings", [schema])) | own

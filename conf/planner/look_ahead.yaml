@@ -2,11 +2,8 @@
 # Atari: `macros` behind a shield that tries them out on a second emulator.
 defaults:
   - macros
+  - /look_ahead_defaults@planner.shield
   - _self_
 
 env:
   with_state: true
-planner:
-  shield:
-    _target_: planners.atari.LookAhead
-    tail_ticks: 6

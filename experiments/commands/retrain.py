@@ -10,13 +10,14 @@ from experiments.config.command_line import CommandLine
 from experiments.config.instantiate import Component
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
-from experiments.config.schema.root import AuditConfig, CloningConfig, RewardConfig, VideoConfig
+from experiments.config.schema.root import AuditConfig, CloningConfig, VideoConfig
 from experiments.console import say
 from experiments.runs.files import read_run
 from experiments.runs.learned_options import is_learned
 from experiments.tasks.task import Agent, Metrics, Task
 from hrl.errors import InputError
 from hrl.runtime.checks import check_count
+from hrl.settings.training import RewardSettings
 
 _CONSTANT = 0.1  # the size of the control's reward for each tick
 
@@ -51,7 +52,7 @@ def retrain(
 def _train_from_nothing(config: Config, reward: Component | FrozenConfig, out: Path) -> Metrics:
     """Train with the run's settings and the next seed, on nothing but `reward`."""
     new = copy.deepcopy(config)
-    new.discriminator, new.reward, new.cloning = reward, RewardConfig(), CloningConfig(steps=0)
+    new.discriminator, new.reward, new.cloning = reward, RewardSettings(), CloningConfig(steps=0)
     new.train.expert_share = 0.0
     new.train.rounds = config.audit.retrain_rounds or config.train.rounds
     new.run, new.against, new.audit, new.video = None, None, AuditConfig(), VideoConfig()

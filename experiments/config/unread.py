@@ -15,8 +15,8 @@ from experiments.config.keys import ABSENT, get, is_under
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
-from experiments.config.schema.planners import ForesightConfig
 from hrl.errors import InputError
+from hrl.settings.shields import ForesightSettings
 
 _TRAINING = "train search bench"  # `bench` times a training with its own settings
 _RUNNING = f"{_TRAINING} evaluate demos audit"
@@ -55,7 +55,7 @@ READERS = {
 }
 _OFF_IS_A_REQUEST = (
     *("deterministic", "test", "data.by_site", "clip_demos"),
-    *(f"planner.foresight.{key}" for key in vars(ForesightConfig()) if key != "_target_"),
+    *(f"planner.foresight.{key}" for key in vars(ForesightSettings())),
 )
 _ONLY_TO_RETRAIN = (
     *("learner", "train", "name", "tracker", "trajectories", "samples", "deterministic"),

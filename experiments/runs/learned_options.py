@@ -6,7 +6,6 @@ those it has `from`, and the keys of the driving shields. This module does not i
 
 import io
 from collections.abc import Mapping
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +14,7 @@ import numpy as np
 
 from experiments.config.allowed import FIT_MANOEUVRES, Permit
 from experiments.config.instantiate import build, errors_about
-from experiments.config.schema.planners import ShieldedConfig
+from experiments.config.schema.groups import DEFAULT_CHECKS
 from experiments.runs.safe_writing import write_whole
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
@@ -33,7 +32,7 @@ from planners.learned.files import LearnedOptions, arrays_of, read_arrays
 
 FILE = "options.npz"
 _VOCABULARY, _LATENT = "planners.learned.fit_vocabulary", "planners.learned.fit_latent"
-_SHIELD_KEYS = [field.name for field in fields(ShieldedConfig)]
+_SHIELD_KEYS = list(DEFAULT_CHECKS)
 
 Traffic = Literal["paths", "lanes"] | None  # how a task's ego drives, if it does
 
@@ -128,7 +127,7 @@ class LearnedPlanner(NamedTuple):
     def _check(self) -> None:
         """Refuse a safety setting that would have no effect."""
         used = {"paths": _SHIELD_KEYS, "lanes": ["foresight"], None: []}[self.traffic]
-        for key, default in asdict(ShieldedConfig()).items():
+        for key, default in DEFAULT_CHECKS.items():
             if key not in used and self.node[key] not in (None, default):
                 raise InputError(f"planner.{key} is only for driving along a path")
         if self.traffic == "lanes" and self._is_shielded and not self.node["foresight"]:

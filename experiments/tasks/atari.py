@@ -5,10 +5,12 @@ from typing import Any
 
 import gymnasium as gym
 
+from experiments.config.schema.envs import EpisodesSettings, GameSettings
 from experiments.tasks.gym import GymTask
 from hrl.atari import PRESETS, atari_batch, game_id, make_atari
 from hrl.protocols import BatchedEnv, Policy
 from hrl.runtime.checks import check_range
+from hrl.settings import split_settings
 from planners.atari import FreewayExpert, PongExpert
 
 _EXPERTS: dict[str, Policy] = {"pong": PongExpert(), "freeway": FreewayExpert()}
@@ -17,51 +19,24 @@ _EXPERTS: dict[str, Policy] = {"pong": PongExpert(), "freeway": FreewayExpert()}
 class AtariTask(GymTask):
     """The `GymTask` of an Atari game.
 
-    The arguments that are not listed are those of `GymTask`.
-
     Args:
-        game: the game's name.
-        preset: `deepmind` or `dreamer`.
-        expert: by default the game's scripted one, if it has one.
-        demo_sticky: the least chance of a sticky action while demonstrations are recorded. In a
-            game without any, they would show a few courses of play and no way back to them.
-        save_frames: a folder for PNGs, which go to `train/env_N` and `test/env_N` in it.
-        **settings: `AtariSettings` to change; `None` leaves one as the preset has it.
+        demos: as for `GymTask`.
+        **settings: those of `GameSettings` and `EpisodesSettings`, and `AtariSettings` to change.
+            `None` leaves one of the last as the preset has it.
     """
 
-    def __init__(
-        self,
-        game: str,
-        preset: str,
-        *,
-        num_envs: int,
-        workers: int,
-        max_ticks: int,
-        expert: Policy | None,
-        demo_episodes: int,
-        demo_sticky: float,
-        val_episodes: int,
-        test_episodes: int,
-        save_frames: str | None,
-        demos: str | None = None,
-        select_by_return: bool | None = None,
-        **settings: Any,
-    ) -> None:
-        check_range("demo_sticky", demo_sticky, 0, 1)
-        self._preset, self._demo_sticky, self._save_frames = preset, demo_sticky, save_frames
+    def __init__(self, *, demos: str | None = None, **settings: Any) -> None:
+        episodes, others = split_settings(EpisodesSettings, settings)
+        given, changes = split_settings(GameSettings, others)
+        check_range("demo_sticky", given.demo_sticky, 0, 1)
+        self._preset, self._demo_sticky = given.preset, given.demo_sticky
+        self._save_frames = given.save_frames
+        expert = episodes.expert or _EXPERTS.get(game_id(given.game))
         super().__init__(
-            game,
-            kwargs={name: value for name, value in settings.items() if value is not None},
-            num_envs=num_envs,
-            workers=workers,
-            max_ticks=max_ticks,
-            expert=expert or _EXPERTS.get(game_id(game)),
-            demo_episodes=demo_episodes,
-            val_episodes=val_episodes,
-            test_episodes=test_episodes,
-            select_by_return=select_by_return,
-            info_means={},
+            id=given.game,
+            kwargs={name: value for name, value in changes.items() if value is not None},
             demos=demos,
+            **vars(episodes) | {"expert": expert},
         )
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:

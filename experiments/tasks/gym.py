@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from experiments.config.schema.envs import GymSettings
 from experiments.runs.files import StoredRun
 from experiments.tasks.task import Agent, Metrics
 from hrl.demonstrations.dataset import stored_return
@@ -19,6 +20,7 @@ from hrl.policies.random import RandomPolicy, held_actions, with_noise
 from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation, rollout
 from hrl.runtime.checks import check_count
+from hrl.settings import takes
 from hrl.sibling_packages import resolve_name
 from hrl.transitions import Trajectory
 from hrl.trees import BoundSequences
@@ -27,25 +29,14 @@ from hrl.trees import BoundSequences
 _FIRST_SEED = {"train": 1_000_000_000, "val": 2_000_000_000, "test": 3_000_000_000}
 
 
+@takes(GymSettings)
 class GymTask:
     """The `Task` of any Gymnasium env. A split is episodes from seeds that every run shares.
 
     Args:
-        id: a registered id, or `module:Class` of an env that is not registered.
-        kwargs: arguments for the env's constructor.
-        num_envs: copies of the env that are stepped together.
-        workers: processes that the envs run in; 0 for this one.
-        max_ticks: an episode is truncated after this many ticks.
-        expert: a rule that makes the demonstrations, and whose return is a normalised score of 1.
-        demo_episodes: episodes in the training split.
-        val_episodes: episodes in the validation split.
-        test_episodes: episodes in the test split.
-        select_by_return: whether a training may choose by `score`: see `Config.has_score`.
-        info_means: metrics to add, each the mean of a key of the episodes' last info.
-        max_len: see `hrl.trees.bounded`.
-        use_masks: keep to the env's mask of actions, if it states one.
         demos: stored demonstrations. Without an expert, their rewards stand for its return.
         forecast: passed on to the env, unless it is `route`.
+        **settings: those of `GymSettings`.
 
     Attributes:
         num_episodes: the size of each split.
@@ -56,39 +47,30 @@ class GymTask:
     warnings: Sequence[str] = ()
 
     def __init__(
-        self,
-        id: str,
-        *,
-        kwargs: Mapping[str, Any],
-        num_envs: int,
-        workers: int,
-        max_ticks: int,
-        expert: Policy | None,
-        demo_episodes: int,
-        val_episodes: int,
-        test_episodes: int,
-        select_by_return: bool | None,
-        info_means: Mapping[str, str],
-        max_len: int | Mapping[str, int] | None = None,
-        use_masks: bool = True,
-        demos: str | None = None,
-        forecast: str = "route",
+        self, *, demos: str | None = None, forecast: str = "route", **settings: Any
     ) -> None:
+        given = GymSettings(**settings)
+        for name in "num_envs", "max_ticks", "demo_episodes", "val_episodes", "test_episodes":
+            check_count(name, getattr(given, name))
+        check_count("workers", given.workers, least=0)
+        self.num_episodes = {
+            "train": given.demo_episodes,
+            "val": given.val_episodes,
+            "test": given.test_episodes,
+        }
+        self._id, self._kwargs = given.id, given.kwargs
         if forecast != "route":  # only an env with traffic takes it, and any other will say so
-            kwargs = {**kwargs, "forecast": forecast}
-        self.num_episodes = {"train": demo_episodes, "val": val_episodes, "test": test_episodes}
-        check_count("num_envs", num_envs)
-        check_count("max_ticks", max_ticks)
-        for name, count in zip(("demo", "val", "test"), self.num_episodes.values(), strict=True):
-            check_count(f"{name}_episodes", count)
-        self._id, self._kwargs, self._num_envs, self._max_ticks = id, kwargs, num_envs, max_ticks
-        self._expert, self._info_means, self._demos = expert, info_means, demos
-        check_count("workers", workers, least=0)
-        self._make = partial(_make_env, id, max_len, max_ticks, use_masks)
-        self._workers = workers
+            self._kwargs = {**given.kwargs, "forecast": forecast}
+        self._num_envs, self._workers, self._max_ticks = (
+            given.num_envs,
+            given.workers,
+            given.max_ticks,
+        )
+        self._expert, self._info_means, self._demos = given.expert, given.info_means, demos
+        self._make = partial(_make_env, given.id, given.max_len, given.max_ticks, given.use_masks)
         one = GymBatch([self.make_env()])
         self.observation_space, self.action_space = one.observation_space, one.action_space
-        self.metadata, self.has_expert = one.envs[0].metadata, expert is not None
+        self.metadata, self.has_expert = one.envs[0].metadata, given.expert is not None
         inner = getattr(one.envs[0], "env", None)  # inside the limit of `max_ticks`
         self.time_limit = getattr(getattr(inner, "spec", None), "max_episode_steps", None)
         self.has_mask_method = mask_method(one.envs[0]) is not None

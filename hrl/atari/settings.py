@@ -5,7 +5,6 @@ from typing import Any
 
 from hrl.errors import InputError
 from hrl.runtime.checks import check_choice
-from hrl.settings.atari import RAM_BYTES as RAM_BYTES
 from hrl.settings.atari import AtariSettings
 
 PRESETS = {

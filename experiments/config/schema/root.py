@@ -9,69 +9,43 @@ from experiments.config.plain import Keywords, check_mapping, from_plain
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.schema.envs import DataConfig
 from hrl.errors import InputError
+from hrl.settings.training import CloningSettings, ExperienceSettings, RewardSettings
 
 
 @dataclass(kw_only=True)
-class CloningConfig:
+class CloningConfig(CloningSettings):
     """`cloning`: behavioural cloning before the adversarial rounds.
 
-    Attributes:
+    Args:
         steps: gradient steps of cloning; 0 for none.
-        learning_rate: the step size of its optimiser.
-        lasting_weight: the weight of the cloning loss in every later update of the policy.
-        prioritized: draw the decisions that the policy gets wrong more often.
     """
 
     steps: int = 1500
-    learning_rate: float = 2e-3
-    lasting_weight: float = 0.0
-    prioritized: bool = False
 
 
 @dataclass(kw_only=True)
-class RewardConfig:
-    """`reward`: what is added to the discriminator's reward in training.
-
-    Attributes:
-        env_weight: the weight of the env's own reward.
-        per_tick: a constant for each tick. A negative one is a cost of time.
-    """
-
-    env_weight: float = 0.0
-    per_tick: float = 0.0
-
-
-@dataclass(kw_only=True)
-class TrainConfig:
+class TrainConfig(ExperienceSettings):
     """`train`: the adversarial rounds.
 
-    Attributes:
+    Args:
         rounds: how many rounds to train for.
         validate_every: rounds between validations.
         keep_best_from: the share of the rounds after which the best validation is kept. Until
             then the latest is, since on few episodes an early one can be best by luck.
         save_every: rounds between checkpoints.
-        random_share: the share of the discriminator's policy samples that come from a random
-            policy, so that it learns what stalling is.
-        past_share: the share of those samples that come from all earlier rounds, so that the
-            reward can train a new policy.
         expert_share: the share of an off-policy learner's batches that are the expert's decisions.
-        buffer_size: how many of the policy's latest ticks the discriminator draws from.
     """
 
     rounds: int = 150
     validate_every: int = 10
     keep_best_from: float = 0.0
     save_every: int = 50
-    random_share: float = 0.0
-    past_share: float = 0.0
     expert_share: float = 0.0
-    buffer_size: int = 20_000
 
 
 _BENCH_PARTS = (
-    "highway_env threads guarantee steering own_rule vec_env torchdrivesim sb3_sac maskable_ppo "
-    "imitation_gail training release scaling startup"
+    "highway_env threads guarantee steering own_rule maskable_ppo "
+    "imitation_gail training release startup"
 )
 
 
@@ -79,11 +53,11 @@ _BENCH_PARTS = (
 class BenchConfig:
     """`bench`: the settings of `hrl bench`.
 
-    Attributes:
+    Args:
         parts: the benchmarks to run; by default all of them.
         repeats: timed turns of each side of a comparison.
         decisions: decisions of each env in a turn.
-        scenes: scenes in the parts that time the simulator alone, except for `vec_env`.
+        scenes: scenes in the parts that time the simulator alone.
         trainings: whole trainings to time in the parts `training` and `release`.
         release: for the part `release`, where `pip install --target` has put an earlier release.
     """
@@ -100,7 +74,7 @@ class BenchConfig:
 class AuditConfig:
     """`audit`: the settings of `hrl audit`.
 
-    Attributes:
+    Args:
         episodes: the most episodes to run for each driver.
         demos: held-out demonstrations, for an env without an expert.
         retrain: also train two new policies: one on the frozen reward alone, one on a constant.
@@ -117,7 +91,7 @@ class AuditConfig:
 class VideoConfig:
     """`video`: videos of test episodes.
 
-    Attributes:
+    Args:
         format: `gif` or `mp4`; null for no videos.
         episodes: the episodes' numbers; null for those that the report plays.
         every: ticks between two frames.
@@ -132,7 +106,7 @@ class VideoConfig:
 class SearchConfig:
     """`search`: the settings of `hrl search`.
 
-    Attributes:
+    Args:
         trials: how many trainings to run, those that fail included.
         space: what to search, as a list of sweeps such as `reward.per_tick=interval(-1,0)`. Those
             on the command line are added, and a key that is given one value there is left out.
@@ -148,7 +122,7 @@ class SearchConfig:
 class TableConfig:
     """`table`: the tables of `hrl report`.
 
-    Attributes:
+    Args:
         metrics: the columns, as keys of `metrics.json`; null for the headline ones.
         versus: the method that is compared with each of the others; null for the first.
         matrix: the metric in the matrix of trained-on by tested-on; null for the first column.
@@ -177,7 +151,7 @@ class PolicyNetwork(Keywords):
 class Config:
     """The settings of one command.
 
-    Attributes:
+    Args:
         env: the task: an env with its expert, its splits and its metrics.
         data: the recordings, for driving.
         planner: the options and their shield. Its target is null for a flat policy.
@@ -236,7 +210,7 @@ class Config:
     learner: Component
     discriminator: Component | FrozenConfig
     cloning: CloningConfig = field(default_factory=CloningConfig)
-    reward: RewardConfig = field(default_factory=RewardConfig)
+    reward: RewardSettings = field(default_factory=RewardSettings)
     train: TrainConfig = field(default_factory=TrainConfig)
     bench: BenchConfig = field(default_factory=BenchConfig)
     audit: AuditConfig = field(default_factory=AuditConfig)
@@ -298,13 +272,19 @@ class Config:
 
 @dataclass(kw_only=True)
 class HydraRoot(Config):
-    """`Config` while Hydra composes it. The option chosen for a group brings its own schema."""
+    """`Config` while Hydra composes it. The option chosen for a group brings its own schema.
+
+    Args:
+        tuned: in an experiment's file, the values that hold for one method each, as in
+            `tuned.ppo.n_epochs`.
+    """
 
     env: Any
     planner: Any
     policy: Any
     learner: Any
     discriminator: Any
+    tuned: Any = None
 
 
 def parse_config(plain: Mapping[str, Any]) -> Config:
