@@ -157,9 +157,14 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
     demonstrations, cloning = trainer.demonstrations, experiment.config.cloning
     trainer.learner.policy.inputs.fit(demonstrations.transitions.obs)
     if cloning.steps or cloning.lasting_weight:
+        try:
+            decisions = demonstrations.decisions(experiment.planner)
+        except InputError as error:
+            without = "cloning.steps=0 cloning.lasting_weight=0"
+            raise InputError(f"{error}; to train without cloning, give {without}") from None
         arguments = to_plain(cloning) | {"steps": cloning.steps if is_new else 0}
         with errors_about("cloning"):
-            trainer.learner.clone(demonstrations.decisions(experiment.planner), **arguments)
+            trainer.learner.clone(decisions, **arguments)
     ticks, stride = len(demonstrations.transitions.obs), experiment.config.demo_stride
     if not experiment.has_demonstrations:
         say(f"No demonstrations: {ticks:,} random ticks set the scale of the observations")

@@ -17,11 +17,13 @@ import yaml
 
 from discriminators import Constant
 from experiments.cli import main
+from experiments.config.allowed import Permit
+from experiments.config.instantiate import build
 from experiments.config.keys import INCIDENTAL, is_under, leaves, put
 from experiments.config.schema import SCHEMAS, Config
 from experiments.runs.checkpoints import read_checkpoint, save_checkpoint
 from experiments.runs.files import read_run
-from experiments.runs.migrations import RUN
+from experiments.runs.migrations import EXPORT, RUN
 from hrl import load_run
 from hrl.demonstrations import Demonstrations
 from hrl.runtime.state import capture, revive
@@ -209,6 +211,13 @@ def test_a_command_that_airl_cannot_serve_stops_and_names_gail(hrl, capsys, sett
     assert not Path("out/run.json").exists()
 
 
+def test_cloning_without_labels_stops_and_names_what_works(hrl, capsys):
+    own = f"planner=custom planner._target_={__name__}.WithoutLabels discriminator=gail"
+    line = f"{make_stored_runs.command('smoke')} {own} test=false"
+    assert main([*line.split(), "out=out"]) == 1
+    hrl(f"{line} {capsys.readouterr().err.rpartition('cloning, give ')[2]}")
+
+
 class WithoutLabels:
     """A planner with the methods that every planner needs, and no others."""
 
@@ -258,6 +267,18 @@ def test_a_new_commands_own_class_gets_every_key_or_is_told_what_works(hrl, caps
 def test_a_guarantee_is_not_asked_for_in_vain(hrl, capsys, override):
     assert main(["train", "experiment=smoke", override]) == 1
     assert "needs planner=guaranteed" in capsys.readouterr().err
+
+
+def test_an_export_of_release_2_clips_its_features_and_keeps_its_shields_tail():
+    fixed = {"_target_": "planners.driving.shields.constant_speed.with_fixed_tail"}
+    shield = fixed | {"shield": {"_target_": f"{__name__}.Wide", "tail_ticks": 3}}
+    observer = {"_target_": "hrl.driving.Observer", "radius_m": 50, "features": ["own.gap"]}
+    planner = {"_target_": "planners.VelocityPlanner", "shield": shield}
+    export = EXPORT.upgrade(
+        {"planner": planner, "observer": observer, "outputs": {"choice": {}}}, 1
+    )
+    assert export["observer"]["clip_features"] is True
+    assert build(export["planner"]["shield"], "shield", Permit(trust=True)).full_stop is False
 
 
 def test_a_checkpoints_large_arrays_are_stored_with_zstd(tmp_path):
