@@ -25,6 +25,7 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: {returns_multiple_items: false, returns_named_value: false}
+            extensions: [docs/api_arguments.py]
             filters: ["!^_", "^__call__$"]
             inherited_members: true
             members_order: source

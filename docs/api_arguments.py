@@ -12,7 +12,8 @@ import griffe
 class TakenArguments(griffe.Extension):
     def on_class_members(self, *, cls, **_):
         if (component := _imported(cls)) is not None:
-            cls.set_member("__init__", griffe.Function("__init__", parent=cls))
+            if "__init__" not in cls.members:
+                cls.set_member("__init__", griffe.Function("__init__", parent=cls))
             _show(component, component.__init__, cls, cls.members["__init__"])
 
     def on_function_instance(self, *, func, **_):
@@ -29,11 +30,12 @@ def _imported(shown):
 
 def _show(component, function, shown, shown_function):
     shown.docstring.value = component.__doc__
+    written = {one.name: one.annotation for one in shown_function.parameters}
     shown_function.parameters = griffe.Parameters(
         *(
             griffe.Parameter(
                 one.name,
-                annotation=_annotation(one),
+                annotation=written.get(one.name) or _annotation(one),
                 kind=griffe.ParameterKind(one.kind.description),
                 default=None if one.default is one.empty else repr(one.default),
             )

@@ -12,6 +12,7 @@ import hydra
 from omegaconf import OmegaConf
 
 from experiments.cli.compose import register_schemas
+from experiments.config.keys import is_under
 from hrl.settings.arguments import descriptions
 from hrl.sibling_packages import resolve_name
 
@@ -21,13 +22,19 @@ def on_page_markdown(markdown, **_):
 
 
 def table(words):
-    """The keys below each word, a group's option or a key. With no words, the top-level keys."""
+    """The keys below each word, a group's option or a key. With no words, the top-level keys.
+
+    A word such as `-planner.shield` leaves out the keys below that one.
+    """
+    left_out = [word[1:] for word in words if word.startswith("-")]
+    words = [word for word in words if not word.startswith("-")]
     register_schemas("COMMAND")
     with hydra.initialize_config_module("hrl.conf", version_base="1.3"):
         config = hydra.compose("config", [word for word in words if "=" in word])
     parents = [word.partition("=")[0] for word in words]
     found = [row for parent in parents for row in rows(config[parent], f"{parent}.")]
     found = found or [row for row in rows(config, "") if "." not in row[0]]
+    found = [row for row in found if not is_under(row[0], left_out)]
     lines = [f"| `{key}` | {value} | {meaning} |" for key, value, meaning in found]
     return "\n".join(["| key | value | meaning |", "| --- | --- | --- |", *lines])
 

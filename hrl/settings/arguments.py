@@ -59,10 +59,13 @@ def split_settings(
 
 def _spelt_out(signature: inspect.Signature, sources: tuple[type, ...]) -> inspect.Signature:
     """`signature` with the keyword arguments of `sources` in place of its `**settings`."""
-    parameters = dict(signature.parameters)
-    if parameters.pop("settings", None):
-        for source in sources:
-            for name, one in inspect.signature(source).parameters.items():
-                if one.kind in (Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD):
-                    parameters.setdefault(name, one)
-    return signature.replace(parameters=sorted(parameters.values(), key=lambda one: one.kind))
+    own = dict(signature.parameters)
+    if not own.pop("settings", None):
+        return signature
+    parameters = [
+        one
+        for source in sources
+        for name, one in inspect.signature(source).parameters.items()
+        if name not in own and one.kind in (Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD)
+    ]
+    return signature.replace(parameters=sorted([*parameters, *own.values()], key=lambda one: one.kind))
