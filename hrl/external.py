@@ -228,7 +228,7 @@ class PolicyServer:
         Args:
             learner: one whose env is this server's `feed()`.
         """
-        if self._feed is None or getattr(learner, "env", None) is not self._feed:
+        if self._feed is not getattr(learner, "env", None) or self._feed is None:
             raise InputError("expected a learner whose env is this server's feed()")
         self._feed.policy = learner.explorer
 

@@ -112,7 +112,7 @@ def read(folder: Path, *spaces: gym.Space[Any]) -> list[StoredTrajectory]:
             header = FORMAT.upgrade(header, header["format_version"])
             for what, space in zip(("observation", "action"), spaces, strict=False):
                 check_same_space(what, space, header[f"{what}_space"])
-        trajectories = []
+        trajectories = list[StoredTrajectory]()
         for entry in json.loads((folder / "state.json").read_bytes())["_data_files"]:
             with pa.ipc.open_stream(folder / Path(entry["filename"]).name) as stream:
                 for batch in stream:
