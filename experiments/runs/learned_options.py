@@ -13,11 +13,11 @@ import gymnasium as gym
 import numpy as np
 
 from experiments.config.allowed import FIT_MANOEUVRES, Permit
-from experiments.config.instantiate import build, errors_about
+from experiments.config.instantiate import build
 from experiments.config.schema.groups import DEFAULT_CHECKS
 from experiments.runs.safe_writing import write_whole
 from hrl.demonstrations import Demonstrations
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.protocols import Planner
 from planners.learned import (
     LatentOptions,

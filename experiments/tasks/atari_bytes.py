@@ -12,13 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from experiments.config.instantiate import errors_about
 from experiments.config.schema import Config
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.runs.files import StoredRun, read_run
 from hrl.atari.games import SCORE_LOCATIONS, game_id, is_ram_id
 from hrl.demonstrations import formats
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.settings.atari import RAM_BYTES
 
 # The choices in `conf/experiment`, and the game that each is for.

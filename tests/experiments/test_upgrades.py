@@ -21,6 +21,7 @@ from experiments.config.allowed import Permit
 from experiments.config.instantiate import build
 from experiments.config.keys import INCIDENTAL, is_under, leaves, put
 from experiments.config.schema import SCHEMAS, Config
+from experiments.config.schema.discriminators import FrozenConfig
 from experiments.runs.checkpoints import read_checkpoint, save_checkpoint
 from experiments.runs.files import read_run
 from experiments.runs.migrations import EXPORT, RUN
@@ -117,7 +118,7 @@ def fits(node, schema):
         fits(node[field.name], nested)
         for field in fields
         for nested in (field.default, field.default_factory, *get_args(field.type))
-        if dataclasses.is_dataclass(nested) and node[field.name] is not None
+        if dataclasses.is_dataclass(nested) and nested is not FrozenConfig and node[field.name]
     )
 
 
@@ -274,9 +275,8 @@ def test_an_export_of_release_2_clips_its_features_and_keeps_its_shields_tail():
     shield = fixed | {"shield": {"_target_": f"{__name__}.Wide", "tail_ticks": 3}}
     observer = {"_target_": "hrl.driving.Observer", "radius_m": 50, "features": ["own.gap"]}
     planner = {"_target_": "planners.VelocityPlanner", "shield": shield}
-    export = EXPORT.upgrade(
-        {"planner": planner, "observer": observer, "outputs": {"choice": {}}}, 1
-    )
+    stored = {"planner": planner, "observer": observer, "outputs": {"choice": {}}}
+    export = EXPORT.upgrade(stored, 1)
     assert export["observer"]["clip_features"] is True
     assert build(export["planner"]["shield"], "shield", Permit(trust=True)).full_stop is False
 
