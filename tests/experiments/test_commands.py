@@ -52,13 +52,14 @@ class SlowShield:
         return np.where(too_fast, 0, -1), ticks
 
 
-def test_a_users_shield_gets_the_keys_that_it_takes_and_refuses_others_that_are_set(hrl, capsys):
-    own = f"planner.shield._target_={__name__}.SlowShield +planner.shield.limit_mps=2"
+def test_a_users_shield_gets_its_own_keys_and_refuses_ours(hrl, capsys):
+    target = f"{__name__}.SlowShield"
+    assert main(f"train {TINY_DRIVING} planner.shield._target_={target}".split()) == 1
+    assert "SlowShield takes no shape" in capsys.readouterr().err
+    own = f"planner.shield=null planner.shield={{_target_:{target},limit_mps:2,margin_lat_m:1}}"
     hrl(f"train {TINY_DRIVING} {own}", out="run")
     shield = load_run("run", trust=True).planner._shield
-    assert vars(shield) == {"limit_mps": 2, "margin_lat_m": 0.2}
-    assert main(f"train {TINY_DRIVING} {own} planner.shield.circles=5".split()) == 1
-    assert "unexpected keyword argument 'circles'" in capsys.readouterr().err
+    assert vars(shield) == {"limit_mps": 2, "margin_lat_m": 1}
     assert main(f"train {TINY_DRIVING} planner.shield._target_=math.pi".split()) == 1
     assert "planner.shield: cannot call math.pi" in capsys.readouterr().err
 
@@ -174,8 +175,8 @@ def test_every_rule_drives(hrl, name):
         ("bench bench.parts=[speed]", "each of bench.parts must be one of"),
         ("bench imitation_python=nowhere/python", "there is no program nowhere/python"),
         ("bench experiment=smoke env=shared_driving", "one agent in each scene"),
-        ("train planner=unshielded +planner.shield.x=1", "below one that is null"),
-        ("train planner=unshielded planner.shield={x:1}", "below one that is null"),
+        ("train planner.guarantee.reaction_s=1", "below one that is null"),
+        ("train planner=shielded planner.foresight={horizon_s:1}", "below one that is null"),
         ("evaluate", "say what to evaluate"),
         ("evaluate run=bad", "is not a run"),
         ("evaluate experiment=mountain_car policy=cruise", "driving env"),

@@ -12,6 +12,7 @@ from experiments.runs.files import read_run
 
 RULE = "evaluate experiment=smoke policy=cruise env.max_ticks=1"
 AIDED = "evaluate experiment=smoke policy=shielded_cruise planner.foresight.horizon_s=5"
+OWN_SHIELD = f"planner.shield=null planner.shield={{_target_:{__name__}.OwnShield}}"
 NONE = "experiment=two_goals reward.env_weight=1"
 
 
@@ -40,7 +41,7 @@ def test_every_key_says_which_commands_read_it():
         ("evaluate experiment=two_goals env.val_episodes=3", "does not validate"),
         ("train planner.shield=null planner.foresight.doubt_mps2=0", "it aids the shield"),
         (f"{AIDED} planner.shield._target_=null", "aids only a planners.Shield"),
-        (f"{AIDED} planner.shield._target_={__name__}.OwnShield", "aids only a planners.Shield"),
+        (f"{AIDED} {OWN_SHIELD}", "aids only a planners.Shield"),
         ("train -m discriminator=constant seed=0,1 train.past_share=0.2", "does not learn"),
         (f"search {NONE} demos=a env.demo_episodes=3 seed=0,1", "all the demonstrations"),
         (f"search {NONE} trajectories=true seed=0,1", "GymTask does not use it"),
