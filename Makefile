@@ -16,7 +16,7 @@ run: $(MAIN)/.installed
 test: test-main test-imitation test-cuda
 
 test-main: $(MAIN)/.installed-dev
-	$(MAIN)/bin/pytest -q -n 2
+	$(MAIN)/bin/pytest -q -n 2 --dist worksteal
 
 test-imitation: $(OLD)/.installed
 	$(OLD)/bin/python -c "import imitation"
@@ -25,7 +25,7 @@ test-imitation: $(OLD)/.installed
 test-cuda: $(MAIN)/.installed-dev
 	if nvidia-smi -L >/dev/null 2>&1; then $(MAIN)/bin/pytest -q -m cuda; fi
 
-test-package: $(MAIN)/.installed
+test-package: $(MAIN)/.installed-dev
 	$(MAIN)/bin/python -m tests.check_package
 
 lint: $(MAIN)/.installed-dev
@@ -60,9 +60,9 @@ $(MAIN)/.installed: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
 	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e .
 	touch $@
 
-$(MAIN)/.installed-dev: $(MAIN)/.installed
+$(MAIN)/.installed-dev: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
 	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,export,highway,joblib,minari,minigrid,mlflow,mujoco,multiagent,oracles,search,submitit,wandb]'
-	touch $@
+	touch $@ $(MAIN)/.installed
 
 # Most of the second environment. It builds nothing here, so it may run beside the main install.
 $(OLD)/.libraries: constraints-imitation.txt | $(OLD)/bin/python

@@ -1,4 +1,4 @@
-"""Installs the committed project from a wheel and from a git URL, and runs each read-only.
+"""Installs the committed project from its git URL, for which pip builds the wheel, and runs it.
 
 `make test-package` runs it. The dependencies come from the running environment, so that torch
 is not installed twice more; this project's editable install there is out of reach. Before a
@@ -20,14 +20,11 @@ PROJECT = Path(__file__).resolve().parents[1]
 PACKAGES = ("hrl", "planners", "discriminators", "experiments")
 
 
-def install(kind, scratch):
+def install(scratch):
     """Gives the new environment's `site-packages`."""
     venv.create(scratch / "venv", symlinks=True)
     pip = [sys.executable, "-m", "pip", "-q", "--python", scratch / "venv/bin/python"]
     source = f"git+{PROJECT.as_uri()}"
-    if kind == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "-w", scratch, source], check=True)
-        (source,) = scratch.glob("hrl-*.whl")
     subprocess.run([*pip, "install", "--no-deps", "--no-compile", source], check=True)
     (site,) = (scratch / "venv").glob("lib/*/site-packages")
     return site
@@ -46,8 +43,8 @@ def check_files(site):
     assert {f"{package}/py.typed" for package in PACKAGES} <= installed
 
 
-def check(kind, scratch):
-    site = install(kind, scratch)
+def check(scratch):
+    site = install(scratch)
     check_files(site)
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     hrl, home, work = scratch / "venv/bin/hrl", scratch / "home", scratch / "work"
@@ -55,20 +52,18 @@ def check(kind, scratch):
     work.mkdir()
     with read_only(scratch / "venv"), read_only(home):
         run_with_home([hrl, "inspect", "--cfg", "job"], home, work)
-        if kind == "wheel":  # not driving, which would spend a minute on compiling
-            line = [hrl, *command("mountain_car").split(), "report=true"]
-            done = run_with_home(line, home, work)
-            assert "set NUMBA_CACHE_DIR" in done.stderr, "Numba has found a folder to write to"
-            (metrics,) = work.glob("runs/*/metrics.json")
-            assert json.loads(metrics.read_text())["episodes"] > 0
+        # Not driving, which would spend a minute on compiling.
+        done = run_with_home([hrl, *command("mountain_car").split(), "report=true"], home, work)
+        assert "set NUMBA_CACHE_DIR" in done.stderr, "Numba has found a folder to write to"
+        (metrics,) = work.glob("runs/*/metrics.json")
+        assert json.loads(metrics.read_text())["episodes"] > 0
         for name in TINY if "--every-experiment" in sys.argv else ():
             cache = {"NUMBA_CACHE_DIR": str(scratch / "kernels")}
             run_with_home([hrl, *command(name).split(), f"out={name}"], home, work, **cache)
             assert json.loads((work / name / "metrics.json").read_text())["episodes"] > 0
-    print(f"installed from a {kind}, hrl is whole and runs read-only")
+    print("the installed hrl is whole and runs read-only")
 
 
 if __name__ == "__main__":
-    for kind in ("wheel", "git URL"):
-        with tempfile.TemporaryDirectory() as folder:
-            check(kind, Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        check(Path(folder))

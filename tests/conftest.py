@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from hrl.driving.recordings import synthetic_roundabout
 
@@ -17,7 +18,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-torch.set_num_threads(1)
+# Tests run side by side, and a library's threads spin while they wait for a busy core. The variable
+# holds for subprocesses and for libraries that load later, and the call for those that have.
+os.environ["OMP_NUM_THREADS"] = "1"
+threadpool_limits(1)
 gc.set_threshold(50_000)  # as the `hrl` script does, since frequent collections are slow
 # Or every worker of a vector env would spend seconds on these imports.
 multiprocessing.set_forkserver_preload(["stable_baselines3", "numba"])
@@ -35,6 +39,7 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
+    torch.set_num_threads(1)  # a command with `threads=` changes it for the whole process
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU, and `pytest -m cuda`")
 

@@ -15,6 +15,7 @@ from hrl.atari.emulator import Emulator
 
 BRIEF = "env.demo_episodes=2 env.val_episodes=1 env.test_episodes=2 env.num_envs=2 train.rounds=1"
 ATARI = f"{BRIEF} env.workers=0 env.max_frames=100 learner.n_steps=8 cloning.steps=2"
+QUICK = "cloning.steps=5 discriminator.steps=2 learner.n_steps=8 report=false"
 
 
 def weights(run):
@@ -61,7 +62,7 @@ def test_bench_compares_with_the_bare_game(hrl):
 
 
 def test_a_nested_run_with_memory_serves_a_simulator_as_it_was_tested(hrl):
-    hrl(f"train experiment=doors {BRIEF} env.test_episodes=8 policy.memory=8 cloning.steps=5")
+    hrl(f"train experiment=doors {BRIEF} env.test_episodes=8 policy.memory=8 {QUICK}")
     run = load_run("out")
     server, env, returns = run.server(), run.make_env(), []
     for number in range(8):

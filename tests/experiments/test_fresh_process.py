@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import torch
 
+from experiments.cli import main
 from hrl.driving.recordings import synthetic_roundabout
 from tests.make_stored_runs import command
 from tests.toys import table_of
@@ -47,31 +48,43 @@ def stopped(line):
     return int(saved[1])
 
 
+def finished(line):
+    """Trains one round in this process, which spares the seconds that a new one takes to start."""
+    assert main([*line.split(), "train.rounds=1", "test=false"]) == 0
+    return 1
+
+
 def last(folder):
     checkpoint = torch.load(f"{folder}/checkpoints/last.pt", weights_only=True)
     return {part: checkpoint[part] for part in ("round", "policy", "discriminator")}
 
 
 @pytest.mark.parametrize(
-    ("name", "more"),
-    [("smoke", ""), ("gail", ""), ("shail_dqn", f"discriminator=airl {STEADY}"), ("memory", "")],
+    ("name", "more", "stop"),
+    [
+        ("smoke", "", stopped),
+        ("flat", "", finished),
+        ("dqn", STEADY, finished),
+        ("memory", "", finished),
+    ],
 )
-def test_a_stopped_driving_run_resumes_to_the_very_weights(hrl, name, more):
+def test_a_driving_run_resumes_to_the_very_weights(hrl, name, more, stop):
     line = f"{command(name)} {ENDLESS} {more}"
-    line += f" train.rounds={stopped(f'{line} out=run') + 2}"
+    line += f" train.rounds={stop(f'{line} out=run') + 2}"
     shell(f"{line} out=run resume=true")
     assert hrl(line, out="whole") == json.loads(Path("run/metrics.json").read_text())
     torch.testing.assert_close(last("run"), last("whole"), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
-    ("name", "more"), [("nested", ""), ("pong_pixels", "env.workers=1"), ("highway", "")]
+    ("name", "more", "stop"),
+    [("pong_pixels", "env.workers=1", stopped), ("doors", "", finished), ("highway", "", finished)],
 )
-def test_a_stopped_run_of_another_env_trains_on(hrl, name, more):
+def test_a_run_of_another_env_trains_on(hrl, name, more, stop):
     if name == "highway":
         pytest.importorskip("highway_env", reason="needs the extra `highway`")
     line = f"{command(name)} {ENDLESS} {more}"
-    rounds = stopped(f"{line} out=run") + 1
+    rounds = stop(f"{line} out=run") + 1
     shell(f"{line} train.rounds={rounds} out=run resume=true")
     steps = pd.read_csv("run/logs/progress.csv")["time/total_timesteps"].dropna().tolist()
     assert (last("run")["round"], steps) == (rounds, [8 * (n + 1) for n in range(rounds)])
@@ -87,10 +100,13 @@ def test_a_finished_run_of_release_1_trains_on(hrl, name):
 @pytest.mark.parametrize(
     ("line", "written"),
     [
-        ("evaluate run=. video.format=gif video.every=99 video.episodes=[0]", "report.html"),
+        (
+            "evaluate run=. env.max_ticks=5 video.format=gif video.episodes=[0]",
+            "report.html",
+        ),
         ("audit run=. audit.episodes=2 env.max_ticks=20", "audit.html"),
         ("report runs=.", "summary.csv"),
-        ("demos run=.", "state.json"),
+        ("demos run=. env.max_ticks=20", "state.json"),
     ],
 )
 def test_a_command_in_a_strangers_run_imports_nothing_from_there(

@@ -108,7 +108,8 @@ def test_a_mapped_table_with_cases_and_walkers_trains_and_reports_without_a_road
         "columns: {case: day, track: track_id, frame: frame_id, x: x, y: y, kind: what}\n"
         "frame_rate_hz: 10\n"
     )
-    metrics = hrl("train experiment=smoke data.path=mine.parquet data.columns=mine.yaml")
+    brief = "train.rounds=1 cloning.steps=2 env.max_ticks=40"
+    metrics = hrl(f"train experiment=smoke {brief} data.path=mine.parquet data.columns=mine.yaml")
     assert metrics["episodes"] == cases[2].track_id.nunique() - 1
     assert 1 not in set(pd.read_csv("out/episodes.csv").track_id)
     assert "obstacles and never egos" in capsys.readouterr().err

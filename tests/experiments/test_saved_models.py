@@ -101,6 +101,7 @@ def test_nested_actions_are_imitated_under_options(hrl):
     metrics = hrl(
         "train experiment=gym env.id=tests.foreign_envs:Obedient env.demo_episodes=2 "
         "+env.expert._target_=tests.foreign_envs.Steady env.val_episodes=1 env.test_episodes=2 "
-        f"env.num_envs=2 train.rounds=1 learner.n_steps=4 report=false {repeat}"
+        f"env.num_envs=2 train.rounds=1 learner.n_steps=4 report=false {repeat} "
+        "cloning.steps=2 env.max_ticks=20"
     )
     assert metrics["episodes"] == 2

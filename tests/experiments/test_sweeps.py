@@ -54,7 +54,8 @@ def test_a_failed_job_costs_no_other_and_a_sweep_keeps_its_folder(hrl, capsys):
     assert pd.read_csv("report/summary.csv").group.nunique() == 3
 
 
-def test_joblib_shares_the_cores_and_outlives_a_killed_job(hrl):
+def test_joblib_shares_the_cores_and_outlives_a_killed_job(hrl, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")  # or each job would have one thread in any case
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher", reason="needs the extra `joblib`")
     result = sweep(f"hydra/launcher=joblib {WITH_FRAGILE} discriminator.value={signal.SIGKILL:d},0")
     assert (result.returncode, finished()) == (1, ["1"]), result.stderr

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 import torch
 
-from experiments import load_run
 from experiments.cli import main
+from hrl import load_run
 
 TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=30"
 DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
@@ -15,6 +15,8 @@ GRID = (
     f"experiment=two_goals {TINY} learner.n_steps=4 "
     "env.demo_episodes=6 env.val_episodes=1 env.test_episodes=6"
 )
+BRIEF = "discriminator.steps=2 learner.n_steps=4 test=false"
+FROZEN = "discriminator=frozen discriminator.run={run}"
 
 
 def audited(folder="out"):
@@ -52,21 +54,15 @@ def test_the_audit_in_a_browser(smoke_audit, opened):
         assert page.locator("section").last.locator("img").count() == 3
 
 
-def test_airl_is_audited_by_decision(hrl):
-    hrl(f"train experiment=shail_airl {DRIVING}", out="run")
-    hrl("audit run=run against=run/checkpoints/best.pt")
-    assert audited()["epic"] == pytest.approx(0, abs=1e-6)
+def test_an_airl_reward_is_compared_only_with_one_for_the_same_options(hrl):
+    others = {"targets": "planner.targets_mps=[-1,0,1]", "ticks": "planner.ticks=4"}
+    for name, other in {"run": "", "of_ticks": "discriminator=gail", **others}.items():
+        hrl(f"train experiment=smoke {DRIVING} {other} {BRIEF}", out=name)
+    hrl("audit run=run against=[run/checkpoints/best.pt,targets,ticks] audit.episodes=2")
+    assert list(audited()["epic_by_reward"].values()) == [pytest.approx(0, abs=1e-6), None, None]
     assert 0 < audited()["brier"] < 1
-    hrl(f"train experiment=shail_gail {DRIVING}", out="of_ticks")
-    hrl("audit run=of_ticks against=run audit.episodes=3", out="mixed")
+    hrl("audit run=of_ticks against=run audit.episodes=2", out="mixed")
     assert audited("mixed")["epic_by_reward"] == {"run": None}
-
-
-@pytest.mark.parametrize("other", ["planner.targets_mps=[-1,0,1]", "planner.ticks=4"])
-def test_airl_rewards_for_other_options_are_not_compared(hrl, smoke_run, other):
-    hrl(f"train experiment=smoke {DRIVING} {other}", out="run")
-    hrl(f"audit run=run against={smoke_run} audit.episodes=2")
-    assert audited()["epic_by_reward"] == {str(smoke_run): None}
 
 
 def test_without_an_expert_only_held_out_demonstrations_give_an_auc(hrl):
@@ -74,16 +70,16 @@ def test_without_an_expert_only_held_out_demonstrations_give_an_auc(hrl):
     hrl(f"{record} env.demo_episodes=6", out="shown")
     hrl(f"{record} env.demo_episodes=3 policy=random", out="others")
     hrl(f"train {GRID.replace('env.demo_episodes=6', '')} env.expert=null demos=shown", out="run")
-    hrl("audit run=run")
+    hrl("audit run=run audit.episodes=4")
     assert (audited()["auc"], audited()["train_auc"] > 0) == (None, True)
     assert "no_held_out_expert" in [finding["key"] for finding in audited()["findings"]]
-    hrl("audit run=run audit.demos=others", out="again")
+    hrl("audit run=run audit.demos=others audit.episodes=4", out="again")
     assert audited("again")["auc"] > 0
 
 
 def test_retraining_starts_from_nothing_on_the_frozen_reward_and_on_a_constant(hrl):
     original = hrl(f"train {GRID} reward.env_weight=1 reward.per_tick=-1", out="run")
-    hrl("audit run=run audit.retrain=true audit.retrain_rounds=2")
+    hrl("audit run=run audit.episodes=2 audit.retrain=true audit.retrain_rounds=2")
     found, folders = audited(), ("retrained", "retrained_control")
     assert found["original_score"] == original["normalized_score"]
     for folder in folders:
@@ -114,10 +110,10 @@ def test_a_frozen_discriminator_stays_as_it_was_and_outlives_its_run(hrl, smoke_
         ("audit run={run} audit.retrain=true audit.retrain_rounds=0", "audit.retrain_rounds must"),
         ("audit run={run} checkpoint=first", "has no checkpoint first.pt"),
         (
-            f"train {DRIVING} planner=paper discriminator=frozen discriminator.run={{run}}",
+            f"train {DRIVING} planner.targets_mps=[-1,0,1] {FROZEN}",
             "its AIRL reward is for the options",
         ),
-        (f"train {GRID} discriminator=frozen discriminator.run={{run}}", "the run has learned on"),
+        (f"train {GRID} {FROZEN}", "the run has learned on"),
     ],
 )
 def test_bad_audits_are_refused(hrl, smoke_run, line, message, capsys):

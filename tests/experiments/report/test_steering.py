@@ -7,15 +7,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from experiments import load_run
 from experiments.cli import main
 from experiments.export.runtime import load_export
+from hrl import load_run
 from hrl.learners import OptionsLearner
 from tests.toys import scene, straight, table_of
 
 SMALL = (
-    "env.num_envs=8 env.max_ticks=250 data.synthetic={recordings:3,seconds:15} cloning.steps=40 "
-    "train.rounds=2 train.validate_every=2 train.save_every=1 train.buffer_size=5000 threads=1"
+    "env.num_envs=4 env.max_ticks=250 data.synthetic={recordings:3,seconds:15} cloning.steps=40 "
+    "train.rounds=2 train.validate_every=2 train.save_every=1 train.buffer_size=5000 threads=1 "
+    "discriminator.steps=2"
 )
 
 
@@ -69,7 +70,7 @@ def test_its_export_drives_as_it_did(run, hrl):
 
 
 def test_the_audit_of_a_flat_driver_probes_it_and_maps_its_reward(hrl, opened):
-    hrl(f"train experiment=steering_gail {SMALL} train.rounds=1 report=false", out="flat")
+    hrl(f"train experiment=steering_flat {SMALL} train.rounds=1 test=false", out="flat")
     hrl("audit run=flat audit.episodes=4")
     with opened("out/audit.html") as page:
         assert page.get_by_alt_text("driving along synthetic").count() == 1

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from experiments.cli import main
-from experiments.runs.comparison import find_runs
+from experiments.report.comparison.finished import find_runs
 from experiments.runs.files import write_results, write_run
 from experiments.runs.intervals import Test as OneTest
 from experiments.runs.intervals import estimate, paired_difference

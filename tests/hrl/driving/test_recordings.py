@@ -181,7 +181,8 @@ def test_real_vehicles_drive_on_their_map(ft):
 @settings(max_examples=12)
 @given(st.integers(0, 2**31))
 def test_synthetic_drivers_never_collide(seed):
-    metrics, _, _ = evaluate_driving([synthetic_roundabout(seed)], "expert", traffic="replay")
+    recording = synthetic_roundabout(seed, seconds=100)
+    metrics, _, _ = evaluate_driving([recording], "expert", traffic="replay")
     assert metrics["arrival_rate"] == metrics["success_rate"] == 1
 
 

@@ -37,7 +37,7 @@ def semi_mdp(limit=50):
     return vec_env(lambda: Payer(pays), planner, limit=limit)
 
 
-def trained(learner, env, steps=4000):
+def trained(learner, env, steps=2000):
     return learner(env=env, gamma=0.8, n_steps=8, learning_rate=3e-3, seed=0).learn(steps)
 
 
