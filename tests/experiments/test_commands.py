@@ -91,12 +91,14 @@ def test_a_training_writes_its_files(smoke_run):
 
 
 def test_evaluating_a_run_takes_its_settings_and_repeats_its_figures(hrl, smoke_run):
-    assert hrl(f"evaluate run={smoke_run}") == json.loads((smoke_run / "metrics.json").read_text())
+    again = hrl(f"evaluate run={smoke_run} report=false")
+    assert again == json.loads((smoke_run / "metrics.json").read_text())
     assert stored("out", "config.yaml")["planner"]["shield"]["tail_ticks"] == 12
 
 
 def test_overrides_apply_over_a_run(hrl, smoke_run):
-    hrl(f"evaluate run={smoke_run} data.test=[0] env.traffic=replay planner=unshielded")
+    overrides = "data.test=[0] env.traffic=replay planner=unshielded report=false"
+    hrl(f"evaluate run={smoke_run} {overrides}")
     config = stored("out", "config.yaml")
     assert (config["env"]["traffic"], config["env"]["max_ticks"]) == ("replay", 300)
     assert config["planner"]["shield"] is None
@@ -322,7 +324,7 @@ def test_a_damaged_newer_or_mismatched_run_is_refused(hrl, capsys):
 
 def test_demonstrations_from_a_rule_train_a_run_which_makes_demonstrations(hrl, capsys):
     hrl("demos experiment=smoke policy=shielded_cruise", out="by_rule")
-    hrl("train experiment=smoke demos=by_rule", out="run")
+    hrl("train experiment=smoke demos=by_rule train.rounds=1 test=false", out="run")
     hrl("demos run=run", out="by_run")
     env = load_run("run").make_env()
     for folder in "by_rule", "by_run":

@@ -91,7 +91,7 @@ def test_minigrids_options_go_to_a_larger_task(hrl):
 
 
 def test_freeway_gets_a_vocabulary_of_its_actions(hrl):
-    hrl(f"train experiment=freeway planner=vocabulary {FEW} {SHORT} env.workers=0 report=false")
+    hrl(f"train experiment=freeway planner=vocabulary {FEW} {SHORT} env.workers=0 test=false")
     assert "UP × 4" in load_run("out").planner.option_names
 
 

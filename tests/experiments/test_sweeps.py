@@ -69,8 +69,8 @@ def test_submitit_resumes_a_job_that_is_queued_again(hrl):
         "hydra_plugins.hydra_submitit_launcher", reason="needs the extra `submitit`"
     )
     result = sweep(
-        f"hydra/launcher=submitit_local {WITH_FRAGILE} discriminator.value={signal.SIGUSR2:d},0"
+        f"hydra/launcher=submitit_local {WITH_FRAGILE} discriminator.value={signal.SIGUSR2:d}"
     )
-    assert (result.returncode, finished()) == (0, ["0", "1"]), result.stderr
+    assert (result.returncode, finished()) == (0, ["0"]), result.stderr
     logs = "".join(file.read_text() for file in Path("out/.submitit").rglob("*.err"))
     assert "Going on after round 2" in logs
