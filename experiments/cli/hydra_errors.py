@@ -20,9 +20,8 @@ from hrl.errors import InputError
 from hrl.runtime.checks import import_extra
 
 BELOW_NULL = (
-    "an override sets a key below one that is null. planner.shield is null when unshielded, "
-    "planner.foresight needs planner=foresight, and planner.guarantee needs planner=guaranteed, "
-    "guaranteed_vocabulary or guaranteed_latent"
+    "an override sets a key below one that is null. planner.foresight needs planner=foresight, and "
+    "planner.guarantee needs planner=guaranteed, guaranteed_vocabulary or guaranteed_latent"
 )
 COMPOSING_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
 _UNKNOWN_KEY = re.compile(r"Could not override '((\w+)\.[\w.]+)'")
