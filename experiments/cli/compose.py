@@ -34,7 +34,7 @@ def register_schemas(command: str) -> None:
 def _register_once() -> None:
     for name, schema in SCHEMAS.items():
         ConfigStore.instance().store(name=f"{name}_defaults", node=schema)
-    methods = [(name, Any, field(default_factory=dict)) for name in _TUNABLE.split()]
+    methods: Any = [(name, Any, field(default_factory=dict)) for name in _TUNABLE.split()]
     ConfigStore.instance().store(name="tunable", node={"tuned": make_dataclass("tuned", methods)})
 
 

@@ -45,8 +45,8 @@ def _without_a_base(line: CommandLine) -> dict[str, Any]:
     given: Any = {}
     if words:
         defaults = [{group: None} for group in (*PARTS, "experiment")]
-        node = {"defaults": [*defaults, "_self_"], **{part: {} for part in PARTS}, "tuned": None}
-        ConfigStore.instance().store(name=_NOTHING, node=node)  # it ends as config.yaml does
+        ending: dict[str, Any] = {**{part: {} for part in PARTS}, "tuned": None}  # as config.yaml
+        ConfigStore.instance().store(_NOTHING, {"defaults": [*defaults, "_self_"], **ending})
         with suppress(HydraException):  # what cannot be told from the run's values needs trust
             given = OmegaConf.to_container(hydra.compose(_NOTHING, words))
     for key, value in values:

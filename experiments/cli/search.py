@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
@@ -51,7 +51,6 @@ from hrl.errors import InputError
 from hrl.runtime.checks import check_count, check_vacant, import_extra
 
 _RANDOM_TRIALS = 6  # before the sampler looks at the scores
-_Result = TypeVar("_Result")
 
 
 class _Plan(NamedTuple):
@@ -90,17 +89,15 @@ class _Plan(NamedTuple):
 
 def search(arguments: Sequence[str]) -> bool:
     """Run the trials that are left, test the best, and return whether that has worked."""
-    plans: list[_Plan] = []
     with suppress(JobFailed), printing_user_errors(), as_input_errors():
         swept = [
             word for word in arguments if is_override(word) and parse(word).is_sweep_override()
         ]
         fixed = [word for word in arguments if word not in (*swept, "-m", "--multirun")]
-        is_valid = launch("search", fixed, lambda config: plans.append(_plan(config, swept)))
-        if not plans:  # or it has only printed its config
-            return is_valid
+        if (plan := _on_config(fixed, partial(_plan, swept), "search")) is None:
+            return True  # a flag such as --cfg has been served
         fixed = [word for word in fixed if word.partition("=")[0] not in ("out", "resume")]
-        with locked_folder((plan := plans[0]).out, plan.trust):
+        with locked_folder(plan.out, plan.trust):
             if StudyLog(plan.out).file.exists():
                 plan = _resumed(plan, fixed, swept)
             else:
@@ -114,9 +111,7 @@ def search(arguments: Sequence[str]) -> bool:
     return False
 
 
-@printing_user_errors()
-@as_input_errors()
-def _plan(composed: DictConfig, swept: Sequence[str]) -> _Plan:
+def _plan(swept: Sequence[str], composed: DictConfig) -> _Plan:
     """Read the search from its config."""
     _optuna()
     config, command_line = job_of(composed)
@@ -138,12 +133,19 @@ def _plan(composed: DictConfig, swept: Sequence[str]) -> _Plan:
     return _Plan(out, *counts, config.resume, space, settings, names, groups, trust=config.trust)
 
 
-def _on_config(arguments: Sequence[str], work: Callable[[DictConfig], _Result]) -> _Result:
-    """Compose the config of a training, and give it to `work` instead of training."""
-    results: list[_Result] = []
-    if not launch("train", arguments, lambda composed: results.append(work(composed))):
+def _on_config(
+    arguments: Sequence[str], work: Callable[[DictConfig], Any], command: str = "train"
+) -> Any:
+    """Compose a command's config, and give it to `work` instead of running the command."""
+    results: list[Any] = []
+
+    def job(composed: DictConfig) -> None:
+        with printing_user_errors(), as_input_errors():
+            results.append(work(composed))
+
+    if not launch(command, arguments, job):
         raise JobFailed
-    return results[0]
+    return results[0] if results else None
 
 
 def _resumed(plan: _Plan, fixed: Sequence[str], swept: Sequence[str]) -> _Plan:

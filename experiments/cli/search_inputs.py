@@ -11,8 +11,6 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from experiments.cli.hydra_errors import as_input_errors
-from experiments.cli.jobs import printing_user_errors
 from experiments.cli.launch import job_of
 from experiments.cli.overrides import quoted_text
 from experiments.cli.search_space import key_of
@@ -52,8 +50,6 @@ def changed(then: Inputs, now: Inputs) -> str | None:
     return next((name for name in then if then[name] != now.get(name, then[name])), None)
 
 
-@printing_user_errors()
-@as_input_errors()
 def settings_to_keep(run: StoredRun, inputs: Inputs, composed: DictConfig) -> Kept:
     """Refuse to go on with a search, if the trial `run` could not be repeated today.
 

@@ -9,8 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from experiments.cli.compose import compose, resolve
-from experiments.cli.hydra_errors import COMPOSING_ERRORS, as_input_errors
-from experiments.cli.jobs import printing_user_errors
+from experiments.cli.hydra_errors import COMPOSING_ERRORS
 from experiments.cli.launch import job_of
 from experiments.cli.search_space import examples, key_of
 from experiments.cli.shared_keys import may_swap_parts
@@ -24,8 +23,6 @@ _MEASURE_KEYS = ("env.select", "env.val_episodes", "data.val")
 _BY_RETURN = "env.select_by_return=true lets the env's reward choose checkpoints and the best trial"
 
 
-@printing_user_errors()
-@as_input_errors()
 def check_ranking(space: Sequence[str], composed: DictConfig) -> None:
     """Refuse a search whose trials have nothing to be ranked by, or not all the same thing.
 
