@@ -19,7 +19,7 @@ from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.cuts import Cuts
 from experiments.tasks.task import Agent
 from experiments.tracking import Tracker, check_tracker
-from hrl.driving.scoring.evaluation import check_episodes_fit
+from hrl.driving.scoring.playing import check_episodes_fit
 from hrl.errors import InputError
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import LabellingPlanner

@@ -12,6 +12,7 @@ from experiments.config.keys import get
 from hrl.runtime.formats import Document, Format
 
 _ATARI = "experiments.tasks.AtariTask"
+_VELOCITY = "planners.VelocityPlanner"
 _LEARNED = ("discriminators.Airl", "discriminators.Gail")
 _WITH_FIXED_TAIL = "experiments.runs.migrations.with_fixed_tail"
 _SHIELD_KEYS = (
@@ -118,12 +119,16 @@ def _expert_follows_env(env: Document) -> dict[str, str]:
 
 def _parts_of_1_1(planner: Document, observer: Document) -> None:
     """Up to 1.1, features were clipped, and a user's class got only the keys that it took."""
+    if "shift_m" in planner:  # the lane options
+        planner.update({"rules": [], "comfort_rules": []} | planner)
     if "radius_m" in observer:
         observer.setdefault("clip_features", bool(observer.get("features")))
     _make_optional(observer, "features clip_features", unless="hrl.driving.Observer")
     if not str(planner.get("_target_")).startswith("planners.learned.fit_"):
         keys = "foresight guarantee rules comfort_rules"
-        _make_optional(planner, keys, unless="planners.VelocityPlanner")
+        _make_optional(
+            planner, keys, unless="planners.LanePlanner" if "shift_m" in planner else _VELOCITY
+        )
     if isinstance(shield := planner.get("shield"), dict):
         _make_optional(shield, _SHIELD_KEYS, unless="planners.Shield")
         if OPTIONAL in shield and shield.get("full_stop") is False:
@@ -187,6 +192,13 @@ def _checkpoint_2_to_3(checkpoint: Document) -> Document:
     }
 
 
+def _checkpoint_4_to_5(checkpoint: Document) -> Document:
+    # It needs torch, which neither `hrl train --help` nor an export may load.
+    from experiments.runs.simulator_migration import with_one_simulator
+
+    return with_one_simulator(checkpoint)
+
+
 def _export_1_to_2(export: Document) -> Document:
     """Its `choice` ignored the action space's `start`. It never sampled, or read an env's mask."""
     export = copy.deepcopy(export)
@@ -201,5 +213,7 @@ RUN = Format(
     "a run", (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5, _run_5_to_6, _run_6_to_7)
 )
 # From version 4 on, large arrays may be compressed. Reading undoes that, so `dict` need only copy.
-CHECKPOINT = Format("a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3, dict))
+CHECKPOINT = Format(
+    "a checkpoint", (_checkpoint_1_to_2, _checkpoint_2_to_3, dict, _checkpoint_4_to_5)
+)
 EXPORT = Format("an export", (_export_1_to_2,))

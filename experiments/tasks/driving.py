@@ -14,15 +14,17 @@ from experiments.runs.files import StoredRun
 from experiments.runs.safe_writing import atomic_file
 from experiments.tasks.data.selection import choose_recordings, seen_before, split_warnings
 from experiments.tasks.task import Agent, Metrics, evenly
+from hrl.driving.envs.base import DrivingBase
 from hrl.driving.envs.speed import DrivingBatch
-from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, action_space
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
-from hrl.driving.scoring.evaluation import drive_egos, evaluate_driving, record_egos
+from hrl.driving.scoring.evaluation import record_egos
+from hrl.driving.scoring.evaluator import Measure, check_samples, evaluate
 from hrl.driving.scoring.explanations import Ticks, replay
 from hrl.driving.scoring.likeness import SAMPLED_METRICS
 from hrl.driving.scoring.metrics import METRICS
-from hrl.driving.scoring.sampling import check_samples
+from hrl.driving.scoring.playing import Ego, drive_egos
 from hrl.errors import InputError
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
@@ -53,8 +55,8 @@ class DrivingTask:
 
     has_expert = True
     warnings: Sequence[str] = ()
-    metrics: tuple[str, ...] = METRICS
-    _batch: type[DrivingBatch] = DrivingBatch
+    _measures: Sequence[Measure] = ()
+    _batch: type[DrivingBatch] = DrivingBatch  # the env with one ego in each scene
     _env_id, _synthesize = "hrl/Driving-v0", staticmethod(synthetic_roundabout)
 
     def __init__(
@@ -73,6 +75,7 @@ class DrivingTask:
     ) -> None:
         check_count("num_envs", num_envs)
         check_samples(samples)
+        self.metrics = (*METRICS, *(name for measure in self._measures for name in measure.names))
         for name, weight in select.items():
             check_choice("a key of select", name, (*self.metrics, *SAMPLED_METRICS))
             check_range(f"select.{name}", weight)
@@ -82,7 +85,7 @@ class DrivingTask:
             raise InputError("select.told_apart: it is the judge, so nothing may be chosen by it")
         self._sampling = {"samples": samples, "seed": seed}
         self.observation_space: gym.Space[Any] = observer.space
-        self.action_space: gym.Space[Any] = action_space()
+        self.action_space: gym.Space[Any] = self._batch._control_class.action_space()
         self._data, self.max_ticks = from_plain(DataConfig, data, "data"), max_ticks
         self._num_envs, self._select, self._jitter = num_envs, select, start_jitter_ticks
         self._settings: dict[str, Any] = env_settings
@@ -172,21 +175,16 @@ class DrivingTask:
         """Return the recordings of a split that `prepare` has loaded."""
         return self._recordings[split]
 
-    def egos(self, split: str) -> list[tuple[Recording, int]]:
+    def egos(self, split: str) -> list[Ego]:
         """List the recording and the track of each episode of a split."""
-        return self._batch._egos_of(self._recordings[split])
+        return self._batch._control_class.egos(self._recordings[split])
 
-    def ego_of(self, number: int, episode: Episode) -> int:
-        """Return the index in `egos("test")` of the vehicle of test episode `number`."""
-        return number
-
-    def snapshots(self, number: int, episode: Episode) -> Iterator[TrafficSnapshot]:
-        """Replay test episode `number` from its start to its end, with the ego in slot 0."""
-        recording, track = self.egos("test")[number]
-        ego = self._batch._egos_of([recording]).index((recording, track))
-        return (
-            seen for seen, _ in replay([recording], [ego], [episode], self._batch, **self._settings)
-        )
+    def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
+        """Replay a test episode from its start to its end, with the ego in slot 0."""
+        recording, track = episode.info["human"]
+        ego = self._batch._control_class.egos([recording]).index((recording, track))
+        ticks = replay([recording], [ego], [episode], self._batch, **self._settings)
+        return (seen for seen, _ in ticks)
 
     def replay_humans(self, egos: Sequence[int]) -> tuple[list[Episode], Ticks]:
         """The episodes of some humans of the test split, among the others as they were recorded."""
@@ -202,8 +200,12 @@ class DrivingTask:
                 say(f"Warning: {warning}")
 
     def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
-        more["threads"] = thread_count()
-        return evaluate_driving(recordings, **agent._asdict(), **self._settings, **more)
+        env_class, settings = self._tested_env()
+        more |= agent._asdict() | settings | {"threads": thread_count()}
+        return evaluate(env_class, self._measures, recordings, **more)
+
+    def _tested_env(self) -> tuple[type[DrivingBase], dict[str, Any]]:
+        return self._batch, self._settings
 
 
 def selection_score(metrics: Metrics, weights: Mapping[str, float]) -> float:

@@ -1,15 +1,14 @@
 """`SharedDrivingTask`: driving in which one policy controls many vehicles at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from experiments.tasks.driving import DrivingTask
-from experiments.tasks.task import Agent
+from hrl.driving.envs.base import DrivingBase
 from hrl.driving.envs.shared import SharedDriving
 from hrl.driving.kinematics.traffic import TrafficSnapshot
-from hrl.driving.recordings import Recording
-from hrl.driving.scoring.shared_evaluation import WAIT_METRICS, evaluate_shared
-from hrl.rollouts import Episode, Evaluation
+from hrl.driving.scoring.evaluator import WAITS
+from hrl.rollouts import Episode
 
 
 class SharedDrivingTask(DrivingTask):
@@ -27,7 +26,7 @@ class SharedDrivingTask(DrivingTask):
         **rest: the other arguments of `DrivingTask`.
     """
 
-    metrics = (*DrivingTask.metrics, *WAIT_METRICS)
+    _measures = (WAITS,)
 
     def __init__(
         self,
@@ -49,11 +48,8 @@ class SharedDrivingTask(DrivingTask):
         settings |= {"window_ticks": self._window_ticks, "start_jitter_ticks": self._jitter}
         return SharedDriving(self._recordings["train"], self._num_envs, **settings)
 
-    def ego_of(self, number: int, episode: Episode) -> int:
-        return episode.info["ego"]
-
-    def snapshots(self, number: int, episode: Episode) -> Iterator[TrafficSnapshot]:
+    def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
         return iter(episode.info["snapshots"])
 
-    def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
-        return evaluate_shared(recordings, **agent._asdict(), **self._shared, **more)
+    def _tested_env(self) -> tuple[type[DrivingBase], dict[str, Any]]:
+        return SharedDriving, self._shared

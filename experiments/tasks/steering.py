@@ -7,37 +7,20 @@ import numpy as np
 
 from experiments.runs.files import StoredRun
 from experiments.tasks.driving import DrivingTask
-from experiments.tasks.task import Agent
 from hrl.driving.envs.journeys import check_drivable
 from hrl.driving.envs.steering import SteeringBatch
-from hrl.driving.kinematics.bicycle import steering_space
-from hrl.driving.recordings import Recording, synthetic_highway
-from hrl.driving.scoring.steering import STEERING_METRICS, evaluate_steering
+from hrl.driving.recordings import synthetic_highway
+from hrl.driving.scoring.manner import STEERING
 from hrl.protocols import Array, Policy, Situation
-from hrl.rollouts import Evaluation
 from planners import LanePlanner
 from planners.driving.steering.controller import KEEP
 
 
 class SteeringTask(DrivingTask):
-    """A `DrivingTask` on `hrl.driving.SteeringBatch`. Without data it has the synthetic highway.
+    """A `DrivingTask` on `hrl.driving.SteeringBatch`. Without data it has the synthetic highway."""
 
-    Args:
-        data: as for `DrivingTask`.
-        forecast: as for `DrivingTask`.
-        samples: as for `DrivingTask`.
-        seed: as for `DrivingTask`.
-        **rest: the other arguments of `DrivingTask`.
-    """
-
-    metrics = STEERING_METRICS
+    _measures = (STEERING,)
     _batch, _env_id, _synthesize = SteeringBatch, "hrl/Steering-v0", staticmethod(synthetic_highway)
-
-    def __init__(
-        self, data: Any, *, forecast: str, samples: int | None = None, seed: int = 0, **rest: Any
-    ) -> None:
-        super().__init__(data, forecast=forecast, samples=samples, seed=seed, **rest)
-        self.action_space = steering_space()
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
         settled = super().prepare(splits, run)
@@ -48,9 +31,6 @@ class SteeringTask(DrivingTask):
     def probes(self) -> dict[str, Policy]:
         probes = {name: keeping_its_lane(policy) for name, policy in super().probes().items()}
         return probes | {"going straight on": lambda seen: np.zeros((len(seen.rows), 2))}
-
-    def _evaluate(self, recordings: Sequence[Recording], agent: Agent, **more: Any) -> Evaluation:
-        return evaluate_steering(recordings, **agent._asdict(), **self._settings, **more)
 
 
 def keeping_its_lane(accelerate: Policy) -> Policy:

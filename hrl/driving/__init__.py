@@ -34,9 +34,13 @@ if TYPE_CHECKING:
     from hrl.driving.navigation.snapshot import SteeringSnapshot
     from hrl.driving.perception.observations import Observer
     from hrl.driving.roads.lane_graph import LaneGraph
-    from hrl.driving.scoring.evaluation import evaluate_driving, record_driving
-    from hrl.driving.scoring.shared_evaluation import evaluate_shared
-    from hrl.driving.scoring.steering import evaluate_steering, record_steering
+    from hrl.driving.scoring.evaluation import (
+        evaluate_driving,
+        evaluate_shared,
+        evaluate_steering,
+        record_driving,
+        record_steering,
+    )
     from hrl.driving.simulator.expert import recorded_actions
 else:  # so that reading a recording does not wait for torch
     __getattr__ = lazy_exports(
@@ -48,8 +52,8 @@ else:  # so that reading a recording does not wait for torch
             "SteeringEnv": "envs.steering",
             "SteeringSnapshot": "navigation.snapshot",
             "LaneGraph": "roads.lane_graph",
-            "evaluate_steering": "scoring.steering",
-            "record_steering": "scoring.steering",
+            "evaluate_steering": "scoring.evaluation",
+            "record_steering": "scoring.evaluation",
             "Observer": "perception.observations",
             "SharedDriving": "envs.shared",
             "TrafficSnapshot": "kinematics.traffic",
@@ -57,6 +61,6 @@ else:  # so that reading a recording does not wait for torch
             "evaluate_driving": "scoring.evaluation",
             "record_driving": "scoring.evaluation",
             "recorded_actions": "simulator.expert",
-            "evaluate_shared": "scoring.shared_evaluation",
+            "evaluate_shared": "scoring.evaluation",
         },
     )

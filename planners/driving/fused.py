@@ -5,13 +5,11 @@ processor's cache by the time that it comes back. Here a scene runs its option t
 scenes are shared out among threads. The kernel calls the same parts as the loop: the simulator,
 the observer and the checks. A test holds the results equal.
 
-A user's features and rules are Python. With those, the kernel pauses after each tick, and they are
-called once for all the scenes that have moved. With rules, a second kernel makes the next masks,
-once the rules have judged the next plans.
+A user's features, rules and shield are Python. With those, the kernel pauses after each tick, and
+they are called once for all the scenes that have moved.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,19 +17,19 @@ from numpy.lib.recfunctions import repack_fields
 
 from hrl.driving.envs.speed import KernelAccess
 from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots
-from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, copy_without_routes
+from hrl.driving.kinematics.traffic import TICK_S, copy_without_routes
 from hrl.driving.perception.observations import ObserverParams, check_observations_fit, observe
-from hrl.driving.simulator.collisions import find_hit
 from hrl.driving.simulator.replay import ReplayTables
-from hrl.driving.simulator.stepping import SceneState, advance_scene
+from hrl.driving.simulator.state import DRIVING, TIMEOUT, SceneState
+from hrl.driving.simulator.stepping import advance_scene
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runners import OptionBatch, OptionResults
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import ROWS_PER_THREAD, claim, share_out
 from planners.driving.shields.checks import Checks
-from planners.driving.shields.compiled_checks import CheckParams, enforced, find_feasible, may_go_on
-from planners.driving.targets import Targets
+from planners.driving.shields.verdicts import CheckParams, enforced, may_go_on, may_start
+from planners.driving.targets import Targets, accel_towards
 
 _ROWS_PER_CLAIM = 8  # that a thread takes at a time
 _ROWS_PER_COPYING_THREAD = 1024
@@ -39,7 +37,6 @@ _ROWS_PER_COPYING_THREAD = 1024
 
 class _Settings(NamedTuple):
     targets: Targets
-    max_ticks: int
     knows_routes: bool
     redecide_forced: bool
     pauses: bool  # after each tick
@@ -50,7 +47,6 @@ class _Results(NamedTuple):
     """What the kernel writes for each row. A field that is not listed is `(rows,)`.
 
     Attributes:
-        hits: the slot of the vehicle that the ego has hit, or −1.
         paused: whether the plan has yet to end.
         obs: `(rows, ticks, features)` the observation after each tick.
         acts: `(rows, ticks)` the acceleration in each tick, in m/s².
@@ -58,7 +54,6 @@ class _Results(NamedTuple):
     """
 
     duration: Array
-    hits: Array
     terminated: Array
     truncated: Array
     aborted: Array
@@ -90,8 +85,7 @@ class FusedRunner:
     Args:
         env: the parts of the env.
         targets: the planner's target speeds.
-        checks: the planner's checks. Its shield is a `Shield` or None.
-        target_plans: gives the m/s² and the ticks of each target, both `(rows, targets)`.
+        checks: the planner's checks.
         options: the number of options, a fallback included.
         longest: the ticks of the longest option.
         redecide_forced: whether a forced fallback ends after one tick.
@@ -103,7 +97,6 @@ class FusedRunner:
         env: KernelAccess,
         targets: Targets,
         checks: Checks,
-        target_plans: Callable[[TrafficSnapshot], tuple[Array, Array]],
         *,
         options: int,
         longest: int,
@@ -111,10 +104,13 @@ class FusedRunner:
         threads: int,
     ) -> None:
         self._env, self._checks, self._options, self._threads = env, checks, options, threads
-        flags = env.knows_routes, bool(redecide_forced)
-        self._rules, pauses = checks.rules, bool(checks.rules or env.observer.features)
-        self._target_plans, max_ticks = target_plans, int(env.simulator.max_ticks)
-        self._settings = _Settings(targets, max_ticks, *flags, pauses, not checks.rules)
+        pauses = checks.runs_python or bool(env.observer.features)
+        masks_at_once = not (
+            checks.runs_python or checks.comfort_rules
+        )  # or the planner does later
+        self._settings = _Settings(
+            targets, env.knows_routes, bool(redecide_forced), pauses, masks_at_once
+        )
         self._make_room(longest)
 
     def __call__(self, batch: OptionBatch) -> OptionResults:
@@ -129,7 +125,7 @@ class FusedRunner:
         simulator, (rows, features) = self._env.simulator, batch.obs.shape
         ticks = min(self._longest, simulator.max_ticks)
         out = _Results(
-            **{name: np.zeros(rows, np.int64) for name in ("duration", "hits")},
+            duration=np.zeros(rows, np.int64),
             **{name: np.empty(rows, bool) for name in ("terminated", "truncated", "aborted")},
             paused=np.zeros(rows, bool),
             obs=np.empty((rows, ticks, features), np.float32),
@@ -138,70 +134,50 @@ class FusedRunner:
         )
         job = simulator.replay, simulator.state, self._settings, batch, out
         # Scenes that are close in time hold the same vehicles, whose paths are then in the cache.
-        going = order = simulator.frames[batch.rows].argsort()
+        going = simulator.scenes["frame"][batch.rows].argsort()
+
+        def on_this_thread(own: _Scratch, counter: Array) -> None:
+            checks = own.checks.with_tables(simulator.replay.waypoints)
+            _run_rows(job, going, own._replace(checks=checks), counter)
+
         while len(going):
-            self._share_out(_run_rows, job, going)
+            share_out(on_this_thread, (), self._scratch[: 1 + len(going) // ROWS_PER_THREAD])
             if self._settings.pauses:
                 self._call_users_code(batch, out, going)
             going = going[out.paused[going]]
-        if self._rules or self._checks.comfort_rules:
-            self._mask_with_rules(job, order[~out.terminated[order]])
         return self._gather(batch, out)
 
-    def _share_out(self, work: Callable[..., None], job: _Job, order: Array) -> None:
-        def on_this_thread(own: _Scratch, counter: Array) -> None:
-            work(job, order, own._replace(checks=own.checks.with_tables(job[0].waypoints)), counter)
-
-        share_out(on_this_thread, (), self._scratch[: 1 + len(order) // ROWS_PER_THREAD])
-
-    def _mask_with_rules(self, job: _Job, going: Array) -> None:
-        """Give the user's rules their say in the next masks of the rows `going`."""
-        if not len(going):
-            return
-        *_, batch, out = job
-        snapshot, count = self._env.snapshot(batch.rows[going]), len(self._settings.targets.ticks)
-        plans = self._target_plans(snapshot)
-        if self._rules:
-            rated = self._checks.rated_plans(*plans, evades=self._options > count)
-            out.feasible[going, : rated[0].shape[1]] = self._rules.allow(snapshot, *rated)
-            self._share_out(_mask_rows, job, going)
-        safe = out.feasible[going, :count]
-        out.feasible[going, :count] = self._checks.comfortable(snapshot, *plans, safe)
-
     def _call_users_code(self, batch: OptionBatch, out: _Results, moved: Array) -> None:
-        """After a tick of the rows `moved`, fill in the user's features and ask their rules."""
+        """After a tick of the rows `moved`, fill in the user's features and ask their checks."""
         snapshot, observer = self._env.snapshot(batch.rows[moved]), self._env.observer
         if observer.features:
             values = observer._feature_values(snapshot)
             out.obs[moved, out.duration[moved] - 1, observer._feature_columns] = values
-        if self._rules and len(asked := np.flatnonzero(out.paused[moved] & ~batch.forced[moved])):
-            rows = moved[asked]
-            accel, left = (
-                batch.plans["accel"][rows],
-                batch.plans["ticks"][rows] - out.duration[rows],
-            )
-            allowed = self._rules.allow(snapshot.take(asked), accel[:, None], left[:, None])[:, 0]
+        asked = np.flatnonzero(out.paused[moved] & ~batch.forced[moved])
+        if self._checks.runs_python and len(rows := moved[asked]):
+            rest = batch.plans["accel"][rows], batch.plans["ticks"][rows] - out.duration[rows]
+            allowed = self._checks.python_lets_go_on(snapshot.take(asked), *rest)
             out.aborted[rows], out.paused[rows] = ~allowed, allowed
 
     def _make_room(self, longest: int) -> None:
         """Allocate each thread's scratch space for plans of up to `longest` ticks."""
         vehicles, observer = self._env.simulator.vehicles, self._env.observer
-        ticks = len(vehicles) * min(longest, self._settings.max_ticks)
+        ticks = len(vehicles) * min(longest, self._env.simulator.max_ticks)
         cause = f"num_envs={len(vehicles)} and options of ticks={longest}"
         check_observations_fit(observer.space, ticks, cause)
-        self._longest, targets = longest, self._settings.targets
+        self._longest, plans = longest, len(self._settings.targets.ticks)
         self._scratch = [
             _Scratch(
                 SpatialIndex.empty(vehicles),
                 ObserverParams.of(observer),
-                CheckParams.of(self._checks, targets, longest),
+                self._checks.params(plans, longest),
                 np.empty_like(vehicles[0]),
             )
             for _ in range(self._threads)
         ]
 
     def _gather(self, batch: OptionBatch, out: _Results) -> OptionResults:
-        """Line up the ticks that ran, and tell the env which episodes have ended."""
+        """Line up the ticks that ran, and ask the env about the episodes that have ended."""
         simulator, (rows, features) = self._env.simulator, batch.obs.shape
         ends = out.duration.cumsum()
         tick_obs, next_obs = (np.empty((n, features), np.float32) for n in (ends[-1], rows))
@@ -209,24 +185,23 @@ class FusedRunner:
         packed = next_obs, tick_obs, tick_acts
         threads = range(min(self._threads, 1 + rows // _ROWS_PER_COPYING_THREAD))
         share_out(_pack, (batch.obs, out, ends, packed), threads)
-        ended = (out.terminated | out.truncated).nonzero()[0]
-        timed_out = simulator.ticks[batch.rows[ended]] >= simulator.max_ticks
-        over = ended[out.terminated[ended] | timed_out]  # the env knows nothing of `ticks_left`
-        endings = batch.rows[over], out.hits[over], out.terminated[over]
-        rewards[ends[over] - 1], infos = self._env.end_episodes(*endings)
+        # The env knows nothing of `ticks_left`, so an episode that this has cut off goes on there.
+        over = np.flatnonzero(simulator.agents["status"][batch.rows] != DRIVING)
+        rewards[ends[over] - 1] = self._env.rewards(batch.rows[over])
+        infos = self._env.last_infos(batch.rows[over])
+        feasible = out.feasible if self._settings.masks_at_once else None
         flags = out.terminated, out.truncated, out.aborted
-        return OptionResults(out.duration, *flags, *packed, rewards, infos, out.feasible)
+        return OptionResults(out.duration, *flags, *packed, rewards, infos, feasible)
 
 
-@kernel(inline=False)
-def _mask_row(job: _Job, row: int, own: _Scratch) -> None:
-    replay, state, settings, batch, out = job
-    present = state.vehicles[batch.rows[row]][: state.counts[batch.rows[row]]]
+@kernel
+def _known_count(job: _Job, scene: int, own: _Scratch) -> int:
+    """How many vehicles a scene has. If their routes are unknown, fill in `own.sensed` too."""
+    _, state, settings, _, _ = job
     if not settings.knows_routes:
-        copy_without_routes(present, 0, own.sensed)
-        present = own.sensed[: len(present)]
-    slots = own.spatial.slots[all_slots(own.spatial, len(present))]
-    find_feasible(replay.waypoints, present, slots, settings.targets, own.checks, out.feasible[row])
+        present = state.vehicles[scene][: state.counts[scene]]
+        copy_without_routes(present, state.agents[scene].slot, own.sensed)
+    return state.counts[scene]
 
 
 @kernel
@@ -234,48 +209,42 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
     """Run one row's plan until it pauses or ends, and find the options that are feasible next."""
     replay, state, settings, batch, out = job
     scene, plan, forced = batch.rows[row], batch.plans[row], batch.forced[row]
-    ego, waypoints = state.vehicles[scene, 0], replay.waypoints
+    agent, waypoints, checks = state.agents[scene], replay.waypoints, own.checks
+    known = state.vehicles[scene] if settings.knows_routes else own.sensed
     elapsed, aborted, paused = out.duration[row], False, False
     while not paused:
         # `VelocityPlanner.act` and `DrivingBatch.step`
         accel = plan.accel
-        if own.checks.is_guaranteed and (forced or elapsed == 0):  # or it has just been checked
-            present = state.vehicles[scene][: state.counts[scene]]
-            if not settings.knows_routes:
-                copy_without_routes(present, 0, own.sensed)
-                present = own.sensed[: len(present)]
-            accel = enforced(waypoints, present, accel, own.checks)
-        ego.accel = out.acts[row, elapsed] = np.float32(max(accel, -ego.speed / TICK_S))
+        if checks.is_guaranteed and (forced or elapsed == 0):  # or it has just been checked
+            present = known[: _known_count(job, scene, own)]
+            accel = enforced(waypoints, present, agent.slot, accel, checks)
+        speed = state.vehicles[scene, agent.slot].speed
+        agent.accel = out.acts[row, elapsed] = np.float32(max(accel, -speed / TICK_S))
         advance_scene(replay, state, scene, own.spatial)
         elapsed += 1
-        present = state.vehicles[scene][: state.counts[scene]]
+        present = known[: _known_count(job, scene, own)]
         slots = own.spatial.slots[all_slots(own.spatial, len(present))]
-        hit = find_hit(present, 0, slots)
-        if not settings.knows_routes:
-            copy_without_routes(present, 0, own.sensed)
-            present = own.sensed[: len(present)]
-        observe(waypoints, present, 0, slots, own.observer, out.obs[row, elapsed - 1])
-        terminated = hit >= 0 or ego.s >= ego.path_length
-        truncated = state.ticks[scene] >= settings.max_ticks or elapsed >= batch.ticks_left[row]
+        observe(waypoints, present, agent.slot, slots, own.observer, out.obs[row, elapsed - 1])
         # `VelocityPlanner.status`. A forced fallback is never aborted.
-        if (
-            terminated
-            or truncated
-            or elapsed >= plan.ticks
-            or (forced and settings.redecide_forced)
-        ):
+        is_over = agent.status != DRIVING or elapsed >= batch.ticks_left[row]
+        if is_over or elapsed >= plan.ticks or (forced and settings.redecide_forced):
             break
         if not forced:
-            left = plan.ticks - elapsed
-            aborted = not may_go_on(waypoints, present, slots, plan.accel, left, own.checks)
+            checks.accel[0], checks.ticks[0] = plan.accel, plan.ticks - elapsed
+            aborted = not may_go_on(waypoints, present, agent.slot, slots, checks)
             if aborted:
                 break
         paused = settings.pauses
-    out.duration[row], out.hits[row], out.aborted[row] = elapsed, hit, aborted
-    out.terminated[row], out.truncated[row] = terminated, truncated and not terminated
-    out.paused[row] = paused
+    terminated = agent.status > TIMEOUT
+    out.duration[row], out.aborted[row], out.paused[row] = elapsed, aborted, paused
+    out.terminated[row], out.truncated[row] = terminated, is_over and not terminated
     if settings.masks_at_once and not paused and not terminated:
-        _mask_row(job, row, own)
+        targets = settings.targets
+        for option in range(len(targets.ticks)):
+            checks.accel[option] = accel_towards(targets, option, present[agent.slot].speed)
+            checks.ticks[option], checks.clear[option] = targets.ticks[option], True
+        count, mask = len(targets.ticks), out.feasible[row]
+        may_start(waypoints, present, agent.slot, slots, count, checks, mask)
 
 
 @kernel
@@ -285,16 +254,6 @@ def _run_rows(job: _Job, order: Array, own: _Scratch, counter: Array) -> None:
     while first < len(order):
         for row in order[first : first + _ROWS_PER_CLAIM]:
             _run_row(job, row, own)
-        first = claim(counter, _ROWS_PER_CLAIM)
-
-
-@kernel
-def _mask_rows(job: _Job, order: Array, own: _Scratch, counter: Array) -> None:
-    """Like `_run_rows`, for the masks alone."""
-    first = claim(counter, _ROWS_PER_CLAIM)
-    while first < len(order):
-        for row in order[first : first + _ROWS_PER_CLAIM]:
-            _mask_row(job, row, own)
         first = claim(counter, _ROWS_PER_CLAIM)
 
 

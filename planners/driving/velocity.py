@@ -23,18 +23,18 @@ from hrl.runtime.checks import check_range
 from hrl.runtime.overrides import overridden_methods
 from hrl.transitions import Trajectory
 from planners.driving.fused import FusedRunner
-from planners.driving.shields.checks import Checks
+from planners.driving.shields.checks import Checks, comfortable
 from planners.driving.shields.constant_speed import Shield, check_plans_fit
 from planners.driving.shields.foresight import Foresight
 from planners.driving.shields.guarantee import unverified
-from planners.driving.shields.protocol import VelocityShield, ask_shield, check_shield
-from planners.driving.shields.rules import Rule, Rules
+from planners.driving.shields.protocol import VelocityShield, ask_shield
+from planners.driving.shields.rules import Rule
 from planners.driving.targets import Targets, accel_table
 from planners.labels import nearest_options
 
 TARGETS_MPS = (-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
-_FUSED_METHODS = ("act", "status", "feasible", "may_start", "accelerations", "_conflicts")
+_FUSED_METHODS = ("act", "status", "feasible", "may_start", "accelerations")
 
 
 class Conflict(NamedTuple):
@@ -110,8 +110,6 @@ class VelocityPlanner:
         for target, duration in zip(targets_mps, durations, strict=True):
             check_range("each of targets_mps", target, -np.inf if relative else 0)
             check_ticks("an option's duration in ticks", duration)
-        if shield is not None:
-            check_shield(shield)
         for name, given, kind in (
             ("foresight", foresight, Foresight),
             ("guarantee", guarantee, Guarantee),
@@ -122,10 +120,9 @@ class VelocityPlanner:
             cause = f"ticks={max(durations)} with the shield's tail_ticks={shield.tail_ticks}"
             check_plans_fit(cause, len(durations), max(durations) + shield.tail_ticks)
         self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
-        self._table, self._shield = Targets(self._targets, self._ticks, bool(relative)), shield
-        self._rules, self._comfort = Rules("rules", rules), Rules("comfort_rules", comfort_rules)
+        self._table = Targets(self._targets, self._ticks, bool(relative))
         foresight = foresight if isinstance(shield, Shield) else None
-        self._checks = Checks(shield, foresight, guarantee, self._rules, self._comfort)
+        self._checks = Checks(shield, foresight, guarantee, rules, comfort_rules)
         self.option_names = [
             f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
@@ -174,8 +171,10 @@ class VelocityPlanner:
         Returns:
             `(rows, plans)` whether each passes the shield, the guarantee, the rules and foresight.
         """
-        clear = self._conflicts(snapshot, accel, ticks, earliest=False)[0] < 0
-        return self._checks.may_start(snapshot, accel, ticks, clear, self._evades)
+        safe = self._checks.may_start(snapshot, accel, ticks, self._evades)
+        if not self._checks.comfort_rules:
+            return safe
+        return comfortable(safe, self._checks.comfort_rules.allow(snapshot, accel, ticks))
 
     def start(self, snapshot: TrafficSnapshot, options: Array) -> Array:
         plans, evades = np.empty(len(options), _PLAN), options == len(self._targets)
@@ -199,10 +198,9 @@ class VelocityPlanner:
     def status(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
         remaining = plans["ticks"] - elapsed
         status = np.where(remaining > 0, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
-        is_checked = self._shield is not None or self._rules or self.guarantee
-        if is_checked and len(running := (remaining > 0).nonzero()[0]):
-            rest = snapshot.take(running), plans["accel"][running, None], remaining[running, None]
-            status[running[~self._checks.may_go_on(*rest)[:, 0]]] = PlanStatus.INFEASIBLE.value
+        if self._checks and len(running := (remaining > 0).nonzero()[0]):
+            rest = snapshot.take(running), plans["accel"][running], remaining[running]
+            status[running[~self._checks.may_go_on(*rest)]] = PlanStatus.INFEASIBLE.value
         return status
 
     def explain(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> Conflict | None:
@@ -217,10 +215,12 @@ class VelocityPlanner:
             The first conflict that rules the option out, or `None` if neither finds one.
         """
         check_range("option", option, 0, len(self._ticks) - 1)
-        culprit, when = self._conflicts(snapshot, *self._target_plans(snapshot), earliest=True)
-        if self.guarantee and culprit[row, option] < 0:
-            culprit, when = unverified(self.guarantee, snapshot, *self._target_plans(snapshot))
-        slot, tick = culprit[row, option], int(when[row, option])
+        one, slot, tick = snapshot.take(np.array([row])), -1, 0
+        plans, shield = self._target_plans(one), self._checks.shield
+        if shield is not None:
+            slot, tick = (int(a[0, option]) for a in ask_shield(shield, one, *plans, earliest=True))
+        if self.guarantee and slot < 0:
+            slot, tick = (int(a[0, option]) for a in unverified(self.guarantee, one, *plans))
         if slot < 0:
             return None
         track_id = int(snapshot.vehicles["track_id"][snapshot.scene[row], slot])
@@ -238,12 +238,7 @@ class VelocityPlanner:
         """
         check_range("option", option, 0, len(self._ticks) - 1)
         plans = self._target_plans(snapshot)
-        names = [
-            name
-            for rules in (self._rules, self._comfort)
-            for name, allowed in rules.verdicts(snapshot, *plans).items()
-            if not allowed[row, option]
-        ]
+        names = self._checks.broken_rules(snapshot, *plans)[row][option]
         if self.guarantee and unverified(self.guarantee, snapshot, *plans)[0][row, option] >= 0:
             names.append("guarantee")
         if self._checks.foresight and not names and not self.feasible(snapshot)[row, option]:
@@ -276,13 +271,11 @@ class VelocityPlanner:
         """The kernel of a `hrl.runners.FusedPlanner`, if `env` is a `DrivingBatch`.
 
         There is none, with a warning, if it would skip a method that the user has replaced in the
-        planner, the shield, the env or its observer.
+        planner, the env or its observer.
         """
         if (access := kernel_access(env)) is None:
             return None
         overrides = overridden_methods(self, VelocityPlanner, *_FUSED_METHODS) + access.overrides
-        if self._shield is not None:
-            overrides += overridden_methods(self._shield, Shield, "conflicts")
         if overrides:
             _warn_of_general_loop(", ".join(overrides))
             return None
@@ -290,7 +283,6 @@ class VelocityPlanner:
             access,
             self._table,
             self._checks,
-            self._target_plans,
             options=len(self.option_names),
             longest=max(int(self._ticks.max()), self._checks.evasion_ticks),
             redecide_forced=redecide_forced,
@@ -301,13 +293,6 @@ class VelocityPlanner:
         """The acceleration and the ticks of each target, both `(rows, targets)`."""
         accel = self.accelerations(as_traffic(snapshot).ego_speed)
         return accel, np.broadcast_to(self._ticks, accel.shape)
-
-    def _conflicts(
-        self, snapshot: TrafficSnapshot, accel: Array, ticks: Array, earliest: bool
-    ) -> tuple[Array, Array]:
-        if self._shield is None:
-            return np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
-        return ask_shield(self._shield, snapshot, accel, ticks, earliest)
 
 
 @cache  # a training builds many executors

@@ -17,7 +17,8 @@ from planners import Foresight, Shield, ShieldedCruise, VelocityPlanner
 from tests.planners.test_guarantee import started
 from tests.toys import scene, straight
 
-SHIPPED = ["relative", "gentle", "guaranteed", "highway", "spaced", "paper"]
+SHIPPED = ["shielded", "foresight", "guaranteed"]
+TUNED = ["highway", "multi_vehicle", "shail_paper planner.shield.tail_ticks=1"]
 
 
 def fastest(seen):
@@ -33,14 +34,16 @@ def towards_a_standing_car(planner, speed, distance):
 
 def test_these_are_all_the_driving_shields_that_ship():
     texts = {file.stem: file.read_text() for file in (files("hrl.conf") / "planner").iterdir()}
-    marks = "velocity_defaults", "- relative", "- gentle"
+    marks = "velocity_defaults", "- shielded", "- foresight"
     driving = {name for name, text in texts.items() if any(mark in text for mark in marks)}
     assert driving == {*SHIPPED, "unshielded"}
 
 
-@pytest.mark.parametrize("name", SHIPPED)
-def test_no_shield_that_ships_hits_a_standing_car_at_any_speed(name, capsys):
-    assert main(["train", f"planner={name}", "--cfg", "job"]) == 0
+@pytest.mark.parametrize(
+    "choice", [*map("planner={}".format, SHIPPED), *map("experiment={}".format, TUNED)]
+)
+def test_no_shield_that_ships_hits_a_standing_car_at_any_speed(choice, capsys):
+    assert main(["train", *choice.split(), "--cfg", "job"]) == 0
     planner = build(yaml.safe_load(capsys.readouterr().out)["planner"], "planner")
     for speed in 3, 9, 20, 30, 45, 70:
         for distance in speed**2 / 20 + 5, speed**2 / 8 + 12, speed**2 / 4 + 40:

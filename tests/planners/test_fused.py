@@ -36,6 +36,12 @@ def gentle(snapshot, accel, ticks):
     return abs(accel) < 1.2
 
 
+class KeepsToStripes(Shield):
+    def conflicts(self, snapshot, accel, ticks, *, earliest=False):
+        culprit, when = super().conflicts(snapshot, accel, ticks, earliest=earliest)
+        return np.where(slow_in_stripes(snapshot, accel, ticks), culprit, 0), when
+
+
 class Looped(VelocityPlanner):
     def _fused_runner(self, env, **settings):
         return None
@@ -80,6 +86,7 @@ def warnings(caplog):
             {"max_episode_ticks": 47},
         ),
         ({"foresight": Foresight(), "fallback": 0}, {"start_jitter_ticks": 30}, {}, {}),
+        ({"foresight": Foresight(), "shield": KeepsToStripes()}, {}, {}, {}),
         (GUARANTEED, {"start_jitter_ticks": 30}, {}, {}),
         (GUARANTEED | {"rules": [slow_in_stripes]}, {"forecast": "heading"}, {}, {}),
         (
@@ -103,13 +110,12 @@ def warnings(caplog):
         ),
     ],
 )
-@pytest.mark.parametrize("threads", [1, 3])
-def test_it_equals_the_loop(roundabout, planner, env, settings, limits, threads):
-    def executor(kind):
+def test_it_equals_the_loop(roundabout, planner, env, settings, limits):
+    def executor(kind, threads):
         batch = DrivingBatch([roundabout], 100, **env)
         return OptionsExecutor(batch, kind(**planner), threads=threads, **settings)
 
-    fused, looped = executor(VelocityPlanner), executor(Looped)
+    fused, looped = executor(VelocityPlanner, 3), executor(Looped, 1)
     assert (fused._fused is None, looped._fused is None) == (False, True)
     seen = dict.fromkeys(["terminated", "aborted", "forced"], 0)
     for ours, theirs in zip(play(fused, 30, **limits), play(looped, 30, **limits), strict=True):
@@ -170,7 +176,7 @@ def assert_plays_like_the_loop(executor, recording):
     [
         (VelocityPlanner, "start"),
         (VelocityPlanner, "label"),
-        (Shield, "__post_init__"),
+        (Shield, "conflicts"),
         (Observer, "__post_init__"),
         (DrivingBatch, "reset"),
     ],
@@ -188,7 +194,6 @@ def test_a_subclass_keeps_the_kernel_if_that_replaces_none_of_its_methods(
     ("base", "method"),
     [
         *((VelocityPlanner, name) for name in ("act", "status", "feasible", "accelerations")),
-        (Shield, "conflicts"),
         (Observer, "__call__"),
         (DrivingBatch, "step"),
         (DrivingBatch, "snapshot"),

@@ -14,6 +14,7 @@ from hrl.errors import InputError
 from hrl.learners.distributions import mean_option
 from hrl.options import GymBatch, OptionsExecutor
 from planners import Foresight, LaneFollower, LanePlanner, RandomPolicy
+from planners.driving.shields.checks import with_escape
 from planners.driving.steering.controller import Tracking, roll_out_curve
 from planners.driving.steering.scratch import Ceiling
 from planners.driving.steering.shield import rate_plans
@@ -129,7 +130,8 @@ def test_a_ceiling_changes_no_risk_below_it():
     for _ in range(8):
         executor.step(fastest(executor.situation()))
     seen = executor.situation().snapshot
-    given = Foresight(), seen, PLANNER._trackings(seen), *PLANNER._rated_plans(seen)
+    plans = with_escape(Foresight(), *PLANNER._target_plans(seen))
+    given = Foresight(), seen, PLANNER._trackings(seen), *plans
     exact, quick = rate_plans(*given), rate_plans(*given, ceiling=Ceiling(1.0, 0.1, 0.3))
     lowest = np.minimum(exact[:, 2].min(axis=1) + 0.1, exact.min(axis=(1, 2)) + 0.3)
     below = exact <= np.minimum(lowest, 1.0)[:, None, None]

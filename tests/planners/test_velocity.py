@@ -181,7 +181,7 @@ def test_any_object_with_the_protocols_method_masks_and_explains():
     assert planner.explain(env.unwrapped.snapshot(), 2) == Conflict(1, 0.5, in_tail=False)
 
 
-def test_such_a_shield_chooses_the_evasion_and_aborts_plans(caplog):
+def test_such_a_shield_chooses_the_evasion_and_aborts_plans():
     shield = SpeedLimit(1)
     planner = VelocityPlanner([-1, 0, 1], shield=shield)
     executor = OptionsExecutor(DrivingBatch([scene(straight(speed=9))]), planner)
@@ -195,7 +195,6 @@ def test_such_a_shield_chooses_the_evasion_and_aborts_plans(caplog):
     shield.limit_mps = 9.5
     decision = executor.step([2])
     assert (decision.duration[0], decision.aborted[0]) == (1, True)
-    assert sum("SpeedLimit.conflicts" in message for message in caplog.messages) == 1
 
 
 @pytest.mark.parametrize(

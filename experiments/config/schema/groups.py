@@ -34,12 +34,15 @@ _AS_IN_THE_PRESET: dict[str, Any] = {
     one.name: Key(one.type | None, None) for one in fields(AtariSettings)
 }  # type: ignore[operator]
 
+_RULES: dict[str, Any] = {
+    "rules": Key(list[Any], [], "safety rules of your own, as import paths or `_target_`s."),
+    "comfort_rules": Key(list[Any], [], "rules of your own that give way in an emergency."),
+}
 _CHECKS: dict[str, Any] = {
     "shield": Key(Any, _SHIELD()),
     "foresight": Key(_FORESIGHT | None, _FORESIGHT()),
     "guarantee": Key(_GUARANTEE | None, None, "as for `planner=guaranteed`; null for no promise."),
-    "rules": Key(list[Any], [], "safety rules of your own, as import paths or `_target_`s."),
-    "comfort_rules": Key(list[Any], [], "rules of your own that give way in an emergency."),
+    **_RULES,
 }
 # Learned options have those keys in any env, so a command looks whether they have been changed.
 DEFAULT_CHECKS = {
@@ -88,7 +91,7 @@ SCHEMAS: dict[str, type] = {
     "gym": schema(GymSettings),
     "atari": schema(GameSettings, EpisodesSettings, AtariSettings, **_AS_IN_THE_PRESET),
     "velocity": schema(planners.VelocitySettings, **_VELOCITY),
-    "lanes": schema(planners.LaneSettings, shield=Key(Any, _FORESIGHT())),
+    "lanes": schema(planners.LaneSettings, shield=Key(Any, _FORESIGHT()), **_RULES),
     "repeat": schema(planners.RepeatSettings),
     "macros": schema(planners.MacroSettings, shield=Key(Any, None)),
     "vocabulary": schema(planners.VocabularySettings, **_LEARNED),

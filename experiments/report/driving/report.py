@@ -71,8 +71,7 @@ class DrivingReport:
     def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
         self.columns = {key: style_of(key).title for key in self.shown if key in test.metrics}
         self._task, self._agent, self._test = task, agent, test
-        egos = task.egos("test")
-        self._egos = [egos[task.ego_of(*numbered)] for numbered in enumerate(test.episodes)]
+        self._egos = [episode.info["human"] for episode in test.episodes]
         if "waited_rate" in test.metrics:
             self.columns |= {"waited_rate": "waited to enter", "wait_mean_s": "mean wait s"}
         self._played_locations: set[str] = set()
@@ -124,7 +123,7 @@ class DrivingReport:
         recording, track = self._egos[number]
         self._played_locations.add(recording.location)
         episode = self._test.episodes[number]
-        snapshots = self._task.snapshots(number, episode)
+        snapshots = self._task.snapshots(episode)
         data = traffic_data(snapshots, recording, track, episode.decisions, ticks, self._explain)
         data["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
         data["breach"] = breach_of(self._test.rows[number])
@@ -140,7 +139,7 @@ class DrivingReport:
     def frames(self, number: int, every: int = 1) -> Iterator[Array]:
         (recording, _), episode = self._egos[number], self._test.episodes[number]
         renderer = Renderer(Scenery.of(recording))
-        for tick, snapshot in enumerate(self._task.snapshots(number, episode)):
+        for tick, snapshot in enumerate(self._task.snapshots(episode)):
             if tick % every == 0 or tick == episode.statistics["ticks"]:
                 yield renderer.scene(recording, snapshot.vehicles[0, : snapshot.counts[0]], tick)
 
@@ -150,7 +149,7 @@ class DrivingReport:
     @cached_property
     def _speeds(self) -> list[Array]:
         """The ego's in each episode, `(ticks + 1,)` m/s."""
-        return [one.trajectory.obs[:, 0].astype(float) for one in self._test.episodes]
+        return [one.info["drive"].speed for one in self._test.episodes]
 
     @cached_property
     def _sceneries(self) -> dict[str, Scenery]:

@@ -12,7 +12,7 @@ from hrl.driving.kinematics.geometry import WAYPOINT_SPACING
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.navigation.snapshot import as_steering
 from hrl.driving.scoring.likeness import LIKENESS_METRICS
-from hrl.driving.scoring.steering import BIN_WIDTHS, FAR_NEIGHBOUR_M, human_manner
+from hrl.driving.scoring.manner import BIN_WIDTHS, FAR_NEIGHBOUR_M, human_manner
 from hrl.protocols import Array
 from planners import LaneFollower, LanePlanner
 from planners.driving.steering.controller import AIMS
@@ -58,7 +58,7 @@ class SteeringReport(DrivingReport):
 
     def _explain(self, snapshot: TrafficSnapshot, mask: Array) -> dict[str, Any]:
         seen, planner = as_steering(snapshot), self._agent.planner
-        route = seen.routes[seen.scene[0]]
+        route = seen.route[0]
         start, points = seen.roads.lanes[route["lane"]][["start", "points"]].tolist()
         first, last = (route["s"] + np.array([0, max(route["remaining_m"], 0)])) / WAYPOINT_SPACING
         line = seen.waypoints[start : start + points][int(first) : int(last) + 1 : 8, :2]

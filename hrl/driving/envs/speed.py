@@ -6,20 +6,19 @@ from typing import Any, ClassVar, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from hrl.driving.envs.base import DrivingBase, Endings
-from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space
-from hrl.driving.perception.observations import Observer, check_observations_fit
+from hrl.driving.envs.base import DrivingBase
+from hrl.driving.envs.controls import PathControl
+from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
 from hrl.driving.recordings.loading import Recordings, as_recordings
-from hrl.driving.recordings.recording import egos_of
 from hrl.driving.rendering import Renderer, Scenery
 from hrl.driving.simulator import Simulator
+from hrl.driving.simulator.state import DRIVING, WAITING
 from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 from hrl.runtime.checks import check_choice, check_range
 from hrl.runtime.overrides import overridden_methods
-
-_STEP_HELPERS = ("_tick_results", "_snapshot", "_apply_forecast", "_locate", "_ticks_driven")
 
 
 class DrivingBatch(DrivingBase):
@@ -43,11 +42,11 @@ class DrivingBatch(DrivingBase):
         recordings: the traffic, and the vehicles to drive: a `Recording`, a track file, a folder
             of those, or a list of any of them. A file gets the map that `find_map` finds.
         num_envs: the number of rows. Each has a scene of its own.
-        traffic: `replay` has the other vehicles track their records. With `reactive`, the
-            intelligent driver model takes over those that would run into the ego.
-        max_ticks: the time limit of an episode, in ticks of 0.1 s.
         **settings: any of the following.
 
+            - `traffic`: `replay` has the other vehicles track their records. With `reactive` (the
+              default), the intelligent driver model takes over those that would run into the ego.
+            - `max_ticks`: the time limit of an episode, in ticks of 0.1 s; 1000 by default.
             - `observer`: the `Observer`; by default `Observer()`.
             - `forecast`: `route` (the default) shows the other vehicles' paths to observer and
               planner. `heading` hides them, so that the vehicles are expected to go straight on.
@@ -64,28 +63,16 @@ class DrivingBatch(DrivingBase):
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}
     render_mode = "rgb_array"
 
-    _STATE: ClassVar = {"simulator": "simulator", "rngs": "_rngs", "running": "_running"}
-    _offers_kernel = True  # false in our own subclasses that must see every tick
-    _egos_of = staticmethod(egos_of)  # lists the vehicles that it drives
+    _STATE: ClassVar = {"simulator": "simulator", "control": "_control", "rngs": "_rngs"}
+    _control_class: ClassVar[type[PathControl]] = PathControl
 
-    def __init__(
-        self,
-        recordings: Recordings,
-        num_envs: int = 1,
-        *,
-        traffic: str = "reactive",
-        max_ticks: int = 1000,
-        **settings: Any,
-    ) -> None:
+    def __init__(self, recordings: Recordings, num_envs: int = 1, **settings: Any) -> None:
         recordings = as_recordings(recordings)
-        simulator = Simulator(recordings, num_envs, traffic=traffic, max_ticks=max_ticks)
-        super().__init__(simulator, recordings, max_ticks=max_ticks, **settings)
-        check_observations_fit(self._observer.space, num_envs, f"num_envs={num_envs}")
-        self.num_envs, self.num_egos = num_envs, len(self._ego_tracks)
+        super().__init__(recordings, num_envs, 1, self._control_class, **settings)
+        self.num_envs, self.num_egos = num_envs, len(self._control.ego_tracks)
         self.observation_space: gym.Space[Any] = self._observer.space
-        self.action_space: gym.Space[Any] = action_space()
+        self.action_space: gym.Space[Any] = self._control.action_space()
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
-        self._running = np.zeros(num_envs, bool)
         self._recording_of = [one for one in recordings for _ in range(len(one))]
         self._renderers: dict[Recording, Renderer] = {}  # only the latest is kept
 
@@ -98,20 +85,22 @@ class DrivingBatch(DrivingBase):
         numbers, rngs, jitter = rows.tolist(), self._rngs, self._jitter
         egos = [self._choose_ego(*start) for start in zip(numbers, seeds, options, strict=True)]
         shifts = [rngs[row].integers(-jitter, jitter + 1) if jitter else 0 for row in numbers]
-        self._start(rows, np.array(egos, np.int64), np.array(shifts, np.int64))
-        self._running[rows] = True
-        return self._observe(self.snapshot(rows)), self._track_infos(rows)
+        tracks = self._control.ego_tracks[egos]
+        self._begin(rows, tracks, np.array(shifts, np.int64))
+        if jitter and (is_taken := self.simulator.agents["hit"][rows] >= 0).any():
+            self._begin(rows[is_taken], tracks[is_taken], 0)
+        self._control.sense(rows)
+        return self._observe(rows), self._first_infos(rows)
 
     def step(self, rows: Array, actions: Array) -> Tick:
         self._check_running(rows)
-        self._move(rows, actions)
-        return self._tick_results(rows)[0]
+        self._move(rows, rows, actions)
+        return self._tick_results(rows)
 
     @property
     def _needs_checks(self) -> bool:
         """Whether the executor must check its results, because a user has changed them."""
-        access = kernel_access(self)
-        return access is None or bool(access.overrides)
+        return bool(_overrides(self))
 
     def snapshot(self, rows: Array) -> TrafficSnapshot:
         return self._snapshot(rows)
@@ -132,25 +121,23 @@ class DrivingBatch(DrivingBase):
         recording = self._recording_of[present["track"][0]]
         if recording not in self._renderers:
             self._renderers = {recording: Renderer(Scenery.of(recording))}
-        return self._renderers[recording].scene(recording, present, int(simulator.ticks[row]))
+        tick = int(simulator.agents["ticks"][row])
+        return self._renderers[recording].scene(recording, present, tick)
 
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _start(self, rows: Array, egos: Array, shifts: Array) -> None:
-        self.simulator.start(rows, self._ego_tracks[egos], shifts)
-
-    def _move(self, rows: Array, actions: Array) -> None:
-        self.simulator.command(*self._locate(rows), actions.reshape(len(rows)))
-        self.simulator.advance(rows)
+    def _begin(self, rows: Array, tracks: Array, shift_ticks: Array | int) -> None:
+        """Begin scenes so much after their egos' first frames, as far as the recordings allow."""
+        own = self.simulator.replay.tracks[tracks]
+        shifted = np.maximum(own["first_frame"] + shift_ticks, own["start_frame"])
+        frames, steers = np.minimum(shifted, own["end_frame"] - 1), self._control.steers
+        due = frames[:, None]
+        self.simulator.begin(rows, tracks, frames, status=WAITING, due=due, steers=steers)
 
     def _check_running(self, rows: Array) -> None:
-        if not self._running[rows].all():
+        if (self.simulator.agents["status"][rows] != DRIVING).any():
             raise InputError("expected reset() before this step, got an episode that has ended")
-
-    def _end_episodes(self, rows: Array, hits: Array, terminated: Array) -> Endings:
-        self._running[rows] = False
-        return super()._end_episodes(rows, hits, terminated)
 
     def _choose_ego(self, row: int, seed: int | None, options: dict[str, Any] | None) -> int:
         if options is not None and (not isinstance(options, Mapping) or options.keys() - {"ego"}):
@@ -174,7 +161,8 @@ class KernelAccess(NamedTuple):
         knows_routes: whether the other vehicles' paths may be used.
         snapshot: the env's method of that name.
         check_running: raises an `InputError` if one of the given rows needs a reset.
-        end_episodes: to be called with the rows that have ended, their hits and `terminated`.
+        rewards: gives those of the given rows' last tick.
+        last_infos: gives those of rows whose episodes have just ended.
         overrides: the methods of env and observer that the user has replaced. A kernel would skip
             them, so it may run only if there are none.
     """
@@ -184,18 +172,23 @@ class KernelAccess(NamedTuple):
     knows_routes: bool
     snapshot: Callable[[Array], TrafficSnapshot]
     check_running: Callable[[Array], None]
-    end_episodes: Callable[[Array, Array, Array], Endings]
+    rewards: Callable[[Array], Array]
+    last_infos: Callable[[Array], dict[int, dict[str, Any]]]
     overrides: list[str]
 
 
 def kernel_access(env: object) -> KernelAccess | None:
     """The `KernelAccess` of a `DrivingBatch`, or None for an env that has no kernel."""
-    if not isinstance(env, DrivingBatch) or not env._offers_kernel:
+    if not isinstance(env, DrivingBatch) or env._control.steers:
         return None
-    overrides = overridden_methods(env, DrivingBatch, "step", "snapshot", *_STEP_HELPERS)
-    overrides += overridden_methods(env._observer, Observer, "__call__")
-    callbacks = env.snapshot, env._check_running, env._end_episodes
+    callbacks = env.snapshot, env._check_running, env._rewards, env._last_infos
+    overrides = _overrides(env)
     return KernelAccess(env.simulator, env._observer, env._knows_routes, *callbacks, overrides)
+
+
+def _overrides(env: DrivingBatch) -> list[str]:
+    overrides = overridden_methods(env, DrivingBatch, "step", "snapshot")
+    return overrides + overridden_methods(env._observer, Observer, "__call__")
 
 
 class DrivingEnv(gym.Env[Array, Array]):

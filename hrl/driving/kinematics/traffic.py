@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import gymnasium as gym
 import numpy as np
@@ -86,6 +86,8 @@ class TrafficSnapshot:
     scene: Array
     slot: Array
 
+    _BY_ROW: ClassVar[tuple[str, ...]] = ("scene", "slot")  # the fields that `take` selects from
+
     def __len__(self) -> int:
         return len(self.scene)
 
@@ -130,7 +132,7 @@ class TrafficSnapshot:
         Returns:
             A snapshot that shares its vehicles and waypoints with this one.
         """
-        return replace(self, scene=self.scene[rows], slot=self.slot[rows])
+        return replace(self, **{name: vars(self)[name][rows] for name in self._BY_ROW})
 
     def without_routes(self) -> TrafficSnapshot:
         """Keep only what each ego's own sensors could tell.

@@ -4,43 +4,62 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.kinematics.traffic import SnapshotArrays, TrafficSnapshot
 from hrl.driving.navigation.forecasts import FORECAST, MOST_LANES, STRAIGHT_ON
 from hrl.driving.navigation.tables import RoadTables
 from hrl.errors import InputError
 from hrl.protocols import Array
 
-# The roads, vehicles, counts, routes, forecasts and scenes of a snapshot, as kernels take them.
-SteeringArrays: TypeAlias = tuple[RoadTables, Array, Array, Array, Array, Array]
+# A snapshot's `arrays`, and its roads, routes, forecasts and agents, as kernels take them.
+SteeringArrays: TypeAlias = tuple[SnapshotArrays, RoadTables, Array, Array, Array]
 
 
 @dataclass(frozen=True)
 class SteeringSnapshot(TrafficSnapshot):
     """A `TrafficSnapshot` with the map and each ego's route, and with no recorded path.
 
-    Each scene has one ego, in slot 0. Its path is the driving line of its lane. The other vehicles
-    have no path, but `forecasts`.
+    An ego's path is the driving line of its lane. The other vehicles have no path, but `forecasts`.
 
     Args:
         vehicles: as in a `TrafficSnapshot`.
         counts: likewise.
         waypoints: the driving lines of all lanes.
         scene: `(rows,)` the scene of each ego.
-        slot: `(rows,)` zeros.
+        slot: `(rows,)` the slot of each ego in its scene.
         roads: the lanes and the road's edges, as arrays.
-        routes: `(scenes,)` records with the ego's `goal_x` and `goal_y`, its `lane`, its `s` along
+        routes: `(agents,)` records with an ego's `goal_x` and `goal_y`, its `lane`, its `s` along
             that and its `offset` to the left, the `remaining_m` and the lane `changes` to the goal.
         forecasts: `(scenes, slots, 8)` records with a `lane` that each vehicle could take, or −1
             for straight on, and its `chance`.
+        agent: `(rows,)` each ego's place in `routes`. With one ego a scene, it equals `scene`.
     """
 
     roads: RoadTables
     routes: Array
     forecasts: Array
+    agent: Array
+
+    _BY_ROW: ClassVar = (*TrafficSnapshot._BY_ROW, "agent")
+
+    @property
+    def route(self) -> Array:
+        """A copy of each ego's record in `routes`, `(rows,)`."""
+        return self.routes[self.agent]
+
+    def others(self) -> tuple[Array, Array]:
+        """The vehicles around each ego. Its scene's other egos have no path either.
+
+        Returns:
+            A copy of its scene, and where that holds another vehicle, as in a `TrafficSnapshot`.
+        """
+        vehicles, present = super().others()
+        for name in "s", "path_length", "path_start", "path_points":
+            vehicles[name][present] = 0
+        return vehicles, present
 
     def without_routes(self) -> SteeringSnapshot:
         """Forget the lanes of the other vehicles.
@@ -73,13 +92,15 @@ class SteeringSnapshot(TrafficSnapshot):
             forecasts[first : first + len(part.counts), : part.vehicles.shape[1]] = part.forecasts
             first += len(part.counts)
         routes = np.concatenate([part.routes for part in own]).astype(own[0].routes.dtype)
+        firsts = np.cumsum([0, *(len(part.routes) for part in own)])
+        agent = np.concatenate([p.agent + first for p, first in zip(own, firsts, strict=False)])
         fields = vars(joined) | {"waypoints": roads.waypoints}
-        return cls(**fields, roads=roads, routes=routes, forecasts=forecasts)
+        return cls(**fields, roads=roads, routes=routes, forecasts=forecasts, agent=agent)
 
 
 def steering_arrays(seen: SteeringSnapshot) -> SteeringArrays:
     """The fields that the kernels of steering take."""
-    return seen.roads, seen.vehicles, seen.counts, seen.routes, seen.forecasts, seen.scene
+    return seen.arrays, seen.roads, seen.routes, seen.forecasts, seen.agent
 
 
 def as_steering(snapshot: object) -> SteeringSnapshot:

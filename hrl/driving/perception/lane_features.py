@@ -6,8 +6,10 @@ Every feature is relative to the ego or its lane, so none tells one map from ano
 import math
 from typing import Any
 
+from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.geometry import angle_of, to_frame
 from hrl.driving.kinematics.motion import pose_of
+from hrl.driving.kinematics.traffic import Vehicle
 from hrl.driving.navigation.edges import cell_at
 from hrl.driving.navigation.forecasts import MOST_LANES, STRAIGHT_ON
 from hrl.driving.navigation.progress import Route
@@ -78,14 +80,17 @@ def _describe_road(roads: RoadTables, route: Route, out: Array) -> None:
 
 
 @kernel
-def _describe_gaps(roads: RoadTables, route: Route, present: Array, out: Array) -> None:
+def _describe_gaps(
+    roads: RoadTables, route: Route, present: Array, slot: int, nearby: Array, out: Array
+) -> None:
     """The gaps between the bumpers, in the ego's lane and in those beside it."""
-    ego, grid = present[0], roads.edges.grids[roads.lanes[route.lane].map]
+    ego, grid = present[slot], roads.edges.grids[roads.lanes[route.lane].map]
     beside = station_at(roads, route.lane, route.s).beside
     for who in range(len(_IN_LANES)):
         out[2 * who] = _NO_GAP_M
-    for other in present[1:]:
-        cell = cell_at(grid, other.x, other.y)
+    for other_slot in nearby:
+        other = present[other_slot]
+        cell = -1 if other_slot == slot else cell_at(grid, other.x, other.y)
         for entry in range(roads.offsets[cell], roads.offsets[cell + 1] if cell >= 0 else 0):
             if roads.nearby[entry].lane != route.lane:
                 continue
@@ -101,26 +106,34 @@ def _describe_gaps(roads: RoadTables, route: Route, present: Array, out: Array) 
 
 @kernel
 def _describe_meeting(
-    roads: RoadTables, route: Route, present: Array, slot: int, lanes: Array, own: Any, item: Array
+    roads: RoadTables,
+    route: Route,
+    ego: Vehicle,
+    other: Vehicle,
+    lanes: Array,
+    own: Any,
+    item: Array,
 ) -> None:
-    """The conflict point of the likeliest of a vehicle's `lanes` that has one with the ego's."""
+    """The conflict point of the likeliest of the other's `lanes` that has one with the ego's."""
     params, on_lanes, numbers = own
     count = 0
     while count < len(lanes) and lanes[count].chance > 0.0:
-        on_lanes[count] = present[slot]
+        on_lanes[count] = other
+        copy = on_lanes[count]
+        copy.path_start, copy.path_points, copy.s, copy.path_length = 0, 0, 0.0, 0.0
         if lanes[count].lane != STRAIGHT_ON:
-            lane, copy = roads.lanes[lanes[count].lane], on_lanes[count]
+            lane = roads.lanes[lanes[count].lane]
             copy.path_start, copy.path_points, copy.s = lane.start, lane.points, lanes[count].s
         count += 1
-    find_conflict_points(roads.waypoints, on_lanes, present[0], numbers[:count], params.samples)
+    find_conflict_points(roads.waypoints, on_lanes, ego, numbers[:count], params.samples)
     best, chance = -1, 0.0
     for index in range(count):
-        describe_conflict_point(present[0], on_lanes[index], index, params.samples, item)
+        describe_conflict_point(ego, on_lanes[index], index, params.samples, item)
         if item[0]:
             chance += lanes[index].chance
             best = index if best < 0 or lanes[index].chance > lanes[best].chance else best
     if 0 <= best < count - 1:
-        describe_conflict_point(present[0], on_lanes[best], best, params.samples, item)
+        describe_conflict_point(ego, on_lanes[best], best, params.samples, item)
     item[len(CONFLICT_FEATURES)], theirs = chance, lanes[max(best, 0)].lane
     if best >= 0 and theirs != STRAIGHT_ON:
         ego_yields = station_at(roads, route.lane, route.s).stop_s < math.inf
@@ -132,24 +145,25 @@ def _describe_meeting(
 
 
 @kernel
-def observe_lanes(snapshot: SteeringArrays, own: Any, obs: Array) -> None:
+def observe_lanes(snapshot: SteeringArrays, own: Any, index: SpatialIndex, obs: Array) -> None:
     """Write into `obs`, `(rows, features)` zeros.
 
     `own` is scratch space: the `ObserverParams`, `MOST_LANES` records of dtype `VEHICLE`, and the
-    numbers from 0 on, one for each slot and at least `MOST_LANES`.
+    numbers from 0 to `MOST_LANES` − 1.
     """
-    roads, vehicles, counts, routes, forecasts, scenes = snapshot
-    params, _, numbers = own
+    traffic, roads, routes, forecasts, agents = snapshot
+    (vehicles, counts, _, scenes, slots), params = traffic, own[0]
+    reach = max(params.radius_m, _NO_GAP_M + _FAR_EDGE_M)
     for row, scene in enumerate(scenes):
-        present, route, out = vehicles[scene][: counts[scene]], routes[scene], obs[row]
-        ego = present[0]
+        present, route, out = vehicles[scene][: counts[scene]], routes[agents[row]], obs[row]
+        ego, nearby = present[slots[row]], index.slots[near_ego(index, traffic, row, reach, 0.0)]
         out[0], out[1], out[2] = ego.speed, route.offset, math.atan2(route.sin, route.cos)
         out[3], out[4] = min(route.driven_m, FAR_M), ego.length
         _describe_road(roads, route, out)
-        _describe_gaps(roads, route, present, out[_FIRST_GAP:])
-        for index in range(find_nearest(present, 0, numbers[: len(present)], params)):
-            slot, item = params.nearest[index], out[params.first_item + index * _ITEM_SIZE :]
+        _describe_gaps(roads, route, present, slots[row], nearby, out[_FIRST_GAP:])
+        for place in range(find_nearest(present, slots[row], nearby, params)):
+            slot, item = params.nearest[place], out[params.first_item + place * _ITEM_SIZE :]
             describe_vehicle(ego, present[slot], item)
             lanes = forecasts[scene, slot][:MOST_LANES]
-            _describe_meeting(roads, route, present, slot, lanes, own, item[_FIRST_CONFLICT:])
+            _describe_meeting(roads, route, ego, present[slot], lanes, own, item[_FIRST_CONFLICT:])
             item[_ITEM_SIZE - 1] = present[slot].accel

@@ -152,14 +152,13 @@ class Observer:
 
     def _fill_in(self, snapshot: TrafficSnapshot, obs: Array) -> None:
         """Write the built-in features into `obs`, which holds zeros."""
-        params = ObserverParams.of(self)
+        params, index = ObserverParams.of(self), SpatialIndex.empty(snapshot.vehicles)
         if self.form == "lanes":
-            numbers = np.arange(max(snapshot.vehicles.shape[1], MOST_LANES))
-            scratch = params, np.empty(MOST_LANES, VEHICLE), numbers
-            observe_lanes(steering_arrays(as_steering(snapshot)), scratch, obs)
+            scratch = params, np.empty(MOST_LANES, VEHICLE), np.arange(MOST_LANES)
+            observe_lanes(steering_arrays(as_steering(snapshot)), scratch, index, obs)
             obs.clip(-_BOUND, _BOUND, out=obs)
         else:
-            _observe_all(snapshot.arrays, params, SpatialIndex.empty(snapshot.vehicles), obs)
+            _observe_all(snapshot.arrays, params, index, obs)
 
     @cached_property
     def _features(self) -> dict[str, Callable[..., Any]]:

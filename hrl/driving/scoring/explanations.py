@@ -10,6 +10,7 @@ from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.recordings import Recording
 from hrl.driving.safety.assumptions import Guarantee, GuaranteedPlanner
 from hrl.driving.safety.monitor import Monitor
+from hrl.driving.scoring.playing import replay_egos
 from hrl.protocols import Array, Planner
 from hrl.rollouts import Episode
 
@@ -32,16 +33,8 @@ def replay(
     **env_settings: Any,
 ) -> Iterator[tuple[TrafficSnapshot, Array]]:
     """Drive the episodes of `egos` again, side by side, and yield their `Ticks` from the start."""
-    env, rows = batch(recordings, len(egos), **env_settings), np.arange(len(egos))
-    env.reset(rows, [None] * len(rows), [{"ego": ego} for ego in egos])
-    lengths = np.array([len(one.decisions.tick_acts) for one in episodes])
-    actions = np.concatenate([one.decisions.tick_acts for one in episodes])
-    starts = lengths.cumsum() - lengths
-    yield env.snapshot(rows), rows
-    for tick in range(lengths.max()):
-        rows = rows[lengths[rows] > tick]
-        env.step(rows, actions[starts[rows] + tick])
-        yield env.snapshot(rows), rows
+    env = batch(recordings, len(egos), **env_settings)
+    return ((env.snapshot(rows), rows) for rows in replay_egos(env, egos, episodes))
 
 
 def explain_collisions(

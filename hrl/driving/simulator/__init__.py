@@ -1,6 +1,5 @@
 """The traffic simulator: many scenes of recorded vehicles, some of which a policy drives."""
 
-from hrl.driving.simulator.shared import SharedSimulator
 from hrl.driving.simulator.simulator import Simulator
 
-__all__ = ["SharedSimulator", "Simulator"]
+__all__ = ["Simulator"]

@@ -37,7 +37,7 @@ def tracking_actions(egos: Array, records: Array, spans: Array, actions: Array) 
 
     Args:
         egos: `(rows,)` records of dtype `VEHICLE`.
-        records: `(recorded rows, 4)` x and y in m, the speed in m/s, and the heading.
+        records: `(recorded rows, 3)` x and y in m, and the speed in m/s.
         spans: `(rows, 2)` each ego's recorded row for the next tick, and the end of its rows.
         actions: the output.
     """

@@ -8,6 +8,7 @@ import numpy as np
 from hrl.driving.kinematics.geometry import arc_length, resample_path
 from hrl.driving.kinematics.traffic import VEHICLE
 from hrl.driving.recordings import Recording
+from hrl.driving.simulator.trailers import towing_tracks
 from hrl.protocols import Array
 
 TRACK = np.dtype(
@@ -17,6 +18,8 @@ TRACK = np.dtype(
         ("end_frame", "i8"),  # at which its recording has ended
         ("first_row", "i8"),  # in `ReplayTables.log`
         ("rows", "i8"),  # how many it has there, one a frame
+        ("heading", "f8"),  # in its first frame, in radians
+        ("towed_by", "i8"),  # the track that tows it, or −1
     ]
 )
 
@@ -61,6 +64,7 @@ def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
         start, clock = block.stop, (first_frame + rows).max()
         tracks["rows"][block] = rows
         tracks["first_frame"][block], tracks["end_frame"][block] = first_frame, clock
+        tracks["heading"][block] = recording.heading[recording.offsets[:-1]]
         entrants["track_id"][block] = recording.track_ids
         entrants["length"][block], entrants["width"][block] = recording.length, recording.width
         entrants["obstacle"][block] = ~np.isin(np.arange(len(recording)), recording.vehicles)
@@ -70,6 +74,7 @@ def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
             paths.append(resample_path(x, y, recording.heading[track]))
 
     tracks["first_row"] = np.cumsum(tracks["rows"]) - tracks["rows"]
+    tracks["towed_by"] = towing_tracks(recordings)
     entrants["track"] = np.arange(len(tracks))
     entrants["path_length"] = [log[-1, 0] for log in logs]
     entrants["path_points"] = [len(path) for path in paths]

@@ -1,4 +1,4 @@
-"""The simulator's kernels: starting a scene, and advancing its traffic by a tick.
+"""The simulator's kernels: beginning a scene, and advancing its traffic by a tick.
 
 A vehicle that no policy controls tracks its record. In reactive traffic, the intelligent driver
 model (IDM) takes it over while a controlled vehicle, or another that is taken over, is in its
@@ -6,7 +6,6 @@ way. The rules are those of the simulator of SHAIL (Jamgochian et al., 2023).
 """
 
 import math
-from typing import NamedTuple
 
 from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
 from hrl.driving.kinematics.broad_phase import SpatialIndex, index_slots, near
@@ -17,63 +16,21 @@ from hrl.driving.kinematics.motion import (
     move,
     pose_ahead,
     pose_of,
-    vehicles_overlap,
 )
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, PARKED_PATH_M, TICK_S, Vehicle
-from hrl.driving.simulator.collisions import any_overlap
+from hrl.driving.simulator.entering import enter_agents, enter_recorded
+from hrl.driving.simulator.outcomes import judge_agents
 from hrl.driving.simulator.replay import ReplayTables
+from hrl.driving.simulator.state import NEVER, WAITING, SceneState, agent_number
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
 _LEAST_LEAVING_SPEED_MPS = 1.0
 
 
-class SceneState(NamedTuple):
-    """The state of a `Simulator`, as kernels take it.
-
-    Attributes:
-        vehicles: `(scenes, slots)` records of dtype `VEHICLE`.
-        counts: `(scenes,)` how many slots are in use.
-        ticks: `(scenes,)` the ticks since each scene's start.
-        frames: `(scenes,)` the present time on the clock of the `ReplayTables`.
-        end_frames: `(scenes,)` the frame from which on no vehicle enters.
-        replayed: `(scenes, tracks)` which tracks appear. With no columns, all but the ego's do.
-        reactive: whether IDM takes vehicles over.
-        curvatures: `(scenes,)` per metre, with which slot 0 steers. With none it keeps to its path.
-        ego_log: `(scenes, ticks + 1, 5)` at each tick, slot 0's x and y in m, speed in m/s, heading
-            in radians and distance from the nearest vehicle in m. With no rows, nothing is logged.
-        overlapped: `(scenes,)` whether any two vehicles have overlapped. It is kept with `ego_log`.
-    """
-
-    vehicles: Array
-    counts: Array
-    ticks: Array
-    frames: Array
-    end_frames: Array
-    replayed: Array
-    reactive: bool
-    curvatures: Array
-    ego_log: Array
-    overlapped: Array
-
-
 @kernel
 def _clip_accel(accel: float) -> float:
     return min(max(accel, -MAX_ACCEL_MPS2), MAX_ACCEL_MPS2)
-
-
-@kernel
-def _update_pose(waypoints: Array, vehicle: Vehicle) -> None:
-    vehicle.x, vehicle.y, vehicle.cos, vehicle.sin = pose_ahead(waypoints, vehicle, 0.0)
-
-
-@kernel(inline=False)
-def _enter(replay: ReplayTables, slots: Array, slot: int, track: int, frame: int) -> None:
-    """Put a track into a slot, in the state that it was recorded in at `frame`."""
-    slots[slot] = replay.entrants[track]
-    row = replay.tracks[track].first_row + frame - replay.tracks[track].first_frame
-    slots[slot].s, slots[slot].speed = replay.log[row, 0], replay.log[row, 1]
-    _update_pose(replay.waypoints, slots[slot])
 
 
 @kernel
@@ -135,47 +92,6 @@ def _has_left(tracks: Array, vehicle: Vehicle, frame: int) -> bool:
 
 
 @kernel
-def _log_ego(state: SceneState, scene: int) -> None:
-    ego, entry = state.vehicles[scene, 0], state.ego_log[scene, state.ticks[scene]]
-    entry[0], entry[1], entry[2] = ego.x, ego.y, ego.speed
-    entry[3], entry[4] = math.atan2(ego.sin, ego.cos), math.inf
-    for other in state.vehicles[scene][1 : state.counts[scene]]:
-        if not other.obstacle:
-            entry[4] = min(entry[4], math.sqrt((other.x - ego.x) ** 2 + (other.y - ego.y) ** 2))
-
-
-@kernel
-def start_scenes(
-    replay: ReplayTables, state: SceneState, scenes: Array, egos: Array, shifts: Array
-) -> None:
-    """Start `scenes`, each with the track in `egos` as its controlled vehicle, in slot 0.
-
-    A scene starts `shifts` ticks after its ego's first frame, or without the shift if the ego's
-    spot is taken then. All three arrays are `(rows,)`.
-    """
-    for row in range(len(scenes)):
-        scene, ego, slots = scenes[row], egos[row], state.vehicles[scenes[row]]
-        track = replay.tracks[ego]
-        shifted = track.first_frame + shifts[row]
-        for frame in (min(max(shifted, track.start_frame), track.end_frame - 1), track.first_frame):
-            _enter(replay, slots, 0, ego, track.first_frame)
-            count, taken = 1, False
-            for entry in range(replay.frame_offsets[frame], replay.frame_offsets[frame + 1]):
-                if replay.frame_tracks[entry] != ego:
-                    _enter(replay, slots, count, replay.frame_tracks[entry], frame)
-                    taken |= vehicles_overlap(slots[0], slots[count])
-                    count += 1
-            state.counts[scene], state.frames[scene] = count, frame
-            if not taken:
-                break
-        slots[0].controlled = True
-        state.ticks[scene], state.end_frames[scene] = 0, track.end_frame
-        if len(state.ego_log):
-            state.overlapped[scene] = False
-            _log_ego(state, scene)
-
-
-@kernel
 def _choose_accels(
     replay: ReplayTables, present: Array, frame: int, reactive: bool, index: SpatialIndex
 ) -> None:
@@ -195,42 +111,50 @@ def _choose_accels(
 
 
 @kernel
+def _move(vehicle: Vehicle, accel: float) -> float:
+    """Change a vehicle's `s`, `speed` and `accel` by one tick, and return the metres."""
+    s, speed = vehicle.s, vehicle.speed
+    vehicle.s, vehicle.speed = move(s, speed, _clip_accel(accel))
+    vehicle.accel = (vehicle.speed - speed) / TICK_S
+    return vehicle.s - s
+
+
+@kernel(inline=False)
 def advance_scene(replay: ReplayTables, state: SceneState, scene: int, index: SpatialIndex) -> None:
     """Advance one scene by a tick: move its vehicles, drop those that leave, add those that enter.
 
-    The `accel` of a controlled vehicle must hold its command. Vehicles keep their order, and
-    controlled ones stay until they are `leaving`.
+    Each agent follows its command. Vehicles keep their order, and an agent's stays until it is
+    `leaving`.
     """
-    tracks, slots, frame = replay.tracks, state.vehicles[scene], state.frames[scene] + 1
+    own, slots, count = state.scenes[scene], state.vehicles[scene], 0
     present = slots[: state.counts[scene]]
-    _choose_accels(replay, present, frame - 1, state.reactive, index)
-    count = 0
-    for slot in range(len(present)):
-        vehicle = present[slot]
-        s, speed = vehicle.s, vehicle.speed
-        vehicle.s, vehicle.speed = move(s, speed, _clip_accel(vehicle.accel))
-        vehicle.accel = (vehicle.speed - speed) / TICK_S
-        if not vehicle.leaving and (vehicle.controlled or not _has_left(tracks, vehicle, frame)):
-            if slot == 0 and len(state.curvatures):
-                curvature = clip_curvature(state.curvatures[scene])
-                pose = along_arc(pose_of(vehicle), curvature, vehicle.s - s)
-                vehicle.x, vehicle.y, vehicle.cos, vehicle.sin = pose
+    _choose_accels(replay, present, own.frame, state.reactive, index)
+    own.frame += 1
+    for slot, vehicle in enumerate(present):
+        if vehicle.leaving:
+            continue
+        accel, curvature = vehicle.accel, math.nan
+        if vehicle.controlled:
+            agent = state.agents[agent_number(state, scene, vehicle.track)]
+            accel, agent.ticks = agent.accel, agent.ticks + 1
+            curvature = clip_curvature(agent.curvature) if agent.steers else math.nan
+        metres = _move(vehicle, accel)
+        if vehicle.controlled or not _has_left(replay.tracks, vehicle, own.frame):
+            if math.isnan(curvature):
+                pose = pose_ahead(replay.waypoints, vehicle, 0.0)
             else:
-                _update_pose(replay.waypoints, vehicle)
+                pose = along_arc(pose_of(vehicle), curvature, metres)
+            vehicle.x, vehicle.y, vehicle.cos, vehicle.sin = pose
             if count != slot:
                 slots[count] = vehicle
             count += 1
-    if frame < state.end_frames[scene]:
-        for entry in range(replay.entry_offsets[frame], replay.entry_offsets[frame + 1]):
-            track = replay.entry_tracks[entry]
-            if state.replayed[scene, track] if state.replayed.shape[1] else track != slots[0].track:
-                _enter(replay, slots, count, track, frame)
-                count += 1
-    state.counts[scene], state.frames[scene] = count, frame
-    state.ticks[scene] += 1
-    if len(state.ego_log):
-        state.overlapped[scene] = state.overlapped[scene] or any_overlap(slots[:count], index)
-        _log_ego(state, scene)
+    state.counts[scene] = count
+    if own.frame < own.end_frame:
+        first, last = replay.entry_offsets[own.frame], replay.entry_offsets[own.frame + 1]
+        enter_recorded(replay, state, scene, replay.entry_tracks[first:last])
+    if own.frame >= own.next_due:
+        enter_agents(replay, state, scene)
+    judge_agents(replay, state, scene, index)
 
 
 @kernel
@@ -239,55 +163,48 @@ def advance_scenes(
 ) -> None:
     """Advance each of `scenes` by `ticks`, skipping the time for which it is empty."""
     for scene in scenes:
-        last = state.frames[scene] + ticks
-        while state.frames[scene] < last:
+        own = state.scenes[scene]
+        last = own.frame + ticks
+        while own.frame < last:
             if state.counts[scene] == 0:
-                frame, target = state.frames[scene], last
-                if frame + 1 < state.end_frames[scene]:
-                    entry = replay.entry_offsets[frame + 1]
+                target = min(last, max(own.next_due, own.frame + 1))
+                if own.frame + 1 < own.end_frame:
+                    entry = replay.entry_offsets[own.frame + 1]
                     if entry < len(replay.entry_tracks):
-                        target = min(last, replay.tracks[replay.entry_tracks[entry]].first_frame)
-                state.frames[scene] = target - 1
-                state.ticks[scene] += target - 1 - frame
+                        target = min(target, replay.tracks[replay.entry_tracks[entry]].first_frame)
+                own.frame = target - 1
             advance_scene(replay, state, scene, index)
 
 
 @kernel
-def enter_due(
-    replay: ReplayTables, state: SceneState, scenes: Array, due: Array, entered: Array, spans: Array
+def begin_scenes(
+    replay: ReplayTables,
+    state: SceneState,
+    scenes: Array,
+    first_tracks: Array,
+    frames: Array,
+    index: SpatialIndex,
 ) -> None:
-    """Put each controlled vehicle that is due on its starting spot, unless that is taken.
-
-    Args:
-        replay: the recordings.
-        state: the scenes' state.
-        scenes: `(rows,)` the scenes in which to do so.
-        due: `(scenes, tracks)` the frame from which each may enter, or −1 if it is not controlled.
-        entered: `(scenes, tracks)` the frame at which it did, or −1. It is filled in here.
-        spans: `(scenes, 2)` the start and the end of a range that holds the controlled tracks.
-    """
-    for scene in scenes:
-        slots, frame = state.vehicles[scene], state.frames[scene]
-        for track in range(spans[scene, 0], spans[scene, 1]):
-            if entered[scene, track] < 0 <= due[scene, track] <= frame:
-                count, taken = state.counts[scene], False
-                _enter(replay, slots, count, track, replay.tracks[track].first_frame)
-                for other in range(count):
-                    taken |= vehicles_overlap(slots[count], slots[other])
-                if not taken:
-                    slots[count].controlled = True
-                    state.counts[scene], entered[scene, track] = count + 1, frame
+    """Begin scenes whose agents' `status`, `due` and `steers` are set. See `Simulator.begin`."""
+    for row, scene in enumerate(scenes):
+        own, track = state.scenes[scene], replay.tracks[first_tracks[row]]
+        own.frame, own.end_frame, own.first_track = frames[row], track.end_frame, first_tracks[row]
+        own.last_entry, own.unfinished, state.counts[scene] = NEVER, 0, 0
+        for agent in state.agents[scene * state.seats : (scene + 1) * state.seats]:
+            own.unfinished += agent.status == WAITING
+        enter_agents(replay, state, scene)
+        if own.frame >= track.start_frame:
+            first, last = replay.frame_offsets[own.frame], replay.frame_offsets[own.frame + 1]
+            enter_recorded(replay, state, scene, replay.frame_tracks[first:last])
+        judge_agents(replay, state, scene, index)
 
 
 @kernel
-def recorded_accels(
-    replay: ReplayTables, vehicles: Array, frames: Array, scenes: Array, slots: Array, accels: Array
-) -> None:
-    """Fill `accels` with the m/s² that track the record of the vehicles at `scenes` and `slots`.
-
-    `frames` says how far each is in its record. All arrays but `vehicles` are `(rows,)`.
-    """
-    for row in range(len(scenes)):
-        vehicle = vehicles[scenes[row], slots[row]]
-        accel = _replay_accel(replay.tracks, replay.log, vehicle, frames[row])
+def recorded_accels(replay: ReplayTables, state: SceneState, agents: Array, accels: Array) -> None:
+    """Fill `accels` with the m/s² that track the record of each of `agents`. Both are `(rows,)`."""
+    for row, number in enumerate(agents):
+        agent = state.agents[number]
+        vehicle = state.vehicles[number // state.seats, agent.slot]
+        frame = replay.tracks[vehicle.track].first_frame + agent.ticks
+        accel = _replay_accel(replay.tracks, replay.log, vehicle, frame)
         accels[row] = max(_clip_accel(accel), -vehicle.speed / TICK_S)

@@ -122,7 +122,7 @@ def _shapes_overlap(
     )
 
 
-@kernel
+@kernel(inline=False)
 def find_conflicts(
     waypoints: Array, present: Array, slot: int, nearby: Array, params: ShieldParams, plans: Plans
 ) -> None:
@@ -196,21 +196,26 @@ def find_conflicts(
 
 
 @kernel
+def reach_of(ego: Vehicle, accel: Array, params: ShieldParams) -> tuple[float, float]:
+    """How far in m and in s the plans of an ego and their tails can reach, for `near_ego`."""
+    top_accel, tabled_s = 0.0, params.driven.shape[1] * TICK_S
+    for one in accel:
+        top_accel = max(top_accel, one)
+    top_speed = ego.speed + top_accel * tabled_s
+    seconds = tabled_s + params.full_stop * top_speed / params.tail_decel
+    return top_speed * seconds + params.added_length + params.added_width, seconds
+
+
+@kernel
 def find_all_conflicts(
     snapshot: SnapshotArrays, params: ShieldParams, index: SpatialIndex, plans: Plans
 ) -> None:
     """`find_conflicts` for every ego of a snapshot. The arrays of `plans` are `(rows, plans)`."""
     vehicles, counts, waypoints, scenes, slots = snapshot
     accel, ticks, culprit, when = plans
-    tabled_s = params.driven.shape[1] * TICK_S
     for row in range(len(scenes)):
         present, slot = vehicles[scenes[row]][: counts[scenes[row]]], slots[row]
-        top_accel = 0.0
-        for one in accel[row]:
-            top_accel = max(top_accel, one)
-        top_speed = present[slot].speed + top_accel * tabled_s
-        seconds = tabled_s + params.full_stop * top_speed / params.tail_decel
-        metres = top_speed * seconds + params.added_length + params.added_width
+        metres, seconds = reach_of(present[slot], accel[row], params)
         nearby = index.slots[near_ego(index, snapshot, row, metres, seconds)]
         own_plans = accel[row], ticks[row], culprit[row], when[row]
         find_conflicts(waypoints, present, slot, nearby, params, own_plans)

@@ -7,7 +7,6 @@ import numpy as np
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TrafficSnapshot
-from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import (
     check_choice,
@@ -17,6 +16,7 @@ from hrl.runtime.checks import (
     check_range,
 )
 from planners.driving.shields.conflicts import ShieldParams, find_all_conflicts
+from planners.driving.shields.protocol import as_plans
 
 _MOST_CIRCLES = 1000  # each of a vehicle's is compared with each of another's
 
@@ -26,8 +26,7 @@ class Shield:
     """Rules out a plan if the ego would touch another vehicle during it or while braking after it.
 
     Every other vehicle is forecast at its present speed, along its path if that is known and else
-    straight on. This is a `VelocityShield`. Its settings cannot change, and the fused kernel reads
-    them once. A subclass keeps that kernel unless it overrides `conflicts`.
+    straight on. This is a `VelocityShield`. Its settings cannot change.
 
     Args:
         shape: how a vehicle is modelled: as one `circle` of half its diagonal, as a row of
@@ -80,13 +79,7 @@ class Shield:
             The slot of a vehicle that rules each plan out, or −1, and in how many ticks the
             conflict comes. Both are `(rows, plans)`.
         """
-        accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
-        if accel.shape != ticks.shape or accel.shape[:-1] != (len(snapshot),):
-            raise InputError(
-                f"expected accel and ticks of shape ({len(snapshot)}, plans), "
-                f"got {accel.shape} and {ticks.shape}"
-            )
-        check_count("each of ticks", ticks.min(initial=0), least=0)
+        accel, ticks = as_plans(snapshot, accel, ticks)
         params = shield_params(self, accel.shape[1], ticks.max(initial=0), earliest)
         return _find(snapshot, params, accel, ticks)
 
@@ -130,13 +123,6 @@ def shield_params(shield: Shield, plans: int, ticks: int, earliest: bool = False
         driven=np.empty((plans, ticks + shield.tail_ticks + 1)),
         speeds=np.empty(plans),
     )
-
-
-def with_fixed_tail(shield: Shield) -> Shield:
-    """A copy of `shield` without `full_stop`, for a subclass whose constructor lacks that."""
-    result = copy.copy(shield)
-    object.__setattr__(result, "full_stop", False)
-    return result
 
 
 def relaxed(shield: Shield) -> Shield:

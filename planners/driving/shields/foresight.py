@@ -25,6 +25,7 @@ from hrl.runtime.checks import check_range
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import over_rows
 from hrl.runtime.vectors import WIDTH, Numbers, load, padded, store
+from planners.driving.shields.protocol import as_plans
 
 MARGIN_M = 0.1  # of the zones
 ABORT_RISK = 0.3  # a running plan that has more is aborted
@@ -164,11 +165,11 @@ def braking_risk(ego: Vehicle, accel: float, params: ForesightParams) -> float:
 
 
 @kernel
-def forecast_motion(other: Vehicle, params: ForesightParams) -> None:
-    """Fill in `params.forecast`."""
+def forecast_motion(other: Vehicle, s: float, params: ForesightParams) -> None:
+    """Fill in `params.forecast`, for a vehicle that is now at `s` m."""
     accel = min(max(other.accel, _LEAST_ACCEL_MPS2), _MOST_ACCEL_MPS2)
     least, most = min(accel, 0.0) - params.doubt, max(accel, 0.0) + params.doubt
-    s, speed, forecast = other.s, other.speed, params.forecast
+    speed, forecast = other.speed, params.forecast
     for first in range(0, len(params.times), WIDTH):
         seconds = load(params.times, first)
         store(forecast[0], first, s + _covered(speed, least, _DOUBT_S, seconds))
@@ -183,6 +184,13 @@ def farthest_motion(other: Vehicle, params: ForesightParams) -> float:
     """The most metres that `forecast_motion` would have a vehicle drive."""
     most = min(max(other.accel, 0.0), _MOST_ACCEL_MPS2) + params.doubt
     return _covered(other.speed, most, _DOUBT_S, params.times[params.samples - 1])
+
+
+@kernel
+def most_gained_m(params: ForesightParams) -> float:
+    """The most by which any vehicle's `farthest_motion` exceeds what its present speed gives."""
+    horizon = params.times[params.samples - 1]
+    return _covered(0.0, _MOST_ACCEL_MPS2 + params.doubt, _DOUBT_S, horizon)
 
 
 @kernel
@@ -274,7 +282,7 @@ def _add_risks(
     stop = other.s + other.speed * (_REACTION_S + other.speed / (2.0 * _FOLLOWER_BRAKE_MPS2))
     if is_followed and stop <= params.table.rows[zone.first_row + row_of(zone, ego.s)].entry:
         return
-    forecast_motion(other, params)
+    forecast_motion(other, other.s, params)
     for plan in range(len(risks)):
         if risks[plan] > 0.0 and _last_cell(params, plan) >= zone.first_cell:
             params.sequel[plan] += _risk_in(zone, params.cells[plan], is_followed, params)
@@ -330,7 +338,7 @@ def _find_all(snapshot: SnapshotArrays, params: ForesightParams, plans: tuple[Ar
 
 def risks_of(foresight: Foresight, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
     """The risk of each plan, `(rows, plans)`. The plans are as in `VelocityShield`."""
-    accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
+    accel, ticks = as_plans(snapshot, accel, ticks)
     risks = np.empty(accel.shape)
 
     def rate(rows: slice) -> None:

@@ -20,6 +20,7 @@ from hrl.driving.safety.zones import Zone, ZoneTable, row_of, table_for, zones_o
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from planners.driving.shields.conflicts import Plans
+from planners.driving.shields.protocol import as_plans
 
 _SLACK_M = 0.001  # that a plan leaves, so that rounding cannot carry the backup into a zone
 
@@ -98,7 +99,7 @@ def unverified(
     guarantee: Guarantee, snapshot: TrafficSnapshot, accel: Array, ticks: Array
 ) -> tuple[Array, Array]:
     """Check plans against a guarantee. Arguments and results are as in `VelocityShield`."""
-    accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
+    accel, ticks = as_plans(snapshot, accel, ticks)
     table = table_for(snapshot.waypoints, guarantee.margin_m)
     culprit, when = np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
     plans = accel, ticks, culprit, when

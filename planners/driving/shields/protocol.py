@@ -1,4 +1,4 @@
-"""`VelocityShield`, the protocol that a shield of `VelocityPlanner` must satisfy."""
+"""`VelocityShield`, the protocol that a shield of a driving planner must satisfy."""
 
 import inspect
 from typing import Protocol, runtime_checkable
@@ -8,15 +8,18 @@ import numpy as np
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.checks import check_count
 
 
 @runtime_checkable
 class VelocityShield(Protocol):
-    """What `VelocityPlanner` needs of a shield. Any object with this one method will do.
+    """What `VelocityPlanner` and `LanePlanner` need of a shield: any object with this one method.
 
     The planner asks it which options may start, whether a running plan must be aborted, and which
-    acceleration the fallback `evade` should hold. `Shield` is the built-in one. Only that one is
-    part of the fused kernel, so with any other the options run in the slower general loop.
+    acceleration the fallback `evade` should hold. `Shield` is the built-in one.
+
+    In steering, the snapshot has a row for each ego and lateral aim, as for a `Rule`. The ego's
+    path in that row is the curve which the aim will drive.
     """
 
     def conflicts(
@@ -35,6 +38,18 @@ class VelocityShield(Protocol):
             rules the plan out, or −1 if the plan is safe. The second says in how many ticks the
             conflict comes, and only `VelocityPlanner.explain` reads it.
         """
+
+
+def as_plans(snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> tuple[Array, Array]:
+    """Copies of some plans, as kernels take them. `VelocityShield` gives their shapes."""
+    accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
+    if accel.shape != ticks.shape or accel.shape[:-1] != (len(snapshot),):
+        raise InputError(
+            f"expected accel and ticks of shape ({len(snapshot)}, plans), "
+            f"got {accel.shape} and {ticks.shape}"
+        )
+    check_count("each of ticks", ticks.min(initial=0), least=0)
+    return accel, ticks
 
 
 def check_shield(shield: VelocityShield) -> None:

@@ -12,7 +12,12 @@ from hrl.runtime.plugins import named_functions
 
 
 class Rule(Protocol):
-    """A condition that `VelocityPlanner` checks beside its shield. A plain function will do."""
+    """A condition that a driving planner checks beside its shield. A plain function will do.
+
+    In steering, the snapshot has a row for each ego and each lateral aim that is on offer.
+    `snapshot.aim` says which: it is `(rows,)` of `"change right"`, `"shift right"`, `"keep"`,
+    `"shift left"` and `"change left"`.
+    """
 
     def __call__(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array, /) -> Array:
         """Judge some plans of each ego. A plan holds one acceleration for some ticks.

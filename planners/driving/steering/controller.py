@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
 from hrl.driving.kinematics.geometry import Pose
-from hrl.driving.kinematics.motion import pose_of
-from hrl.driving.kinematics.traffic import Vehicle
+from hrl.driving.kinematics.motion import move, pose_of
+from hrl.driving.kinematics.traffic import TICK_S, Vehicle
 from hrl.driving.navigation.progress import Route
+from hrl.driving.navigation.snapshot import SteeringArrays
 from hrl.driving.navigation.tables import RoadTables, project, station_at
 from hrl.driving.roads.lane_graph import LEFT, RIGHT
 from hrl.protocols import Array
@@ -100,3 +101,27 @@ def roll_out_curve(
         curve[point, 0], curve[point, 1], curve[point, 2], curve[point, 3] = pose
         pose = along_arc(pose, curvature_for(roads, route, place, tracking, step_m), step_m)
         place = project(roads, route.lane, place[0] + step_m, pose)
+
+
+@kernel
+def start_all(snapshot: SteeringArrays, shift: float, trackings: Array) -> None:
+    """Fill `trackings`, `(rows, aims)` records, with each aim of each ego. −1 is not on offer."""
+    (vehicles, _, _, scenes, slots), roads, routes, _, agents = snapshot
+    for row, scene in enumerate(scenes):
+        route, speed = routes[agents[row]], vehicles[scene, slots[row]].speed
+        for aim, one in enumerate(trackings[row]):
+            tracking = start_tracking(roads, route, speed, aim, shift)
+            one.aim = aim if is_offered(route, aim) else -1
+            one.offset, one.response = tracking.offset, tracking.response
+
+
+@kernel
+def act_all(snapshot: SteeringArrays, accels: Array, trackings: Array, actions: Array) -> None:
+    """Fill `actions`, `(rows, 2)`, with the next m/s² and curvature of each ego's plan."""
+    (vehicles, _, _, scenes, slots), roads, routes, _, agents = snapshot
+    for row, scene in enumerate(scenes):
+        route, speed, one = routes[agents[row]], vehicles[scene, slots[row]].speed, trackings[row]
+        actions[row, 0] = accel = max(accels[row], -speed / TICK_S)  # as in `VelocityPlanner.act`
+        place, metres = (route.s, route.offset, route.cos, route.sin), move(0.0, speed, accel)[0]
+        tracking = Tracking(one.aim, one.offset, one.response)
+        actions[row, 1] = curvature_for(roads, route, place, tracking, metres)

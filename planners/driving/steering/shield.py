@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.motion import straight_on
 from hrl.driving.navigation.edges import outside_m
 from hrl.driving.navigation.forecasts import STRAIGHT_ON
+from hrl.driving.navigation.progress import Route
 from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot, steering_arrays
-from hrl.driving.navigation.tables import lane_pose
+from hrl.driving.navigation.tables import RoadTables, lane_pose
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import over_rows
@@ -23,9 +25,11 @@ from planners.driving.shields.foresight import (
     braking_risk,
     farthest_motion,
     forecast_motion,
+    most_gained_m,
     sequel_m,
     set_horizon,
 )
+from planners.driving.shields.protocol import as_plans
 from planners.driving.steering.controller import KEEP, Tracking, roll_out_curve
 from planners.driving.steering.passing import passing_risk
 from planners.driving.steering.scratch import POINTS, SEQUELS, Ceiling, Scratch, most_points
@@ -35,7 +39,7 @@ from planners.driving.steering.swept_zones import (
     trace_way,
 )
 
-EVERYONE, NOBODY = -1, 0  # values of `only_slot`. The ego is in slot 0
+EVERYONE = -1  # as `only_slot`
 OFF_ROAD_RISK = 5.0
 _LEAST_STEP_M = 0.5  # between the points of a curve
 _NEAR_EDGE_M = 0.35  # a curve may lead the ego's centre so far outside the road
@@ -65,6 +69,7 @@ def rate_plans(
     accel: Array,
     ticks: Array,
     *,
+    allowed: Array | None = None,
     only_slot: int = EVERYONE,
     contact_risk: float = 0.0,
     ceiling: Ceiling = Ceiling(),  # noqa: B008 (it is immutable)
@@ -77,38 +82,46 @@ def rate_plans(
         trackings: `(rows, aims)` records of dtype `TRACKING`.
         accel: `(rows, plans)` m/s².
         ticks: `(rows, plans)` for how long each is held.
-        only_slot: the one vehicle to heed, or `EVERYONE` or `NOBODY`.
+        allowed: `(rows, aims, plans)` the plans to rate, if not all.
+        only_slot: the one vehicle to heed, or `EVERYONE`. The ego's own slot stands for nobody.
         contact_risk: what an expected contact adds if it is at once. A later one adds less.
         ceiling: a risk above it may be given as infinite.
 
     Returns:
-        The risks, `(rows, aims, plans)`. They are infinite where there is no aim.
+        The risks, `(rows, aims, plans)`. They are infinite where there is no aim, or the plan is
+        not allowed.
     """
-    accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
+    accel, ticks = as_plans(snapshot, accel, ticks)
     risks = np.full((*trackings.shape, accel.shape[1]), math.inf)
+    to_rate = np.ones(risks.shape, bool) if allowed is None else np.ascontiguousarray(allowed)
 
     def rate(rows: slice) -> None:
-        part, plans = snapshot.take(rows), (accel[rows], ticks[rows], risks[rows])
+        part, plans = snapshot.take(rows), (accel[rows], ticks[rows], to_rate[rows], risks[rows])
         own = Scratch.of(shield, part, accel.shape[1], only_slot, contact_risk, ceiling)
-        _rate_all(steering_arrays(part), np.ascontiguousarray(trackings[rows]), plans, own)
+        given = steering_arrays(part), SpatialIndex.empty(part.vehicles)
+        _rate_all(*given, np.ascontiguousarray(trackings[rows]), plans, own)
 
     over_rows(rate, len(snapshot))
     return risks
 
 
 @kernel
-def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: Scratch) -> int:
-    """Fill `own.ways` with those that could come near the ego's curves. Return their number."""
-    roads, vehicles, counts, routes, forecasts, _ = snapshot
-    ego, route, count = vehicles[scene, 0], routes[scene], 0
+def _trace_ways(
+    roads: RoadTables, route: Route, traffic: Any, slot: int, reach_m: float, own: Scratch
+) -> int:
+    """Fill `own.ways` with those that could come near the ego's curves. Return their number.
+
+    `traffic` is the vehicles of the ego's scene, their forecasts, and the slots to look at.
+    """
+    (present, forecasts, nearby), count = traffic, 0
     x, y, _, _ = lane_pose(roads, route.lane, route.s + reach_m / 2.0)
-    radius = (reach_m + ego.length) / 2.0 + abs(route.offset) + _ASIDE_M
-    for slot in range(1, counts[scene]):
-        if own.only_slot not in (EVERYONE, slot):
+    radius = (reach_m + present[slot].length) / 2.0 + abs(route.offset) + _ASIDE_M
+    for other_slot in nearby:
+        if other_slot == slot or own.only_slot not in (EVERYONE, other_slot):
             continue
-        other = vehicles[scene, slot]
+        other = present[other_slot]
         metres = max(farthest_motion(other, own.params), _LEAST_WAY_M)
-        for forecast in forecasts[scene, slot]:
+        for forecast in forecasts[other_slot]:
             if forecast.chance == 0.0:
                 break
             middle = straight_on(other, metres / 2.0)
@@ -117,9 +130,10 @@ def _trace_ways(snapshot: SteeringArrays, scene: int, reach_m: float, own: Scrat
             reach = radius + (metres + other.length) / 2.0 + abs(forecast.offset)
             if (middle[0] - x) ** 2 + (middle[1] - y) ** 2 < reach**2:
                 way = own.ways[count]
-                way.slot, way.weight, count = slot, forecast.chance**_CHANCE_POWER, count + 1
+                way.slot, way.weight = other_slot, forecast.chance**_CHANCE_POWER
+                count += 1
                 trace_way(roads, other, forecast, metres, way)
-        own.motions[slot, 0, 0] = math.nan
+        own.motions[other_slot, 0, 0] = math.nan
     return count
 
 
@@ -128,7 +142,7 @@ def _need_motion(present: Array, slot: int, own: Scratch) -> None:
     """Fill in a vehicle's entry of `own.motions`, unless that has been done."""
     motion, found = own.motions[slot], own.params.forecast
     if math.isnan(motion[0, 0]):
-        forecast_motion(present[slot], own.params)
+        forecast_motion(present[slot], 0.0, own.params)
         for kind in range(len(motion)):
             for sample in range(motion.shape[1]):
                 motion[kind, sample] = found[kind, sample]
@@ -194,9 +208,11 @@ def _rate_plan(
 @kernel(inline=False)
 def _rate_curve(curve: _Curve, plans: Any, over: float, ceiling: float, own: Scratch) -> float:
     """Fill in the `risks` of the plans. Return the `ceiling`, lowered to `over` the least."""
-    accel, ticks, risks = plans
+    accel, ticks, to_rate, risks = plans
     for turn in range(len(risks)):
         plan = (turn + len(risks) // 3) % len(risks)  # gentle ones first, which lower it most
+        if not to_rate[plan]:
+            continue
         braking = braking_risk(own.ego[0], accel[plan], own.params)
         enough = ceiling - braking + _ROUNDING
         risks[plan] = braking + _rate_plan(curve, plan, accel[plan], ticks[plan], enough, own)
@@ -229,17 +245,23 @@ def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: Scratch) -> 
 
 
 @kernel
-def _rate_all(snapshot: SteeringArrays, trackings: Array, plans: Any, own: Scratch) -> None:
-    roads, vehicles, counts, routes, _, scenes = snapshot
-    accel, ticks, risks = plans
+def _rate_all(
+    snapshot: SteeringArrays, index: SpatialIndex, trackings: Array, plans: Any, own: Scratch
+) -> None:
+    traffic, roads, routes, forecasts, agents = snapshot
+    (vehicles, counts, _, scenes, slots), (accel, ticks, to_rate, risks) = traffic, plans
     for row, scene in enumerate(scenes):
-        present, route = vehicles[scene][: counts[scene]], routes[scene]
-        own.ego[0] = present[0]
+        present, route = vehicles[scene][: counts[scene]], routes[agents[row]]
+        own.ego[0] = present[slots[row]]
         ego, to_goal = own.ego[0], route.remaining_m if route.remaining_m > 0.0 else math.inf
         ego.s = 0.0
         set_horizon(ego, own.params)
         points, step_m = _place_sequels(accel[row], ticks[row], to_goal, own)
-        ways = own.ways[: _trace_ways(snapshot, scene, points * step_m, own)]
+        seconds = own.params.times[own.params.samples - 1]
+        metres = points * step_m + _ASIDE_M + max(most_gained_m(own.params), _LEAST_WAY_M)
+        nearby = index.slots[near_ego(index, traffic, row, metres + ego.length, seconds)]
+        around = present, forecasts[scene], nearby
+        ways = own.ways[: _trace_ways(roads, route, around, slots[row], points * step_m, own)]
         curve, before_goal = own.curve[:points], own.curve[: int(min(to_goal / step_m, points))]
         ceiling, aims = own.ceiling.most, trackings.shape[1]
         for turn in range(aims):
@@ -252,5 +274,5 @@ def _rate_all(snapshot: SteeringArrays, trackings: Array, plans: Any, own: Scrat
                 zones, queue = _find_all_zones(present, ways, curve, own)
                 over = own.ceiling.over_keep if one.aim == KEEP else own.ceiling.over_any
                 found = _Curve(points, step_m, edge, zones, queue)
-                own_plans = accel[row], ticks[row], risks[row, aim]
+                own_plans = accel[row], ticks[row], to_rate[row, aim], risks[row, aim]
                 ceiling = _rate_curve(found, own_plans, over, ceiling, own)

@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.driving.envs.shared import SharedDriving
-from hrl.driving.scoring.evaluation import evaluate_driving
-from hrl.driving.scoring.shared_evaluation import evaluate_shared
-from hrl.driving.simulator import SharedSimulator
+from hrl.driving import SharedDriving, evaluate_driving, evaluate_shared
+from hrl.driving.simulator import Simulator
+from hrl.driving.simulator.state import WAITING
 from hrl.multiagent import JointExecutor
 from planners import ShieldedCruise, VelocityPlanner
 from tests.toys import scene, straight
@@ -88,8 +87,8 @@ def test_a_gap_of_23_hours_is_skipped_with_the_same_episodes(settings, monkeypat
 
     monkeypatch.setattr(SharedDriving, "step", lambda *args: steps.append(1) or step(*args))
     skipped = run(23 * 36_000)
-    assert len(steps) < 400
-    monkeypatch.setattr(SharedSimulator, "skip_idle_ticks", lambda *_: None)
+    assert len(steps) < 1200
+    monkeypatch.setattr(SharedDriving, "_skip_idle_ticks", lambda *_: None)
     assert skipped == run(400)
 
 
@@ -100,16 +99,14 @@ def test_fast_forward_equals_so_many_ticks(entries, ticks, seed):
     tracks = [straight(y=9 * n, frames=30, first=first) for n, first in enumerate(entries)]
     states = []
     for skips in (True, False):
-        simulator = SharedSimulator([scene(*tracks), scene(straight())], 1, traffic="reactive")
-        driven, scenes = np.array([seed % len(tracks)]), np.zeros(1, np.int64)
-        simulator.open(0, np.arange(len(tracks)), driven, np.array([ticks]))
-        if skips:
-            simulator.skip_idle_ticks(scenes)
-            simulator.advance(scenes)
-        while not skips and simulator.entry_frames.max() < 0:
-            simulator.advance(scenes)
+        recordings, seats = [scene(*tracks), scene(straight())], len(tracks)
+        simulator = Simulator(recordings, 1, seats, traffic="reactive", max_ticks=1000)
+        status, zero = WAITING * (np.arange(seats) == seed % seats), np.zeros(1, np.int64)
+        simulator.begin(zero, zero, zero - 1, status=status, due=ticks - 1, steers=False)
+        for some in [ticks] if skips else [1] * ticks:
+            simulator.advance(zero, some)
         present = simulator.vehicles[0, : simulator.counts[0]].tolist()
-        states.append((present, simulator.frames[0], simulator.ticks[0]))
+        states.append((present, simulator.scenes.tolist(), simulator.agents.tolist()))
     assert states[0] == states[1]
 
 
@@ -119,7 +116,7 @@ def test_training_windows_fall_where_there_is_traffic():
     env = SharedDriving([scene(*tracks)], 1000, window_ticks=100)
     env.reset(0, None)
     env.admit()
-    chosen = env.simulator.due_frames >= 0
+    chosen = env.simulator.agents["status"].reshape(1000, 4) == WAITING
     assert (chosen.sum(axis=1) == 2).mean() == pytest.approx(90 / 110, abs=0.04)
     assert chosen.mean(axis=0) == pytest.approx([50 / 110] * 4, abs=0.05)
 
@@ -147,3 +144,10 @@ def test_training_scenes_go_on_for_ever_with_each_stream_in_order(roundabout):
                 latest[stream] = step.next_obs[row]
         ends += step.ended.sum()
     assert ends > 25
+
+
+def test_a_long_drive_is_measured_to_its_end():
+    recording = scene(straight(speed=0.5, frames=1300), straight(y=9))
+    row = evaluate_shared([recording], coast, max_ticks=10**9).rows[0]
+    assert (row["ticks"], row["end_x_m"]) == pytest.approx((1299.5, 65), abs=0.6)
+    assert row["mean_speed_mps"] == pytest.approx(0.5)

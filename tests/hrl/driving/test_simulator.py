@@ -10,6 +10,7 @@ from hrl.driving.envs.speed import DrivingEnv
 from hrl.driving.perception.observations import Observer
 from hrl.driving.scoring.evaluation import record_driving
 from hrl.driving.simulator import Simulator
+from hrl.driving.simulator.state import ABSENT, DRIVING, REPLAYED, TIMEOUT, WAITING
 from hrl.errors import InputError
 from tests.toys import scene, straight
 
@@ -128,13 +129,22 @@ def test_jitter_shifts_the_traffic_but_never_onto_the_ego_and_never_doubles_it()
     assert min(map(abs, leads)) >= 4
 
 
-def test_several_vehicles_can_be_controlled():
-    simulator = Simulator([scene(straight(), straight(y=9))], 1, traffic="replay", max_ticks=9)
-    simulator.start(FIRST, FIRST)
-    simulator.vehicles["controlled"][0, 1] = True
-    simulator.command(np.array([0, 0]), np.array([0, 1]), np.array([1.0, -2.0]))
-    simulator.advance(FIRST)
-    assert simulator.vehicles["speed"][0, :2].tolist() == pytest.approx([5.1, 4.8])
+def test_any_vehicles_can_be_agents_each_along_its_path_or_steering():
+    """The first is replayed and soon leaves, which moves the others to other slots."""
+    tracks = straight(y=-9, frames=4), straight(), straight(y=9), straight(y=18), straight(y=27)
+    simulator = Simulator([scene(*tracks)], 1, 5, traffic="replay", max_ticks=10)
+    status, steers = [REPLAYED, WAITING, WAITING, ABSENT, WAITING], [0, 0, 1, 0, 1]
+    simulator.begin(FIRST, FIRST, FIRST, status=status, due=[0, 0, 0, 0, 6], steers=steers)
+    agents = np.array([1, 2])
+    for _ in range(10):
+        simulator.command(agents, np.array([[1.0, 0.1], [0.0, 0.1]]))
+        simulator.advance(FIRST)
+    along, steering, late = simulator.snapshot(np.array([1, 2, 4])).ego
+    assert (along["x"], along["y"], along["speed"]) == pytest.approx((5.5, 0, 6))
+    on_the_circle = 10 * math.sin(0.5), 9 + 10 * (1 - math.cos(0.5))
+    assert (steering["x"], steering["y"]) == pytest.approx(on_the_circle)
+    assert (late["x"], late["y"], simulator.counts[0]) == pytest.approx((2, 27, 3))
+    assert simulator.agents["status"].tolist() == [REPLAYED, TIMEOUT, TIMEOUT, ABSENT, DRIVING]
 
 
 def features(obs, observer):

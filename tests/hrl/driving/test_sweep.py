@@ -4,12 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.driving.kinematics.broad_phase import SpatialIndex
+from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.motion import vehicles_overlap
 from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
 from hrl.driving.perception.observations import Observer
-from hrl.driving.simulator import collisions
+from hrl.driving.simulator import outcomes
 from hrl.protocols import Situation
+from hrl.runtime.compiling import kernel
 from planners import Idm, VelocityPlanner
 
 
@@ -38,6 +39,13 @@ def test_egos_of_one_scene_see_and_do_what_each_would_alone(crowd):
         np.testing.assert_array_equal(ask(crowd), np.concatenate(alone))
 
 
+@kernel
+def find_hits(snapshot, index, hits):
+    for slot in range(len(hits)):
+        nearby = index.slots[near_ego(index, snapshot, slot, 0.0, 0.0)]
+        hits[slot] = outcomes.find_hit(snapshot[0][0], slot, nearby)
+
+
 @given(crowds())
 def test_overlaps_are_those_of_all_pairs(crowd):
     present, index = crowd.vehicles[0], SpatialIndex.empty(crowd.vehicles)
@@ -46,6 +54,6 @@ def test_overlaps_are_those_of_all_pairs(crowd):
         for i, a in enumerate(present)
     ]
     hits = np.empty(len(crowd), np.int64)
-    collisions.find_hits(crowd.arrays, index, hits)
-    overlap = collisions.any_overlap(present, index)
+    find_hits(crowd.arrays, index, hits)
+    overlap = outcomes.any_overlap(present, index)
     assert (hits.tolist(), overlap) == (expected, max(expected) >= 0)

@@ -1,0 +1,176 @@
+"""How an env's agents are driven: along their recorded paths, or by steering to a goal.
+
+A control holds all that differs between the two: who can be driven, the actions, the expert, and
+what an agent knows. The env decides who is driven, and when each enters.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hrl.driving.envs.journeys import check_drivable, journeys_of, road_under, steered_egos
+from hrl.driving.kinematics.bicycle import steering_space
+from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space, copy_without_routes
+from hrl.driving.navigation.edges import OFF_ROAD_M, outside_m
+from hrl.driving.navigation.forecasts import FORECAST, MOST_LANES, forecast_lanes
+from hrl.driving.navigation.progress import ROUTE, enter_lane, follow_route
+from hrl.driving.navigation.routes import STEP, steps_to
+from hrl.driving.navigation.snapshot import SteeringSnapshot
+from hrl.driving.navigation.tables import RoadTables, road_tables
+from hrl.driving.recordings import Recording
+from hrl.driving.recordings.recording import egos_of
+from hrl.driving.simulator import Simulator
+from hrl.driving.simulator.expert import tracking_actions
+from hrl.driving.simulator.state import ARRIVED, COLLISION, OFFROAD, SceneState, agent_number
+from hrl.errors import InputError
+from hrl.protocols import Array
+from hrl.runtime.checks import check_fits_memory
+from hrl.runtime.compiling import kernel
+from hrl.runtime.threads import over_rows
+
+ARRIVAL_M = 2.0
+_JOURNEY = np.dtype(  # of a track: its first lanelet, and its row in the table of steps to a goal
+    [("map", "i8"), ("start", "i8"), ("goal", "i8"), ("goal_x", "f8"), ("goal_y", "f8")]
+)
+
+
+class PathControl:
+    """Each agent keeps to its recorded path, and its action is an acceleration.
+
+    Attributes:
+        ego_tracks: the simulator's track of each of `egos`.
+    """
+
+    steers = False
+    action_space = staticmethod(action_space)
+    egos = staticmethod(egos_of)  # lists the vehicles that it can drive
+    _STATE: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, simulator: Simulator, recordings: Sequence[Recording]) -> None:
+        self._simulator = simulator
+        firsts = np.cumsum([0, *map(len, recordings)])
+        tracks = [
+            first + track
+            for one, first in zip(recordings, firsts, strict=False)
+            for _, track in self.egos([one])
+        ]
+        if not tracks:
+            raise InputError(
+                "the recordings hold no vehicle that moves, only parked ones, pedestrians and "
+                "other obstacles"
+            )
+        self.ego_tracks = np.array(tracks, np.int64)
+
+    def sense(self, scenes: Array) -> None:
+        """Bring what the agents know up to date, after these scenes have begun or moved."""
+
+    def snapshot(self, agents: Array) -> TrafficSnapshot:
+        return self._simulator.snapshot(agents)
+
+    def expert_actions(self, agents: Array) -> Array:
+        return self._simulator.recorded_accel(agents)[:, None]
+
+
+class SteeringControl(PathControl):
+    """Each agent steers to where its human went. It knows the map, and no recorded path."""
+
+    steers = True
+    action_space = staticmethod(steering_space)
+    egos = staticmethod(steered_egos)
+    _STATE: ClassVar = {"routes": "_routes", "sensed": "_sensed", "forecasts": "_forecasts"}
+
+    def __init__(self, simulator: Simulator, recordings: Sequence[Recording]) -> None:
+        check_drivable(recordings)
+        super().__init__(simulator, recordings)
+        self._records = np.concatenate([np.c_[r.x, r.y, r.speed] for r in recordings])
+        self._plan_journeys(recordings)
+        vehicles = simulator.vehicles
+        size = vehicles.nbytes + vehicles.size * MOST_LANES * FORECAST.itemsize
+        check_fits_memory(f"num_envs={len(vehicles)}", 2 * size)
+        self._routes, self._sensed = np.zeros(len(simulator.agents), ROUTE), np.zeros_like(vehicles)
+        self._forecasts = np.zeros((*vehicles.shape, MOST_LANES), FORECAST)
+
+    def sense(self, scenes: Array) -> None:
+        given = self._simulator.state, self._roads, self._journeys, self._steps
+        known = self._sensed, self._routes, self._forecasts
+        over_rows(lambda part: _sense(*given, scenes[part], known), len(scenes))
+
+    def snapshot(self, agents: Array) -> TrafficSnapshot:
+        simulator = self._simulator
+        traffic = self._sensed, simulator.counts, self._roads.waypoints, *simulator.locate(agents)
+        return SteeringSnapshot(*traffic, self._roads, self._routes, self._forecasts, agents)
+
+    def expert_actions(self, agents: Array) -> Array:
+        simulator, actions = self._simulator, np.empty((len(agents), 2))
+        egos = simulator.vehicles[simulator.locate(agents)]
+        tracks, ticks = simulator.replay.tracks[egos["track"]], simulator.agents["ticks"][agents]
+        spans = tracks["first_row"][:, None] + np.c_[ticks + 1, tracks["rows"]]
+        tracking_actions(egos, self._records, spans, actions)
+        return actions
+
+    def _plan_journeys(self, recordings: Sequence[Recording]) -> None:
+        """Make the tables of the maps, of each track's journey, and of the steps to each goal."""
+        roads = list(dict.fromkeys(map(road_under, recordings)))
+        self._roads, tracks = road_tables(tuple(roads)), self._simulator.replay.tracks
+        self._journeys = journeys = np.zeros(len(tracks), _JOURNEY)
+        ends = self._records[tracks["first_row"] + tracks["rows"] - 1]
+        journeys["goal_x"], journeys["goal_y"] = ends[:, 0], ends[:, 1]
+        goals, first = dict[Any, int](), 0
+        for one in recordings:
+            own, first = journeys[first : first + len(one)], first + len(one)
+            own["map"] = number = roads.index(road_under(one))
+            for track, start, goal, faults in journeys_of(one):
+                if not faults:
+                    own["start"][track] = start
+                    own["goal"][track] = goals.setdefault((number, goal), len(goals))
+        first_lanes = np.cumsum([0, *(len(road.lanes) for road in roads)])
+        self._steps = np.zeros((len(goals), max(len(road.graph) for road in roads)), STEP)
+        for steps, (number, goal) in zip(self._steps, goals, strict=True):
+            own = steps_to(roads[number], goal)
+            steps[: len(own)] = own
+            steps["lane"][steps["lane"] >= 0] += first_lanes[number]
+
+
+@kernel
+def _sense(
+    state: SceneState,
+    roads: RoadTables,
+    journeys: Array,
+    steps: Array,
+    scenes: Array,
+    known: tuple[Array, Array, Array],
+) -> None:
+    """Fill in the vehicles, routes and forecasts of a `SteeringSnapshot`, and end journeys.
+
+    Each vehicle is forecast once, for all the agents of its scene.
+    """
+    sensed, routes, forecasts = known
+    for scene in scenes:
+        present = state.vehicles[scene][: state.counts[scene]]
+        copy_without_routes(present, -1, sensed[scene])
+        for slot, vehicle in enumerate(present):
+            journey = journeys[vehicle.track]
+            if not vehicle.controlled or state.seats > 1:
+                forecast_lanes(roads, journey.map, vehicle, forecasts[scene, slot])
+            if not vehicle.controlled:
+                continue
+            number = agent_number(state, scene, vehicle.track)
+            agent, route, ego = state.agents[number], routes[number], sensed[scene, slot]
+            if agent.ticks == 0:
+                route.goal, route.goal_x, route.goal_y = (
+                    journey.goal,
+                    journey.goal_x,
+                    journey.goal_y,
+                )
+                enter_lane(roads, steps[route.goal], route, vehicle, journey.start)
+            follow_route(roads, steps[route.goal], route, vehicle)
+            lane = roads.lanes[route.lane]
+            ego.path_start, ego.path_points, ego.s = lane.start, lane.points, route.s
+            ego.path_length = route.s + route.remaining_m if route.remaining_m > 0 else math.inf
+            if agent.ticks > 0 and agent.status != COLLISION:
+                if outside_m(roads.edges, journey.map, ego.x, ego.y) > OFF_ROAD_M:
+                    agent.status = OFFROAD
+                elif math.hypot(ego.x - route.goal_x, ego.y - route.goal_y) <= ARRIVAL_M:
+                    agent.status = ARRIVED

@@ -1,0 +1,230 @@
+"""Playing every ego of some recordings once, and playing those episodes again from their actions.
+
+`EgoByEgo` gives each ego a scene of its own, and `AllTogether` plays each recording as one scene.
+Both put into an episode's info its `drive`, and its `human`: the `Ego` whom it replaces.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+
+from hrl.driving.envs.base import DrivingBase
+from hrl.driving.envs.controls import PathControl, SteeringControl
+from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, with_vehicles
+from hrl.driving.envs.speed import DrivingBatch
+from hrl.driving.kinematics.traffic import TrafficSnapshot, single_scene
+from hrl.driving.perception.observations import check_observations_fit
+from hrl.driving.recordings import Recording
+from hrl.driving.scoring.metrics import Drive, collision_cause
+from hrl.driving.simulator.simulator import check_log_fits
+from hrl.multiagent import JointExecutor
+from hrl.options import OptionsExecutor
+from hrl.policies.random import with_noise
+from hrl.protocols import Array, Planner, Policy
+from hrl.rollouts import Episode, rollout
+
+Driver: TypeAlias = Policy | Literal["expert"]
+Ego: TypeAlias = tuple[Recording, int]  # a recording, and the index of one of its tracks
+# Each tick of some episodes: the env's rows that have got there, and the numbers of their episodes.
+Replay: TypeAlias = Iterator[tuple[Array, Array]]
+
+_BATCH_SIZE = 512
+_USUAL_TICKS = 500  # of a long episode
+_REPLAYED_AT_A_TIME = 64  # a caller may hold all their vehicles in memory, at every tick
+
+
+def check_episodes_fit(
+    egos: Sequence[Ego], observation_space: gym.Space[Any], max_ticks: int = 0
+) -> None:
+    """Raise an `InputError` if an episode for each of `egos` would not fit in memory.
+
+    The episodes are taken to last as long as the humans'. An evaluation also sets room aside for
+    `max_ticks` in each scene.
+    """
+    check_log_fits(min(len(egos), _BATCH_SIZE), max_ticks)
+    ticks = sum(one.offsets[track + 1] - one.offsets[track] for one, track in egos)
+    check_observations_fit(observation_space, ticks, f"{len(egos):,} episodes")
+
+
+def drive_egos(
+    recordings: Sequence[Recording],
+    egos: Sequence[int],
+    policy: Driver,
+    planner: Planner | None = None,
+    *,
+    batch: type[DrivingBatch] = DrivingBatch,
+    noise: float = 0.0,
+    redecide_forced: bool = False,
+    **env_settings: Any,
+) -> list[Episode]:
+    """Drive an episode for each of `egos`, unscored. The share `noise` of the choices is random."""
+    env = batch(recordings, min(len(egos) or 1, _BATCH_SIZE), **env_settings)
+    everyone = env._control.egos(recordings)
+    check_episodes_fit([everyone[ego] for ego in egos], env.observation_space)
+    executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
+    choose = with_noise(_policy_of(policy, env), executor.action_space, noise)
+    starts = [{"ego": ego} for ego in egos]
+    return rollout(
+        executor, choose, reset_options=starts, max_episode_ticks=env.simulator.max_ticks
+    )
+
+
+def replay_egos(
+    env: DrivingBatch, egos: Sequence[int], episodes: Sequence[Episode]
+) -> Iterator[Array]:
+    """Drive the episodes of `egos` again in the env's first rows. Yield those of each tick."""
+    rows, (actions, starts, lengths) = np.arange(len(egos)), _actions_of(episodes)
+    env.reset(rows, egos, [{"ego": ego} for ego in egos])
+    yield rows
+    for tick in range(lengths.max()):
+        rows = rows[lengths[rows] > tick]
+        env._move(rows, rows, actions[starts[rows] + tick])
+        yield rows
+
+
+class EgoByEgo:
+    """Plays a `DrivingBatch` of the class `batch`, a batch of egos at a time."""
+
+    def __init__(
+        self,
+        batch: type[DrivingBatch],
+        recordings: Sequence[Recording],
+        planner: Planner | None,
+        *,
+        redecide_forced: bool,
+        threads: int,
+        **env_settings: Any,
+    ) -> None:
+        self.egos = batch._control_class.egos(recordings)
+        self.env = batch(recordings, min(len(self.egos) or 1, _BATCH_SIZE), **env_settings)
+        self.env.simulator.start_logging(self.env.simulator.max_ticks)
+        check_episodes_fit(self.egos, self.env.observation_space)
+        settings: dict[str, Any] = {"redecide_forced": redecide_forced, "threads": threads}
+        self._executor = OptionsExecutor(self.env, planner, **settings)
+
+    def play(self, policy: Driver, most_ticks: int | None = None) -> list[Episode]:
+        """An episode for each ego, in their order. It may be cut off after `most_ticks`."""
+        env, episodes = self.env, list[Episode]()
+        limit = min(env.simulator.max_ticks, most_ticks or env.simulator.max_ticks)
+        for first in range(0, env.num_egos, env.num_envs):
+            egos = range(first, min(first + env.num_envs, env.num_egos))
+            played = rollout(
+                self._executor,
+                _policy_of(policy, env),
+                reset_options=[{"ego": ego} for ego in egos],
+                max_episode_ticks=limit,
+                seed=first if env._jitter else None,  # so that a replay draws the same starts
+            )
+            for ego, episode in zip(egos, played, strict=True):
+                episode.info.update(_logged(env, episode), human=self.egos[ego])
+            episodes += played
+        return episodes
+
+    def replays(self, episodes: Sequence[Episode]) -> Iterator[Replay]:
+        """Play all episodes again, in groups of consecutive ones."""
+        for first in range(0, len(episodes), _REPLAYED_AT_A_TIME):
+            group = episodes[first : first + _REPLAYED_AT_A_TIME]
+            ticks = replay_egos(self.env, range(first, first + len(group)), group)
+            yield ((rows, rows + first) for rows in ticks)
+
+    def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
+        """An episode's scene at each tick, as its planner saw it."""
+        ego = self.egos.index(episode.info["human"])
+        return map(self.env.snapshot, replay_egos(self.env, [ego], [episode]))
+
+
+class AllTogether:
+    """Plays a `SharedDriving`, with a scene for each recording."""
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        planner: Planner | None,
+        *,
+        redecide_forced: bool,
+        **env_settings: Any,
+    ) -> None:
+        control = SteeringControl if env_settings.get("steers") else PathControl
+        recordings = with_vehicles(recordings, control)
+        self.egos, self._plays = control.egos(recordings), len(recordings)
+        self.env = SharedDriving(recordings, self._plays, **env_settings)
+        self.env.simulator.start_logging(_USUAL_TICKS)
+        check_episodes_fit(self.egos, self.env.agents[AGENT_NAME].observation_space)
+        planners = {AGENT_NAME: planner}
+        self._executor = JointExecutor(self.env, planners, redecide_forced=redecide_forced)
+
+    def play(self, policy: Driver, most_ticks: int | None = None) -> list[Episode]:
+        """An episode for each controlled ego, in their order.
+
+        None is cut off after `most_ticks`, since that would change the traffic of the others.
+        """
+        policies: dict[Any, Policy] = {"shared": _policy_of(policy, self.env)}
+        episodes = self._executor.rollout(policies, plays=self._plays, seed=0)[AGENT_NAME]
+        for episode in episodes:
+            episode.info.update(_logged(self.env, episode), human=self.egos[episode.info["ego"]])
+        if most_ticks is None:
+            self._add_snapshots(episodes)
+        return sorted(episodes, key=lambda one: one.info["ego"])
+
+    def replays(self, episodes: Sequence[Episode]) -> Iterator[Replay]:
+        """Play all episodes again, as one group."""
+        yield self._replay(episodes)
+
+    def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
+        """An episode's scene at each tick, with its vehicle in slot 0."""
+        return iter(episode.info["snapshots"])
+
+    def _replay(self, episodes: Sequence[Episode]) -> Replay:
+        env, (actions, starts, _) = self.env, _actions_of(episodes)
+        numbers, rows = np.zeros(len(env.simulator.agents), np.int64), np.zeros(0, np.int64)
+        numbers[list(map(_row_of, episodes))] = range(len(episodes))
+        env.reset(0, self._plays)
+        while (entered := env.admit()) is not None:
+            for newcomers, _ in entered.values():
+                yield newcomers, numbers[newcomers]
+                rows = np.union1d(rows, newcomers)
+            moves = rows, actions[starts[numbers[rows]] + env.simulator.agents["ticks"][rows]]
+            for tick in env.step({AGENT_NAME: moves}).values():
+                yield rows, numbers[rows]
+                rows = rows[~(tick.terminated | tick.truncated)]
+
+    def _add_snapshots(self, episodes: Sequence[Episode]) -> None:
+        simulator, seen = self.env.simulator, [list[TrafficSnapshot]() for _ in episodes]
+        for rows, numbers in self._replay(episodes):
+            for number, scene, slot in zip(numbers, *simulator.locate(rows), strict=True):
+                present = simulator.vehicles[scene, : simulator.counts[scene]]
+                ego_first = present[np.argsort(np.arange(len(present)) != slot, kind="stable")]
+                one = self.env._apply_forecast(single_scene(ego_first, simulator.replay.waypoints))
+                # The waypoints are the same at every tick, so the snapshots share one table.
+                first = seen[number][0] if seen[number] else one
+                seen[number].append(replace(one, waypoints=first.waypoints))
+        for episode, snapshots in zip(episodes, seen, strict=True):
+            episode.info["snapshots"] = snapshots
+
+
+def _policy_of(policy: Driver, env: DrivingBase) -> Policy:
+    return (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
+
+
+def _row_of(episode: Episode) -> int:
+    return int(episode.decisions.stream[0])
+
+
+def _actions_of(episodes: Sequence[Episode]) -> tuple[Array, Array, Array]:
+    """All their low-level actions, and where and how many each episode's are."""
+    lengths = np.array([len(one.decisions.tick_acts) for one in episodes])
+    actions = np.concatenate([one.decisions.tick_acts for one in episodes])
+    return actions, lengths.cumsum() - lengths, lengths
+
+
+def _logged(env: DrivingBase, episode: Episode) -> dict[str, Any]:
+    """What the simulator knows of an episode whose row has begun no other since."""
+    agent = env.simulator.agents[row := _row_of(episode)]
+    drive, cause = Drive(*env.simulator.log[row, : agent["ticks"] + 1].T.copy()), None
+    if episode.info.get("outcome") == "collision":
+        other = {"other_age_ticks": agent["hit_ticks"], "other_follows": agent["hit_follows"]}
+        cause = collision_cause(ego_speed=drive.speed[-1], **other)
+    return {"drive": drive, "cause": cause, "any_overlap": bool(agent["overlapped"])}

@@ -1,0 +1,60 @@
+"""Kernels that let vehicles enter: the recorded ones on time, and agents once there is room."""
+
+import math
+
+from hrl.driving.kinematics.motion import pose_ahead, vehicles_overlap
+from hrl.driving.simulator.replay import ReplayTables
+from hrl.driving.simulator.state import DRIVING, NEVER, REPLAYED, WAITING, SceneState, status_of
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+
+
+@kernel(inline=False)
+def _place(replay: ReplayTables, slots: Array, slot: int, track: int, frame: int) -> None:
+    """Put a track into a slot, in the state that it was recorded in at `frame`."""
+    slots[slot] = replay.entrants[track]
+    one, row = (
+        slots[slot],
+        replay.tracks[track].first_row + frame - replay.tracks[track].first_frame,
+    )
+    one.s, one.speed = replay.log[row, 0], replay.log[row, 1]
+    one.x, one.y, one.cos, one.sin = pose_ahead(replay.waypoints, one, 0.0)
+
+
+@kernel
+def enter_recorded(replay: ReplayTables, state: SceneState, scene: int, tracks: Array) -> None:
+    """Add those of `tracks` that replay their record, as they were at the present frame.
+
+    An agent drives without its trailer, which would replay its record and run into it.
+    """
+    for track in tracks:
+        towing = replay.tracks[track].towed_by
+        is_towed_by_agent = towing >= 0 and status_of(state, scene, towing) >= WAITING
+        if status_of(state, scene, track) == REPLAYED and not is_towed_by_agent:
+            slot, frame = state.counts[scene], state.scenes[scene].frame
+            _place(replay, state.vehicles[scene], slot, track, frame)
+            state.counts[scene] += 1
+
+
+@kernel(inline=False)
+def enter_agents(replay: ReplayTables, state: SceneState, scene: int) -> None:
+    """Put each agent that is due on its recorded starting spot, unless that is taken."""
+    own, slots = state.scenes[scene], state.vehicles[scene]
+    own.next_due = NEVER
+    for seat in range(state.seats):
+        agent, slot = state.agents[scene * state.seats + seat], state.counts[scene]
+        if agent.status == WAITING and agent.due <= own.frame:
+            track = replay.tracks[own.first_track + seat]
+            _place(replay, slots, slot, own.first_track + seat, track.first_frame)
+            vehicle, is_taken = slots[slot], False
+            vehicle.controlled = True
+            if agent.steers:
+                vehicle.cos, vehicle.sin = math.cos(track.heading), math.sin(track.heading)
+                vehicle.path_points, vehicle.path_length = 0, math.inf
+            for other in slots[:slot]:
+                is_taken |= vehicles_overlap(vehicle, other)
+            if not is_taken:
+                agent.status, agent.waited, agent.ticks = DRIVING, own.frame - agent.due, 0
+                state.counts[scene], own.last_entry = slot + 1, own.frame
+        if agent.status == WAITING:
+            own.next_due = min(own.next_due, agent.due)
