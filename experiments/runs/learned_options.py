@@ -32,7 +32,7 @@ from planners.learned.files import LearnedOptions, arrays_of, read_arrays
 
 FILE = "options.npz"
 _VOCABULARY, _LATENT = "planners.learned.fit_vocabulary", "planners.learned.fit_latent"
-_SHIELD_KEYS = list(DEFAULT_CHECKS)
+_SHIELD_KEYS, _RULES = list(DEFAULT_CHECKS), ("rules", "comfort_rules")
 
 Traffic = Literal["paths", "lanes"] | None  # how a task's ego drives, if it does
 
@@ -112,7 +112,8 @@ class LearnedPlanner(NamedTuple):
             if isinstance(options, LatentOptions):
                 return ShieldedOptions(options, **checks)
             if self.traffic == "lanes":
-                return lane_manoeuvres(options, checks["foresight"])
+                foresight = checks["foresight"] if self.node["shield"] else None
+                return lane_manoeuvres(options, foresight, **{key: checks[key] for key in _RULES})
             return ManoeuvrePlanner(options, **checks)
 
     @property
@@ -126,11 +127,11 @@ class LearnedPlanner(NamedTuple):
 
     def _check(self) -> None:
         """Refuse a safety setting that would have no effect."""
-        used = {"paths": _SHIELD_KEYS, "lanes": ["foresight"], None: []}[self.traffic]
+        used = {"paths": _SHIELD_KEYS, "lanes": ["foresight", *_RULES], None: []}[self.traffic]
         for key, default in DEFAULT_CHECKS.items():
             if key not in used and self.node[key] not in (None, default):
                 raise InputError(f"planner.{key} is only for driving along a path")
-        if self.traffic == "lanes" and self._is_shielded and not self.node["foresight"]:
+        if self.traffic == "lanes" and self.node["shield"] and not self.node["foresight"]:
             raise InputError(
                 "in steering, planner.foresight is the shield; to do without it, say "
                 "planner.shield=null"
