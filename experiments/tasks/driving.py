@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from experiments.config.plain import from_plain
-from experiments.config.schema.envs import DataConfig, DrivingConfig
+from experiments.config.schema.envs import DataConfig
 from experiments.console import say
 from experiments.runs.files import StoredRun
 from experiments.runs.safe_writing import atomic_file
@@ -31,6 +31,7 @@ from hrl.networks.threads import thread_count
 from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation
 from hrl.runtime.checks import check_choice, check_count, check_range
+from hrl.settings.driving import DrivingSettings
 from hrl.transitions import Trajectory
 from planners import Cruise
 
@@ -45,9 +46,9 @@ class DrivingTask:
         num_envs: scenes that are simulated at once in training.
         select: the weights of the validation metrics in a checkpoint's score.
         observer: makes the observations.
-        start_jitter_ticks: in training, an ego's start is shifted by up to this many ticks.
+        start_jitter_ticks: as in `DrivingSettings`. Only the training env gets it.
         forecast: `route` or `heading`.
-        max_ticks: an episode is truncated after this many ticks.
+        max_ticks: as in `DrivingSettings`.
         samples: episodes to sample for each ego in validation and test, as in `evaluate_driving`.
         seed: seeds those samples.
         **env_settings: further arguments of `hrl.driving.DrivingBatch`.
@@ -68,7 +69,7 @@ class DrivingTask:
         observer: Observer,
         start_jitter_ticks: int,
         forecast: str,
-        max_ticks: int = DrivingConfig.max_ticks,
+        max_ticks: int = DrivingSettings.max_ticks,
         samples: int | None = None,
         seed: int = 0,
         **env_settings: Any,

@@ -19,7 +19,7 @@ class SharedDrivingTask(DrivingTask):
     Args:
         data: as for `DrivingTask`.
         forecast: as for `DrivingTask`.
-        controlled_share: the share of the vehicles that the policy drives.
+        controlled_share: as in `SharedDrivingSettings`.
         window_ticks: in training, a scene holds the vehicles that appear within this many ticks.
         samples: as for `DrivingTask`.
         seed: as for `DrivingTask`.

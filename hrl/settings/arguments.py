@@ -17,13 +17,14 @@ _ENTRY = re.compile(r"(?m)^ {4}\**(\w+): (.*(?:\n {8}.*)*)")
 def takes(*sources: type) -> Callable[[Component], Component]:
     """Copy the arguments of `sources` into the signature and the docstring of a class or function.
 
-    They take the place of its `**settings`. This changes nothing about a call.
+    They take the place of its `**settings`. Its own docstring counts first, and then the sources in
+    their order. This changes nothing about a call.
     """
 
     def show(component: Any) -> Any:
-        function = component.__init__ if inspect.isclass(component) else component
+        function: Any = component.__init__ if inspect.isclass(component) else component
         function.__signature__ = signature = _spelt_out(inspect.signature(function), sources)
-        meanings = descriptions(*sources, component)
+        meanings = descriptions(*reversed(sources)) | _described_in(component)
         section = "Args:" + "".join(
             f"\n    {'**' * (one.kind is one.VAR_KEYWORD)}{name}: {meanings[name]}"
             for name, one in signature.parameters.items()
@@ -43,8 +44,7 @@ def descriptions(*sources: Any) -> dict[str, str]:
         name: meaning
         for source in sources
         for one in reversed(getattr(source, "__mro__", [source]))
-        for section in _ARGS_SECTION.findall(inspect.cleandoc(one.__doc__ or ""))
-        for name, meaning in _ENTRY.findall(section)
+        for name, meaning in _described_in(one).items()
     }
 
 
@@ -57,15 +57,21 @@ def split_settings(
     return kind(**{name: others.pop(name) for name in names if name in others}), others
 
 
+def _described_in(documented: Any) -> dict[str, str]:
+    section = _ARGS_SECTION.search(inspect.cleandoc(documented.__doc__ or ""))
+    return dict(_ENTRY.findall(section[0])) if section else {}
+
+
 def _spelt_out(signature: inspect.Signature, sources: tuple[type, ...]) -> inspect.Signature:
     """`signature` with the keyword arguments of `sources` in place of its `**settings`."""
     own = dict(signature.parameters)
     if not own.pop("settings", None):
         return signature
-    parameters = [
-        one
+    taken = {
+        name: one
         for source in sources
         for name, one in inspect.signature(source).parameters.items()
         if name not in own and one.kind in (Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD)
-    ]
-    return signature.replace(parameters=sorted([*parameters, *own.values()], key=lambda one: one.kind))
+    }
+    parameters = sorted((taken | own).values(), key=lambda one: one.kind)
+    return signature.replace(parameters=parameters)

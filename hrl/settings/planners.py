@@ -9,7 +9,7 @@ class VelocitySettings:
     """The settings of `planners.VelocityPlanner`.
 
     Args:
-        targets_mps: the target speed of each option.
+        targets_mps: the target speed of each option, or with `relative` its change of speed.
         ticks: how long the options last: one number, or one for each.
         relative: whether the targets are changes of the present speed.
         fallback: the option for when none is feasible: the number of a target, or `evade` for a

@@ -21,6 +21,8 @@ from hrl.protocols import Array, BatchedEnv, PlanStatus
 from hrl.runners import OptionRunner
 from hrl.runtime.checks import check_range
 from hrl.runtime.overrides import overridden_methods
+from hrl.settings import takes
+from hrl.settings.planners import VelocitySettings
 from hrl.transitions import Trajectory
 from planners.driving.fused import FusedRunner
 from planners.driving.shields.checks import Checks, comfortable
@@ -32,7 +34,6 @@ from planners.driving.shields.rules import Rule
 from planners.driving.targets import Targets, accel_table
 from planners.labels import nearest_options
 
-TARGETS_MPS = (-5.0, -2.5, -1.5, -1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
 _FUSED_METHODS = ("act", "status", "feasible", "may_start", "accelerations")
 
@@ -51,6 +52,7 @@ class Conflict(NamedTuple):
     in_tail: bool
 
 
+@takes(VelocitySettings)
 class VelocityPlanner:
     """A planner whose options each reach a target speed along the ego's path.
 
@@ -58,19 +60,15 @@ class VelocityPlanner:
     in one fused kernel. A subclass keeps that kernel unless it overrides `act`, `status`,
     `feasible` or `accelerations`. Then the general loop runs the options, and a warning says so.
 
+    The fallback `evade` is an option after the others, which is offered only when none of them is
+    feasible. With `foresight` it holds the least risky of twelve accelerations, and otherwise the
+    first of eight that the shield finds clear for 2.5 s. If none is allowed, it brakes as hard as
+    it can. Braking alone would often stop the ego across the path of the very vehicle that it
+    brakes for. A `Shield` is asked about evasions with half its margins and no tail, and any other
+    shield as it is.
+
     Args:
-        targets_mps: the target speed of each option. By default there are twelve changes of speed,
-            from −5 to 1 m/s.
-        ticks: how long the options last: one number, or one for each.
-        relative: whether the targets are changes of the present speed.
         shield: masks and aborts unsafe plans. With `None` every option is always feasible.
-        fallback: the option for when none is feasible: the number of a target, or `evade`. That
-            adds an option after the others, which is offered only then. With `foresight` it holds
-            the least risky of twelve accelerations, and otherwise the first of eight that the
-            shield finds clear for 2.5 s. If none is allowed, it brakes as hard as it can. Braking
-            alone would often stop the ego across the path of the very vehicle that it brakes for.
-            A `Shield` is asked about evasions with half its margins and no tail, and any other
-            shield as it is.
         foresight: masks and aborts options before the shield has to. It is an aid to a `Shield`,
             and is ignored with any other shield or none.
         guarantee: the assumptions under which the ego is to collide with nobody. Options that
@@ -80,6 +78,7 @@ class VelocityPlanner:
             does: they mask options, abort a running plan, and limit `evade`.
         comfort_rules: rules that only mask options. They never abort a plan or limit `evade`, and
             they are all ignored for a decision in which they would leave no option.
+        **settings: those of `VelocitySettings`.
 
     Attributes:
         ordered: whether the options rise from the slowest to the fastest, so that a policy may
@@ -88,17 +87,18 @@ class VelocityPlanner:
 
     def __init__(
         self,
-        targets_mps: Sequence[float] = TARGETS_MPS,
-        ticks: int | Sequence[int] = 5,
+        targets_mps: Sequence[float] = VelocitySettings.targets_mps,
+        ticks: int | Sequence[int] = VelocitySettings.ticks,
         *,
-        relative: bool = True,
         shield: VelocityShield | None = Shield(),  # noqa: B008 (it is immutable)
-        fallback: int | str = "evade",
         foresight: Foresight | None = None,
         guarantee: Guarantee | None = None,
         rules: Sequence[Rule | str] = (),
         comfort_rules: Sequence[Rule | str] = (),
+        **settings: Any,
     ) -> None:
+        given = VelocitySettings(**settings)
+        relative, fallback = given.relative, given.fallback
         if not len(targets_mps):
             raise InputError("expected at least one of targets_mps, got none")
         durations: Any = [ticks] * len(targets_mps) if np.ndim(ticks) == 0 else ticks
@@ -110,12 +110,12 @@ class VelocityPlanner:
         for target, duration in zip(targets_mps, durations, strict=True):
             check_range("each of targets_mps", target, -np.inf if relative else 0)
             check_ticks("an option's duration in ticks", duration)
-        for name, given, kind in (
+        for name, part, kind in (
             ("foresight", foresight, Foresight),
             ("guarantee", guarantee, Guarantee),
         ):
-            if not isinstance(given, kind | None):
-                raise InputError(f"expected {name} to be None or a {kind.__name__}, got {given!r}")
+            if not isinstance(part, kind | None):
+                raise InputError(f"expected {name} to be None or a {kind.__name__}, got {part!r}")
         if isinstance(shield, Shield):
             cause = f"ticks={max(durations)} with the shield's tail_ticks={shield.tail_ticks}"
             check_plans_fit(cause, len(durations), max(durations) + shield.tail_ticks)

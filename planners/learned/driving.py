@@ -10,22 +10,25 @@ from hrl.demonstrations import Demonstrations
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, as_traffic
 from hrl.errors import InputError
 from hrl.protocols import Array, Observed, PlanStatus
+from hrl.settings import takes
+from hrl.settings.planners import VocabularySettings
 from hrl.transitions import Trajectory
 from planners.driving.shields.foresight import Foresight
 from planners.driving.shields.verdicts import RATED_TICKS
 from planners.driving.steering.planner import LanePlanner
 from planners.driving.velocity import VelocityPlanner
 from planners.learned.latent import LatentOptions
-from planners.learned.vocabulary import SIZE, TICKS, Vocabulary, clustered
+from planners.learned.vocabulary import Vocabulary, clustered
 
 ACCELERATIONS = gym.spaces.Box(-MAX_ACCEL_MPS2, MAX_ACCEL_MPS2, (1,))
 _PLAN = np.dtype([("option", "i8"), ("accel", "f8"), ("ticks", "i8")])
 
 
+@takes(VocabularySettings)
 def fit_manoeuvres(
     demonstrations: Demonstrations,
-    size: int = SIZE,
-    ticks: int | Sequence[int] = TICKS,
+    size: int = VocabularySettings.size,
+    ticks: int | Sequence[int] = VocabularySettings.ticks,
     *,
     seed: int = 0,
 ) -> Vocabulary:
@@ -36,8 +39,6 @@ def fit_manoeuvres(
 
     Args:
         demonstrations: episodes of driving or of steering. Only their accelerations count.
-        size: the most options to find.
-        ticks: their lengths.
         seed: that of the clustering.
     """
     accels = [one.acts.reshape(len(one), -1)[:, :1] for one in demonstrations.trajectories]

@@ -20,7 +20,6 @@ from hrl.trees import TreeBox
 from planners.labels import continuous_entries
 from planners.sequences import ActionSequences
 
-SIZE, TICKS = VocabularySettings.size, VocabularySettings.ticks
 _MOST_STRETCHES = 50_000  # of one length that are clustered
 
 Word = tuple[int, ...]  # the numbers of some successive actions

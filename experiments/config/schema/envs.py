@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hrl.settings.atari import DEFAULT_PRESET
-from hrl.settings.driving import DrivingSettings, SyntheticSettings
-
-DrivingConfig = DrivingSettings
+from hrl.settings.driving import SyntheticSettings
 
 
 @dataclass(kw_only=True)

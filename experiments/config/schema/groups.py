@@ -1,7 +1,7 @@
 """`SCHEMAS`: the keys of each option of the config groups. They are its component's settings."""
 
-from dataclasses import asdict, dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, get_type_hints
 
 from experiments.config.schema.derived import Key, schema
 from experiments.config.schema.discriminators import FrozenConfig
@@ -31,8 +31,8 @@ _DRIVING_TASK: dict[str, Any] = {
     "select": Key(dict[str, float]),
 }
 _AS_IN_THE_PRESET: dict[str, Any] = {
-    one.name: Key(one.type | None, None) for one in fields(AtariSettings)
-}  # type: ignore[operator]
+    name: Key(kind | None, None) for name, kind in get_type_hints(AtariSettings).items()
+}
 
 _RULES: dict[str, Any] = {
     "rules": Key(list[Any], [], "safety rules of your own, as import paths or `_target_`s."),
@@ -46,12 +46,12 @@ _CHECKS: dict[str, Any] = {
 }
 # Learned options have those keys in any env, so a command looks whether they have been changed.
 DEFAULT_CHECKS = {
-    name: asdict(key.default) if is_dataclass(key.default) else key.default
+    name: asdict(key.default) if isinstance(key.default, _SHIELD | _FORESIGHT) else key.default
     for name, key in _CHECKS.items()
 }
-_VELOCITY = _CHECKS | {"foresight": Key(_FORESIGHT | None, None)}
+_VELOCITY: dict[str, Any] = _CHECKS | {"foresight": Key(_FORESIGHT | None, None)}
 _FROM = "a run whose options to take. The keys for finding options then get that run's values."
-_LEARNED = _CHECKS | {"from": Key(str | None, None, _FROM)}
+_LEARNED: dict[str, Any] = _CHECKS | {"from": Key(str | None, None, _FROM)}
 
 
 @dataclass(frozen=True, kw_only=True)

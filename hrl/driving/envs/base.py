@@ -18,12 +18,23 @@ from hrl.driving.simulator.state import ARRIVED, COLLISION, OFFROAD, OUTCOMES, T
 from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 from hrl.runtime.checks import check_choice, check_range
+from hrl.settings import takes
+from hrl.settings.driving import DrivingSettings
 
 
+@takes(DrivingSettings)
 class DrivingBase:
     """Base class of the driving envs. Each row is one agent of the simulator.
 
-    `Simulator` describes `scenes` and `seats`, and `DrivingBatch` the settings.
+    `Simulator` describes `scenes` and `seats`.
+
+    Args:
+        observer: makes the observations; by default `Observer()`, or in steering
+            `Observer("lanes")`.
+        forecast: `route` shows the other vehicles' paths to observer and planner, or in steering
+            the lanes that they could take. `heading` hides them, so that the vehicles are expected
+            to go straight on.
+        **settings: those of `DrivingSettings`.
     """
 
     def __init__(
@@ -33,22 +44,21 @@ class DrivingBase:
         seats: int,
         control: type[PathControl],
         *,
-        traffic: str = "reactive",
-        forecast: str = "route",
         observer: Observer | None = None,
-        max_ticks: int = 1000,
-        start_jitter_ticks: int = 0,
-        arrival_reward: float = 1.0,
-        collision_reward: float = -1.0,
+        forecast: str = "route",
+        **settings: Any,
     ) -> None:
+        given = DrivingSettings(**settings)
         check_choice("forecast", forecast, FORECASTS)
-        check_ticks("start_jitter_ticks", start_jitter_ticks, least=0)
-        check_range("arrival_reward", arrival_reward)
-        check_range("collision_reward", collision_reward)
+        check_ticks("start_jitter_ticks", given.start_jitter_ticks, least=0)
+        check_range("arrival_reward", given.arrival_reward)
+        check_range("collision_reward", given.collision_reward)
         self._observer = observer or (Observer("lanes") if control.steers else Observer())
         if control.steers and self._observer.form != "lanes":
             raise InputError(f"steering needs the observer's form lanes, got {self._observer.form}")
-        self.simulator = Simulator(recordings, scenes, seats, traffic=traffic, max_ticks=max_ticks)
+        self.simulator = Simulator(
+            recordings, scenes, seats, traffic=given.traffic, max_ticks=given.max_ticks
+        )
         check_observations_fit(self._observer.space, scenes * seats, f"num_envs={scenes}")
         self._control = control(self.simulator, recordings)
         self._info_of = [
@@ -57,9 +67,9 @@ class DrivingBase:
             for track_id in one.track_ids.tolist()
         ]
         self._reward_of = np.zeros(OFFROAD + 1)  # each status
-        self._reward_of[ARRIVED] = arrival_reward
-        self._reward_of[[COLLISION, OFFROAD]] = collision_reward
-        self._jitter, self._knows_routes = start_jitter_ticks, forecast == "route"
+        self._reward_of[ARRIVED] = given.arrival_reward
+        self._reward_of[[COLLISION, OFFROAD]] = given.collision_reward
+        self._jitter, self._knows_routes = given.start_jitter_ticks, forecast == "route"
 
     def expert_actions(self, rows: Array) -> Array:
         """The actions that track each vehicle's own record, as its human driver drove.

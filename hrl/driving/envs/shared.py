@@ -14,6 +14,8 @@ from hrl.driving.simulator.state import ABSENT, DRIVING, REPLAYED, WAITING
 from hrl.multiagent.protocol import Seats
 from hrl.protocols import Array, Tick
 from hrl.runtime.checks import check_positive, check_range
+from hrl.settings import takes
+from hrl.settings.driving import SharedDrivingSettings
 
 AGENT_NAME = "vehicle"
 _USUAL_VEHICLES = 6  # in a scene
@@ -36,6 +38,7 @@ def _draw_window_start(rng: np.random.Generator, first_frames: Array, window_tic
     return int(entries[entry] - (ends[entry] - 1 - drawn))
 
 
+@takes(SharedDrivingSettings, DrivingBase)
 class SharedDriving(DrivingBase):
     """A `JointEnv` in which several, or all, of a recording's vehicles are driven from outside.
 
@@ -58,14 +61,11 @@ class SharedDriving(DrivingBase):
     Args:
         recordings: the traffic, and the vehicles to drive, as for `DrivingBatch`.
         num_envs: the number of scenes that run side by side.
-        controlled_share: the share of the vehicles that are controlled. They are drawn at random.
         window_ticks: each play of a scene holds the vehicles that appear in a random stretch of
             this length, and at least one. With `None`, play `i` is the whole of recording `i`.
         steers: whether the vehicles steer to their goals, with the observations, actions and
             episode ends of `SteeringBatch`. Those that it leaves out are never controlled.
-        **settings: `traffic`, `observer`, `forecast`, `max_ticks`, `arrival_reward` and
-            `collision_reward` are as in `DrivingBatch`. With `start_jitter_ticks`, each controlled
-            vehicle is due up to that much later.
+        **settings: those of `DrivingBase`.
     """
 
     _STATE: ClassVar[dict[str, str]] = {
@@ -83,7 +83,7 @@ class SharedDriving(DrivingBase):
         recordings: Recordings,
         num_envs: int = 1,
         *,
-        controlled_share: float = 1.0,
+        controlled_share: float = SharedDrivingSettings.controlled_share,
         window_ticks: int | None = None,
         steers: bool = False,
         **settings: Any,

@@ -19,8 +19,10 @@ from hrl.errors import InputError
 from hrl.protocols import Array, Tick
 from hrl.runtime.checks import check_choice, check_range
 from hrl.runtime.overrides import overridden_methods
+from hrl.settings import takes
 
 
+@takes(DrivingBase)
 class DrivingBatch(DrivingBase):
     """The driving benchmark as a `BatchedEnv`. Each row drives one recorded vehicle, the ego.
 
@@ -42,19 +44,7 @@ class DrivingBatch(DrivingBase):
         recordings: the traffic, and the vehicles to drive: a `Recording`, a track file, a folder
             of those, or a list of any of them. A file gets the map that `find_map` finds.
         num_envs: the number of rows. Each has a scene of its own.
-        **settings: any of the following.
-
-            - `traffic`: `replay` has the other vehicles track their records. With `reactive` (the
-              default), the intelligent driver model takes over those that would run into the ego.
-            - `max_ticks`: the time limit of an episode, in ticks of 0.1 s; 1000 by default.
-            - `observer`: the `Observer`; by default `Observer()`.
-            - `forecast`: `route` (the default) shows the other vehicles' paths to observer and
-              planner. `heading` hides them, so that the vehicles are expected to go straight on.
-            - `arrival_reward`: 1 by default.
-            - `collision_reward`: −1 by default.
-            - `start_jitter_ticks`: the ego sets out up to so much earlier or later than its human,
-              if its spot is free then; 0 by default. It is for training only, where it keeps a
-              policy from learning its few episodes by heart.
+        **settings: those of `DrivingBase`.
 
     Attributes:
         num_egos: how many vehicles the recordings offer to drive.
@@ -191,6 +181,7 @@ def _overrides(env: DrivingBatch) -> list[str]:
     return overrides + overridden_methods(env._observer, Observer, "__call__")
 
 
+@takes(DrivingBatch)
 class DrivingEnv(gym.Env[Array, Array]):
     """The driving benchmark as the Gymnasium env `hrl/Driving-v0`: a `DrivingBatch` of one row.
 
@@ -202,12 +193,14 @@ class DrivingEnv(gym.Env[Array, Array]):
 
     **Episode end:** terminated at the path's end or in a collision, truncated after `max_ticks`.
 
+    `DrivingBatch` describes the reset option and the info.
+
     Args:
         recordings: a `Recording`, a track file, a folder of those, or a list of any of them; by
             default a synthetic roundabout.
         render_mode: `rgb_array` draws the scene from above. The ego is blue, or red in a collision,
             and its human driver is an outline.
-        **settings: those of `DrivingBatch`, which also describes the reset option and the info.
+        **settings: those of `DrivingBatch`.
     """
 
     metadata: ClassVar[dict[str, Any]] = dict(DrivingBatch.metadata)  # type: ignore[misc]

@@ -10,10 +10,13 @@ from hrl.driving.recordings import synthetic_highway
 from hrl.driving.recordings.loading import Recordings
 from hrl.protocols import Array
 from hrl.runtime.checks import check_range
+from hrl.settings import takes
+from hrl.settings.driving import SteeringSettings
 
 _UNDER_WAY_MPS = 2.0
 
 
+@takes(SteeringSettings, DrivingBatch)
 class SteeringBatch(DrivingBatch):
     """The steering benchmark as a `BatchedEnv`. It differs from `DrivingBatch` as follows.
 
@@ -34,9 +37,7 @@ class SteeringBatch(DrivingBatch):
     Args:
         recordings: as for `DrivingBatch`. Each needs a map with lanelets.
         num_envs: the number of rows.
-        standing_reward: the reward of a tick at a standstill. It fades to 0 at 2 m/s.
-        **settings: those of `DrivingBatch`. With `forecast="route"` the other vehicles are forecast
-            along the lanes that they could take.
+        **settings: those of `DrivingBatch`.
     """
 
     _control_class = SteeringControl
@@ -46,7 +47,7 @@ class SteeringBatch(DrivingBatch):
         recordings: Recordings,
         num_envs: int = 1,
         *,
-        standing_reward: float = 0.0,
+        standing_reward: float = SteeringSettings.standing_reward,
         **settings: Any,
     ) -> None:
         check_range("standing_reward", standing_reward)
@@ -59,6 +60,7 @@ class SteeringBatch(DrivingBatch):
         return super()._rewards(rows) + self._standing_reward * standing
 
 
+@takes(SteeringBatch)
 class SteeringEnv(DrivingEnv):
     """The steering benchmark as the Gymnasium env `hrl/Steering-v0`: a `SteeringBatch` of one row.
 

@@ -1,8 +1,8 @@
 """`Observer`, which turns a `TrafficSnapshot` into the feature vectors of a driving policy."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -41,6 +41,8 @@ from hrl.runtime.checks import check_choice, check_count, check_fits_memory, che
 from hrl.runtime.compiling import kernel
 from hrl.runtime.plugins import named_functions
 from hrl.runtime.threads import over_rows
+from hrl.settings import takes
+from hrl.settings.driving import ObserverSettings
 from hrl.spaces import SetBox
 
 _BOUND = 1000.0  # every built-in feature is clipped to ± this
@@ -88,35 +90,15 @@ class ObserverParams(NamedTuple):
         return cls(observer.form == "sectors", float(observer.radius_m), first_item, *scratch)
 
 
+@takes(ObserverSettings)
 @dataclass(frozen=True)
-class Observer:
+class Observer(ObserverSettings):
     """Turns traffic snapshots into observation vectors, in metres, seconds and radians.
 
     A vector holds the ego's features, of which the first is always its speed, and then those of
     some other vehicles in the ego's frame. Places that no vehicle fills are zeros. `space` names
     every feature.
-
-    Args:
-        form: `neighbours` gives the ego's speed, its path ahead and its leader, and then the
-            nearest vehicles with the points where their paths meet its own. `sectors` is the form
-            of SHAIL (Jamgochian et al., 2023): speed, curvature, and the nearest vehicle in each of
-            five sectors around the ego. `lanes` is for the steering env: the ego's lane, the road's
-            edges, the rules and the route, and then the nearest vehicles.
-        neighbours: how many vehicles the forms `neighbours` and `lanes` hold.
-        radius_m: how far the ego sees.
-        features: your own, which follow the ego's built-in ones. Each is a function from a
-            `TrafficSnapshot` to one number for each ego, `(rows,)`, or such a function's import
-            path. Its column has the function's name, or its attribute `name`.
-        clip_features: whether to clip your features to ±1000, as the built-in ones are. A policy
-            that was trained on clipped features needs this.
     """
-
-    form: str = "neighbours"
-    _: KW_ONLY
-    neighbours: int = 6
-    radius_m: float = 50.0
-    features: Sequence[Callable[[TrafficSnapshot], Array] | str] = ()
-    clip_features: bool = False
 
     def __post_init__(self) -> None:
         check_choice("form", self.form, _FORMS)

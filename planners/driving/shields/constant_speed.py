@@ -1,7 +1,7 @@
 """`Shield`, the built-in safety check, which expects other vehicles to keep their speed."""
 
 import copy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,44 +15,22 @@ from hrl.runtime.checks import (
     check_positive,
     check_range,
 )
+from hrl.settings import takes
+from hrl.settings.shields import ShieldSettings
 from planners.driving.shields.conflicts import ShieldParams, find_all_conflicts
 from planners.driving.shields.protocol import as_plans
 
 _MOST_CIRCLES = 1000  # each of a vehicle's is compared with each of another's
 
 
+@takes(ShieldSettings)
 @dataclass(frozen=True)
-class Shield:
+class Shield(ShieldSettings):
     """Rules out a plan if the ego would touch another vehicle during it or while braking after it.
 
     Every other vehicle is forecast at its present speed, along its path if that is known and else
     straight on. This is a `VelocityShield`. Its settings cannot change.
-
-    Args:
-        shape: how a vehicle is modelled: as one `circle` of half its diagonal, as a row of
-            `circles` that covers it, or as its exact `box`.
-        circles: how many circles the shape `circles` has.
-        margin_long_m: the room that the ego keeps at its front and at its rear.
-        margin_lat_m: the room that it keeps at each side.
-        tail_ticks: for how long the emergency braking after a plan, the tail, must stay clear.
-        tail_decel_mps2: the deceleration of that braking.
-        ignore_followers: whether to leave out vehicles behind the ego's rear edge that head its way
-            within 45°. Braking cannot avoid them, so they would mask the options that avoid the
-            rest.
-        full_stop: whether the tail goes on to a standstill, however fast the ego is. After
-            `tail_ticks` it need only clear the vehicles that stand or head the ego's way. With
-            `tail_ticks=0` there is no tail at all.
     """
-
-    shape: str = "box"
-    _: KW_ONLY
-    circles: int = 3
-    margin_long_m: float = 0.5
-    margin_lat_m: float = 0.2
-    tail_ticks: int = 15
-    tail_decel_mps2: float = 4.0
-    ignore_followers: bool = True
-    full_stop: bool = True
 
     def __post_init__(self) -> None:
         check_choice("shape", self.shape, ("circle", "circles", "box"))

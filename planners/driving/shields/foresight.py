@@ -25,6 +25,8 @@ from hrl.runtime.checks import check_range
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import over_rows
 from hrl.runtime.vectors import WIDTH, Numbers, load, padded, store
+from hrl.settings import takes
+from hrl.settings.shields import ForesightSettings
 from planners.driving.shields.protocol import as_plans
 
 MARGIN_M = 0.1  # of the zones
@@ -47,24 +49,14 @@ _NUDGE = 1e-3  # of a cell, or rounding would put a round distance now in one an
 _FAR_SAMPLES = 4  # they are spread evenly over the rest of the horizon
 
 
-@dataclass(frozen=True, kw_only=True)
-class Foresight:
+@takes(ForesightSettings)
+@dataclass(frozen=True)
+class Foresight(ForesightSettings):
     """Looks further ahead than a `Shield`, and allows for others who change their speed.
 
     Of the options that the shield allows, it leaves those with the least risk. So the ego brakes
     early and gently, and does not stop in another's way. It also chooses the evasions.
-
-    Args:
-        horizon_s: how far it looks ahead, or as long as a gentle stop takes if that is longer.
-        doubt_mps2: by how much another vehicle's acceleration may differ from its present one.
-        gentle_brake_mps2: the braking with which it plans. Anything harder is for emergencies.
-        escape_mps2: the acceleration with which an evasion may clear a zone.
     """
-
-    horizon_s: float = 3.0
-    doubt_mps2: float = 0.4
-    gentle_brake_mps2: float = 3.0
-    escape_mps2: float = 6.0
 
     def __post_init__(self) -> None:
         check_range("horizon_s", self.horizon_s, 3, 60)

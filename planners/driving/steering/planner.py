@@ -15,6 +15,8 @@ from hrl.driving.navigation.snapshot import (
 from hrl.errors import InputError
 from hrl.protocols import Array, PlanStatus
 from hrl.runtime.checks import check_positive
+from hrl.settings import takes
+from hrl.settings.planners import LaneSettings
 from hrl.transitions import Trajectory
 from planners.driving.shields.checks import (
     FORESEEN_EVASION_TICKS,
@@ -39,7 +41,7 @@ from planners.driving.steering.controller import (
 from planners.driving.steering.labels import label_aims
 from planners.driving.steering.scratch import Ceiling
 from planners.driving.steering.shield import OFF_ROAD_RISK, TRACKING, rate_plans
-from planners.driving.velocity import TARGETS_MPS, VelocityPlanner
+from planners.driving.velocity import VelocityPlanner
 
 _MOST_RISK = 1.0  # no option with more is feasible
 _TOLERANCE = 0.1  # an option may have so much more risk than the best
@@ -50,6 +52,7 @@ _CONTACT_RISK = 100.0  # or an evasion would graze one vehicle now, to miss anot
 _PLAN = np.dtype([("accel", "f8"), ("ticks", "i8"), ("lane", "i8"), ("tracking", TRACKING)])
 
 
+@takes(LaneSettings)
 class LanePlanner:
     """The options of the steering env: each change of speed, with each of five lateral aims.
 
@@ -61,9 +64,6 @@ class LanePlanner:
     the fallback `evade`, which takes the least risky aim and acceleration for 0.2 s.
 
     Args:
-        targets_mps: the changes of speed, in rising order.
-        ticks: how long an option lasts. It ends sooner if the route goes over to another lane.
-        shift_m: how far to the side a shift aims.
         shield: masks and aborts risky plans. A `VelocityShield` may take its place, and is asked
             about the curve of each aim. `evade` then keeps its lane, and picks its acceleration as
             in a `VelocityPlanner`. With `None` only the lane changes are masked that are not
@@ -77,10 +77,10 @@ class LanePlanner:
 
     def __init__(
         self,
-        targets_mps: Sequence[float] = TARGETS_MPS,
-        ticks: int = 5,
+        targets_mps: Sequence[float] = LaneSettings.targets_mps,
+        ticks: int = LaneSettings.ticks,
         *,
-        shift_m: float = 0.8,
+        shift_m: float = LaneSettings.shift_m,
         shield: Foresight | VelocityShield | None = Foresight(),  # noqa: B008 (it is immutable)
         rules: Sequence[Rule | str] = (),
         comfort_rules: Sequence[Rule | str] = (),
