@@ -139,5 +139,5 @@ class LearnedPlanner(NamedTuple):
         if self.traffic == "lanes" and self._is_shielded and self.node["_target_"] == _LATENT:
             raise InputError(
                 "the lane shield checks only what its own controller steers, and so no latent "
-                "options; to do without it, say planner.shield=null"
+                "options; to do without it, say planner.shield=null and give no rules"
             )

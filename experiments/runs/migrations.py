@@ -12,12 +12,22 @@ from experiments.config.keys import get
 from hrl.runtime.formats import Document, Format
 
 _ATARI = "experiments.tasks.AtariTask"
-_VELOCITY = "planners.VelocityPlanner"
 _LEARNED = ("discriminators.Airl", "discriminators.Gail")
 _WITH_FIXED_TAIL = "experiments.runs.migrations.with_fixed_tail"
 _SHIELD_KEYS = (
     "shape circles margin_long_m margin_lat_m tail_ticks tail_decel_mps2 ignore_followers full_stop"
 )
+_TAKE_ALL_THEIR_KEYS = (
+    *("planners.VelocityPlanner", "planners.LanePlanner", "planners.Shield"),
+    *("planners.learned.fit_vocabulary", "planners.learned.fit_latent"),
+    *("hrl.driving.Observer", "experiments.tasks.GymTask"),
+)
+# By an experiment that a run of 1.1 may have recorded, the one that has taken its place.
+_SUCCESSORS = {
+    **dict.fromkeys(("bc", "hail", "gail", "shail_airl", "shail_dqn"), "shail_gail"),
+    **{"shail_pure": "learned_reward_only", "control": "constant_reward", "nested": "doors"},
+    **{"steering_bc": "steering", "steering_gail": "steering_flat"},
+}
 
 
 def _run_1_to_2(run: Document) -> Document:
@@ -100,12 +110,14 @@ def _run_6_to_7(run: Document) -> Document:
         config["env"].setdefault("select_by_return", False)
     if {"id", "info_means"} <= (env := config.get("env", {})).keys():
         env.setdefault("use_masks", False)
-        _make_optional(env, "use_masks", unless="experiments.tasks.GymTask")
+        _make_optional(env, "use_masks")
     if "data" in config:
         config["data"] = {"parked_egos": True, "strict": False} | config["data"]
     _parts_of_1_1(config.get("planner") or {}, env.get("observer") or {})
-    added_to_header = {"links": _expert_follows_env(env), "options_origin": None}
-    return {"header": added_to_header | run["header"], "config": config}
+    header = {"links": _expert_follows_env(env), "options_origin": None} | run["header"]
+    if (experiment := get(header, "options.experiment")) in _SUCCESSORS:
+        header["options"] = header["options"] | {"experiment": _SUCCESSORS[experiment]}
+    return {"header": header, "config": config}
 
 
 def _expert_follows_env(env: Document) -> dict[str, str]:
@@ -123,22 +135,18 @@ def _parts_of_1_1(planner: Document, observer: Document) -> None:
         planner.update({"rules": [], "comfort_rules": []} | planner)
     if "radius_m" in observer:
         observer.setdefault("clip_features", bool(observer.get("features")))
-    _make_optional(observer, "features clip_features", unless="hrl.driving.Observer")
-    if not str(planner.get("_target_")).startswith("planners.learned.fit_"):
-        keys = "foresight guarantee rules comfort_rules"
-        _make_optional(
-            planner, keys, unless="planners.LanePlanner" if "shift_m" in planner else _VELOCITY
-        )
+    _make_optional(observer, "features clip_features")
+    _make_optional(planner, "foresight guarantee rules comfort_rules")
     if isinstance(shield := planner.get("shield"), dict):
-        _make_optional(shield, _SHIELD_KEYS, unless="planners.Shield")
+        _make_optional(shield, _SHIELD_KEYS)
         if OPTIONAL in shield and shield.get("full_stop") is False:
             planner["shield"] = {"_target_": _WITH_FIXED_TAIL, "shield": shield}
 
 
-def _make_optional(node: Document, keys: str, unless: str) -> None:
-    """Mark these keys as `OPTIONAL`, unless the node names that class of ours, which takes them."""
+def _make_optional(node: Document, keys: str) -> None:
+    """Mark these keys as `OPTIONAL`, if the node names a user's class."""
     present = {key: copy.deepcopy(node[key]) for key in keys.split() if key in node}
-    if present and node.get("_target_") not in (None, unless):
+    if present and node.get("_target_") not in (None, *_TAKE_ALL_THEIR_KEYS):
         node[OPTIONAL] = present
 
 

@@ -30,6 +30,7 @@ from hrl.demonstrations import Demonstrations
 from hrl.runtime.state import capture, revive
 from planners import Shield, VelocityPlanner
 from tests import make_stored_runs
+from tests.stored_search import stored_search
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = sorted(FIXTURES.glob("format_*.zip"))
@@ -174,6 +175,12 @@ def test_an_option_that_changes_nothing_need_not_have_the_name_that_it_had(hrl):
     command = unpacked(FIXTURES / "runs_2/shail.zip")
     assert read_run(Path("run")).header["options"]["learner"] == "ppo_airl"
     assert hrl(f"{command} learner=ppo resume=true", out="run")
+
+
+def test_a_search_of_an_experiment_that_was_renamed_goes_on_under_the_new_name(hrl):
+    line = " ".join(stored_search("nested", "seed=0")).replace("=nested", "=doors")
+    hrl(f"{line} search.trials=2")
+    assert settings_of("out/1") == settings_of("out/0") | {"seed": 1}
 
 
 def test_a_run_of_release_1_on_levelx_keeps_its_folder_as_one_location():
