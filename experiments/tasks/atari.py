@@ -31,12 +31,12 @@ class AtariTask(GymTask):
         check_range("demo_sticky", given.demo_sticky, 0, 1)
         self._preset, self._demo_sticky = given.preset, given.demo_sticky
         self._save_frames = given.save_frames
-        expert = episodes.expert or _EXPERTS.get(game_id(given.game))
+        episodes.expert = episodes.expert or _EXPERTS.get(game_id(given.game))
         super().__init__(
             id=given.game,
             kwargs={name: value for name, value in changes.items() if value is not None},
             demos=demos,
-            **vars(episodes) | {"expert": expert},
+            **vars(episodes),
         )
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:

@@ -61,11 +61,8 @@ class GymTask:
         self._id, self._kwargs = given.id, given.kwargs
         if forecast != "route":  # only an env with traffic takes it, and any other will say so
             self._kwargs = {**given.kwargs, "forecast": forecast}
-        self._num_envs, self._workers, self._max_ticks = (
-            given.num_envs,
-            given.workers,
-            given.max_ticks,
-        )
+        self._num_envs, self._workers = given.num_envs, given.workers
+        self._max_ticks = given.max_ticks
         self._expert, self._info_means, self._demos = given.expert, given.info_means, demos
         self._make = partial(_make_env, given.id, given.max_len, given.max_ticks, given.use_masks)
         one = GymBatch([self.make_env()])

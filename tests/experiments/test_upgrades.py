@@ -260,7 +260,7 @@ def test_a_stored_runs_own_planner_does_without_the_keys_that_it_never_got(hrl, 
 def test_a_stored_runs_own_shield_keeps_its_tail(hrl, release, full_stop):
     unpacked(FIXTURES / f"runs_{release}/shail.zip")
     store_setting("planner.shield._target_", f"{__name__}.Wide")
-    shield = load_run("run", trust=True).planner._shield
+    shield = load_run("run", trust=True).planner._checks.shield
     assert (type(shield), shield.margin_lat_m, shield.full_stop) == (Wide, 1, full_stop)
 
 
