@@ -195,9 +195,10 @@ class Checks:
         def ask(rows: slice) -> None:
             if (key := (threading.get_ident(), *size)) not in self._scratch:
                 self._scratch[key] = self.params(*size)
-            own, part = self._scratch[key].with_tables(snapshot.waypoints), snapshot.take(rows)
+            own, index = self._scratch[key], SpatialIndex.empty(snapshot.vehicles)
+            part = (*snapshot.arrays[:3], snapshot.scene[rows], snapshot.slot[rows])
             plans = accel[rows], ticks[rows], clear[rows], mask[rows]
-            ask_about_all(question, part.arrays, SpatialIndex.empty(part.vehicles), own, plans)
+            ask_about_all(question, part, index, own.with_tables(snapshot.waypoints), plans)
 
         over_rows(ask, len(snapshot))
         return accel
