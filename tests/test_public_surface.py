@@ -11,7 +11,7 @@ from tests.public_surface import PACKAGES, ROOT, described, present, released
 
 def gone_unannounced(before, now, changelog):
     """What is gone or changed, and not named in backticks. There `ppo_*` names several."""
-    words = re.findall(r"\w[\w*]*", " ".join(re.findall(r"`([^`]+)`", changelog)))
+    words = re.findall(r"\*?\w+\*?", " ".join(re.findall(r"`([^`]+)`", changelog)))
     names = before.keys() - now.keys()
     gone = [name for name in names if name.rpartition(".")[0] not in names]  # and not its methods
     for name in before.keys() & now.keys():
