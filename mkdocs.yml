@@ -15,7 +15,7 @@ exclude_docs: |
   benchmarks/
 hooks: [docs/config_tables.py]
 extra_css: [tables.css]
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences, tables, toc]
+markdown_extensions: [pymdownx.highlight, pymdownx.superfences, tables, toc: {toc_depth: 3}]
 plugins:
   - search
   - mkdocstrings:
@@ -39,12 +39,12 @@ nav:
   - Home: index.md
   - install.md
   - tutorial.md
-  - methods.md
   - Concepts:
       - concepts/options.md
       - concepts/learning.md
       - concepts/shield.md
       - concepts/guarantee.md
+  - methods.md
   - Tasks:
       - tasks/driving.md
       - tasks/steering.md

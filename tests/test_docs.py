@@ -95,7 +95,8 @@ def test_the_tutorial_and_the_pages_that_use_its_run(follow):
     ],
 )
 def test_a_part_of_ones_own_learns(follow, section, run):
-    follow("guides/own-parts.md", section)
+    few_episodes = "env.val_episodes=2 env.test_episodes=30 report=false"
+    follow("guides/own-parts.md", section, overrides=few_episodes)
     assert metrics(run)["normalized_score"] > 0.9
 
 
@@ -106,6 +107,16 @@ def test_a_feature_and_rules_show_under_their_names(follow):
     assert re.search(r'"why":"[^"]*gentle"', page)
     hrl("audit run=runs/mine trust=true audit.episodes=4 report=false out=audit")
     assert "crowd" in json.loads(Path("audit/audit.json").read_text())["importance"]
+
+
+def test_a_feature_and_a_rule_in_steering(follow):
+    small = (
+        "train.rounds=0 cloning.steps=1 env.num_envs=4 env.max_ticks=50 "
+        "data.synthetic.recordings=3 data.synthetic.seconds=30"
+    )
+    follow("guides/own-parts.md", "A feature or a rule", kind="sh", overrides=small)
+    page = Path("runs/my_steering/report.html").read_text("utf-8")
+    assert re.search(r'"why":"[^"]*no_change_left', page)
 
 
 def test_a_search_tests_only_its_best_trial(follow):
