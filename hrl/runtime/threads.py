@@ -53,9 +53,10 @@ def sharing_rows(threads: int) -> Iterator[None]:
 def over_rows(work: Callable[[slice], None], rows: int) -> None:
     """Call `work` on slices that cover the rows. Inside `sharing_rows`, threads share them."""
     if (parts := min(_row_threads.get(), 1 + rows // ROWS_PER_THREAD)) == 1:
-        return work(slice(0, rows))  # a single env would feel the microseconds below
-    bounds = [rows * n // parts for n in range(parts + 1)]
-    on_threads([partial(work, slice(*part)) for part in pairwise(bounds)])
+        work(slice(0, rows))  # a single env would feel the microseconds of the general way
+    else:
+        bounds = [rows * n // parts for n in range(parts + 1)]
+        on_threads([partial(work, slice(*part)) for part in pairwise(bounds)])
 
 
 def on_threads(calls: Sequence[Callable[[], Any]], threads: int | None = None) -> list[Any]:
