@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from hrl.driving.recordings import TableFormat, read_map, read_table
-from hrl.driving.scoring.evaluation import evaluate_driving
+from hrl.driving.scoring.public import evaluate_driving
 from hrl.errors import InputError
 from tests.hrl.driving.test_recordings import MAP
 from tests.hrl.driving.test_tables import CELLS, CLEAN

@@ -112,8 +112,8 @@ class LearnedPlanner(NamedTuple):
             if isinstance(options, LatentOptions):
                 return ShieldedOptions(options, **checks)
             if self.traffic == "lanes":
-                foresight = checks["foresight"] if self.node["shield"] else None
-                return lane_manoeuvres(options, foresight, **{key: checks[key] for key in _RULES})
+                shield = checks["foresight" if self._has_lane_shield else "shield"]
+                return lane_manoeuvres(options, shield, **{key: checks[key] for key in _RULES})
             return ManoeuvrePlanner(options, **checks)
 
     @property
@@ -122,16 +122,24 @@ class LearnedPlanner(NamedTuple):
         return self.traffic is not None and has_checks
 
     @property
+    def _has_lane_shield(self) -> bool:
+        """In steering, the default `shield` stands for the lane shield, which `foresight` sets."""
+        shield = self.node["shield"]
+        return bool(shield) and shield.get("_target_") == DEFAULT_CHECKS["shield"]["_target_"]
+
+    @property
     def _holds_accelerations(self) -> bool:
         return self._is_shielded and self.node["_target_"] == _VOCABULARY
 
     def _check(self) -> None:
         """Refuse a safety setting that would have no effect."""
-        used = {"paths": _SHIELD_KEYS, "lanes": ["foresight", *_RULES], None: []}[self.traffic]
+        in_lanes = ["foresight", *_RULES] + ["shield"] * (not self._has_lane_shield)
+        used = {"paths": _SHIELD_KEYS, "lanes": in_lanes, None: []}[self.traffic]
         for key, default in DEFAULT_CHECKS.items():
             if key not in used and self.node[key] not in (None, default):
-                raise InputError(f"planner.{key} is only for driving along a path")
-        if self.traffic == "lanes" and self.node["shield"] and not self.node["foresight"]:
+                kind = "driving along a path" if self.traffic else "driving"
+                raise InputError(f"planner.{key} is only for {kind}")
+        if self.traffic == "lanes" and self._has_lane_shield and not self.node["foresight"]:
             raise InputError(
                 "in steering, planner.foresight is the shield; to do without it, say "
                 "planner.shield=null"

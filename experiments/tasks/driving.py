@@ -19,12 +19,12 @@ from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
-from hrl.driving.scoring.evaluation import record_egos
 from hrl.driving.scoring.evaluator import Measure, check_samples, evaluate
 from hrl.driving.scoring.explanations import Ticks, replay
 from hrl.driving.scoring.likeness import SAMPLED_METRICS
 from hrl.driving.scoring.metrics import METRICS
 from hrl.driving.scoring.playing import Ego, drive_egos
+from hrl.driving.scoring.public import record_egos
 from hrl.errors import InputError
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count

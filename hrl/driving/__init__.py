@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from hrl.driving.navigation.snapshot import SteeringSnapshot
     from hrl.driving.perception.observations import Observer
     from hrl.driving.roads.lane_graph import LaneGraph
-    from hrl.driving.scoring.evaluation import (
+    from hrl.driving.scoring.public import (
         evaluate_driving,
         evaluate_shared,
         evaluate_steering,
@@ -52,15 +52,15 @@ else:  # so that reading a recording does not wait for torch
             "SteeringEnv": "envs.steering",
             "SteeringSnapshot": "navigation.snapshot",
             "LaneGraph": "roads.lane_graph",
-            "evaluate_steering": "scoring.evaluation",
-            "record_steering": "scoring.evaluation",
+            "evaluate_steering": "scoring.public",
+            "record_steering": "scoring.public",
             "Observer": "perception.observations",
             "SharedDriving": "envs.shared",
             "TrafficSnapshot": "kinematics.traffic",
             "VEHICLE": "kinematics.traffic",
-            "evaluate_driving": "scoring.evaluation",
-            "record_driving": "scoring.evaluation",
+            "evaluate_driving": "scoring.public",
+            "record_driving": "scoring.public",
             "recorded_actions": "simulator.expert",
-            "evaluate_shared": "scoring.evaluation",
+            "evaluate_shared": "scoring.public",
         },
     )

@@ -156,7 +156,7 @@ class FusedRunner:
         asked = np.flatnonzero(out.paused[moved] & ~batch.forced[moved])
         if self._checks.runs_python and len(rows := moved[asked]):
             rest = batch.plans["accel"][rows], batch.plans["ticks"][rows] - out.duration[rows]
-            allowed = self._checks.python_lets_go_on(snapshot.take(asked), *rest)
+            allowed = self._checks.users_let_go_on(snapshot.take(asked), *rest)
             out.aborted[rows], out.paused[rows] = ~allowed, allowed
 
     def _make_room(self, longest: int) -> None:

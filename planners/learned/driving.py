@@ -13,7 +13,6 @@ from hrl.protocols import Array, Observed, PlanStatus
 from hrl.settings import takes
 from hrl.settings.planners import VocabularySettings
 from hrl.transitions import Trajectory
-from planners.driving.shields.foresight import Foresight
 from planners.driving.shields.verdicts import RATED_TICKS
 from planners.driving.steering.planner import LanePlanner
 from planners.driving.velocity import VelocityPlanner
@@ -68,12 +67,12 @@ class ManoeuvrePlanner(VelocityPlanner):
         self.ordered = int(per_length[0]) if is_sorted and np.ptp(per_length) == 0 else False  # type: ignore[assignment]
 
 
-def lane_manoeuvres(options: Vocabulary, foresight: Foresight | None, **rules: Any) -> LanePlanner:
+def lane_manoeuvres(options: Vocabulary, shield: Any, **rules: Any) -> LanePlanner:
     """Lane options whose changes of speed are a vocabulary's, of its median length."""
     changes, ticks = _speed_changes(options)
     length = int(np.sort(ticks)[len(ticks) // 2])
     targets = np.unique(changes[ticks == length].round(3)).tolist()
-    return LanePlanner(targets, length, shield=foresight, **rules)
+    return LanePlanner(targets, length, shield=shield, **rules)
 
 
 def _speed_changes(options: Vocabulary) -> tuple[Array, Array]:

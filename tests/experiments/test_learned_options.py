@@ -152,6 +152,17 @@ def test_a_driver_trains_with_them_and_is_exported(hrl, line, last_option):
     assert load_export("export").planner.option_names[-1] == last_option
 
 
+def test_a_steering_vocabulary_runs_behind_a_shield_of_ones_own(hrl):
+    Path("wary.py").write_text(
+        "class Wary:\n"
+        "    def conflicts(self, snapshot, accel, ticks, *, earliest=False):\n"
+        "        return 0 * ticks, ticks\n"
+    )
+    shield = "planner.shield=null planner.shield={_target_:wary.Wary}"
+    line = f"train experiment=steering planner=vocabulary {shield} {DRIVING} report=false"
+    assert hrl(f"{line} train.rounds=0")["fallback_rate"] == 1
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -167,7 +178,7 @@ def test_a_driver_trains_with_them_and_is_exported(hrl, line, last_option):
         ),
         (f"train {ROOMS} planner.size=0", "planner: size must be"),
         (f"train {ROOMS} demo_stride=2", "use demo_stride=1"),
-        (f"train {ROOMS} planner.rules=[math.floor]", "only for driving along a path"),
+        (f"train {ROOMS} planner.rules=[math.floor]", "only for driving"),
         (f"train experiment=steering planner=latent {DRIVING}", "say planner.shield=null"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 
 from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
 from hrl.driving.perception.observations import Observer
-from hrl.driving.scoring.evaluation import evaluate_driving
+from hrl.driving.scoring.public import evaluate_driving
 from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsExecutor
 from hrl.policies.random import RandomPolicy

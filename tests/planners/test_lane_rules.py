@@ -75,6 +75,18 @@ def test_where_the_rules_allow_nothing_the_ego_brakes_in_its_lane(given):
     assert executor.step([60]).tick_acts[0] == pytest.approx([-10, 0], abs=1e-3)
 
 
+def test_a_rule_sees_the_same_behind_any_shield():
+    places = []
+
+    def noting(snapshot, accel, ticks):
+        places.append(snapshot.ego["s"][0])
+        return np.ones(accel.shape, bool)
+
+    for given in {}, {"shield": None}, {"shield": Below8Mps()}:
+        LanePlanner(rules=[noting], **given).feasible(started(FREE_ROAD).snapshot(ROW))
+    assert places == pytest.approx([10] * 3, abs=0.1)
+
+
 def test_comfort_rules_that_allow_nothing_are_ignored():
     seen = started(FREE_ROAD).snapshot(ROW)
     masks = (LanePlanner(**given).feasible(seen) for given in ({"comfort_rules": [never]}, {}))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
 from hrl.driving.kinematics.geometry import boxes_overlap, circles_overlap, pose_at
 from hrl.driving.kinematics.motion import follows
-from hrl.driving.scoring.evaluation import evaluate_driving
+from hrl.driving.scoring.public import evaluate_driving
 from hrl.errors import InputError
 from hrl.options import OptionsExecutor, OptionsVecEnv, OptionsWrapper
 from hrl.rollouts import rollout

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hrl.driving.envs.controls import PathControl
+from hrl.driving.envs.controls import Control
 from hrl.driving.kinematics.traffic import FORECASTS, TrafficSnapshot, check_ticks
 from hrl.driving.perception.observations import (
     Observer,
@@ -42,7 +42,7 @@ class DrivingBase:
         recordings: Sequence[Recording],
         scenes: int,
         seats: int,
-        control: type[PathControl],
+        control: type[Control],
         *,
         observer: Observer | None = None,
         forecast: str = "route",
@@ -93,14 +93,15 @@ class DrivingBase:
         status = self.simulator.agents["status"][rows]
         terminated, truncated = status > TIMEOUT, status == TIMEOUT
         infos = self._last_infos(ended) if len(ended := rows[status >= TIMEOUT]) else {}
-        return Tick(self._observe(rows), self._rewards(rows), terminated, truncated, infos)
+        obs = self._observe(self._snapshot(rows))
+        return Tick(obs, self._rewards(rows), terminated, truncated, infos)
 
     def _rewards(self, rows: Array) -> Array:
         """The reward of the last tick of these rows."""
         return self._reward_of[self.simulator.agents["status"][rows]]
 
-    def _observe(self, rows: Array) -> Array:
-        return checked_observations(self._observer, self._snapshot(rows))
+    def _observe(self, snapshot: TrafficSnapshot) -> Array:
+        return checked_observations(self._observer, snapshot)
 
     def _snapshot(self, rows: Array) -> TrafficSnapshot:
         return self._apply_forecast(self._control.snapshot(rows))

@@ -5,9 +5,11 @@ what an agent knows. The env decides who is driven, and when each enters.
 """
 
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+import gymnasium as gym
 import numpy as np
 
 from hrl.driving.envs.journeys import check_drivable, journeys_of, road_under, steered_egos
@@ -36,17 +38,19 @@ _JOURNEY = np.dtype(  # of a track: its first lanelet, and its row in the table 
 )
 
 
-class PathControl:
-    """Each agent keeps to its recorded path, and its action is an acceleration.
+class Control(ABC):
+    """One way of driving the agents of a simulator.
 
     Attributes:
-        ego_tracks: the simulator's track of each of `egos`.
+        steers: whether they steer.
+        action_space: makes the space of one action.
+        egos: lists the vehicles of some recordings that can be driven, as `egos_of` does.
+        ego_tracks: the simulator's track of each of those.
     """
 
-    steers = False
-    action_space = staticmethod(action_space)
-    egos = staticmethod(egos_of)  # lists the vehicles that it can drive
-    _STATE: ClassVar[dict[str, str]] = {}
+    steers: ClassVar[bool]
+    action_space: ClassVar[Callable[[], gym.spaces.Box]]
+    egos: ClassVar[Callable[[Sequence[Recording]], list[tuple[Recording, int]]]]
 
     def __init__(self, simulator: Simulator, recordings: Sequence[Recording]) -> None:
         self._simulator = simulator
@@ -54,7 +58,7 @@ class PathControl:
         tracks = [
             first + track
             for one, first in zip(recordings, firsts, strict=False)
-            for _, track in self.egos([one])
+            for _, track in type(self).egos([one])
         ]
         if not tracks:
             raise InputError(
@@ -63,8 +67,27 @@ class PathControl:
             )
         self.ego_tracks = np.array(tracks, np.int64)
 
+    @abstractmethod
     def sense(self, scenes: Array) -> None:
         """Bring what the agents know up to date, after these scenes have begun or moved."""
+
+    @abstractmethod
+    def snapshot(self, agents: Array) -> TrafficSnapshot:
+        """What these agents know."""
+
+    @abstractmethod
+    def expert_actions(self, agents: Array) -> Array:
+        """The actions that track their records."""
+
+
+class PathControl(Control):
+    """Each agent keeps to its recorded path, and its action is an acceleration."""
+
+    steers, action_space, egos = False, action_space, egos_of
+    _STATE: ClassVar[dict[str, str]] = {}
+
+    def sense(self, scenes: Array) -> None:
+        """The simulator's own state is all that they know."""
 
     def snapshot(self, agents: Array) -> TrafficSnapshot:
         return self._simulator.snapshot(agents)
@@ -73,12 +96,10 @@ class PathControl:
         return self._simulator.recorded_accel(agents)[:, None]
 
 
-class SteeringControl(PathControl):
+class SteeringControl(Control):
     """Each agent steers to where its human went. It knows the map, and no recorded path."""
 
-    steers = True
-    action_space = staticmethod(steering_space)
-    egos = staticmethod(steered_egos)
+    steers, action_space, egos = True, steering_space, steered_egos
     _STATE: ClassVar = {"routes": "_routes", "sensed": "_sensed", "forecasts": "_forecasts"}
 
     def __init__(self, simulator: Simulator, recordings: Sequence[Recording]) -> None:

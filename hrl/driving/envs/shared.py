@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
-from hrl.driving.envs.controls import PathControl, SteeringControl
+from hrl.driving.envs.controls import Control, PathControl, SteeringControl
 from hrl.driving.kinematics.traffic import TrafficSnapshot, check_ticks
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings, as_recordings
@@ -21,7 +21,11 @@ AGENT_NAME = "vehicle"
 _USUAL_VEHICLES = 6  # in a scene
 
 
-def with_vehicles(given: Recordings, control: type[PathControl]) -> Sequence[Recording]:
+def control_of(steers: bool) -> type[Control]:
+    return SteeringControl if steers else PathControl
+
+
+def with_vehicles(given: Recordings, control: type[Control]) -> Sequence[Recording]:
     """The recordings that have a vehicle to drive. If none has, all, so that the env says so."""
     recordings = as_recordings(given)
     return [one for one in recordings if control.egos([one])] or recordings
@@ -91,7 +95,7 @@ class SharedDriving(DrivingBase):
         check_positive("controlled_share", controlled_share)
         check_range("controlled_share", controlled_share, 0, 1)
         check_ticks("window_ticks", 1 if window_ticks is None else window_ticks)
-        control = SteeringControl if steers else PathControl
+        control = control_of(steers)
         recordings = with_vehicles(recordings, control)
         seats = max(map(len, recordings), default=1)  # a recording's tracks in their order
         super().__init__(recordings, num_envs, seats, control, **settings)
@@ -117,7 +121,7 @@ class SharedDriving(DrivingBase):
         rows, self._newcomers = self._newcomers, self._newcomers[:0]
         if not len(rows):
             return {}
-        return {AGENT_NAME: (rows, self._observe(rows))}
+        return {AGENT_NAME: (rows, self._observe(self.snapshot(AGENT_NAME, rows)))}
 
     def step(self, moves: Mapping[str, tuple[Array, Array]]) -> dict[str, Tick]:
         simulator = self.simulator

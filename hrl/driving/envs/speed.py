@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
-from hrl.driving.envs.controls import PathControl
+from hrl.driving.envs.controls import Control, PathControl
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
@@ -54,14 +54,14 @@ class DrivingBatch(DrivingBase):
     render_mode = "rgb_array"
 
     _STATE: ClassVar = {"simulator": "simulator", "control": "_control", "rngs": "_rngs"}
-    _control_class: ClassVar[type[PathControl]] = PathControl
+    _control_class: ClassVar[type[Control]] = PathControl
 
     def __init__(self, recordings: Recordings, num_envs: int = 1, **settings: Any) -> None:
         recordings = as_recordings(recordings)
         super().__init__(recordings, num_envs, 1, self._control_class, **settings)
         self.num_envs, self.num_egos = num_envs, len(self._control.ego_tracks)
         self.observation_space: gym.Space[Any] = self._observer.space
-        self.action_space: gym.Space[Any] = self._control.action_space()
+        self.action_space: gym.Space[Any] = self._control_class.action_space()
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
         self._recording_of = [one for one in recordings for _ in range(len(one))]
         self._renderers: dict[Recording, Renderer] = {}  # only the latest is kept
@@ -80,7 +80,7 @@ class DrivingBatch(DrivingBase):
         if jitter and (is_taken := self.simulator.agents["hit"][rows] >= 0).any():
             self._begin(rows[is_taken], tracks[is_taken], 0)
         self._control.sense(rows)
-        return self._observe(rows), self._first_infos(rows)
+        return self._observe(self.snapshot(rows)), self._first_infos(rows)
 
     def step(self, rows: Array, actions: Array) -> Tick:
         self._check_running(rows)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,8 @@ class SteeringSnapshot(TrafficSnapshot):
     """A `TrafficSnapshot` with the map and each ego's route, and with no recorded path.
 
     An ego's path is the driving line of its lane. The other vehicles have no path, but `forecasts`.
+    Where egos share a scene, `vehicles` and `routes` hold the lanes of them all. So read those
+    through `ego`, `route` and `others`.
 
     Args:
         vehicles: as in a `TrafficSnapshot`.
@@ -65,11 +67,26 @@ class SteeringSnapshot(TrafficSnapshot):
         """Forget the lanes of the other vehicles.
 
         Returns:
-            A snapshot in which they are all expected to go straight on.
+            A snapshot in which they are all expected to go straight on. Egos that share a scene get
+            a copy each, without the others' routes.
         """
+        own = self if len(self.routes) == len(self.counts) else self._scene_for_each_ego()
         straight = np.zeros((1, 1, MOST_LANES), FORECAST)
         straight["lane"], straight["chance"][..., 0] = STRAIGHT_ON, 1.0
-        return replace(self, forecasts=np.broadcast_to(straight, self.forecasts.shape))
+        return replace(own, forecasts=np.broadcast_to(straight, own.forecasts.shape))
+
+    def _scene_for_each_ego(self) -> Self:
+        """A copy in which each row has a scene of its own, with only what that ego may know."""
+        (vehicles, _), rows = self.others(), np.arange(len(self))
+        return replace(
+            self,
+            vehicles=vehicles,
+            counts=self.counts[self.scene],
+            scene=rows,
+            routes=self.route,
+            forecasts=self.forecasts[self.scene, : vehicles.shape[1]],
+            agent=rows,
+        )
 
     @classmethod
     def concatenate(cls, parts: Sequence[TrafficSnapshot]) -> SteeringSnapshot:

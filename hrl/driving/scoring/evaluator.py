@@ -52,11 +52,13 @@ def evaluate(
 ) -> Evaluation:
     """Score a policy in an env of that class. `evaluate_driving` describes the other arguments."""
     check_samples(samples)
+    check_count("threads", threads)
+    check_count("seed", seed, least=0)
     recordings, settings = as_recordings(recordings), {"redecide_forced": redecide_forced}
     player: EgoByEgo | AllTogether
     if issubclass(env_class, DrivingBatch):
         player = EgoByEgo(
-            env_class, recordings, planner, threads=threads, **settings, **env_settings
+            env_class, recordings, planner, threads=threads, seed=seed, **settings, **env_settings
         )
     else:
         player = AllTogether(recordings, planner, **settings, **env_settings)
@@ -67,7 +69,8 @@ def evaluate(
     rows = [_row(n, one) | compare_drives(drives[n], humans[n]) for n, one in enumerate(episodes)]
     test = Evaluation(summarize(rows, drives, humans), rows, episodes)
     if samples is not None:
-        _add_samples(test, humans, player, _drawing(policy, seed), samples)
+        with sharing_rows(threads):
+            _add_samples(test, humans, player, _drawing(policy, seed), samples)
     for measure in measures:
         measure.add(test, recordings)
     if guarantee := guarantee_of(planner):
@@ -92,16 +95,13 @@ def check_samples(samples: int | None) -> None:
 
 def _row(number: int, episode: Episode) -> dict[str, Any]:
     """The columns of `episodes.csv` that come from the episode alone."""
-    info, decisions, drive = episode.info, episode.decisions, episode.info["drive"]
+    info, decisions = episode.info, episode.decisions
     return {
         **{name: info[name] for name in ("recording", "track_id", "outcome")},
         "ticks": episode.statistics["ticks"],
         "other_track_id": info.get("other_track_id"),
-        **{name: info[name] for name in ("cause", "any_overlap")},
-        "distance_m": float(drive.driven_m[-1]),
-        "end_x_m": float(drive.x[-1]),
-        "end_y_m": float(drive.y[-1]),
-        "location": info["location"],
+        **{name: info[name] for name in ("cause", "any_overlap", "distance_m")},
+        **{name: info[name] for name in ("end_x_m", "end_y_m", "location")},
         "episode": number,
         "decisions": len(decisions),
         "fallbacks": int(decisions.forced.sum()),

@@ -33,7 +33,6 @@ class Drive(NamedTuple):
         speed: `(ticks + 1,)` m/s.
         heading: `(ticks + 1,)` radians, where it is needed.
         nearest_m: `(ticks + 1,)` from the nearest vehicle, where it is needed.
-        driven_m: `(ticks + 1,)` since its start, where it is needed.
     """
 
     x: Array
@@ -41,7 +40,6 @@ class Drive(NamedTuple):
     speed: Array
     heading: Array | None = None
     nearest_m: Array | None = None
-    driven_m: Array | None = None
 
     @classmethod
     def recorded(cls, recording: Recording, track: int) -> "Drive":

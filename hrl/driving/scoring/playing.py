@@ -12,10 +12,10 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
-from hrl.driving.envs.controls import PathControl, SteeringControl
-from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, with_vehicles
+from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, control_of, with_vehicles
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TrafficSnapshot, single_scene
+from hrl.driving.navigation.snapshot import SteeringSnapshot
 from hrl.driving.perception.observations import check_observations_fit
 from hrl.driving.recordings import Recording
 from hrl.driving.scoring.metrics import Drive, collision_cause
@@ -62,7 +62,7 @@ def drive_egos(
 ) -> list[Episode]:
     """Drive an episode for each of `egos`, unscored. The share `noise` of the choices is random."""
     env = batch(recordings, min(len(egos) or 1, _BATCH_SIZE), **env_settings)
-    everyone = env._control.egos(recordings)
+    everyone = batch._control_class.egos(recordings)
     check_episodes_fit([everyone[ego] for ego in egos], env.observation_space)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
     choose = with_noise(_policy_of(policy, env), executor.action_space, noise)
@@ -73,11 +73,11 @@ def drive_egos(
 
 
 def replay_egos(
-    env: DrivingBatch, egos: Sequence[int], episodes: Sequence[Episode]
+    env: DrivingBatch, egos: Sequence[int], episodes: Sequence[Episode], seed: int = 0
 ) -> Iterator[Array]:
     """Drive the episodes of `egos` again in the env's first rows. Yield those of each tick."""
     rows, (actions, starts, lengths) = np.arange(len(egos)), _actions_of(episodes)
-    env.reset(rows, egos, [{"ego": ego} for ego in egos])
+    env.reset(rows, [seed + ego for ego in egos], [{"ego": ego} for ego in egos])
     yield rows
     for tick in range(lengths.max()):
         rows = rows[lengths[rows] > tick]
@@ -96,9 +96,11 @@ class EgoByEgo:
         *,
         redecide_forced: bool,
         threads: int,
+        seed: int,
         **env_settings: Any,
     ) -> None:
         self.egos = batch._control_class.egos(recordings)
+        self._seed = seed * len(self.egos)  # of the first ego's start, if starts are jittered
         self.env = batch(recordings, min(len(self.egos) or 1, _BATCH_SIZE), **env_settings)
         self.env.simulator.start_logging(self.env.simulator.max_ticks)
         check_episodes_fit(self.egos, self.env.observation_space)
@@ -109,6 +111,7 @@ class EgoByEgo:
         """An episode for each ego, in their order. It may be cut off after `most_ticks`."""
         env, episodes = self.env, list[Episode]()
         limit = min(env.simulator.max_ticks, most_ticks or env.simulator.max_ticks)
+        is_seeded = env._jitter and most_ticks is None  # so that a replay draws the same starts
         for first in range(0, env.num_egos, env.num_envs):
             egos = range(first, min(first + env.num_envs, env.num_egos))
             played = rollout(
@@ -116,7 +119,7 @@ class EgoByEgo:
                 _policy_of(policy, env),
                 reset_options=[{"ego": ego} for ego in egos],
                 max_episode_ticks=limit,
-                seed=first if env._jitter else None,  # so that a replay draws the same starts
+                seed=self._seed + first if is_seeded else None,
             )
             for ego, episode in zip(egos, played, strict=True):
                 episode.info.update(_logged(env, episode), human=self.egos[ego])
@@ -127,13 +130,13 @@ class EgoByEgo:
         """Play all episodes again, in groups of consecutive ones."""
         for first in range(0, len(episodes), _REPLAYED_AT_A_TIME):
             group = episodes[first : first + _REPLAYED_AT_A_TIME]
-            ticks = replay_egos(self.env, range(first, first + len(group)), group)
+            ticks = replay_egos(self.env, range(first, first + len(group)), group, self._seed)
             yield ((rows, rows + first) for rows in ticks)
 
     def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
         """An episode's scene at each tick, as its planner saw it."""
         ego = self.egos.index(episode.info["human"])
-        return map(self.env.snapshot, replay_egos(self.env, [ego], [episode]))
+        return map(self.env.snapshot, replay_egos(self.env, [ego], [episode], self._seed))
 
 
 class AllTogether:
@@ -147,7 +150,7 @@ class AllTogether:
         redecide_forced: bool,
         **env_settings: Any,
     ) -> None:
-        control = SteeringControl if env_settings.get("steers") else PathControl
+        control = control_of(env_settings.get("steers", False))
         recordings = with_vehicles(recordings, control)
         self.egos, self._plays = control.egos(recordings), len(recordings)
         self.env = SharedDriving(recordings, self._plays, **env_settings)
@@ -192,17 +195,27 @@ class AllTogether:
                 rows = rows[~(tick.terminated | tick.truncated)]
 
     def _add_snapshots(self, episodes: Sequence[Episode]) -> None:
-        simulator, seen = self.env.simulator, [list[TrafficSnapshot]() for _ in episodes]
+        env, seen = self.env, [list[TrafficSnapshot]() for _ in episodes]
         for rows, numbers in self._replay(episodes):
-            for number, scene, slot in zip(numbers, *simulator.locate(rows), strict=True):
-                present = simulator.vehicles[scene, : simulator.counts[scene]]
-                ego_first = present[np.argsort(np.arange(len(present)) != slot, kind="stable")]
-                one = self.env._apply_forecast(single_scene(ego_first, simulator.replay.waypoints))
+            everyone = env._control.snapshot(rows)
+            for row, number in enumerate(numbers.tolist()):
+                one = env._apply_forecast(_with_ego_first(everyone, row))
                 # The waypoints are the same at every tick, so the snapshots share one table.
                 first = seen[number][0] if seen[number] else one
                 seen[number].append(replace(one, waypoints=first.waypoints))
         for episode, snapshots in zip(episodes, seen, strict=True):
             episode.info["snapshots"] = snapshots
+
+
+def _with_ego_first(snapshot: TrafficSnapshot, row: int) -> TrafficSnapshot:
+    """A copy of one ego's scene, with that ego in slot 0."""
+    scene, slot = snapshot.scene[row], snapshot.slot[row]
+    order = np.argsort(np.arange(snapshot.counts[scene]) != slot, kind="stable")
+    if not isinstance(snapshot, SteeringSnapshot):
+        return single_scene(snapshot.vehicles[scene, order], snapshot.waypoints)
+    one = snapshot.take(np.array([row]))._scene_for_each_ego()
+    vehicles, forecasts = one.vehicles.take(order, axis=1), one.forecasts.take(order, axis=1)
+    return replace(one, vehicles=vehicles, forecasts=forecasts, slot=np.zeros(1, np.int64))
 
 
 def _policy_of(policy: Driver, env: DrivingBase) -> Policy:
@@ -223,8 +236,10 @@ def _actions_of(episodes: Sequence[Episode]) -> tuple[Array, Array, Array]:
 def _logged(env: DrivingBase, episode: Episode) -> dict[str, Any]:
     """What the simulator knows of an episode whose row has begun no other since."""
     agent = env.simulator.agents[row := _row_of(episode)]
-    drive, cause = Drive(*env.simulator.log[row, : agent["ticks"] + 1].T.copy()), None
+    drive, cause = Drive(*env.simulator.log[row, : agent["ticks"] + 1, :-1].T.copy()), None
     if episode.info.get("outcome") == "collision":
         other = {"other_age_ticks": agent["hit_ticks"], "other_follows": agent["hit_follows"]}
         cause = collision_cause(ego_speed=drive.speed[-1], **other)
-    return {"drive": drive, "cause": cause, "any_overlap": bool(agent["overlapped"])}
+    x, y, _, _, _, driven = env.simulator.log[row, agent["ticks"]].tolist()
+    ending = {"distance_m": driven, "end_x_m": x, "end_y_m": y}
+    return {"drive": drive, "cause": cause, "any_overlap": bool(agent["overlapped"])} | ending

@@ -105,11 +105,11 @@ class Checks:
 
     def may_go_on(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
         """Whether the rest of each ego's running plan is still allowed. All are `(rows,)`."""
-        mask = self.python_lets_go_on(snapshot, accel, ticks)[:, None]
+        mask = self.users_let_go_on(snapshot, accel, ticks)[:, None]
         self._ask_kernels(MAY_GO_ON, snapshot, accel[:, None], ticks[:, None], mask, mask)
         return mask[:, 0]
 
-    def python_lets_go_on(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
+    def users_let_go_on(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
         """`may_go_on`, as far as the user's rules and shield are concerned."""
         plans = snapshot, accel[:, None], ticks[:, None]
         return (self.rules.allow(*plans) & self._own_shield_clears(*plans))[:, 0]

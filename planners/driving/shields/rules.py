@@ -16,7 +16,7 @@ class Rule(Protocol):
 
     In steering, the snapshot has a row for each ego and each lateral aim that is on offer.
     `snapshot.aim` says which: it is `(rows,)` of `"change right"`, `"shift right"`, `"keep"`,
-    `"shift left"` and `"change left"`.
+    `"shift left"` and `"change left"`. The ego's path is still the driving line of its lane.
     """
 
     def __call__(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array, /) -> Array:

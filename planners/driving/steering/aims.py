@@ -1,18 +1,21 @@
-"""`AimSnapshot`: how a user's rules and shield see the lateral aims of steering egos.
+"""How a user's rules and shield see the lateral aims of steering egos.
 
-Those judge accelerations along a path. So each aim of an ego becomes a row of its own.
+Those judge accelerations along a path. So each aim of an ego becomes a row of its own, and for a
+shield the ego's path in that row is the curve which the aim will drive.
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
 from hrl.driving.kinematics.geometry import WAYPOINT_SPACING
+from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.navigation.snapshot import SteeringSnapshot
 from hrl.driving.navigation.tables import RoadTables
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
+from planners.driving.shields.protocol import VelocityShield, ask_shield, check_shield
 from planners.driving.steering.controller import AIMS, Tracking, roll_out_curve
 
 # A curve covers so much room, then the speed held for so long, and then a stop with this braking.
@@ -21,35 +24,40 @@ _LEAST_M, _HELD_S, _BRAKE_MPS2, _MOST_M = 15.0, 3.0, 2.0, 500.0
 
 @dataclass(frozen=True)
 class AimSnapshot(SteeringSnapshot):
-    """A `SteeringSnapshot` in which `aim`, `(rows,)`, names the lateral aim of each row's ego."""
+    """A `SteeringSnapshot` in which each row's ego has one of the `(rows,)` `trackings`."""
 
-    aim: Array
+    trackings: Array
 
-    _BY_ROW: ClassVar = (*SteeringSnapshot._BY_ROW, "aim")
+    _BY_ROW: ClassVar = (*SteeringSnapshot._BY_ROW, "trackings")
+
+    @classmethod
+    def of(cls, snapshot: SteeringSnapshot, trackings: Array) -> "AimSnapshot":
+        return cls(**vars(snapshot), trackings=trackings)
+
+    @property
+    def aim(self) -> Array:
+        """The name of each row's lateral aim, `(rows,)`."""
+        return np.array(AIMS)[self.trackings["aim"]]
 
 
-def with_aims(snapshot: SteeringSnapshot, trackings: Array, as_paths: bool) -> AimSnapshot:
-    """Give each ego one of `trackings`, `(rows,)`, and with `as_paths` its curve as its path."""
-    aimed = AimSnapshot(**vars(snapshot), aim=np.array(AIMS)[trackings["aim"]])
-    if not as_paths:
-        return aimed
-    (vehicles, _), rows, speed = snapshot.others(), np.arange(len(snapshot)), snapshot.ego_speed
-    metres = np.minimum(_LEAST_M + _HELD_S * speed + speed**2 / (2 * _BRAKE_MPS2), _MOST_M)
-    points, egos = np.ceil(metres / WAYPOINT_SPACING).astype(np.int64), snapshot.ego
-    egos["path_start"], egos["path_points"] = points.cumsum() - points, points
-    egos["s"], egos["path_length"] = 0.0, egos["path_length"] - egos["s"]
-    vehicles[rows, snapshot.slot], curves = egos, np.empty((points.sum(), 4))
-    _roll_out_all(snapshot.roads, snapshot.route, egos, np.ascontiguousarray(trackings), curves)
-    return replace(
-        aimed,
-        vehicles=vehicles,
-        counts=snapshot.counts[snapshot.scene],
-        waypoints=curves,
-        scene=rows,
-        routes=snapshot.route,
-        forecasts=snapshot.forecasts[snapshot.scene, : vehicles.shape[1]],
-        agent=rows,
-    )
+class AlongCurves:
+    """A `VelocityShield` that asks `shield` about the curves of an `AimSnapshot`."""
+
+    def __init__(self, shield: VelocityShield) -> None:
+        check_shield(shield)
+        self._shield = shield
+
+    def conflicts(
+        self, snapshot: TrafficSnapshot, accel: Array, ticks: Array, *, earliest: bool = False
+    ) -> tuple[Array, Array]:
+        seen, egos = cast(AimSnapshot, snapshot)._scene_for_each_ego(), snapshot.ego
+        metres = _LEAST_M + _HELD_S * egos["speed"] + egos["speed"] ** 2 / (2 * _BRAKE_MPS2)
+        points = np.ceil(np.minimum(metres, _MOST_M) / WAYPOINT_SPACING).astype(np.int64)
+        egos["path_start"], egos["path_points"] = points.cumsum() - points, points
+        egos["s"], egos["path_length"] = 0.0, egos["path_length"] - egos["s"]
+        seen.vehicles[seen.scene, seen.slot], curves = egos, np.empty((points.sum(), 4))
+        _roll_out_all(seen.roads, seen.routes, egos, np.ascontiguousarray(seen.trackings), curves)
+        return ask_shield(self._shield, replace(seen, waypoints=curves), accel, ticks, earliest)
 
 
 @kernel

@@ -29,7 +29,7 @@ from planners.driving.shields.foresight import Foresight
 from planners.driving.shields.protocol import VelocityShield, ask_shield
 from planners.driving.shields.rules import Rule
 from planners.driving.shields.verdicts import RATED_TICKS
-from planners.driving.steering.aims import AimSnapshot, with_aims
+from planners.driving.steering.aims import AimSnapshot, AlongCurves
 from planners.driving.steering.controller import (
     AIMS,
     KEEP,
@@ -91,7 +91,7 @@ class LanePlanner:
         check_positive("shift_m", shift_m)
         self._ticks, self._shift = int(ticks), float(shift_m)
         self._foresight = shield if isinstance(shield, Foresight) else None
-        other = None if isinstance(shield, Foresight) else shield
+        other = None if isinstance(shield, Foresight | None) else AlongCurves(shield)
         self._checks = Checks(other, rules=rules, comfort_rules=comfort_rules)
         self.option_names = [f"{aim}, {name}" for aim in AIMS for name in self._speeds.option_names]
         self.ordered, self.fallback = len(targets_mps), len(self.option_names)
@@ -147,7 +147,7 @@ class LanePlanner:
         goes_on = (remaining > 0) & (plans["lane"] == snapshot.routes["lane"][snapshot.agent])
         status = np.where(goes_on, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
         if self._checks and len(rows := np.flatnonzero(goes_on)):
-            aimed = self._aimed(snapshot.take(rows), plans["tracking"][rows])
+            aimed = AimSnapshot.of(snapshot.take(rows), plans["tracking"][rows])
             allowed = self._checks.may_go_on(aimed, plans["accel"][rows], remaining[rows])
             status[rows[~allowed]] = PlanStatus.INFEASIBLE.value
         if self._foresight is not None:
@@ -220,7 +220,7 @@ class LanePlanner:
             reasons[by_vehicle] = track_ids[risks.argmax(axis=0)][by_vehicle].tolist()
             reasons[is_offered & (own >= OFF_ROAD_RISK)] = "road's edge"
         for aim in np.flatnonzero(trackings["aim"][0] >= 0):
-            aimed = self._aimed(one, trackings[:, aim])
+            aimed = AimSnapshot.of(one, trackings[:, aim])
             if self._checks.shield is not None:
                 culprits, _ = ask_shield(self._checks.shield, aimed, *plans, earliest=True)
                 reasons[aim] = track_ids[culprits[0].astype(int)].tolist()
@@ -232,7 +232,7 @@ class LanePlanner:
     def _evasions(self, snapshot: SteeringSnapshot, trackings: Array) -> tuple[Any, Array, int]:
         """The aim and the m/s² of each ego's best evasion, and for how many ticks it is held."""
         if self._foresight is None:
-            aimed = with_aims(snapshot, trackings[:, KEEP], as_paths=True)
+            aimed = AimSnapshot.of(snapshot, trackings[:, KEEP])
             return KEEP, self._checks.evasions(aimed), self._checks.evasion_ticks
         accel, costs = foreseen_evasions(self._foresight, len(snapshot))
         held, rated = (np.full(accel.shape, n) for n in (FORESEEN_EVASION_TICKS, RATED_TICKS))
@@ -261,12 +261,9 @@ class LanePlanner:
         """`(rows, aims, plans)` what `ask` says of the plans. It is false where there is no aim."""
         rows, aims = np.nonzero(trackings["aim"] >= 0)
         answers = np.zeros((*trackings.shape, accel.shape[1]), bool)
-        aimed = self._aimed(snapshot.take(rows), trackings[rows, aims])
+        aimed = AimSnapshot.of(snapshot.take(rows), trackings[rows, aims])
         answers[rows, aims] = ask(aimed, accel[rows], ticks[rows])
         return answers
-
-    def _aimed(self, snapshot: SteeringSnapshot, trackings: Array) -> AimSnapshot:
-        return with_aims(snapshot, trackings, as_paths=self._checks.shield is not None)
 
     def _trackings(self, snapshot: SteeringSnapshot) -> Array:
         trackings = np.empty((len(snapshot), len(AIMS)), TRACKING)

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from hrl.driving import evaluate_shared
-from hrl.driving.scoring.evaluation import evaluate_driving, record_driving
 from hrl.driving.scoring.metrics import METRICS, accel_jsd
-from planners import Cruise
+from hrl.driving.scoring.public import evaluate_driving, record_driving
+from hrl.errors import InputError
+from planners import Cruise, Idm
 from tests.toys import always, scene, straight
 
 
@@ -109,3 +110,26 @@ def test_trajectories_hold_every_vehicle_at_every_tick(roundabout, tmp_path):
         assert set(ego.track_id) == {row["track_id"]}
         assert row["other_track_id"] in {None, *episode[episode.tick == row["ticks"]].track_id}
     assert (metrics, rows) == evaluate_driving([roundabout], Cruise())[:2]
+
+
+@pytest.mark.parametrize("evaluate", [evaluate_driving, evaluate_shared])
+def test_a_number_of_threads_below_one_is_refused(evaluate):
+    with pytest.raises(InputError, match="threads"):
+        evaluate([scene(straight())], "expert", threads=-1)
+
+
+def test_jittered_starts_follow_the_seed_and_are_those_of_the_trajectories(roundabout, tmp_path):
+    def played(seed):
+        settings = {"start_jitter_ticks": 40, "seed": seed, "trajectories": tmp_path / "t"}
+        test = evaluate_driving([roundabout], Idm(), **settings)
+        ticks = pd.read_parquet(tmp_path / "t")
+        hit = {
+            (row["episode"], row["other_track_id"], row["ticks"])
+            for row in test.rows
+            if row["cause"]
+        }
+        assert hit
+        assert hit <= set(zip(ticks.episode, ticks.track_id, ticks.tick, strict=True))
+        return [row["ticks"] for row in test.rows], ticks.x.sum()
+
+    assert played(1) == played(1) != played(2)

@@ -16,7 +16,7 @@ from hrl.driving.recordings import (
     synthetic_roundabout,
 )
 from hrl.driving.roads.road_map import RoadMap, distances_to_map
-from hrl.driving.scoring.evaluation import evaluate_driving
+from hrl.driving.scoring.public import evaluate_driving
 from hrl.errors import InputError
 from tests.toys import scene, straight, table_of
 

@@ -8,7 +8,7 @@ from stable_baselines3.common.env_checker import check_env as sb3_check
 
 from hrl.driving.envs.speed import DrivingEnv
 from hrl.driving.perception.observations import Observer
-from hrl.driving.scoring.evaluation import record_driving
+from hrl.driving.scoring.public import record_driving
 from hrl.driving.simulator import Simulator
 from hrl.driving.simulator.state import ABSENT, DRIVING, REPLAYED, TIMEOUT, WAITING
 from hrl.errors import InputError

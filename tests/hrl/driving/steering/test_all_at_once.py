@@ -71,6 +71,20 @@ def test_an_ego_is_not_shown_the_routes_of_the_other_egos(crowd):
     assert not others["path_points"][present].any()
 
 
+def test_with_forecasts_by_heading_no_array_holds_another_egos_route(crowd):
+    one = crowd.take(np.array([7])).without_routes()
+    assert (np.count_nonzero(one.vehicles["path_points"]), len(one.routes)) == (1, 1)
+
+
+def test_an_episodes_snapshots_are_those_that_its_planner_saw():
+    recording = on(LONG_ROAD, through(10, 90, speed=9), through(30, 100, speed=3))
+    episode = evaluate_shared([recording], RULE, RULE.planner, steers=True).episodes[1]
+    decisions, snapshots = episode.decisions, episode.info["snapshots"]
+    for tick, obs, mask in zip(decisions.first_tick, decisions.obs, decisions.mask, strict=True):
+        np.testing.assert_array_equal(Observer("lanes")(snapshots[tick])[0], obs)
+        np.testing.assert_array_equal(RULE.planner.feasible(snapshots[tick])[0, :-1], mask[:-1])
+
+
 def test_the_number_of_threads_changes_nothing():
     def played(threads):
         env = SharedDriving(
