@@ -12,6 +12,7 @@ driving:
     - {name: "**the default**"}
     - {name: cloning alone, overrides: train.rounds=0, lead: true}
     - {name: a tuned constant reward, overrides: experiment=constant_reward, lead: true}
+    - {name: an untuned one, overrides: discriminator=constant}
     - {name: no shield, overrides: planner=unshielded, lead: true}
     - {name: shielded cruise, overrides: policy=shielded_cruise policy.speed_mps=7, lead: true}
     - {name: blind cruise, overrides: policy=cruise}
@@ -47,11 +48,11 @@ steering:
   overrides: >-
     data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3,5,6,7,8,9,10,11,12,13] data.val=[14,15]
     data.test=[16,17,18,19,20,21,22,23,24,25] trajectories=false
-  columns: [collision_rate, arrival_rate, told_apart, ade_5s_m]
+  columns: [collision_rate, arrival_rate, told_apart, jerk_w1_mps3, ade_5s_m]
   leads: [arrival_rate, ade_5s_m]
   rows:
     - {name: "**learned**", overrides: experiment=steering}
-    - {name: the rule, overrides: experiment=steering policy=lane_follower, lead: true}
+    - {name: lane follower, overrides: experiment=steering policy=lane_follower, lead: true}
     - {name: cloning alone, overrides: experiment=steering train.rounds=0, lead: true}
     - {name: no options or shield, overrides: experiment=steering_flat, seeds: [0]}
 
@@ -64,7 +65,7 @@ intersection:
   columns: &brief [collision_rate, arrival_rate, ade_5s_m]
   rows:
     - {name: "**learned**"}
-    - name: the rule
+    - name: lane follower
       overrides: >-
         policy=lane_follower policy.lateral_mps2=3.6 policy.line_mps=4.7 policy.headway_s=0.7
         policy.accel_mps2=0.6
@@ -80,7 +81,7 @@ unseen:
   columns: *brief
   rows:
     - {name: "**learned**"}
-    - {name: the rule, overrides: policy=lane_follower}
+    - {name: lane follower, overrides: policy=lane_follower}
 
 rooms:
   page: tasks/learned-options.md

@@ -28,6 +28,8 @@ from hrl.trees import BoundSequences
 # Far from one another, and from the seeds of training, which start at the run's seed.
 _FIRST_SEED = {"train": 1_000_000_000, "val": 2_000_000_000, "test": 3_000_000_000}
 
+_AN_EXPERT = "'env.expert={_target_:my_file.MyExpert}'"
+
 
 @takes(GymSettings)
 class GymTask:
@@ -63,6 +65,8 @@ class GymTask:
             self._kwargs = {**given.kwargs, "forecast": forecast}
         self._num_envs, self._workers = given.num_envs, given.workers
         self._max_ticks = given.max_ticks
+        if given.expert is not None and not callable(given.expert):
+            raise InputError(f"expected a policy, as in {_AN_EXPERT}, got {given.expert!r}")
         self._expert, self._info_means, self._demos = given.expert, given.info_means, demos
         self._make = partial(_make_env, given.id, given.max_len, given.max_ticks, given.use_masks)
         one = GymBatch([self.make_env()])
@@ -91,7 +95,7 @@ class GymTask:
 
     def expert(self) -> Agent:
         if self._expert is None:
-            raise InputError(f"{self._id} has no expert: set env.expert, or give demos=PATH")
+            raise InputError(f"{self._id} has no expert: give {_AN_EXPERT}, or demos=PATH")
         return Agent.of_rule(self._expert)
 
     def probes(self) -> dict[str, Policy]:

@@ -40,7 +40,8 @@ LIKENESS_REMARK = (
     "had stopped in another's way. Told apart is how often a classifier tells 3 s of the driver's "
     "speeds from a human's: 0.5 is chance, and it needs 50 episodes. W1 is the Wasserstein "
     "distance from the humans' values. With samples=K, the energy score says how far the sampled "
-    "episodes are from the human after 10 s, and allows for their spread."
+    "episodes are from the human after 10 s, and allows for their spread. The scripted drivers "
+    "have the default planner, without any rules of yours."
 )
 # Of speed: the order of the difference, the chart's title and axis, and the range that is shown.
 _DIFFERENCES = ((1, "Acceleration", "acceleration, m/s²", 3), (2, "Jerk", "jerk, m/s³", 3))
