@@ -3,7 +3,6 @@
 # defaults and meanings are in hrl/settings/. experiments/config/schema/ has the other keys.
 defaults:
   - config_defaults
-  - tunable  # the names that may stand under `tuned`
   - new_folder  # out: runs/COMMAND-DATE-TIME-RANDOM
   - env: driving
   - data: recordings
@@ -15,15 +14,6 @@ defaults:
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
-
-# An experiment tunes a method under `tuned`, as in `tuned.ppo.n_epochs`, and the chosen method
-# links its group to that, as in `learner: ${tuned.ppo}`. Merging nothing into a link turns it into
-# a copy, which the command line can change. What was tuned for the other methods is then dropped.
-planner: {}
-policy: {}
-learner: {}
-discriminator: {}
-tuned: null
 
 hydra:
   output_subdir: null

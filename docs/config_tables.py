@@ -11,7 +11,7 @@ from dataclasses import is_dataclass
 import hydra
 from omegaconf import OmegaConf
 
-from experiments.cli.compose import register_schemas
+from experiments.cli.compose import compose, register_schemas
 from experiments.config.keys import is_under
 from hrl.settings.arguments import descriptions
 from hrl.sibling_packages import resolve_name
@@ -30,7 +30,7 @@ def table(words):
     words = [word for word in words if not word.startswith("-")]
     register_schemas("COMMAND")
     with hydra.initialize_config_module("hrl.conf", version_base="1.3"):
-        config = hydra.compose("config", [word for word in words if "=" in word])
+        config = compose([word for word in words if "=" in word])[0]
     parents = [word.partition("=")[0] for word in words]
     found = [row for parent in parents for row in rows(config[parent], f"{parent}.")]
     found = found or [row for row in rows(config, "") if "." not in row[0]]

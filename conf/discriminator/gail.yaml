@@ -1,10 +1,6 @@
-# @package _global_
 # Generative adversarial imitation learning: a reward for each tick.
 defaults:
-  - /gail_defaults@tuned.gail
+  - /gail_defaults@_here_
   - _self_
 
-discriminator: ${tuned.gail}
-tuned:
-  gail:
-    _target_: discriminators.Gail
+_target_: discriminators.Gail

@@ -2,9 +2,9 @@
 # `steering` with no options and no shield, and tuned anew for that.
 defaults:
   - shail_gail
-  - /scaled_network_defaults@tuned.network
   - override /env: steering
   - override /planner: flat
+  - override /policy: scaled_network
 
 env:
   standing_reward: -1.5
@@ -13,7 +13,7 @@ cloning:
 train:
   rounds: 40
 tuned:
-  network:
+  scaled_network:
     action_units: [1, 0.03]  # a curvature is much smaller than an acceleration
   ppo:  # a decision is a fifth as long as an option
     n_steps: 64

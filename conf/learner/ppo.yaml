@@ -1,11 +1,7 @@
-# @package _global_
 # Proximal policy optimisation, for any options or actions.
 defaults:
-  - /ppo_defaults@tuned.ppo
+  - /ppo_defaults@_here_
   - _self_
 
-learner: ${tuned.ppo}
-tuned:
-  ppo:
-    _target_: hrl.learners.OptionsPPO
-    anneal: true
+_target_: hrl.learners.OptionsPPO
+anneal: true

@@ -1,10 +1,6 @@
-# @package _global_
 # Options found in the demonstrations, each a small policy with its own end.
 defaults:
-  - /latent_defaults@tuned.latent
+  - /latent_defaults@_here_
   - _self_
 
-planner: ${tuned.latent}
-tuned:
-  latent:
-    _target_: planners.learned.fit_latent
+_target_: planners.learned.fit_latent

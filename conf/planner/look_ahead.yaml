@@ -1,7 +1,7 @@
 # @package _global_
 # Atari: `macros` behind a shield that tries them out on a second emulator.
 defaults:
-  - macros
+  - macros@planner
   - /look_ahead_defaults@planner.shield
   - _self_
 

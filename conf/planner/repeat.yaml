@@ -1,10 +1,6 @@
-# @package _global_
 # Each of the env's discrete actions, held for some ticks.
 defaults:
-  - /repeat_defaults@tuned.repeat
+  - /repeat_defaults@_here_
   - _self_
 
-planner: ${tuned.repeat}
-tuned:
-  repeat:
-    _target_: planners.ActionRepeat
+_target_: planners.ActionRepeat

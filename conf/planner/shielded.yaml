@@ -1,10 +1,6 @@
-# @package _global_
 # Driving: changes of speed, behind a shield that masks the unsafe ones.
 defaults:
-  - /velocity_defaults@tuned.shielded
+  - /velocity_defaults@_here_
   - _self_
 
-planner: ${tuned.shielded}
-tuned:
-  shielded:
-    _target_: planners.VelocityPlanner
+_target_: planners.VelocityPlanner

@@ -1,7 +1,3 @@
-# @package _global_
 # A neural network, which the learner trains.
 defaults:
-  - /network_defaults@tuned.network
-  - _self_
-
-policy: ${tuned.network}
+  - /network_defaults@_here_

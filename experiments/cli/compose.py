@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import field, make_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -13,13 +12,12 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from experiments.cli.overrides import check_overrides
 from experiments.cli.stored_base import base_config_name
+from experiments.cli.tuned import apply_tuned
 from experiments.config.command_line import CommandLine
 from experiments.config.keys import PATHS, get, leaves, put
 from experiments.config.schema import SCHEMAS
-
-# The options whose files link their group to `tuned.NAME`. Any other name there is refused.
-_TUNABLE = "shielded repeat macros latent network ppo dqn sac airl gail"
 
 
 def register_schemas(command: str) -> None:
@@ -34,22 +32,22 @@ def register_schemas(command: str) -> None:
 def _register_once() -> None:
     for name, schema in SCHEMAS.items():
         ConfigStore.instance().store(name=f"{name}_defaults", node=schema)
-    methods: Any = [(name, Any, field(default_factory=dict)) for name in _TUNABLE.split()]
-    ConfigStore.instance().store(name="tunable", node={"tuned": make_dataclass("tuned", methods)})
 
 
 def compose(overrides: Sequence[str]) -> tuple[DictConfig, HydraConf]:
     """Compose a further config while Hydra runs. Return it, and Hydra's own part of it."""
+    check_overrides(overrides)
     composed = hydra.compose(base_config_name(overrides), list(overrides), return_hydra_config=True)
     with open_dict(composed):
-        return composed, composed.pop("hydra")
+        state = composed.pop("hydra")
+    apply_tuned(composed, state)
+    return composed, state
 
 
 def resolve(composed: DictConfig) -> dict[str, Any]:
     """Return the config as plain data, with its paths made absolute."""
     resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     config = cast(dict[str, Any], resolved)
-    del config["tuned"]
     # A user's own discriminator may have an argument `run` that is no path.
     is_frozen = {"run", "checkpoint", "model"} == config["discriminator"].keys()
     is_a_path = {"discriminator.run": is_frozen, "planner.from": "from" in config["planner"]}

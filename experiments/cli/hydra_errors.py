@@ -13,7 +13,7 @@ from hydra.errors import HydraException, OverrideParseException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from experiments.cli.choices import CONFIG_PACKAGE, choices
+from experiments.cli.choices import CONFIG_PACKAGE, PARTS, choices
 from experiments.cli.overrides import quoting_hint
 from experiments.config.keys import ABSENT, get
 from hrl.errors import InputError
@@ -25,6 +25,9 @@ BELOW_NULL = (
 )
 COMPOSING_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
 _UNKNOWN_KEY = re.compile(r"Could not override '((\w+)\.[\w.]+)'")
+_KEY_OF_ANOTHER = re.compile(r"In '(\S+)': ConfigKeyError .* full_key: ((\w+)\.[\w.]+)")
+_UNKNOWN_OPTION = re.compile(rf"Could not (find|load) '({'|'.join(['experiment', *PARTS])})/")
+_OTHER_TASK = "For another task, start from its experiment, such as experiment=gym or atari"
 
 
 @contextmanager
@@ -67,6 +70,13 @@ def _with_advice(message: str) -> str:
         )
     if (found := _UNKNOWN_KEY.match(message)) and (options := _options_with(*found.groups())):
         return f"the chosen {found[2]} has no key {found[1]}. These have it: {', '.join(options)}"
+    if (found := _KEY_OF_ANOTHER.match(message)) and (options := _options_with(found[2], found[3])):
+        return (
+            f"{found[1].replace('/', '=', 1)} sets {found[2]}, which the chosen {found[3]} lacks. "
+            f"These have it: {', '.join(options)}" + f". {_OTHER_TASK}" * (found[3] == "env")
+        )
+    if _UNKNOWN_OPTION.search(message):
+        return f"{message}. The changelog lists the options that have been renamed"
     return message
 
 
@@ -76,5 +86,5 @@ def _options_with(key: str, group: str) -> list[str]:
     with hydra.initialize_config_module(CONFIG_PACKAGE, version_base="1.3"):
         options = [f"{group}={name}" for name in choices(group)]
         alone = {one: hydra.compose(overrides=[f"+{one}"]) for one in options}
-    plain = {one: OmegaConf.to_container(alone[one], resolve=True) for one in options}
+    plain = {one: OmegaConf.to_container(alone[one]) for one in options}
     return [one for one in options if get(plain[one], key, ABSENT) is not ABSENT]

@@ -8,20 +8,20 @@ from typing import Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from experiments.cli.choices import CONFIG_PACKAGE
 from experiments.cli.compose import compose, read_command_line, register_schemas, resolve
-from experiments.cli.experiment_files import check_tuned_comes_first
 from experiments.cli.hydra_errors import BELOW_NULL, as_input_errors
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
-from experiments.cli.overrides import is_override, quoted
+from experiments.cli.overrides import check_overrides, is_override, quoted
 from experiments.cli.own_values import own_values
+from experiments.cli.printing import Printing, resumed_settings, split_printing
 from experiments.cli.shared_keys import may_swap_parts
 from experiments.cli.stored_base import base_config_name, check_inherited_demonstrations
 from experiments.cli.sweep_check import SweepRefused, swept_in_files
+from experiments.cli.tuned import apply_tuned
 from experiments.config.allowed import Unlisted, named_packages
 from experiments.config.command_line import CommandLine, remember
 from experiments.config.plain import to_plain
@@ -51,6 +51,8 @@ def launch(command: str, arguments: Sequence[str], work: _Job | None = None) -> 
         state = HydraConfig.get()
         is_sweep = state.mode == RunMode.MULTIRUN
         try:
+            if printing is not None:
+                return _print_job(command, composed, printing)
             if work is not None:
                 return work(composed)
             words = [*swept_in_files(state), *overrides]
@@ -68,9 +70,11 @@ def launch(command: str, arguments: Sequence[str], work: _Job | None = None) -> 
     os.environ.setdefault(_SAFE_PATH, _SET_BY_US)  # for the Pythons of launchers and workers
     try:
         with printing_user_errors(), as_input_errors():
-            OverridesParser.create().parse_overrides(overrides)  # before a stray word is refused
+            check_overrides(overrides)  # before a stray word is refused
+            printing, flags = split_printing(flags)
             if flags or any("hydra" in word.partition("=")[0] for word in overrides):
-                _as_hydra_app(job, command, overrides, flags)
+                one_job = ["hydra.mode=RUN"] * (printing is not None)  # whatever a file says
+                _as_hydra_app(job, command, [*overrides, *one_job], flags)
             else:
                 _as_one_job(job, command, overrides)
     except (JobFailed, SweepRefused):
@@ -98,6 +102,16 @@ def _as_one_job(job: _Job, command: str, overrides: list[str]) -> None:
         with open_dict(composed):
             del composed["hydra"]
         job(composed)
+
+
+@printing_user_errors()
+@as_input_errors()
+def _print_job(command: str, composed: DictConfig, printing: Printing) -> None:
+    if command == "train" and composed.resume and Path(composed.out, "run.json").expanduser().exists():
+        composed = resumed_settings(*job_of(composed))
+    else:
+        apply_tuned(composed, HydraConfig.get())
+    printing.show(composed)
 
 
 def run_composed(
@@ -154,11 +168,11 @@ def job_of(
         has_base = composed.run or composed.init or state.job.config_name != "config"
         if is_sweep and (more or has_base):  # a job may have its own run as its base
             composed, chosen = compose([*state.overrides.task, *more])
+        else:
+            apply_tuned(composed, state)
         if is_sweep:
             composed.out = state.runtime.output_dir
         line = read_command_line(chosen, folders)
-        if folders:
-            check_tuned_comes_first(line.options, folders)
         own = own_values(plain := resolve(composed), line)  # before stored settings are put in
         config = parse_config(revise(plain))
         for key in "foresight", "guarantee":  # Hydra ignores an empty mapping in place of null

@@ -2,12 +2,15 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-from experiments.config.keys import PATHS
+from experiments.cli.choices import PARTS
+from experiments.config.keys import PATHS, is_under
+from hrl.errors import InputError
 
 _TEXT_KEYS = (
     *PATHS,
@@ -15,6 +18,7 @@ _TEXT_KEYS = (
     *("env.save_frames", "discriminator.net", "hydra.sweep.dir"),
 )
 _PATH_KEYWORDS = {"against": "true", "vec_normalize": "false"}  # values that are no paths
+_WITHOUT = {"planner": ", such as planner=flat", "discriminator": ", such as discriminator=none"}
 # Text in quotes, or else as group 1 a whole item of a list or a sweep that could pass for a number.
 _PLAIN_ITEM = re.compile(
     r"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|(?<![^\[,])\s*([\w.+-]+)\s*(?![^\],])"""
@@ -23,6 +27,23 @@ _PLAIN_ITEM = re.compile(
 
 def is_override(word: str) -> bool:
     return word.startswith("~") or ("=" in word and not word.startswith("-"))
+
+
+def check_overrides(overrides: Sequence[str]) -> None:
+    """Refuse overrides that cannot be parsed, or that Hydra would take and should not."""
+    for one in OverridesParser.create().parse_overrides(list(overrides)):
+        key, value = one.key_or_group, one.value()
+        if is_under(key, ["tuned"]):
+            raise InputError(
+                f"{key}: `tuned` is for an experiment's file. On the command line, name the "
+                "group, as in learner.n_epochs=7 for tuned.ppo.n_epochs"
+            )
+        is_choice = one.is_delete() or one.is_sweep_override() or isinstance(value, str | dict)
+        if key in ("experiment", *PARTS) and not is_choice:
+            raise InputError(
+                f"{one.input_line} must name one option. Leave it out for the default, or give one of "
+                f"those that --help lists{_WITHOUT.get(key, '')}"
+            )
 
 
 def quoted(override: str) -> str:

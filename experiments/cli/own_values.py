@@ -45,8 +45,7 @@ def _without_a_base(line: CommandLine) -> dict[str, Any]:
     given: Any = {}
     if words:
         defaults = [{group: None} for group in (*PARTS, "experiment")]
-        ending: dict[str, Any] = {**{part: {} for part in PARTS}, "tuned": None}  # as config.yaml
-        ConfigStore.instance().store(_NOTHING, {"defaults": [*defaults, "_self_"], **ending})
+        ConfigStore.instance().store(_NOTHING, {"defaults": defaults})
         with suppress(HydraException):  # what cannot be told from the run's values needs trust
             given = OmegaConf.to_container(hydra.compose(_NOTHING, words))
     for key, value in values:

@@ -5,7 +5,7 @@ defaults list.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,25 +16,25 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from experiments.cli.choices import PARTS
-from experiments.cli.experiment_files import tuned_in
 from experiments.config.command_line import CommandLine
 from experiments.config.keys import ABSENT, INCIDENTAL, get, put
 from experiments.config.schema import Config
+from experiments.config.schema.envs import DataConfig, GymSettings
 from experiments.runs.files import StoredRun, read_run
 from experiments.runs.links import links_of
 from experiments.runs.trust import open_config
 from hrl.errors import InputError
 
-_OF_RUN = "of_run"
+OF_RUN = "of_run"  # the option of each group that holds the run's settings
 _NOT_INHERITED = {*INCIDENTAL, "run", "model", "vec_normalize", "checkpoint", "init"}
 _NOT_INHERITED -= {"audit", "name"}
 # A run may have these only because its release had no better, so a new training must ask for them.
 _AFRESH = {
-    "data.parked_egos": False,
-    "data.strict": True,
+    "data.parked_egos": DataConfig.parked_egos,
+    "data.strict": DataConfig.strict,
     "env.select.accel_jsd": ABSENT,
-    "env.select_by_return": None,
-    "env.use_masks": True,
+    "env.select_by_return": GymSettings.select_by_return,
+    "env.use_masks": GymSettings.use_masks,
 }
 _THE_TASK = ("env.id", "env.kwargs", "env.game")
 
@@ -62,19 +62,27 @@ def base_config_name(overrides: Sequence[str]) -> str:
     store = ConfigStore.instance()
     for group in PARTS:  # one level down, where a key `defaults` is a key like any other
         store.store(
-            group=group, name=_OF_RUN, node={group: settings.pop(group)}, package="_global_"
+            group=group, name=OF_RUN, node={group: settings.pop(group)}, package="_global_"
         )
     # The run becomes an experiment, so that it lies over the defaults and groups can be swapped.
-    defaults = [{f"override /{group}": _OF_RUN} for group in PARTS]
-    tuned = tuned_in(str(get(run.header, "options.experiment")))  # for a swapped group
-    node = {"defaults": [*defaults, "_self_"], **settings, "tuned": tuned}
-    store.store(group="experiment", name=_OF_RUN, node=node, package="_global_")
-    store.store(name=_OF_RUN, node={"defaults": ["config", {"override experiment": _OF_RUN}]})
-    return _OF_RUN
+    defaults = [{f"override /{group}": OF_RUN} for group in PARTS]
+    # Its name ends in that of the run's own experiment, which has the values for a swapped group.
+    option = f"{OF_RUN}/{_experiment_of(run)}"
+    group, _, name = f"experiment/{option}".rpartition("/")
+    node = {"defaults": [*defaults, "_self_"], **settings}
+    store.store(group=group, name=name, node=node, package="_global_")
+    store.store(name=OF_RUN, node={"defaults": ["config", {"override experiment": option}]})
+    return OF_RUN
 
 
 def has_stored_base(line: CommandLine) -> bool:
-    return _OF_RUN in line.options.values()
+    return experiment_of_base(line.options) is not None
+
+
+def experiment_of_base(options: Mapping[str, str | None]) -> str | None:
+    """The name of the experiment that the stored base was made with. None without such a base."""
+    first, _, name = str(options.get("experiment")).partition("/")
+    return name if first == OF_RUN else None
 
 
 def check_inherited_demonstrations(config: dict[str, Any], line: CommandLine) -> None:
@@ -88,6 +96,12 @@ def check_inherited_demonstrations(config: dict[str, Any], line: CommandLine) ->
                 f"would still be those of the first run. Give demos=PATH for the new task, or "
                 f"demos={config['demos']} if those hold for it too"
             )
+
+
+def _experiment_of(run: StoredRun) -> str:
+    """That of a fine-tuned run is its base's. A run of release 1.0 has not recorded any."""
+    name = str(get(run.header, "options.experiment") or "").removeprefix(f"{OF_RUN}/")
+    return name if re.fullmatch(r"[\w-]+([./][\w-]+)*", name) else "unknown"
 
 
 def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[str, Any]:

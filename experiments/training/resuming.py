@@ -68,7 +68,7 @@ def reopen(run: StoredRun, composed: Config, command_line: CommandLine) -> Exper
         composed: the config that the command line gives with today's defaults.
         command_line: what the user has named.
     """
-    experiment = Experiment(config := _resumed_config(run, composed, command_line), run)
+    experiment = Experiment(config := resumed_config(run, composed, command_line), run)
     experiment.prepare(*SPLITS)  # which fills in the splits, as the run's are
     if changes := _changes(run, config, _MAY_CHANGE)[:_MOST_SHOWN]:
         shown = "; ".join(map(str, changes))
@@ -99,7 +99,7 @@ def checkpoint_to_resume(config: Config, command_line: CommandLine) -> dict[str,
     return checkpoint
 
 
-def _resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) -> Config:
+def resumed_config(run: StoredRun, composed: Config, command_line: CommandLine) -> Config:
     """The run's own config, with what the command names and what belongs to this machine."""
     if run.header.get("command") != "train":
         raise InputError(f"cannot resume {run.folder}: it holds no training")
