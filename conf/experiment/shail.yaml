@@ -18,7 +18,7 @@ tuned:
     n_epochs: 2
     ent_coef: 0.003
     gae_lambda: 0.8  # AIRL judges each choice at once, so advantages need not look far ahead
-  dqn:
+  dqn:  # these were tuned with cloning.lasting_weight=1
     n_steps: 8
     batch_size: 512
     gradient_steps: 40

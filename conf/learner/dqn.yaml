@@ -1,4 +1,4 @@
-# Deep Q-learning from a replay buffer, for options or discrete actions.
+# Deep Q-learning of discrete choices. Driving: add cloning.lasting_weight=1.
 defaults:
   - /dqn_defaults@_here_
   - _self_

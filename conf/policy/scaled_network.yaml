@@ -1,4 +1,4 @@
-# `network` for PPO, with policy.action_units for continuous actions of different sizes.
+# `network` for PPO and continuous actions, sized by policy.action_units.
 defaults:
   - network
   - /scaled_network_defaults@_here_

@@ -27,6 +27,8 @@ COMPOSING_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
 _UNKNOWN_KEY = re.compile(r"Could not override '((\w+)\.[\w.]+)'")
 _KEY_OF_ANOTHER = re.compile(r"In '(\S+)': ConfigKeyError .* full_key: ((\w+)\.[\w.]+)")
 _UNKNOWN_OPTION = re.compile(rf"Could not (find|load) '({'|'.join(['experiment', *PARTS])})/")
+_REMOVAL = re.compile(r"Error merging override ~([\w.]+).* does not support deletion")
+_CLASS_BELOW_NULL = re.compile(r"Could not override '([\w.]+\.\w+)\._target_'")
 _OTHER_TASK = "For another task, start from its experiment, such as experiment=gym or atari"
 
 
@@ -67,6 +69,12 @@ def _with_advice(message: str) -> str:
         return (
             "the experiment's file must have `# @package _global_` as its very first line, "
             "with no `---` and no byte order mark before it"
+        )
+    if found := _REMOVAL.match(message):
+        return f"{found[1]} cannot be removed. If it is a part, {found[1]}=null turns it off"
+    if found := _CLASS_BELOW_NULL.match(message):
+        return (
+            f"{found[1]} names no class yet. Give one as '{found[1]}={{_target_:my_file.MyClass}}'"
         )
     if (found := _UNKNOWN_KEY.match(message)) and (options := _options_with(*found.groups())):
         return f"the chosen {found[2]} has no key {found[1]}. These have it: {', '.join(options)}"

@@ -107,7 +107,11 @@ def _as_one_job(job: _Job, command: str, overrides: list[str]) -> None:
 @printing_user_errors()
 @as_input_errors()
 def _print_job(command: str, composed: DictConfig, printing: Printing) -> None:
-    if command == "train" and composed.resume and Path(composed.out, "run.json").expanduser().exists():
+    if (
+        command == "train"
+        and composed.resume
+        and Path(composed.out, "run.json").expanduser().exists()
+    ):
         composed = resumed_settings(*job_of(composed))
     else:
         apply_tuned(composed, HydraConfig.get())

@@ -38,11 +38,11 @@ def check_overrides(overrides: Sequence[str]) -> None:
                 f"{key}: `tuned` is for an experiment's file. On the command line, name the "
                 "group, as in learner.n_epochs=7 for tuned.ppo.n_epochs"
             )
-        is_choice = one.is_delete() or one.is_sweep_override() or isinstance(value, str | dict)
-        if key in ("experiment", *PARTS) and not is_choice:
+        is_choice = one.is_sweep_override() or isinstance(value, str | dict)
+        if not is_choice and (key in PARTS or (key == "experiment" and not one.is_delete())):
             raise InputError(
-                f"{one.input_line} must name one option. Leave it out for the default, or give one of "
-                f"those that --help lists{_WITHOUT.get(key, '')}"
+                f"{one.input_line} must name one option. Leave it out for the default, or give "
+                f"one of those that --help lists{_WITHOUT.get(key, '')}"
             )
 
 

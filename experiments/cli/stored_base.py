@@ -61,9 +61,7 @@ def base_config_name(overrides: Sequence[str]) -> str:
     _restore_links(settings, links_of(run))
     store = ConfigStore.instance()
     for group in PARTS:  # one level down, where a key `defaults` is a key like any other
-        store.store(
-            group=group, name=OF_RUN, node={group: settings.pop(group)}, package="_global_"
-        )
+        store.store(group=group, name=OF_RUN, node={group: settings.pop(group)}, package="_global_")
     # The run becomes an experiment, so that it lies over the defaults and groups can be swapped.
     defaults = [{f"override /{group}": OF_RUN} for group in PARTS]
     # Its name ends in that of the run's own experiment, which has the values for a swapped group.

@@ -163,6 +163,8 @@ def test_every_rule_drives(hrl, name):
         ("train experiment=gym", "env.id"),
         ("train experiment=gym env.id=Nothing-v0", "cannot make the env Nothing-v0"),
         ("train experiment=gym env.id=CartPole-v1", "has no expert"),
+        ("train experiment=gym env.id=CartPole-v1 env.expert=my.Expert", "env.expert={_target_:"),
+        ("train experiment=gym env.expert._target_=my.Expert", "'env.expert={_target_:"),
         ("train experiment=smoke planner._target_=no.Such", "cannot import no.Such"),
         ("train experiment=smoke demos=bad", "no state.json"),
         ("train experiment=gym env.id=Pendulum-v1", "with planner=flat"),
