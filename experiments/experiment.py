@@ -39,6 +39,8 @@ from planners import Shield
 from planners.learned import LatentOptions
 from planners.learned.files import LearnedOptions
 
+_OFF_POLICY = ("hrl.learners.OptionsDQN", "hrl.learners.OptionsSAC")
+
 
 class Experiment:
     """The objects of one config. Each is built when a command first asks for it.
@@ -198,6 +200,8 @@ class Experiment:
     def _policy_kwargs(self) -> dict[str, Any]:
         if isinstance(network := self.config.policy, Component):
             raise InputError("policy: a rule cannot be trained; use it with hrl evaluate")
+        if network.node.get("action_units") and self.config.learner.target in _OFF_POLICY:
+            raise InputError("only PPO takes policy.action_units; give policy=network")
         return network.kwargs(isinstance(self.planner, OrderedPlanner) and self.planner.ordered)
 
     def _check_foresight_is_used(self) -> None:
