@@ -30,7 +30,8 @@ def apply_tuned(composed: DictConfig, state: HydraConf) -> None:
     options, folders = dict(state.runtime.choices), folders_of(state)
     with open_dict(composed):
         node = composed.pop("tuned", None) or _of_stored_base(options, folders)
-    tuned = check_mapping(_plain(node), "tuned")
+    if not (tuned := check_mapping(_plain(node), "tuned")):
+        return
     _check_names(tuned, folders)
     layers = list(layers_of({"": state.job.config_name, **options}, folders))
     later = [*(one.values for one in layers), *_typed(state)]
@@ -80,12 +81,11 @@ def _of_stored_base(options: _Values, folders: Sequence[ConfigSource]) -> Any:
 
 def _check_names(tuned: _Values, folders: Sequence[ConfigSource]) -> None:
     """Each name must be that of an option, and in one group alone."""
-    places = [(folder, group) for group in PARTS for folder in folders if folder.is_group(group)]
-    options = [(group, name) for at, group in places for name in at.list(group, ObjectType.CONFIG)]
     for name in tuned:
-        groups = list(dict.fromkeys(group for group, option in options if option == name))
+        groups = [one for one in PARTS if any(at.is_config(f"{one}/{name}") for at in folders)]
         if not groups:
-            names = " ".join(option for _, option in options)
+            places = ((at, one) for one in PARTS for at in folders if at.is_group(one))
+            names = " ".join(name for at, one in places for name in at.list(one, ObjectType.CONFIG))
             raise InputError(f"tuned.{name} names no option. These do: {names}")
         if len(groups) > 1:
             raise InputError(
