@@ -58,7 +58,7 @@ def test_a_users_shield_gets_its_own_keys_and_refuses_ours(hrl, capsys):
     assert "SlowShield takes no shape" in capsys.readouterr().err
     own = f"planner.shield=null planner.shield={{_target_:{target},limit_mps:2,margin_lat_m:1}}"
     hrl(f"train {TINY_DRIVING} {own}", out="run")
-    shield = load_run("run", trust=True).planner._shield
+    shield = load_run("run", trust=True).planner._checks.shield
     assert vars(shield) == {"limit_mps": 2, "margin_lat_m": 1}
     assert main(f"train {TINY_DRIVING} planner.shield._target_=math.pi".split()) == 1
     assert "planner.shield: cannot call math.pi" in capsys.readouterr().err

@@ -151,7 +151,7 @@ class Limited(Shield):
 
 
 def test_a_run_with_an_infinite_setting_is_evaluated_and_exported(hrl):
-    own = f"planner.shield._target_={__name__}.Limited +planner.shield.limit_mps=inf"
+    own = f"planner.shield=null planner.shield={{_target_:{__name__}.Limited,limit_mps:inf}}"
     hrl(f"{command('smoke')} {own}", out="run")
     hrl("evaluate run=run report=false trust=true", out="tested")
     hrl("export run=run trust=true")

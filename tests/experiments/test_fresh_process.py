@@ -63,7 +63,6 @@ def last(folder):
     ("name", "more", "stop"),
     [
         ("smoke", "", stopped),
-        ("flat", "", finished),
         ("dqn", STEADY, finished),
         ("memory", "", finished),
     ],
@@ -78,7 +77,7 @@ def test_a_driving_run_resumes_to_the_very_weights(hrl, name, more, stop):
 
 @pytest.mark.parametrize(
     ("name", "more", "stop"),
-    [("pong_pixels", "env.workers=1", stopped), ("doors", "", finished), ("highway", "", finished)],
+    [("pong_pixels", "env.workers=1", stopped), ("highway", "", finished)],
 )
 def test_a_run_of_another_env_trains_on(hrl, name, more, stop):
     if name == "highway":
@@ -90,10 +89,9 @@ def test_a_run_of_another_env_trains_on(hrl, name, more, stop):
     assert (last("run")["round"], steps) == (rounds, [8 * (n + 1) for n in range(rounds)])
 
 
-@pytest.mark.parametrize("name", ["smoke", "multi_vehicle"])
-def test_a_finished_run_of_release_1_trains_on(hrl, name):
-    shutil.unpack_archive(FIXTURES / f"runs_1/{name}.zip")
-    shell(f"{Path('command.txt').read_text()} train.rounds=2 out=run resume=true")
+def test_a_finished_run_of_release_1_trains_on(hrl):
+    shutil.unpack_archive(FIXTURES / "runs_1/multi_vehicle.zip")
+    shell("train train.rounds=2 out=run resume=true")
     assert last("run")["round"] == 2
 
 

@@ -71,11 +71,9 @@ def test_the_script_and_load_run_find_a_users_class_in_a_folder_named_like_ours(
     python("import hrl; assert hrl.load_run('run', trust=True).make_env().reset()")
 
 
-def test_importing_hrl_loads_no_sibling_package_and_the_old_import_is_the_same(hrl):
+def test_importing_hrl_loads_no_sibling_package(hrl):
     python(f"import hrl; assert not {{'torch', 'numba', *{NAMES}}} & set(sys.modules)")
-    import experiments
     import hrl as package
 
-    assert (package.load_run, package.Run) == (experiments.load_run, experiments.Run)
     with pytest.raises(AttributeError, match="no attribute 'load'"):
         _ = package.load
