@@ -10,8 +10,8 @@ defaults:
   - policy: network
   - learner: ppo
   - discriminator: airl
-  - experiment: shail  # the values that are tuned for these
   - _self_
+  - experiment: shail  # the values that are tuned for these
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
