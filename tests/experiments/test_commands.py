@@ -128,7 +128,7 @@ def test_every_discriminator_trains(hrl, name):
 
 @pytest.mark.parametrize(
     "name",
-    [n for n in choices("policy") if n not in ("network", "hold", "lane_follower")],
+    [n for n in choices("policy") if "network" not in n and n not in ("hold", "lane_follower")],
 )
 def test_every_rule_drives(hrl, name):
     assert hrl(f"evaluate experiment=smoke policy={name} report=false")["distance_m"] > 0
@@ -201,24 +201,18 @@ def test_a_mistake_gets_one_message_and_writes_nothing(line, message, hrl, tmp_p
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
 
 
-@pytest.mark.parametrize(
-    ("line", "module", "extra"),
-    [
-        ("experiment=highway", "highway_env", "highway"),
-        ("experiment=pong", "ale_py", "atari"),
-        ("experiment=smoke discriminator=imitation", "imitation", "imitation"),
-    ],
-)
-def test_a_missing_extra_names_its_install_command(line, module, extra, tmp_path):
+def test_a_missing_extra_names_its_install_command(tmp_path):
+    lines = ["experiment=highway", "experiment=pong", "experiment=smoke discriminator=imitation"]
     code = (
-        f"import sys; sys.modules['{module}'] = None; from experiments.cli import main; "
-        f"sys.exit(main('train {line}'.split()))"
+        "import sys; sys.modules.update(highway_env=None, ale_py=None, imitation=None); "
+        f"from experiments.cli import main; print([main(['train', *n.split()]) for n in {lines}])"
     )
     result = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
-    assert result.returncode == 1
-    assert f"pip install '.[{extra}]'" in result.stderr
+    assert result.stdout.endswith("[1, 1, 1]\n")
+    for extra in "highway", "atari", "imitation":
+        assert f"pip install '.[{extra}]'" in result.stderr
     assert "Traceback" not in result.stderr
 
 
