@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from discriminators.spectral_norm import with_spectral_norm
+from hrl.errors import InputError
 from hrl.networks.encoders import Network, is_custom
 from hrl.networks.inputs import Inputs
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice
-from hrl.settings import takes
+from hrl.settings import split_settings, takes
 from hrl.settings.networks import TickNetSettings
 
 
@@ -24,14 +25,16 @@ class TickNet(nn.Module):
     Args:
         observation_space: the space of one observation.
         action_space: the space of one action.
-        **settings: those of `TickNetSettings`.
+        **settings: those of `TickNetSettings`. `activation` and `orthogonal` go to its `Network`.
     """
 
     def __init__(
         self, observation_space: gym.Space[Any], action_space: gym.Space[Any], **settings: Any
     ) -> None:
         super().__init__()
-        given = TickNetSettings(**settings)
+        given, of_network = split_settings(TickNetSettings, settings)
+        if unknown := of_network.keys() - {"activation", "orthogonal"}:
+            raise InputError(f"the discriminator's net has no setting {min(unknown)}")
         check_choice("inputs", given.inputs, ("state_action", "state", "state_next_state"))
         self._sees_action = given.inputs == "state_action"
         self._sees_next = given.inputs == "state_next_state"
@@ -48,6 +51,7 @@ class TickNet(nn.Module):
             encoder=given.encoder,
             hidden=given.hidden,
             item_hidden=given.item_hidden,
+            **of_network,
         )
         for layer in list(self.network.modules()) if given.spectral_norm else ():
             if isinstance(layer, nn.Linear | nn.Conv2d):

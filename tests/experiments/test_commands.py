@@ -163,6 +163,7 @@ def test_every_rule_drives(hrl, name):
         ("train experiment=gym", "env.id"),
         ("train experiment=gym env.id=Nothing-v0", "cannot make the env Nothing-v0"),
         ("train experiment=gym env.id=CartPole-v1", "has no expert"),
+        ("train experiment=mountain_car +discriminator.net.hiden=[8]", "has no setting hiden"),
         ("train experiment=gym env.id=CartPole-v1 env.expert=my.Expert", "env.expert={_target_:"),
         ("train experiment=gym env.expert._target_=my.Expert", "'env.expert={_target_:"),
         ("train experiment=mountain_car planner=shielded", "start from experiment=gym"),
