@@ -1,4 +1,6 @@
-# What the envs of driving share: their reward, and the weights of a validation's score.
+# What the envs of driving share: the observer, the reward, and the weights of a validation's score.
+observer:
+  motion: ${smooth}
 arrival_reward: 0
 collision_reward: -500
 select:

@@ -20,6 +20,7 @@ from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.runtime.checks import check_range
 from hrl.settings import takes
 from hrl.settings.discriminators import DiscriminatorSettings
+from hrl.spaces import SetBox
 from hrl.transitions import Decisions, Trajectory
 
 
@@ -45,12 +46,20 @@ def with_masks(decisions: AnyDecisions, mask_size: int) -> MaskedDecisions:
     return MaskedDecisions(*(getattr(decisions, name) for name in MaskedDecisions._fields))
 
 
+def _motion_columns(space: gym.Space[Any]) -> list[int]:
+    return (
+        [space.features.index(name) for name in space.motion] if isinstance(space, SetBox) else []
+    )
+
+
 class _ShapedNet(nn.Module):
     """The logit g(s, o, s') + γ^τ h(s') − h(s) − log π(o | s). `reward` is g, `potential` is h."""
 
     def __init__(self, spaces: tuple[gym.Space[Any], gym.Space[Any]], net: dict[str, Any]) -> None:
         super().__init__()
-        self.reward = TickNet(*spaces, **net)
+        moving = len(_motion_columns(spaces[0]))
+        judged = gym.spaces.Box(-np.inf, np.inf, (moving,)) if moving else spaces[1]
+        self.reward = TickNet(spaces[0], judged, **net)
         of_state: dict[str, Any] = net | {"inputs": "state"}
         self.potential = TickNet(*spaces, **of_state).network
 
@@ -74,6 +83,10 @@ class Airl(LearnedDiscriminator):
     where g is the learned reward and h a learned potential. The paper has τ = 1. If the decision
     terminates its episode, γ^τ is replaced by 0. `update` minimises the same cross-entropy as
     `Gail`.
+
+    An expert's option is only a label, which hides how it differs from what the expert did. So
+    where the observations are a `SetBox` that names its `motion`, g does not read o. It reads by
+    how much a tick changed those features, on average, as each side really moved.
 
     π is the learner's policy under the decision's own mask, so a forced option has log π = 0.
     That holds for a random policy's decisions too, since the logit must be the same function of a
@@ -181,20 +194,32 @@ class Airl(LearnedDiscriminator):
         logits = self._logits(*with_masks(decisions, self.mask_size))
         return self._rewards(logits, decisions.next_obs, decisions.terminated)
 
-    def unshaped_rewards(self, obs: Array, options: Array, next_obs: Array) -> Array:
+    def unshaped_rewards(
+        self, obs: Array, options: Array, next_obs: Array, durations: Array | None = None
+    ) -> Array:
         """The term g alone, which is the part of the reward that may carry over to other dynamics.
 
         Args:
             obs: `(decisions, ...)` the observations on which the options were chosen.
             options: `(decisions,)` the options, or a flat policy's actions `(decisions, ...)`.
             next_obs: `(decisions, ...)` the observations after the options.
+            durations: `(decisions,)` their ticks. They are needed only if g reads the motion.
 
         Returns:
             The values of g, with shape `(decisions,)`.
         """
-        net = self.net.reward
-        scores = self._score(lambda *x: net(*net.preprocess(*x)), obs, options, next_obs, options)
+        net, judged = self.net.reward, self._judged(obs, options, durations, next_obs)
+        scores = self._score(lambda *x: net(*net.preprocess(*x)), obs, judged, next_obs, options)
         return scores.cpu().numpy()
+
+    def _judged(self, obs: Array, option: Array, duration: Array | None, next_obs: Array) -> Array:
+        """What g reads as the action: the motion, `(decisions, features)`, or else the option."""
+        if not (columns := _motion_columns(self.net.reward.obs_inputs.space)):
+            return option
+        if duration is None:
+            raise InputError("this reward judges the motion, so it needs the decisions' durations")
+        change = np.asarray(next_obs)[:, columns] - np.asarray(obs)[:, columns]
+        return (change / np.asarray(duration)[:, None]).astype(np.float32)
 
     def _as_decisions(self, obs: Array, acts: Array, next_obs: Array, dones: Array) -> Any:
         """`ExpertDecisions` of one tick each."""
@@ -214,14 +239,16 @@ class Airl(LearnedDiscriminator):
         allowed = policy.tensor(mask).bool()
         log_prob = policy._masked_log_prob(policy.inputs(obs), policy.tensor(option), allowed)
         discount = to_device(returns.discounts(duration, terminated, self._gamma), self._device)
-        states = net.obs_inputs(obs), net.action_inputs(option), net.obs_inputs(next_obs)
+        action = net.action_inputs(self._judged(obs, option, duration, next_obs))
+        states = net.obs_inputs(obs), action, net.obs_inputs(next_obs)
         return *states, discount, log_prob.to(self._device)
 
     def _batches(self, demonstrations: Demonstrations, experience: DecisionBuffer) -> BatchPair:
         if self._labelled is None or self._labelled[0] is not demonstrations:
-            self._labelled = demonstrations, demonstrations.decisions(self.planner)
+            self._labelled = demonstrations, (found := demonstrations.decisions(self.planner))
+            judged = self._judged(found.obs, found.option, found.duration, found.next_obs)
+            self.net.reward.fit(found.obs, judged)
         labelled, size = self._labelled[1], min(self._batch_size, experience.num_decisions)
-        self.net.reward.fit(labelled.obs, labelled.option)
         expert = labelled.take(self._rng.integers(len(labelled.obs), size=size))
         return self._batch(expert), self._batch(experience.sample(size))
 

@@ -26,9 +26,12 @@ class SetBox(gym.spaces.Box):
         bound: every value lies between `-bound` and `bound`.
         standalone: those of `features` that an audit judges one by one. It groups the others by
             the first word of their names.
+        motion: those of `features` whose changes show how the agent moves. If there are any,
+            AIRL's reward reads those changes in place of the option.
     """
 
     standalone: tuple[str, ...] = ()
+    motion: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -38,9 +41,10 @@ class SetBox(gym.spaces.Box):
         bound: float = np.inf,
         *,
         standalone: Sequence[str] = (),
+        motion: Sequence[str] = (),
     ) -> None:
         self.features, self.standalone = tuple(features), tuple(standalone)
-        self.item_features = tuple(item_features)
+        self.item_features, self.motion = tuple(item_features), tuple(motion)
         self.max_items = max_items
         size = len(self.features) + max_items * len(self.item_features)
         super().__init__(-bound, bound, (size,), np.float32)

@@ -1,23 +1,28 @@
 # @package _global_
 # Shielded hierarchical adversarial imitation of drivers: cloning, then AIRL.
 cloning:
-  lasting_weight: 0.02
+  steps: 6000
+  learning_rate: 8e-3
+  lasting_weight: 0.05
 reward:
-  env_weight: 0.2  # in driving the env's reward is the collision penalty
+  env_weight: 1  # in driving the env's reward is the collision penalty
 train:
-  rounds: 200
+  rounds: 240
+  validate_every: 20
   keep_best_from: 0.9
   buffer_size: 400000
   random_share: 0.1
   past_share: 0.3
 tuned:
+  network:
+    hidden: [128, 128]
   ppo:  # ticks are cheap in the batched simulator: large rounds, each used twice
-    learning_rate: 2e-3
+    learning_rate: 1e-3
     n_steps: 24
     batch_size: 1024
     n_epochs: 2
-    ent_coef: 0.003
-    gae_lambda: 0.8  # AIRL judges each choice at once, so advantages need not look far ahead
+    ent_coef: 0.02
+    gae_lambda: 0.9
   dqn:  # these were tuned with cloning.lasting_weight=1
     n_steps: 8
     batch_size: 512
@@ -32,7 +37,7 @@ tuned:
     absorbing_margin: 3
     max_logit: 3
     learning_rate: 3e-3
-    steps: 16
+    steps: 8
     batch_size: 1024
   gail:
     absorbing_ticks: 0  # the collision penalty says which end is the bad one

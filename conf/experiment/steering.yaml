@@ -6,6 +6,7 @@ defaults:
   - override /env: steering
   - override /planner: lanes
 
+smooth: null  # as in `shail`
 cloning:
   steps: 6000
   lasting_weight: 0.04

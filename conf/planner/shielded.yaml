@@ -4,3 +4,4 @@ defaults:
   - _self_
 
 _target_: planners.VelocityPlanner
+smooth: ${smooth}

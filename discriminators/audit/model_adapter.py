@@ -111,8 +111,11 @@ def _adapt_airl(airl: Airl) -> ModelAdapter:
         mask, duration = acts[:, width:-1] > 0, acts[:, -1]
         return MaskedDecisions(obs, mask, options(acts), duration, next_obs, dones)
 
+    def reward(obs: Array, acts: Array, next_obs: Array, _: Array) -> Array:
+        return airl.unshaped_rewards(obs, options(acts), next_obs, acts[:, -1])
+
     return ModelAdapter(
-        reward=lambda obs, acts, next_obs, _: airl.unshaped_rewards(obs, options(acts), next_obs),
+        reward=reward,
         learner_reward=lambda *columns: airl.option_rewards(decisions(*columns)),
         expert_logits=lambda *columns: airl.expert_logits(decisions(*columns)),
         samples=samples,

@@ -51,6 +51,7 @@ class Row:
         seeds: those of its trainings.
         policy_of: the overrides of a training whose policy this row only tests.
         options_of: the overrides of a training whose learned options this row takes.
+        reward_of: the overrides of a training on whose frozen reward this row trains.
         published: somebody else's figures, by metric. They are shown, and nothing is run.
         lead: whether to give the first row's lead over this one.
     """
@@ -60,6 +61,7 @@ class Row:
     seeds: Sequence[int] = (0, 1, 2)
     policy_of: str | None = None
     options_of: str | None = None
+    reward_of: str | None = None
     published: Figures | None = None
     lead: bool = False
 
@@ -145,6 +147,9 @@ def jobs_of(table: Table, row: Row) -> list[Job]:
         elif row.options_of is not None:
             source = job("train", row.options_of, seed)
             jobs.append(job("train", overrides, seed, source, "planner.from"))
+        elif row.reward_of is not None:  # with other seeds, so that the policy is a new one
+            source = job("train", row.reward_of, seed)
+            jobs.append(job("train", overrides, seed + len(row.seeds), source, "discriminator.run"))
         else:
             jobs.append(job("train", overrides, seed))
     return jobs
@@ -206,7 +211,8 @@ def figure_table(table: Table, figures: Mapping[Job, Figures]) -> list[str]:
 def first_cell(table: Table, row: Row) -> str:
     """A row's name, and what its command adds to that of its table."""
     lines = [row.name, *([f"`{row.overrides}`"] if row.overrides else [])]
-    for key, overrides in ("run", row.policy_of), ("planner.from", row.options_of):
+    sources = row.policy_of, row.options_of, row.reward_of
+    for key, overrides in zip(("run", "planner.from", "discriminator.run"), sources, strict=True):
         if overrides == table.overrides:
             lines.append(f"`{key}=` the default's run")
         elif overrides is not None:

@@ -12,6 +12,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from experiments.cli.open_defaults import settle_open_defaults
 from experiments.cli.overrides import check_overrides
 from experiments.cli.stored_base import base_config_name
 from experiments.cli.tuned import apply_tuned
@@ -46,6 +47,7 @@ def compose(overrides: Sequence[str]) -> tuple[DictConfig, HydraConf]:
 
 def resolve(composed: DictConfig) -> dict[str, Any]:
     """Return the config as plain data, with its paths made absolute."""
+    settle_open_defaults(composed)
     resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     config = cast(dict[str, Any], resolved)
     # A user's own discriminator may have an argument `run` that is no path.

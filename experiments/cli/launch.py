@@ -15,6 +15,7 @@ from experiments.cli.choices import CONFIG_PACKAGE
 from experiments.cli.compose import compose, read_command_line, register_schemas, resolve
 from experiments.cli.hydra_errors import BELOW_NULL, as_input_errors
 from experiments.cli.jobs import JobFailed, printing_user_errors, run_job, run_job_in_child
+from experiments.cli.open_defaults import settle_open_defaults
 from experiments.cli.overrides import check_overrides, is_override, quoted
 from experiments.cli.own_values import own_values
 from experiments.cli.printing import Printing, resumed_settings, split_printing
@@ -115,6 +116,7 @@ def _print_job(command: str, composed: DictConfig, printing: Printing) -> None:
         composed = resumed_settings(*job_of(composed))
     else:
         apply_tuned(composed, HydraConfig.get())
+        settle_open_defaults(composed)
     printing.show(composed)
 
 

@@ -29,7 +29,7 @@ READERS = {
     for keys, commands in {
         "out seed threads device trust resume init": _ANY,  # the last two have checks of their own
         "experiment": f"{_BUILDING} inspect",
-        "run checkpoint planner policy forecast redecide_forced deterministic": _BUILDING,
+        "run checkpoint planner policy forecast smooth redecide_forced deterministic": _BUILDING,
         "env._target_ env.id env.kwargs env.observer env.use_masks": _BUILDING,  # for the spaces
         "learner._target_ discriminator._target_": _BUILDING,  # the code of a run may have moved
         "env": _RUNNING,
@@ -66,6 +66,7 @@ _CONSTANT = "discriminators.Constant"
 # In one of our classes: its place, a key, the values of that with which it ignores others, those.
 _MODES: tuple[tuple[str, str, tuple[Any, ...], str], ...] = (
     ("planner.shield", "shape", ("box", "circle"), "circles"),
+    ("planner", "smooth", (False,), "changes_mps2"),
     ("env", "observation", ("ram",), "size grey resize channels_first"),
     ("env", "observation", ("screen",), "ram_bytes ram_bits"),
     ("discriminator", "absorbing_ticks", (0,), "absorbing_margin"),
@@ -154,6 +155,8 @@ def _switched_off(command: str, config: Config) -> Iterator[tuple[Iterable[str],
         yield ["data.columns", "data.by_site"], "it describes the files of data.path"
     if not config.clip_demos and config.demos is not None and Path(config.demos).is_file():
         yield ["clip_demos"], "the actions of a single file are always clipped"
+    if "smooth" not in config.planner.node and "observer" not in config.env.node:
+        yield ["smooth"], "it is for driving"
     if config.planner.target is None:
         yield ["redecide_forced", "policy.ordered"], "a flat policy has no options"
     if config.planner.target in OWN_TARGETS and config.planner.node.get("shield") is None:

@@ -52,7 +52,7 @@ def chosen_agent(experiment: Experiment) -> tuple[Agent | None, Run | None]:
 
 def network_agent(network: OptionsPolicy, experiment: Experiment) -> Agent:
     """The agent of a network, which samples its options unless `deterministic` is set."""
-    policy = network.acting(experiment.config.deterministic)
+    policy = network.acting(bool(experiment.config.deterministic))
     return Agent(policy, experiment.planner, experiment.config.redecide_forced)
 
 
@@ -95,7 +95,7 @@ def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
         policy.rng = np.random.default_rng(config.seed)
         return network_agent(policy, experiment)
     torch.manual_seed(config.seed)  # Stable-Baselines3's policies draw from this generator
-    choose = ModelPolicy(policy, config.deterministic, normalizer, observations)
+    choose = ModelPolicy(policy, bool(config.deterministic), normalizer, observations)
     if not on_options:
         return Agent(choose)
     # Stock PPO and DQN know no masks: their masked choices are replaced, as in their training.

@@ -27,12 +27,13 @@ from planners.learned import (
     load_options,
     save_options,
 )
-from planners.learned.driving import ACCELERATIONS, lane_manoeuvres
+from planners.learned.driving import ACCELERATIONS, JERKS, lane_manoeuvres
 from planners.learned.files import LearnedOptions, arrays_of, read_arrays
 
 FILE = "options.npz"
 _VOCABULARY, _LATENT = "planners.learned.fit_vocabulary", "planners.learned.fit_latent"
 _SHIELD_KEYS, _RULES = list(DEFAULT_CHECKS), ("rules", "comfort_rules")
+_NOT_FOR_FITTING = (*_SHIELD_KEYS, "from", "smooth")
 
 Traffic = Literal["paths", "lanes"] | None  # how a task's ego drives, if it does
 
@@ -44,7 +45,7 @@ def is_learned(planner: Mapping[str, Any]) -> bool:
 
 def fitting_settings(planner: Mapping[str, Any]) -> dict[str, Any]:
     """The keys that decide which options are found."""
-    return {key: value for key, value in planner.items() if key not in (*_SHIELD_KEYS, "from")}
+    return {key: value for key, value in planner.items() if key not in _NOT_FOR_FITTING}
 
 
 def write_options(folder: Path, options: LearnedOptions | None) -> None:
@@ -89,15 +90,17 @@ class LearnedPlanner(NamedTuple):
     def fit(self, demonstrations: Demonstrations, seed: int) -> LearnedOptions:
         self._check()
         node = fitting_settings(self.node)
-        if self._holds_accelerations:
-            node["_target_"] = FIT_MANOEUVRES
+        if self._has_manoeuvres:
+            node |= {"_target_": FIT_MANOEUVRES, "smooth": self.node["smooth"]}
         return build(node, "planner", self.permit, demonstrations=demonstrations, seed=seed)
 
     def read(self, folder: Path) -> LearnedOptions:
         self._check()
         if not (folder / FILE).is_file():
             raise InputError(f"{folder} has no learned options: it lacks {FILE}")
-        actions = ACCELERATIONS if self._holds_accelerations else self.action_space
+        actions = self.action_space
+        if self._has_manoeuvres:
+            actions = JERKS if self.node["smooth"] else ACCELERATIONS
         options = load_options(folder / FILE, self.observation_space, actions)
         if isinstance(options, Vocabulary) != (self.node["_target_"] == _VOCABULARY):
             kind = "vocabulary" if isinstance(options, Vocabulary) else "latent"
@@ -110,7 +113,7 @@ class LearnedPlanner(NamedTuple):
         checks = {key: build(self.node[key], f"planner.{key}", self.permit) for key in _SHIELD_KEYS}
         with errors_about("planner"):
             if isinstance(options, LatentOptions):
-                return ShieldedOptions(options, **checks)
+                return ShieldedOptions(options, smooth=self.node["smooth"], **checks)
             if self.traffic == "lanes":
                 shield = checks["foresight" if self._has_lane_shield else "shield"]
                 return lane_manoeuvres(options, shield, **{key: checks[key] for key in _RULES})
@@ -128,7 +131,7 @@ class LearnedPlanner(NamedTuple):
         return bool(shield) and shield.get("_target_") == DEFAULT_CHECKS["shield"]["_target_"]
 
     @property
-    def _holds_accelerations(self) -> bool:
+    def _has_manoeuvres(self) -> bool:
         return self._is_shielded and self.node["_target_"] == _VOCABULARY
 
     def _check(self) -> None:

@@ -9,7 +9,7 @@ from hrl.errors import InputError
 
 _FEATURES = ("observer.features", "kwargs.observer.features")
 _COLUMNS = ("observer.form", "kwargs.observer.form", "ram_bytes", "ram_bits")
-_OPTIONS = ("targets_mps", "ticks", "actions", "sequences")
+_OPTIONS = ("changes_mps2", "targets_mps", "ticks", "actions", "sequences")
 
 
 def check_same_columns(then: Component, now: Component, part: str) -> None:

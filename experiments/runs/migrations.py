@@ -17,11 +17,11 @@ _WITH_FIXED_TAIL = "experiments.runs.migrations.with_fixed_tail"
 _SHIELD_KEYS = (
     "shape circles margin_long_m margin_lat_m tail_ticks tail_decel_mps2 ignore_followers full_stop"
 )
-_TAKE_ALL_THEIR_KEYS = (
-    *("planners.VelocityPlanner", "planners.LanePlanner", "planners.Shield"),
+_MAY_BE_SMOOTH = (
+    *("planners.VelocityPlanner", "planners.LanePlanner", "hrl.driving.Observer"),
     *("planners.learned.fit_vocabulary", "planners.learned.fit_latent"),
-    *("hrl.driving.Observer", "experiments.tasks.GymTask"),
 )
+_TAKE_ALL_THEIR_KEYS = (*_MAY_BE_SMOOTH, "planners.Shield", "experiments.tasks.GymTask")
 # By an experiment that a run of 1.1 may have recorded, the one that has taken its place.
 _SUCCESSORS = {
     **dict.fromkeys(("bc", "hail", "gail", "shail_airl", "shail_dqn"), "shail_gail"),
@@ -105,7 +105,9 @@ def _run_5_to_6(run: Document) -> Document:
 
 
 def _run_6_to_7(run: Document) -> Document:
-    config = {"strict_demos": False, "samples": None} | copy.deepcopy(run["config"])
+    config = {"strict_demos": False, "samples": None, "smooth": False} | copy.deepcopy(
+        run["config"]
+    )
     if config.get("env", {}).get("_target_") == _ATARI:
         config["env"].setdefault("select_by_return", False)
     if {"id", "info_means"} <= (env := config.get("env", {})).keys():
@@ -114,7 +116,8 @@ def _run_6_to_7(run: Document) -> Document:
     if "data" in config:
         config["data"] = {"parked_egos": True, "strict": False} | config["data"]
     _parts_of_1_1(config.get("planner") or {}, env.get("observer") or {})
-    header = {"links": _expert_follows_env(env), "options_origin": None} | run["header"]
+    links = _expert_follows_env(env) | _without_ramps(config.get("planner"), env.get("observer"))
+    header = {"links": links, "options_origin": None} | run["header"]
     if (experiment := get(header, "options.experiment")) in _SUCCESSORS:
         header["options"] = header["options"] | {"experiment": _SUCCESSORS[experiment]}
     return {"header": header, "config": config}
@@ -127,6 +130,16 @@ def _expert_follows_env(env: Document) -> dict[str, str]:
         return {}
     shared = [name for name in kwargs if name in expert and kwargs[name] == expert[name]]
     return {f"env.expert.{name}": f"${{env.kwargs.{name}}}" for name in shared}
+
+
+def _without_ramps(planner: Document | None, observer: Document | None) -> dict[str, str]:
+    """Say that our classes are not smooth. Return the links by which those keys follow `smooth`."""
+    links = {}
+    for node, key in (planner, "planner.smooth"), (observer, "env.observer.motion"):
+        if node and node.get("_target_") in _MAY_BE_SMOOTH:
+            node.setdefault(key.rpartition(".")[2], False)
+            links[key] = "${smooth}"
+    return links
 
 
 def _parts_of_1_1(planner: Document, observer: Document) -> None:
@@ -202,9 +215,9 @@ def _checkpoint_2_to_3(checkpoint: Document) -> Document:
 
 def _checkpoint_4_to_5(checkpoint: Document) -> Document:
     # It needs torch, which neither `hrl train --help` nor an export may load.
-    from experiments.runs.simulator_migration import with_one_simulator
+    from experiments.runs.simulator_migration import with_one_simulator, with_ramps
 
-    return with_one_simulator(checkpoint)
+    return with_ramps(with_one_simulator(checkpoint))
 
 
 def _export_1_to_2(export: Document) -> Document:
@@ -212,6 +225,7 @@ def _export_1_to_2(export: Document) -> Document:
     export = copy.deepcopy(export)
     export["outputs"]["choice"]["start"] = 0
     _parts_of_1_1(export["planner"], export["observer"] or {})
+    _without_ramps(export["planner"], export["observer"])
     if str(get(export, "planner.shield._target_")).endswith(".with_fixed_tail"):
         export["planner"]["shield"]["_target_"] = _WITH_FIXED_TAIL
     return export | {"deterministic": True, "seed": 0, "use_masks": False}

@@ -1,12 +1,14 @@
 """The migration of checkpoints from version 4 to 5, in which the driving envs got one simulator.
 
 Version 4 has an array for each figure of a scene, and the env holds what concerns its rows. Version
-5 has records for the scenes and the agents, which are repeated here as they were then.
+5 has records for the scenes and the agents, which are repeated here as they were then. Its
+vehicles and plans have the fields that ramps need.
 """
 
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from hrl.protocols import Array
 from hrl.runtime.state import capture, revive
@@ -23,6 +25,38 @@ _AGENT = np.dtype(
 )
 _OF_STEERING = ("routes", "sensed", "forecasts")
 _OF_SHARED_ROWS = ("slots", "entered", "waits", "first_of_scene")
+_VEHICLE = np.dtype(
+    [(name, "f8") for name in ("x", "y", "cos", "sin", "s", "speed", "accel", "length", "width")]
+    + [(name, "f8") for name in ("path_length", "jerk", "curvature")]
+    + [("path_start", "i8"), ("path_points", "i8"), ("track_id", "i8"), ("track", "i4")]
+    + [(name, "?") for name in ("controlled", "taken_over", "leaving", "obstacle")],
+    align=True,
+)
+_PLAN = [("accel", "f8"), ("ticks", "i8"), ("jerk", "f8")]
+_TRACKING = [("aim", "i8"), ("offset", "f8"), ("response", "f8"), ("lag", "f8")]
+_PLANS: dict[tuple[str, ...], list[Any]] = {  # by the fields of version 4
+    ("accel", "ticks"): _PLAN,
+    ("option", "accel", "ticks"): [("option", "i8"), *_PLAN],
+    ("accel", "ticks", "lane", "tracking"): [*_PLAN, ("lane", "i8"), ("tracking", _TRACKING)],
+}
+
+
+def with_ramps(node: Any) -> Any:
+    """A copy of a checkpoint, or of a part of one, whose vehicles and plans have the new fields."""
+    if type(node) in (list, tuple):
+        return type(node)(map(with_ramps, node))
+    if not isinstance(node, dict):
+        return node
+    if node.get("__kind__") != "array" or not isinstance(node["dtype"], list):
+        return {key: with_ramps(part) for key, part in node.items()}
+    names = (old := revive(node)).dtype.names
+    if "path_start" in names:
+        return capture(require_fields(old, _VEHICLE))
+    if names in _PLANS:
+        plans = require_fields(old, np.dtype(_PLANS[names]))
+        plans["jerk"] = np.inf
+        return capture(plans)
+    return node
 
 
 def with_one_simulator(node: Any) -> Any:

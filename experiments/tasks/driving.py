@@ -19,7 +19,7 @@ from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
-from hrl.driving.scoring.evaluator import Measure, check_samples, evaluate
+from hrl.driving.scoring.evaluator import Measure, check_samples, drawing, evaluate
 from hrl.driving.scoring.explanations import Ticks, replay
 from hrl.driving.scoring.likeness import SAMPLED_METRICS
 from hrl.driving.scoring.metrics import METRICS
@@ -28,7 +28,7 @@ from hrl.driving.scoring.public import record_egos
 from hrl.errors import InputError
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
-from hrl.protocols import BatchedEnv, Policy
+from hrl.protocols import Array, BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation
 from hrl.runtime.checks import check_choice, check_count, check_range
 from hrl.settings.driving import DrivingSettings
@@ -186,6 +186,20 @@ class DrivingTask:
         ego = self._batch._control_class.egos([recording]).index((recording, track))
         ticks = replay([recording], [ego], [episode], self._batch, **self._settings)
         return (seen for seen, _ in ticks)
+
+    def sampled_speeds(self, agent: Agent, egos: Sequence[int], count: int) -> list[list[Array]]:
+        """For some egos of the test, the speeds of so many episodes with drawn choices each.
+
+        There are none if the agent draws nothing.
+        """
+        if (policy := drawing(agent.policy, self._sampling["seed"] or 0)) is agent.policy:
+            return [[] for _ in egos]
+        recordings, drawn = self._recordings["test"], agent._replace(policy=policy)._asdict()
+        repeated = np.repeat(egos, count).tolist()
+        episodes = iter(
+            drive_egos(recordings, repeated, batch=self._batch, **drawn, **self._settings)
+        )
+        return [[next(episodes).trajectory.obs[:, 0] for _ in range(count)] for _ in egos]
 
     def replay_humans(self, egos: Sequence[int]) -> tuple[list[Episode], Ticks]:
         """The episodes of some humans of the test split, among the others as they were recorded."""

@@ -1,13 +1,15 @@
 """`SharedDrivingTask`: driving in which one policy controls many vehicles at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from experiments.tasks.driving import DrivingTask
+from experiments.tasks.task import Agent
 from hrl.driving.envs.base import DrivingBase
 from hrl.driving.envs.shared import SharedDriving
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.scoring.evaluator import WAITS
+from hrl.protocols import Array
 from hrl.rollouts import Episode
 
 
@@ -50,6 +52,10 @@ class SharedDrivingTask(DrivingTask):
 
     def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
         return iter(episode.info["snapshots"])
+
+    def sampled_speeds(self, agent: Agent, egos: Sequence[int], count: int) -> list[list[Array]]:
+        """None, since each would need the whole recording to be played again."""
+        return [[] for _ in egos]
 
     def _tested_env(self) -> tuple[type[DrivingBase], dict[str, Any]]:
         return SharedDriving, self._shared

@@ -64,6 +64,9 @@ class ObserverSettings:
             edges, the rules and the route, and then the nearest vehicles.
         neighbours: how many vehicles the forms `neighbours` and `lanes` hold.
         radius_m: how far the ego sees.
+        motion: whether the ego also sees its own acceleration and jerk, which a policy with smooth
+            options needs. The neighbours then show their accelerations, and are those nearest to a
+            point 8 m ahead.
         features: your own, which follow the ego's built-in ones. Each is a function from a
             `TrafficSnapshot` to one number for each ego, `(rows,)`, or such a function's import
             path. Its column has the function's name, or its attribute `name`.
@@ -75,6 +78,7 @@ class ObserverSettings:
     _: KW_ONLY
     neighbours: int = 6
     radius_m: float = 50.0
+    motion: bool = False
     features: Sequence[Any] = ()
     clip_features: bool = False
 

@@ -9,13 +9,22 @@ class VelocitySettings:
     """The settings of `planners.VelocityPlanner`.
 
     Args:
-        targets_mps: the target speed of each option, or with `relative` its change of speed.
+        smooth: whether each option changes the acceleration along a ramp. Otherwise it holds the
+            acceleration that reaches a target speed.
+        changes_mps2: with `smooth`, each option's change of acceleration.
+        targets_mps: without `smooth`, each option's target speed, or with `relative` its change of
+            speed.
         ticks: how long the options last: one number, or one for each.
         relative: whether the targets are changes of the present speed.
         fallback: the option for when none is feasible: the number of a target, or `evade` for a
             further option that gets out of the way.
     """
 
+    smooth: bool = False
+    changes_mps2: Sequence[float] = (
+        *(-1.6, -1.0, -0.65, -0.42, -0.26, -0.15, -0.07),
+        *(0, 0.07, 0.15, 0.26, 0.42, 0.65, 1.0, 1.6),
+    )
     targets_mps: Sequence[float] = (-5, -2.5, -1.5, -1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1)
     ticks: int | Sequence[int] = 5
     relative: bool = True
@@ -27,11 +36,16 @@ class LaneSettings:
     """The settings of `planners.LanePlanner`.
 
     Args:
-        targets_mps: the changes of speed, in rising order. Each is an option with each lateral aim.
+        smooth: whether acceleration and curvature change gradually.
+        changes_mps2: with `smooth`, the changes of acceleration, in rising order. Each is an option
+            with each lateral aim.
+        targets_mps: without `smooth`, the changes of speed that take their place.
         ticks: how long an option lasts. It ends sooner if the route goes over to another lane.
         shift_m: how far to the side a shift within the lane aims.
     """
 
+    smooth: bool = False
+    changes_mps2: Sequence[float] = VelocitySettings.changes_mps2
     targets_mps: Sequence[float] = VelocitySettings.targets_mps
     ticks: int = 5
     shift_m: float = 0.8

@@ -42,7 +42,8 @@ class ForesightSettings:
         horizon_s: how far it looks ahead, or as long as a gentle stop takes if that is longer.
         doubt_mps2: by how much another vehicle's acceleration may differ from its present one.
         gentle_brake_mps2: the braking with which it plans. Anything harder is for emergencies.
-        escape_mps2: the acceleration with which an evasion may clear a zone.
+        escape_mps2: the acceleration with which an evasion may clear a zone. A smooth planner stays
+            at 4 or below.
     """
 
     horizon_s: float = 3.0

@@ -9,14 +9,13 @@ A user's features, rules and shield are Python. With those, the kernel pauses af
 they are called once for all the scenes that have moved.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import repack_fields
 
 from hrl.driving.envs.speed import KernelAccess
 from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots
+from hrl.driving.kinematics.ramps import next_accel
 from hrl.driving.kinematics.traffic import TICK_S, copy_without_routes
 from hrl.driving.perception.observations import ObserverParams, check_observations_fit, observe
 from hrl.driving.simulator.replay import ReplayTables
@@ -27,9 +26,10 @@ from hrl.protocols import Array
 from hrl.runners import OptionBatch, OptionResults
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import ROWS_PER_THREAD, claim, share_out
+from planners.driving.plans import PLAN, lasting, set_plan
 from planners.driving.shields.checks import Checks
 from planners.driving.shields.verdicts import CheckParams, enforced, may_go_on, may_start
-from planners.driving.targets import Targets, accel_towards
+from planners.driving.targets import Targets, plan_option
 
 _ROWS_PER_CLAIM = 8  # that a thread takes at a time
 _ROWS_PER_COPYING_THREAD = 1024
@@ -118,10 +118,10 @@ class FusedRunner:
         # A subclass of the planner may start plans of its own, so they are checked as in the loop.
         if not np.isfinite(batch.plans["accel"]).all():
             raise InputError(f"expected finite accelerations, got {batch.plans['accel']}")
-        if batch.plans.dtype.hasobject:  # a subclass's own fields, which Numba cannot read
-            batch = batch._replace(plans=repack_fields(batch.plans[["accel", "ticks"]]))
+        if batch.plans.dtype != PLAN:  # it has a subclass's own fields
+            batch = batch._replace(plans=lasting(batch.plans, np.ceil(batch.plans["ticks"])))
         if (longest := batch.plans["ticks"].max()) > self._longest:
-            self._make_room(math.ceil(longest))
+            self._make_room(int(longest))
         simulator, (rows, features) = self._env.simulator, batch.obs.shape
         ticks = min(self._longest, simulator.max_ticks)
         out = _Results(
@@ -155,8 +155,8 @@ class FusedRunner:
             out.obs[moved, out.duration[moved] - 1, observer._feature_columns] = values
         asked = np.flatnonzero(out.paused[moved] & ~batch.forced[moved])
         if self._checks.runs_python and len(rows := moved[asked]):
-            rest = batch.plans["accel"][rows], batch.plans["ticks"][rows] - out.duration[rows]
-            allowed = self._checks.users_let_go_on(snapshot.take(asked), *rest)
+            rest = lasting(batch.plans[rows], batch.plans["ticks"][rows] - out.duration[rows])
+            allowed = self._checks.users_let_go_on(snapshot.take(asked), rest)
             out.aborted[rows], out.paused[rows] = ~allowed, allowed
 
     def _make_room(self, longest: int) -> None:
@@ -214,12 +214,12 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
     elapsed, aborted, paused = out.duration[row], False, False
     while not paused:
         # `VelocityPlanner.act` and `DrivingBatch.step`
-        accel = plan.accel
+        ego = state.vehicles[scene, agent.slot]
+        accel = next_accel(ego.speed, ego.accel, plan.accel, plan.jerk)
         if checks.is_guaranteed and (forced or elapsed == 0):  # or it has just been checked
             present = known[: _known_count(job, scene, own)]
             accel = enforced(waypoints, present, agent.slot, accel, checks)
-        speed = state.vehicles[scene, agent.slot].speed
-        agent.accel = out.acts[row, elapsed] = np.float32(max(accel, -speed / TICK_S))
+        agent.accel = out.acts[row, elapsed] = np.float32(max(accel, -ego.speed / TICK_S))
         advance_scene(replay, state, scene, own.spatial)
         elapsed += 1
         present = known[: _known_count(job, scene, own)]
@@ -230,7 +230,7 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
         if is_over or elapsed >= plan.ticks or (forced and settings.redecide_forced):
             break
         if not forced:
-            checks.accel[0], checks.ticks[0] = plan.accel, plan.ticks - elapsed
+            set_plan(checks.plans[0], plan.accel, plan.ticks - elapsed, plan.jerk)
             aborted = not may_go_on(waypoints, present, agent.slot, slots, checks)
             if aborted:
                 break
@@ -241,8 +241,8 @@ def _run_row(job: _Job, row: int, own: _Scratch) -> None:
     if settings.masks_at_once and not paused and not terminated:
         targets = settings.targets
         for option in range(len(targets.ticks)):
-            checks.accel[option] = accel_towards(targets, option, present[agent.slot].speed)
-            checks.ticks[option], checks.clear[option] = targets.ticks[option], True
+            plan_option(targets, option, present[agent.slot], checks.plans[option])
+            checks.clear[option] = True
         count, mask = len(targets.ticks), out.feasible[row]
         may_start(waypoints, present, agent.slot, slots, count, checks, mask)
 

@@ -53,9 +53,7 @@ class ShieldedCruise:
 
     def __call__(self, situation: Situation) -> Array:
         wanted = Cruise(self.speed_mps)(situation)
-        errors = np.abs(
-            self.planner.accelerations(as_traffic(situation.snapshot).ego_speed) - wanted
-        )
+        errors = np.abs(self.planner.final_accelerations(situation.snapshot) - wanted)
         allowed = situation.mask[:, : errors.shape[1]]
         nearest = np.where(allowed, errors, np.inf).argmin(axis=1)
         return np.where(allowed.any(axis=1), nearest, self.planner.fallback)

@@ -1,31 +1,45 @@
-"""`Targets`, the table of a velocity planner's options, and the accelerations that reach them."""
+"""`Targets`, the table of a velocity planner's options, and the plans that carry them out."""
 
 from typing import NamedTuple
 
-from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S
+from hrl.driving.kinematics.ramps import AT_ONCE, within_envelope
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
+from planners.driving.plans import Plan, set_plan, set_ramp
 
 
 class Targets(NamedTuple):
     """The options of a `VelocityPlanner`, as kernels take them.
 
     Attributes:
-        speeds: `(targets,)` m/s.
+        values: `(targets,)` speeds in m/s, or with `smooth` changes of acceleration in m/s².
         ticks: `(targets,)` the time in which each is to be reached.
-        relative: whether `speeds` are changes of the present speed.
+        relative: whether the speeds are changes of the present speed.
     """
 
-    speeds: Array
+    values: Array
     ticks: Array
     relative: bool
+    smooth: bool
 
 
 @kernel
-def accel_towards(targets: Targets, option: int, speed: float) -> float:
-    """The constant acceleration Δv / (ticks·Δt) of an option from `speed`, within ±10 m/s²."""
-    change = targets.speeds[option] - (0.0 if targets.relative else speed)
+def _accel_towards(targets: Targets, option: int, speed: float) -> float:
+    """An option's entry in `VelocityPlanner.accelerations`."""
+    if targets.smooth:
+        return targets.values[option]
+    change = targets.values[option] - (0.0 if targets.relative else speed)
     return min(max(change / (targets.ticks[option] * TICK_S), -MAX_ACCEL_MPS2), MAX_ACCEL_MPS2)
+
+
+@kernel
+def plan_option(targets: Targets, option: int, ego: Vehicle, plan: Plan) -> None:
+    accel, ticks = _accel_towards(targets, option, ego.speed), targets.ticks[option]
+    if targets.smooth:
+        set_ramp(plan, ego.accel, within_envelope(ego.accel) + accel, ticks)
+    else:
+        set_plan(plan, accel, ticks, AT_ONCE)
 
 
 @kernel
@@ -33,4 +47,4 @@ def accel_table(targets: Targets, speeds: Array, accels: Array) -> None:
     """Fill `accels`, `(rows, targets)` m/s², for each of `speeds`, `(rows,)` m/s."""
     for row in range(len(speeds)):
         for option in range(accels.shape[1]):
-            accels[row, option] = accel_towards(targets, option, speeds[row])
+            accels[row, option] = _accel_towards(targets, option, speeds[row])

@@ -1,4 +1,4 @@
-"""`VelocityPlanner`, whose options each reach a target speed at constant acceleration."""
+"""`VelocityPlanner`, whose options set the ego's speed along its path."""
 
 import logging
 from collections.abc import Sequence
@@ -8,13 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hrl.driving.envs.speed import kernel_access
-from hrl.driving.kinematics.traffic import (
-    MAX_ACCEL_MPS2,
-    TICK_S,
-    TrafficSnapshot,
-    as_traffic,
-    check_ticks,
-)
+from hrl.driving.kinematics.ramps import MAX_JERK_MPS3
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot, as_traffic, check_ticks
 from hrl.driving.safety.assumptions import Guarantee
 from hrl.errors import InputError
 from hrl.protocols import Array, BatchedEnv, PlanStatus
@@ -25,17 +20,17 @@ from hrl.settings import takes
 from hrl.settings.planners import VelocitySettings
 from hrl.transitions import Trajectory
 from planners.driving.fused import FusedRunner
-from planners.driving.shields.checks import Checks, comfortable
-from planners.driving.shields.constant_speed import Shield, check_plans_fit
+from planners.driving.labels import label_ramps, label_speeds
+from planners.driving.plans import ending, held, lasting, next_accels, ramps
+from planners.driving.shields.checks import Checks, brake_fully, comfortable
+from planners.driving.shields.constant_speed import Shield, check_plans_fit, conflicts_of
 from planners.driving.shields.foresight import Foresight
 from planners.driving.shields.guarantee import unverified
-from planners.driving.shields.protocol import VelocityShield, ask_shield
+from planners.driving.shields.protocol import VelocityShield
 from planners.driving.shields.rules import Rule
 from planners.driving.targets import Targets, accel_table
-from planners.labels import nearest_options
 
-_PLAN = np.dtype([("accel", "f8"), ("ticks", "i8")])
-_FUSED_METHODS = ("act", "status", "feasible", "may_start", "accelerations")
+_FUSED_METHODS = ("act", "status", "feasible", "may_start", "accelerations", "final_accelerations")
 
 
 class Conflict(NamedTuple):
@@ -54,14 +49,19 @@ class Conflict(NamedTuple):
 
 @takes(VelocitySettings)
 class VelocityPlanner:
-    """A planner whose options each reach a target speed along the ego's path.
+    """A planner whose options set the ego's speed along its path.
+
+    With `smooth`, each option changes the acceleration along a ramp from the present one. The
+    acceleration then stays within ±4 m/s² and the jerk within ±8 m/s³, except in emergency braking.
+    The policy must see its own acceleration, so give the env an `Observer(motion=True)`. Without
+    `smooth`, each option holds the acceleration that reaches a target speed.
 
     It works on any env whose snapshot is a `TrafficSnapshot`. On a `DrivingBatch` the options run
     in one fused kernel. A subclass keeps that kernel unless it overrides `act`, `status`,
     `feasible` or `accelerations`. Then the general loop runs the options, and a warning says so.
 
     The fallback `evade` is an option after the others, which is offered only when none of them is
-    feasible. With `foresight` it holds the least risky of twelve accelerations, and otherwise the
+    feasible. With `foresight` it goes to the least risky of twelve accelerations, and otherwise the
     first of eight that the shield finds clear for 2.5 s. If none is allowed, it brakes as hard as
     it can. Braking alone would often stop the ego across the path of the very vehicle that it
     brakes for. A `Shield` is asked about evasions with half its margins and no tail, and any other
@@ -98,18 +98,24 @@ class VelocityPlanner:
         **settings: Any,
     ) -> None:
         given = VelocitySettings(**settings)
-        relative, fallback = given.relative, given.fallback
-        if not len(targets_mps):
-            raise InputError("expected at least one of targets_mps, got none")
-        durations: Any = [ticks] * len(targets_mps) if np.ndim(ticks) == 0 else ticks
-        if len(durations) != len(targets_mps):
+        relative, fallback, smooth = given.relative, given.fallback, bool(given.smooth)
+        key, values = (
+            ("changes_mps2", given.changes_mps2) if smooth else ("targets_mps", targets_mps)
+        )
+        if smooth and not (relative and np.array_equal(targets_mps, VelocitySettings.targets_mps)):
+            raise InputError("targets_mps and relative are for smooth=false; see changes_mps2")
+        if not len(values):
+            raise InputError(f"expected at least one of {key}, got none")
+        durations: Any = [ticks] * len(values) if np.ndim(ticks) == 0 else ticks
+        if len(durations) != len(values):
             raise InputError(
-                f"expected ticks to be one duration or {len(targets_mps)}, one for each of "
-                f"targets_mps, got {len(durations)}"
+                f"expected ticks to be one duration or {len(values)}, one for each of "
+                f"{key}, got {len(durations)}"
             )
-        for target, duration in zip(targets_mps, durations, strict=True):
-            check_range("each of targets_mps", target, -np.inf if relative else 0)
+        for value, duration in zip(values, durations, strict=True):
             check_ticks("an option's duration in ticks", duration)
+            most = round(MAX_JERK_MPS3 * duration * TICK_S, 6) if smooth else np.inf
+            check_range(f"each of {key}", value, -most if relative else 0, most)
         for name, part, kind in (
             ("foresight", foresight, Foresight),
             ("guarantee", guarantee, Guarantee),
@@ -119,22 +125,21 @@ class VelocityPlanner:
         if isinstance(shield, Shield):
             cause = f"ticks={max(durations)} with the shield's tail_ticks={shield.tail_ticks}"
             check_plans_fit(cause, len(durations), max(durations) + shield.tail_ticks)
-        self._targets, self._ticks = np.array(targets_mps, float), np.array(durations, np.int64)
-        self._table = Targets(self._targets, self._ticks, bool(relative))
+        self._targets, self._ticks = np.array(values, float), np.array(durations, np.int64)
+        self._table = Targets(self._targets, self._ticks, bool(relative), smooth)
         foresight = foresight if isinstance(shield, Shield) else None
-        self._checks = Checks(shield, foresight, guarantee, rules, comfort_rules)
+        self._checks = Checks(shield, foresight, guarantee, rules, comfort_rules, smooth)
         self.option_names = [
-            f"{target:{'+' if relative else ''}g} m/s in {duration * TICK_S:g} s"
+            f"{target:{'+' if relative else ''}g} m/s{'²' * smooth} in {duration * TICK_S:g} s"
             for target, duration in zip(self._targets, self._ticks, strict=True)
         ]
         self.ordered = bool(np.all(np.diff(self._targets) > 0) and np.ptp(self._ticks) == 0)
         self._evades = fallback == "evade"
-        if not self._evades and fallback not in range(len(targets_mps)):
+        if not self._evades and fallback not in range(len(values)):
             raise InputError(
-                f"fallback must be evade or an option from 0 to {len(targets_mps) - 1}, "
-                f"got {fallback!r}"
+                f"fallback must be evade or an option from 0 to {len(values) - 1}, got {fallback!r}"
             )
-        self.fallback = len(targets_mps) if self._evades else int(fallback)
+        self.fallback = len(values) if self._evades else int(fallback)
         self.option_names += ["evade"] * self._evades
 
     @property
@@ -142,8 +147,13 @@ class VelocityPlanner:
         """The argument of that name."""
         return self._checks.guarantee
 
+    @property
+    def smooth(self) -> bool:
+        """The argument of that name."""
+        return self._table.smooth
+
     def accelerations(self, speed: Array) -> Array:
-        """The constant acceleration that reaches each target in its time.
+        """The constant acceleration of each option, or with `smooth` its change of acceleration.
 
         Args:
             speed: `(rows,)` the present speeds in m/s.
@@ -155,9 +165,20 @@ class VelocityPlanner:
         accel_table(self._table, np.array(speed, np.float64), accels)
         return accels
 
+    def final_accelerations(self, snapshot: TrafficSnapshot) -> Array:
+        """The acceleration that each option but `evade` goes to.
+
+        Args:
+            snapshot: the traffic around the egos.
+
+        Returns:
+            `(rows, targets)` accelerations in m/s².
+        """
+        return ending(snapshot, self.accelerations(as_traffic(snapshot).ego_speed), self.smooth)
+
     def feasible(self, snapshot: TrafficSnapshot) -> Array:
         mask = np.zeros((len(snapshot), len(self.option_names)), bool)
-        mask[:, : len(self._targets)] = self.may_start(snapshot, *self._target_plans(snapshot))
+        mask[:, : len(self._targets)] = self.may_start(snapshot, *self._goals(snapshot))
         return mask
 
     def may_start(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
@@ -166,40 +187,35 @@ class VelocityPlanner:
         Args:
             snapshot: the traffic around the egos.
             accel: `(rows, plans)` the acceleration of each plan, in m/s².
-            ticks: `(rows, plans)` for how many ticks each plan holds it.
+            ticks: `(rows, plans)` for how many ticks each plan holds it, or with `smooth` in how
+                many its ramp gets there.
 
         Returns:
             `(rows, plans)` whether each passes the shield, the guarantee, the rules and foresight.
         """
-        safe = self._checks.may_start(snapshot, accel, ticks, self._evades)
-        if not self._checks.comfort_rules:
-            return safe
-        return comfortable(safe, self._checks.comfort_rules.allow(snapshot, accel, ticks))
+        return self._may_start(snapshot, (ramps if self.smooth else held)(snapshot, accel, ticks))
 
     def start(self, snapshot: TrafficSnapshot, options: Array) -> Array:
-        plans, evades = np.empty(len(options), _PLAN), options == len(self._targets)
-        targets = np.where(evades, 0, options)
-        plans["accel"] = self.accelerations(snapshot.ego_speed)[np.arange(len(options)), targets]
-        plans["ticks"] = np.where(evades, self._checks.evasion_ticks, self._ticks[targets])
+        evades = options == len(self._targets)
+        plans = self._target_plans(snapshot, np.where(evades, 0, options))[:, 0]
         if evades.any():
-            plans["accel"][evades] = self._checks.evasions(snapshot.take(np.flatnonzero(evades)))
+            plans[evades] = self._checks.evasions(snapshot.take(np.flatnonzero(evades)))
         elif not self._evades and len(rows := np.flatnonzero(options == self.fallback)):
-            own = plans["accel"][rows, None], plans["ticks"][rows, None]
-            can_stop = self._checks.can_stop(snapshot.take(rows), *own)[:, 0]
-            plans["accel"][rows[~can_stop]] = -MAX_ACCEL_MPS2
+            can_stop = self._checks.can_stop(snapshot.take(rows), plans[rows, None])[:, 0]
+            brake_fully(plans, rows[~can_stop])
         return plans
 
     def act(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
         # Braking ends at a standstill. A command beyond that would move nothing, but it would
         # show a discriminator a difference from the humans that is not there.
-        accel = self._checks.enforced(snapshot, plans["accel"])
+        accel = self._checks.enforced(snapshot, next_accels(snapshot, plans))
         return np.maximum(accel, -snapshot.ego_speed / TICK_S)[:, None]
 
     def status(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:
         remaining = plans["ticks"] - elapsed
         status = np.where(remaining > 0, PlanStatus.RUNNING.value, PlanStatus.FINISHED.value)
         if self._checks and len(running := (remaining > 0).nonzero()[0]):
-            rest = snapshot.take(running), plans["accel"][running], remaining[running]
+            rest = snapshot.take(running), lasting(plans[running], remaining[running])
             status[running[~self._checks.may_go_on(*rest)]] = PlanStatus.INFEASIBLE.value
         return status
 
@@ -218,9 +234,11 @@ class VelocityPlanner:
         one, slot, tick = snapshot.take(np.array([row])), -1, 0
         plans, shield = self._target_plans(one), self._checks.shield
         if shield is not None:
-            slot, tick = (int(a[0, option]) for a in ask_shield(shield, one, *plans, earliest=True))
+            slot, tick = (
+                int(a[0, option]) for a in conflicts_of(shield, one, plans, earliest=True)
+            )
         if self.guarantee and slot < 0:
-            slot, tick = (int(a[0, option]) for a in unverified(self.guarantee, one, *plans))
+            slot, tick = (int(a[0, option]) for a in unverified(self.guarantee, one, plans))
         if slot < 0:
             return None
         track_id = int(snapshot.vehicles["track_id"][snapshot.scene[row], slot])
@@ -238,15 +256,15 @@ class VelocityPlanner:
         """
         check_range("option", option, 0, len(self._ticks) - 1)
         plans = self._target_plans(snapshot)
-        names = self._checks.broken_rules(snapshot, *plans)[row][option]
-        if self.guarantee and unverified(self.guarantee, snapshot, *plans)[0][row, option] >= 0:
+        names = self._checks.broken_rules(snapshot, plans)[row][option]
+        if self.guarantee and unverified(self.guarantee, snapshot, plans)[0][row, option] >= 0:
             names.append("guarantee")
         if self._checks.foresight and not names and not self.feasible(snapshot)[row, option]:
             names += ["foresight"] * (self.explain(snapshot, option, row) is None)
         return names
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
-        """Label each tick with the option whose speeds lie nearest to the expert's.
+        """Label each tick with the option that lies nearest to what the expert did.
 
         The speed must be the observations' first feature.
         """
@@ -255,15 +273,8 @@ class VelocityPlanner:
                 f"expected a driving env's observations, got {trajectory.obs.shape[1:]}"
             )
         speed = trajectory.obs[:, 0].astype(float)
-        accel = self.accelerations(speed[:-1])
-
-        def errors(elapsed: int, starts: int) -> Array:
-            planned = speed[:starts, None] + accel[:starts] * (elapsed + 1) * TICK_S
-            miss = np.maximum(planned, 0.0) - speed[elapsed + 1 :, None]
-            # At a standstill all braking options match; the gentlest then wins.
-            return (miss / ((elapsed + 1) * TICK_S)) ** 2 + 1e-6 * np.abs(accel[:starts])
-
-        return nearest_options(errors, self._ticks, len(trajectory))
+        label = label_ramps if self.smooth else label_speeds
+        return label(speed, self.accelerations(speed[:-1]), self._ticks)
 
     def _fused_runner(
         self, env: BatchedEnv, *, redecide_forced: bool, threads: int
@@ -289,10 +300,23 @@ class VelocityPlanner:
             threads=threads,
         )
 
-    def _target_plans(self, snapshot: TrafficSnapshot) -> tuple[Array, Array]:
-        """The acceleration and the ticks of each target, both `(rows, targets)`."""
-        accel = self.accelerations(as_traffic(snapshot).ego_speed)
+    def _may_start(self, snapshot: TrafficSnapshot, plans: Array) -> Array:
+        safe = self._checks.may_start(snapshot, plans, self._evades)
+        if not self._checks.comfort_rules:
+            return safe
+        return comfortable(safe, self._checks.comfort_rules.allow(snapshot, plans))
+
+    def _goals(self, snapshot: TrafficSnapshot) -> tuple[Array, Array]:
+        """The final acceleration and the ticks of each target, both `(rows, targets)`."""
+        accel = self.final_accelerations(snapshot)
         return accel, np.broadcast_to(self._ticks, accel.shape)
+
+    def _target_plans(self, snapshot: TrafficSnapshot, chosen: Array | None = None) -> Array:
+        """The plans of all targets, `(rows, targets)`, or `(rows, 1)` those that are `chosen`."""
+        accel, ticks = self._goals(snapshot)
+        if chosen is not None:
+            accel, ticks = accel[np.arange(len(chosen)), chosen, None], self._ticks[chosen, None]
+        return (ramps if self.smooth else held)(snapshot, accel, ticks)
 
 
 @cache  # a training builds many executors

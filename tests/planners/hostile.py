@@ -212,6 +212,7 @@ class HostileTraffic:
             yield theirs[::2]
 
     def reset(self, rows, seeds, options):
+        self.accels = np.zeros(self.num_envs)
         for at in np.ndindex(self.others.shape):
             zones = self.duties[at], self.spans[at], self.limits[at]
             judge(self.others[at], *self.egos[at[0]], 0, *zones, self.assumed)
@@ -223,7 +224,9 @@ class HostileTraffic:
         luck = self.rng.random((len(rows), OTHERS))
         was_free = (self.duties[rows] == FREE) & (self.others["state"][rows, :, None] == PRESENT)
         state = self.egos, self.ticks, self.others, self.duties, self.spans, self.limits
+        before = self.egos[rows, 1]
         advance(rows, actions[:, 0].astype(float), luck, *state, self.assumed, self.hits)
+        self.accels[rows] = (self.egos[rows, 1] - before) / DT
         self.counts["commitments"] += int(np.sum(was_free & (self.duties[rows] == OWING)))
         self.counts["unfair_commitments"] += int(np.sum(was_free & (self.duties[rows] == WRONGED)))
         if self.monitor:
@@ -243,6 +246,7 @@ class HostileTraffic:
             ("s", "speed", "length", "width"), (*self.egos.T, *self.sizes.T), strict=True
         ):
             vehicles[name] = np.column_stack([own[rows], others[name]])
+        vehicles["accel"][:, 0] = self.accels[rows]
         near = vehicles["path_start"] + (vehicles["s"] / SPACING).astype(int).clip(0, points - 1)
         for name, column in zip(("x", "y", "cos", "sin"), self.waypoints[near].T, strict=True):
             vehicles[name] = column.T
@@ -313,17 +317,20 @@ def random_assumptions(rng):
 
 
 def trial(seed, episodes):
-    """One batch. The seed picks its top speed, its assumptions, and one of three planners.
+    """One batch. The seed picks its top speed, its assumptions, and one of six planners.
 
     A blind ego meets the same traffic. Nobody breaks an assumption, so nothing excuses its crashes.
     """
     rng = np.random.default_rng(seed)
-    assumed = random_assumptions(rng) if seed % 2 else Guarantee()
+    assumed = random_assumptions(rng) if seed % 4 > 1 else Guarantee()
     settings = [
         WILD | {"shield": None},
         {"targets_mps": [0, 1, 4], "shield": None, "fallback": 2},  # no option brakes
-        {"foresight": Foresight()},  # planner=guaranteed
-    ][seed % 3]
+        {"foresight": Foresight()},
+        {"smooth": True, "changes_mps2": [-4, -1, 0, 1, 4], "shield": None},
+        {"smooth": True, "changes_mps2": [0, 2], "shield": None, "fallback": 1},
+        {"smooth": True, "foresight": Foresight()},  # planner=guaranteed
+    ][seed % 6]
     planner = VelocityPlanner(**settings, guarantee=assumed)
     env = HostileTraffic(assumed, episodes, (40, 4, 25, 8, 15)[seed % 5], rng)
     total = play_blind(assumed, env.copy())

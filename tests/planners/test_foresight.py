@@ -22,8 +22,8 @@ TUNED = ["highway", "multi_vehicle", "shail_paper planner.shield.tail_ticks=1"]
 
 
 def fastest(seen):
-    targets = seen.mask[:, :12]
-    return np.where(targets.any(axis=1), (targets * np.arange(targets.shape[1])).argmax(axis=1), 12)
+    """The last feasible option. The fallback is never feasible beside another."""
+    return (seen.mask * np.arange(1, seen.mask.shape[1] + 1)).argmax(axis=1)
 
 
 def towards_a_standing_car(planner, speed, distance):
@@ -43,7 +43,7 @@ def test_these_are_all_the_driving_shields_that_ship():
     "choice", [*map("planner={}".format, SHIPPED), *map("experiment={}".format, TUNED)]
 )
 def test_no_shield_that_ships_hits_a_standing_car_at_any_speed(choice, capsys):
-    assert main(["train", *choice.split(), "--cfg", "job"]) == 0
+    assert main(["train", *choice.split(), "--cfg", "job", "--resolve"]) == 0
     planner = build(yaml.safe_load(capsys.readouterr().out)["planner"], "planner")
     for speed in 3, 9, 20, 30, 45, 70:
         for distance in speed**2 / 20 + 5, speed**2 / 8 + 12, speed**2 / 4 + 40:

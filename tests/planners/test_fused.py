@@ -87,6 +87,8 @@ def warnings(caplog):
         ),
         ({"foresight": Foresight(), "fallback": 0}, {"start_jitter_ticks": 30}, {}, {}),
         ({"foresight": Foresight(), "shield": KeepsToStripes()}, {}, {}, {}),
+        ({"smooth": True, "foresight": Foresight()}, {"observer": Observer(motion=True)}, {}, {}),
+        (GUARANTEED | {"smooth": True, "rules": [slow_in_stripes]}, {}, {}, {}),
         (GUARANTEED, {"start_jitter_ticks": 30}, {}, {}),
         (GUARANTEED | {"rules": [slow_in_stripes]}, {"forecast": "heading"}, {}, {}),
         (

@@ -32,7 +32,7 @@ def started(planner, *tracks):
 
 
 def test_hostile_traffic_never_hits_an_ego_that_still_gets_somewhere():
-    total = sum((trial(seed, 60) for seed in (1, 2, 3, 4, 6)), Counter())
+    total = sum((trial(seed, 60) for seed in (1, 2, 3, 4, 5, 6)), Counter())
     assert [total[name] for name in FAULTS] == [0, 0, 0]
     assert min(total["arrivals"], total["commitments"], total["blind_collisions"]) > 75
     assert total["others_with_several_zones"] > 300

@@ -130,8 +130,8 @@ def test_a_ceiling_changes_no_risk_below_it():
     for _ in range(8):
         executor.step(fastest(executor.situation()))
     seen = executor.situation().snapshot
-    plans = with_escape(Foresight(), *PLANNER._target_plans(seen))
-    given = Foresight(), seen, PLANNER._trackings(seen), *plans
+    plans = with_escape(Foresight(), False, seen, PLANNER._target_plans(seen))
+    given = Foresight(), seen, PLANNER._trackings(seen), plans
     exact, quick = rate_plans(*given), rate_plans(*given, ceiling=Ceiling(1.0, 0.1, 0.3))
     lowest = np.minimum(exact[:, 2].min(axis=1) + 0.1, exact.min(axis=(1, 2)) + 0.3)
     below = exact <= np.minimum(lowest, 1.0)[:, None, None]

@@ -55,11 +55,11 @@ shields = st.builds(
 )
 
 
-def broken_promises(recording, shield, forecast="route", ticks=5):
+def broken_promises(recording, shield, forecast="route", ticks=5, smooth=False):
     """How many random drivers hit, on a feasible option, what was no follower a tick before."""
     env = DrivingBatch([recording], DRIVERS, traffic="replay", forecast=forecast, max_ticks=90)
     executor, rng = (
-        OptionsExecutor(env, VelocityPlanner(ticks=ticks, shield=shield)),
+        OptionsExecutor(env, VelocityPlanner(ticks=ticks, shield=shield, smooth=smooth)),
         np.random.default_rng(0),
     )
     executor.reset(options=[{"ego": 0}] * DRIVERS)
@@ -76,7 +76,9 @@ def broken_promises(recording, shield, forecast="route", ticks=5):
     note_followers(rows)
     while len(rows):
         mask = executor.mask[rows]
-        eagerness = rng.random(mask.shape) * np.arange(1, 14) ** 2  # or most would stand still
+        eagerness = (
+            rng.random(mask.shape) * np.arange(1, mask.shape[1] + 1) ** 2
+        )  # or most would stand still
         decisions = executor.step((eagerness * mask).argmax(axis=1), rows, on_tick=note_followers)
         for row in rows[decisions.terminated & ~decisions.forced]:
             hit = executor.infos[row].get("other_track_id")
@@ -85,9 +87,9 @@ def broken_promises(recording, shield, forecast="route", ticks=5):
     return broken
 
 
-@given(traffic(), shields, st.integers(1, 12))
-def test_with_known_routes(recording, shield, ticks):
-    assert broken_promises(recording, shield, ticks=ticks) == 0
+@given(traffic(), shields, st.integers(1, 12), st.booleans())
+def test_with_known_routes(recording, shield, ticks, smooth):
+    assert broken_promises(recording, shield, ticks=ticks + smooth, smooth=smooth) == 0
 
 
 @given(traffic(others_turn=False), shields)

@@ -51,7 +51,10 @@ DEFAULT_CHECKS = {
 }
 _VELOCITY: dict[str, Any] = _CHECKS | {"foresight": Key(_FORESIGHT | None, None)}
 _FROM = "a run whose options to take. The keys for finding options then get that run's values."
-_LEARNED: dict[str, Any] = _CHECKS | {"from": Key(str | None, None, _FROM)}
+_LEARNED: dict[str, Any] = _CHECKS | {
+    "from": Key(str | None, None, _FROM),
+    "smooth": Key(bool, False, "behind a driving shield, whether the options are ramps."),
+}
 
 
 @dataclass(frozen=True, kw_only=True)

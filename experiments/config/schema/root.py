@@ -190,8 +190,12 @@ class Config:
         vec_normalize: the `VecNormalize` file of `model`; null looks beside it; false for none.
         forecast: `route`; or `heading`, with which the shield and the observation know nothing of
             the other vehicles' routes.
+        smooth: in driving, whether options change the acceleration along a ramp, and the policy
+            sees its own. With false each option holds one acceleration. Null is true, except with
+            `model=`, or with demonstrations or parts of a run that were made with false.
         redecide_forced: decide again after each tick of a forced fallback.
-        deterministic: false validates and tests with sampled options.
+        deterministic: false validates and tests with sampled options. Null is true, except for a
+            PPO policy with smooth options: its mean option would be smoother than people are.
         samples: in driving, validation and test also sample this many episodes for each ego, for
             `energy_score_10s_m` and `min_ade_5s_m`. Published figures use 8.
         seed: the seed of the training, and of a policy that samples.
@@ -236,8 +240,9 @@ class Config:
     model: str | None = None
     vec_normalize: Any = None
     forecast: str = "route"
+    smooth: bool | None = None
     redecide_forced: bool = False
-    deterministic: bool = True
+    deterministic: bool | None = None
     samples: int | None = None
     seed: int = 0
     device: str = "auto"

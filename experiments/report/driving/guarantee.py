@@ -60,7 +60,7 @@ def human_conduct(task: DrivingTask, planner: VelocityPlanner) -> HumanConduct:
             if tick % _TICKS_PER_CHOICE == 0 and len(going := np.flatnonzero(lengths[rows] > tick)):
                 seen = snapshot.take(going)
                 chosen = np.arange(len(going)), [labels[row][tick] for row in rows[going]]
-                culprits, _ = unverified(guarantee, seen, *planner._target_plans(seen))
+                culprits, _ = unverified(guarantee, seen, planner._target_plans(seen))
                 masked.append(np.c_[culprits[chosen] >= 0, ~planner.feasible(seen)[chosen]])
         parts.append((monitor.encounters, monitor.breaches, np.concatenate(masked)))
     return HumanConduct(*map(np.concatenate, zip(*parts, strict=True)))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart
+from experiments.report.driving.episodes import episode_charts
 from experiments.report.driving.guarantee import breach_of, guarantee_section, human_conduct
 from experiments.report.driving.player import conflicts_of, scenery_data, traffic_data
 from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
@@ -46,6 +47,7 @@ LIKENESS_REMARK = (
 # Of speed: the order of the difference, the chart's title and axis, and the range that is shown.
 _DIFFERENCES = ((1, "Acceleration", "acceleration, m/s²", 3), (2, "Jerk", "jerk, m/s³", 3))
 _FINE_BIN = 0.1
+_FAN = 8  # sampled episodes in a chart
 _WORST, _TYPICAL = 5, 3  # how many episodes of each kind the player shows
 
 
@@ -75,6 +77,7 @@ class DrivingReport:
         self._egos = [episode.info["human"] for episode in test.episodes]
         if "waited_rate" in test.metrics:
             self.columns |= {"waited_rate": "waited to enter", "wait_mean_s": "mean wait s"}
+        self._is_smooth = bool(getattr(task.observation_space, "motion", ()))
         self._played_locations: set[str] = set()
         self.notes: list[str] = []
 
@@ -82,7 +85,7 @@ class DrivingReport:
         agents = {
             "human": Agent("expert"),
             "shielded cruise": Agent.of_rule(
-                ShieldedCruise(VelocityPlanner(foresight=Foresight()))
+                ShieldedCruise(VelocityPlanner(smooth=self._is_smooth, foresight=Foresight()))
             ),
             "cruise": Agent(Cruise()),
             "IDM": Agent(Idm()),
@@ -96,6 +99,7 @@ class DrivingReport:
         return [
             *([section_or_note("Locations", self._locations)] if has_several else []),
             section_or_note("Comparison with the humans", self._comparison_with_humans),
+            section_or_note("Two episodes", self._two_episodes),
             section_or_note("Failures", self._failures),
             *([section_or_note("The guarantee", self._guarantee)] if is_guaranteed else []),
         ]
@@ -197,6 +201,18 @@ class DrivingReport:
             means = ([one.mean() for one in side] for side in (humans, egos))
             axes.plot(*means, ".", alpha=0.6, rasterized=True)
         return Section(title, pictures=pictures)
+
+    def _two_episodes(self, title: str) -> Section:
+        first_of_kind = {text.partition(":")[0]: n for n, text in reversed(self.notable().items())}
+        fans = self._task.sampled_speeds(self._agent, list(first_of_kind.values()), _FAN)
+        pictures = []
+        for (kind, number), samples in zip(first_of_kind.items(), fans, strict=True):
+            name, human = f"Episode {number} ({kind})", Drive.recorded(*self._egos[number]).speed
+            pictures += episode_charts(name, self._speeds[number], human, samples)
+        text = "The thick lines are the test's episode and the human whom the ego replaces."
+        if any(fans):
+            text += f" The thin ones are {_FAN} more episodes, with sampled options."
+        return Section(title, text, pictures=pictures)
 
     def _guarantee(self, title: str) -> Section:
         planner = self._agent.planner

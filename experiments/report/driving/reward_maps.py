@@ -26,6 +26,7 @@ from planners import LanePlanner
 from planners.driving.steering.controller import KEEP
 
 _ACCELS_MPS2 = np.arange(-5, 3.1, 0.5)
+_JERKS_MPS3 = np.arange(-3, 3.1, 0.5)
 _FEATURES = {  # each with its axis label and the edges of its bins
     "speed": ("speed, m/s", np.arange(0, 13.0)),
     "leader_gap": ("gap to the leader, m", np.arange(2, 23.0, 2)),
@@ -62,14 +63,15 @@ def _action_maps(model: ModelAdapter, planner: Planner | None, evidence: Evidenc
     assert isinstance(space, SetBox)
     episodes = [*evidence.expert, *evidence.policy]
     seen = Transitions.concatenate([model.samples(one).transitions for one in episodes])
-    actions = _actions(model, planner, seen)
+    actions = _actions(model, planner, seen, space)
     steers = episodes[0].acts.shape[1] > 1 and not (model.per_decision and planner is not None)
     for feature, (label, edges) in _FEATURES.items():
         if feature not in space.features:
             continue
         bins = np.digitize(seen.obs[:, space.features.index(feature)], edges)
         by_bin = [
-            _rewards(model, seen.take(bins == n), actions, steers) for n in range(1, len(edges))
+            _rewards(model, seen.take(bins == n), actions, steers, space)
+            for n in range(1, len(edges))
         ]
         with chart(
             pictures,
@@ -106,8 +108,12 @@ def _road_maps(
     return pictures
 
 
-def _actions(model: ModelAdapter, planner: Planner | None, seen: Transitions) -> _Actions:
-    """The planner's options for a model of decisions, and otherwise a range of accelerations."""
+def _actions(
+    model: ModelAdapter, planner: Planner | None, seen: Transitions, space: SetBox
+) -> _Actions:
+    """For a model of decisions a range of jerks, or else the options. Otherwise accelerations."""
+    if model.per_decision and space.motion:
+        return _Actions(_JERKS_MPS3, [f"{jerk:g}" for jerk in _JERKS_MPS3], "jerk, m/s³")
     if model.per_decision and planner is not None:
         options = [n for n, name in enumerate(planner.option_names) if name != "evade"]
         if isinstance(planner, LanePlanner):  # the other aims would only repeat the picture
@@ -119,14 +125,24 @@ def _actions(model: ModelAdapter, planner: Planner | None, seen: Transitions) ->
     return _Actions(rows[:, : seen.acts.shape[1]], names, "acceleration, m/s²")
 
 
-def _rewards(model: ModelAdapter, states: Transitions, actions: _Actions, steers: bool) -> Array:
+def _rewards(
+    model: ModelAdapter, states: Transitions, actions: _Actions, steers: bool, space: SetBox
+) -> Array:
     """`(actions,)` the mean reward over `states`. A tried acceleration also sets the next speed."""
     if len(states.obs) < _MIN_STATES:
         return np.full(len(actions.rows), np.nan)
     kept = np.linspace(0, len(states.obs) - 1, min(len(states.obs), _MAX_STATES)).astype(int)
     tried = states.take(np.tile(kept, len(actions.rows)))
     acts = np.repeat(actions.rows, len(kept), axis=0)
-    if steers:  # it keeps its curvature
+    own_accel = space.features.index("own_accel") if space.motion else None
+    if model.per_decision and space.motion:  # the decision is kept, and its motion is changed
+        seconds, before = tried.acts[:, -1] * TICK_S, tried.obs[:, own_accel]
+        gain = seconds * (before + acts * (seconds + TICK_S) / 2)
+        tried.next_obs[:, 0] = np.maximum(tried.obs[:, 0] + gain, 0)
+        tried.next_obs[:, own_accel], acts = before + acts * seconds, tried.acts
+    elif space.motion:  # or the model would judge a jump to that acceleration
+        tried.obs[:, own_accel] = tried.next_obs[:, own_accel] = acts[:, 0]
+    if steers and not (model.per_decision and space.motion):  # it keeps its curvature
         acts[:, 1] = tried.acts[:, 1]
     tried = tried._replace(acts=acts, dones=np.zeros_like(tried.dones))
     if not model.per_decision:

@@ -48,7 +48,7 @@ class SteeringReport(DrivingReport):
     def baselines(self) -> dict[str, Metrics]:
         agents = {
             "human": Agent("expert"),
-            "lane follower": Agent.of_rule(LaneFollower(LanePlanner())),
+            "lane follower": Agent.of_rule(LaneFollower(LanePlanner(smooth=self._is_smooth))),
         }
         return {name: self._task.test_fixed_rule(agent) for name, agent in agents.items()}
 

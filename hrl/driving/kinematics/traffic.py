@@ -20,7 +20,10 @@ PARKED_PATH_M = 0.5  # a vehicle whose whole path is shorter counts as parked
 FORECASTS = ("route", "heading")
 _MOST_TICKS = 10**15  # sums of a few of these still fit in 64 bits
 
-_REALS = ("x", "y", "cos", "sin", "s", "speed", "accel", "length", "width", "path_length")
+_REALS = (
+    *("x", "y", "cos", "sin", "s", "speed", "accel", "length", "width", "path_length"),
+    *("jerk", "curvature"),
+)
 _INTEGERS = [("path_start", "i8"), ("path_points", "i8"), ("track_id", "i8"), ("track", "i4")]
 _FLAGS = ("controlled", "taken_over", "leaving", "obstacle")
 
@@ -37,6 +40,8 @@ VEHICLE = np.dtype(
 | `speed` | in m/s, never negative |
 | `accel` | over the last tick, in m/s² |
 | `length`, `width`, `path_length` | in m |
+| `jerk` | if it is controlled, a moving mean in m/s³: each tick's jerk, within ±4, counts 0.3 |
+| `curvature` | if it is steered, that of its last tick, per metre to the left |
 | `path_start` | the first row of its path in `waypoints` |
 | `path_points` | the number of rows; 0 if the path is unknown, and then it goes straight on |
 | `track_id` | its id in its recording |
@@ -95,6 +100,11 @@ class TrafficSnapshot:
     def ego_speed(self) -> Array:
         """The speed of each ego in m/s, `(rows,)`."""
         return self.vehicles["speed"][self.scene, self.slot]
+
+    @property
+    def ego_accel(self) -> Array:
+        """The acceleration of each ego over its last tick in m/s², `(rows,)`."""
+        return self.vehicles["accel"][self.scene, self.slot]
 
     @property
     def ego(self) -> Array:

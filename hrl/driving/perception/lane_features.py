@@ -25,6 +25,7 @@ from hrl.driving.perception.neighbours import (
     FAR_M,
     TURNS,
     VEHICLE_FEATURES,
+    describe_motion,
     describe_vehicle,
     find_nearest,
 )
@@ -159,6 +160,7 @@ def observe_lanes(snapshot: SteeringArrays, own: Any, index: SpatialIndex, obs: 
         ego, nearby = present[slots[row]], index.slots[near_ego(index, traffic, row, reach, 0.0)]
         out[0], out[1], out[2] = ego.speed, route.offset, math.atan2(route.sin, route.cos)
         out[3], out[4] = min(route.driven_m, FAR_M), ego.length
+        describe_motion(ego, params, out)
         _describe_road(roads, route, out)
         _describe_gaps(roads, route, present, slots[row], nearby, out[_FIRST_GAP:])
         for place in range(find_nearest(present, slots[row], nearby, params)):

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from hrl.driving.kinematics.geometry import to_frame
-from hrl.driving.kinematics.motion import pose_of
+from hrl.driving.kinematics.motion import pose_of, straight_on
 from hrl.driving.kinematics.traffic import Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
@@ -12,12 +12,20 @@ from hrl.runtime.compiling import kernel
 AHEAD_M = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)
 FAR_M = 30.0  # caps `driven` and `remaining`, whose sum would otherwise identify the track
 TURNS = tuple(f"turn_{distance:g}m" for distance in AHEAD_M)
+MOTION_FEATURES = ("own_accel", "own_jerk")
 VEHICLE_FEATURES = ("present", "forward", "left", "speed", "cos", "sin", "distance")
 
 
 @kernel
 def centre_distance(a: Vehicle, b: Vehicle) -> float:
     return math.sqrt((a.x - b.x) ** 2 + (a.y - b.y) ** 2)
+
+
+@kernel
+def describe_motion(ego: Vehicle, params: Any, out: Array) -> None:
+    """Write the `MOTION_FEATURES` into an observation, if the `ObserverParams` have them."""
+    if params.first_motion:
+        out[params.first_motion], out[params.first_motion + 1] = ego.accel, ego.jerk
 
 
 @kernel
@@ -32,13 +40,16 @@ def describe_vehicle(ego: Vehicle, other: Vehicle, item: Array) -> None:
 
 @kernel
 def find_nearest(present: Array, ego: int, nearby: Array, params: Any) -> int:
-    """Fill `nearest` of the `ObserverParams` with slots by rising distance. Return how many."""
+    """Fill `nearest` of the `ObserverParams` with slots by rising distance. Return how many.
+
+    That distance is from the point `focus_m` ahead of the ego.
+    """
     nearest, distances, found = params.nearest, params.distances, 0
+    x, y, _, _ = straight_on(present[ego], params.focus_m)
     for slot in nearby:
-        distance = centre_distance(present[ego], present[slot])
-        if slot == ego or distance > params.radius_m:
+        if slot == ego or centre_distance(present[ego], present[slot]) > params.radius_m:
             continue
-        place = found
+        distance, place = math.sqrt((x - present[slot].x) ** 2 + (y - present[slot].y) ** 2), found
         while place > 0 and (distances[place - 1], nearest[place - 1]) > (distance, slot):
             if place < len(nearest):
                 nearest[place], distances[place] = nearest[place - 1], distances[place - 1]

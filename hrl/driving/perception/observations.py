@@ -29,9 +29,11 @@ from hrl.driving.perception.lane_features import (
 from hrl.driving.perception.neighbours import (
     AHEAD_M,
     FAR_M,
+    MOTION_FEATURES,
     TURNS,
     VEHICLE_FEATURES,
     centre_distance,
+    describe_motion,
     describe_vehicle,
     find_nearest,
 )
@@ -49,6 +51,7 @@ _BOUND = 1000.0  # every built-in feature is clipped to ± this
 _LARGEST = 1e18  # of a user's feature, so that its square still fits a float32
 _NO_LEADER_M = 25.0
 _SECTORS = 5
+_FOCUS_M = 8.0  # with `motion`. Traffic ahead tells more about the next move than that behind
 
 _EGO_FEATURES = ("speed", "driven", "remaining", *TURNS, "leader_gap", "leader_closing_speed")
 _SECTOR_EGO_FEATURES = ("speed", "curvature")
@@ -59,6 +62,7 @@ _FORMS = {  # each with the features of the ego, and of another vehicle
     "sectors": (_SECTOR_EGO_FEATURES, VEHICLE_FEATURES),
     "lanes": (LANE_FEATURES, LANE_NEIGHBOUR_FEATURES),
 }
+_MOVING = ("speed", "own_accel", "lane_offset", "lane_heading")  # their changes are the motion
 _BYTES_PER_NEIGHBOUR = 500  # in the space's bounds and in `ObserverParams`
 
 
@@ -68,14 +72,18 @@ class ObserverParams(NamedTuple):
     Attributes:
         sectors: whether the form is `sectors`.
         radius_m: how far the ego sees.
+        focus_m: how far ahead lies the point to which the neighbours are nearest.
+        first_motion: the column of the `MOTION_FEATURES`, or 0 if there are none.
         first_item: the column at which the other vehicles begin.
         nearest: `(neighbours,)` the slots of the nearest vehicles.
-        distances: `(neighbours,)` their distances from the ego in m.
+        distances: `(neighbours,)` their distances from that point in m.
         samples: their sampled paths.
     """
 
     sectors: bool
     radius_m: float
+    focus_m: float
+    first_motion: int
     first_item: int
     nearest: Array
     distances: Array
@@ -86,8 +94,9 @@ class ObserverParams(NamedTuple):
         count = observer.neighbours
         paths = MOST_LANES if observer.form == "lanes" else count
         scratch = np.empty(count, np.int64), np.empty(count), PathSamples.empty(paths)
-        first_item = observer._feature_columns.stop
-        return cls(observer.form == "sectors", float(observer.radius_m), first_item, *scratch)
+        columns = len(_FORMS[observer.form][0]) * observer.motion, observer._feature_columns.stop
+        sectors, radius_m = observer.form == "sectors", float(observer.radius_m)
+        return cls(sectors, radius_m, _FOCUS_M * observer.motion, *columns, *scratch)
 
 
 @takes(ObserverSettings)
@@ -115,7 +124,9 @@ class Observer(ObserverSettings):
         names, own = (*self._ego_features, *self._features), list(self._features)
         items = _SECTORS if self.form == "sectors" else self.neighbours
         bound = np.inf if own and not self.clip_features else _BOUND
-        return SetBox(names, _FORMS[self.form][1], items, bound, standalone=own)
+        motion = [name for name in _MOVING if self.motion and name in self._ego_features]
+        of_items = _FORMS[self.form][1] + ("accel",) * (self.motion and self.form == "neighbours")
+        return SetBox(names, of_items, items, bound, standalone=own, motion=motion)
 
     def __call__(self, snapshot: TrafficSnapshot) -> Array:
         """Observe the traffic.
@@ -148,7 +159,7 @@ class Observer(ObserverSettings):
 
     @property
     def _ego_features(self) -> tuple[str, ...]:
-        return _FORMS[self.form][0]
+        return (*_FORMS[self.form][0], *(MOTION_FEATURES if self.motion else ()))
 
     @property
     def _feature_columns(self) -> slice:
@@ -219,9 +230,11 @@ def _observe_neighbours(
 
     found = find_nearest(present, slot, nearby, params)
     find_conflict_points(waypoints, present, ego, params.nearest[:found], params.samples)
+    size = _NEIGHBOUR_SIZE + (params.first_motion > 0)
     for index in range(found):
-        other = present[params.nearest[index]]
-        item = out[params.first_item + index * _NEIGHBOUR_SIZE :]
+        other, item = present[params.nearest[index]], out[params.first_item + index * size :]
+        if params.first_motion:
+            item[_NEIGHBOUR_SIZE] = other.accel
         describe_vehicle(ego, other, item)
         describe_conflict_point(ego, other, index, params.samples, item[_VEHICLE_SIZE:])
 
@@ -264,6 +277,7 @@ def observe(
         _observe_sectors(waypoints, present, slot, nearby, params, out)
     else:
         _observe_neighbours(waypoints, present, slot, nearby, params, out)
+    describe_motion(present[slot], params, out)
     for index in range(len(out)):
         out[index] = min(max(out[index], np.float32(-_BOUND)), np.float32(_BOUND))
 

@@ -13,11 +13,11 @@ from hrl.driving.kinematics.motion import follows, move, pose_ahead
 from hrl.driving.kinematics.traffic import TICK_S, Vehicle
 from hrl.driving.safety.assumptions import Assumptions
 from hrl.driving.safety.room import (
-    Motion,
     bounds_of,
     braking,
     can_yield,
     has_room,
+    holding,
     leads,
     reacting,
 )
@@ -100,10 +100,10 @@ def _was_verified(zone: Zone, last_ego: Vehicle, ego: Vehicle, last: Vehicle, wa
     ):
         return True
     s, speed = move(last.s, last.speed, -bounds.max_brake)
-    if can_yield(rows, zone, braking(ego, brake), Motion(s, speed, 0.0, 0, before.brake), False):
+    if can_yield(rows, zone, braking(ego, brake), holding(s, speed, 0.0, 0, before.brake), False):
         return True
     s, speed = move(last.s, last.speed, bounds.max_accel)
-    fastest = Motion(s, speed, bounds.max_accel, bounds.reaction_ticks, bounds.min_brake)
+    fastest = holding(s, speed, bounds.max_accel, bounds.reaction_ticks, bounds.min_brake)
     return has_room(rows, zone, ego, fastest)
 
 

@@ -70,7 +70,7 @@ def evaluate(
     test = Evaluation(summarize(rows, drives, humans), rows, episodes)
     if samples is not None:
         with sharing_rows(threads):
-            _add_samples(test, humans, player, _drawing(policy, seed), samples)
+            _add_samples(test, humans, player, drawing(policy, seed), samples)
     for measure in measures:
         measure.add(test, recordings)
     if guarantee := guarantee_of(planner):
@@ -109,7 +109,7 @@ def _row(number: int, episode: Episode) -> dict[str, Any]:
     }
 
 
-def _drawing(policy: Any, seed: int) -> Driver:
+def drawing(policy: Any, seed: int) -> Driver:
     """A network then draws its choices, even if it takes its likeliest ones in the test."""
     if policy != "expert" and isinstance(policy := as_policy(policy), CanDraw):
         return policy.drawing(np.random.default_rng(seed))

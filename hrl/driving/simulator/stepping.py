@@ -17,6 +17,7 @@ from hrl.driving.kinematics.motion import (
     pose_ahead,
     pose_of,
 )
+from hrl.driving.kinematics.ramps import recent_jerk
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, PARKED_PATH_M, TICK_S, Vehicle
 from hrl.driving.simulator.entering import enter_agents, enter_recorded
 from hrl.driving.simulator.outcomes import judge_agents
@@ -133,17 +134,19 @@ def advance_scene(replay: ReplayTables, state: SceneState, scene: int, index: Sp
     for slot, vehicle in enumerate(present):
         if vehicle.leaving:
             continue
-        accel, curvature = vehicle.accel, math.nan
+        accel, last_accel, curvature = vehicle.accel, vehicle.accel, math.nan
         if vehicle.controlled:
             agent = state.agents[agent_number(state, scene, vehicle.track)]
             accel, agent.ticks = agent.accel, agent.ticks + 1
             curvature = clip_curvature(agent.curvature) if agent.steers else math.nan
         metres = _move(vehicle, accel)
+        if vehicle.controlled:
+            vehicle.jerk = recent_jerk(vehicle.jerk, last_accel, vehicle.accel)
         if vehicle.controlled or not _has_left(replay.tracks, vehicle, own.frame):
             if math.isnan(curvature):
                 pose = pose_ahead(replay.waypoints, vehicle, 0.0)
             else:
-                pose = along_arc(pose_of(vehicle), curvature, metres)
+                pose, vehicle.curvature = along_arc(pose_of(vehicle), curvature, metres), curvature
             vehicle.x, vehicle.y, vehicle.cos, vehicle.sin = pose
             if count != slot:
                 slots[count] = vehicle

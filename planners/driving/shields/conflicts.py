@@ -12,11 +12,12 @@ from hrl.driving.kinematics.geometry import (
     covering_radius,
 )
 from hrl.driving.kinematics.motion import follows, move, pose_ahead, waypoint_ahead
+from hrl.driving.kinematics.ramps import next_accel
 from hrl.driving.kinematics.traffic import TICK_S, SnapshotArrays, Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
-Plans = tuple[Array, Array, Array, Array]  # see `find_conflicts`
+Query = tuple[Array, Array, Array]  # see `find_conflicts`
 
 _STANDING_MPS = 0.5
 _SAME_WAY_COS = math.cos(math.radians(45.0))
@@ -54,18 +55,18 @@ class ShieldParams(NamedTuple):
 
 
 @kernel
-def _roll_out(ego: Vehicle, accel: Array, ticks: Array, params: ShieldParams) -> tuple[int, float]:
+def _roll_out(ego: Vehicle, plans: Array, params: ShieldParams) -> tuple[int, float]:
     """Fill in `params.driven`. Return the last tick of any plan's tail, and the top speed."""
     horizon, top_speed = 0, max(ego.speed, 1e-6)
-    for plan in range(len(accel)):
-        horizon = max(horizon, ticks[plan] + params.tail_ticks)
-    for plan in range(len(accel)):
-        distance, speed, held, driven = 0.0, ego.speed, accel[plan], params.driven[plan]
-        for tick in range(1, ticks[plan] + 1):
-            distance, speed = move(distance, speed, held)
-            driven[tick] = distance
-        top_speed = max(top_speed, speed)
-        for tick in range(ticks[plan] + 1, horizon + 1):
+    for one in plans:
+        horizon = max(horizon, one.ticks + params.tail_ticks)
+    for plan, one in enumerate(plans):
+        distance, speed, accel, driven = 0.0, ego.speed, ego.accel, params.driven[plan]
+        for tick in range(1, one.ticks + 1):
+            accel = next_accel(speed, accel, one.accel, one.jerk)
+            distance, speed = move(distance, speed, accel)
+            driven[tick], top_speed = distance, max(top_speed, speed)
+        for tick in range(one.ticks + 1, horizon + 1):
             distance, speed = move(distance, speed, -params.tail_decel)
             driven[tick] = distance
         params.speeds[plan] = speed
@@ -124,7 +125,7 @@ def _shapes_overlap(
 
 @kernel(inline=False)
 def find_conflicts(
-    waypoints: Array, present: Array, slot: int, nearby: Array, params: ShieldParams, plans: Plans
+    waypoints: Array, present: Array, slot: int, nearby: Array, params: ShieldParams, query: Query
 ) -> None:
     """Check the plans of one ego against the other vehicles, which keep their speed.
 
@@ -138,16 +139,16 @@ def find_conflicts(
         slot: the ego's slot.
         nearby: the slots to check against.
         params: the shield's settings and scratch space.
-        plans: four `(plans,)` arrays. `accel` in m/s² and `ticks` are the plans. `culprit` receives
-            the slot that rules each out, or −1, and `when` the tick of that conflict.
+        query: three `(plans,)` arrays. The first holds the plans. `culprit` receives the slot that
+            rules each out, or −1, and `when` the tick of that conflict.
     """
-    ego, (accel, ticks, culprit, when) = present[slot], plans
-    tabled, top_speed = _roll_out(ego, accel, ticks, params)
+    ego, (plans, culprit, when) = present[slot], query
+    tabled, top_speed = _roll_out(ego, plans, params)
     horizon, farthest = tabled, 0.0
-    for plan in range(len(accel) if params.full_stop else 0):
+    for plan in range(len(plans) if params.full_stop else 0):
         stop_ticks = min(params.speeds[plan] / (params.tail_decel * TICK_S), _MOST_STOP_TICKS)
         horizon = max(horizon, tabled + math.ceil(stop_ticks))
-    for plan in range(len(accel)):
+    for plan in range(len(plans)):
         culprit[plan], when[plan] = -1, 0
         farthest = max(farthest, _driven(params, plan, horizon, tabled))
     length, width = ego.length + params.added_length, ego.width + params.added_width
@@ -168,7 +169,7 @@ def find_conflicts(
         tick, ticks_per_m = 1, 1.0 / ((top_speed + other.speed) * TICK_S)
         while tick <= horizon:
             low, high = math.inf, 0.0
-            for plan in range(len(accel)):
+            for plan in range(len(plans)):
                 if culprit[plan] < 0 or (params.earliest and tick < when[plan]):
                     driven = _driven(params, plan, tick, tabled)
                     low, high = min(low, driven), max(high, driven)
@@ -181,9 +182,9 @@ def find_conflicts(
                 tick += 1 + int(min(room * ticks_per_m, horizon))
                 continue
             other_pose = pose_ahead(waypoints, other, other.speed * TICK_S * tick)
-            for plan in range(len(accel)):
+            for plan in range(len(plans)):
                 is_undecided = culprit[plan] < 0 or (params.earliest and tick < when[plan])
-                in_tail = tick <= ticks[plan] + params.tail_ticks
+                in_tail = tick <= plans[plan].ticks + params.tail_ticks
                 if not is_undecided or not (in_tail or params.full_stop):
                     continue
                 driven = _driven(params, plan, tick, tabled)
@@ -196,11 +197,11 @@ def find_conflicts(
 
 
 @kernel
-def reach_of(ego: Vehicle, accel: Array, params: ShieldParams) -> tuple[float, float]:
+def reach_of(ego: Vehicle, plans: Array, params: ShieldParams) -> tuple[float, float]:
     """How far in m and in s the plans of an ego and their tails can reach, for `near_ego`."""
-    top_accel, tabled_s = 0.0, params.driven.shape[1] * TICK_S
-    for one in accel:
-        top_accel = max(top_accel, one)
+    top_accel, tabled_s = max(ego.accel, 0.0), params.driven.shape[1] * TICK_S
+    for one in plans:
+        top_accel = max(top_accel, one.accel)
     top_speed = ego.speed + top_accel * tabled_s
     seconds = tabled_s + params.full_stop * top_speed / params.tail_decel
     return top_speed * seconds + params.added_length + params.added_width, seconds
@@ -208,14 +209,14 @@ def reach_of(ego: Vehicle, accel: Array, params: ShieldParams) -> tuple[float, f
 
 @kernel
 def find_all_conflicts(
-    snapshot: SnapshotArrays, params: ShieldParams, index: SpatialIndex, plans: Plans
+    snapshot: SnapshotArrays, params: ShieldParams, index: SpatialIndex, query: Query
 ) -> None:
-    """`find_conflicts` for every ego of a snapshot. The arrays of `plans` are `(rows, plans)`."""
+    """`find_conflicts` for every ego of a snapshot. The arrays of `query` are `(rows, plans)`."""
     vehicles, counts, waypoints, scenes, slots = snapshot
-    accel, ticks, culprit, when = plans
+    plans, culprit, when = query
     for row in range(len(scenes)):
         present, slot = vehicles[scenes[row]][: counts[scenes[row]]], slots[row]
-        metres, seconds = reach_of(present[slot], accel[row], params)
+        metres, seconds = reach_of(present[slot], plans[row], params)
         nearby = index.slots[near_ego(index, snapshot, row, metres, seconds)]
-        own_plans = accel[row], ticks[row], culprit[row], when[row]
-        find_conflicts(waypoints, present, slot, nearby, params, own_plans)
+        own = plans[row], culprit[row], when[row]
+        find_conflicts(waypoints, present, slot, nearby, params, own)

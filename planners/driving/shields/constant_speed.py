@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from hrl.runtime.checks import (
     check_positive,
     check_range,
 )
+from hrl.runtime.overrides import overridden_methods
 from hrl.settings import takes
 from hrl.settings.shields import ShieldSettings
+from planners.driving.plans import held
 from planners.driving.shields.conflicts import ShieldParams, find_all_conflicts
-from planners.driving.shields.protocol import as_plans
+from planners.driving.shields.protocol import VelocityShield, ask_shield
 
 _MOST_CIRCLES = 1000  # each of a vehicle's is compared with each of another's
 
@@ -57,27 +60,39 @@ class Shield(ShieldSettings):
             The slot of a vehicle that rules each plan out, or −1, and in how many ticks the
             conflict comes. Both are `(rows, plans)`.
         """
-        accel, ticks = as_plans(snapshot, accel, ticks)
-        params = shield_params(self, accel.shape[1], ticks.max(initial=0), earliest)
-        return _find(snapshot, params, accel, ticks)
+        return _find(self, snapshot, held(snapshot, accel, ticks), earliest)
 
     @property
     def _stops_fully(self) -> bool:
         return bool(self.full_stop and self.tail_ticks)
 
-    def _can_stop(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
+    def _can_stop(self, snapshot: TrafficSnapshot, plans: Array) -> Array:
         """After which evasions full braking still ends short of every obstacle."""
-        params = shield_params(relaxed(self), accel.shape[1], ticks.max(initial=0))
-        params = params._replace(tail_decel=MAX_ACCEL_MPS2, full_stop=True, only_obstacles=True)
-        return _find(snapshot, params, accel, ticks)[0] < 0
+        fully = {"tail_decel": MAX_ACCEL_MPS2, "full_stop": True, "only_obstacles": True}
+        return _find(relaxed(self), snapshot, plans, False, **fully)[0] < 0
+
+
+def is_built_in(shield: object) -> TypeGuard[Shield]:
+    """Whether the kernels can stand in for its method `conflicts`."""
+    return isinstance(shield, Shield) and not overridden_methods(shield, Shield, "conflicts")
+
+
+def conflicts_of(
+    shield: VelocityShield, snapshot: TrafficSnapshot, plans: Array, earliest: bool = False
+) -> tuple[Array, Array]:
+    """What any shield says of `(rows, plans)` records of dtype `PLAN`. See `Shield.conflicts`."""
+    if is_built_in(shield):
+        return _find(shield, snapshot, plans, earliest)
+    return ask_shield(shield, snapshot, plans, earliest)
 
 
 def _find(
-    snapshot: TrafficSnapshot, params: ShieldParams, accel: Array, ticks: Array
+    shield: Shield, snapshot: TrafficSnapshot, plans: Array, earliest: bool, **changed: Any
 ) -> tuple[Array, Array]:
-    culprit, when = np.empty((2, *accel.shape), np.int64)
+    params = shield_params(shield, plans.shape[1], plans["ticks"].max(initial=0), earliest)
+    culprit, when = np.empty((2, *plans.shape), np.int64)
     index = SpatialIndex.empty(snapshot.vehicles)
-    find_all_conflicts(snapshot.arrays, params, index, (accel, ticks, culprit, when))
+    find_all_conflicts(snapshot.arrays, params._replace(**changed), index, (plans, culprit, when))
     return culprit, when
 
 

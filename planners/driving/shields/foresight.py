@@ -3,7 +3,8 @@
 A plan's risk is that of the best of three sequels: braking gently to a stop, keeping the speed, and
 speeding up. In each conflict zone a sequel must pass either wholly before the other vehicle or
 wholly after it, and its risk is the metres by which it fails to, with early ones counting more.
-Hard braking, and stopping in another's way, count as small risks too.
+Hard braking, and stopping in another's way, count as small risks too. For a smooth planner the
+sequels begin with a ramp, so that its options can really drive them.
 """
 
 import math
@@ -12,6 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hrl.driving.kinematics.motion import move
+from hrl.driving.kinematics.ramps import AT_ONCE, next_accel, within_envelope
 from hrl.driving.kinematics.traffic import (
     MAX_ACCEL_MPS2,
     TICK_S,
@@ -27,7 +30,7 @@ from hrl.runtime.threads import over_rows
 from hrl.runtime.vectors import WIDTH, Numbers, load, padded, store
 from hrl.settings import takes
 from hrl.settings.shields import ForesightSettings
-from planners.driving.shields.protocol import as_plans
+from planners.driving.plans import Plan
 
 MARGIN_M = 0.1  # of the zones
 ABORT_RISK = 0.3  # a running plan that has more is aborted
@@ -42,6 +45,11 @@ _PLANNED_SHARE = 0.9  # of the gentle braking, so that some is left for correcti
 STANDING_MPS, _NO_QUEUE = 0.5, 2**40
 _DISCOUNT_PER_S = 0.5
 _SEQUEL_ACCEL_MPS2, _SEQUEL_S = 1.5, 3.0
+_SEQUEL_JERK_MPS3 = 1.5  # less than the options can, so that the ego reacts early and gently
+# Where another's path begins on the ego's, as a parked car's does, it counts as so far in already.
+# Or a ramp, which cannot stop at once, would be tempted to pass before it.
+_IN_THE_WAY_M = 1.0
+_EASING_S = 0.1  # a soft stop ends so much later, at up to 1 m/s
 _KEPT_ACCEL_S, _DOUBT_S = 1.5, 2.5  # for how long the others keep their acceleration, or deviate
 _LEAST_ACCEL_MPS2, _MOST_ACCEL_MPS2 = -4.0, 3.0  # what is expected to last
 _NEAR_S = np.concatenate([np.arange(1, 13) * 0.1, 1.2 + np.arange(1, 7) * 0.2])
@@ -69,6 +77,7 @@ class ForesightParams(NamedTuple):
     """A `Foresight` as kernels take it, with scratch space for one thread.
 
     Attributes:
+        jerk: with which a sequel begins, in m/s³.
         samples: at how many times a sequel is checked.
         times: `(padded samples,)` those times in s, with room for whole vectors.
         cells: `(plans, padded samples)` where the ego is then, in cells and shares of one.
@@ -81,6 +90,7 @@ class ForesightParams(NamedTuple):
     horizon: float
     doubt: float
     brake: float
+    jerk: float
     table: ZoneTable
     samples: int
     times: Array
@@ -91,7 +101,7 @@ class ForesightParams(NamedTuple):
 
     @classmethod
     def of(
-        cls, given: Foresight, table: ZoneTable, plans: int, near_s: Array = _NEAR_S
+        cls, given: Foresight, smooth: bool, table: ZoneTable, plans: int, near_s: Array = _NEAR_S
     ) -> "ForesightParams":
         """`near_s` are the times of the samples, up to 2.4 s."""
         samples = len(near_s) + _FAR_SAMPLES
@@ -100,7 +110,8 @@ class ForesightParams(NamedTuple):
         settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
         cells, forecast = (np.empty((rows, len(times)), np.float32) for rows in (plans, 4))
         scratch = cells, forecast, np.empty(plans), np.zeros(1, np.int64)
-        return cls(*settings, table, samples, times, *scratch)
+        jerk = _SEQUEL_JERK_MPS3 if smooth else AT_ONCE
+        return cls(*settings, jerk, table, samples, times, *scratch)
 
 
 @kernel
@@ -110,28 +121,68 @@ def _covered(speed: float, accel: float, accel_s: float, seconds: Numbers) -> Nu
     return held * (speed + 0.5 * accel * held) + (speed + accel * held) * (seconds - held)
 
 
+class Course(NamedTuple):
+    """The ego's motion through a plan and a sequel, as three spells of constant acceleration.
+
+    Attributes:
+        s: the arc length at the start, in m.
+        speeds: at the start of each spell, in m/s.
+        accels: in m/s².
+        seconds: how long each lasts. After the last, the speed is kept.
+    """
+
+    s: float
+    speeds: tuple[float, float, float]
+    accels: tuple[float, float, float]
+    seconds: tuple[float, float, float]
+
+
 @kernel
-def sequel_m(
-    ego: Vehicle, accel: float, ticks: int, sequel: int, seconds: Numbers, params: ForesightParams
-) -> Numbers:
-    """The ego's arc length after a plan and a sequel: 0 brakes, 1 keeps the speed, 2 speeds up."""
-    lasts, then, then_s = ticks * TICK_S, 0.0, math.inf
+def _after_plan(ego: Vehicle, plan: Plan) -> tuple[float, float, float]:
+    """The constant m/s² that cover as many metres as a plan, and its last m/s and m/s²."""
+    lasts = plan.ticks * TICK_S
+    if plan.jerk == AT_ONCE or not plan.ticks:
+        return plan.accel, max(0.0, ego.speed + plan.accel * lasts), plan.accel
+    metres, speed, accel = 0.0, ego.speed, ego.accel
+    for _ in range(plan.ticks):
+        accel = next_accel(speed, accel, plan.accel, plan.jerk)
+        metres, speed = move(metres, speed, accel)
+    if speed == 0.0 < metres:
+        return -(ego.speed**2) / (2.0 * metres), speed, accel
+    return 2.0 * (metres - ego.speed * lasts) / lasts**2, speed, accel
+
+
+@kernel
+def course_of(ego: Vehicle, plan: Plan, sequel: int, params: ForesightParams) -> Course:
+    """The sequel 0 brakes, 1 keeps the speed, and 2 speeds up.
+
+    A ramp into the sequel counts as a step half way through it, which gives the same speed.
+    """
+    (mean, speed, accel), then, then_s = _after_plan(ego, plan), 0.0, math.inf
     if sequel == 0:
         then = min(-_PLANNED_SHARE * params.brake, accel)
     elif sequel == 2:
         then, then_s = max(_SEQUEL_ACCEL_MPS2, 0.75 * accel), _SEQUEL_S
-    s = ego.s + _covered(ego.speed, accel, lasts, min(seconds, lasts))
-    return s + _covered(
-        max(0.0, ego.speed + accel * lasts), then, then_s, max(seconds - lasts, 0.0)
-    )
+    accel = within_envelope(accel)
+    delay = abs(within_envelope(then) - accel) / (2.0 * params.jerk)
+    speeds = ego.speed, speed, max(0.0, speed + accel * delay)
+    may_stop_softly = params.jerk != AT_ONCE and (sequel == 0 or accel < 0.0)
+    eased = _EASING_S * min(speed, 1.0) if may_stop_softly else 0.0
+    return Course(ego.s + eased, speeds, (mean, accel, then), (plan.ticks * TICK_S, delay, then_s))
 
 
 @kernel
-def _roll_out(
-    ego: Vehicle, accel: float, ticks: int, sequel: int, params: ForesightParams, cells: Array
-) -> None:
+def arc_length_at(course: Course, seconds: Numbers) -> Numbers:
+    s, speeds, accels, (lasts, delay, then_s) = course
+    planned = s + _covered(speeds[0], accels[0], lasts, min(seconds, lasts))
+    delayed = planned + _covered(speeds[1], accels[1], delay, min(max(seconds - lasts, 0.0), delay))
+    return delayed + _covered(speeds[2], accels[2], then_s, max(seconds - (lasts + delay), 0.0))
+
+
+@kernel
+def _roll_out(course: Course, params: ForesightParams, cells: Array) -> None:
     for first in range(0, len(params.times), WIDTH):
-        metres = sequel_m(ego, accel, ticks, sequel, load(params.times, first), params)
+        metres = arc_length_at(course, load(params.times, first))
         store(cells, first, max(metres / CELL_M - _NUDGE, 0.0))
 
 
@@ -144,7 +195,8 @@ def _last_cell(params: ForesightParams, plan: int) -> int:
 def set_horizon(ego: Vehicle, params: ForesightParams) -> None:
     """Fill in the last of `params.times`, which depend on the ego's speed."""
     near = _NEAR_S[-1]
-    far = max(params.horizon, ego.speed / (_PLANNED_SHARE * params.brake) + 1.0) - near
+    stop_s = ego.speed / (_PLANNED_SHARE * params.brake) + params.brake / (2.0 * params.jerk)
+    far = max(params.horizon, stop_s + 1.0) - near
     far_times = params.times[params.samples - _FAR_SAMPLES :]
     for sample in range(_FAR_SAMPLES):
         far_times[sample] = near + far * (sample + 1) / _FAR_SAMPLES
@@ -214,7 +266,8 @@ def _risk_in(zone: Zone, cells: Array, is_followed: bool, params: ForesightParam
             missing = FOLLOWER_WEIGHT * (forecast[3, sample] - row.entry)
             before = max(before, shortfall(missing, 0.0, seconds))
         else:
-            before = max(before, shortfall(most - row.entry, expected - row.entry, seconds))
+            entry = -_IN_THE_WAY_M if row.entry <= 0.0 and params.jerk != AT_ONCE else row.entry
+            before = max(before, shortfall(most - entry, expected - entry, seconds))
             is_followed = row.in_lane > 0
     last, before_last = int(cells[params.samples - 1]), int(cells[params.samples - 2])
     if not is_followed and (last == before_last or _is_jammed(zone, last, params)):
@@ -286,23 +339,24 @@ def find_risks(
     present: Array,
     slot: int,
     params: ForesightParams,
-    plans: tuple[Array, Array, Array],
+    plans: Array,
+    risks: Array,
 ) -> None:
     """Rate the plans of one ego. The other arguments are as for `find_conflicts`.
 
-    `plans` is three `(plans,)` arrays: the m/s², the ticks, and the risks, which are filled in.
+    `risks` receives the risk of each of `plans`. Both are `(plans,)`.
     """
-    ego, table, (accel, ticks, risks) = present[slot], params.table, plans
+    ego, table = present[slot], params.table
     set_horizon(ego, params)
-    for plan in range(len(accel)):
+    for plan in range(len(plans)):
         risks[plan] = math.inf
     _find_queue(waypoints, present, slot, params)
     for sequel in range(3):  # most plans have no risk with the first, and need no other
         farthest = -1
-        for plan in range(len(accel)):
+        for plan in range(len(plans)):
             params.sequel[plan] = 0.0
             if risks[plan] > 0.0:
-                _roll_out(ego, accel[plan], ticks[plan], sequel, params, params.cells[plan])
+                _roll_out(course_of(ego, plans[plan], sequel, params), params, params.cells[plan])
                 farthest = max(farthest, _last_cell(params, plan))
         if farthest < 0:
             break
@@ -312,35 +366,31 @@ def find_risks(
             other = present[other_slot]
             for zone in table.zones[zones_of(waypoints, ego, other, table, farthest * CELL_M)]:
                 if _matters(zone, ego, other, farthest, table.rows):
-                    _add_risks(zone, ego, other, params, risks[: len(accel)])
-        for plan in range(len(accel)):
+                    _add_risks(zone, ego, other, params, risks[: len(plans)])
+        for plan in range(len(plans)):
             risks[plan] = min(risks[plan], params.sequel[plan])
-    for plan in range(len(accel)):
-        risks[plan] += braking_risk(ego, accel[plan], params)
+    for plan in range(len(plans)):
+        risks[plan] += braking_risk(ego, plans[plan].accel, params)
 
 
 @kernel
-def _find_all(snapshot: SnapshotArrays, params: ForesightParams, plans: tuple[Array, ...]) -> None:
+def _find_all(
+    snapshot: SnapshotArrays, params: ForesightParams, plans: Array, risks: Array
+) -> None:
     vehicles, counts, waypoints, scenes, slots = snapshot
-    accel, ticks, risks = plans
     for row in range(len(scenes)):
         present = vehicles[scenes[row]][: counts[scenes[row]]]
-        find_risks(waypoints, present, slots[row], params, (accel[row], ticks[row], risks[row]))
+        find_risks(waypoints, present, slots[row], params, plans[row], risks[row])
 
 
-def risks_of(foresight: Foresight, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
-    """The risk of each plan, `(rows, plans)`. The plans are as in `VelocityShield`."""
-    accel, ticks = as_plans(snapshot, accel, ticks)
-    risks = np.empty(accel.shape)
+def risks_of(foresight: Foresight, smooth: bool, snapshot: TrafficSnapshot, plans: Array) -> Array:
+    """The risk of each of `(rows, plans)` records of dtype `PLAN`."""
+    risks = np.empty(plans.shape)
 
     def rate(rows: slice) -> None:
-        table, plans = (
-            table_for(snapshot.waypoints, MARGIN_M),
-            (accel[rows], ticks[rows], risks[rows]),
-        )
-        _find_all(
-            snapshot.take(rows).arrays, ForesightParams.of(foresight, table, accel.shape[1]), plans
-        )
+        table = table_for(snapshot.waypoints, MARGIN_M)
+        params = ForesightParams.of(foresight, smooth, table, plans.shape[1])
+        _find_all(snapshot.take(rows).arrays, params, plans[rows], risks[rows])
 
     over_rows(rate, len(snapshot))
     return risks

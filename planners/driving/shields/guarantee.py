@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hrl.driving.kinematics.ramps import AT_ONCE
 from hrl.driving.kinematics.traffic import SnapshotArrays, TrafficSnapshot, Vehicle
 from hrl.driving.safety.assumptions import Assumptions, Guarantee
 from hrl.driving.safety.room import (
@@ -19,8 +20,8 @@ from hrl.driving.safety.room import (
 from hrl.driving.safety.zones import Zone, ZoneTable, row_of, table_for, zones_of
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
-from planners.driving.shields.conflicts import Plans
-from planners.driving.shields.protocol import as_plans
+from planners.driving.plans import Plan
+from planners.driving.shields.conflicts import Query
 
 _SLACK_M = 0.001  # that a plan leaves, so that rounding cannot carry the backup into a zone
 
@@ -33,11 +34,18 @@ class GuaranteeParams(NamedTuple):
 
 
 @kernel
+def _fastest(ego: Vehicle, plan: Plan, ticks: int, brake: float) -> Motion:
+    """The ego's motion if it takes the backup after so many ticks of the plan."""
+    last_accel = plan.accel if plan.jerk == AT_ONCE else ego.accel
+    return Motion(ego.s + _SLACK_M, ego.speed, plan.accel, ticks, brake, last_accel, plan.jerk)
+
+
+@kernel
 def _check_zone(
-    zone: Zone, ego: Vehicle, other: Vehicle, slot: int, params: GuaranteeParams, plans: Plans
+    zone: Zone, ego: Vehicle, other: Vehicle, slot: int, params: GuaranteeParams, query: Query
 ) -> None:
     """Rule out the plans that commit the ego to `zone` although the other has no room."""
-    accel, ticks, culprit, when = plans
+    plans, culprit, when = query
     rows, brake, bounds = (
         params.table.rows,
         params.assumed.ego_brake,
@@ -48,24 +56,25 @@ def _check_zone(
     # broken an assumption, and the ego drops back until it could yield again.
     if not is_ahead and not can_yield(rows, zone, braking(ego, brake), slowest, True):
         return
-    for plan in range(len(accel)):
-        if culprit[plan] >= 0 or accel[plan] <= -brake:
+    for number, plan in enumerate(plans):
+        if culprit[number] >= 0:
             continue
-        whole = Motion(ego.s + _SLACK_M, ego.speed, accel[plan], ticks[plan], brake)
-        if can_yield(rows, zone, whole, slowest, False):
+        # With one acceleration the last tick decides. A ramp may brake harder than the backup at
+        # its end, and so make up for a tick at which it could not have yielded.
+        whole = _fastest(ego, plan, plan.ticks, brake)
+        is_held = plan.jerk == AT_ONCE
+        if is_held and (plan.accel <= -brake or can_yield(rows, zone, whole, slowest, False)):
             continue
-        commits = 1
-        while can_yield(
-            rows, zone, Motion(whole.s, whole.speed, whole.accel, commits, brake), slowest, False
-        ):
-            commits += 1
-        if not has_room(rows, zone, ego, reacting(other, bounds, commits)):
-            culprit[plan], when[plan] = slot, commits
+        for commits in range(1, max(plan.ticks, 1) + 1):
+            if not can_yield(rows, zone, _fastest(ego, plan, commits, brake), slowest, False):
+                if not has_room(rows, zone, ego, reacting(other, bounds, commits)):
+                    culprit[number], when[number] = slot, commits
+                break
 
 
 @kernel(inline=False)
 def find_unverified(
-    waypoints: Array, present: Array, slot: int, params: GuaranteeParams, plans: Plans
+    waypoints: Array, present: Array, slot: int, params: GuaranteeParams, query: Query
 ) -> None:
     """Rule out those plans of one ego after which the guarantee would not hold.
 
@@ -74,34 +83,32 @@ def find_unverified(
     """
     ego, table, brake = present[slot], params.table, params.assumed.ego_brake
     reach = 0.0
-    for plan in range(len(plans[0])):
-        whole = Motion(ego.s + _SLACK_M, ego.speed, plans[0][plan], plans[1][plan], brake)
-        reach = max(reach, beyond_stop(whole))
+    for plan in query[0]:
+        reach = max(reach, beyond_stop(_fastest(ego, plan, plan.ticks, brake)))
     for other_slot in range(len(present)):
         if other_slot != slot:
             other = present[other_slot]
             for zone in table.zones[zones_of(waypoints, ego, other, table, reach)]:
                 if row_of(zone, ego.s) < zone.cells:
-                    _check_zone(zone, ego, other, other_slot, params, plans)
+                    _check_zone(zone, ego, other, other_slot, params, query)
 
 
 @kernel
-def _find_all(snapshot: SnapshotArrays, params: GuaranteeParams, plans: Plans) -> None:
+def _find_all(snapshot: SnapshotArrays, params: GuaranteeParams, query: Query) -> None:
     vehicles, counts, waypoints, scenes, slots = snapshot
-    accel, ticks, culprit, when = plans
+    plans, culprit, when = query
     for row in range(len(scenes)):
         present = vehicles[scenes[row]][: counts[scenes[row]]]
-        own = accel[row], ticks[row], culprit[row], when[row]
+        own = plans[row], culprit[row], when[row]
         find_unverified(waypoints, present, slots[row], params, own)
 
 
 def unverified(
-    guarantee: Guarantee, snapshot: TrafficSnapshot, accel: Array, ticks: Array
+    guarantee: Guarantee, snapshot: TrafficSnapshot, plans: Array
 ) -> tuple[Array, Array]:
-    """Check plans against a guarantee. Arguments and results are as in `VelocityShield`."""
-    accel, ticks = as_plans(snapshot, accel, ticks)
+    """Check `(rows, plans)` records of dtype `PLAN`. The results are as in `VelocityShield`."""
     table = table_for(snapshot.waypoints, guarantee.margin_m)
-    culprit, when = np.full(accel.shape, -1), np.zeros(accel.shape, np.int64)
-    plans = accel, ticks, culprit, when
-    _find_all(snapshot.arrays, GuaranteeParams(Assumptions.of(guarantee), table), plans)
+    culprit, when = np.full(plans.shape, -1), np.zeros(plans.shape, np.int64)
+    params = GuaranteeParams(Assumptions.of(guarantee), table)
+    _find_all(snapshot.arrays, params, (plans, culprit, when))
     return culprit, when

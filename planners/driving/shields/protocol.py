@@ -1,6 +1,7 @@
 """`VelocityShield`, the protocol that a shield of a driving planner must satisfy."""
 
 import inspect
+from abc import ABC, abstractmethod
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.errors import InputError
 from hrl.protocols import Array
-from hrl.runtime.checks import check_count
+from planners.driving.plans import in_held_parts
 
 
 @runtime_checkable
@@ -17,6 +18,8 @@ class VelocityShield(Protocol):
 
     The planner asks it which options may start, whether a running plan must be aborted, and which
     acceleration the fallback `evade` should hold. `Shield` is the built-in one.
+
+    A smooth plan comes as several plans of constant acceleration, as it does to a `Rule`.
 
     In steering, the snapshot has a row for each ego and lateral aim, as for a `Rule`. The ego's
     path in that row is the curve which the aim will drive.
@@ -40,16 +43,14 @@ class VelocityShield(Protocol):
         """
 
 
-def as_plans(snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> tuple[Array, Array]:
-    """Copies of some plans, as kernels take them. `VelocityShield` gives their shapes."""
-    accel, ticks = np.array(accel, np.float64, order="C"), np.array(ticks, np.int64, order="C")
-    if accel.shape != ticks.shape or accel.shape[:-1] != (len(snapshot),):
-        raise InputError(
-            f"expected accel and ticks of shape ({len(snapshot)}, plans), "
-            f"got {accel.shape} and {ticks.shape}"
-        )
-    check_count("each of ticks", ticks.min(initial=0), least=0)
-    return accel, ticks
+class TakesPlans(ABC):
+    """A shield of ours that takes ramps whole."""
+
+    @abstractmethod
+    def conflicts_of_plans(
+        self, snapshot: TrafficSnapshot, plans: Array, earliest: bool
+    ) -> tuple[Array, Array]:
+        """`VelocityShield.conflicts` for `(rows, plans)` records of dtype `PLAN`."""
 
 
 def check_shield(shield: VelocityShield) -> None:
@@ -64,14 +65,25 @@ def check_shield(shield: VelocityShield) -> None:
 
 
 def ask_shield(
-    shield: VelocityShield, snapshot: TrafficSnapshot, accel: Array, ticks: Array, earliest: bool
+    shield: VelocityShield, snapshot: TrafficSnapshot, plans: Array, earliest: bool
 ) -> tuple[Array, Array]:
-    """Call `shield.conflicts`, and raise an `InputError` if its answer has the wrong form."""
-    answer = shield.conflicts(snapshot, accel, ticks, earliest=earliest)
+    """What `shield.conflicts` says of `(rows, plans)` records of dtype `PLAN`.
+
+    Raises:
+        InputError: if its answer has the wrong form.
+    """
+    if isinstance(shield, TakesPlans):
+        return shield.conflicts_of_plans(snapshot, plans, earliest)
+    accel, ticks = in_held_parts(snapshot, plans)
+    shape = len(plans), accel.shape[1] * accel.shape[2]
+    given = accel.reshape(shape).copy(), ticks.reshape(shape).copy()
+    answer = shield.conflicts(snapshot, *given, earliest=earliest)
     parts = [np.asarray(part) for part in answer] if isinstance(answer, tuple | list) else []
-    if [part.shape for part in parts] != [accel.shape] * 2 or parts[0].dtype.kind not in "if":
+    if [part.shape for part in parts] != [shape] * 2 or parts[0].dtype.kind not in "if":
         raise InputError(
-            f"expected two signed integer arrays of shape {accel.shape} from "
+            f"expected two signed integer arrays of shape {shape} from "
             f"{type(shield).__name__}.conflicts, got {answer!r}"
         )
-    return parts[0], parts[1]
+    culprit, when = (part.reshape(accel.shape) for part in parts)
+    first = (culprit < 0).argmin(axis=2)[..., None]
+    return np.take_along_axis(culprit, first, 2)[..., 0], np.take_along_axis(when, first, 2)[..., 0]

@@ -1,7 +1,7 @@
 """`Rule`, a user's own condition on plans, and `Rules`, which asks several of them."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,10 +9,15 @@ from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.plugins import named_functions
+from planners.driving.plans import in_held_parts
 
 
 class Rule(Protocol):
     """A condition that a driving planner checks beside its shield. A plain function will do.
+
+    A smooth plan comes as several plans, and is allowed if they all are. For each of its ticks
+    there is one that ends then, at the same speed. Two more hold its least and its greatest
+    acceleration for a tick.
 
     In steering, the snapshot has a row for each ego and each lateral aim that is on offer.
     `snapshot.aim` says which: it is `(rows,)` of `"change right"`, `"shift right"`, `"keep"`,
@@ -41,21 +46,26 @@ class Rules:
     def __bool__(self) -> bool:
         return bool(self._rules)
 
-    def verdicts(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> dict[str, Array]:
-        """By each rule's name, which plans it allows. The shapes are those of `Rule`."""
-        verdicts = {}
+    def verdicts(self, snapshot: TrafficSnapshot, plans: Array) -> dict[str, Array]:
+        """By each rule's name, which of `(rows, plans)` records of dtype `PLAN` it allows."""
+        if not self._rules:
+            return {}
+        verdicts, (accel, ticks) = dict[str, Any](), in_held_parts(snapshot, plans)
+        shape = len(plans), accel.shape[1] * accel.shape[2]
         for name, rule in self._rules.items():
-            verdicts[name] = verdict = np.asarray(rule(snapshot, accel.copy(), ticks.copy()))
-            if verdict.shape != accel.shape or verdict.dtype != bool:
+            given = accel.reshape(shape).copy(), ticks.reshape(shape).copy()
+            verdict = np.asarray(rule(snapshot, *given))
+            if verdict.shape != shape or verdict.dtype != bool:
                 raise InputError(
-                    f"expected the rule {name} to give booleans of shape {accel.shape} "
+                    f"expected the rule {name} to give booleans of shape {shape} "
                     f"(rows, plans), got {verdict.dtype} of shape {verdict.shape}"
                 )
+            verdicts[name] = verdict.reshape(accel.shape).all(axis=2)
         return verdicts
 
-    def allow(self, snapshot: TrafficSnapshot, accel: Array, ticks: Array) -> Array:
+    def allow(self, snapshot: TrafficSnapshot, plans: Array) -> Array:
         """`(rows, plans)` which plans every rule allows."""
-        allowed = np.ones(accel.shape, bool)
-        for verdict in self.verdicts(snapshot, accel, ticks).values():
+        allowed = np.ones(plans.shape, bool)
+        for verdict in self.verdicts(snapshot, plans).values():
             allowed &= verdict
         return allowed

@@ -8,10 +8,12 @@ import math
 from typing import NamedTuple
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
+from hrl.driving.kinematics.ramps import AT_ONCE
 from hrl.driving.kinematics.traffic import SnapshotArrays
 from hrl.driving.safety.zones import table_for
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
+from planners.driving.plans import set_plan, set_ramp
 from planners.driving.shields.conflicts import ShieldParams, find_conflicts, reach_of
 from planners.driving.shields.foresight import (
     ABORT_RISK,
@@ -22,6 +24,7 @@ from planners.driving.shields.foresight import (
 )
 from planners.driving.shields.guarantee import GuaranteeParams, find_unverified
 
+FORESEEN_EVASION_TICKS = 2  # for which an evasion that foresight has chosen is held
 RATED_TICKS = 5  # for which the risk of an evasion is rated
 MAY_START, MAY_GO_ON, ENFORCED = range(3)  # the questions of `ask_about_all`
 
@@ -31,11 +34,12 @@ class CheckParams(NamedTuple):
 
     Attributes:
         escape: the foresight's `escape_mps2`.
-        accel: `(plans + 1,)` the caller writes the plans to check into this and into `ticks`.
+        plans: `(plans + 1,)` records of dtype `PLAN`, into which the caller writes those to check.
         clear: whether a shield of the user's finds each clear.
         culprit: like `when` and `risks`, the answers of `find_conflicts` and `find_risks`.
     """
 
+    is_smooth: bool
     is_shielded: bool
     has_foresight: bool
     is_guaranteed: bool
@@ -43,9 +47,8 @@ class CheckParams(NamedTuple):
     foresight: ForesightParams
     guarantee: GuaranteeParams
     escape: float
-    accel: Array
+    plans: Array
     risks: Array
-    ticks: Array
     culprit: Array
     when: Array
     clear: Array
@@ -68,8 +71,8 @@ def _ask_shield(
     for plan in range(count):
         own.culprit[plan] = -1
     if own.is_shielded:
-        plans = own.accel[:count], own.ticks, own.culprit, own.when
-        find_conflicts(waypoints, present, slot, nearby, own.shield, plans)
+        query = own.plans[:count], own.culprit, own.when
+        find_conflicts(waypoints, present, slot, nearby, own.shield, query)
 
 
 @kernel
@@ -80,14 +83,14 @@ def _ask_guarantee(
     for plan in range(count):
         own.culprit[plan] = -1
     if own.is_guaranteed:
-        plans = own.accel[:count], own.ticks, own.culprit, own.when
-        find_unverified(waypoints, present, slot, own.guarantee, plans)
+        query = own.plans[:count], own.culprit, own.when
+        find_unverified(waypoints, present, slot, own.guarantee, query)
 
 
 @kernel
 def enforced(waypoints: Array, present: Array, slot: int, accel: float, own: CheckParams) -> float:
     """The m/s² for the next tick: `accel`, or the guarantee's backup where that is unverified."""
-    own.accel[0], own.ticks[0] = accel, 1
+    set_plan(own.plans[0], accel, 1, AT_ONCE)
     _ask_guarantee(waypoints, present, slot, 1, own)
     return accel if own.culprit[0] < 0 else -own.guarantee.assumed.ego_brake
 
@@ -103,9 +106,9 @@ def may_go_on(waypoints: Array, present: Array, slot: int, nearby: Array, own: C
         _ask_guarantee(waypoints, present, slot, 1, own)
     if own.culprit[0] >= 0:
         return False
-    if not own.has_foresight or own.accel[0] < -own.foresight.brake:
+    if not own.has_foresight or own.plans[0].accel < -own.foresight.brake:
         return True
-    find_risks(waypoints, present, slot, own.foresight, (own.accel[:1], own.ticks, own.risks))
+    find_risks(waypoints, present, slot, own.foresight, own.plans[:1], own.risks)
     return own.risks[0] <= ABORT_RISK
 
 
@@ -125,7 +128,10 @@ def may_start(
     no plan passes where the escape would be clearly less risky. That entry ends up false.
     """
     evades = len(mask) > count
-    own.accel[count], own.ticks[count] = own.escape, RATED_TICKS
+    set_plan(own.plans[count], own.escape, RATED_TICKS, AT_ONCE)
+    if own.is_smooth:
+        set_ramp(own.plans[count], present[slot].accel, own.escape, FORESEEN_EVASION_TICKS)
+        own.plans[count].ticks = RATED_TICKS
     _ask_guarantee(waypoints, present, slot, len(mask), own)
     for plan in range(len(mask)):
         mask[plan] &= own.culprit[plan] < 0
@@ -133,8 +139,8 @@ def may_start(
     for plan in range(count):
         own.clear[plan] &= own.culprit[plan] < 0
     if own.has_foresight:
-        plans, best = (own.accel[: len(mask)], own.ticks, own.risks), math.inf
-        find_risks(waypoints, present, slot, own.foresight, plans)
+        find_risks(waypoints, present, slot, own.foresight, own.plans[: len(mask)], own.risks)
+        best = math.inf
         for plan in range(len(mask)):
             if mask[plan] and (evades or own.clear[plan]):
                 best = min(best, own.risks[plan])
@@ -150,23 +156,22 @@ def ask_about_all(
     snapshot: SnapshotArrays,
     index: SpatialIndex,
     own: CheckParams,
-    plans: tuple[Array, Array, Array, Array],
+    query: tuple[Array, Array, Array],
 ) -> None:
     """Ask one question about the plans of each ego of a snapshot.
 
-    `plans` holds `accel`, `ticks`, `clear` and `mask`, all `(rows, plans)`. `ENFORCED` changes
+    `query` holds `plans`, `clear` and `mask`, all `(rows, plans)`. `ENFORCED` changes the plans'
     `accel`, and the other questions narrow `mask`. Only `MAY_START` takes more than one plan.
     """
-    (vehicles, counts, waypoints, scenes, slots), (accel, ticks, clear, mask) = snapshot, plans
+    (vehicles, counts, waypoints, scenes, slots), (plans, clear, mask) = snapshot, query
     for row, scene in enumerate(scenes):
-        present, slot, count = vehicles[scene][: counts[scene]], slots[row], accel.shape[1]
+        present, slot, count = vehicles[scene][: counts[scene]], slots[row], plans.shape[1]
         if question == ENFORCED:
-            accel[row, 0] = enforced(waypoints, present, slot, accel[row, 0], own)
+            plans[row, 0].accel = enforced(waypoints, present, slot, plans[row, 0].accel, own)
             continue
         for plan in range(count):
-            own.accel[plan], own.ticks[plan] = accel[row, plan], ticks[row, plan]
-            own.clear[plan] = clear[row, plan]
-        metres, seconds = reach_of(present[slot], accel[row], own.shield)
+            own.plans[plan], own.clear[plan] = plans[row, plan], clear[row, plan]
+        metres, seconds = reach_of(present[slot], plans[row], own.shield)
         nearby = index.slots[near_ego(index, snapshot, row, metres, seconds)]
         if question == MAY_START:
             may_start(waypoints, present, slot, nearby, count, own, mask[row])

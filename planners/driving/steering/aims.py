@@ -15,8 +15,10 @@ from hrl.driving.navigation.snapshot import SteeringSnapshot
 from hrl.driving.navigation.tables import RoadTables
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
-from planners.driving.shields.protocol import VelocityShield, ask_shield, check_shield
-from planners.driving.steering.controller import AIMS, Tracking, roll_out_curve
+from planners.driving.plans import held
+from planners.driving.shields.constant_speed import conflicts_of
+from planners.driving.shields.protocol import TakesPlans, VelocityShield, check_shield
+from planners.driving.steering.controller import AIMS, as_tracking, roll_out_curve
 
 # A curve covers so much room, then the speed held for so long, and then a stop with this braking.
 _LEAST_M, _HELD_S, _BRAKE_MPS2, _MOST_M = 15.0, 3.0, 2.0, 500.0
@@ -40,7 +42,7 @@ class AimSnapshot(SteeringSnapshot):
         return np.array(AIMS)[self.trackings["aim"]]
 
 
-class AlongCurves:
+class AlongCurves(TakesPlans):
     """A `VelocityShield` that asks `shield` about the curves of an `AimSnapshot`."""
 
     def __init__(self, shield: VelocityShield) -> None:
@@ -50,6 +52,11 @@ class AlongCurves:
     def conflicts(
         self, snapshot: TrafficSnapshot, accel: Array, ticks: Array, *, earliest: bool = False
     ) -> tuple[Array, Array]:
+        return self.conflicts_of_plans(snapshot, held(snapshot, accel, ticks), earliest)
+
+    def conflicts_of_plans(
+        self, snapshot: TrafficSnapshot, plans: Array, earliest: bool
+    ) -> tuple[Array, Array]:
         seen, egos = cast(AimSnapshot, snapshot)._scene_for_each_ego(), snapshot.ego
         metres = _LEAST_M + _HELD_S * egos["speed"] + egos["speed"] ** 2 / (2 * _BRAKE_MPS2)
         points = np.ceil(np.minimum(metres, _MOST_M) / WAYPOINT_SPACING).astype(np.int64)
@@ -57,7 +64,7 @@ class AlongCurves:
         egos["s"], egos["path_length"] = 0.0, egos["path_length"] - egos["s"]
         seen.vehicles[seen.scene, seen.slot], curves = egos, np.empty((points.sum(), 4))
         _roll_out_all(seen.roads, seen.routes, egos, np.ascontiguousarray(seen.trackings), curves)
-        return ask_shield(self._shield, replace(seen, waypoints=curves), accel, ticks, earliest)
+        return conflicts_of(self._shield, replace(seen, waypoints=curves), plans, earliest)
 
 
 @kernel
@@ -66,5 +73,4 @@ def _roll_out_all(
 ) -> None:
     for row, ego in enumerate(egos):
         one, curve = trackings[row], curves[ego.path_start : ego.path_start + ego.path_points]
-        tracking = Tracking(one.aim, one.offset, one.response)
-        roll_out_curve(roads, routes[row], ego, tracking, WAYPOINT_SPACING, curve)
+        roll_out_curve(roads, routes[row], ego, as_tracking(one), WAYPOINT_SPACING, curve)

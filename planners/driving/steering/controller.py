@@ -4,12 +4,17 @@ It steers towards a target offset d* from the lane's driving line, without overs
 
     curvature = line's curvature − 2·sin(heading error) / L − (d − d*) / L²
 
+With smooth plans the curvature does not jump to that value. It closes in on it over 0.3·L metres,
+and the line's curvature is read as far ahead.
+
 L is fixed when the option starts. So the ego's way over the ground does not depend on the option's
 acceleration, and the shield needs one curve for each aim.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
 from hrl.driving.kinematics.geometry import Pose
@@ -26,17 +31,35 @@ AIMS = ("change right", "shift right", "keep", "shift left", "change left")
 CHANGE_RIGHT, SHIFT_RIGHT, KEEP, SHIFT_LEFT, CHANGE_LEFT = range(len(AIMS))
 
 LEAST_RESPONSE_M, RESPONSE_S = 4.0, 1.0  # L is the greater of the two
+_LAG_SHARE = 0.3  # of L. With much more the ego would swing about its target
 _MOST_ERROR_M = 2.0  # a target that is farther counts as this far, which limits the lateral speed
 _BORDER_M = 0.6  # that a target keeps from the lane's borders
 _GOAL_M, _FUNNEL_SLOPE = 0.3, 0.1  # a target's distance from the goal, and its growth before that
 
 
 class Tracking(NamedTuple):
-    """What the controller aims for in a plan: an aim, a target offset in m, and L in m."""
+    """What the controller aims for in a plan.
+
+    Attributes:
+        aim: one of `AIMS`, by its number.
+        offset: the target's, in m.
+        response: L in m.
+        lag: the metres over which the curvature follows, or 0 if it does so at once.
+    """
 
     aim: int
     offset: float
     response: float
+    lag: float
+
+
+TRACKING = np.dtype([("aim", "i8"), ("offset", "f8"), ("response", "f8"), ("lag", "f8")])
+"""A `Tracking` as a record. The aim −1 stands for none."""
+
+
+@kernel
+def as_tracking(record: Any) -> Tracking:
+    return Tracking(record.aim, record.offset, record.response, record.lag)
 
 
 @kernel
@@ -52,13 +75,10 @@ def is_offered(route: Route, aim: int) -> bool:
 
 
 @kernel
-def start_tracking(
-    roads: RoadTables, route: Route, speed: float, aim: int, shift: float
-) -> Tracking:
-    offset = route.offset + (aim - KEEP) * shift
+def _offset_of(roads: RoadTables, route: Route, aim: int, shift: float) -> float:
     if aim in (CHANGE_LEFT, CHANGE_RIGHT):
-        offset = station_at(roads, route.lane, route.s).beside[LEFT if aim > KEEP else RIGHT]
-    return Tracking(aim, offset, response_m(speed))
+        return station_at(roads, route.lane, route.s).beside[LEFT if aim > KEEP else RIGHT]
+    return route.offset + (aim - KEEP) * shift
 
 
 @kernel
@@ -78,17 +98,24 @@ def _target(roads: RoadTables, route: Route, s: float, tracking: Tracking) -> fl
 
 @kernel
 def curvature_for(
-    roads: RoadTables, route: Route, place: Pose, tracking: Tracking, metres: float
+    roads: RoadTables, route: Route, place: Pose, tracking: Tracking, metres: float, last: float
 ) -> float:
-    """The curvature to hold for the next `metres`, from a `place` in the route's lane."""
+    """The curvature to hold for the next `metres`, from a `place` in the route's lane.
+
+    `last` is the curvature that was held up to there.
+    """
     (s, offset, cos, sin), response = place, tracking.response
-    middle = s + 0.5 * metres
+    kept = math.exp(-metres / tracking.lag) if tracking.lag else 0.0
+    if kept == 1.0:
+        return last
+    middle = s + 0.5 * metres + metres * kept / (1.0 - kept)
     before, after = station_at(roads, route.lane, middle), station_at(roads, route.lane, middle + 1)
     line = before.curvature + (middle - math.floor(middle)) * (after.curvature - before.curvature)
     error = min(max(offset - _target(roads, route, s, tracking), -_MOST_ERROR_M), _MOST_ERROR_M)
     heading = sin if cos > 0.0 else math.copysign(1.0, sin)
     following = line * cos / max(1.0 - line * offset, 0.5)
-    return clip_curvature(following - 2.0 * heading / response - error / response**2)
+    wanted = clip_curvature(following - 2.0 * heading / response - error / response**2)
+    return wanted + kept * (last - wanted)
 
 
 @kernel(inline=False)
@@ -97,31 +124,36 @@ def roll_out_curve(
 ) -> None:
     """Fill `curve`, `(points, 4)`, with the poses that the controller gives from here on."""
     pose, place = pose_of(ego), (route.s, route.offset, route.cos, route.sin)
+    curvature = ego.curvature
     for point in range(len(curve)):
         curve[point, 0], curve[point, 1], curve[point, 2], curve[point, 3] = pose
-        pose = along_arc(pose, curvature_for(roads, route, place, tracking, step_m), step_m)
+        curvature = curvature_for(roads, route, place, tracking, step_m, curvature)
+        pose = along_arc(pose, curvature, step_m)
         place = project(roads, route.lane, place[0] + step_m, pose)
 
 
 @kernel
-def start_all(snapshot: SteeringArrays, shift: float, trackings: Array) -> None:
+def start_all(snapshot: SteeringArrays, shift: float, smooth: bool, trackings: Array) -> None:
     """Fill `trackings`, `(rows, aims)` records, with each aim of each ego. −1 is not on offer."""
     (vehicles, _, _, scenes, slots), roads, routes, _, agents = snapshot
     for row, scene in enumerate(scenes):
         route, speed = routes[agents[row]], vehicles[scene, slots[row]].speed
         for aim, one in enumerate(trackings[row]):
-            tracking = start_tracking(roads, route, speed, aim, shift)
             one.aim = aim if is_offered(route, aim) else -1
-            one.offset, one.response = tracking.offset, tracking.response
+            one.offset, one.response = _offset_of(roads, route, aim, shift), response_m(speed)
+            one.lag = _LAG_SHARE * one.response if smooth else 0.0
 
 
 @kernel
 def act_all(snapshot: SteeringArrays, accels: Array, trackings: Array, actions: Array) -> None:
-    """Fill `actions`, `(rows, 2)`, with the next m/s² and curvature of each ego's plan."""
+    """Fill `actions`, `(rows, 2)`, with `accels` in m/s² and each ego's next curvature."""
     (vehicles, _, _, scenes, slots), roads, routes, _, agents = snapshot
     for row, scene in enumerate(scenes):
-        route, speed, one = routes[agents[row]], vehicles[scene, slots[row]].speed, trackings[row]
-        actions[row, 0] = accel = max(accels[row], -speed / TICK_S)  # as in `VelocityPlanner.act`
-        place, metres = (route.s, route.offset, route.cos, route.sin), move(0.0, speed, accel)[0]
-        tracking = Tracking(one.aim, one.offset, one.response)
-        actions[row, 1] = curvature_for(roads, route, place, tracking, metres)
+        route, ego = routes[agents[row]], vehicles[scene, slots[row]]
+        actions[row, 0] = accel = max(accels[row], -ego.speed / TICK_S)  # as `VelocityPlanner.act`
+        place, metres = (
+            (route.s, route.offset, route.cos, route.sin),
+            move(0.0, ego.speed, accel)[0],
+        )
+        tracking = as_tracking(trackings[row])
+        actions[row, 1] = curvature_for(roads, route, place, tracking, metres, ego.curvature)

@@ -49,7 +49,7 @@ class LaneFollower(LaneFollowerSettings, _WithPlanner):
     def __call__(self, situation: Situation) -> Array:
         seen = dict(zip(LANE_FEATURES, situation.obs.T, strict=False))
         wanted = np.minimum(self._speed(seen) - seen["speed"], self.accel_mps2)
-        misses = np.abs(self.planner.accelerations(seen["speed"]) - wanted[:, None])
+        misses = np.abs(self.planner.final_accelerations(situation.snapshot) - wanted[:, None])
         side = np.sign(seen["route_changes"])
         may_change = np.where(side > 0, seen["rule_change_left"], seen["rule_change_right"]) > 0
         to_line = -np.sign(seen["lane_offset"]) * (np.abs(seen["lane_offset"]) > _ON_LINE_M)

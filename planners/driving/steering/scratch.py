@@ -73,13 +73,14 @@ class Scratch(NamedTuple):
     def of(
         cls,
         shield: Foresight,
+        smooth: bool,
         snapshot: SteeringSnapshot,
         plans: int,
         only_slot: int,
         contact_risk: float,
         ceiling: Ceiling,
     ) -> "Scratch":
-        params = ForesightParams.of(shield, ZoneTable.unused(), 0, _NEAR_S)
+        params = ForesightParams.of(shield, smooth, ZoneTable.unused(), 0, _NEAR_S)
         slots, top_mps = (
             snapshot.counts[snapshot.scene].max(initial=1),
             snapshot.ego_speed.max(initial=0),

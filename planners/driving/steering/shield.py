@@ -19,18 +19,19 @@ from hrl.driving.navigation.tables import RoadTables, lane_pose
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import over_rows
+from planners.driving.plans import Plan
 from planners.driving.shields.foresight import (
     STANDING_MPS,
     Foresight,
+    arc_length_at,
     braking_risk,
+    course_of,
     farthest_motion,
     forecast_motion,
     most_gained_m,
-    sequel_m,
     set_horizon,
 )
-from planners.driving.shields.protocol import as_plans
-from planners.driving.steering.controller import KEEP, Tracking, roll_out_curve
+from planners.driving.steering.controller import KEEP, as_tracking, roll_out_curve
 from planners.driving.steering.passing import passing_risk
 from planners.driving.steering.scratch import POINTS, SEQUELS, Ceiling, Scratch, most_points
 from planners.driving.steering.swept_zones import (
@@ -48,9 +49,6 @@ _ROUNDING = 1e-9
 _CHANCE_POWER = 1.5  # with 1 the ego often brakes for a lane that the other will not take
 _LEAST_WAY_M = 10.0  # of a slow vehicle, so that the ego does not stop where it wants to go
 
-TRACKING = np.dtype([("aim", "i8"), ("offset", "f8"), ("response", "f8")])
-"""A `Tracking` as a record. The aim −1 stands for none."""
-
 
 class _Curve(NamedTuple):
     """What is known of one aim's curve. It is on the road up to the point `edge`."""
@@ -66,22 +64,20 @@ def rate_plans(
     shield: Foresight,
     snapshot: SteeringSnapshot,
     trackings: Array,
-    accel: Array,
-    ticks: Array,
+    plans: Array,
     *,
     allowed: Array | None = None,
     only_slot: int = EVERYONE,
     contact_risk: float = 0.0,
     ceiling: Ceiling = Ceiling(),  # noqa: B008 (it is immutable)
 ) -> Array:
-    """The risk of each aim with each change of speed.
+    """The risk of each aim with each plan.
 
     Args:
         shield: the settings.
         snapshot: the traffic around the egos.
         trackings: `(rows, aims)` records of dtype `TRACKING`.
-        accel: `(rows, plans)` m/s².
-        ticks: `(rows, plans)` for how long each is held.
+        plans: `(rows, plans)` records of dtype `PLAN`.
         allowed: `(rows, aims, plans)` the plans to rate, if not all.
         only_slot: the one vehicle to heed, or `EVERYONE`. The ego's own slot stands for nobody.
         contact_risk: what an expected contact adds if it is at once. A later one adds less.
@@ -91,15 +87,15 @@ def rate_plans(
         The risks, `(rows, aims, plans)`. They are infinite where there is no aim, or the plan is
         not allowed.
     """
-    accel, ticks = as_plans(snapshot, accel, ticks)
-    risks = np.full((*trackings.shape, accel.shape[1]), math.inf)
+    smooth = bool(trackings["lag"].any())
+    risks = np.full((*trackings.shape, plans.shape[1]), math.inf)
     to_rate = np.ones(risks.shape, bool) if allowed is None else np.ascontiguousarray(allowed)
 
     def rate(rows: slice) -> None:
-        part, plans = snapshot.take(rows), (accel[rows], ticks[rows], to_rate[rows], risks[rows])
-        own = Scratch.of(shield, part, accel.shape[1], only_slot, contact_risk, ceiling)
+        part, query = snapshot.take(rows), (plans[rows], to_rate[rows], risks[rows])
+        own = Scratch.of(shield, smooth, part, plans.shape[1], only_slot, contact_risk, ceiling)
         given = steering_arrays(part), SpatialIndex.empty(part.vehicles)
-        _rate_all(*given, np.ascontiguousarray(trackings[rows]), plans, own)
+        _rate_all(*given, np.ascontiguousarray(trackings[rows]), query, own)
 
     over_rows(rate, len(snapshot))
     return risks
@@ -177,17 +173,15 @@ def _find_all_zones(present: Array, ways: Array, curve: Array, own: Scratch) -> 
 
 
 @kernel
-def _rate_plan(
-    curve: _Curve, plan: int, accel: float, ticks: int, enough: float, own: Scratch
-) -> float:
+def _rate_plan(curve: _Curve, number: int, plan: Plan, enough: float, own: Scratch) -> float:
     """The risk of a plan's best sequel, or infinity if that is more than `enough`."""
     least = math.inf
     for sequel in range(SEQUELS if enough >= 0.0 else 0):
-        places = own.places[sequel, plan]
+        places = own.places[sequel, number]
         if math.isnan(places[0]) and (curve.zones or curve.edge < math.inf):
+            course = course_of(own.ego[0], plan, sequel, own.params)
             for sample, seconds in enumerate(own.params.times[: own.params.samples]):
-                metres = sequel_m(own.ego[0], accel, ticks, sequel, seconds, own.params)
-                places[sample] = metres * (1.0 / curve.step_m)
+                places[sample] = arc_length_at(course, seconds) * (1.0 / curve.step_m)
         beyond = places[-1] - curve.edge
         risk = OFF_ROAD_RISK + curve.step_m * beyond if beyond > 0.0 else 0.0
         for zone in own.zones[: curve.zones]:
@@ -206,16 +200,16 @@ def _rate_plan(
 
 
 @kernel(inline=False)
-def _rate_curve(curve: _Curve, plans: Any, over: float, ceiling: float, own: Scratch) -> float:
+def _rate_curve(curve: _Curve, query: Any, over: float, ceiling: float, own: Scratch) -> float:
     """Fill in the `risks` of the plans. Return the `ceiling`, lowered to `over` the least."""
-    accel, ticks, to_rate, risks = plans
+    plans, to_rate, risks = query
     for turn in range(len(risks)):
         plan = (turn + len(risks) // 3) % len(risks)  # gentle ones first, which lower it most
         if not to_rate[plan]:
             continue
-        braking = braking_risk(own.ego[0], accel[plan], own.params)
+        braking = braking_risk(own.ego[0], plans[plan].accel, own.params)
         enough = ceiling - braking + _ROUNDING
-        risks[plan] = braking + _rate_plan(curve, plan, accel[plan], ticks[plan], enough, own)
+        risks[plan] = braking + _rate_plan(curve, plan, plans[plan], enough, own)
         ceiling = min(ceiling, risks[plan] + over)
     return ceiling
 
@@ -229,34 +223,34 @@ def curve_step_m(reach_m: float, speed: float, length: float) -> float:
 
 
 @kernel
-def _place_sequels(accel: Array, ticks: Array, to_goal: float, own: Scratch) -> tuple[int, float]:
+def _place_sequels(plans: Array, to_goal: float, own: Scratch) -> tuple[int, float]:
     """Mark `own.places` as unknown. Return a curve's number of points, and their step in m."""
     ego, params, reach_m = own.ego[0], own.params, 0.0
     horizon_s = params.times[params.samples - 1]
-    for plan in range(len(accel)):
-        reach_m = max(reach_m, sequel_m(ego, accel[plan], ticks[plan], 2, horizon_s, params))
+    for one in plans:
+        reach_m = max(reach_m, arc_length_at(course_of(ego, one, 2, params), horizon_s))
     reach_m = min(reach_m, to_goal)  # the episode ends there
     step_m, most = curve_step_m(reach_m, ego.speed, ego.length), most_points(ego.speed)
     ego.length = max(ego.length, step_m)  # nothing may fit between its boxes at two points
     for sequel in range(SEQUELS):
-        for plan in range(len(accel)):
+        for plan in range(len(plans)):
             own.places[sequel, plan, 0] = math.nan
     return min(math.ceil(reach_m / step_m) + 1, most), step_m
 
 
 @kernel
 def _rate_all(
-    snapshot: SteeringArrays, index: SpatialIndex, trackings: Array, plans: Any, own: Scratch
+    snapshot: SteeringArrays, index: SpatialIndex, trackings: Array, query: Any, own: Scratch
 ) -> None:
     traffic, roads, routes, forecasts, agents = snapshot
-    (vehicles, counts, _, scenes, slots), (accel, ticks, to_rate, risks) = traffic, plans
+    (vehicles, counts, _, scenes, slots), (plans, to_rate, risks) = traffic, query
     for row, scene in enumerate(scenes):
         present, route = vehicles[scene][: counts[scene]], routes[agents[row]]
         own.ego[0] = present[slots[row]]
         ego, to_goal = own.ego[0], route.remaining_m if route.remaining_m > 0.0 else math.inf
         ego.s = 0.0
         set_horizon(ego, own.params)
-        points, step_m = _place_sequels(accel[row], ticks[row], to_goal, own)
+        points, step_m = _place_sequels(plans[row], to_goal, own)
         seconds = own.params.times[own.params.samples - 1]
         metres = points * step_m + _ASIDE_M + max(most_gained_m(own.params), _LEAST_WAY_M)
         nearby = index.slots[near_ego(index, traffic, row, metres + ego.length, seconds)]
@@ -268,11 +262,10 @@ def _rate_all(
             aim = (turn + KEEP) % aims
             one = trackings[row, aim]
             if one.aim >= 0:
-                tracking = Tracking(one.aim, one.offset, one.response)
-                roll_out_curve(roads, route, ego, tracking, step_m, curve)
+                roll_out_curve(roads, route, ego, as_tracking(one), step_m, curve)
                 edge = _last_on_road(roads.edges, roads.lanes[route.lane].map, before_goal)
                 zones, queue = _find_all_zones(present, ways, curve, own)
                 over = own.ceiling.over_keep if one.aim == KEEP else own.ceiling.over_any
                 found = _Curve(points, step_m, edge, zones, queue)
-                own_plans = accel[row], ticks[row], to_rate[row, aim], risks[row, aim]
-                ceiling = _rate_curve(found, own_plans, over, ceiling, own)
+                own_query = plans[row], to_rate[row, aim], risks[row, aim]
+                ceiling = _rate_curve(found, own_query, over, ceiling, own)
