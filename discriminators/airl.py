@@ -1,5 +1,6 @@
 """`Airl`: adversarial inverse reinforcement learning, for options with durations and masks."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium as gym
@@ -112,6 +113,7 @@ class Airl(LearnedDiscriminator):
     """
 
     net: _ShapedNet
+    _moving: Sequence[int] = ()
 
     def __init__(
         self,
@@ -143,6 +145,7 @@ class Airl(LearnedDiscriminator):
         self._policy = (policy,)  # in a tuple, so that it does not become one of our modules
         self.planner, self.option_space, self._gamma = planner, policy.action_space, gamma
         self.mask_size = gym.spaces.flatdim(policy.observation_space["mask"])
+        self._moving = _motion_columns(space)
         self.first_action = getattr(action_space, "start", 0)
         self._labelled: tuple[Demonstrations, ExpertDecisions] | None = None
 
@@ -214,7 +217,7 @@ class Airl(LearnedDiscriminator):
 
     def _judged(self, obs: Array, option: Array, duration: Array | None, next_obs: Array) -> Array:
         """What g reads as the action: the motion, `(decisions, features)`, or else the option."""
-        if not (columns := _motion_columns(self.net.reward.obs_inputs.space)):
+        if not (columns := self._moving):
             return option
         if duration is None:
             raise InputError("this reward judges the motion, so it needs the decisions' durations")

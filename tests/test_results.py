@@ -120,6 +120,12 @@ def test_a_row_builds_on_the_run_of_its_seed(key, command, name):
     assert {command, "seed=2", f"{name}='/o/{source.name}'"} <= {*job.command(Path("/o"))}
 
 
+def test_a_policy_on_a_frozen_reward_has_a_seed_of_its_own():
+    (source,) = results.jobs_of(table_of(overrides="data.path=A"), Row(name="first", seeds=[2]))
+    (job,) = results.jobs_of(table_of(), Row(name="second", seeds=[2], reward_of="data.path=A"))
+    assert {"seed=3", f"discriminator.run='/o/{source.name}'"} <= {*job.command(Path("/o"))}
+
+
 @pytest.mark.parametrize("name", TABLES)
 def test_a_page_shows_the_commands_of_its_table_and_they_compose(name):
     table = TABLES[name]

@@ -11,10 +11,12 @@ reward:
   per_tick: -0.3
 tuned:
   ppo:
+    learning_rate: 2e-3
+    ent_coef: 0.003
     gae_lambda: 0.95
 search:
   space:
-    - cloning.lasting_weight=tag(log,interval(0.01,1))
-    - reward.per_tick=interval(-0.6,0)
-    - reward.env_weight=tag(log,interval(0.1,2))
-    - learner.gae_lambda=interval(0.7,0.98)
+    - cloning.lasting_weight=tag(log,interval(0.05,1))
+    - reward.per_tick=interval(-0.4,0.1)
+    - reward.env_weight=tag(log,interval(0.3,3))
+    - learner.gae_lambda=interval(0.8,0.98)

@@ -2,20 +2,18 @@
 # Shielded hierarchical adversarial imitation of drivers: cloning, then AIRL.
 cloning:
   steps: 6000
-  learning_rate: 8e-3
+  learning_rate: 6e-3
   lasting_weight: 0.05
 reward:
   env_weight: 1  # in driving the env's reward is the collision penalty
 train:
-  rounds: 240
-  validate_every: 20
+  rounds: 300
+  validate_every: 30
   keep_best_from: 0.9
   buffer_size: 400000
   random_share: 0.1
   past_share: 0.3
 tuned:
-  network:
-    hidden: [128, 128]
   ppo:  # ticks are cheap in the batched simulator: large rounds, each used twice
     learning_rate: 1e-3
     n_steps: 24

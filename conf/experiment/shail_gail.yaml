@@ -21,8 +21,6 @@ train:
   buffer_size: 150000
   past_share: 0
 tuned:
-  network:
-    hidden: [64, 64]
   ppo:
     learning_rate: 2e-3
     ent_coef: 0.003

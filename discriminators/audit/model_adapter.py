@@ -27,8 +27,8 @@ class Samples(NamedTuple):
     """An episode cut into the samples that a model scores, which are ticks or decisions.
 
     Attributes:
-        transitions: a row for each sample. A decision's `acts` holds its option, its mask and its
-            duration in ticks, side by side.
+        transitions: a row for each sample. A decision's `acts` holds its option, any motion that
+            AIRL judges, its mask and its duration in ticks, side by side.
         start_ticks: `(samples,)` the tick at which each sample starts.
     """
 
@@ -96,23 +96,32 @@ def _decisions(episode: Trajectory, airl: Airl) -> MaskedDecisions:
 
 def _adapt_airl(airl: Airl) -> ModelAdapter:
     shape = airl.option_space.shape or ()
-    width = math.prod(shape)
+    moving = list(airl._moving)
+    first, width = math.prod(shape), math.prod(shape) + len(moving)
 
     def samples(episode: Trajectory) -> Samples:
         obs, mask, option, duration, next_obs, terminated = _decisions(episode, airl)
-        acts = np.column_stack([option.reshape(len(obs), -1), mask, duration])
+        motion = [airl._judged(obs, option, duration, next_obs)] if moving else []
+        acts = np.column_stack([option.reshape(len(obs), -1), *motion, mask, duration])
         starts = np.cumsum(duration) - duration
         return Samples(Transitions(dense(obs), acts, dense(next_obs), terminated), starts)
 
     def options(acts: Array) -> Array:
-        return acts[:, :width].reshape(-1, *shape).astype(airl.option_space.dtype)
+        return acts[:, :first].reshape(-1, *shape).astype(airl.option_space.dtype)
+
+    def moved(obs: Array, acts: Array, next_obs: Array) -> Array:
+        """`next_obs` with the motion of `acts`, which goes along when a measure swaps those."""
+        if moving:
+            next_obs = next_obs.copy()
+            next_obs[:, moving] = obs[:, moving] + acts[:, first:width] * acts[:, -1:]
+        return next_obs
 
     def decisions(obs: Array, acts: Array, next_obs: Array, dones: Array) -> MaskedDecisions:
-        mask, duration = acts[:, width:-1] > 0, acts[:, -1]
-        return MaskedDecisions(obs, mask, options(acts), duration, next_obs, dones)
+        mask, duration, after = acts[:, width:-1] > 0, acts[:, -1], moved(obs, acts, next_obs)
+        return MaskedDecisions(obs, mask, options(acts), duration, after, dones)
 
     def reward(obs: Array, acts: Array, next_obs: Array, _: Array) -> Array:
-        return airl.unshaped_rewards(obs, options(acts), next_obs, acts[:, -1])
+        return airl.unshaped_rewards(obs, options(acts), moved(obs, acts, next_obs), acts[:, -1])
 
     return ModelAdapter(
         reward=reward,

@@ -6,15 +6,16 @@ driving:
   overrides: &main >-
     data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3,5,6,7,8,9,10,11,12,13] data.val=[14,15]
     data.test=[16,17,18,19,20,21,22,23,24,25] samples=8 trajectories=false
-  columns: [collision_rate, told_apart, jerk_w1_mps3, energy_score_10s_m, rwse_10s_all_m]
-  leads: [collision_rate, energy_score_10s_m, rwse_10s_all_m]
+  columns: [collision_rate, told_apart, jerk_w1_mps3, accel_w1_mps2, energy_score_10s_m]
+  leads: [collision_rate, accel_w1_mps2, energy_score_10s_m]
   rows:
     - {name: "**the default**"}
     - {name: cloning alone, overrides: train.rounds=0, lead: true}
     - {name: a tuned constant reward, overrides: experiment=constant_reward, lead: true}
-    - {name: an untuned one, overrides: discriminator=constant}
-    - {name: no shield, overrides: planner=unshielded, lead: true}
-    - {name: shielded cruise, overrides: policy=shielded_cruise policy.speed_mps=7, lead: true}
+    - {name: its frozen reward, overrides: discriminator=frozen, reward_of: *main, lead: true}
+    - {name: its mean option, overrides: deterministic=true, policy_of: *main}
+    - {name: its shield taken off, overrides: planner=unshielded, policy_of: *main}
+    - {name: shielded cruise, overrides: policy=shielded_cruise policy.speed_mps=7}
     - {name: blind cruise, overrides: policy=cruise}
     - {name: the human, overrides: policy=expert}
 
@@ -45,11 +46,9 @@ paper:
 steering:
   page: tasks/steering.md
   folder: *tracks
-  overrides: >-
-    data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3,5,6,7,8,9,10,11,12,13] data.val=[14,15]
-    data.test=[16,17,18,19,20,21,22,23,24,25] trajectories=false
-  columns: [collision_rate, arrival_rate, told_apart, jerk_w1_mps3, ade_5s_m]
-  leads: [arrival_rate, ade_5s_m]
+  overrides: *main
+  columns: [collision_rate, told_apart, jerk_w1_mps3, accel_w1_mps2, energy_score_10s_m]
+  leads: [collision_rate, energy_score_10s_m]
   rows:
     - {name: "**learned**", overrides: experiment=steering}
     - {name: lane follower, overrides: experiment=steering policy=lane_follower, lead: true}

@@ -115,6 +115,8 @@ def _inherited(run: StoredRun, overrides: Sequence[str], is_init: bool) -> dict[
         stored["cloning"]["steps"] = 0
     if is_init or any(word.startswith("demos=") for word in overrides):
         stored |= {"strict_demos": Config.strict_demos, "clip_demos": Config.clip_demos}
+    if is_init and stored["smooth"] and not stored["deterministic"]:  # the learner may be another
+        stored["deterministic"] = None
     if is_init:
         for key, value in _AFRESH.items():
             if get(stored, key, ABSENT) is not ABSENT:

@@ -66,7 +66,6 @@ _CONSTANT = "discriminators.Constant"
 # In one of our classes: its place, a key, the values of that with which it ignores others, those.
 _MODES: tuple[tuple[str, str, tuple[Any, ...], str], ...] = (
     ("planner.shield", "shape", ("box", "circle"), "circles"),
-    ("planner", "smooth", (False,), "changes_mps2"),
     ("env", "observation", ("ram",), "size grey resize channels_first"),
     ("env", "observation", ("screen",), "ram_bytes ram_bits"),
     ("discriminator", "absorbing_ticks", (0,), "absorbing_margin"),

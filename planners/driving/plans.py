@@ -123,7 +123,8 @@ def in_held_parts(snapshot: TrafficSnapshot, plans: Array) -> tuple[Array, Array
 
     For each of its ticks a ramp has a part that ends then, at the ramp's own speed. Two more parts
     hold its least and its greatest acceleration for one tick. So a limit on the speed or on the
-    acceleration that all parts keep holds for the ramp.
+    acceleration that all parts keep holds for the ramp. A last part goes on while the acceleration
+    is released as fast as it may be, so that the limit can be kept afterwards with no emergency.
 
     Returns:
         The m/s² and the ticks, both `(rows, plans, parts)`. Without a ramp there is one part.
@@ -134,8 +135,11 @@ def in_held_parts(snapshot: TrafficSnapshot, plans: Array) -> tuple[Array, Array
     longest = int(ticks.max())
     by_tick = accel_by_tick(snapshot.ego_speed, snapshot.ego_accel, plans, longest)
     ends = np.arange(1, longest + 1).clip(1, np.maximum(ticks, 1))
-    means = np.take_along_axis(by_tick.cumsum(axis=2), ends - 1, axis=2) / ends
+    sums = np.take_along_axis(by_tick.cumsum(axis=2), ends - 1, axis=2)
     by_tick = np.take_along_axis(by_tick, ends - 1, axis=2)
-    parts = np.dstack([means, by_tick.min(axis=2), by_tick.max(axis=2)])
-    lengths = np.dstack([ends, np.ones((*plans.shape, 2), np.int64)])
+    last, step = by_tick[..., -1], MAX_JERK_MPS3 * TICK_S
+    more = np.floor(np.maximum(last, 0.0) / step).astype(np.int64)  # ticks that still gain speed
+    released = (sums[..., -1] + more * (last - step * (more + 1) / 2)) / (ends[..., -1] + more)
+    parts = np.dstack([sums / ends, by_tick.min(axis=2), by_tick.max(axis=2), released])
+    lengths = np.dstack([ends, np.ones((*plans.shape, 2), np.int64), ends[..., -1] + more])
     return np.where(is_held, accel, parts), np.where(is_held, ticks, lengths)

@@ -104,6 +104,8 @@ class VelocityPlanner:
         )
         if smooth and not (relative and np.array_equal(targets_mps, VelocitySettings.targets_mps)):
             raise InputError("targets_mps and relative are for smooth=false; see changes_mps2")
+        if not smooth and not np.array_equal(given.changes_mps2, VelocitySettings.changes_mps2):
+            raise InputError("changes_mps2 is for smooth=true; see targets_mps")
         if not len(values):
             raise InputError(f"expected at least one of {key}, got none")
         durations: Any = [ticks] * len(values) if np.ndim(ticks) == 0 else ticks
@@ -201,8 +203,11 @@ class VelocityPlanner:
         if evades.any():
             plans[evades] = self._checks.evasions(snapshot.take(np.flatnonzero(evades)))
         elif not self._evades and len(rows := np.flatnonzero(options == self.fallback)):
-            can_stop = self._checks.can_stop(snapshot.take(rows), plans[rows, None])[:, 0]
-            brake_fully(plans, rows[~can_stop])
+            own, shield = (snapshot.take(rows), plans[rows, None]), self._checks.shield
+            is_safe = self._checks.can_stop(*own)
+            if self.smooth and shield is not None:  # no ramp is as quick as the shield's tail
+                is_safe &= conflicts_of(shield, *own)[0] < 0
+            brake_fully(plans, rows[~is_safe[:, 0]], self.smooth)
         return plans
 
     def act(self, snapshot: TrafficSnapshot, plans: Array, elapsed: Array) -> Array:

@@ -34,7 +34,7 @@ TINY = 1e-3  # the env's actions are float32
 
 
 def smooth(**settings):
-    return VelocityPlanner(smooth=True, **settings)
+    return VelocityPlanner(**{"smooth": True} | settings)
 
 
 def executor_on(planner, *others, speed=5.0, **settings):
@@ -149,6 +149,12 @@ def test_the_guarantee_never_has_to_override_an_option_that_it_has_allowed(round
     assert aborts
 
 
+def test_a_numbered_fallback_brakes_fully_where_its_ramp_would_not_do(roundabout):
+    planner = smooth(fallback=0)
+    test = evaluate_driving([roundabout], ShieldedCruise(planner, 10), planner)
+    assert test.metrics["at_fault_collision_rate"] < 0.1
+
+
 def below_6(snapshot, accel, ticks):
     return (accel <= 0) | (snapshot.ego_speed[:, None] + accel * ticks * 0.1 <= 6)
 
@@ -169,6 +175,7 @@ def test_a_users_speed_limit_holds_at_every_tick(checks, kind):
     batch = DrivingBatch if kind is VelocityPlanner else SteeringBatch
     episodes = at_random(kind(smooth=True, **checks), road, batch)
     assert 5.9 < max(one.trajectory.obs[:, 0].max() for one in episodes) <= 6 + TINY
+    assert min(one.decisions.tick_acts[:, 0].min() for one in episodes) >= -4  # no emergency
 
 
 def test_a_comfort_rule_sees_the_ends_of_a_ramp_and_the_peak_of_its_speed():
@@ -240,7 +247,7 @@ def test_latent_options_keep_the_limits_too(demonstrations, roundabout):
 
 
 def curvatures(planner, road, human, aims):
-    """Those of each tick, and how far the ego ever is from the curve that the shield has checked."""
+    """Those of each tick, and how far the ego ever strays from the shield's curve."""
     env, found, astray = started(on(road, human)), [], 0
     for aim in aims:
         seen = env.snapshot(ROW)
@@ -277,6 +284,7 @@ def test_the_curvature_does_not_jump_and_keeps_to_the_checked_curve(road, human)
         ({"changes_mps2": [np.nan]}, "changes_mps2 must be"),
         ({"targets_mps": [0, 5]}, "smooth=false"),
         ({"relative": False}, "smooth=false"),
+        ({"smooth": False, "changes_mps2": [0, 1]}, "smooth=true"),
     ],
 )
 def test_nonsense_is_refused(given, message):

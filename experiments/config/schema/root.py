@@ -191,8 +191,9 @@ class Config:
         forecast: `route`; or `heading`, with which the shield and the observation know nothing of
             the other vehicles' routes.
         smooth: in driving, whether options change the acceleration along a ramp, and the policy
-            sees its own. With false each option holds one acceleration. Null is true, except with
-            `model=`, or with demonstrations or parts of a run that were made with false.
+            sees its own. With false each option holds one acceleration. Null is true, unless the
+            command is given something that was made for false: a `model=`, demonstrations, parts
+            of a run, target speeds, a numbered fallback, or a planner or observer of your own.
         redecide_forced: decide again after each tick of a forced fallback.
         deterministic: false validates and tests with sampled options. Null is true, except for a
             PPO policy with smooth options: its mean option would be smoother than people are.

@@ -136,14 +136,15 @@ def _rewards(
     acts = np.repeat(actions.rows, len(kept), axis=0)
     own_accel = space.features.index("own_accel") if space.motion else None
     if model.per_decision and space.motion:  # the decision is kept, and its motion is changed
-        seconds, before = tried.acts[:, -1] * TICK_S, tried.obs[:, own_accel]
-        gain = seconds * (before + acts * (seconds + TICK_S) / 2)
-        tried.next_obs[:, 0] = np.maximum(tried.obs[:, 0] + gain, 0)
-        tried.next_obs[:, own_accel], acts = before + acts * seconds, tried.acts
-    elif space.motion:  # or the model would judge a jump to that acceleration
-        tried.obs[:, own_accel] = tried.next_obs[:, own_accel] = acts[:, 0]
-    if steers and not (model.per_decision and space.motion):  # it keeps its curvature
-        acts[:, 1] = tried.acts[:, 1]
+        jerk, acts, first = acts, tried.acts.copy(), 1 + steers
+        mean = tried.obs[:, own_accel] + jerk * TICK_S * (acts[:, -1] + 1) / 2
+        acts[:, first] = np.maximum(mean * TICK_S, -tried.obs[:, 0] / acts[:, -1])
+        acts[:, first + 1] = jerk * TICK_S
+    else:
+        if space.motion:  # or the model would judge a jump to that acceleration
+            tried.obs[:, own_accel] = tried.next_obs[:, own_accel] = acts[:, 0]
+        if steers:  # it keeps its curvature
+            acts[:, 1] = tried.acts[:, 1]
     tried = tried._replace(acts=acts, dones=np.zeros_like(tried.dones))
     if not model.per_decision:
         tried.next_obs[:, 0] = np.maximum(tried.obs[:, 0] + tried.acts[:, 0] * TICK_S, 0)

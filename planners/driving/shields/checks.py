@@ -69,15 +69,18 @@ def with_escape(
     return np.hstack([plans, lasting(escape, RATED_TICKS)])
 
 
-def best_or_full_braking(plans: Array, costs: Array) -> Array:
+def best_or_full_braking(plans: Array, costs: Array, smooth: bool) -> Array:
     """Of `(rows, plans)` plans, each row's cheapest, or full braking if all cost infinitely."""
     best = plans[np.arange(len(plans)), costs.argmin(axis=1)]
-    brake_fully(best, ~(costs.min(axis=1) < np.inf))
+    brake_fully(best, ~(costs.min(axis=1) < np.inf), smooth)
     return best
 
 
-def brake_fully(plans: Array, rows: Array) -> None:
+def brake_fully(plans: Array, rows: Array, smooth: bool) -> None:
+    """Make some plans the last resort. A smooth planner looks again after each tick of it."""
     plans["accel"][rows], plans["jerk"][rows] = -MAX_ACCEL_MPS2, AT_ONCE
+    if smooth:
+        plans["ticks"][rows] = 1
 
 
 def comfortable(safe: Array, gentle: Array) -> Array:
@@ -161,7 +164,7 @@ class Checks:
         costs[~(self.rules.allow(snapshot, plans) & self.can_stop(snapshot, plans))] = np.inf
         if self.guarantee:
             costs[unverified(self.guarantee, snapshot, plans)[0] >= 0] = np.inf
-        return best_or_full_braking(plans, costs)
+        return best_or_full_braking(plans, costs, self.smooth)
 
     def can_stop(self, snapshot: TrafficSnapshot, plans: Array) -> Array:
         """After which fallbacks full braking still avoids every obstacle, such as a parked car."""

@@ -101,7 +101,13 @@ class ForesightParams(NamedTuple):
 
     @classmethod
     def of(
-        cls, given: Foresight, smooth: bool, table: ZoneTable, plans: int, near_s: Array = _NEAR_S
+        cls,
+        given: Foresight,
+        smooth: bool,
+        table: ZoneTable,
+        plans: int,
+        near_s: Array = _NEAR_S,
+        smooth_jerk: float = _SEQUEL_JERK_MPS3,
     ) -> "ForesightParams":
         """`near_s` are the times of the samples, up to 2.4 s."""
         samples = len(near_s) + _FAR_SAMPLES
@@ -110,7 +116,7 @@ class ForesightParams(NamedTuple):
         settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
         cells, forecast = (np.empty((rows, len(times)), np.float32) for rows in (plans, 4))
         scratch = cells, forecast, np.empty(plans), np.zeros(1, np.int64)
-        jerk = _SEQUEL_JERK_MPS3 if smooth else AT_ONCE
+        jerk = smooth_jerk if smooth else AT_ONCE
         return cls(*settings, jerk, table, samples, times, *scratch)
 
 

@@ -17,7 +17,7 @@ class Rule(Protocol):
 
     A smooth plan comes as several plans, and is allowed if they all are. For each of its ticks
     there is one that ends then, at the same speed. Two more hold its least and its greatest
-    acceleration for a tick.
+    acceleration for a tick, and a last one goes on until it could have stopped speeding up.
 
     In steering, the snapshot has a row for each ego and each lateral aim that is on offer.
     `snapshot.aim` says which: it is `(rows,)` of `"change right"`, `"shift right"`, `"keep"`,

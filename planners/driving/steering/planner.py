@@ -265,7 +265,7 @@ class LanePlanner:
         )
         costs[:, KEEP] -= _SWERVE_RISK
         aims = np.where(allowed.any(axis=(1, 2)), costs.min(axis=2).argmin(axis=1), KEEP)
-        return aims, best_or_full_braking(plans, costs[np.arange(len(aims)), aims])
+        return aims, best_or_full_braking(plans, costs[np.arange(len(aims)), aims], self.smooth)
 
     def _allowed(self, snapshot: SteeringSnapshot, trackings: Array, plans: Array) -> Array:
         """`(rows, aims, plans)` which plans are on offer, and pass the user's rules and shield."""

@@ -25,6 +25,7 @@ from planners.driving.steering.swept_zones import (
 
 POINTS, MOST_POINTS = 28, 512  # of a curve. A fast ego needs more than the first
 SEQUELS = 3
+_SEQUEL_JERK_MPS3 = 3.0  # with less, the ego would slow early for lanes that nobody takes
 _NEAR_S = np.array([0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 2.4])
 
 
@@ -80,7 +81,9 @@ class Scratch(NamedTuple):
         contact_risk: float,
         ceiling: Ceiling,
     ) -> "Scratch":
-        params = ForesightParams.of(shield, smooth, ZoneTable.unused(), 0, _NEAR_S)
+        params = ForesightParams.of(
+            shield, smooth, ZoneTable.unused(), 0, _NEAR_S, _SEQUEL_JERK_MPS3
+        )
         slots, top_mps = (
             snapshot.counts[snapshot.scene].max(initial=1),
             snapshot.ego_speed.max(initial=0),
