@@ -1,25 +1,27 @@
 # @package _global_
-# A driver that steers: lane options behind their shield, cloning, then GAIL.
-# With AIRL it arrives as often, and is less like the humans.
+# A driver that steers: `shail` with lane options behind their shield.
 defaults:
-  - shail_gail
+  - shail
   - override /env: steering
   - override /planner: lanes
 
-smooth: null  # as in `shail`
+env:
+  start_jitter_ticks: 0
+  standing_reward: 0
 cloning:
-  steps: 6000
-  lasting_weight: 0.04
+  lasting_weight: 0.03
 reward:
-  per_tick: -0.45
+  env_weight: 1.5
+  per_tick: -0.2  # or it lags, since this shield brakes for lanes that others may not take
 train:
-  rounds: 60
-  keep_best_from: 0.5
+  rounds: 100
+  validate_every: 50
+  buffer_size: 150000
 tuned:
-  ppo:  # lane options are five times as many as those of driving, and take more exploring
+  ppo:
+    learning_rate: 2e-3
     ent_coef: 0.01
-    gae_lambda: 0.9
-  gail:  # sharper than in driving, which keeps the driver nearer to the humans
-    action_noise: [0.5, 0.03]  # on an acceleration in m/s², and on a curvature per metre
-    steps: 24
+  gail:
+    action_noise: [0.15, 0.03]  # on an acceleration in m/s², and on a curvature per metre
+    steps: 12
     gradient_penalty: 0.01
