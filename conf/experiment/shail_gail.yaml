@@ -1,5 +1,5 @@
 # @package _global_
-# `shail` with GAIL, plans of constant acceleration and no foresight, and with penalties tuned for that.
+# `shail` with GAIL, no ramps and no foresight, and tuned for that.
 defaults:
   - shail
   - override /planner: shielded

@@ -21,10 +21,13 @@ from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks.devices import choose_device
 from hrl.options.checked_planner import CheckedPlanner
+from hrl.policies.sampling import CanDraw
 from hrl.protocols import Array, Situation
 from hrl.rollouts.sb3_models import ModelPolicy, is_on_options
 from hrl.spaces import is_image
 from hrl.trees import TreeBox
+
+_OWN_STREAM = 1  # apart from the draws of `samples=`, which have the same seed
 
 
 def chosen_agent(experiment: Experiment) -> tuple[Agent | None, Run | None]:
@@ -51,8 +54,14 @@ def chosen_agent(experiment: Experiment) -> tuple[Agent | None, Run | None]:
 
 
 def network_agent(network: OptionsPolicy, experiment: Experiment) -> Agent:
-    """The agent of a network, which samples its options unless `deterministic` is set."""
-    policy = network.acting(bool(experiment.config.deterministic))
+    """The agent of a network, which samples its options unless `deterministic` is set.
+
+    Each such agent draws the same numbers, so a test can be repeated, and takes none from training.
+    """
+    policy = network.acting()
+    if not experiment.config.deterministic:
+        assert isinstance(policy, CanDraw)
+        policy = policy.drawing(np.random.default_rng([experiment.config.seed, _OWN_STREAM]))
     return Agent(policy, experiment.planner, experiment.config.redecide_forced)
 
 
@@ -92,7 +101,6 @@ def _saved_model_agent(file: Path, experiment: Experiment) -> Agent:
             f"got one for {theirs} and {policy.action_space}{advice_for_model(config)}"
         )
     if isinstance(policy, OptionsPolicy):
-        policy.rng = np.random.default_rng(config.seed)
         return network_agent(policy, experiment)
     torch.manual_seed(config.seed)  # Stable-Baselines3's policies draw from this generator
     choose = ModelPolicy(policy, bool(config.deterministic), normalizer, observations)

@@ -24,5 +24,6 @@ def hrl(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def smoke_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("smoke") / "run"
-    assert main(["train", "experiment=smoke", "planner.shield.tail_ticks=12", f"out={out}"]) == 0
+    line = "train experiment=smoke planner.shield.tail_ticks=12 deterministic=true"
+    assert main([*line.split(), f"out={out}"]) == 0
     return out

@@ -81,7 +81,7 @@ def test_a_method_gets_what_the_experiment_has_tuned_for_it_and_the_command_line
         ("highway planner=foresight", "planner.shield.margin_lat_m", 1),
         ("pong planner=look_ahead", "planner.ticks", [1]),
         ("minigrid planner=guaranteed_latent", "planner.size", 2),
-        ("steering discriminator=wasserstein", "discriminator.action_noise", [0.5, 0.03]),
+        ("steering discriminator=wasserstein", "discriminator.action_noise", [0.15, 0.03]),
         ("steering discriminator=wasserstein", "discriminator.gradient_penalty", 10),
         ("steering_flat policy=network", "policy.action_units", None),
         ("highway planner.shield={margin_long_m:4}", "planner.shield.margin_lat_m", 1),

@@ -134,7 +134,7 @@ def test_the_controller_drives_the_test_split_as_the_run_did_without_torch(hrl, 
     description = json.loads((file := Path("out/policy.json")).read_text())
     assert (description["options"][-1], description["inputs"]["mask"]["shape"]) == (
         "evade",
-        ["rows", 13],
+        ["rows", 16],
     )
     description["planner"]["rules"] = ["os.getcwd"]
     file.write_text(json.dumps(description))

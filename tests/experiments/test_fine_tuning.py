@@ -54,7 +54,7 @@ def test_a_test_that_the_first_run_has_learned_from_gets_a_warning(hrl, smoke_ru
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("train planner.targets_mps=[-1,1]", "its policy is for the options"),
+        ("train planner.changes_mps2=[-1,1]", "its policy is for the options"),
         ("train policy.hidden=[3]", "policy does not fit"),
         ("train env.observer.neighbours=2", "the run has learned on"),
         ("evaluate", "init= is for hrl train"),

@@ -76,6 +76,12 @@ def test_half_a_request_for_ramps_is_refused(capsys, tmp_path, line, message):
     assert message in capsys.readouterr().err
 
 
+def test_a_sampled_test_can_be_repeated_and_another_seed_draws_anew(hrl):
+    tested = hrl("train experiment=smoke report=false cloning.steps=1 train.rounds=1", "run")
+    assert hrl("evaluate run=run report=false", "again") == tested
+    assert hrl("evaluate run=run report=false seed=1", "other") != tested
+
+
 @pytest.fixture(scope="module")
 def judged(smoke_run):
     episode = record_driving([synthetic_roundabout(seconds=10)], observer=Observer(motion=True))[0]

@@ -261,7 +261,7 @@ def test_the_kernel_runs_plans_that_carry_python_objects(roundabout):
         def start(self, snapshot, options):
             fields = [("accel", "f8"), ("note", "O"), ("ticks", "i8")]
             plans = np.zeros(len(options), fields)
-            plans[["accel", "ticks"]] = super().start(snapshot, options)
+            plans[["accel", "ticks"]] = super().start(snapshot, options)[["accel", "ticks"]]
             return plans
 
     executor = executor_with(roundabout, Noting)

@@ -45,7 +45,6 @@ from planners.driving.velocity import VelocityPlanner
 
 _MOST_RISK = 1.0  # no option with more is feasible
 _TOLERANCE = 0.1  # an option may have so much more risk than the best
-_SMOOTH_TOLERANCE = 0.03  # for ramps, which cannot make up for lost time at once
 _ABORT_RISK, _RECHECK_TICKS = 0.6, 2  # a running plan that has more is aborted
 _SWERVE_RISK = 0.2  # another aim must be so much less risky than `keep` to push that out
 _FEASIBLE = Ceiling(_MOST_RISK, _TOLERANCE, _SWERVE_RISK + _TOLERANCE)
@@ -142,8 +141,7 @@ class LanePlanner:
             allowed = self._allowed(*rated)
             risks = rate_plans(self._foresight, *rated, allowed=allowed, ceiling=_FEASIBLE)
             least = np.minimum(risks[:, KEEP].min(axis=1), risks.min(axis=(1, 2)) + _SWERVE_RISK)
-            least += _SMOOTH_TOLERANCE if self.smooth else _TOLERANCE
-            allowed = risks[..., :-1] <= np.minimum(least, _MOST_RISK)[:, None, None]
+            allowed = risks[..., :-1] <= np.minimum(least + _TOLERANCE, _MOST_RISK)[:, None, None]
         mask = np.zeros((len(snapshot), len(self.option_names)), bool)
         mask[:, :-1] = allowed.reshape(len(snapshot), self.fallback)
         if rules := self._checks.comfort_rules:

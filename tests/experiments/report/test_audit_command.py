@@ -55,7 +55,7 @@ def test_the_audit_in_a_browser(smoke_audit, opened):
 
 
 def test_an_airl_reward_is_compared_only_with_one_for_the_same_options(hrl):
-    others = {"targets": "planner.targets_mps=[-1,0,1]", "ticks": "planner.ticks=4"}
+    others = {"targets": "planner.changes_mps2=[-1,0,1]", "ticks": "planner.ticks=4"}
     for name, other in {"run": "", "of_ticks": "discriminator=gail", **others}.items():
         hrl(f"train experiment=smoke {DRIVING} {other} {BRIEF}", out=name)
     hrl("audit run=run against=[run/checkpoints/best.pt,targets,ticks] audit.episodes=2")
@@ -110,7 +110,7 @@ def test_a_frozen_discriminator_stays_as_it_was_and_outlives_its_run(hrl, smoke_
         ("audit run={run} audit.retrain=true audit.retrain_rounds=0", "audit.retrain_rounds must"),
         ("audit run={run} checkpoint=first", "has no checkpoint first.pt"),
         (
-            f"train {DRIVING} planner.targets_mps=[-1,0,1] {FROZEN}",
+            f"train {DRIVING} planner.changes_mps2=[-1,0,1] {FROZEN}",
             "its AIRL reward is for the options",
         ),
         (f"train {GRID} {FROZEN}", "the run has learned on"),

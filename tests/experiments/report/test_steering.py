@@ -16,7 +16,7 @@ from tests.toys import scene, straight, table_of
 SMALL = (
     "env.num_envs=4 env.max_ticks=250 data.synthetic={recordings:3,seconds:15} cloning.steps=40 "
     "train.rounds=2 train.validate_every=2 train.save_every=1 train.buffer_size=5000 threads=1 "
-    "discriminator.steps=2"
+    "discriminator.steps=2 deterministic=true"
 )
 
 
@@ -35,9 +35,9 @@ def test_the_player_shows_the_plans_and_why_one_is_masked(run, opened):
         assert [bool(curve) for curve in first["plans"][1:4]] == [True] * 3
         cells = page.locator("#options td:not(:first-child)").all_text_contents()
         assert cells[:5] == ["change left", "shift left", "keep", "shift right", "change right"]
-        shown = [cells[5 * (12 - speed) + 4 - aim] for aim in range(5) for speed in range(12)]
-        assert [text.endswith("%") for text in shown] == list(map(bool, first["mask"][:60]))
-        assert "hard braking" in shown
+        shown = [cells[5 * (15 - speed) + 4 - aim] for aim in range(5) for speed in range(15)]
+        assert [text.endswith("%") for text in shown] == list(map(bool, first["mask"][:75]))
+        assert "not on offer" in shown
         assert page.get_by_text("lane follower").count() == 1
         assert page.get_by_alt_text("Offset from the lane's centre").count() == 1
 
