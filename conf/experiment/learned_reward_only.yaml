@@ -1,5 +1,5 @@
 # @package _global_
-# `shail` with no cloning and no collision penalty.
+# `shail` with no cloning and no penalties.
 defaults:
   - shail
 
@@ -8,3 +8,4 @@ cloning:
   lasting_weight: 0
 reward:
   env_weight: 0
+  per_tick: 0

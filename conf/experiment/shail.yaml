@@ -5,10 +5,11 @@ cloning:
   learning_rate: 6e-3
   lasting_weight: 0.05
 reward:
-  env_weight: 1  # in driving the env's reward is the collision penalty
+  env_weight: 0.2  # of the collision penalty. With more, its noise drowns the learned reward
+  per_tick: -0.6  # a cost of time: an ego that lags behind its human gets hit
 train:
-  rounds: 300
-  validate_every: 30
+  rounds: 160
+  validate_every: 40
   keep_best_from: 0.9
   buffer_size: 400000
   random_share: 0.1
@@ -19,7 +20,7 @@ tuned:
     n_steps: 24
     batch_size: 1024
     n_epochs: 2
-    ent_coef: 0.02
+    ent_coef: 0.005
     gae_lambda: 0.9
   dqn:  # these were tuned with cloning.lasting_weight=1
     n_steps: 8

@@ -13,7 +13,8 @@ cloning:
   learning_rate: 2e-3
   lasting_weight: 0.02
 reward:
-  per_tick: -0.25  # a cost of time: an ego that lags behind its human gets hit
+  env_weight: 1
+  per_tick: -0.25
 train:
   rounds: 150
   validate_every: 10

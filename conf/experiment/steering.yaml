@@ -9,18 +9,20 @@ env:
   start_jitter_ticks: 0
   standing_reward: 0
 cloning:
+  learning_rate: 8e-3
   lasting_weight: 0.03
 reward:
-  env_weight: 1.5
-  per_tick: -0.2  # or it lags, since this shield brakes for lanes that others may not take
+  env_weight: 0.4
+  per_tick: -0.4
 train:
-  rounds: 100
-  validate_every: 50
+  rounds: 90
+  validate_every: 45
   buffer_size: 150000
 tuned:
+  network:  # for five times as many options
+    hidden: [128, 128]
   ppo:
     learning_rate: 2e-3
-    ent_coef: 0.01
   gail:
     action_noise: [0.15, 0.03]  # on an acceleration in m/s², and on a curvature per metre
     steps: 12
