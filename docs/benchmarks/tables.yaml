@@ -53,7 +53,6 @@ steering:
     - {name: "**learned**", overrides: experiment=steering}
     - {name: lane follower, overrides: experiment=steering policy=lane_follower, lead: true}
     - {name: cloning alone, overrides: experiment=steering train.rounds=0, lead: true}
-    - {name: no options or shield, overrides: experiment=steering_flat, seeds: [0]}
 
 intersection:
   page: tasks/steering.md
