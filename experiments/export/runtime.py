@@ -19,6 +19,7 @@ from hrl.errors import InputError
 from hrl.external import Controller
 from hrl.options.batches.env_masks import mask_method
 from hrl.options.batches.gym_batch import find_method
+from hrl.policies.sampling import check_obs_shape
 from hrl.protocols import Array, Planner, Policy, Situation
 from hrl.runtime.checks import import_extra
 
@@ -43,6 +44,7 @@ class _GraphPolicy:
     def __init__(self, session: Any, description: dict[str, Any]) -> None:
         inputs, self._session = description["inputs"], session
         self._dtype, self._start = inputs["obs"]["dtype"], description["outputs"]["choice"]["start"]
+        self._shape = tuple(inputs["obs"]["shape"][1:])
         size = inputs["state"]["shape"][1] if "state" in inputs else 0
         self._states = np.zeros((0, size), np.float32)
         samples = not description["deterministic"]
@@ -66,6 +68,7 @@ class _GraphPolicy:
     def _output(self, name: str, situation: Situation) -> Array:
         rows, obs, mask, _, first = situation
         given = {"obs": np.asarray(obs, self._dtype), "mask": np.asarray(mask, bool)}
+        check_obs_shape(given["obs"], self._shape)
         if not self._states.shape[1]:
             return self._session.run([name], given)[0]
         if first is None:

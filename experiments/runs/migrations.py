@@ -21,6 +21,7 @@ _MAY_BE_SMOOTH = (
     *("planners.VelocityPlanner", "planners.LanePlanner", "hrl.driving.Observer"),
     *("planners.learned.fit_vocabulary", "planners.learned.fit_latent"),
 )
+_CHANGES = [0.0, 0.07, 0.15, 0.26, 0.42, 0.65, 1.0, 1.6]  # unused while a planner is not smooth
 _TAKE_ALL_THEIR_KEYS = (*_MAY_BE_SMOOTH, "planners.Shield", "experiments.tasks.GymTask")
 # By an experiment that a run of 1.1 may have recorded, the one that has taken its place.
 _SUCCESSORS = {
@@ -139,6 +140,8 @@ def _without_ramps(planner: Document | None, observer: Document | None) -> dict[
         if node and node.get("_target_") in _MAY_BE_SMOOTH:
             node.setdefault(key.rpartition(".")[2], False)
             links[key] = "${smooth}"
+            if "targets_mps" in node:
+                node.setdefault("changes_mps2", [-one for one in _CHANGES[:0:-1]] + _CHANGES)
     return links
 
 

@@ -25,10 +25,11 @@ from hrl.networks.encoders import Network, is_custom
 from hrl.networks.inputs import Inputs
 from hrl.networks.memory import SequenceLayout
 from hrl.networks.modes import ModeLock
-from hrl.policies.sampling import SamplingPolicy
+from hrl.policies.sampling import SamplingPolicy, check_obs_shape
 from hrl.protocols import Array, Policy, Situation
 from hrl.settings import split_settings, takes
 from hrl.settings.networks import PolicySettings
+from hrl.spaces import SetBox
 from hrl.trees import TreeBox
 from hrl.trees.box import as_rows
 
@@ -409,7 +410,9 @@ class _Acting(SamplingPolicy):
 
     def sample(self, situation: Situation) -> tuple[Array, Array | None]:
         rows, obs, mask, _, first = situation
-        step = self._network._step
+        step, space = self._network._step, self._network.inputs.space
+        if isinstance(space, SetBox):
+            check_obs_shape(obs, space.shape)
         if not self._network.memory:
             return step(obs, mask, None, self._deterministic)[:2]
         if first is None:

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from hrl.errors import InputError
 from hrl.protocols import Array, Policy, Situation
 
 
@@ -25,6 +26,15 @@ class SamplingPolicy(ABC):
 
     def __call__(self, situation: Situation) -> Array:
         return self.sample(situation)[0]
+
+
+def check_obs_shape(obs: Array, shape: tuple[int, ...] | None) -> None:
+    """Refuse a batch of observations that are not those of a network's env."""
+    if obs.shape[1:] != shape:
+        raise InputError(
+            f"the policy expected observations of shape {shape}, got {obs.shape[1:]}; in driving, "
+            "give the env the policy's observer, such as Observer(motion=True)"
+        )
 
 
 def sample_choices(policy: Policy, situation: Situation) -> tuple[Array, Array | None]:

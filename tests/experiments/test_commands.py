@@ -307,7 +307,9 @@ def test_a_run_opens_without_hydra(smoke_run):
         "import sys; sys.modules['hydra'] = None; from hrl import load_run; "
         f"print(load_run({str(smoke_run)!r}).planner.option_names[0])"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "-1.6 m/s² in 0.5 s\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True) == "-1.6 m/s² in 0.5 s\n"
+    )
 
 
 def test_a_damaged_newer_or_mismatched_run_is_refused(hrl, capsys):

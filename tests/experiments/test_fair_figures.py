@@ -14,6 +14,7 @@ from experiments.tasks import GymTask
 from hrl import load_export, load_run
 from hrl.driving import evaluate_driving
 from hrl.driving.recordings import synthetic_roundabout
+from hrl.errors import InputError
 
 CAR = (
     "experiment=mountain_car env.demo_episodes=1 env.val_episodes=1 env.test_episodes=4 "
@@ -34,11 +35,11 @@ def changed_keys(capsys, base, line):
     ("base", "line", "changes"),
     [
         ("", "planner=unshielded", "planner.shield planner.foresight"),
-        ("", "experiment=learned_reward_only", "cloning reward.env_weight"),
+        ("", "experiment=learned_reward_only", "cloning reward"),
         (
             "discriminator=constant",
             "experiment=constant_reward",
-            "cloning.lasting_weight reward learner.gae_lambda search.space",
+            "cloning.lasting_weight reward learner search.space",
         ),
     ],
 )
@@ -50,7 +51,7 @@ def test_a_baseline_differs_in_what_it_says_and_nothing_else(capsys, base, line,
 
 def test_samples_add_figures_and_change_neither_the_training_nor_the_others(hrl, smoke_run):
     line = "train experiment=smoke planner.shield.tail_ticks=12 report=false samples=3"
-    metrics = hrl(line)
+    metrics = hrl(f"{line} deterministic=true")
     weights = (load_run(one).policy.parameters() for one in ("out", smoke_run))
     assert all(map(torch.equal, *weights))
     rows, plain = (pd.read_csv(Path(one, "episodes.csv")) for one in ("out", smoke_run))
@@ -76,9 +77,10 @@ def test_dqn_and_its_export_sample_as_they_did_in_its_training(hrl):
     assert hrl("evaluate run=out report=false", out="again") == trained
     hrl("export run=out", out="export")
     export = load_export("export")
-    rows = evaluate_driving(
-        [synthetic_roundabout(0, 20)], export.acting(), export.planner, samples=2, max_ticks=100
-    ).rows
+    given = [synthetic_roundabout(0, 20)], export.acting(), export.planner
+    with pytest.raises(InputError, match=r"Observer\(motion=True\)"):
+        evaluate_driving(*given)
+    rows = evaluate_driving(*given, samples=2, max_ticks=100, observer=export.observer).rows
     pairs = [(one["energy_score_10s_m"], one["error_10s_all_m"]) for one in rows]
     assert max(abs(sampled - plain) for sampled, plain in pairs if plain) > 0.1
 

@@ -172,8 +172,8 @@ def test_a_stored_run_refuses_other_settings(hrl, capsys, release, typed, messag
 
 
 def test_an_option_that_changes_nothing_need_not_have_the_name_that_it_had(hrl):
-    command = unpacked(FIXTURES / "runs_2/shail.zip")
-    assert read_run(Path("run")).header["options"]["learner"] == "ppo_airl"
+    command = unpacked(FIXTURES / "runs_2/shail_gail.zip")
+    assert read_run(Path("run")).header["options"]["learner"] == "ppo_driving"
     assert hrl(f"{command} learner=ppo resume=true", out="run")
 
 

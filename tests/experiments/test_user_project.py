@@ -20,7 +20,7 @@ controller, (obs, _) = run.controller(env), env.reset(seed=0)
 controller.reset()
 env.step(controller(obs))
 assert isinstance(run, hrl.Run) and run.discriminator.state_dict()
-assert pickle.loads(pickle.dumps(run.planner)).option_names[0] == "-5 m/s in 0.5 s"
+assert pickle.loads(pickle.dumps(run.planner)).option_names[0] == "-1.6 m/s\\xb2 in 0.5 s"
 assert type(hrl.load_run(sys.argv[1], trust=True).planner) is type(run.planner)
 """
 
