@@ -290,3 +290,11 @@ def test_the_curvature_does_not_jump_and_keeps_to_the_checked_curve(road, human)
 def test_nonsense_is_refused(given, message):
     with pytest.raises(InputError, match=message):
         smooth(**given)
+
+
+def test_where_only_the_guarantees_backup_will_do_the_fallback_brakes_no_harder():
+    """From 9 m/s, braking at 3 m/s² takes 13.5 m, and a ramp into that 0.8 m more."""
+    planner = smooth(foresight=Foresight(), guarantee=Guarantee())
+    executor = executor_on(planner, straight(x=18.3, speed=0, frames=400), speed=9.0)
+    assert executor.mask[0].nonzero()[0].tolist() == [planner.fallback]
+    assert driven(executor, planner.fallback) == [-3, -3]

@@ -42,6 +42,7 @@ _EVASIONS_MPS2 = (2.0, 3, 1, 0, 4, -2, -4, -10)  # in the order of preference
 _EVASION_CLEAR_TICKS = 25  # for which an evasion must be clear
 _EVASION_TICKS = 5  # for which it is then held
 _FORESEEN_EVASIONS_MPS2 = (0.0, 1, -1, 2, -2, 3, 4, -4.5, -6, -10)
+_BACKUP_RISK = 0.1  # so that a ramp is taken where one will do
 _RISK_PER_MPS2 = 0.01  # so that the gentlest of equally risky evasions is taken
 
 
@@ -157,10 +158,17 @@ class Checks:
         """`(rows,)` the plan of each ego's best evasion that is allowed, or else full braking."""
         if self.foresight:
             plans, costs = foreseen_evasions(self.foresight, self.smooth, snapshot)
-            costs += risks_of(self.foresight, self.smooth, snapshot, lasting(plans, RATED_TICKS))
         else:
             plans = _evasions(snapshot, _EVASIONS_MPS2, _EVASION_TICKS, self.smooth)
-            costs = np.where(self._stay_clear(snapshot, plans), 0.0, np.inf)
+            costs = np.where(plans["accel"] > -MAX_ACCEL_MPS2, 0.0, 2 * _BACKUP_RISK)
+        if self.smooth and self.guarantee:  # its backup is gentler than the other emergencies
+            braking = np.full((len(plans), 1), -self.guarantee.ego_brake_mps2)
+            plans = np.hstack([plans, held(snapshot, braking, FORESEEN_EVASION_TICKS)])
+            costs = np.pad(costs, [(0, 0), (0, 1)], constant_values=_BACKUP_RISK)
+        if self.foresight:
+            costs += risks_of(self.foresight, self.smooth, snapshot, lasting(plans, RATED_TICKS))
+        else:
+            costs[~self._stay_clear(snapshot, plans)] = np.inf
         costs[~(self.rules.allow(snapshot, plans) & self.can_stop(snapshot, plans))] = np.inf
         if self.guarantee:
             costs[unverified(self.guarantee, snapshot, plans)[0] >= 0] = np.inf
