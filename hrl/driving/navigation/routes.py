@@ -9,8 +9,9 @@ import shapely
 from scipy.sparse.csgraph import dijkstra
 
 from hrl.driving.navigation.tables import Road
-from hrl.driving.roads.lane_graph import LEFT, RIGHT, LaneGraph, Projection
+from hrl.driving.roads.lane_graph import LaneGraph, Projection
 from hrl.driving.roads.lanes import link_matrix
+from hrl.driving.roads.road_map import LEFT, RIGHT
 from hrl.protocols import Array
 
 _NEAR_M = 1.0  # a start or a goal may lie so far outside its lanelet

@@ -29,9 +29,9 @@ from hrl.driving.navigation.edges import (
     group_by_cell,
     segments_of,
 )
-from hrl.driving.roads.lane_graph import LEFT, RIGHT, LaneGraph
+from hrl.driving.roads.lane_graph import LaneGraph
 from hrl.driving.roads.lanes import Lane, find_lanes
-from hrl.driving.roads.road_map import RoadMap
+from hrl.driving.roads.road_map import LEFT, RIGHT, RoadMap
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from hrl.driving.kinematics.traffic import PARKED_PATH_M, TICK_S
 from hrl.driving.roads.road_map import RoadMap, freeze_arrays
+from hrl.driving.roads.signals import Signals
 from hrl.errors import InputError
 from hrl.protocols import Array
 
@@ -46,6 +47,8 @@ class Recording:
         speed_is_derived: `(rows,)` true where the speed was worked out from the positions. `None`
             means all false.
         parked_egos: whether parked vehicles are egos too. They arrive without driving.
+        z: `(rows,)` m, the heights, if they are known.
+        signals: what the lights of `road_map` show. With `None` they are all off.
     """
 
     number: int
@@ -63,6 +66,8 @@ class Recording:
     is_vehicle: Array | None = None
     speed_is_derived: Array | None = None
     parked_egos: bool = False
+    z: Array | None = None
+    signals: Signals | None = None
 
     def __post_init__(self) -> None:
         freeze_arrays(self)
@@ -126,8 +131,8 @@ class Recording:
         Args:
             number: the recording's number.
             columns: `(rows,)` arrays under the keys `track_id`, `frame`, `x`, `y`, `heading`,
-                `speed`, `length`, `width` and optionally `is_vehicle` and `speed_is_derived`, in m,
-                radians and m/s. A track's size and `is_vehicle` are taken from its first frame.
+                `speed`, `length`, `width` and optionally `z`, `is_vehicle` and `speed_is_derived`,
+                in m, radians and m/s. A track's size and `is_vehicle` are those of its first frame.
             road_map: the road, if it is known.
             location: the name of the place.
 
@@ -140,7 +145,8 @@ class Recording:
         order = np.lexsort((columns["frame"], columns["track_id"]))
         if not len(order):
             raise InputError("there are no rows")
-        rows = {name: np.asarray(columns[name])[order] for name in ROW_COLUMNS}
+        heights = ["z"] * ("z" in columns)
+        rows = {name: np.asarray(columns[name])[order] for name in (*ROW_COLUMNS, *heights)}
         track_id, frame = rows["track_id"].astype(np.int64), rows["frame"].astype(np.int64)
 
         def refuse(wrong: Array, problem: str) -> None:
@@ -168,7 +174,7 @@ class Recording:
             location=location,
             parked_egos=False,
             **{name: rows[name][starts].astype(float) for name in ("length", "width")},
-            **{name: rows[name].astype(float) for name in ("x", "y", "heading", "speed")},
+            **{name: rows[name].astype(float) for name in ("x", "y", "heading", "speed", *heights)},
         )
 
 

@@ -1,8 +1,6 @@
 """`LaneGraph`: a map's lanelets in their direction of travel, and how they are connected."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,30 +8,14 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from hrl.driving.roads.road_map import LaneletRules, RoadMap
+from hrl.driving.roads.lanelets import directed_lanelets
+from hrl.driving.roads.road_map import RoadMap
 from hrl.errors import InputError
 from hrl.protocols import Array
 
-LEFT, RIGHT = 0, 1  # the columns of whatever has a value for each side
 _SEAM_M = 0.05  # a narrower gap between two lanelets is road
 _SAMPLE_M = 0.25
 _METRES_PER_RADIAN = 5.0  # what a difference in heading counts for when a pose is matched
-
-
-class Lanelet(NamedTuple):
-    """A stretch of one lane. Its lines are `(points, 2)` m, and run in the direction of travel.
-
-    Attributes:
-        index: its index in the map. A two-way lanelet of the map is two of these.
-        stop_line: the line at which it yields or stops, if the map draws one.
-    """
-
-    index: int  # type: ignore[assignment]
-    left: Array
-    right: Array
-    centre: Array
-    rules: LaneletRules
-    stop_line: Array | None
 
 
 class Projection(NamedTuple):
@@ -72,7 +54,9 @@ class LaneGraph:
     """
 
     def __init__(self, road_map: RoadMap) -> None:
-        found = [one for n in range(len(road_map.lanelets)) for one in _directed(road_map, n)]
+        found = [
+            one for n in range(len(road_map.lanelets)) for one in directed_lanelets(road_map, n)
+        ]
         if not found:
             raise InputError("the map has no lanelets on which a car may drive")
         self.lanelets = [lanelet for lanelet, _ in found]
@@ -84,20 +68,33 @@ class LaneGraph:
             by_border |= {(side, *border): number for side, border in enumerate(borders)}
             copies[one.index].append(number)
         self.successors = [starting_at[*one.left[-1], *one.right[-1]] for one in self.lanelets]
+        if road_map.links is not None:
+            self.successors = [[] for _ in found]
+            for before, after in road_map.links.tolist():
+                for number in copies[before]:
+                    self.successors[number] += copies[after]
         self.yields_to = [
             [n for index in one.rules.yields_to for n in copies[index]] for one in self.lanelets
         ]
         self.neighbours = np.full((len(found), 2), -1)
         self.may_change = np.zeros((len(found), 2), bool)
-        for number, (_, borders) in enumerate(found):
+        for number, (one, borders) in enumerate(found):
             for side, (line, is_reversed) in enumerate(borders):
                 self.neighbours[number, side] = by_border.get((1 - side, line, is_reversed), -1)
+                if road_map.beside is not None:
+                    self.neighbours[number, side] = [*copies[road_map.beside[one.index, side]], -1][
+                        0
+                    ]
                 if self.neighbours[number, side] >= 0 and road_map.crossings is not None:
                     self.may_change[number, side] = road_map.crossings[line, side ^ is_reversed]
 
         outlines = [shapely.Polygon([*one.left, *one.right[::-1]]) for one in self.lanelets]
         self.areas = shapely.make_valid(outlines)
-        widened = shapely.union_all(shapely.buffer(self.areas, _SEAM_M, join_style="mitre"))
+        lines = () if road_map.areas is None else road_map.areas
+        more = [shapely.make_valid(shapely.Polygon(road_map.line(line))) for line in lines]
+        widened = shapely.union_all(
+            shapely.buffer([*self.areas, *more], _SEAM_M, join_style="mitre")
+        )
         self.road = widened.buffer(-_SEAM_M, join_style="mitre")
         shapely.prepare(self.road)
 
@@ -172,50 +169,3 @@ class LaneGraph:
 def points_along(lines: Array, along_m: Array) -> Array:
     """The `(points, 2)` m at these arc lengths of Shapely lines, and not beyond their ends."""
     return shapely.get_coordinates(shapely.line_interpolate_point(lines, np.maximum(along_m, 0)))
-
-
-def _directed(road_map: RoadMap, index: int) -> Iterator[tuple[Lanelet, list[tuple[int, bool]]]]:
-    """A map's lanelet in each direction of travel, with its borders as (line, is reversed)."""
-    rules = road_map.rules[index] if road_map.rules else LaneletRules(str(index))
-    lines = road_map.lanelets[index].tolist()
-    left, right = map(road_map.line, lines)
-    if not rules.is_for_cars or min(len(left), len(right)) < 2:
-        return
-    if not rules.speed_limit_mps > 0:
-        raise InputError(
-            f"the map's lanelet {rules.id} has a speed limit that cannot be read; "
-            "write it like 50 km/h or 25 mph"
-        )
-    outline = road_map.outline(index)
-    is_opposed = not np.array_equal(outline[-1], right[0])
-    is_reversed = shapely.is_ccw(shapely.LinearRing(outline))  # so the left border is on the right
-    borders = [(lines[LEFT], bool(is_reversed)), (lines[RIGHT], bool(is_reversed ^ is_opposed))]
-    for _ in range(1 if rules.one_way else 2):
-        left, right = (road_map.line(line)[:: -1 if back else 1] for line, back in borders)
-        centre = _centre_line(left, right)
-        if np.ptp(centre, axis=0).any():
-            stop_lines, end = map(road_map.line, rules.stop_lines), shapely.Point(centre[-1])
-            nearest = min(stop_lines, key=lambda one: _as_line(one).distance(end), default=None)
-            yield Lanelet(index, left, right, centre, rules, nearest), borders
-        borders = [(line, not back) for line, back in reversed(borders)]
-
-
-def _as_line(points: Array) -> shapely.LineString:
-    return shapely.LineString(points.repeat(2, axis=0))  # Shapely refuses a line of one point
-
-
-def _centre_line(left: Array, right: Array) -> Array:
-    """The midpoints of rungs between the borders, as in Lanelet2.
-
-    Each rung keeps one end of the last, and moves the other to the nearest point that lies ahead.
-    """
-    distances = np.linalg.norm(left[:, None] - right, axis=-1)
-    rungs, last = [(0, 0)], (len(left) - 1, len(right) - 1)
-    while (rung := rungs[-1]) != last:
-        i, j = rung
-        on_left, on_right = distances[i + 1 :, j], distances[i, j + 1 :]
-        if on_left.min(initial=math.inf) <= on_right.min(initial=math.inf):
-            rungs.append((i + 1 + int(on_left.argmin()), j))
-        else:
-            rungs.append((i, j + 1 + int(on_right.argmin())))
-    return np.array([(left[i] + right[j]) / 2 for i, j in rungs])

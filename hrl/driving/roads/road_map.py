@@ -11,6 +11,8 @@ import shapely
 from hrl.protocols import Array
 
 MAX_COORDINATE_M = 1e8  # no real position lies farther from the origin
+LEFT, RIGHT = 0, 1  # the columns of whatever has a value for each side
+STOREY_M = 3.0  # of two things at one place whose heights differ by more, one passes over the other
 
 
 def freeze_arrays(owner: object) -> None:
@@ -41,6 +43,21 @@ class LaneletRules(NamedTuple):
     yields_to: tuple[int, ...] = ()
 
 
+class Light(NamedTuple):
+    """One traffic light of a map, or several that always show the same.
+
+    Attributes:
+        id: its id in the map's file.
+        lanelets: the indices of those that it controls. It applies to a vehicle that crosses its
+            line on the way into, through or out of one of them.
+        line: the index of its stop line.
+    """
+
+    id: str
+    lanelets: tuple[int, ...]
+    line: int
+
+
 @dataclass(frozen=True, eq=False)
 class RoadMap:
     """The lines of a road, in the coordinates of its recordings.
@@ -59,6 +76,14 @@ class RoadMap:
         crossings: `(lines, 2)` whether a car may cross each line to its left, and to its right.
             With `None` no lane change is allowed.
         rules: the traffic rules of each lanelet. With none, each is a one-way road in a town.
+        lights: the traffic lights. A recording's `signals` say what they show.
+        links: `(links, 2)` each lanelet with one that follows it. Where a map states these, all its
+            borders run in the direction of travel. With `None`, a lanelet follows another if both
+            its borders begin where the other's end.
+        beside: `(lanelets, 2)` the lanelet on the left and on the right that runs the same way, or
+            −1. With `None`, those are neighbours that share a border.
+        areas: `(areas,)` the indices of lines that enclose more road than the lanelets cover.
+        heights: `(points,)` m, if they are known. They tell apart roads that pass over each other.
     """
 
     points: Array
@@ -69,6 +94,11 @@ class RoadMap:
     utm_origin: tuple[float, float] = (0.0, 0.0)
     crossings: Array | None = None
     rules: tuple[LaneletRules, ...] = ()
+    lights: tuple[Light, ...] = ()
+    links: Array | None = None
+    beside: Array | None = None
+    areas: Array | None = None
+    heights: Array | None = None
 
     def __post_init__(self) -> None:
         freeze_arrays(self)
@@ -116,11 +146,11 @@ class RoadMap:
 
 
 def distances_to_map(road_map: RoadMap, positions: Array) -> Array:
-    """`(positions,)` m from `(positions, 2)` m to the map's nearest line; 0 within a lanelet."""
+    """`(positions,)` m from `(positions, 2)` m to the map's nearest line; 0 on its road."""
     # Each point is given twice, since Shapely refuses a line of one point or a polygon of two.
-    lines = [road_map.line(n).repeat(2, axis=0) for n in range(len(road_map.kinds))]
-    distances = shapely.distance(shapely.MultiLineString(lines), shapely.points(positions))
-    for lanelet in range(len(road_map.lanelets)):
-        area = shapely.Polygon(road_map.outline(lanelet).repeat(2, axis=0))
-        distances[shapely.contains_xy(area, positions)] = 0.0
-    return distances
+    line_of = np.arange(len(road_map.kinds)).repeat(2 * np.diff(road_map.offsets))
+    lines = shapely.linestrings(road_map.points.repeat(2, axis=0), indices=line_of)
+    rings = [road_map.outline(n) for n in range(len(road_map.lanelets))]
+    rings += [road_map.line(n) for n in (() if road_map.areas is None else road_map.areas)]
+    tree = shapely.STRtree([*lines, *(shapely.Polygon(one.repeat(2, axis=0)) for one in rings)])
+    return tree.query_nearest(shapely.points(positions), return_distance=True, all_matches=False)[1]

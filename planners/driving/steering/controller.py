@@ -23,7 +23,7 @@ from hrl.driving.kinematics.traffic import TICK_S, Vehicle
 from hrl.driving.navigation.progress import Route
 from hrl.driving.navigation.snapshot import SteeringArrays
 from hrl.driving.navigation.tables import RoadTables, project, station_at
-from hrl.driving.roads.lane_graph import LEFT, RIGHT
+from hrl.driving.roads.road_map import LEFT, RIGHT
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
