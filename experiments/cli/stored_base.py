@@ -31,6 +31,8 @@ _NOT_INHERITED -= {"audit", "name"}
 # A run may have these only because its release had no better, so a new training must ask for them.
 _AFRESH = {
     "data.parked_egos": DataConfig.parked_egos,
+    "data.whole_tracks": DataConfig.whole_tracks,
+    "data.lights": DataConfig.lights,
     "data.strict": DataConfig.strict,
     "env.select.accel_jsd": ABSENT,
     "env.select_by_return": GymSettings.select_by_return,

@@ -115,7 +115,8 @@ def _run_6_to_7(run: Document) -> Document:
         env.setdefault("use_masks", False)
         _make_optional(env, "use_masks")
     if "data" in config:
-        config["data"] = {"parked_egos": True, "strict": False} | config["data"]
+        kept = {"parked_egos": True, "strict": False, "whole_tracks": True, "lights": False}
+        config["data"] = kept | config["data"]
     _parts_of_1_1(config.get("planner") or {}, env.get("observer") or {})
     links = _expert_follows_env(env) | _without_ramps(config.get("planner"), env.get("observer"))
     header = {"links": links, "options_origin": None} | run["header"]

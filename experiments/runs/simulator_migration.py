@@ -32,6 +32,13 @@ _VEHICLE = np.dtype(
     + [(name, "?") for name in ("controlled", "taken_over", "leaving", "obstacle")],
     align=True,
 )
+_ROUTE = np.dtype(
+    [("goal_x", "f8"), ("goal_y", "f8"), ("lane", "i8")]
+    + [(name, "f8") for name in ("s", "offset", "cos", "sin", "goal_s", "goal_offset")]
+    + [(name, "f8") for name in ("driven_m", "remaining_m", "due_m", "until_s")]
+    + [("changes", "i8"), ("may_change", "u1", 2)],
+    align=True,
+)
 _PLAN = [("accel", "f8"), ("ticks", "i8"), ("jerk", "f8")]
 _TRACKING = [("aim", "i8"), ("offset", "f8"), ("response", "f8"), ("lag", "f8")]
 _PLANS: dict[tuple[str, ...], list[Any]] = {  # by the fields of version 4
@@ -52,6 +59,10 @@ def with_ramps(node: Any) -> Any:
     names = (old := revive(node)).dtype.names
     if "path_start" in names:
         return capture(require_fields(old, _VEHICLE))
+    if "goal_offset" in names:
+        routes = require_fields(old, _ROUTE)
+        routes["until_s"] = np.inf
+        return capture(routes)
     if names in _PLANS:
         plans = require_fields(old, np.dtype(_PLANS[names]))
         plans["jerk"] = np.inf

@@ -72,7 +72,7 @@ class Box(NamedTuple):
     @classmethod
     def recorded(cls, recording: Recording, track: int, tick: int) -> "Box | None":
         """The box of a recorded track `tick` ticks after it entered, or None once it is gone."""
-        if (row := recording.offsets[track] + tick) >= recording.offsets[track + 1]:
+        if (row := (rows := recording.driven(track)).start + tick) >= rows.stop:
             return None
         pose = (float(column[row]) for column in (recording.x, recording.y, recording.heading))
         return cls._make([*pose, float(recording.length[track]), float(recording.width[track])])

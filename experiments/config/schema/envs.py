@@ -86,6 +86,9 @@ class DataConfig:
         columns: a YAML file that names the columns of a table of no known format.
         by_site: each `locationId` of a levelX or highD folder is a location with its own map.
         parked_egos: parked vehicles are egos too, though they arrive without driving.
+        whole_tracks: steering leaves out a vehicle that begins or ends beyond the map's edge.
+            False drives the part of its track that is on the map.
+        lights: heed the traffic lights of the maps. False turns them off.
         strict: stop at a file that contradicts itself or its map, and at copies in two splits.
             False only warns, and ignores tables with other names beside numbered ones.
         synthetic: the traffic that is generated when there is no `path`.
@@ -99,6 +102,8 @@ class DataConfig:
     columns: str | None = None
     by_site: bool = True
     parked_egos: bool = False
+    whole_tracks: bool = False
+    lights: bool = True
     strict: bool = True
     synthetic: SyntheticSettings = field(default_factory=SyntheticSettings)
 

@@ -12,7 +12,7 @@ from experiments.config.allowed import OWN_TARGETS
 from experiments.config.instantiate import OPTIONAL
 from experiments.config.keys import ABSENT, INCIDENTAL, get, is_under, put
 from experiments.report.comparison.code_versions import code_settings, without_shared_code
-from experiments.report.comparison.places import Place, as_text, data_hash, place_of
+from experiments.report.comparison.places import OF_FILES, Place, as_text, data_hash, place_of
 from experiments.report.comparison.seen_tests import was_tested_on_seen_data
 from experiments.runs.files import StoredRun, read_run
 from hrl.errors import InputError
@@ -167,7 +167,7 @@ def _settings_and_data(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
 
 def _settings(run: StoredRun) -> dict[str, str]:
     config = copy.deepcopy(run.config)
-    for key in *_IGNORED, *["data.parked_egos"] * (not get(config, "data.path")):
+    for key in *_IGNORED, *OF_FILES * (not get(config, "data.path")):
         put(config, key, ABSENT)
     return dict(_flatten(config))
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from experiments.config.keys import is_under, leaves
 from experiments.runs.files import StoredRun
 
+OF_FILES = ("data.parked_egos", "data.whole_tracks", "data.lights")  # they change nothing synthetic
 # The settings that make a test another test, and not a method another method.
 CONDITIONS = (
     *("env._target_", "env.traffic", "env.max_ticks", "env.controlled_share"),
-    *("env.kwargs", "env.sticky", "env.test_episodes", "data.synthetic", "data.parked_egos"),
+    *("env.kwargs", "env.sticky", "env.test_episodes", "data.synthetic", *OF_FILES),
 )
 SEEN = "(seen in training)"  # marks a test on data that the policy had learned from
 
@@ -40,7 +41,7 @@ def place_of(run: StoredRun, split: str) -> Place:
     paths = [paths] if isinstance(paths := data.get("path") or [], str) else paths
     name = env.get("id") or env.get("game") or "+".join(Path(one).name for one in paths)
     unused = ["data.synthetic"] * bool(name) + ["env.test_episodes"] * (split == "train")
-    unused += ["data.parked_egos"] * (not paths)
+    unused += OF_FILES * (not paths)
     details = {"recordings": data.get(split)} | {
         key: value
         for key, value in leaves({"env": env, "data": data})

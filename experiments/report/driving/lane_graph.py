@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
@@ -12,10 +11,9 @@ from experiments.report.charts import ALARM, EXPERT, PALETTE, POLICY, chart
 from experiments.report.driving.scenery import MAP, draw_scenery
 from experiments.report.page import Picture, Section, Table
 from hrl.driving.envs.journeys import NO_ROUTE, count_journeys, journeys_of, road_under
-from hrl.driving.navigation.edges import segments_of
 from hrl.driving.recordings import Recording
 from hrl.driving.rendering import Scenery
-from hrl.driving.roads.lane_graph import LaneGraph, points_along
+from hrl.driving.roads.lane_graph import LaneGraph, segments_of
 from hrl.protocols import Array
 
 _MOST_TRACKS = 50
@@ -55,7 +53,7 @@ def _draw_graph(axes: Axes, graph: LaneGraph) -> None:
     _draw_lines(axes, [centres[n] for n in owed], "has the right of way", PALETTE[4], 1.3)
     stop_lines = [one.stop_line for one in lanelets if one.stop_line is not None]
     _draw_lines(axes, stop_lines, "stop or yield line", "black", 2.5)
-    middles = points_along(np.array(list(map(shapely.LineString, centres))), graph.lengths / 2)
+    middles = graph.centres.at(np.arange(len(graph)), graph.lengths / 2)
     ahead = graph.directions(np.arange(len(graph)), graph.lengths / 2)
     arrow = {"angles": "xy", "width": 0.002, "headwidth": 5, "scale": 70, "pivot": "middle"}
     axes.quiver(*middles.T, *ahead.T, color=POLICY, **arrow)  # type: ignore[arg-type]

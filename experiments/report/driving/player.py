@@ -41,7 +41,7 @@ def traffic_data(
         if tick in masks and tick < ticks:
             explained.append(explain(snapshot, masks[tick]))
 
-    ego_id, recorded = int(recording.track_ids[track]), recording.rows(track)
+    ego_id, recorded = int(recording.track_ids[track]), recording.driven(track)
     humans: dict[int, Any] = {}
     for tick in range(recorded.stop - recorded.start):
         _add_pose(humans, ego_id, Box.recorded(recording, track, tick), tick)

@@ -166,7 +166,7 @@ def _along_the_road(
 
 def _positions(episode: Trajectory, recording: Recording, track: int) -> Array:
     """`(ticks + 1, 2)` m, from the ego's speeds and its curvatures, or else its human's path."""
-    rows, speed = recording.rows(track), episode.obs[:, 0].astype(float)
+    rows, speed = recording.driven(track), episode.obs[:, 0].astype(float)
     metres, path = (speed[1:] + speed[:-1]) * TICK_S / 2, (recording.x[rows], recording.y[rows])
     if episode.acts.shape[1] == 1:
         driven = np.append(0, metres.cumsum())

@@ -56,6 +56,7 @@ class DrivingBase:
         self._observer = observer or (Observer("lanes") if control.steers else Observer())
         if control.steers and self._observer.form != "lanes":
             raise InputError(f"steering needs the observer's form lanes, got {self._observer.form}")
+        self._recordings = recordings = control.adapted(recordings)
         self.simulator = Simulator(
             recordings, scenes, seats, traffic=given.traffic, max_ticks=given.max_ticks
         )

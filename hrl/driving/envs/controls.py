@@ -7,25 +7,40 @@ what an agent knows. The env decides who is driven, and when each enters.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from functools import lru_cache
+from typing import ClassVar
 
 import gymnasium as gym
 import numpy as np
 
-from hrl.driving.envs.journeys import check_drivable, journeys_of, road_under, steered_egos
+from hrl.driving.envs.journeys import (
+    as_steered,
+    check_drivable,
+    journeys_of,
+    road_under,
+    steered_egos,
+)
 from hrl.driving.kinematics.bicycle import steering_space
 from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space, copy_without_routes
 from hrl.driving.navigation.edges import OFF_ROAD_M, outside_m
 from hrl.driving.navigation.forecasts import FORECAST, MOST_LANES, forecast_lanes
-from hrl.driving.navigation.progress import ROUTE, enter_lane, follow_route
-from hrl.driving.navigation.routes import STEP, steps_to
+from hrl.driving.navigation.progress import ROUTE, Directions, enter_lane, follow_route
+from hrl.driving.navigation.road import Road
+from hrl.driving.navigation.routes import NO_STEP, STEP
 from hrl.driving.navigation.snapshot import SteeringSnapshot
-from hrl.driving.navigation.tables import RoadTables, road_tables
+from hrl.driving.navigation.tables import RoadTables
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.simulator import Simulator
 from hrl.driving.simulator.expert import tracking_actions
-from hrl.driving.simulator.state import ARRIVED, COLLISION, OFFROAD, SceneState, agent_number
+from hrl.driving.simulator.state import (
+    ARRIVED,
+    COLLISION,
+    DRIVING,
+    OFFROAD,
+    SceneState,
+    agent_number,
+)
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_fits_memory
@@ -33,8 +48,9 @@ from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import over_rows
 
 ARRIVAL_M = 2.0
-_JOURNEY = np.dtype(  # of a track: its first lanelet, and its row in the table of steps to a goal
-    [("map", "i8"), ("start", "i8"), ("goal", "i8"), ("goal_x", "f8"), ("goal_y", "f8")]
+_JOURNEY = np.dtype(  # of a track: its map, its first lanelet, and its rows in the table of steps
+    [(name, "i8") for name in ("map", "first_lane", "start", "first_step", "end_step")]
+    + [("goal_x", "f8"), ("goal_y", "f8")]
 )
 
 
@@ -66,6 +82,11 @@ class Control(ABC):
                 "other obstacles"
             )
         self.ego_tracks = np.array(tracks, np.int64)
+
+    @staticmethod
+    def adapted(recordings: Sequence[Recording]) -> Sequence[Recording]:
+        """The recordings as the simulator is to have them."""
+        return recordings
 
     @abstractmethod
     def sense(self, scenes: Array) -> None:
@@ -100,10 +121,9 @@ class SteeringControl(Control):
     """Each agent steers to where its human went. It knows the map, and no recorded path."""
 
     steers, action_space, egos = True, steering_space, steered_egos
-    _STATE: ClassVar = {"routes": "_routes", "sensed": "_sensed", "forecasts": "_forecasts"}
+    _STATE: ClassVar = {"routes": "_routes", "sensed": "_sensed", "forecasts": "_restored"}
 
     def __init__(self, simulator: Simulator, recordings: Sequence[Recording]) -> None:
-        check_drivable(recordings)
         super().__init__(simulator, recordings)
         self._records = np.concatenate([np.c_[r.x, r.y, r.speed] for r in recordings])
         self._plan_journeys(recordings)
@@ -112,6 +132,11 @@ class SteeringControl(Control):
         check_fits_memory(f"num_envs={len(vehicles)}", 2 * size)
         self._routes, self._sensed = np.zeros(len(simulator.agents), ROUTE), np.zeros_like(vehicles)
         self._forecasts = np.zeros((*vehicles.shape, MOST_LANES), FORECAST)
+
+    @staticmethod
+    def adapted(recordings: Sequence[Recording]) -> Sequence[Recording]:
+        check_drivable(recordings)
+        return list(map(as_steered, recordings))
 
     def sense(self, scenes: Array) -> None:
         given = self._simulator.state, self._roads, self._journeys, self._steps
@@ -127,31 +152,60 @@ class SteeringControl(Control):
         simulator, actions = self._simulator, np.empty((len(agents), 2))
         egos = simulator.vehicles[simulator.locate(agents)]
         tracks, ticks = simulator.replay.tracks[egos["track"]], simulator.agents["ticks"][agents]
-        spans = tracks["first_row"][:, None] + np.c_[ticks + 1, tracks["rows"]]
+        spans = (
+            tracks["first_row"][:, None] + np.c_[tracks["skipped"] + ticks + 1, tracks["driven"]]
+        )
         tracking_actions(egos, self._records, spans, actions)
         return actions
 
     def _plan_journeys(self, recordings: Sequence[Recording]) -> None:
         """Make the tables of the maps, of each track's journey, and of the steps to each goal."""
-        roads = list(dict.fromkeys(map(road_under, recordings)))
-        self._roads, tracks = road_tables(tuple(roads)), self._simulator.replay.tracks
+        self._maps = list(dict.fromkeys(map(road_under, recordings)))
+        numbers = {road: number for number, road in enumerate(self._maps)}
+        self._roads, tracks = _tables_of(tuple(self._maps)), self._simulator.replay.tracks
         self._journeys = journeys = np.zeros(len(tracks), _JOURNEY)
-        ends = self._records[tracks["first_row"] + tracks["rows"] - 1]
-        journeys["goal_x"], journeys["goal_y"] = ends[:, 0], ends[:, 1]
-        goals, first = dict[Any, int](), 0
+        ends = self._records[tracks["first_row"] + tracks["driven"] - 1]
+        journeys["goal_x"], journeys["goal_y"], journeys["end_step"] = ends[:, 0], ends[:, 1], 1
+        steps, first, count = [np.array([NO_STEP], STEP)], 0, 1
         for one in recordings:
             own, first = journeys[first : first + len(one)], first + len(one)
-            own["map"] = number = roads.index(road_under(one))
-            for track, start, goal, faults in journeys_of(one):
+            own["map"] = numbers[road_under(one)]
+            for track, _, start, found, faults in journeys_of(one):
                 if not faults:
-                    own["start"][track] = start
-                    own["goal"][track] = goals.setdefault((number, goal), len(goals))
-        first_lanes = np.cumsum([0, *(len(road.lanes) for road in roads)])
-        self._steps = np.zeros((len(goals), max(len(road.graph) for road in roads)), STEP)
-        for steps, (number, goal) in zip(self._steps, goals, strict=True):
-            own = steps_to(roads[number], goal)
-            steps[: len(own)] = own
-            steps["lane"][steps["lane"] >= 0] += first_lanes[number]
+                    own[["start", "first_step", "end_step"]][track] = (
+                        start,
+                        count,
+                        count + len(found),
+                    )
+                    steps.append(found)
+                    count += len(found)
+        journeys["first_lane"] = np.searchsorted(self._roads.lanes["map"], journeys["map"])
+        self._steps = np.concatenate(steps, dtype=STEP)
+
+    @property
+    def _restored(self) -> Array:
+        """The last of the state. A checkpoint may have numbered the lanes in another way."""
+        return self._forecasts
+
+    @_restored.setter
+    def _restored(self, forecasts: Array) -> None:
+        self._forecasts, simulator = forecasts, self._simulator
+        agents = np.flatnonzero(simulator.agents["status"] == DRIVING)
+        egos, lanes = self._sensed[simulator.locate(agents)], self._roads.lanes
+        own = lanes[np.minimum(self._routes["lane"][agents], len(lanes) - 1)]
+        is_same = (own["start"] == egos["path_start"]) & (own["points"] == egos["path_points"])
+        if is_same.all() and forecasts["lane"].max() < len(lanes):
+            return
+        maps = self._journeys["map"][simulator.tracks_of(agents)]
+        for agent, ego, number in zip(agents, egos, maps, strict=True):
+            place, heading = np.array([[ego["x"], ego["y"]]]), np.arctan2([ego["sin"]], ego["cos"])
+            self._routes["lane"][agent] = -1 - self._maps[number].graph.locate(place, heading)[0][0]
+        self.sense(np.arange(len(simulator.scenes)))
+
+
+@lru_cache(maxsize=2)  # a training validates on the same maps again and again
+def _tables_of(roads: tuple[Road, ...]) -> RoadTables:
+    return RoadTables.joined([road.tables for road in roads])
 
 
 @kernel
@@ -165,7 +219,8 @@ def _sense(
 ) -> None:
     """Fill in the vehicles, routes and forecasts of a `SteeringSnapshot`, and end journeys.
 
-    Each vehicle is forecast once, for all the agents of its scene.
+    Each vehicle is forecast once, for all the agents of its scene. A route's `lane` of −1 − n says
+    that its ego is to be placed anew in the lanelet n.
     """
     sensed, routes, forecasts = known
     for scene in scenes:
@@ -179,14 +234,14 @@ def _sense(
                 continue
             number = agent_number(state, scene, vehicle.track)
             agent, route, ego = state.agents[number], routes[number], sensed[scene, slot]
-            if agent.ticks == 0:
-                route.goal, route.goal_x, route.goal_y = (
-                    journey.goal,
-                    journey.goal_x,
-                    journey.goal_y,
-                )
-                enter_lane(roads, steps[route.goal], route, vehicle, journey.start)
-            follow_route(roads, steps[route.goal], route, vehicle)
+            directions = Directions(
+                steps[journey.first_step : journey.end_step], journey.first_lane
+            )
+            if agent.ticks == 0 or route.lane < 0:
+                route.goal_x, route.goal_y = journey.goal_x, journey.goal_y
+                lanelet = -1 - route.lane if agent.ticks else journey.start
+                enter_lane(roads, directions, route, vehicle, lanelet)
+            follow_route(roads, directions, route, vehicle)
             lane = roads.lanes[route.lane]
             ego.path_start, ego.path_points, ego.s = lane.start, lane.points, route.s
             ego.path_length = route.s + route.remaining_m if route.remaining_m > 0 else math.inf

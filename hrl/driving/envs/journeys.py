@@ -3,36 +3,45 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from hrl.driving.navigation.edges import OFF_ROAD_M
-from hrl.driving.navigation.routes import Goal, find_route
-from hrl.driving.navigation.tables import Road, road_of
+from hrl.driving.navigation.road import Road, road_of
+from hrl.driving.navigation.routes import NEAR_M
 from hrl.driving.recordings import Recording
 from hrl.errors import InputError
+from hrl.protocols import Array
 
 _LEAST_JOURNEY_M = 5.0
 _LEAST_SHARE_ON_ROAD = 0.5
 NO_ROUTE, LEAVES_ROAD, TOO_SHORT = "have no legal route", "leave the road", "start near their goal"
+OFF_MAP = "are never on the map"
 
 
 class Journey(NamedTuple):
-    """A vehicle's track index, the lanelet that it starts in, and its goal.
+    """A vehicle's way over the map.
 
     Attributes:
+        track: its index in the recording.
+        rows: those of the recording that an ego drives.
+        start: the lanelet in which they begin.
+        steps: the route, as records of dtype `STEP`.
         faults: the reasons for which it is not driven, if any.
     """
 
     track: int
+    rows: slice
     start: int
-    goal: Goal
+    steps: Array
     faults: tuple[str, ...]
 
 
 _KNOWN: WeakKeyDictionary[Recording, list[Journey]] = WeakKeyDictionary()
+_WITH_SPANS: WeakKeyDictionary[Recording, Recording] = WeakKeyDictionary()
 
 
 def road_under(recording: Recording) -> Road:
@@ -57,9 +66,24 @@ def journeys_of(recording: Recording) -> list[Journey]:
     return _KNOWN[recording]
 
 
+def as_steered(recording: Recording) -> Recording:
+    """The recording or, if some egos drive only a part of their track, a copy with `spans`."""
+    if recording.spans is not None or recording in _WITH_SPANS:
+        return _WITH_SPANS.get(recording, recording)
+    journeys = journeys_of(recording)
+    if not (cut := [j for j in journeys if not j.faults and j.rows != recording.rows(j.track)]):
+        return recording
+    spans = np.column_stack([recording.offsets[:-1], recording.offsets[1:]])
+    spans[[one.track for one in cut]] = [(one.rows.start, one.rows.stop) for one in cut]
+    _WITH_SPANS[recording] = copy = replace(recording, spans=spans)
+    _KNOWN[copy] = journeys
+    return copy
+
+
 def steered_egos(recordings: Sequence[Recording]) -> list[tuple[Recording, int]]:
     """The recording and track index of each vehicle that is driven, in the order of the egos."""
-    return [(one, j.track) for one in recordings for j in journeys_of(one) if not j.faults]
+    steered = map(as_steered, recordings)
+    return [(one, j.track) for one in steered for j in journeys_of(one) if not j.faults]
 
 
 def count_journeys(recordings: Sequence[Recording]) -> dict[str, int]:
@@ -75,17 +99,15 @@ def count_journeys(recordings: Sequence[Recording]) -> dict[str, int]:
 
 def check_drivable(recordings: Sequence[Recording]) -> None:
     """Raise an `InputError` if a map is not under its tracks, or no vehicle can be driven."""
-    on_road: dict[tuple[str, Road], list[float]] = {}
+    on_road: dict[tuple[str, Road], list[bool]] = {}
     for one in recordings:
-        road, rows = road_under(one), [one.rows(track).start for track in one.egos]
-        rows += [one.rows(track).stop - 1 for track in one.egos]
-        outside = road.graph.outside_m(np.column_stack([one.x[rows], one.y[rows]]))
-        on_road.setdefault((one.location, road), []).extend(outside <= OFF_ROAD_M)
+        flags = on_road.setdefault((one.location, road_under(one)), [])
+        flags += [OFF_MAP not in journey.faults for journey in journeys_of(one)]
     for (location, _), flags in on_road.items():
         if flags and np.mean(flags) < _LEAST_SHARE_ON_ROAD:
             raise InputError(
                 f"the map does not lie under the tracks of {location or 'the recordings'}: only "
-                f"{np.mean(flags):.0%} of their starts and ends are on its road; name this "
+                f"{np.mean(flags):.0%} of their vehicles drive on its road; name this "
                 "location's map with data.map, and check the unit of the positions"
             )
     if not steered_egos(recordings):
@@ -98,18 +120,34 @@ def check_drivable(recordings: Sequence[Recording]) -> None:
 
 def _find_journeys(recording: Recording) -> list[Journey]:
     road, positions = road_under(recording), np.column_stack([recording.x, recording.y])
-    is_off, journeys = road.graph.outside_m(positions) > OFF_ROAD_M, []
+    outside, journeys = road.graph.outside_m(positions), []
     for track in recording.egos.tolist():
         rows = recording.rows(track)
-        first, last = positions[rows.start], positions[rows.stop - 1]
-        start, goal = find_route(road, first, recording.heading[rows.start], last)
+        if not recording.whole_tracks:
+            rows = _part_on_map(recording, road, rows, outside[rows])
+        ends = [rows.start, rows.stop - 1]
+        heights = None if recording.z is None else recording.z[ends]
+        start, steps = road.router.find(positions[ends], recording.heading[rows.start], heights)
+        is_off = outside[rows] > OFF_ROAD_M
         found = {
             NO_ROUTE: start < 0,
-            LEAVES_ROAD: is_off[rows].any(),
-            TOO_SHORT: math.dist(first, last) <= _LEAST_JOURNEY_M,
+            LEAVES_ROAD: is_off.any(),
+            TOO_SHORT: math.dist(*positions[ends]) <= _LEAST_JOURNEY_M,
+            OFF_MAP: is_off.all(),
         }
-        journeys.append(Journey(track, start, goal, tuple(filter(found.get, found))))
+        journeys.append(Journey(track, rows, start, steps, tuple(filter(found.get, found))))
     return journeys
+
+
+def _part_on_map(recording: Recording, road: Road, rows: slice, outside_m: Array) -> slice:
+    """A track's rows, less those before or after the lanes if it begins or ends off them."""
+    places = np.column_stack([recording.x[rows], recording.y[rows]])
+    is_near = np.isin([0, 1], road.graph.near(places[[0, -1]], NEAR_M)[0])
+    is_kept = is_near & (outside_m[[0, -1]] <= OFF_ROAD_M)
+    if is_kept.all() or not len(inside := road.graph.near(places, 0.0)[0]):
+        return rows
+    first, last = np.where(is_kept, [0, len(places) - 1], inside[[0, -1]]).tolist()
+    return slice(rows.start + first, rows.start + last + 1)
 
 
 def _name(recording: Recording) -> str:

@@ -171,7 +171,10 @@ class SharedDriving(DrivingBase):
         driven = rng.permutation(egos)[: max(1, round(self._share * len(egos)))]
         status, due = np.zeros((2, self.simulator.seats), np.int64)
         status[:], status[tracks - first], status[driven - first] = ABSENT, REPLAYED, WAITING
-        due[driven - first] = frames[driven] + rng.integers(self._jitter + 1, size=len(driven))
+        late = rng.integers(self._jitter + 1, size=len(driven))
+        due[driven - first] = (
+            frames[driven] + self.simulator.replay.tracks["skipped"][driven] + late
+        )
         starts = np.array([[scene], [first], [frames[tracks].min() - 1]])
         self.simulator.begin(*starts, status=status, due=due, steers=self._control.steers)
         self._running[scene] = True

@@ -63,7 +63,7 @@ class DrivingBatch(DrivingBase):
         self.observation_space: gym.Space[Any] = self._observer.space
         self.action_space: gym.Space[Any] = self._control_class.action_space()
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
-        self._recording_of = [one for one in recordings for _ in range(len(one))]
+        self._recording_of = [one for one in self._recordings for _ in range(len(one))]
         self._renderers: dict[Recording, Renderer] = {}  # only the latest is kept
 
     def reset(
@@ -120,7 +120,7 @@ class DrivingBatch(DrivingBase):
     def _begin(self, rows: Array, tracks: Array, shift_ticks: Array | int) -> None:
         """Begin scenes so much after their egos' first frames, as far as the recordings allow."""
         own = self.simulator.replay.tracks[tracks]
-        shifted = np.maximum(own["first_frame"] + shift_ticks, own["start_frame"])
+        shifted = np.maximum(own["first_frame"] + own["skipped"] + shift_ticks, own["start_frame"])
         frames, steers = np.minimum(shifted, own["end_frame"] - 1), self._control.steers
         due = frames[:, None]
         self.simulator.begin(rows, tracks, frames, status=WAITING, due=due, steers=steers)

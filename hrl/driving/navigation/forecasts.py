@@ -7,7 +7,7 @@ import numpy as np
 from hrl.driving.kinematics.motion import pose_of
 from hrl.driving.kinematics.traffic import Vehicle
 from hrl.driving.navigation.edges import cell_at
-from hrl.driving.navigation.tables import BRANCH_M, RoadTables, project_nearby
+from hrl.driving.navigation.tables import BRANCH_M, NO_BRANCH, RoadTables, project_nearby
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -47,7 +47,7 @@ def go_straight_on(out: Array) -> None:
 def forecast_lanes(roads: RoadTables, map_index: int, vehicle: Vehicle, out: Array) -> None:
     """Fill a vehicle's `(MOST_LANES,)` forecasts, with the lane that fits best in each branch."""
     go_straight_on(out)
-    cell = cell_at(roads.edges.grids[map_index], vehicle.x, vehicle.y)
+    cell = cell_at(roads.edges, map_index, vehicle.x, vehicle.y)
     if cell < 0 or vehicle.obstacle:
         return
     out[0].chance = best = _STRAIGHT_ON_FIT
@@ -55,7 +55,8 @@ def forecast_lanes(roads: RoadTables, map_index: int, vehicle: Vehicle, out: Arr
     while ahead + 1 < len(BRANCH_M) and BRANCH_M[ahead] < _BRANCH_S * vehicle.speed:
         ahead += 1
     for near in roads.nearby[roads.offsets[cell] : roads.offsets[cell + 1]]:
-        if near.cos * vehicle.cos + near.sin * vehicle.sin <= math.sqrt(0.5):
+        is_aligned = near.cos * vehicle.cos + near.sin * vehicle.sin > math.sqrt(0.5)
+        if not is_aligned or near.branch[0] == NO_BRANCH:
             continue
         s, offset, _, sin = project_nearby(near, pose_of(vehicle))
         fit, place = _fit(offset, sin), 0

@@ -14,7 +14,13 @@ from hrl.driving.navigation.edges import cell_at
 from hrl.driving.navigation.forecasts import MOST_LANES, STRAIGHT_ON
 from hrl.driving.navigation.progress import Route
 from hrl.driving.navigation.snapshot import SteeringArrays
-from hrl.driving.navigation.tables import RoadTables, lane_pose, project_nearby, station_at
+from hrl.driving.navigation.tables import (
+    RoadTables,
+    lane_pose,
+    must_yield,
+    project_nearby,
+    station_at,
+)
 from hrl.driving.perception.conflict_points import (
     CONFLICT_FEATURES,
     describe_conflict_point,
@@ -85,13 +91,13 @@ def _describe_gaps(
     roads: RoadTables, route: Route, present: Array, slot: int, nearby: Array, out: Array
 ) -> None:
     """The gaps between the bumpers, in the ego's lane and in those beside it."""
-    ego, grid = present[slot], roads.edges.grids[roads.lanes[route.lane].map]
+    ego, map_index = present[slot], roads.lanes[route.lane].map
     beside = station_at(roads, route.lane, route.s).beside
     for who in range(len(_IN_LANES)):
         out[2 * who] = _NO_GAP_M
     for other_slot in nearby:
         other = present[other_slot]
-        cell = -1 if other_slot == slot else cell_at(grid, other.x, other.y)
+        cell = -1 if other_slot == slot else cell_at(roads.edges, map_index, other.x, other.y)
         for entry in range(roads.offsets[cell], roads.offsets[cell + 1] if cell >= 0 else 0):
             if roads.nearby[entry].lane != route.lane:
                 continue
@@ -139,9 +145,9 @@ def _describe_meeting(
     if best >= 0 and theirs != STRAIGHT_ON:
         ego_yields = station_at(roads, route.lane, route.s).stop_s < math.inf
         it_yields = station_at(roads, theirs, float(lanes[best].s)).stop_s < math.inf
-        priority = 1.0 * (it_yields and roads.yields[theirs, route.lane])
+        priority = 1.0 * (it_yields and must_yield(roads, theirs, route.lane))
         item[len(CONFLICT_FEATURES) + 1] = priority - (
-            ego_yields and roads.yields[route.lane, theirs]
+            ego_yields and must_yield(roads, route.lane, theirs)
         )
 
 

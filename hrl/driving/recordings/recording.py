@@ -47,6 +47,10 @@ class Recording:
         speed_is_derived: `(rows,)` true where the speed was worked out from the positions. `None`
             means all false.
         parked_egos: whether parked vehicles are egos too. They arrive without driving.
+        whole_tracks: whether steering leaves out a vehicle that begins or ends beyond the map's
+            edge. Otherwise it drives the part that is on the map.
+        spans: `(tracks, 2)` the first row that an ego drives of each track, and the end of those
+            rows. `None` means all of them. The steering envs set it.
         z: `(rows,)` m, the heights, if they are known.
         signals: what the lights of `road_map` show. With `None` they are all off.
     """
@@ -66,6 +70,8 @@ class Recording:
     is_vehicle: Array | None = None
     speed_is_derived: Array | None = None
     parked_egos: bool = False
+    whole_tracks: bool = False
+    spans: Array | None = None
     z: Array | None = None
     signals: Signals | None = None
 
@@ -117,6 +123,14 @@ class Recording:
             The slice of its rows.
         """
         return slice(self.offsets[track], self.offsets[track + 1])
+
+    def driven(self, track: int) -> slice:
+        """Like `rows`, but only those in which a policy can take the human's place.
+
+        Args:
+            track: the track's index.
+        """
+        return self.rows(track) if self.spans is None else slice(*self.spans[track].tolist())
 
     @classmethod
     def from_rows(

@@ -9,9 +9,11 @@ import shapely
 from scipy.spatial import KDTree
 
 from hrl.driving.roads.lanelets import directed_lanelets
-from hrl.driving.roads.road_map import RoadMap
+from hrl.driving.roads.polylines import Polylines
+from hrl.driving.roads.road_map import STOREY_M, RoadMap
 from hrl.errors import InputError
 from hrl.protocols import Array
+from hrl.runtime.arrays import index_ranges
 
 _SEAM_M = 0.05  # a narrower gap between two lanelets is road
 _SAMPLE_M = 0.25
@@ -41,13 +43,14 @@ class LaneGraph:
     Attributes:
         lanelets: each with its `left` and `right` border, its `centre` line and its `rules`.
         lengths: `(lanelets,)` m, of the centre lines.
+        centres: those lines, like the left and right `borders`, in the form that searches take.
+        one_way: `(lanelets,)` whether it has no oncoming traffic.
         successors: for each lanelet, those that begin where it ends.
         neighbours: `(lanelets, 2)` the lanelet to the left and to the right that runs the same way,
             or −1.
         may_change: `(lanelets, 2)` whether the marking allows a change to that neighbour.
         yields_to: for each lanelet, those that have the right of way over it.
         areas: `(lanelets,)` Shapely polygons.
-        road: their union. Its boundary is the road's edges.
 
     Raises:
         InputError: if the map has no lanelet for cars, or a speed limit that cannot be read.
@@ -60,7 +63,12 @@ class LaneGraph:
         if not found:
             raise InputError("the map has no lanelets on which a car may drive")
         self.lanelets = [lanelet for lanelet, _ in found]
-        self.lengths = shapely.length([shapely.LineString(one.centre) for one in self.lanelets])
+        left, right, self.centres = (
+            Polylines.of([getattr(one, name) for one in self.lanelets])
+            for name in ("left", "right", "centre")
+        )
+        self.lengths, self.borders, self._map = self.centres.lengths, (left, right), road_map
+        self.one_way = np.array([one.rules.one_way for one in self.lanelets])
 
         starting_at, by_border, copies = defaultdict(list), dict[tuple, int](), defaultdict(list)
         for number, (one, borders) in enumerate(found):
@@ -88,15 +96,19 @@ class LaneGraph:
                 if self.neighbours[number, side] >= 0 and road_map.crossings is not None:
                     self.may_change[number, side] = road_map.crossings[line, side ^ is_reversed]
 
-        outlines = [shapely.Polygon([*one.left, *one.right[::-1]]) for one in self.lanelets]
-        self.areas = shapely.make_valid(outlines)
-        lines = () if road_map.areas is None else road_map.areas
-        more = [shapely.make_valid(shapely.Polygon(road_map.line(line))) for line in lines]
-        widened = shapely.union_all(
-            shapely.buffer([*self.areas, *more], _SEAM_M, join_style="mitre")
-        )
-        self.road = widened.buffer(-_SEAM_M, join_style="mitre")
-        shapely.prepare(self.road)
+        outlines = Polylines.of([np.vstack([one.left, one.right[::-1]]) for one in self.lanelets])
+        self.areas = _polygons(outlines)
+
+    @cached_property
+    def road(self) -> shapely.Geometry:
+        """The union of the `areas`, and of any other road. Its boundary is the road's edges."""
+        more = [
+            self._map.line(line) for line in (() if self._map.areas is None else self._map.areas)
+        ]
+        areas = np.append(self.areas, _polygons(Polylines.of(more))) if more else self.areas
+        widened = shapely.union_all(shapely.buffer(areas, _SEAM_M, join_style="mitre"))
+        shapely.prepare(road := widened.buffer(-_SEAM_M, join_style="mitre"))
+        return road
 
     def __len__(self) -> int:
         return len(self.lanelets)
@@ -111,8 +123,29 @@ class LaneGraph:
             `(positions,)` m, which is 0 on the road.
         """
         metres, is_off = np.zeros(len(positions)), ~shapely.contains_xy(self.road, positions)
-        metres[is_off] = shapely.distance(self.road, shapely.points(positions[is_off]))
+        off = shapely.points(positions[is_off])
+        metres[is_off] = self._edges.query_nearest(off, return_distance=True, all_matches=False)[1]
         return metres
+
+    def near(self, positions: Array, reach_m: float, heights: Array | None = None) -> Array:
+        """Find the lanelets that hold some positions, or nearly so.
+
+        Args:
+            positions: `(positions, 2)` m.
+            reach_m: how far outside a lanelet a position may be.
+            heights: `(positions,)` m. A lanelet that passes over or under one is then left out.
+
+        Returns:
+            `(2, pairs)` the index of a position and that of a lanelet, in ascending order.
+        """
+        pairs = self._area_tree.query(shapely.points(positions), "dwithin", reach_m)
+        if heights is not None and self._map.heights is not None:
+            indices = [self.lanelets[number].index for number in pairs[1]]
+            lines, own = self._lines, self._map.lanelets[indices, 0]
+            arc = lines.starts[own] + lines.nearest(own, positions[pairs[0]])[0]
+            above = heights[pairs[0]] - np.interp(arc, lines.arc, self._map.heights)
+            pairs = pairs[:, np.abs(above) <= STOREY_M]
+        return pairs[:, np.lexsort(pairs[::-1])]
 
     def project(self, positions: Array, lanelets: Array) -> Projection:
         """Project each position onto the centre line of a given lanelet.
@@ -121,12 +154,7 @@ class LaneGraph:
             positions: `(positions, 2)` m.
             lanelets: `(positions,)` the index of a lanelet for each.
         """
-        lines = self._centres[lanelets]
-        along = shapely.line_locate_point(lines, shapely.points(positions))
-        away = positions - points_along(lines, along)
-        ahead = self.directions(lanelets, along)
-        side = np.sign(ahead[:, 0] * away[:, 1] - ahead[:, 1] * away[:, 0])
-        return Projection(lanelets, along, side * np.hypot(*away.T))
+        return Projection(lanelets, *self.centres.nearest(lanelets, positions))
 
     def locate(self, positions: Array, headings: Array) -> Projection:
         """Project each pose onto the nearest centre line that runs its way.
@@ -149,23 +177,41 @@ class LaneGraph:
         Returns:
             Unit vectors, `(points, 2)`.
         """
-        lines = self._centres[lanelets]
-        step = points_along(lines, along_m + 0.01) - points_along(lines, along_m - 0.01)
+        step = self.centres.at(lanelets, along_m + 0.01) - self.centres.at(lanelets, along_m - 0.01)
         return step / np.hypot(*step.T)[:, None]
 
     @cached_property
-    def _centres(self) -> Array:
-        return np.array([shapely.LineString(one.centre) for one in self.lanelets])
+    def _area_tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.areas)
+
+    @cached_property
+    def _edges(self) -> shapely.STRtree:
+        return shapely.STRtree(shapely.linestrings(segments_of(self.road.boundary)))
+
+    @cached_property
+    def _lines(self) -> Polylines:
+        return Polylines.divided(self._map.points.copy(), np.diff(self._map.offsets))
 
     @cached_property
     def _samples(self) -> tuple[KDTree, Array]:
         """Poses along all centre lines, and the lanelet of each."""
-        along = [np.arange(0, length, _SAMPLE_M) for length in self.lengths]
-        lanelets, s = np.repeat(np.arange(len(self)), list(map(len, along))), np.concatenate(along)
+        counts = np.ceil(self.lengths / _SAMPLE_M).astype(np.int64)
+        lanelets, s = (
+            np.arange(len(self)).repeat(counts),
+            index_ranges(0 * counts, counts) * _SAMPLE_M,
+        )
         facing = _METRES_PER_RADIAN * self.directions(lanelets, s)
-        return KDTree(np.hstack([points_along(self._centres[lanelets], s), facing])), lanelets
+        return KDTree(np.hstack([self.centres.at(lanelets, s), facing])), lanelets
 
 
-def points_along(lines: Array, along_m: Array) -> Array:
-    """The `(points, 2)` m at these arc lengths of Shapely lines, and not beyond their ends."""
-    return shapely.get_coordinates(shapely.line_interpolate_point(lines, np.maximum(along_m, 0)))
+def segments_of(lines: shapely.Geometry) -> Array:
+    """The straight pieces of some lines, `(pieces, 2 ends, 2)` m."""
+    points, line = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)
+    return np.stack([points[:-1], points[1:]], axis=1)[line[:-1] == line[1:]]
+
+
+def _polygons(outlines: Polylines) -> Array:
+    line_of = np.arange(len(outlines.offsets) - 1).repeat(np.diff(outlines.offsets))
+    return shapely.make_valid(
+        shapely.polygons(shapely.linearrings(outlines.points, indices=line_of))
+    )

@@ -4,17 +4,16 @@ A map's centre lines zigzag, and in a wide lane nobody follows them. A lane's dr
 centre line made smooth, the more so the more room the lane has. It comes from the map alone.
 """
 
-from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
-import shapely
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
-from scipy.sparse.linalg import spsolve
+from scipy.linalg import solveh_banded
 
-from hrl.driving.roads.lane_graph import LaneGraph, points_along
+from hrl.driving.roads.lane_graph import LaneGraph
+from hrl.driving.roads.polylines import Polylines, offsets_of
+from hrl.driving.roads.road_map import RIGHT
 from hrl.protocols import Array
+from hrl.runtime.arrays import index_ranges
 
 _STIFFNESS = 2500.0  # of a driving line, against its pull towards the centre line
 _CLEARANCE_M = 1.0  # that it keeps from the lane's borders, where the lane is wide enough
@@ -22,95 +21,80 @@ _LEAST_ROOM_M = 0.4
 _MOST_ROUNDS = 12
 
 
-class Lane(NamedTuple):
-    """Lanelets that follow one another, and their driving line.
+class Lanes(NamedTuple):
+    """Chains of lanelets, with a line of each kind for each.
 
     Attributes:
-        lanelets: their indices in the graph.
-        line: `(points, 2)` m, about 1 m apart.
-        centre_m: `(points,)` the arc length on the centre line from which each point comes.
+        lanelets: `(parts,)` the indices in the graph of one lane's lanelets after another's.
+        offsets: `(lanes + 1,)` where each lane starts in `lanelets`.
+        ends: `(parts,)` where each lanelet ends, on the scale `centres.arc`.
+        centres: the centre lines.
+        borders: the left ones, and the right ones.
+        lines: the driving lines, whose points are about 1 m apart.
+        sources: `(points,)` where on the scale `centres.arc` each of those points comes from.
     """
 
-    lanelets: list[int]
-    line: Array
-    centre_m: Array
+    lanelets: Array
+    offsets: Array
+    ends: Array
+    centres: Polylines
+    borders: tuple[Polylines, Polylines]
+    lines: Polylines
+    sources: Array
+
+    @classmethod
+    def along(cls, graph: LaneGraph, chains: list[list[int]]) -> "Lanes":
+        lanelets, offsets = np.concatenate(chains), offsets_of(list(map(len, chains)))
+        centres, ends = graph.centres.joined(lanelets, offsets)
+        left, right = (side.joined(lanelets, offsets)[0] for side in graph.borders)
+        counts = np.maximum(centres.lengths.round(), 2).astype(np.int64) + 1
+        lane = np.arange(len(chains)).repeat(counts)
+        s = index_ranges(0 * counts, counts) * (centres.lengths / (counts - 1))[lane]
+        middle, sources = centres.at(lane, s), centres.starts[lane] + s
+        lanes = cls(lanelets, offsets, ends, centres, (left, right), centres, sources)
+        is_shared = ~graph.one_way[lanelets[lanes.part_at(lane, sources - 1e-6)]]
+        own = lane[is_shared]  # in a two-way lanelet, the middle is that of its right half
+        on_right = right.at(own, right.nearest(own, middle[is_shared])[0])
+        middle[is_shared] = (middle[is_shared] + on_right) / 2
+        return lanes._replace(lines=Polylines.divided(_smooth(graph, lanes, lane, middle), counts))
+
+    def part_at(self, lane: Array, sources: Array) -> Array:
+        """The index in `lanelets` at some places of the scale `centres.arc`, in these lanes."""
+        found = np.searchsorted(self.ends, sources, "right")
+        return found.clip(self.offsets[lane], self.offsets[lane + 1] - 1)
 
 
-def find_lanes(graph: LaneGraph) -> list[Lane]:
-    """Lanes enough that one leads from each lanelet to each that can be reached from it."""
-    return [Lane(chain, *_driving_line(graph, chain)) for chain in _chains(graph)]
-
-
-def link_matrix(graph: LaneGraph, change_m: float | None = None) -> sparse.csr_matrix:
-    """The metres from each lanelet's start to its successors', and with `change_m` neighbours'."""
-    links = sparse.lil_matrix((len(graph), len(graph)))
-    for lanelet, successors in enumerate(graph.successors):
-        links[lanelet, successors] = graph.lengths[lanelet]
-        if change_m is not None:
-            links[lanelet, graph.neighbours[lanelet, graph.may_change[lanelet]]] = change_m
-    return links.tocsr()
-
-
-def _chains(graph: LaneGraph) -> list[list[int]]:
-    metres, before = dijkstra(link_matrix(graph), return_predecessors=True)
-    predecessor = {after: one for one, nexts in enumerate(graph.successors) for after in nexts}
-
-    def priority(pair: tuple[int, ...]) -> tuple[bool, bool, float]:
-        """From the map's entries to its exits first. Only a ring needs any more."""
-        return bool(graph.successors[pair[1]]), pair[0] in predecessor, -metres[pair]
-
-    chains, served = [], set[tuple[int, int]]()
-    for start, end in sorted(map(tuple, np.argwhere(np.isfinite(metres)).tolist()), key=priority):
-        if (start, end) not in served:
-            chain = [end]
-            while chain[0] != start:
-                chain.insert(0, int(before[start, chain[0]]))
-            if predecessor.get(start, start) not in chain:  # so that its line starts smoothly
-                chain.insert(0, predecessor[start])
-            while onward := [one for one in graph.successors[chain[-1]] if one not in chain]:
-                chain.append(onward[0])
-            served.update(combinations_with_replacement(chain, 2))
-            chains.append(chain)
-    linked = {link for chain in chains for link in pairwise(chain)}
-    for one, successors in enumerate(graph.successors):  # the longer of two ways to the same end
-        for after in successors:
-            if (one, after) not in linked:
-                head = next(c[: c.index(one) + 1] for c in chains if one in c)
-                tail = next(c[c.index(after) :] for c in chains if after in c)
-                if not set(head) & set(tail):
-                    chains.append(head + tail)
-                    linked |= set(pairwise(chains[-1]))
-    return chains
-
-
-def _driving_line(graph: LaneGraph, chain: list[int]) -> tuple[Array, Array]:
-    """The points p that minimise  k·Σ |p[i−1] − 2·p[i] + p[i+1]|² + Σ w[i]·|p[i] − centre[i]|².
+def _smooth(graph: LaneGraph, lanes: Lanes, lane: Array, middle: Array) -> Array:
+    """The points p that minimise  k·Σ |p[i−1] − 2·p[i] + p[i+1]|² + Σ w[i]·|p[i] − middle[i]|².
 
     w falls with the room that the lane has, and is raised where the line comes near a border.
-    In a two-way lanelet, `centre` is that of its right half.
     """
-    lanelets = [graph.lanelets[index] for index in chain]
-    left, right, middle = (
-        shapely.LineString(np.concatenate([getattr(one, name) for one in lanelets]))
-        for name in ("left", "right", "centre")
-    )
-    s = np.linspace(0, middle.length, max(round(middle.length), 2) + 1)
-    centre, borders = points_along(middle, s), shapely.union(left, right)
-    ends = np.cumsum(graph.lengths[chain])[:-1]
-    is_shared = np.array([not one.rules.one_way for one in lanelets])[np.searchsorted(ends, s)]
-    on_right = points_along(right, shapely.line_locate_point(right, shapely.points(centre)))
-    centre[is_shared] = (centre + on_right)[is_shared] / 2
-    half_width = shapely.distance(borders, shapely.points(centre))
+    half_width = np.abs(_to_borders(lanes, lane, middle))
     weights = np.maximum(half_width - _CLEARANCE_M, _LEAST_ROOM_M) ** -2.0
-    area = shapely.union_all(shapely.buffer(graph.areas[chain], _CLEARANCE_M / 2))
-    bends = sparse.diags([1.0, -2.0, 1.0], [0, 1, 2], (len(s) - 2, len(s)))
+    is_inner = (np.diff(lane, prepend=-1) == 0) & (np.diff(lane, append=-1) == 0)
+    origins = middle[np.searchsorted(lane, lane)]
+    parts = np.arange(lane[-1] + 1).repeat(np.diff(lanes.offsets)) * len(graph) + lanes.lanelets
+    line, rows = np.empty_like(middle), np.arange(len(lane))
     for _ in range(_MOST_ROUNDS):
-        system = (_STIFFNESS * bends.T @ bends + sparse.diags(weights)).tocsc()
-        line = centre[0] + spsolve(system, weights[:, None] * (centre - centre[0]))
-        clearance = shapely.distance(borders, shapely.points(line))
-        too_near = clearance < np.minimum(_CLEARANCE_M, half_width / 2)
-        too_near |= ~shapely.contains_xy(area, line)
-        if not too_near[1:-1].any():
-            break
+        bends = _STIFFNESS * is_inner[rows]
+        before, after = np.roll(bends, 1), np.roll(bends, -1)
+        bands = [before + 4 * bends + after + weights[rows], -2 * (bends + after), after]
+        pull = weights[rows, None] * (middle[rows] - origins[rows])
+        line[rows] = origins[rows] + solveh_banded(bands, pull, lower=True)
+        clearance = _to_borders(lanes, lane[rows], line[rows])
+        is_near = np.abs(clearance) < np.minimum(_CLEARANCE_M, half_width[rows] / 2)
+        beyond = rows[~is_near & (clearance < 0)]  # a border with a spike may only make it seem so
+        point, lanelet = graph.near(line[beyond], _CLEARANCE_M / 2)
+        is_own = np.isin(lane[beyond][point] * len(graph) + lanelet, parts)
+        too_near = np.append(rows[is_near], np.delete(beyond, point[is_own]))
         weights[too_near] *= 2.0
-    return line, s
+        if not len(rows := rows[np.isin(lane[rows], lane[too_near[is_inner[too_near]]])]):
+            break
+    return line
+
+
+def _to_borders(lanes: Lanes, lane: Array, points: Array) -> Array:
+    """The m from each point to the nearer border of its lane; negative if it lies beyond that."""
+    inside = np.array([-side.nearest(lane, points)[1] for side in lanes.borders])
+    inside[RIGHT] *= -1
+    return inside[np.abs(inside).argmin(axis=0), np.arange(len(lane))]

@@ -110,7 +110,7 @@ def _sides_between(graph: LaneGraph, before: int, after: int) -> list[int]:
 @lru_cache(maxsize=8192)  # a training validates on the same humans again and again
 def human_manner(recording: Recording, track: int) -> Manner:
     """How the human of a track steered."""
-    rows = recording.rows(track)
+    rows = recording.driven(track)
     more = {"heading": recording.heading[rows], "nearest_m": _nearest_m(recording)[rows]}
     return Manner.of(Drive.recorded(recording, track)._replace(**more), road_under(recording).graph)
 

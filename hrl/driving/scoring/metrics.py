@@ -44,7 +44,7 @@ class Drive(NamedTuple):
     @classmethod
     def recorded(cls, recording: Recording, track: int) -> "Drive":
         """How the human of a track drove."""
-        rows = recording.rows(track)
+        rows = recording.driven(track)
         return cls(recording.x[rows], recording.y[rows], recording.speed[rows])
 
     @property

@@ -45,12 +45,12 @@ def enter_agents(replay: ReplayTables, state: SceneState, scene: int) -> None:
         agent, slot = state.agents[scene * state.seats + seat], state.counts[scene]
         if agent.status == WAITING and agent.due <= own.frame:
             track = replay.tracks[own.first_track + seat]
-            _place(replay, slots, slot, own.first_track + seat, track.first_frame)
+            _place(replay, slots, slot, own.first_track + seat, track.first_frame + track.skipped)
             vehicle, is_taken = slots[slot], False
             vehicle.controlled = True
             if agent.steers:
                 vehicle.cos, vehicle.sin = math.cos(track.heading), math.sin(track.heading)
-                vehicle.path_points, vehicle.path_length = 0, math.inf
+                vehicle.s, vehicle.path_points, vehicle.path_length = 0.0, 0, math.inf
             for other in slots[:slot]:
                 is_taken |= vehicles_overlap(vehicle, other)
             if not is_taken:

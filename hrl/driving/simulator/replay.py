@@ -18,7 +18,9 @@ TRACK = np.dtype(
         ("end_frame", "i8"),  # at which its recording has ended
         ("first_row", "i8"),  # in `ReplayTables.log`
         ("rows", "i8"),  # how many it has there, one a frame
-        ("heading", "f8"),  # in its first frame, in radians
+        ("skipped", "i8"),  # how many of those come before an agent takes its place
+        ("driven", "i8"),  # and before that agent's goal is reached
+        ("heading", "f8"),  # with which an agent enters, in radians
         ("towed_by", "i8"),  # the track that tows it, or −1
     ]
 )
@@ -64,7 +66,10 @@ def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
         start, clock = block.stop, (first_frame + rows).max()
         tracks["rows"][block] = rows
         tracks["first_frame"][block], tracks["end_frame"][block] = first_frame, clock
-        tracks["heading"][block] = recording.heading[recording.offsets[:-1]]
+        spans = recording.spans
+        spans = recording.offsets[:-1, None] + np.c_[0 * rows, rows] if spans is None else spans
+        tracks["skipped"][block], tracks["driven"][block] = spans.T - recording.offsets[:-1]
+        tracks["heading"][block] = recording.heading[spans[:, 0]]
         entrants["track_id"][block] = recording.track_ids
         entrants["length"][block], entrants["width"][block] = recording.length, recording.width
         entrants["obstacle"][block] = ~np.isin(np.arange(len(recording)), recording.vehicles)

@@ -35,6 +35,7 @@ _LAG_SHARE = 0.3  # of L. With much more the ego would swing about its target
 _MOST_ERROR_M = 2.0  # a target that is farther counts as this far, which limits the lateral speed
 _BORDER_M = 0.6  # that a target keeps from the lane's borders
 _GOAL_M, _FUNNEL_SLOPE = 0.3, 0.1  # a target's distance from the goal, and its growth before that
+_GOAL_ROOM_M = 2.0  # so near to it the borders no longer count, since it may lie outside them
 
 
 class Tracking(NamedTuple):
@@ -82,18 +83,28 @@ def _offset_of(roads: RoadTables, route: Route, aim: int, shift: float) -> float
 
 
 @kernel
+def _within_lane(roads: RoadTables, route: Route, s: float, offset: float, allowed: float) -> float:
+    """An offset, kept clear of the lane's borders at `s`. Up to `allowed` it always may go."""
+    borders = station_at(roads, route.lane, s).borders
+    offset = max(offset, min(borders[RIGHT] + _BORDER_M, 0.0, allowed))
+    return min(offset, max(borders[LEFT] - _BORDER_M, 0.0, allowed))
+
+
+@kernel
 def _target(roads: RoadTables, route: Route, s: float, tracking: Tracking) -> float:
     """The plan's offset, kept inside the lane unless it is a change, and led towards the goal."""
-    target = tracking.offset
+    target, response = tracking.offset, tracking.response
     if tracking.aim not in (CHANGE_LEFT, CHANGE_RIGHT):
-        for ahead in (0.0, 2.0 * tracking.response):
-            borders = station_at(roads, route.lane, s + ahead).borders
-            target = max(target, min(borders[RIGHT] + _BORDER_M, 0.0))
-            target = min(target, max(borders[LEFT] - _BORDER_M, 0.0))
-    if route.changes == 0:
-        free = _GOAL_M + _FUNNEL_SLOPE * max(route.goal_s - s - 3.0 * tracking.response, 0.0)
-        target = min(max(target, route.goal_offset - free), route.goal_offset + free)
-    return target
+        for ahead in (0.0, 2.0 * response):
+            target = _within_lane(roads, route, s + ahead, target, 0.0)
+    if route.changes:
+        return target
+    free = _GOAL_M + _FUNNEL_SLOPE * max(route.goal_s - s - 3.0 * response, 0.0)
+    pulled = min(max(target, route.goal_offset - free), route.goal_offset + free)
+    for ahead in (0.5, 1.0, 1.5, 2.0):  # the ego gets to a new offset only so many L later
+        if pulled != target and s + ahead * response < route.goal_s - _GOAL_ROOM_M:
+            pulled = _within_lane(roads, route, s + ahead * response, pulled, target)
+    return pulled
 
 
 @kernel

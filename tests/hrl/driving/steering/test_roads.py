@@ -1,5 +1,7 @@
 """Lane graphs and routes against the `lanelet2` library, and the off-road check against Shapely."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -9,8 +11,8 @@ from hypothesis import strategies as st
 from hrl.driving import LaneGraph
 from hrl.driving.envs.journeys import count_journeys
 from hrl.driving.navigation.edges import EdgeGrid, outside_m
-from hrl.driving.navigation.routes import Goal, steps_to
-from hrl.driving.navigation.tables import road_of
+from hrl.driving.navigation.road import road_of
+from hrl.driving.navigation.routes import Goal
 from hrl.driving.recordings import read_map, read_tracks
 from hrl.errors import InputError
 from tests import maps
@@ -54,6 +56,14 @@ class Oracle:
             assert self.ours.lanelets[number].rules.speed_limit_mps == pytest.approx(limit)
 
 
+def steps_to(road, goal, along_m):
+    """The step from each lanelet."""
+    steps = road.router.steps(Goal((goal,), (along_m,)), tuple(range(len(road.graph))))
+    every = steps[[0] * len(road.graph)]
+    every[steps["lanelet"][1:]] = steps[1:]
+    return every
+
+
 def points(line):
     return np.array([(point.x, point.y) for point in line])
 
@@ -77,7 +87,7 @@ def test_borders_centre_lines_and_the_road_are_lanelet2s(oracle):
     assert max(gaps) < 0.7  # it also keeps its rungs from crossing a border
     assert np.mean(np.array(gaps) < 0.1) > 0.95
     low, high = np.reshape(oracle.ours.road.bounds, (2, 2))
-    table, ll = EdgeGrid.of([oracle.ours.road]), oracle.library
+    table, ll = EdgeGrid.of(oracle.ours.road), oracle.library
     for place in np.random.default_rng(0).uniform(low, high, (1000, 2)):
         nearest = ll.geometry.findNearest(oracle.map.laneletLayer, ll.core.BasicPoint2d(*place), 1)
         assert outside_m(table, 0, *place) == pytest.approx(min(nearest[0][0], 1), abs=0.06)
@@ -126,7 +136,7 @@ def test_right_of_way_and_stop_lines_are_lanelet2s(oracle):
 
 def test_there_is_a_route_where_lanelet2_has_one_and_no_longer(oracle):
     for goal, end in enumerate(oracle.lanelets):
-        steps = steps_to(oracle.road, Goal((goal,), (0,)))
+        steps = steps_to(oracle.road, goal, 0)
         for start, beginning in enumerate(oracle.lanelets):
             theirs = oracle.routing.shortestPath(beginning, end)
             assert (steps["lane"][start] >= 0) == (theirs is not None)
@@ -137,15 +147,18 @@ def test_there_is_a_route_where_lanelet2_has_one_and_no_longer(oracle):
 
 
 def test_driving_lines_stay_on_the_road(oracle):
-    for lane in oracle.road.lanes:
-        assert oracle.ours.outside_m(lane.line[1:-1]).max() < 0.25
+    tables = oracle.road.tables
+    for start, count in tables.lanes[["start", "points"]].tolist():
+        assert (
+            oracle.ours.outside_m(tables.waypoints[start + 4 : start + count - 5, :2]).max() < 0.25
+        )
 
 
 @pytest.mark.parametrize(("location", "share"), LOCATIONS.items())
 def test_as_many_humans_have_a_route_as_by_lanelet2(data, location, share):
     road_map, folder = read_map(data / f"interaction/maps/{location}.osm"), data / "interaction"
     files = (folder / f"recorded_trackfiles/{location}/vehicle_tracks_00{n}.csv" for n in (0, 1))
-    recordings = [read_tracks(file, road_map) for file in files]
+    recordings = [replace(read_tracks(file, road_map), whole_tracks=True) for file in files]
     found = count_journeys(recordings)["vehicles_with_route"] / sum(map(len, recordings))
     assert found == pytest.approx(share, abs=5e-4)
 
@@ -216,12 +229,12 @@ def test_a_map_that_is_good_for_drawing_alone_says_why(tmp_path, tags, message):
 def test_a_ring_with_no_way_out_has_a_route_between_any_two_quarters():
     quarters = [maps.left_turn(-30j * 1j**n, 30, 1j**n) for n in range(4)]
     road = road_of(maps.road_of(*quarters))
-    steps = steps_to(road, Goal((1,), (5,)))
+    steps = steps_to(road, 1, 5)
     assert steps["remaining_m"] == pytest.approx(np.array([1, 0, 3, 2]) * 15 * np.pi + 5, abs=0.3)
 
 
 ISLAND = shapely.Point(3, 1).buffer(12, 3).difference(shapely.box(0, 0, 4.5, 0.7))
-ISLANDS = EdgeGrid.of([shapely.box(0, 0, 1, 1), ISLAND])
+ISLANDS = EdgeGrid.joined([EdgeGrid.of(shapely.box(0, 0, 1, 1)), EdgeGrid.of(ISLAND)])
 
 
 @given(st.floats(-30, 30), st.floats(-30, 30))

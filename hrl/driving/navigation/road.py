@@ -1,0 +1,53 @@
+"""`Road`: all that is worked out from one map, each part when it is first needed."""
+
+import hashlib
+from dataclasses import fields
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from hrl.driving.navigation.routes import Router
+from hrl.driving.navigation.surveying import survey
+from hrl.driving.navigation.tables import RoadTables
+from hrl.driving.roads.chains import find_chains
+from hrl.driving.roads.lane_graph import LaneGraph
+from hrl.driving.roads.road_map import RoadMap
+
+
+class Road:
+    """A map's lane graph, lanes and routes. Two are equal if their maps have the same content."""
+
+    def __init__(self, road_map: RoadMap) -> None:
+        self._map, digest = road_map, hashlib.sha256()
+        for part in (getattr(road_map, one.name) for one in fields(road_map)):
+            digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+        self._digest = digest.digest()
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Road) and self._digest == other._digest
+
+    @cached_property
+    def graph(self) -> LaneGraph:
+        return LaneGraph(self._map)
+
+    @cached_property
+    def router(self) -> Router:
+        return Router(self.graph, *find_chains(self.graph))
+
+    @cached_property
+    def tables(self) -> RoadTables:
+        return survey(self._map, self.graph, self.router.chains, self.router.reach_m)
+
+
+@lru_cache(maxsize=32)
+def road_of(road_map: RoadMap) -> Road:
+    """The `Road` of a map. What it has worked out is kept for the last few maps."""
+    return _shared(Road(road_map))
+
+
+@lru_cache(maxsize=32)
+def _shared(road: Road) -> Road:
+    return road
