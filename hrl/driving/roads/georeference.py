@@ -32,6 +32,7 @@ def move_to_origin(road_map: RoadMap, origin: tuple[float, float], near: Array) 
 
     A data set may keep to one zone a little beyond that zone's border, and does not name it. So
     the map's own zone and its neighbours are tried, and the one that fits `near` best is taken.
+    A map that states metres of its own keeps them, unless there is an origin or UTM fits better.
 
     Args:
         road_map: a map with a `utm_zone`.
@@ -39,6 +40,13 @@ def move_to_origin(road_map: RoadMap, origin: tuple[float, float], near: Array) 
         near: `(2,)` m, a position on or near the map in the new coordinates.
     """
     assert road_map.utm_zone is not None
+    if road_map.utm_points is not None:
+        in_utm = replace(road_map, points=road_map.utm_points, utm_points=None)
+        moved_map = move_to_origin(in_utm, origin, near)
+        own_m, utm_m = (np.hypot(*(one.points - near).T).min() for one in (road_map, moved_map))
+        if any(origin) or utm_m < own_m:
+            return moved_map
+        return replace(road_map, utm_zone=None, utm_points=None)
     own_zone, points = road_map.utm_zone, road_map.points + road_map.utm_origin
     degrees = _utm(own_zone)(points[:, 0], points[:, 1], inverse=True)
     target = near + origin

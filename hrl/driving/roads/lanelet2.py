@@ -4,17 +4,21 @@ A map is OpenStreetMap XML. A node is a point, a way is a line through nodes, an
 type `lanelet` names the ways that are a lane's left and right border.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
+from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
-from defusedxml import ElementTree
+from defusedxml.ElementTree import iterparse
 
+from hrl.driving.roads.borders import run_backwards
 from hrl.driving.roads.georeference import project_to_utm
 from hrl.driving.roads.road_map import MAX_COORDINATE_M, RoadMap
-from hrl.driving.roads.traffic_rules import crossings_of, lanelet_rules
+from hrl.driving.roads.traffic_rules import Joint, Regulations, crossings_of, tags_of
 from hrl.errors import InputError
 from hrl.protocols import Array
 
@@ -26,11 +30,12 @@ def read_map(file: str | Path) -> RoadMap:
     """Read a Lanelet2 map.
 
     Args:
-        file: an `.osm` map in degrees, or an `.osm_xy` map in metres.
+        file: an `.osm` map in degrees or with Autoware's tags `local_x` and `local_y`, or an
+            `.osm_xy` map in metres.
 
     Returns:
-        The map in metres. A map in true degrees comes in UTM coordinates; `read_table` and
-        `read_tracks` move it into those of their tracks.
+        The map in metres. A map in true degrees comes in UTM coordinates, unless it has those
+        tags too. `read_table` and `read_tracks` move it into the coordinates of their tracks.
 
     Raises:
         InputError: if the file is missing, damaged, or larger than 128 MiB.
@@ -38,7 +43,12 @@ def read_map(file: str | Path) -> RoadMap:
     try:
         if Path(file).stat().st_size > _MAX_FILE_BYTES:
             raise ValueError(f"it is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
-        return _parse(ElementTree.parse(file).getroot())
+        with Path(file).open("rb") as stream:
+            # Entities can be declared only before the root. So the slow parser, which refuses them,
+            # need not read further.
+            next(iterparse(stream, ["start"]))
+            stream.seek(0)
+            return _parse(ElementTree.parse(stream).getroot())
     except KeyError as error:
         raise InputError(f"the map {file} refers to {error}, which it does not hold") from None
     except (OSError, ParseError, ValueError, LookupError) as error:
@@ -51,33 +61,40 @@ def _parse(root: Element) -> RoadMap:
     node_ids = [_live_refs(way.findall("nd"), deleted_nodes) for way in ways]
     if not nodes or not any(node_ids):
         raise ValueError("it holds no nodes or no ways")
-    points, utm_zone = _positions(nodes)
-    positions = dict(zip((node.attrib["id"] for node in nodes), points, strict=True))
-    if len(positions) < len(nodes):
+    tagged = _tagged_numbers(nodes, ("local_x", "local_y", "ele"))
+    points, utm_zone, utm_points = _positions(nodes, tagged[:, :2])
+    number_of = {node.attrib["id"]: number for number, node in enumerate(nodes)}
+    if len(number_of) < len(nodes):
         raise ValueError("two nodes have the same id")
-    lines, kinds, crossings = list[Array](), list[str](), list[tuple[bool, bool]]()
+    lines, kinds, crossings = list[list[int]](), list[str](), list[tuple[bool, bool]]()
     line_of: dict[str | frozenset[str], int] = {}  # by the id of a way, or those of a split border
+
+    def add_line(numbers: list[int], kind: str, crossing: tuple[bool, bool]) -> int:
+        lines.append(numbers)
+        kinds.append(kind)
+        crossings.append(crossing)
+        return len(lines) - 1
+
     for way, refs in zip(ways, node_ids, strict=True):
         if refs:
-            line_of[way.attrib["id"]] = len(lines)
-            lines.append(np.array([positions[ref] for ref in refs]))
-            kinds.append(_kind(way))
-            crossings.append(crossings_of(way))
+            numbers = [number_of[ref] for ref in refs]
+            line_of[way.attrib["id"]] = add_line(numbers, _kind(way), crossings_of(way))
         elif way.find("nd") is not None:
             deleted_ways.add(way.attrib["id"])
 
     def border(lanelet: Element, role: str) -> int | None:
         """The line of a border; a new one if it is split, and None if it has been deleted."""
-        if not (members := lanelet.findall(f"member[@role='{role}']")):
+        if not (members := [one for one in lanelet.findall("member") if one.get("role") == role]):
             raise ValueError(f"the {role} border of lanelet {lanelet.get('id')} is missing")
         refs = list(dict.fromkeys(_live_refs(members, deleted_ways)))
         parts = [line_of[ref] for ref in refs]
         if len(parts) < 2:
             return parts[0] if parts else None
-        if line_of.setdefault(frozenset(refs), len(lines)) == len(lines):
-            lines.append(_join_lines([lines[part] for part in parts]))
-            kinds.append(kinds[parts[0]] if len({kinds[n] for n in parts}) == 1 else "virtual")
-            crossings.append((all(all(crossings[n]) for n in parts),) * 2)
+        if frozenset(refs) not in line_of:
+            joined = _join_lines([lines[part] for part in parts], points)
+            kind = kinds[parts[0]] if len({kinds[n] for n in parts}) == 1 else "virtual"
+            is_open = all(all(crossings[n]) for n in parts)
+            line_of[frozenset(refs)] = add_line(joined, kind, (is_open, is_open))
         return line_of[frozenset(refs)]
 
     relations = _live_elements(root, "relation")[0]
@@ -87,12 +104,31 @@ def _parse(root: Element) -> RoadMap:
             left, right = border(one, "left"), border(one, "right")
             if left is not None and right is not None:
                 lanelets[one] = left, right
+
+    def joints(lanelet: Element) -> tuple[Joint, Joint]:
+        left, right = (lines[line] for line in lanelets[lanelet])
+        is_reversed = run_backwards(points[left], points[right])
+        left, right = left[:: -1 if is_reversed[0] else 1], right[:: -1 if is_reversed[1] else 1]
+        return (left[0], right[0]), (left[-1], right[-1])
+
+    line_across = cache(lambda joint: add_line(list(joint), "stop_line", (False, False)))
     whole_ways = {ref: line for ref, line in line_of.items() if isinstance(ref, str)}
-    return replace(
-        RoadMap.from_lines(lines, kinds, list(lanelets.values())),
+    regulations = Regulations(list(lanelets), relations, ways, whole_ways, joints, line_across)
+    rules, lights = regulations.rules(), regulations.lights()
+    used = np.fromiter(chain.from_iterable(lines), np.int64)
+    heights = np.nan_to_num(tagged[used, 2], posinf=0, neginf=0)
+    return RoadMap(
+        points=points[used],
+        offsets=np.cumsum([0, *map(len, lines)]),
+        kinds=np.array(kinds),
+        lanelets=np.array(list(lanelets.values()), np.int64).reshape(-1, 2),
         utm_zone=utm_zone,
         crossings=np.array(crossings),
-        rules=lanelet_rules(list(lanelets), relations, ways, whole_ways),
+        rules=rules,
+        lights=lights,
+        heights=heights if heights.any() else None,
+        nodes=used,
+        utm_points=None if utm_points is None else utm_points[used],
     )
 
 
@@ -100,39 +136,65 @@ def _live_elements(root: Element, tag: str) -> tuple[list[Element], set[str | No
     """The elements with this tag that are not marked deleted, and the ids of those that are."""
     every = root.findall(tag)
     kept = [one for one in every if one.get("action") != "delete" and one.get("visible") != "false"]
+    if len(kept) == len(every):
+        return kept, set()
     return kept, {one.get("id") for one in every} - {one.get("id") for one in kept}
 
 
 def _live_refs(members: Sequence[Element], deleted: set[str | None]) -> list[str]:
-    return [one.attrib["ref"] for one in members if one.attrib["ref"] not in deleted]
+    return [ref for one in members if (ref := one.attrib["ref"]) not in deleted]
 
 
-def _join_lines(parts: list[Array]) -> Array:
-    """Join `(points, 2)` parts, in any order and direction, into a line that runs as the first."""
+def _join_lines(parts: list[list[int]], points: Array) -> list[int]:
+    """Join lines of nodes, in any order and direction, into one that runs as the first."""
     line, *rest = parts
     while rest:
-        ends = np.array([part[[0, -1]] for part in rest])
-        gaps = np.linalg.norm(ends[:, :, None] - line[[0, -1]], axis=-1)
+        ends = points[[[part[0], part[-1]] for part in rest]]
+        gaps = np.linalg.norm(ends[:, :, None] - points[[line[0], line[-1]]], axis=-1)
         index, its_end, own_end = np.unravel_index(gaps.argmin(), gaps.shape)
         part = rest.pop(index)[:: -1 if its_end else 1]  # from the joint onwards
         part = part[1:] if gaps.min() == 0 else part
-        line = np.concatenate([line, part] if own_end else [part[::-1], line])
+        line = line + part if own_end else part[::-1] + line
     return line
 
 
 def _kind(element: Element) -> str:
     """The value of an element's `type` tag, or "" if it has none."""
-    tag = element.find("tag[@k='type']")
-    return "" if tag is None else tag.get("v", "")[:_MAX_KIND_LETTERS]
+    return tags_of(element).get("type", "")[:_MAX_KIND_LETTERS]
 
 
-def _positions(nodes: list[Element]) -> tuple[Array, int | None]:
-    """`(nodes, 2)` m, and their UTM zone if they are georeferenced."""
+def _positions(nodes: list[Element], local: Array) -> tuple[Array, int | None, Array | None]:
+    """Where the nodes are, given the `(nodes, 2)` m of their local tags, which may be NaN.
+
+    Returns:
+        `(nodes, 2)` m, their UTM zone if they are georeferenced, and their `(nodes, 2)` m in that
+        zone if the first are those of the tags.
+    """
     in_metres = "x" in nodes[0].attrib
     keys = ("x", "y") if in_metres else ("lon", "lat")
-    given = np.array([[float(node.attrib[key]) for key in keys] for node in nodes])
+    given = np.column_stack([[_number(node.get(key, "")) for node in nodes] for key in keys])
     points, utm_zone = (given, None) if in_metres else project_to_utm(given)
-    if not (within := (np.abs(points) <= MAX_COORDINATE_M).all(axis=1)).all():
-        node = nodes[within.argmin()].get("id")
+    has_own, has_local = ((np.abs(one) <= MAX_COORDINATE_M).all(axis=1) for one in (points, local))
+    if has_local.all() and not in_metres:
+        return (local, utm_zone, points) if utm_zone and has_own.all() else (local, None, None)
+    if not has_own.all():
+        node = nodes[max(has_own, has_local, key=np.sum).argmin()].get("id")
         raise ValueError(f"node {node} has no position within {MAX_COORDINATE_M:g} m")
-    return points, utm_zone
+    return points, utm_zone, None
+
+
+def _tagged_numbers(nodes: list[Element], keys: tuple[str, ...]) -> Array:
+    """`(nodes, keys)` the values of some tags, or NaN."""
+    numbers = np.full((len(nodes), len(keys)), np.nan)
+    for row, node in enumerate(nodes):
+        if len(node):
+            tags = tags_of(node)
+            numbers[row] = [_number(tags.get(key, "")) for key in keys]
+    return numbers
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

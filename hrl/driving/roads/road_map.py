@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from hrl.driving.roads.borders import run_backwards
 from hrl.protocols import Array
 
 MAX_COORDINATE_M = 1e8  # no real position lies farther from the origin
 LEFT, RIGHT = 0, 1  # the columns of whatever has a value for each side
 STOREY_M = 3.0  # of two things at one place whose heights differ by more, one passes over the other
+
+Border = tuple[int, bool]  # the index of a line, and whether it runs against the traffic
 
 
 def freeze_arrays(owner: object) -> None:
@@ -47,7 +50,7 @@ class Light(NamedTuple):
     """One traffic light of a map, or several that always show the same.
 
     Attributes:
-        id: its id in the map's file.
+        id: its id in the map's file. A light with several stop lines is one of these for each.
         lanelets: the indices of those that it controls. It applies to a vehicle that crosses its
             line on the way into, through or out of one of them.
         line: the index of its stop line.
@@ -71,6 +74,7 @@ class RoadMap:
         kinds: `(lines,)` Lanelet2's type of each line, such as `curbstone` or `stop_line`.
         lanelets: `(lanelets, 2)` the indices of each lanelet's left and right border. A border
             that the map splits into several lines is joined into one more line, after the others.
+            So is the end of a lanelet, where it stands for a stop line that the map does not draw.
         utm_zone: the UTM zone of a georeferenced map, negative in the southern hemisphere.
         utm_origin: the easting and northing in m from which such a map's `points` count.
         crossings: `(lines, 2)` whether a car may cross each line to its left, and to its right.
@@ -79,11 +83,15 @@ class RoadMap:
         lights: the traffic lights. A recording's `signals` say what they show.
         links: `(links, 2)` each lanelet with one that follows it. Where a map states these, all its
             borders run in the direction of travel. With `None`, a lanelet follows another if both
-            its borders begin where the other's end.
+            its borders begin at the nodes where the other's end.
         beside: `(lanelets, 2)` the lanelet on the left and on the right that runs the same way, or
             −1. With `None`, those are neighbours that share a border.
         areas: `(areas,)` the indices of lines that enclose more road than the lanelets cover.
         heights: `(points,)` m, if they are known. They tell apart roads that pass over each other.
+        nodes: `(points,)` a number that is equal for points that are one node of the map. With
+            `None`, all points at one place are.
+        utm_points: `(points, 2)` m in `utm_zone`, if a georeferenced map also states metres of its
+            own, as Autoware's do. Then `points` are those.
     """
 
     points: Array
@@ -99,6 +107,8 @@ class RoadMap:
     beside: Array | None = None
     areas: Array | None = None
     heights: Array | None = None
+    nodes: Array | None = None
+    utm_points: Array | None = None
 
     def __post_init__(self) -> None:
         freeze_arrays(self)
@@ -129,6 +139,21 @@ class RoadMap:
         """
         return self.points[self.offsets[index] : self.offsets[index + 1]]
 
+    def borders(self, lanelet: int) -> list[Border]:
+        """Get a lanelet's borders. It runs the way in which its left border is on the left.
+
+        Args:
+            lanelet: the lanelet's index.
+
+        Returns:
+            The left and the right one: its line's index, and whether that runs against the traffic.
+        """
+        left, right = self.lanelets[lanelet].tolist()
+        if self.links is not None:
+            return [(left, False), (right, False)]
+        is_reversed = run_backwards(self.line(left), self.line(right))
+        return [(left, is_reversed[LEFT]), (right, is_reversed[RIGHT])]
+
     def outline(self, lanelet: int) -> Array:
         """Get a lanelet as a polygon, whichever way its borders run.
 
@@ -138,11 +163,9 @@ class RoadMap:
         Returns:
             Its corners, `(corners, 2)` m.
         """
-        left, right = (self.line(index) for index in self.lanelets[lanelet])
-        ends = left[[0, -1]]
-        parallel = np.linalg.norm(ends - right[[0, -1]], axis=1).sum()
-        opposed = np.linalg.norm(ends - right[[-1, 0]], axis=1).sum()
-        return np.concatenate([left, right[::-1] if parallel <= opposed else right])
+        (left, is_left_reversed), (right, is_right_reversed) = self.borders(lanelet)
+        step = -1 if is_left_reversed == is_right_reversed else 1
+        return np.concatenate([self.line(left), self.line(right)[::step]])
 
 
 def distances_to_map(road_map: RoadMap, positions: Array) -> Array:
