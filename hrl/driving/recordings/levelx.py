@@ -52,6 +52,38 @@ def utm_origin(file: Path) -> tuple[float, float]:
     return east, north
 
 
+def lane_markings(file: Path) -> list[tuple[float, ...]] | None:
+    """The y in m, pointing down and ascending, of highD's upper and of its lower lane markings."""
+    if (meta := companions(file).get("recording")) is None:
+        return None
+    names = ("upperLaneMarkings", "lowerLaneMarkings")
+    source, table = _read_meta(meta, optional=names)
+    if not all(name in table for name in names):
+        return None
+    markings = []
+    for name, text in table[list(names)].astype("string").fillna("").iloc[0].items():
+        cells = pd.Series([cell for cell in text.split(";") if cell.strip()], dtype=object)
+        ys = np.unique(pd.to_numeric(cells, errors="coerce").to_numpy(float))
+        if len(ys) == 1 or not (np.abs(ys) <= limits.COORDINATE_M).all():
+            raise InputError(
+                f"{source.locate(table.index[0])}: {name} must be two or more positions like "
+                f"8.51;12.59;16.43, got {text[:40]!r}"
+            )
+        markings.append(tuple(ys.tolist()))
+    return markings if any(markings) else None
+
+
+def speed_limit(file: Path) -> float | None:
+    """The `speedLimit` of a track file in m/s, if it has one. highD writes -1 for none."""
+    if (meta := companions(file).get("recording")) is None:
+        return None
+    source, table = _read_meta(meta, optional=("speedLimit",))
+    if "speedLimit" not in table:
+        return None
+    limit = float(source.numbers(table, {"speedLimit": "speedLimit"})["speedLimit"][0])
+    return limit if 0 < limit < np.inf else None
+
+
 def site_of(file: Path) -> str | None:
     """The `locationId` of a track file, if it has one."""
     meta = companions(file).get("recording")
