@@ -1,4 +1,4 @@
-"""Traffic recordings: readers for track files, and two synthetic roads.
+"""Traffic recordings: readers for track files, and three synthetic roads.
 
 A track file goes through these modules, in the order in which `reader.read_table` calls them:
 
@@ -10,7 +10,8 @@ A track file goes through these modules, in the order in which `reader.read_tabl
 
 Along the way, `notes` counts what was irregular and `limits` bounds what is accepted. Before it,
 `discovery` finds a folder's track files and map, by the conventions in `file_names`, and `loading`
-reads all that a path names. `synthetic` and `synthetic_lanes` generate recordings without any file.
+reads all that a path names. `synthetic`, `synthetic_lanes` and `synthetic_town`, whose map is in
+`town_map`, generate recordings without any file.
 """
 
 from hrl.driving.recordings.discovery import find_map, find_track_files
@@ -19,6 +20,7 @@ from hrl.driving.recordings.reader import TrackTable, read_table, read_tracks
 from hrl.driving.recordings.recording import Recording
 from hrl.driving.recordings.synthetic import synthetic_roundabout
 from hrl.driving.recordings.synthetic_lanes import synthetic_highway
+from hrl.driving.recordings.synthetic_town import synthetic_town
 from hrl.driving.roads.lanelet2 import read_map
 from hrl.driving.roads.road_map import RoadMap
 
@@ -35,4 +37,5 @@ __all__ = [
     "read_tracks",
     "synthetic_highway",
     "synthetic_roundabout",
+    "synthetic_town",
 ]
