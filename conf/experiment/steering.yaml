@@ -7,22 +7,22 @@ defaults:
 
 env:
   start_jitter_ticks: 0
-  standing_reward: 0
+  standing_reward: -0.7
 cloning:
   learning_rate: 8e-3
-  lasting_weight: 0.03
+  lasting_weight: 0.04
 reward:
-  env_weight: 0.4
-  per_tick: -0.4
+  env_weight: 1
+  per_tick: -0.6
 train:
-  rounds: 90
-  validate_every: 45
+  rounds: 160
+  validate_every: 80
   buffer_size: 150000
 tuned:
   network:  # for five times as many options
     hidden: [128, 128]
   ppo:
-    learning_rate: 2e-3
+    gae_lambda: 0.95
   gail:
     action_noise: [0.15, 0.03]  # on an acceleration in m/s², and on a curvature per metre
     steps: 12

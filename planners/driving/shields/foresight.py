@@ -39,8 +39,7 @@ TOLERANCE = 0.15  # an option may have so much more risk than the best
 BLOCKING_RISK = 0.3  # of stopping in the zone of one who cannot follow the ego there
 _HARD_BRAKING_RISK, _RISK_PER_EXCESS_MPS2 = 0.5, 0.035
 _EXPECTED_WEIGHT = 6.0  # of a conflict with the expected motion, beside one with a possible one
-FOLLOWER_WEIGHT = 1.5  # of one with a follower, who is expected to brake for the ego like this:
-_FOLLOWER_BRAKE_MPS2, _REACTION_S = 3.0, 0.5
+FOLLOWER_WEIGHT = 1.5  # of one with a follower, who is expected to brake for the ego
 _PLANNED_SHARE = 0.9  # of the gentle braking, so that some is left for corrections
 STANDING_MPS, _NO_QUEUE = 0.5, 2**40
 _DISCOUNT_PER_S = 0.5
@@ -73,11 +72,30 @@ class Foresight(ForesightSettings):
         check_range("escape_mps2", self.escape_mps2, 0, MAX_ACCEL_MPS2)
 
 
+class Follower(NamedTuple):
+    """How a vehicle behind the ego is expected to stop for it.
+
+    Attributes:
+        reaction_s: for how long it keeps its speed.
+        brake_mps2: its braking after that.
+        creep_m: how much farther it rolls. Below 1 m/s that is less, in proportion.
+    """
+
+    reaction_s: float
+    brake_mps2: float
+    creep_m: float
+
+
+_ALERT = Follower(0.5, 3.0, 0.0)
+_SLUGGISH = Follower(1.0, 1.0, 1.5)  # a ramp cannot jump away, so it must make room sooner
+
+
 class ForesightParams(NamedTuple):
     """A `Foresight` as kernels take it, with scratch space for one thread.
 
     Attributes:
         jerk: with which a sequel begins, in m/s³.
+        follower: what is expected of one.
         samples: at how many times a sequel is checked.
         times: `(padded samples,)` those times in s, with room for whole vectors.
         cells: `(plans, padded samples)` where the ego is then, in cells and shares of one.
@@ -91,6 +109,7 @@ class ForesightParams(NamedTuple):
     doubt: float
     brake: float
     jerk: float
+    follower: Follower
     table: ZoneTable
     samples: int
     times: Array
@@ -108,6 +127,7 @@ class ForesightParams(NamedTuple):
         plans: int,
         near_s: Array = _NEAR_S,
         smooth_jerk: float = _SEQUEL_JERK_MPS3,
+        smooth_follower: Follower = _SLUGGISH,
     ) -> "ForesightParams":
         """`near_s` are the times of the samples, up to 2.4 s."""
         samples = len(near_s) + _FAR_SAMPLES
@@ -116,8 +136,8 @@ class ForesightParams(NamedTuple):
         settings = float(given.horizon_s), float(given.doubt_mps2), float(given.gentle_brake_mps2)
         cells, forecast = (np.empty((rows, len(times)), np.float32) for rows in (plans, 4))
         scratch = cells, forecast, np.empty(plans), np.zeros(1, np.int64)
-        jerk = smooth_jerk if smooth else AT_ONCE
-        return cls(*settings, jerk, table, samples, times, *scratch)
+        jerk, follower = (smooth_jerk, smooth_follower) if smooth else (AT_ONCE, _ALERT)
+        return cls(*settings, jerk, follower, table, samples, times, *scratch)
 
 
 @kernel
@@ -219,14 +239,15 @@ def forecast_motion(other: Vehicle, s: float, params: ForesightParams) -> None:
     """Fill in `params.forecast`, for a vehicle that is now at `s` m."""
     accel = min(max(other.accel, _LEAST_ACCEL_MPS2), _MOST_ACCEL_MPS2)
     least, most = min(accel, 0.0) - params.doubt, max(accel, 0.0) + params.doubt
-    speed, forecast = other.speed, params.forecast
+    speed, forecast, (reaction_s, brake, creep_m) = other.speed, params.forecast, params.follower
+    crept = s + creep_m * min(speed, 1.0)
     for first in range(0, len(params.times), WIDTH):
         seconds = load(params.times, first)
         store(forecast[0], first, s + _covered(speed, least, _DOUBT_S, seconds))
         store(forecast[1], first, s + _covered(speed, accel, _KEPT_ACCEL_S, seconds))
         store(forecast[2], first, s + _covered(speed, most, _DOUBT_S, seconds))
-        braked = _covered(speed, -_FOLLOWER_BRAKE_MPS2, math.inf, max(seconds - _REACTION_S, 0.0))
-        store(forecast[3], first, s + speed * min(seconds, _REACTION_S) + braked)
+        braked = _covered(speed, -brake, math.inf, max(seconds - reaction_s, 0.0))
+        store(forecast[3], first, crept + speed * min(seconds, reaction_s) + braked)
 
 
 @kernel
@@ -330,7 +351,8 @@ def _add_risks(
 ) -> None:
     """Add one zone's risk to the sequel of each plan that has some risk so far."""
     is_followed = _is_followed(zone, ego, other, params.table.rows)
-    stop = other.s + other.speed * (_REACTION_S + other.speed / (2.0 * _FOLLOWER_BRAKE_MPS2))
+    reaction_s, brake, creep_m = params.follower
+    stop = other.s + creep_m + other.speed * (reaction_s + other.speed / (2.0 * brake))
     if is_followed and stop <= params.table.rows[zone.first_row + row_of(zone, ego.s)].entry:
         return
     forecast_motion(other, other.s, params)

@@ -12,10 +12,7 @@ from hrl.driving.safety.zones import ZoneTable
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from hrl.runtime.vectors import padded
-from planners.driving.shields.foresight import (
-    Foresight,
-    ForesightParams,
-)
+from planners.driving.shields.foresight import Follower, Foresight, ForesightParams
 from planners.driving.steering.swept_zones import (
     ROW,
     SWEEP_ROWS,
@@ -26,6 +23,7 @@ from planners.driving.steering.swept_zones import (
 POINTS, MOST_POINTS = 28, 512  # of a curve. A fast ego needs more than the first
 SEQUELS = 3
 _SEQUEL_JERK_MPS3 = 3.0  # with less, the ego would slow early for lanes that nobody takes
+_FOLLOWER = Follower(1.0, 1.5, 0.5)  # less sluggish than on a path, since it counts double here
 _NEAR_S = np.array([0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 2.4])
 
 
@@ -82,7 +80,7 @@ class Scratch(NamedTuple):
         ceiling: Ceiling,
     ) -> "Scratch":
         params = ForesightParams.of(
-            shield, smooth, ZoneTable.unused(), 0, _NEAR_S, _SEQUEL_JERK_MPS3
+            shield, smooth, ZoneTable.unused(), 0, _NEAR_S, _SEQUEL_JERK_MPS3, _FOLLOWER
         )
         slots, top_mps = (
             snapshot.counts[snapshot.scene].max(initial=1),
