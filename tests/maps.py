@@ -1,6 +1,7 @@
 """Small maps for the tests of steering. Their lanes are 4 m wide."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -63,3 +64,23 @@ def named(env, obs):
 
 
 ROW = np.zeros(1, np.int64)
+
+
+def town(size, block=60, lanes=1):
+    """Junctions on a square grid, joined by streets with so many lanes each way."""
+    junctions = [block * complex(x, y) for x in range(size) for y in range(size)]
+    centres, edge, ways = [], 4 * lanes + 4, (1, 1j, -1, -1j)
+    for junction, out, lane in product(junctions, ways, range(lanes)):
+        aside = -1j * (2 + 4 * lane)
+        if junction + block * out in junctions:
+            end = junction + out * (edge + aside)
+            centres.append(line(end, end + out * (block - 2 * edge)))
+            for into in (one for one in ways if junction - block * one in junctions):
+                start = junction + into * (aside - edge)
+                if into == out:
+                    centres.append(line(start, end))
+                elif into * 1j == out and lane == 0:
+                    centres.append(left_turn(start, edge + 2, into))
+                elif into == out * 1j and lane == lanes - 1:
+                    centres.append(left_turn(start.conjugate(), 6, into.conjugate()).conjugate())
+    return road_of(*centres)

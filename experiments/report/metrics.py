@@ -19,6 +19,9 @@ _STYLES = {
     "blocking_collision_rate": MetricStyle("blocking", 3, -1),
     "unexplained_collision_rate": MetricStyle("unexplained", 3, -1),
     "offroad_rate": MetricStyle("off-road", 3, -1),
+    "red_light_rate": MetricStyle("red light", 3, -1),
+    "avoidable_red_light_rate": MetricStyle("avoidable red light", 3, -1),
+    "human_red_light_rate": MetricStyle("the humans' red light", 3),
     "timeout_rate": MetricStyle("timeout", 3, -1),
     "distance_m": MetricStyle("distance, m", 1),
     "rwse_10s_all_m": MetricStyle("RWSE of all, m", 1, -1),
@@ -56,7 +59,8 @@ _STYLES = {
 HEADLINE = (
     *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "arrival_rate"),
     *("offroad_rate", "told_apart", "accel_w1_mps2", "jerk_w1_mps3", "energy_score_10s_m"),
-    *("ade_5s_m", "rwse_10s_all_m", "normalized_score", "random_options_score", "return_mean"),
+    *("red_light_rate", "ade_5s_m", "rwse_10s_all_m"),
+    *("normalized_score", "random_options_score", "return_mean"),
 )
 
 

@@ -2,7 +2,7 @@
 
 Version 4 has an array for each figure of a scene, and the env holds what concerns its rows. Version
 5 has records for the scenes and the agents, which are repeated here as they were then. Its
-vehicles and plans have the fields that ramps need.
+vehicles and plans have the fields that ramps and lights need.
 """
 
 from typing import Any
@@ -29,7 +29,8 @@ _VEHICLE = np.dtype(
     [(name, "f8") for name in ("x", "y", "cos", "sin", "s", "speed", "accel", "length", "width")]
     + [(name, "f8") for name in ("path_length", "jerk", "curvature")]
     + [("path_start", "i8"), ("path_points", "i8"), ("track_id", "i8"), ("track", "i4")]
-    + [(name, "?") for name in ("controlled", "taken_over", "leaving", "obstacle")],
+    + [(name, "?") for name in ("controlled", "taken_over", "leaving", "obstacle")]
+    + [("light_m", "f4"), ("light", "u1")],
     align=True,
 )
 _ROUTE = np.dtype(

@@ -25,6 +25,7 @@ from hrl.driving.scoring.likeness import SAMPLED_METRICS
 from hrl.driving.scoring.metrics import METRICS
 from hrl.driving.scoring.playing import Ego, drive_egos
 from hrl.driving.scoring.public import record_egos
+from hrl.driving.scoring.red_lights import LIGHT_METRICS
 from hrl.errors import InputError
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
@@ -78,7 +79,7 @@ class DrivingTask:
         check_samples(samples)
         self.metrics = (*METRICS, *(name for measure in self._measures for name in measure.names))
         for name, weight in select.items():
-            check_choice("a key of select", name, (*self.metrics, *SAMPLED_METRICS))
+            check_choice("a key of select", name, (*self.metrics, *SAMPLED_METRICS, *LIGHT_METRICS))
             check_range(f"select.{name}", weight)
             if name in SAMPLED_METRICS and samples is None:
                 raise InputError(f"select.{name} needs sampled episodes, such as samples=8")

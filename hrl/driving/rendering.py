@@ -1,6 +1,7 @@
 """`Renderer`, which draws a traffic scene from above with Pillow."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ COLOURS = {
     "human": "#e08a00",
     "alarm": "#d1362f",
 }
+LIGHT_COLOURS = (None, "#1fa84f", "#f5b800", "#e0201b", "#e0201b")  # by a light's state
 TRAIL_WIDTH_M = 3.0
 
 _MARGIN_M = 6.0
@@ -32,7 +34,7 @@ class Scenery(NamedTuple):
     """The background of a recording. Each line or polygon is `(points, 2)`, in m.
 
     Attributes:
-        surfaces: the outlines of a map's lanelets.
+        surfaces: the outlines of a map's lanelets, and of its other road.
         lines: a map's visible lines.
         trails: without a map, where vehicles drove. They are drawn as wide as a lane.
         bounds: `(2, 2)` the lowest and the highest corner of the traffic.
@@ -51,7 +53,8 @@ class Scenery(NamedTuple):
             tracks = (points[recording.rows(i)] for i in range(min(len(recording), _MOST_TRAILS)))
             return cls([], [], [np.vstack([one[::5], one[-1]]) for one in tracks], bounds)
         lines = [road.line(index) for index, kind in enumerate(road.kinds) if kind != "virtual"]
-        return cls([road.outline(index) for index in range(len(road.lanelets))], lines, [], bounds)
+        surfaces = [road.line(index) for index in (() if road.areas is None else road.areas)]
+        return cls([*surfaces, *map(road.outline, range(len(road.lanelets)))], lines, [], bounds)
 
 
 class Box(NamedTuple):
@@ -101,17 +104,38 @@ class Renderer:
         for line in scenery.lines:
             pen.line(self._pixels(line), COLOURS["line"], _OVERSAMPLING)
 
-    def scene(self, recording: Recording, present: Array, tick: int) -> Array:
-        """Draw the vehicles `present`. The first is the ego, `tick` ticks into its episode."""
+    def scene(self, recording: Recording, present: Array, tick: int, frame: int) -> Array:
+        """Draw the vehicles `present`. The first is the ego, `tick` ticks into its episode.
+
+        The traffic lights are those of the recording's tick `frame`.
+        """
         track = int(np.searchsorted(recording.track_ids, present["track_id"][0]))
         crashed = any(vehicles_overlap(present[0], other) for other in present[1:])
         ego, *others = map(Box.of, present)
-        return self(ego, others, Box.recorded(recording, track, tick), crashed)
+        lights, road, signals = [], recording.road_map, recording.signals
+        if road is not None and signals is not None:
+            lights = [
+                (road.line(one.line), signals.at(frame, n)) for n, one in enumerate(road.lights)
+            ]
+        return self(ego, others, Box.recorded(recording, track, tick), crashed, lights)
 
-    def __call__(self, ego: Box, others: list[Box], human: Box | None, crashed: bool) -> Array:
-        """Draw these boxes. `human` is where the ego's recorded driver was, shown as an outline."""
+    def __call__(
+        self,
+        ego: Box,
+        others: list[Box],
+        human: Box | None,
+        crashed: bool,
+        lights: Sequence[tuple[Array, Array]] = (),
+    ) -> Array:
+        """Draw these boxes, and the lines of some lights in the colours of their states.
+
+        `human` is where the ego's recorded driver was, shown as an outline.
+        """
         image = self._background.copy()
         pen = ImageDraw.Draw(image)
+        for line, state in lights:
+            if colour := LIGHT_COLOURS[state]:
+                pen.line(self._pixels(line), colour, 3 * _OVERSAMPLING)
         for other in others:
             pen.polygon(self._pixels(other.corners()), COLOURS["other"])
         pen.polygon(self._pixels(ego.corners()), COLOURS["alarm" if crashed else "ego"])

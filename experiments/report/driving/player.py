@@ -8,7 +8,7 @@ import numpy as np
 
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.recordings import Recording
-from hrl.driving.rendering import Box, Scenery
+from hrl.driving.rendering import LIGHT_COLOURS, Box, Scenery
 from hrl.protocols import Array, Planner
 from hrl.transitions import Decisions
 from planners import VelocityPlanner
@@ -51,6 +51,19 @@ def traffic_data(
     location, human = recording.location, humans[ego_id]
     traffic = {"scenery": location, "vehicles": list(vehicles.values()), "human": human}
     return {"states": states, "traffic": traffic, "explained": explained}
+
+
+def lights_data(recording: Recording, first_frame: int, ticks: int) -> list[dict[str, Any]]:
+    """Each traffic light's `line`, and its `changes`: pairs of a tick and a colour, or None."""
+    if recording.signals is None or (road := recording.road_map) is None:
+        return []
+    lights = []
+    for number, light in enumerate(road.lights):
+        states = recording.signals.at(first_frame + np.arange(ticks + 1), number).astype(int)
+        changed = np.flatnonzero(np.diff(states, prepend=-1)).tolist()
+        changes = [(tick, LIGHT_COLOURS[states[tick]]) for tick in changed]
+        lights.append({"line": np.round(road.line(light.line), 2).tolist(), "changes": changes})
+    return lights
 
 
 def scenery_data(scenery: Scenery) -> dict[str, list[Any]]:

@@ -11,7 +11,7 @@ import pandas as pd
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart
 from experiments.report.driving.episodes import episode_charts
 from experiments.report.driving.guarantee import breach_of, guarantee_section, human_conduct
-from experiments.report.driving.player import conflicts_of, scenery_data, traffic_data
+from experiments.report.driving.player import conflicts_of, lights_data, scenery_data, traffic_data
 from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
 from experiments.report.metrics import style_of
 from experiments.report.page import Picture, Section, Table, section_or_note, with_interval
@@ -68,7 +68,7 @@ class DrivingReport:
     shown: tuple[str, ...] = (
         *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "arrival_rate"),
         *(*LIKENESS_METRICS, "energy_score_10s_m", "rwse_10s_all_m", "speed_error_mps"),
-        *("hard_brake_rate", "success_rate"),
+        *("hard_brake_rate", "red_light_rate", "success_rate"),
     )
 
     def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
@@ -131,6 +131,7 @@ class DrivingReport:
         snapshots = self._task.snapshots(episode)
         data = traffic_data(snapshots, recording, track, episode.decisions, ticks, self._explain)
         data["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
+        data["traffic"]["lights"] = lights_data(recording, episode.info["first_frame"], ticks)
         data["breach"] = breach_of(self._test.rows[number])
         return data
 
@@ -146,7 +147,8 @@ class DrivingReport:
         renderer = Renderer(Scenery.of(recording))
         for tick, snapshot in enumerate(self._task.snapshots(episode)):
             if tick % every == 0 or tick == episode.statistics["ticks"]:
-                yield renderer.scene(recording, snapshot.vehicles[0, : snapshot.counts[0]], tick)
+                present = snapshot.vehicles[0, : snapshot.counts[0]]
+                yield renderer.scene(recording, present, tick, episode.info["first_frame"] + tick)
 
     def _explain(self, snapshot: TrafficSnapshot, mask: Array) -> dict[str, Any]:
         return {"conflicts": conflicts_of(self._agent.planner, snapshot, mask)}

@@ -42,7 +42,7 @@ class SteeringReport(DrivingReport):
     shown = (
         *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "offroad_rate"),
         *("arrival_rate", *LIKENESS_METRICS, "lateral_accel_w1_mps2", "energy_score_10s_m"),
-        *("ade_5s_m", "hard_brake_rate", "lane_changes"),
+        *("ade_5s_m", "hard_brake_rate", "red_light_rate", "lane_changes"),
     )
 
     def baselines(self) -> dict[str, Metrics]:

@@ -71,6 +71,12 @@ function drawTraffic(ctx, traffic, tick, conflictIds, decision) {
   ctx.strokeStyle = colours.line;
   ctx.lineWidth = 1.5;
   for (const line of scenery.lines) { tracePath(ctx, line.map(pixel)); ctx.stroke(); }
+  ctx.lineWidth = 6;
+  for (const { line, changes } of traffic.lights) {
+    ctx.strokeStyle = changes.findLast(([since]) => since <= tick)[1] ?? "transparent";
+    tracePath(ctx, line.map(pixel));
+    ctx.stroke();
+  }
   ctx.strokeStyle = (decision.route ? colours.human : colours.ego) + "55";
   ctx.lineWidth = 3;
   tracePath(ctx, traffic.human.poses.map(pixel));

@@ -28,11 +28,12 @@ from hrl.driving.navigation.progress import ROUTE, Directions, enter_lane, follo
 from hrl.driving.navigation.road import Road
 from hrl.driving.navigation.routes import NO_STEP, STEP
 from hrl.driving.navigation.snapshot import SteeringSnapshot
-from hrl.driving.navigation.tables import RoadTables
+from hrl.driving.navigation.tables import RoadTables, station_at
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.simulator import Simulator
 from hrl.driving.simulator.expert import tracking_actions
+from hrl.driving.simulator.lights import show_light
 from hrl.driving.simulator.state import (
     ARRIVED,
     COLLISION,
@@ -245,6 +246,13 @@ def _sense(
             lane = roads.lanes[route.lane]
             ego.path_start, ego.path_points, ego.s = lane.start, lane.points, route.s
             ego.path_length = route.s + route.remaining_m if route.remaining_m > 0 else math.inf
+            front = route.s + ego.length / 2.0
+            station = station_at(roads, route.lane, front)
+            if len(state.lights.tracks) and front <= station.light_s < math.inf:
+                ego.light_m = station.light_s - front
+                show_light(
+                    state.lights, vehicle.track, state.scenes[scene].frame, station.light, ego
+                )
             if agent.ticks > 0 and agent.status != COLLISION:
                 if outside_m(roads.edges, journey.map, ego.x, ego.y) > OFF_ROAD_M:
                     agent.status = OFFROAD

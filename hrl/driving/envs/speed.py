@@ -108,11 +108,13 @@ class DrivingBatch(DrivingBase):
         if not simulator.counts[row]:
             raise InputError("expected reset() before render()")
         present = simulator.vehicles[row, : simulator.counts[row]]
-        recording = self._recording_of[present["track"][0]]
+        recording = self._recording_of[track := present["track"][0]]
         if recording not in self._renderers:
             self._renderers = {recording: Renderer(Scenery.of(recording))}
         tick = int(simulator.agents["ticks"][row])
-        return self._renderers[recording].scene(recording, present, tick)
+        since_start = simulator.scenes["frame"][row] - simulator.replay.tracks[track]["start_frame"]
+        frame = recording.first_frame.min() + since_start
+        return self._renderers[recording].scene(recording, present, tick, frame)
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -28,7 +28,11 @@ _INTEGERS = [("path_start", "i8"), ("path_points", "i8"), ("track_id", "i8"), ("
 _FLAGS = ("controlled", "taken_over", "leaving", "obstacle")
 
 VEHICLE = np.dtype(
-    [(name, "f8") for name in _REALS] + _INTEGERS + [(name, "?") for name in _FLAGS], align=True
+    [(name, "f8") for name in _REALS]
+    + _INTEGERS
+    + [(name, "?") for name in _FLAGS]
+    + [("light_m", "f4"), ("light", "u1")],
+    align=True,
 )
 """The NumPy dtype of one vehicle in a `TrafficSnapshot`.
 
@@ -50,6 +54,8 @@ VEHICLE = np.dtype(
 | `taken_over` | whether the intelligent driver model (IDM) drives it instead of its record |
 | `leaving` | whether it is gone after the next tick |
 | `obstacle` | whether it is no vehicle but, say, a pedestrian. IDM never takes those over |
+| `light` | an ego's next traffic light: 0 none or off, 1 green, 2 amber, 3 red, 4 flashing red |
+| `light_m` | unless `light` is 0, the metres from its front to that light's line |
 """
 
 Vehicle: TypeAlias = Any  # one record of dtype VEHICLE, inside a kernel
@@ -208,6 +214,7 @@ def copy_without_routes(present: Array, ego: int, copies: Array) -> None:
             other = copies[slot]
             other.s, other.path_length, other.path_start, other.path_points = 0.0, 0.0, 0, 0
             other.taken_over = other.leaving = False
+            other.light, other.light_m = 0, 0.0
 
 
 @kernel

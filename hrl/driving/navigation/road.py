@@ -9,8 +9,10 @@ import numpy as np
 from hrl.driving.navigation.routes import Router
 from hrl.driving.navigation.surveying import survey
 from hrl.driving.navigation.tables import RoadTables
+from hrl.driving.recordings import Recording
 from hrl.driving.roads.chains import find_chains
 from hrl.driving.roads.lane_graph import LaneGraph
+from hrl.driving.roads.passages import Passage, passages
 from hrl.driving.roads.road_map import RoadMap
 
 
@@ -46,6 +48,15 @@ class Road:
 def road_of(road_map: RoadMap) -> Road:
     """The `Road` of a map. What it has worked out is kept for the last few maps."""
     return _shared(Road(road_map))
+
+
+def passages_of(recording: Recording, track: int, beyond_m: float) -> list[Passage]:
+    """The `passages` of a whole recorded track."""
+    if recording.road_map is None or not recording.road_map.lights:
+        return []
+    rows, graph = recording.rows(track), road_of(recording.road_map).graph
+    places, heading = np.c_[recording.x[rows], recording.y[rows]], recording.heading[rows.stop - 1]
+    return passages(graph, places, heading, recording.length[track], beyond_m)
 
 
 @lru_cache(maxsize=32)

@@ -59,7 +59,7 @@ class SteeringSnapshot(TrafficSnapshot):
             A copy of its scene, and where that holds another vehicle, as in a `TrafficSnapshot`.
         """
         vehicles, present = super().others()
-        for name in "s", "path_length", "path_start", "path_points":
+        for name in "s", "path_length", "path_start", "path_points", "light", "light_m":
             vehicles[name][present] = 0
         return vehicles, present
 

@@ -113,7 +113,9 @@ def _add_lines(
 ) -> None:
     """Fill in the next line at which to yield or stop, and that of the next light."""
     stations["stop_s"] = stations["light_s"] = math.inf
-    lights = {index: n for n, light in enumerate(road_map.lights) for index in light.lanelets}
+    lights = defaultdict(list)
+    for number, light in graph.lights:
+        lights[number].append(light)
     lane_of = np.arange(len(table)).repeat(np.diff(lanes.offsets))
     ends = np.interp(lanes.ends, lanes.sources, lanes.lines.arc) - lanes.lines.starts[lane_of]
     for lane, number, end in reversed(list(zip(lane_of, lanes.lanelets, ends, strict=True))):
@@ -123,14 +125,13 @@ def _add_lines(
             stop_s = min(_crossings(line, one.stop_line), key=lambda s: abs(s - end), default=end)
             before = own[: math.floor(stop_s) + 1]
             before["stop_s"], before["must_stop"] = stop_s, one.rules.must_stop
-        if one.index in lights:
-            drawn = road_map.line(road_map.lights[lights[one.index]].line)
-            found = (
-                _crossings(line, drawn) or lanes.lines.nearest(lane[None], drawn.mean(0)[None])[0]
-            )
+        for light in lights.get(number, ()):
+            drawn = road_map.line(road_map.lights[light].line)
+            found = _crossings(line, drawn) or [lanes.lines.nearest(lane[None], drawn[:1])[0][0]]
             light_s = min(found, key=lambda s: abs(s - end + graph.lengths[number] / 2))
             before = own[: math.floor(light_s) + 1]
-            before["light_s"], before["light"] = light_s, lights[one.index]
+            is_first = light_s < before["light_s"]
+            before["light_s"][is_first], before["light"][is_first] = light_s, light
 
 
 def _crossings(line: Array, other: Array | None) -> list[float]:

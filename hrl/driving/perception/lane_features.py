@@ -35,6 +35,7 @@ from hrl.driving.perception.neighbours import (
     describe_vehicle,
     find_nearest,
 )
+from hrl.driving.roads.signals import OFF
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -60,10 +61,12 @@ _FIRST_TURN, _FIRST_ROOM, _FIRST_RULE, _FIRST_ROUTE, _FIRST_GAP = (
 )
 _FIRST_CONFLICT, _ITEM_SIZE = len(VEHICLE_FEATURES), len(LANE_NEIGHBOUR_FEATURES)
 _NO_GAP_M, _FAR_CHANGE_M, _FAR_EDGE_M, _SAME_LANE_M = 50.0, 150.0, 8.0, 2.0
+_RULE_STOP = (0.0, -1.0, 1.5, 2.0, 1.0)  # by a light's state. It is 1 at a stop sign
+_SAME_LINE_M = 5.0  # a light takes the place of a line to yield at that is so little before it
 
 
 @kernel
-def _describe_road(roads: RoadTables, route: Route, out: Array) -> None:
+def _describe_road(roads: RoadTables, route: Route, ego: Vehicle, out: Array) -> None:
     here, ahead = (
         station_at(roads, route.lane, route.s),
         station_at(roads, route.lane, route.s + 10),
@@ -80,6 +83,9 @@ def _describe_road(roads: RoadTables, route: Route, out: Array) -> None:
     to_line = min(here.stop_s - route.s, FAR_M)
     out[_FIRST_RULE], out[_FIRST_RULE + 1] = here.speed_limit, to_line
     out[_FIRST_RULE + 2] = here.must_stop and to_line < FAR_M
+    to_light = ego.light_m + ego.length / 2.0
+    if ego.light != OFF and to_light < min(to_line + _SAME_LINE_M, FAR_M):
+        out[_FIRST_RULE + 1], out[_FIRST_RULE + 2] = to_light, _RULE_STOP[ego.light]
     out[_FIRST_ROUTE] = min(max(route.remaining_m, 0.0), FAR_M)
     out[_FIRST_ROUTE + 1], out[_FIRST_ROUTE + 2] = route.changes, min(route.due_m, _FAR_CHANGE_M)
     if route.changes == 0 and route.remaining_m < FAR_M:
@@ -167,7 +173,7 @@ def observe_lanes(snapshot: SteeringArrays, own: Any, index: SpatialIndex, obs: 
         out[0], out[1], out[2] = ego.speed, route.offset, math.atan2(route.sin, route.cos)
         out[3], out[4] = min(route.driven_m, FAR_M), ego.length
         describe_motion(ego, params, out)
-        _describe_road(roads, route, out)
+        _describe_road(roads, route, ego, out)
         _describe_gaps(roads, route, present, slots[row], nearby, out[_FIRST_GAP:])
         for place in range(find_nearest(present, slots[row], nearby, params)):
             slot, item = params.nearest[place], out[params.first_item + place * _ITEM_SIZE :]

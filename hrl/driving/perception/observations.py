@@ -37,6 +37,7 @@ from hrl.driving.perception.neighbours import (
     describe_vehicle,
     find_nearest,
 )
+from hrl.driving.roads.signals import AMBER, RED
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_choice, check_count, check_fits_memory, check_positive
@@ -226,6 +227,8 @@ def _observe_neighbours(
     for index in range(len(AHEAD_M)):
         out[3 + index] = _turn(waypoints, ego, AHEAD_M[index])
     gap, closing_speed = find_leader(waypoints, present, slot, nearby)
+    if ego.light in (AMBER, RED) and ego.light_m + ego.length < min(gap, _NO_LEADER_M):
+        gap, closing_speed = ego.light_m + ego.length, ego.speed  # as if one stood behind the line
     out[_EGO_SIZE - 2], out[_EGO_SIZE - 1] = min(gap, _NO_LEADER_M), closing_speed
 
     found = find_nearest(present, slot, nearby, params)

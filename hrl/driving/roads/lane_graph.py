@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from hrl.driving.roads.lanelets import directed_lanelets
+from hrl.driving.roads.lanelets import as_line, directed_lanelets, successors_of
 from hrl.driving.roads.polylines import Polylines
 from hrl.driving.roads.road_map import STOREY_M, RoadMap
 from hrl.errors import InputError
@@ -50,6 +50,7 @@ class LaneGraph:
             or −1.
         may_change: `(lanelets, 2)` whether the marking allows a change to that neighbour.
         yields_to: for each lanelet, those that have the right of way over it.
+        lights: pairs of a lanelet, and the index of a light of the map that controls it.
         areas: `(lanelets,)` Shapely polygons.
 
     Raises:
@@ -70,17 +71,17 @@ class LaneGraph:
         self.lengths, self.borders, self._map = self.centres.lengths, (left, right), road_map
         self.one_way = np.array([one.rules.one_way for one in self.lanelets])
 
-        starting_at, by_border, copies = defaultdict(list), dict[tuple, int](), defaultdict(list)
+        by_border, copies = dict[tuple, int](), defaultdict(list)
         for number, (one, borders) in enumerate(found):
-            starting_at[*one.left[0], *one.right[0]].append(number)
             by_border |= {(side, *border): number for side, border in enumerate(borders)}
             copies[one.index].append(number)
-        self.successors = [starting_at[*one.left[-1], *one.right[-1]] for one in self.lanelets]
-        if road_map.links is not None:
-            self.successors = [[] for _ in found]
-            for before, after in road_map.links.tolist():
-                for number in copies[before]:
-                    self.successors[number] += copies[after]
+        self.successors = successors_of(road_map, found)
+        self.lights = [
+            (number, light)
+            for light, (_, indices, line) in enumerate(road_map.lights)
+            for index in indices
+            for number in self._ending_nearest(copies[index], road_map.line(line))
+        ]
         self.yields_to = [
             [n for index in one.rules.yields_to for n in copies[index]] for one in self.lanelets
         ]
@@ -179,6 +180,17 @@ class LaneGraph:
         """
         step = self.centres.at(lanelets, along_m + 0.01) - self.centres.at(lanelets, along_m - 0.01)
         return step / np.hypot(*step.T)[:, None]
+
+    @cached_property
+    def light_lines(self) -> shapely.STRtree:
+        """The stop line of each of `lights`."""
+        lines = (self._map.line(self._map.lights[light].line) for _, light in self.lights)
+        return shapely.STRtree(list(map(as_line, lines)))
+
+    def _ending_nearest(self, numbers: list[int], line: Array) -> list[int]:
+        """Of the two directions of a lanelet, only that one has a line which ends at it."""
+        ends = {n: np.hypot(*(self.lanelets[n].centre[-1] - line.mean(axis=0))) for n in numbers}
+        return sorted(numbers, key=ends.__getitem__)[:1]
 
     @cached_property
     def _area_tree(self) -> shapely.STRtree:

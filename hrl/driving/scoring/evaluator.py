@@ -15,6 +15,7 @@ from hrl.driving.scoring.explanations import explain_collisions, guarantee_of
 from hrl.driving.scoring.likeness import SAMPLED_METRICS, TICKS_IN_10_S, compare_samples
 from hrl.driving.scoring.metrics import Drive, compare_drives, mean_of, summarize
 from hrl.driving.scoring.playing import AllTogether, Driver, EgoByEgo
+from hrl.driving.scoring.red_lights import add_red_lights
 from hrl.driving.scoring.trajectories import write_trajectories
 from hrl.policies.sampling import CanDraw
 from hrl.protocols import Planner
@@ -71,6 +72,7 @@ def evaluate(
     if samples is not None:
         with sharing_rows(threads):
             _add_samples(test, humans, player, drawing(policy, seed), samples)
+    add_red_lights(test)
     for measure in measures:
         measure.add(test, recordings)
     if guarantee := guarantee_of(planner):

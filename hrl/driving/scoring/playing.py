@@ -1,7 +1,8 @@
 """Playing every ego of some recordings once, and playing those episodes again from their actions.
 
 `EgoByEgo` gives each ego a scene of its own, and `AllTogether` plays each recording as one scene.
-Both put into an episode's info its `drive`, and its `human`: the `Ego` whom it replaces.
+Both put into an episode's info its `drive`, its `first_frame` on the recording's clock, and its
+`human`: the `Ego` whom it replaces.
 """
 
 from collections.abc import Iterator, Sequence
@@ -122,7 +123,7 @@ class EgoByEgo:
                 seed=self._seed + first if is_seeded else None,
             )
             for ego, episode in zip(egos, played, strict=True):
-                episode.info.update(_logged(env, episode), human=self.egos[ego])
+                episode.info.update(_logged(env, episode, self.egos[ego]))
             episodes += played
         return episodes
 
@@ -167,7 +168,7 @@ class AllTogether:
         policies: dict[Any, Policy] = {"shared": _policy_of(policy, self.env)}
         episodes = self._executor.rollout(policies, plays=self._plays, seed=0)[AGENT_NAME]
         for episode in episodes:
-            episode.info.update(_logged(self.env, episode), human=self.egos[episode.info["ego"]])
+            episode.info.update(_logged(self.env, episode, self.egos[episode.info["ego"]]))
         if most_ticks is None:
             self._add_snapshots(episodes)
         return sorted(episodes, key=lambda one: one.info["ego"])
@@ -233,7 +234,7 @@ def _actions_of(episodes: Sequence[Episode]) -> tuple[Array, Array, Array]:
     return actions, lengths.cumsum() - lengths, lengths
 
 
-def _logged(env: DrivingBase, episode: Episode) -> dict[str, Any]:
+def _logged(env: DrivingBase, episode: Episode, human: Ego) -> dict[str, Any]:
     """What the simulator knows of an episode whose row has begun no other since."""
     agent = env.simulator.agents[row := _row_of(episode)]
     drive, cause = Drive(*env.simulator.log[row, : agent["ticks"] + 1, :-1].T.copy()), None
@@ -241,5 +242,8 @@ def _logged(env: DrivingBase, episode: Episode) -> dict[str, Any]:
         other = {"other_age_ticks": agent["hit_ticks"], "other_follows": agent["hit_follows"]}
         cause = collision_cause(ego_speed=drive.speed[-1], **other)
     x, y, _, _, _, driven = env.simulator.log[row, agent["ticks"]].tolist()
-    ending = {"distance_m": driven, "end_x_m": x, "end_y_m": y}
+    ending = {"distance_m": driven, "end_x_m": x, "end_y_m": y, "human": human}
+    track = env.simulator.replay.tracks[env.simulator.tracks_of(np.array(row))]
+    late = agent["due"] + agent["waited"] - track["first_frame"]
+    ending["first_frame"] = int(human[0].first_frame[human[1]] + late)
     return {"drive": drive, "cause": cause, "any_overlap": bool(agent["overlapped"])} | ending

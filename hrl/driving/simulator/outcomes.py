@@ -4,6 +4,7 @@ import math
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots, index_all, near
 from hrl.driving.kinematics.motion import follows, vehicles_overlap
+from hrl.driving.simulator.lights import see_lights
 from hrl.driving.simulator.replay import ReplayTables
 from hrl.driving.simulator.state import ARRIVED, COLLISION, TIMEOUT, SceneState, agent_number
 from hrl.protocols import Array
@@ -60,6 +61,8 @@ def judge_agents(replay: ReplayTables, state: SceneState, scene: int, index: Spa
     """
     present, is_logging = state.vehicles[scene][: state.counts[scene]], len(state.log) > 0
     overlaps = is_logging and any_overlap(present, index)
+    if len(state.lights.tracks):
+        see_lights(state.lights, present, state.scenes[scene].frame)
     if state.seats > 1:  # sorting pays only if several vehicles search
         index_all(present, index)
     for slot, vehicle in enumerate(present):

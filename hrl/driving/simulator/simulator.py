@@ -8,6 +8,7 @@ import numpy as np
 from hrl.driving.kinematics.broad_phase import SpatialIndex
 from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
 from hrl.driving.recordings import Recording
+from hrl.driving.simulator.lights import light_tables
 from hrl.driving.simulator.replay import most_vehicles, replay_tables
 from hrl.driving.simulator.state import AGENT, DRIVING, LOGGED, NEVER, SCENE, SceneState
 from hrl.driving.simulator.stepping import advance_scenes, begin_scenes, recorded_accels
@@ -66,6 +67,7 @@ class Simulator:
         check_count("max_ticks", max_ticks)
         check_choice("traffic", traffic, ("reactive", "replay"))
         self.replay, self._reactive = replay_tables(tuple(recordings)), traffic == "reactive"
+        self._lights = light_tables(tuple(recordings))
         self.seats, self.max_ticks = int(seats), int(min(max_ticks, NEVER))
         slots = max(map(len, recordings))
         if seats == 1:  # the scene ends with its only agent
@@ -81,7 +83,7 @@ class Simulator:
     def state(self) -> SceneState:
         """The state as kernels take it. It shares its arrays with the simulator."""
         arrays = self.vehicles, self.counts, self.scenes, self.agents, self.log
-        return SceneState(*arrays, self.seats, self.max_ticks, self._reactive)
+        return SceneState(*arrays, self.seats, self.max_ticks, self._reactive, self._lights)
 
     def start_logging(self, ticks: int) -> None:
         """Log how each agent drives, for the metrics, from each scene's next beginning on.

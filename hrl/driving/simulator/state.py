@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from hrl.driving.simulator.lights import LightTables
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -63,6 +64,7 @@ class SceneState(NamedTuple):
         seats: how many each scene has.
         max_ticks: the time limit of an agent.
         reactive: whether IDM takes over the vehicles that would run into an agent.
+        lights: the recordings' traffic lights.
     """
 
     vehicles: Array
@@ -73,6 +75,7 @@ class SceneState(NamedTuple):
     seats: int
     max_ticks: int
     reactive: bool
+    lights: LightTables
 
 
 @kernel

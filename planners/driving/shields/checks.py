@@ -26,6 +26,7 @@ from planners.driving.shields.constant_speed import (
 )
 from planners.driving.shields.foresight import Foresight, ForesightParams, risks_of
 from planners.driving.shields.guarantee import GuaranteeParams, unverified
+from planners.driving.shields.lights import REASON, rate_at_lights
 from planners.driving.shields.protocol import VelocityShield, ask_shield, check_shield
 from planners.driving.shields.rules import Rule, Rules
 from planners.driving.shields.verdicts import (
@@ -169,6 +170,8 @@ class Checks:
             costs += risks_of(self.foresight, self.smooth, snapshot, lasting(plans, RATED_TICKS))
         else:
             costs[~self._stay_clear(snapshot, plans)] = np.inf
+        if self._runs_kernels:
+            costs += rate_at_lights(snapshot, plans)[1]
         costs[~(self.rules.allow(snapshot, plans) & self.can_stop(snapshot, plans))] = np.inf
         if self.guarantee:
             costs[unverified(self.guarantee, snapshot, plans)[0] >= 0] = np.inf
@@ -181,12 +184,13 @@ class Checks:
         return np.ones(plans.shape, bool)
 
     def broken_rules(self, snapshot: TrafficSnapshot, plans: Array) -> list[list[list[str]]]:
-        """For each row and each plan, the names of the rules and comfort rules that forbid it."""
+        """For each row and each plan, the names of the rules, and of a light, that forbid it."""
         verdicts = [
             verdict
             for rules in (self.rules, self.comfort_rules)
             for verdict in rules.verdicts(snapshot, plans).items()
         ]
+        verdicts += [(REASON, rate_at_lights(snapshot, plans)[0])] * self._runs_kernels
         return [
             [[name for name, allows in verdicts if not allows[row, n]] for n in range(len(own))]
             for row, own in enumerate(plans)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.ramps import AT_ONCE
-from hrl.driving.kinematics.traffic import SnapshotArrays
+from hrl.driving.kinematics.traffic import SnapshotArrays, Vehicle
+from hrl.driving.roads.signals import OFF
 from hrl.driving.safety.zones import table_for
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
@@ -23,6 +24,7 @@ from planners.driving.shields.foresight import (
     find_risks,
 )
 from planners.driving.shields.guarantee import GuaranteeParams, find_unverified
+from planners.driving.shields.lights import heeds_light
 
 FORESEEN_EVASION_TICKS = 2  # for which an evasion that foresight has chosen is held
 RATED_TICKS = 5  # for which the risk of an evasion is rated
@@ -88,6 +90,12 @@ def _ask_guarantee(
 
 
 @kernel
+def _heeds_light(ego: Vehicle, plan: int, own: CheckParams) -> bool:
+    is_checked = own.is_shielded or own.is_guaranteed
+    return ego.light == OFF or not is_checked or heeds_light(ego, own.plans[plan])
+
+
+@kernel
 def enforced(waypoints: Array, present: Array, slot: int, accel: float, own: CheckParams) -> float:
     """The m/s² for the next tick: `accel`, or the guarantee's backup where that is unverified."""
     set_plan(own.plans[0], accel, 1, AT_ONCE)
@@ -99,12 +107,14 @@ def enforced(waypoints: Array, present: Array, slot: int, accel: float, own: Che
 def may_go_on(waypoints: Array, present: Array, slot: int, nearby: Array, own: CheckParams) -> bool:
     """Whether the first plan, the rest of a running one, is still allowed.
 
-    Foresight aborts no emergency braking.
+    Foresight aborts no emergency braking, and a light no braking.
     """
     _ask_shield(waypoints, present, slot, nearby, 1, own)
     if own.culprit[0] < 0:
         _ask_guarantee(waypoints, present, slot, 1, own)
     if own.culprit[0] >= 0:
+        return False
+    if own.plans[0].accel >= 0.0 and not _heeds_light(present[slot], 0, own):
         return False
     if not own.has_foresight or own.plans[0].accel < -own.foresight.brake:
         return True
@@ -134,7 +144,7 @@ def may_start(
         own.plans[count].ticks = RATED_TICKS
     _ask_guarantee(waypoints, present, slot, len(mask), own)
     for plan in range(len(mask)):
-        mask[plan] &= own.culprit[plan] < 0
+        mask[plan] &= own.culprit[plan] < 0 and _heeds_light(present[slot], plan, own)
     _ask_shield(waypoints, present, slot, nearby, count, own)
     for plan in range(count):
         own.clear[plan] &= own.culprit[plan] < 0

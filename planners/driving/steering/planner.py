@@ -25,6 +25,7 @@ from planners.driving.shields.checks import (
     with_escape,
 )
 from planners.driving.shields.foresight import Foresight
+from planners.driving.shields.lights import REASON, rate_at_lights
 from planners.driving.shields.protocol import VelocityShield, ask_shield
 from planners.driving.shields.rules import Rule
 from planners.driving.shields.verdicts import RATED_TICKS
@@ -138,7 +139,7 @@ class LanePlanner:
             allowed = self._allowed(snapshot, trackings, plans)
         else:
             rated = snapshot, trackings, with_escape(self._foresight, self.smooth, snapshot, plans)
-            allowed = self._allowed(*rated)
+            allowed = self._allowed(*rated) & rate_at_lights(snapshot, rated[2])[0][:, None]
             risks = rate_plans(self._foresight, *rated, allowed=allowed, ceiling=_FEASIBLE)
             least = np.minimum(risks[:, KEEP].min(axis=1), risks.min(axis=(1, 2)) + _SWERVE_RISK)
             allowed = risks[..., :-1] <= np.minimum(least + _TOLERANCE, _MOST_RISK)[:, None, None]
@@ -183,6 +184,8 @@ class LanePlanner:
                 self._foresight, snapshot.take(rows), *rest, ceiling=Ceiling(_ABORT_RISK)
             )
             status[rows[risks[:, 0, 0] > _ABORT_RISK]] = PlanStatus.INFEASIBLE.value
+            heeds = rate_at_lights(snapshot, lasting(plans, remaining)[:, None])[0][:, 0]
+            status[goes_on & ~heeds & (plans["accel"] >= 0)] = PlanStatus.INFEASIBLE.value
         return status
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
@@ -224,9 +227,9 @@ class LanePlanner:
 
         Returns:
             For each option None if it is feasible. Otherwise the names of the rules that forbid
-            it, or the id of the vehicle that adds most to its risk, or `road's edge`, `hard
-            braking`, `several vehicles` or `not on offer`. The last is for a lane change that the
-            map or the route rules out.
+            it, or the id of the vehicle that adds most to its risk, or `traffic light`, `road's
+            edge`, `hard braking`, `several vehicles` or `not on offer`. The last is for a lane
+            change that the map or the route rules out.
         """
         one = as_steering(snapshot).take(np.array([row]))
         trackings, plans = self._trackings(one), self._target_plans(one)
@@ -244,6 +247,7 @@ class LanePlanner:
             reasons[is_offered & (own > 0)] = "hard braking"
             reasons[by_vehicle] = track_ids[risks.argmax(axis=0)][by_vehicle].tolist()
             reasons[is_offered & (own >= OFF_ROAD_RISK)] = "road's edge"
+            reasons[is_offered & ~rate_at_lights(one, plans)[0]] = REASON
         for aim in np.flatnonzero(trackings["aim"][0] >= 0):
             aimed = AimSnapshot.of(one, trackings[:, aim])
             if self._checks.shield is not None:
@@ -260,7 +264,7 @@ class LanePlanner:
             return KEEP, self._checks.evasions(AimSnapshot.of(snapshot, trackings[:, KEEP]))
         plans, costs = foreseen_evasions(self._foresight, self.smooth, snapshot)
         allowed, rated = self._allowed(snapshot, trackings, plans), lasting(plans, RATED_TICKS)
-        costs = costs[:, None] + rate_plans(
+        costs = (costs + rate_at_lights(snapshot, plans)[1])[:, None] + rate_plans(
             self._foresight, snapshot, trackings, rated, allowed=allowed, contact_risk=_CONTACT_RISK
         )
         costs[:, KEEP] -= _SWERVE_RISK

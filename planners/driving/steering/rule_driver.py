@@ -33,7 +33,8 @@ class LaneFollower(LaneFollowerSettings, _WithPlanner):
     """A policy that follows its lane's driving line, and changes lanes only as its route needs.
 
     It wants the least of its own speed and those for the limit, the bends, the next stop or yield
-    line and its leader. It takes the feasible option that is nearest to reaching that in 1 s.
+    line or light, and its leader. It takes the feasible option that is nearest to reaching that
+    in 1 s.
 
     Args:
         planner: the planner whose options it chooses.
@@ -67,9 +68,9 @@ class LaneFollower(LaneFollowerSettings, _WithPlanner):
         to_bends = (np.array(AHEAD_M) - spacing)[:, None]
         squares = self.lateral_mps2 / np.maximum(curvatures, 1e-6) + 2 * _BRAKE_MPS2 * to_bends
         to_line = np.maximum(seen["rule_line"] - seen["length"] / 2 - seen["speed"], 0.0)
-        at_line = np.where(
-            seen["rule_line"] < FAR_M, self.line_mps**2 + 2 * _BRAKE_MPS2 * to_line, np.inf
-        )
+        there = np.where(seen["rule_stop"] > 1, 0.0, self.line_mps)  # it stops at amber and red
+        has_line = (seen["rule_line"] < FAR_M) & (seen["rule_stop"] >= 0)
+        at_line = np.where(has_line, there**2 + 2 * _BRAKE_MPS2 * to_line, np.inf)
         behind = np.maximum(seen["leader_gap"] - _LEAST_GAP_M, 0.0) / self.headway_s
         free = np.minimum(self.speed_mps, self.limit_share * seen["rule_speed_limit"])
         return np.min([np.sqrt(squares.min(axis=0)), np.sqrt(at_line), behind, free], axis=0)
