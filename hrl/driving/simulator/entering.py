@@ -2,7 +2,8 @@
 
 import math
 
-from hrl.driving.kinematics.motion import pose_ahead, vehicles_overlap
+from hrl.driving.kinematics.motion import pose_ahead
+from hrl.driving.simulator.levels import are_apart, collide
 from hrl.driving.simulator.replay import ReplayTables
 from hrl.driving.simulator.state import DRIVING, NEVER, REPLAYED, WAITING, SceneState, status_of
 from hrl.protocols import Array
@@ -25,9 +26,16 @@ def _place(replay: ReplayTables, slots: Array, slot: int, track: int, frame: int
 def enter_recorded(replay: ReplayTables, state: SceneState, scene: int, tracks: Array) -> None:
     """Add those of `tracks` that replay their record, as they were at the present frame.
 
-    An agent drives without its trailer, which would replay its record and run into it.
+    An agent drives without its trailer, which would replay its record and run into it. An agent
+    that is alone also drives without those that pass over or under it, so that it never sees them.
     """
+    ego = state.scenes[scene].first_track
+    is_alone = (
+        len(replay.apart) > 0 and state.seats == 1 and status_of(state, scene, ego) >= WAITING
+    )
     for track in tracks:
+        if is_alone and are_apart(replay.apart, ego, track):
+            continue
         towing = replay.tracks[track].towed_by
         is_towed_by_agent = towing >= 0 and status_of(state, scene, towing) >= WAITING
         if status_of(state, scene, track) == REPLAYED and not is_towed_by_agent:
@@ -52,7 +60,7 @@ def enter_agents(replay: ReplayTables, state: SceneState, scene: int) -> None:
                 vehicle.cos, vehicle.sin = math.cos(track.heading), math.sin(track.heading)
                 vehicle.path_points, vehicle.path_length = 0, math.inf
             for other in slots[:slot]:
-                is_taken |= vehicles_overlap(vehicle, other)
+                is_taken |= collide(vehicle, other, replay.apart)
             if not is_taken:
                 agent.status, agent.waited, agent.ticks = DRIVING, own.frame - agent.due, 0
                 state.counts[scene], own.last_entry = slot + 1, own.frame

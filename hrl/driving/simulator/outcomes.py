@@ -3,7 +3,8 @@
 import math
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots, index_all, near
-from hrl.driving.kinematics.motion import follows, vehicles_overlap
+from hrl.driving.kinematics.motion import follows
+from hrl.driving.simulator.levels import collide
 from hrl.driving.simulator.replay import ReplayTables
 from hrl.driving.simulator.state import ARRIVED, COLLISION, TIMEOUT, SceneState, agent_number
 from hrl.protocols import Array
@@ -11,22 +12,22 @@ from hrl.runtime.compiling import kernel
 
 
 @kernel
-def find_hit(present: Array, slot: int, nearby: Array) -> int:
-    """The lowest slot among `nearby` whose vehicle overlaps that of `slot`, or -1."""
+def find_hit(present: Array, slot: int, nearby: Array, apart: Array) -> int:
+    """The lowest slot among `nearby` whose vehicle overlaps that of `slot` on its level, or -1."""
     hit = -1
     for other in nearby:
-        if other != slot and vehicles_overlap(present[slot], present[other]):
+        if other != slot and collide(present[slot], present[other], apart):
             hit = other if hit < 0 else min(hit, other)
     return hit
 
 
 @kernel(inline=False)
-def any_overlap(present: Array, index: SpatialIndex) -> bool:
-    """Whether any two vehicles of a scene overlap."""
+def any_overlap(present: Array, index: SpatialIndex, apart: Array) -> bool:
+    """Whether any two vehicles of a scene overlap on one level."""
     index_all(present, index)
     for slot in range(len(present)):
         for other in index.slots[near(index, present[slot], 0.0, 0.0)]:
-            if other < slot and vehicles_overlap(present[slot], present[other]):
+            if other < slot and collide(present[slot], present[other], apart):
                 return True
     return False
 
@@ -59,7 +60,7 @@ def judge_agents(replay: ReplayTables, state: SceneState, scene: int, index: Spa
     its env says when it has arrived.
     """
     present, is_logging = state.vehicles[scene][: state.counts[scene]], len(state.log) > 0
-    overlaps = is_logging and any_overlap(present, index)
+    overlaps = is_logging and any_overlap(present, index, replay.apart)
     if state.seats > 1:  # sorting pays only if several vehicles search
         index_all(present, index)
     for slot, vehicle in enumerate(present):
@@ -69,7 +70,7 @@ def judge_agents(replay: ReplayTables, state: SceneState, scene: int, index: Spa
         agent, nearby = state.agents[number], all_slots(index, len(present))
         if state.seats > 1:
             nearby = near(index, vehicle, 0.0, 0.0)
-        agent.slot, agent.hit = slot, find_hit(present, slot, index.slots[nearby])
+        agent.slot, agent.hit = slot, find_hit(present, slot, index.slots[nearby], replay.apart)
         if is_logging:
             agent.overlapped = agent.ticks > 0 and (agent.overlapped or overlaps)
             _log(present, slot, state.log[number, agent.ticks])

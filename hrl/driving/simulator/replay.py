@@ -8,6 +8,7 @@ import numpy as np
 from hrl.driving.kinematics.geometry import arc_length, resample_path
 from hrl.driving.kinematics.traffic import VEHICLE
 from hrl.driving.recordings import Recording
+from hrl.driving.simulator.levels import pairs_apart
 from hrl.driving.simulator.trailers import towing_tracks
 from hrl.protocols import Array
 
@@ -38,6 +39,7 @@ class ReplayTables(NamedTuple):
         entry_offsets: `(frames + 1,)` where each frame starts in `entry_tracks`.
         entry_tracks: `(tracks,)` the tracks in the order in which they appear.
         waypoints: `(points, 4)` the paths of all tracks.
+        apart: `(pairs,)` the tracks that pass over each other, as `are_apart` takes them.
     """
 
     tracks: Array
@@ -48,6 +50,7 @@ class ReplayTables(NamedTuple):
     entry_offsets: Array
     entry_tracks: Array
     waypoints: Array
+    apart: Array
 
 
 @lru_cache(maxsize=2)  # a training validates on the same recordings again and again
@@ -68,15 +71,15 @@ def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
         entrants["track_id"][block] = recording.track_ids
         entrants["length"][block], entrants["width"][block] = recording.length, recording.width
         entrants["obstacle"][block] = ~np.isin(np.arange(len(recording)), recording.vehicles)
-        for track in map(recording.rows, range(len(recording))):
-            x, y = recording.x[track], recording.y[track]
-            logs.append(np.column_stack([arc_length(x, y), recording.speed[track]]))
-            paths.append(resample_path(x, y, recording.heading[track]))
+        log, own_paths = _log_and_paths(recording)
+        logs.append(log)
+        paths += own_paths
 
     tracks["first_row"] = np.cumsum(tracks["rows"]) - tracks["rows"]
     tracks["towed_by"] = towing_tracks(recordings)
     entrants["track"] = np.arange(len(tracks))
-    entrants["path_length"] = [log[-1, 0] for log in logs]
+    log = np.concatenate(logs)
+    entrants["path_length"] = log[tracks["first_row"] + tracks["rows"] - 1, 0]
     entrants["path_points"] = [len(path) for path in paths]
     entrants["path_start"] = np.cumsum(entrants["path_points"]) - entrants["path_points"]
 
@@ -84,9 +87,24 @@ def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
     row_frame = np.arange(len(row_track)) + (tracks["first_frame"] - tracks["first_row"])[row_track]
     present = _group_by_frame(row_track, row_frame, clock)
     entering = _group_by_frame(np.arange(len(tracks)), tracks["first_frame"], clock)
-    return ReplayTables(
-        tracks, entrants, np.concatenate(logs), *present, *entering, np.concatenate(paths)
+    waypoints, apart = np.concatenate(paths), pairs_apart(recordings)
+    return ReplayTables(tracks, entrants, log, *present, *entering, waypoints, apart)
+
+
+def _log_and_paths(recording: Recording) -> tuple[Array, list[Array]]:
+    """Its part of the `log`, and each track's waypoints. One that never stirs has only one."""
+    x, y, heading, starts = recording.x, recording.y, recording.heading, recording.offsets[:-1]
+    log = np.column_stack([np.zeros(len(x)), recording.speed])
+    first = np.column_stack(
+        [x[starts], y[starts], np.cos(heading[starts]), np.sin(heading[starts])]
     )
+    paths, poses = list(first[:, None]), np.column_stack([x, y, heading])
+    stirs = (np.maximum.reduceat(poses, starts) != np.minimum.reduceat(poses, starts)).any(axis=1)
+    for track in np.flatnonzero(stirs):
+        rows = recording.rows(track)
+        log[rows, 0] = arc_length(x[rows], y[rows])
+        paths[track] = resample_path(x[rows], y[rows], heading[rows])
+    return log, paths
 
 
 def most_vehicles(replay: ReplayTables, ticks: int) -> int:

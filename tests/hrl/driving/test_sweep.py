@@ -40,10 +40,10 @@ def test_egos_of_one_scene_see_and_do_what_each_would_alone(crowd):
 
 
 @kernel
-def find_hits(snapshot, index, hits):
+def find_hits(snapshot, index, apart, hits):
     for slot in range(len(hits)):
         nearby = index.slots[near_ego(index, snapshot, slot, 0.0, 0.0)]
-        hits[slot] = outcomes.find_hit(snapshot[0][0], slot, nearby)
+        hits[slot] = outcomes.find_hit(snapshot[0][0], slot, nearby, apart)
 
 
 @given(crowds())
@@ -53,7 +53,7 @@ def test_overlaps_are_those_of_all_pairs(crowd):
         next((j for j, b in enumerate(present) if i != j and vehicles_overlap(a, b)), -1)
         for i, a in enumerate(present)
     ]
-    hits = np.empty(len(crowd), np.int64)
-    find_hits(crowd.arrays, index, hits)
-    overlap = outcomes.any_overlap(present, index)
+    hits, apart = np.empty(len(crowd), np.int64), np.zeros(0, np.int64)
+    find_hits(crowd.arrays, index, apart, hits)
+    overlap = outcomes.any_overlap(present, index, apart)
     assert (hits.tolist(), overlap) == (expected, max(expected) >= 0)
