@@ -2,21 +2,27 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from experiments.config.schema import Config
+from experiments.config.schema.envs import DataConfig
 from experiments.console import say, show_table
 from experiments.report.driving.lane_graph import lane_graph_section
 from experiments.report.page import Section, noting_failure, write_page
 from experiments.runs.safe_writing import locked_folder
-from experiments.tasks.data.locations import column_map, find_places
+from experiments.tasks.data.locations import Place, column_map, find_places
 from hrl.demonstrations.summary import summarize_stored
 from hrl.driving.envs.journeys import check_drivable, count_journeys
 from hrl.driving.kinematics.traffic import TICK_S
-from hrl.driving.recordings import Recording, read_map, read_table
+from hrl.driving.recordings import Recording, TrackTable, read_map, read_table
+from hrl.driving.recordings.notes import Notes
+from hrl.driving.recordings.scenarios import read_scenario
 from hrl.errors import InputError, errors_about
 from hrl.runtime.checks import check_choice, check_vacant
+
+_SCENARIOS_DRAWN = 3
 
 
 def main(config: Config) -> None:
@@ -39,42 +45,77 @@ def _inspect_demonstrations(path: Path, output: str) -> None:
         show_table(facts)
 
 
+class _Scenarios:
+    """Sums over the scenarios of a location. Only the first few are kept, to be drawn."""
+
+    def __init__(self) -> None:
+        self.notes, self.journeys, self.with_lanes = Notes(), Counter[str](), 0
+        self.drawn: dict[str, list[Recording]] = {}
+
+    def add(self, table: TrackTable) -> None:
+        self.notes.counts.update(table.notes.counts)
+        try:
+            self.journeys.update(count_journeys(table.recordings))
+        except InputError:
+            self.notes.add("no_lanes", 1)
+            return
+        self.with_lanes += 1
+        if len(self.drawn) < _SCENARIOS_DRAWN:
+            self.drawn[table.recordings[0].location] = list(table.recordings)
+
+
+def _tables(place: Place, data: DataConfig) -> Iterator[tuple[int, TrackTable]]:
+    road_map = read_map(place.map_file) if place.map_file else None
+    for number, file in place.files.items():
+        if number in place.scenarios:
+            yield number, read_scenario(place.scenarios[number])
+        else:
+            yield number, read_table(file, road_map, column_map(data), strict=False)
+
+
 def _inspect_tracks(config: Config) -> None:
-    data = config.data
     formats, maps, warnings = dict[str, None](), [], list[str]()
-    sums, irregular = Counter[str](), Counter[str]()
-    speed_sum, mapped = 0.0, dict[str, list[Recording]]()
-    places = find_places(data)
+    sums, irregular, journeys = Counter[str](), Counter[str](), Counter[str]()
+    speed_sum, mapped, drawn = 0.0, dict[str, list[Recording]](), dict[str, list[Recording]]()
+    places = find_places(config.data)
     for place in places:
-        road_map = None
-        if place.map_file is not None:
-            road_map = read_map(place.map_file)
-            maps.append(f"{place.map_file.name} ({len(road_map.lanelets)} lanelets)")
         warnings += place.warnings
-        for file in place.files.values():
-            table = read_table(file, road_map, column_map(data), strict=False)
+        sums.update(files=len(set(place.files.values())))
+        scenarios = _Scenarios()
+        for number, table in _tables(place, config.data):
             formats[table.format] = None
             speed_sum += table.mean_speed_mps * table.rows
-            sums.update(
-                files=1, recordings=len(table.recordings), rows=table.rows, tracks=table.tracks
-            )
+            sums.update(recordings=len(table.recordings), rows=table.rows, tracks=table.tracks)
             for one in table.recordings:
                 sums.update(vehicles=len(one.vehicles), egos=len(one.egos), ticks=one.ticks)
-            if road_map is not None:
+            if number in place.scenarios:
+                scenarios.add(table)
+                continue
+            if place.map_file is not None:
                 mapped.setdefault(place.name, []).extend(table.recordings)
             irregular += table.notes.counts
-            warnings += [f"{file.name}: {warning}" for warning in table.notes.warnings()]
+            warnings += [f"{place.files[number].name}: {one}" for one in table.notes.warnings()]
+        if place.map_file is not None and (road_map := mapped[place.name][0].road_map):
+            maps.append(f"{place.map_file.name} ({len(road_map.lanelets)} lanelets)")
+        if scenarios.with_lanes:
+            maps.append(f"{scenarios.with_lanes:,} of {place.name}, one for each scenario")
+        irregular += scenarios.notes.counts
+        warnings += [f"{place.name}: {one}" for one in scenarios.notes.warnings()]
+        journeys.update(scenarios.journeys)
+        drawn |= scenarios.drawn
     seconds = round(sums.pop("ticks") * TICK_S, 1)
     facts = {"format": ", ".join(formats), **sums, "seconds": seconds}
     facts |= {"mean_speed_mps": speed_sum / sums["rows"], "map": ", ".join(maps) or None}
-    if unmapped := ", ".join(place.name for place in places if place.map_file is None):
+    if unmapped := ", ".join(one.name for one in places if not (one.map_file or one.scenarios)):
         facts["steering"] = f"needs a Lanelet2 map of {unmapped}; name it with data.map"
     more_warnings = [] if irregular["map_off_tracks"] else warnings  # that has been said
     mapped = {name: own for name, own in mapped.items() if _has_lanes(own, more_warnings)}
     if mapped:
-        facts |= count_journeys([one for own in mapped.values() for one in own])
-        if config.report and config.output == "text":
-            _draw_lane_graphs(mapped, warnings, Path(config.out))
+        journeys.update(count_journeys([one for own in mapped.values() for one in own]))
+    facts |= journeys
+    drawn = mapped | dict(list(drawn.items())[:_SCENARIOS_DRAWN])
+    if drawn and config.report and config.output == "text":
+        _draw_lane_graphs(drawn, warnings, Path(config.out))
     if config.output == "json":
         more = {"locations": [place.name for place in places], "irregular": irregular}
         print(json.dumps(facts | more | {"warnings": warnings}, indent=2))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,13 +12,15 @@ from experiments.console import say
 from hrl.driving import recordings
 from hrl.driving.recordings import Recording, TableFormat, levelx
 from hrl.driving.recordings.discovery import classify_tables, find_named_map, find_site_map
-from hrl.driving.recordings.file_names import companions, is_scenario, location_of
+from hrl.driving.recordings.file_names import companions, is_scenario, is_tfrecord, location_of
 from hrl.driving.recordings.formats import has_cases, open_table
 from hrl.driving.recordings.loading import read_with_found_map
+from hrl.driving.recordings.scenarios import Scenario, find_scenarios, read_scenario
 from hrl.driving.recordings.synthetic import check_synthetic_size
 from hrl.errors import InputError
 
 Synthesize = Callable[[int, float, int], Recording]  # from a seed, seconds and a number
+_SCENARIOS_TOLD_OF = 3
 
 
 class Source(NamedTuple):
@@ -30,10 +33,12 @@ class Source(NamedTuple):
 class Place(NamedTuple):
     """A location: the track files of a folder or of one of its sites, or one file of cases.
 
-    A file of cases has a column `case_id`, and each case in it is a recording.
+    A file of cases has a column `case_id`, and each case in it is a recording. All scenarios of
+    a path are one location, though each has a road of its own.
 
     Attributes:
         files: the track files, by recording number.
+        scenarios: under the same numbers, those that are read with their own maps.
         warnings: about the folder, as opposed to one of its track files.
         site_map: the map that levelX's release keeps for this site.
         is_map_named: whether `map_file` is one of `data.map`.
@@ -41,6 +46,7 @@ class Place(NamedTuple):
 
     name: str
     files: dict[int, Path]
+    scenarios: dict[int, Scenario]
     has_cases: bool
     map_file: Path | None = None
     warnings: tuple[str, ...] = ()
@@ -89,7 +95,7 @@ def find_places(data: DataConfig) -> list[Place]:
             f"data; got {len(maps)}"
         )
     return [
-        place._replace(map_file=Path(named), is_map_named=True) if named else _with_site_map(place)
+        _with_named_map(place, Path(named)) if named else _with_site_map(place)
         for place, named in zip(places, maps, strict=True)
     ]
 
@@ -100,19 +106,26 @@ def _whole_folders(data: DataConfig) -> dict[Path, Place]:
     if not paths or None in paths:
         raise InputError(f"data.path must name folders or files, got {paths}")
     places: dict[Path, Place] = {}
-    seen: set[Path] = set()
+    seen, resolve = set[tuple[Path, int | None]](), cache(Path.resolve)
     for path in map(Path, paths):
-        tracks, others = classify_tables(path, columns, other_names=data.strict)
+        scenarios = dict(enumerate(find_scenarios(path) if columns is None else ()))
+        tracks, others = {n: one.file for n, one in scenarios.items()}, list[Path]()
+        if not scenarios:
+            tracks, others = classify_tables(path, columns, other_names=data.strict)
+        is_folder = path.is_dir()
         for number, file in tracks.items():
-            if file.resolve() in seen:  # or it could be both trained and tested on
+            key = resolve(file), scenarios[number].offset if scenarios else None
+            if key in seen:  # or it could be both trained and tested on
                 raise InputError(f"data.path names {file} twice")
-            seen.add(file.resolve())
-            cases = not is_scenario(file) and has_cases(open_table(file, columns)[1])
-            home = file if cases else path if path.is_dir() else file.parent
+            seen.add(key)
+            is_table = not (scenarios or is_scenario(file))
+            cases = is_table and has_cases(open_table(file, columns)[1])
+            home = file if cases else path if is_folder or is_tfrecord(file) else file.parent
             name = location_of(file, True) if cases else home.absolute().name
-            files = places.setdefault(home, Place(name, {}, cases)).files
+            files = places.setdefault(home, Place(name, {}, {}, cases)).files
             if (other := files.setdefault(number, file)) != file:
                 raise InputError(f"{other} and {file} are both recording {number}")
+        places[home].scenarios.update(scenarios)
         passed = (
             f"{one.name}: passed over, since it lacks the columns of tracks" for one in others
         )
@@ -121,7 +134,7 @@ def _whole_folders(data: DataConfig) -> dict[Path, Place]:
     return {
         home: place._replace(
             name=place.name if names.count(place.name) == 1 else str(home),
-            map_file=find_named_map(home),
+            map_file=None if place.scenarios else find_named_map(home),
         )
         for home, place in places.items()
     }
@@ -129,6 +142,8 @@ def _whole_folders(data: DataConfig) -> dict[Path, Place]:
 
 def _sites(home: Path, place: Place) -> list[Place]:
     """Divide a levelX folder into its sites, each with its map. Any other place stays whole."""
+    if place.scenarios:
+        return [place]
     sites: dict[str | None, dict[int, Path]] = {}
     for number, file in place.files.items():
         sites.setdefault(levelx.site_of(file), {})[number] = file
@@ -143,6 +158,15 @@ def _sites(home: Path, place: Place) -> list[Place]:
         )
         for site in sorted(sites, key=lambda site: (len(site or ""), site))
     ]
+
+
+def _with_named_map(place: Place, file: Path) -> Place:
+    """Use a map of `data.map`. With it, Argoverse's scenarios are tables like any other."""
+    if any(one.offset is not None for one in place.scenarios.values()):
+        raise InputError(
+            f"data.map names {file} for {place.name}, but Waymo's scenarios bring their own maps"
+        )
+    return place._replace(map_file=file, is_map_named=True, scenarios={})
 
 
 def _with_site_map(place: Place) -> Place:
@@ -183,7 +207,21 @@ def _sources(
     def read_one(file: Path, number: int) -> Recording:
         return replace(read(file)[0], number=number)
 
+    loaded = count()
+
+    def read_own(scenario: Scenario, number: int) -> Recording:
+        table = read_scenario(scenario)
+        if (before := next(loaded)) < _SCENARIOS_TOLD_OF:
+            for warning in table.notes.warnings():
+                tell(f"{table.recordings[0].location}: {warning}")
+        elif before == _SCENARIOS_TOLD_OF:
+            tell(f"{place.name}: hrl inspect sums up what is irregular in the other scenarios")
+        return replace(table.recordings[0], number=number, parked_egos=data.parked_egos)
+
     for number, file in place.files.items():
+        if scenario := place.scenarios.get(number):
+            yield number, Source(cache(partial(read_own, scenario, number)), scenario.files)
+            continue
         files = (file, *companions(file).values(), *shared)
         if place.has_cases:
             yield from ((o.number, Source(cache(partial(replace, o)), files)) for o in read(file))

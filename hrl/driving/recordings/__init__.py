@@ -11,6 +11,9 @@ A track file goes through these modules, in the order in which `reader.read_tabl
 Along the way, `notes` counts what was irregular and `limits` bounds what is accepted. Before it,
 `discovery` finds a folder's track files and map, by the conventions in `file_names`, and `loading`
 reads all that a path names. `synthetic` and `synthetic_lanes` generate recordings without any file.
+
+`scenarios` finds and reads the scenarios of `waymo` and `argoverse`, which bring their own maps.
+Their rows go through `scenario_tracks`, which shares its steps with `cleaning`.
 """
 
 from hrl.driving.recordings.discovery import find_map, find_track_files

@@ -6,6 +6,7 @@ track of the recording. Every such step is counted in the `Notes`.
 """
 
 import re
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,9 @@ from hrl.runtime.arrays import index_ranges
 _LONGEST_BRIDGE_TICKS = 10.0
 _HEADING_TICKS, _HEADING_M = 5, 0.5  # to each side, and the least move within them that counts
 _REVERSING_MPS = 0.1
-_MEASURES = ["x", "y", "speed", "heading", "length", "width"]
+_MOTION = ["x", "y", "speed", "heading"]
+_MEASURES = [*_MOTION, "length", "width"]
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 # A kind that also names what tows it, such as `truck_trailer`, is the whole vehicle.
 _TRAILER = "^(?!.*(car(?!go|av)|truck|lorry|tractor|bus|with)).*trailer"
 # Not `personal_car`, `Personenwagen` or `people carrier`.
@@ -56,9 +59,14 @@ def build_recording(
     """
     if (rows := _usable_rows(rows, notes)).empty:
         return None
-    starts = _segment_starts(rows, notes)
+    columns = {name: rows[name].to_numpy(float) for name in ("tick", *_MOTION)}
+    period = rows.period.iloc[0] if rows.period.notna().all() else None
+    lines = rows.line.to_numpy()
+    starts = segment_starts(columns | {"track": rows.track.to_numpy()}, period, lines, notes)
     firsts, counts = rows.iloc[starts], np.diff(starts, append=len(rows))
-    segment, ticks = _resample(rows, starts, counts)
+    first, lengths = tick_ranges(columns["tick"], starts, counts)
+    _refuse(firsts, lengths.cumsum() > limits.ROWS, "there are too many ticks in all")
+    segment, ticks = resample(columns, _MOTION, starts, counts, first, lengths)
     length, width, is_vehicle = _sizes_and_kinds(rows, firsts, form, notes)
     motion = steady_motion(ticks, segment, is_vehicle)
     _derive_missing(ticks, segment)
@@ -72,18 +80,23 @@ def build_recording(
     _refuse(firsts, driven > limits.TRACK_M, f"this track is beyond {limits.TRACK_M / 1e3:,.0f} km")
     _refuse(firsts, driven.cumsum() > limits.ALL_TRACKS_M, "the tracks add up to too long a way")
     backwards = -(rows.vx * np.cos(rows.heading) + rows.vy * np.sin(rows.heading)).to_numpy()
-    one_frame = np.bincount(segment) == 1
-    notes.add("one_frame_tracks", one_frame)
     reverses = np.logical_or.reduceat(backwards > _REVERSING_MPS, starts)
     notes.add("reversing_vehicles", is_vehicle & reverses)
-    notes.add("obstacles", ~is_vehicle)
     by_track = {"length": length, "width": width, "is_vehicle": is_vehicle}
-    by_track["track_id"] = _track_ids(firsts.track, notes)
-    ticks |= {name: one[segment] for name, one in by_track.items()}
-    recording = Recording.from_rows(0, ticks)
+    by_track["track_id"] = track_ids(firsts.track.tolist(), notes)
+    return assemble(ticks, segment, by_track, notes), motion
+
+
+def assemble(
+    ticks: Mapping[str, Array], segment: Array, by_track: Mapping[str, Array], notes: Notes
+) -> Recording:
+    """The recording of resampled rows, with the `(segments,)` columns `by_track`."""
+    notes.add("one_frame_tracks", np.bincount(segment) == 1)
+    notes.add("obstacles", ~by_track["is_vehicle"])
+    recording = Recording.from_rows(0, {**ticks, **{k: v[segment] for k, v in by_track.items()}})
     parked = np.setdiff1d(recording.vehicles, recording.egos)
     notes.add("parked_vehicles", np.diff(recording.offsets)[parked] > 1)
-    return recording, motion
+    return recording
 
 
 def _refuse(rows: pd.DataFrame, wrong: Array, reason: str) -> None:
@@ -123,13 +136,22 @@ def _usable_rows(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     return rows
 
 
-def _segment_starts(rows: pd.DataFrame, notes: Notes) -> Array:
-    """The rows at which a track begins, or goes on after a long gap or a jump."""
-    lines, same = rows.line.to_numpy()[1:], rows.track.to_numpy()[1:] == rows.track.to_numpy()[:-1]
-    apart, moved = np.diff(rows.tick), np.hypot(np.diff(rows.x), np.diff(rows.y))
+def segment_starts(
+    rows: Mapping[str, Array], period: float | None, lines: Array | None, notes: Notes
+) -> Array:
+    """The rows at which a track begins, or goes on after a long gap or a jump.
+
+    Args:
+        rows: the columns `track`, `tick`, `x` and `y`, sorted by track and time.
+        period: the ticks between two frames, if that is known.
+        lines: each row's line in the file, if it has lines.
+        notes: receives the counts of gaps and jumps.
+    """
+    same, lines = rows["track"][1:] == rows["track"][:-1], None if lines is None else lines[1:]
+    apart, moved = np.diff(rows["tick"]), np.hypot(np.diff(rows["x"]), np.diff(rows["y"]))
     usual = min(np.median(apart[same]), 1 / limits.FRAME_RATES_HZ[0] / TICK_S) if same.any() else 1
-    if rows.period.notna().all():
-        usual = rows.period.iloc[0]
+    if period is not None:
+        usual = period
     gap = same & (apart > 1.5 * usual)
     long = gap & (apart > _LONGEST_BRIDGE_TICKS + usual)
     jump = same & ~long & (moved > limits.SPEED_MPS * TICK_S * np.maximum(apart, 1))
@@ -140,22 +162,35 @@ def _segment_starts(rows: pd.DataFrame, notes: Notes) -> Array:
     return starts
 
 
-def _resample(rows: pd.DataFrame, starts: Array, counts: Array) -> tuple[Array, dict[str, Array]]:
-    """Interpolate each segment at the whole ticks within it, or at the nearest if there is none.
+def tick_ranges(times: Array, starts: Array, counts: Array) -> tuple[Array, Array]:
+    """The first and the number of the whole ticks within each segment, or else the nearest one."""
+    first, last = np.ceil(times[starts] - 1e-3), np.floor(times[starts + counts - 1] + 1e-3)
+    first = np.where(last < first, np.round(times[starts]), first).astype(np.int64)
+    return first, np.maximum(last - first + 1, 1).astype(np.int64)
+
+
+def resample(
+    rows: Mapping[str, Array],
+    names: Sequence[str],
+    starts: Array,
+    counts: Array,
+    first: Array,
+    lengths: Array,
+) -> tuple[Array, dict[str, Array]]:
+    """Interpolate each segment at whole ticks.
 
     Args:
-        rows: sorted by track and time.
+        rows: columns that are sorted by track and `tick`.
+        names: those to interpolate.
         starts: `(segments,)` the first row of each segment.
         counts: `(segments,)` its number of rows.
+        first: `(segments,)` its first tick, as `tick_ranges` gives it.
+        lengths: `(segments,)` its number of ticks.
 
     Returns:
-        The segment of each new row, and the columns `frame`, `x`, `y`, `speed` and `heading`.
+        The segment of each new row, and the columns `frame` and `names`.
     """
-    times, lasts = rows.tick.to_numpy(), starts + counts - 1
-    first, last = np.ceil(times[starts] - 1e-3), np.floor(times[lasts] + 1e-3)
-    first = np.where(last < first, np.round(times[starts]), first).astype(np.int64)
-    lengths = np.maximum(last - first + 1, 1).astype(np.int64)
-    _refuse(rows.iloc[starts], lengths.cumsum() > limits.ROWS, "there are too many ticks in all")
+    times, lasts = rows["tick"], starts + counts - 1
     segment, frames = np.arange(len(starts)).repeat(lengths), index_ranges(first, lengths)
     # Complex numbers sort by their real part first, so this searches within each segment.
     keys = np.repeat(np.arange(len(starts)), counts) + 1j * times
@@ -164,8 +199,8 @@ def _resample(rows: pd.DataFrame, starts: Array, counts: Array) -> tuple[Array, 
     after = np.minimum(before + 1, lasts[segment])
     share = np.clip((frames - times[before]) / np.maximum(times[after] - times[before], 1e-9), 0, 1)
     ticks = {"frame": frames}
-    for name in ("x", "y", "speed", "heading"):
-        values = rows[name].to_numpy(float)
+    for name in names:
+        values = rows[name]
         change = values[after] - values[before]
         if name == "heading":
             change = (change + np.pi) % (2 * np.pi) - np.pi
@@ -200,8 +235,7 @@ def _sizes_and_kinds(
 ) -> tuple[Array, Array, Array]:
     """Each segment's length and width in m, its track's first, and whether it is a vehicle."""
     kinds = firsts.kind.str.casefold()
-    by_kind = {kind: next(k[1:] for k in _KINDS if re.search(k[0], kind)) for kind in set(kinds)}
-    defaults = np.array([by_kind[kind] for kind in kinds], float)
+    defaults = kind_defaults(kinds.tolist())
     sizes = rows[["length", "width"]]
     given = sizes.where(sizes > 0).groupby(rows.track).first().loc[firsts.track].to_numpy()
     notes.add("default_sizes", np.isnan(given).any(axis=1))
@@ -211,11 +245,22 @@ def _sizes_and_kinds(
     return length, width, ~kinds.isin([str(kind).casefold() for kind in form.obstacles]).to_numpy()
 
 
-def _track_ids(names: pd.Series, notes: Notes) -> Array:
+def kind_defaults(kinds: Sequence[str]) -> Array:
+    """`(kinds, 3)` the usual length and width in m of each, and 1 for a vehicle or else 0."""
+    by_kind = {
+        kind: next(k[1:] for k in _KINDS if re.search(k[0], kind.casefold())) for kind in set(kinds)
+    }
+    return np.array([by_kind[kind] for kind in kinds], float)
+
+
+def track_ids(names: Sequence[str], notes: Notes) -> Array:
     """An integer id for each segment: its name if that is an unused integer, else a new one."""
-    own = (names.str.fullmatch(r"0|-?[1-9][0-9]{0,14}") & ~names.duplicated()).to_numpy(bool)
+    firsts = {name: n for n, name in reversed(list(enumerate(names)))}
+    own = np.array(
+        [firsts[k] == n and bool(_WHOLE_NUMBER.fullmatch(k)) for n, k in enumerate(names)]
+    )
     ids = np.zeros(len(names), np.int64)
-    ids[own] = [int(name) for name in names[own]]
+    ids[own] = [int(names[n]) for n in np.flatnonzero(own)]
     ids[~own] = ids.max() + 1 + np.arange((~own).sum())
     notes.add("renumbered_tracks", ~own)
     return ids

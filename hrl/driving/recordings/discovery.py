@@ -57,7 +57,8 @@ def classify_tables(
     tables = [file for file in tables if not file_names.is_companion(file)]
     tables, others = _tracks_and_others(tables, sorted(path.glob("*/scenario_*.parquet")), columns)
     if not tables:
-        locations = sorted({str(file.parent) for file in path.glob("*/*.csv*")})
+        below = [*path.glob("*/*.csv*"), *path.glob("*/*.tfrecord*")]
+        locations = sorted({str(file.parent) for file in below})
         hint = f"; name one location, such as {locations[0]}" if locations else ""
         raise InputError(f"{path} holds no CSV or Parquet file of tracks{hint}")
     numbers = list(map(file_names.recording_number, tables))

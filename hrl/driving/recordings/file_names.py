@@ -6,6 +6,7 @@ from pathlib import Path
 _TABLE = re.compile(r"(?P<stem>[^.].*?)(\.(csv|tsv)(\.gz)?|\.parquet)", re.IGNORECASE)
 _NUMBERED = re.compile(r"vehicle_tracks_\d+|\d+_tracks", re.IGNORECASE)
 _COMPANION = re.compile(r"pedestrian_tracks_\d+|\d+_(tracks|recording)Meta", re.IGNORECASE)
+_TFRECORD = re.compile(r"[^.].*\.tfrecords?(-\d+-of-\d+)?", re.IGNORECASE)
 _UNREADABLE = re.compile(r"(\.csv)?(\.(txt|dat|xlsx?|ods|zip|gz|bz2|xz|zst))?", re.IGNORECASE)
 
 
@@ -40,6 +41,17 @@ def is_companion(file: Path) -> bool:
 def is_scenario(file: Path) -> bool:
     """Whether a file is an Argoverse scenario. Each is named by a hash, and has its own road."""
     return bool(re.fullmatch(r"scenario_[0-9a-f-]{36}", stem_of(file)))
+
+
+def scenario_map(file: Path) -> Path | None:
+    """The map beside an Argoverse scenario, if it is there."""
+    beside = file.with_name(f"log_map_archive_{stem_of(file).removeprefix('scenario_')}.json")
+    return beside if beside.is_file() else None
+
+
+def is_tfrecord(file: Path) -> bool:
+    """Whether a file is named like Waymo's, such as `training.tfrecord-00000-of-01000`."""
+    return bool(_TFRECORD.fullmatch(file.name))
 
 
 def recording_number(file: Path) -> int:

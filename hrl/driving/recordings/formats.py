@@ -132,6 +132,11 @@ LEVELX = TableFormat(
     frame_rate_hz=25,
 )
 HIGHD = TableFormat(_columns(f"{_HIGHD} length=width width=height"), "highd", frame_rate_hz=25)
+ARGOVERSE = TableFormat(
+    _columns(f"{_ARGOVERSE} vx=velocity_x vy=velocity_y heading=heading"),
+    "argoverse2",
+    frame_rate_hz=10,
+)
 
 # The first format that fits a header is taken, so each precedes those with fewer of its columns.
 FORMATS = (
@@ -146,11 +151,7 @@ FORMATS = (
         position="front",
         optional=("time", "case"),
     ),
-    TableFormat(
-        _columns(f"{_ARGOVERSE} vx=velocity_x vy=velocity_y heading=heading"),
-        "argoverse2",
-        frame_rate_hz=10,
-    ),
+    ARGOVERSE,
     HIGHD,
 )
 PEDESTRIANS = TableFormat(_POINTS, "interaction_pedestrians", **_AT_10_HZ)

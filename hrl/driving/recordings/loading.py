@@ -11,6 +11,7 @@ from hrl.driving.recordings.discovery import classify_tables, find_map
 from hrl.driving.recordings.formats import TableFormat
 from hrl.driving.recordings.reader import TrackTable, read_table
 from hrl.driving.recordings.recording import Recording
+from hrl.driving.recordings.scenarios import find_scenarios, read_scenario
 from hrl.driving.roads.lanelet2 import read_map
 from hrl.driving.roads.road_map import RoadMap
 from hrl.errors import InputError
@@ -22,7 +23,7 @@ def as_recordings(given: Recordings) -> list[Recording]:
     """Turn a recording, a track file, a folder of those, or a list of any of them into a list.
 
     A folder gives all its recordings, in the order of their numbers. Each file gets the map that
-    `find_map` finds for it.
+    `find_map` finds for it, and each scenario of Waymo or Argoverse its own.
     """
     is_one = isinstance(given, str) or not isinstance(given, Iterable)
     recordings, map_of = list[Recording](), cache(read_map)
@@ -35,7 +36,11 @@ def as_recordings(given: Recordings) -> list[Recording]:
                 "recordings must be a Recording, a track file, a folder, or a list of these, "
                 f"got {type(one).__name__}"
             )
-        for number, file in classify_tables(Path(one).expanduser(), None)[0].items():
+        if scenarios := find_scenarios(path := Path(one).expanduser()):
+            tables = map(read_scenario, scenarios)
+            recordings += [replace(table.recordings[0], number=n) for n, table in enumerate(tables)]
+            continue
+        for number, file in classify_tables(path, None)[0].items():
             road_map = map_of(found) if (found := find_map(file)) else None
             own = (table := read_with_found_map(file, road_map)).recordings
             if road_map is not None and own[0].road_map is None:
