@@ -4,6 +4,7 @@ import math
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots, index_all, near
 from hrl.driving.kinematics.motion import follows
+from hrl.driving.kinematics.traffic import PARKED_PATH_M, Vehicle
 from hrl.driving.simulator.levels import collide
 from hrl.driving.simulator.replay import ReplayTables
 from hrl.driving.simulator.state import ARRIVED, COLLISION, TIMEOUT, SceneState, agent_number
@@ -21,14 +22,25 @@ def find_hit(present: Array, slot: int, nearby: Array, apart: Array) -> int:
     return hit
 
 
+@kernel
+def _is_bystander(vehicle: Vehicle) -> bool:
+    return vehicle.obstacle or (vehicle.path_length < PARKED_PATH_M and not vehicle.controlled)
+
+
 @kernel(inline=False)
 def any_overlap(present: Array, index: SpatialIndex, apart: Array) -> bool:
-    """Whether any two vehicles of a scene overlap on one level."""
+    """Whether any two vehicles of a scene overlap on one level.
+
+    Pedestrians who brush against each other, or against a parked car, do not count.
+    """
     index_all(present, index)
     for slot in range(len(present)):
         for other in index.slots[near(index, present[slot], 0.0, 0.0)]:
-            if other < slot and collide(present[slot], present[other], apart):
-                return True
+            a, b = present[slot], present[other]
+            if other < slot and collide(a, b, apart):
+                is_harmless = (a.obstacle or b.obstacle) and _is_bystander(a) and _is_bystander(b)
+                if not is_harmless:
+                    return True
     return False
 
 

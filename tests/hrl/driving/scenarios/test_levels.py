@@ -32,6 +32,16 @@ def test_two_others_that_pass_over_each_other_are_no_overlap(read):
     assert (row["track_id"], row["any_overlap"]) == (0, False)
 
 
+@pytest.mark.parametrize(("kind", "speed", "counts"), [(2, 1, False), (1, 0, False), (1, 1, True)])
+def test_a_pedestrian_overlaps_only_with_a_vehicle_that_moves(read, kind, speed, counts):
+    walker, other = (
+        track(2, drive((0, 20), (0.5, 0)), 2),
+        track(3, drive((0, 20), (speed, 0)), kind),
+    )
+    recordings = read(scenario("id", track(1, drive((0, 0), (8, 0))), walker, other))
+    assert evaluate_driving(recordings, "expert").rows[0]["any_overlap"] == counts
+
+
 def test_a_steep_street_has_one_level(read):
     uphill = drive((0, 0, 0), (5, 0, 1.75))
     parked = [drive((x, 3, 0.35 * x), (0, 0)) for x in (-11, -9, 0, 9, 20, 56)]
