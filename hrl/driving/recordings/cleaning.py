@@ -260,7 +260,7 @@ def track_ids(names: Sequence[str], notes: Notes) -> Array:
         [firsts[k] == n and bool(_WHOLE_NUMBER.fullmatch(k)) for n, k in enumerate(names)]
     )
     ids = np.zeros(len(names), np.int64)
-    ids[own] = [int(names[n]) for n in np.flatnonzero(own)]
+    ids[own] = [int(names[n]) for n in np.flatnonzero(own).tolist()]
     ids[~own] = ids.max() + 1 + np.arange((~own).sum())
     notes.add("renumbered_tracks", ~own)
     return ids

@@ -51,7 +51,7 @@ class Polylines:
         dx, dy, _ = (ahead - self.at(np.maximum(stations - _TANGENT_M, self.begins[line]))).T
         return np.column_stack([-dy, dx, 0 * dx]) / np.maximum(np.hypot(dx, dy), 1e-9)[:, None]
 
-    def nearest(self, line: int, point: Sequence[float]) -> float:
+    def nearest(self, line: int, point: Array) -> float:
         """The station on a line that is nearest to a point's x and y."""
         own = self._columns[:2, self.offsets[line] : self.offsets[line + 1]].T
         return self.begins[line] + shapely.LineString(own).project(shapely.Point(point))

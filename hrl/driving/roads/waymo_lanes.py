@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -109,7 +109,7 @@ class WaymoLanes:
         )
         return self._lines.at(np.concatenate([begins, ends]))
 
-    def locate(self, lane_id: int, point: Sequence[float] | None) -> tuple[int, float] | None:
+    def locate(self, lane_id: int, point: Array | None) -> tuple[int, float] | None:
         """The lanelet and the station of a point in a lane, or of its start, if it is here."""
         if (lane := self._index.get(lane_id)) is None:
             return None

@@ -100,7 +100,7 @@ def _log_and_paths(recording: Recording) -> tuple[Array, list[Array]]:
     )
     paths, poses = list(first[:, None]), np.column_stack([x, y, heading])
     stirs = (np.maximum.reduceat(poses, starts) != np.minimum.reduceat(poses, starts)).any(axis=1)
-    for track in np.flatnonzero(stirs):
+    for track in np.flatnonzero(stirs).tolist():
         rows = recording.rows(track)
         log[rows, 0] = arc_length(x[rows], y[rows])
         paths[track] = resample_path(x[rows], y[rows], heading[rows])
