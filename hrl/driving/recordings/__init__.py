@@ -12,6 +12,9 @@ Along the way, `notes` counts what was irregular and `limits` bounds what is acc
 `discovery` finds a folder's track files and map, by the conventions in `file_names`, and `loading`
 reads all that a path names. `synthetic`, `synthetic_lanes` and `synthetic_town`, whose map is in
 `town_map`, generate recordings without any file.
+
+`scenarios` finds and reads the scenarios of `waymo` and `argoverse`, which bring their own maps.
+Their rows go through `scenario_tracks`, which shares its steps with `cleaning`.
 """
 
 from hrl.driving.recordings.discovery import find_map, find_track_files

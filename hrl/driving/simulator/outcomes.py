@@ -3,7 +3,9 @@
 import math
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex, all_slots, index_all, near
-from hrl.driving.kinematics.motion import follows, vehicles_overlap
+from hrl.driving.kinematics.motion import follows
+from hrl.driving.kinematics.traffic import PARKED_PATH_M, Vehicle
+from hrl.driving.simulator.levels import collide
 from hrl.driving.simulator.lights import see_lights
 from hrl.driving.simulator.replay import ReplayTables
 from hrl.driving.simulator.state import ARRIVED, COLLISION, TIMEOUT, SceneState, agent_number
@@ -12,23 +14,34 @@ from hrl.runtime.compiling import kernel
 
 
 @kernel
-def find_hit(present: Array, slot: int, nearby: Array) -> int:
-    """The lowest slot among `nearby` whose vehicle overlaps that of `slot`, or -1."""
+def find_hit(present: Array, slot: int, nearby: Array, apart: Array) -> int:
+    """The lowest slot among `nearby` whose vehicle overlaps that of `slot` on its level, or -1."""
     hit = -1
     for other in nearby:
-        if other != slot and vehicles_overlap(present[slot], present[other]):
+        if other != slot and collide(present[slot], present[other], apart):
             hit = other if hit < 0 else min(hit, other)
     return hit
 
 
+@kernel
+def _is_bystander(vehicle: Vehicle) -> bool:
+    return vehicle.obstacle or (vehicle.path_length < PARKED_PATH_M and not vehicle.controlled)
+
+
 @kernel(inline=False)
-def any_overlap(present: Array, index: SpatialIndex) -> bool:
-    """Whether any two vehicles of a scene overlap."""
+def any_overlap(present: Array, index: SpatialIndex, apart: Array) -> bool:
+    """Whether any two vehicles of a scene overlap on one level.
+
+    Pedestrians who brush against each other, or against a parked car, do not count.
+    """
     index_all(present, index)
     for slot in range(len(present)):
         for other in index.slots[near(index, present[slot], 0.0, 0.0)]:
-            if other < slot and vehicles_overlap(present[slot], present[other]):
-                return True
+            a, b = present[slot], present[other]
+            if other < slot and collide(a, b, apart):
+                is_harmless = (a.obstacle or b.obstacle) and _is_bystander(a) and _is_bystander(b)
+                if not is_harmless:
+                    return True
     return False
 
 
@@ -60,7 +73,7 @@ def judge_agents(replay: ReplayTables, state: SceneState, scene: int, index: Spa
     its env says when it has arrived.
     """
     present, is_logging = state.vehicles[scene][: state.counts[scene]], len(state.log) > 0
-    overlaps = is_logging and any_overlap(present, index)
+    overlaps = is_logging and any_overlap(present, index, replay.apart)
     if len(state.lights.tracks):
         see_lights(state.lights, present, state.scenes[scene].frame)
     if state.seats > 1:  # sorting pays only if several vehicles search
@@ -72,7 +85,7 @@ def judge_agents(replay: ReplayTables, state: SceneState, scene: int, index: Spa
         agent, nearby = state.agents[number], all_slots(index, len(present))
         if state.seats > 1:
             nearby = near(index, vehicle, 0.0, 0.0)
-        agent.slot, agent.hit = slot, find_hit(present, slot, index.slots[nearby])
+        agent.slot, agent.hit = slot, find_hit(present, slot, index.slots[nearby], replay.apart)
         if is_logging:
             agent.overlapped = agent.ticks > 0 and (agent.overlapped or overlaps)
             _log(present, slot, state.log[number, agent.ticks])
