@@ -154,7 +154,7 @@ class Experiment:
         """Build a new learner on the task's training env."""
         given = {"policy_kwargs": self._policy_kwargs(), "seed": self.config.seed}
         node, device = self.config.learner.node | given, {"device": self.config.device}
-        return build(node, "learner", self.permit, device, env=self._options_env())
+        return build(node, "learner", self.permit, device, env=self.options_env())
 
     def untrained_policy(self) -> OptionsPolicy:
         """Build the learner's network alone, with no env, to load stored weights into."""
@@ -189,7 +189,8 @@ class Experiment:
             "device": self._device,
         }
 
-    def _options_env(self) -> OptionsVecEnv | DecisionFeed:
+    def options_env(self) -> OptionsVecEnv | DecisionFeed:
+        """Build the env that the learner trains on."""
         env, redecide = self.task.training_env(), self.config.redecide_forced
         if not isinstance(env, JointEnv):
             threads = thread_count()

@@ -1,6 +1,7 @@
 import gc
 import multiprocessing
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,8 @@ multiprocessing.set_forkserver_preload(["stable_baselines3", "numba"])
 # No library may reach out of this machine.
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+_CACHE = tempfile.TemporaryDirectory()
+os.environ["HRL_CACHE"] = _CACHE.name
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 

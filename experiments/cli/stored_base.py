@@ -33,6 +33,7 @@ _AFRESH = {
     "data.parked_egos": DataConfig.parked_egos,
     "data.whole_tracks": DataConfig.whole_tracks,
     "data.lights": DataConfig.lights,
+    "data.scenarios": DataConfig.scenarios,
     "data.strict": DataConfig.strict,
     "env.select.accel_jsd": ABSENT,
     "env.select_by_return": GymSettings.select_by_return,

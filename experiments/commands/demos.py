@@ -7,6 +7,7 @@ from experiments.console import say
 from experiments.evaluation.agents import check_planner_is_used, chosen_agent
 from experiments.experiment import Experiment
 from experiments.runs.safe_writing import naming_write_errors
+from experiments.tasks import DrivingTask
 from hrl.demonstrations import Demonstrations
 from hrl.demonstrations.minari_format import id_for
 from hrl.runtime.checks import check_choice, import_extra
@@ -21,7 +22,8 @@ def main(config: Config, out: Path) -> None:
     agent, task = chosen_agent(experiment)[0] or experiment.task.expert(), experiment.task
     check_planner_is_used(agent, config)
     experiment.prepare("train")
-    demonstrations = Demonstrations(task.record(agent), *experiment.spaces)
+    whole = {"every_window": True} if isinstance(task, DrivingTask) else {}
+    demonstrations = Demonstrations(task.record(agent, **whole), *experiment.spaces)
     with naming_write_errors(out):
         if as_minari:
             demonstrations.save_minari(out, id_for(Path(config.out)))

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ from experiments.console import say, show_table
 from experiments.report.driving.lane_graph import lane_graph_section
 from experiments.report.page import Section, noting_failure, write_page
 from experiments.runs.safe_writing import locked_folder
-from experiments.tasks.data.locations import Place, column_map, find_places
+from experiments.tasks.data.locations import Place, as_set, column_map, find_places
 from hrl.demonstrations.summary import summarize_stored
-from hrl.driving.envs.journeys import check_drivable, count_journeys
+from hrl.driving.envs.journeys import check_drivable, count_journeys, road_under
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording, TrackTable, read_map, read_table
 from hrl.driving.recordings.notes import Notes
@@ -54,8 +55,9 @@ class _Scenarios:
 
     def add(self, table: TrackTable) -> None:
         self.notes.counts.update(table.notes.counts)
+        self.journeys.update(count_journeys(table.recordings))
         try:
-            self.journeys.update(count_journeys(table.recordings))
+            road_under(table.recordings[0])
         except InputError:
             self.notes.add("no_lanes", 1)
             return
@@ -68,9 +70,10 @@ def _tables(place: Place, data: DataConfig) -> Iterator[tuple[int, TrackTable]]:
     road_map = read_map(place.map_file) if place.map_file else None
     for number, file in place.files.items():
         if number in place.scenarios:
-            yield number, read_scenario(place.scenarios[number])
+            table = read_scenario(place.scenarios[number])
         else:
-            yield number, read_table(file, road_map, column_map(data), strict=False)
+            table = read_table(file, road_map, column_map(data), strict=False)
+        yield number, replace(table, recordings=[as_set(one, data) for one in table.recordings])
 
 
 def _inspect_tracks(config: Config) -> None:
@@ -91,12 +94,14 @@ def _inspect_tracks(config: Config) -> None:
             if number in place.scenarios:
                 scenarios.add(table)
                 continue
-            if place.map_file is not None:
+            if table.recordings[0].road_map is not None:
                 mapped.setdefault(place.name, []).extend(table.recordings)
             irregular += table.notes.counts
             warnings += [f"{place.files[number].name}: {one}" for one in table.notes.warnings()]
         if place.map_file is not None and (road_map := mapped[place.name][0].road_map):
             maps.append(f"{place.map_file.name} ({len(road_map.lanelets)} lanelets)")
+        elif place.name in mapped:
+            maps.append(f"the lane markings of {place.name}")
         if scenarios.with_lanes:
             maps.append(f"{scenarios.with_lanes:,} of {place.name}, one for each scenario")
         irregular += scenarios.notes.counts
@@ -106,7 +111,9 @@ def _inspect_tracks(config: Config) -> None:
     seconds = round(sums.pop("ticks") * TICK_S, 1)
     facts = {"format": ", ".join(formats), **sums, "seconds": seconds}
     facts |= {"mean_speed_mps": speed_sum / sums["rows"], "map": ", ".join(maps) or None}
-    if unmapped := ", ".join(one.name for one in places if not (one.map_file or one.scenarios)):
+    if unmapped := ", ".join(
+        one.name for one in places if not (one.name in mapped or one.scenarios)
+    ):
         facts["steering"] = f"needs a Lanelet2 map of {unmapped}; name it with data.map"
     more_warnings = [] if irregular["map_off_tracks"] else warnings  # that has been said
     mapped = {name: own for name, own in mapped.items() if _has_lanes(own, more_warnings)}

@@ -1,6 +1,7 @@
 """`hrl train`: clone, train adversarially, keep the best checkpoint on validation, and test it."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from experiments.training.checkpointer import Checkpointer
 from experiments.training.finding_options import find_options
 from experiments.training.resuming import checkpoint_to_resume, find_run_to_resume, reopen
 from experiments.training.signals import StopSignals
+from experiments.training.turning import rounds_over_windows, tell_of_windows, turn_to_round
 from experiments.training.warm_start import first_discriminator, init_record
 from hrl.adversarial import AdversarialTrainer
 from hrl.demonstrations import Demonstrations
@@ -61,6 +63,8 @@ def main(config: Config, command_line: CommandLine) -> None:
         config = experiment.config  # the run keeps its own settings
         checkpoint = checkpoint_to_resume(config, command_line)
     check_test_settings(experiment)
+    tell_of_windows(experiment)
+    turn_to_round(experiment, checkpoint["round"] if checkpoint else 0)
 
     # Build the planner, the learner and the discriminator.
     is_new = checkpoint is None
@@ -75,6 +79,7 @@ def main(config: Config, command_line: CommandLine) -> None:
     ):
         header["tracker"] = tracker.record
         _clone(experiment, trainer, is_new)
+        _tell_of_demonstrations(experiment, trainer.demonstrations)
         draft = Draft(out)
         write_options(draft.folder, experiment.learned_options)
         write_run(draft.folder, config, header)
@@ -112,10 +117,7 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
         discriminator = experiment.discriminator(learner.policy)
     demonstrations = _demonstrations(experiment, discriminator)
     with errors_about("train"):
-        if share := config.train.expert_share:
-            if not isinstance(learner, OffPolicyLearner):
-                raise InputError("expert_share needs a learner with a replay buffer: sac or dqn")
-            learner.replay_expert(demonstrations, experiment.planner, share)
+        _replay_expert(experiment, learner, demonstrations)
         return AdversarialTrainer(
             learner,
             discriminator,
@@ -127,6 +129,13 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
             past_share=config.train.past_share,
             frozen=isinstance(config.discriminator, FrozenConfig),
         )
+
+
+def _replay_expert(experiment: Experiment, learner: Any, demonstrations: Demonstrations) -> None:
+    if share := experiment.config.train.expert_share:
+        if not isinstance(learner, OffPolicyLearner):
+            raise InputError("expert_share needs a learner with a replay buffer: sac or dqn")
+        learner.replay_expert(demonstrations, experiment.planner, share)
 
 
 def _demonstrations(experiment: Experiment, discriminator: Any) -> Demonstrations:
@@ -165,6 +174,17 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
         arguments = to_plain(cloning) | {"steps": cloning.steps if is_new else 0}
         with errors_about("cloning"):
             trainer.learner.clone(decisions, **arguments)
+
+
+def _follow_window(experiment: Experiment, trainer: AdversarialTrainer) -> None:
+    """Learn from the humans of the scenarios to which the training has turned."""
+    if experiment.config.demos is None:
+        trainer.demonstrations = experiment.demonstrations()
+        _replay_expert(experiment, trainer.learner, trainer.demonstrations)
+        _clone(experiment, trainer, is_new=False)
+
+
+def _tell_of_demonstrations(experiment: Experiment, demonstrations: Demonstrations) -> None:
     ticks, stride = len(demonstrations.transitions.obs), experiment.config.demo_stride
     if not experiment.has_demonstrations:
         say(f"No demonstrations: {ticks:,} random ticks set the scale of the observations")
@@ -202,12 +222,13 @@ def _train_in_rounds(
         else:
             say(f"Going on after round {checkpointer.saved_round}")
         ticks = learner.num_ticks
-        for done in trainer.rounds(train.rounds - before):
+        after_turn = partial(_follow_window, experiment, trainer)
+        for done in rounds_over_windows(experiment, trainer, before, after_turn):
             logged = learner.logger.name_to_value
             live = {label: logged[key] for key, label in _LIVE_FIGURES.items() if key in logged}
             live["ticks/s"] = (learner.num_ticks - ticks) / (time.perf_counter() - began)
-            show(before + done, live)
-            after_round(before + done)
+            show(done, live)
+            after_round(done)
     learner.logger.close()
 
 

@@ -32,7 +32,8 @@ def check_test_settings(experiment: Experiment) -> None:
     task, video = experiment.task, experiment.config.video
     episodes = task.num_episodes["test"] if isinstance(task, GymTask) else None
     if isinstance(task, DrivingTask):
-        episodes = len(egos := task.egos("test"))
+        is_needed = len(task.windows["test"]) == 1 or video.episodes  # a window takes seconds
+        episodes = len(egos := task.egos("test") if is_needed else [])
         check_episodes_fit(egos, task.observation_space, task.max_ticks)
     elif experiment.config.samples is not None:
         raise InputError("samples= compares episodes with a recorded human, so it is for driving")

@@ -30,6 +30,7 @@ from experiments.report.page import (
 from experiments.report.player import player_data
 from experiments.runs.intervals import Test, estimate
 from experiments.tasks.cuts import Cuts
+from experiments.tasks.data.splits import bracketed
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
@@ -158,7 +159,7 @@ def _split(config: Config, split: str) -> str:
     key = f"{'demo' if split == 'train' else split}_episodes"
     if key in config.env.node:
         return f"{config.env.node[key]:,} episodes"
-    return f"recordings {config.data.splits[split]}"
+    return f"recordings {bracketed(config.data.splits[split])}"
 
 
 def _figures(test: Evaluation, domain: DomainReport) -> Section:
@@ -175,6 +176,11 @@ def _figures(test: Evaluation, domain: DomainReport) -> Section:
         f"On {len(test.rows):,} test episodes. The 95% intervals allow for other episodes, and "
         f"leave out how much another seed would differ. {domain.remark}"
     ).strip()
+    if len(test.episodes) < len(test.rows):
+        notes.append(
+            f"Only the first line covers the whole test. The others, and the rest of this page, "
+            f"show the {len(test.episodes):,} episodes of its first window of scenarios."
+        )
     return Section("Figures", text, tables=[table], notes=notes)
 
 

@@ -6,6 +6,7 @@ Reading them is quick, since it does not import torch.
 import csv
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -111,8 +112,35 @@ def _upgraded(folder: Path, header: dict[str, Any], config: dict[str, Any]) -> S
     return StoredRun(folder, header, config, origin, options_origin)
 
 
-def file_digest(file: Path) -> str:
+class KnownFile(NamedTuple):
+    """A data file whose SHA-256 is known, or the record that starts at a byte `offset` of one."""
+
+    path: Path
+    offset: int | None
+    sha256: str
+
+    @property
+    def name(self) -> str:
+        return self.path.name + f" at byte {self.offset}" * (self.offset is not None)
+
+    @property
+    def parent(self) -> Path:
+        return self.path.parent
+
+    def stat(self) -> os.stat_result:
+        return self.path.stat()
+
+    def __str__(self) -> str:
+        return str(self.parent / self.name)
+
+
+DataFile = Path | KnownFile
+
+
+def file_digest(file: DataFile) -> str:
     """Return a file's SHA-256, which is cached until the file changes."""
+    if isinstance(file, KnownFile):
+        return file.sha256
     status = file.stat()
     return _digest(file.absolute(), status.st_size, status.st_ctime_ns)
 

@@ -12,7 +12,7 @@ import torch
 
 from experiments.config.command_line import command_line_of
 from experiments.config.schema import Config
-from experiments.runs.files import StoredRun, file_digest
+from experiments.runs.files import DataFile, StoredRun, file_digest
 from experiments.runs.sources import Sources
 from experiments.runs.user_code import code_digests
 from hrl.demonstrations.formats import files_of
@@ -31,7 +31,7 @@ _KEPT_OF_THE_ORIGIN = (
 def run_header(
     command: str,
     config: Config,
-    files: Mapping[str, Sequence[Path]],
+    files: Mapping[str, Sequence[DataFile]],
     warnings: Sequence[str],
     sources: Sources,
 ) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def run_header(
 
 
 def data_digests(
-    files: Mapping[str, Sequence[Path]], demos: str | None
+    files: Mapping[str, Sequence[DataFile]], demos: str | None
 ) -> dict[str, list[dict[str, str]]]:
     """The name and the hash of each data file, by split, and of each file of `demos`."""
     if demos is not None and Path(demos).exists():

@@ -1,6 +1,7 @@
 """`DrivingTask`: one vehicle among recorded traffic, from disk or from the synthetic roundabout."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from experiments.config.plain import from_plain
 from experiments.config.schema.envs import DataConfig
 from experiments.console import say
-from experiments.runs.files import StoredRun
+from experiments.runs.files import DataFile, StoredRun
 from experiments.runs.safe_writing import atomic_file
 from experiments.tasks.data.selection import choose_recordings, seen_before, split_warnings
+from experiments.tasks.data.windows import Windows
 from experiments.tasks.task import Agent, Metrics, evenly
 from hrl.driving.envs.base import DrivingBase
 from hrl.driving.envs.speed import DrivingBatch
@@ -31,12 +33,13 @@ from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
 from hrl.protocols import Array, BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation
-from hrl.runtime.checks import check_choice, check_count, check_range
+from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
 from hrl.settings.driving import DrivingSettings
 from hrl.transitions import Trajectory
 from planners import Cruise
 
 _UNDEFINED_PENALTY = 1000.0  # larger than any metric, in its unit
+_WINDOWS_TOLD_EVERY = 10
 
 
 class DrivingTask:
@@ -53,6 +56,9 @@ class DrivingTask:
         samples: episodes to sample for each ego in validation and test, as in `evaluate_driving`.
         seed: seeds those samples.
         **env_settings: further arguments of `hrl.driving.DrivingBatch`.
+
+    Attributes:
+        windows: the recordings of each split that is prepared.
     """
 
     has_expert = True
@@ -92,16 +98,19 @@ class DrivingTask:
         self._num_envs, self._select, self._jitter = num_envs, select, start_jitter_ticks
         self._settings: dict[str, Any] = env_settings
         self._settings |= {"observer": observer, "forecast": forecast, "max_ticks": max_ticks}
-        self._recordings: dict[str, list[Recording]] = {}
-        self._files: dict[str, list[Path]] = {}
+        check_positive("data.window_km", self._data.window_km)
+        check_count("data.window_rounds", self._data.window_rounds)
+        self.windows: dict[str, Windows] = {}
+        self._files: dict[str, list[DataFile]] = {}
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
         self._chosen = chosen = choose_recordings(self._data, splits, run, self._synthesize)
+        seeds = {"train": self._sampling["seed"], "val": 0, "test": None}
         for split, sources in chosen.sources.items():
-            self._recordings[split] = [source.load() for source in sources]
+            self.windows[split] = Windows(sources, self._data.window_km, seeds[split])
             self._files[split] = list(dict.fromkeys(f for source in sources for f in source.files))
-        self._batch(self._recordings[splits[0]], **self._settings)  # checks the settings
-        vehicles = {split: len(self.egos(split)) for split in splits}
+        self._batch(self.recordings(splits[0]), **self._settings)  # checks the settings
+        vehicles = {s: len(self.egos(s)) for s in splits if len(self.windows[s]) == 1}
         self.warnings = []
         self._warn(split_warnings(chosen, self._data, vehicles, run))
         return chosen.settled
@@ -111,18 +120,18 @@ class DrivingTask:
         if "test" in self._chosen.numbers:
             self._warn(seen_before(run, self._data, self._chosen))
 
-    def files(self) -> dict[str, list[Path]]:
+    def files(self) -> dict[str, list[DataFile]]:
         return self._files
 
     def training_env(self) -> BatchedEnv | JointEnv:
         settings: dict[str, Any] = self._settings | {"start_jitter_ticks": self._jitter}
-        return self._batch(self._recordings["train"], self._num_envs, **settings)
+        return self._batch(self.recordings("train"), self._num_envs, **settings)
 
     def make_env(self, **settings: Any) -> gym.Env[Any, Any]:
         if "recordings" not in settings:
-            if "test" not in self._recordings:
+            if "test" not in self.windows:
                 self.prepare(["test"])
-            settings["recordings"] = self._recordings["test"]
+            settings["recordings"] = self.recordings("test")
         return gym.make(self._env_id, **(self._settings | settings))
 
     def drawing_env(self, **settings: Any) -> gym.Env[Any, Any]:
@@ -142,7 +151,7 @@ class DrivingTask:
     def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
         egos = evenly(range(len(self.egos(split))), most)
         return drive_egos(
-            self._recordings[split],
+            self.recordings(split),
             egos,
             batch=self._batch,
             noise=noise,
@@ -150,36 +159,44 @@ class DrivingTask:
             **self._settings,
         )
 
-    def record(self, agent: Agent) -> list[Trajectory]:
-        return record_egos(
-            self._batch, self._recordings["train"], **agent._asdict(), **self._settings
-        )
+    def record(self, agent: Agent, *, every_window: bool = False) -> list[Trajectory]:
+        """Of scenarios, only the window that is held is recorded, unless `every_window` is."""
+        train, settings = self.windows["train"], agent._asdict() | self._settings
+        windows = chain([train.held], train.others() if every_window else ())
+        return [one for own in windows for one in record_egos(self._batch, own, **settings)]
 
     def validate(self, agent: Agent) -> Metrics:
-        return self._evaluate(self._recordings["val"], agent, **self._sampling).metrics
+        return self._evaluate(self.recordings("val"), agent, **self._sampling).metrics
 
     def score(self, metrics: Metrics) -> float:
         return selection_score(metrics, self._select)
 
     def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
-        recordings = self._recordings["test"]
+        more = self._sampling | {"later": self._later_tests()}
         if out is None:
-            return self._evaluate(recordings, agent, **self._sampling)
+            return self._evaluate(self.recordings("test"), agent, **more)
         with atomic_file(out / "trajectories.parquet") as file:
-            return self._evaluate(recordings, agent, trajectories=file, **self._sampling)
+            return self._evaluate(self.recordings("test"), agent, trajectories=file, **more)
+
+    def _later_tests(self) -> Iterator[list[Recording]]:
+        test = self.windows["test"]
+        for done, recordings in enumerate(test.others(), 1):
+            if done % _WINDOWS_TOLD_EVERY == 1:
+                say(f"Tested {test.scenarios_in(done):,} of {test.scenarios:,} scenarios")
+            yield recordings
 
     def test_fixed_rule(self, agent: Agent) -> Metrics:
         """The test metrics of an agent that draws nothing, for which two samples are enough."""
         samples = self._sampling["samples"] and 2
-        return self._evaluate(self._recordings["test"], agent, samples=samples).metrics
+        return self._evaluate(self.recordings("test"), agent, samples=samples).metrics
 
     def recordings(self, split: str) -> list[Recording]:
-        """Return the recordings of a split that `prepare` has loaded."""
-        return self._recordings[split]
+        """Return the recordings of a prepared split. Of scenarios, that is the window in memory."""
+        return self.windows[split].held
 
     def egos(self, split: str) -> list[Ego]:
         """List the recording and the track of each episode of a split."""
-        return self._batch._control_class.egos(self._recordings[split])
+        return self._batch._control_class.egos(self.recordings(split))
 
     def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
         """Replay a test episode from its start to its end, with the ego in slot 0."""
@@ -195,7 +212,7 @@ class DrivingTask:
         """
         if (policy := drawing(agent.policy, self._sampling["seed"] or 0)) is agent.policy:
             return [[] for _ in egos]
-        recordings, drawn = self._recordings["test"], agent._replace(policy=policy)._asdict()
+        recordings, drawn = self.recordings("test"), agent._replace(policy=policy)._asdict()
         repeated = np.repeat(egos, count).tolist()
         episodes = iter(
             drive_egos(recordings, repeated, batch=self._batch, **drawn, **self._settings)
@@ -204,7 +221,7 @@ class DrivingTask:
 
     def replay_humans(self, egos: Sequence[int]) -> tuple[list[Episode], Ticks]:
         """The episodes of some humans of the test split, among the others as they were recorded."""
-        recordings = self._recordings["test"]
+        recordings = self.recordings("test")
         settings: dict[str, Any] = self._settings | {"traffic": "replay"}
         episodes = drive_egos(recordings, egos, "expert", **settings)
         return episodes, replay(recordings, egos, episodes, **settings)

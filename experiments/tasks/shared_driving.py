@@ -48,7 +48,7 @@ class SharedDrivingTask(DrivingTask):
     def training_env(self) -> SharedDriving:
         settings = dict(self._shared)
         settings |= {"window_ticks": self._window_ticks, "start_jitter_ticks": self._jitter}
-        return SharedDriving(self._recordings["train"], self._num_envs, **settings)
+        return SharedDriving(self.recordings("train"), self._num_envs, **settings)
 
     def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
         return iter(episode.info["snapshots"])

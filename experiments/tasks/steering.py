@@ -25,7 +25,8 @@ class SteeringTask(DrivingTask):
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
         settled = super().prepare(splits, run)
         for split in splits:
-            check_drivable(self.recordings(split))
+            if len(self.windows[split]) == 1:
+                check_drivable(self.recordings(split))
         return settled
 
     def probes(self) -> dict[str, Policy]:

@@ -1,12 +1,12 @@
 """The `Task` protocol, through which commands use any domain, and the `Agent` that a task runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import gymnasium as gym
 
-from experiments.runs.files import StoredRun
+from experiments.runs.files import DataFile, StoredRun
 from hrl.multiagent import JointEnv
 from hrl.protocols import BatchedEnv, Planner, Policy
 from hrl.rollouts import Episode, Evaluation
@@ -63,7 +63,7 @@ class Task(Protocol):
         With the `run` that is to be used on them, unset splits follow that run's.
         """
 
-    def files(self) -> dict[str, list[Path]]:
+    def files(self) -> Mapping[str, Sequence[DataFile]]:
         """Return the data files that `prepare` has read, by split."""
 
     def training_env(self) -> BatchedEnv | JointEnv:

@@ -85,14 +85,16 @@ class ObserverSettings:
 
 @dataclass(kw_only=True)
 class SyntheticSettings:
-    """The settings of generated traffic: a roundabout, or in steering a highway.
+    """The settings of generated traffic.
 
     Args:
+        road: `roundabout`, `highway` or `town`. Null is the first, or in steering the second.
         seed: the seed of the traffic.
         recordings: how many recordings to generate.
         seconds: for how long vehicles arrive in each.
     """
 
+    road: str | None = None
     seed: int = 0
     recordings: int = 6
     seconds: float = 300.0

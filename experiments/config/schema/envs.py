@@ -89,6 +89,9 @@ class DataConfig:
         whole_tracks: steering leaves out a vehicle that begins or ends beyond the map's edge.
             False drives the part of its track that is on the map.
         lights: heed the traffic lights of the maps. False turns them off.
+        scenarios: read Argoverse's files as scenarios with their own maps, and not as mere tables.
+        window_km: of scenarios, so many are in memory at a time as have this much lane.
+        window_rounds: after so many rounds, a training turns to the next window of scenarios.
         strict: stop at a file that contradicts itself or its map, and at copies in two splits.
             False only warns, and ignores tables with other names beside numbered ones.
         synthetic: the traffic that is generated when there is no `path`.
@@ -104,6 +107,9 @@ class DataConfig:
     parked_egos: bool = False
     whole_tracks: bool = False
     lights: bool = True
+    scenarios: bool = True
+    window_km: float = 80.0
+    window_rounds: int = 10
     strict: bool = True
     synthetic: SyntheticSettings = field(default_factory=SyntheticSettings)
 

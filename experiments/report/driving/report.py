@@ -47,6 +47,7 @@ LIKENESS_REMARK = (
 # Of speed: the order of the difference, the chart's title and axis, and the range that is shown.
 _DIFFERENCES = ((1, "Acceleration", "acceleration, m/s²", 3), (2, "Jerk", "jerk, m/s³", 3))
 _FINE_BIN = 0.1
+_MOST_LOCATIONS, _MOST_MAPS = 16, 6  # each scenario is a location of its own
 _FAN = 8  # sampled episodes in a chart
 _WORST, _TYPICAL = 5, 3  # how many episodes of each kind the player shows
 
@@ -73,6 +74,8 @@ class DrivingReport:
 
     def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
         self.columns = {key: style_of(key).title for key in self.shown if key in test.metrics}
+        self._is_whole = len(test.rows) == len(test.episodes)
+        test = Evaluation(test.metrics, test.rows[: len(test.episodes)], test.episodes)
         self._task, self._agent, self._test = task, agent, test
         self._egos = [episode.info["human"] for episode in test.episodes]
         if "waited_rate" in test.metrics:
@@ -82,20 +85,24 @@ class DrivingReport:
         self.notes: list[str] = []
 
     def baselines(self) -> dict[str, Metrics]:
-        agents = {
+        agents = ({} if self._is_whole else {"this policy, first window": self._agent}) | {
             "human": Agent("expert"),
-            "shielded cruise": Agent.of_rule(
-                ShieldedCruise(VelocityPlanner(smooth=self._is_smooth, foresight=Foresight()))
-            ),
+            **self._scripted(),
+        }
+        return {name: self._task.test_fixed_rule(agent) for name, agent in agents.items()}
+
+    def _scripted(self) -> dict[str, Agent]:
+        planner = VelocityPlanner(smooth=self._is_smooth, foresight=Foresight())
+        return {
+            "shielded cruise": Agent.of_rule(ShieldedCruise(planner)),
             "cruise": Agent(Cruise()),
             "IDM": Agent(Idm()),
         }
-        return {name: self._task.test_fixed_rule(agent) for name, agent in agents.items()}
 
     def sections(self) -> list[Section]:
         planner = self._agent.planner
         is_guaranteed = isinstance(planner, VelocityPlanner) and planner.guarantee is not None
-        has_several = len({row["location"] for row in self._test.rows}) > 1
+        has_several = 1 < len({row["location"] for row in self._test.rows}) <= _MOST_LOCATIONS
         return [
             *([section_or_note("Locations", self._locations)] if has_several else []),
             section_or_note("Comparison with the humans", self._comparison_with_humans),
@@ -230,10 +237,11 @@ class DrivingReport:
         tally |= {words: counts[key] for key, words in self.failures.items()}
         lines = [(words, count, count / len(rows)) for words, count in tally.items()]
         pictures: list[Picture] = []
-        for location, scenery in self._sceneries.items():
+        failed = Counter(row["location"] for row in rows if _cause(row) != "arrived")
+        for location, _ in failed.most_common(_MOST_MAPS):
             here = [row for row in rows if row["location"] == location]
             with chart(pictures, f"Where they ended, in {location}", **MAP) as axes:
-                draw_scenery(axes, scenery)
+                draw_scenery(axes, self._sceneries[location])
                 for key, words in self.failures.items():
                     if ends := [(r["end_x_m"], r["end_y_m"]) for r in here if _cause(r) == key]:
                         look: Any = {"c": _COLOURS[key], "mec": "white", "ms": 8, "label": words}

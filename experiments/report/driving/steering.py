@@ -7,7 +7,7 @@ import numpy as np
 from experiments.report.charts import EXPERT, POLICY, chart
 from experiments.report.driving.report import FAILURES, LIKENESS_REMARK, DrivingReport, histogram
 from experiments.report.page import Section
-from experiments.tasks.task import Agent, Metrics
+from experiments.tasks.task import Agent
 from hrl.driving.kinematics.geometry import WAYPOINT_SPACING
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.navigation.snapshot import as_steering
@@ -45,12 +45,8 @@ class SteeringReport(DrivingReport):
         *("ade_5s_m", "hard_brake_rate", "red_light_rate", "lane_changes"),
     )
 
-    def baselines(self) -> dict[str, Metrics]:
-        agents = {
-            "human": Agent("expert"),
-            "lane follower": Agent.of_rule(LaneFollower(LanePlanner(smooth=self._is_smooth))),
-        }
-        return {name: self._task.test_fixed_rule(agent) for name, agent in agents.items()}
+    def _scripted(self) -> dict[str, Agent]:
+        return {"lane follower": Agent.of_rule(LaneFollower(LanePlanner(smooth=self._is_smooth)))}
 
     def player_shared(self) -> dict[str, Any]:
         has_grid = isinstance(self._agent.planner, LanePlanner)

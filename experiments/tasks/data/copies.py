@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -14,28 +14,50 @@ _ROUNDING_M = 0.051  # of a copy that was saved with one decimal
 _MANY_TRACKS = 5
 
 
-def find_copies(recordings: Sequence[Recording]) -> list[tuple[int, int]]:
+class Outline(NamedTuple):
+    """As much of a recording as it takes to know a copy.
+
+    Attributes:
+        tracks: `(egos, 8)` the first frame, the number of frames, and three places in m.
+        enough: how many of those a copy must share.
+    """
+
+    tracks: Array
+    enough: int
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Outline":
+        egos = recording.egos
+        first, last = recording.offsets[egos], recording.offsets[egos + 1] - 1
+        rows = np.column_stack([first, (first + last) // 2, last])
+        times = recording.first_frame[egos], last - first + 1
+        tracks = np.column_stack([*times, recording.x[rows], recording.y[rows]])
+        return cls(tracks, min(_MANY_TRACKS, _uncut_egos(recording) // 2 + 1))
+
+
+def find_copies(outlines: Sequence[Outline]) -> list[tuple[int, int]]:
     """List the pairs of indices, each ascending, of recordings that share their traffic.
 
     Two do if five of their egos, or most of those of the smaller one, have the same track: the
-    same duration, start, middle and end, and all with the same shift in time.
+    same duration, start, middle and end, and all with the same shift in time. Of several with
+    equal outlines, only the first is paired with others, or thousands would make millions of pairs.
     """
-    counts = [len(one.egos) for one in recordings]
-    if np.count_nonzero(counts) < 2:
-        return []
-    homes = np.arange(len(recordings)).repeat(counts)
-    tracks = np.concatenate([_outlines(one) for one in recordings])
-    pairs = KDTree(tracks[:, 1:]).query_pairs(_ROUNDING_M, p=np.inf, output_type="ndarray")
-    pairs = pairs[homes[pairs[:, 0]] != homes[pairs[:, 1]]]
-    matches = np.column_stack([homes[pairs], np.diff(tracks[pairs, 0]).astype(int)])
-    enough = cache(lambda index: min(_MANY_TRACKS, _uncut_egos(recordings[index]) // 2 + 1))
-    return sorted(
-        {
+    firsts, found = dict[bytes, int](), set[tuple[int, int]]()
+    for index, (own, _) in enumerate(outlines):
+        if len(own) and (first := firsts.setdefault(own.tobytes(), index)) != index:
+            found.add((first, index))
+    if len(kept := list(firsts.values())) > 1:
+        homes = np.repeat(kept, [len(outlines[n].tracks) for n in kept])
+        tracks = np.concatenate([outlines[n].tracks for n in kept])
+        pairs = KDTree(tracks[:, 1:]).query_pairs(_ROUNDING_M, p=np.inf, output_type="ndarray")
+        pairs = pairs[homes[pairs[:, 0]] != homes[pairs[:, 1]]]
+        matches = np.column_stack([homes[pairs], np.diff(tracks[pairs, 0]).astype(int)])
+        found |= {
             (first, second)
             for (first, second, _), shared in Counter(map(tuple, matches.tolist())).items()
-            if shared >= min(enough(first), enough(second))
+            if shared >= min(outlines[first].enough, outlines[second].enough)
         }
-    )
+    return sorted(found)
 
 
 def _uncut_egos(recording: Recording) -> int:
@@ -47,12 +69,3 @@ def _uncut_egos(recording: Recording) -> int:
     stops = starts + np.diff(recording.offsets)
     is_uncut = (starts > starts.min()) & (stops < stops.max())
     return int(np.count_nonzero(is_uncut[egos])) or len(egos)
-
-
-def _outlines(recording: Recording) -> Array:
-    """`(egos, 8)`: the first frame, the number of frames, and three places in m."""
-    egos = recording.egos
-    first, last = recording.offsets[egos], recording.offsets[egos + 1] - 1
-    rows = np.column_stack([first, (first + last) // 2, last])
-    times = recording.first_frame[egos], last - first + 1
-    return np.column_stack([*times, recording.x[rows], recording.y[rows]])

@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from experiments.config.schema.envs import DataConfig
-from experiments.runs.files import StoredRun, file_digest
+from experiments.runs.files import DataFile, StoredRun, file_digest
 from experiments.tasks.data.copies import find_copies
 from experiments.tasks.data.locations import Source, find_locations
 from experiments.tasks.data.splits import SPLITS, Numbers
-from hrl.driving.recordings import Recording
 from hrl.errors import InputError
 
 Locations = Mapping[str, Mapping[int, Source]]
@@ -38,9 +36,10 @@ def saved_again(
             learned = _learned_from(run, stored, find_locations(stored, tell=lambda _: None), uses)
     if learned is None:
         return None
-    copies = find_copies([*learned, *(source.load() for source in sources)])
-    found = {second - len(learned) for first, second in copies if first < len(learned) <= second}
-    return [sources[index] for index in sorted(found)]
+    outlines = [source.outline() for source in (*learned, *sources)]
+    seen = {outlines[b].tracks.tobytes() for a, b in find_copies(outlines) if a < len(learned) <= b}
+    pairs = zip(sources, outlines[len(learned) :], strict=True)
+    return [source for source, outline in pairs if outline.tracks.tobytes() in seen]
 
 
 def sources_in(locations: Locations, numbers: Numbers) -> list[Source]:
@@ -51,13 +50,13 @@ def sources_in(locations: Locations, numbers: Numbers) -> list[Source]:
 
 def _learned_from(
     run: StoredRun, data: DataConfig, locations: Locations, uses: Collection[str]
-) -> list[Recording] | None:
+) -> list[Source] | None:
     """The recordings of the run's splits `uses`, or None unless `locations` hold them all."""
     used = used_by(run, data, locations)
     sources = [source for use in uses for source in sources_in(locations, used[use])]
     then = {entry["sha256"] for use in uses for entry in run.header["data"].get(use, ())}
     now = {file_digest(file) for source in sources for file in source.files}
-    return [source.load() for source in sources] if then <= now else None
+    return sources if then <= now else None
 
 
 def used_by(
@@ -74,11 +73,12 @@ def used_by(
     stored = run.typed_config().data
     if data.path is None:
         same = stored.path is None and stored.synthetic.seed == data.synthetic.seed
+        same &= len({stored.synthetic.road, data.synthetic.road} - {None}) < 2
         (numbers,) = locations.values()
         return {s: [[n for n in numbers if same and n in (stored.splits[s] or ())]] for s in SPLITS}
     files = {source.files[0] for sources in locations.values() for source in sources.values()}
-    by_digest: dict[str, list[Path]] = {}
-    for file in sorted(files):
+    by_digest: dict[str, list[DataFile]] = {}
+    for file in sorted(files, key=str):
         by_digest.setdefault(file_digest(file), []).append(file)
     used = {}
     for split in SPLITS:
@@ -90,7 +90,7 @@ def used_by(
     return used
 
 
-def _numbers_in(files: Sequence[Path], locations: Locations, stored: list[Any]) -> Numbers:
+def _numbers_in(files: Sequence[DataFile], locations: Locations, stored: list[Any]) -> Numbers:
     """The numbers of the recordings in `files`, as a list for each location.
 
     A file of cases holds many recordings, of which only the `stored` numbers were used.
@@ -101,9 +101,9 @@ def _numbers_in(files: Sequence[Path], locations: Locations, stored: list[Any]) 
     lists = [own for own in stored if own] if is_nested else [stored]
     if len(lists) != len(in_order):  # some locations are not here
         lists = [[number for own in lists for number in own]] * len(in_order)
-    cases, numbers = dict(zip(in_order, lists, strict=True)), []
+    cases, numbers, used = dict(zip(in_order, map(set, lists), strict=True)), [], set(files)
     for name, sources in locations.items():
         held = Counter(one.files[0] for one in sources.values())
-        own = [(n, held[one.files[0]]) for n, one in sources.items() if one.files[0] in files]
+        own = [(n, held[one.files[0]]) for n, one in sources.items() if one.files[0] in used]
         numbers.append(sorted(n for n, count in own if count == 1 or n in cases[name]))
     return numbers

@@ -1,33 +1,57 @@
 """Finding the track files and maps that `data.path` names, by location and recording number."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments.config.schema.envs import DataConfig
 from experiments.console import say
+from experiments.runs.files import DataFile
+from experiments.tasks.data.copies import Outline
+from experiments.tasks.data.scenario_cache import Converted, convert_scenarios
 from hrl.driving import recordings
 from hrl.driving.recordings import Recording, TableFormat, levelx
 from hrl.driving.recordings.discovery import classify_tables, find_named_map, find_site_map
 from hrl.driving.recordings.file_names import companions, is_scenario, is_tfrecord, location_of
 from hrl.driving.recordings.formats import has_cases, open_table
+from hrl.driving.recordings.light_states import signals_file
 from hrl.driving.recordings.loading import read_with_found_map
-from hrl.driving.recordings.scenarios import Scenario, find_scenarios, read_scenario
+from hrl.driving.recordings.scenarios import Scenario, find_scenarios
 from hrl.driving.recordings.synthetic import check_synthetic_size
 from hrl.errors import InputError
+from hrl.runtime.checks import check_choice
 
 Synthesize = Callable[[int, float, int], Recording]  # from a seed, seconds and a number
-_SCENARIOS_TOLD_OF = 3
+_ROADS: dict[str, Synthesize] = {
+    "roundabout": recordings.synthetic_roundabout,
+    "highway": recordings.synthetic_highway,
+    "town": recordings.synthetic_town,
+}
 
 
-class Source(NamedTuple):
-    """A function that loads a recording and keeps it, and the files that it comes from."""
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A recording that is ready to be loaded.
+
+    Attributes:
+        load: loads it. Unless it is a scenario, that is done only once.
+        files: those that it comes from, the tracks' first.
+        converted: its entry in the cache, if it is a scenario.
+    """
 
     load: Callable[[], Recording]
-    files: tuple[Path, ...] = ()
+    files: tuple[DataFile, ...] = ()
+    converted: Converted | None = None
+
+    @property
+    def lane_km(self) -> float:
+        """What it takes up of a window. That is 0 unless it is a scenario."""
+        return self.converted.lane_km if self.converted else 0.0
+
+    def outline(self) -> Outline:
+        return self.converted.outline if self.converted else Outline.of(self.load())
 
 
 class Place(NamedTuple):
@@ -53,6 +77,12 @@ class Place(NamedTuple):
     site_map: Path | None = None
     is_map_named: bool = False
 
+    def track_files(self) -> list[DataFile]:
+        """The files of its tracks, as a run's header has them."""
+        if not self.scenarios:
+            return list(self.files.values())
+        return [one.files[0] for one in convert_scenarios(list(self.scenarios.values()), say)[0]]
+
 
 def find_locations(
     data: DataConfig,
@@ -66,7 +96,13 @@ def find_locations(
     if data.path is None:
         synthetic = data.synthetic
         check_synthetic_size(synthetic.seconds, synthetic.recordings, "data.synthetic.")
-        generate = partial(synthesize, synthetic.seed, synthetic.seconds)
+        if synthetic.road is not None:
+            check_choice("data.synthetic.road", synthetic.road, tuple(_ROADS))
+            synthesize = _ROADS[synthetic.road]
+
+        def generate(number: int) -> Recording:
+            return as_set(synthesize(synthetic.seed, synthetic.seconds, number), data)
+
         numbers = range(synthetic.recordings)
         return {"synthetic": {n: Source(cache(partial(generate, n))) for n in numbers}}
     return {place.name: dict(_sources(place, data, tell)) for place in find_places(data)}
@@ -109,6 +145,7 @@ def _whole_folders(data: DataConfig) -> dict[Path, Place]:
     seen, resolve = set[tuple[Path, int | None]](), cache(Path.resolve)
     for path in map(Path, paths):
         scenarios = dict(enumerate(find_scenarios(path) if columns is None else ()))
+        scenarios = {n: s for n, s in scenarios.items() if data.scenarios or s.offset is not None}
         tracks, others = {n: one.file for n, one in scenarios.items()}, list[Path]()
         if not scenarios:
             tracks, others = classify_tables(path, columns, other_names=data.strict)
@@ -191,6 +228,13 @@ def _sources(
 ) -> Iterator[tuple[int, Source]]:
     for warning in place.warnings:
         tell(warning)
+    if place.scenarios:
+        converted, notes = convert_scenarios(list(place.scenarios.values()), tell)
+        for warning in notes.warnings():
+            tell(f"{place.name}: {warning}")
+        for number, one in zip(place.scenarios, converted, strict=True):
+            yield number, Source(partial(_load_scenario, one, number, data), one.files, one)
+        return
     road_map = recordings.read_map(place.map_file) if place.map_file else None
     shared, columns = [Path(one) for one in (place.map_file, data.columns) if one], column_map(data)
 
@@ -202,31 +246,28 @@ def _sources(
         for warning in table.notes.warnings():
             tell(f"{file.name}: {warning}")
         given: dict[str, Any] = {} if is_scenario(file) else {"location": place.name}
-        return [replace(one, parked_egos=data.parked_egos, **given) for one in table.recordings]
+        return [as_set(one, data, **given) for one in table.recordings]
 
     def read_one(file: Path, number: int) -> Recording:
         return replace(read(file)[0], number=number)
 
-    loaded = count()
-
-    def read_own(scenario: Scenario, number: int) -> Recording:
-        table = read_scenario(scenario)
-        if (before := next(loaded)) < _SCENARIOS_TOLD_OF:
-            for warning in table.notes.warnings():
-                tell(f"{table.recordings[0].location}: {warning}")
-        elif before == _SCENARIOS_TOLD_OF:
-            tell(f"{place.name}: hrl inspect sums up what is irregular in the other scenarios")
-        return replace(table.recordings[0], number=number, parked_egos=data.parked_egos)
-
     for number, file in place.files.items():
-        if scenario := place.scenarios.get(number):
-            yield number, Source(cache(partial(read_own, scenario, number)), scenario.files)
-            continue
-        files = (file, *companions(file).values(), *shared)
+        states = signals_file(file) if data.lights and road_map and road_map.lights else None
+        files = (file, *companions(file).values(), *filter(None, [states]), *shared)
         if place.has_cases:
             yield from ((o.number, Source(cache(partial(replace, o)), files)) for o in read(file))
         else:
             yield number, Source(cache(partial(read_one, file, number)), files)
+
+
+def _load_scenario(converted: Converted, number: int, data: DataConfig) -> Recording:
+    return as_set(converted.load(), data, number=number)
+
+
+def as_set(recording: Recording, data: DataConfig, **more: Any) -> Recording:
+    """A recording under the settings of `data`."""
+    more |= {} if data.lights else {"signals": None}
+    return replace(recording, parked_egos=data.parked_egos, whole_tracks=data.whole_tracks, **more)
 
 
 def _as_list(value: Any) -> list[Any]:

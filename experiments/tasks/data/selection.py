@@ -12,11 +12,11 @@ import numpy as np
 
 from experiments.config.schema.envs import DataConfig
 from experiments.console import say
-from experiments.runs.files import StoredRun, file_digest
+from experiments.runs.files import DataFile, StoredRun, file_digest
 from experiments.tasks.data.copies import find_copies
 from experiments.tasks.data.leakage import USES, Locations, saved_again, sources_in, used_by
 from experiments.tasks.data.locations import Source, Synthesize, find_locations, find_places
-from experiments.tasks.data.splits import Numbers, fill_splits
+from experiments.tasks.data.splits import Numbers, bracketed, fill_splits
 from hrl.driving.recordings import synthetic_roundabout
 from hrl.errors import InputError
 
@@ -116,7 +116,7 @@ def _kept_with_moved_data(run: StoredRun, data: DataConfig, has_unset: bool) -> 
         return {}
     digests = {one["sha256"] for part in run.header["data"].values() for one in part}
     places = find_places(replace(data, strict=stored.strict and data.strict))
-    is_own = all(digests.intersection(map(file_digest, one.files.values())) for one in places)
+    is_own = all(digests.intersection(map(file_digest, one.track_files())) for one in places)
     return kept if is_own else {}
 
 
@@ -142,14 +142,15 @@ def _unseen(
             raise InputError(doubt)
         seen = set(copies or ())
         left = {(i, n) for i, n in left if places[i][n] not in seen}
-    unseen = [[n for n in own if (i, n) not in new - left] for i, own in enumerate(tests)]
+    gone = new - left
+    unseen = [[n for n in own if (i, n) not in gone] for i, own in enumerate(tests)]
     if not any(unseen):
         raise InputError(
             "data.path holds only traffic that the run has learned from, saved again. To test on "
             "it all the same, name the recordings with data.test=[...]"
         )
-    if new - left:
-        say(f"{len(new - left)} recordings that the run has learned from are left out of the test")
+    if gone:
+        say(f"{len(gone)} recordings that the run has learned from are left out of the test")
     return unseen
 
 
@@ -160,7 +161,7 @@ def _may_take_map(data: DataConfig, stored: DataConfig) -> bool:
     return fits and any(maps) and all(Path(one).is_file() for one in maps if one)
 
 
-def _track_files(sources: Sequence[Source]) -> list[Path]:
+def _track_files(sources: Sequence[Source]) -> list[DataFile]:
     """Each recording's track file. A file of cases repeats, and synthetic recordings have none."""
     return [source.files[0] for source in sources if source.files]
 
@@ -191,7 +192,7 @@ def _copies(chosen: Chosen) -> Iterator[str]:
         if location[n].files
     }
     named = list(homes.values())
-    for pair in find_copies([source.load() for source in homes]):
+    for pair in find_copies([source.outline() for source in homes]):
         (split, place, first), (other, other_place, second) = (named[index] for index in pair)
         counts_twice = place == other_place and split != "train" and split in chosen.by_rule
         if split != other or counts_twice:
@@ -207,7 +208,7 @@ def seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[st
     """
     tests = chosen.sources["test"]
     if chosen.unseen_by is run:  # only its own test recordings have not been compared yet
-        own_tests = sources_in(chosen.locations, used_by(run, data, chosen.locations)["test"])
+        own_tests = set(sources_in(chosen.locations, used_by(run, data, chosen.locations)["test"]))
         tests = [source for source in tests if source in own_tests]
     for earlier in run.lineage():
         used = used_by(earlier, data, chosen.locations, copies=True)
@@ -216,7 +217,7 @@ def seen_before(run: StoredRun, data: DataConfig, chosen: Chosen) -> Iterator[st
             for name, own, theirs in lists:
                 if not (both := sorted(set(own) & set(theirs))):
                     continue
-                seen = f"the run was {USES[use]} the recordings {both} of {name}"
+                seen = f"the run was {USES[use]} the recordings {bracketed(both)} of {name}"
                 if split in chosen.by_rule:
                     raise InputError(f"{seen}, which data.{split} takes by default; {_NAME_THEM}")
                 if split == "test":
@@ -246,15 +247,16 @@ def _taken_by_default(copy: Source, split: str) -> str:
     )
 
 
-def _changed(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
+def _changed(run: StoredRun, files: Sequence[DataFile]) -> Iterator[str]:
     """Warn of test files that differ from those on which the run was tested."""
-    stored = [(one["file"], one["sha256"]) for one in run.header["data"].get("test", ())]
+    stored = {(one["file"], one["sha256"]) for one in run.header["data"].get("test", ())}
+    names = dict(stored)
     for file in dict.fromkeys(files):
-        if file.name in dict(stored) and (file.name, file_digest(file)) not in stored:
+        if file.name in names and (file.name, file_digest(file)) not in stored:
             yield f"{file} has changed since the run was tested on it."
 
 
-def _namesakes(run: StoredRun, files: Sequence[Path]) -> Iterator[str]:
+def _namesakes(run: StoredRun, files: Sequence[DataFile]) -> Iterator[str]:
     """Warn of a test file with the name and folder of a training file, but with other content."""
     places = {Path(one).name for one in np.ravel(run.typed_config().data.path) if one}
     stored = [one for split in USES for one in run.header["data"].get(split, ())]

@@ -7,6 +7,7 @@ from typing import Any
 from hrl.errors import InputError
 
 SPLITS = ("train", "val", "test")
+_MOST_SHOWN = 60
 
 Numbers = list[list[int]]  # recording numbers, a list for each location
 
@@ -77,11 +78,11 @@ def _by_location(
     """
     given = _padded_as_numbers(given)
     if _is_numbers(given):
-        lists = [[n for n in given if n in numbers] for numbers in available.values()]
-        unknown = [n for n in given if not any(n in numbers for numbers in lists)]
+        lists = [[n for n in given if n in own] for own in map(set, available.values())]
+        unknown = _without(given, lists)
     elif isinstance(given, list) and len(given) == len(available) and all(map(_is_numbers, given)):
         lists, pairs = given, zip(given, available.values(), strict=True)
-        unknown = [n for own, numbers in pairs for n in own if n not in numbers]
+        unknown = [n for own, numbers in pairs for n in _without(own, [numbers])]
     elif checked:
         raise InputError(
             f"data.{split} must be a list of recording numbers, or one such list for each "
@@ -107,9 +108,9 @@ def _following(
     needed: Sequence[str],
 ) -> dict[str, list[int]]:
     """One location's `named` splits, and those that follow from a stored run's."""
-    free = [n for n in available if not any(n in numbers for numbers in named.values())]
+    free = _without(available, named.values())
     if any(used.values()):
-        return {split: [n for n in free if n in own] for split, own in used.items()} | named
+        return {split: sorted(set(free) & set(own)) for split, own in used.items()} | named
     return {needed[0]: free} | named if len(needed) == 1 else named
 
 
@@ -120,7 +121,7 @@ def _fill(available: list[int], named: Mapping[str, list[int]]) -> dict[str, lis
     training all others. Each gets at least one while they last: test, training, validation.
     """
     splits = dict(named)
-    free = [n for n in available if not any(n in numbers for numbers in splits.values())]
+    free = _without(available, splits.values())
     if "test" not in splits:
         spare = len(free) - len({"train", "val"} - splits.keys())
         count = max(1, min(spare, round(len(available) / 5)))
@@ -131,6 +132,11 @@ def _fill(available: list[int], named: Mapping[str, list[int]]) -> dict[str, lis
         splits["val"], free = free[keep:], free[:keep]
     splits.setdefault("train", free)
     return splits
+
+
+def _without(numbers: list[int], others: Iterable[list[int]]) -> list[int]:
+    taken = {n for own in others for n in own}
+    return [n for n in numbers if n not in taken]
 
 
 def _padded_as_numbers(given: Any) -> Any:
@@ -144,5 +150,13 @@ def _is_numbers(value: Any) -> bool:
     return isinstance(value, list) and all(type(item) is int for item in value)
 
 
+def bracketed(numbers: Any) -> str:
+    """A list of numbers, or of such lists, with the middle of a long one left out."""
+    if not isinstance(numbers, list):
+        return str(numbers)
+    shown = [*numbers[:3], "...", numbers[-1]] if len(numbers) > _MOST_SHOWN else numbers
+    return f"[{', '.join(map(bracketed, shown))}]"
+
+
 def _listed(available: Mapping[str, list[int]]) -> str:
-    return " and ".join(f"{numbers} of {name}" for name, numbers in available.items())
+    return " and ".join(f"{bracketed(numbers)} of {name}" for name, numbers in available.items())

@@ -25,7 +25,7 @@ from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space, copy_w
 from hrl.driving.navigation.edges import OFF_ROAD_M, outside_m
 from hrl.driving.navigation.forecasts import FORECAST, MOST_LANES, forecast_lanes
 from hrl.driving.navigation.progress import ROUTE, Directions, enter_lane, follow_route
-from hrl.driving.navigation.road import Road
+from hrl.driving.navigation.road import FEW_ROADS, Road
 from hrl.driving.navigation.routes import NO_STEP, STEP
 from hrl.driving.navigation.snapshot import SteeringSnapshot
 from hrl.driving.navigation.tables import RoadTables, station_at
@@ -137,7 +137,7 @@ class SteeringControl(Control):
     @staticmethod
     def adapted(recordings: Sequence[Recording]) -> Sequence[Recording]:
         check_drivable(recordings)
-        return list(map(as_steered, recordings))
+        return [as_steered(one) for one in recordings if not one.is_scenario or steered_egos([one])]
 
     def sense(self, scenes: Array) -> None:
         given = self._simulator.state, self._roads, self._journeys, self._steps
@@ -206,7 +206,8 @@ class SteeringControl(Control):
 
 @lru_cache(maxsize=2)  # a training validates on the same maps again and again
 def _tables_of(roads: tuple[Road, ...]) -> RoadTables:
-    return RoadTables.joined([road.tables for road in roads])
+    are_kept = len(roads) <= FEW_ROADS
+    return RoadTables.joined([road.tables if are_kept else road.surveyed() for road in roads])
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from hrl.driving.navigation.edges import OFF_ROAD_M
 from hrl.driving.navigation.road import Road, road_of
-from hrl.driving.navigation.routes import NEAR_M
+from hrl.driving.navigation.routes import NEAR_M, STEP
 from hrl.driving.recordings import Recording
 from hrl.errors import InputError
 from hrl.protocols import Array
@@ -100,7 +100,7 @@ def count_journeys(recordings: Sequence[Recording]) -> dict[str, int]:
 def check_drivable(recordings: Sequence[Recording]) -> None:
     """Raise an `InputError` if a map is not under its tracks, or no vehicle can be driven."""
     on_road: dict[tuple[str, Road], list[bool]] = {}
-    for one in recordings:
+    for one in (one for one in recordings if not one.is_scenario):
         flags = on_road.setdefault((one.location, road_under(one)), [])
         flags += [OFF_MAP not in journey.faults for journey in journeys_of(one)]
     for (location, _), flags in on_road.items():
@@ -119,7 +119,13 @@ def check_drivable(recordings: Sequence[Recording]) -> None:
 
 
 def _find_journeys(recording: Recording) -> list[Journey]:
-    road, positions = road_under(recording), np.column_stack([recording.x, recording.y])
+    try:
+        road, positions = road_under(recording), np.column_stack([recording.x, recording.y])
+    except InputError:
+        if not recording.is_scenario:
+            raise
+        lost = -1, np.zeros(0, STEP), (NO_ROUTE, OFF_MAP)
+        return [Journey(track, recording.rows(track), *lost) for track in recording.egos.tolist()]
     outside, journeys = road.graph.outside_m(positions), []
     for track in recording.egos.tolist():
         rows = recording.rows(track)

@@ -14,13 +14,15 @@ reads all that a path names. `synthetic`, `synthetic_lanes` and `synthetic_town`
 `town_map`, generate recordings without any file.
 
 `scenarios` finds and reads the scenarios of `waymo` and `argoverse`, which bring their own maps.
-Their rows go through `scenario_tracks`, which shares its steps with `cleaning`.
+Their rows go through `scenario_tracks`, which shares its steps with `cleaning`. `arrays_of` turns
+the result into arrays for a cache.
 """
 
 from hrl.driving.recordings.discovery import find_map, find_track_files
 from hrl.driving.recordings.formats import TableFormat, read_column_map
 from hrl.driving.recordings.reader import TrackTable, read_table, read_tracks
 from hrl.driving.recordings.recording import Recording
+from hrl.driving.recordings.scenarios import Scenario, find_scenarios, read_scenario
 from hrl.driving.recordings.synthetic import synthetic_roundabout
 from hrl.driving.recordings.synthetic_lanes import synthetic_highway
 from hrl.driving.recordings.synthetic_town import synthetic_town
@@ -30,12 +32,15 @@ from hrl.driving.roads.road_map import RoadMap
 __all__ = [
     "Recording",
     "RoadMap",
+    "Scenario",
     "TableFormat",
     "TrackTable",
     "find_map",
+    "find_scenarios",
     "find_track_files",
     "read_column_map",
     "read_map",
+    "read_scenario",
     "read_table",
     "read_tracks",
     "synthetic_highway",

@@ -5,7 +5,9 @@ from pathlib import Path
 
 _TABLE = re.compile(r"(?P<stem>[^.].*?)(\.(csv|tsv)(\.gz)?|\.parquet)", re.IGNORECASE)
 _NUMBERED = re.compile(r"vehicle_tracks_\d+|\d+_tracks", re.IGNORECASE)
-_COMPANION = re.compile(r"pedestrian_tracks_\d+|\d+_(tracks|recording)Meta", re.IGNORECASE)
+_COMPANION = re.compile(
+    r"(pedestrian_tracks|signals)_\d+|\d+_(tracks|recording)Meta|.+_signals", re.IGNORECASE
+)
 _TFRECORD = re.compile(r"[^.].*\.tfrecords?(-\d+-of-\d+)?", re.IGNORECASE)
 _UNREADABLE = re.compile(r"(\.csv)?(\.(txt|dat|xlsx?|ods|zip|gz|bz2|xz|zst))?", re.IGNORECASE)
 

@@ -59,4 +59,5 @@ def read_with_found_map(
     if misfit is None:
         return table
     table.notes.remarks.append(f"{misfit}. The map is left out")
-    return replace(table, recordings=[replace(one, road_map=None) for one in table.recordings])
+    unmapped = [replace(one, road_map=None, signals=None) for one in table.recordings]
+    return replace(table, recordings=unmapped)

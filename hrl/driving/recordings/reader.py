@@ -13,6 +13,8 @@ from hrl.driving.recordings import formats, levelx, limits
 from hrl.driving.recordings.cleaning import build_recording
 from hrl.driving.recordings.file_names import companions, location_of, recording_number
 from hrl.driving.recordings.formats import HIGHD, LEVELX, PEDESTRIANS, TableFormat
+from hrl.driving.recordings.light_states import signals_file, signals_for
+from hrl.driving.recordings.marked_road import counts_from_first_marking, marked_road
 from hrl.driving.recordings.notes import Notes
 from hrl.driving.recordings.plausibility import check_map, check_motion
 from hrl.driving.recordings.recording import Recording
@@ -92,6 +94,11 @@ def read_table(
     location = location_of(file, formats.has_cases(form))
     if columns is None and (site := levelx.site_of(file)) and levelx.has_several_sites(file.parent):
         location = levelx.site_name(location, site)
+    is_unmapped = road_map is None or counts_from_first_marking(road_map)
+    if form is HIGHD and is_unmapped and (marked := marked_road(file, recordings)):
+        if road_map is not None:
+            notes.remarks.append("its map lies beside the tracks, so its lane markings are used")
+        road_map = marked
     if road_map is not None:
         if road_map.utm_zone is not None:
             centre = np.median([recordings[0].x, recordings[0].y], axis=1)
@@ -100,6 +107,13 @@ def read_table(
     if strict:
         notes.refuse_contradictions(file)
     recordings = [replace(one, road_map=road_map, location=location) for one in recordings]
+    if road_map is not None and road_map.lights:
+        recordings = [replace(one, signals=signals_for(file, one, columns)) for one in recordings]
+        if signals_file(file) is None:
+            notes.remarks.append(
+                "no table gives the states of the map's lights, so they follow a default cycle, "
+                "which the recorded traffic does not heed; data.lights=false turns them off"
+            )
     speeds = known.speed[np.isfinite(known.speed)].abs()
     speed = (speeds if len(speeds) else np.concatenate([one.speed for one in recordings])).mean()
     recordings.sort(key=lambda one: one.number)

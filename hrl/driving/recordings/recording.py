@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from hrl.errors import InputError
 from hrl.protocols import Array
 
 ROW_COLUMNS = ("track_id", "frame", "x", "y", "heading", "speed", "length", "width")
+_SIZES = ("length", "width")
 _DRIFT_M = 5.0  # how far a tracker may let a standing vehicle wander
 _DRIFT_MPS = 4.0  # and how fast, on average over a short track
 
@@ -53,6 +55,8 @@ class Recording:
             rows. `None` means all of them. The steering envs set it.
         z: `(rows,)` m, the heights, if they are known.
         signals: what the lights of `road_map` show. With `None` they are all off.
+        is_scenario: whether it is one of many short recordings, each with its own map. If that map
+            has no lanes, or none under the tracks, steering passes over it.
     """
 
     number: int
@@ -74,6 +78,7 @@ class Recording:
     spans: Array | None = None
     z: Array | None = None
     signals: Signals | None = None
+    is_scenario: bool = False
 
     def __post_init__(self) -> None:
         freeze_arrays(self)
@@ -177,6 +182,8 @@ class Recording:
         refuse(rows["speed"] < 0, "has a negative speed at")
         starts = np.flatnonzero(np.concatenate([[True], ~same_track]))
         is_vehicle, derived = columns.get("is_vehicle"), columns.get("speed_is_derived")
+        own: dict[str, Any] = {name: rows[name][starts].astype(float) for name in _SIZES}
+        own |= {name: rows[name].astype(float) for name in ("x", "y", "heading", "speed", *heights)}
         return cls(
             is_vehicle=None if is_vehicle is None else np.asarray(is_vehicle, bool)[order[starts]],
             speed_is_derived=None if derived is None else np.asarray(derived, bool)[order],
@@ -186,9 +193,7 @@ class Recording:
             offsets=np.append(starts, len(order)),
             road_map=road_map,
             location=location,
-            parked_egos=False,
-            **{name: rows[name][starts].astype(float) for name in ("length", "width")},
-            **{name: rows[name].astype(float) for name in ("x", "y", "heading", "speed", *heights)},
+            **own,
         )
 
 

@@ -5,6 +5,7 @@ the positions of what stands still jitter or drift.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def scenario_table(
     by_track = dict(zip(_SIZES, np.where(np.isnan(given), defaults[:, :2], given).T, strict=True))
     by_track["is_vehicle"] = defaults[:, 2] > 0
     by_track["track_id"] = cleaning.track_ids([names[track] for track in tracks], notes)
-    recording = cleaning.assemble(ticks, segment, by_track, notes)
+    recording = replace(cleaning.assemble(ticks, segment, by_track, notes), is_scenario=True)
     return TrackTable(name, [recording], count, len(names), float(rows["speed"].mean()), notes)
 
 

@@ -1,6 +1,8 @@
 """`evaluate`, the one evaluator of all driving envs. It drives each recorded vehicle once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,11 +13,16 @@ from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings, as_recordings
-from hrl.driving.scoring.explanations import explain_collisions, guarantee_of
+from hrl.driving.scoring.explanations import (
+    Ticks,
+    explain_collisions,
+    guarantee_of,
+    unexplained_rate,
+)
 from hrl.driving.scoring.likeness import SAMPLED_METRICS, TICKS_IN_10_S, compare_samples
 from hrl.driving.scoring.metrics import Drive, compare_drives, mean_of, summarize
 from hrl.driving.scoring.playing import AllTogether, Driver, EgoByEgo
-from hrl.driving.scoring.red_lights import add_red_lights
+from hrl.driving.scoring.red_lights import LIGHT_METRICS, note_red_lights, sum_up_red_lights
 from hrl.driving.scoring.trajectories import write_trajectories
 from hrl.policies.sampling import CanDraw
 from hrl.protocols import Planner
@@ -30,11 +37,14 @@ class Measure(NamedTuple):
 
     Attributes:
         names: their keys in `metrics.json`.
-        add: puts them, and any columns of theirs, into an evaluation. It also gets the recordings.
+        note: puts columns into the rows of one window's evaluation, which has no metrics yet. It
+            also gets the recordings, and returns whatever else `sum_up` needs of them.
+        sum_up: gives the metrics, from the rows of all windows and from what `note` has returned.
     """
 
     names: tuple[str, ...]
-    add: Callable[[Evaluation, Sequence[Recording]], None]
+    note: Callable[[Evaluation, Sequence[Recording]], Any]
+    sum_up: Callable[[list[dict[str, Any]], list[Any]], Mapping[str, float | None]]
 
 
 def evaluate(
@@ -49,44 +59,65 @@ def evaluate(
     samples: int | None = None,
     seed: int = 0,
     redecide_forced: bool = False,
+    later: Iterable[Sequence[Recording]] = (),
     **env_settings: Any,
 ) -> Evaluation:
-    """Score a policy in an env of that class. `evaluate_driving` describes the other arguments."""
+    """Score a policy in an env of that class. `evaluate_driving` describes the other arguments.
+
+    `later` are further windows of recordings, of which one is in memory at a time. They count in
+    the metrics and the rows. The episodes and the trajectories are those of `recordings` alone.
+    """
     check_samples(samples)
     check_count("threads", threads)
     check_count("seed", seed, least=0)
-    recordings, settings = as_recordings(recordings), {"redecide_forced": redecide_forced}
-    player: EgoByEgo | AllTogether
-    if issubclass(env_class, DrivingBatch):
-        player = EgoByEgo(
-            env_class, recordings, planner, threads=threads, seed=seed, **settings, **env_settings
-        )
-    else:
-        player = AllTogether(recordings, planner, **settings, **env_settings)
-    with sharing_rows(threads):
-        episodes = player.play(policy)
-    drives = [one.info["drive"] for one in episodes]
-    humans = [Drive.recorded(*one.info["human"]) for one in episodes]
-    rows = [_row(n, one) | compare_drives(drives[n], humans[n]) for n, one in enumerate(episodes)]
-    test = Evaluation(summarize(rows, drives, humans), rows, episodes)
-    if samples is not None:
+    settings: dict[str, Any] = {"redecide_forced": redecide_forced, **env_settings}
+    measures, guarantee = [RED_LIGHTS, *measures], guarantee_of(planner)
+    drawn = drawing(policy, seed) if samples else policy
+    rows, first_episodes = list[dict[str, Any]](), list[Episode]()
+    drives, humans, notes = list[Drive](), list[Drive](), [list[Any]() for _ in measures]
+    for window in chain([as_recordings(recordings)], later):
+        player: EgoByEgo | AllTogether
+        if issubclass(env_class, DrivingBatch):
+            if rows and not env_class._control_class.egos(window):
+                continue
+            player = EgoByEgo(env_class, window, planner, threads=threads, seed=seed, **settings)
+        else:
+            player = AllTogether(window, planner, **settings)
         with sharing_rows(threads):
-            _add_samples(test, humans, player, drawing(policy, seed), samples)
-    add_red_lights(test)
-    for measure in measures:
-        measure.add(test, recordings)
-    if guarantee := guarantee_of(planner):
-        only_row = np.zeros(1, np.int64)
-        test.metrics.update(
-            explain_collisions(
-                guarantee,
-                rows,
-                lambda n: ((one, only_row) for one in player.snapshots(episodes[n])),
-            )
-        )
-    if trajectories is not None:
-        write_trajectories(trajectories, player.env.simulator, player.replays(episodes))
-    return test
+            part = _play(player, policy, len(rows))
+            if samples is not None:
+                _add_samples(part, player, drawn, samples)
+        for measure, own in zip(measures, notes, strict=True):
+            own.append(measure.note(part, window))
+        if guarantee:
+            explain_collisions(guarantee, part.rows, partial(_ticks_of, player, part.episodes))
+        if trajectories is not None and not rows:
+            write_trajectories(trajectories, player.env.simulator, player.replays(part.episodes))
+        first_episodes, rows = first_episodes or part.episodes, rows + part.rows
+        drives += [one.info["drive"] for one in part.episodes]
+        humans += [Drive.recorded(*one.info["human"]).detached() for one in part.episodes]
+        del player, part  # before the next window is loaded
+    metrics = summarize(rows, drives, humans)
+    if samples is not None:
+        metrics |= {name: mean_of(rows, name) for name in SAMPLED_METRICS}
+    for measure, own in zip(measures, notes, strict=True):
+        metrics |= measure.sum_up(rows, own)
+    if guarantee:
+        metrics |= unexplained_rate(rows)
+    return Evaluation(metrics, rows, first_episodes)
+
+
+def _play(player: EgoByEgo | AllTogether, policy: Driver, first_number: int) -> Evaluation:
+    episodes = player.play(policy)
+    rows = [
+        _row(number, one) | compare_drives(one.info["drive"], Drive.recorded(*one.info["human"]))
+        for number, one in enumerate(episodes, first_number)
+    ]
+    return Evaluation({}, rows, episodes)
+
+
+def _ticks_of(player: EgoByEgo | AllTogether, episodes: Sequence[Episode], number: int) -> Ticks:
+    return ((one, np.zeros(1, np.int64)) for one in player.snapshots(episodes[number]))
 
 
 def check_samples(samples: int | None) -> None:
@@ -119,28 +150,27 @@ def drawing(policy: Any, seed: int) -> Driver:
 
 
 def _add_samples(
-    test: Evaluation,
-    humans: Sequence[Drive],
-    player: EgoByEgo | AllTogether,
-    policy: Driver,
-    samples: int,
+    test: Evaluation, player: EgoByEgo | AllTogether, policy: Driver, samples: int
 ) -> None:
-    """Drive each ego's first 10 s so many times more, and add the `SAMPLED_METRICS`."""
+    """Drive each ego's first 10 s so many times more, and add columns for the `SAMPLED_METRICS`."""
     places = [
         [one.info["drive"].places for one in player.play(policy, TICKS_IN_10_S)]
         for _ in range(samples)
     ]
-    for row, human, *own in zip(test.rows, humans, *places, strict=True):
-        row |= compare_samples(own, human.places)
-    test.metrics.update({name: mean_of(test.rows, name) for name in SAMPLED_METRICS})
+    for row, episode, *own in zip(test.rows, test.episodes, *places, strict=True):
+        row |= compare_samples(own, Drive.recorded(*episode.info["human"]).places)
 
 
-def _add_waits(test: Evaluation, _: Sequence[Recording]) -> None:
+def _note_waits(test: Evaluation, _: Sequence[Recording]) -> None:
     for row, episode in zip(test.rows, test.episodes, strict=True):
         row["wait_ticks"] = episode.info["wait_ticks"]
-    waits = np.array([row["wait_ticks"] for row in test.rows]) * TICK_S
+
+
+def _sum_up_waits(rows: list[dict[str, Any]], _: list[None]) -> dict[str, float]:
+    waits = np.array([row["wait_ticks"] for row in rows]) * TICK_S
     figures = np.mean(waits > 0), waits.mean(), waits.max()
-    test.metrics.update(zip(WAITS.names, map(float, figures), strict=True))
+    return dict(zip(WAITS.names, map(float, figures), strict=True))
 
 
-WAITS = Measure(("waited_rate", "wait_mean_s", "wait_max_s"), _add_waits)
+WAITS = Measure(("waited_rate", "wait_mean_s", "wait_max_s"), _note_waits, _sum_up_waits)
+RED_LIGHTS = Measure(LIGHT_METRICS, note_red_lights, sum_up_red_lights)

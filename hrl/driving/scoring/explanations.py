@@ -39,8 +39,8 @@ def replay(
 
 def explain_collisions(
     guarantee: Guarantee, rows: Sequence[dict[str, Any]], ticks_of: Callable[[int], Ticks]
-) -> dict[str, float | None]:
-    """Add the monitor's columns to the `rows` of `episodes.csv`, and return its metric.
+) -> None:
+    """Add the monitor's columns to the `rows` of `episodes.csv`.
 
     `ticks_of` replays one episode, given its number.
     """
@@ -53,5 +53,9 @@ def explain_collisions(
             assumption, row["broken_at_tick"] = monitor.explain(0, row["other_track_id"])
             row["broken_assumption"] = assumption or UNEXPLAINED
             row["broken_by"] = row["other_track_id"] if assumption else None
+
+
+def unexplained_rate(rows: Sequence[dict[str, Any]]) -> dict[str, float | None]:
+    """The monitor's metric, from the columns of `explain_collisions`."""
     unexplained = [row["broken_assumption"] == UNEXPLAINED for row in rows]
     return {"unexplained_collision_rate": float(np.mean(unexplained))}

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -48,7 +50,10 @@ class Manner(NamedTuple):
         return cls(lateral, places.offset_m[1:], nearest[1:], count_lane_changes(graph, places))
 
 
-def _add_steering(test: Evaluation, recordings: Sequence[Recording]) -> None:
+_Noted = tuple[list[Manner], list[Manner], int]  # the egos', the humans', and how many are left out
+
+
+def _note(test: Evaluation, recordings: Sequence[Recording]) -> _Noted:
     ours, theirs = [], []
     for row, episode in zip(test.rows, test.episodes, strict=True):
         drive, ego = episode.info["drive"], episode.info["human"]
@@ -60,21 +65,29 @@ def _add_steering(test: Evaluation, recordings: Sequence[Recording]) -> None:
             "lane_changes": ours[-1].lane_changes,
             "human_lane_changes": theirs[-1].lane_changes,
         }
-    metrics = test.metrics
-    metrics["offroad_rate"] = float(np.mean([row["outcome"] == "offroad" for row in test.rows]))
-    metrics["egos_left_out"] = count_journeys(recordings)["egos_left_out"]
+    return ours, theirs, count_journeys(recordings)["egos_left_out"]
+
+
+def _sum_up(rows: list[dict[str, Any]], noted: list[_Noted]) -> dict[str, float | None]:
+    egos, humans, left_out = zip(*noted, strict=True)
+    ours, theirs = list(chain(*egos)), list(chain(*humans))
+    metrics: dict[str, float | None] = {
+        "offroad_rate": float(np.mean([row["outcome"] == "offroad" for row in rows])),
+        "egos_left_out": sum(left_out),
+    }
     lateral = ([one.lateral_accel for one in side] for side in (ours, theirs))
-    add_columns(test.rows, {"lateral_accel_w1_mps2": pooled_distance(*lateral)})
-    for name in _MEANS:
-        metrics[name] = mean_of(test.rows, name)
+    add_columns(rows, {"lateral_accel_w1_mps2": pooled_distance(*lateral)})
+    metrics |= {name: mean_of(rows, name) for name in _MEANS}
     for name, width in BIN_WIDTHS.items():
         pooled = (np.concatenate([getattr(one, name) for one in side]) for side in (ours, theirs))
         metrics[f"{name}_jsd"] = binned_jsd(*pooled, width=width)
+    return metrics
 
 
 STEERING = Measure(
     ("offroad_rate", "egos_left_out", *_MEANS, *(f"{name}_jsd" for name in BIN_WIDTHS)),
-    _add_steering,
+    _note,
+    _sum_up,
 )
 
 
@@ -107,9 +120,18 @@ def _sides_between(graph: LaneGraph, before: int, after: int) -> list[int]:
     ]
 
 
-@lru_cache(maxsize=8192)  # a training validates on the same humans again and again
+# A training validates on the same humans again and again.
+_HUMANS: WeakKeyDictionary[Recording, dict[int, Manner]] = WeakKeyDictionary()
+
+
 def human_manner(recording: Recording, track: int) -> Manner:
     """How the human of a track steered."""
+    if track not in (known := _HUMANS.setdefault(recording, {})):
+        known[track] = _manner_of(recording, track)
+    return known[track]
+
+
+def _manner_of(recording: Recording, track: int) -> Manner:
     rows = recording.driven(track)
     more = {"heading": recording.heading[rows], "nearest_m": _nearest_m(recording)[rows]}
     return Manner.of(Drive.recorded(recording, track)._replace(**more), road_under(recording).graph)

@@ -47,6 +47,10 @@ class Drive(NamedTuple):
         rows = recording.driven(track)
         return cls(recording.x[rows], recording.y[rows], recording.speed[rows])
 
+    def detached(self) -> "Drive":
+        """A copy, which keeps no recording in memory."""
+        return Drive(self.x.copy(), self.y.copy(), self.speed.copy())
+
     @property
     def places(self) -> Array:
         """(ticks + 1, 2) m."""

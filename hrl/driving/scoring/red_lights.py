@@ -1,4 +1,8 @@
-"""`add_red_lights`: how often the egos, and their humans, cross a stop line at red."""
+"""How often the egos, and their humans, cross a stop line at red."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +16,10 @@ LIGHT_METRICS = ("red_light_rate", "avoidable_red_light_rate", "human_red_light_
 _REACTION_S, _BRAKE_MPS2 = 0.5, 4.0  # with which a vehicle counts as able to stop
 
 
-def add_red_lights(test: Evaluation) -> None:
-    """Add the `LIGHT_METRICS`, and a column for each, if any episode's recording has lights."""
-    if all(episode.info["human"][0].signals is None for episode in test.episodes):
-        return
+def note_red_lights(test: Evaluation, recordings: Sequence[Recording]) -> bool:
+    """Add a column for each of the `LIGHT_METRICS` if a recording has lights, and say so."""
+    if all(one.signals is None for one in recordings):
+        return False
     for row, episode in zip(test.rows, test.episodes, strict=True):
         recording, track = episode.info["human"]
         rows = recording.driven(track)
@@ -24,9 +28,16 @@ def add_red_lights(test: Evaluation) -> None:
         ours = reds_run(recording, track, episode.info["drive"], episode.info["first_frame"])
         row["red_light"], row["avoidable_red_light"] = bool(ours), any(ours)
         row["human_red_light"] = bool(reds_run(recording, track, human, start))
-    test.metrics.update(
-        {key: mean_of(test.rows, key.removesuffix("_rate")) for key in LIGHT_METRICS}
-    )
+    return True
+
+
+def sum_up_red_lights(rows: list[dict[str, Any]], had_lights: list[bool]) -> dict[str, Any]:
+    """The `LIGHT_METRICS`, or none if there were no lights."""
+    if not any(had_lights):
+        return {}
+    for row, key in product(rows, LIGHT_METRICS):
+        row.setdefault(key.removesuffix("_rate"), False)
+    return {key: mean_of(rows, key.removesuffix("_rate")) for key in LIGHT_METRICS}
 
 
 def reds_run(recording: Recording, track: int, drive: Drive, first_frame: int) -> list[bool]:

@@ -1,0 +1,9 @@
+# @package _global_
+# `steering` in a synthetic town with traffic lights and turning traffic.
+defaults:
+  - steering
+  - _self_
+
+data:
+  synthetic:
+    road: town
