@@ -4,8 +4,12 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.tasks.data.copies import find_copies
+from experiments.tasks.data.copies import Outline, find_copies
 from hrl.driving.recordings import Recording
+
+
+def copies(recordings):
+    return find_copies(list(map(Outline.of, recordings)))
 
 
 def traffic(starts, window=(0, 9999), shift=0):
@@ -22,10 +26,8 @@ def traffic(starts, window=(0, 9999), shift=0):
 @given(st.integers(0, 200), st.integers(45, 300), st.integers(-999, 999))
 def test_a_stretch_of_a_recording_is_a_copy_whatever_its_frames_are_called(start, ticks, shift):
     starts = 10 * np.arange(40)
-    assert find_copies([traffic(starts), traffic(starts, (start, start + ticks), shift)]) == [
-        (0, 1)
-    ]
+    assert copies([traffic(starts), traffic(starts, (start, start + ticks), shift)]) == [(0, 1)]
 
 
 def test_the_same_tracks_at_other_intervals_are_no_copy():
-    assert find_copies([traffic(10 * np.arange(40)), traffic(11 * np.arange(40))]) == []
+    assert copies([traffic(10 * np.arange(40)), traffic(11 * np.arange(40))]) == []

@@ -29,9 +29,7 @@ def to_arrays(recording: Recording) -> dict[str, Array]:
 def from_arrays(arrays: Mapping[str, Array]) -> Recording:
     """The recording of `to_arrays`. Its tracks are checked as `Recording.from_rows` checks them."""
     parts: dict[str, dict[str, Any]] = {}
-    for key, value in (
-        dict(arrays) | json.loads(arrays["rest"].item(), object_hook=_fixed)
-    ).items():
+    for key, value in (dict(arrays) | _fixed(json.loads(arrays["rest"].item()))).items():
         part, _, name = key.partition(".")
         parts.setdefault(part, {})[name] = value
     recording = Recording(**parts["recording"])
