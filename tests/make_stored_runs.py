@@ -31,7 +31,7 @@ _AT_RANDOM = "{_target_:planners.RandomPolicy}"
 # By name, the overrides after `hrl train`. A name without its own experiment= is an experiment.
 TINY = {
     **dict.fromkeys(("shail", "shail_gail", "shail_paper", "learned_reward_only"), _DRIVING),
-    **dict.fromkeys(("smoke", "multi_vehicle", "steering", "steering_flat"), _DRIVING),
+    **dict.fromkeys(("smoke", "multi_vehicle", "steering", "steering_flat", "town"), _DRIVING),
     "constant_reward": re.sub(r"discriminator\S+ ", "", _DRIVING),
     "dqn": f"experiment=shail {_DRIVING} learner=dqn {_DQN}",
     "flat": f"experiment=shail_gail {_DRIVING} planner=flat",

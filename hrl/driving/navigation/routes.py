@@ -15,6 +15,7 @@ from hrl.protocols import Array
 
 NEAR_M = 1.0  # a start or a goal may lie so far outside its lanelet
 _CHANGE_M = 50.0  # the detour that a route makes to save one lane change
+_SETTLED_M = 15.0  # so far into a lanelet, the lines that come from all sides have joined
 _SAME_COST_M = 15.0
 _LONGEST_DETOUR_M = 400.0  # that an ego may choose by changing lanes
 _COST_PER_M_OUTSIDE, _COST_PER_RADIAN = 200.0, 30.0  # of a start that fits its lanelet badly
@@ -150,8 +151,7 @@ class Router:
     ) -> Iterator[tuple[float, _Way]]:
         """Each way that follows a lane from a place in its chain on, with its cost in m."""
         chain, metres = self.chains[lane], 0.0
-        least_m, onward = self._lengths[chain[place]] + 1.0, None
-        most = costs[chain[place]] + _SAME_COST_M
+        most, onward = costs[chain[place]] + _SAME_COST_M, None
         for own in map(chain.__getitem__, range(place, len(chain))):
             if own in goal_m:
                 yield metres + goal_m[own], _Way(lane, 0, math.inf, metres + goal_m[own])
@@ -169,9 +169,17 @@ class Router:
             metres += self._lengths[own]
         if onward and self.reach_m < math.inf:
             metres, then = onward[0], known[own := onward[1]]
-            until = max(metres + min(self._lengths[own], then.due_m) - self.reach_m, least_m)
+            due = metres + min(self._lengths[own], then.due_m) - self.reach_m
+            until = self._settled(chain, place, due)
             way = _Way(lane, then.changes, metres + then.due_m, metres + then.remaining_m, until)
             yield metres + costs[own], way
+
+    def _settled(self, chain: list[int], place: int, due_m: float) -> float:
+        """The first m from `due_m` on that is well into one of the lanelets after a place."""
+        start = self._lengths[chain[place]]
+        while due_m >= start + (length := self._lengths[chain[place + 1]]):
+            start, place = start + length, place + 1
+        return max(due_m, start + max(min(length / 2, _SETTLED_M), 1.0))
 
 
 def _preference(way: _Way) -> tuple[int, bool, int, float]:

@@ -33,7 +33,7 @@ def read_record(file: Path, offset: int) -> bytes:
     with _opened(file) as (stream, size):
         stream.seek(offset)
         data = stream.read(_length(stream, size))
-        if (_checksum(data),) != _FOOTER.unpack(stream.read(_FOOTER.size)):
+        if (checksum(data),) != _FOOTER.unpack(stream.read(_FOOTER.size)):
             raise ValueError(f"the record at byte {offset:,} is damaged; {_AGAIN}")
         return data
 
@@ -42,8 +42,8 @@ def _length(stream: BinaryIO, size: int) -> int:
     """Read a record's header, and make sure that the file holds all of the record."""
     offset, header = stream.tell(), stream.read(_HEADER.size)
     if len(header) == _HEADER.size:
-        length, checksum = _HEADER.unpack(header)
-        if checksum != _checksum(header[:8]):
+        length, stated = _HEADER.unpack(header)
+        if stated != checksum(header[:8]):
             or_else = ", or it is no uncompressed TFRecord file" * (offset == 0)
             raise ValueError(f"the record at byte {offset:,} is damaged{or_else}; {_AGAIN}")
         if stream.tell() + length + _FOOTER.size <= size:
@@ -51,7 +51,7 @@ def _length(stream: BinaryIO, size: int) -> int:
     raise ValueError(f"it is cut off within the record at byte {offset:,}; {_AGAIN}")
 
 
-def _checksum(data: bytes) -> int:
+def checksum(data: bytes) -> int:
     """CRC-32C, rotated and shifted as the format has it."""
     crc = import_extra("google_crc32c", "waymo").value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

@@ -5,10 +5,13 @@ type `lanelet` names the ways that are a lane's left and right border.
 """
 
 import math
+import sys
+from array import array
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, ParseError
 
@@ -24,6 +27,7 @@ from hrl.protocols import Array
 
 _MAX_FILE_BYTES = 2**27
 _MAX_KIND_LETTERS = 40
+_TAGS, _UNTAGGED = ("local_x", "local_y", "ele"), [math.nan] * 3
 
 
 def read_map(file: str | Path) -> RoadMap:
@@ -48,23 +52,62 @@ def read_map(file: str | Path) -> RoadMap:
             # need not read further.
             next(iterparse(stream, ["start"]))
             stream.seek(0)
-            return _parse(ElementTree.parse(stream).getroot())
+            return _parse(_Elements(stream))
     except KeyError as error:
         raise InputError(f"the map {file} refers to {error}, which it does not hold") from None
     except (OSError, ParseError, ValueError, LookupError) as error:
         raise InputError(f"cannot read the map {file}: {error}") from error
 
 
-def _parse(root: Element) -> RoadMap:
-    nodes, deleted_nodes = _live_elements(root, "node")
-    ways, deleted_ways = _live_elements(root, "way")
-    node_ids = [_live_refs(way.findall("nd"), deleted_nodes) for way in ways]
-    if not nodes or not any(node_ids):
+class _Elements:
+    """A file's elements that are not marked deleted. Most are nodes, so those are kept compactly.
+
+    Attributes:
+        node_ids: the id of each node.
+        in_metres: whether the nodes have `x` and `y`, and not `lon` and `lat`.
+        numbers: for each node those two, and its tags `local_x`, `local_y` and `ele`, or NaN.
+        ways: each without its nodes, and the ids of those.
+        deleted: by tag, the ids of the elements that are.
+    """
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.node_ids, self.in_metres, self.numbers = list[str](), False, array("d")
+        self.ways, self.relations = dict[Element, list[str]](), list[Element]()
+        self.deleted: dict[str, set[str | None]] = {"node": set(), "way": set(), "relation": set()}
+        for _, one in ElementTree.iterparse(stream):
+            if one.tag not in self.deleted:
+                continue
+            if one.get("action") == "delete" or one.get("visible") == "false":
+                self.deleted[one.tag].add(one.get("id"))
+            elif one.tag == "node":
+                self._add_node(one)
+            elif one.tag == "way":
+                self.ways[one] = [sys.intern(part.attrib["ref"]) for part in one.findall("nd")]
+                one[:] = one.findall("tag")
+            else:
+                self.relations.append(one)
+        self.deleted["node"] -= set(self.node_ids)
+        self.deleted["way"] -= {one.get("id") for one in self.ways}
+
+    def _add_node(self, node: Element) -> None:
+        self.in_metres |= not self.node_ids and "x" in node.attrib
+        self.node_ids.append(sys.intern(node.attrib["id"]))
+        x, y = ("x", "y") if self.in_metres else ("lon", "lat")
+        self.numbers.extend((_number(node.get(x, "")), _number(node.get(y, ""))))
+        tags = tags_of(node) if len(node) else None
+        self.numbers.extend([_number(tags.get(key, "")) for key in _TAGS] if tags else _UNTAGGED)
+        node.clear()
+
+
+def _parse(given: _Elements) -> RoadMap:
+    ways, deleted_ways, relations = list(given.ways), given.deleted["way"], given.relations
+    node_ids = [[r for r in own if r not in given.deleted["node"]] for own in given.ways.values()]
+    if not given.node_ids or not any(node_ids):
         raise ValueError("it holds no nodes or no ways")
-    tagged = _tagged_numbers(nodes, ("local_x", "local_y", "ele"))
-    points, utm_zone, utm_points = _positions(nodes, tagged[:, :2])
-    number_of = {node.attrib["id"]: number for number, node in enumerate(nodes)}
-    if len(number_of) < len(nodes):
+    tagged = np.frombuffer(given.numbers).reshape(len(given.node_ids), -1)[:, 2:]
+    points, utm_zone, utm_points = _positions(given)
+    number_of = {node_id: number for number, node_id in enumerate(given.node_ids)}
+    if len(number_of) < len(given.node_ids):
         raise ValueError("two nodes have the same id")
     lines, kinds, crossings = list[list[int]](), list[str](), list[tuple[bool, bool]]()
     line_of: dict[str | frozenset[str], int] = {}  # by the id of a way, or those of a split border
@@ -79,7 +122,7 @@ def _parse(root: Element) -> RoadMap:
         if refs:
             numbers = [number_of[ref] for ref in refs]
             line_of[way.attrib["id"]] = add_line(numbers, _kind(way), crossings_of(way))
-        elif way.find("nd") is not None:
+        elif given.ways[way]:
             deleted_ways.add(way.attrib["id"])
 
     def border(lanelet: Element, role: str) -> int | None:
@@ -97,7 +140,6 @@ def _parse(root: Element) -> RoadMap:
             line_of[frozenset(refs)] = add_line(joined, kind, (is_open, is_open))
         return line_of[frozenset(refs)]
 
-    relations = _live_elements(root, "relation")[0]
     lanelets: dict[Element, tuple[int, int]] = {}
     for one in relations:
         if _kind(one) == "lanelet":
@@ -132,15 +174,6 @@ def _parse(root: Element) -> RoadMap:
     )
 
 
-def _live_elements(root: Element, tag: str) -> tuple[list[Element], set[str | None]]:
-    """The elements with this tag that are not marked deleted, and the ids of those that are."""
-    every = root.findall(tag)
-    kept = [one for one in every if one.get("action") != "delete" and one.get("visible") != "false"]
-    if len(kept) == len(every):
-        return kept, set()
-    return kept, {one.get("id") for one in every} - {one.get("id") for one in kept}
-
-
 def _live_refs(members: Sequence[Element], deleted: set[str | None]) -> list[str]:
     return [ref for one in members if (ref := one.attrib["ref"]) not in deleted]
 
@@ -163,34 +196,23 @@ def _kind(element: Element) -> str:
     return tags_of(element).get("type", "")[:_MAX_KIND_LETTERS]
 
 
-def _positions(nodes: list[Element], local: Array) -> tuple[Array, int | None, Array | None]:
-    """Where the nodes are, given the `(nodes, 2)` m of their local tags, which may be NaN.
+def _positions(nodes: _Elements) -> tuple[Array, int | None, Array | None]:
+    """Where the nodes are.
 
     Returns:
         `(nodes, 2)` m, their UTM zone if they are georeferenced, and their `(nodes, 2)` m in that
         zone if the first are those of the tags.
     """
-    in_metres = "x" in nodes[0].attrib
-    keys = ("x", "y") if in_metres else ("lon", "lat")
-    given = np.column_stack([[_number(node.get(key, "")) for node in nodes] for key in keys])
+    numbers, in_metres = np.frombuffer(nodes.numbers).reshape(-1, 2 + len(_TAGS)), nodes.in_metres
+    given, local = numbers[:, :2], numbers[:, 2:4]
     points, utm_zone = (given, None) if in_metres else project_to_utm(given)
     has_own, has_local = ((np.abs(one) <= MAX_COORDINATE_M).all(axis=1) for one in (points, local))
     if has_local.all() and not in_metres:
         return (local, utm_zone, points) if utm_zone and has_own.all() else (local, None, None)
     if not has_own.all():
-        node = nodes[max(has_own, has_local, key=np.sum).argmin()].get("id")
+        node = nodes.node_ids[max(has_own, has_local, key=np.sum).argmin()]
         raise ValueError(f"node {node} has no position within {MAX_COORDINATE_M:g} m")
     return points, utm_zone, None
-
-
-def _tagged_numbers(nodes: list[Element], keys: tuple[str, ...]) -> Array:
-    """`(nodes, keys)` the values of some tags, or NaN."""
-    numbers = np.full((len(nodes), len(keys)), np.nan)
-    for row, node in enumerate(nodes):
-        if len(node):
-            tags = tags_of(node)
-            numbers[row] = [_number(tags.get(key, "")) for key in keys]
-    return numbers
 
 
 def _number(text: str) -> float:

@@ -169,7 +169,7 @@ class RoadMap:
 
 
 def distances_to_map(road_map: RoadMap, positions: Array) -> Array:
-    """`(positions,)` m from `(positions, 2)` m to the map's nearest line; 0 on its road."""
+    """`(positions,)` m from `(positions, 2)` m to the map's road or its nearest line."""
     # Each point is given twice, since Shapely refuses a line of one point or a polygon of two.
     line_of = np.arange(len(road_map.kinds)).repeat(2 * np.diff(road_map.offsets))
     lines = shapely.linestrings(road_map.points.repeat(2, axis=0), indices=line_of)

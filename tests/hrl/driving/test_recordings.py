@@ -208,11 +208,11 @@ def test_the_synthetic_scene_follows_from_its_seed():
     assert not np.array_equal(first, other)
 
 
-def test_the_distance_to_a_map_is_to_its_nearest_line_and_zero_within_a_lanelet():
+def test_the_distance_to_a_map_is_to_its_road_or_its_nearest_line():
     lines = [[(0, 0), (10, 0)], [(0, 4), (10, 4)], [(50, 50)]]
     road = RoadMap.from_lines([np.array(one, float) for one in lines], [""] * 3, [(0, 1), (2, 2)])
     positions = np.array([(5, 1), (5, 7), (13, -4), (11, 2), (50, 52)], float)
-    assert distances_to_map(road, positions) == pytest.approx([0, 3, 5, 5**0.5, 2])
+    assert distances_to_map(road, positions) == pytest.approx([0, 3, 5, 1, 2])
 
 
 def test_pickles_find_the_road_map_in_the_module_of_the_recording():

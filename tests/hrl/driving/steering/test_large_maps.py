@@ -76,9 +76,8 @@ def test_the_lane_follower_crosses_a_town_by_a_shortest_way(block, lanes):
     planner = LanePlanner()
     test = evaluate_steering([on(road, east, west)], LaneFollower(planner), planner, max_ticks=3000)
     assert [row["outcome"] for row in test.rows] == ["arrived"] * 2
-    assert [row["distance_m"] for row in test.rows] == pytest.approx(
-        [9 * block, 7 * block], rel=0.13
-    )
+    for row, blocks in zip(test.rows, (9, 7), strict=True):  # a turn cuts off up to 7 m
+        assert blocks * (block - 7) < row["distance_m"] < blocks * block
     for episode in test.episodes:  # the line does not jump where the lane is exchanged
         assert np.abs(np.diff(episode.trajectory.obs[:, 1])).max() < 0.3 or lanes > 1
 
