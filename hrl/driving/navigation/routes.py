@@ -15,7 +15,7 @@ from hrl.protocols import Array
 
 NEAR_M = 1.0  # a start or a goal may lie so far outside its lanelet
 _CHANGE_M = 50.0  # the detour that a route makes to save one lane change
-_SETTLED_M = 15.0  # so far into a lanelet, the lines that come from all sides have joined
+_SETTLED_M = 20.0  # so far into a lanelet, the lines that come from all sides have joined
 _SAME_COST_M = 15.0
 _LONGEST_DETOUR_M = 400.0  # that an ego may choose by changing lanes
 _COST_PER_M_OUTSIDE, _COST_PER_RADIAN = 200.0, 30.0  # of a start that fits its lanelet badly

@@ -51,14 +51,16 @@ def survey(
     places["lane"], places["s"], places["curvature"] = lane, s, stations["curvature"]
     places["x"], places["y"], places["cos"], places["sin"] = poses.T
     left_m = table["stations"][lane] - 1 - s
-    ahead = np.arange(len(s))[:, None] + np.minimum(left_m[:, None], BRANCH_M)
-    places["branch"] = stations["lanelet"][ahead]
+    for column, metres in enumerate(BRANCH_M):
+        ahead = np.arange(len(s)) + np.minimum(left_m, metres)
+        places["branch"][:, column] = stations["lanelet"][ahead]
     if reach_m < math.inf:  # another lane shows where the road leads from there
         is_cut = np.array([bool(graph.successors[chain[-1]]) for chain in chains])
         places["branch"][is_cut[lane] & (left_m < reach_m / 2)] = NO_BRANCH
     offsets, found = edges.by_cell(poses[:, :2], lane, _NEAR_M)
+    del poses, lane, s, left_m, ahead
     yields = _yields(graph, chains)
-    return RoadTables(waypoints, table, stations, yields, edges, offsets, places.take(found))
+    return RoadTables(waypoints, table, stations, yields, edges, offsets, places[found])
 
 
 def _paths(lanes: Lanes) -> tuple[Array, Array]:

@@ -10,6 +10,8 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
+import numpy as np
+
 from hrl.driving.roads.lane_graph import LaneGraph
 
 _REACHES_M = (math.inf, 150.0, 70.0, 35.0, 15.0)  # the first that keeps within the limits is taken
@@ -37,6 +39,12 @@ class _Cover:
         for one, nexts in enumerate(graph.successors):
             for after in nexts:
                 self._predecessors[after].append(one)
+        if reach_m < math.inf:  # a chain comes from the straightest, whose line suits all others
+            lines = graph.centres
+            chords = lines.points[lines.offsets[1:] - 1] - lines.points[lines.offsets[:-1]]
+            straightness = (np.hypot(*chords.T) / np.maximum(graph.lengths, 1e-9)).tolist()
+            for before in self._predecessors:
+                before.sort(key=straightness.__getitem__)
         self._chains: list[list[int]] = []
         self._places: list[dict[int, int]] = [{} for _ in graph.successors]  # in each chain
 

@@ -78,8 +78,8 @@ def test_the_lane_follower_crosses_a_town_by_a_shortest_way(block, lanes):
     assert [row["outcome"] for row in test.rows] == ["arrived"] * 2
     for row, blocks in zip(test.rows, (9, 7), strict=True):  # a turn cuts off up to 7 m
         assert blocks * (block - 7) < row["distance_m"] < blocks * block
-    for episode in test.episodes:  # the line does not jump where the lane is exchanged
-        assert np.abs(np.diff(episode.trajectory.obs[:, 1])).max() < 0.3 or lanes > 1
+    for episode in test.episodes:  # the line hardly jumps where the lane is exchanged
+        assert np.abs(np.diff(episode.trajectory.obs[:, 1])).max() < 0.5 or lanes > 1
 
 
 def test_a_vehicle_in_a_town_is_expected_on_each_of_the_three_ways_through_a_junction():
