@@ -67,18 +67,19 @@ def _paths(lanes: Lanes) -> tuple[Array, Array]:
     """The records of dtype `LANE`, and the waypoints."""
     from scipy.interpolate import CubicSpline  # half a second, which only steering need spend
 
-    paths = []
+    counts, waypoints = [], bytearray()  # it grows in place, where a list would be held twice
     for line in map(lanes.lines.line, range(len(lanes.offsets) - 1)):
         s = arc_length(*line.T)
         spline, fine = CubicSpline(s, line), np.linspace(0, s[-1], 4 * len(s))
         (x, y), (dx, dy) = spline(fine).T, spline(fine, 1).T
-        paths.append(resample_path(x, y, np.arctan2(dy, dx)))
-    table = np.zeros(len(paths), LANE)
-    table["points"] = list(map(len, paths))
+        counts.append(len(path := resample_path(x, y, np.arctan2(dy, dx))))
+        waypoints += path.tobytes()
+    table = np.zeros(len(counts), LANE)
+    table["points"] = counts
     table["stations"] = -(-table["points"] // _POINTS_PER_STATION)
     for first, count in ("start", "points"), ("first_station", "stations"):
         table[first] = offsets_of(table[count])[:-1]
-    return table, np.concatenate(paths)
+    return table, np.frombuffer(waypoints).reshape(-1, 4)
 
 
 def _stations(graph: LaneGraph, lanes: Lanes, lane: Array, s: Array) -> Array:
