@@ -48,6 +48,7 @@ nav:
   - Tasks:
       - tasks/driving.md
       - tasks/steering.md
+      - tasks/scenarios.md
       - tasks/every-vehicle.md
       - tasks/learned-options.md
       - tasks/continuous.md
@@ -66,6 +67,7 @@ nav:
       - reference/runs.md
       - reference/benchmark.md
       - reference/recordings.md
+      - reference/maps.md
       - reference/speed.md
       - reference/api.md
   - troubleshooting.md

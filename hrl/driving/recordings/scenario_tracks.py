@@ -1,7 +1,8 @@
 """`scenario_table`: the recording of a short scenario, whose tracks a car's sensors have seen.
 
 Such tracks come at 10 Hz and in SI units. They have gaps, their sizes vary from step to step, and
-the positions of what stands still jitter or drift.
+the positions of what stands still jitter or drift. Their speeds are so noisy that the accelerations
+between them have a standard deviation of 5 m/s².
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import cleaning, limits
 from hrl.driving.recordings.notes import Notes
 from hrl.driving.recordings.reader import TrackTable
+from hrl.driving.roads.polylines import smoothed
 from hrl.errors import InputError
 from hrl.protocols import Array
 
@@ -26,6 +28,8 @@ _LIMITS = {
 }
 _STANDING_M, _STANDING_MPS = 1.0, 0.5  # what its velocities may add up to, and their mean
 _DRIFT_M = 5.0
+_STIFFNESS = 60.0  # it halves a wave of 1.7 s
+_REWEIGHTINGS, _FAR_OFF_MPS = 5, 1.0
 
 
 def scenario_table(
@@ -47,6 +51,7 @@ def scenario_table(
     ranges = cleaning.tick_ranges(rows["tick"], starts, counts)
     measures = ["x", "y", "speed", "heading", *["z"] * ("z" in rows)]
     segment, ticks = cleaning.resample(rows, measures, starts, counts, *ranges)
+    ticks["speed"] = _smoothed(ticks["speed"], segment)
     is_standing = _stand_still(rows, starts, counts)
     notes.add("steadied_tracks", is_standing & (np.add.reduceat(rows["speed"], starts) > 0))
     for key, held in _at_rest(rows, starts, counts).items():
@@ -76,6 +81,15 @@ def _usable_rows(rows: Mapping[str, Array], notes: Notes) -> dict[str, Array]:
     if ((np.diff(rows["track"]) == 0) & (np.diff(rows["tick"]) == 0)).any():
         raise InputError("a track has two rows for one step")
     return rows | {"speed": np.hypot(rows["vx"], rows["vy"])}
+
+
+def _smoothed(speeds: Array, segment: Array) -> Array:
+    """Each segment's smooth speeds, with less weight on a speed that is far off."""
+    weights = np.ones(len(speeds))
+    for _ in range(_REWEIGHTINGS):
+        smooth = smoothed(speeds[:, None], weights, segment, _STIFFNESS)[:, 0]
+        weights = 1 / (1 + ((speeds - smooth) / _FAR_OFF_MPS) ** 2)
+    return np.maximum(smooth.round(9), 0.0)
 
 
 def _stand_still(rows: Mapping[str, Array], starts: Array, counts: Array) -> Array:

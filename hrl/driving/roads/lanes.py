@@ -7,10 +7,9 @@ centre line made smooth, the more so the more room the lane has. It comes from t
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
 from hrl.driving.roads.lane_graph import LaneGraph
-from hrl.driving.roads.polylines import Polylines, offsets_of
+from hrl.driving.roads.polylines import Polylines, offsets_of, smoothed
 from hrl.driving.roads.road_map import RIGHT
 from hrl.protocols import Array
 from hrl.runtime.arrays import index_ranges
@@ -65,22 +64,17 @@ class Lanes(NamedTuple):
 
 
 def _smooth(graph: LaneGraph, lanes: Lanes, lane: Array, middle: Array) -> Array:
-    """The points p that minimise  k·Σ |p[i−1] − 2·p[i] + p[i+1]|² + Σ w[i]·|p[i] − middle[i]|².
+    """The smooth lines. The pull towards `middle` falls with the room that the lane has.
 
-    w falls with the room that the lane has, and is raised where the line comes near a border.
+    It is raised where the line comes near a border.
     """
     half_width = np.abs(_to_borders(lanes, lane, middle))
     weights = np.maximum(half_width - _CLEARANCE_M, _LEAST_ROOM_M) ** -2.0
     is_inner = (np.diff(lane, prepend=-1) == 0) & (np.diff(lane, append=-1) == 0)
-    origins = middle[np.searchsorted(lane, lane)]
     parts = np.arange(lane[-1] + 1).repeat(np.diff(lanes.offsets)) * len(graph) + lanes.lanelets
     line, rows = np.empty_like(middle), np.arange(len(lane))
     for _ in range(_MOST_ROUNDS):
-        bends = _STIFFNESS * is_inner[rows]
-        before, after = np.roll(bends, 1), np.roll(bends, -1)
-        bands = [before + 4 * bends + after + weights[rows], -2 * (bends + after), after]
-        pull = weights[rows, None] * (middle[rows] - origins[rows])
-        line[rows] = origins[rows] + solveh_banded(bands, pull, lower=True)
+        line[rows] = smoothed(middle[rows], weights[rows], lane[rows], _STIFFNESS)
         clearance = _to_borders(lanes, lane[rows], line[rows])
         is_near = np.abs(clearance) < np.minimum(_CLEARANCE_M, half_width[rows] / 2)
         beyond = rows[~is_near & (clearance < 0)]  # a border with a spike may only make it seem so

@@ -79,6 +79,22 @@ def offsets_of(counts: Array | Sequence[int]) -> Array:
     return np.append(0, np.cumsum(counts, dtype=np.int64))
 
 
+def smoothed(values: Array, weights: Array, line: Array, stiffness: float) -> Array:
+    """Whittaker's smoother, on many lines at once. It gives the `(points, columns)` p that minimise
+
+        stiffness·Σ |p[i−1] − 2·p[i] + p[i+1]|² + Σ weights[i]·|p[i] − values[i]|²
+
+    `line` is the number of each point's line, in ascending order.
+    """
+    from scipy.linalg import solveh_banded  # only where it is needed
+
+    bends = stiffness * ((np.diff(line, prepend=-1) == 0) & (np.diff(line, append=-1) == 0))
+    before, after = np.roll(bends, 1), np.roll(bends, -1)
+    bands = [before + 4 * bends + after + weights, -2 * (bends + after), after]
+    origins = values[np.searchsorted(line, line)]
+    return origins + solveh_banded(bands, weights[:, None] * (values - origins), lower=True)
+
+
 def _pairs(which: Array) -> Array:
     return np.empty((len(which), 2))
 

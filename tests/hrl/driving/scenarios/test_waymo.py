@@ -241,3 +241,14 @@ def test_the_real_scenarios_have_what_waymo_says(data):
     assert (len(first.vehicles), len(second.vehicles)) == (70, 189)
     assert (first.signals.states.shape, second.signals) == ((91, 12), None)
     assert len({one.id for one in second.road_map.rules}) == 114
+
+
+def test_noisy_speeds_are_smoothed_and_the_positions_are_kept(read):
+    truth = 10 - 0.1 * np.arange(60)
+    noisy = truth + np.random.default_rng(0).normal(0, 0.3, 60)
+    noisy[0] = 0  # as where a tracker has only just found it
+    states = drive((0, 0), (7, 0), range(60))
+    recording = read(track(1, {n: one | {"vx": noisy[n]} for n, one in states.items()}))
+    assert recording.x == pytest.approx(0.7 * np.arange(60))
+    assert recording.speed == pytest.approx(truth, abs=0.35)
+    assert np.diff(recording.speed) * 10 == pytest.approx(-1, abs=0.7)
