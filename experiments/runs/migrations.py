@@ -117,7 +117,7 @@ def _run_6_to_7(run: Document) -> Document:
     if "data" in config:
         kept = {"parked_egos": True, "strict": False, "whole_tracks": True, "lights": False}
         files = [one["file"] for part in (run["header"].get("data") or {}).values() for one in part]
-        added = {"scenarios": not any(name.startswith("scenario_") for name in files)}
+        added: Document = {"scenarios": not any(name.startswith("scenario_") for name in files)}
         added |= {"window_km": 80.0, "window_rounds": 10}
         config["data"] = kept | added | config["data"]
         config["data"]["synthetic"] = {"road": None} | config["data"].get("synthetic", {})

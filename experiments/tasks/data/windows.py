@@ -19,12 +19,13 @@ class Windows:
     """
 
     def __init__(self, sources: Sequence[Source], lane_km: float, seed: int | None) -> None:
-        order = np.arange(len(sources))
-        self._always = [n for n in order if seed is not None and not sources[n].lane_km]
+        order, self._always = list(range(len(sources))), list[int]()
         if seed is not None:
-            order = np.random.default_rng(seed).permutation(np.setdiff1d(order, self._always))
+            self._always = [n for n in order if not sources[n].lane_km]
+            order = [n for n in order if sources[n].lane_km]
+            np.random.default_rng(seed).shuffle(order)
         self._sources, self._windows, held_km = sources, [list[int]()], 0.0
-        for index in order.tolist():
+        for index in order:
             if held_km and held_km + sources[index].lane_km > lane_km:
                 self._windows.append([])
                 held_km = 0.0

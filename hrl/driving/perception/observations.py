@@ -97,7 +97,7 @@ class ObserverParams(NamedTuple):
         scratch = np.empty(count, np.int64), np.empty(count), PathSamples.empty(paths)
         columns = len(_FORMS[observer.form][0]) * observer.motion, observer._feature_columns.stop
         sectors, radius_m = observer.form == "sectors", float(observer.radius_m)
-        return cls(sectors, radius_m, _FOCUS_M * observer.motion, *columns, *scratch)
+        return cls(sectors, radius_m, _FOCUS_M * observer.motion, columns[0], columns[1], *scratch)
 
 
 @takes(ObserverSettings)

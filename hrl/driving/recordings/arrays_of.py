@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hrl.driving.recordings.recording import ROW_COLUMNS, Recording
+from hrl.driving.recordings.recording import Recording
 from hrl.driving.roads.road_map import LaneletRules, Light, RoadMap
 from hrl.driving.roads.signals import Signals
 from hrl.protocols import Array
@@ -34,7 +34,7 @@ def from_arrays(arrays: Mapping[str, Array]) -> Recording:
         parts.setdefault(part, {})[name] = value
     recording = Recording(**parts["recording"])
     track = np.arange(len(recording)).repeat(np.diff(recording.offsets))
-    rows = {name: getattr(recording, name, None) for name in ROW_COLUMNS}
+    rows = {name: getattr(recording, name) for name in ("x", "y", "heading", "speed")}
     rows |= {name: getattr(recording, name)[track] for name in ("length", "width")}
     frames = np.arange(len(track)) + (recording.first_frame - recording.offsets[:-1])[track]
     Recording.from_rows(0, rows | {"track_id": recording.track_ids[track], "frame": frames})

@@ -1,7 +1,7 @@
 """`LightTables`: the traffic lights of some recordings, as the flat arrays that kernels read."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class LightTables(NamedTuple):
 def light_tables(recordings: tuple[Recording, ...]) -> LightTables:
     """Build the tables. The recordings follow one another on the clock of the `ReplayTables`."""
     count = sum(map(len, recordings)) * any(one.signals is not None for one in recordings)
-    tracks, states, passed = np.zeros(count, _OF_TRACK), [np.zeros(0, np.uint8)], []
+    tracks, states, passed = np.zeros(count, _OF_TRACK), [np.zeros(0, np.uint8)], list[Any]()
     first = clock = first_state = 0
     for one in recordings:
         own, first = tracks[first : first + len(one)], first + len(one)
