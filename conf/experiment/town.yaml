@@ -7,3 +7,6 @@ defaults:
 data:
   synthetic:
     road: town
+train:
+  rounds: 80
+  validate_every: 40

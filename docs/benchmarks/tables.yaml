@@ -54,6 +54,16 @@ steering:
     - {name: lane follower, overrides: experiment=steering policy=lane_follower, lead: true}
     - {name: cloning alone, overrides: experiment=steering train.rounds=0, lead: true}
 
+town:
+  page: tasks/steering.md
+  overrides: >-
+    experiment=town data.synthetic.recordings=10 data.train=[0,1,2,3] data.val=[4]
+    data.test=[6,7,8,9] trajectories=false
+  columns: [arrival_rate, collision_rate, red_light_rate, avoidable_red_light_rate, ade_5s_m]
+  rows:
+    - {name: "**learned**"}
+    - {name: lane follower, overrides: policy=lane_follower}
+
 intersection:
   page: tasks/steering.md
   folder: *tracks

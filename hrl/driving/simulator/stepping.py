@@ -27,6 +27,7 @@ from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
 _LEAST_LEAVING_SPEED_MPS = 1.0
+_QUEUE_M = 3.0  # with which IDM comes to rest 2 m behind its leader
 
 
 @kernel
@@ -63,10 +64,13 @@ def _replay_accel(tracks: Array, log: Array, vehicle: Vehicle, frame: int) -> fl
 
 
 @kernel
-def _react_with_idm(waypoints: Array, present: Array, slot: int, leaders: Array) -> None:
+def _react_with_idm(
+    waypoints: Array, present: Array, slot: int, leaders: Array, queues: bool
+) -> None:
     """Let IDM take a vehicle over from its record, or hand it back.
 
     `leaders` are the slots that it may have to follow. Its `accel` must hold `_replay_accel`.
+    SHAIL's gap ignores the lengths, so a follower may run into one who stands. Not if it `queues`.
     """
     vehicle = present[slot]
     gap, leader = math.inf, -1
@@ -76,6 +80,8 @@ def _react_with_idm(waypoints: Array, present: Array, slot: int, leaders: Array)
             if distance < gap or (distance == gap and other < leader):
                 gap, leader = distance, other
     has_leader = leader >= 0
+    if has_leader and queues:
+        gap = max(gap - (vehicle.length + present[leader].length) / 2.0 + _QUEUE_M, 0.1)
     if has_leader or vehicle.taken_over:
         closing_speed = vehicle.speed - present[leader].speed if has_leader else 0.0
         accel = idm_accel(vehicle.speed, gap, closing_speed)
@@ -94,9 +100,11 @@ def _has_left(tracks: Array, vehicle: Vehicle, frame: int) -> bool:
 
 @kernel
 def _choose_accels(
-    replay: ReplayTables, present: Array, frame: int, reactive: bool, index: SpatialIndex
+    replay: ReplayTables, present: Array, frame: int, state: SceneState, index: SpatialIndex
 ) -> None:
     """Set the `accel` of every vehicle that is not controlled."""
+    lit, reactive = state.lights.tracks, state.reactive
+    queues = len(lit) > 0 and len(present) > 0 and lit[present[0].track].lights > 0
     leading = 0  # only controlled and taken-over vehicles count as leaders
     for slot in range(len(present)):
         index.slots[leading] = slot
@@ -108,7 +116,7 @@ def _choose_accels(
             vehicle.accel = _replay_accel(replay.tracks, replay.log, vehicle, frame)
             if reactive and not vehicle.obstacle:
                 leaders = index.slots[near(index, vehicle, LEADER_BOUND_M, 0.0)]
-                _react_with_idm(replay.waypoints, present, slot, leaders)
+                _react_with_idm(replay.waypoints, present, slot, leaders, queues)
 
 
 @kernel
@@ -129,7 +137,7 @@ def advance_scene(replay: ReplayTables, state: SceneState, scene: int, index: Sp
     """
     own, slots, count = state.scenes[scene], state.vehicles[scene], 0
     present = slots[: state.counts[scene]]
-    _choose_accels(replay, present, own.frame, state.reactive, index)
+    _choose_accels(replay, present, own.frame, state, index)
     own.frame += 1
     for slot, vehicle in enumerate(present):
         if vehicle.leaving:

@@ -148,3 +148,12 @@ def test_the_lights_of_each_recording_are_on_its_own_clock():
 
 def test_without_lights_there_are_no_such_metrics():
     assert "red_light_rate" not in evaluate_driving([on(STREET, through(20, 90))], "expert").metrics
+
+
+@pytest.mark.parametrize(("has_lights", "outcome"), [(True, "timeout"), (False, "collision")])
+def test_only_where_there_are_lights_does_a_long_follower_queue_behind_the_ego(has_lights, outcome):
+    cars = on(STREET, through(80, 190, speed=10.0), through(30, 190, speed=10.0))
+    signals = Signals(np.full((1, 1), RED, np.uint8), repeats=True) if has_lights else None
+    recording = replace(cars, length=np.array([4.0, 8.0]), signals=signals)
+    test = evaluate_driving([recording], lambda seen: np.full((len(seen.rows), 1), -4.0))
+    assert test.rows[0]["outcome"] == outcome
