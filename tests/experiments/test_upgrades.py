@@ -296,3 +296,15 @@ def test_a_checkpoints_large_arrays_are_stored_with_zstd(tmp_path):
     assert stored["bytes_before_zstd"] == 2**21
     assert pa.decompress(stored["data"].numpy(), 2**21, "zstd").to_pybytes() == values.tobytes()
     assert np.array_equal(revive(read_checkpoint(tmp_path, "any"))["buffer"]["obs"], values)
+
+
+@pytest.mark.parametrize(
+    ("file", "scenarios"), [("scenario_0a1e.parquet", False), ("vehicle_tracks_000.csv", True)]
+)
+def test_an_old_run_on_argoverse_keeps_the_reader_that_it_had(hrl, file, scenarios):
+    unpacked(FIXTURES / "format_6.zip")
+    header = json.loads(Path("run/run.json").read_text())
+    header["data"]["test"] = [{"file": file}]
+    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    data = RUN.upgrade({"header": header, "config": config}, 6)["config"]["data"]
+    assert (data["scenarios"], data["whole_tracks"], data["lights"]) == (scenarios, True, False)
