@@ -51,7 +51,7 @@ def test_it_lists_the_sites_and_says_which_tracks_a_map_is_not_under(hrl, capsys
 @pytest.mark.parametrize(
     ("name", "header", "is_passed_over"),
     [
-        ("signals_7.csv", "second,phase", True),
+        ("phases_7.csv", "second,phase", True),
         ("a_weather.csv", "when,rain,wind,sun,fog", True),
         ("lights.csv", "light,east,north", True),
         ("vans.csv", "who,when,east,nroth", False),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.motion import follows
 from hrl.driving.kinematics.traffic import TICK_S
+from hrl.driving.simulator.state import DRIVING
 from hrl.options import OptionsExecutor
 from planners import Shield, VelocityPlanner
 from tests.toys import scene
@@ -69,7 +70,7 @@ def broken_promises(recording, shield, forecast="route", ticks=5, smooth=False):
     def note_followers(rows):
         for row in rows:
             ego, *others = env.simulator.vehicles[row, : env.simulator.counts[row]]
-            if "outcome" not in executor.infos[row] and excuses_followers:
+            if env.simulator.agents["status"][row] == DRIVING and excuses_followers:
                 followers[row] = {one["track_id"] for one in others if follows(ego, one)}
 
     rows = np.arange(DRIVERS)

@@ -126,8 +126,8 @@ def _next_near(lines: Polylines, point: int, last: int, place: Array, reach: flo
     """
     while point < last:
         dx, dy = lines.points[point, 0] - place[0], lines.points[point, 1] - place[1]
-        far_until = lines.arc[point] + math.sqrt(dx * dx + dy * dy) - reach
-        if far_until <= lines.arc[point + 1] + 1e-6:
+        far_until = lines.arc[point] + math.sqrt(dx * dx + dy * dy) - reach - 1e-6
+        if far_until <= lines.arc[point + 1]:
             break
         point = last_up_to(lines.arc, point, last, far_until)
     return point

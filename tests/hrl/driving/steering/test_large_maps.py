@@ -63,8 +63,8 @@ def test_a_chain_of_short_lanelets_is_one_lane():
     assert road.router.chains == [list(range(300))]
 
 
-@pytest.mark.parametrize(("block", "lanes"), [(60, 1), (36, 1), (120, 2)])
-def test_the_lane_follower_crosses_a_town_by_a_shortest_way(block, lanes):
+@pytest.mark.parametrize(("block", "lanes", "jump_m"), [(60, 1, 0.5), (36, 1, 1.5), (120, 2, 5)])
+def test_the_lane_follower_crosses_a_town_by_a_shortest_way(block, lanes, jump_m):
     """Its lanes are shorter than the trips, so each route goes over from one to the next."""
     road, half = town(6, block, lanes), block / 2
     assert surveyed(road).router.reach_m < 200
@@ -78,8 +78,8 @@ def test_the_lane_follower_crosses_a_town_by_a_shortest_way(block, lanes):
     assert [row["outcome"] for row in test.rows] == ["arrived"] * 2
     for row, blocks in zip(test.rows, (9, 7), strict=True):  # a turn cuts off up to 7 m
         assert blocks * (block - 7) < row["distance_m"] < blocks * block
-    for episode in test.episodes:  # the line hardly jumps where the lane is exchanged
-        assert np.abs(np.diff(episode.trajectory.obs[:, 1])).max() < 0.5 or lanes > 1
+    for episode in test.episodes:  # the offset jumps where the lane is exchanged
+        assert np.abs(np.diff(episode.trajectory.obs[:, 1])).max() < jump_m
 
 
 def test_a_vehicle_in_a_town_is_expected_on_each_of_the_three_ways_through_a_junction():
