@@ -13,7 +13,7 @@ from hrl.driving.recordings import synthetic_highway
 from hrl.driving.scoring.manner import STEERING
 from hrl.protocols import Array, Policy, Situation
 from planners import LanePlanner
-from planners.driving.steering.controller import KEEP
+from hrl.driving.navigation.controller import KEEP
 
 
 class SteeringTask(DrivingTask):

@@ -23,7 +23,7 @@ from hrl.protocols import Array, Planner
 from hrl.spaces import SetBox
 from hrl.transitions import Trajectory, Transitions
 from planners import LanePlanner
-from planners.driving.steering.controller import KEEP
+from hrl.driving.navigation.controller import KEEP
 
 _ACCELS_MPS2 = np.arange(-5, 3.1, 0.5)
 _JERKS_MPS3 = np.arange(-3, 3.1, 0.5)

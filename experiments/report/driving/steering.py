@@ -15,7 +15,7 @@ from hrl.driving.scoring.likeness import LIKENESS_METRICS
 from hrl.driving.scoring.manner import BIN_WIDTHS, FAR_NEIGHBOUR_M, human_manner
 from hrl.protocols import Array
 from planners import LaneFollower, LanePlanner
-from planners.driving.steering.controller import AIMS
+from hrl.driving.navigation.controller import AIMS
 
 _MANNERS = {  # each with its chart's title and axis, and the range that is shown
     "lateral_accel": ("Lateral acceleration", "m/s² to the left", -4, 4),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hrl.driving.envs.controls import Control
+from hrl.driving.envs.controls import Control, PathControl
 from hrl.driving.kinematics.traffic import FORECASTS, TrafficSnapshot, check_ticks
 from hrl.driving.perception.observations import (
     Observer,
@@ -71,6 +71,11 @@ class DrivingBase:
         self._reward_of[ARRIVED] = given.arrival_reward
         self._reward_of[[COLLISION, OFFROAD]] = given.collision_reward
         self._jitter, self._knows_routes = given.start_jitter_ticks, forecast == "route"
+
+    @classmethod
+    def _control_for(cls, **settings: Any) -> type[Control]:
+        """How the agents of an env with these settings are driven."""
+        return PathControl
 
     def expert_actions(self, rows: Array) -> Array:
         """The actions that track each vehicle's own record, as its human driver drove.

@@ -4,7 +4,6 @@ A control holds all that differs between the two: who can be driven, the actions
 what an agent knows. The env decides who is driven, and when each enters.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -15,10 +14,12 @@ import numpy as np
 
 from hrl.driving.envs.journeys import (
     as_steered,
+    as_traffic,
     check_drivable,
     journeys_of,
     road_under,
     steered_egos,
+    traffic_egos,
 )
 from hrl.driving.kinematics.bicycle import steering_space
 from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space, copy_without_routes
@@ -42,17 +43,12 @@ from hrl.driving.simulator.state import (
     SceneState,
     agent_number,
 )
+from hrl.driving.simulator.sensing import JOURNEY, Knowledge, sense_scenes
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_fits_memory
 from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import over_rows
-
-ARRIVAL_M = 2.0
-_JOURNEY = np.dtype(  # of a track: its map, its first lanelet, and its rows in the table of steps
-    [(name, "i8") for name in ("map", "first_lane", "start", "first_step", "end_step")]
-    + [("goal_x", "f8"), ("goal_y", "f8")]
-)
 
 
 class Control(ABC):
@@ -140,9 +136,13 @@ class SteeringControl(Control):
         return [as_steered(one) for one in recordings if not one.is_scenario or steered_egos([one])]
 
     def sense(self, scenes: Array) -> None:
-        given = self._simulator.state, self._roads, self._journeys, self._steps
-        known = self._sensed, self._routes, self._forecasts
-        over_rows(lambda part: _sense(*given, scenes[part], known), len(scenes))
+        state, known = self._simulator.state, self.knowledge
+        over_rows(lambda part: sense_scenes(state, known, scenes[part]), len(scenes))
+
+    @property
+    def knowledge(self) -> Knowledge:
+        tables = self._roads, self._journeys, self._steps
+        return Knowledge(*tables, self._sensed, self._routes, self._forecasts)
 
     def snapshot(self, agents: Array) -> TrafficSnapshot:
         simulator = self._simulator
@@ -164,22 +164,17 @@ class SteeringControl(Control):
         self._maps = list(dict.fromkeys(map(road_under, recordings)))
         numbers = {road: number for number, road in enumerate(self._maps)}
         self._roads, tracks = _tables_of(tuple(self._maps)), self._simulator.replay.tracks
-        self._journeys = journeys = np.zeros(len(tracks), _JOURNEY)
-        ends = self._records[tracks["first_row"] + tracks["driven"] - 1]
-        journeys["goal_x"], journeys["goal_y"], journeys["end_step"] = ends[:, 0], ends[:, 1], 1
+        self._journeys = journeys = np.zeros(len(tracks), JOURNEY)
+        journeys["end_step"] = 1
         steps, first, count = [np.array([NO_STEP], STEP)], 0, 1
         for one in recordings:
             own, first = journeys[first : first + len(one)], first + len(one)
             own["map"] = numbers[road_under(one)]
-            for track, _, start, found, faults in journeys_of(one):
-                if not faults:
-                    own[["start", "first_step", "end_step"]][track] = (
-                        start,
-                        count,
-                        count + len(found),
-                    )
-                    steps.append(found)
-                    count += len(found)
+            for journey in (journey for journey in journeys_of(one) if not journey.faults):
+                rows = count, (count := count + len(journey.steps))
+                names = ["start", "first_step", "end_step", "goal_x", "goal_y"]
+                own[names][journey.track] = journey.start, *rows, *journey.goal
+                steps.append(journey.steps)
         journeys["first_lane"] = np.searchsorted(self._roads.lanes["map"], journeys["map"])
         self._steps = np.concatenate(steps, dtype=STEP)
 
@@ -210,52 +205,11 @@ def _tables_of(roads: tuple[Road, ...]) -> RoadTables:
     return RoadTables.joined([road.tables if are_kept else road.surveyed() for road in roads])
 
 
-@kernel
-def _sense(
-    state: SceneState,
-    roads: RoadTables,
-    journeys: Array,
-    steps: Array,
-    scenes: Array,
-    known: tuple[Array, Array, Array],
-) -> None:
-    """Fill in the vehicles, routes and forecasts of a `SteeringSnapshot`, and end journeys.
+class TrafficControl(SteeringControl):
+    """`SteeringControl` for `Traffic`, which also drives those whose humans leave the road."""
 
-    Each vehicle is forecast once, for all the agents of its scene. A route's `lane` of −1 − n says
-    that its ego is to be placed anew in the lanelet n.
-    """
-    sensed, routes, forecasts = known
-    for scene in scenes:
-        present = state.vehicles[scene][: state.counts[scene]]
-        copy_without_routes(present, -1, sensed[scene])
-        for slot, vehicle in enumerate(present):
-            journey = journeys[vehicle.track]
-            if not vehicle.controlled or state.seats > 1:
-                forecast_lanes(roads, journey.map, vehicle, forecasts[scene, slot])
-            if not vehicle.controlled:
-                continue
-            number = agent_number(state, scene, vehicle.track)
-            agent, route, ego = state.agents[number], routes[number], sensed[scene, slot]
-            directions = Directions(
-                steps[journey.first_step : journey.end_step], journey.first_lane
-            )
-            if agent.ticks == 0 or route.lane < 0:
-                route.goal_x, route.goal_y = journey.goal_x, journey.goal_y
-                lanelet = -1 - route.lane if agent.ticks else journey.start
-                enter_lane(roads, directions, route, vehicle, lanelet)
-            follow_route(roads, directions, route, vehicle)
-            lane = roads.lanes[route.lane]
-            ego.path_start, ego.path_points, ego.s = lane.start, lane.points, route.s
-            ego.path_length = route.s + route.remaining_m if route.remaining_m > 0 else math.inf
-            front = route.s + ego.length / 2.0
-            station = station_at(roads, route.lane, front)
-            if len(state.lights.tracks) and front <= station.light_s < math.inf:
-                ego.light_m = station.light_s - front
-                show_light(
-                    state.lights, vehicle.track, state.scenes[scene].frame, station.light, ego
-                )
-            if agent.ticks > 0 and agent.status != COLLISION:
-                if outside_m(roads.edges, journey.map, ego.x, ego.y) > OFF_ROAD_M:
-                    agent.status = OFFROAD
-                elif math.hypot(ego.x - route.goal_x, ego.y - route.goal_y) <= ARRIVAL_M:
-                    agent.status = ARRIVED
+    egos = traffic_egos
+
+    @staticmethod
+    def adapted(recordings: Sequence[Recording]) -> Sequence[Recording]:
+        return SteeringControl.adapted(list(map(as_traffic, recordings)))

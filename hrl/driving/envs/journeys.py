@@ -30,6 +30,7 @@ class Journey(NamedTuple):
         rows: those of the recording that an ego drives.
         start: the lanelet in which they begin.
         steps: the route, as records of dtype `STEP`.
+        goal: x and y in m.
         faults: the reasons for which it is not driven, if any.
     """
 
@@ -37,11 +38,13 @@ class Journey(NamedTuple):
     rows: slice
     start: int
     steps: Array
+    goal: tuple[float, float]
     faults: tuple[str, ...]
 
 
 _KNOWN: WeakKeyDictionary[Recording, list[Journey]] = WeakKeyDictionary()
 _WITH_SPANS: WeakKeyDictionary[Recording, Recording] = WeakKeyDictionary()
+_AS_TRAFFIC: WeakKeyDictionary[Recording, Recording] = WeakKeyDictionary()
 
 
 def road_under(recording: Recording) -> Road:
@@ -71,13 +74,50 @@ def as_steered(recording: Recording) -> Recording:
     if recording.spans is not None or recording in _WITH_SPANS:
         return _WITH_SPANS.get(recording, recording)
     journeys = journeys_of(recording)
-    if not (cut := [j for j in journeys if not j.faults and j.rows != recording.rows(j.track)]):
+    if all(one.faults or one.rows == recording.rows(one.track) for one in journeys):
         return recording
+    return _WITH_SPANS.setdefault(recording, _with_journeys(recording, journeys))
+
+
+def as_traffic(recording: Recording) -> Recording:
+    """A copy in which a vehicle is driven even if its human leaves the road, or has no legal route.
+
+    It then goes to the nearest goal that has one.
+    """
+    if recording not in _AS_TRAFFIC:
+        journeys = [_mended(recording, one) for one in journeys_of(recording)]
+        if all(new is old for new, old in zip(journeys, journeys_of(recording), strict=True)):
+            return as_steered(recording)
+        _AS_TRAFFIC[recording] = _with_journeys(recording, journeys)
+    return _AS_TRAFFIC[recording]
+
+
+def traffic_egos(recordings: Sequence[Recording]) -> list[tuple[Recording, int]]:
+    return steered_egos(list(map(as_traffic, recordings)))
+
+
+def _with_journeys(recording: Recording, journeys: list[Journey]) -> Recording:
     spans = np.column_stack([recording.offsets[:-1], recording.offsets[1:]])
-    spans[[one.track for one in cut]] = [(one.rows.start, one.rows.stop) for one in cut]
-    _WITH_SPANS[recording] = copy = replace(recording, spans=spans)
-    _KNOWN[copy] = journeys
+    for one in (one for one in journeys if not one.faults):
+        spans[one.track] = one.rows.start, one.rows.stop
+    _KNOWN[copy := replace(recording, spans=spans)] = journeys
     return copy
+
+
+def _mended(recording: Recording, journey: Journey) -> Journey:
+    if not journey.faults or not {NO_ROUTE, LEAVES_ROAD}.issuperset(journey.faults):
+        return journey
+    road, first = road_under(recording), journey.rows.start
+    ends = np.array([[recording.x[first], recording.y[first]], journey.goal])
+    if road.graph.outside_m(ends[:1])[0] > OFF_ROAD_M:
+        return journey
+    if NO_ROUTE not in journey.faults:
+        return journey._replace(faults=())
+    for goal in road.router.goals_near(ends):
+        start, steps = road.router.find(np.array([ends[0], goal]), recording.heading[first])
+        if start >= 0 and math.dist(ends[0], goal) > _LEAST_JOURNEY_M:
+            return Journey(journey.track, journey.rows, start, steps, tuple(goal), ())
+    return journey
 
 
 def steered_egos(recordings: Sequence[Recording]) -> list[tuple[Recording, int]]:
@@ -124,7 +164,7 @@ def _find_journeys(recording: Recording) -> list[Journey]:
     except InputError:
         if not recording.is_scenario:
             raise
-        lost = -1, np.zeros(0, STEP), (NO_ROUTE, OFF_MAP)
+        lost = -1, np.zeros(0, STEP), (0.0, 0.0), (NO_ROUTE, OFF_MAP)
         return [Journey(track, recording.rows(track), *lost) for track in recording.egos.tolist()]
     outside, journeys = road.graph.outside_m(positions), []
     for track in recording.egos.tolist():
@@ -141,7 +181,8 @@ def _find_journeys(recording: Recording) -> list[Journey]:
             TOO_SHORT: math.dist(*positions[ends]) <= _LEAST_JOURNEY_M,
             OFF_MAP: is_off.all(),
         }
-        journeys.append(Journey(track, rows, start, steps, tuple(filter(found.get, found))))
+        goal, faults = tuple(positions[ends[1]]), tuple(filter(found.get, found))
+        journeys.append(Journey(track, rows, start, steps, goal, faults))
     return journeys
 
 

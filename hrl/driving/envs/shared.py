@@ -21,10 +21,6 @@ AGENT_NAME = "vehicle"
 _USUAL_VEHICLES = 6  # in a scene
 
 
-def control_of(steers: bool) -> type[Control]:
-    return SteeringControl if steers else PathControl
-
-
 def with_vehicles(given: Recordings, control: type[Control]) -> Sequence[Recording]:
     """The recordings that have a vehicle to drive. If none has, all, so that the env says so."""
     recordings = as_recordings(given)
@@ -95,9 +91,9 @@ class SharedDriving(DrivingBase):
         check_positive("controlled_share", controlled_share)
         check_range("controlled_share", controlled_share, 0, 1)
         check_ticks("window_ticks", 1 if window_ticks is None else window_ticks)
-        control = control_of(steers)
+        control = self._control_for(steers=steers)
         recordings = with_vehicles(recordings, control)
-        seats = max(map(len, recordings), default=1)  # a recording's tracks in their order
+        seats = self._seats_for(recordings, window_ticks)
         super().__init__(recordings, num_envs, seats, control, **settings)
         self._track_offsets = np.cumsum([0, *map(len, recordings)])
         self._share, self._window = controlled_share, window_ticks
@@ -105,6 +101,15 @@ class SharedDriving(DrivingBase):
         spaces = self._observer.space, control.action_space()
         self.agents = {AGENT_NAME: Seats(*spaces, num_envs * seats, usual)}
         self.reset(None, None)
+
+    @classmethod
+    def _control_for(cls, **settings: Any) -> type[Control]:
+        return SteeringControl if settings.get("steers") else PathControl
+
+    @staticmethod
+    def _seats_for(recordings: Sequence[Recording], window_ticks: int | None) -> int:
+        """A recording's tracks in their order."""
+        return max(map(len, recordings), default=1)
 
     def reset(self, seed: int | None, plays: int | None) -> None:
         self._rng, self._plays, self._played = np.random.default_rng(seed), plays, 0
@@ -133,13 +138,17 @@ class SharedDriving(DrivingBase):
         self._newcomers = simulator.newcomers(running)
         if not len(rows):
             return {}
-        tick = self._tick_results(rows)
+        return {AGENT_NAME: self._tick_results(rows)}
+
+    def _tick_results(self, rows: Array) -> Tick:
+        """Those whose episodes have ended are also dismissed."""
+        simulator, tick = self.simulator, super()._tick_results(rows)
         if tick.infos:
             simulator.dismiss(ended := np.array(list(tick.infos)))
             egos = np.searchsorted(self._control.ego_tracks, simulator.tracks_of(ended)).tolist()
             for (row, info), ego in zip(tick.infos.items(), egos, strict=True):
                 info.update(ego=ego, wait_ticks=int(simulator.agents["waited"][row]))
-        return {AGENT_NAME: tick}
+        return tick
 
     def snapshot(self, agent: str, rows: Array) -> TrafficSnapshot:
         return self._snapshot(rows)
@@ -160,7 +169,7 @@ class SharedDriving(DrivingBase):
         rng, count = self._rng, len(self._track_offsets) - 1
         number = self._played % count if self._window is None else rng.integers(count)
         tracks = np.arange(*self._track_offsets[number : number + 2])
-        first, frames = tracks[0], self.simulator.replay.tracks["first_frame"]
+        frames = self.simulator.replay.tracks["first_frame"]
         egos = np.intersect1d(tracks, self._control.ego_tracks)
         if self._window is not None:
             start = _draw_window_start(rng, frames[tracks], self._window)
@@ -169,13 +178,18 @@ class SharedDriving(DrivingBase):
             egos = chosen if len(chosen) else rng.choice(egos, 1)
             tracks = np.union1d(tracks[within], egos)
         driven = rng.permutation(egos)[: max(1, round(self._share * len(egos)))]
-        status, due = np.zeros((2, self.simulator.seats), np.int64)
-        status[:], status[tracks - first], status[driven - first] = ABSENT, REPLAYED, WAITING
         late = rng.integers(self._jitter + 1, size=len(driven))
-        due[driven - first] = (
-            frames[driven] + self.simulator.replay.tracks["skipped"][driven] + late
-        )
-        starts = np.array([[scene], [first], [frames[tracks].min() - 1]])
-        self.simulator.begin(*starts, status=status, due=due, steers=self._control.steers)
+        due = frames[driven] + self.simulator.replay.tracks["skipped"][driven] + late
+        self._begin(scene, tracks, driven, due)
         self._running[scene] = True
         self._played += 1
+
+    def _begin(self, scene: int, tracks: Array, driven: Array, due: Array) -> None:
+        """Begin a scene with some tracks of one recording. Those that are `driven` are `due`."""
+        first = self._track_offsets[np.searchsorted(self._track_offsets, tracks[0], "right") - 1]
+        status, frames = np.zeros((2, self.simulator.seats), np.int64)
+        status[:], status[tracks - first], status[driven - first] = ABSENT, REPLAYED, WAITING
+        frames[driven - first] = due
+        before = self.simulator.replay.tracks["first_frame"][tracks].min() - 1
+        starts = np.array([[scene], [first], [before]])
+        self.simulator.begin(*starts, status=status, due=frames, steers=self._control.steers)

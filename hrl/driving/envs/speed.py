@@ -66,6 +66,10 @@ class DrivingBatch(DrivingBase):
         self._recording_of = [one for one in self._recordings for _ in range(len(one))]
         self._renderers: dict[Recording, Renderer] = {}  # only the latest is kept
 
+    @classmethod
+    def _control_for(cls, **settings: Any) -> type[Control]:
+        return cls._control_class
+
     def reset(
         self,
         rows: Array,

@@ -7,12 +7,14 @@ import numpy as np
 
 from hrl.driving.kinematics.motion import pose_of
 from hrl.driving.kinematics.traffic import Vehicle
-from hrl.driving.navigation.tables import RoadTables, lane_pose, project, station_at
+from hrl.driving.navigation.edges import cell_at
+from hrl.driving.navigation.tables import RoadTables, lane_pose, project, project_nearby, station_at
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
 _CHANGE_M, _CHANGE_S = 8.0, 3.5  # a lane change needs so many metres, and so many seconds more
 _OVER_THE_LINE_M = 0.1
+_MISFIT_M, _MOST_MISFIT_M = 10.0, 6.0  # the offset that is as bad as a right angle, and the worst
 
 ROUTE = np.dtype(
     [
@@ -89,6 +91,21 @@ def enter_lane(
     near_s = _nearest_s(roads, lane, route.s, latest, route.goal_x, route.goal_y)
     goal = route.goal_x, route.goal_y, 1.0, 0.0
     route.goal_s, route.goal_offset, _, _ = project(roads, lane, near_s, goal)
+
+
+@kernel(inline=False)
+def lanelet_on_route(
+    roads: RoadTables, directions: Directions, map_index: int, vehicle: Vehicle
+) -> int:
+    """The lanelet of a route that a vehicle's pose fits best, or −1 if it is in none."""
+    cell, best, least = cell_at(roads.edges, map_index, vehicle.x, vehicle.y), -1, _MOST_MISFIT_M
+    for near in roads.nearby[roads.offsets[cell] : roads.offsets[cell + 1] if cell >= 0 else 0]:
+        s, offset, cos, _ = project_nearby(near, pose_of(vehicle))
+        lanelet = station_at(roads, near.lane, s).lanelet
+        misfit = abs(offset) + _MISFIT_M * (1.0 - cos)
+        if misfit < least and _step_at(directions, lanelet).lane >= 0:
+            best, least = lanelet, misfit
+    return best
 
 
 @kernel

@@ -97,6 +97,20 @@ class Router:
                 break
         return lanelet, steps
 
+    def goals_near(self, ends: Array) -> Array:
+        """For a start and a goal, the nearest point of each lanelet that can be reached.
+
+        They are on the centre lines, `(lanelets, 2)` m, and the nearest comes first.
+        """
+        graph = self._graph
+        if not len(starts := graph.near(ends[:1], NEAR_M)[1]):
+            return np.zeros((0, 2))
+        costs = dijkstra(self._backwards.T, indices=starts, min_only=True)
+        reached = np.flatnonzero(np.isfinite(costs))
+        along = graph.project(ends[1:].repeat(len(reached), axis=0), reached).along_m
+        points = graph.centres.at(reached, along)
+        return points[np.hypot(*(points - ends[1]).T).argsort()]
+
     def _best_start(self, starts: Projection, heading: float, steps: Array) -> int:
         """`starts.offset_m` is how far outside each lanelet the start is."""
         own = steps[np.searchsorted(steps["lanelet"], starts.lanelet, "right") - 1]

@@ -128,9 +128,9 @@ def _move(vehicle: Vehicle, accel: float) -> float:
     return vehicle.s - s
 
 
-@kernel(inline=False)
-def advance_scene(replay: ReplayTables, state: SceneState, scene: int, index: SpatialIndex) -> None:
-    """Advance one scene by a tick: move its vehicles, drop those that leave, add those that enter.
+@kernel
+def move_scene(replay: ReplayTables, state: SceneState, scene: int, index: SpatialIndex) -> None:
+    """Move a scene's vehicles by a tick, and drop those that leave.
 
     Each agent follows its command. Vehicles keep their order, and an agent's stays until it is
     `leaving`.
@@ -160,6 +160,13 @@ def advance_scene(replay: ReplayTables, state: SceneState, scene: int, index: Sp
                 slots[count] = vehicle
             count += 1
     state.counts[scene] = count
+
+
+@kernel(inline=False)
+def advance_scene(replay: ReplayTables, state: SceneState, scene: int, index: SpatialIndex) -> None:
+    """Advance one scene by a tick: move it, add the vehicles that enter, and judge its agents."""
+    own = state.scenes[scene]
+    move_scene(replay, state, scene, index)
     if own.frame < own.end_frame:
         first, last = replay.entry_offsets[own.frame], replay.entry_offsets[own.frame + 1]
         enter_recorded(replay, state, scene, replay.entry_tracks[first:last])

@@ -18,7 +18,7 @@ from hrl.runtime.compiling import kernel
 from planners.driving.plans import held
 from planners.driving.shields.constant_speed import conflicts_of
 from planners.driving.shields.protocol import TakesPlans, VelocityShield, check_shield
-from planners.driving.steering.controller import AIMS, as_tracking, roll_out_curve
+from hrl.driving.navigation.controller import AIMS, as_tracking, roll_out_curve
 
 # A curve covers so much room, then the speed held for so long, and then a stop with this braking.
 _LEAST_M, _HELD_S, _BRAKE_MPS2, _MOST_M = 15.0, 3.0, 2.0, 500.0

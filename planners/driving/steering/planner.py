@@ -30,7 +30,7 @@ from planners.driving.shields.protocol import VelocityShield, ask_shield
 from planners.driving.shields.rules import Rule
 from planners.driving.shields.verdicts import RATED_TICKS
 from planners.driving.steering.aims import AimSnapshot, AlongCurves
-from planners.driving.steering.controller import (
+from hrl.driving.navigation.controller import (
     AIMS,
     KEEP,
     TRACKING,

@@ -11,7 +11,7 @@ from hrl.protocols import Array, Situation
 from hrl.runtime.checks import check_positive
 from hrl.settings import takes
 from hrl.settings.rule_drivers import LaneFollowerSettings
-from planners.driving.steering.controller import AIMS, KEEP
+from hrl.driving.navigation.controller import AIMS, KEEP
 from planners.driving.steering.planner import LanePlanner
 
 _BRAKE_MPS2 = 1.5  # with which it slows for a bend or a line

@@ -31,7 +31,7 @@ from planners.driving.shields.foresight import (
     most_gained_m,
     set_horizon,
 )
-from planners.driving.steering.controller import KEEP, as_tracking, roll_out_curve
+from hrl.driving.navigation.controller import KEEP, as_tracking, roll_out_curve
 from planners.driving.steering.passing import passing_risk
 from planners.driving.steering.scratch import POINTS, SEQUELS, Ceiling, Scratch, most_points
 from planners.driving.steering.swept_zones import (

@@ -20,7 +20,7 @@ from hrl.driving.safety.zones import LANE_COS, LANE_M
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from hrl.runtime.vectors import WIDTH, Numbers, load, store, where
-from planners.driving.steering.controller import response_m
+from hrl.driving.navigation.controller import response_m
 
 MOST_PIECES = 16
 WAY = np.dtype(

@@ -130,17 +130,44 @@ def curvature_for(
 
 
 @kernel(inline=False)
-def roll_out_curve(
-    roads: RoadTables, route: Route, ego: Vehicle, tracking: Tracking, step_m: float, curve: Array
+def roll_out_from(
+    roads: RoadTables,
+    route: Route,
+    start: tuple[Pose, Pose, float],
+    tracking: Tracking,
+    step_m: float,
+    curve: Array,
 ) -> None:
-    """Fill `curve`, `(points, 4)`, with the poses that the controller gives from here on."""
-    pose, place = pose_of(ego), (route.s, route.offset, route.cos, route.sin)
-    curvature = ego.curvature
+    """Fill `curve`, `(points, 4)`, with the poses that the controller gives after a `start`.
+
+    That is a pose, its place in the route's lane, and the curvature that has led there.
+    """
+    pose, place, curvature = start
     for point in range(len(curve)):
-        curve[point, 0], curve[point, 1], curve[point, 2], curve[point, 3] = pose
         curvature = curvature_for(roads, route, place, tracking, step_m, curvature)
         pose = along_arc(pose, curvature, step_m)
         place = project(roads, route.lane, place[0] + step_m, pose)
+        curve[point, 0], curve[point, 1], curve[point, 2], curve[point, 3] = pose
+
+
+@kernel
+def roll_out_curve(
+    roads: RoadTables, route: Route, ego: Vehicle, tracking: Tracking, step_m: float, curve: Array
+) -> None:
+    """Fill `curve`, `(points, 4)`, with the ego's pose and those that the controller then gives."""
+    start = pose_of(ego), (route.s, route.offset, route.cos, route.sin), ego.curvature
+    curve[0, 0], curve[0, 1], curve[0, 2], curve[0, 3] = start[0]
+    roll_out_from(roads, route, start, tracking, step_m, curve[1:])
+
+
+@kernel
+def tracking_for(
+    roads: RoadTables, route: Route, speed: float, aim: int, shift: float, smooth: bool
+) -> Tracking:
+    """The `Tracking` of an aim that starts now, whether it is on offer or not."""
+    response = response_m(speed)
+    lag = _LAG_SHARE * response if smooth else 0.0
+    return Tracking(aim, _offset_of(roads, route, aim, shift), response, lag)
 
 
 @kernel
@@ -150,9 +177,10 @@ def start_all(snapshot: SteeringArrays, shift: float, smooth: bool, trackings: A
     for row, scene in enumerate(scenes):
         route, speed = routes[agents[row]], vehicles[scene, slots[row]].speed
         for aim, one in enumerate(trackings[row]):
+            _, one.offset, one.response, one.lag = tracking_for(
+                roads, route, speed, aim, shift, smooth
+            )
             one.aim = aim if is_offered(route, aim) else -1
-            one.offset, one.response = _offset_of(roads, route, aim, shift), response_m(speed)
-            one.lag = _LAG_SHARE * one.response if smooth else 0.0
 
 
 @kernel

@@ -1,0 +1,220 @@
+"""Whether a vehicle may hold a reservation: it must touch no other, and lock nobody in.
+
+Only `touches` belongs to the proof that vehicles never overlap. The rest keeps them moving, and
+away from outsiders.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hrl.driving.kinematics.geometry import Pose, boxes_overlap, to_frame
+from hrl.driving.reserving.records import (
+    RESERVATION,
+    WAY_STEP_M,
+    Ledger,
+    Reservation,
+    pose_after,
+    way_pose,
+)
+from hrl.driving.simulator.levels import are_apart
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+
+ADDED_LENGTH_M, ADDED_WIDTH_M = 0.5, 0.1  # to each box, so two keep this far apart
+_WAY_WIDTH_M = 0.3  # added to a box on a way as well, since a way is only meant
+_OUTSIDER_WIDTH_M = 0.4  # and to that of an outsider
+_LEAST_SLACK_M = 20.0  # in a circle of vehicles, each of which waits for the next
+_SAME_WAY_COS = math.sqrt(0.5)
+FREE, LOCKS_IN = -1, -2  # `objector` gives one of these, or an agent
+
+
+class Scratch(NamedTuple):
+    """Room for the kernels of one thread.
+
+    Attributes:
+        made: `(2,)` reservations that are being tried.
+        near: `(slots,)` the agents whose reservations may matter to the one that is asking.
+        heeded: `(slots,)` for each outsider among those, whether its presumed motion counts.
+        slack: `(slots,)` m, and `due`, `(slots,)` booleans, for the search for a circle.
+    """
+
+    made: Array
+    near: Array
+    heeded: Array
+    slack: Array
+    due: Array
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "Scratch":
+        slots = ledger.holders.shape[1]
+        near, (heeded, due) = np.zeros(slots, np.int64), np.zeros((2, slots), bool)
+        return cls(np.zeros(2, RESERVATION), near, heeded, np.zeros(slots), due)
+
+
+@kernel
+def _radius(held: Reservation) -> float:
+    """Of a circle around its box, with all that is ever added to that."""
+    added = ADDED_WIDTH_M + _WAY_WIDTH_M + _OUTSIDER_WIDTH_M
+    return 0.5 * math.sqrt((held.length + ADDED_LENGTH_M) ** 2 + (held.width + added) ** 2)
+
+
+@kernel
+def _overlap(a: Reservation, at: Pose, b: Reservation, bt: Pose, wider_m: float) -> bool:
+    wider_m += ADDED_WIDTH_M + (0.0 if b.is_kept else _OUTSIDER_WIDTH_M)
+    a_size = a.length + ADDED_LENGTH_M, a.width + ADDED_WIDTH_M
+    return boxes_overlap(at, a_size[0], a_size[1], bt, b.length + ADDED_LENGTH_M, b.width + wider_m)
+
+
+@kernel
+def _distance(a: Pose, x: float, y: float) -> float:
+    return math.sqrt((a[0] - x) ** 2 + (a[1] - y) ** 2)
+
+
+@kernel(inline=False)
+def touches(a: Reservation, b: Reservation, frame: int) -> bool:
+    """Whether the boxes of two reservations overlap at any frame from this one on.
+
+    After the last tick of both nothing changes. A tick is skipped only if the two cannot have
+    closed the gap that an earlier one showed.
+    """
+    reach = _radius(a) + _radius(b)
+    between = (a.swept[0] - b.swept[0]) ** 2 + (a.swept[1] - b.swept[1]) ** 2
+    if between > (reach + a.swept[2] + b.swept[2]) ** 2:
+        return False
+    last = max(a.start + a.ticks, b.start + b.ticks, frame)
+    ticks_per_m = 1.0 / (a.step_m + b.step_m + 1e-6)
+    while frame <= last:
+        at, bt = pose_after(a, frame - a.start), pose_after(b, frame - b.start)
+        room = _distance(at, bt[0], bt[1]) - reach
+        if room <= 0.0 and _overlap(a, at, b, bt, 0.0):
+            return True
+        frame += 1 + int(max(room, 0.0) * ticks_per_m)
+    return False
+
+
+@kernel(inline=False)
+def _reaches_soonest(own: Reservation, outsider: Reservation, frame: int) -> bool:
+    """Whether a reservation runs into an outsider that brakes fully now."""
+    there = outsider.soonest[0], outsider.soonest[1], outsider.soonest[2], outsider.soonest[3]
+    now, theirs = pose_after(own, frame - own.start), pose_after(outsider, 0)
+    is_behind = to_frame(now, theirs[0] - now[0], theirs[1] - now[1])[0] < 0.0
+    if is_behind and outsider.ticks:
+        return False
+    for tick in range(frame - own.start + 1, own.ticks + 1):
+        at, before = pose_after(own, tick), pose_after(own, tick - 1)
+        is_nearer = _distance(at, there[0], there[1]) < _distance(before, there[0], there[1])
+        if is_nearer and _overlap(own, at, outsider, there, 0.0):
+            return True
+    return False
+
+
+@kernel
+def follows(own: Reservation, other: Reservation, frame: int) -> bool:
+    """Whether the other is behind the vehicle's centre, and heads its way."""
+    at, bt = pose_after(own, frame - own.start), pose_after(other, frame - other.start)
+    is_behind = to_frame(at, bt[0] - at[0], bt[1] - at[1])[0] < 0.0
+    return is_behind and at[2] * bt[2] + at[3] * bt[3] > _SAME_WAY_COS
+
+
+@kernel(inline=False)
+def _metres_to(own: Reservation, other: Reservation) -> float:
+    """How far a vehicle could go on its way before it meets the other's stop, or infinity."""
+    there, reach, point = pose_after(other, other.ticks), _radius(own) + _radius(other), 0
+    while point < own.way_points:
+        at = way_pose(own, point)
+        room = _distance(at, there[0], there[1]) - reach
+        if room <= 0.0 and _overlap(own, at, other, there, _WAY_WIDTH_M):
+            return point * WAY_STEP_M
+        point += 1 + int(max(room, 0.0) / WAY_STEP_M)
+    return math.inf
+
+
+@kernel(inline=False)
+def _closes_circle(
+    ledger: Ledger, holder: int, made: Reservation, held: Reservation, own: Scratch
+) -> bool:
+    """Whether `made` waits, through others and with little slack, for one that it newly blocks."""
+    holders = ledger.holders[holder // ledger.seats][: ledger.counts[holder // ledger.seats]]
+    for place, number in enumerate(holders):
+        is_self = number == holder
+        own.slack[place] = math.inf if is_self else _metres_to(made, ledger.held[number])
+        own.due[place] = own.slack[place] < _LEAST_SLACK_M
+    place = 0
+    while place < len(holders):
+        if not own.due[place]:
+            place += 1
+            continue
+        one, slack, own.due[place] = ledger.held[holders[place]], own.slack[place], False
+        is_tight = slack + _metres_to(one, made) < _LEAST_SLACK_M
+        if is_tight and (not held.is_kept or _metres_to(one, held) == math.inf):
+            return True
+        for after, number in enumerate(holders):
+            if after != place and number != holder and slack < own.slack[after]:
+                total = slack + _metres_to(one, ledger.held[number])
+                if total < min(own.slack[after], _LEAST_SLACK_M):
+                    own.slack[after], own.due[after] = total, True
+        place = 0
+    return False
+
+
+@kernel(inline=False)
+def _locks_in(ledger: Ledger, holder: int, made: Reservation, near: int, own: Scratch) -> bool:
+    """Whether a reservation would newly make vehicles wait for one another in a circle.
+
+    A vehicle waits for another if its way leads through the place where that one will stand.
+    """
+    held, blocks_anew = ledger.held[holder], False
+    for number in own.near[:near]:
+        other = ledger.held[number]
+        if _metres_to(other, made) == math.inf:
+            continue
+        is_new = not held.is_kept or _metres_to(other, held) == math.inf
+        if _metres_to(made, other) < math.inf and (is_new or _metres_to(held, other) == math.inf):
+            return True
+        blocks_anew |= is_new
+    return blocks_anew and _closes_circle(ledger, holder, made, held, own)
+
+
+@kernel(inline=False)
+def find_near(ledger: Ledger, holder: int, at: Pose, metres: float, own: Scratch) -> int:
+    """Fill in the `near` and `heeded` of one that goes so far from a pose. Return how many.
+
+    An outsider's motion is not heeded if it follows, or if the vehicle is in its way already.
+    """
+    scene, held, count = holder // ledger.seats, ledger.held[holder], 0
+    frame, metres = ledger.frames[scene], metres + 0.5 * (held.length + held.width) + 1.0
+    for number in ledger.holders[scene][: ledger.counts[scene]]:
+        other = ledger.held[number]
+        reach = metres + other.swept[2] + other.way_points * WAY_STEP_M
+        reach += 0.5 * (other.length + other.width) + 1.0
+        is_near = (at[0] - other.swept[0]) ** 2 + (at[1] - other.swept[1]) ** 2 < reach**2
+        if is_near and number != holder and not are_apart(ledger.apart, held.track, other.track):
+            own.near[count] = number
+            if not other.is_kept:
+                own.heeded[count] = not held.is_kept or not (
+                    follows(held, other, frame) or touches(held, other, frame)
+                )
+            count += 1
+    return count
+
+
+@kernel(inline=False)
+def touched(ledger: Ledger, holder: int, made: Reservation, near: int, own: Scratch) -> int:
+    """One of the `near` agents that a reservation touches, or `FREE`."""
+    frame = ledger.frames[holder // ledger.seats]
+    for place, number in enumerate(own.near[:near]):
+        other = ledger.held[number]
+        if (other.is_kept or own.heeded[place]) and touches(made, other, frame):
+            return number
+        if not other.is_kept and _reaches_soonest(made, other, frame):
+            return number
+    return FREE
+
+
+@kernel
+def objector(ledger: Ledger, holder: int, made: Reservation, near: int, own: Scratch) -> int:
+    """The agent because of which another may not hold a reservation, or `LOCKS_IN`, or `FREE`."""
+    number = touched(ledger, holder, made, near, own)
+    return LOCKS_IN if number == FREE and _locks_in(ledger, holder, made, near, own) else number

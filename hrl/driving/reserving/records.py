@@ -1,0 +1,290 @@
+"""`RESERVATION`, where a vehicle will be at each coming tick, and the kernels that make one.
+
+A vehicle's own reservation holds the very actions that it will take, and the poses to which the
+simulator's kernels lead with those. A vehicle that reserves nothing, an *outsider*, gets one that
+is only presumed.
+"""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
+from hrl.driving.kinematics.geometry import Pose
+from hrl.driving.kinematics.motion import move, pose_of, straight_on
+from hrl.driving.kinematics.ramps import AT_ONCE, next_accel
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
+from hrl.driving.navigation.controller import Tracking, curvature_for, roll_out_from
+from hrl.driving.navigation.forecasts import STRAIGHT_ON
+from hrl.driving.navigation.progress import Route
+from hrl.driving.navigation.tables import RoadTables, lane_pose, project
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+
+MOST_TICKS = 96
+WAY_POINTS, WAY_STEP_M = 10, 2.0
+BRAKE_MPS2, BRAKE_JERK_MPS3 = 3.0, 3.2  # of the stop with which a reservation ends
+_LONGEST_STOP_S = 7.0  # a fast vehicle brakes harder, so that its stop fits into `MOST_TICKS`
+_STOPPED_MPS = 1e-3
+_KEPT_SPEED_TICKS = 25  # for which an outsider is presumed to go on
+X, Y, COS, SIN, SPEED, METRES, ACCEL, CURVATURE = range(8)
+
+RESERVATION = np.dtype(
+    [
+        ("start", "i8"),  # the frame of the first row of `path`
+        ("ticks", "i8"),  # after which the vehicle stands for ever
+        ("way_points", "i8"),  # how many rows of `way` are in use
+        ("lane", "i8"),  # along which it was made
+        ("track", "i8"),
+        ("due", "i8"),  # the frame at which the vehicle was to enter
+        ("is_kept", "?"),  # or else it is only presumed
+        *[(name, "f8") for name in ("length", "width")],
+        ("step_m", "f8"),  # the most that it moves in a tick
+        ("swept", "f8", 3),  # x, y and radius of a circle around the centres of `path`
+        ("soonest", "f8", 4),  # the pose in which an outsider would stand after full braking
+        ("way", "f8", (WAY_POINTS, 4)),  # the poses by which it means to go on after its stop
+        ("path", "f8", (MOST_TICKS + 1, 8)),  # `X` to `METRES` at each tick, and the next action
+    ],
+    align=True,
+)
+Reservation: TypeAlias = Any  # one record of dtype RESERVATION, inside a kernel
+
+
+class Ledger(NamedTuple):
+    """The reservations of some scenes.
+
+    Attributes:
+        held: `(agents,)` records of dtype `RESERVATION`. Outsiders have theirs here too.
+        holders: `(scenes, slots)` the agents whose reservations count, first in each row.
+        counts: `(scenes,)` how many those are.
+        frames: `(scenes,)` the present time.
+        seats: how many agents each scene has.
+        apart: the tracks that pass over each other, as `are_apart` takes them.
+    """
+
+    held: Array
+    holders: Array
+    counts: Array
+    frames: Array
+    seats: int
+    apart: Array
+
+
+class Course(NamedTuple):
+    """What a reservation does to the speed: a ramp for some `ticks`, and then one to a stop.
+
+    Each goes to an acceleration in m/s², with a jerk in m/s³.
+    """
+
+    ticks: int
+    accel: float
+    jerk: float
+    brake: float
+    brake_jerk: float
+
+
+@kernel
+def usual_brake(speed: float) -> float:
+    """The m/s², below 0, with which a reservation ends unless there is an emergency."""
+    return -max(BRAKE_MPS2, speed / _LONGEST_STOP_S)
+
+
+@kernel
+def ramp_course(speed: float, ticks: int, accel: float, jerk: float) -> Course:
+    """A ramp with the usual stop. It never brakes harder than that stop."""
+    brake = usual_brake(speed)
+    brake_jerk = BRAKE_JERK_MPS3 if brake == -BRAKE_MPS2 else AT_ONCE
+    return Course(ticks, max(accel, brake), jerk, brake, brake_jerk)
+
+
+@kernel
+def _accel_at(course: Course, tick: int, speed: float, accel: float) -> float:
+    """The m/s² of a tick, rounded as an action is. A stop ends at a speed of exactly 0."""
+    if tick < course.ticks:
+        accel = next_accel(speed, accel, course.accel, course.jerk)
+    else:
+        accel = next_accel(speed, accel, course.brake, course.brake_jerk)
+    if accel < 0.0 and speed + accel * TICK_S < _STOPPED_MPS:
+        accel = -speed / TICK_S * (1.0 + 1e-6)
+    return np.float64(np.float32(accel))
+
+
+@kernel
+def pose_after(held: Reservation, ticks: int) -> Pose:
+    """The pose so many ticks after the reservation's start."""
+    row = np.uint64(min(ticks, held.ticks))
+    return held.path[row, X], held.path[row, Y], held.path[row, COS], held.path[row, SIN]
+
+
+@kernel
+def way_pose(held: Reservation, point: int) -> Pose:
+    row = np.uint64(point)
+    return held.way[row, X], held.way[row, Y], held.way[row, COS], held.way[row, SIN]
+
+
+@kernel
+def action_at(held: Reservation, frame: int) -> tuple[float, float]:
+    """The acceleration and the curvature that lead on from a frame."""
+    row = np.uint64(min(frame - held.start, held.ticks))
+    return held.path[row, ACCEL], held.path[row, CURVATURE]
+
+
+@kernel
+def _write(held: Reservation, tick: int, pose: Pose, speed: float, metres: float) -> None:
+    path, row = held.path, np.uint64(tick)
+    path[row, X], path[row, Y], path[row, COS], path[row, SIN] = pose
+    path[row, SPEED], path[row, METRES] = speed, metres
+
+
+@kernel
+def _close(held: Reservation, vehicle: Vehicle, frame: int, ticks: int, top_speed: float) -> None:
+    """Fill in what follows from a `path` of so many ticks."""
+    held.start, held.ticks, held.step_m = frame, ticks, top_speed * TICK_S
+    held.length, held.width = vehicle.length, vehicle.width
+    middle, whole = ticks // 3, held.path[ticks, METRES]
+    before = held.path[middle, METRES]
+    held.swept[0], held.swept[1] = held.path[middle, X], held.path[middle, Y]
+    held.swept[2] = max(before, whole - before)
+
+
+@kernel(inline=False)
+def roll_out(
+    roads: RoadTables,
+    route: Route,
+    ego: Vehicle,
+    course: Course,
+    tracking: Tracking,
+    frame: int,
+    out: Reservation,
+) -> bool:
+    """Make the reservation of a course and a lateral aim. Return whether it ends at a stop."""
+    pose, place = pose_of(ego), (route.s, route.offset, route.cos, route.sin)
+    speed, accel, curvature, driven = ego.speed, ego.accel, ego.curvature, 0.0
+    tick, top_speed = 0, speed
+    _write(out, 0, pose, speed, 0.0)
+    while tick < MOST_TICKS and (tick < course.ticks or speed > 0.0):
+        accel = _accel_at(course, tick, speed, accel)
+        metres, speed = move(0.0, speed, accel)
+        curvature = curvature_for(roads, route, place, tracking, metres, curvature)
+        curvature = np.float64(np.float32(curvature))
+        out.path[tick, ACCEL], out.path[tick, CURVATURE] = accel, curvature
+        pose = along_arc(pose, clip_curvature(curvature), metres)
+        place = project(roads, route.lane, place[0] + metres, pose)
+        tick, driven, top_speed = tick + 1, driven + metres, max(top_speed, speed)
+        _write(out, tick, pose, speed, driven)
+    out.path[tick, ACCEL], out.path[tick, CURVATURE] = 0.0, np.float32(curvature)
+    _close(out, ego, frame, tick, top_speed)
+    out.lane, out.is_kept = route.lane, True
+    out.way_points = _points_before(route, driven)
+    way = out.way[: out.way_points]
+    roll_out_from(roads, route, (pose, place, curvature), tracking, WAY_STEP_M, way)
+    return speed == 0.0
+
+
+@kernel
+def _points_before(route: Route, driven: float) -> int:
+    """How many points of a way lie before the goal, where the vehicle leaves the scene."""
+    left_m = route.remaining_m - driven if route.remaining_m > 0.0 else math.inf
+    return int(min(max(left_m / WAY_STEP_M, 0.0), WAY_POINTS))
+
+
+@kernel
+def _between(a: Pose, b: Pose, share: float) -> Pose:
+    return (
+        a[0] + share * (b[0] - a[0]),
+        a[1] + share * (b[1] - a[1]),
+        a[2] + share * (b[2] - a[2]),
+        a[3] + share * (b[3] - a[3]),
+    )
+
+
+@kernel
+def _along(guide: Reservation, metres: float, tick: int) -> tuple[Pose, int]:
+    """The pose so far along a reservation and its way, and the tick from which to search on."""
+    beyond = metres - guide.path[guide.ticks, METRES]
+    if beyond < 0.0:
+        while guide.path[tick + 1, METRES] <= metres:
+            tick += 1
+        low, high = guide.path[tick, METRES], guide.path[tick + 1, METRES]
+        a, b = pose_after(guide, tick), pose_after(guide, tick + 1)
+        return _between(a, b, (metres - low) / (high - low)), tick
+    point = min(int(beyond / WAY_STEP_M), guide.way_points)
+    a = way_pose(guide, point - 1) if point else pose_after(guide, guide.ticks)
+    beyond -= point * WAY_STEP_M
+    if point == guide.way_points:
+        return (a[0] + beyond * a[2], a[1] + beyond * a[3], a[2], a[3]), tick
+    return _between(a, way_pose(guide, point), beyond / WAY_STEP_M), tick
+
+
+@kernel(inline=False)
+def sketch(
+    guide: Reservation, route: Route, ego: Vehicle, course: Course, frame: int, out: Reservation
+) -> bool:
+    """`roll_out`, but roughly and with no actions: along the curve of another reservation."""
+    found = min(frame - guide.start, guide.ticks)
+    before, speed, accel, driven = guide.path[found, METRES], ego.speed, ego.accel, 0.0
+    tick, top_speed = 0, speed
+    _write(out, 0, pose_of(ego), speed, 0.0)
+    while tick < MOST_TICKS and (tick < course.ticks or speed > 0.0):
+        accel = _accel_at(course, tick, speed, accel)
+        driven, speed = move(driven, speed, accel)
+        pose, found = _along(guide, before + driven, found)
+        tick, top_speed = tick + 1, max(top_speed, speed)
+        _write(out, tick, pose, speed, driven)
+    _close(out, ego, frame, tick, top_speed)
+    known_m = guide.path[guide.ticks, METRES] + guide.way_points * WAY_STEP_M - before - driven
+    out.way_points = min(_points_before(route, driven), int(max(known_m, 0.0) / WAY_STEP_M))
+    for point in range(out.way_points):
+        pose, found = _along(guide, before + driven + (point + 1) * WAY_STEP_M, found)
+        out.way[point, X], out.way[point, Y], out.way[point, COS], out.way[point, SIN] = pose
+    return speed == 0.0
+
+
+@kernel
+def _on_lane(roads: RoadTables, lane: Any, vehicle: Vehicle, metres: float) -> Pose:
+    """Where a vehicle is after so many metres, if it keeps its offset in a `FORECAST` lane."""
+    if lane.lane == STRAIGHT_ON:
+        return straight_on(vehicle, metres)
+    x, y, cos, sin = lane_pose(roads, lane.lane, lane.s + metres)
+    return x - lane.offset * sin, y + lane.offset * cos, cos, sin
+
+
+@kernel(inline=False)
+def presume(
+    roads: RoadTables, lanes: Array, vehicle: Vehicle, frame: int, out: Reservation
+) -> None:
+    """Expect an outsider to keep its speed for a while and then to stop, on its likeliest lane."""
+    lane, speed, driven, tick = lanes[0], vehicle.speed, 0.0, 0
+    for other in lanes:
+        lane = other if other.chance > lane.chance else lane
+    _write(out, 0, pose_of(vehicle), speed, 0.0)
+    while tick < MOST_TICKS and speed > 0.0:
+        accel = 0.0 if tick < _KEPT_SPEED_TICKS else usual_brake(vehicle.speed)
+        (driven, speed), tick = move(driven, speed, accel), tick + 1
+        _write(out, tick, _on_lane(roads, lane, vehicle, driven), speed, driven)
+    _close(out, vehicle, frame, tick, vehicle.speed)
+    out.track, out.is_kept = vehicle.track, False
+    soonest = straight_on(vehicle, vehicle.speed**2 / (2.0 * MAX_ACCEL_MPS2))
+    out.soonest[X], out.soonest[Y], out.soonest[COS], out.soonest[SIN] = soonest
+    is_under_way = lane.lane != STRAIGHT_ON and (vehicle.controlled or vehicle.speed > 0.0)
+    out.way_points = WAY_POINTS * is_under_way
+    for point in range(out.way_points):
+        pose = _on_lane(roads, lane, vehicle, driven + (point + 1) * WAY_STEP_M)
+        out.way[point, X], out.way[point, Y], out.way[point, COS], out.way[point, SIN] = pose
+
+
+@kernel(inline=False)
+def adopt(made: Reservation, held: Reservation) -> None:
+    """Let a vehicle hold the reservation that `roll_out` has made for it."""
+    held.start, held.ticks, held.way_points = made.start, made.ticks, made.way_points
+    held.lane, held.is_kept, held.step_m = made.lane, made.is_kept, made.step_m
+    held.length, held.width = made.length, made.width
+    for column in range(3):
+        held.swept[column] = made.swept[column]
+    for point in range(made.way_points):
+        for column in range(4):
+            held.way[point, column] = made.way[point, column]
+    for tick in range(made.ticks + 1):
+        for column in range(8):
+            held.path[tick, column] = made.path[tick, column]
