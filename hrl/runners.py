@@ -83,6 +83,22 @@ class FusedPlanner(Protocol):
         """
 
 
+JointRunner = Callable[[Array, Array, Array], tuple[Array, OptionResults]]
+"""Advances a `JointEnv` with one kind of agent until some options have ended.
+
+It gets the rows that are present, their plans, and the tick of its episode at which each plan
+began. It gives the rows whose options have ended, and their results without `tick_obs`.
+"""
+
+
+@runtime_checkable
+class JointPlanner(Protocol):
+    """A planner whose options some `JointEnv` can run from one decision to the next."""
+
+    def _joint_runner(self, env: object) -> JointRunner | None:
+        """The runner for `env`, or `None` if the executor must go tick by tick."""
+
+
 @runtime_checkable
 class TrustedEnv(Protocol):
     """A `BatchedEnv` that can vouch for its results, so that the executor need not check them."""

@@ -10,6 +10,7 @@ from planners.driving.shields.protocol import VelocityShield
 from planners.driving.shields.rules import Rule
 from planners.driving.steering.planner import LanePlanner
 from planners.driving.steering.rule_driver import LaneFollower
+from planners.driving.steering.traffic_planner import TrafficPlanner
 from planners.driving.velocity import Conflict, VelocityPlanner
 from planners.rooms_expert import RoomsExpert
 from planners.sequences import ActionRepeat, ActionSequences
@@ -35,6 +36,7 @@ __all__ = [
     "Rule",
     "Shield",
     "ShieldedCruise",
+    "TrafficPlanner",
     "TwoGoalsExpert",
     "UnlockExpert",
     "VelocityPlanner",

@@ -9,11 +9,11 @@ from experiments.runs.files import StoredRun
 from experiments.tasks.driving import DrivingTask
 from hrl.driving.envs.journeys import check_drivable
 from hrl.driving.envs.steering import SteeringBatch
+from hrl.driving.navigation.controller import KEEP
 from hrl.driving.recordings import synthetic_highway
 from hrl.driving.scoring.manner import STEERING
 from hrl.protocols import Array, Policy, Situation
 from planners import LanePlanner
-from hrl.driving.navigation.controller import KEEP
 
 
 class SteeringTask(DrivingTask):

@@ -17,6 +17,7 @@ __all__ = [
     "SteeringBatch",
     "SteeringEnv",
     "SteeringSnapshot",
+    "Traffic",
     "TrafficSnapshot",
     "evaluate_driving",
     "evaluate_shared",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from hrl.driving.envs.shared import SharedDriving
     from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
     from hrl.driving.envs.steering import SteeringBatch, SteeringEnv
+    from hrl.driving.envs.traffic import Traffic
     from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
     from hrl.driving.navigation.snapshot import SteeringSnapshot
     from hrl.driving.perception.observations import Observer
@@ -56,6 +58,7 @@ else:  # so that reading a recording does not wait for torch
             "record_steering": "scoring.public",
             "Observer": "perception.observations",
             "SharedDriving": "envs.shared",
+            "Traffic": "envs.traffic",
             "TrafficSnapshot": "kinematics.traffic",
             "VEHICLE": "kinematics.traffic",
             "evaluate_driving": "scoring.public",

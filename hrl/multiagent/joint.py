@@ -21,11 +21,13 @@ from hrl.options.running_options import RunningOptions
 from hrl.protocols import Planner, Policy
 from hrl.rewards import TrainingReward
 from hrl.rollouts import Episode, as_policy
+from hrl.runners import JointPlanner, JointRunner
 from hrl.runtime.checks import check_count
 from hrl.runtime.seeds import derive_seed
 from hrl.transitions import Decisions
 
 _QUEUED_DECISIONS = 64  # for each stream, while its policy's learner is not collecting
+_Ended = dict[Any, tuple[Decisions, list[dict[str, Any]]]]
 
 
 class _Agent:
@@ -57,6 +59,9 @@ class JointExecutor:
         policy_of: the name of each agent's policy, in the same form. By default they all share
             one, named `shared`. Agents of one policy need equal spaces and equally many options.
         seed: seeds the worlds in which learners collect. It is mixed with the learners' seeds.
+        observe_ticks: false lets `hrl.driving.Traffic` observe only at decisions, which is several
+            times as fast. Each tick's record then repeats its decision's observation, which is all
+            that AIRL and the learners read.
         **settings: `on_infeasible` and `redecide_forced`, as for `OptionsExecutor`.
 
     Attributes:
@@ -76,6 +81,7 @@ class JointExecutor:
         policy_of: Mapping[Any, Hashable] | Callable[[Any], Hashable] = lambda _: "shared",
         *,
         seed: int | None = None,
+        observe_ticks: bool = True,
         **settings: Any,
     ) -> None:
         if not isinstance(env, JointEnv):
@@ -92,6 +98,10 @@ class JointExecutor:
         for name in env.agents:
             self._add_agent(name, _entry(policy_of, name, "policy_of"))
         self.feeds = {policy: self._make_feed(team) for policy, team in self._teams.items()}
+        self._runner: JointRunner | None = None
+        if not observe_ticks and len(self._agents) == 1:
+            (planner,) = (agent.planner.planner for agent in self._agents.values())
+            self._runner = planner._joint_runner(env) if isinstance(planner, JointPlanner) else None
 
     def assign(self, policies: Mapping[Hashable, Any]) -> None:
         """Say who acts for a policy while the learner of another collects.
@@ -195,9 +205,7 @@ class JointExecutor:
         for agent in self._agents.values():
             agent.present[:] = False
 
-    def _tick(
-        self, policies: Mapping[Hashable, Policy]
-    ) -> dict[Any, tuple[Decisions, list[dict[str, Any]]]] | None:
+    def _tick(self, policies: Mapping[Hashable, Policy]) -> _Ended | None:
         """Move all agents by one tick.
 
         Returns:
@@ -215,6 +223,8 @@ class JointExecutor:
             if name in entries:
                 agent.options.begin_episodes(*entries[name], snapshots)
                 agent.present[entries[name][0]] = True
+            if self._runner is not None:
+                return self._run_ahead(name, policies[agent.policy], self._runner)
             if len(rows := np.flatnonzero(agent.present)):
                 policy, first_row = policies[agent.policy], agent.first_stream
                 moves[name] = rows, agent.options.decide_and_act(rows, policy, snapshots, first_row)
@@ -226,6 +236,16 @@ class JointExecutor:
             ):
                 ended[name] = decisions, [tick.infos.get(r, {}) for r in decisions.stream.tolist()]
         return ended
+
+    def _run_ahead(self, name: Any, policy: Policy, runner: JointRunner) -> _Ended:
+        """`_tick` for as many ticks as no agent has to decide."""
+        agent, snapshots = self._agents[name], partial(self.env.snapshot, name)
+        rows = np.flatnonzero(agent.present)
+        if (ran := agent.options.decide_and_run(rows, policy, snapshots, runner)) is None:
+            return {}
+        decisions, infos = ran
+        agent.present[decisions.stream[decisions.ended]] = False
+        return {name: (decisions, [infos.get(r, {}) for r in decisions.stream.tolist()])}
 
 
 def train_together(executor: JointExecutor, trainers: Mapping[Hashable, Any], rounds: int) -> None:

@@ -18,7 +18,7 @@ from hrl.options.checked_planner import CheckedPlanner
 from hrl.policies.sampling import sample_choices
 from hrl.protocols import Array, Policy, Situation, Tick
 from hrl.rewards import checked_rewards
-from hrl.runners import OptionResults
+from hrl.runners import JointRunner, OptionResults
 from hrl.runtime.arrays import index_ranges
 from hrl.spaces import allocate
 from hrl.transitions import Decisions
@@ -209,12 +209,31 @@ class RunningOptions:
         The policy sees the rows numbered from `first_row`. Objects that share a policy need
         different numbers, or their rows would share its memory.
         """
+        self._decide(rows, policy, snapshots, first_row)
+        return self.act(rows, snapshots(rows))
+
+    def decide_and_run(
+        self, rows: Array, policy: Policy, snapshots: Snapshots, runner: JointRunner
+    ) -> tuple[Decisions, Mapping[int, dict[str, Any]]] | None:
+        """Let rows decide as `decide_and_act` does, and `runner` drive until some options end.
+
+        Each tick of such an option gets the observation on which the option was chosen.
+        """
+        self._decide(rows, policy, snapshots, 0)
+        self.elapsed[rows] = 1  # it only says that they are running
+        plans = self._plans[rows] if len(rows) else rows
+        ended, ran = runner(rows, plans, self.episode_ticks[rows])
+        if not len(ended):
+            return None
+        ran = ran._replace(tick_obs=self.obs.take(ended.repeat(ran.duration), axis=0))
+        return self._finish_drawn(ended, ran, snapshots), ran.infos
+
+    def _decide(self, rows: Array, policy: Policy, snapshots: Snapshots, first_row: int) -> None:
         if len(idle := rows[self.elapsed[rows] == 0]):
             seen = self.situation(idle, snapshots(idle))._replace(rows=idle + first_row)
             choices, log_prob = sample_choices(policy, seen)
             self.start(idle, choices, seen.snapshot)
             self.log_prob[idle] = np.nan if log_prob is None else log_prob
-        return self.act(rows, snapshots(rows))
 
     def advance_and_finish(self, rows: Array, tick: Tick, snapshots: Snapshots) -> Decisions | None:
         """Count a tick, and give the records of the options that end with it, if any do."""
@@ -222,9 +241,11 @@ class RunningOptions:
         goes_on[self.advance(rows, tick, snapshots)[0]] = True
         if not len(ended := rows[~goes_on[rows]]):
             return None
-        log_prob = np.where(self.substituted[ended], np.nan, self.log_prob[ended])
-        known = None if np.isnan(log_prob).all() else log_prob
-        return self.finish(ended, self.results(ended, {}), snapshots, known)
+        return self._finish_drawn(ended, self.results(ended, {}), snapshots)
+
+    def _finish_drawn(self, rows: Array, ran: OptionResults, snapshots: Snapshots) -> Decisions:
+        log_prob = np.where(self.substituted[rows], np.nan, self.log_prob[rows])
+        return self.finish(rows, ran, snapshots, None if np.isnan(log_prob).all() else log_prob)
 
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:

@@ -50,9 +50,12 @@ def sharing_rows(threads: int) -> Iterator[None]:
         _row_threads.reset(token)
 
 
-def over_rows(work: Callable[[slice], None], rows: int) -> None:
-    """Call `work` on slices that cover the rows. Inside `sharing_rows`, threads share them."""
-    if (parts := min(_row_threads.get(), 1 + rows // ROWS_PER_THREAD)) == 1:
+def over_rows(work: Callable[[slice], None], rows: int, weight: int = 1) -> None:
+    """Call `work` on slices that cover the rows. Inside `sharing_rows`, threads share them.
+
+    Each row is as much work as `weight` usual ones.
+    """
+    if (parts := min(_row_threads.get(), 1 + rows * weight // ROWS_PER_THREAD, rows)) <= 1:
         work(slice(0, rows))  # a single env would feel the microseconds of the general way
     else:
         bounds = [rows * n // parts for n in range(parts + 1)]

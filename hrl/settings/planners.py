@@ -52,6 +52,26 @@ class LaneSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrafficSettings:
+    """The settings of `planners.TrafficPlanner`.
+
+    Args:
+        changes_mps2: the changes of acceleration, in rising order. Each is an option with each
+            lateral aim.
+        ticks: how long an option lasts, up to 10. The vehicles of a scene decide together, so a
+            newcomer's first option is cut short.
+        shift_m: how far to the side a shift within the lane aims.
+        reserves: whether options must keep clear of the others' reservations. False is for
+            ablations, and lets vehicles collide.
+    """
+
+    changes_mps2: Sequence[float] = VelocitySettings.changes_mps2
+    ticks: int = 5
+    shift_m: float = LaneSettings.shift_m
+    reserves: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class RepeatSettings:
     """The settings of `planners.ActionRepeat`.
 

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hrl.driving import SteeringBatch, evaluate_steering
+from hrl.driving.navigation.controller import Tracking, roll_out_curve
 from hrl.driving.recordings import synthetic_highway, synthetic_roundabout
 from hrl.errors import InputError
 from hrl.learners.distributions import mean_option
 from hrl.options import GymBatch, OptionsExecutor
 from planners import Foresight, LaneFollower, LanePlanner, RandomPolicy
 from planners.driving.shields.checks import with_escape
-from hrl.driving.navigation.controller import Tracking, roll_out_curve
 from planners.driving.steering.scratch import Ceiling
 from planners.driving.steering.shield import rate_plans
 from planners.driving.steering.swept_zones import touching_stretch

@@ -18,12 +18,12 @@ from experiments.tasks import DrivingTask
 from hrl.driving.kinematics.bicycle import along_arc
 from hrl.driving.kinematics.geometry import arc_length
 from hrl.driving.kinematics.traffic import TICK_S
+from hrl.driving.navigation.controller import KEEP
 from hrl.driving.recordings import Recording
 from hrl.protocols import Array, Planner
 from hrl.spaces import SetBox
 from hrl.transitions import Trajectory, Transitions
 from planners import LanePlanner
-from hrl.driving.navigation.controller import KEEP
 
 _ACCELS_MPS2 = np.arange(-5, 3.1, 0.5)
 _JERKS_MPS3 = np.arange(-3, 3.1, 0.5)

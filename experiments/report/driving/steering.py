@@ -10,12 +10,12 @@ from experiments.report.page import Section
 from experiments.tasks.task import Agent
 from hrl.driving.kinematics.geometry import WAYPOINT_SPACING
 from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.navigation.controller import AIMS
 from hrl.driving.navigation.snapshot import as_steering
 from hrl.driving.scoring.likeness import LIKENESS_METRICS
 from hrl.driving.scoring.manner import BIN_WIDTHS, FAR_NEIGHBOUR_M, human_manner
 from hrl.protocols import Array
 from planners import LaneFollower, LanePlanner
-from hrl.driving.navigation.controller import AIMS
 
 _MANNERS = {  # each with its chart's title and axis, and the range that is shown
     "lateral_accel": ("Lateral acceleration", "m/s² to the left", -4, 4),

@@ -22,32 +22,24 @@ from hrl.driving.envs.journeys import (
     traffic_egos,
 )
 from hrl.driving.kinematics.bicycle import steering_space
-from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space, copy_without_routes
-from hrl.driving.navigation.edges import OFF_ROAD_M, outside_m
-from hrl.driving.navigation.forecasts import FORECAST, MOST_LANES, forecast_lanes
-from hrl.driving.navigation.progress import ROUTE, Directions, enter_lane, follow_route
+from hrl.driving.kinematics.traffic import TrafficSnapshot, action_space
+from hrl.driving.navigation.forecasts import FORECAST, MOST_LANES
+from hrl.driving.navigation.progress import ROUTE
 from hrl.driving.navigation.road import FEW_ROADS, Road
 from hrl.driving.navigation.routes import NO_STEP, STEP
 from hrl.driving.navigation.snapshot import SteeringSnapshot
-from hrl.driving.navigation.tables import RoadTables, station_at
+from hrl.driving.navigation.tables import RoadTables
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.recording import egos_of
 from hrl.driving.simulator import Simulator
 from hrl.driving.simulator.expert import tracking_actions
-from hrl.driving.simulator.lights import show_light
-from hrl.driving.simulator.state import (
-    ARRIVED,
-    COLLISION,
-    DRIVING,
-    OFFROAD,
-    SceneState,
-    agent_number,
-)
 from hrl.driving.simulator.sensing import JOURNEY, Knowledge, sense_scenes
+from hrl.driving.simulator.state import (
+    DRIVING,
+)
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_fits_memory
-from hrl.runtime.compiling import kernel
 from hrl.runtime.threads import over_rows
 
 
@@ -83,6 +75,11 @@ class Control(ABC):
     @staticmethod
     def adapted(recordings: Sequence[Recording]) -> Sequence[Recording]:
         """The recordings as the simulator is to have them."""
+        return recordings
+
+    @staticmethod
+    def judged(recordings: Sequence[Recording]) -> Sequence[Recording]:
+        """The recordings as the metrics are to have them, also those in which nobody is driven."""
         return recordings
 
     @abstractmethod
@@ -212,4 +209,8 @@ class TrafficControl(SteeringControl):
 
     @staticmethod
     def adapted(recordings: Sequence[Recording]) -> Sequence[Recording]:
-        return SteeringControl.adapted(list(map(as_traffic, recordings)))
+        return SteeringControl.adapted(TrafficControl.judged(recordings))
+
+    @staticmethod
+    def judged(recordings: Sequence[Recording]) -> Sequence[Recording]:
+        return list(map(as_traffic, recordings))

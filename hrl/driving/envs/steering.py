@@ -16,6 +16,11 @@ from hrl.settings.driving import SteeringSettings
 _UNDER_WAY_MPS = 2.0
 
 
+def standing_share(speed: Array) -> Array:
+    """How much of the `standing_reward` a tick earns that ends at these m/s."""
+    return np.maximum(1 - speed / _UNDER_WAY_MPS, 0)
+
+
 @takes(SteeringSettings, DrivingBatch)
 class SteeringBatch(DrivingBatch):
     """The steering benchmark as a `BatchedEnv`. It differs from `DrivingBatch` as follows.
@@ -56,8 +61,7 @@ class SteeringBatch(DrivingBatch):
 
     def _rewards(self, rows: Array) -> Array:
         speed = self.simulator.vehicles["speed"][self.simulator.locate(rows)]
-        standing = np.maximum(1 - speed / _UNDER_WAY_MPS, 0)
-        return super()._rewards(rows) + self._standing_reward * standing
+        return super()._rewards(rows) + self._standing_reward * standing_share(speed)
 
 
 @takes(SteeringBatch)

@@ -1,7 +1,7 @@
 """Whether a vehicle may hold a reservation: it must touch no other, and lock nobody in.
 
-Only `touches` belongs to the proof that vehicles never overlap. The rest keeps them moving, and
-away from outsiders.
+Only `find_near` and `touched_holder` belong to the proof that vehicles never overlap. The rest
+keeps them moving, and away from outsiders.
 """
 
 import math
@@ -200,21 +200,33 @@ def find_near(ledger: Ledger, holder: int, at: Pose, metres: float, own: Scratch
     return count
 
 
-@kernel(inline=False)
-def touched(ledger: Ledger, holder: int, made: Reservation, near: int, own: Scratch) -> int:
-    """One of the `near` agents that a reservation touches, or `FREE`."""
+@kernel
+def touched_holder(ledger: Ledger, holder: int, made: Reservation, near: int, own: Scratch) -> int:
+    """One of the `near` agents whose reservation another touches, or `FREE`."""
     frame = ledger.frames[holder // ledger.seats]
-    for place, number in enumerate(own.near[:near]):
-        other = ledger.held[number]
-        if (other.is_kept or own.heeded[place]) and touches(made, other, frame):
-            return number
-        if not other.is_kept and _reaches_soonest(made, other, frame):
+    for number in own.near[:near]:
+        if ledger.held[number].is_kept and touches(made, ledger.held[number], frame):
             return number
     return FREE
 
 
 @kernel
+def met_outsider(ledger: Ledger, holder: int, made: Reservation, near: int, own: Scratch) -> int:
+    """One of the `near` outsiders that a reservation may run into, or `FREE`."""
+    frame = ledger.frames[holder // ledger.seats]
+    for place, number in enumerate(own.near[:near]):
+        other = ledger.held[number]
+        if not other.is_kept:
+            is_touched = own.heeded[place] and touches(made, other, frame)
+            if is_touched or _reaches_soonest(made, other, frame):
+                return number
+    return FREE
+
+
+@kernel(inline=False)
 def objector(ledger: Ledger, holder: int, made: Reservation, near: int, own: Scratch) -> int:
     """The agent because of which another may not hold a reservation, or `LOCKS_IN`, or `FREE`."""
-    number = touched(ledger, holder, made, near, own)
+    number = touched_holder(ledger, holder, made, near, own)
+    if number == FREE:
+        number = met_outsider(ledger, holder, made, near, own)
     return LOCKS_IN if number == FREE and _locks_in(ledger, holder, made, near, own) else number

@@ -36,7 +36,7 @@ RESERVATION = np.dtype(
         ("ticks", "i8"),  # after which the vehicle stands for ever
         ("way_points", "i8"),  # how many rows of `way` are in use
         ("lane", "i8"),  # along which it was made
-        ("track", "i8"),
+        *[(name, "i8") for name in ("track", "track_id")],
         ("due", "i8"),  # the frame at which the vehicle was to enter
         ("is_kept", "?"),  # or else it is only presumed
         *[(name, "f8") for name in ("length", "width")],
@@ -264,7 +264,7 @@ def presume(
         (driven, speed), tick = move(driven, speed, accel), tick + 1
         _write(out, tick, _on_lane(roads, lane, vehicle, driven), speed, driven)
     _close(out, vehicle, frame, tick, vehicle.speed)
-    out.track, out.is_kept = vehicle.track, False
+    out.track, out.track_id, out.is_kept = vehicle.track, vehicle.track_id, False
     soonest = straight_on(vehicle, vehicle.speed**2 / (2.0 * MAX_ACCEL_MPS2))
     out.soonest[X], out.soonest[Y], out.soonest[COS], out.soonest[SIN] = soonest
     is_under_way = lane.lane != STRAIGHT_ON and (vehicle.controlled or vehicle.speed > 0.0)
@@ -288,3 +288,22 @@ def adopt(made: Reservation, held: Reservation) -> None:
     for tick in range(made.ticks + 1):
         for column in range(8):
             held.path[tick, column] = made.path[tick, column]
+
+
+@kernel
+def driven_ticks(ledger: Ledger, agents: Array, counts: Array, acts: Array, speeds: Array) -> None:
+    """Fill in the action of each of these agents' last `counts` ticks, and the speed after it."""
+    tick = 0
+    for row, number in enumerate(agents):
+        held, now = ledger.held[number], ledger.frames[number // ledger.seats]
+        for frame in range(now - counts[row], now):
+            acts[tick, 0], acts[tick, 1] = action_at(held, frame)
+            speeds[tick], tick = held.path[min(frame + 1 - held.start, held.ticks), SPEED], tick + 1
+
+
+@kernel
+def reserved_actions(ledger: Ledger, agents: Array, actions: Array) -> None:
+    """Fill `actions`, `(rows, 2)`, with those that these agents have reserved for the next tick."""
+    for row, number in enumerate(agents):
+        frame = ledger.frames[number // ledger.seats]
+        actions[row, 0], actions[row, 1] = action_at(ledger.held[number], frame)

@@ -105,7 +105,8 @@ def _reserves(world: World, number: int, vehicle: Vehicle, is_first: bool, own: 
     roads, ledger, route = world.known.roads, world.ledger, world.known.routes[number]
     held, made = ledger.held[number], own.made[0]
     held.track, held.length, held.width = vehicle.track, vehicle.length, vehicle.width
-    held.is_kept, frame = False, ledger.frames[number // ledger.seats]
+    held.track_id, held.is_kept = vehicle.track_id, False
+    frame = ledger.frames[number // ledger.seats]
     tracking = tracking_for(roads, route, vehicle.speed, KEEP, 0.0, True)
     course = ramp_course(vehicle.speed, 0, 0.0, 0.0)
     for _ in range(3 if is_first else 1):

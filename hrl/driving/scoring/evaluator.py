@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
-from hrl.driving.envs.shared import control_of
+from hrl.driving.envs.shared import SharedDriving
 from hrl.driving.envs.speed import DrivingBatch
-from hrl.driving.envs.steering import SteeringBatch
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings, as_recordings
@@ -75,19 +74,21 @@ def evaluate(
     settings: dict[str, Any] = {"redecide_forced": redecide_forced, **env_settings}
     measures, guarantee = [RED_LIGHTS, *measures], guarantee_of(planner)
     drawn = drawing(policy, seed) if samples else policy
-    steers = issubclass(env_class, SteeringBatch) or env_settings.get("steers", False)
+    control = env_class._control_for(**env_settings)
     rows, first_episodes = list[dict[str, Any]](), list[Episode]()
     drives, humans, notes = list[Drive](), list[Drive](), [list[Any]() for _ in measures]
     for window in chain([as_recordings(recordings)], later):
         player: EgoByEgo | AllTogether
-        if rows and not control_of(steers).egos(window):
+        window = control.judged(window)
+        if rows and not control.egos(window):
             for measure, own in zip(measures, notes, strict=True):
                 own.append(measure.note(Evaluation({}, [], []), window))
             continue
         if issubclass(env_class, DrivingBatch):
             player = EgoByEgo(env_class, window, planner, threads=threads, seed=seed, **settings)
         else:
-            player = AllTogether(window, planner, **settings)
+            assert issubclass(env_class, SharedDriving)
+            player = AllTogether(env_class, window, planner, **settings)
         with sharing_rows(threads):
             part = _play(player, policy, len(rows))
             if samples is not None:

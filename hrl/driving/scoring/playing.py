@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
-from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, control_of, with_vehicles
+from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, with_vehicles
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TrafficSnapshot, single_scene
 from hrl.driving.navigation.snapshot import SteeringSnapshot
@@ -145,16 +145,17 @@ class AllTogether:
 
     def __init__(
         self,
+        env_class: type[SharedDriving],
         recordings: Sequence[Recording],
         planner: Planner | None,
         *,
         redecide_forced: bool,
         **env_settings: Any,
     ) -> None:
-        control = control_of(env_settings.get("steers", False))
+        control = env_class._control_for(**env_settings)
         recordings = with_vehicles(recordings, control)
         self.egos, self._plays = control.egos(recordings), len(recordings)
-        self.env = SharedDriving(recordings, self._plays, **env_settings)
+        self.env = env_class(recordings, self._plays, **env_settings)
         self.env.simulator.start_logging(_USUAL_TICKS)
         check_episodes_fit(self.egos, self.env.agents[AGENT_NAME].observation_space)
         planners = {AGENT_NAME: planner}

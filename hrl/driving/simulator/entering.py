@@ -6,7 +6,15 @@ from hrl.driving.kinematics.motion import pose_ahead
 from hrl.driving.kinematics.traffic import Vehicle
 from hrl.driving.simulator.levels import are_apart, collide
 from hrl.driving.simulator.replay import ReplayTables
-from hrl.driving.simulator.state import DRIVING, NEVER, REPLAYED, WAITING, Agent, SceneState, status_of
+from hrl.driving.simulator.state import (
+    DRIVING,
+    NEVER,
+    REPLAYED,
+    WAITING,
+    Agent,
+    SceneState,
+    status_of,
+)
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 

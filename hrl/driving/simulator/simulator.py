@@ -93,6 +93,12 @@ class Simulator:
         check_log_fits(len(self.agents), ticks)
         self.log = np.zeros((len(self.agents), ticks + 1, len(LOGGED)))
 
+    def make_room_to_log(self, ticks: int) -> None:
+        """See to it that every agent's next `ticks` can be logged."""
+        room = self.log.shape[1]
+        if 0 < room <= self.max_ticks and self.agents["ticks"].max() + ticks >= room:
+            self.log = np.pad(self.log, [(0, 0), (0, room + ticks), (0, 0)])
+
     def begin(
         self,
         scenes: Array,
@@ -128,8 +134,7 @@ class Simulator:
 
     def advance(self, scenes: Array, ticks: int = 1) -> None:
         """Advance `scenes`, and judge their agents. Inside `sharing_rows`, threads share them."""
-        if 0 < (room := self.log.shape[1]) <= self.max_ticks and room - 1 in self.agents["ticks"]:
-            self.log = np.pad(self.log, [(0, 0), (0, room), (0, 0)])
+        self.make_room_to_log(1)
         state = self.state
 
         def advance_part(part: slice) -> None:

@@ -44,7 +44,7 @@ def _brisk_braking(speed: float, accel: float, metres: float) -> float:
 
 
 @kernel
-def _must_stop(ego: Vehicle) -> bool:
+def must_stop(ego: Vehicle) -> bool:
     if ego.light == AMBER:
         is_braking_enough = _braking(ego.speed, ego.light_m) <= -ego.accel
         return is_braking_enough or _brisk_braking(ego.speed, ego.accel, ego.light_m) <= _AMBER_MPS2
@@ -64,7 +64,7 @@ def _after(ego: Vehicle, plan: Plan) -> tuple[float, float, float]:
 @kernel(inline=False)
 def heeds_light(ego: Vehicle, plan: Plan) -> bool:
     """Whether an option leaves room for a gentle stop before the line, if the ego has to stop."""
-    if not _must_stop(ego):
+    if not must_stop(ego):
         return True
     metres, speed, accel = _after(ego, plan)
     if plan.jerk != AT_ONCE and speed > 0.0:

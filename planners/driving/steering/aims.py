@@ -11,6 +11,7 @@ import numpy as np
 
 from hrl.driving.kinematics.geometry import WAYPOINT_SPACING
 from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.navigation.controller import AIMS, as_tracking, roll_out_curve
 from hrl.driving.navigation.snapshot import SteeringSnapshot
 from hrl.driving.navigation.tables import RoadTables
 from hrl.protocols import Array
@@ -18,7 +19,6 @@ from hrl.runtime.compiling import kernel
 from planners.driving.plans import held
 from planners.driving.shields.constant_speed import conflicts_of
 from planners.driving.shields.protocol import TakesPlans, VelocityShield, check_shield
-from hrl.driving.navigation.controller import AIMS, as_tracking, roll_out_curve
 
 # A curve covers so much room, then the speed held for so long, and then a stop with this braking.
 _LEAST_M, _HELD_S, _BRAKE_MPS2, _MOST_M = 15.0, 3.0, 2.0, 500.0

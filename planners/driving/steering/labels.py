@@ -3,10 +3,10 @@
 import numpy as np
 
 from hrl.driving.kinematics.traffic import TICK_S
+from hrl.driving.navigation.controller import KEEP, LEAST_RESPONSE_M, RESPONSE_S
 from hrl.driving.perception.lane_features import LANE_FEATURES
 from hrl.errors import InputError
 from hrl.protocols import Array
-from hrl.driving.navigation.controller import KEEP, LEAST_RESPONSE_M, RESPONSE_S
 
 _WINDOW_TICKS = 10
 _CHANGE_TICKS = 35  # a move towards a lane is a change if the expert is in that lane so soon

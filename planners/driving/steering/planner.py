@@ -5,6 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from hrl.driving.navigation.controller import (
+    AIMS,
+    KEEP,
+    TRACKING,
+    Tracking,
+    act_all,
+    roll_out_curve,
+    start_all,
+)
 from hrl.driving.navigation.snapshot import (
     SteeringSnapshot,
     as_steering,
@@ -30,15 +39,6 @@ from planners.driving.shields.protocol import VelocityShield, ask_shield
 from planners.driving.shields.rules import Rule
 from planners.driving.shields.verdicts import RATED_TICKS
 from planners.driving.steering.aims import AimSnapshot, AlongCurves
-from hrl.driving.navigation.controller import (
-    AIMS,
-    KEEP,
-    TRACKING,
-    Tracking,
-    act_all,
-    roll_out_curve,
-    start_all,
-)
 from planners.driving.steering.labels import label_aims
 from planners.driving.steering.scratch import Ceiling
 from planners.driving.steering.shield import OFF_ROAD_RISK, rate_plans

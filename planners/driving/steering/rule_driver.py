@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hrl.driving.navigation.controller import AIMS, KEEP
 from hrl.driving.perception.lane_features import LANE_FEATURES
 from hrl.driving.perception.neighbours import AHEAD_M, FAR_M, TURNS
 from hrl.errors import InputError
@@ -11,7 +12,6 @@ from hrl.protocols import Array, Situation
 from hrl.runtime.checks import check_positive
 from hrl.settings import takes
 from hrl.settings.rule_drivers import LaneFollowerSettings
-from hrl.driving.navigation.controller import AIMS, KEEP
 from planners.driving.steering.planner import LanePlanner
 
 _BRAKE_MPS2 = 1.5  # with which it slows for a bend or a line

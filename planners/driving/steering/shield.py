@@ -11,6 +11,7 @@ import numpy as np
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex, near_ego
 from hrl.driving.kinematics.motion import straight_on
+from hrl.driving.navigation.controller import KEEP, as_tracking, roll_out_curve
 from hrl.driving.navigation.edges import outside_m
 from hrl.driving.navigation.forecasts import STRAIGHT_ON
 from hrl.driving.navigation.progress import Route
@@ -31,7 +32,6 @@ from planners.driving.shields.foresight import (
     most_gained_m,
     set_horizon,
 )
-from hrl.driving.navigation.controller import KEEP, as_tracking, roll_out_curve
 from planners.driving.steering.passing import passing_risk
 from planners.driving.steering.scratch import POINTS, SEQUELS, Ceiling, Scratch, most_points
 from planners.driving.steering.swept_zones import (

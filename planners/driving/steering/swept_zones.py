@@ -14,13 +14,13 @@ import numpy as np
 from hrl.driving.kinematics.geometry import Pose, to_frame
 from hrl.driving.kinematics.motion import pose_of
 from hrl.driving.kinematics.traffic import Vehicle
+from hrl.driving.navigation.controller import response_m
 from hrl.driving.navigation.forecasts import STRAIGHT_ON
 from hrl.driving.navigation.tables import RoadTables, lane_pose, station_at
 from hrl.driving.safety.zones import LANE_COS, LANE_M
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from hrl.runtime.vectors import WIDTH, Numbers, load, store, where
-from hrl.driving.navigation.controller import response_m
 
 MOST_PIECES = 16
 WAY = np.dtype(

@@ -1,0 +1,294 @@
+"""The kernels of `TrafficPlanner`: which options a vehicle could reserve, and reserving them.
+
+A mask is made from sketches, for all vehicles at once. Nothing is promised on its word. Each choice
+is rolled out exactly, and checked against the reservations as they are when its turn comes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hrl.driving.kinematics.motion import pose_of
+from hrl.driving.kinematics.ramps import AT_ONCE, within_envelope
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, Vehicle
+from hrl.driving.navigation.controller import (
+    AIMS,
+    KEEP,
+    SHIFT_LEFT,
+    SHIFT_RIGHT,
+    is_offered,
+    tracking_for,
+)
+from hrl.driving.navigation.progress import Route
+from hrl.driving.navigation.snapshot import SteeringArrays
+from hrl.driving.navigation.tables import RoadTables, station_at
+from hrl.driving.reserving.clearance import (
+    FREE,
+    Scratch,
+    find_near,
+    met_outsider,
+    objector,
+    touched_holder,
+)
+from hrl.driving.reserving.records import (
+    METRES,
+    Course,
+    Ledger,
+    Reservation,
+    adopt,
+    ramp_course,
+    roll_out,
+    sketch,
+)
+from hrl.protocols import Array
+from hrl.runtime.compiling import kernel
+from planners.driving.plans import PLAN, set_ramp
+from planners.driving.shields.lights import heeds_light, must_stop
+
+AT_LIGHT, TOO_FAST, NOT_OFFERED = -3, -4, -5  # beside those of `objector`
+_AIMS = len(AIMS)
+_EMERGENCY_MPS2 = (-4.5, -7.0, -MAX_ACCEL_MPS2)
+_YIELDS_WITHIN_M = 15.0  # of a line, a vehicle takes its turn after those who face none
+
+
+class Choices(NamedTuple):
+    """A `TrafficPlanner`'s options as kernels take them, with room for one thread.
+
+    Attributes:
+        changes: `(targets,)` m/s², rising.
+        ticks: the vehicles decide at each frame that is a multiple of this.
+        shift: how many metres a shift aims to the side.
+        reserves: whether an option has to keep clear of the others' reservations.
+        plans: `(1,)` room for a `PLAN`.
+        order: `(slots,)` room for the rows of one scene, and `keys` for what they are sorted by.
+    """
+
+    changes: Array
+    ticks: int
+    shift: float
+    reserves: bool
+    plans: Array
+    order: Array
+    keys: Array
+    scratch: Scratch
+
+    @classmethod
+    def of(
+        cls, changes: Array, ticks: int, shift: float, reserves: bool, ledger: Ledger
+    ) -> "Choices":
+        room = np.zeros(1, PLAN), *np.zeros((2, ledger.holders.shape[1]), np.int64)
+        return cls(changes, ticks, shift, reserves, *room, Scratch.of(ledger))
+
+
+class _Ego(NamedTuple):
+    vehicle: Vehicle
+    route: Route
+    holder: int
+    frame: int
+
+
+@kernel
+def _vehicle(snapshot: SteeringArrays, row: int) -> Vehicle:
+    vehicles, _, _, scenes, slots = snapshot[0]
+    return vehicles[scenes[row], slots[row]]
+
+
+@kernel
+def _route(snapshot: SteeringArrays, row: int) -> Route:
+    return snapshot[2][snapshot[4][row]]
+
+
+@kernel
+def _frame(ledger: Ledger, holder: int) -> int:
+    return ledger.frames[holder // ledger.seats]
+
+
+@kernel
+def _course(ego: _Ego, target: int, own: Choices) -> Course:
+    """That of an option, whose ramp is left in `plans`. A newcomer's is cut short."""
+    plan, now = own.plans[0], ego.vehicle.accel
+    set_ramp(plan, now, within_envelope(now) + own.changes[target], own.ticks)
+    ticks = own.ticks - ego.frame % own.ticks
+    return ramp_course(ego.vehicle.speed, ticks, plan.accel, plan.jerk)
+
+
+@kernel
+def _roll_out(
+    roads: RoadTables, ego: _Ego, aim: int, course: Course, own: Choices, out: Reservation
+) -> bool:
+    tracking = tracking_for(roads, ego.route, ego.vehicle.speed, aim, own.shift, True)
+    return roll_out(roads, ego.route, ego.vehicle, course, tracking, ego.frame, out)
+
+
+@kernel
+def _near(ledger: Ledger, ego: _Ego, made: Reservation, own: Choices) -> int:
+    metres = made.path[made.ticks, METRES]
+    return find_near(ledger, ego.holder, pose_of(ego.vehicle), metres, own.scratch)
+
+
+@kernel
+def _objector(ledger: Ledger, ego: _Ego, own: Choices) -> int:
+    """What speaks against the first of the reservations that are being tried, or `FREE`."""
+    if not own.reserves:
+        return FREE
+    made = own.scratch.made[0]
+    return objector(ledger, ego.holder, made, _near(ledger, ego, made, own), own.scratch)
+
+
+@kernel(inline=False)
+def _open_targets(ledger: Ledger, ego: _Ego, guide: Reservation, own: Choices) -> int:
+    """How many targets, from the lowest on, look free along a guide's curve, by bisection."""
+    low, high, target = 0, len(own.changes), len(own.changes) - 1
+    while low < high:
+        course = _course(ego, target, own)
+        is_free = (
+            (ego.vehicle.light == 0 or heeds_light(ego.vehicle, own.plans[0]))
+            and sketch(guide, ego.route, ego.vehicle, course, ego.frame, own.scratch.made[0])
+            and _objector(ledger, ego, own) == FREE
+        )
+        low, high = (target + 1, high) if is_free else (low, target)
+        target = (low + high) // 2
+    return low
+
+
+@kernel
+def find_masks(
+    snapshot: SteeringArrays, ledger: Ledger, holders: Array, own: Choices, masks: Array
+) -> None:
+    """Fill `masks`, `(rows, options)` zeros.
+
+    The aims within the lane are judged along the curve that the vehicle holds, unless it cannot
+    move on that. A shift could then free it.
+    """
+    roads, targets, guide = snapshot[1], len(own.changes), own.scratch.made[1]
+    for row in range(len(holders)):
+        ego = _Ego(
+            _vehicle(snapshot, row),
+            _route(snapshot, row),
+            holders[row],
+            _frame(ledger, holders[row]),
+        )
+        held, shared = ledger.held[ego.holder], -1
+        if held.is_kept and held.lane == ego.route.lane:
+            shared = _open_targets(ledger, ego, held, own)
+            is_stuck = shared < targets and own.changes[shared] <= own.changes[targets // 2 + 1]
+            shared = -1 if is_stuck and ego.vehicle.speed == 0.0 else shared
+        for aim in range(_AIMS):
+            count = shared if SHIFT_RIGHT <= aim <= SHIFT_LEFT else -1
+            if count < 0 and is_offered(ego.route, aim):
+                _roll_out(roads, ego, aim, _course(ego, 0, own), own, guide)
+                count = _open_targets(ledger, ego, guide, own)
+            for target in range(count):
+                masks[row, aim * targets + target] = True
+
+
+@kernel(inline=False)
+def _try(roads: RoadTables, ledger: Ledger, ego: _Ego, aim: int, target: int, own: Choices) -> int:
+    """Roll an option out, and return what speaks against it, or `FREE`."""
+    course = _course(ego, target, own)
+    if not is_offered(ego.route, aim):
+        return NOT_OFFERED
+    if ego.vehicle.light != 0 and not heeds_light(ego.vehicle, own.plans[0]):
+        return AT_LIGHT
+    if not _roll_out(roads, ego, aim, course, own, own.scratch.made[0]):
+        return TOO_FAST
+    return _objector(ledger, ego, own)
+
+
+@kernel
+def find_objectors(
+    snapshot: SteeringArrays, ledger: Ledger, holders: Array, own: Choices, found: Array
+) -> None:
+    """Fill `found`, `(aims, targets)`, with what speaks against each option of the first ego."""
+    ego = _Ego(_vehicle(snapshot, 0), _route(snapshot, 0), holders[0], _frame(ledger, holders[0]))
+    for aim in range(_AIMS):
+        for target in range(len(own.changes)):
+            found[aim, target] = _try(snapshot[1], ledger, ego, aim, target, own)
+
+
+@kernel
+def _is_enough(ledger: Ledger, ego: _Ego, stop: Reservation, own: Choices) -> bool:
+    """Whether a stop comes before the line of a light, and before any outsider."""
+    so_far = stop.path[min(ego.frame - stop.start, stop.ticks), METRES]
+    if must_stop(ego.vehicle) and stop.path[stop.ticks, METRES] - so_far > ego.vehicle.light_m:
+        return False
+    return (
+        met_outsider(ledger, ego.holder, stop, _near(ledger, ego, stop, own), own.scratch) == FREE
+    )
+
+
+@kernel(inline=False)
+def _brake(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -> None:
+    """Go on with the held reservation. In an emergency take a harder stop that is free."""
+    held, made = ledger.held[ego.holder], own.scratch.made[0]
+    for brake in _EMERGENCY_MPS2:
+        if held.is_kept and _is_enough(ledger, ego, held, own):
+            return
+        if _roll_out(roads, ego, KEEP, Course(0, 0.0, 0.0, brake, AT_ONCE), own, made):
+            near = _near(ledger, ego, made, own)
+            is_free = touched_holder(ledger, ego.holder, made, near, own.scratch) == FREE
+            if is_free or not held.is_kept:
+                adopt(made, held)
+
+
+@kernel
+def _reserve(
+    roads: RoadTables, ledger: Ledger, ego: _Ego, option: int, allowed: Array, own: Choices
+) -> bool:
+    """Reserve an option or else a slower one within the lane. Return whether it is the chosen one.
+
+    `allowed` is `(options,)` what the user's rules allow, or empty.
+    """
+    aim, target = divmod(option, len(own.changes))
+    step, is_chosen = 1, True
+    while aim < _AIMS and target >= 0:
+        is_allowed = len(allowed) == 0 or allowed[aim * len(own.changes) + target]
+        if is_allowed and _try(roads, ledger, ego, aim, target, own) == FREE:
+            adopt(own.scratch.made[0], ledger.held[ego.holder])
+            return is_chosen
+        if aim == KEEP:
+            target, step = max(target - step, 0) if target else -1, step + 1
+        aim, is_chosen = KEEP, False
+    _brake(roads, ledger, ego, own)
+    return is_chosen
+
+
+@kernel
+def _turn(roads: RoadTables, route: Route, held: Reservation) -> int:
+    """Those with the right of way come first, and among equals those who have been due longest."""
+    to_line = station_at(roads, route.lane, route.s).stop_s - route.s
+    return (to_line < _YIELDS_WITHIN_M) * 2**61 + held.due
+
+
+@kernel
+def reserve_all(
+    snapshot: SteeringArrays,
+    ledger: Ledger,
+    holders: Array,
+    choices: tuple[Array, Array],
+    own: Choices,
+    is_refused: Array,
+) -> None:
+    """Reserve each row's option, one vehicle of a scene after another.
+
+    `choices` is the `(rows,)` options, and `(rows, options)` or `(rows, 0)` what rules allow.
+    """
+    (options, allowed), roads, first = choices, snapshot[1], 0
+    while first < len(holders):
+        scene, count = holders[first] // ledger.seats, 0
+        while first + count < len(holders) and holders[first + count] // ledger.seats == scene:
+            row, place = first + count, count
+            key = _turn(roads, _route(snapshot, row), ledger.held[holders[row]])
+            while place > 0 and own.keys[place - 1] > key:
+                own.keys[place], own.order[place] = own.keys[place - 1], own.order[place - 1]
+                place -= 1
+            own.keys[place], own.order[place], count = key, row, count + 1
+        for row in own.order[:count]:
+            ego = _Ego(
+                _vehicle(snapshot, row),
+                _route(snapshot, row),
+                holders[row],
+                _frame(ledger, holders[row]),
+            )
+            is_refused[row] = not _reserve(roads, ledger, ego, options[row], allowed[row], own)
+        first += count
