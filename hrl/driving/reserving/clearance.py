@@ -23,9 +23,11 @@ from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
 ADDED_LENGTH_M, ADDED_WIDTH_M = 0.5, 0.1  # to each box, so two keep this far apart
-_WAY_WIDTH_M = 0.3  # added to a box on a way as well, since a way is only meant
+_SPARE_WIDTH_M = 0.7  # that a vehicle leaves beside another's way, since a way is only meant
 _OUTSIDER_WIDTH_M = 0.4  # and to that of an outsider
+_MOST_SWING_M = 1.0
 _LEAST_SLACK_M = 20.0  # in a circle of vehicles, each of which waits for the next
+_SAME_PLACE_M = 1e-3
 _SAME_WAY_COS = math.sqrt(0.5)
 FREE, LOCKS_IN = -1, -2  # `objector` gives one of these, or an agent
 
@@ -55,16 +57,17 @@ class Scratch(NamedTuple):
 
 @kernel
 def _radius(held: Reservation) -> float:
-    """Of a circle around its box, with all that is ever added to that."""
-    added = ADDED_WIDTH_M + _WAY_WIDTH_M + _OUTSIDER_WIDTH_M
+    """Of a circle around its box, with what `_overlap` adds to that."""
+    added = ADDED_WIDTH_M + _OUTSIDER_WIDTH_M
     return 0.5 * math.sqrt((held.length + ADDED_LENGTH_M) ** 2 + (held.width + added) ** 2)
 
 
 @kernel
 def _overlap(a: Reservation, at: Pose, b: Reservation, bt: Pose, wider_m: float) -> bool:
+    """Whether their enlarged boxes overlap in these poses, if the first is wider still."""
     wider_m += ADDED_WIDTH_M + (0.0 if b.is_kept else _OUTSIDER_WIDTH_M)
-    a_size = a.length + ADDED_LENGTH_M, a.width + ADDED_WIDTH_M
-    return boxes_overlap(at, a_size[0], a_size[1], bt, b.length + ADDED_LENGTH_M, b.width + wider_m)
+    a_length, b_length = a.length + ADDED_LENGTH_M, b.length + ADDED_LENGTH_M
+    return boxes_overlap(at, a_length, a.width + wider_m, bt, b_length, b.width + ADDED_WIDTH_M)
 
 
 @kernel
@@ -119,16 +122,30 @@ def follows(own: Reservation, other: Reservation, frame: int) -> bool:
 
 
 @kernel(inline=False)
-def _metres_to(own: Reservation, other: Reservation) -> float:
-    """How far a vehicle could go on its way before it meets the other's stop, or infinity."""
-    there, reach, point = pose_after(other, other.ticks), _radius(own) + _radius(other), 0
+def _metres_to(own: Reservation, other: Reservation, spare_m: float) -> float:
+    """How far a vehicle could go on its way before it meets the other's stop, or infinity.
+
+    Between two points of a bend its corners swing out, so each box is widened on the outer side.
+    """
+    there, point = pose_after(other, other.ticks), 0
+    reach = _radius(own) + _radius(other) + 0.5 * spare_m + _MOST_SWING_M
     while point < own.way_points:
-        at = way_pose(own, point)
+        x, y, cos, sin = at = way_pose(own, point - 1) if point else pose_after(own, own.ticks)
         room = _distance(at, there[0], there[1]) - reach
-        if room <= 0.0 and _overlap(own, at, other, there, _WAY_WIDTH_M):
-            return point * WAY_STEP_M
+        if room <= 0.0:
+            after = way_pose(own, point)
+            swing = 0.25 * own.length * (cos * after[3] - sin * after[2])
+            swing = min(max(swing, -_MOST_SWING_M), _MOST_SWING_M)
+            at = x + 0.5 * swing * sin, y - 0.5 * swing * cos, cos, sin
+            if _overlap(own, at, other, there, abs(swing) + spare_m):
+                return point * WAY_STEP_M
         point += 1 + int(max(room, 0.0) / WAY_STEP_M)
     return math.inf
+
+
+@kernel
+def _waits_for(own: Reservation, other: Reservation) -> bool:
+    return _metres_to(own, other, 0.0) < math.inf
 
 
 @kernel(inline=False)
@@ -139,7 +156,7 @@ def _closes_circle(
     holders = ledger.holders[holder // ledger.seats][: ledger.counts[holder // ledger.seats]]
     for place, number in enumerate(holders):
         is_self = number == holder
-        own.slack[place] = math.inf if is_self else _metres_to(made, ledger.held[number])
+        own.slack[place] = math.inf if is_self else _metres_to(made, ledger.held[number], 0.0)
         own.due[place] = own.slack[place] < _LEAST_SLACK_M
     place = 0
     while place < len(holders):
@@ -147,12 +164,12 @@ def _closes_circle(
             place += 1
             continue
         one, slack, own.due[place] = ledger.held[holders[place]], own.slack[place], False
-        is_tight = slack + _metres_to(one, made) < _LEAST_SLACK_M
-        if is_tight and (not held.is_kept or _metres_to(one, held) == math.inf):
+        is_tight = slack + _metres_to(one, made, _SPARE_WIDTH_M) < _LEAST_SLACK_M
+        if is_tight and not (held.is_kept and _waits_for(one, held)):
             return True
         for after, number in enumerate(holders):
             if after != place and number != holder and slack < own.slack[after]:
-                total = slack + _metres_to(one, ledger.held[number])
+                total = slack + _metres_to(one, ledger.held[number], 0.0)
                 if total < min(own.slack[after], _LEAST_SLACK_M):
                     own.slack[after], own.due[after] = total, True
         place = 0
@@ -166,14 +183,16 @@ def _locks_in(ledger: Ledger, holder: int, made: Reservation, near: int, own: Sc
     A vehicle waits for another if its way leads through the place where that one will stand.
     """
     held, blocks_anew = ledger.held[holder], False
+    was = pose_after(held, held.ticks)
+    if held.is_kept and _distance(pose_after(made, made.ticks), was[0], was[1]) < _SAME_PLACE_M:
+        return False
     for number in own.near[:near]:
         other = ledger.held[number]
-        if _metres_to(other, made) == math.inf:
-            continue
-        is_new = not held.is_kept or _metres_to(other, held) == math.inf
-        if _metres_to(made, other) < math.inf and (is_new or _metres_to(held, other) == math.inf):
-            return True
-        blocks_anew |= is_new
+        if _metres_to(other, made, _SPARE_WIDTH_M) < math.inf:
+            has_blocked = held.is_kept and _waits_for(other, held)
+            if _waits_for(made, other) and not (has_blocked and _waits_for(held, other)):
+                return True
+            blocks_anew |= not has_blocked
     return blocks_anew and _closes_circle(ledger, holder, made, held, own)
 
 
