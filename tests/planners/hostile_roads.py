@@ -150,6 +150,10 @@ def survey(ours, theirs, halves, stray, spans, limits):
             runs = _stretches(ours, at, theirs, first, last, halves, stray, short, exact)
             if runs > 1 or (runs and 0 < spans[zone, 1] < at):
                 return -1
+            if runs and spans[zone, 1]:
+                was = limits[zone, FIRST, at - 1], limits[zone, LAST, at - 1]
+                if max(exact[0, 0] - was[1], was[0] - exact[0, 1]) > short:
+                    return -1  # a zone ends where the other's stretch jumps
             if runs:
                 spans[zone, 0], spans[zone, 1] = spans[zone, 0] if spans[zone, 1] else at, at + 1
                 limits[zone, FIRST, at], limits[zone, LAST, at] = exact[0, 0], exact[0, 1]
