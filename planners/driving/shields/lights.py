@@ -19,6 +19,8 @@ REASON = "traffic light"
 _GENTLE_MPS2, _JERK_MPS3 = 2.5, 2.5  # of the stop for which an option must leave room
 _MARGIN_M = 0.4  # that it keeps from the line
 _AMBER_MPS2, _BRISK_JERK_MPS3 = 3.0, 4.0  # an ego that would need more may drive on at amber
+# An evasion must not put the stop off, or creep within the margin, even to escape a follower.
+_RISK_OF_PUTTING_OFF = 1000.0  # for each m/s² that the stop gets harder, or m/s of creeping
 _RISK_PER_MPS2, _RISK_PER_EXCESS_MPS2 = 0.1, 2.0  # of an evasion, by the braking that must follow
 
 
@@ -44,11 +46,12 @@ def _brisk_braking(speed: float, accel: float, metres: float) -> float:
 
 
 @kernel
-def _must_stop(ego: Vehicle) -> bool:
+def must_stop(ego: Vehicle) -> bool:
+    speed, metres = ego.speed, ego.light_m
     if ego.light == AMBER:
-        is_braking_enough = _braking(ego.speed, ego.light_m) <= -ego.accel
-        return is_braking_enough or _brisk_braking(ego.speed, ego.accel, ego.light_m) <= _AMBER_MPS2
-    return ego.light == RED and _braking(ego.speed, ego.light_m) <= MAX_ACCEL_MPS2
+        is_braking_enough = _braking(speed, metres) <= -ego.accel
+        return is_braking_enough or _brisk_braking(speed, ego.accel, metres) <= _AMBER_MPS2
+    return ego.light == RED and _braking(speed, metres) <= MAX_ACCEL_MPS2
 
 
 @kernel
@@ -64,7 +67,7 @@ def _after(ego: Vehicle, plan: Plan) -> tuple[float, float, float]:
 @kernel(inline=False)
 def heeds_light(ego: Vehicle, plan: Plan) -> bool:
     """Whether an option leaves room for a gentle stop before the line, if the ego has to stop."""
-    if not _must_stop(ego):
+    if not must_stop(ego):
         return True
     metres, speed, accel = _after(ego, plan)
     if plan.jerk != AT_ONCE and speed > 0.0:
@@ -84,6 +87,9 @@ def _rate_all(egos: Array, plans: Array, heeds: Array, risks: Array) -> None:
                 braking = min(_brisk_braking(speed, accel, left_m), 2.0 * MAX_ACCEL_MPS2)
                 risk = _RISK_PER_MPS2 * braking
                 risk += _RISK_PER_EXCESS_MPS2 * max(braking - _AMBER_MPS2, 0.0)
+                needed = max(_brisk_braking(ego.speed, ego.accel, ego.light_m), _GENTLE_MPS2)
+                creeping = speed if left_m < _MARGIN_M else 0.0
+                risk += _RISK_OF_PUTTING_OFF * (max(braking - needed, 0.0) + creeping)
                 can_stop = _braking(speed, left_m) <= MAX_ACCEL_MPS2
                 risks[row, number] = risk if can_stop else math.inf
 

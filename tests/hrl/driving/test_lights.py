@@ -9,6 +9,8 @@ from hrl.driving import DrivingBatch, Observer, evaluate_driving, evaluate_steer
 from hrl.driving.roads.road_map import Light
 from hrl.driving.roads.signals import AMBER, FLASHING_RED, GREEN, OFF, RED, Signals
 from planners import Foresight, LanePlanner, VelocityPlanner
+from planners.driving.plans import evasive
+from planners.driving.shields.lights import rate_at_lights
 from tests.maps import ROW, left_turn, line, named, on, road_of, started, through
 
 FRONT_M = 2.0  # of the vehicles' length of 4 m
@@ -157,3 +159,15 @@ def test_only_where_there_are_lights_does_a_long_follower_queue_behind_the_ego(h
     recording = replace(cars, length=np.array([4.0, 8.0]), signals=signals)
     test = evaluate_driving([recording], lambda seen: np.full((len(seen.rows), 1), -4.0))
     assert test.rows[0]["outcome"] == outcome
+
+
+@pytest.mark.parametrize(
+    ("light", "speed", "accel", "metres"), [(AMBER, 3.9, -2.4, 3.5), (RED, 0.4, 0.0, 0.3)]
+)
+def test_an_evasion_neither_lets_go_of_a_stop_nor_creeps_up_to_the_line(
+    light, speed, accel, metres
+):
+    seen = started(street((GREEN, 50))).snapshot(ROW)
+    seen.vehicles[["light", "speed", "accel", "light_m"]][0, 0] = light, speed, accel, metres
+    braking, coasting = rate_at_lights(seen, evasive(seen, np.array([[-3.0, 0.0]]), 2))[1][0]
+    assert coasting > braking + 100  # which is the risk of touching a follower
