@@ -17,7 +17,7 @@ with sync_playwright() as playwright:
     page = browser.new_page(viewport={"width": 1100, "height": 800})
 
     def section(heading):
-        return page.locator("section", has=page.locator("h2", has_text=heading))
+        return page.locator("section", has=page.get_by_role("heading", name=heading, exact=True))
 
     page.goto((RUNS / "first/report.html").as_uri())
     section("Figures").locator("table").screenshot(path=IMAGES / "report-figures.png")

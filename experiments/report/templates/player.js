@@ -172,7 +172,8 @@ function tabulateOptions(decision) {
   table.className = "grid";
   table.replaceChildren();
   const header = table.insertRow();
-  for (const name of ["m/s", ...aims.map((aim) => playback.aims[aim])]) header.insertCell().textContent = name;
+  const unit = playback.options[0].match(/, \S+ (\S+)/)[1];
+  for (const name of [unit, ...aims.map((aim) => playback.aims[aim])]) header.insertCell().textContent = name;
   for (const speed of optionsOf(0).reverse()) {
     const row = table.insertRow();
     row.insertCell().textContent = playback.options[speed].match(/, (\S+)/)[1];
