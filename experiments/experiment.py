@@ -22,8 +22,8 @@ from experiments.runs.sources import find_sources
 from experiments.runs.trust import check_groups, permit_for
 from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.atari_bytes import check_ram_choice
+from experiments.tasks.suitability import check_can_drive, traffic_of
 from experiments.tasks.task import Task
-from experiments.tasks.traffic import check_can_drive, traffic_of
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsLearner, OptionsPolicy
@@ -40,6 +40,7 @@ from planners.learned import LatentOptions
 from planners.learned.files import LearnedOptions
 
 _OFF_POLICY = ("hrl.learners.OptionsDQN", "hrl.learners.OptionsSAC")
+_READING_NO_TICKS = ("discriminators.Airl", "discriminators.Constant")
 
 
 class Experiment:
@@ -196,7 +197,11 @@ class Experiment:
             threads = thread_count()
             return OptionsVecEnv(env, self.planner, redecide_forced=redecide, threads=threads)
         planners, seed = dict.fromkeys(env.agents, self.planner), self.config.seed
-        return JointExecutor(env, planners, seed=seed, redecide_forced=redecide).feeds["shared"]
+        chosen = self.config.discriminator
+        node = (chosen.model if isinstance(chosen, FrozenConfig) else chosen.node) or {}
+        observes = node.get("_target_") not in _READING_NO_TICKS
+        given: dict[str, Any] = {"redecide_forced": redecide, "observe_ticks": observes}
+        return JointExecutor(env, planners, seed=seed, **given).feeds["shared"]
 
     def _policy_kwargs(self) -> dict[str, Any]:
         if isinstance(network := self.config.policy, Component):

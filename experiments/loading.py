@@ -17,6 +17,8 @@ from experiments.runs.learned_options import check_same_learned
 from experiments.runs.meanings import check_option_order, check_same_columns
 from experiments.runs.trust import open_config
 from experiments.runs.user_code import warn_of_changed_code
+from experiments.tasks import DrivingTask
+from hrl.driving import TrafficDriver
 from hrl.errors import InputError
 from hrl.external import Controller, PolicyServer
 from hrl.learners import OptionsPolicy
@@ -24,6 +26,7 @@ from hrl.options.batches.env_masks import mask_method
 from hrl.options.batches.gym_batch import find_method
 from hrl.protocols import Planner
 from hrl.trees import flat_space
+from planners import TrafficPlanner
 
 
 class Run:
@@ -102,6 +105,22 @@ class Run:
     def server(self) -> PolicyServer:
         """Make a server of the policy and its shield, for a simulator that owns the loop."""
         return PolicyServer(*self._spaces, self.planner, self.policy, **self._acting)
+
+    def traffic_driver(self) -> TrafficDriver:
+        """Give this run's policy as the `traffic` of a driving env.
+
+        Raises:
+            InputError: if the run is not one of `experiment=traffic`.
+        """
+        task = self._experiment.task
+        if not isinstance(self.planner, TrafficPlanner) or self.policy.memory:
+            raise InputError(
+                f"the run {self._stored.folder} cannot drive traffic; that needs a run of "
+                "experiment=traffic, with planner=reservations and a policy without memory"
+            )
+        assert isinstance(task, DrivingTask)
+        policy = self.policy.acting() if self.config["deterministic"] else self.policy
+        return TrafficDriver(policy, self.planner, task.observer, self.config["forecast"])
 
     def _restored(self, part: Any, key: str) -> Any:
         restore(part, self._checkpoint, key)

@@ -32,9 +32,11 @@ def settle_open_defaults(composed: DictConfig) -> None:
         raise InputError(
             "give smooth=true and not planner.smooth, so that the policy sees its motion"
         )
+    if (reserves := at("planner._target_") == "planners.TrafficPlanner") and not composed.smooth:
+        raise InputError("planner=reservations has only smooth options, so it needs smooth=true")
     if composed.deterministic is None:
         is_unchecked_learned = at("planner.size") is not None and at("planner.shield") is None
-        has_ramps = at("planner.smooth") is True and not is_unchecked_learned
+        has_ramps = reserves or (at("planner.smooth") is True and not is_unchecked_learned)
         is_ppo = at("learner._target_") == "hrl.learners.OptionsPPO" and composed.model is None
         composed.deterministic = not (has_ramps and is_ppo and at("policy.ordered") is None)
 

@@ -16,12 +16,13 @@ OWN_TARGETS = {
     f"{module}.{name}"
     for module, names in {
         "discriminators": "Airl Constant Gail",
-        "experiments.tasks": "AtariTask DrivingTask GymTask SharedDrivingTask SteeringTask",
+        "experiments.tasks": "AtariTask DrivingTask GymTask SharedDrivingTask SteeringTask "
+        "TrafficTask",
         "hrl.driving": "Observer",
         "hrl.learners": "OptionsDQN OptionsPPO OptionsSAC",
         "planners": "ActionRepeat ActionSequences Cruise DoorsExpert Foresight Guarantee Idm "
         "LaneFollower LanePlanner MountainCarExpert RandomOptions RandomPolicy RoomsExpert Shield "
-        "ShieldedCruise TwoGoalsExpert UnlockExpert VelocityPlanner",
+        "ShieldedCruise TrafficPlanner TwoGoalsExpert UnlockExpert VelocityPlanner",
         "planners.atari": "FreewayExpert Hold LookAhead MacroActions PongExpert",
         "planners.learned": "fit_latent fit_vocabulary",
     }.items()
@@ -45,7 +46,7 @@ _TEXTS = {
 }
 # Their keys and texts are names within an env's data. A key with a dot may only have a number.
 _TABLES = ("env.info_means", "env.max_len")
-_RUN_FOLDERS = ("planner.from", "discriminator.run")  # each is opened with a check of its own
+_RUN_FOLDERS = ("planner.from", "discriminator.run", "env.traffic")  # each has a check of its own
 
 
 class Unlisted(NamedTuple):

@@ -15,8 +15,8 @@ from experiments.experiment import Experiment
 from experiments.loading import Run
 from experiments.runs.learned_options import is_learned
 from experiments.tasks.atari_bytes import advice_for_model
+from experiments.tasks.suitability import check_can_drive
 from experiments.tasks.task import Agent
-from experiments.tasks.traffic import check_can_drive
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks.devices import choose_device

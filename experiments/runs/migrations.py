@@ -120,7 +120,8 @@ def _run_6_to_7(run: Document) -> Document:
         added: Document = {"scenarios": not any(name.startswith("scenario_") for name in files)}
         added |= {"window_km": 80.0, "window_rounds": 10}
         config["data"] = kept | added | config["data"]
-        config["data"]["synthetic"] = {"road": None} | config["data"].get("synthetic", {})
+        synthetic = {"road": None, "per_minute": 30.0}
+        config["data"]["synthetic"] = synthetic | config["data"].get("synthetic", {})
     _parts_of_1_1(config.get("planner") or {}, env.get("observer") or {})
     links = _expert_follows_env(env) | _without_ramps(config.get("planner"), env.get("observer"))
     header = {"links": links, "options_origin": None} | run["header"]

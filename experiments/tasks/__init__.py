@@ -5,5 +5,13 @@ from experiments.tasks.driving import DrivingTask
 from experiments.tasks.gym import GymTask
 from experiments.tasks.shared_driving import SharedDrivingTask
 from experiments.tasks.steering import SteeringTask
+from experiments.tasks.traffic import TrafficTask
 
-__all__ = ["AtariTask", "DrivingTask", "GymTask", "SharedDrivingTask", "SteeringTask"]
+__all__ = [
+    "AtariTask",
+    "DrivingTask",
+    "GymTask",
+    "SharedDrivingTask",
+    "SteeringTask",
+    "TrafficTask",
+]

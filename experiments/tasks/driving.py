@@ -91,6 +91,7 @@ class DrivingTask:
                 raise InputError(f"select.{name} needs sampled episodes, such as samples=8")
         if "told_apart" in select:
             raise InputError("select.told_apart: it is the judge, so nothing may be chosen by it")
+        self.observer = observer
         self._sampling = {"samples": samples, "seed": seed}
         self.observation_space: gym.Space[Any] = observer.space
         self.action_space: gym.Space[Any] = self._batch._control_class.action_space()

@@ -1,41 +1,69 @@
-"""How a task's ego drives, which decides the planners, rules and shields that suit it."""
+"""`TrafficTask`: driving in which one policy steers every vehicle."""
 
-from contextlib import closing
+from collections.abc import Collection, Sequence
+from typing import Any
 
-from experiments.runs.learned_options import Traffic
-from experiments.tasks.atari import AtariTask
-from experiments.tasks.driving import DrivingTask
-from experiments.tasks.gym import GymTask
 from experiments.tasks.steering import SteeringTask
-from experiments.tasks.task import Task
-from hrl.driving import TrafficSnapshot
-from hrl.errors import InputError
-from hrl.options.batches.gym_batch import find_method
-from planners import Cruise, Idm, LanePlanner, VelocityPlanner
+from experiments.tasks.task import Agent
+from hrl.driving.envs.base import DrivingBase
+from hrl.driving.envs.traffic import Traffic
+from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.recordings import synthetic_town
+from hrl.driving.scoring.public import TRAFFIC_MEASURES
+from hrl.driving.scoring.traffic_play import TrafficPlay
+from hrl.protocols import Array
+from hrl.rollouts import Episode
 
 
-def traffic_of(task: Task) -> Traffic:
-    """`lanes` if the ego steers, `paths` if it only chooses its speed, and None without traffic."""
-    if isinstance(task, DrivingTask):
-        return "lanes" if isinstance(task, SteeringTask) else "paths"
-    with closing(task.make_env()) as env:
-        env.reset(seed=0)
-        snapshot = find_method(env, "snapshot")
-        return "paths" if snapshot and isinstance(snapshot(), TrafficSnapshot) else None
+class TrafficTask(SteeringTask):
+    """A `SteeringTask` that trains, validates and tests on `hrl.driving.Traffic`.
 
+    The demonstrations, and the episodes of an audit, are those of a single ego among the recorded
+    traffic. Without data it has the synthetic town.
 
-def check_can_drive(part: object, task: Task) -> None:
-    """Refuse a part for driving if the task has no traffic, or one for the speed if it steers."""
-    is_ours_for_driving = type(part) in (VelocityPlanner, LanePlanner)  # a subclass may adapt
-    if is_ours_for_driving and isinstance(task, GymTask) and traffic_of(task) is None:
-        is_game = isinstance(task, AtariTask)
-        start, other = ("atari", "macros") if is_game else ("gym", "repeat")
-        raise InputError(
-            f"{type(part).__name__} needs a driving env; start from experiment={start}, or choose "
-            f"planner={other} or planner=flat"
+    Args:
+        data: as for `DrivingTask`.
+        forecast: as for `DrivingTask`.
+        window_ticks: in training, a scene holds the vehicles that appear within this many ticks.
+        samples: as for `DrivingTask`.
+        seed: as for `DrivingTask`.
+        **rest: the other arguments of `DrivingTask`.
+    """
+
+    _measures, _synthesize = TRAFFIC_MEASURES, staticmethod(synthetic_town)
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        forecast: str,
+        window_ticks: int,
+        samples: int | None = None,
+        seed: int = 0,
+        **rest: Any,
+    ) -> None:
+        super().__init__(data, forecast=forecast, samples=samples, seed=seed, **rest)
+        self._window_ticks = window_ticks
+
+    def training_env(self) -> Traffic:
+        more: dict[str, Any] = {
+            "window_ticks": self._window_ticks,
+            "start_jitter_ticks": self._jitter,
+        }
+        return Traffic(self.recordings("train"), self._num_envs, **self._settings, **more)
+
+    def snapshots_of(
+        self, agent: Agent, episodes: Sequence[Episode], wanted: Collection[int]
+    ) -> dict[int, list[TrafficSnapshot]]:
+        """Play the test again, and give the scenes of some of its episodes at each tick."""
+        play = TrafficPlay(
+            self.recordings("test"), agent.planner, redecide_forced=False, **self._settings
         )
-    if isinstance(task, SteeringTask) and isinstance(part, VelocityPlanner | Cruise | Idm):
-        raise InputError(
-            f"{type(part).__name__} does not steer; use planner=lanes, and as a rule "
-            "policy=lane_follower"
-        )
+        return play.snapshots_of(episodes, wanted)
+
+    def sampled_speeds(self, agent: Agent, egos: Sequence[int], count: int) -> list[list[Array]]:
+        """None, since each would need the whole recording to be played again."""
+        return [[] for _ in egos]
+
+    def _tested_env(self) -> tuple[type[DrivingBase], dict[str, Any]]:
+        return Traffic, self._settings

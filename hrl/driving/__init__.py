@@ -18,16 +18,19 @@ __all__ = [
     "SteeringEnv",
     "SteeringSnapshot",
     "Traffic",
+    "TrafficDriver",
     "TrafficSnapshot",
     "evaluate_driving",
     "evaluate_shared",
     "evaluate_steering",
+    "evaluate_traffic",
     "record_driving",
     "record_steering",
     "recorded_actions",
 ]
 
 if TYPE_CHECKING:
+    from hrl.driving.envs.learned_traffic import TrafficDriver
     from hrl.driving.envs.shared import SharedDriving
     from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
     from hrl.driving.envs.steering import SteeringBatch, SteeringEnv
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
         evaluate_driving,
         evaluate_shared,
         evaluate_steering,
+        evaluate_traffic,
         record_driving,
         record_steering,
     )
@@ -55,6 +59,8 @@ else:  # so that reading a recording does not wait for torch
             "SteeringSnapshot": "navigation.snapshot",
             "LaneGraph": "roads.lane_graph",
             "evaluate_steering": "scoring.public",
+            "evaluate_traffic": "scoring.public",
+            "TrafficDriver": "envs.learned_traffic",
             "record_steering": "scoring.public",
             "Observer": "perception.observations",
             "SharedDriving": "envs.shared",

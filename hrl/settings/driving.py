@@ -11,7 +11,8 @@ class DrivingSettings:
 
     Args:
         traffic: `replay` has the other vehicles track their records. With `reactive`, the
-            intelligent driver model takes over those that would run into the ego.
+            intelligent driver model takes over those that would run into the ego. The folder of a
+            run of `experiment=traffic` lets that run's policy drive them, in an env with one ego.
         max_ticks: the time limit of an episode, in ticks of 0.1 s.
         start_jitter_ticks: the ego sets out up to so much earlier or later than its human, if its
             spot is free then. It is for training only, where it keeps a policy from learning its
@@ -92,9 +93,12 @@ class SyntheticSettings:
         seed: the seed of the traffic.
         recordings: how many recordings to generate.
         seconds: for how long vehicles arrive in each.
+        per_minute: with `data.map` and no `data.path`, so many random trips begin on that map in a
+            minute.
     """
 
     road: str | None = None
     seed: int = 0
     recordings: int = 6
     seconds: float = 300.0
+    per_minute: float = 30.0

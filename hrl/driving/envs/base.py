@@ -91,8 +91,11 @@ class DrivingBase:
     def _move(self, scenes: Array, rows: Array, actions: Array) -> None:
         """Advance `scenes` by a tick, in which the agents `rows` take these actions."""
         self.simulator.command(rows, actions.reshape(len(rows), 1 + self._control.steers))
-        self.simulator.advance(scenes)
+        self._advance(scenes)
         self._control.sense(scenes)
+
+    def _advance(self, scenes: Array) -> None:
+        self.simulator.advance(scenes)
 
     def _tick_results(self, rows: Array) -> Tick:
         """What the last tick has done to these rows."""

@@ -42,6 +42,13 @@ from hrl.protocols import Array
 from hrl.runtime.checks import check_fits_memory
 from hrl.runtime.threads import over_rows
 
+_UNDER_WAY_MPS = 2.0
+
+
+def standing_share(speed: Array) -> Array:
+    """How much of the `standing_reward` a tick earns that ends at these m/s."""
+    return np.maximum(1 - speed / _UNDER_WAY_MPS, 0)
+
 
 class Control(ABC):
     """One way of driving the agents of a simulator.

@@ -21,12 +21,6 @@ AGENT_NAME = "vehicle"
 _USUAL_VEHICLES = 6  # in a scene
 
 
-def with_vehicles(given: Recordings, control: type[Control]) -> Sequence[Recording]:
-    """The recordings that have a vehicle to drive. If none has, all, so that the env says so."""
-    recordings = as_recordings(given)
-    return [one for one in recordings if control.egos([one])] or recordings
-
-
 def _draw_window_start(rng: np.random.Generator, first_frames: Array, window_ticks: int) -> int:
     """Draw the first frame of a window, uniformly among the windows in which a track appears."""
     entries = np.unique(first_frames)
@@ -92,7 +86,7 @@ class SharedDriving(DrivingBase):
         check_range("controlled_share", controlled_share, 0, 1)
         check_ticks("window_ticks", 1 if window_ticks is None else window_ticks)
         control = self._control_for(steers=steers)
-        recordings = with_vehicles(recordings, control)
+        recordings = self._usable(as_recordings(recordings), control)
         seats = self._seats_for(recordings, window_ticks)
         super().__init__(recordings, num_envs, seats, control, **settings)
         self._track_offsets = np.cumsum([0, *map(len, recordings)])
@@ -105,6 +99,11 @@ class SharedDriving(DrivingBase):
     @classmethod
     def _control_for(cls, **settings: Any) -> type[Control]:
         return SteeringControl if settings.get("steers") else PathControl
+
+    @staticmethod
+    def _usable(recordings: Sequence[Recording], control: type[Control]) -> Sequence[Recording]:
+        """Those that have a vehicle to drive. If none has, all, so that the env says so."""
+        return [one for one in recordings if control.egos([one])] or recordings
 
     @staticmethod
     def _seats_for(recordings: Sequence[Recording], window_ticks: int | None) -> int:

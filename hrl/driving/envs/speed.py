@@ -8,6 +8,7 @@ import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
 from hrl.driving.envs.controls import Control, PathControl
+from hrl.driving.envs.learned_traffic import REPLAYS, LearnedTraffic, TrafficDriver
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
@@ -58,7 +59,17 @@ class DrivingBatch(DrivingBase):
 
     def __init__(self, recordings: Recordings, num_envs: int = 1, **settings: Any) -> None:
         recordings = as_recordings(recordings)
+        traffic = settings.get("traffic", REPLAYS[0])
+        driver = (
+            None if isinstance(traffic, str) and traffic in REPLAYS else TrafficDriver.of(traffic)
+        )
+        settings |= {"traffic": "replay"} if driver else {}
         super().__init__(recordings, num_envs, 1, self._control_class, **settings)
+        self._others: LearnedTraffic | None = None
+        if driver is not None:
+            most_ticks = self.simulator.max_ticks + self._jitter
+            self._others = LearnedTraffic(driver, self._recordings, self.simulator, most_ticks)
+            self._STATE = self._STATE | {"others": "_others"}  # type: ignore[misc]
         self.num_envs, self.num_egos = num_envs, len(self._control.ego_tracks)
         self.observation_space: gym.Space[Any] = self._observer.space
         self.action_space: gym.Space[Any] = self._control_class.action_space()
@@ -83,6 +94,12 @@ class DrivingBatch(DrivingBase):
         self._begin(rows, tracks, np.array(shifts, np.int64))
         if jitter and (is_taken := self.simulator.agents["hit"][rows] >= 0).any():
             self._begin(rows[is_taken], tracks[is_taken], 0)
+        if self._others is not None:  # an ego that is named always meets the same draws
+            drawn = [
+                0 if one else rngs[row].integers(2**62)
+                for row, one in zip(numbers, options, strict=True)
+            ]
+            self._others.begin(rows, self.simulator.replay.entrants["track_id"][tracks] + drawn)
         self._control.sense(rows)
         return self._observe(self.snapshot(rows)), self._first_infos(rows)
 
@@ -90,6 +107,9 @@ class DrivingBatch(DrivingBase):
         self._check_running(rows)
         self._move(rows, rows, actions)
         return self._tick_results(rows)
+
+    def _advance(self, scenes: Array) -> None:
+        (self._others or self.simulator).advance(scenes)
 
     @property
     def _needs_checks(self) -> bool:
@@ -175,7 +195,7 @@ class KernelAccess(NamedTuple):
 
 def kernel_access(env: object) -> KernelAccess | None:
     """The `KernelAccess` of a `DrivingBatch`, or None for an env that has no kernel."""
-    if not isinstance(env, DrivingBatch) or env._control.steers:
+    if not isinstance(env, DrivingBatch) or env._control.steers or env._others:
         return None
     callbacks = env.snapshot, env._check_running, env._rewards, env._last_infos
     overrides = _overrides(env)

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from hrl.driving.envs.controls import SteeringControl
+from hrl.driving.envs.controls import SteeringControl, standing_share
 from hrl.driving.envs.speed import DrivingBatch, DrivingEnv
 from hrl.driving.recordings import synthetic_highway
 from hrl.driving.recordings.loading import Recordings
@@ -12,13 +10,6 @@ from hrl.protocols import Array
 from hrl.runtime.checks import check_range
 from hrl.settings import takes
 from hrl.settings.driving import SteeringSettings
-
-_UNDER_WAY_MPS = 2.0
-
-
-def standing_share(speed: Array) -> Array:
-    """How much of the `standing_reward` a tick earns that ends at these m/s."""
-    return np.maximum(1 - speed / _UNDER_WAY_MPS, 0)
 
 
 @takes(SteeringSettings, DrivingBatch)

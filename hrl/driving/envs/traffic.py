@@ -5,9 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hrl.driving.envs.controls import Control, TrafficControl
+from hrl.driving.envs.controls import Control, TrafficControl, standing_share
 from hrl.driving.envs.shared import SharedDriving
-from hrl.driving.envs.steering import standing_share
 from hrl.driving.kinematics.broad_phase import SpatialIndex
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.recordings import Recording
@@ -17,7 +16,7 @@ from hrl.driving.reserving.records import RESERVATION, Ledger, driven_ticks
 from hrl.driving.reserving.snapshot import ReservedSnapshot
 from hrl.driving.reserving.stepping import World, advance_traffic
 from hrl.driving.simulator.sensing import NO_GUEST
-from hrl.driving.simulator.state import ABSENT, NEVER, TIMEOUT, WAITING
+from hrl.driving.simulator.state import ABSENT, DRIVING, NEVER, TIMEOUT, WAITING
 from hrl.protocols import Array
 from hrl.runners import OptionResults
 from hrl.runtime.checks import check_fits_memory, check_range
@@ -48,6 +47,8 @@ class Traffic(SharedDriving):
         recordings: the traffic, with its maps, as for `SteeringBatch`.
         num_envs: the number of scenes that run side by side.
         window_ticks: as for `SharedDriving`.
+        reserved_entry: false lets a vehicle enter as soon as its spot is free. That is for policies
+            that reserve nothing.
         **settings: those of `SteeringBatch`.
     """
 
@@ -60,11 +61,12 @@ class Traffic(SharedDriving):
         num_envs: int = 1,
         *,
         window_ticks: int | None = None,
+        reserved_entry: bool = True,
         standing_reward: float = SteeringSettings.standing_reward,
         **settings: Any,
     ) -> None:
         check_range("standing_reward", standing_reward)
-        self._standing_reward = standing_reward
+        self._standing_reward, self._reserved_entry = standing_reward, bool(reserved_entry)
         super().__init__(
             recordings, num_envs, controlled_share=1, window_ticks=window_ticks, **settings
         )
@@ -112,20 +114,27 @@ class Traffic(SharedDriving):
         agents["status"][driven - first], agents["due"][driven - first] = WAITING, due
         simulator.scenes[scene] = frame - 1, 0, first, frame, NEVER, len(driven)
         simulator.counts[scene], self._opened[scene] = 0, frame
-        self._ledger.held["is_kept"][rows] = False
+
+    def has_entered(self, row: int) -> bool:
+        """Whether a row's vehicle has entered in its scene's present play."""
+        return bool(self.simulator.agents["status"][row] >= DRIVING)
+
+    @property
+    def _world(self) -> World:
+        simulator, known = self.simulator, self._control.knowledge
+        own = self._ledger, self._opened, self._guests, self._reserved_entry
+        return World(simulator.replay, simulator.state, known, *own)
 
     def _skip_idle_ticks(self, scenes: Array) -> None:
         """Each scene skips its own."""
 
     def _move(self, scenes: Array, rows: Array, actions: Array) -> None:
         self.simulator.command(rows, actions.reshape(len(rows), 2))
-        self._advance(scenes, 0)
+        self._run(scenes, 0)
 
-    def _advance(self, scenes: Array, period: int) -> None:
-        simulator = self.simulator
+    def _run(self, scenes: Array, period: int) -> None:
+        simulator, world = self.simulator, self._world
         simulator.make_room_to_log(max(period, 1))
-        known = self._control.knowledge, self._ledger
-        world = World(simulator.replay, simulator.state, *known, self._opened, self._guests)
 
         def advance(part: slice) -> None:
             scratch = SpatialIndex.empty(simulator.vehicles), Scratch.of(self._ledger)
@@ -145,7 +154,7 @@ class Traffic(SharedDriving):
             Where in `rows` an option has ended, and how. Only the last tick has been observed.
         """
         simulator, running = self.simulator, np.flatnonzero(self._running)
-        self._advance(running, period)
+        self._run(running, period)
         self._newcomers = simulator.newcomers(running)
         is_due = self._ledger.frames[rows // simulator.seats] % period == 0
         places = np.flatnonzero(is_due | (simulator.agents["status"][rows] >= TIMEOUT))
@@ -174,11 +183,11 @@ class Traffic(SharedDriving):
         held, holders, counts, frames, *_ = self._ledger
         listed = holders[np.arange(holders.shape[1]) < counts[:, None]]
         own = {"holders": holders, "counts": counts, "frames": frames, "opened": self._opened}
-        return own | {"listed": listed, "held": held[listed]}
+        return own | {"guests": self._guests, "listed": listed, "held": held[listed]}
 
     @_stored_ledger.setter
     def _stored_ledger(self, stored: dict[str, Array]) -> None:
-        self._ledger.held["is_kept"] = False
         self._ledger.held[stored["listed"]], self._opened = stored["held"], stored["opened"]
+        self._guests = stored["guests"]
         lists = {name: stored[name] for name in ("holders", "counts", "frames")}
         self._ledger = self._ledger._replace(**lists)  # type: ignore[arg-type]

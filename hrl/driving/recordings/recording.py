@@ -57,6 +57,8 @@ class Recording:
         signals: what the lights of `road_map` show. With `None` they are all off.
         is_scenario: whether it is one of many short recordings, each with its own map. If that map
             has no lanes, or none under the tracks, steering passes over it.
+        has_humans: false if the tracks only say where trips begin and end. Nothing is then learned
+            from them, and no likeness to them is measured.
     """
 
     number: int
@@ -79,6 +81,7 @@ class Recording:
     z: Array | None = None
     signals: Signals | None = None
     is_scenario: bool = False
+    has_humans: bool = True
 
     def __post_init__(self) -> None:
         freeze_arrays(self)

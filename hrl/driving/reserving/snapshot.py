@@ -1,7 +1,7 @@
 """`ReservedSnapshot`: what a vehicle of `Traffic` knows."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,14 @@ class ReservedSnapshot(SteeringSnapshot):
     def frame(self) -> Array:
         """The present tick on the clock of each ego's scene, `(rows,)`."""
         return self.ledger.frames[self.holder // self.ledger.seats]
+
+    def copied(self) -> dict[str, Any]:
+        """The `ledger` and `holder` of a snapshot of one ego, with only its scene in them."""
+        ledger, (scene, holder) = self.ledger, (self.holder[0] // self.ledger.seats, self.holder[0])
+        listed = ledger.holders[scene, : ledger.counts[scene]]
+        held = ledger.held[[holder, *listed[listed != holder]]]
+        own = held, np.arange(len(held))[None], np.array([len(held)]), ledger.frames[[scene]]
+        return {"ledger": Ledger(*own, len(held), ledger.apart), "holder": np.zeros(1, np.int64)}
 
     def reservation(self, row: int = 0) -> Array:
         """Where an ego will be, unless it reserves anew.

@@ -25,7 +25,7 @@ from hrl.driving.reserving.records import (
     ramp_course,
     roll_out,
 )
-from hrl.driving.simulator.entering import let_in, place_agent, place_recorded
+from hrl.driving.simulator.entering import is_taken, let_in, place_agent, place_recorded
 from hrl.driving.simulator.levels import are_apart
 from hrl.driving.simulator.outcomes import judge_agents
 from hrl.driving.simulator.replay import ReplayTables
@@ -59,6 +59,7 @@ class World(NamedTuple):
         opened: `(scenes,)` the first frame of each scene's play. A vehicle that was under way by
             then enters in the state that it had.
         guests: `(scenes,)` the track of each one's guest, or `NO_GUEST`.
+        reserved_entry: whether a newcomer needs a reservation, or only a free spot.
     """
 
     replay: ReplayTables
@@ -67,6 +68,7 @@ class World(NamedTuple):
     ledger: Ledger
     opened: Array
     guests: Array
+    reserved_entry: bool
 
 
 @kernel
@@ -138,7 +140,14 @@ def _enter_agent(world: World, scene: int, seat: int, own: Scratch) -> None:
         return
     begin_journey(known, route, vehicle, lanelet)
     follow_route(known.roads, directions, route, vehicle)
-    if _reserves(world, number, vehicle, is_under_way and own_scene.frame == frame, own):
+    if world.reserved_entry:
+        may_enter = _reserves(
+            world, number, vehicle, is_under_way and own_scene.frame == frame, own
+        )
+    else:
+        may_enter = not is_taken(world.replay, state, scene, vehicle)
+        _presume(world, scene, state.counts[scene])
+    if may_enter:
         world.ledger.held[number].due = agent.due
         let_in(state, scene, agent)
         _list_holder(world.ledger, scene, number)
@@ -168,13 +177,9 @@ def _enter_recorded(world: World, scene: int, seat: int) -> None:
 
 @kernel(inline=False)
 def _enter(world: World, scene: int, own: Scratch) -> None:
-    """Let in those who are due: the guest, then the replayed ones, and then the agents."""
-    state, guest = world.state, world.guests[scene]
+    """Let in those who are due: first the replayed ones, and then the agents."""
+    state = world.state
     own_scene, agents = state.scenes[scene], state.agents[scene * state.seats :][: state.seats]
-    if guest >= 0 and agents[guest - own_scene.first_track].status == WAITING:
-        track, seat = world.replay.tracks[guest], guest - own_scene.first_track
-        place_agent(world.replay, state, scene, seat, track.first_frame + track.skipped)
-        let_in(state, scene, agents[seat])
     _list_holders(world, scene)
     own_scene.next_due = NEVER
     for status in ABSENT, WAITING:
@@ -219,6 +224,16 @@ def _judge_journeys(world: World, scene: int) -> bool:
                 judge_journey(known, agent, vehicle)
             has_news |= agent.status != DRIVING or agent.ticks == 0
     return has_news
+
+
+@kernel
+def begin_traffic(world: World, scenes: Array, index: SpatialIndex, own: Scratch) -> None:
+    """Take scenes that hold only their guests to their first frames."""
+    for scene in scenes:
+        world.state.scenes[scene].frame = world.opened[scene]
+        _enter(world, scene, own)
+        judge_agents(world.replay, world.state, scene, index)
+        show_scene(world.state, world.known, scene, world.guests[scene])
 
 
 @kernel

@@ -11,6 +11,7 @@ import numpy as np
 from hrl.driving.envs.base import DrivingBase
 from hrl.driving.envs.shared import SharedDriving
 from hrl.driving.envs.speed import DrivingBatch
+from hrl.driving.envs.traffic import Traffic
 from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings, as_recordings
@@ -24,6 +25,7 @@ from hrl.driving.scoring.likeness import SAMPLED_METRICS, TICKS_IN_10_S, compare
 from hrl.driving.scoring.metrics import Drive, compare_drives, mean_of, summarize
 from hrl.driving.scoring.playing import AllTogether, Driver, EgoByEgo
 from hrl.driving.scoring.red_lights import LIGHT_METRICS, note_red_lights, sum_up_red_lights
+from hrl.driving.scoring.traffic_play import TrafficPlay, write_own_ticks
 from hrl.driving.scoring.trajectories import write_trajectories
 from hrl.policies.sampling import CanDraw
 from hrl.protocols import Planner
@@ -86,6 +88,8 @@ def evaluate(
             continue
         if issubclass(env_class, DrivingBatch):
             player = EgoByEgo(env_class, window, planner, threads=threads, seed=seed, **settings)
+        elif env_class is Traffic:
+            player = TrafficPlay(window, planner, **settings)
         else:
             assert issubclass(env_class, SharedDriving)
             player = AllTogether(env_class, window, planner, **settings)
@@ -97,7 +101,9 @@ def evaluate(
             own.append(measure.note(part, window))
         if guarantee:
             explain_collisions(guarantee, part.rows, partial(_ticks_of, player, part.episodes))
-        if trajectories is not None and not rows:
+        if trajectories is not None and not rows and isinstance(player, TrafficPlay):
+            write_own_ticks(trajectories, part.episodes)
+        elif trajectories is not None and not rows:
             write_trajectories(trajectories, player.env.simulator, player.replays(part.episodes))
         first_episodes, rows = first_episodes or part.episodes, rows + part.rows
         drives += [one.info["drive"] for one in part.episodes]

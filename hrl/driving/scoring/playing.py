@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
-from hrl.driving.envs.shared import AGENT_NAME, SharedDriving, with_vehicles
+from hrl.driving.envs.shared import AGENT_NAME, SharedDriving
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.kinematics.traffic import TrafficSnapshot, single_scene
 from hrl.driving.navigation.snapshot import SteeringSnapshot
@@ -153,7 +153,7 @@ class AllTogether:
         **env_settings: Any,
     ) -> None:
         control = env_class._control_for(**env_settings)
-        recordings = with_vehicles(recordings, control)
+        recordings = env_class._usable(recordings, control)
         self.egos, self._plays = control.egos(recordings), len(recordings)
         self.env = env_class(recordings, self._plays, **env_settings)
         self.env.simulator.start_logging(_USUAL_TICKS)
@@ -185,7 +185,7 @@ class AllTogether:
     def _replay(self, episodes: Sequence[Episode]) -> Replay:
         env, (actions, starts, _) = self.env, _actions_of(episodes)
         numbers, rows = np.zeros(len(env.simulator.agents), np.int64), np.zeros(0, np.int64)
-        numbers[list(map(_row_of, episodes))] = range(len(episodes))
+        numbers[list(map(row_of, episodes))] = range(len(episodes))
         env.reset(0, self._plays)
         while (entered := env.admit()) is not None:
             for newcomers, _ in entered.values():
@@ -201,7 +201,7 @@ class AllTogether:
         for rows, numbers in self._replay(episodes):
             everyone = env._control.snapshot(rows)
             for row, number in enumerate(numbers.tolist()):
-                one = env._apply_forecast(_with_ego_first(everyone, row))
+                one = env._apply_forecast(with_ego_first(everyone, row))
                 # The waypoints are the same at every tick, so the snapshots share one table.
                 first = seen[number][0] if seen[number] else one
                 seen[number].append(replace(one, waypoints=first.waypoints))
@@ -209,7 +209,7 @@ class AllTogether:
             episode.info["snapshots"] = snapshots
 
 
-def _with_ego_first(snapshot: TrafficSnapshot, row: int) -> TrafficSnapshot:
+def with_ego_first(snapshot: TrafficSnapshot, row: int) -> TrafficSnapshot:
     """A copy of one ego's scene, with that ego in slot 0."""
     scene, slot = snapshot.scene[row], snapshot.slot[row]
     order = np.argsort(np.arange(snapshot.counts[scene]) != slot, kind="stable")
@@ -224,7 +224,7 @@ def _policy_of(policy: Driver, env: DrivingBase) -> Policy:
     return (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
 
 
-def _row_of(episode: Episode) -> int:
+def row_of(episode: Episode) -> int:
     return int(episode.decisions.stream[0])
 
 
@@ -237,7 +237,7 @@ def _actions_of(episodes: Sequence[Episode]) -> tuple[Array, Array, Array]:
 
 def _logged(env: DrivingBase, episode: Episode, human: Ego) -> dict[str, Any]:
     """What the simulator knows of an episode whose row has begun no other since."""
-    agent = env.simulator.agents[row := _row_of(episode)]
+    agent = env.simulator.agents[row := row_of(episode)]
     drive, cause = Drive(*env.simulator.log[row, : agent["ticks"] + 1, :-1].T.copy()), None
     if episode.info.get("outcome") == "collision":
         other = {"other_age_ticks": agent["hit_ticks"], "other_follows": agent["hit_follows"]}

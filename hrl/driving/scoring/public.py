@@ -8,14 +8,18 @@ from typing import Any, Literal
 from hrl.driving.envs.shared import SharedDriving
 from hrl.driving.envs.speed import DrivingBatch
 from hrl.driving.envs.steering import SteeringBatch
+from hrl.driving.envs.traffic import Traffic
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings, as_recordings
 from hrl.driving.scoring.evaluator import WAITS, evaluate
+from hrl.driving.scoring.flow import FLOW
 from hrl.driving.scoring.manner import STEERING
 from hrl.driving.scoring.playing import drive_egos
 from hrl.protocols import Planner, Policy
 from hrl.rollouts import Evaluation
 from hrl.transitions import Trajectory
+
+TRAFFIC_MEASURES = (STEERING, WAITS, FLOW)
 
 
 def evaluate_driving(
@@ -98,6 +102,28 @@ def evaluate_shared(
     """
     measures = [STEERING, WAITS] if settings.get("steers") else [WAITS]
     return evaluate(SharedDriving, measures, recordings, policy, planner, **settings)
+
+
+def evaluate_traffic(
+    recordings: Recordings,
+    policy: Policy | Literal["expert"],
+    planner: Planner | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Score a policy that steers every vehicle. Each recording is played once.
+
+    Args:
+        recordings: the traffic with its maps: recordings or paths.
+        policy: the driver. `"expert"` tracks each vehicle's own record.
+        planner: a `planners.TrafficPlanner`. Any other, or `None`, reserves nothing.
+        **settings: `trajectories`, `threads`, `samples` and `seed` as for `evaluate_driving`, and
+            those of `Traffic`. The trajectories hold each vehicle's own ticks once.
+
+    Returns:
+        The result of `evaluate_steering`, with an episode for each vehicle that is driven. The
+        metrics add the waits to enter, `trip_time_ratio`, `same_order_rate` and `vehicles_mean`.
+    """
+    return evaluate(Traffic, TRAFFIC_MEASURES, recordings, policy, planner, **settings)
 
 
 def record_driving(

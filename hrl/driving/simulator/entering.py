@@ -70,6 +70,15 @@ def place_agent(
 
 
 @kernel
+def is_taken(replay: ReplayTables, state: SceneState, scene: int, newcomer: Vehicle) -> bool:
+    """Whether a vehicle of the scene is where a newcomer would be."""
+    overlaps = False
+    for other in state.vehicles[scene][: state.counts[scene]]:
+        overlaps |= collide(newcomer, other, replay.apart)
+    return overlaps
+
+
+@kernel
 def let_in(state: SceneState, scene: int, agent: Agent) -> None:
     own = state.scenes[scene]
     agent.status, agent.waited, agent.ticks = DRIVING, own.frame - agent.due, 0
@@ -84,11 +93,9 @@ def enter_agents(replay: ReplayTables, state: SceneState, scene: int) -> None:
     for seat in range(state.seats):
         agent = state.agents[scene * state.seats + seat]
         if agent.status == WAITING and agent.due <= own.frame:
-            track, is_taken = replay.tracks[own.first_track + seat], False
+            track = replay.tracks[own.first_track + seat]
             vehicle = place_agent(replay, state, scene, seat, track.first_frame + track.skipped)
-            for other in state.vehicles[scene][: state.counts[scene]]:
-                is_taken |= collide(vehicle, other, replay.apart)
-            if not is_taken:
+            if not is_taken(replay, state, scene, vehicle):
                 let_in(state, scene, agent)
         if agent.status == WAITING:
             own.next_due = min(own.next_due, agent.due)

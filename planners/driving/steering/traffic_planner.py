@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from hrl.driving.envs.traffic import Traffic
-from hrl.driving.navigation.controller import AIMS
+from hrl.driving.navigation.controller import AIMS, KEEP
 from hrl.driving.navigation.snapshot import SteeringSnapshot, steering_arrays
 from hrl.driving.reserving.clearance import FREE, LOCKS_IN
 from hrl.driving.reserving.records import reserved_actions
@@ -59,6 +59,10 @@ class TrafficPlanner(LanePlanner):
     Args:
         rules: your own safety rules, as for a `LanePlanner`. They cannot forbid the fallback.
         comfort_rules: rules that only mask options, likewise.
+
+    Attributes:
+        ticks: the vehicles of a scene decide at each frame that is a multiple of this.
+        steady: the option that keeps the lane, and changes the acceleration least.
     """
 
     def __init__(
@@ -80,6 +84,10 @@ class TrafficPlanner(LanePlanner):
             comfort_rules=comfort_rules,
         )
         check_range("ticks", ticks, 1, _MOST_TICKS)
+        self.ticks, self.steady = (
+            self._ticks,
+            KEEP * self.ordered + int(np.abs(changes_mps2).argmin()),
+        )
         self._options = np.array(changes_mps2, float), self._ticks, self._shift, bool(reserves)
 
     def feasible(self, snapshot: SteeringSnapshot) -> Array:

@@ -1,0 +1,13 @@
+# Every vehicle steers to where its human went, all by the one policy. Recordings need a map.
+defaults:
+  - /traffic_defaults@_here_
+  - /driving_scores@_here_
+  - _self_
+
+_target_: experiments.tasks.TrafficTask
+num_envs: 64  # scenes, of about eight vehicles each
+window_ticks: 600
+observer:
+  form: lanes
+select:
+  at_fault_collision_rate: 0
