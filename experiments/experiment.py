@@ -72,6 +72,7 @@ class Experiment:
             check_ram_choice(config, self.sources.used)
         of_traffic = {"data": to_plain(config.data), "forecast": config.forecast}
         of_any = {"demos": config.demos, "samples": config.samples, "seed": config.seed}
+        of_any["trust"] = self.permit.trust
         task = config.env.build("env", self.permit, **of_traffic, **of_any)
         unread = of_traffic.keys() - inspect.signature(type(task)).parameters.keys()
         unread |= {"trajectories"} if isinstance(task, GymTask) else set()

@@ -19,6 +19,7 @@ from experiments.cli.tuned import apply_tuned
 from experiments.config.command_line import CommandLine
 from experiments.config.keys import PATHS, get, leaves, put
 from experiments.config.schema import SCHEMAS
+from hrl.settings.driving import REPLAYS
 
 
 def register_schemas(command: str) -> None:
@@ -53,6 +54,7 @@ def resolve(composed: DictConfig) -> dict[str, Any]:
     # A user's own discriminator may have an argument `run` that is no path.
     is_frozen = {"run", "checkpoint", "model"} == config["discriminator"].keys()
     is_a_path = {"discriminator.run": is_frozen, "planner.from": "from" in config["planner"]}
+    is_a_path["env.traffic"] = config["env"].get("traffic") not in (None, *REPLAYS)
     for key in PATHS:
         if is_a_path.get(key, True):
             put(config, key, _absolute(get(config, key)))

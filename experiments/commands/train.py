@@ -46,7 +46,7 @@ _LIVE_FIGURES = {
 }
 _VALIDATION_FIGURES = (
     *("collision_rate", "told_apart", "accel_w1_mps2", "jerk_w1_mps3", "energy_score_10s_m"),
-    *("rwse_10s_all_m", "ade_5s_m", "arrival_rate", "return_mean"),
+    *("rwse_10s_all_m", "ade_5s_m", "arrival_rate", "trip_time_ratio", "return_mean"),
 )
 
 

@@ -18,6 +18,7 @@ INCIDENTAL = (
 PATHS = (
     *("out", "run", "init", "model", "vec_normalize", "demos", "audit.demos"),
     *("data.path", "data.map", "data.columns", "discriminator.run", "planner.from"),
+    "env.traffic",
 )
 
 ABSENT: Any = object()  # stands for a key that is not there

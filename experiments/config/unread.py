@@ -152,6 +152,10 @@ def _switched_off(command: str, config: Config) -> Iterator[tuple[Iterable[str],
         yield ["data.synthetic"], "the traffic is that of data.path"
     elif config.env.target in OWN_TARGETS:
         yield ["data.columns", "data.by_site"], "it describes the files of data.path"
+        if config.data.map is None:
+            yield ["data.synthetic.per_minute"], "it is for random trips on the map of data.map"
+        else:
+            yield ["data.synthetic.road"], "the road is that of data.map"
     if not config.clip_demos and config.demos is not None and Path(config.demos).is_file():
         yield ["clip_demos"], "the actions of a single file are always clipped"
     if "smooth" not in config.planner.node and "observer" not in config.env.node:

@@ -120,6 +120,8 @@ def _run_6_to_7(run: Document) -> Document:
         added: Document = {"scenarios": not any(name.startswith("scenario_") for name in files)}
         added |= {"window_km": 80.0, "window_rounds": 10}
         config["data"] = kept | added | config["data"]
+        if config["data"].get("path") is None:  # its map was not read, and would now be filled
+            config["data"]["map"] = None
         synthetic = {"road": None, "per_minute": 30.0}
         config["data"]["synthetic"] = synthetic | config["data"].get("synthetic", {})
     _parts_of_1_1(config.get("planner") or {}, env.get("observer") or {})

@@ -11,13 +11,15 @@ import numpy as np
 from experiments.config.plain import from_plain
 from experiments.config.schema.envs import DataConfig
 from experiments.console import say
-from experiments.runs.files import DataFile, StoredRun
+from experiments.runs.files import DataFile, StoredRun, read_run
 from experiments.runs.safe_writing import atomic_file
 from experiments.tasks.data.selection import choose_recordings, seen_before, split_warnings
 from experiments.tasks.data.windows import Windows
 from experiments.tasks.task import Agent, Metrics, evenly
 from hrl.driving.envs.base import DrivingBase
+from hrl.driving.envs.learned_traffic import TrafficDriver
 from hrl.driving.envs.speed import DrivingBatch
+from hrl.driving.envs.traffic import Traffic
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
@@ -28,13 +30,13 @@ from hrl.driving.scoring.metrics import METRICS
 from hrl.driving.scoring.playing import Ego, drive_egos
 from hrl.driving.scoring.public import record_egos
 from hrl.driving.scoring.red_lights import LIGHT_METRICS
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.multiagent import JointEnv
 from hrl.networks.threads import thread_count
 from hrl.protocols import Array, BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
-from hrl.settings.driving import DrivingSettings
+from hrl.settings.driving import REPLAYS, DrivingSettings
 from hrl.transitions import Trajectory
 from planners import Cruise
 
@@ -55,6 +57,7 @@ class DrivingTask:
         max_ticks: as in `DrivingSettings`.
         samples: episodes to sample for each ego in validation and test, as in `evaluate_driving`.
         seed: seeds those samples.
+        trust: whether the run of `traffic` may name code from outside this project.
         **env_settings: further arguments of `hrl.driving.DrivingBatch`.
 
     Attributes:
@@ -79,6 +82,7 @@ class DrivingTask:
         max_ticks: int = DrivingSettings.max_ticks,
         samples: int | None = None,
         seed: int = 0,
+        trust: bool = False,
         **env_settings: Any,
     ) -> None:
         check_count("num_envs", num_envs)
@@ -91,7 +95,7 @@ class DrivingTask:
                 raise InputError(f"select.{name} needs sampled episodes, such as samples=8")
         if "told_apart" in select:
             raise InputError("select.told_apart: it is the judge, so nothing may be chosen by it")
-        self.observer = observer
+        self.observer, self._trust = observer, trust
         self._sampling = {"samples": samples, "seed": seed}
         self.observation_space: gym.Space[Any] = observer.space
         self.action_space: gym.Space[Any] = self._batch._control_class.action_space()
@@ -105,16 +109,36 @@ class DrivingTask:
         self._files: dict[str, list[DataFile]] = {}
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
+        self._check_humans(splits)
         self._chosen = chosen = choose_recordings(self._data, splits, run, self._synthesize)
         seeds = {"train": self._sampling["seed"], "val": 0, "test": None}
         for split, sources in chosen.sources.items():
             self.windows[split] = Windows(sources, self._data.window_km, seeds[split])
             self._files[split] = list(dict.fromkeys(f for source in sources for f in source.files))
+        if (traffic := self._settings.get("traffic", REPLAYS[0])) not in REPLAYS:
+            self._settings["traffic"] = self._learned_traffic(traffic)
         self._batch(self.recordings(splits[0]), **self._settings)  # checks the settings
         vehicles = {s: len(self.egos(s)) for s in splits if len(self.windows[s]) == 1}
         self.warnings = []
         self._warn(split_warnings(chosen, self._data, vehicles, run))
+        if isinstance(traffic, str) and traffic not in REPLAYS:
+            self.warn_of_seen_tests(read_run(Path(traffic)))
         return chosen.settled
+
+    def _learned_traffic(self, traffic: object) -> TrafficDriver:
+        if self._tested_env()[0] is not self._batch:
+            raise InputError("env.traffic=RUN is for an env with one ego: driving or steering")
+        with errors_about("env"):
+            return TrafficDriver.of(traffic, self._trust)
+
+    def _check_humans(self, splits: Sequence[str]) -> None:
+        """Random trips on a map are only for learned traffic to drive."""
+        is_filled = self._data.path is None and self._data.map is not None
+        if is_filled and ("train" in splits or self._tested_env()[0] is not Traffic):
+            raise InputError(
+                "data.map without data.path fills that map with random trips, which have no "
+                "humans; that is for hrl evaluate with a run of experiment=traffic"
+            )
 
     def warn_of_seen_tests(self, run: StoredRun) -> None:
         """Add to `warnings` if the weights of `run` have learned from the prepared test split."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+REPLAYS = ("reactive", "replay")  # the values of `traffic` that are no learned traffic
+
 
 @dataclass(frozen=True, kw_only=True)
 class DrivingSettings:

@@ -79,7 +79,8 @@ class DataConfig:
 
     Args:
         path: a location's folder, a track file, or a list of these; null for synthetic traffic.
-        map: a Lanelet2 map, or one for each location; null looks for it beside the data.
+        map: a Lanelet2 map, or one for each location; null looks for it beside the data. With no
+            `path`, it is filled with random trips.
         train: the recording numbers to train on, or a list of them for each location.
         val: the recording numbers to validate on, in the same form.
         test: the recording numbers to test on, in the same form.

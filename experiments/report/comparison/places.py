@@ -78,7 +78,7 @@ def place_names(places: Sequence[Place]) -> dict[Place, str]:
 
 def data_hash(run: StoredRun, parts: Sequence[str] | None = None) -> str:
     """Hash a run's data files, or some parts'. A map counts only in steering: else it is drawn."""
-    steers = str(run.config["env"].get("_target_")).endswith(".SteeringTask")
+    steers = str(run.config["env"].get("_target_")).endswith((".SteeringTask", ".TrafficTask"))
     digests = [
         (part, one["sha256"])
         for part, files in sorted(run.header["data"].items())

@@ -79,7 +79,7 @@ class DrivingReport:
         self._task, self._agent, self._test = task, agent, test
         self._egos = [episode.info["human"] for episode in test.episodes]
         if "waited_rate" in test.metrics:
-            self.columns |= {"waited_rate": "waited to enter", "wait_mean_s": "mean wait s"}
+            self.columns |= {key: style_of(key).title for key in ("waited_rate", "wait_mean_s")}
         self._is_smooth = bool(getattr(task.observation_space, "motion", ()))
         self._played_locations: set[str] = set()
         self.notes: list[str] = []

@@ -20,7 +20,7 @@ from hrl.driving.recordings.light_states import signals_file
 from hrl.driving.recordings.loading import read_with_found_map
 from hrl.driving.recordings.scenarios import Scenario, find_scenarios
 from hrl.driving.recordings.synthetic import check_synthetic_size
-from hrl.errors import InputError
+from hrl.errors import InputError, errors_about
 from hrl.runtime.checks import check_choice
 
 Synthesize = Callable[[int, float, int], Recording]  # from a seed, seconds and a number
@@ -96,6 +96,8 @@ def find_locations(
     if data.path is None:
         synthetic = data.synthetic
         check_synthetic_size(synthetic.seconds, synthetic.recordings, "data.synthetic.")
+        if data.map is not None:
+            return _filled_map(data)
         if synthetic.road is not None:
             check_choice("data.synthetic.road", synthetic.road, tuple(_ROADS))
             synthesize = _ROADS[synthetic.road]
@@ -106,6 +108,21 @@ def find_locations(
         numbers = range(synthetic.recordings)
         return {"synthetic": {n: Source(cache(partial(generate, n))) for n in numbers}}
     return {place.name: dict(_sources(place, data, tell)) for place in find_places(data)}
+
+
+def _filled_map(data: DataConfig) -> dict[str, dict[int, Source]]:
+    """Random trips on the map of `data.map`."""
+    if not isinstance(data.map, str):
+        raise InputError(f"without data.path, data.map must name one map, got {data.map}")
+    road_map, synthetic = recordings.read_map(file := Path(data.map)), data.synthetic
+
+    def generate(number: int) -> Recording:
+        with errors_about("data.synthetic"):
+            given = synthetic.per_minute, synthetic.seconds, synthetic.seed, number
+            return as_set(recordings.random_trips(road_map, *given), data, location=file.stem)
+
+    numbers = range(synthetic.recordings)
+    return {file.stem: {n: Source(cache(partial(generate, n)), (file,)) for n in numbers}}
 
 
 def column_map(data: DataConfig) -> TableFormat | None:

@@ -29,16 +29,14 @@ from hrl.errors import InputError, errors_about
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import Array, Situation
 from hrl.runtime.compiling import kernel
-from hrl.settings.driving import DrivingSettings
-
-REPLAYS = ("reactive", "replay")
+from hrl.settings.driving import REPLAYS, DrivingSettings
 
 
 class TrafficDriver(NamedTuple):
     """Who drives the other vehicles, as a value of a driving env's `traffic`.
 
     Attributes:
-        policy: a `Policy`, or a network with a method `probabilities`, from which options are drawn.
+        policy: a `Policy`, or a network from whose `probabilities` the options are drawn.
         planner: a `planners.TrafficPlanner`.
         observer: what that policy sees.
         forecast: as for the driving envs.
@@ -127,7 +125,7 @@ class LearnedTraffic:
         simulator.replay = simulator.replay._replace(waypoints=np.concatenate(lines))
 
     def begin(self, scenes: Array, keys: Array) -> None:
-        """Surround the egos of scenes that have just begun. `keys` are whole numbers for the draws."""
+        """Surround the egos of scenes that have just begun. The draws follow from `keys`."""
         own, host, ours = self._simulator, self._host, self._host.simulator
         tracks, self._keys[scenes] = ours.replay.tracks, keys
         for scene in scenes.tolist():

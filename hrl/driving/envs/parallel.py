@@ -70,7 +70,7 @@ class ParallelTraffic(ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[_ByAgent, _ByAgent]:
-        """Begin an episode. The option `{"recording": i}` plays the `i`th, and else one is drawn."""
+        """Begin an episode. The option `{"recording": i}` plays the `i`th, not a drawn one."""
         env, self._rng = self._env, self._rng if seed is None else np.random.default_rng(seed)
         count = len(env._recordings)
         number = (options or {}).get("recording", self._rng.integers(count))

@@ -8,7 +8,7 @@ import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
 from hrl.driving.envs.controls import Control, PathControl
-from hrl.driving.envs.learned_traffic import REPLAYS, LearnedTraffic, TrafficDriver
+from hrl.driving.envs.learned_traffic import LearnedTraffic, TrafficDriver
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
@@ -21,6 +21,7 @@ from hrl.protocols import Array, Tick
 from hrl.runtime.checks import check_choice, check_range
 from hrl.runtime.overrides import overridden_methods
 from hrl.settings import takes
+from hrl.settings.driving import REPLAYS
 
 
 @takes(DrivingBase)

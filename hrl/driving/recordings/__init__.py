@@ -11,7 +11,7 @@ A track file goes through these modules, in the order in which `reader.read_tabl
 Along the way, `notes` counts what was irregular and `limits` bounds what is accepted. Before it,
 `discovery` finds a folder's track files and map, by the conventions in `file_names`, and `loading`
 reads all that a path names. `synthetic`, `synthetic_lanes` and `synthetic_town`, whose map is in
-`town_map`, generate recordings without any file.
+`town_map`, generate recordings without any file, and `random_trips` one for any map.
 
 `scenarios` finds and reads the scenarios of `waymo` and `argoverse`, which bring their own maps.
 Their rows go through `scenario_tracks`, which shares its steps with `cleaning`. `arrays_of` turns
@@ -20,6 +20,7 @@ the result into arrays for a cache.
 
 from hrl.driving.recordings.discovery import find_map, find_track_files
 from hrl.driving.recordings.formats import TableFormat, read_column_map
+from hrl.driving.recordings.random_trips import random_trips
 from hrl.driving.recordings.reader import TrackTable, read_table, read_tracks
 from hrl.driving.recordings.recording import Recording
 from hrl.driving.recordings.scenarios import Scenario, find_scenarios, read_scenario
@@ -38,6 +39,7 @@ __all__ = [
     "find_map",
     "find_scenarios",
     "find_track_files",
+    "random_trips",
     "read_column_map",
     "read_map",
     "read_scenario",

@@ -1,5 +1,6 @@
 """`evaluate`, the one evaluator of all driving envs. It drives each recorded vehicle once."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
@@ -33,6 +34,9 @@ from hrl.rollouts import Episode, Evaluation
 from hrl.rollouts.sb3_models import as_policy
 from hrl.runtime.checks import check_count
 from hrl.runtime.threads import sharing_rows
+
+# The metrics, and the columns of `episodes.csv`, that compare the egos with their humans.
+_OF_LIKENESS = re.compile("told|_w1_|_jsd|rwse|error|ade_|energy|human_(?!ticks)")
 
 
 class Measure(NamedTuple):
@@ -116,6 +120,9 @@ def evaluate(
         metrics |= measure.sum_up(rows, own)
     if guarantee:
         metrics |= unexplained_rate(rows)
+    if not first_episodes[0].info["human"][0].has_humans:
+        for figures in metrics, *rows:
+            figures.update(dict.fromkeys(filter(_OF_LIKENESS.search, figures)))
     return Evaluation(metrics, rows, first_episodes)
 
 

@@ -52,7 +52,7 @@ def _frame_at(episode: Episode, place: Array) -> float:
 
 
 def _note(test: Evaluation, _: Sequence[Recording]) -> tuple[list[bool], int]:
-    """For each contest whether it has gone as it did, and for how many ticks the scenes have run."""
+    """For each contest whether it has gone as it did, and for how many ticks trips have begun."""
     same, ticks = [], 0
     for row, episode in zip(test.rows, test.episodes, strict=True):
         row["human_ticks"] = len(Drive.recorded(*episode.info["human"]).x) - 1
