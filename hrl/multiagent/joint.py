@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from typing import Any, ClassVar
 
 import numpy as np
@@ -245,7 +245,7 @@ class JointExecutor:
             return {}
         decisions, infos = ran
         agent.present[decisions.stream[decisions.ended]] = False
-        return {name: (decisions, [infos.get(r, {}) for r in decisions.stream.tolist()])}
+        return {name: (decisions, list(map(infos.get, decisions.stream.tolist(), repeat({}))))}
 
 
 def train_together(executor: JointExecutor, trainers: Mapping[Hashable, Any], rounds: int) -> None:

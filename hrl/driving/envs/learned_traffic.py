@@ -118,7 +118,6 @@ class LearnedTraffic:
         )
         self._planner = CheckedPlanner(driver.planner, steering_space())
         self._keys = np.zeros(len(simulator.scenes), np.uint64)
-        self._is_driven = np.isin(np.arange(len(host._is_replayed)), host._control.ego_tracks)
         # Along a path the ego knows the others' routes. Those are their lanes' driving lines.
         self._first_lane_point = len(simulator.replay.waypoints)
         lines = simulator.replay.waypoints, host._control.knowledge.roads.waypoints
@@ -133,9 +132,9 @@ class LearnedTraffic:
             place = np.searchsorted(host._track_offsets, guest, "right")
             every = np.arange(*host._track_offsets[place - 1 : place + 1])
             first, mine = tracks["first_frame"][every], tracks[every]
-            ends = first + np.where(self._is_driven[every], mine["driven"], mine["rows"])
+            ends = first + np.where(host._is_ego[every], mine["driven"], mine["rows"])
             is_met = (ends > frame) & (first <= frame + own.max_ticks) | (every == guest)
-            driven = every[is_met & (self._is_driven[every] | (every == guest))]
+            driven = every[is_met & (host._is_ego[every] | (every == guest))]
             due = np.maximum(tracks["first_frame"][driven] + tracks["skipped"][driven], frame)
             host._begin_at(scene, frame, every[is_met], driven, due)
             host._guests[scene] = guest

@@ -23,7 +23,7 @@ _USUAL_VEHICLES = 6  # in a scene
 
 def _draw_window_start(rng: np.random.Generator, first_frames: Array, window_ticks: int) -> int:
     """Draw the first frame of a window, uniformly among the windows in which a track appears."""
-    entries = np.unique(first_frames)
+    entries = np.sort(first_frames)
     # So many of the windows have this entry as their first.
     counts = np.minimum(np.diff(entries, prepend=entries[0] - window_ticks), window_ticks)
     ends = np.cumsum(counts)
@@ -90,6 +90,7 @@ class SharedDriving(DrivingBase):
         seats = self._seats_for(recordings, window_ticks)
         super().__init__(recordings, num_envs, seats, control, **settings)
         self._track_offsets = np.cumsum([0, *map(len, recordings)])
+        self._is_ego = np.isin(np.arange(self._track_offsets[-1]), self._control.ego_tracks)
         self._share, self._window = controlled_share, window_ticks
         usual = max(1, round(num_envs * _USUAL_VEHICLES * controlled_share))
         spaces = self._observer.space, control.action_space()
@@ -169,13 +170,14 @@ class SharedDriving(DrivingBase):
         number = self._played % count if self._window is None else rng.integers(count)
         tracks = np.arange(*self._track_offsets[number : number + 2])
         frames = self.simulator.replay.tracks["first_frame"]
-        egos = np.intersect1d(tracks, self._control.ego_tracks)
+        egos = tracks[self._is_ego[tracks]]
         if self._window is not None:
             start = _draw_window_start(rng, frames[tracks], self._window)
             within = (frames[tracks] >= start) & (frames[tracks] < start + self._window)
-            chosen = np.intersect1d(tracks[within], egos)
+            chosen = tracks[within & self._is_ego[tracks]]
             egos = chosen if len(chosen) else rng.choice(egos, 1)
-            tracks = np.union1d(tracks[within], egos)
+            within[egos - tracks[0]] = True
+            tracks = tracks[within]
         driven = rng.permutation(egos)[: max(1, round(self._share * len(egos)))]
         late = rng.integers(self._jitter + 1, size=len(driven))
         due = frames[driven] + self.simulator.replay.tracks["skipped"][driven] + late

@@ -133,8 +133,8 @@ class Traffic(SharedDriving):
         self._run(scenes, 0)
 
     def _run(self, scenes: Array, period: int) -> None:
+        self.simulator.make_room_to_log(max(period, 1))
         simulator, world = self.simulator, self._world
-        simulator.make_room_to_log(max(period, 1))
 
         def advance(part: slice) -> None:
             scratch = SpatialIndex.empty(simulator.vehicles), Scratch.of(self._ledger)

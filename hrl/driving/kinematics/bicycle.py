@@ -15,6 +15,7 @@ from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S
 from hrl.runtime.compiling import kernel
 
 MAX_CURVATURE = 0.3  # per metre
+_SMALL_TURN = 0.11
 
 
 def steering_space() -> gym.spaces.Box:
@@ -32,8 +33,13 @@ def clip_curvature(curvature: float) -> float:
 def along_arc(pose: Pose, curvature: float, metres: float) -> Pose:
     """The pose after `metres` of an arc. Its chord points half way between the two headings."""
     half_turn = 0.5 * curvature * metres
-    cos, sin = math.cos(half_turn), math.sin(half_turn)
-    chord = metres * sin / half_turn if half_turn else metres
+    if abs(half_turn) < _SMALL_TURN:  # Taylor's series, which are then exact to the last digit
+        x = half_turn * half_turn
+        cos = 1.0 + x * (-1 / 2 + x * (1 / 24)) + x**3 * (-1 / 720 + x * (1 / 40320))
+        share = 1.0 + x * (-1 / 6 + x * (1 / 120)) + x**3 * (-1 / 5040 + x * (1 / 362880))
+    else:
+        cos, share = math.cos(half_turn), math.sin(half_turn) / half_turn
+    sin, chord = share * half_turn, share * metres
     dx, dy = pose[2] * cos - pose[3] * sin, pose[3] * cos + pose[2] * sin
     return pose[0] + chord * dx, pose[1] + chord * dy, dx * cos - dy * sin, dy * cos + dx * sin
 

@@ -45,7 +45,7 @@ class Directions(NamedTuple):
 def _step_at(directions: Directions, lanelet: int) -> Any:
     """A lanelet's step. Its `lane` is −1 if the route has none."""
     steps, low, high = directions.steps, 0, len(directions.steps) - 1
-    while low < high:
+    while low < high and lanelet >= 0:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if steps[middle].lanelet <= lanelet else (low, middle - 1)
     return steps[low if steps[low].lanelet == lanelet else 0]

@@ -24,7 +24,9 @@ from hrl.runtime.compiling import kernel
 
 ADDED_LENGTH_M, ADDED_WIDTH_M = 0.5, 0.1  # to each box, so two keep this far apart
 _SPARE_WIDTH_M = 0.7  # that a vehicle leaves beside another's way, since a way is only meant
-_OUTSIDER_WIDTH_M = 0.4  # and to that of an outsider
+_OUTSIDER_WIDTH_M = 0.3  # and to that of an outsider
+_PASSING_WIDTH_M = 0.3  # and beside a parked one
+_ADDED_REACH_M = math.hypot(ADDED_LENGTH_M, ADDED_WIDTH_M + _OUTSIDER_WIDTH_M)  # to two radii
 _MOST_SWING_M = 1.0
 _LEAST_SLACK_M = 20.0  # in a circle of vehicles, each of which waits for the next
 _SAME_PLACE_M = 1e-3
@@ -56,13 +58,6 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def _radius(held: Reservation) -> float:
-    """Of a circle around its box, with what `_overlap` adds to that."""
-    added = ADDED_WIDTH_M + _OUTSIDER_WIDTH_M
-    return 0.5 * math.sqrt((held.length + ADDED_LENGTH_M) ** 2 + (held.width + added) ** 2)
-
-
-@kernel
 def _overlap(a: Reservation, at: Pose, b: Reservation, bt: Pose, wider_m: float) -> bool:
     """Whether their enlarged boxes overlap in these poses, if the first is wider still."""
     wider_m += ADDED_WIDTH_M + (0.0 if b.is_kept else _OUTSIDER_WIDTH_M)
@@ -82,7 +77,7 @@ def touches(a: Reservation, b: Reservation, frame: int) -> bool:
     After the last tick of both nothing changes. A tick is skipped only if the two cannot have
     closed the gap that an earlier one showed.
     """
-    reach = _radius(a) + _radius(b)
+    reach = a.radius + b.radius + _ADDED_REACH_M
     between = (a.swept[0] - b.swept[0]) ** 2 + (a.swept[1] - b.swept[1]) ** 2
     if between > (reach + a.swept[2] + b.swept[2]) ** 2:
         return False
@@ -128,7 +123,12 @@ def _metres_to(own: Reservation, other: Reservation, spare_m: float) -> float:
     Between two points of a bend its corners swing out, so each box is widened on the outer side.
     """
     there, point = pose_after(other, other.ticks), 0
-    reach = _radius(own) + _radius(other) + 0.5 * spare_m + _MOST_SWING_M
+    reach = own.radius + other.radius + _ADDED_REACH_M + 0.5 * spare_m + _MOST_SWING_M
+    if own.way_points:
+        middle = way_pose(own, own.way_points // 2)
+        bound = reach + (own.way_points // 2 + 1) * WAY_STEP_M
+        if (middle[0] - there[0]) ** 2 + (middle[1] - there[1]) ** 2 > bound**2:
+            return math.inf
     while point < own.way_points:
         x, y, cos, sin = at = way_pose(own, point - 1) if point else pose_after(own, own.ticks)
         room = _distance(at, there[0], there[1]) - reach
@@ -146,6 +146,19 @@ def _metres_to(own: Reservation, other: Reservation, spare_m: float) -> float:
 @kernel
 def _waits_for(own: Reservation, other: Reservation) -> bool:
     return _metres_to(own, other, 0.0) < math.inf
+
+
+@kernel(inline=False)
+def parked_ahead(ledger: Ledger, holder: int, made: Reservation) -> int:
+    """The first outsider on a reservation's way that is not about to go on, or `FREE`."""
+    scene, found, least = holder // ledger.seats, FREE, math.inf
+    for number in ledger.holders[scene][: ledger.counts[scene]]:
+        other = ledger.held[number]
+        is_parked = not other.is_kept and other.ticks == 0 and other.way_points == 0
+        if is_parked and not are_apart(ledger.apart, ledger.held[holder].track, other.track):
+            metres = _metres_to(made, other, _PASSING_WIDTH_M)
+            found, least = (number, metres) if metres < least else (found, least)
+    return found
 
 
 @kernel(inline=False)
@@ -203,11 +216,11 @@ def find_near(ledger: Ledger, holder: int, at: Pose, metres: float, own: Scratch
     An outsider's motion is not heeded if it follows, or if the vehicle is in its way already.
     """
     scene, held, count = holder // ledger.seats, ledger.held[holder], 0
-    frame, metres = ledger.frames[scene], metres + 0.5 * (held.length + held.width) + 1.0
+    frame, metres = ledger.frames[scene], metres + 0.5 * (held.length + held.width)
     for number in ledger.holders[scene][: ledger.counts[scene]]:
         other = ledger.held[number]
         reach = metres + other.swept[2] + other.way_points * WAY_STEP_M
-        reach += 0.5 * (other.length + other.width) + 1.0
+        reach += other.radius + _ADDED_REACH_M
         is_near = (at[0] - other.swept[0]) ** 2 + (at[1] - other.swept[1]) ** 2 < reach**2
         if is_near and number != holder and not are_apart(ledger.apart, held.track, other.track):
             own.near[count] = number

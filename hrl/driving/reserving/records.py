@@ -26,7 +26,8 @@ MOST_TICKS = 96
 WAY_POINTS, WAY_STEP_M = 10, 2.0
 BRAKE_MPS2, BRAKE_JERK_MPS3 = 3.0, 3.2  # of the stop with which a reservation ends
 _LONGEST_STOP_S = 7.0  # a fast vehicle brakes harder, so that its stop fits into `MOST_TICKS`
-_STOPPED_MPS = 1e-3
+_STRETCH_M = 1.5  # over which the stop holds each curvature. It is seldom driven, and saves time
+_STOPPED_MPS = 1e-6
 _KEPT_SPEED_TICKS = 25  # for which an outsider is presumed to go on
 X, Y, COS, SIN, SPEED, METRES, ACCEL, CURVATURE = range(8)
 
@@ -40,6 +41,7 @@ RESERVATION = np.dtype(
         ("due", "i8"),  # the frame at which the vehicle was to enter
         ("is_kept", "?"),  # or else it is only presumed
         *[(name, "f8") for name in ("length", "width")],
+        ("radius", "f8"),  # of a circle around its box
         ("step_m", "f8"),  # the most that it moves in a tick
         ("swept", "f8", 3),  # x, y and radius of a circle around the centres of `path`
         ("soonest", "f8", 4),  # the pose in which an outsider would stand after full braking
@@ -142,6 +144,7 @@ def _close(held: Reservation, vehicle: Vehicle, frame: int, ticks: int, top_spee
     """Fill in what follows from a `path` of so many ticks."""
     held.start, held.ticks, held.step_m = frame, ticks, top_speed * TICK_S
     held.length, held.width = vehicle.length, vehicle.width
+    held.radius = 0.5 * math.sqrt(vehicle.length**2 + vehicle.width**2)
     middle, whole = ticks // 3, held.path[ticks, METRES]
     before = held.path[middle, METRES]
     held.swept[0], held.swept[1] = held.path[middle, X], held.path[middle, Y]
@@ -161,16 +164,23 @@ def roll_out(
     """Make the reservation of a course and a lateral aim. Return whether it ends at a stop."""
     pose, place = pose_of(ego), (route.s, route.offset, route.cos, route.sin)
     speed, accel, curvature, driven = ego.speed, ego.accel, ego.curvature, 0.0
-    tick, top_speed = 0, speed
+    tick, top_speed, placed_m, held_m = 0, speed, 0.0, 0.0
     _write(out, 0, pose, speed, 0.0)
     while tick < MOST_TICKS and (tick < course.ticks or speed > 0.0):
         accel = _accel_at(course, tick, speed, accel)
         metres, speed = move(0.0, speed, accel)
-        curvature = curvature_for(roads, route, place, tracking, metres, curvature)
-        curvature = np.float64(np.float32(curvature))
+        if tick < course.ticks or driven + 0.5 * metres >= held_m:
+            if driven > placed_m:
+                place = project(roads, route.lane, place[0] + driven - placed_m, pose)
+            stretch = metres if tick < course.ticks else max(metres, _STRETCH_M)
+            curvature = curvature_for(roads, route, place, tracking, stretch, curvature)
+            curvature, placed_m, held_m = (
+                np.float64(np.float32(curvature)),
+                driven,
+                driven + stretch,
+            )
         out.path[tick, ACCEL], out.path[tick, CURVATURE] = accel, curvature
         pose = along_arc(pose, clip_curvature(curvature), metres)
-        place = project(roads, route.lane, place[0] + metres, pose)
         tick, driven, top_speed = tick + 1, driven + metres, max(top_speed, speed)
         _write(out, tick, pose, speed, driven)
     out.path[tick, ACCEL], out.path[tick, CURVATURE] = 0.0, np.float32(curvature)
@@ -178,6 +188,7 @@ def roll_out(
     out.lane, out.is_kept = route.lane, True
     out.way_points = _points_before(route, driven)
     way = out.way[: out.way_points]
+    place = project(roads, route.lane, place[0] + driven - placed_m, pose)
     roll_out_from(roads, route, (pose, place, curvature), tracking, WAY_STEP_M, way)
     return speed == 0.0
 
@@ -255,7 +266,8 @@ def presume(
     roads: RoadTables, lanes: Array, vehicle: Vehicle, frame: int, out: Reservation
 ) -> None:
     """Expect an outsider to keep its speed for a while and then to stop, on its likeliest lane."""
-    lane, speed, driven, tick = lanes[0], vehicle.speed, 0.0, 0
+    is_parked = not (vehicle.controlled or vehicle.obstacle)  # every other vehicle is driven
+    lane, speed, driven, tick = lanes[0], 0.0 if is_parked else vehicle.speed, 0.0, 0
     for other in lanes:
         lane = other if other.chance > lane.chance else lane
     _write(out, 0, pose_of(vehicle), speed, 0.0)
@@ -265,10 +277,9 @@ def presume(
         _write(out, tick, _on_lane(roads, lane, vehicle, driven), speed, driven)
     _close(out, vehicle, frame, tick, vehicle.speed)
     out.track, out.track_id, out.is_kept = vehicle.track, vehicle.track_id, False
-    soonest = straight_on(vehicle, vehicle.speed**2 / (2.0 * MAX_ACCEL_MPS2))
+    soonest = straight_on(vehicle, out.path[0, SPEED] ** 2 / (2.0 * MAX_ACCEL_MPS2))
     out.soonest[X], out.soonest[Y], out.soonest[COS], out.soonest[SIN] = soonest
-    is_under_way = lane.lane != STRAIGHT_ON and (vehicle.controlled or vehicle.speed > 0.0)
-    out.way_points = WAY_POINTS * is_under_way
+    out.way_points = WAY_POINTS * (vehicle.controlled and lane.lane != STRAIGHT_ON)
     for point in range(out.way_points):
         pose = _on_lane(roads, lane, vehicle, driven + (point + 1) * WAY_STEP_M)
         out.way[point, X], out.way[point, Y], out.way[point, COS], out.way[point, SIN] = pose
@@ -279,7 +290,7 @@ def adopt(made: Reservation, held: Reservation) -> None:
     """Let a vehicle hold the reservation that `roll_out` has made for it."""
     held.start, held.ticks, held.way_points = made.start, made.ticks, made.way_points
     held.lane, held.is_kept, held.step_m = made.lane, made.is_kept, made.step_m
-    held.length, held.width = made.length, made.width
+    held.length, held.width, held.radius = made.length, made.width, made.radius
     for column in range(3):
         held.swept[column] = made.swept[column]
     for point in range(made.way_points):

@@ -4,6 +4,7 @@ A mask is made from sketches, for all vehicles at once. Nothing is promised on i
 is rolled out exactly, and checked against the reservations as they are when its turn comes.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +22,14 @@ from hrl.driving.navigation.controller import (
 )
 from hrl.driving.navigation.progress import Route
 from hrl.driving.navigation.snapshot import SteeringArrays
-from hrl.driving.navigation.tables import RoadTables, station_at
+from hrl.driving.navigation.tables import RoadTables, project, station_at
 from hrl.driving.reserving.clearance import (
     FREE,
     Scratch,
     find_near,
     met_outsider,
     objector,
+    parked_ahead,
     touched_holder,
 )
 from hrl.driving.reserving.records import (
@@ -36,17 +38,19 @@ from hrl.driving.reserving.records import (
     Ledger,
     Reservation,
     adopt,
+    pose_after,
     ramp_course,
     roll_out,
     sketch,
 )
+from hrl.driving.roads.road_map import LEFT, RIGHT
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from planners.driving.plans import PLAN, set_ramp
 from planners.driving.shields.lights import heeds_light, must_stop
 
 AT_LIGHT, TOO_FAST, NOT_OFFERED = -3, -4, -5  # beside those of `objector`
-_AIMS = len(AIMS)
+_AIMS, _EVERY_AIM = len(AIMS), 2 ** len(AIMS) - 1
 _EMERGENCY_MPS2 = (-4.5, -7.0, -MAX_ACCEL_MPS2)
 _YIELDS_WITHIN_M = 15.0  # of a line, a vehicle takes its turn after those who face none
 
@@ -139,16 +143,41 @@ def _objector(ledger: Ledger, ego: _Ego, own: Choices) -> int:
 def _open_targets(ledger: Ledger, ego: _Ego, guide: Reservation, own: Choices) -> int:
     """How many targets, from the lowest on, look free along a guide's curve, by bisection."""
     low, high, target = 0, len(own.changes), len(own.changes) - 1
+    made, near = own.scratch.made[0], -1
     while low < high:
         course = _course(ego, target, own)
-        is_free = (
-            (ego.vehicle.light == 0 or heeds_light(ego.vehicle, own.plans[0]))
-            and sketch(guide, ego.route, ego.vehicle, course, ego.frame, own.scratch.made[0])
-            and _objector(ledger, ego, own) == FREE
-        )
+        is_free = ego.vehicle.light == 0 or heeds_light(ego.vehicle, own.plans[0])
+        is_free = is_free and sketch(guide, ego.route, ego.vehicle, course, ego.frame, made)
+        if is_free and own.reserves:
+            near = _near(ledger, ego, made, own) if near < 0 else near
+            is_free = objector(ledger, ego.holder, made, near, own.scratch) == FREE
         low, high = (target + 1, high) if is_free else (low, target)
         target = (low + high) // 2
     return low
+
+
+@kernel(inline=False)
+def _aims_past(roads: RoadTables, ledger: Ledger, ego: _Ego, parked: int, own: Choices) -> int:
+    """A bit for each aim that leads past a parked vehicle, or else for a shift that is a start.
+
+    A policy that has seldom met one would drive up to it, and could not steer round it from there.
+    """
+    aims, guide = 0, own.scratch.made[1]
+    for aim in range(_AIMS):
+        if is_offered(ego.route, aim):
+            _roll_out(roads, ego, aim, _course(ego, 0, own), own, guide)
+            aims |= (parked_ahead(ledger, ego.holder, guide) == FREE) << aim
+    if aims:
+        return aims
+    other, route = ledger.held[parked], ego.route
+    there = pose_after(other, 0)
+    s = route.s + math.hypot(there[0] - ego.vehicle.x, there[1] - ego.vehicle.y)
+    s, offset, _, _ = project(roads, route.lane, project(roads, route.lane, s, there)[0], there)
+    borders, needed = station_at(roads, route.lane, s).borders, other.width / 2 + ego.vehicle.width
+    left, right = borders[LEFT] - offset, offset - borders[RIGHT]
+    if max(left, right) < needed:
+        return _EVERY_AIM
+    return 1 << (SHIFT_LEFT if left > right else SHIFT_RIGHT)
 
 
 @kernel
@@ -173,9 +202,12 @@ def find_masks(
             shared = _open_targets(ledger, ego, held, own)
             is_stuck = shared < targets and own.changes[shared] <= own.changes[targets // 2 + 1]
             shared = -1 if is_stuck and ego.vehicle.speed == 0.0 else shared
+        aims, parked = _EVERY_AIM, parked_ahead(ledger, ego.holder, held)
+        if parked != FREE and own.reserves:
+            aims, shared = _aims_past(roads, ledger, ego, parked, own), -1
         for aim in range(_AIMS):
             count = shared if SHIFT_RIGHT <= aim <= SHIFT_LEFT else -1
-            if count < 0 and is_offered(ego.route, aim):
+            if count < 0 and aims >> aim & 1 and is_offered(ego.route, aim):
                 _roll_out(roads, ego, aim, _course(ego, 0, own), own, guide)
                 count = _open_targets(ledger, ego, guide, own)
             for target in range(count):
