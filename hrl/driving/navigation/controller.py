@@ -171,6 +171,13 @@ def tracking_for(
 
 
 @kernel
+def from_rest(tracking: Tracking) -> Tracking:
+    """The same target, as the controller goes for it after a standstill."""
+    share = min(LEAST_RESPONSE_M / tracking.response, 1.0)
+    return Tracking(tracking.aim, tracking.offset, share * tracking.response, share * tracking.lag)
+
+
+@kernel
 def start_all(snapshot: SteeringArrays, shift: float, smooth: bool, trackings: Array) -> None:
     """Fill `trackings`, `(rows, aims)` records, with each aim of each ego. −1 is not on offer."""
     (vehicles, _, _, scenes, slots), roads, routes, _, agents = snapshot

@@ -29,6 +29,7 @@ _PASSING_WIDTH_M = 0.3  # and beside a parked one
 _ADDED_REACH_M = math.hypot(ADDED_LENGTH_M, ADDED_WIDTH_M + _OUTSIDER_WIDTH_M)  # to two radii
 _MOST_SWING_M = 1.0
 _LEAST_SLACK_M = 20.0  # in a circle of vehicles, each of which waits for the next
+_CROSSING_SHARE, _WEDGED_M = 0.2, 6.0
 _SAME_PLACE_M = 1e-3
 _SAME_WAY_COS = math.sqrt(0.5)
 FREE, LOCKS_IN = -1, -2  # `objector` gives one of these, or an agent
@@ -148,6 +149,30 @@ def _waits_for(own: Reservation, other: Reservation) -> bool:
     return _metres_to(own, other, 0.0) < math.inf
 
 
+@kernel
+def _slack_to(own: Reservation, other: Reservation, spare_m: float) -> float:
+    """`_metres_to`, as far as those help a queue. Before a crossing vehicle they hardly do."""
+    metres = _metres_to(own, other, spare_m)
+    if metres == math.inf:
+        return metres
+    at, there = way_pose(own, int(metres / WAY_STEP_M)), pose_after(other, other.ticks)
+    return (
+        metres if at[2] * there[2] + at[3] * there[3] > _SAME_WAY_COS else _CROSSING_SHARE * metres
+    )
+
+
+@kernel(inline=False)
+def is_wedged(ledger: Ledger, holder: int, made: Reservation) -> bool:
+    """Whether a reservation's way soon meets a vehicle that waits for it in turn."""
+    scene = holder // ledger.seats
+    for number in ledger.holders[scene][: ledger.counts[scene]]:
+        other = ledger.held[number]
+        is_close = number != holder and _metres_to(made, other, 0.0) <= _WEDGED_M
+        if is_close and _metres_to(other, made, _SPARE_WIDTH_M) <= _WEDGED_M:
+            return not are_apart(ledger.apart, ledger.held[holder].track, other.track)
+    return False
+
+
 @kernel(inline=False)
 def parked_ahead(ledger: Ledger, holder: int, made: Reservation) -> int:
     """The first outsider on a reservation's way that is not about to go on, or `FREE`."""
@@ -169,7 +194,7 @@ def _closes_circle(
     holders = ledger.holders[holder // ledger.seats][: ledger.counts[holder // ledger.seats]]
     for place, number in enumerate(holders):
         is_self = number == holder
-        own.slack[place] = math.inf if is_self else _metres_to(made, ledger.held[number], 0.0)
+        own.slack[place] = math.inf if is_self else _slack_to(made, ledger.held[number], 0.0)
         own.due[place] = own.slack[place] < _LEAST_SLACK_M
     place = 0
     while place < len(holders):
@@ -177,12 +202,12 @@ def _closes_circle(
             place += 1
             continue
         one, slack, own.due[place] = ledger.held[holders[place]], own.slack[place], False
-        is_tight = slack + _metres_to(one, made, _SPARE_WIDTH_M) < _LEAST_SLACK_M
+        is_tight = slack + _slack_to(one, made, _SPARE_WIDTH_M) < _LEAST_SLACK_M
         if is_tight and not (held.is_kept and _waits_for(one, held)):
             return True
         for after, number in enumerate(holders):
             if after != place and number != holder and slack < own.slack[after]:
-                total = slack + _metres_to(one, ledger.held[number], 0.0)
+                total = slack + _slack_to(one, ledger.held[number], 0.0)
                 if total < min(own.slack[after], _LEAST_SLACK_M):
                     own.slack[after], own.due[after] = total, True
         place = 0
@@ -197,12 +222,11 @@ def _locks_in(ledger: Ledger, holder: int, made: Reservation, near: int, own: Sc
     """
     held, blocks_anew = ledger.held[holder], False
     was = pose_after(held, held.ticks)
-    if held.is_kept and _distance(pose_after(made, made.ticks), was[0], was[1]) < _SAME_PLACE_M:
-        return False
+    stays = held.is_kept and _distance(pose_after(made, made.ticks), was[0], was[1]) < _SAME_PLACE_M
     for number in own.near[:near]:
         other = ledger.held[number]
         if _metres_to(other, made, _SPARE_WIDTH_M) < math.inf:
-            has_blocked = held.is_kept and _waits_for(other, held)
+            has_blocked = stays or (held.is_kept and _waits_for(other, held))
             if _waits_for(made, other) and not (has_blocked and _waits_for(held, other)):
                 return True
             blocks_anew |= not has_blocked

@@ -15,7 +15,7 @@ from hrl.driving.kinematics.geometry import Pose
 from hrl.driving.kinematics.motion import move, pose_of, straight_on
 from hrl.driving.kinematics.ramps import AT_ONCE, next_accel
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
-from hrl.driving.navigation.controller import Tracking, curvature_for, roll_out_from
+from hrl.driving.navigation.controller import Tracking, curvature_for, from_rest, roll_out_from
 from hrl.driving.navigation.forecasts import STRAIGHT_ON
 from hrl.driving.navigation.progress import Route
 from hrl.driving.navigation.tables import RoadTables, lane_pose, project
@@ -189,7 +189,7 @@ def roll_out(
     out.way_points = _points_before(route, driven)
     way = out.way[: out.way_points]
     place = project(roads, route.lane, place[0] + driven - placed_m, pose)
-    roll_out_from(roads, route, (pose, place, curvature), tracking, WAY_STEP_M, way)
+    roll_out_from(roads, route, (pose, place, curvature), from_rest(tracking), WAY_STEP_M, way)
     return speed == 0.0
 
 

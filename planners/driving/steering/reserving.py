@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hrl.driving.kinematics.motion import pose_of
-from hrl.driving.kinematics.ramps import AT_ONCE, within_envelope
+from hrl.driving.kinematics.ramps import AT_ONCE, MAX_JERK_MPS3, within_envelope
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, Vehicle
 from hrl.driving.navigation.controller import (
     AIMS,
+    CHANGE_LEFT,
     KEEP,
     SHIFT_LEFT,
     SHIFT_RIGHT,
+    Tracking,
     is_offered,
     tracking_for,
 )
@@ -27,6 +29,7 @@ from hrl.driving.reserving.clearance import (
     FREE,
     Scratch,
     find_near,
+    is_wedged,
     met_outsider,
     objector,
     parked_ahead,
@@ -52,6 +55,8 @@ from planners.driving.shields.lights import heeds_light, must_stop
 AT_LIGHT, TOO_FAST, NOT_OFFERED = -3, -4, -5  # beside those of `objector`
 _AIMS, _EVERY_AIM = len(AIMS), 2 ** len(AIMS) - 1
 _EMERGENCY_MPS2 = (-4.5, -7.0, -MAX_ACCEL_MPS2)
+_CREEPING_MPS, _SHARP_M = 1.0, 2.5  # of a way out of a wedge, and the controller's L on it
+_ASIDE_M = (0.0, 0.6, -0.6, 1.3, -1.3, 2.2, -2.2, 3.5, -3.5)
 _YIELDS_WITHIN_M = 15.0  # of a line, a vehicle takes its turn after those who face none
 
 
@@ -180,6 +185,27 @@ def _aims_past(roads: RoadTables, ledger: Ledger, ego: _Ego, parked: int, own: C
     return 1 << (SHIFT_LEFT if left > right else SHIFT_RIGHT)
 
 
+@kernel(inline=False)
+def _finds_way_out(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -> bool:
+    """Try to creep round a vehicle with which the ego is wedged, by steering sharply.
+
+    It may leave its lane for that, but not the road. What it finds is the first being tried.
+    """
+    vehicle, route, made = ego.vehicle, ego.route, own.scratch.made[0]
+    edges, ticks = (
+        station_at(roads, route.lane, route.s + 3.0).edges,
+        own.ticks - ego.frame % own.ticks,
+    )
+    course = ramp_course(vehicle.speed, ticks, _CREEPING_MPS - vehicle.speed, MAX_JERK_MPS3 / 2)
+    for aside in _ASIDE_M:
+        if edges[RIGHT] < route.offset + aside < edges[LEFT]:
+            sharply = Tracking(CHANGE_LEFT, route.offset + aside, _SHARP_M, _SHARP_M / 10)
+            roll_out(roads, route, vehicle, course, sharply, ego.frame, made)
+            if not is_wedged(ledger, ego.holder, made) and _objector(ledger, ego, own) == FREE:
+                return True
+    return False
+
+
 @kernel
 def find_masks(
     snapshot: SteeringArrays, ledger: Ledger, holders: Array, own: Choices, masks: Array
@@ -202,6 +228,13 @@ def find_masks(
             shared = _open_targets(ledger, ego, held, own)
             is_stuck = shared < targets and own.changes[shared] <= own.changes[targets // 2 + 1]
             shared = -1 if is_stuck and ego.vehicle.speed == 0.0 else shared
+        is_slow = own.reserves and held.is_kept and ego.vehicle.speed < _CREEPING_MPS
+        if (
+            is_slow
+            and is_wedged(ledger, ego.holder, held)
+            and _finds_way_out(roads, ledger, ego, own)
+        ):
+            continue  # only the fallback, which takes that way
         aims, parked = _EVERY_AIM, parked_ahead(ledger, ego.holder, held)
         if parked != FREE and own.reserves:
             aims, shared = _aims_past(roads, ledger, ego, parked, own), -1
@@ -251,8 +284,14 @@ def _is_enough(ledger: Ledger, ego: _Ego, stop: Reservation, own: Choices) -> bo
 
 @kernel(inline=False)
 def _brake(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -> None:
-    """Go on with the held reservation. In an emergency take a harder stop that is free."""
+    """Go on to the stop that is held, or take a way out of a wedge, or in an emergency brake harder."""
     held, made = ledger.held[ego.holder], own.scratch.made[0]
+    if own.reserves and held.is_kept and ego.vehicle.speed < 2.0 * _CREEPING_MPS:
+        _roll_out(roads, ego, KEEP, _course(ego, 0, own), own, made)
+        is_stuck = is_wedged(ledger, ego.holder, made) or is_wedged(ledger, ego.holder, held)
+        if is_stuck and not must_stop(ego.vehicle) and _finds_way_out(roads, ledger, ego, own):
+            adopt(made, held)
+            return
     for brake in _EMERGENCY_MPS2:
         if held.is_kept and _is_enough(ledger, ego, held, own):
             return
