@@ -14,6 +14,7 @@ from experiments.report.driving.lane_graph import lane_graph_section
 from experiments.report.page import Section, noting_failure, write_page
 from experiments.runs.safe_writing import locked_folder
 from experiments.tasks.data.locations import Place, as_set, column_map, find_places
+from experiments.tasks.task import evenly
 from hrl.demonstrations.summary import summarize_stored
 from hrl.driving.envs.journeys import check_drivable, count_journeys, road_under
 from hrl.driving.kinematics.traffic import TICK_S
@@ -23,7 +24,7 @@ from hrl.driving.recordings.scenarios import read_scenario
 from hrl.errors import InputError, errors_about
 from hrl.runtime.checks import check_choice, check_vacant
 
-_SCENARIOS_DRAWN = 3
+_SCENARIOS_READ, _SCENARIOS_DRAWN = 100, 3  # of a location. Each takes about a tenth of a second
 
 
 def main(config: Config) -> None:
@@ -66,6 +67,18 @@ class _Scenarios:
             self.drawn[table.recordings[0].location] = list(table.recordings)
 
 
+def _sampled(place: Place) -> Place:
+    """A location with no more scenarios than can be read in a few seconds."""
+    if len(place.scenarios) <= _SCENARIOS_READ:
+        return place
+    files = {n: place.files[n] for n in evenly(list(place.scenarios), _SCENARIOS_READ)}
+    said = (
+        f"{place.name}: these figures are of {len(files)} of its {len(place.scenarios):,} "
+        "scenarios, spread evenly. Every other command reads and checks them all"
+    )
+    return place._replace(files=files, warnings=(*place.warnings, said))
+
+
 def _tables(place: Place, data: DataConfig) -> Iterator[tuple[int, TrackTable]]:
     road_map = read_map(place.map_file) if place.map_file else None
     for number, file in place.files.items():
@@ -80,7 +93,7 @@ def _inspect_tracks(config: Config) -> None:
     formats, maps, warnings = dict[str, None](), [], list[str]()
     sums, irregular, journeys = Counter[str](), Counter[str](), Counter[str]()
     speed_sum, mapped, drawn = 0.0, dict[str, list[Recording]](), dict[str, list[Recording]]()
-    places = find_places(config.data)
+    places = list(map(_sampled, find_places(config.data)))
     for place in places:
         warnings += place.warnings
         sums.update(files=len(set(place.files.values())))

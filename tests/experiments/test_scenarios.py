@@ -226,3 +226,11 @@ def test_inspect_sums_up_the_scenarios_and_draws_a_few(hrl, capsys):
     hrl("inspect data.path=training")
     page = Path("out/report.html").read_text()
     assert [f">id{n}<" in page for n in range(5)] == [True] * 3 + [False] * 2
+
+
+def test_inspect_reads_a_sample_of_many_scenarios_and_says_so(monkeypatch, capsys):
+    monkeypatch.setattr("experiments.commands.inspect._SCENARIOS_READ", 2)
+    assert main(["inspect", "data.path=training", "output=json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert facts["recordings"] == 2
+    assert "of 2 of its 5 scenarios" in facts["warnings"][0]
