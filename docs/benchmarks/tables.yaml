@@ -12,6 +12,8 @@ driving:
     - {name: "**the default**"}
     - {name: cloning alone, overrides: train.rounds=0, lead: true}
     - {name: a tuned constant reward, overrides: experiment=constant_reward, lead: true}
+    - {name: an untuned one, overrides: discriminator=constant, lead: true}
+    - {name: trained without a shield, overrides: planner=unshielded, lead: true}
     - {name: its frozen reward, overrides: discriminator=frozen, reward_of: *main, lead: true}
     - {name: its mean option, overrides: deterministic=true, policy_of: *main}
     - {name: its shield taken off, overrides: planner=unshielded, policy_of: *main}
