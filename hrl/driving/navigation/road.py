@@ -11,10 +11,8 @@ import numpy as np
 from hrl.driving.navigation.routes import Router
 from hrl.driving.navigation.surveying import survey
 from hrl.driving.navigation.tables import RoadTables
-from hrl.driving.recordings import Recording
 from hrl.driving.roads.chains import find_chains
 from hrl.driving.roads.lane_graph import LaneGraph
-from hrl.driving.roads.passages import Passage, passages
 from hrl.driving.roads.road_map import RoadMap
 
 FEW_ROADS = 8
@@ -60,15 +58,6 @@ def road_of(road_map: RoadMap) -> Road:
     if road_map not in _ROADS:
         _ROADS[road_map] = _shared(Road(road_map))
     return _ROADS[road_map]
-
-
-def passages_of(recording: Recording, track: int, beyond_m: float) -> list[Passage]:
-    """The `passages` of a whole recorded track."""
-    if recording.road_map is None or not recording.road_map.lights:
-        return []
-    rows, graph = recording.rows(track), road_of(recording.road_map).graph
-    places, heading = np.c_[recording.x[rows], recording.y[rows]], recording.heading[rows.stop - 1]
-    return passages(graph, places, heading, recording.length[track], beyond_m)
 
 
 @lru_cache(maxsize=FEW_ROADS)

@@ -48,8 +48,8 @@ def reds_run(recording: Recording, track: int, drive: Drive, first_frame: int) -
     """
     if recording.signals is None or recording.road_map is None or drive.heading is None:
         return []
+    from hrl.driving.navigation.passages import passages
     from hrl.driving.navigation.road import road_of  # SciPy, only where it is needed
-    from hrl.driving.roads.passages import passages
 
     graph, driven, found = road_of(recording.road_map).graph, arc_length(drive.x, drive.y), []
     for metres, light in passages(graph, drive.places, drive.heading[-1], recording.length[track]):

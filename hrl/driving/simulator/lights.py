@@ -46,8 +46,6 @@ def light_tables(recordings: tuple[Recording, ...]) -> LightTables:
     for one in recordings:
         own, first = tracks[first : first + len(one)], first + len(one)
         if (signals := one.signals) is not None:
-            from hrl.driving.navigation.road import passages_of  # SciPy, only where it is needed
-
             own["first_state"], (own["ticks"], own["lights"]) = first_state, signals.states.shape
             own["frame"] = clock + signals.first_frame - one.first_frame.min()
             own["repeats"] = signals.repeats
@@ -59,6 +57,18 @@ def light_tables(recordings: tuple[Recording, ...]) -> LightTables:
                 own["end_passage"][track] = len(passed)
         clock += one.ticks
     return LightTables(tracks, np.concatenate(states), np.array(passed, _PASSAGE))
+
+
+def passages_of(recording: Recording, track: int, beyond_m: float) -> list[tuple[float, int]]:
+    """The `passages` of a whole recorded track."""
+    if recording.road_map is None or not recording.road_map.lights:
+        return []
+    from hrl.driving.navigation.passages import passages  # SciPy, only where it is needed
+    from hrl.driving.navigation.road import road_of
+
+    rows, graph = recording.rows(track), road_of(recording.road_map).graph
+    places, heading = np.c_[recording.x[rows], recording.y[rows]], recording.heading[rows.stop - 1]
+    return list(passages(graph, places, heading, recording.length[track], beyond_m))
 
 
 @kernel
