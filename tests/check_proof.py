@@ -1,6 +1,7 @@
-"""Takes each step of the guarantee's proof out of a copy of the code, and expects a fault.
+"""Takes each step of a proof out of a copy of the code, and expects a fault.
 
-python -m tests.check_proof
+python -m tests.check_proof guarantee
+python -m tests.check_proof traffic
 
 Each copy compiles its kernels anew, so this takes a few minutes.
 """
@@ -45,10 +46,60 @@ for seed in range(1, 101):
         print(f"caught within {100 * seed} episodes by {found}")
         break
 """
+RECORDS, CLEARANCE = "hrl/driving/reserving/records.py", "hrl/driving/reserving/clearance.py"
+CHOOSING, ENTERING = "planners/driving/steering/reserving.py", "hrl/driving/reserving/stepping.py"
+TRAFFIC_MUTANTS = {
+    "that a reservation must end in a stop": [
+        (
+            RECORDS,
+            "    return speed == 0.0\n\n\n@kernel\ndef _points",
+            "    return True\n\n\n@kernel\ndef _points",
+        ),
+        (
+            RECORDS,
+            "accel = _accel_at(course, tick, speed, accel)\n        metres",
+            "if tick >= course.ticks + 5:\n            break\n        accel = _accel_at(course, tick, speed, accel)\n        metres",
+        ),
+    ],
+    "that a vehicle stands there for ever": [
+        (CLEARANCE, "last = max(a.start + a.ticks,", "last = min(a.start + a.ticks,"),
+        (CLEARANCE, "b.start + b.ticks, frame)", "b.start + b.ticks)"),
+    ],
+    "the ticks before the stop": [
+        (CLEARANCE, "    while frame <= last:", "    frame = last\n    while frame <= last:")
+    ],
+    "who is near": [(CLEARANCE, "other.swept[2] + other.way_points * WAY_STEP_M", "0.0")],
+    "that a choice is checked again": [
+        (CHOOSING, "    return _objector(ledger, ego, own)", "    return FREE")
+    ],
+    "that the loser keeps its reservation": [
+        (
+            CHOOSING,
+            "    _brake(roads, ledger, ego, own)",
+            "    adopt(own.scratch.made[0], ledger.held[ego.holder])",
+        )
+    ],
+    "that a newcomer must reserve": [
+        (ENTERING, "if objector(ledger, number, made, near, own) == FREE:", "if True:")
+    ],
+    "that a vehicle drives as it has reserved": [
+        (RECORDS, "held.path[row, CURVATURE]", "0.8 * held.path[row, CURVATURE]")
+    ],
+}
+TRAFFIC_SEARCH = """
+from tests.planners.hostile_traffic import synthetic, trial
+places, trips = synthetic(), 0
+for seed in range(48):
+    counts = trial(places[seed % 3], seed // 3 * 2)  # these heed their masks
+    trips += counts["trips"]
+    if counts["overlaps"]:
+        print(f"caught within {trips} trips")
+        break
+"""
 
 
-def search(edits):
-    """How it was caught, or "" if it survives 10,000 episodes."""
+def search(script, edits):
+    """How it was caught, or "" if it survives the search."""
     with tempfile.TemporaryDirectory() as folder:
         for package in "hrl", "planners", "tests/planners":
             shutil.copytree(PROJECT / package, Path(folder, package))
@@ -56,14 +107,15 @@ def search(edits):
             text = Path(folder, file).read_text("utf-8")
             assert text.count(old) == 1, old
             Path(folder, file).write_text(text.replace(old, new), "utf-8")
-        command, environment = [sys.executable, "-c", SEARCH], os.environ | {"PYTHONPATH": folder}
+        command, environment = [sys.executable, "-c", script], os.environ | {"PYTHONPATH": folder}
         return subprocess.check_output(command, cwd=folder, env=environment, text=True).strip()
 
 
 if __name__ == "__main__":
-    survivors = 0
-    for name, edits in MUTANTS.items():
-        caught = search(edits)
+    proofs = {"guarantee": (SEARCH, MUTANTS), "traffic": (TRAFFIC_SEARCH, TRAFFIC_MUTANTS)}
+    (script, mutants), survivors = proofs[sys.argv[1]], 0
+    for name, edits in mutants.items():
+        caught = search(script, edits)
         print(f"overlooking {name}:", caught or "SURVIVES", flush=True)
         survivors += not caught
     sys.exit(survivors > 0)

@@ -32,6 +32,7 @@ _AT_RANDOM = "{_target_:planners.RandomPolicy}"
 TINY = {
     **dict.fromkeys(("shail", "shail_gail", "shail_paper", "learned_reward_only"), _DRIVING),
     **dict.fromkeys(("smoke", "multi_vehicle", "steering", "steering_flat", "town"), _DRIVING),
+    "traffic": _DRIVING,
     "constant_reward": re.sub(r"discriminator\S+ ", "", _DRIVING),
     "dqn": f"experiment=shail {_DRIVING} learner=dqn {_DQN}",
     "flat": f"experiment=shail_gail {_DRIVING} planner=flat",

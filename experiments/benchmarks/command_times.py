@@ -42,34 +42,38 @@ def beside_release(arguments: Sequence[str], experiment: Experiment, repeats: in
     `train.rounds` applies to this side alone.
     """
     bench, figures = experiment.config.bench, Figures()
-    if bench.release is None or not Path(bench.release, "hrl", "conf").is_dir():
-        raise InputError("set bench.release to a folder with an earlier release installed in it")
+    release = release_folder(bench.release)
     data = [one for one in arguments if one.startswith("data.")]
     rounds = [one for one in arguments if one.startswith("train.rounds=")]
 
     def training(prefix: str, *more: str, **environment: str) -> int:
         with tempfile.TemporaryDirectory() as folder:
             own = "device=cpu", f"threads={_CORES}", f"out='{folder}'"
-            _launch(["train", *own, *data, *more], **environment)
+            launch(["train", *own, *data, *more], **environment)
             metrics = json.loads(Path(folder, "metrics.json").read_text("utf-8"))
         figures.update({prefix + key: metrics[key] for key in _QUALITY})
         return 1
 
     sides = {
         "trainings_per_s": partial(training, "", *rounds),
-        "release_trainings_per_s": partial(
-            training, "release_", PYTHONPATH=str(Path(bench.release).absolute())
-        ),
+        "release_trainings_per_s": partial(training, "release_", PYTHONPATH=release),
     }
     return with_ratio(interleaved(sides, bench.trainings), "vs_release") | figures
 
 
+def release_folder(release: str | None) -> str:
+    """The absolute path of `bench.release`, for `PYTHONPATH`."""
+    if release is None or not Path(release, "hrl", "conf").is_dir():
+        raise InputError("set bench.release to a folder with an earlier release installed in it")
+    return str(Path(release).absolute())
+
+
 def starting_up(experiment: Experiment, repeats: int) -> Figures:
     """Time `hrl --help`, and compiling: a first smoke training's time minus a second's."""
-    helps = [_launch(["--help"])[1] for _ in range(repeats)]
+    helps = [launch(["--help"])[1] for _ in range(repeats)]
     with tempfile.TemporaryDirectory() as folder:
         first, second = (
-            _launch(["train", "experiment=smoke", f"out={folder}/{n}"], NUMBA_CACHE_DIR=folder)[1]
+            launch(["train", "experiment=smoke", f"out={folder}/{n}"], NUMBA_CACHE_DIR=folder)[1]
             for n in range(2)
         )
     return medians({"help_seconds": helps, "compile_seconds": [first - second]})
@@ -79,7 +83,7 @@ def _training(arguments: Sequence[str], must_be_warm: bool = False) -> Mapping[s
     """Time one training. With `must_be_warm`, one that compiled kernels gives no figures."""
     with tempfile.TemporaryDirectory() as folder:
         own = "device=cpu", f"threads={_CORES}", f"out='{folder}'"
-        messages, seconds = _launch(["train", *own, *arguments])
+        messages, seconds = launch(["train", *own, *arguments])
         log = pd.read_csv(Path(folder, "logs", "progress.csv"))
     if must_be_warm and COMPILING in messages:
         return {}
@@ -91,7 +95,7 @@ def _training(arguments: Sequence[str], must_be_warm: bool = False) -> Mapping[s
     return figures
 
 
-def _launch(arguments: Sequence[str], **environment: str) -> tuple[dict[str, float], float]:
+def launch(arguments: Sequence[str], **environment: str) -> tuple[dict[str, float], float]:
     """Run `hrl`. Return the seconds until each line of its messages, and until its end."""
     began, messages = time.perf_counter(), {}
     with subprocess.Popen(

@@ -14,6 +14,7 @@ from experiments.benchmarks import command_times, options_layer
 from experiments.benchmarks.imitation_gail import beside_imitation_gail
 from experiments.benchmarks.maskable_ppo import beside_maskable_ppo
 from experiments.benchmarks.timing import Figures
+from experiments.benchmarks.traffic import beside_release_steering
 from experiments.config.command_line import CommandLine
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
@@ -73,11 +74,13 @@ def main(config: Config, out: Path, command_line: CommandLine) -> None:
 def _driving_parts(command_line: CommandLine) -> dict[str, _Part]:
     trainings = partial(command_times.whole_trainings, command_line.arguments)
     release = partial(command_times.beside_release, command_line.arguments)
+    traffic = partial(beside_release_steering, command_line.arguments)
     return {
         "highway_env": _Part(options_layer.beside_highway_env, "vs_highway_env", many_scenes=True),
         "threads": _Part(options_layer.on_two_threads, "thread_speedup", many_scenes=True),
         "guarantee": _Part(options_layer.with_guarantee, "guarantee_share", many_scenes=True),
         "steering": _Part(options_layer.with_steering, "steering_share", many_scenes=True),
+        "traffic": _Part(traffic, "traffic_vs_release"),
         "own_rule": _Part(options_layer.with_own_rule, "own_rule_share", many_scenes=True),
         "maskable_ppo": _Part(beside_maskable_ppo, "vs_maskable_ppo"),
         "imitation_gail": _Part(beside_imitation_gail, "vs_imitation_gail"),

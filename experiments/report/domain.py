@@ -5,9 +5,10 @@ from typing import Any, Protocol
 
 from experiments.report.driving.report import DrivingReport
 from experiments.report.driving.steering import SteeringReport
+from experiments.report.driving.traffic import TrafficReport
 from experiments.report.gym.report import GymReport
 from experiments.report.page import Section
-from experiments.tasks import DrivingTask, GymTask, SteeringTask
+from experiments.tasks import DrivingTask, GymTask, SteeringTask, TrafficTask
 from experiments.tasks.task import Agent, Metrics, Task
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
@@ -56,6 +57,8 @@ class DomainReport(Protocol):
 
 def domain_report(task: Task, agent: Agent, test: Evaluation) -> DomainReport:
     """The report for the task's domain, of the `test` that `agent` has driven."""
+    if isinstance(task, TrafficTask):
+        return TrafficReport(task, agent, test)
     if isinstance(task, SteeringTask):
         return SteeringReport(task, agent, test)
     if isinstance(task, DrivingTask):

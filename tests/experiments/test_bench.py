@@ -90,7 +90,7 @@ def test_a_release_trains_from_its_own_folder_with_its_own_defaults(hrl, monkeyp
         metrics = json.dumps(dict.fromkeys(command_times._QUALITY, value))
         Path(arguments[3][5:-1], "metrics.json").write_text(metrics)
 
-    monkeypatch.setattr(command_times, "_launch", launch)
+    monkeypatch.setattr(command_times, "launch", launch)
     Path("old/hrl/conf").mkdir(parents=True)
     hrl(f"{TINY} bench.parts=[release] bench.release=old data.train=[0] train.rounds=3")
     command = ["train", "device=cpu", "threads=2", "data.train=[0]"]

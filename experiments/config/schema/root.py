@@ -44,7 +44,7 @@ class TrainConfig(ExperienceSettings):
 
 
 _BENCH_PARTS = (
-    "highway_env threads guarantee steering own_rule maskable_ppo "
+    "highway_env threads guarantee steering traffic own_rule maskable_ppo "
     "imitation_gail training release startup"
 )
 
@@ -59,7 +59,8 @@ class BenchConfig:
         decisions: decisions of each env in a turn.
         scenes: scenes in the parts that time the simulator alone.
         trainings: whole trainings to time in the parts `training` and `release`.
-        release: for the part `release`, where `pip install --target` has put an earlier release.
+        release: for the parts `release` and `traffic`, where `pip install --target` has put an
+            earlier release.
     """
 
     parts: list[str] = field(default_factory=_BENCH_PARTS.split)

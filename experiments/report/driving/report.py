@@ -135,7 +135,7 @@ class DrivingReport:
         recording, track = self._egos[number]
         self._played_locations.add(recording.location)
         episode = self._test.episodes[number]
-        snapshots = self._task.snapshots(episode)
+        snapshots = self._snapshots(number)
         data = traffic_data(snapshots, recording, track, episode.decisions, ticks, self._explain)
         data["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
         data["traffic"]["lights"] = lights_data(recording, episode.info["first_frame"], ticks)
@@ -152,10 +152,13 @@ class DrivingReport:
     def frames(self, number: int, every: int = 1) -> Iterator[Array]:
         (recording, _), episode = self._egos[number], self._test.episodes[number]
         renderer = Renderer(Scenery.of(recording))
-        for tick, snapshot in enumerate(self._task.snapshots(episode)):
+        for tick, snapshot in enumerate(self._snapshots(number)):
             if tick % every == 0 or tick == episode.statistics["ticks"]:
                 present = snapshot.vehicles[0, : snapshot.counts[0]]
                 yield renderer.scene(recording, present, tick, episode.info["first_frame"] + tick)
+
+    def _snapshots(self, number: int) -> Iterator[TrafficSnapshot]:
+        return self._task.snapshots(self._test.episodes[number])
 
     def _explain(self, snapshot: TrafficSnapshot, mask: Array) -> dict[str, Any]:
         return {"conflicts": conflicts_of(self._agent.planner, snapshot, mask)}

@@ -7,6 +7,7 @@ const { colours } = playback;
 const [menu, button, scrubber] = ["episode", "play", "scrubber"].map(byId);
 const FONT = "22px system-ui, sans-serif";
 let episode, frames, timer = null;
+let chosen, drawn = [];  // the vehicle whose reservation is shown, and each one's id and pixel
 
 function tracePath(ctx, points) {
   ctx.beginPath();
@@ -83,6 +84,13 @@ function drawTraffic(ctx, traffic, tick, conflictIds, decision) {
   ctx.stroke();
   if (decision.route) drawPlans(ctx, pixel, scale, traffic.human.poses.at(-1), decision);
 
+  const holder = traffic.vehicles.find(({ id }) => id === (chosen ?? traffic.human.id));
+  ctx.fillStyle = "#1d9a6c30";
+  ctx.strokeStyle = "#1d9a6c";
+  ctx.lineWidth = 2;
+  for (const pose of decision.reserved?.[holder.id] ?? []) { outline(holder, pose); ctx.fill(); ctx.stroke(); }
+
+  drawn = [];
   ctx.font = "17px system-ui, sans-serif";
   ctx.textAlign = "center";
   for (const vehicle of traffic.vehicles) {
@@ -93,6 +101,7 @@ function drawTraffic(ctx, traffic, tick, conflictIds, decision) {
     outline(vehicle, pose);
     ctx.fill();
     const [x, y] = pixel(pose);
+    drawn.push([vehicle.id, x, y]);
     ctx.fillText(vehicle.id, x, y - Math.max(vehicle.length, vehicle.width) * scale / 2 - 4);
   }
   if (traffic.human.poses[tick]) {
@@ -221,6 +230,7 @@ function loadEpisode() {
   episode = playback.episodes[menu.selectedIndex];
   frames = (episode.film?.frames ?? []).map((src) => Object.assign(new Image(), { src }));
   byId("scene").hidden = !episode.traffic && !episode.film;
+  chosen = undefined;
   scrubber.max = episode.ticks;
   scrubber.value = 0;
   setPlaying(false);
@@ -229,6 +239,12 @@ function loadEpisode() {
 
 menu.append(...playback.episodes.map(({ title }) => new Option(title)));
 menu.onchange = loadEpisode;
+byId("scene").onclick = ({ target, offsetX, offsetY }) => {
+  const zoom = target.width / target.clientWidth;
+  const distance = ([, x, y]) => Math.hypot(x - offsetX * zoom, y - offsetY * zoom);
+  chosen = drawn.toSorted((a, b) => distance(a) - distance(b))[0]?.[0];
+  showTick();
+};
 scrubber.oninput = showTick;
 button.onclick = () => {
   if (scrubber.valueAsNumber === episode.ticks) scrubber.value = 0;

@@ -52,19 +52,23 @@ class TrafficPlay(AllTogether):
     ) -> dict[int, list[TrafficSnapshot]]:
         """For some of all the episodes, the scene at each tick, with that vehicle in slot 0.
 
-        Each has a ledger of its own, as that was before the vehicles decided.
+        Those of its decisions have the ledger as it was before the vehicles decided, and the last
+        one as it was at the end. The others repeat their decision's.
         """
         numbers = {row_of(episodes[number]): number for number in wanted}
         seen = {number: list[TrafficSnapshot]() for number in wanted}
-        agents = self.env.simulator.agents
+        agents, ledgers = self.env.simulator.agents, dict[int, Any]()
         for _ in self._ticks(episodes):
             for row, number in list(numbers.items()):
                 if self.env.has_entered(row) and agents["ticks"][row] == len(seen[number]):
                     snapshot = self.env.snapshot(AGENT_NAME, np.array([row]))
                     assert isinstance(snapshot, ReservedSnapshot)
-                    seen[number].append(replace(with_ego_first(snapshot, 0), **snapshot.copied()))
-                    if agents["ticks"][row] == episodes[number].statistics["ticks"]:
+                    own, episode = seen[number], episodes[number]
+                    if is_last := len(own) == episode.statistics["ticks"]:
                         del numbers[row]
+                    is_new = is_last or len(own) in episode.decisions.first_tick
+                    ledgers[row] = snapshot.copied() if is_new else ledgers[row]
+                    own.append(replace(with_ego_first(snapshot, 0), **ledgers[row]))
             if not numbers:
                 break
         return seen
