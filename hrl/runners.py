@@ -83,11 +83,11 @@ class FusedPlanner(Protocol):
         """
 
 
-JointRunner = Callable[[Array, Array, Array], tuple[Array, OptionResults]]
+JointRunner = Callable[[Array, Array], tuple[Array, OptionResults]]
 """Advances a `JointEnv` with one kind of agent until some options have ended.
 
-It gets the rows that are present, their plans, and the tick of its episode at which each plan
-began. It gives the rows whose options have ended, and their results without `tick_obs`.
+It gets the rows that are present, and their plans. It gives the rows whose options have ended, and
+their results without `tick_obs`.
 """
 
 

@@ -58,7 +58,8 @@ TRAFFIC_MUTANTS = {
         (
             RECORDS,
             "accel = _accel_at(course, tick, speed, accel)\n        metres",
-            "if tick >= course.ticks + 5:\n            break\n        accel = _accel_at(course, tick, speed, accel)\n        metres",
+            "if tick >= course.ticks + 5:\n            break\n"
+            "        accel = _accel_at(course, tick, speed, accel)\n        metres",
         ),
     ],
     "that a vehicle stands there for ever": [

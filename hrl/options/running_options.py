@@ -222,7 +222,7 @@ class RunningOptions:
         self._decide(rows, policy, snapshots, 0)
         self.elapsed[rows] = 1  # it only says that they are running
         plans = self._plans[rows] if len(rows) else rows
-        ended, ran = runner(rows, plans, self.episode_ticks[rows])
+        ended, ran = runner(rows, plans)
         if not len(ended):
             return None
         ran = ran._replace(tick_obs=self.obs.take(ended.repeat(ran.duration), axis=0))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hrl.driving import Observer, Traffic, evaluate_traffic
-from hrl.driving.recordings import random_trips, synthetic_town
+from hrl.driving.recordings import random_trips, synthetic_roundabout, synthetic_town
 from hrl.driving.scoring.flow import contests
 from hrl.errors import InputError
 from hrl.multiagent import JointExecutor
@@ -122,7 +122,7 @@ def test_one_whose_human_leaves_the_road_or_has_no_route_is_driven():
 
 
 def test_the_expert_enters_on_time_and_keeps_every_order():
-    metrics = evaluate_traffic([synthetic_town(seconds=60)], "expert", observer=SEES).metrics
+    metrics = evaluate_traffic([synthetic_roundabout(seconds=60)], "expert").metrics
     assert (metrics["wait_mean_s"], metrics["collision_rate"]) == (0, 0)
     assert metrics["same_order_rate"] == 1
     assert 0.95 < metrics["trip_time_ratio"] <= 1

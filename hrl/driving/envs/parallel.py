@@ -57,15 +57,14 @@ class ParallelTraffic(ParallelEnv):  # type: ignore[misc]
         self.possible_agents, self.agents = [f"vehicle_{one}" for one in ids], list[str]()
         masks = gym.spaces.MultiBinary(count := len(self._checked.names))
         seen = gym.spaces.Dict(observation=seats.observation_space, action_mask=masks)
-        self._observation_space = seen
-        self._action_spaces: _ByAgent = defaultdict(lambda: gym.spaces.Discrete(count))
+        self._observation_space, self._action_space = seen, gym.spaces.Discrete(count)
         self._rng, self._rows, self._mask = np.random.default_rng(), np.zeros(0, int), np.zeros(0)
 
     def observation_space(self, agent: str) -> gym.spaces.Dict:
         return self._observation_space
 
     def action_space(self, agent: str) -> gym.Space[Any]:
-        return self._action_spaces[agent]  # type: ignore[no-any-return]
+        return self._action_space
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -92,17 +91,17 @@ class ParallelTraffic(ParallelEnv):  # type: ignore[misc]
 
     def _drive(self, aborted: dict[str, bool]) -> tuple[_ByAgent, ...]:
         """Go on to the next decision at which somebody is on the road, or to the play's end."""
-        env, rows, ticks = self._env, self._rows, self._env.simulator.agents["ticks"]
-        begun, rewards, last, has_moved = ticks.copy(), defaultdict[str, float](float), {}, False
+        env, rows = self._env, self._rows
+        rewards, last, has_moved = defaultdict[str, float](float), {}, False
         while (entered := env.admit()) is not None:
             newcomers = entered[AGENT_NAME][0] if entered else rows[:0]
-            rows, begun[newcomers] = np.union1d(rows, newcomers), 0
+            rows = np.union1d(rows, newcomers)
             if has_moved and len(rows) and env._ledger.frames[0] % self._planner.ticks == 0:
                 break
             if len(newcomers):
                 steady = np.full(len(newcomers), self._planner.steady)
                 self._checked.start(env.snapshot(AGENT_NAME, newcomers), steady)
-            places, ran = env._run_reserved(rows, begun[rows], self._planner.ticks)
+            places, ran = env._run_reserved(rows, self._planner.ticks)
             sums = np.add.reduceat(ran.tick_rewards, ran.duration.cumsum() - ran.duration)
             for index, (row, name) in enumerate(
                 zip(rows[places], self._names(rows[places]), strict=True)
@@ -110,7 +109,6 @@ class ParallelTraffic(ParallelEnv):  # type: ignore[misc]
                 rewards[name] += sums[index]
                 if row in ran.infos and name in aborted:
                     last[name] = ran.next_obs[index], bool(ran.terminated[index]), ran.infos[row]
-            begun[rows[places]] = ticks[rows[places]]
             rows, has_moved = np.setdiff1d(rows, list(ran.infos)).astype(int), True
         return self._results(rows, rewards, last, aborted)
 

@@ -142,13 +142,12 @@ class Traffic(SharedDriving):
 
         over_rows(advance, len(scenes), _USUAL_VEHICLES)
 
-    def _run_reserved(self, rows: Array, begun: Array, period: int) -> tuple[Array, OptionResults]:
+    def _run_reserved(self, rows: Array, period: int) -> tuple[Array, OptionResults]:
         """Let the vehicles drive as they have reserved, in each scene until one has to decide.
 
         Args:
             rows: all that are on the road.
-            begun: the tick of its episode at which each has last decided.
-            period: they decide at every frame that is a multiple of this.
+            period: they decide when they enter, and at every frame that is a multiple of this.
 
         Returns:
             Where in `rows` an option has ended, and how. Only the last tick has been observed.
@@ -156,10 +155,10 @@ class Traffic(SharedDriving):
         simulator, running = self.simulator, np.flatnonzero(self._running)
         self._run(running, period)
         self._newcomers = simulator.newcomers(running)
-        is_due = self._ledger.frames[rows // simulator.seats] % period == 0
-        places = np.flatnonzero(is_due | (simulator.agents["status"][rows] >= TIMEOUT))
+        since = (self._ledger.frames[rows // simulator.seats] - 1) % period + 1
+        places = np.flatnonzero((since == period) | (simulator.agents["status"][rows] >= TIMEOUT))
         rows = rows[places]
-        duration = simulator.agents["ticks"][rows] - begun[places]
+        duration = np.minimum(simulator.agents["ticks"][rows], since[places])
         acts, speeds = np.empty((duration.sum(), 2), np.float32), np.empty(duration.sum())
         driven_ticks(self._ledger, rows, duration, acts, speeds)
         last, rewards = self._tick_results(rows), self._standing_reward * standing_share(speeds)

@@ -20,6 +20,7 @@ from hrl.runtime.checks import check_fits_memory, check_positive
 from hrl.settings.driving import SyntheticSettings
 
 _SHORTEST_M, _USUAL_M, _LONGEST_M = 20.0, 100.0, 300.0  # of a trip
+_APART_M = 10.0  # at least, between its two ends
 _SHARE_OF_LIMIT, _FASTEST_MPS = 0.5, 25.0
 _CROSSED_M2 = 2.0  # a lanelet that shares more with another lies in a junction
 _BYTES_PER_TRIP = 200_000
@@ -117,6 +118,8 @@ class _Ways:
         speed, arc = min(_SHARE_OF_LIMIT * limit, _FASTEST_MPS), arc_length(x, y)
         s = np.arange(first_m + 0.5, min(last_m, arc[-1]) - 0.5, speed * TICK_S)
         places = np.interp(s, arc, x + 1j * y)
+        end = len(s) - np.argmax(np.abs(places[::-1] - places[0]) > _APART_M)  # after a loop
+        s, places = s[:end], places[:end]
         ahead = np.interp(s + 0.5, arc, x + 1j * y) - np.interp(s - 0.5, arc, x + 1j * y)
         columns = {"x": places.real, "y": places.imag, "heading": np.angle(ahead)}
         return columns | {"speed": np.full(len(s), speed)}

@@ -14,10 +14,8 @@ from hrl.driving.scoring.metrics import Drive
 from hrl.protocols import Array
 from hrl.rollouts import Episode, Evaluation
 
-_MEETS_M, _PASSES_M = (
-    1.5,
-    4.0,
-)  # two paths meet within the first; a place is passed within the other
+_MEETS_M = 1.5  # within which two paths meet
+_PASSES_M = 4.0  # within which a vehicle passes a place
 _APART_M = 5.0  # both must have driven so far before they meet, or one only follows the other
 _CONTESTED_TICKS = 40
 

@@ -4,7 +4,7 @@ Those judge accelerations along a path. So each aim of an ego becomes a row of i
 shield the ego's path in that row is the curve which the aim will drive.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import ClassVar, cast
 
 import numpy as np
@@ -34,7 +34,8 @@ class AimSnapshot(SteeringSnapshot):
 
     @classmethod
     def of(cls, snapshot: SteeringSnapshot, trackings: Array) -> "AimSnapshot":
-        return cls(**vars(snapshot), trackings=trackings)
+        own = {one.name: getattr(snapshot, one.name) for one in fields(SteeringSnapshot)}
+        return cls(**own, trackings=trackings)
 
     @property
     def aim(self) -> Array:

@@ -284,7 +284,7 @@ def _is_enough(ledger: Ledger, ego: _Ego, stop: Reservation, own: Choices) -> bo
 
 @kernel(inline=False)
 def _brake(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -> None:
-    """Go on to the stop that is held, or take a way out of a wedge, or in an emergency brake harder."""
+    """Go on to the stop that is held, unless there is a wedge to get out of, or an emergency."""
     held, made = ledger.held[ego.holder], own.scratch.made[0]
     if own.reserves and held.is_kept and ego.vehicle.speed < 2.0 * _CREEPING_MPS:
         _roll_out(roads, ego, KEEP, _course(ego, 0, own), own, made)

@@ -150,10 +150,8 @@ class TrafficPlanner(LanePlanner):
             return None
         return partial(self._run, env)
 
-    def _run(
-        self, env: Traffic, rows: Array, plans: Array, begun: Array
-    ) -> tuple[Array, OptionResults]:
-        places, ran = env._run_reserved(rows, begun, self._ticks)
+    def _run(self, env: Traffic, rows: Array, plans: Array) -> tuple[Array, OptionResults]:
+        places, ran = env._run_reserved(rows, self._ticks)
         if len(places):
             ran.aborted[:] = plans["is_refused"][places] & ~ran.terminated & ~ran.truncated
         return rows[places], ran
