@@ -11,6 +11,7 @@ from hrl.driving.envs.journeys import check_drivable
 from hrl.driving.envs.steering import SteeringBatch
 from hrl.driving.navigation.controller import KEEP
 from hrl.driving.recordings import synthetic_highway
+from hrl.driving.scoring.evaluator import Measure
 from hrl.driving.scoring.manner import STEERING
 from hrl.protocols import Array, Policy, Situation
 from planners import LanePlanner
@@ -19,7 +20,7 @@ from planners import LanePlanner
 class SteeringTask(DrivingTask):
     """A `DrivingTask` on `hrl.driving.SteeringBatch`. Without data it has the synthetic highway."""
 
-    _measures = (STEERING,)
+    _measures: Sequence[Measure] = (STEERING,)
     _batch, _env_id, _synthesize = SteeringBatch, "hrl/Steering-v0", staticmethod(synthetic_highway)
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:

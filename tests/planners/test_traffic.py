@@ -32,7 +32,8 @@ def parked(place, ticks=2000):
 
 def flat_out(seen):
     """The fastest option that keeps the lane, up to 12 m/s."""
-    liking = -np.abs(np.arange(seen.mask.shape[1]) - np.where(seen.obs[:, :1] < 12, 44, 33))
+    options = np.arange(seen.mask.shape[1])
+    liking = np.where(options <= np.where(seen.obs[:, :1] < 12, 44, 33), options, -options)
     return np.where(seen.mask, liking, -np.inf).argmax(axis=1)
 
 

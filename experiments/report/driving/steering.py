@@ -39,7 +39,7 @@ class SteeringReport(DrivingReport):
         "one that is open, and red for one that is masked at every speed."
     )
     failures = FAILURES | {"offroad": "off the road"}
-    shown = (
+    shown: tuple[str, ...] = (
         *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "offroad_rate"),
         *("arrival_rate", *LIKENESS_METRICS, "lateral_accel_w1_mps2", "energy_score_10s_m"),
         *("ade_5s_m", "hard_brake_rate", "red_light_rate", "lane_changes"),

@@ -76,7 +76,7 @@ class TrafficReport(SteeringReport):
         return self._task.snapshots_of(self._agent, self._test.episodes, self.notable())
 
 
-def _reserved(snapshot: TrafficSnapshot) -> dict[int, list[list[float]]]:
+def _reserved(snapshot: TrafficSnapshot) -> dict[int, Any]:
     """By track id, some poses (x, y, heading) of each reservation, and last that of its stop."""
     assert isinstance(snapshot, ReservedSnapshot)
     found = {}

@@ -6,11 +6,11 @@ commands. After every tick the other vehicles are copied into its own scene.
 
 from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-import hrl
 from hrl.driving.envs.controls import Control, TrafficControl
 from hrl.driving.envs.traffic import Traffic
 from hrl.driving.kinematics.bicycle import steering_space
@@ -53,8 +53,9 @@ class TrafficDriver(NamedTuple):
         if isinstance(traffic, cls):
             return traffic
         if isinstance(traffic, str | Path) and Path(traffic).expanduser().is_dir():
+            load_run = resolve_name("hrl:load_run")  # only a run brings `experiments` and torch in
             with errors_about("traffic"):
-                traffic = hrl.load_run(Path(traffic).expanduser(), trust=trust)
+                traffic = load_run(Path(traffic).expanduser(), trust=trust)
         if not hasattr(traffic, "traffic_driver"):
             raise InputError(
                 f"traffic must be one of {', '.join(REPLAYS)}, or the folder of a run of "

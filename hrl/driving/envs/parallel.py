@@ -20,7 +20,7 @@ ParallelEnv: Any = import_extra("pettingzoo", "multiagent").ParallelEnv
 _ByAgent = dict[str, Any]
 
 
-class ParallelTraffic(ParallelEnv):  # type: ignore[misc]
+class ParallelTraffic(ParallelEnv):
     """A PettingZoo `ParallelEnv` in which every vehicle chooses an option at each step.
 
     An agent is named `vehicle_` and its track's id. It joins at the end of the step in which it has
@@ -58,7 +58,9 @@ class ParallelTraffic(ParallelEnv):  # type: ignore[misc]
         masks = gym.spaces.MultiBinary(count := len(self._checked.names))
         seen = gym.spaces.Dict(observation=seats.observation_space, action_mask=masks)
         self._observation_space, self._action_space = seen, gym.spaces.Discrete(count)
-        self._rng, self._rows, self._mask = np.random.default_rng(), np.zeros(0, int), np.zeros(0)
+        self._rng = np.random.default_rng()
+        self._rows: Array = np.zeros(0, int)
+        self._mask: Array = np.zeros((0, count), bool)
 
     def observation_space(self, agent: str) -> gym.spaces.Dict:
         return self._observation_space
@@ -103,9 +105,8 @@ class ParallelTraffic(ParallelEnv):  # type: ignore[misc]
                 self._checked.start(env.snapshot(AGENT_NAME, newcomers), steady)
             places, ran = env._run_reserved(rows, self._planner.ticks)
             sums = np.add.reduceat(ran.tick_rewards, ran.duration.cumsum() - ran.duration)
-            for index, (row, name) in enumerate(
-                zip(rows[places], self._names(rows[places]), strict=True)
-            ):
+            names = self._names(rows[places])
+            for index, (row, name) in enumerate(zip(rows[places], names, strict=True)):
                 rewards[name] += sums[index]
                 if row in ran.infos and name in aborted:
                     last[name] = ran.next_obs[index], bool(ran.terminated[index]), ran.infos[row]
@@ -115,17 +116,11 @@ class ParallelTraffic(ParallelEnv):  # type: ignore[misc]
     def _results(
         self, rows: Array, rewards: _ByAgent, last: _ByAgent, aborted: _ByAgent
     ) -> tuple[_ByAgent, ...]:
-        snapshot, self._rows, self.agents = (
-            self._env.snapshot(AGENT_NAME, rows),
-            rows,
-            self._names(rows),
-        )
+        self._rows, self.agents = rows, self._names(rows)
+        snapshot = self._env.snapshot(AGENT_NAME, rows)
         self._mask, _ = self._checked.masks(snapshot, len(rows))
-        seen = dict(
-            zip(
-                self.agents, zip(self._env._observe(snapshot), self._mask, strict=True), strict=True
-            )
-        )
+        pairs = zip(self._env._observe(snapshot), self._mask, strict=True)
+        seen: _ByAgent = dict(zip(self.agents, pairs, strict=True))
         seen |= {name: (obs, np.ones(self._mask.shape[1])) for name, (obs, *_) in last.items()}
         return (
             {n: {"observation": o, "action_mask": m.astype(np.int8)} for n, (o, m) in seen.items()},

@@ -174,11 +174,8 @@ def roll_out(
                 place = project(roads, route.lane, place[0] + driven - placed_m, pose)
             stretch = metres if tick < course.ticks else max(metres, _STRETCH_M)
             curvature = curvature_for(roads, route, place, tracking, stretch, curvature)
-            curvature, placed_m, held_m = (
-                np.float64(np.float32(curvature)),
-                driven,
-                driven + stretch,
-            )
+            curvature = np.float64(np.float32(curvature))
+            placed_m, held_m = driven, driven + stretch
         out.path[tick, ACCEL], out.path[tick, CURVATURE] = accel, curvature
         pose = along_arc(pose, clip_curvature(curvature), metres)
         tick, driven, top_speed = tick + 1, driven + metres, max(top_speed, speed)

@@ -26,6 +26,8 @@ from hrl.rollouts import Episode
 class TrafficPlay(AllTogether):
     """Plays a `Traffic`, with a scene for each recording. Its episodes have no `snapshots`."""
 
+    env: Traffic
+
     def __init__(
         self,
         recordings: Sequence[Recording],

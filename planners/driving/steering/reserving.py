@@ -85,8 +85,8 @@ class Choices(NamedTuple):
     def of(
         cls, changes: Array, ticks: int, shift: float, reserves: bool, ledger: Ledger
     ) -> "Choices":
-        room = np.zeros(1, PLAN), *np.zeros((2, ledger.holders.shape[1]), np.int64)
-        return cls(changes, ticks, shift, reserves, *room, Scratch.of(ledger))
+        plans, (order, keys) = np.zeros(1, PLAN), np.zeros((2, ledger.holders.shape[1]), np.int64)
+        return cls(changes, ticks, shift, reserves, plans, order, keys, Scratch.of(ledger))
 
 
 class _Ego(NamedTuple):

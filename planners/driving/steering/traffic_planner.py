@@ -7,9 +7,9 @@ import numpy as np
 
 from hrl.driving.envs.traffic import Traffic
 from hrl.driving.navigation.controller import AIMS, KEEP
-from hrl.driving.navigation.snapshot import SteeringSnapshot, steering_arrays
+from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot, steering_arrays
 from hrl.driving.reserving.clearance import FREE, LOCKS_IN
-from hrl.driving.reserving.records import reserved_actions
+from hrl.driving.reserving.records import Ledger, reserved_actions
 from hrl.driving.reserving.snapshot import ReservedSnapshot
 from hrl.protocols import Array, PlanStatus
 from hrl.runners import JointRunner, OptionResults
@@ -84,10 +84,8 @@ class TrafficPlanner(LanePlanner):
             comfort_rules=comfort_rules,
         )
         check_range("ticks", ticks, 1, _MOST_TICKS)
-        self.ticks, self.steady = (
-            self._ticks,
-            KEEP * self.ordered + int(np.abs(changes_mps2).argmin()),
-        )
+        self.ticks = self._ticks
+        self.steady = KEEP * self.ordered + int(np.abs(changes_mps2).argmin())
         self._options = np.array(changes_mps2, float), self._ticks, self._shift, bool(reserves)
 
     def feasible(self, snapshot: SteeringSnapshot) -> Array:
@@ -162,7 +160,7 @@ class TrafficPlanner(LanePlanner):
         return self._allowed(*aimed).reshape(-1, self.fallback)
 
     @staticmethod
-    def _arguments(snapshot: ReservedSnapshot) -> tuple:  # type: ignore[type-arg]
+    def _arguments(snapshot: ReservedSnapshot) -> tuple[SteeringArrays, Ledger, Array]:
         return steering_arrays(snapshot), snapshot.ledger, snapshot.holder
 
     def _own(self, snapshot: ReservedSnapshot) -> Choices:
