@@ -44,12 +44,13 @@ nav:
       - concepts/learning.md
       - concepts/shield.md
       - concepts/guarantee.md
+      - concepts/reservations.md
   - methods.md
   - Tasks:
       - tasks/driving.md
       - tasks/steering.md
+      - tasks/traffic.md
       - tasks/scenarios.md
-      - tasks/every-vehicle.md
       - tasks/learned-options.md
       - tasks/continuous.md
       - tasks/atari.md
@@ -60,6 +61,7 @@ nav:
       - guides/own-parts.md
       - guides/library.md
       - guides/sb3.md
+      - guides/multi-agent.md
       - guides/export.md
   - Reference:
       - reference/commands.md

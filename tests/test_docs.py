@@ -192,7 +192,7 @@ def test_atari(follow):
 
 
 def test_several_agents(follow):
-    assert set(follow("tasks/every-vehicle.md")["episodes"]) == {"tortoise", "hare"}
+    assert set(follow("guides/multi-agent.md")["episodes"]) == {"tortoise", "hare"}
 
 
 def test_asking_the_shield(follow):

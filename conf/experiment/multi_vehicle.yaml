@@ -1,5 +1,5 @@
 # @package _global_
-# Learned traffic: `shail_gail` with every vehicle under the policy.
+# `shail_gail` with every vehicle on its recorded path. With a map, use `traffic`.
 defaults:
   - shail_gail
   - override /env: shared_driving

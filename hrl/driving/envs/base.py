@@ -1,7 +1,7 @@
 """`DrivingBase`: what the driving envs share, which is all but who is driven and when."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -37,18 +37,19 @@ class DrivingBase:
         **settings: those of `DrivingSettings`.
     """
 
+    _control_class: ClassVar[type[Control]] = PathControl  # how its agents are driven
+
     def __init__(
         self,
         recordings: Sequence[Recording],
         scenes: int,
         seats: int,
-        control: type[Control],
         *,
         observer: Observer | None = None,
         forecast: str = "route",
         **settings: Any,
     ) -> None:
-        given = DrivingSettings(**settings)
+        given, control = DrivingSettings(**settings), self._control_class
         check_choice("forecast", forecast, FORECASTS)
         check_ticks("start_jitter_ticks", given.start_jitter_ticks, least=0)
         check_range("arrival_reward", given.arrival_reward)
@@ -71,11 +72,6 @@ class DrivingBase:
         self._reward_of[ARRIVED] = given.arrival_reward
         self._reward_of[[COLLISION, OFFROAD]] = given.collision_reward
         self._jitter, self._knows_routes = given.start_jitter_ticks, forecast == "route"
-
-    @classmethod
-    def _control_for(cls, **settings: Any) -> type[Control]:
-        """How the agents of an env with these settings are driven."""
-        return PathControl
 
     def expert_actions(self, rows: Array) -> Array:
         """The actions that track each vehicle's own record, as its human driver drove.

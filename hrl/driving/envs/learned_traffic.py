@@ -71,9 +71,7 @@ class _HostControl(TrafficControl):
 class _Host(Traffic):
     """A `Traffic` whose scenes are begun from outside. `window_ticks` is how long one may last."""
 
-    @classmethod
-    def _control_for(cls, **settings: Any) -> type[Control]:
-        return _HostControl
+    _control_class = _HostControl
 
     @staticmethod
     def _usable(recordings: Sequence[Recording], control: type[Control]) -> Sequence[Recording]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
-from hrl.driving.envs.controls import Control, PathControl, SteeringControl
+from hrl.driving.envs.controls import Control
 from hrl.driving.kinematics.traffic import TrafficSnapshot, check_ticks
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings, as_recordings
@@ -57,8 +57,6 @@ class SharedDriving(DrivingBase):
         num_envs: the number of scenes that run side by side.
         window_ticks: each play of a scene holds the vehicles that appear in a random stretch of
             this length, and at least one. With `None`, play `i` is the whole of recording `i`.
-        steers: whether the vehicles steer to their goals, with the observations, actions and
-            episode ends of `SteeringBatch`. Those that it leaves out are never controlled.
         **settings: those of `DrivingBase`.
     """
 
@@ -79,16 +77,15 @@ class SharedDriving(DrivingBase):
         *,
         controlled_share: float = SharedDrivingSettings.controlled_share,
         window_ticks: int | None = None,
-        steers: bool = False,
         **settings: Any,
     ) -> None:
         check_positive("controlled_share", controlled_share)
         check_range("controlled_share", controlled_share, 0, 1)
         check_ticks("window_ticks", 1 if window_ticks is None else window_ticks)
-        control = self._control_for(steers=steers)
+        control = self._control_class
         recordings = self._usable(as_recordings(recordings), control)
         seats = self._seats_for(recordings, window_ticks)
-        super().__init__(recordings, num_envs, seats, control, **settings)
+        super().__init__(recordings, num_envs, seats, **settings)
         self._track_offsets = np.cumsum([0, *map(len, recordings)])
         self._is_ego = np.isin(np.arange(self._track_offsets[-1]), self._control.ego_tracks)
         self._share, self._window = controlled_share, window_ticks
@@ -96,10 +93,6 @@ class SharedDriving(DrivingBase):
         spaces = self._observer.space, control.action_space()
         self.agents = {AGENT_NAME: Seats(*spaces, num_envs * seats, usual)}
         self.reset(None, None)
-
-    @classmethod
-    def _control_for(cls, **settings: Any) -> type[Control]:
-        return SteeringControl if settings.get("steers") else PathControl
 
     @staticmethod
     def _usable(recordings: Sequence[Recording], control: type[Control]) -> Sequence[Recording]:
@@ -193,4 +186,4 @@ class SharedDriving(DrivingBase):
         frames[driven - first] = due
         before = self.simulator.replay.tracks["first_frame"][tracks].min() - 1
         starts = np.array([[scene], [first], [before]])
-        self.simulator.begin(*starts, status=status, due=frames, steers=self._control.steers)
+        self.simulator.begin(*starts, status=status, due=frames, steers=False)

@@ -7,7 +7,6 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.driving.envs.base import DrivingBase
-from hrl.driving.envs.controls import Control, PathControl
 from hrl.driving.envs.learned_traffic import LearnedTraffic, TrafficDriver
 from hrl.driving.kinematics.traffic import TrafficSnapshot
 from hrl.driving.perception.observations import Observer
@@ -56,7 +55,6 @@ class DrivingBatch(DrivingBase):
     render_mode = "rgb_array"
 
     _STATE: ClassVar = {"simulator": "simulator", "control": "_control", "rngs": "_rngs"}
-    _control_class: ClassVar[type[Control]] = PathControl
 
     def __init__(self, recordings: Recordings, num_envs: int = 1, **settings: Any) -> None:
         recordings = as_recordings(recordings)
@@ -65,7 +63,7 @@ class DrivingBatch(DrivingBase):
             None if isinstance(traffic, str) and traffic in REPLAYS else TrafficDriver.of(traffic)
         )
         settings |= {"traffic": "replay"} if driver else {}
-        super().__init__(recordings, num_envs, 1, self._control_class, **settings)
+        super().__init__(recordings, num_envs, 1, **settings)
         self._others: LearnedTraffic | None = None
         if driver is not None:
             most_ticks = self.simulator.max_ticks + self._jitter
@@ -77,10 +75,6 @@ class DrivingBatch(DrivingBase):
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
         self._recording_of = [one for one in self._recordings for _ in range(len(one))]
         self._renderers: dict[Recording, Renderer] = {}  # only the latest is kept
-
-    @classmethod
-    def _control_for(cls, **settings: Any) -> type[Control]:
-        return cls._control_class
 
     def reset(
         self,

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hrl.driving.envs.controls import Control, TrafficControl, standing_share
+from hrl.driving.envs.controls import TrafficControl, standing_share
 from hrl.driving.envs.shared import SharedDriving
 from hrl.driving.kinematics.broad_phase import SpatialIndex
 from hrl.driving.kinematics.traffic import TrafficSnapshot
@@ -31,7 +31,7 @@ _USUAL_VEHICLES = 8  # in a scene
 class Traffic(SharedDriving):
     """A `JointEnv` in which every vehicle that moves steers to its goal.
 
-    It is `SharedDriving(steers=True)` with these differences:
+    It is `SharedDriving` with the observations, actions and episode ends of `SteeringBatch`, and:
 
     - Each vehicle holds a *reservation*, which a `planners.TrafficPlanner` renews with every
       option. Vehicles that keep to theirs never overlap. One that is given any other action has
@@ -53,6 +53,7 @@ class Traffic(SharedDriving):
     """
 
     _STATE: ClassVar[dict[str, str]] = {**SharedDriving._STATE, "ledger": "_stored_ledger"}
+    _control_class = TrafficControl
     _control: TrafficControl
 
     def __init__(
@@ -82,10 +83,6 @@ class Traffic(SharedDriving):
             self._is_replayed[first + one.egos] = False
         towing = simulator.replay.tracks["towed_by"]
         self._is_replayed &= (towing < 0) | self._is_replayed[towing]
-
-    @classmethod
-    def _control_for(cls, **settings: Any) -> type[Control]:
-        return TrafficControl
 
     @staticmethod
     def _seats_for(recordings: Sequence[Recording], window_ticks: int | None) -> int:

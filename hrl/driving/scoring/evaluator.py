@@ -80,7 +80,7 @@ def evaluate(
     settings: dict[str, Any] = {"redecide_forced": redecide_forced, **env_settings}
     measures, guarantee = [RED_LIGHTS, *measures], guarantee_of(planner)
     drawn = drawing(policy, seed) if samples else policy
-    control = env_class._control_for(**env_settings)
+    control = env_class._control_class
     rows, first_episodes = list[dict[str, Any]](), list[Episode]()
     drives, humans, notes = list[Drive](), list[Drive](), [list[Any]() for _ in measures]
     for window in chain([as_recordings(recordings)], later):

@@ -152,7 +152,7 @@ class AllTogether:
         redecide_forced: bool,
         **env_settings: Any,
     ) -> None:
-        control = env_class._control_for(**env_settings)
+        control = env_class._control_class
         recordings = env_class._usable(recordings, control)
         self.egos, self._plays = control.egos(recordings), len(recordings)
         self.env = env_class(recordings, self._plays, **env_settings)

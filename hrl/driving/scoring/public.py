@@ -95,13 +95,12 @@ def evaluate_shared(
             `evaluate_driving`, and those of `SharedDriving`.
 
     Returns:
-        The result of `evaluate_driving`, or with `steers` that of `evaluate_steering`, with an
-        episode for each controlled vehicle. The metrics add the share of the vehicles that waited
-        to enter, and the mean and the longest wait over all of them. An episode's info has
-        `snapshots`: its scene at each tick, with that vehicle in slot 0.
+        The result of `evaluate_driving`, with an episode for each controlled vehicle. The metrics
+        add the share of the vehicles that waited to enter, and the mean and the longest wait over
+        all of them. An episode's info has `snapshots`: its scene at each tick, with that vehicle in
+        slot 0.
     """
-    measures = [STEERING, WAITS] if settings.get("steers") else [WAITS]
-    return evaluate(SharedDriving, measures, recordings, policy, planner, **settings)
+    return evaluate(SharedDriving, [WAITS], recordings, policy, planner, **settings)
 
 
 def evaluate_traffic(

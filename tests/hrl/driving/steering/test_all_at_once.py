@@ -5,22 +5,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hrl.driving import Observer, SharedDriving, evaluate_shared, evaluate_steering
+from hrl.driving import Observer, Traffic, evaluate_steering, evaluate_traffic
 from hrl.driving.recordings import synthetic_highway
+from hrl.driving.scoring.traffic_play import TrafficPlay
 from hrl.multiagent import JointExecutor
 from hrl.runtime.threads import sharing_rows
-from planners import LaneFollower, LanePlanner
+from planners import LaneFollower, LanePlanner, TrafficPlanner
 from tests.maps import line, on, road_of, through
 
-RULE = LaneFollower(LanePlanner())
+RULE, RESERVING = LaneFollower(LanePlanner()), LaneFollower(TrafficPlanner())
+SEES = Observer("lanes", motion=True)
 LONG_ROAD = road_of(*(line(x + y, x + 200 + y) for x in range(0, 1000, 200) for y in (0, 4j)))
 
 
 def test_vehicles_that_never_meet_steer_as_each_does_alone():
     recording = on(LONG_ROAD, through(10, 60, 90 + 4j, 130 + 4j), through(700 + 4j, 780 + 4j))
-    shared = evaluate_shared([recording], RULE, RULE.planner, steers=True)
+    shared = evaluate_traffic([recording], RULE, RULE.planner, reserved_entry=False)
     single = evaluate_steering([recording], RULE, RULE.planner)
-    assert [row | {"wait_ticks": 0} for row in single.rows] == shared.rows
+    assert all(a.items() <= b.items() for a, b in zip(single.rows, shared.rows, strict=True))
     assert [row["lane_changes"] for row in shared.rows] == [1, 0]
 
 
@@ -33,8 +35,8 @@ def test_a_steering_follower_brakes_for_a_steering_leader_only_behind_the_shield
 
     recording = on(road_of(line(0, 400)), through(10, 300), through(50, 300))
     for planner, outcome in (LanePlanner(), "timeout"), (LanePlanner(shield=None), "collision"):
-        test = evaluate_shared(
-            [recording], fastest_but_for_the_leader, planner, steers=True, max_ticks=150
+        test = evaluate_traffic(
+            [recording], fastest_but_for_the_leader, planner, reserved_entry=False, max_ticks=150
         )
         assert [row["outcome"] for row in test.rows] == [outcome] * 2
 
@@ -45,7 +47,7 @@ def crowd():
     rng = np.random.default_rng(0)
     starts = np.arange(40) // 2 * 38 + 10 + rng.uniform(0, 20, 40) + 4j * (np.arange(40) % 2)
     tracks = [through(z, z + 150, speed=rng.uniform(2, 20)) for z in starts]
-    env = SharedDriving([on(LONG_ROAD, *tracks)], steers=True)
+    env = Traffic([on(LONG_ROAD, *tracks)], reserved_entry=False)
     env.admit()
     env.step({})
     return env.snapshot("vehicle", env.admit()["vehicle"][0])
@@ -78,21 +80,23 @@ def test_with_forecasts_by_heading_no_array_holds_another_egos_route(crowd):
 
 def test_an_episodes_snapshots_are_those_that_its_planner_saw():
     recording = on(LONG_ROAD, through(10, 90, speed=9), through(30, 100, speed=3))
-    episode = evaluate_shared([recording], RULE, RULE.planner, steers=True).episodes[1]
-    decisions, snapshots = episode.decisions, episode.info["snapshots"]
+    play = TrafficPlay([recording], RESERVING.planner, redecide_forced=False, observer=SEES)
+    episodes = play.play(RESERVING)
+    decisions, snapshots = episodes[0].decisions, play.snapshots_of(episodes, [0])[0]
     for tick, obs, mask in zip(decisions.first_tick, decisions.obs, decisions.mask, strict=True):
-        np.testing.assert_array_equal(Observer("lanes")(snapshots[tick])[0], obs)
-        np.testing.assert_array_equal(RULE.planner.feasible(snapshots[tick])[0, :-1], mask[:-1])
+        np.testing.assert_array_equal(SEES(snapshots[tick])[0], obs)
+        np.testing.assert_array_equal(
+            RESERVING.planner.feasible(snapshots[tick])[0, :-1], mask[:-1]
+        )
 
 
 def test_the_number_of_threads_changes_nothing():
     def played(threads):
-        env = SharedDriving(
-            [synthetic_highway(seconds=20)], 70, steers=True, window_ticks=60, max_ticks=30
-        )
-        executor = JointExecutor(env, {"vehicle": RULE.planner})
+        recordings = [synthetic_highway(seconds=20)]
+        env = Traffic(recordings, 70, observer=SEES, window_ticks=60, max_ticks=30)
+        executor = JointExecutor(env, {"vehicle": RESERVING.planner})
         with sharing_rows(threads):
-            episodes = executor.rollout({"shared": RULE}, plays=70, seed=0)["vehicle"]
+            episodes = executor.rollout({"shared": RESERVING}, plays=70, seed=0)["vehicle"]
         return np.concatenate([one.decisions.tick_obs for one in episodes])
 
     np.testing.assert_array_equal(played(1), played(3))

@@ -8,7 +8,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hrl.driving import SharedDriving, SteeringBatch, evaluate_steering
+from hrl.driving import SteeringBatch, Traffic, evaluate_steering
 from hrl.driving.navigation.road import road_of as surveyed
 from hrl.driving.recordings import RoadMap
 from hrl.driving.roads.polylines import Polylines
@@ -126,7 +126,7 @@ def test_the_others_keep_their_whole_tracks():
 
 
 def test_vehicles_that_share_a_scene_enter_at_the_maps_edge():
-    env = SharedDriving([BEYOND], steers=True)
+    env = Traffic([BEYOND])
     while not (entered := env.admit()):
         env.step({})
     assert env.snapshot("vehicle", entered["vehicle"][0]).ego["x"] == pytest.approx([0.25])
