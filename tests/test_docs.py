@@ -195,6 +195,10 @@ def test_several_agents(follow):
     assert set(follow("guides/multi-agent.md")["episodes"]) == {"tortoise", "hare"}
 
 
+def test_an_ego_among_learned_traffic(follow):
+    assert follow("tasks/traffic.md")["truncated"]
+
+
 def test_asking_the_shield(follow):
     assert 0 < follow("concepts/shield.md")["conflict"].seconds <= 2
 

@@ -59,9 +59,8 @@ class DrivingBatch(DrivingBase):
     def __init__(self, recordings: Recordings, num_envs: int = 1, **settings: Any) -> None:
         recordings = as_recordings(recordings)
         traffic = settings.get("traffic", REPLAYS[0])
-        driver = (
-            None if isinstance(traffic, str) and traffic in REPLAYS else TrafficDriver.of(traffic)
-        )
+        is_replay = isinstance(traffic, str) and traffic in REPLAYS
+        driver = None if is_replay else TrafficDriver.of(traffic)
         settings |= {"traffic": "replay"} if driver else {}
         super().__init__(recordings, num_envs, 1, **settings)
         self._others: LearnedTraffic | None = None

@@ -81,13 +81,11 @@ def test_with_forecasts_by_heading_no_array_holds_another_egos_route(crowd):
 def test_an_episodes_snapshots_are_those_that_its_planner_saw():
     recording = on(LONG_ROAD, through(10, 90, speed=9), through(30, 100, speed=3))
     play = TrafficPlay([recording], RESERVING.planner, redecide_forced=False, observer=SEES)
-    episodes = play.play(RESERVING)
+    episodes, feasible = play.play(RESERVING), RESERVING.planner.feasible
     decisions, snapshots = episodes[0].decisions, play.snapshots_of(episodes, [0])[0]
     for tick, obs, mask in zip(decisions.first_tick, decisions.obs, decisions.mask, strict=True):
         np.testing.assert_array_equal(SEES(snapshots[tick])[0], obs)
-        np.testing.assert_array_equal(
-            RESERVING.planner.feasible(snapshots[tick])[0, :-1], mask[:-1]
-        )
+        np.testing.assert_array_equal(feasible(snapshots[tick])[0, :-1], mask[:-1])
 
 
 def test_the_number_of_threads_changes_nothing():
