@@ -25,6 +25,7 @@ class TrafficTask(SteeringTask):
         data: as for `DrivingTask`.
         forecast: as for `DrivingTask`.
         window_ticks: in training, a scene holds the vehicles that appear within this many ticks.
+        lag_reward: as for `Traffic`. Only the training env gets it.
         samples: as for `DrivingTask`.
         seed: as for `DrivingTask`.
         **rest: the other arguments of `DrivingTask`.
@@ -38,19 +39,17 @@ class TrafficTask(SteeringTask):
         *,
         forecast: str,
         window_ticks: int,
+        lag_reward: float,
         samples: int | None = None,
         seed: int = 0,
         **rest: Any,
     ) -> None:
         super().__init__(data, forecast=forecast, samples=samples, seed=seed, **rest)
-        self._window_ticks = window_ticks
+        self._in_training: dict[str, Any] = {"window_ticks": window_ticks, "lag_reward": lag_reward}
 
     def training_env(self) -> Traffic:
-        more: dict[str, Any] = {
-            "window_ticks": self._window_ticks,
-            "start_jitter_ticks": self._jitter,
-        }
-        return Traffic(self.recordings("train"), self._num_envs, **self._settings, **more)
+        more = self._settings | self._in_training | {"start_jitter_ticks": self._jitter}
+        return Traffic(self.recordings("train"), self._num_envs, **more)
 
     def snapshots_of(
         self, agent: Agent, episodes: Sequence[Episode], wanted: Collection[int]

@@ -55,6 +55,19 @@ class SharedDrivingSettings(DrivingSettings):
     controlled_share: float = 1.0
 
 
+@dataclass(frozen=True, kw_only=True)
+class TrafficEnvSettings(SteeringSettings):
+    """The settings of `Traffic`.
+
+    Args:
+        start_jitter_ticks: in training, each vehicle is due up to so much later than its human.
+        lag_reward: in training, the reward for each metre that a vehicle falls further behind its
+            human, or gets further ahead. It fades to 0 as the gap between them falls below 20 m.
+    """
+
+    lag_reward: float = 0.0
+
+
 @dataclass(frozen=True)
 class ObserverSettings:
     """The settings of `Observer`.

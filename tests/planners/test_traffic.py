@@ -166,6 +166,19 @@ def test_running_ahead_gives_the_decisions_of_going_tick_by_tick():
         assert replace(slow, tick_obs=fast.tick_obs) == fast
 
 
+@pytest.mark.parametrize("observe_ticks", [True, False])
+def test_the_reward_for_lagging_sums_up_to_the_last_gap(observe_ticks):
+    def brake(seen):
+        return np.full(len(seen.rows), 30)
+
+    env = Traffic([on(STREET, through(5, 190))], observer=SEES, lag_reward=-2, max_ticks=100)
+    executor = JointExecutor(env, {"vehicle": TrafficPlanner()}, observe_ticks=observe_ticks)
+    (episode,) = executor.rollout({"shared": brake})["vehicle"]
+    gap = -np.cumsum(episode.decisions.tick_acts[:, 0] / 10).sum() / 10  # the human keeps its speed
+    assert gap > 40
+    assert episode.statistics["return"] == pytest.approx(-2 * (gap - 20 / 2), abs=1.5)
+
+
 def test_its_state_can_be_stored_in_the_middle_of_options():
     def feed():
         env = Traffic([synthetic_town(seconds=40)], 3, observer=SEES, window_ticks=100)

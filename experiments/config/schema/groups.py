@@ -91,7 +91,7 @@ SCHEMAS: dict[str, type] = {
     "driving": schema(driving.DrivingSettings, **_DRIVING_TASK),
     "steering": schema(driving.SteeringSettings, **_DRIVING_TASK),
     "shared_driving": schema(driving.SharedDrivingSettings, window_ticks=Key(int), **_DRIVING_TASK),
-    "traffic": schema(driving.SteeringSettings, window_ticks=Key(int), **_DRIVING_TASK),
+    "traffic": schema(driving.TrafficEnvSettings, window_ticks=Key(int), **_DRIVING_TASK),
     "gym": schema(GymSettings),
     "atari": schema(GameSettings, EpisodesSettings, AtariSettings, **_AS_IN_THE_PRESET),
     "velocity": schema(planners.VelocitySettings, **_VELOCITY),

@@ -8,26 +8,44 @@ import numpy as np
 from hrl.driving.envs.controls import TrafficControl, standing_share
 from hrl.driving.envs.shared import SharedDriving
 from hrl.driving.kinematics.broad_phase import SpatialIndex
-from hrl.driving.kinematics.traffic import TrafficSnapshot
+from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings
 from hrl.driving.reserving.clearance import Scratch
 from hrl.driving.reserving.records import RESERVATION, Ledger, driven_ticks
 from hrl.driving.reserving.snapshot import ReservedSnapshot
 from hrl.driving.reserving.stepping import World, advance_traffic
+from hrl.driving.simulator.replay import ReplayTables
 from hrl.driving.simulator.sensing import NO_GUEST
 from hrl.driving.simulator.state import ABSENT, DRIVING, NEVER, TIMEOUT, WAITING
 from hrl.protocols import Array
 from hrl.runners import OptionResults
+from hrl.runtime.arrays import index_ranges
 from hrl.runtime.checks import check_fits_memory, check_range
 from hrl.runtime.threads import over_rows
 from hrl.settings import takes
-from hrl.settings.driving import SteeringSettings
+from hrl.settings.driving import TrafficEnvSettings
 
 _USUAL_VEHICLES = 8  # in a scene
+_FULL_LAG_M = 20.0
 
 
-@takes(SteeringSettings, SharedDriving)
+def _lag_growth(
+    replay: ReplayTables, tracks: Array, frames: Array, driven: Array, speeds: Array
+) -> Array:
+    """The metres by which each gap to a human grows in a tick, scaled down if the gap is small.
+
+    Summed over a trip, that depends only on the last gap. A human who has left keeps their speed.
+    """
+    own = replay.tracks[tracks]
+    ticks = frames - own["first_frame"]
+    within = np.clip(ticks, own["skipped"], own["driven"] - 1)
+    s, speed = replay.log[own["first_row"] + within].T
+    s += (ticks - within) * speed * TICK_S - replay.log[own["first_row"] + own["skipped"], 0]
+    return np.clip((s - driven) / _FULL_LAG_M, -1, 1) * (speed - speeds) * TICK_S
+
+
+@takes(TrafficEnvSettings, SharedDriving)
 class Traffic(SharedDriving):
     """A `JointEnv` in which every vehicle that moves steers to its goal.
 
@@ -63,11 +81,14 @@ class Traffic(SharedDriving):
         *,
         window_ticks: int | None = None,
         reserved_entry: bool = True,
-        standing_reward: float = SteeringSettings.standing_reward,
+        standing_reward: float = TrafficEnvSettings.standing_reward,
+        lag_reward: float = TrafficEnvSettings.lag_reward,
         **settings: Any,
     ) -> None:
         check_range("standing_reward", standing_reward)
-        self._standing_reward, self._reserved_entry = standing_reward, bool(reserved_entry)
+        check_range("lag_reward", lag_reward)
+        self._standing_reward, self._lag_reward = standing_reward, lag_reward
+        self._reserved_entry = bool(reserved_entry)
         super().__init__(
             recordings, num_envs, controlled_share=1, window_ticks=window_ticks, **settings
         )
@@ -156,10 +177,11 @@ class Traffic(SharedDriving):
         places = np.flatnonzero((since == period) | (simulator.agents["status"][rows] >= TIMEOUT))
         rows = rows[places]
         duration = np.minimum(simulator.agents["ticks"][rows], since[places])
-        acts, speeds = np.empty((duration.sum(), 2), np.float32), np.empty(duration.sum())
-        driven_ticks(self._ledger, rows, duration, acts, speeds)
-        last, rewards = self._tick_results(rows), self._standing_reward * standing_share(speeds)
-        rewards[duration.cumsum() - 1] = last.rewards
+        ticks = duration.sum()
+        acts, (speeds, metres) = np.empty((ticks, 2), np.float32), np.empty((2, ticks))
+        driven_ticks(self._ledger, rows, duration, acts, speeds, metres)
+        rewards = self._tick_rewards(rows, duration, speeds, metres)
+        rewards[duration.cumsum() - 1] = (last := self._tick_results(rows)).rewards
         flags = last.terminated, last.truncated, np.zeros(len(rows), bool)
         return places, OptionResults(
             duration, *flags, last.obs, acts[:0], acts, rewards, last.infos
@@ -167,7 +189,19 @@ class Traffic(SharedDriving):
 
     def _rewards(self, rows: Array) -> Array:
         speed = self.simulator.vehicles["speed"][self.simulator.locate(rows)]
-        return super()._rewards(rows) + self._standing_reward * standing_share(speed)
+        last = np.ones(len(rows), int), speed, np.zeros(len(rows))
+        return super()._rewards(rows) + self._tick_rewards(rows, *last)
+
+    def _tick_rewards(self, rows: Array, counts: Array, speeds: Array, metres: Array) -> Array:
+        """Those of each row's last `counts` ticks, which ended at `speeds`, `metres` ago."""
+        simulator, rewards = self.simulator, self._standing_reward * standing_share(speeds)
+        if self._lag_reward:
+            first = self._ledger.frames[rows // simulator.seats] - counts + 1
+            driven = simulator.vehicles["s"][simulator.locate(rows)]
+            ticks = simulator.tracks_of(rows).repeat(counts), index_ranges(first, counts)
+            growth = _lag_growth(simulator.replay, *ticks, driven.repeat(counts) - metres, speeds)
+            rewards += self._lag_reward * growth
+        return rewards
 
     def _snapshot(self, rows: Array) -> TrafficSnapshot:
         seen = vars(self._control.snapshot(rows))

@@ -299,14 +299,19 @@ def adopt(made: Reservation, held: Reservation) -> None:
 
 
 @kernel
-def driven_ticks(ledger: Ledger, agents: Array, counts: Array, acts: Array, speeds: Array) -> None:
-    """Fill in the action of each of these agents' last `counts` ticks, and the speed after it."""
+def driven_ticks(
+    ledger: Ledger, agents: Array, counts: Array, acts: Array, speeds: Array, metres: Array
+) -> None:
+    """Fill in these agents' last `counts` ticks: the action, the speed, the metres since."""
     tick = 0
     for row, number in enumerate(agents):
         held, now = ledger.held[number], ledger.frames[number // ledger.seats]
+        driven = held.path[min(now - held.start, held.ticks), METRES]
         for frame in range(now - counts[row], now):
+            after = min(frame + 1 - held.start, held.ticks)
             acts[tick, 0], acts[tick, 1] = action_at(held, frame)
-            speeds[tick], tick = held.path[min(frame + 1 - held.start, held.ticks), SPEED], tick + 1
+            speeds[tick], metres[tick] = held.path[after, SPEED], driven - held.path[after, METRES]
+            tick += 1
 
 
 @kernel
