@@ -5,7 +5,7 @@ defaults:
   - _self_
 
 _target_: experiments.tasks.TrafficTask
-num_envs: 64  # scenes, of about eight vehicles each
+num_envs: 128  # scenes, of about eight vehicles each
 window_ticks: 600
 observer:
   form: lanes

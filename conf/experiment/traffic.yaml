@@ -4,3 +4,15 @@ defaults:
   - steering
   - override /env: traffic
   - override /planner: reservations
+
+env:
+  lag_reward: -8  # the learned reward alone lets queues grow, since it cannot see the time
+reward:
+  per_tick: -1.2
+train:
+  rounds: 200
+  validate_every: 100
+tuned:
+  ppo:
+    gae_lambda: 0.9
+    ent_coef: 0

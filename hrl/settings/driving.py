@@ -62,7 +62,7 @@ class TrafficEnvSettings(SteeringSettings):
     Args:
         start_jitter_ticks: in training, each vehicle is due up to so much later than its human.
         lag_reward: in training, the reward for each metre that a vehicle falls further behind its
-            human, or gets further ahead. It fades to 0 as the gap between them falls below 20 m.
+            human, or gets further ahead. It fades to 0 as the gap between them falls below 30 m.
     """
 
     lag_reward: float = 0.0

@@ -176,7 +176,7 @@ def test_the_reward_for_lagging_sums_up_to_the_last_gap(observe_ticks):
     (episode,) = executor.rollout({"shared": brake})["vehicle"]
     gap = -np.cumsum(episode.decisions.tick_acts[:, 0] / 10).sum() / 10  # the human keeps its speed
     assert gap > 40
-    assert episode.statistics["return"] == pytest.approx(-2 * (gap - 20 / 2), abs=1.5)
+    assert episode.statistics["return"] == pytest.approx(-2 * (gap - 30 / 2), abs=1.5)
 
 
 def test_its_state_can_be_stored_in_the_middle_of_options():

@@ -27,7 +27,7 @@ from hrl.settings import takes
 from hrl.settings.driving import TrafficEnvSettings
 
 _USUAL_VEHICLES = 8  # in a scene
-_FULL_LAG_M = 20.0
+_FULL_LAG_M = 30.0
 
 
 def _lag_growth(
