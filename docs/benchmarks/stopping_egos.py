@@ -4,9 +4,11 @@ python -m docs.benchmarks.stopping_egos TRAFFIC_RUN TRACK_FILE...
 """
 
 import sys
-from collections import Counter
+import tempfile
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from hrl.driving import evaluate_driving
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S
@@ -29,10 +31,22 @@ def braking(after_m: float, speed: float) -> Policy:
     return drive
 
 
+def count(files: list[str], policy: Policy, traffic: str) -> dict[str, int]:
+    """An ego was *hit* unless it was the faster of the two, and so ran into the other."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "trajectories.parquet")
+        test = evaluate_driving(files, policy, traffic=traffic, max_ticks=_TICKS, trajectories=file)
+        speeds = pd.read_parquet(file).groupby(["episode", "track_id"]).speed.last()
+    hits = [
+        speeds[number, row["track_id"]] <= speeds[number, row["other_track_id"]]
+        for number, row in enumerate(test.rows)
+        if row["outcome"] == "collision"
+    ]
+    return {"episodes": len(test.rows), "collided": len(hits), "hit": int(sum(hits))}
+
+
 if __name__ == "__main__":
     run, *files = sys.argv[1:]
     for name, manner in _EGOS.items():
         for traffic in run, "reactive":
-            rows = evaluate_driving(files, braking(*manner), traffic=traffic, max_ticks=_TICKS).rows
-            causes = Counter(row["cause"] for row in rows if row["cause"])
-            print(f"{name}, among {traffic}: {len(rows)} episodes, {dict(causes)}", flush=True)
+            print(f"{name}, among {traffic}:", count(files, braking(*manner), traffic), flush=True)

@@ -63,12 +63,15 @@ class TrafficSettings:
         shift_m: how far to the side a shift within the lane aims.
         reserves: whether options must keep clear of the others' reservations. False is for
             ablations, and lets vehicles collide.
+        patience_s: a vehicle that stands or creeps for longer, though nothing holds it up, is only
+            offered options that set off. Before a stop or yield line it may wait six times as long.
     """
 
     changes_mps2: Sequence[float] = VelocitySettings.changes_mps2
     ticks: int = 5
     shift_m: float = LaneSettings.shift_m
     reserves: bool = True
+    patience_s: float = 4.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,7 @@ def test_a_training_reports_on_whole_scenes(run):
     )
     assert metrics["collision_rate"] == 0 < metrics["trip_time_ratio"]
     assert '"reserved":{"' in page
-    assert "could not be made" not in page
+    assert "is left out" not in page
     assert "frame" in pd.read_parquet(run / "trajectories.parquet")
 
 
@@ -92,7 +92,7 @@ def test_it_fills_a_map(hrl, run, data):
         0,
         None,
     )
-    assert "could not be made" not in Path("out/report.html").read_text()
+    assert "is left out" not in Path("out/report.html").read_text()
 
 
 @pytest.mark.parametrize(

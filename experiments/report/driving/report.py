@@ -118,7 +118,9 @@ class DrivingReport:
         are typical, and the farthest fill up the worst if there are too few failures.
         """
         rows = self._test.rows
-        speed_errors = [abs(row["mean_speed_mps"] - row["human_mean_speed_mps"]) for row in rows]
+        speed_errors = [
+            abs(row["mean_speed_mps"] - (row["human_mean_speed_mps"] or 0.0)) for row in rows
+        ]
         arrived = [n for n in np.argsort(speed_errors).tolist() if rows[n]["outcome"] == "arrived"]
         by_cause = [[n for n, row in enumerate(rows) if _cause(row) == c] for c in self.failures]
         failed = [cause[turn] for turn in range(_WORST) for cause in by_cause if turn < len(cause)]

@@ -174,6 +174,18 @@ def is_wedged(ledger: Ledger, holder: int, made: Reservation) -> bool:
 
 
 @kernel(inline=False)
+def is_held_up(ledger: Ledger, holder: int) -> bool:
+    """Whether another will stand right before a vehicle's own stop."""
+    scene, held = holder // ledger.seats, ledger.held[holder]
+    for number in ledger.holders[scene][: ledger.counts[scene]]:
+        other = ledger.held[number]
+        is_close = number != holder and _metres_to(held, other, 0.0) <= WAY_STEP_M
+        if is_close and not are_apart(ledger.apart, held.track, other.track):
+            return True
+    return False
+
+
+@kernel(inline=False)
 def parked_ahead(ledger: Ledger, holder: int, made: Reservation) -> int:
     """The first outsider on a reservation's way that is not about to go on, or `FREE`."""
     scene, found, least = holder // ledger.seats, FREE, math.inf

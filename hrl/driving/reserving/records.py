@@ -39,6 +39,7 @@ RESERVATION = np.dtype(
         ("lane", "i8"),  # along which it was made
         *[(name, "i8") for name in ("track", "track_id")],
         ("due", "i8"),  # the frame at which the vehicle was to enter
+        ("idle_since", "i8"),  # the last frame at which it was under way, or was held up
         ("is_kept", "?"),  # or else it is only presumed
         *[(name, "f8") for name in ("length", "width")],
         ("radius", "f8"),  # of a circle around its box

@@ -148,7 +148,8 @@ def _enter_agent(world: World, scene: int, seat: int, own: Scratch) -> None:
         may_enter = not is_taken(world.replay, state, scene, vehicle)
         _presume(world, scene, state.counts[scene])
     if may_enter:
-        world.ledger.held[number].due = agent.due
+        held = world.ledger.held[number]
+        held.due, held.idle_since = agent.due, own_scene.frame
         let_in(state, scene, agent)
         _list_holder(world.ledger, scene, number)
 

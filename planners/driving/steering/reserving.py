@@ -29,6 +29,7 @@ from hrl.driving.reserving.clearance import (
     FREE,
     Scratch,
     find_near,
+    is_held_up,
     is_wedged,
     met_outsider,
     objector,
@@ -57,6 +58,8 @@ _AIMS, _EVERY_AIM = len(AIMS), 2 ** len(AIMS) - 1
 _EMERGENCY_MPS2 = (-4.5, -7.0, -MAX_ACCEL_MPS2)
 _CREEPING_MPS, _SHARP_M = 1.0, 2.5  # of a way out of a wedge, and the controller's L on it
 _ASIDE_M = (0.0, 0.6, -0.6, 1.3, -1.3, 2.2, -2.2, 3.5, -3.5)
+_UNDER_WAY_MPS, _SETTING_OFF_MPS2 = 2.0, 0.6
+_PATIENCES_AT_LINE = 6
 _YIELDS_WITHIN_M = 15.0  # of a line, a vehicle takes its turn after those who face none
 
 
@@ -68,6 +71,7 @@ class Choices(NamedTuple):
         ticks: the vehicles decide at each frame that is a multiple of this.
         shift: how many metres a shift aims to the side.
         reserves: whether an option has to keep clear of the others' reservations.
+        patience: for how many ticks a vehicle that is not held up may stand or creep.
         plans: `(1,)` room for a `PLAN`.
         order: `(slots,)` room for the rows of one scene, and `keys` for what they are sorted by.
     """
@@ -76,17 +80,16 @@ class Choices(NamedTuple):
     ticks: int
     shift: float
     reserves: bool
+    patience: float
     plans: Array
     order: Array
     keys: Array
     scratch: Scratch
 
     @classmethod
-    def of(
-        cls, changes: Array, ticks: int, shift: float, reserves: bool, ledger: Ledger
-    ) -> "Choices":
+    def of(cls, settings: tuple[Array, int, float, bool, float], ledger: Ledger) -> "Choices":
         plans, (order, keys) = np.zeros(1, PLAN), np.zeros((2, ledger.holders.shape[1]), np.int64)
-        return cls(changes, ticks, shift, reserves, plans, order, keys, Scratch.of(ledger))
+        return cls(*settings, plans, order, keys, Scratch.of(ledger))
 
 
 class _Ego(NamedTuple):
@@ -207,6 +210,26 @@ def _finds_way_out(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -
 
 
 @kernel
+def _is_at_line(roads: RoadTables, route: Route) -> bool:
+    return station_at(roads, route.lane, route.s).stop_s - route.s < _YIELDS_WITHIN_M
+
+
+@kernel
+def _least_target(roads: RoadTables, ego: _Ego, held: Reservation, own: Choices) -> int:
+    """The lowest with which a vehicle sets off, if it has idled for too long, and else 0.
+
+    A policy that has not met such a scene in training could otherwise stand there for ever.
+    """
+    patience = own.patience * (_PATIENCES_AT_LINE if _is_at_line(roads, ego.route) else 1)
+    if ego.frame - held.idle_since <= patience or ego.vehicle.speed >= _UNDER_WAY_MPS:
+        return 0
+    needed, target = _SETTING_OFF_MPS2 - ego.vehicle.accel, 0
+    while target < len(own.changes) - 1 and own.changes[target] < needed:
+        target += 1
+    return target
+
+
+@kernel
 def find_masks(
     snapshot: SteeringArrays, ledger: Ledger, holders: Array, own: Choices, masks: Array
 ) -> None:
@@ -238,6 +261,7 @@ def find_masks(
         aims, parked = _EVERY_AIM, parked_ahead(ledger, ego.holder, held)
         if parked != FREE and own.reserves:
             aims, shared = _aims_past(roads, ledger, ego, parked, own), -1
+        least, most = _least_target(roads, ego, held, own), 0
         for aim in range(_AIMS):
             count = shared if SHIFT_RIGHT <= aim <= SHIFT_LEFT else -1
             if count < 0 and aims >> aim & 1 and is_offered(ego.route, aim):
@@ -245,6 +269,10 @@ def find_masks(
                 count = _open_targets(ledger, ego, guide, own)
             for target in range(count):
                 masks[row, aim * targets + target] = True
+            most = max(most, count)
+        for target in range(min(least, most - 1)):
+            for aim in range(_AIMS):
+                masks[row, aim * targets + target] = False
 
 
 @kernel(inline=False)
@@ -327,8 +355,7 @@ def _reserve(
 @kernel
 def _turn(roads: RoadTables, route: Route, held: Reservation) -> int:
     """Those with the right of way come first, and among equals those who have been due longest."""
-    to_line = station_at(roads, route.lane, route.s).stop_s - route.s
-    return (to_line < _YIELDS_WITHIN_M) * 2**61 + held.due
+    return _is_at_line(roads, route) * 2**61 + held.due
 
 
 @kernel
@@ -362,4 +389,7 @@ def reserve_all(
                 _frame(ledger, holders[row]),
             )
             is_refused[row] = not _reserve(roads, ledger, ego, options[row], allowed[row], own)
+            is_busy = ego.vehicle.speed >= _UNDER_WAY_MPS or must_stop(ego.vehicle)
+            if is_busy or is_held_up(ledger, ego.holder):
+                ledger.held[ego.holder].idle_since = ego.frame
         first += count

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from hrl.driving.envs.traffic import Traffic
+from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.navigation.controller import AIMS, KEEP
 from hrl.driving.navigation.snapshot import SteeringArrays, SteeringSnapshot, steering_arrays
 from hrl.driving.reserving.clearance import FREE, LOCKS_IN
@@ -13,7 +14,7 @@ from hrl.driving.reserving.records import Ledger, reserved_actions
 from hrl.driving.reserving.snapshot import ReservedSnapshot
 from hrl.protocols import Array, PlanStatus
 from hrl.runners import JointRunner, OptionResults
-from hrl.runtime.checks import check_range
+from hrl.runtime.checks import check_positive, check_range
 from hrl.runtime.overrides import overridden_methods
 from hrl.runtime.threads import over_rows
 from hrl.settings import takes
@@ -34,7 +35,9 @@ from planners.driving.steering.reserving import (
 
 _MOST_TICKS = 10  # of an option, so that it fits into a reservation with its stop
 _PLAN = np.dtype([("is_refused", "?")])
+_IDLES = NOT_OFFERED - 1
 _REASONS = {
+    _IDLES: "has idled for too long",
     FREE: "a slower option is not free",
     LOCKS_IN: "would lock traffic in",
     AT_LIGHT: REASON,
@@ -72,6 +75,7 @@ class TrafficPlanner(LanePlanner):
         *,
         shift_m: float = TrafficSettings.shift_m,
         reserves: bool = TrafficSettings.reserves,
+        patience_s: float = TrafficSettings.patience_s,
         rules: Sequence[Rule | str] = (),
         comfort_rules: Sequence[Rule | str] = (),
     ) -> None:
@@ -83,10 +87,12 @@ class TrafficPlanner(LanePlanner):
             rules=rules,
             comfort_rules=comfort_rules,
         )
+        check_positive("patience_s", patience_s)
         check_range("ticks", ticks, 1, _MOST_TICKS)
         self.ticks = self._ticks
         self.steady = KEEP * self.ordered + int(np.abs(changes_mps2).argmin())
-        self._options = np.array(changes_mps2, float), self._ticks, self._shift, bool(reserves)
+        changes, patience = np.array(changes_mps2, float), patience_s / TICK_S
+        self._options = changes, self._ticks, self._shift, bool(reserves), patience
 
     def feasible(self, snapshot: SteeringSnapshot) -> Array:
         if not isinstance(snapshot, ReservedSnapshot):
@@ -132,6 +138,9 @@ class TrafficPlanner(LanePlanner):
         find_objectors(*self._arguments(one), self._own(one), found)
         by_rules = self._by_rules(one)[0] if self._checks else np.ones(found.size, bool)
         track_ids = one.ledger.held["track_id"]
+        mask = self.feasible(one)[0, :-1]
+        is_too_slow = np.arange(self.ordered) < mask.reshape(found.shape).any(axis=0).argmax()
+        found[(found == FREE) & is_too_slow & by_rules.reshape(found.shape)] = _IDLES
         return [
             None
             if is_open
@@ -139,7 +148,7 @@ class TrafficPlanner(LanePlanner):
             if number == FREE and not is_allowed
             else _REASONS.get(number) or int(track_ids[number])
             for is_open, is_allowed, number in zip(
-                self.feasible(one)[0, :-1], by_rules, found.ravel().tolist(), strict=True
+                mask, by_rules, found.ravel().tolist(), strict=True
             )
         ]
 
@@ -164,4 +173,4 @@ class TrafficPlanner(LanePlanner):
         return steering_arrays(snapshot), snapshot.ledger, snapshot.holder
 
     def _own(self, snapshot: ReservedSnapshot) -> Choices:
-        return Choices.of(*self._options, snapshot.ledger)
+        return Choices.of(self._options, snapshot.ledger)
