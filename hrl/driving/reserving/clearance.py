@@ -174,6 +174,22 @@ def is_wedged(ledger: Ledger, holder: int, made: Reservation) -> bool:
 
 
 @kernel(inline=False)
+def is_in_the_way(ledger: Ledger, holder: int) -> bool:
+    """Whether a vehicle is waited for by a near one that does not merely queue behind it."""
+    scene, held = holder // ledger.seats, ledger.held[holder]
+    at = pose_after(held, held.ticks)
+    for number in ledger.holders[scene][: ledger.counts[scene]]:
+        other = ledger.held[number]
+        if number != holder and _metres_to(other, held, _SPARE_WIDTH_M) <= _WEDGED_M:
+            there = pose_after(other, other.ticks)
+            forward, left = to_frame(at, there[0] - at[0], there[1] - at[1])
+            queues = forward < -abs(left) and follows(held, other, ledger.frames[scene])
+            if not queues and not are_apart(ledger.apart, held.track, other.track):
+                return True
+    return False
+
+
+@kernel(inline=False)
 def is_held_up(ledger: Ledger, holder: int) -> bool:
     """Whether another will stand right before a vehicle's own stop."""
     scene, held = holder // ledger.seats, ledger.held[holder]

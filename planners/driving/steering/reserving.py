@@ -27,9 +27,11 @@ from hrl.driving.navigation.snapshot import SteeringArrays
 from hrl.driving.navigation.tables import RoadTables, project, station_at
 from hrl.driving.reserving.clearance import (
     FREE,
+    LOCKS_IN,
     Scratch,
     find_near,
     is_held_up,
+    is_in_the_way,
     is_wedged,
     met_outsider,
     objector,
@@ -188,24 +190,34 @@ def _aims_past(roads: RoadTables, ledger: Ledger, ego: _Ego, parked: int, own: C
     return 1 << (SHIFT_LEFT if left > right else SHIFT_RIGHT)
 
 
+@kernel
+def _must_clear_off(ledger: Ledger, ego: _Ego, own: Choices) -> bool:
+    """Whether a vehicle has long been in another's way, though nothing stands right before it."""
+    has_idled = ego.frame - ledger.held[ego.holder].idle_since > 2 * own.patience
+    return has_idled and is_in_the_way(ledger, ego.holder)
+
+
 @kernel(inline=False)
 def _finds_way_out(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -> bool:
     """Try to creep round a vehicle with which the ego is wedged, by steering sharply.
 
-    It may leave its lane for that, but not the road. What it finds is the first being tried.
+    It may leave its lane for that, but not the road. One that must clear off takes in the end any
+    way that touches nobody. What it finds is the first being tried.
     """
     vehicle, route, made = ego.vehicle, ego.route, own.scratch.made[0]
-    edges, ticks = (
-        station_at(roads, route.lane, route.s + 3.0).edges,
-        own.ticks - ego.frame % own.ticks,
-    )
+    edges = station_at(roads, route.lane, route.s + 3.0).edges
+    ticks = own.ticks - ego.frame % own.ticks
     course = ramp_course(vehicle.speed, ticks, _CREEPING_MPS - vehicle.speed, MAX_JERK_MPS3 / 2)
-    for aside in _ASIDE_M:
-        if edges[RIGHT] < route.offset + aside < edges[LEFT]:
+    for is_last_resort in range(1 + _must_clear_off(ledger, ego, own)):
+        for aside in _ASIDE_M:
+            if not edges[RIGHT] < route.offset + aside < edges[LEFT]:
+                continue
             sharply = Tracking(CHANGE_LEFT, route.offset + aside, _SHARP_M, _SHARP_M / 10)
             roll_out(roads, route, vehicle, course, sharply, ego.frame, made)
-            if not is_wedged(ledger, ego.holder, made) and _objector(ledger, ego, own) == FREE:
-                return True
+            if is_last_resort or not is_wedged(ledger, ego.holder, made):
+                found = _objector(ledger, ego, own)
+                if found == FREE or (is_last_resort and found == LOCKS_IN):
+                    return True
     return False
 
 
@@ -252,12 +264,9 @@ def find_masks(
             is_stuck = shared < targets and own.changes[shared] <= own.changes[targets // 2 + 1]
             shared = -1 if is_stuck and ego.vehicle.speed == 0.0 else shared
         is_slow = own.reserves and held.is_kept and ego.vehicle.speed < _CREEPING_MPS
-        if (
-            is_slow
-            and is_wedged(ledger, ego.holder, held)
-            and _finds_way_out(roads, ledger, ego, own)
-        ):
-            continue  # only the fallback, which takes that way
+        if is_slow and (is_wedged(ledger, ego.holder, held) or _must_clear_off(ledger, ego, own)):
+            if _finds_way_out(roads, ledger, ego, own):
+                continue  # only the fallback, which takes that way
         aims, parked = _EVERY_AIM, parked_ahead(ledger, ego.holder, held)
         if parked != FREE and own.reserves:
             aims, shared = _aims_past(roads, ledger, ego, parked, own), -1
@@ -317,6 +326,7 @@ def _brake(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -> None:
     if own.reserves and held.is_kept and ego.vehicle.speed < 2.0 * _CREEPING_MPS:
         _roll_out(roads, ego, KEEP, _course(ego, 0, own), own, made)
         is_stuck = is_wedged(ledger, ego.holder, made) or is_wedged(ledger, ego.holder, held)
+        is_stuck = is_stuck or _must_clear_off(ledger, ego, own)
         if is_stuck and not must_stop(ego.vehicle) and _finds_way_out(roads, ledger, ego, own):
             adopt(made, held)
             return
