@@ -6,9 +6,8 @@ defaults:
   - override /planner: reservations
 
 env:
-  lag_reward: -8  # the learned reward alone lets queues grow, since it cannot see the time
-reward:
-  per_tick: -1.2
+  standing_reward: 0
+  lag_reward: -12  # the learned reward alone lets queues grow, since it cannot see the time
 train:
   rounds: 200
   validate_every: 100

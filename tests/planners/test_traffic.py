@@ -103,6 +103,15 @@ def test_a_vehicle_waits_to_enter_and_its_time_runs_from_its_humans_entry():
     assert test.metrics["trip_time_ratio"] == pytest.approx(200 / (2 * 369))
 
 
+@pytest.mark.parametrize(("patience_s", "outcome"), [(4, "arrived"), (200, "timeout")])
+def test_a_policy_that_would_only_stand_is_made_to_set_off(patience_s, outcome):
+    def slowest(seen):
+        return 30 + seen.mask[:, 30:].argmax(axis=1)
+
+    test = drive(on(STREET, through(5, 50)), slowest, TrafficPlanner(patience_s=patience_s))
+    assert test.rows[0]["outcome"] == outcome
+
+
 def test_a_vehicle_steers_round_a_parked_one():
     test = drive(on(STREET, through(5, 150), parked(80 - 1.7j)))
     assert [row["outcome"] for row in test.rows] == ["arrived"]
@@ -171,8 +180,9 @@ def test_the_reward_for_lagging_sums_up_to_the_last_gap(observe_ticks):
     def brake(seen):
         return np.full(len(seen.rows), 30)
 
+    planner = TrafficPlanner(patience_s=99)
     env = Traffic([on(STREET, through(5, 190))], observer=SEES, lag_reward=-2, max_ticks=100)
-    executor = JointExecutor(env, {"vehicle": TrafficPlanner()}, observe_ticks=observe_ticks)
+    executor = JointExecutor(env, {"vehicle": planner}, observe_ticks=observe_ticks)
     (episode,) = executor.rollout({"shared": brake})["vehicle"]
     gap = -np.cumsum(episode.decisions.tick_acts[:, 0] / 10).sum() / 10  # the human keeps its speed
     assert gap > 40

@@ -197,6 +197,11 @@ def _must_clear_off(ledger: Ledger, ego: _Ego, own: Choices) -> bool:
     return has_idled and is_in_the_way(ledger, ego.holder)
 
 
+@kernel
+def _is_stuck(ledger: Ledger, ego: _Ego, held: Reservation, own: Choices) -> bool:
+    return is_wedged(ledger, ego.holder, held) or _must_clear_off(ledger, ego, own)
+
+
 @kernel(inline=False)
 def _finds_way_out(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -> bool:
     """Try to creep round a vehicle with which the ego is wedged, by steering sharply.
@@ -264,9 +269,12 @@ def find_masks(
             is_stuck = shared < targets and own.changes[shared] <= own.changes[targets // 2 + 1]
             shared = -1 if is_stuck and ego.vehicle.speed == 0.0 else shared
         is_slow = own.reserves and held.is_kept and ego.vehicle.speed < _CREEPING_MPS
-        if is_slow and (is_wedged(ledger, ego.holder, held) or _must_clear_off(ledger, ego, own)):
-            if _finds_way_out(roads, ledger, ego, own):
-                continue  # only the fallback, which takes that way
+        if (
+            is_slow
+            and _is_stuck(ledger, ego, held, own)
+            and _finds_way_out(roads, ledger, ego, own)
+        ):
+            continue  # only the fallback, which takes that way
         aims, parked = _EVERY_AIM, parked_ahead(ledger, ego.holder, held)
         if parked != FREE and own.reserves:
             aims, shared = _aims_past(roads, ledger, ego, parked, own), -1
@@ -325,8 +333,7 @@ def _brake(roads: RoadTables, ledger: Ledger, ego: _Ego, own: Choices) -> None:
     held, made = ledger.held[ego.holder], own.scratch.made[0]
     if own.reserves and held.is_kept and ego.vehicle.speed < 2.0 * _CREEPING_MPS:
         _roll_out(roads, ego, KEEP, _course(ego, 0, own), own, made)
-        is_stuck = is_wedged(ledger, ego.holder, made) or is_wedged(ledger, ego.holder, held)
-        is_stuck = is_stuck or _must_clear_off(ledger, ego, own)
+        is_stuck = is_wedged(ledger, ego.holder, made) or _is_stuck(ledger, ego, held, own)
         if is_stuck and not must_stop(ego.vehicle) and _finds_way_out(roads, ledger, ego, own):
             adopt(made, held)
             return
