@@ -173,29 +173,34 @@ def is_wedged(ledger: Ledger, holder: int, made: Reservation) -> bool:
     return False
 
 
+@kernel
+def _queues_behind(own: Reservation, other: Reservation) -> bool:
+    """Whether a vehicle will stand behind another, and head its way."""
+    at, there = pose_after(own, own.ticks), pose_after(other, other.ticks)
+    forward, left = to_frame(there, at[0] - there[0], at[1] - there[1])
+    return forward < -abs(left) and at[2] * there[2] + at[3] * there[3] > _SAME_WAY_COS
+
+
 @kernel(inline=False)
 def is_in_the_way(ledger: Ledger, holder: int) -> bool:
     """Whether a vehicle is waited for by a near one that does not merely queue behind it."""
     scene, held = holder // ledger.seats, ledger.held[holder]
-    at = pose_after(held, held.ticks)
     for number in ledger.holders[scene][: ledger.counts[scene]]:
         other = ledger.held[number]
-        if number != holder and _metres_to(other, held, _SPARE_WIDTH_M) <= _WEDGED_M:
-            there = pose_after(other, other.ticks)
-            forward, left = to_frame(at, there[0] - at[0], there[1] - at[1])
-            queues = forward < -abs(left) and follows(held, other, ledger.frames[scene])
-            if not queues and not are_apart(ledger.apart, held.track, other.track):
-                return True
+        is_close = number != holder and _metres_to(other, held, _SPARE_WIDTH_M) <= _WEDGED_M
+        is_level = not are_apart(ledger.apart, held.track, other.track)
+        if is_close and is_level and not _queues_behind(other, held):
+            return True
     return False
 
 
 @kernel(inline=False)
-def is_held_up(ledger: Ledger, holder: int) -> bool:
-    """Whether another will stand right before a vehicle's own stop."""
+def is_held_up(ledger: Ledger, holder: int, metres: float) -> bool:
+    """Whether another will stand within so many metres of a vehicle's way."""
     scene, held = holder // ledger.seats, ledger.held[holder]
     for number in ledger.holders[scene][: ledger.counts[scene]]:
         other = ledger.held[number]
-        is_close = number != holder and _metres_to(held, other, 0.0) <= WAY_STEP_M
+        is_close = number != holder and _metres_to(held, other, 0.0) <= metres
         if is_close and not are_apart(ledger.apart, held.track, other.track):
             return True
     return False
@@ -216,13 +221,24 @@ def parked_ahead(ledger: Ledger, holder: int, made: Reservation) -> int:
 
 @kernel(inline=False)
 def _closes_circle(
-    ledger: Ledger, holder: int, made: Reservation, held: Reservation, own: Scratch
+    ledger: Ledger,
+    holder: int,
+    made: Reservation,
+    held: Reservation,
+    own: Scratch,
+    waits_anew: bool,
 ) -> bool:
-    """Whether `made` waits, through others and with little slack, for one that it newly blocks."""
+    """Whether `made` waits, through others and with little slack, for one that it newly blocks.
+
+    With `waits_anew`, whether it newly waits for one who waits, through others, for it.
+    """
+    spare_m = 0.0 if waits_anew else _SPARE_WIDTH_M
     holders = ledger.holders[holder // ledger.seats][: ledger.counts[holder // ledger.seats]]
     for place, number in enumerate(holders):
         is_self = number == holder
-        own.slack[place] = math.inf if is_self else _slack_to(made, ledger.held[number], 0.0)
+        own.slack[place] = math.inf if is_self else _slack_to(made, ledger.held[number], spare_m)
+        if waits_anew and own.slack[place] < math.inf and _waits_for(held, ledger.held[number]):
+            own.slack[place] = math.inf
         own.due[place] = own.slack[place] < _LEAST_SLACK_M
     place = 0
     while place < len(holders):
@@ -230,12 +246,12 @@ def _closes_circle(
             place += 1
             continue
         one, slack, own.due[place] = ledger.held[holders[place]], own.slack[place], False
-        is_tight = slack + _slack_to(one, made, _SPARE_WIDTH_M) < _LEAST_SLACK_M
-        if is_tight and not (held.is_kept and _waits_for(one, held)):
+        is_tight = slack + _slack_to(one, made, spare_m) < _LEAST_SLACK_M
+        if is_tight and (waits_anew or not (held.is_kept and _waits_for(one, held))):
             return True
         for after, number in enumerate(holders):
             if after != place and number != holder and slack < own.slack[after]:
-                total = slack + _slack_to(one, ledger.held[number], 0.0)
+                total = slack + _slack_to(one, ledger.held[number], spare_m)
                 if total < min(own.slack[after], _LEAST_SLACK_M):
                     own.slack[after], own.due[after] = total, True
         place = 0
@@ -248,7 +264,7 @@ def _locks_in(ledger: Ledger, holder: int, made: Reservation, near: int, own: Sc
 
     A vehicle waits for another if its way leads through the place where that one will stand.
     """
-    held, blocks_anew = ledger.held[holder], False
+    held, blocks_anew, is_crossed = ledger.held[holder], False, False
     was = pose_after(held, held.ticks)
     stays = held.is_kept and _distance(pose_after(made, made.ticks), was[0], was[1]) < _SAME_PLACE_M
     for number in own.near[:near]:
@@ -258,7 +274,10 @@ def _locks_in(ledger: Ledger, holder: int, made: Reservation, near: int, own: Sc
             if _waits_for(made, other) and not (has_blocked and _waits_for(held, other)):
                 return True
             blocks_anew |= not has_blocked
-    return blocks_anew and _closes_circle(ledger, holder, made, held, own)
+            is_crossed = is_crossed or (has_blocked and not _queues_behind(other, made))
+    if blocks_anew and _closes_circle(ledger, holder, made, held, own, False):
+        return True
+    return is_crossed and _closes_circle(ledger, holder, made, held, own, True)
 
 
 @kernel(inline=False)

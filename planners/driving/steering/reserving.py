@@ -40,6 +40,7 @@ from hrl.driving.reserving.clearance import (
 )
 from hrl.driving.reserving.records import (
     METRES,
+    WAY_STEP_M,
     Course,
     Ledger,
     Reservation,
@@ -61,7 +62,7 @@ _EMERGENCY_MPS2 = (-4.5, -7.0, -MAX_ACCEL_MPS2)
 _CREEPING_MPS, _SHARP_M = 1.0, 2.5  # of a way out of a wedge, and the controller's L on it
 _ASIDE_M = (0.0, 0.6, -0.6, 1.3, -1.3, 2.2, -2.2, 3.5, -3.5)
 _UNDER_WAY_MPS, _SETTING_OFF_MPS2 = 2.0, 0.6
-_PATIENCES_AT_LINE = 6
+_PATIENCES_AT_LINE, _CLEAR_M = 6, 12.0
 _YIELDS_WITHIN_M = 15.0  # of a line, a vehicle takes its turn after those who face none
 
 
@@ -192,9 +193,10 @@ def _aims_past(roads: RoadTables, ledger: Ledger, ego: _Ego, parked: int, own: C
 
 @kernel
 def _must_clear_off(ledger: Ledger, ego: _Ego, own: Choices) -> bool:
-    """Whether a vehicle has long been in another's way, though nothing stands right before it."""
+    """Whether a vehicle has long been in another's way, though its own is clear."""
     has_idled = ego.frame - ledger.held[ego.holder].idle_since > 2 * own.patience
-    return has_idled and is_in_the_way(ledger, ego.holder)
+    is_free = has_idled and not is_held_up(ledger, ego.holder, _CLEAR_M)
+    return is_free and is_in_the_way(ledger, ego.holder)
 
 
 @kernel
@@ -407,6 +409,6 @@ def reserve_all(
             )
             is_refused[row] = not _reserve(roads, ledger, ego, options[row], allowed[row], own)
             is_busy = ego.vehicle.speed >= _UNDER_WAY_MPS or must_stop(ego.vehicle)
-            if is_busy or is_held_up(ledger, ego.holder):
+            if is_busy or is_held_up(ledger, ego.holder, WAY_STEP_M):
                 ledger.held[ego.holder].idle_since = ego.frame
         first += count
