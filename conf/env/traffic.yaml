@@ -1,4 +1,4 @@
-# Every vehicle steers to where its human went, all by the one policy. Recordings need a map.
+# The policy steers every vehicle to its goal. Recordings need a map.
 defaults:
   - /traffic_defaults@_here_
   - /driving_scores@_here_

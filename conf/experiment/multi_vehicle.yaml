@@ -1,5 +1,5 @@
 # @package _global_
-# `shail_gail` with every vehicle on its recorded path. With a map, use `traffic`.
+# Every vehicle on its recorded path. With a map, use `traffic`.
 defaults:
   - shail_gail
   - override /env: shared_driving

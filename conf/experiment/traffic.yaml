@@ -1,5 +1,5 @@
 # @package _global_
-# Learned traffic: `steering` with every vehicle under the policy, and reservations for a shield.
+# Learned traffic: every vehicle steers, and no two can collide.
 defaults:
   - steering
   - override /env: traffic

@@ -1,4 +1,4 @@
-# Traffic: the options of steering, each of which is reserved so that no two vehicles overlap.
+# Traffic: lane options that are reserved, so no two vehicles overlap.
 defaults:
   - /reservations_defaults@_here_
   - _self_

@@ -49,7 +49,12 @@ class TrafficDriver(NamedTuple):
 
     @classmethod
     def of(cls, traffic: object, trust: bool = False) -> "TrafficDriver":
-        """The driver that a value of `traffic` stands for: itself, a `Run`, or a run's folder."""
+        """The driver that a value of `traffic` stands for.
+
+        Args:
+            traffic: a `TrafficDriver`, a `Run`, or a run's folder.
+            trust: whether that run may name code from outside this project.
+        """
         if isinstance(traffic, cls):
             return traffic
         if isinstance(traffic, str | Path) and Path(traffic).expanduser().is_dir():

@@ -16,6 +16,8 @@ from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import Array
 from hrl.runtime.checks import import_extra
 
+__all__ = ["ParallelTraffic"]
+
 ParallelEnv: Any = import_extra("pettingzoo", "multiagent").ParallelEnv
 _ByAgent = dict[str, Any]
 
@@ -71,7 +73,12 @@ class ParallelTraffic(ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[_ByAgent, _ByAgent]:
-        """Begin an episode. The option `{"recording": i}` plays the `i`th, not a drawn one."""
+        """Begin an episode.
+
+        Args:
+            seed: seeds this and the following episodes.
+            options: `{"recording": i}` plays the `i`th recording, and not a drawn one.
+        """
         env, self._rng = self._env, self._rng if seed is None else np.random.default_rng(seed)
         count = len(env._recordings)
         number = (options or {}).get("recording", self._rng.integers(count))
@@ -83,7 +90,11 @@ class ParallelTraffic(ParallelEnv):
         return obs, infos
 
     def step(self, actions: _ByAgent) -> tuple[_ByAgent, ...]:
-        """Run an option for each of `agents`, until the next decision."""
+        """Run an option for each of `agents`, until the next decision.
+
+        Args:
+            actions: by agent, the number of its option.
+        """
         if not self.agents or (missing := set(self.agents) - actions.keys()):
             lacks = f"an action for {min(missing)}" if self.agents else "reset() before this step"
             raise InputError(f"expected {lacks}")

@@ -133,7 +133,7 @@ class Traffic(SharedDriving):
         simulator.scenes[scene] = frame - 1, 0, first, frame, NEVER, len(driven)
         simulator.counts[scene], self._opened[scene] = 0, frame
 
-    def has_entered(self, row: int) -> bool:
+    def _has_entered(self, row: int) -> bool:
         """Whether a row's vehicle has entered in its scene's present play."""
         return bool(self.simulator.agents["status"][row] >= DRIVING)
 

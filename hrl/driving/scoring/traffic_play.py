@@ -62,7 +62,7 @@ class TrafficPlay(AllTogether):
         agents, ledgers = self.env.simulator.agents, dict[int, Any]()
         for _ in self._ticks(episodes):
             for row, number in list(numbers.items()):
-                if self.env.has_entered(row) and agents["ticks"][row] == len(seen[number]):
+                if self.env._has_entered(row) and agents["ticks"][row] == len(seen[number]):
                     snapshot = self.env.snapshot(AGENT_NAME, np.array([row]))
                     assert isinstance(snapshot, ReservedSnapshot)
                     own, episode = seen[number], episodes[number]

@@ -161,9 +161,9 @@ def rss_distance(leader_speed, leader_brake, speed, accel, reaction_s, brake):
 
 @pytest.mark.filterwarnings("ignore:to-Python converter")
 @given(
-    speeds=st.tuples(st.floats(0, 40), st.floats(0, 40)),
+    speeds=st.tuples(*[st.floats(0, 40, allow_subnormal=False)] * 2),  # ad-rss refuses those
     brakes=st.tuples(st.floats(3, 6), st.floats(3, 6), st.floats(6, 10)),
-    accel=st.floats(0, 4),
+    accel=st.floats(0, 4, allow_subnormal=False),
     ticks=st.integers(1, 15),
     ego_leads=st.booleans(),
 )
