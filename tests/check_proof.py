@@ -80,9 +80,7 @@ TRAFFIC_MUTANTS = {
             "    adopt(own.scratch.made[0], ledger.held[ego.holder])",
         )
     ],
-    "that a newcomer must reserve": [
-        (ENTERING, "if objector(ledger, number, made, near, own) == FREE:", "if True:")
-    ],
+    "that a newcomer must reserve": [(ENTERING, "if found == FREE:", "if True:")],
     "that a vehicle drives as it has reserved": [
         (RECORDS, "held.path[row, CURVATURE]", "0.8 * held.path[row, CURVATURE]")
     ],

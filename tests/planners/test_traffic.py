@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hrl.driving import Observer, Traffic, evaluate_traffic
+from hrl.driving import DrivingBatch, Observer, Traffic, TrafficDriver, evaluate_traffic
 from hrl.driving.recordings import random_trips, synthetic_roundabout, synthetic_town
 from hrl.driving.scoring.flow import contests
 from hrl.errors import InputError
@@ -101,6 +101,7 @@ def test_a_vehicle_waits_to_enter_and_its_time_runs_from_its_humans_entry():
     assert [row["outcome"] for row in test.rows] == ["timeout"] * 2
     assert second["ticks"] == 100 - second["wait_ticks"]
     assert test.metrics["trip_time_ratio"] == pytest.approx(200 / (2 * 369))
+    assert test.metrics["vehicles_mean"] == 1
 
 
 @pytest.mark.parametrize(("patience_s", "outcome"), [(4, "arrived"), (200, "timeout")])
@@ -207,6 +208,13 @@ def test_a_rule_of_ones_own_holds():
 
     test = drive(on(STREET, through(5, 190)), flat_out, TrafficPlanner(rules=[slow]))
     assert 6 < test.episodes[0].info["drive"].speed.max() <= 7.01
+
+
+def test_an_egos_leader_is_there_from_the_first_tick():
+    planner, recording = TrafficPlanner(), on(STREET, through(5, 150), through(13, 190))
+    env = DrivingBatch([recording], traffic=TrafficDriver(LaneFollower(planner), planner))
+    env.reset(np.array([0]), [0], [{"ego": 0}])
+    assert env.simulator.counts.tolist() == [2]
 
 
 def test_random_trips_fill_a_map_and_are_not_compared_with_humans():

@@ -50,6 +50,9 @@ class ParallelTraffic(ParallelEnv):
     def __init__(self, planner: Any, recordings: Recordings | None = None, **settings: Any) -> None:
         if not hasattr(planner, "steady"):
             raise InputError(f"expected a TrafficPlanner, got a {type(planner).__name__}")
+        if not settings.get("reserved_entry", True):
+            raise InputError("reserved_entry=False is for policies that reserve nothing")
+        self._has_windows = settings.get("window_ticks") is not None
         settings.setdefault("observer", Observer("lanes", motion=True))
         self._env = Traffic([synthetic_town()] if recordings is None else recordings, 1, **settings)
         seats, self._planner = self._env.agents[AGENT_NAME], planner
@@ -81,6 +84,8 @@ class ParallelTraffic(ParallelEnv):
         """
         env, self._rng = self._env, self._rng if seed is None else np.random.default_rng(seed)
         count = len(env._recordings)
+        if self._has_windows and "recording" in (options or {}):
+            raise InputError("the option recording plays a whole one, so leave window_ticks out")
         number = (options or {}).get("recording", self._rng.integers(count))
         if number not in range(count):
             raise InputError(f"the option recording must be from 0 to {count - 1}, got {number!r}")

@@ -14,7 +14,14 @@ from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, PARKED_PATH_M, Vehicl
 from hrl.driving.navigation.controller import KEEP, tracking_for
 from hrl.driving.navigation.forecasts import forecast_lanes
 from hrl.driving.navigation.progress import follow_route, lanelet_on_route
-from hrl.driving.reserving.clearance import FREE, Scratch, find_near, objector, touches
+from hrl.driving.reserving.clearance import (
+    FREE,
+    Scratch,
+    find_near,
+    objector,
+    touched_holder,
+    touches,
+)
 from hrl.driving.reserving.records import (
     METRES,
     Course,
@@ -50,6 +57,8 @@ from hrl.driving.simulator.state import (
 from hrl.driving.simulator.stepping import move_scene
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
+
+_FIRST_STOPS = 3  # each twice as hard as the one before
 
 
 class World(NamedTuple):
@@ -102,7 +111,8 @@ def _list_holders(world: World, scene: int) -> None:
 def _reserves(world: World, number: int, vehicle: Vehicle, is_first: bool, own: Scratch) -> bool:
     """Give a newcomer the reservation of a stop, if it may hold that.
 
-    When a play begins with vehicles under way, which `is_first` says, that may be a hard stop.
+    When a play begins with vehicles under way, which `is_first` says, that may be a hard stop. In
+    the end it may also be in an outsider's way, since the vehicle was there.
     """
     roads, ledger, route = world.known.roads, world.ledger, world.known.routes[number]
     held, made = ledger.held[number], own.made[0]
@@ -110,11 +120,16 @@ def _reserves(world: World, number: int, vehicle: Vehicle, is_first: bool, own: 
     held.track_id, held.is_kept = vehicle.track_id, False
     frame = ledger.frames[number // ledger.seats]
     tracking = tracking_for(roads, route, vehicle.speed, KEEP, 0.0, True)
-    course = ramp_course(vehicle.speed, 0, 0.0, 0.0)
-    for _ in range(3 if is_first else 1):
+    course = gentle = ramp_course(vehicle.speed, 0, 0.0, 0.0)
+    for attempt in range(2 * _FIRST_STOPS if is_first else 1):
+        course = gentle if attempt == _FIRST_STOPS else course
         if roll_out(roads, route, vehicle, course, tracking, frame, made):
             near = find_near(ledger, number, pose_of(vehicle), made.path[made.ticks, METRES], own)
-            if objector(ledger, number, made, near, own) == FREE:
+            if attempt < _FIRST_STOPS:
+                found = objector(ledger, number, made, near, own)
+            else:
+                found = touched_holder(ledger, number, made, near, own)
+            if found == FREE:
                 adopt(made, held)
                 return True
         course = Course(0, 0.0, 0.0, max(2.0 * course.brake, -MAX_ACCEL_MPS2), AT_ONCE)
@@ -141,9 +156,9 @@ def _enter_agent(world: World, scene: int, seat: int, own: Scratch) -> None:
     begin_journey(known, route, vehicle, lanelet)
     follow_route(known.roads, directions, route, vehicle)
     if world.reserved_entry:
-        may_enter = _reserves(
-            world, number, vehicle, is_under_way and own_scene.frame == frame, own
-        )
+        is_first = own_scene.frame == frame == world.opened[scene]
+        is_first = is_first and (is_under_way or world.guests[scene] >= 0)
+        may_enter = _reserves(world, number, vehicle, is_first, own)
     else:
         may_enter = not is_taken(world.replay, state, scene, vehicle)
         _presume(world, scene, state.counts[scene])

@@ -18,6 +18,7 @@ _MEETS_M = 1.5  # within which two paths meet
 _PASSES_M = 4.0  # within which a vehicle passes a place
 _APART_M = 5.0  # both must have driven so far before they meet, or one only follows the other
 _CONTESTED_TICKS = 40
+_Noted = tuple[list[bool], list[Array]]
 
 
 def contests(
@@ -49,23 +50,27 @@ def _frame_at(episode: Episode, place: Array) -> float:
     return episode.info["first_frame"] + int(distances.argmin()) if has_passed else np.inf
 
 
-def _note(test: Evaluation, _: Sequence[Recording]) -> tuple[list[bool], int]:
-    """For each contest whether it has gone as it did, and for how many ticks trips have begun."""
-    same, ticks = [], 0
+def _note(test: Evaluation, _: Sequence[Recording]) -> _Noted:
+    """Whether each contest has gone as it did, and the vehicles at each tick while trips began."""
+    same, counts = [], []
     for row, episode in zip(test.rows, test.episodes, strict=True):
         row["human_ticks"] = len(Drive.recorded(*episode.info["human"]).x) - 1
     for recording, group in groupby(test.episodes, lambda one: one.info["human"][0]):
         episodes = list(group)
         due = [one.info["first_frame"] - one.info["wait_ticks"] for one in episodes]
-        ticks += max(due) - min(due) + 1
+        frames = np.arange(min(due), max(due) + 1)
+        entered = np.array([one.info["first_frame"] for one in episodes])
+        left = entered + [one.statistics["ticks"] for one in episodes]
+        came, went = (np.sort(one).searchsorted(frames, "right") for one in (entered, left))
+        counts.append(came - went)
         humans = [Drive.recorded(*one.info["human"]).places for one in episodes]
         pairs = contests(list(zip(due, humans, strict=True))) if recording.has_humans else ()
         for a, b, place in pairs:
-            same.append(_frame_at(episodes[a], place) < _frame_at(episodes[b], place))
-    return same, ticks
+            same.append(_frame_at(episodes[a], place) < _frame_at(episodes[b], place) < np.inf)
+    return same, counts
 
 
-def _sum_up(rows: list[dict[str, Any]], noted: list[tuple[list[bool], int]]) -> dict[str, Any]:
+def _sum_up(rows: list[dict[str, Any]], noted: list[_Noted]) -> dict[str, Any]:
     driven, waited, humans = (
         sum(row[name] for row in rows) for name in ("ticks", "wait_ticks", "human_ticks")
     )
@@ -73,7 +78,7 @@ def _sum_up(rows: list[dict[str, Any]], noted: list[tuple[list[bool], int]]) -> 
     return {
         "trip_time_ratio": (driven + waited) / humans,
         "same_order_rate": float(np.mean(same)) if same else None,
-        "vehicles_mean": driven / sum(ticks for _, ticks in noted),
+        "vehicles_mean": float(np.concatenate([one for _, own in noted for one in own]).mean()),
     }
 
 
