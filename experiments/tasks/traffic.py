@@ -48,7 +48,8 @@ class TrafficTask(SteeringTask):
         self._in_training: dict[str, Any] = {"window_ticks": window_ticks, "lag_reward": lag_reward}
 
     def training_env(self) -> Traffic:
-        more = self._settings | self._in_training | {"start_jitter_ticks": self._jitter}
+        more = self._settings | self._in_training
+        more["start_jitter_ticks"] = self._jitter
         return Traffic(self.recordings("train"), self._num_envs, **more)
 
     def snapshots_of(
