@@ -47,7 +47,11 @@ for seed in range(1, 101):
         break
 """
 RECORDS, CLEARANCE = "hrl/driving/reserving/records.py", "hrl/driving/reserving/clearance.py"
-CHOOSING, ENTERING = "planners/driving/steering/reserving.py", "hrl/driving/reserving/stepping.py"
+ENTERING = "hrl/driving/reserving/stepping.py"
+TRYING, COMMITTING, UNJAMMING = (
+    f"planners/driving/steering/reserving/{name}.py"
+    for name in ("trying", "committing", "unjamming")
+)
 TRAFFIC_MUTANTS = {
     "that a reservation must end in a stop": [
         (
@@ -71,26 +75,29 @@ TRAFFIC_MUTANTS = {
     ],
     "who is near": [(CLEARANCE, "other.swept[2] + other.way_points * WAY_STEP_M", "0.0")],
     "that a choice is checked again": [
-        (CHOOSING, "    return _objector(ledger, ego, own)", "    return FREE")
+        (TRYING, "    return objection(ledger, ego, own)", "    return FREE")
     ],
     "that the loser keeps its reservation": [
         (
-            CHOOSING,
+            COMMITTING,
             "    _brake(roads, ledger, ego, own)",
             "    adopt(own.scratch.made[0], ledger.held[ego.holder])",
         )
     ],
+    "that an emergency stop is checked": [(COMMITTING, "is_free or not held.is_kept", "True")],
+    "that a way out of a wedge is checked": [(UNJAMMING, "if found == FREE or", "if True or")],
     "that a newcomer must reserve": [(ENTERING, "if found == FREE:", "if True:")],
     "that a vehicle drives as it has reserved": [
         (RECORDS, "held.path[row, CURVATURE]", "0.8 * held.path[row, CURVATURE]")
     ],
 }
 TRAFFIC_SEARCH = """
-from tests.planners.hostile_traffic import synthetic, trial
+from tests.planners.hostile_traffic import synthetic, trial, trial_with_outsider
 places, trips = synthetic(), 0
 for seed in range(48):
     counts = trial(places[seed % 3], seed // 3 * 2)  # these heed their masks
-    trips += counts["trips"]
+    counts.update(trial_with_outsider(places[seed % 3], seed))
+    trips += counts["trips"] + counts["beside_outsiders"]
     if counts["overlaps"]:
         print(f"caught within {trips} trips")
         break

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from hrl.driving.kinematics.motion import clip_accel
 from hrl.driving.kinematics.ramps import AT_ONCE, within_envelope
-from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
+from hrl.driving.kinematics.traffic import TICK_S, Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 from planners.driving.plans import Plan, set_plan, set_ramp
@@ -30,7 +31,7 @@ def _accel_towards(targets: Targets, option: int, speed: float) -> float:
     if targets.smooth:
         return targets.values[option]
     change = targets.values[option] - (0.0 if targets.relative else speed)
-    return min(max(change / (targets.ticks[option] * TICK_S), -MAX_ACCEL_MPS2), MAX_ACCEL_MPS2)
+    return clip_accel(change / (targets.ticks[option] * TICK_S))
 
 
 @kernel

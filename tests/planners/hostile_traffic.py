@@ -16,7 +16,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from hrl.driving import Observer, Traffic, recordings
+from hrl.driving import DrivingBatch, Observer, Traffic, TrafficDriver, recordings
 from hrl.driving.recordings.loading import as_recordings
 from hrl.multiagent import JointExecutor
 from planners import TrafficPlanner
@@ -90,6 +90,34 @@ def trial(recording, seed, plays=SCENES, reserves=True):
     return counts
 
 
+def trial_with_outsider(recording, seed, scenes=SCENES):
+    """The same drivers around an ego that reserves nothing, and speeds and slams at random."""
+    planner, rng = TrafficPlanner(), np.random.default_rng(seed)
+    observer = Observer("lanes", motion=True, neighbours=1)
+    driver = TrafficDriver(hostile_policy(observer.space, planner.ordered, rng), planner, observer)
+    env = DrivingBatch([recording], scenes, traffic=driver, max_ticks=MAX_TICKS // 2)
+    running, rows, counts = np.arange(scenes), [], Counter()
+    env.reset(running, rng.integers(2**31, size=scenes).tolist(), [None] * scenes)
+    host, seen = env._others._host, set()
+    while len(running):
+        if len(rows) % 10 == 0:
+            actions = rng.choice(np.float32([-10, 0, 10]), (scenes, 1))
+        tick = env.step(running, actions[running])
+        vehicles = host.simulator.vehicles[running]
+        is_driven = np.arange(vehicles.shape[1]) < host.simulator.counts[running, None]
+        is_driven &= vehicles["controlled"] & (vehicles["track"] != host._guests[running, None])
+        scene, own = running[is_driven.nonzero()[0]], vehicles[is_driven]
+        poses = own["x"], own["y"], np.arctan2(own["sin"], own["cos"])
+        rows.append(
+            np.column_stack([scene * 10**6 + len(rows), *poses, own["length"], own["width"]])
+        )
+        seen |= set(zip(scene.tolist(), own["track"].tolist(), strict=True))
+        counts.update(ticks=len(own), metres=int(own["speed"].sum() / 10))
+        running = running[~(tick.terminated | tick.truncated)]
+    counts.update(beside_outsiders=len(seen), overlaps=overlaps(np.concatenate(rows)))
+    return counts
+
+
 def denser(recording):
     return replace(recording, first_frame=recording.first_frame // DENSER)
 
@@ -123,6 +151,7 @@ if __name__ == "__main__":
     for number, recording in zip(count(), cycle(places)):
         if total["trips"] >= int(sys.argv[1]):
             break
-        total.update(trial(recording, number, plays=64))
+        total.update(trial(recording, number // len(places) + number % len(places) * 10**5, 64))
+        total.update(trial_with_outsider(recording, number))
     print(f"on {len(places)} maps: {dict(total)}")
     sys.exit(total["overlaps"] > 0)

@@ -58,6 +58,25 @@ def test_hostile_drivers_never_overlap(dense, place, seed):
 
 
 @pytest.mark.parametrize("place", range(3))
+def test_nor_do_they_when_they_dodge_an_ego(dense, place):
+    counts = hostile.trial_with_outsider(dense[place], 0, scenes=6)
+    assert counts["overlaps"] == 0
+    assert counts["beside_outsiders"] > 50
+
+
+def test_a_reservation_brakes_no_harder_than_a_vehicle_can():
+    def fastest(seen):
+        last = 44 - seen.mask[:, 44::-1].argmax(axis=1)
+        return np.where(seen.mask[:, :45].any(axis=1), last, seen.mask.argmax(axis=1))
+
+    racer = later(through(5, 1400, speed=85), 1)
+    test = drive(on(road_of(line(0, 1500)), through(420, 480, speed=2), racer), fastest)
+    assert (test.rows[1]["wait_ticks"], test.metrics["collision_rate"]) == (0, 0)
+    with pytest.raises(InputError, match="enters at 99 m/s"):
+        drive(on(road_of(line(0, 1500)), through(5, 1400, speed=99)))
+
+
+@pytest.mark.parametrize("place", range(3))
 def test_without_reservations_they_do(dense, place):
     assert hostile.trial(dense[place], 0, plays=2, reserves=False)["overlaps"] > 0
 

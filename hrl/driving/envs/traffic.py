@@ -12,12 +12,13 @@ from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings
 from hrl.driving.reserving.clearance import Scratch
-from hrl.driving.reserving.records import RESERVATION, Ledger, driven_ticks
+from hrl.driving.reserving.records import FASTEST_MPS, RESERVATION, Ledger, driven_ticks
 from hrl.driving.reserving.snapshot import ReservedSnapshot
 from hrl.driving.reserving.stepping import World, advance_traffic
 from hrl.driving.simulator.replay import ReplayTables
 from hrl.driving.simulator.sensing import NO_GUEST
 from hrl.driving.simulator.state import ABSENT, DRIVING, NEVER, TIMEOUT, WAITING
+from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runners import OptionResults
 from hrl.runtime.arrays import index_ranges
@@ -43,6 +44,17 @@ def _lag_growth(
     s, speed = replay.log[own["first_row"] + within].T
     s += (ticks - within) * speed * TICK_S - replay.log[own["first_row"] + own["skipped"], 0]
     return np.clip((s - driven) / _FULL_LAG_M, -1, 1) * (speed - speeds) * TICK_S
+
+
+def _check_entry_speeds(replay: ReplayTables, tracks: Array) -> None:
+    own = replay.tracks[tracks]
+    speeds = replay.log[own["first_row"] + own["skipped"], 1]
+    if speeds.max(initial=0) > FASTEST_MPS:
+        track_id = replay.entrants["track_id"][tracks[speeds.argmax()]]
+        raise InputError(
+            f"track {track_id} enters at {speeds.max():.0f} m/s, but no stop can be reserved "
+            f"above {FASTEST_MPS:.0f}; check the unit of the speeds"
+        )
 
 
 @takes(TrafficEnvSettings, SharedDriving)
@@ -93,6 +105,7 @@ class Traffic(SharedDriving):
             recordings, num_envs, controlled_share=1, window_ticks=window_ticks, **settings
         )
         simulator = self.simulator
+        _check_entry_speeds(simulator.replay, self._control.ego_tracks)
         check_fits_memory(f"num_envs={num_envs}", len(simulator.agents) * RESERVATION.itemsize)
         held, holders = np.zeros(len(simulator.agents), RESERVATION), simulator.vehicles.shape
         counts, frames, self._opened = np.zeros((3, num_envs), np.int64)

@@ -15,7 +15,7 @@ from hrl.driving.kinematics.geometry import (
     to_frame,
     waypoint,
 )
-from hrl.driving.kinematics.traffic import TICK_S, Vehicle
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -52,6 +52,11 @@ def waypoint_ahead(waypoints: Array, vehicle: Vehicle, distance: float) -> Pose:
         return straight_on(vehicle, distance)
     index = int((vehicle.s + distance) / WAYPOINT_SPACING + 0.5)
     return waypoint(waypoints, vehicle.path_start, vehicle.path_points, index)
+
+
+@kernel
+def clip_accel(accel: float) -> float:
+    return min(max(accel, -MAX_ACCEL_MPS2), MAX_ACCEL_MPS2)
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 
 from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
 from hrl.driving.kinematics.geometry import Pose
-from hrl.driving.kinematics.motion import move, pose_of, straight_on
+from hrl.driving.kinematics.motion import clip_accel, move, pose_of, straight_on
 from hrl.driving.kinematics.ramps import AT_ONCE, next_accel
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
 from hrl.driving.navigation.controller import Tracking, curvature_for, from_rest, roll_out_from
@@ -23,6 +23,7 @@ from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
 MOST_TICKS = 96
+FASTEST_MPS = (MOST_TICKS - 1) * TICK_S * MAX_ACCEL_MPS2  # from which a stop can be reserved
 WAY_POINTS, WAY_STEP_M = 10, 2.0
 BRAKE_MPS2, BRAKE_JERK_MPS3 = 3.0, 3.2  # of the stop with which a reservation ends
 _LONGEST_STOP_S = 7.0  # a fast vehicle brakes harder, so that its stop fits into `MOST_TICKS`
@@ -103,14 +104,14 @@ def ramp_course(speed: float, ticks: int, accel: float, jerk: float) -> Course:
 
 @kernel
 def _accel_at(course: Course, tick: int, speed: float, accel: float) -> float:
-    """The m/s² of a tick, rounded as an action is. A stop ends at a speed of exactly 0."""
+    """The m/s² of a tick, limited and rounded as an action is. A stop ends at exactly 0 m/s."""
     if tick < course.ticks:
         accel = next_accel(speed, accel, course.accel, course.jerk)
     else:
         accel = next_accel(speed, accel, course.brake, course.brake_jerk)
     if accel < 0.0 and speed + accel * TICK_S < _STOPPED_MPS:
         accel = -speed / TICK_S * (1.0 + 1e-6)
-    return np.float64(np.float32(accel))
+    return np.float64(np.float32(clip_accel(accel)))
 
 
 @kernel

@@ -151,10 +151,11 @@ class Simulator:
         return agents[is_driving & (self.agents["ticks"][agents] == 0)]
 
     def dismiss(self, agents: Array) -> None:
-        """Let these agents leave with the next tick, with the vehicles that they have hit."""
+        """Let these agents leave with the next tick, with the recorded ones that they hit."""
         (scenes, slots), hits = self.locate(agents), self.agents["hit"][agents]
         self.vehicles["leaving"][scenes, slots] = True
-        self.vehicles["leaving"][scenes[hits >= 0], hits[hits >= 0]] = True
+        hit = scenes[hits >= 0], hits[hits >= 0]
+        self.vehicles["leaving"][hit] |= ~self.vehicles["controlled"][hit]
         np.subtract.at(self.scenes["unfinished"], scenes, 1)
 
     def locate(self, agents: Array) -> tuple[Array, Array]:

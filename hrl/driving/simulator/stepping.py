@@ -11,6 +11,7 @@ from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
 from hrl.driving.kinematics.broad_phase import SpatialIndex, index_slots, near
 from hrl.driving.kinematics.motion import (
     LEADER_BOUND_M,
+    clip_accel,
     gap_to,
     idm_accel,
     move,
@@ -28,11 +29,6 @@ from hrl.runtime.compiling import kernel
 
 _LEAST_LEAVING_SPEED_MPS = 1.0
 _QUEUE_M = 3.0  # with which IDM comes to rest 2 m behind its leader
-
-
-@kernel
-def _clip_accel(accel: float) -> float:
-    return min(max(accel, -MAX_ACCEL_MPS2), MAX_ACCEL_MPS2)
 
 
 @kernel
@@ -123,7 +119,7 @@ def _choose_accels(
 def _move(vehicle: Vehicle, accel: float) -> float:
     """Change a vehicle's `s`, `speed` and `accel` by one tick, and return the metres."""
     s, speed = vehicle.s, vehicle.speed
-    vehicle.s, vehicle.speed = move(s, speed, _clip_accel(accel))
+    vehicle.s, vehicle.speed = move(s, speed, clip_accel(accel))
     vehicle.accel = (vehicle.speed - speed) / TICK_S
     return vehicle.s - s
 
@@ -225,4 +221,4 @@ def recorded_accels(replay: ReplayTables, state: SceneState, agents: Array, acce
         vehicle = state.vehicles[number // state.seats, agent.slot]
         frame = replay.tracks[vehicle.track].first_frame + agent.ticks
         accel = _replay_accel(replay.tracks, replay.log, vehicle, frame)
-        accels[row] = max(_clip_accel(accel), -vehicle.speed / TICK_S)
+        accels[row] = max(clip_accel(accel), -vehicle.speed / TICK_S)

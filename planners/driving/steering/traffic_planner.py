@@ -23,14 +23,14 @@ from planners.driving.shields.checks import comfortable
 from planners.driving.shields.lights import REASON
 from planners.driving.shields.rules import Rule
 from planners.driving.steering.planner import LanePlanner
-from planners.driving.steering.reserving import (
+from planners.driving.steering.reserving.committing import reserve_all
+from planners.driving.steering.reserving.masks import find_masks
+from planners.driving.steering.reserving.trying import (
     AT_LIGHT,
     NOT_OFFERED,
     TOO_FAST,
     Choices,
-    find_masks,
     find_objectors,
-    reserve_all,
 )
 
 _MOST_TICKS = 10  # of an option, so that it fits into a reservation with its stop

@@ -1,0 +1,3 @@
+"""The kernels of `TrafficPlanner`."""
+
+__all__: list[str] = []
