@@ -93,6 +93,59 @@ unseen:
     - {name: "**learned**"}
     - {name: lane follower, overrides: policy=lane_follower}
 
+traffic:
+  page: tasks/traffic.md
+  folder: *tracks
+  overrides: >-
+    experiment=traffic data.path=DR_USA_Roundabout_FT data.train=[0,1,2,3,5,6,7,8,9,10,11,12,13]
+    data.val=[14,15] data.test=[16,17,18,19,20,21,22,23,24,25] trajectories=false
+  columns: &flow
+    - collision_rate
+    - arrival_rate
+    - trip_time_ratio
+    - wait_mean_s
+    - hard_brake_rate
+    - told_apart
+    - rwse_10s_all_m
+    - same_order_rate
+  rows:
+    - {name: "**learned**"}
+    - name: lane follower
+      overrides: &follower >-
+        policy=lane_follower policy.limit_share=1 policy.lateral_mps2=2.8 policy.line_mps=2.2
+        policy.headway_s=0.3 policy.accel_mps2=2.1
+    - {name: cloning alone, overrides: train.rounds=0}
+    - {name: without reservations, overrides: planner.reserves=false}
+
+traffic_intersection:
+  page: tasks/traffic.md
+  folder: *tracks
+  overrides: >-
+    experiment=traffic data.path=DR_USA_Intersection_GL data.train=[0,1,2,3,4] data.val=[5]
+    data.test=[6,7] trajectories=false
+  columns: *flow
+  rows:
+    - {name: "**learned**"}
+    - name: lane follower
+      overrides: >-
+        policy=lane_follower policy.limit_share=1 policy.lateral_mps2=3.9 policy.line_mps=1.4
+        policy.headway_s=1.2 policy.accel_mps2=1.9
+    - {name: cloning alone, overrides: train.rounds=0}
+
+traffic_unseen:
+  page: tasks/traffic.md
+  folder: *tracks
+  overrides: >-
+    experiment=traffic
+    data.path=[DR_USA_Roundabout_FT,DR_USA_Intersection_EP0,DR_USA_Intersection_GL,DR_USA_Roundabout_SR]
+    data.train=[[0,1,2,3,5,6,7,8,9,10,11,12,13],[0,1,2,3],[0,1,2,3,4],[]]
+    data.val=[[14,15],[4],[5],[]] data.test=[[],[],[],[4,5]] trajectories=false
+  columns: *flow
+  rows:
+    - {name: "**learned**"}
+    - {name: lane follower, overrides: *follower}
+    - {name: cloning alone, overrides: train.rounds=0}
+
 rooms:
   page: tasks/learned-options.md
   columns: [option_boundary_f1, option_accuracy]
