@@ -73,6 +73,13 @@ TRAFFIC_MUTANTS = {
     "the ticks before the stop": [
         (CLEARANCE, "    while frame <= last:", "    frame = last\n    while frame <= last:")
     ],
+    "that the gap may close in skipped ticks": [
+        (CLEARANCE, "= 1.0 / (a.step_m + b.step_m", "= 9.0 / (a.step_m + b.step_m")
+    ],
+    "how far a reservation reaches": [(CLEARANCE, " + a.swept[2] + b.swept[2]", "")],
+    "that a retraced way is checked": [
+        (COMMITTING, "stops and objection(ledger, ego, own) == FREE", "stops")
+    ],
     "who is near": [(CLEARANCE, "other.swept[2] + other.way_points * WAY_STEP_M", "0.0")],
     "that a choice is checked again": [
         (TRYING, "    return objection(ledger, ego, own)", "    return FREE")

@@ -8,6 +8,8 @@ defaults:
 env:
   standing_reward: 0
   lag_reward: -12  # the learned reward alone lets queues grow, since it cannot see the time
+reward:
+  per_tick: 0
 train:
   rounds: 200
   validate_every: 100

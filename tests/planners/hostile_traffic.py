@@ -62,7 +62,7 @@ def hostile_policy(space, targets, rng):
     return choose
 
 
-def trial(recording, seed, plays=SCENES, reserves=True):
+def trial(recording, seed, plays=SCENES, reserves=True, by_tick=False):
     """Play windows of a recording. The seed picks the options, and whether masks are heeded."""
     changes, rng = CHANGES[seed // 2 % 2], np.random.default_rng(seed)
     planner = (TrafficPlanner, Heedless)[seed % 2](changes, reserves=reserves)
@@ -71,7 +71,7 @@ def trial(recording, seed, plays=SCENES, reserves=True):
     env = Traffic([recording], plays, observer=observer, **settings)
     (simulator := env.simulator).start_logging(MAX_TICKS)
     policy, counts = hostile_policy(observer.space, len(changes), rng), Counter()
-    executor = JointExecutor(env, {"vehicle": planner}, observe_ticks=False)
+    executor = JointExecutor(env, {"vehicle": planner}, observe_ticks=by_tick)
     executor._start(seed, plays)
     ended = []
     while (steps := executor._tick({"shared": policy})) is not None:
@@ -151,7 +151,8 @@ if __name__ == "__main__":
     for number, recording in zip(count(), cycle(places)):
         if total["trips"] >= int(sys.argv[1]):
             break
-        total.update(trial(recording, number // len(places) + number % len(places) * 10**5, 64))
+        lap, place = divmod(number, len(places))
+        total.update(trial(recording, lap + place * 10**5, 64, by_tick=lap % 9 == 8))
         total.update(trial_with_outsider(recording, number))
     print(f"on {len(places)} maps: {dict(total)}")
     sys.exit(total["overlaps"] > 0)

@@ -13,7 +13,7 @@ from hrl.errors import InputError
 from hrl.multiagent import JointExecutor
 from hrl.runtime.state import capture, revive
 from planners import LaneFollower, TrafficPlanner
-from tests.maps import TWO_LANES, left_turn, line, on, road_of, through, town
+from tests.maps import ROW, TWO_LANES, left_turn, line, on, road_of, through, town
 from tests.planners import hostile_traffic as hostile
 
 SEES = Observer("lanes", motion=True)
@@ -51,7 +51,7 @@ def dense():
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("place", range(3))
 def test_hostile_drivers_never_overlap(dense, place, seed):
-    counts = hostile.trial(dense[place], seed, plays=6)
+    counts = hostile.trial(dense[place], seed, plays=6, by_tick=seed == place)
     assert counts["overlaps"] == 0
     assert counts["trips"] > 50
     assert counts["metres"] > 20 * counts["trips"]
@@ -234,6 +234,37 @@ def test_an_egos_leader_is_there_from_the_first_tick():
     env = DrivingBatch([recording], traffic=TrafficDriver(LaneFollower(planner), planner))
     env.reset(np.array([0]), [0], [{"ego": 0}])
     assert env.simulator.counts.tolist() == [2]
+
+
+def meeting(recording, policy):
+    """The outcome of an ego, the first track, that keeps its speed among others with a policy."""
+    env = DrivingBatch([recording], traffic=TrafficDriver(policy, TrafficPlanner()))
+    env.reset(ROW, [0], [{"ego": 0}])
+    while not (infos := env.step(ROW, np.zeros((1, 1), np.float32)).infos):
+        pass
+    return infos[0]["outcome"]
+
+
+@pytest.mark.parametrize("ahead_m", [-2, 2, 4])
+def test_nobody_steers_into_an_ego_beside_them(ahead_m):
+    def to_the_right(seen):
+        aim, target = np.divmod(np.arange(seen.mask.shape[1]), 15)
+        return np.where(seen.mask, -aim - 9 * abs(target - 7), -np.inf).argmax(axis=1)
+
+    neighbour = through(9 + ahead_m + 3j, 95 + 3j)
+    assert meeting(on(TWO_LANES, through(9, 90), neighbour), to_the_right) == "arrived"
+
+
+@pytest.mark.parametrize("ticks", range(0, 40, 8))
+def test_traffic_brakes_for_an_ego_that_will_cross(ticks):
+    tracks = later(through(-40j, 40j, speed=9), ticks), through(-55, 55, speed=9)
+    assert meeting(on(CROSSING, *tracks), flat_out) == "arrived"
+
+
+def test_a_parked_vehicle_stays_though_it_counts_as_an_ego():
+    recording = replace(on(STREET, through(5, 150), parked(80 - 1.7j)), parked_egos=True)
+    (episode,) = drive(recording).episodes
+    assert episode.info["drive"].y.max() > 0.3
 
 
 def test_random_trips_fill_a_map_and_are_not_compared_with_humans():

@@ -8,7 +8,7 @@ import numpy as np
 from hrl.driving.envs.controls import TrafficControl, standing_share
 from hrl.driving.envs.shared import SharedDriving
 from hrl.driving.kinematics.broad_phase import SpatialIndex
-from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
+from hrl.driving.kinematics.traffic import PARKED_PATH_M, TICK_S, TrafficSnapshot
 from hrl.driving.recordings import Recording
 from hrl.driving.recordings.loading import Recordings
 from hrl.driving.reserving.clearance import Scratch
@@ -115,6 +115,7 @@ class Traffic(SharedDriving):
         self._is_replayed = np.ones(self._track_offsets[-1], bool)
         for first, one in zip(self._track_offsets, self._recordings, strict=False):
             self._is_replayed[first + one.egos] = False
+        self._is_replayed |= simulator.replay.entrants["path_length"] < PARKED_PATH_M
         towing = simulator.replay.tracks["towed_by"]
         self._is_replayed &= (towing < 0) | self._is_replayed[towing]
 

@@ -10,8 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hrl.driving.kinematics.geometry import Pose, boxes_overlap, to_frame
+from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2
 from hrl.driving.reserving.records import (
+    METRES,
     RESERVATION,
+    SPEED,
     WAY_STEP_M,
     Ledger,
     Reservation,
@@ -29,7 +32,7 @@ _PASSING_WIDTH_M = 0.3  # and beside a parked one
 _ADDED_REACH_M = math.hypot(ADDED_LENGTH_M, ADDED_WIDTH_M + _OUTSIDER_WIDTH_M)  # to two radii
 _MOST_SWING_M = 1.0
 _LEAST_SLACK_M = 20.0  # in a circle of vehicles, each of which waits for the next
-_CROSSING_SHARE, _WEDGED_M = 0.2, 6.0
+_WEDGED_M = 6.0
 _SAME_PLACE_M = 1e-3
 _SAME_WAY_COS = math.sqrt(0.5)
 FREE, LOCKS_IN = -1, -2  # `objector` gives one of these, or an agent
@@ -97,9 +100,7 @@ def touches(a: Reservation, b: Reservation, frame: int) -> bool:
 def _reaches_soonest(own: Reservation, outsider: Reservation, frame: int) -> bool:
     """Whether a reservation runs into an outsider that brakes fully now."""
     there = outsider.soonest[0], outsider.soonest[1], outsider.soonest[2], outsider.soonest[3]
-    now, theirs = pose_after(own, frame - own.start), pose_after(outsider, 0)
-    is_behind = to_frame(now, theirs[0] - now[0], theirs[1] - now[1])[0] < 0.0
-    if is_behind and outsider.ticks:
+    if outsider.ticks and follows(own, outsider, frame):
         return False
     for tick in range(frame - own.start + 1, own.ticks + 1):
         at, before = pose_after(own, tick), pose_after(own, tick - 1)
@@ -111,10 +112,31 @@ def _reaches_soonest(own: Reservation, outsider: Reservation, frame: int) -> boo
 
 @kernel
 def follows(own: Reservation, other: Reservation, frame: int) -> bool:
-    """Whether the other is behind the vehicle's centre, and heads its way."""
+    """Whether the other is behind the vehicle, in its track, and heads its way.
+
+    On one arc, the line between the two has the mean of their headings.
+    """
     at, bt = pose_after(own, frame - own.start), pose_after(other, frame - other.start)
-    is_behind = to_frame(at, bt[0] - at[0], bt[1] - at[1])[0] < 0.0
-    return is_behind and at[2] * bt[2] + at[3] * bt[3] > _SAME_WAY_COS
+    if at[2] * bt[2] + at[3] * bt[3] <= _SAME_WAY_COS:
+        return False
+    cos, sin = at[2] + bt[2], at[3] + bt[3]
+    forward, left = to_frame((0.0, 0.0, cos, sin), bt[0] - at[0], bt[1] - at[1])
+    return forward < 0.0 and abs(left) < 0.5 * (own.width + other.width) * math.hypot(cos, sin)
+
+
+@kernel(inline=False)
+def _is_too_late(own: Reservation, outsider: Reservation, frame: int) -> bool:
+    """Whether a vehicle is in an outsider's way, and would be so after full braking too."""
+    if not touches(own, outsider, frame):
+        return False
+    tick = min(frame - own.start, own.ticks)
+    stop_m = own.path[tick, METRES] + own.path[tick, SPEED] ** 2 / (2.0 * MAX_ACCEL_MPS2)
+    while tick < own.ticks and own.path[tick, METRES] < stop_m:
+        tick += 1
+    for theirs in range(outsider.ticks + 1):
+        if _overlap(own, pose_after(own, tick), outsider, pose_after(outsider, theirs), 0.0):
+            return True
+    return False
 
 
 @kernel(inline=False)
@@ -151,14 +173,12 @@ def _waits_for(own: Reservation, other: Reservation) -> bool:
 
 @kernel
 def _slack_to(own: Reservation, other: Reservation, spare_m: float) -> float:
-    """`_metres_to`, as far as those help a queue. Before a crossing vehicle they hardly do."""
+    """`_metres_to`, as far as those help a queue. Before a crossing vehicle they do not."""
     metres = _metres_to(own, other, spare_m)
     if metres == math.inf:
         return metres
     at, there = way_pose(own, int(metres / WAY_STEP_M)), pose_after(other, other.ticks)
-    return (
-        metres if at[2] * there[2] + at[3] * there[3] > _SAME_WAY_COS else _CROSSING_SHARE * metres
-    )
+    return metres if at[2] * there[2] + at[3] * there[3] > _SAME_WAY_COS else 0.0
 
 
 @kernel(inline=False)
@@ -284,7 +304,7 @@ def _locks_in(ledger: Ledger, holder: int, made: Reservation, near: int, own: Sc
 def find_near(ledger: Ledger, holder: int, at: Pose, metres: float, own: Scratch) -> int:
     """Fill in the `near` and `heeded` of one that goes so far from a pose. Return how many.
 
-    An outsider's motion is not heeded if it follows, or if the vehicle is in its way already.
+    An outsider's motion is not heeded if it follows, or if it is too late to stop before it.
     """
     scene, held, count = holder // ledger.seats, ledger.held[holder], 0
     frame, metres = ledger.frames[scene], metres + 0.5 * (held.length + held.width)
@@ -297,7 +317,7 @@ def find_near(ledger: Ledger, holder: int, at: Pose, metres: float, own: Scratch
             own.near[count] = number
             if not other.is_kept:
                 own.heeded[count] = not held.is_kept or not (
-                    follows(held, other, frame) or touches(held, other, frame)
+                    follows(held, other, frame) or _is_too_late(held, other, frame)
                 )
             count += 1
     return count

@@ -11,11 +11,18 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
-from hrl.driving.kinematics.geometry import Pose
+from hrl.driving.kinematics.geometry import Pose, to_frame
 from hrl.driving.kinematics.motion import clip_accel, move, pose_of, straight_on
 from hrl.driving.kinematics.ramps import AT_ONCE, next_accel
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
-from hrl.driving.navigation.controller import Tracking, curvature_for, from_rest, roll_out_from
+from hrl.driving.navigation.controller import (
+    KEEP,
+    Tracking,
+    curvature_for,
+    from_rest,
+    roll_out_from,
+    tracking_for,
+)
 from hrl.driving.navigation.forecasts import STRAIGHT_ON
 from hrl.driving.navigation.progress import Route
 from hrl.driving.navigation.tables import RoadTables, lane_pose, project
@@ -249,6 +256,50 @@ def sketch(
         pose, found = _along(guide, before + driven + (point + 1) * WAY_STEP_M, found)
         out.way[point, X], out.way[point, Y], out.way[point, COS], out.way[point, SIN] = pose
     return speed == 0.0
+
+
+@kernel
+def _turning_to(pose: Pose, cos: float, sin: float, metres: float) -> float:
+    """The curvature that leads to a heading within so many metres, rounded as an action is."""
+    forward, left = to_frame(pose, cos, sin)
+    return np.float64(np.float32(clip_curvature(math.atan2(left, forward) / metres)))
+
+
+@kernel(inline=False)
+def retrace(
+    roads: RoadTables,
+    route: Route,
+    ego: Vehicle,
+    course: Course,
+    guide: Reservation,
+    frame: int,
+    out: Reservation,
+) -> bool:
+    """`roll_out`, but with the headings of another reservation, as far as those are known."""
+    stops = sketch(guide, route, ego, course, frame, out)
+    pose, speed, accel, curvature = pose_of(ego), ego.speed, ego.accel, ego.curvature
+    for tick in range(out.ticks):
+        accel = _accel_at(course, tick, speed, accel)
+        metres, speed = move(0.0, speed, accel)
+        if metres > 0.0:
+            curvature = _turning_to(pose, out.path[tick + 1, COS], out.path[tick + 1, SIN], metres)
+        out.path[tick, ACCEL], out.path[tick, CURVATURE] = accel, curvature
+        pose = along_arc(pose, clip_curvature(curvature), metres)
+        _write(out, tick + 1, pose, speed, out.path[tick + 1, METRES])
+    out.path[out.ticks, ACCEL], out.path[out.ticks, CURVATURE] = 0.0, curvature
+    _close(out, ego, frame, out.ticks, out.step_m / TICK_S)
+    known, driven = out.way_points, out.path[out.ticks, METRES]
+    place = project(roads, route.lane, route.s + driven, pose)
+    for point in range(known):
+        curvature = _turning_to(pose, out.way[point, COS], out.way[point, SIN], WAY_STEP_M)
+        pose = along_arc(pose, curvature, WAY_STEP_M)
+        place = project(roads, route.lane, place[0] + WAY_STEP_M, pose)
+        out.way[point, X], out.way[point, Y], out.way[point, COS], out.way[point, SIN] = pose
+    out.lane, out.is_kept, out.way_points = route.lane, True, _points_before(route, driven)
+    tracking = tracking_for(roads, route, 0.0, KEEP, 0.0, True)
+    rest = out.way[known : out.way_points]
+    roll_out_from(roads, route, (pose, place, curvature), tracking, WAY_STEP_M, rest)
+    return stops
 
 
 @kernel

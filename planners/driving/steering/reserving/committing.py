@@ -25,10 +25,11 @@ from hrl.driving.reserving.records import (
     Ledger,
     Reservation,
     adopt,
+    retrace,
 )
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
-from planners.driving.shields.lights import must_stop
+from planners.driving.shields.lights import heeds_light, must_stop
 from planners.driving.steering.reserving.trying import (
     AIM_COUNT,
     Choices,
@@ -36,6 +37,7 @@ from planners.driving.steering.reserving.trying import (
     count_near,
     course_of,
     frame_of,
+    objection,
     roll_out_aim,
     route_of,
     try_option,
@@ -84,6 +86,18 @@ def _brake(roads: RoadTables, ledger: Ledger, ego: Ego, own: Choices) -> None:
                 adopt(made, held)
 
 
+@kernel(inline=False)
+def _may_retrace(roads: RoadTables, ledger: Ledger, ego: Ego, target: int, own: Choices) -> bool:
+    """Try a target along the very way that is held, which the others have kept clear."""
+    held, course = ledger.held[ego.holder], course_of(ego, target, own)
+    if not held.is_kept or held.lane != ego.route.lane:
+        return False
+    if ego.vehicle.light != 0 and not heeds_light(ego.vehicle, own.plans[0]):
+        return False
+    stops = retrace(roads, ego.route, ego.vehicle, course, held, ego.frame, own.scratch.made[0])
+    return stops and objection(ledger, ego, own) == FREE
+
+
 @kernel
 def _reserve(
     roads: RoadTables, ledger: Ledger, ego: Ego, option: int, allowed: Array, own: Choices
@@ -99,6 +113,9 @@ def _reserve(
         if is_allowed and try_option(roads, ledger, ego, aim, target, own) == FREE:
             adopt(own.scratch.made[0], ledger.held[ego.holder])
             return is_chosen
+        if is_allowed and aim == KEEP and _may_retrace(roads, ledger, ego, target, own):
+            adopt(own.scratch.made[0], ledger.held[ego.holder])
+            return False
         if aim == KEEP:
             target, step = max(target - step, 0) if target else -1, step + 1
         aim, is_chosen = KEEP, False
