@@ -61,9 +61,9 @@ TRAFFIC_MUTANTS = {
         ),
         (
             RECORDS,
-            "accel = _accel_at(course, tick, speed, accel)\n        metres",
-            "if tick >= course.ticks + 5:\n            break\n"
-            "        accel = _accel_at(course, tick, speed, accel)\n        metres",
+            "        if tick < course.ticks or driven",
+            "        if tick >= course.ticks + 5:\n            break\n"
+            "        if tick < course.ticks or driven",
         ),
     ],
     "that a vehicle stands there for ever": [

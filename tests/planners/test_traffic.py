@@ -13,6 +13,7 @@ from hrl.errors import InputError
 from hrl.multiagent import JointExecutor
 from hrl.runtime.state import capture, revive
 from planners import LaneFollower, TrafficPlanner
+from tests import check_proof
 from tests.maps import ROW, TWO_LANES, left_turn, line, on, road_of, through, town
 from tests.planners import hostile_traffic as hostile
 
@@ -79,6 +80,12 @@ def test_a_reservation_brakes_no_harder_than_a_vehicle_can():
 @pytest.mark.parametrize("place", range(3))
 def test_without_reservations_they_do(dense, place):
     assert hostile.trial(dense[place], 0, plays=2, reserves=False)["overlaps"] > 0
+
+
+def test_each_step_that_the_long_check_takes_out_is_still_in_the_code():
+    for edits in (check_proof.MUTANTS | check_proof.TRAFFIC_MUTANTS).values():
+        for file, old, _ in edits:
+            assert (check_proof.PROJECT / file).read_text("utf-8").count(old) == 1, old
 
 
 def test_the_judge_sees_an_overlap_only_at_one_time_and_place():
