@@ -8,6 +8,7 @@ import pytest
 
 from hrl.driving import DrivingBatch, Observer, Traffic, TrafficDriver, evaluate_traffic
 from hrl.driving.recordings import random_trips, synthetic_roundabout, synthetic_town
+from hrl.driving.reserving.clearance import Scratch
 from hrl.driving.scoring.flow import contests
 from hrl.errors import InputError
 from hrl.multiagent import JointExecutor
@@ -214,6 +215,17 @@ def test_the_reward_for_lagging_sums_up_to_the_last_gap(observe_ticks):
     gap = -np.cumsum(episode.decisions.tick_acts[:, 0] / 10).sum() / 10  # the human keeps its speed
     assert gap > 40
     assert episode.statistics["return"] == pytest.approx(-2 * (gap - 30 / 2), abs=1.5)
+
+
+def test_what_is_left_from_another_vehicles_check_changes_nothing(dense, monkeypatch):
+    def used(cls, ledger, fresh=Scratch.of):
+        (own := fresh(ledger)).made.view(np.uint8)[:] = 1
+        own.heeded[:] = own.due[:] = own.slack[:] = 1
+        return own
+
+    clean = hostile.trial(dense[2], 0, plays=2)
+    monkeypatch.setattr(Scratch, "of", classmethod(used))
+    assert hostile.trial(dense[2], 0, plays=2) == clean
 
 
 def test_its_state_can_be_stored_in_the_middle_of_options():

@@ -250,6 +250,7 @@ def sketch(
         tick, top_speed = tick + 1, max(top_speed, speed)
         _write(out, tick, pose, speed, driven)
     _close(out, ego, frame, tick, top_speed)
+    out.lane, out.is_kept = route.lane, True
     known_m = guide.path[guide.ticks, METRES] + guide.way_points * WAY_STEP_M - before - driven
     out.way_points = min(_points_before(route, driven), int(max(known_m, 0.0) / WAY_STEP_M))
     for point in range(out.way_points):
@@ -295,7 +296,7 @@ def retrace(
         pose = along_arc(pose, curvature, WAY_STEP_M)
         place = project(roads, route.lane, place[0] + WAY_STEP_M, pose)
         out.way[point, X], out.way[point, Y], out.way[point, COS], out.way[point, SIN] = pose
-    out.lane, out.is_kept, out.way_points = route.lane, True, _points_before(route, driven)
+    out.way_points = _points_before(route, driven)
     tracking = tracking_for(roads, route, 0.0, KEEP, 0.0, True)
     rest = out.way[known : out.way_points]
     roll_out_from(roads, route, (pose, place, curvature), tracking, WAY_STEP_M, rest)
