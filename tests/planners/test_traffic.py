@@ -280,6 +280,15 @@ def test_traffic_brakes_for_an_ego_that_will_cross(ticks):
     assert meeting(on(CROSSING, *tracks), flat_out) == "arrived"
 
 
+def test_an_ego_on_a_path_is_presumed_to_keep_to_it():
+    planner, bent = TrafficPlanner(), through(-10, 0, 40j, speed=9)
+    driver = TrafficDriver(LaneFollower(planner), planner)
+    env = DrivingBatch([on(CROSSING, bent, through(20, 55))], traffic=driver)
+    env.reset(ROW, [0], [{"ego": 0}])
+    presumed = env._others._host._ledger.held[0]["path"]
+    assert presumed[20, :2] == pytest.approx([0, 8], abs=0.7)
+
+
 def test_a_parked_vehicle_stays_though_it_counts_as_an_ego():
     recording = replace(on(STREET, through(5, 150), parked(80 - 1.7j)), parked_egos=True)
     (episode,) = drive(recording).episodes

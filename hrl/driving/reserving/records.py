@@ -12,7 +12,7 @@ import numpy as np
 
 from hrl.driving.kinematics.bicycle import along_arc, clip_curvature
 from hrl.driving.kinematics.geometry import Pose, to_frame
-from hrl.driving.kinematics.motion import clip_accel, move, pose_of, straight_on
+from hrl.driving.kinematics.motion import clip_accel, move, pose_ahead, pose_of, straight_on
 from hrl.driving.kinematics.ramps import AT_ONCE, next_accel
 from hrl.driving.kinematics.traffic import MAX_ACCEL_MPS2, TICK_S, Vehicle
 from hrl.driving.navigation.controller import (
@@ -304,8 +304,13 @@ def retrace(
 
 
 @kernel
-def _on_lane(roads: RoadTables, lane: Any, vehicle: Vehicle, metres: float) -> Pose:
-    """Where a vehicle is after so many metres, if it keeps its offset in a `FORECAST` lane."""
+def _on_lane(roads: RoadTables, paths: Array, lane: Any, vehicle: Vehicle, metres: float) -> Pose:
+    """Where a vehicle is after so many metres, if it keeps its offset in a `FORECAST` lane.
+
+    An ego that cannot leave its path keeps to that.
+    """
+    if vehicle.controlled and vehicle.path_points:
+        return pose_ahead(paths, vehicle, metres)
     if lane.lane == STRAIGHT_ON:
         return straight_on(vehicle, metres)
     x, y, cos, sin = lane_pose(roads, lane.lane, lane.s + metres)
@@ -314,7 +319,7 @@ def _on_lane(roads: RoadTables, lane: Any, vehicle: Vehicle, metres: float) -> P
 
 @kernel(inline=False)
 def presume(
-    roads: RoadTables, lanes: Array, vehicle: Vehicle, frame: int, out: Reservation
+    roads: RoadTables, paths: Array, lanes: Array, vehicle: Vehicle, frame: int, out: Reservation
 ) -> None:
     """Expect an outsider to keep its speed for a while and then to stop, on its likeliest lane."""
     is_parked = not (vehicle.controlled or vehicle.obstacle)  # every other vehicle is driven
@@ -325,14 +330,14 @@ def presume(
     while tick < MOST_TICKS and speed > 0.0:
         accel = 0.0 if tick < _KEPT_SPEED_TICKS else usual_brake(vehicle.speed)
         (driven, speed), tick = move(driven, speed, accel), tick + 1
-        _write(out, tick, _on_lane(roads, lane, vehicle, driven), speed, driven)
+        _write(out, tick, _on_lane(roads, paths, lane, vehicle, driven), speed, driven)
     _close(out, vehicle, frame, tick, vehicle.speed)
     out.track, out.track_id, out.is_kept = vehicle.track, vehicle.track_id, False
     soonest = straight_on(vehicle, out.path[0, SPEED] ** 2 / (2.0 * MAX_ACCEL_MPS2))
     out.soonest[X], out.soonest[Y], out.soonest[COS], out.soonest[SIN] = soonest
     out.way_points = WAY_POINTS * (vehicle.controlled and lane.lane != STRAIGHT_ON)
     for point in range(out.way_points):
-        pose = _on_lane(roads, lane, vehicle, driven + (point + 1) * WAY_STEP_M)
+        pose = _on_lane(roads, paths, lane, vehicle, driven + (point + 1) * WAY_STEP_M)
         out.way[point, X], out.way[point, Y], out.way[point, COS], out.way[point, SIN] = pose
 
 

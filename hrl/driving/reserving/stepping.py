@@ -91,7 +91,8 @@ def _presume(world: World, scene: int, slot: int) -> None:
     known, vehicle = world.known, world.state.vehicles[scene, slot]
     lanes, number = known.forecasts[scene, slot], agent_number(world.state, scene, vehicle.track)
     forecast_lanes(known.roads, known.journeys[vehicle.track].map, vehicle, lanes)
-    presume(known.roads, lanes, vehicle, world.ledger.frames[scene], world.ledger.held[number])
+    frame, held = world.ledger.frames[scene], world.ledger.held[number]
+    presume(known.roads, world.replay.waypoints, lanes, vehicle, frame, held)
 
 
 @kernel(inline=False)
