@@ -11,5 +11,6 @@ from discriminators.constant import Constant
 from discriminators.gail import Gail
 from discriminators.imitation import FrozenRewardNet, imitation_net
 from discriminators.networks import TickNet
+from discriminators.option_gail import OptionGail
 
-__all__ = ["Airl", "Constant", "FrozenRewardNet", "Gail", "TickNet", "imitation_net"]
+__all__ = ["Airl", "Constant", "FrozenRewardNet", "Gail", "OptionGail", "TickNet", "imitation_net"]

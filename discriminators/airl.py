@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from discriminators.base import Batch, BatchPair, LearnedDiscriminator, seeded
+from discriminators.base import Batch, BatchPair, LearnedDiscriminator
 from discriminators.networks import TickNet
 from hrl import returns
 from hrl.demonstrations import Demonstrations, ExpertDecisions
@@ -16,12 +16,13 @@ from hrl.demonstrations.dataset import label_decisions
 from hrl.errors import InputError
 from hrl.learners import OptionsPolicy
 from hrl.networks.devices import to_device
+from hrl.networks.layers import seeded
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array, LabellingPlanner, Planner
 from hrl.runtime.checks import check_range
 from hrl.settings import takes
 from hrl.settings.discriminators import DiscriminatorSettings
-from hrl.spaces import SetBox
+from hrl.spaces import Choices, SetBox
 from hrl.transitions import Decisions, Trajectory
 
 
@@ -138,6 +139,8 @@ class Airl(LearnedDiscriminator):
                 "AIRL expected a planner with a method label(trajectory); without one use "
                 "discriminator=gail"
             )
+        if isinstance(policy.action_space, Choices):
+            raise InputError("AIRL cannot judge the parameters of options; use discriminator=gail")
         space = policy.observation_space["obs"]
         with seeded(seed):
             shaped = _ShapedNet((space, policy.action_space), net or {})

@@ -1,8 +1,7 @@
 """`LearnedDiscriminator`: the training loop and the reward that `Gail` and `Airl` share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,6 +17,7 @@ from hrl.networks.chunks import in_chunks
 from hrl.networks.devices import choose_device
 from hrl.networks.encoders import Network
 from hrl.networks.inputs import Inputs
+from hrl.networks.layers import seeded
 from hrl.networks.modes import ModeLock, running_statistics
 from hrl.networks.threads import run_in_parallel
 from hrl.options import DecisionBuffer
@@ -41,15 +41,6 @@ class Batch(NamedTuple):
 
 
 BatchPair = tuple[Batch, Batch]  # the expert's, then the policy's
-
-
-@contextmanager
-def seeded(seed: int | None) -> Iterator[None]:
-    """Initialise networks from `seed`, and leave torch's global generator as it was."""
-    with torch.random.fork_rng(devices=[], enabled=seed is not None):
-        if seed is not None:
-            torch.default_generator.manual_seed(seed)
-        yield
 
 
 class LearnedDiscriminator(nn.Module, ABC):
@@ -156,6 +147,10 @@ class LearnedDiscriminator(nn.Module, ABC):
         The absorbing state then learns how often each side terminates, and not the stand-ins.
         """
         expert, policy = self._batches(demonstrations, experience)
+        if demonstrations.stride > 1 and self.absorbing is not None:
+            # A stride keeps every ending, and only some of the other ticks.
+            is_kept = self._rng.random(len(expert.final_obs)) < 1 / demonstrations.stride
+            expert = expert._replace(final_obs=expert.final_obs[is_kept])
         if not demonstrations.lacks_final_obs:
             return expert, policy
         ends = self._rng.permutation(np.concatenate([expert.final_obs, policy.final_obs]))

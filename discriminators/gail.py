@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from discriminators.base import Batch, BatchPair, LearnedDiscriminator, seeded
+from discriminators.base import Batch, BatchPair, LearnedDiscriminator
 from discriminators.imitation import is_reward_net, single_precision
 from discriminators.networks import TickNet
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
+from hrl.networks.layers import seeded
 from hrl.options import DecisionBuffer
 from hrl.protocols import Array
 from hrl.runtime.checks import check_range
@@ -112,13 +113,26 @@ class Gail(LearnedDiscriminator):
 
     def _batches(self, demonstrations: Demonstrations, experience: DecisionBuffer) -> BatchPair:
         ticks, size = demonstrations.transitions, min(self._batch_size, len(experience))
+        if not demonstrations.has_actions and _reads_actions(self.net):
+            raise InputError(
+                "the demonstrations have no actions, so the discriminator's net must read only "
+                "states: inputs=state_next_state"
+            )
         if isinstance(self.net, TickNet):
             self.net.fit(ticks.obs, ticks.acts)
         expert = ticks.take(self._rng.integers(len(ticks.obs), size=size))
-        return self._batch(expert), self._batch(experience.sample_ll(size))
+        policy = experience.sample_ll(size)
+        if not demonstrations.has_actions:  # nobody reads them, but they must have their shape
+            expert = expert._replace(acts=policy.acts)
+        return self._batch(expert), self._batch(policy)
 
     def _batch(self, ticks: Transitions) -> Batch:
         if np.any(self._action_noise):
             noise = self._rng.normal(0.0, self._action_noise, ticks.acts.shape)
             ticks = ticks._replace(acts=(ticks.acts + noise).astype(ticks.acts.dtype))
         return Batch(self._inputs(*ticks), ticks.next_obs[ticks.dones])
+
+
+def _reads_actions(net: nn.Module) -> bool:
+    """`use_action` is that of the `imitation` library's nets. Any other net is taken to."""
+    return net._sees_action if isinstance(net, TickNet) else getattr(net, "use_action", True)

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from discriminators.base import seeded
 from hrl.errors import InputError
+from hrl.networks.layers import seeded
 from hrl.protocols import Array
 from hrl.runtime.checks import import_extra
 

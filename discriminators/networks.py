@@ -65,7 +65,8 @@ class TickNet(nn.Module):
             acts: `(ticks, ...)` the expert's actions.
         """
         self.obs_inputs.fit(obs)
-        self.action_inputs.fit(acts)
+        if acts.size:
+            self.action_inputs.fit(acts)
 
     def preprocess(
         self, obs: Array, acts: Array, next_obs: Array, dones: Array

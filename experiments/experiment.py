@@ -23,7 +23,7 @@ from experiments.runs.trust import check_groups, permit_for
 from experiments.tasks import DrivingTask, GymTask
 from experiments.tasks.atari_bytes import check_ram_choice
 from experiments.tasks.suitability import check_can_drive, traffic_of
-from experiments.tasks.task import Task
+from experiments.tasks.task import Agent, Task
 from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsLearner, OptionsPolicy
@@ -33,12 +33,14 @@ from hrl.networks.threads import thread_count
 from hrl.options import OptionsVecEnv
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.options.decision_feed import DecisionFeed
+from hrl.policies.random import RandomPolicy
 from hrl.protocols import OrderedPlanner, Planner
 from hrl.runtime.checks import check_count, check_range
 from planners import Shield
 from planners.learned import LatentOptions
 from planners.learned.files import LearnedOptions
 
+_RANDOM_EPISODES = 5
 _OFF_POLICY = ("hrl.learners.OptionsDQN", "hrl.learners.OptionsSAC")
 _READING_NO_TICKS = ("discriminators.Airl", "discriminators.Constant")
 
@@ -97,10 +99,17 @@ class Experiment:
     def has_demonstrations(self) -> bool:
         return self.config.demos is not None or self.task.has_expert
 
+    def random_episodes(self) -> Demonstrations:
+        """A few of a random policy, which set the inputs' scale if there is no expert."""
+        at_random = Agent(RandomPolicy(self.task.action_space, self.config.seed))
+        episodes = self.task.episodes(at_random, "train", most=_RANDOM_EPISODES)
+        return Demonstrations([one.trajectory for one in episodes], *self.spaces)
+
     def demonstrations(self) -> Demonstrations:
-        """Those to learn from: `whole_demonstrations`, thinned by `demo_stride`."""
+        """Those to learn from: `whole_demonstrations`, cut by `demo_stride` and `demo_actions`."""
         check_count("demo_stride", self.config.demo_stride)
-        return self.whole_demonstrations.every(self.config.demo_stride)
+        thinned = self.whole_demonstrations.every(self.config.demo_stride)
+        return thinned if self.config.demo_actions else thinned.without_actions()
 
     @cached_property
     def whole_demonstrations(self) -> Demonstrations:
@@ -133,7 +142,7 @@ class Experiment:
                 "only hrl train finds options, so the keys for finding them cannot change later; "
                 "planner.from=RUN takes those of a run"
             )
-        return self.learned_planner.planner(self.learned_options)
+        return self.learned_planner.planner(self.learned_options, bool(self.config.deterministic))
 
     @cached_property
     def learned_options(self) -> LearnedOptions | None:
@@ -194,10 +203,13 @@ class Experiment:
     def options_env(self) -> OptionsVecEnv | DecisionFeed:
         """Build the env that the learner trains on."""
         env, redecide = self.task.training_env(), self.config.redecide_forced
+        planner: Any = self.planner
+        if self.config.option_critic.enabled:  # in a test, they may take their likeliest actions
+            planner = self.learned_options
         if not isinstance(env, JointEnv):
             threads = thread_count()
-            return OptionsVecEnv(env, self.planner, redecide_forced=redecide, threads=threads)
-        planners, seed = dict.fromkeys(env.agents, self.planner), self.config.seed
+            return OptionsVecEnv(env, planner, redecide_forced=redecide, threads=threads)
+        planners, seed = dict.fromkeys(env.agents, planner), self.config.seed
         chosen = self.config.discriminator
         node = (chosen.model if isinstance(chosen, FrozenConfig) else chosen.node) or {}
         observes = node.get("_target_") not in _READING_NO_TICKS

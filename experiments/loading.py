@@ -11,7 +11,7 @@ from experiments.config.allowed import Permit
 from experiments.config.plain import to_plain
 from experiments.config.schema import parse_config
 from experiments.experiment import Experiment
-from experiments.runs.checkpoints import read_checkpoint, restore
+from experiments.runs.checkpoints import read_checkpoint, restore, restore_options
 from experiments.runs.files import read_run
 from experiments.runs.learned_options import check_same_learned
 from experiments.runs.meanings import check_option_order, check_same_columns
@@ -52,6 +52,7 @@ class Run:
         check_option_order(then.planner, now.planner)
         self.planner: Planner | None = experiment.planner
         check_same_learned(stored.folder, experiment.learned_options, "its policy")
+        restore_options(experiment.learned_options, self._checkpoint)
         self.policy: OptionsPolicy = self._restored(experiment.untrained_policy(), "policy")
         self.policy.rng = np.random.default_rng(now.seed)
 

@@ -33,6 +33,9 @@ else:
 gymnasium.register("hrl/Atari-v0", entry_point="hrl.atari:make_atari")
 gymnasium.register("hrl/Doors-v0", entry_point="hrl.toys.doors:Doors", max_episode_steps=30)
 gymnasium.register("hrl/Driving-v0", entry_point="hrl.driving:DrivingEnv")
+gymnasium.register(
+    "hrl/FourRooms-v0", entry_point="hrl.toys.four_rooms:FourRooms", max_episode_steps=1000
+)
 gymnasium.register("hrl/Highway-v0", entry_point="hrl.highway:HighwayDriving")
 gymnasium.register("hrl/MiniGrid-v0", entry_point="hrl.toys.minigrid:MiniGridObjects")
 gymnasium.register("hrl/Rooms-v0", entry_point="hrl.toys.rooms:Rooms", max_episode_steps=200)

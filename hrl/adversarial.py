@@ -10,7 +10,7 @@ from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError
 from hrl.learners import OptionsLearner
 from hrl.options.mixed_buffer import MixedBuffer
-from hrl.protocols import DecisionRewardModel, Discriminator, RewardModel
+from hrl.protocols import DecisionRewardModel, Discriminator, OptionLearner, RewardModel
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_range
 from hrl.runtime.state import is_stateful
@@ -54,6 +54,7 @@ class AdversarialTrainer:
         demonstrations: the expert's trajectories. They also set the statistics that standardise
             the policy's observations, unless those are set already.
         frozen: do not train the discriminator, even if it could learn.
+        option_learner: trains the options themselves in step 3, on the same reward.
         **settings: those of `TrainerSettings`.
 
     Attributes:
@@ -74,6 +75,7 @@ class AdversarialTrainer:
         demonstrations: Demonstrations,
         *,
         frozen: bool = False,
+        option_learner: OptionLearner | None = None,
         **settings: Any,
     ) -> None:
         given = TrainerSettings(**settings)
@@ -86,6 +88,9 @@ class AdversarialTrainer:
         check_range("past_share", given.past_share, 0, 0.9 - given.random_share + 1e-9)
         self.learner, self.discriminator = learner, discriminator
         self.demonstrations, self._frozen = demonstrations, frozen
+        self.option_learner = option_learner
+        if is_stateful(option_learner):
+            self._STATE = self._STATE | {"option_learner": "option_learner"}  # type: ignore[misc]
         self.reward = TrainingReward(discriminator, given.env_weight, given.per_tick)
         self.experience = MixedBuffer(
             given.buffer_size, given.random_share, learner.seed, given.past_share
@@ -139,6 +144,8 @@ class AdversarialTrainer:
             if learns:
                 self.experience.add(decisions)
                 self._update_discriminator()
+            if self.option_learner is not None:
+                self.option_learner.update(decisions, self.reward)
             learner.update(decisions, self.reward)
             yield number
 

@@ -105,13 +105,19 @@ class PolicyServer:
         self._started = 0
         self._condition = threading.Condition()
 
-    def start_episode(self) -> int:
-        """Open an episode, and return the id by which the other calls name it."""
+    def start_episode(self, seed: int | None = None) -> int:
+        """Open an episode, and return the id by which the other calls name it.
+
+        Args:
+            seed: seeds options that act or end at random, as the seed of an env's reset does.
+        """
+        check_count("seed", 0 if seed is None else seed, least=0)
         with self._condition:
             stream = self._free_streams.pop() if self._free_streams else len(self._episodes)
             stated: list[Any] = [None]
             masks = ActionMasks(self._planner, self._spaces[1], lambda _: stated[0], "the policy")
             options = RunningOptions(self._planner, *self._spaces, 1, masks)
+            options.seed(_ONE_ROW, [seed])
             self._episodes[self._started] = _Episode(stream, options, stated)
             self._started += 1
             return self._started - 1
@@ -263,7 +269,7 @@ class PolicyServer:
         try:
             # A running option may not look at it, and the mistake would show only calls later.
             if one.reward is not None and _kind(snapshot) != _kind(one.snapshot):
-                self._planner.masks(self._planner.view(snapshot, one.options.obs, _ONE_ROW), 1)
+                self._planner.masks(one.options.view(_ONE_ROW, snapshot), 1)
             with one.options.undone_on_error():
                 yield
         except InputError:
@@ -325,10 +331,14 @@ class Controller:
         """The running option, or `None` before the first action."""
         return self._server.option(self._episode)
 
-    def reset(self) -> None:
-        """Forget the running option. Call it whenever the env is reset."""
+    def reset(self, seed: int | None = None) -> None:
+        """Forget the running option. Call it whenever the env is reset.
+
+        Args:
+            seed: as for `PolicyServer.start_episode`.
+        """
         self._server = self._make_server()
-        self._episode = self._server.start_episode()
+        self._episode = self._server.start_episode(seed)
 
     def __call__(self, obs: Any, snapshot: Any = None) -> Any:
         """The next low-level action. Call it once a tick.

@@ -10,8 +10,10 @@ from enum import IntEnum
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import gymnasium as gym
+import numpy as np
 
 from hrl.runtime.arrays import Array
+from hrl.runtime.seeds import hashed_uniform
 from hrl.transitions import Decisions, Trajectory
 
 __all__ = [
@@ -19,10 +21,15 @@ __all__ = [
     "BatchedEnv",
     "DecisionRewardModel",
     "Discriminator",
+    "DrawingPlanner",
+    "Drawn",
     "LabellingPlanner",
     "Observed",
     "ObservingPlanner",
+    "OptionLearner",
+    "OptionRewardModel",
     "OrderedPlanner",
+    "ParameterisedPlanner",
     "PlanStatus",
     "Planner",
     "Policy",
@@ -234,6 +241,55 @@ class ObservingPlanner(Protocol):
         """Whether its methods are to get an `Observed` as their snapshot."""
 
 
+class Drawn(NamedTuple):
+    """What a `DrawingPlanner` gets in place of the snapshot.
+
+    Attributes:
+        obs: (rows, ...) the rows' observations, as a policy gets them.
+        snapshot: the env's snapshot of them.
+        keys: (rows,) what their random numbers follow from.
+    """
+
+    obs: Array
+    snapshot: Any
+    keys: Array
+
+    def uniform(self, count: int) -> Array:
+        """Random numbers from 0 up to 1. A row's change with its tick, and not with each call.
+
+        They follow from the seed with which the row was last reset.
+
+        Args:
+            count: how many each row gets.
+
+        Returns:
+            (rows, count) the numbers.
+        """
+        return hashed_uniform(self.keys[:, None], np.arange(count))
+
+
+@runtime_checkable
+class DrawingPlanner(Protocol):
+    """A planner whose options may act or end at random."""
+
+    @property
+    def needs_draws(self) -> bool:
+        """Whether its methods are to get a `Drawn` as their snapshot."""
+
+
+@runtime_checkable
+class ParameterisedPlanner(Protocol):
+    """A planner whose options may take a continuous parameter, such as a target.
+
+    If any does, a policy chooses from `hrl.spaces.Choices`. `start` gets such choices in place of
+    the options' numbers, and `label` gives them.
+    """
+
+    @property
+    def parameter_spaces(self) -> Sequence[gym.spaces.Box | None]:
+        """For each option, the bounded Box of its parameter, or `None`."""
+
+
 class RewardModel(Protocol):
     """Any callable that gives one reward for each of a batch of ticks."""
 
@@ -263,6 +319,33 @@ class DecisionRewardModel(Protocol):
 
         Returns:
             (decisions,) the rewards.
+        """
+
+
+@runtime_checkable
+class OptionRewardModel(Protocol):
+    """A `RewardModel` that, in training, also sees which option ran, as Option-GAIL does."""
+
+    def tick_rewards(self, decisions: Decisions) -> Array:
+        """Score the ticks of some decisions.
+
+        Args:
+            decisions: their records, with their ticks.
+
+        Returns:
+            (ticks,) the rewards.
+        """
+
+
+class OptionLearner(Protocol):
+    """What improves the options themselves, such as `planners.learned.OptionCritic`."""
+
+    def update(self, decisions: Decisions, reward: Any) -> None:
+        """Train on one round, before the policy does.
+
+        Args:
+            decisions: the round.
+            reward: a `hrl.rewards.TrainingReward`.
         """
 
 

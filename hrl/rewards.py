@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hrl.errors import InputError
-from hrl.protocols import Array, DecisionRewardModel, RewardModel
+from hrl.protocols import Array, DecisionRewardModel, OptionRewardModel, RewardModel
 from hrl.returns import option_returns
 from hrl.runtime.checks import check_range
 from hrl.transitions import Decisions
@@ -75,12 +75,23 @@ class TrainingReward:
         Returns:
             (decisions,) Σₖ γᵏ rₖ over the ticks of each.
         """
-        ticks = self.env_weight * decisions.tick_rewards + self.per_tick
         whole = np.zeros(len(decisions))
         if isinstance(self.model, DecisionRewardModel):
             scores = self.model.option_rewards(decisions)
             whole = checked_rewards(scores, len(decisions), "the reward model")
-        elif self.model is not None:
+        return whole + option_returns(self.of_ticks(decisions), decisions.duration, gamma)
+
+    def of_ticks(self, decisions: Decisions) -> Array:
+        """The reward r of each tick, without that of a model that scores whole decisions.
+
+        Args:
+            decisions: their records, with their ticks.
+        """
+        ticks = self.env_weight * decisions.tick_rewards + self.per_tick
+        if self.model is None or isinstance(self.model, DecisionRewardModel):
+            return ticks
+        if isinstance(self.model, OptionRewardModel):
+            scores = self.model.tick_rewards(decisions)
+        else:
             scores = self.model(*decisions.transitions())
-            ticks = ticks + checked_rewards(scores, len(ticks), "the reward model")
-        return whole + option_returns(ticks, decisions.duration, gamma)
+        return ticks + checked_rewards(scores, len(ticks), "the reward model")

@@ -1,4 +1,4 @@
-"""The spaces `SetBox` and `OneHot`, and small questions about any Gymnasium space."""
+"""The spaces `SetBox`, `OneHot` and `Choices`, and small questions about any Gymnasium space."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from hrl.errors import InputError
 from hrl.runtime.arrays import Array
 
-__all__ = ["OneHot", "SetBox"]
+__all__ = ["Choices", "OneHot", "SetBox"]
 
 
 class SetBox(gym.spaces.Box):
@@ -79,6 +79,90 @@ class OneHot(gym.spaces.Box):
     def contains(self, x: Any) -> bool:
         values = np.asarray(x)
         return values.shape == self.shape and np.count_nonzero(values) == 1 and 1 in values
+
+
+class Choices(gym.spaces.Box):
+    """What a policy chooses from if some options take a parameter.
+
+    A choice is a vector: the option's number, and then the parameters of all options in their
+    order. Only that of the chosen option is read.
+
+    Args:
+        parameters: for each option, a bounded Box of floats, or `None`.
+
+    Attributes:
+        n: the number of options.
+        owners: for each entry after the first, the option whose parameter it is part of.
+    """
+
+    def __init__(self, parameters: Sequence[gym.spaces.Box | None]) -> None:
+        self.parameters, self.n = tuple(parameters), len(parameters)
+        boxes = {number: one for number, one in enumerate(parameters) if one is not None}
+        for number, one in boxes.items():
+            check_parameter_space(one, number)
+        self.owners = np.repeat(list(boxes), [one.low.size for one in boxes.values()])
+        low = np.concatenate([[0], *(one.low.ravel() for one in boxes.values())])
+        high = np.concatenate([[self.n - 1], *(one.high.ravel() for one in boxes.values())])
+        super().__init__(low.astype(np.float32), high.astype(np.float32))
+
+    def choice(self, option: int, parameter: Any = None) -> Array:
+        """Make a choice.
+
+        Args:
+            option: its number.
+            parameter: its parameter. By default that is the middle of its Box.
+        """
+        choice = self.low / 2 + self.high / 2
+        choice[0] = option
+        if parameter is not None:
+            choice[1:][self.owners == option] = np.ravel(parameter)
+        return choice
+
+    def parameter(self, choice: Array) -> Array | None:
+        """The parameter of the chosen option, within its bounds, or `None` if it takes none.
+
+        Args:
+            choice: a value of this space.
+        """
+        if (box := self.parameters[int(choice[0])]) is None:
+            return None
+        own = choice[1:][self.owners == choice[0]]
+        return own.reshape(box.shape).astype(box.dtype).clip(box.low, box.high)
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Array:
+        """A uniformly random choice.
+
+        Args:
+            mask: which options may be drawn, as for a `Discrete` space.
+            probability: their chances, likewise.
+        """
+        numbers = gym.spaces.Discrete(self.n, seed=self.np_random)  # type: ignore[arg-type]
+        choice = super().sample()
+        choice[0] = numbers.sample(mask, probability)
+        return choice
+
+    def contains(self, x: Any) -> bool:
+        return super().contains(x) and x[0] % 1 == 0
+
+
+def check_parameter_space(space: object, option: object) -> None:
+    is_box = isinstance(space, gym.spaces.Box) and space.low.dtype.kind == "f"
+    if not (is_box and space.is_bounded() and (space.low < space.high).all()):  # type: ignore[attr-defined]
+        raise InputError(
+            f"expected a Box of floats with finite bounds that differ as the parameter of the "
+            f"option {option!r}, got {space}"
+        )
+
+
+def choices_of(planner: object) -> Choices | None:
+    """The `Choices` of a planner of which some option takes a parameter."""
+    boxes = getattr(planner, "parameter_spaces", ())
+    return Choices(boxes) if any(one is not None for one in boxes) else None
+
+
+def option_numbers(choices: Array) -> Array:
+    """`(rows,)` the options of a planner's choices, with or without parameters."""
+    return choices if choices.ndim == 1 else choices[:, 0].astype(np.int64)
 
 
 class NamedActions(gym.spaces.Discrete):

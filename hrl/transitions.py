@@ -62,7 +62,7 @@ class Trajectory:
 
     Args:
         obs: (ticks + 1, ...) the observations, the final one included.
-        acts: (ticks, ...) the low-level actions.
+        acts: (ticks, ...) the low-level actions, or (ticks, 0) if they are not known.
         terminal: True if the episode terminated, and False if it was cut off.
         rewards: (ticks,) the env's rewards, if they are known.
     """
@@ -84,6 +84,16 @@ class Trajectory:
     def __len__(self) -> int:
         return len(self.acts)
 
+    @classmethod
+    def of_states(cls, obs: Array, terminal: bool) -> Trajectory:
+        """An episode whose actions are not known, as from motion capture.
+
+        Args:
+            obs: (ticks + 1, ...) the observations.
+            terminal: as for the class.
+        """
+        return cls(obs, np.zeros((max(len(obs) - 1, 0), 0)), terminal)
+
     def transitions(self) -> Transitions:
         """The episode's ticks, for a reward model."""
         dones = np.zeros(len(self), bool)
@@ -101,7 +111,8 @@ class Decisions:
     Args:
         stream: (decisions,) the env's row, or the agent, that made each decision.
         mask: (decisions, options) which options could be chosen.
-        option: (decisions,) the one that ran. Without a planner it is the action itself.
+        option: (decisions,) the one that ran. Without a planner it is the action itself, and
+            with parameters a value of `hrl.spaces.Choices`.
         duration: (decisions,) how many ticks it ran.
         next_obs: (decisions, ...) the observation after its last tick, and before any reset.
         next_mask: (decisions, options) the mask at that point.
@@ -238,3 +249,12 @@ def one_by_one(decisions: Decisions) -> list[Decisions]:
 def _known_fields(parts: Sequence[Decisions]) -> list[str]:
     known = any(part.log_prob is not None for part in parts)
     return [name for name in _DECISION_FIELDS if known or name != "log_prob"]
+
+
+def some_episodes(
+    episodes: Sequence[Trajectory], ticks: int, rng: np.random.Generator
+) -> list[Trajectory]:
+    """Random episodes that together have at least so many ticks, or else all of them."""
+    order = rng.permutation(len(episodes))
+    enough = np.searchsorted(np.cumsum([len(episodes[index]) for index in order]), ticks)
+    return [episodes[index] for index in order[: enough + 1]]

@@ -2,7 +2,7 @@
 
 from hrl.driving.safety.assumptions import Guarantee
 from hrl.policies.random import RandomOptions, RandomPolicy
-from planners.closed_loop import ClosedLoopOptions, Option
+from planners.closed_loop import ClosedLoopOptions
 from planners.driving.rule_drivers import Cruise, Idm, ShieldedCruise
 from planners.driving.shields.constant_speed import Shield
 from planners.driving.shields.foresight import Foresight
@@ -12,6 +12,7 @@ from planners.driving.steering.planner import LanePlanner
 from planners.driving.steering.rule_driver import LaneFollower
 from planners.driving.steering.traffic_planner import TrafficPlanner
 from planners.driving.velocity import Conflict, VelocityPlanner
+from planners.option import Option
 from planners.rooms_expert import RoomsExpert
 from planners.sequences import ActionRepeat, ActionSequences
 from planners.toy_experts import DoorsExpert, MountainCarExpert, TwoGoalsExpert, UnlockExpert

@@ -8,7 +8,7 @@ from hrl.driving.recordings import Recording
 from hrl.options import GymBatch, OptionsVecEnv
 from hrl.protocols import PlanStatus
 from hrl.transitions import Decisions
-from planners import ActionSequences
+from planners import ActionSequences, ClosedLoopOptions, Option
 
 
 class Counter(gym.Env):
@@ -143,3 +143,41 @@ def table_of(recording):
             "width": recording.width[track],
         }
     )
+
+
+class Rail(gym.Env):
+    """Move to the goal, and stand still there. The observation is the place and the goal."""
+
+    observation_space, action_space = gym.spaces.Box(-9, 9, (2,)), gym.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.obs = np.float32([0, self.np_random.choice([-1, 1]) * self.np_random.uniform(2, 4)])
+        return self.obs.copy(), {}
+
+    def step(self, action):
+        self.obs[0] = np.clip(self.obs[0] + action[0], -9, 9)
+        is_done = bool(abs(np.diff(self.obs)[0]) < 0.5 and abs(action[0]) < 0.25)
+        return self.obs.copy(), float(is_done), is_done, False, {"is_success": is_done}
+
+
+class RailExpert:
+    def __call__(self, situation):
+        return np.diff(situation.obs).clip(-1, 1)
+
+
+def rail_options():
+    go = Option(
+        "go",
+        parameter=gym.spaces.Box(-5, 5, (1,)),
+        parameter_of=lambda later: later[-1][0] + (later[-1][0] == later[0][0]),
+        act=lambda obs, target: np.clip(target - obs[0], -1, 1),
+        is_done=lambda obs, target: abs(target[0] - obs[0]) < 1e-4,
+    )
+    press = Option(
+        "press",
+        act=lambda obs: [0],
+        end_chance=lambda obs: 0.9,
+        can_start=lambda obs: abs(obs[0] - obs[1]) < 0.5,
+    )
+    return ClosedLoopOptions([go, press])

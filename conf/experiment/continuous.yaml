@@ -21,7 +21,7 @@ tuned:
     hidden: [128, 128]
   gail:  # for a learner with a replay buffer, and a handful of the expert's ticks
     reward_form: positive
-    absorbing_ticks: 0
+    absorbing_ticks: 99  # without these, a positive reward pays for stalling
     gradient_penalty: 0.4
     steps: 32
     batch_size: 128

@@ -15,18 +15,19 @@ from experiments.evaluation.agents import network_agent
 from experiments.evaluation.final_test import check_test_settings, run_test
 from experiments.experiment import Experiment
 from experiments.report.run import TrainedModels
-from experiments.runs.checkpoints import read_checkpoint, restore
+from experiments.runs.checkpoints import read_checkpoint, restore, restore_options
 from experiments.runs.files import write_run
 from experiments.runs.learned_options import write_options
 from experiments.runs.safe_writing import Draft
 from experiments.runs.user_code import check_same_code
+from experiments.tasks import DrivingTask
 from experiments.tasks.data.splits import SPLITS
-from experiments.tasks.task import Agent
 from experiments.tracking import Tracker
 from experiments.training.checkpointer import Checkpointer
 from experiments.training.finding_options import find_options
 from experiments.training.resuming import checkpoint_to_resume, find_run_to_resume, reopen
 from experiments.training.signals import StopSignals
+from experiments.training.states_only import adapt_to_states
 from experiments.training.turning import rounds_over_windows, tell_of_windows, turn_to_round
 from experiments.training.warm_start import first_discriminator, init_record
 from hrl.adversarial import AdversarialTrainer
@@ -34,11 +35,10 @@ from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError, errors_about
 from hrl.learners.off_policy import OffPolicyLearner
 from hrl.networks import data_parallel
-from hrl.policies.random import RandomPolicy
 from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_count, check_range
+from planners.learned import LatentOptions, OptionCritic
 
-_RANDOM_EPISODES = 5
 _LIVE_FIGURES = {
     "rollout/success_rate": "success",
     "train/reward_mean": "reward",
@@ -68,6 +68,8 @@ def main(config: Config, command_line: CommandLine) -> None:
 
     # Build the planner, the learner and the discriminator.
     is_new = checkpoint is None
+    if resumed is None:
+        adapt_to_states(experiment, command_line.keys)
     find_options(experiment, command_line.keys)
     trainer = _build_trainer(experiment, is_new)
     header = _header(experiment, command_line, is_new)
@@ -99,6 +101,8 @@ def _check_settings(config: Config) -> None:
     check_range("train.keep_best_from", train.keep_best_from, 0, 1)
     check_count("train.save_every", train.save_every)
     check_count("train.buffer_size", train.buffer_size, least=1000)
+    if 0 < config.env.node.get("first_rounds", 0) >= train.rounds:
+        raise InputError("train.rounds must be more than env.first_rounds")
     if config.run or config.model:
         raise InputError(
             "run= and model= are for hrl evaluate and hrl demos, not for train; "
@@ -116,6 +120,7 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
     else:
         discriminator = experiment.discriminator(learner.policy)
     demonstrations = _demonstrations(experiment, discriminator)
+    option_learner = _option_learner(experiment, learner, discriminator)
     with errors_about("train"):
         _replay_expert(experiment, learner, demonstrations)
         return AdversarialTrainer(
@@ -128,7 +133,19 @@ def _build_trainer(experiment: Experiment, is_new: bool) -> AdversarialTrainer:
             random_share=config.train.random_share,
             past_share=config.train.past_share,
             frozen=isinstance(config.discriminator, FrozenConfig),
+            option_learner=option_learner,
         )
+
+
+def _option_learner(experiment: Experiment, learner: Any, reward: Any) -> OptionCritic | None:
+    settings, options = to_plain(experiment.config.option_critic), experiment.learned_options
+    if not settings.pop("enabled"):
+        return None
+    assert isinstance(options, LatentOptions)
+    with errors_about("option_critic"):
+        critic = OptionCritic(options, learner, **settings)
+        critic.check_reward(TrainingReward(reward))
+    return critic
 
 
 def _replay_expert(experiment: Experiment, learner: Any, demonstrations: Demonstrations) -> None:
@@ -140,13 +157,11 @@ def _replay_expert(experiment: Experiment, learner: Any, demonstrations: Demonst
 
 def _demonstrations(experiment: Experiment, discriminator: Any) -> Demonstrations:
     """The expert's. If there is none and nothing imitates, random ones set the inputs' scale."""
-    config, task = experiment.config, experiment.task
+    config = experiment.config
     imitates = config.cloning.steps or config.cloning.lasting_weight or config.train.expert_share
     if experiment.has_demonstrations or imitates or not isinstance(discriminator, Constant):
         return experiment.demonstrations()
-    at_random = Agent(RandomPolicy(task.action_space, config.seed))
-    episodes = [one.trajectory for one in task.episodes(at_random, "train", most=_RANDOM_EPISODES)]
-    return Demonstrations(episodes, *experiment.spaces)
+    return experiment.random_episodes()
 
 
 def _header(experiment: Experiment, command_line: CommandLine, is_new: bool) -> dict[str, Any]:
@@ -178,7 +193,7 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
 
 def _follow_window(experiment: Experiment, trainer: AdversarialTrainer) -> None:
     """Learn from the humans of the scenarios to which the training has turned."""
-    if experiment.config.demos is None:
+    if experiment.config.demos is None and isinstance(experiment.task, DrivingTask):
         trainer.demonstrations = experiment.demonstrations()
         _replay_expert(experiment, trainer.learner, trainer.demonstrations)
         _clone(experiment, trainer, is_new=False)
@@ -244,6 +259,8 @@ def _validate(
             trainer.learner.logger.record(f"val/{name}", value)
     train = experiment.config.train
     first_kept = train.keep_best_from * train.rounds
+    if first_rounds := experiment.config.env.node.get("first_rounds"):
+        first_kept = max(first_kept, first_rounds + 1)
     is_best = checkpointer.note_validation(done, metrics, score, first_kept)
     shown = {name: metrics[name] for name in _VALIDATION_FIGURES if metrics.get(name) is not None}
     return format_figures(shown) + "  best" * (has_score and is_best and done >= first_kept)
@@ -265,6 +282,7 @@ def _test_the_best(
         return
     restore(policy, best, "policy")
     restore(trainer.discriminator, best, "discriminator")
+    restore_options(experiment.learned_options, best)
     say(f"Testing the checkpoint of round {best['round']}")
     trained = TrainedModels(policy, trainer.discriminator, folder, best["round"])
     run_test(experiment, network_agent(policy, experiment), trained, header, folder, tracker)

@@ -15,7 +15,7 @@ from hrl.errors import InputError
 OWN_TARGETS = {
     f"{module}.{name}"
     for module, names in {
-        "discriminators": "Airl Constant Gail",
+        "discriminators": "Airl Constant Gail OptionGail",
         "experiments.tasks": "AtariTask DrivingTask GymTask SharedDrivingTask SteeringTask "
         "TrafficTask",
         "hrl.driving": "Observer",
@@ -30,6 +30,7 @@ OWN_TARGETS = {
 }
 OWN_ENCODERS = ("auto", "mlp", "set", "cnn", "hrl.atari.nearby_cars.NearbyCars")
 FIT_MANOEUVRES = "planners.learned.fit_manoeuvres"  # finds a vocabulary behind a shield
+UNTRAINED_LATENT = "planners.learned.untrained_latent"  # makes options with no demonstrations
 
 _WORD = r"[\w +-]*"
 _CHOICES = (  # the arguments that pick one of a few words, in our classes and in Gymnasium's envs
@@ -40,7 +41,7 @@ _CHOICES = (  # the arguments that pick one of a few words, in our classes and i
 _TEXTS = {
     **dict.fromkeys(_CHOICES.split(), _WORD),
     **dict.fromkeys(("id", "task", "game"), r"[\w ./-]+"),  # no colon, so only a registered one
-    "_target_": "|".join(map(re.escape, (*OWN_TARGETS, FIT_MANOEUVRES))),
+    "_target_": "|".join(map(re.escape, (*OWN_TARGETS, FIT_MANOEUVRES, UNTRAINED_LATENT))),
     "encoder": "|".join(map(re.escape, OWN_ENCODERS)),
     "ent_coef": r"auto(_[\d.e+-]+)?",
 }

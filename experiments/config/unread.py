@@ -34,11 +34,11 @@ READERS = {
         "learner._target_ discriminator._target_": _BUILDING,  # the code of a run may have moved
         "env": _RUNNING,
         "data": f"{_RUNNING} inspect",
-        "learner discriminator reward train demo_stride": f"{_TRAINING} audit",
+        "learner discriminator reward train demo_stride demo_actions": f"{_TRAINING} audit",
         "env.select env.select_by_return env.start_jitter_ticks": f"{_TRAINING} audit",
         "env.window_ticks": f"{_TRAINING} audit",
         "audit": f"{_TRAINING} audit",  # a run keeps these for its audit
-        "cloning test": _TRAINING,
+        "cloning option_critic test": _TRAINING,
         "name tracker trajectories samples": f"{_TRAINING} evaluate audit",
         "clip_demos strict_demos": f"{_TRAINING} evaluate audit",
         "report demos": f"{_TRAINING} evaluate audit inspect",
@@ -54,7 +54,7 @@ READERS = {
     for key in keys.split()
 }
 _OFF_IS_A_REQUEST = (
-    *("deterministic", "test", "data.by_site", "clip_demos"),
+    *("deterministic", "test", "data.by_site", "clip_demos", "demo_actions"),
     *(f"planner.foresight.{key}" for key in vars(ForesightSettings())),
 )
 _ONLY_TO_RETRAIN = (
@@ -207,6 +207,10 @@ def _of_a_training(config: Config) -> Iterator[tuple[Iterable[str], str]]:
         yield ["search"], "it is for hrl search"
     if not config.cloning.steps and line is not None and "cloning.steps" not in line.keys:
         yield ["cloning.learning_rate", "cloning.prioritized"], "cloning.steps is 0"
+    if not config.option_critic.enabled:
+        yield ["option_critic"], "option_critic.enabled is false"
+    if not config.env.node.get("first_rounds"):
+        yield ["env.first_kwargs"], "env.first_rounds is 0"
     if config.policy.node.get("memory"):
         yield ["cloning.prioritized"], "a policy with memory is cloned on whole episodes"
     if config.policy.node.get("model"):

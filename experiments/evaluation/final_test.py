@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from experiments.config.schema.root import VideoConfig
-from experiments.console import show_table
+from experiments.console import say, show_table
 from experiments.experiment import Experiment
 from experiments.report.domain import DomainReport, domain_report
 from experiments.report.gym.report import can_draw
@@ -24,6 +24,9 @@ from hrl.errors import InputError
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import LabellingPlanner
 from hrl.runtime.checks import check_count
+from hrl.spaces import Choices
+from planners.learned import LatentOptions
+from planners.learned.collapse import OptionUse
 
 
 def check_test_settings(experiment: Experiment) -> None:
@@ -66,22 +69,29 @@ def run_test(
     """
     config, task, video = experiment.config, experiment.task, experiment.config.video
     test = task.test(agent, folder if config.trajectories else None)
-    cuts = None
+    cuts, collapses = None, []
     if experiment.learned_options is not None and agent.planner is experiment.planner:
         assert isinstance(agent.planner, LabellingPlanner)
         cuts = Cuts.of(task, agent.planner, test)
         test.metrics.update(cuts.metrics())
+    if isinstance(options := agent.planner, LatentOptions) and options.needs_draws:
+        use = OptionUse.of(options, [one.decisions for one in test.episodes])
+        test.metrics.update(option_ticks_mean=use.ticks, option_share_most=use.most_share)
+        collapses = use.collapses
     domain = domain_report(task, agent, test)
     numbers = (video.episodes or domain.notable()) if video.format else ()
     videos = {number: f"episode_{number}.{video.format}" for number in numbers}
     write_run(folder, config, header | {"videos": list(videos.values())})
     write_results(folder, test.metrics, test.rows)
     show_table(test.metrics)
+    for collapse in collapses:
+        say(collapse)
     notes = _write_videos(folder, videos, domain, len(test.episodes), video)
     if config.report:
         rules = CheckedPlanner(agent.planner, task.action_space)
-        options = list(rules.names) if isinstance(rules.option_space, gym.spaces.Discrete) else []
-        write_report(folder, experiment, test, domain, options, trained, notes, cuts)
+        has_names = isinstance(rules.option_space, gym.spaces.Discrete | Choices)
+        options = list(rules.names) if has_names else []
+        write_report(folder, experiment, test, domain, options, trained, notes, cuts, collapses)
     tracker.log_test(test.metrics, folder)
 
 

@@ -122,7 +122,7 @@ class Export:
             learned = LearnedPlanner(
                 description["planner"], description["traffic"], **spaces, permit=permit
             )
-            self.planner = learned.planner(learned.read(folder))
+            self.planner = learned.planner(learned.read(folder), description["deterministic"])
         else:
             self.planner = build(description["planner"], "planner", permit, seed=0, **spaces)
         self.observer: Any = build(description["observer"], "env.observer", permit)

@@ -1,4 +1,4 @@
-"""The section of a report that shows which options were found."""
+"""The section of a report that shows which options were found, and how they have changed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -18,6 +19,7 @@ from hrl.spaces import action_names
 from planners.learned import Segments, Vocabulary
 
 _MOST_TICKS, _MOST_ENTRIES = 120, 3  # of the episode and of an action that are drawn
+_MOST_POINTS = 40  # of a curve that are not averaged
 _LEAST_RUNNING = 0.1  # a profile ends where so small a share of its stretches still runs
 
 
@@ -64,6 +66,26 @@ def found_options(
             _draw_means(pictures, f"What {whose}{part}", used, entry)
     text = f"{len(cuts.found):,} of the {cuts.whose}'s test episodes were cut into these options."
     return Section(title, text, tables=[table], pictures=pictures)
+
+
+def option_learning(
+    log: pd.DataFrame, names: Sequence[str], collapses: Sequence[str], title: str
+) -> Section:
+    """Each option's use and length over the rounds of a training's `log`."""
+    pictures: list[Picture] = []
+    smoothed = 1 + len(log) // _MOST_POINTS
+    for key, heading, ylabel in (
+        ("share", "How much each option runs", "share of ticks"),
+        ("ticks", "How long each option lasts", "mean ticks"),
+    ):
+        columns = {name: log.get(f"options/{key}_{k}") for k, name in enumerate(names)}
+        if logged := {name: one for name, one in columns.items() if one is not None}:
+            with chart(pictures, heading, xlabel="round", ylabel=ylabel) as axes:
+                for name, values in logged.items():
+                    axes.plot(values.rolling(smoothed, 1, center=True).mean(), lw=1.2, label=name)
+                axes.set_ylim(0, None)
+    text = "" if collapses else "In the test, the options have not collapsed."
+    return Section(title, text, pictures=pictures, notes=collapses)
 
 
 def _padded(stretches: list[Array]) -> Array:

@@ -8,8 +8,9 @@ from discriminators.scoring import checked_model
 from experiments.report.domain import DomainReport
 from hrl.driving.rendering import COLOURS
 from hrl.learners import OptionsPolicy
-from hrl.protocols import Array, DecisionRewardModel
+from hrl.protocols import Array, DecisionRewardModel, OptionRewardModel
 from hrl.rollouts import Evaluation
+from hrl.spaces import option_numbers
 from hrl.transitions import Decisions
 
 _MAX_TICKS = 3000  # a longer episode is cut short, to keep the page small
@@ -45,7 +46,8 @@ def player_data(
             "aborted": decisions.aborted.tolist(),
         }
         if options:
-            columns |= {"option": decisions.option.tolist(), "mask": (1 * decisions.mask).tolist()}
+            columns |= {"option": option_numbers(decisions.option).tolist()}
+            columns |= {"mask": (1 * decisions.mask).tolist()}
         if options and network is not None:
             columns["chances"] = _rounded(network.probabilities(decisions.obs, decisions.mask))
         rewards = {"the env's reward": _rounded(decisions.tick_rewards)}
@@ -66,6 +68,8 @@ def _tick_rewards(model: Any, decisions: Decisions) -> Array:
     """`(ticks,)` the model's rewards. A decision's reward is shared evenly among its ticks."""
     if isinstance(model, DecisionRewardModel):
         return np.repeat(model.option_rewards(decisions) / decisions.duration, decisions.duration)
+    if isinstance(model, OptionRewardModel):
+        return model.tick_rewards(decisions)
     return checked_model(model)(*decisions.transitions())
 
 

@@ -16,7 +16,7 @@ from experiments.config.schema import Config
 from experiments.experiment import Experiment
 from experiments.report.charts import ALARM, POLICY, chart
 from experiments.report.domain import DomainReport
-from experiments.report.learned_options import found_options
+from experiments.report.learned_options import found_options, option_learning
 from experiments.report.page import (
     Picture,
     Section,
@@ -34,6 +34,7 @@ from experiments.tasks.data.splits import bracketed
 from hrl.learners import OptionsPolicy
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
+from hrl.spaces import option_numbers
 
 # By title and vertical axis, the keys of the log that a chart shows, with their labels.
 _CURVES = {
@@ -94,11 +95,12 @@ def write_report(
     trained: TrainedModels | None,
     video_notes: Sequence[str],
     cuts: Cuts | None = None,
+    collapses: Sequence[str] = (),
 ) -> None:
     """Write `report.html` into `folder`. A part that cannot be made is replaced by a note.
 
     `options` names the policy's choices, and is empty if they are continuous. Learned options
-    come with their `cuts`.
+    come with their `cuts`, and with any `collapses`.
     """
     config = experiment.config
     player = section_or_note("Episodes", partial(_player, test, domain, options, trained))
@@ -109,6 +111,10 @@ def write_report(
         given = cuts, options, experiment.task.action_space, experiment.learned_options
         found = partial(found_options, *given)
         sections.append(section_or_note("The options that were found", found))
+    if trained and getattr(experiment.learned_options, "needs_draws", False):
+        logged = _read_log(trained.run), options, collapses
+        changes = partial(option_learning, *logged)
+        sections.append(section_or_note("How the options have changed", changes))
     if options:
         sections.append(section_or_note("Options", partial(_option_use, test, options)))
     if trained:
@@ -201,7 +207,7 @@ def _option_use(test: Evaluation, options: list[str], title: str) -> Section:
     def column(name: str) -> Array:
         return np.concatenate([getattr(one.decisions, name) for one in test.episodes])
 
-    chosen, mask = column("option"), column("mask")
+    chosen, mask = option_numbers(column("option")), column("mask")
     used, masked = np.bincount(chosen, minlength=len(options)) / len(chosen), 1 - mask.mean(axis=0)
     pictures: list[Picture] = []
     labels: Any = {"xlabel": "share of decisions", "ylabel": "option"}
@@ -228,12 +234,16 @@ def _option_use(test: Evaluation, options: list[str], title: str) -> Section:
     return Section(title, tables=[Table(list(rates), [list(rates.values())], 0)], pictures=pictures)
 
 
+def _read_log(run: Path) -> pd.DataFrame:
+    try:
+        return pd.read_csv(run / "logs" / "progress.csv")
+    except (OSError, ValueError):
+        return pd.DataFrame()
+
+
 def _learning_curves(trained: TrainedModels, title: str) -> Section:
     """Plot `progress.csv`, which has a row for each round. A run without it gets no curves."""
-    try:
-        log = pd.read_csv(trained.run / "logs" / "progress.csv")
-    except (OSError, ValueError):
-        return Section(title)
+    log = _read_log(trained.run)
     pictures: list[Picture] = []
     for (heading, ylabel), lines in _CURVES.items():
         if not (logged := {name: log[key].dropna() for key, name in lines.items() if key in log}):

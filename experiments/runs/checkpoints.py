@@ -94,3 +94,9 @@ def restore(part: Any, checkpoint: dict[str, Any], key: str) -> None:
     except (KeyError, RuntimeError) as error:
         detail = textwrap.shorten(str(error), 300)
         raise InputError(f"the run's {key} does not fit these settings: {detail}") from None
+
+
+def restore_options(options: Any, checkpoint: dict[str, Any]) -> None:
+    """Set learned options to those of a checkpoint, if they went on learning in its training."""
+    if "options" in checkpoint:
+        restore(options, checkpoint, "options")

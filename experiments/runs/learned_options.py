@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from experiments.config.allowed import FIT_MANOEUVRES, Permit
+from experiments.config.allowed import FIT_MANOEUVRES, UNTRAINED_LATENT, Permit
 from experiments.config.instantiate import build
 from experiments.config.schema.groups import DEFAULT_CHECKS
 from experiments.runs.safe_writing import write_whole
@@ -41,6 +41,10 @@ Traffic = Literal["paths", "lanes"] | None  # how a task's ego drives, if it doe
 def is_learned(planner: Mapping[str, Any]) -> bool:
     """Whether a planner's config is one of options that are found in demonstrations."""
     return planner.get("_target_") in (_VOCABULARY, _LATENT)
+
+
+def is_latent(planner: Mapping[str, Any]) -> bool:
+    return planner.get("_target_") == _LATENT
 
 
 def fitting_settings(planner: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,7 +79,11 @@ def _stored_arrays(folder: Path) -> Mapping[str, Any]:
 
 
 def _are_equal(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> bool:
-    return ours.keys() == theirs.keys() and all(np.array_equal(ours[k], theirs[k]) for k in ours)
+    """Whether they are the same, though one side may go on learning."""
+    compared = ours.keys() - {"is_sampled"}
+    return ours.keys() == theirs.keys() and all(
+        np.array_equal(ours[k], theirs[k]) for k in compared
+    )
 
 
 class LearnedPlanner(NamedTuple):
@@ -94,6 +102,11 @@ class LearnedPlanner(NamedTuple):
             node |= {"_target_": FIT_MANOEUVRES, "smooth": self.node["smooth"]}
         return build(node, "planner", self.permit, demonstrations=demonstrations, seed=seed)
 
+    def untrained(self, episodes: Demonstrations, seed: int) -> LatentOptions:
+        self._check()
+        node = fitting_settings(self.node) | {"_target_": UNTRAINED_LATENT}
+        return build(node, "planner", self.permit, episodes=episodes, seed=seed)
+
     def read(self, folder: Path) -> LearnedOptions:
         self._check()
         if not (folder / FILE).is_file():
@@ -107,8 +120,10 @@ class LearnedPlanner(NamedTuple):
             raise InputError(f"the options of {folder} are for planner={kind}")
         return options
 
-    def planner(self, options: LearnedOptions) -> Planner:
+    def planner(self, options: LearnedOptions, deterministic: bool) -> Planner:
         if not self._is_shielded:
+            if isinstance(options, LatentOptions) and options.needs_draws and deterministic:
+                return options.likeliest()
             return options
         checks = {key: build(self.node[key], f"planner.{key}", self.permit) for key in _SHIELD_KEYS}
         with errors_about("planner"):

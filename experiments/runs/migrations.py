@@ -109,6 +109,7 @@ def _run_6_to_7(run: Document) -> Document:
     config = {"strict_demos": False, "samples": None, "smooth": False} | copy.deepcopy(
         run["config"]
     )
+    config = {"option_critic": {"enabled": False}, "demo_actions": True} | config
     if config.get("env", {}).get("_target_") == _ATARI:
         config["env"].setdefault("select_by_return", False)
     if {"id", "info_means"} <= (env := config.get("env", {})).keys():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from experiments.tasks.task import Metrics, Task
 from hrl.protocols import LabellingPlanner
 from hrl.rollouts import Episode, Evaluation
+from hrl.spaces import option_numbers
 from hrl.transitions import Trajectory
 from planners.learned import Segments, boundary_f1, segment
 from planners.learned.segments import matched_share
@@ -57,4 +58,4 @@ class Cuts(NamedTuple):
 def _decided(episode: Episode) -> Segments:
     """The options that were really chosen in an episode."""
     decisions = episode.decisions
-    return Segments(decisions.first_tick, decisions.option, decisions.duration)
+    return Segments(decisions.first_tick, option_numbers(decisions.option), decisions.duration)

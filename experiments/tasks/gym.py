@@ -22,6 +22,7 @@ from hrl.rollouts import Episode, Evaluation, rollout
 from hrl.runtime.checks import check_count
 from hrl.settings import takes
 from hrl.sibling_packages import resolve_name
+from hrl.spaces import choices_of
 from hrl.transitions import Trajectory
 from hrl.trees import BoundSequences
 
@@ -63,6 +64,9 @@ class GymTask:
         self._id, self._kwargs = given.id, given.kwargs
         if forecast != "route":  # only an env with traffic takes it, and any other will say so
             self._kwargs = {**given.kwargs, "forecast": forecast}
+        check_count("first_rounds", given.first_rounds, least=0)
+        self.first_rounds, self._is_early = given.first_rounds, False
+        self._kwargs_by_time = self._kwargs, {**self._kwargs, **given.first_kwargs}
         self._num_envs, self._workers = given.num_envs, given.workers
         self._max_ticks = given.max_ticks
         if given.expert is not None and not callable(given.expert):
@@ -78,6 +82,14 @@ class GymTask:
 
     def prepare(self, splits: Sequence[str], run: StoredRun | None = None) -> dict[str, Any]:
         return {}
+
+    def turn_to(self, number: int) -> bool:
+        """Make the envs as in that round of a training. Return whether they were otherwise."""
+        was_early, self._is_early = self._is_early, max(number, 1) <= self.first_rounds
+        self._kwargs = self._kwargs_by_time[self._is_early]
+        if was_early != self._is_early and "_env" in vars(self):
+            vars(self).pop("_env").close()
+        return was_early != self._is_early
 
     def files(self) -> dict[str, list[Path]]:
         return {}
@@ -122,7 +134,7 @@ class GymTask:
         scale: Metrics = {"expert_return_mean": high, "random_return_mean": low}
         scale["normalized_score"] = normalized(_mean_return(episodes))
         if agent.planner is not None:  # what the options achieve by themselves, with no learning
-            at_random = agent._replace(policy=RandomPolicy(seed=0))
+            at_random = agent._replace(policy=RandomPolicy(choices_of(agent.planner), seed=0))
             mean = scale["random_options_return_mean"] = _mean_return(self._run(at_random, "test"))
             scale["random_options_score"] = normalized(mean)
         rows = [

@@ -14,8 +14,14 @@ from stable_baselines3.common import logger
 
 from experiments.config.schema import Config
 from experiments.console import say
-from experiments.runs.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint
+from experiments.runs.checkpoints import (
+    DamagedCheckpoint,
+    read_checkpoint,
+    restore_options,
+    save_checkpoint,
+)
 from experiments.runs.files import StoredRun
+from experiments.runs.learned_options import write_options
 from experiments.runs.own_files import (
     check_spared,
     checkpoint_name,
@@ -69,6 +75,7 @@ class Checkpointer(logger.KVWriter):
     ) -> None:
         self.saved_round: int | None = None
         self._trainer, self._out, self._draft = trainer, Path(config.out), draft
+        self._options: Any = getattr(trainer.option_learner, "options", None)
         self._old_files: list[Path] = []
         self._finished_round: int | None = None
         if resumed is not None:
@@ -105,6 +112,7 @@ class Checkpointer(logger.KVWriter):
             or score(metrics) >= score(best["validation"])
         )
         parts = {"policy": trainer.learner.policy, "discriminator": trainer.discriminator}
+        parts |= {"options": self._options}
         states = {k: one.state_dict() for k, one in parts.items() if hasattr(one, "state_dict")}
         weights = capture(copy.deepcopy({"round": done, "validation": metrics, **states}))
         self._weights |= dict.fromkeys(("last", "best") if is_best else ("last",), weights)
@@ -169,6 +177,9 @@ class Checkpointer(logger.KVWriter):
     def _save_weights(self) -> None:
         for name, weights in self._weights.items():
             save_checkpoint(self._draft.folder, name, weights)
+        if self._options is not None:  # a run's file of options holds those of its best weights
+            restore_options(best := copy.deepcopy(self._options), self._weights["best"])
+            write_options(self._draft.folder, best)
 
     def _publish(self) -> None:
         new = self._draft.folder

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 
+from experiments.config.unread import refuse_typed
 from experiments.console import say
 from experiments.experiment import Experiment
 from experiments.runs.files import StoredRun
-from experiments.runs.learned_options import fitting_settings, is_learned
+from experiments.runs.learned_options import fitting_settings, is_latent, is_learned
 from experiments.runs.trust import check_groups
 from hrl.errors import InputError
+from planners.learned import LatentOptions
 
 
 def find_options(experiment: Experiment, typed_keys: Collection[str]) -> None:
@@ -17,13 +19,28 @@ def find_options(experiment: Experiment, typed_keys: Collection[str]) -> None:
     if one of the config keys `typed_keys` says otherwise.
     """
     config = experiment.config
-    if not is_learned(config.planner.node):
-        return
-    if experiment.learned_options is None:
-        if not experiment.has_demonstrations:
+    if config.option_critic.enabled and not is_latent(config.planner.node):
+        raise InputError("only the options of planner=latent can go on learning")
+    if is_learned(config.planner.node):
+        _find(experiment, typed_keys)
+    if config.option_critic.enabled:
+        assert isinstance(experiment.learned_options, LatentOptions)
+        experiment.learned_options = experiment.learned_options.sampled()
+
+
+def _find(experiment: Experiment, typed_keys: Collection[str]) -> None:
+    config = experiment.config
+    if experiment.learned_options is None and not experiment.has_demonstrations:
+        if not config.option_critic.enabled:
             raise InputError(
-                "there are no demonstrations to find options in; give planner.from=RUN"
+                "there are no demonstrations to find options in; give planner.from=RUN, or learn "
+                "latent ones from nothing with option_critic.enabled=true"
             )
+        keys = "iterations restarts switch_cost least_share keep_actions"
+        refuse_typed(config, [f"planner.{key}" for key in keys.split()], "no options are fitted")
+        episodes = experiment.random_episodes()
+        experiment.learned_options = experiment.learned_planner.untrained(episodes, config.seed)
+    elif experiment.learned_options is None:
         if config.demo_stride != 1:
             raise InputError("options are found in successive ticks; use demo_stride=1")
         say("Finding options in the demonstrations")

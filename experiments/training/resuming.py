@@ -146,6 +146,8 @@ def _check_sources(run: StoredRun, config: Config, named: Collection[str]) -> No
 def _gave_options(source: Path, folder: Path, config: Config) -> bool:
     if not is_learned(config.planner.node):
         return True  # it is an argument of a user's planner, which reads it
+    if config.option_critic.enabled:  # they have changed since, so only the name can be compared
+        return get(read_run(folder).config, "planner.from") == config.planner.node["from"]
     return has_same_learned(source, folder)
 
 

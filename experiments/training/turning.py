@@ -1,17 +1,19 @@
-"""`rounds_over_windows`: a training's rounds, between which it turns to other scenarios."""
+"""`rounds_over_windows`: a training's rounds, between which it turns to other scenarios or envs."""
 
 from collections.abc import Callable, Iterator
 
 from experiments.console import say
 from experiments.experiment import Experiment
-from experiments.tasks import DrivingTask
+from experiments.tasks import DrivingTask, GymTask
 from hrl.adversarial import AdversarialTrainer
 from hrl.runtime.seeds import derive_seed
 
 
 def turn_to_round(experiment: Experiment, number: int) -> bool:
-    """Hold the training's window of that round, and return whether it is another than before."""
+    """Hold the training's window or env of that round, and return whether it is another."""
     task, window = experiment.task, max(number - 1, 0) // experiment.config.data.window_rounds
+    if isinstance(task, GymTask):
+        return task.turn_to(number)
     if not (isinstance(task, DrivingTask) and task.windows["train"].turn_to(window)):
         return False
     if experiment.config.demos is None:  # or the discriminator could tell the sides by their roads

@@ -11,7 +11,7 @@ from experiments.config.schema.discriminators import FrozenConfig
 from experiments.console import say
 from experiments.experiment import Experiment
 from experiments.loading import Run, load_beside
-from experiments.runs.checkpoints import checkpoint_file, read_checkpoint, restore
+from experiments.runs.checkpoints import checkpoint_file, read_checkpoint, restore, restore_options
 from experiments.runs.files import StoredRun, file_digest
 from experiments.runs.learned_options import check_same_learned
 from hrl.errors import InputError, errors_about
@@ -27,6 +27,7 @@ def first_discriminator(experiment: Experiment, policy: OptionsPolicy) -> Any:
             check_same_options(source, Path(config.init), experiment, "its policy")
             weights = read_checkpoint(Path(config.init), config.checkpoint)
             restore(policy, weights, "policy")
+            restore_options(experiment.learned_options, weights)
             say(f"Starting from round {source.round} of {config.init}")
             if _kind(parse_config(source.config)) == _kind(config):
                 if isinstance(config.discriminator, FrozenConfig):

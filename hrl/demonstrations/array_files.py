@@ -68,7 +68,8 @@ def _columns(arrays: Mapping[str, Any]) -> tuple[set[str], Columns]:
     found = {ours: {ours, *theirs} & held for ours, theirs in _NAMES.items()}
     if twice := next((names for names in found.values() if len(names) > 1), None):
         raise InputError(f"it holds both {' and '.join(sorted(twice))}; keep one of them")
-    if not (found["observations"] and found["actions"]):
+    unknown = [name for name in held if name.lower().startswith("act")]
+    if not found["observations"] or (unknown and not found["actions"]):
         advice = "; of a Minari data set, give the folder" * ("episode_0" in held)
         raise InputError(
             f"expected observations and actions, or obs and acts, got {sorted(held)[:12]}{advice}"
@@ -76,6 +77,9 @@ def _columns(arrays: Mapping[str, Any]) -> tuple[set[str], Columns]:
     columns = {name: np.atleast_1d(arrays[min(keys)]) for name, keys in found.items() if keys}
     if odd := next((name for name, one in columns.items() if one.dtype.kind not in "biuf"), None):
         raise InputError(f"expected {odd} to be numbers, got an array of {columns[odd].dtype}")
+    if "actions" not in columns:
+        ends = columns["indices"].size + 1 if "indices" in columns else 0
+        columns["actions"] = np.zeros((max(len(columns["observations"]) - ends, 0), 0))
     return held, columns
 
 

@@ -80,6 +80,8 @@ class Demonstrations:
         trajectories: the checked `Trajectory` objects. `len(demonstrations)` is their number.
         observation_space: the observation space, flattened if it is nested.
         action_space: the action space, flattened if it is nested.
+        has_actions: whether the expert's actions are known. If not, each is an empty vector.
+        stride: one tick in so many has been kept.
         lacks_final_obs: whether the observation after a termination was not stored, so that the
             one before stands in for it.
 
@@ -89,7 +91,7 @@ class Demonstrations:
             limit that is not given.
     """
 
-    _is_thinned = False
+    stride = 1
 
     def __init__(
         self,
@@ -127,7 +129,9 @@ class Demonstrations:
                     )
         if not kept:
             raise InputError("expected at least one demonstration, got none")
-        self.trajectories = tuple(kept)
+        self.trajectories, self.has_actions = tuple(kept), bool(kept[0].acts.size)
+        if any(bool(one.acts.size) != self.has_actions for one in kept):
+            raise InputError("expected actions in all of the demonstrations or in none")
         check_endings(unexplained, [len(one) for one in kept], time_limit)
         for warning in doubts.values():
             warnings.warn(warning, stacklevel=2)
@@ -141,7 +145,7 @@ class Demonstrations:
         return Transitions.concatenate([one.transitions() for one in self.trajectories])
 
     def every(self, stride: int) -> Demonstrations:
-        """Keep every `stride`th tick of each trajectory, from its first on.
+        """Keep every `stride`th tick of each trajectory, and its last if that terminates.
 
         Args:
             stride: 1 keeps everything.
@@ -152,15 +156,35 @@ class Demonstrations:
         check_count("the stride", stride)
         if stride == 1:
             return self
-        thinned = copy.copy(self)
-        thinned._is_thinned = True
-        vars(thinned).pop("transitions", None)
-        thinned.trajectories = tuple(
+        thinned = self._with(
             _single_tick(one, tick)
             for one in self.trajectories
-            for tick in range(0, len(one), stride)
+            for tick in range(len(one))
+            if tick % stride == 0 or (one.terminal and tick == len(one) - 1)
         )
+        thinned.stride = self.stride * stride
         return thinned
+
+    def without_actions(self) -> Demonstrations:
+        """The same demonstrations, as if only their states had been recorded."""
+        states = self._with(replace(one, acts=np.zeros((len(one), 0))) for one in self.trajectories)
+        states.has_actions = False
+        return states
+
+    def _with(self, trajectories: Iterable[Trajectory]) -> Demonstrations:
+        other = copy.copy(self)
+        vars(other).pop("transitions", None)
+        other.trajectories = tuple(trajectories)
+        return other
+
+    def check_has_actions(self, user: str) -> None:
+        """Raise an `InputError` if the expert's actions are not known.
+
+        Args:
+            user: what needs them, for the message.
+        """
+        if not self.has_actions:
+            raise InputError(f"{user} needs the expert's actions, and the demonstrations have none")
 
     def decisions(self, planner: Planner | None) -> ExpertDecisions:
         """Label every tick with the option that is nearest to what the expert did from there on.
@@ -168,14 +192,21 @@ class Demonstrations:
         Args:
             planner: a `LabellingPlanner`. With `None`, a tick's label is its own action.
         """
-        if planner is not None and self._is_thinned:
+        self.check_has_actions("cloning, AIRL or expert_share")
+        if planner is not None:
+            self.check_can_label()
+        first_action = getattr(self.action_space, "start", 0)
+        parts = (label_decisions(one, planner, first_action) for one in self.trajectories)
+        return ExpertDecisions(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def check_can_label(self) -> None:
+        """Raise an `InputError` unless the options behind these ticks can be read from them."""
+        self.check_has_actions("labelling options")
+        if self.stride > 1:
             raise InputError(
                 "cloning, AIRL and expert_share read the expert's options from successive ticks, "
                 "which a stride has dropped; use demo_stride=1, planner=flat, or GAIL alone"
             )
-        first_action = getattr(self.action_space, "start", 0)
-        parts = (label_decisions(one, planner, first_action) for one in self.trajectories)
-        return ExpertDecisions(*map(np.concatenate, zip(*parts, strict=True)))
 
     def check_spaces(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
         """Raise an `InputError` unless an env has the spaces of these demonstrations.
@@ -212,7 +243,8 @@ class Demonstrations:
     @property
     def _stored(self) -> Sequence[Trajectory]:
         """The trajectories to save. A single tick's reward would be read as an episode's return."""
-        if self._is_thinned:
+        self.check_has_actions("this format")
+        if self.stride > 1:
             return [replace(one, rewards=None) for one in self.trajectories]
         return self.trajectories
 
@@ -318,7 +350,9 @@ def _check(
     """Return a `Trajectory`, and what lies beyond its spaces."""
     beyond, is_ours = {}, one.saved_by_hrl
     obs, beyond["observations"] = cast_to_space(one.obs, spaces[0], "observations", is_ours)
-    acts, beyond["actions"] = cast_to_space(one.acts, spaces[1], "actions", is_ours)
+    acts, beyond["actions"] = one.acts, None
+    if getattr(acts, "shape", ())[1:] != (0,):
+        acts, beyond["actions"] = cast_to_space(acts, spaces[1], "actions", is_ours)
     if (rewards := one.rewards) is not None:
         rewards = cast_to_space(rewards, _REWARD_SPACE, "rewards")[0]
     return Trajectory(obs, acts, one.terminal, rewards), beyond

@@ -17,7 +17,7 @@ class StoredTrajectory(NamedTuple):
 
     Attributes:
         obs: `(ticks + 1, ...)` observations.
-        acts: `(ticks, ...)` actions.
+        acts: `(ticks, ...)` actions, or `(ticks, 0)` if none are stored.
         terminal: whether it has terminated, as far as the file says.
         rewards: `(ticks,)` the env's rewards, if they are stored and this is a whole episode.
         may_be_cut_off: it is `terminal` by a flag that the file may set at time limits too.

@@ -44,6 +44,9 @@ def _describe(name: str, episodes: Sequence[Any]) -> Iterator[tuple[str, str]]:
         for key in first if isinstance(first, Mapping) else range(len(first)):
             yield from _describe(f"{name}.{key}", [[tick[key] for tick in e] for e in episodes])
         return
+    if getattr(episodes[0], "shape", ())[1:] == (0,):
+        yield name, "none"
+        return
     ends, odd = [], 0
     for episode in episodes:
         values = np.asarray(dense(episode))

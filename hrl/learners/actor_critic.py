@@ -15,10 +15,14 @@ from hrl.learners.distributions import Distribution, distribution_for, masked
 from hrl.learners.policies import OptionsPolicy
 from hrl.learners.storage.pickling import stored_as
 from hrl.networks.encoders import Network
+from hrl.networks.layers import rescale_head
 from hrl.networks.memory import SequenceLayout
 from hrl.networks.user_model import ModelOutput, UserModel
 from hrl.protocols import Array
 from hrl.runtime.checks import check_positive, check_range
+from hrl.spaces import Choices
+
+_PARAMETER_STD = 0.5  # at first, as a share of half the distance between its bounds
 
 
 @stored_as("actor_critic")
@@ -68,12 +72,14 @@ class ActorCritic(OptionsPolicy):
 
     def _build(self) -> None:
         self.log_std: nn.Parameter | None = None
+        has_parameters = isinstance(self.action_space, Choices)
         if isinstance(self.action_space, gym.spaces.Box):
-            size = gym.spaces.flatdim(self.action_space)
-            self.log_std = nn.Parameter(torch.full((size,), float(self.log_std_init)))
+            size = gym.spaces.flatdim(self.action_space) - has_parameters
+            first = self.log_std_init + has_parameters * math.log(_PARAMETER_STD)
+            self.log_std = nn.Parameter(torch.full((size,), first))
         units = None if self._action_units is None else torch.tensor(self._action_units)
         if units is not None:
-            if self.log_std is None or units.shape != self.log_std.shape:
+            if self.log_std is None or has_parameters or units.shape != self.log_std.shape:
                 raise InputError(
                     f"expected action_units for each entry of a Box, got {self.action_space}"
                 )
@@ -121,22 +127,9 @@ class ActorCritic(OptionsPolicy):
         """`returns` on the scale of the critic network's output."""
         return (self.tensor(returns) - self.value_mean) / self.value_spread
 
-    @torch.no_grad()
     def rescale_values(self, returns: Tensor, rate: float = 0.2) -> None:
-        """Move the critic's scale towards that of `returns`, without changing any prediction.
-
-        This is PopArt (van Hasselt et al. 2016). The value is V = std · (w·h + b) + mean, where h
-        is the critic's last hidden layer. The mean and std move by the share `rate`, and then:
-
-            w ← w · old std / std
-            b ← (b · old std + old mean − mean) / std
-        """
-        mean = torch.lerp(self.value_mean, returns.mean(), rate)
-        std = torch.lerp(self.value_spread, (returns - mean).square().mean().sqrt() + 1e-3, rate)
-        self.critic.head.weight.mul_(self.value_spread / std)
-        self.critic.head.bias.mul_(self.value_spread).add_(self.value_mean - mean).div_(std)
-        self.value_mean.copy_(mean)
-        self.value_spread.copy_(std)
+        """Move the critic's scale towards that of `returns`, without changing any prediction."""
+        rescale_head(self.critic.head, self.value_mean, self.value_spread, returns, rate)
 
     def forward(
         self, obs: dict[str, Tensor], deterministic: bool = False
@@ -160,6 +153,8 @@ class ActorCritic(OptionsPolicy):
 
     def get_distribution(self, obs: dict[str, Tensor]) -> distributions.Distribution:
         """π as one of Stable-Baselines3's distributions, with probability 0 where masked."""
+        if isinstance(self.action_space, Choices):
+            raise InputError("Stable-Baselines3 has no distribution for options with parameters")
         x, mask = self._inputs_and_mask(obs)
         output, stock = self.actor(x), distributions.make_proba_distribution(self.action_space)
         if self.log_std is not None:

@@ -1,7 +1,7 @@
 """The probability distributions of a policy's choices, one for each kind of action space.
 
-Their methods take the actor's `output`, `(rows, size)`, and a `mask`, `(rows, options)`. Only
-`Categorical` reads the mask, since only a Discrete space can hold options.
+Their methods take the actor's `output`, `(rows, size)`, and a `mask`, `(rows, options)`. Only the
+distributions over options read the mask.
 """
 
 import math
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from hrl.networks.devices import to_device
+from hrl.spaces import Choices
 
 _MASKED_LOGIT = -1e9  # finite, so that probability 0 times its logarithm is 0
 
@@ -141,6 +142,41 @@ class Gaussian(Distribution):
         )
 
 
+class Parameterised(Distribution):
+    """For `Choices`: a softmax over the allowed options, and a Gaussian for each one's parameter.
+
+    The output holds the logits, and then the means. Those and `log_std` count from the middle of
+    the bounds, in half their distance. Only the chosen option's parameter counts in a probability.
+    The entropy is that of the options, plus the mean of that of their parameters.
+    """
+
+    def __init__(self, space: Choices, log_std: Tensor) -> None:
+        self._count, self._log_std, self.size = space.n, log_std, space.n + len(log_std)
+        low, high = space.low[1:], space.high[1:]
+        self._middle, self._reach, self._owners = (
+            to_device(one, log_std.device)
+            for one in (low / 2 + high / 2, high / 2 - low / 2, space.owners)
+        )
+
+    def evaluate(self, output: Tensor, mask: Tensor | None, choices: Tensor) -> LogProbAndEntropy:
+        logits, means = output[:, : self._count], output[:, self._count :]
+        log_prob, entropy = _categorical(masked(logits, mask), numbers := choices[:, 0].long())
+        deviation = ((choices[:, 1:] - self._middle) / self._reach - means) / self._log_std.exp()
+        normalizer = self._log_std + 0.5 * math.log(2 * math.pi)
+        own = (0.5 * deviation.square() + normalizer) * (self._owners == numbers[:, None])
+        return log_prob - own.sum(dim=1), entropy + (normalizer + 0.5).sum() / self._count
+
+    def mode(self, output: Tensor, mask: Tensor) -> Tensor:
+        numbers = output[:, : self._count].masked_fill(~mask, -math.inf).argmax(dim=1, keepdim=True)
+        parameters = self._middle + self._reach * output[:, self._count :]
+        return torch.cat([numbers.to(output.dtype), parameters], dim=1)
+
+    def noise(self, rng: np.random.Generator, output: Tensor) -> Tensor:
+        normal = to_device(rng.normal(size=(len(output), len(self._log_std))), output.device)
+        gumbel = super().noise(rng, output[:, : self._count])
+        return torch.cat([gumbel, self._log_std.exp() * normal], dim=1)
+
+
 class SquashedGaussian(Distribution):
     """SAC's distribution for a bounded Box: tanh of a diagonal Gaussian, stretched to the bounds.
 
@@ -207,6 +243,8 @@ def distribution_for(
     space: Any, log_std: Tensor | None = None, units: Tensor | None = None
 ) -> Distribution:
     """The distribution for an action space. `log_std` is given for a Box, and only for a Box."""
+    if log_std is not None and isinstance(space, Choices):
+        return Parameterised(space, log_std)
     if log_std is not None:
         return Gaussian(space, log_std, units)
     if isinstance(space, gym.spaces.Discrete):

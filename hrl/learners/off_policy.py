@@ -20,6 +20,7 @@ from hrl.rewards import TrainingReward
 from hrl.runtime.checks import check_choice, check_count, check_positive, check_range
 from hrl.settings import takes
 from hrl.settings.learners import OffPolicySettings
+from hrl.spaces import Choices
 from hrl.transitions import Decisions
 
 _VALUES_SCORED_AT_ONCE = 100_000  # of the ticks' observations
@@ -185,6 +186,8 @@ class OffPolicyLearner(OptionsLearner):
         for name in "learning_starts", "target_update_interval":
             if isinstance(number := getattr(self, name), float) and number.is_integer():
                 setattr(self, name, int(number))  # such as 1e4
+        if isinstance(getattr(self, "action_space", None), Choices):
+            raise InputError("only PPO chooses the parameters of options; use it, learner=ppo")
         check_count("gradient_steps", self.gradient_steps, least=-1)
         check_count("learning_starts", self.learning_starts, least=0)
         if self.target_update_interval is not None:

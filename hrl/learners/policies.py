@@ -29,7 +29,7 @@ from hrl.policies.sampling import SamplingPolicy, check_obs_shape
 from hrl.protocols import Array, Policy, Situation
 from hrl.settings import split_settings, takes
 from hrl.settings.networks import PolicySettings
-from hrl.spaces import SetBox
+from hrl.spaces import Choices, SetBox
 from hrl.trees import TreeBox
 from hrl.trees.box import as_rows
 
@@ -240,9 +240,9 @@ class OptionsPolicy(BasePolicy):
             The probabilities, `(rows, options)`, with 0 for the masked options.
 
         Raises:
-            InputError: if the action space is not Discrete.
+            InputError: if the policy is flat, and its actions are not Discrete.
         """
-        if not isinstance(self.action_space, gym.spaces.Discrete):
+        if not isinstance(self.action_space, gym.spaces.Discrete | Choices):
             raise InputError(f"probabilities expected discrete options, got {self.action_space}")
         mask = as_mask("a mask", mask, (len(obs), int(self.action_space.n)))
         with self._mode.evaluating(self):
@@ -250,6 +250,7 @@ class OptionsPolicy(BasePolicy):
                 logits = self._scores(self.inputs(obs), SequenceLayout(np.array([len(obs)])))[0]
             else:
                 logits = in_chunks(lambda chunk: self._scores(self.inputs(chunk), None)[0], obs)
+        logits = logits[:, : mask.shape[1]]  # without the means of any parameters
         return logits.masked_fill(~self.tensor(mask).bool(), -math.inf).softmax(dim=1).cpu().numpy()
 
     def tensor(self, values: Array | Tensor) -> Tensor:

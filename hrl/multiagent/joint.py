@@ -202,8 +202,10 @@ class JointExecutor:
 
     def _start(self, seed: int | None, plays: int | None) -> None:
         self.env.reset(seed, plays)
-        for agent in self._agents.values():
+        for name, agent in self._agents.items():
             agent.present[:] = False
+            if agent.planner.draws and (first := derive_seed(f"draws of {name}", seed)) is not None:
+                agent.options.seed(rows := np.arange(agent.seats.rows), first + rows)
 
     def _tick(self, policies: Mapping[Hashable, Policy]) -> _Ended | None:
         """Move all agents by one tick.

@@ -1,7 +1,8 @@
 """The building blocks of the encoders: an MLP, a CNN, and sum pooling over a set."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 
@@ -59,3 +60,32 @@ def sum_pool(item: Callable[[Tensor], Tensor], items: Tensor, present: Tensor) -
     rows, encoded = chosen // items.shape[1], item(items.flatten(0, 1).index_select(0, chosen))
     sums = encoded.new_zeros(len(items), encoded.shape[1]).index_add_(0, rows, encoded)
     return sums / math.sqrt(items.shape[1])
+
+
+@contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """Initialise networks from `seed`, and leave torch's global generator as it was."""
+    with torch.random.fork_rng(devices=[], enabled=seed is not None):
+        if seed is not None:
+            torch.default_generator.manual_seed(seed)
+        yield
+
+
+@torch.no_grad()
+def rescale_head(
+    head: nn.Linear, mean: Tensor, spread: Tensor, returns: Tensor, rate: float = 0.2
+) -> None:
+    """Move a critic's scale towards that of `returns`, without changing any prediction.
+
+    This is PopArt (van Hasselt et al. 2016). The value is V = spread · (w·h + b) + mean, where h is
+    the critic's last hidden layer. The mean and the spread move by the share `rate`, and then:
+
+        w ← w · old spread / spread
+        b ← (b · old spread + old mean − mean) / spread
+    """
+    new_mean = torch.lerp(mean, returns.mean(), rate)
+    new_spread = torch.lerp(spread, (returns - new_mean).square().mean().sqrt() + 1e-3, rate)
+    head.weight.mul_(spread / new_spread)
+    head.bias.mul_(spread).add_(mean - new_mean).div_(new_spread)
+    mean.copy_(new_mean)
+    spread.copy_(new_spread)

@@ -1,15 +1,17 @@
 """`ActionMasks`: applies an env's own mask of low-level actions to the options above them."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from hrl.errors import MaskedOptionError
+from hrl.errors import InputError, MaskedOptionError
 from hrl.options.batches.env_masks import checked_masks, class_counts
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import Array
+from hrl.spaces import Choices
 
 Snapshots = Callable[[Array], Any]  # from rows to the planner's snapshot of them
 
@@ -49,6 +51,11 @@ class ActionMasks:
             return mask, forced
         if planner.is_flat:  # a policy's mask cannot express that of a MultiDiscrete
             return (allowed if isinstance(self._space, gym.spaces.Discrete) else mask), forced
+        if isinstance(planner.option_space, Choices):
+            raise InputError(
+                "the env masks actions, and whether an option begins with a masked one would "
+                "depend on its parameter; use options without parameters, or use_masks=false"
+            )
         for option in np.flatnonzero(mask.any(axis=0)):
             asked = np.flatnonzero(mask[:, option])
             snapshot = snapshots(rows[asked])
@@ -62,7 +69,8 @@ class ActionMasks:
         """Which of these running plans would go on with a masked action."""
         if (allowed := self.allowed(rows)) is None or allowed.all():
             return np.zeros(len(rows), bool)
-        return ~self._permits(allowed, self._planner.act(snapshots(rows), plans, elapsed))
+        actions = self._planner.act(snapshots(rows), deepcopy(plans), elapsed)  # it only asks
+        return ~self._permits(allowed, actions)
 
     def check(self, rows: Array, actions: Array) -> None:
         """Raise `MaskedOptionError` if any of `actions`, which are about to be sent, is masked."""

@@ -8,8 +8,17 @@ import gymnasium as gym
 import numpy as np
 
 from hrl.errors import InputError, MaskedOptionError
-from hrl.protocols import Array, Observed, ObservingPlanner, Planner, PlanStatus
+from hrl.protocols import (
+    Array,
+    DrawingPlanner,
+    Drawn,
+    Observed,
+    ObservingPlanner,
+    Planner,
+    PlanStatus,
+)
 from hrl.runtime.checks import check_choice, check_range
+from hrl.spaces import Choices, choices_of, option_numbers
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.box import action_rows
 
@@ -33,6 +42,7 @@ class CheckedPlanner:
     Attributes:
         planner: the planner that was given, or the stand-in of a flat policy.
         is_flat: whether none was given.
+        draws: whether it needs random numbers.
         names: one for each option.
         option_space: what a policy chooses from. Discrete choices count from 0.
         record_space: holds the choices as arrays. It differs for flat Dict and Tuple actions.
@@ -56,13 +66,18 @@ class CheckedPlanner:
                 f"got a {type(planner).__name__} without {', '.join(missing)}"
             )
         self._observes = isinstance(planner, ObservingPlanner) and planner.needs_observations
+        self.draws = isinstance(planner, DrawingPlanner) and planner.needs_draws
         self.names = tuple(self.planner.option_names)
         if not self.names:
             raise InputError("expected a planner with at least one option, got none")
         check_range("the planner's fallback", self.planner.fallback, 0, len(self.names) - 1)
         self._discrete = planner is not None or isinstance(action_space, gym.spaces.Discrete)
         self.record_space: gym.Space[Any] = action_space
-        if self._discrete:
+        if (choices := choices_of(planner)) is not None:
+            if choices.n != len(self.names):
+                raise InputError(f"expected {len(self.names)} parameter_spaces, got {choices.n}")
+            self.record_space = choices
+        elif self._discrete:
             self.record_space = gym.spaces.Discrete(len(self.names))
         elif isinstance(action_space, gym.spaces.MultiDiscrete) and action_space.start.any():
             self.record_space = gym.spaces.MultiDiscrete(action_space.nvec, action_space.dtype)
@@ -77,8 +92,10 @@ class CheckedPlanner:
         """What a policy observes: the `low_level` observation and the mask."""
         return gym.spaces.Dict({"obs": low_level, "mask": gym.spaces.MultiBinary(len(self.names))})
 
-    def view(self, snapshot: Any, obs: Array, rows: Array) -> Any:
-        """What the other methods take as the snapshot of `rows`. `obs` are those of all rows."""
+    def view(self, snapshot: Any, obs: Array, keys: Array, rows: Array) -> Any:
+        """What the other methods take as the snapshot of `rows`. `obs` and `keys` are of all."""
+        if self.draws:
+            return Drawn(obs.take(rows, axis=0), snapshot, keys[rows])
         return Observed(obs.take(rows, axis=0), snapshot) if self._observes else snapshot
 
     def masks(self, snapshot: Any, rows: int) -> tuple[Array, Array]:
@@ -118,19 +135,23 @@ class CheckedPlanner:
         options = self._as_options(choices, len(mask))
         if not self._discrete:
             return options, np.zeros(len(mask), bool)
-        masked = ~mask[np.arange(len(mask)), options]
+        numbers = option_numbers(options)
+        masked = ~mask[np.arange(len(mask)), numbers]
         if np.count_nonzero(masked):
             if not self._substitutes:
                 row = masked.argmax()
                 allowed = ", ".join(map(str, np.flatnonzero(mask[row])))
                 raise MaskedOptionError(
-                    f"option {options[row]} ({self.names[options[row]]}) is masked; expected one "
+                    f"option {numbers[row]} ({self.names[numbers[row]]}) is masked; expected one "
                     f"of {allowed}. For a learner that knows no masks set on_infeasible='fallback'"
                 )
             # The fallback itself may be masked: the allowed option nearest in number then runs.
-            distance = np.abs(np.arange(len(self.names)) - options[masked, None])
+            distance = np.abs(np.arange(len(self.names)) - numbers[masked, None])
             distance[:, self.planner.fallback] = 0
-            options[masked] = np.where(mask[masked], distance, len(self.names)).argmin(axis=1)
+            nearest = np.where(mask[masked], distance, len(self.names)).argmin(axis=1)
+            if isinstance(space := self.record_space, Choices):
+                nearest = np.array(list(map(space.choice, nearest)))
+            options[masked] = nearest
         return options, masked
 
     def start(self, snapshot: Any, options: Array) -> Array:
@@ -183,9 +204,16 @@ class CheckedPlanner:
         options = action_rows(space, choices) if isinstance(space, TreeBox) else np.array(choices)
         shape = (rows, *(space.shape or ()))
         if options.size != math.prod(shape):
-            raise InputError(f"expected choices of shape {shape}, got {options.shape}")
+            advice = "; make one with the space's choice(option, parameter)"
+            advice *= isinstance(space, Choices)
+            raise InputError(f"expected choices of shape {shape}, got {options.shape}{advice}")
         options = options.reshape(shape)
-        if self._discrete:
+        if isinstance(space, Choices):
+            if not (_are_choices(space, options) and np.isin(options[:, 0], range(space.n)).all()):
+                raise InputError(
+                    f"expected an option from 0 to {space.n - 1} and then parameters, got {choices}"
+                )
+        elif self._discrete:
             whole = options.dtype.kind in "iu"  # and as unsigned, a negative one is too large
             if not whole or np.count_nonzero(options.astype(np.uint64) >= len(self.names)):
                 raise InputError(f"expected options from 0 to {len(self.names) - 1}, got {choices}")

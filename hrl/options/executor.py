@@ -62,7 +62,7 @@ class OptionsExecutor:
     """
 
     obs, mask, forced = _RowState("obs"), _RowState("mask"), _RowState("forced")
-    _episode_ticks = _RowState("episode_ticks")
+    _episode_ticks, _keys = _RowState("episode_ticks"), _RowState("keys")
 
     _STATE: ClassVar[dict[str, str]] = {
         "env": "env",
@@ -105,6 +105,8 @@ class OptionsExecutor:
         self.checked_planner = CheckedPlanner(
             planner, env.action_space, on_infeasible=on_infeasible, redecide_forced=redecide_forced
         )
+        if self.checked_planner.draws:
+            self._STATE = self._STATE | {"keys": "_keys"}  # type: ignore[misc]
         self.observation_space = self.checked_planner.observation_space(env.observation_space)
         self.action_space = self.checked_planner.option_space
         self.infos: list[dict[str, Any]] = [{} for _ in range(env.num_envs)]
@@ -148,6 +150,7 @@ class OptionsExecutor:
             for row in rows.tolist():
                 self.infos[row] = infos.get(row, {})
             self._in_episode[rows] = True
+            self._options.seed(rows, seeds or unset)
             self._options.begin_episodes(rows, obs, self.env.snapshot)
         if self._buffer is not None and seeds and seeds[0] is not None:
             self._buffer.seed(seeds[0])
@@ -173,7 +176,7 @@ class OptionsExecutor:
 
         Args:
             choices: (rows,) the index of an option for each row. Without a planner they are the
-                low-level actions, `(rows, ...)`.
+                low-level actions, `(rows, ...)`, and with parameters `hrl.spaces.Choices`.
             rows: (rows,) the rows to step. By default all are stepped.
             max_episode_ticks: an episode is truncated at this many ticks, also inside an option.
             on_tick: called after every tick with the rows that have moved. It makes the step use

@@ -5,9 +5,9 @@ differ in who steps the env. The only other implementation is a planner's compil
 `hrl.runners`), which stands in for `act` and `advance`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import copy
+from copy import deepcopy
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -20,11 +20,12 @@ from hrl.protocols import Array, Policy, Situation, Tick
 from hrl.rewards import checked_rewards
 from hrl.runners import JointRunner, OptionResults
 from hrl.runtime.arrays import index_ranges
+from hrl.runtime.seeds import hashed_uniform
 from hrl.spaces import allocate
 from hrl.transitions import Decisions
 
 # The attributes that a checkpoint holds under these same names.
-_ROW_STATE = ("obs", "mask", "option", "elapsed", "log_prob", "forced", "substituted")
+_ROW_STATE = ("obs", "mask", "option", "elapsed", "log_prob", "forced", "substituted", "keys")
 
 
 class RunningOptions:
@@ -55,6 +56,7 @@ class RunningOptions:
         substituted: (rows,) whether it stands in for a masked choice.
         log_prob: (rows,) the log-probability with which it was chosen, or NaN.
         elapsed: (rows,) how many ticks it has run. It is 0 between two options.
+        keys: (rows,) from which a planner's random numbers follow. They count the ticks.
         episode_ticks: (rows,) how many ticks the episode's finished options have run.
     """
 
@@ -80,12 +82,25 @@ class RunningOptions:
         self.log_prob = np.full(num_rows, np.nan, np.float32)
         self.elapsed, self.episode_ticks = np.zeros((2, num_rows), np.int64)
         self._terminated, self._truncated, self._aborted = np.zeros((3, num_rows), bool)
+        self.keys = np.zeros(num_rows, np.uint64)
+        if planner.draws:  # until they are seeded
+            self.keys[:] = np.random.default_rng().integers(2**53, size=num_rows)
         self._plans: Any = None  # (rows, ...), once the planner has shown what a plan is
         self._ticks = {  # each is (rows, ticks, ...), and doubles when an option outgrows it
             "obs": allocate(observation_space, num_rows)[:, None],
             "action": allocate(action_space, num_rows)[:, None],
             "reward": np.zeros((num_rows, 1)),
         }
+
+    def seed(self, rows: Array, seeds: Sequence[int | None] | Array) -> None:
+        """Seed the planner's random numbers in each of `rows` whose seed is not `None`."""
+        if self._planner.draws:
+            seeded = np.not_equal(given := np.array(seeds, object), None)  # type: ignore[call-overload]
+            self.keys[rows[seeded]] = hashed_uniform(given[seeded] % 2**62) * 2**53
+
+    def view(self, rows: Array, snapshot: Any) -> Any:
+        """What the planner gets for the env's `snapshot` of `rows`."""
+        return self._planner.view(snapshot, self.obs, self.keys, rows)
 
     def begin_episodes(self, rows: Array, obs: Array, snapshots: Snapshots) -> None:
         """Take in the first observation of an episode in each of `rows`."""
@@ -100,7 +115,7 @@ class RunningOptions:
     def start(self, rows: Array, choices: Any, snapshot: Any) -> Array:
         """Check a policy's choices against the masks and start them. Returns their plans."""
         options, substituted = self._planner.admit(choices, self.mask.take(rows, axis=0))
-        plans = self._planner.start(self._planner.view(snapshot, self.obs, rows), options)
+        plans = self._planner.start(self.view(rows, snapshot), options)
         held = self._plans
         self.option[rows], self.substituted[rows], self.elapsed[rows] = options, substituted, 0
         fits = held is not None and (held.dtype, held.shape[1:]) == (plans.dtype, plans.shape[1:])
@@ -112,7 +127,7 @@ class RunningOptions:
     def act(self, rows: Array, snapshot: Any) -> Array:
         """The next low-level action of each row's option, `(rows, ...)`."""
         elapsed, plans = self.elapsed[rows], self._plans.take(rows, axis=0)
-        actions = self._planner.act(self._planner.view(snapshot, self.obs, rows), plans, elapsed)
+        actions = self._planner.act(self.view(rows, snapshot), plans, elapsed)
         self._plans[rows] = plans  # a planner may note things in its plans
         if self._action_masks is not None:
             self._action_masks.check(rows, actions)
@@ -137,6 +152,8 @@ class RunningOptions:
         self._ticks["reward"][rows, elapsed] = tick.rewards
         elapsed += 1
         self.obs[rows], self.elapsed[rows] = tick.obs, elapsed
+        if self._planner.draws:
+            self.keys[rows] += 1
         ended = tick.terminated | tick.truncated
         if max_episode_ticks < np.inf:
             ended |= self.episode_ticks[rows] + elapsed >= max_episode_ticks
@@ -147,7 +164,7 @@ class RunningOptions:
             if not len(rows):
                 return rows, None
         snapshot, plans = snapshots(rows), self._plans.take(rows, axis=0)
-        seen = self._planner.view(snapshot, self.obs, rows)
+        seen = self.view(rows, snapshot)
         stop, aborted = self._planner.must_stop(seen, plans, elapsed, self.forced[rows])
         self._plans[rows] = plans
         if self._action_masks is not None and len(going := np.flatnonzero(~stop)):
@@ -250,7 +267,9 @@ class RunningOptions:
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:
         """Put every row back as it was if the block raises."""
-        saved = {name: copy(vars(self)[name]) for name in (*_ROW_STATE, "episode_ticks", "_plans")}
+        saved = {
+            name: deepcopy(vars(self)[name]) for name in (*_ROW_STATE, "episode_ticks", "_plans")
+        }
         try:
             yield
         except BaseException:
@@ -266,7 +285,7 @@ class RunningOptions:
             self.mask[rows], self.forced[rows] = mask, forced
 
     def _views(self, snapshots: Snapshots) -> Snapshots:
-        return lambda rows: self._planner.view(snapshots(rows), self.obs, rows)
+        return lambda rows: self.view(rows, snapshots(rows))
 
     @property
     def _stored_ticks(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hrl.protocols import Array, Planner, Policy, Situation
 from hrl.runtime.checks import check_range
-from hrl.spaces import OneHot
+from hrl.spaces import Choices, OneHot, choices_of
 from hrl.trees import TreeBox, flat_space
 from hrl.trees.box import action_rows
 
@@ -21,7 +21,8 @@ class RandomPolicy:
     Dict and Tuple actions are given as rows, and MultiDiscrete ones count from 0.
 
     Args:
-        action_space: a flat policy's actions. Options and `Discrete` actions do not need it.
+        action_space: a flat policy's actions, or the `Choices` of options with parameters. Other
+            options and `Discrete` actions do not need it.
         seed: seeds the draws.
     """
 
@@ -43,6 +44,8 @@ class RandomPolicy:
         if isinstance(space, gym.spaces.Box) and self._all_at_once:
             shape = (len(situation.rows), *space.shape)
             return self._rng.uniform(space.low, space.high, shape).astype(space.dtype)
+        if isinstance(space, Choices):
+            return np.array([space.sample(mask) for mask in situation.mask.astype(np.int8)])
         if isinstance(space, gym.spaces.MultiDiscrete) and not situation.mask.all():
             scores = np.where(situation.mask, self._rng.random(situation.mask.shape), -1)
             parts = np.split(scores, np.cumsum(space.nvec)[:-1], axis=1)
@@ -67,7 +70,7 @@ class RandomOptions(RandomPolicy):
     def __init__(
         self, planner: Planner | None, action_space: gym.Space[Any], seed: int | None = None
     ) -> None:
-        super().__init__(action_space if planner is None else None, seed)
+        super().__init__(action_space if planner is None else choices_of(planner), seed)
         self.planner = planner
 
 

@@ -21,6 +21,32 @@ class CloningSettings:
 
 
 @dataclass(kw_only=True)
+class OptionCriticSettings:
+    """The settings of `planners.learned.OptionCritic`.
+
+    Args:
+        learning_rate: Adam's step size for the options.
+        critic_learning_rate: that for their critic.
+        switch_cost: how much better the policy's other choices must be for an option to end, in
+            standard deviations of the ticks' advantages. Raise it for longer options.
+        ent_coef: the weight of the entropy of the options' actions and endings.
+        anchor: the weight of a divergence from the options as they were at the start.
+        gae_lambda: λ of generalised advantage estimation, which applies once a tick.
+        n_epochs: how many times an update goes through the round.
+        batch_size: about how many ticks a minibatch has.
+    """
+
+    learning_rate: float = 1e-3
+    critic_learning_rate: float = 3e-3
+    switch_cost: float = 0.05
+    ent_coef: float = 0.01
+    anchor: float = 0.0
+    gae_lambda: float = 0.9
+    n_epochs: int = 4
+    batch_size: int = 256
+
+
+@dataclass(kw_only=True)
 class RewardSettings:
     """What is added to the discriminator's reward in training.
 

@@ -1,4 +1,4 @@
-"""Options that are found in demonstrations. Only `fit_latent` needs torch."""
+"""Options that are found in demonstrations. Only finding and training latent ones needs torch."""
 
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from planners.learned.vocabulary import Vocabulary, fit_vocabulary
 __all__ = [
     "LatentOptions",
     "ManoeuvrePlanner",
+    "OptionCritic",
     "Segments",
     "ShieldedOptions",
     "Vocabulary",
@@ -22,9 +23,12 @@ __all__ = [
     "load_options",
     "save_options",
     "segment",
+    "untrained_latent",
 ]
 
 if TYPE_CHECKING:
-    from planners.learned.latent_fitting import fit_latent
+    from planners.learned.latent_fitting import fit_latent, untrained_latent
+    from planners.learned.option_critic import OptionCritic
 else:
-    __getattr__ = lazy_exports(__name__, {"fit_latent": "latent_fitting"})
+    _FITTING = dict.fromkeys(("fit_latent", "untrained_latent"), "latent_fitting")
+    __getattr__ = lazy_exports(__name__, _FITTING | {"OptionCritic": "option_critic"})

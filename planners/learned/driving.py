@@ -45,6 +45,7 @@ def fit_manoeuvres(
         smooth: find ramps. The options then hold jerks in m/s³, and not accelerations.
         seed: that of the clustering.
     """
+    demonstrations.check_has_actions("finding options")
     accels = [one.acts.reshape(len(one), -1)[:, :1] for one in demonstrations.trajectories]
     values = [np.diff(one, axis=0, prepend=0) / TICK_S for one in accels] if smooth else accels
     centres = clustered(values, size, ticks, seed, as_manoeuvres=True)
@@ -115,6 +116,11 @@ class ShieldedOptions:
     def __init__(self, options: LatentOptions, **settings: Any) -> None:
         if not isinstance(options, LatentOptions) or len(options.networks.weights.action_mean) != 1:
             raise InputError("expected LatentOptions whose action is one acceleration")
+        if options.needs_draws:
+            raise InputError(
+                "the shield changes the actions that options draw, so they cannot learn behind "
+                "it; turn it off, planner.shield=null, or keep the options as they were found"
+            )
         settings["changes_mps2" if settings.get("smooth") else "targets_mps"] = [0.0]
         self._options, self._speeds = options, VelocityPlanner(ticks=RATED_TICKS, **settings)
         self.option_names = [*options.option_names, "evade"]

@@ -19,7 +19,12 @@ from planners.learned.latent import LatentOptions
 from planners.learned.networks import Weights
 from planners.learned.vocabulary import Vocabulary
 
-FORMAT = Format("learned options")
+
+def _options_1_to_2(arrays: dict[str, Array]) -> dict[str, Array]:
+    return arrays if "sequences" in arrays else arrays | {"is_sampled": np.array(False)}
+
+
+FORMAT = Format("learned options", (_options_1_to_2,))
 _DAMAGE = (OSError, EOFError, LookupError, TypeError, ValueError, NotImplementedError)
 
 LearnedOptions = Vocabulary | LatentOptions

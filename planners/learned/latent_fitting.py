@@ -36,21 +36,22 @@ from hrl.protocols import Array
 from hrl.runtime.checks import check_count, check_range
 from hrl.settings import takes
 from hrl.settings.planners import LatentSettings
-from hrl.transitions import Trajectory
+from hrl.transitions import Trajectory, some_episodes
+from planners.learned.collapse import one_does_all
 from planners.learned.latent import LatentOptions
-from planners.learned.networks import Networks, Weights, flat_features, layer_sizes
+from planners.learned.networks import TRAINED, Networks, Weights, flat_features, layer_sizes
 from planners.learned.posterior import Posterior, posterior
 from planners.learned.segments import segment
 
-_TRAINED = ("hidden", "hidden_bias", "head", "head_bias", "start", "start_bias", "log_std")
 _STEPS, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 20, 256, 0.02, 0.05  # of an M step
 _TICKS_PER_PASS = 5000  # an E step takes random episodes with about so many
 _JUDGED_TICKS = 50_000  # on which the fits are compared
 _FIRST_TICKS = 5  # the first labels change after so many
+_FIRST_LEANING = 0.5  # of an untrained option to some actions, so that the options differ
 _LEAST_LOG_STD = -2.0  # or an option would fit a standstill with no end of likelihood
 _LENIENCE = 0.1  # is added to each action's chance, of which the best option's counts as 1
 _MOST_BONUS, _BONUS_STEP = 2.0, 0.5
-_LEAST_UNITS, _NEARLY = 2, 0.25
+_LEAST_UNITS = 2
 _SPARE_LENGTH = 1.5  # of the 99th percentile of an option's lengths
 
 
@@ -75,6 +76,7 @@ def fit_latent(
     given = LatentSettings(size=size, **settings)
     for name in "size", "hidden", "iterations", "restarts", "max_ticks":
         check_count(name, getattr(given, name))
+    demonstrations.check_has_actions("finding options")
     check_range("switch_cost", given.switch_cost, 0, 20)
     check_range("least_share", given.least_share, 0, 1)
     spaces = demonstrations.observation_space, demonstrations.action_space
@@ -87,7 +89,7 @@ def fit_latent(
     if given.keep_actions and not isinstance(spaces[1], gym.spaces.Discrete):
         raise InputError(f"keep_actions needs Discrete actions, got {spaces[1]}")
     rng, fits, hidden = np.random.default_rng(seed), list[Networks](), given.hidden
-    judged = _some(episodes, _JUDGED_TICKS, rng)
+    judged = some_episodes(episodes, _JUDGED_TICKS, rng)
     while len(fits) < given.restarts:
         with one_thread(), threadpool_limits(1):  # the products are too small to share
             fit = _Fit(spaces, _first_weights(demonstrations, 2 * size, hidden, rng), rng)
@@ -105,6 +107,32 @@ def fit_latent(
     kept = np.arange(spaces[1].n) + spaces[1].start if given.keep_actions else best.weights.actions  # type: ignore[attr-defined]
     limits = _longest(unlimited, judged).clip(1, given.max_ticks)
     return LatentOptions(*spaces, best.weights._replace(longest=limits, actions=kept))
+
+
+@takes(LatentSettings)
+def untrained_latent(
+    episodes: Demonstrations, size: int = LatentSettings.size, *, seed: int = 0, **settings: Any
+) -> LatentOptions:
+    """Make options that act at random, for `OptionCritic` to train from nothing.
+
+    Args:
+        episodes: any, such as those of a random policy. They set the scale of the observations
+            and of continuous actions.
+        seed: that of the weights.
+        **settings: `hidden` and `max_ticks` of `LatentSettings`. The others are for fitting.
+    """
+    given, rng = LatentSettings(size=size, **settings), np.random.default_rng(seed)
+    for name in "size", "hidden", "max_ticks":
+        check_count(name, getattr(given, name))
+    spaces = episodes.observation_space, episodes.action_space
+    weights = _first_weights(episodes, size, given.hidden, rng)
+    weights.scale[weights.scale == 0] = 1.0  # it may yet vary
+    if isinstance(spaces[0], gym.spaces.Discrete):
+        weights.mean[:], weights.scale[:] = 0.0, math.sqrt(len(weights.scale))
+    weights.head_bias[..., -1] = -math.log(_FIRST_TICKS - 1)
+    weights.head_bias[..., :-1] = rng.normal(0, _FIRST_LEANING, weights.head_bias[..., :-1].shape)
+    longest = np.full(size, given.max_ticks)
+    return LatentOptions(*spaces, weights._replace(longest=longest)).sampled()
 
 
 class _Fit:
@@ -126,7 +154,7 @@ class _Fit:
         least_share: float,
     ) -> None:
         for done in range(iterations):
-            some = _some(episodes, _TICKS_PER_PASS, self._rng)
+            some = some_episodes(episodes, _TICKS_PER_PASS, self._rng)
             settled = np.clip(3 * (done + 1) / iterations - 1, 0, 1)
             while len(self._bonus) > size + round(size * (1 - settled)):
                 self._drop_one(some)
@@ -137,7 +165,10 @@ class _Fit:
                 labels = _random_labels(sum(map(len, some)), count, self._rng)
             self._learn(some, labels, least_share, 1 - done / iterations)
         for left in np.linspace(1, 0, 2 * iterations // 3, endpoint=False):
-            some, lenience = _some(episodes, _TICKS_PER_PASS, self._rng), max(1.5 * left - 0.5, 0)
+            some, lenience = (
+                some_episodes(episodes, _TICKS_PER_PASS, self._rng),
+                max(1.5 * left - 0.5, 0),
+            )
             labels = _expect(self.options, some, switch_cost, self._bonus, _LENIENCE * lenience)
             self._learn(some, labels, least_share, left)
 
@@ -154,9 +185,9 @@ class _Fit:
     def _go_on_with(self, weights: Weights) -> None:
         self.options = Networks(*self._spaces, weights)
         self._bonus = np.zeros(len(weights.head))
-        own = {name: torch.from_numpy(getattr(weights, name)).requires_grad_() for name in _TRAINED}
-        self._tensors = weights._replace(**own)
-        self._optimizer = torch.optim.AdamW(own.values(), weight_decay=_WEIGHT_DECAY, fused=True)
+        self._tensors = weights.as_tensors()
+        own = [getattr(self._tensors, name).requires_grad_() for name in TRAINED]
+        self._optimizer = torch.optim.AdamW(own, weight_decay=_WEIGHT_DECAY, fused=True)
 
     def _drop_one(self, episodes: Sequence[Trajectory]) -> None:
         weights, numbers = self.options.weights, np.arange(len(self._bonus))
@@ -209,27 +240,13 @@ def _expect(
 
 
 def _one_does_all(options: Networks, episodes: Sequence[Trajectory]) -> bool:
-    """Whether a single option acts nearly as all do together, compared with a constant action."""
-    actions = options.actions(np.concatenate([one.obs[:-1] for one in episodes]))
-    running = _expect(options, episodes).runs.argmax(axis=1)
-    together = actions[running, np.arange(len(running))]
-    if actions.dtype.kind != "f":
-        constant = 1 - np.unique(together, return_counts=True)[1].max() / len(together)
-        return (actions != together).mean(axis=1).min() <= _NEARLY * constant
-    units = options.weights.action_std.reshape(together.shape[1:])
-    alone = (abs(actions - together) / units).reshape(len(actions), -1).mean(axis=1)
-    return alone.min() <= _NEARLY * (abs(together - np.median(together, axis=0)) / units).mean()
+    obs = np.concatenate([one.obs[:-1] for one in episodes])
+    return one_does_all(options, obs, _expect(options, episodes).runs.argmax(axis=1))
 
 
 def _random_labels(ticks: int, options: int, rng: np.random.Generator) -> Posterior:
     runs = rng.dirichlet(np.ones(options), ticks)[np.arange(ticks) // _FIRST_TICKS]
     return Posterior(runs, runs / _FIRST_TICKS, runs / _FIRST_TICKS, 0.0)
-
-
-def _some(episodes: Sequence[Trajectory], ticks: int, rng: np.random.Generator) -> list[Trajectory]:
-    order = rng.permutation(len(episodes))
-    enough = np.searchsorted(np.cumsum([len(episodes[index]) for index in order]), ticks)
-    return [episodes[index] for index in order[: enough + 1]]
 
 
 def _first_weights(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax, ndtri, softmax
 
 from hrl.errors import InputError
 from hrl.protocols import Array
@@ -18,6 +18,7 @@ from planners.learned.posterior import Chain
 # An option ends where its chance to is at least this. One half would be too much: where the expert
 # takes the same skill twice in a row, the fit may see no ending.
 STOP_CHANCE = 0.25
+TRAINED = ("hidden", "hidden_bias", "head", "head_bias", "start", "start_bias", "log_std")
 _CLIP = 10.0  # in standard deviations
 _LEAST = 1e-12  # of any factor, so that some labelling always has a weight
 
@@ -40,6 +41,7 @@ class Weights(NamedTuple):
         action_std: `(outputs,)`.
         longest: `(options,)` the ticks after which each ends in any case.
         actions: the discrete actions that are options of one tick, after the learned ones.
+        is_sampled: whether the options draw their actions and their endings.
     """
 
     mean: Any
@@ -55,12 +57,19 @@ class Weights(NamedTuple):
     action_std: Any
     longest: Any
     actions: Any
+    is_sampled: Any = np.False_
 
     def take(self, options: Array) -> "Weights":
         """The weights of some of the learned options."""
         names = "hidden", "hidden_bias", "head", "head_bias", "start_bias", "log_std", "longest"
         own = {name: getattr(self, name)[options] for name in names}
         return self._replace(**own, start=self.start.take(options, axis=1))
+
+    def as_tensors(self) -> "Weights":
+        """The weights with tensors in place of those that are `TRAINED`, on the same memory."""
+        import torch  # running the options needs none
+
+        return self._replace(**{name: torch.from_numpy(getattr(self, name)) for name in TRAINED})
 
     def outputs(self, features: Any) -> Any:
         """`(options, rows, outputs + 1)` from `(rows, features)`, as arrays or as tensors."""
@@ -83,17 +92,24 @@ class Networks:
             )
         self.weights = weights
 
-    def actions(self, obs: Array) -> Array:
+    def actions(self, obs: Array, draws: Array | None = None) -> Array:
         """What each option would do.
 
         Args:
             obs: `(rows, ...)` observations.
+            draws: `(rows, outputs)` from 0 to 1, to draw actions and not take the likeliest.
 
         Returns:
             `(options, rows, ...)` actions.
         """
         weights, space = self.weights, self._actions
         outputs = weights.outputs(self.features(obs))[..., :-1]
+        if draws is not None:
+            draws = draws.clip(_LEAST, 1 - _LEAST)
+            if isinstance(space, gym.spaces.Discrete):  # the Gumbel-max trick
+                outputs = outputs - np.log(-np.log(draws))
+            else:
+                outputs = outputs + np.exp(weights.log_std) * ndtri(draws)
         if isinstance(space, gym.spaces.Discrete):
             single = np.repeat(weights.actions[:, None], len(obs), axis=1)
             return np.vstack([outputs.argmax(axis=2) + space.start, single])
@@ -112,6 +128,12 @@ class Networks:
             return actions - self._actions.start
         centred = actions.reshape(len(actions), -1) - self.weights.action_mean
         return (centred / self.weights.action_std).astype(np.float32)
+
+    @property
+    def bounds(self) -> Array:
+        """`(2, outputs)` the `targets` of the lowest and the highest continuous action."""
+        assert isinstance(self._actions, gym.spaces.Box)
+        return self.targets(np.stack([self._actions.low, self._actions.high]))
 
     def chain(self, trajectories: Sequence[Trajectory]) -> tuple[Chain, float]:
         """The factors for labelling episodes, and the logarithm of what `fit` was divided by.
@@ -137,9 +159,9 @@ class Networks:
         fit = np.exp(log_fit - most).T
         return Chain(fit.clip(_LEAST), start.clip(_LEAST), stop, stay), float(most.sum())
 
-    def ends(self, obs: Array) -> Array:
-        """`(options, rows)` whether each learned option ends on reaching each of `obs`."""
-        return expit(self.weights.outputs(self.features(obs))[..., -1]) >= STOP_CHANCE
+    def end_chances(self, obs: Array) -> Array:
+        """`(options, rows)` each learned option's chance to end on reaching each of `obs`."""
+        return expit(self.weights.outputs(self.features(obs))[..., -1])
 
 
 def flat_features(space: gym.Space[Any], obs: Array) -> Array:

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from hrl.protocols import Array, LabellingPlanner
 from hrl.runtime.arrays import decision_ticks
+from hrl.spaces import option_numbers
 from hrl.transitions import Trajectory
 
 
@@ -34,7 +35,7 @@ def segment(planner: LabellingPlanner, trajectory: Trajectory) -> Segments:
     """
     options, durations = planner.label(trajectory)
     starts = decision_ticks(durations)
-    return Segments(starts, options[starts], durations[starts])
+    return Segments(starts, option_numbers(options)[starts], durations[starts])
 
 
 def boundary_f1(found: Sequence[Array], known: Sequence[Array], tolerance: int = 1) -> float | None:

@@ -70,6 +70,7 @@ def fit_vocabulary(
     Raises:
         InputError: if the actions are partly continuous, or `size` is too small for them.
     """
+    demonstrations.check_has_actions("finding options")
     space, actions = demonstrations.action_space, [one.acts for one in demonstrations.trajectories]
     if isinstance(space, OneHot) or not np.any(continuous_entries(space)):
         return Vocabulary(space, _merged(actions, size, max(checked_lengths(size, ticks))))

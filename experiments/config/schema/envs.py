@@ -42,6 +42,8 @@ class GymSettings(EpisodesSettings):
     Args:
         id: a registered Gymnasium id, or `module:Class`.
         kwargs: arguments for the env's constructor.
+        first_kwargs: arguments that replace those during the first rounds of a training.
+        first_rounds: how many rounds those are. The checkpoint that is kept is a later one.
         max_len: the most items in an observed `Sequence`: one number, or one for each path.
         info_means: further metrics by name, each the mean of a key of the episodes' last `info`.
         use_masks: keep to the env's mask of actions, if it states one. Runs of release 1 do not.
@@ -49,6 +51,8 @@ class GymSettings(EpisodesSettings):
 
     id: str
     kwargs: Mapping[str, Any] = field(default_factory=dict)
+    first_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    first_rounds: int = 0
     max_len: int | Mapping[str, int] | None = None
     info_means: Mapping[str, str] = field(default_factory=dict)
     use_masks: bool = True

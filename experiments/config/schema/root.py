@@ -9,7 +9,12 @@ from experiments.config.plain import Keywords, check_mapping, from_plain
 from experiments.config.schema.discriminators import FrozenConfig
 from experiments.config.schema.envs import DataConfig
 from hrl.errors import InputError
-from hrl.settings.training import CloningSettings, ExperienceSettings, RewardSettings
+from hrl.settings.training import (
+    CloningSettings,
+    ExperienceSettings,
+    OptionCriticSettings,
+    RewardSettings,
+)
 
 
 @dataclass(kw_only=True)
@@ -21,6 +26,17 @@ class CloningConfig(CloningSettings):
     """
 
     steps: int = 1500
+
+
+@dataclass(kw_only=True)
+class OptionCriticConfig(OptionCriticSettings):
+    """`option_critic`: latent options that go on learning, on the reward of the training.
+
+    Args:
+        enabled: whether they do. Without demonstrations or `planner.from`, they begin at random.
+    """
+
+    enabled: bool = False
 
 
 @dataclass(kw_only=True)
@@ -160,6 +176,7 @@ class Config:
         learner: the reinforcement learning algorithm.
         discriminator: the learned reward.
         cloning: behavioural cloning before the adversarial rounds.
+        option_critic: latent options that go on learning.
         reward: what is added to the discriminator's reward.
         train: the adversarial rounds.
         bench: the settings of `hrl bench`.
@@ -180,6 +197,7 @@ class Config:
         demos: demonstrations to use in place of the env's expert: a folder, a Minari data set's
             folder, or an `.npz` file.
         demo_stride: keep only every so many ticks of the demonstrations.
+        demo_actions: false leaves their actions out, to learn from their states alone.
         clip_demos: clip their actions to the action space. Those of a single file always are.
         strict_demos: refuse stored ones with JPEG images, or whose endings are in doubt.
         run: the folder of a stored run to use. Its settings become the defaults.
@@ -216,6 +234,7 @@ class Config:
     learner: Component
     discriminator: Component | FrozenConfig
     cloning: CloningConfig = field(default_factory=CloningConfig)
+    option_critic: OptionCriticConfig = field(default_factory=OptionCriticConfig)
     reward: RewardSettings = field(default_factory=RewardSettings)
     train: TrainConfig = field(default_factory=TrainConfig)
     bench: BenchConfig = field(default_factory=BenchConfig)
@@ -233,6 +252,7 @@ class Config:
     report: bool = True
     demos: str | None = None
     demo_stride: int = 1
+    demo_actions: bool = True
     clip_demos: bool = True
     strict_demos: bool = True
     run: str | None = None

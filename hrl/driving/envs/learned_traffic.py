@@ -29,6 +29,7 @@ from hrl.errors import InputError, errors_about
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import Array, Situation
 from hrl.runtime.compiling import kernel
+from hrl.runtime.seeds import hashed_uniform
 from hrl.settings.driving import REPLAYS, DrivingSettings
 
 
@@ -182,7 +183,7 @@ class LearnedTraffic:
         obs, (mask, _) = host._observe(snapshot), self._planner.masks(snapshot, len(rows))
         if hasattr(policy, "probabilities"):
             keys = self._keys[rows // host.simulator.seats]
-            drawn = _uniform(keys, host._ledger.held["track_id"][rows], ticks)
+            drawn = hashed_uniform(keys, host._ledger.held["track_id"][rows], ticks)
             sums = policy.probabilities(obs, mask).cumsum(axis=1, dtype=float)
             choices = (sums > (drawn * sums[:, -1])[:, None]).argmax(axis=1)
         else:
@@ -193,16 +194,6 @@ class LearnedTraffic:
         own = self._simulator
         egos = own.replay, own.state, SpatialIndex.empty(own.vehicles)
         _mirror(self._host._world, *egos, scenes, self._first_lane_point, moves)
-
-
-def _uniform(*parts: Array) -> Array:
-    """Numbers from 0 up to 1 that look unrelated, by SplitMix64 (Steele, Lea and Flood, 2014)."""
-    state = np.zeros(len(parts[0]), np.uint64)
-    for part in parts:
-        state += part.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-        for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
-            state = (state ^ state >> np.uint64(shift)) * np.uint64(factor)
-    return (state >> np.uint64(11)) / 2.0**53
 
 
 @kernel

@@ -13,7 +13,7 @@ from hrl.errors import InputError
 from hrl.options import OptionsWrapper
 from hrl.options.batches.env_access import get_attribute
 from hrl.options.decision_feed import DecisionFeed
-from hrl.spaces import has_mask
+from hrl.spaces import Choices, has_mask
 
 
 class _AddedMonitor(Monitor[Any, Any]):
@@ -82,7 +82,8 @@ def _make(env_id: str, verbose: int) -> GymEnv:
 def _check_mask_fits(observations: Any, actions: gym.Space[Any]) -> None:
     (options,) = observations["mask"].shape
     discrete = isinstance(actions, gym.spaces.Discrete)
-    if actions != gym.spaces.Discrete(options) if discrete else options != 1:
+    expected = actions.n if isinstance(actions, Choices) else 1
+    if actions != gym.spaces.Discrete(options) if discrete else options != expected:
         raise InputError(
             f"a wrapper outside the options layer changes the actions to {actions}, which the mask "
             f"of {options} does not fit; put it around the low-level env instead"

@@ -17,7 +17,7 @@ from hrl.errors import InputError
 from hrl.options import DecisionBuffer
 from hrl.runtime.formats import Format
 from hrl.runtime.state import capture, revive
-from hrl.spaces import OneHot, SetBox
+from hrl.spaces import Choices, OneHot, SetBox
 from hrl.trees import Repeated, TreeBox
 from hrl.trees.layout import Fields, Items, Leaf
 from hrl.trees.repeated import _Stacked
@@ -33,6 +33,7 @@ _CLASSES: dict[str, type] = {
     "stacked": _Stacked,
     "set_box": SetBox,
     "one_hot": OneHot,
+    "choices": Choices,
 }
 STORED_NAMES = {kind: name for name, kind in _CLASSES.items()}
 
@@ -43,6 +44,7 @@ _ARGUMENTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
     _Stacked: lambda items: (items.space, items.max_len),
     SetBox: lambda box: (box.features, box.item_features, box.max_items, float(box.high[0])),
     OneHot: lambda box: (box.shape[0],),
+    Choices: lambda box: (box.parameters,),
     DecisionBuffer: lambda buffer: (
         {"capacity": buffer.capacity, "state": capture(buffer)},
         REPLAY_BUFFER_FORMAT.version,
