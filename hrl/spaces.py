@@ -103,7 +103,7 @@ class Choices(gym.spaces.Box):
         self.owners = np.repeat(list(boxes), [one.low.size for one in boxes.values()])
         low = np.concatenate([[0], *(one.low.ravel() for one in boxes.values())])
         high = np.concatenate([[self.n - 1], *(one.high.ravel() for one in boxes.values())])
-        super().__init__(low.astype(np.float32), high.astype(np.float32))
+        super().__init__(low.astype(np.float32), high.astype(np.float32), dtype=np.float32)
 
     def choice(self, option: int, parameter: Any = None) -> Array:
         """Make a choice.
@@ -136,7 +136,7 @@ class Choices(gym.spaces.Box):
             mask: which options may be drawn, as for a `Discrete` space.
             probability: their chances, likewise.
         """
-        numbers = gym.spaces.Discrete(self.n, seed=self.np_random)  # type: ignore[arg-type]
+        numbers = gym.spaces.Discrete(self.n, seed=self.np_random)
         choice = super().sample()
         choice[0] = numbers.sample(mask, probability)
         return choice

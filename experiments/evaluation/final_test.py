@@ -74,8 +74,8 @@ def run_test(
         assert isinstance(agent.planner, LabellingPlanner)
         cuts = Cuts.of(task, agent.planner, test)
         test.metrics.update(cuts.metrics())
-    if isinstance(options := agent.planner, LatentOptions) and options.needs_draws:
-        use = OptionUse.of(options, [one.decisions for one in test.episodes])
+    if isinstance(agent.planner, LatentOptions) and agent.planner.needs_draws:
+        use = OptionUse.of(agent.planner, [one.decisions for one in test.episodes])
         test.metrics.update(option_ticks_mean=use.ticks, option_share_most=use.most_share)
         collapses = use.collapses
     domain = domain_report(task, agent, test)

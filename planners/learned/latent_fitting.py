@@ -185,7 +185,7 @@ class _Fit:
     def _go_on_with(self, weights: Weights) -> None:
         self.options = Networks(*self._spaces, weights)
         self._bonus = np.zeros(len(weights.head))
-        self._tensors = weights.as_tensors()
+        self._tensors = as_tensors(weights)
         own = [getattr(self._tensors, name).requires_grad_() for name in TRAINED]
         self._optimizer = torch.optim.AdamW(own, weight_decay=_WEIGHT_DECAY, fused=True)
 
@@ -224,6 +224,11 @@ class _Fit:
         ending = binary_cross_entropy_with_logits(stop, stops, reduction="none") * end_is_known
         beginning = -(now @ weights.start + weights.start_bias).log_softmax(dim=1).T
         return (runs * (misfit + ending) + begins * beginning).sum() / len(now)
+
+
+def as_tensors(weights: Weights) -> Weights:
+    """The weights with tensors in place of those that are `TRAINED`, on the same memory."""
+    return weights._replace(**{name: torch.from_numpy(getattr(weights, name)) for name in TRAINED})
 
 
 def _expect(

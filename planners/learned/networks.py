@@ -65,12 +65,6 @@ class Weights(NamedTuple):
         own = {name: getattr(self, name)[options] for name in names}
         return self._replace(**own, start=self.start.take(options, axis=1))
 
-    def as_tensors(self) -> "Weights":
-        """The weights with tensors in place of those that are `TRAINED`, on the same memory."""
-        import torch  # running the options needs none
-
-        return self._replace(**{name: torch.from_numpy(getattr(self, name)) for name in TRAINED})
-
     def outputs(self, features: Any) -> Any:
         """`(options, rows, outputs + 1)` from `(rows, features)`, as arrays or as tensors."""
         units = (features @ self.hidden + self.hidden_bias).clip(0, None)

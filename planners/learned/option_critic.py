@@ -25,6 +25,7 @@ from hrl.settings import takes
 from hrl.settings.training import OptionCriticSettings
 from hrl.transitions import Decisions
 from planners.learned.latent import LatentOptions
+from planners.learned.latent_fitting import as_tensors
 from planners.learned.networks import TRAINED, Weights
 
 _CLIP, _MOST_LOG_RATIO, _MOST_NORM = 0.2, 20.0, 0.5
@@ -134,7 +135,7 @@ class OptionCritic:
             )
         self.options, self._learner = options, learner
         self._first, weights = copy.deepcopy(options), options.networks.weights
-        self._weights, self._rng = weights.as_tensors(), np.random.default_rng(learner.seed)
+        self._weights, self._rng = as_tensors(weights), np.random.default_rng(learner.seed)
         self._critic = _Critic(len(weights.mean), len(options.option_names), learner.seed)
         own = [getattr(self._weights, name).requires_grad_() for name in TRAINED]
         groups: Any = [
@@ -239,7 +240,7 @@ class OptionCritic:
             "value_loss": (_pick(self._critic(ticks.now), option) - ticks.target).square(),
         }
         if given.anchor:
-            first = self._first.networks.weights.as_tensors()
+            first = as_tensors(self._first.networks.weights)
             was, ends = _outputs(first, ticks.now, ticks.then, option)
             if is_discrete:
                 drift = _cross_entropy(was, outputs)

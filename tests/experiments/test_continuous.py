@@ -61,7 +61,9 @@ def test_it_learns_from_fifty_ticks(hrl, capsys):
     assert json.loads(Path("out/run.json").read_text())["data"]["demos"][0]["file"] == "line.npz"
 
 
-@pytest.mark.parametrize(("more", "finishes"), [("", True), ("discriminator.absorbing_ticks=0", False)])
+@pytest.mark.parametrize(
+    ("more", "finishes"), [("", True), ("discriminator.absorbing_ticks=0", False)]
+)
 def test_it_finishes_where_the_expert_does(hrl, more, finishes):
     task = "env.id=tests.toys:Rail env.expert={_target_:tests.toys.RailExpert} env.max_ticks=20"
     found = hrl(f"train {SMALL} {task} train.rounds=30 env.test_episodes=20 {more}")["success_rate"]
