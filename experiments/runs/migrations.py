@@ -22,6 +22,10 @@ _MAY_BE_SMOOTH = (
     *("planners.learned.fit_vocabulary", "planners.learned.fit_latent"),
 )
 _CHANGES = [0.0, 0.07, 0.15, 0.26, 0.42, 0.65, 1.0, 1.6]  # unused while a planner is not smooth
+_NO_OPTION_CRITIC = {
+    **{"enabled": False, "learning_rate": 1e-3, "critic_learning_rate": 3e-3, "switch_cost": 0.05},
+    **{"ent_coef": 0.01, "anchor": 0.0, "gae_lambda": 0.9, "n_epochs": 4, "batch_size": 256},
+}
 _TAKE_ALL_THEIR_KEYS = (*_MAY_BE_SMOOTH, "planners.Shield", "experiments.tasks.GymTask")
 # By an experiment that a run of 1.1 may have recorded, the one that has taken its place.
 _SUCCESSORS = {
@@ -109,12 +113,12 @@ def _run_6_to_7(run: Document) -> Document:
     config = {"strict_demos": False, "samples": None, "smooth": False} | copy.deepcopy(
         run["config"]
     )
-    config = {"option_critic": {"enabled": False}, "demo_actions": True} | config
+    config = {"option_critic": dict(_NO_OPTION_CRITIC), "demo_actions": True} | config
     if config.get("env", {}).get("_target_") == _ATARI:
         config["env"].setdefault("select_by_return", False)
     if {"id", "info_means"} <= (env := config.get("env", {})).keys():
-        env.setdefault("use_masks", False)
-        _make_optional(env, "use_masks")
+        env.update({"use_masks": False, "first_kwargs": {}, "first_rounds": 0} | env)
+        _make_optional(env, "use_masks first_kwargs first_rounds")
     if "data" in config:
         kept = {"parked_egos": True, "strict": False, "whole_tracks": True, "lights": False}
         files = [one["file"] for part in (run["header"].get("data") or {}).values() for one in part]

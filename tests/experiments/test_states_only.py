@@ -82,8 +82,3 @@ def test_gail_learns_from_states_which_way_the_expert_goes():
         np.float32([[1, 3]] * 2), np.zeros((2, 1)), np.float32([[2, 3], [0, 3]]), [0, 0]
     )
     assert on > back + 2
-
-
-def test_a_stride_keeps_how_an_episode_ends():
-    whole = Demonstrations([Trajectory(np.zeros((9, 2)), np.zeros((8, 1)), True)], *SPACES)
-    assert whole.every(5).transitions.dones.tolist() == [False, False, True]

@@ -293,7 +293,7 @@ def test_actions_beyond_the_space_are_clipped_with_a_warning(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"actions": None}, r"expected observations and actions, or obs and acts, got \['next"),
+        ({"observations": None}, r"expected observations and actions, or obs and acts, got \['act"),
         ({"obs": np.zeros((3, 2))}, "both obs and observations"),
         ({"actions": np.zeros((2, 1))}, r"a row for each tick .* actions \(2, 1\)"),
         ({"actions": np.zeros((3, 2))}, r"actions to have shape \(1,\)"),
@@ -317,13 +317,13 @@ def test_a_file_that_is_no_npz_is_refused(tmp_path):
         Demonstrations.load(tmp_path / "demos.npz", *SPACES)
 
 
-def test_a_stride_keeps_whole_ticks_from_the_start_of_each_episode(tmp_path):
+def test_a_stride_keeps_whole_ticks_from_the_start_of_each_episode_and_its_end(tmp_path):
     whole = Demonstrations(episodes([(4, True), (5, True)]), *SPACES)
     assert len(whole.transitions.obs) == 9
     obs, _, next_obs, dones = whole.every(3).transitions
-    assert obs.tolist() == [[0, 0], [0, 3], [1, 0], [1, 3]]
-    assert next_obs.tolist() == [[0, 1], [0, 4], [1, 1], [1, 4]]
-    assert dones.tolist() == [False, True, False, False]
+    assert obs.tolist() == [[0, 0], [0, 3], [1, 0], [1, 3], [1, 4]]
+    assert next_obs.tolist() == [[0, 1], [0, 4], [1, 1], [1, 4], [1, 5]]
+    assert dones.tolist() == [False, True, False, False, True]
     with pytest.raises(InputError, match="which a stride has dropped"):
         whole.every(3).decisions(planner=object())
     whole.every(3).save(tmp_path)
