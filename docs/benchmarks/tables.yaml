@@ -163,6 +163,17 @@ rooms_transfer:
         planner=flat learner.n_steps=16 learner.n_epochs=4 learner.ent_coef=0.03 learner.gamma=0.99
         learner.gae_lambda=0.95 train.rounds=200 train.validate_every=4
 
+rooms_learning:
+  page: tasks/learned-options.md
+  overrides: experiment=rooms_transfer
+  columns: [kiloticks_to_solve, success_rate]
+  rows:
+    - name: "**options that go on learning**"
+      overrides: option_critic.enabled=true
+      options_of: experiment=rooms
+      seeds: &five [0, 1, 2, 3, 4]
+    - {name: frozen options, options_of: experiment=rooms, seeds: *five}
+
 continuous:
   page: tasks/continuous.md
   folder: experts
