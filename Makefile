@@ -61,7 +61,7 @@ $(MAIN)/.installed: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
 	touch $@
 
 $(MAIN)/.installed-dev: pyproject.toml setup.py constraints.txt | $(MAIN)/bin/python
-	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,export,highway,joblib,minari,minigrid,mlflow,mujoco,multiagent,oracles,search,submitit,wandb,waymo]'
+	$(MAIN)/bin/python -m pip install -q -c constraints.txt -e '.[test,browser,lint,docs,atari,bench,export,highway,joblib,minari,minigrid,mlflow,mujoco,multiagent,ogbench,oracles,search,submitit,wandb,waymo]'
 	touch $@ $(MAIN)/.installed
 
 # Most of the second environment. It builds nothing here, so it may run beside the main install.

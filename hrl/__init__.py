@@ -31,6 +31,7 @@ else:
 
 
 gymnasium.register("hrl/Atari-v0", entry_point="hrl.atari:make_atari")
+gymnasium.register("hrl/Cubes-v0", entry_point="hrl.toys.cubes:Cubes", max_episode_steps=500)
 gymnasium.register("hrl/Doors-v0", entry_point="hrl.toys.doors:Doors", max_episode_steps=30)
 gymnasium.register("hrl/Driving-v0", entry_point="hrl.driving:DrivingEnv")
 gymnasium.register(

@@ -3,6 +3,7 @@
 from hrl.driving.safety.assumptions import Guarantee
 from hrl.policies.random import RandomOptions, RandomPolicy
 from planners.closed_loop import ClosedLoopOptions
+from planners.cubes_expert import CubesExpert
 from planners.driving.rule_drivers import Cruise, Idm, ShieldedCruise
 from planners.driving.shields.constant_speed import Shield
 from planners.driving.shields.foresight import Foresight
@@ -23,6 +24,7 @@ __all__ = [
     "ClosedLoopOptions",
     "Conflict",
     "Cruise",
+    "CubesExpert",
     "DoorsExpert",
     "Foresight",
     "Guarantee",

@@ -20,7 +20,8 @@ OWN_TARGETS = {
         "TrafficTask",
         "hrl.driving": "Observer",
         "hrl.learners": "OptionsDQN OptionsPPO OptionsSAC",
-        "planners": "ActionRepeat ActionSequences Cruise DoorsExpert Foresight Guarantee Idm "
+        "planners": "ActionRepeat ActionSequences Cruise CubesExpert DoorsExpert Foresight "
+        "Guarantee Idm "
         "LaneFollower LanePlanner MountainCarExpert RandomOptions RandomPolicy RoomsExpert Shield "
         "ShieldedCruise TrafficPlanner TwoGoalsExpert UnlockExpert VelocityPlanner",
         "planners.atari": "FreewayExpert Hold LookAhead MacroActions PongExpert",

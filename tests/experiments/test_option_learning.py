@@ -124,3 +124,13 @@ def test_four_rooms_is_that_of_the_paper():
         seen.append(env.step(0)[0])
     shares = {cell: seen.count(cell) / 9000 for cell in set(seen)}
     assert shares == pytest.approx({1: 3 / 4, 10: 1 / 12, 12: 1 / 12, 21: 1 / 12}, abs=0.015)
+
+
+def test_ogbenchs_oracle_brings_both_cubes_to_their_goals():
+    pytest.importorskip("ogbench")
+    from planners import CubesExpert
+
+    (episode,) = rollout(gym.make("hrl/Cubes-v0", tasks=[5]), CubesExpert(), seed=0)
+    offsets = episode.trajectory.obs[[0, -1], 7:].reshape(2, 2, -1)[..., 3:6]
+    assert (np.linalg.norm(offsets, axis=2) < 0.04).tolist() == [[False] * 2, [True] * 2]
+    assert episode.trajectory.terminal

@@ -1,0 +1,19 @@
+# @package _global_
+# A robot arm moves two cubes, with options from 20 episodes of OGBench's oracle.
+defaults:
+  - gym
+  - override /planner: latent
+
+env:
+  id: hrl/Cubes-v0
+  expert:
+    _target_: planners.CubesExpert
+  max_ticks: 500
+  num_envs: 8
+  demo_episodes: 20
+  val_episodes: 8
+  test_episodes: 50
+cloning:
+  steps: 1500
+train:
+  rounds: 0
