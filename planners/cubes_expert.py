@@ -24,18 +24,19 @@ class CubesExpert:
 
 
 def _info(obs: Array) -> dict[str, Any]:
-    place, yaw, cubes = obs[:3], np.arctan2(obs[4], obs[3]), obs[7:].reshape(2, -1)
+    place, yaw, cubes = obs[:3], obs[3], obs[6:].reshape(2, -1)
     first, second = cubes[:: 1 if np.diff(cubes[:, 2] + cubes[:, 5]) > -0.01 else -1]
-    is_left = np.linalg.norm(first[:2]) > _NEAR_M or place[2] > _ABOVE_M
+    holds_second = np.linalg.norm(second[:3]) <= _NEAR_M
+    is_left = np.linalg.norm(first[:2]) > _NEAR_M or place[2] > _ABOVE_M or holds_second
     cube = second if np.linalg.norm(first[3:6]) <= _NEAR_M and is_left else first
     return {
         "proprio/effector_pos": place,
         "proprio/effector_yaw": [yaw],
-        "proprio/gripper_opening": obs[5],
-        "proprio/gripper_contact": obs[6],
+        "proprio/gripper_opening": obs[4],
+        "proprio/gripper_contact": obs[5],
         "privileged/target_block": 0,
         "privileged/block_0_pos": place + cube[:3],
-        "privileged/block_0_yaw": [yaw + np.arctan2(cube[7], cube[6]) / 4],
+        "privileged/block_0_yaw": [yaw + cube[6]],
         "privileged/target_block_pos": place + cube[:3] + cube[3:6],
         "privileged/target_block_yaw": [0.0],
     }

@@ -45,6 +45,7 @@ TINY = {
     **dict.fromkeys(("freeway", "freeway_adversarial", "pong", "pong_adversarial"), _ATARI),
     **dict.fromkeys(("atari", "pong_pixels"), f"{_ATARI} env.size=8"),
     **dict.fromkeys(("rooms", "minigrid"), f"{_GYM} planner.iterations=3 planner.restarts=1"),
+    "cubes": f"{_GYM} planner.size=2 planner.restarts=1",
     "four_rooms": re.sub(r"(discriminator|cloning)\S+ ", "", f"{_GYM} env.first_rounds=0"),
     **dict.fromkeys(
         ("rooms_transfer", "minigrid_transfer"),

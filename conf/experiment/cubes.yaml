@@ -11,9 +11,14 @@ env:
   max_ticks: 500
   num_envs: 8
   demo_episodes: 20
-  val_episodes: 8
-  test_episodes: 50
+  val_episodes: 4
+  test_episodes: 40
+  select_by_return: false  # the env's reward only scores
 cloning:
-  steps: 1500
+  steps: 1000
 train:
   rounds: 0
+tuned:
+  latent:
+    size: 16
+    servo_features: 2

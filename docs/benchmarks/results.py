@@ -9,6 +9,7 @@ import argparse
 import csv
 import hashlib
 import json
+import math
 import os
 import re
 import shutil
@@ -36,6 +37,7 @@ from hrl.errors import InputError
 DOCS = Path(__file__).parents[1]
 _ALWAYS = ("threads=1", "report=false")  # they change no figure but the CPU seconds
 _SOLVED = 0.9  # the validation return with which a sparse task counts as solved
+_RECOVERED_TICKS = 30  # the mean length of the validation episodes, after the goal has moved
 _FINISHED = "finished.json"  # written last: the CPU seconds, and what the job was made with
 
 Figures = Mapping[str, float | None]
@@ -177,16 +179,22 @@ def run(job: Job, out: Path, data: Path) -> Figures:
 def _solving(folder: Path) -> Figures:
     """Whether a training has reached a high validation return, and its thousands of ticks by then.
 
-    One that never did counts with all its ticks, which flatters it.
+    If its env has changed, also those from then until it reaches its goal quickly again. One that
+    never got so far counts with all its ticks, which flatters it.
     """
-    figures: Figures = {}
+    rows: list[dict[str, float]] = []
     with suppress(OSError), (folder / "logs" / "progress.csv").open(newline="") as log:
-        for row in csv.DictReader(log):
-            is_solved = float(row.get("val/return_mean") or "nan") >= _SOLVED
-            ticks = float(row.get("time/total_ticks") or 0)
-            figures = {"solved": float(is_solved), "kiloticks_to_solve": ticks / 1000}
-            if is_solved:
-                break
+        rows = [{key: float(v) for key, v in row.items() if v} for row in csv.DictReader(log)]
+    if not rows:
+        return {}
+    kiloticks = [row.get("time/total_ticks", 0) / 1000 for row in rows]
+    solved = [n for n, row in enumerate(rows) if row.get("val/return_mean", 0) >= _SOLVED]
+    figures = {"solved": float(bool(solved)), "kiloticks_to_solve": kiloticks[[*solved, -1][0]]}
+    config = yaml.safe_load((folder / "config.yaml").read_text("utf-8"))
+    if first := config["env"].get("first_rounds"):
+        later = range(first + 1, len(rows))  # a row's number is its round
+        quick = [n for n in later if rows[n].get("val/ticks_mean", math.inf) <= _RECOVERED_TICKS]
+        figures["kiloticks_to_recover"] = kiloticks[[*quick, -1][0]] - kiloticks[first]
     return figures
 
 

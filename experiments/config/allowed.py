@@ -21,9 +21,9 @@ OWN_TARGETS = {
         "hrl.driving": "Observer",
         "hrl.learners": "OptionsDQN OptionsPPO OptionsSAC",
         "planners": "ActionRepeat ActionSequences Cruise CubesExpert DoorsExpert Foresight "
-        "Guarantee Idm "
-        "LaneFollower LanePlanner MountainCarExpert RandomOptions RandomPolicy RoomsExpert Shield "
-        "ShieldedCruise TrafficPlanner TwoGoalsExpert UnlockExpert VelocityPlanner",
+        "Guarantee Idm LaneFollower LanePlanner MountainCarExpert RandomOptions RandomPolicy "
+        "RoomsExpert Shield ShieldedCruise TrafficPlanner TwoGoalsExpert UnlockExpert "
+        "VelocityPlanner",
         "planners.atari": "FreewayExpert Hold LookAhead MacroActions PongExpert",
         "planners.learned": "fit_latent fit_vocabulary",
     }.items()

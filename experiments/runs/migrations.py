@@ -129,6 +129,8 @@ def _run_6_to_7(run: Document) -> Document:
             config["data"]["map"] = None
         synthetic = {"road": None, "per_minute": 30.0}
         config["data"]["synthetic"] = synthetic | config["data"].get("synthetic", {})
+    if get(config, "planner._target_") == "planners.learned.fit_latent":
+        config["planner"].setdefault("servo_features", 0)
     _parts_of_1_1(config.get("planner") or {}, env.get("observer") or {})
     links = _expert_follows_env(env) | _without_ramps(config.get("planner"), env.get("observer"))
     header = {"links": links, "options_origin": None} | run["header"]

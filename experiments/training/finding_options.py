@@ -36,7 +36,7 @@ def _find(experiment: Experiment, typed_keys: Collection[str]) -> None:
                 "there are no demonstrations to find options in; give planner.from=RUN, or learn "
                 "latent ones from nothing with option_critic.enabled=true"
             )
-        keys = "iterations restarts switch_cost least_share keep_actions"
+        keys = "iterations restarts switch_cost least_share keep_actions servo_features"
         refuse_typed(config, [f"planner.{key}" for key in keys.split()], "no options are fitted")
         episodes = experiment.random_episodes()
         experiment.learned_options = experiment.learned_planner.untrained(episodes, config.seed)

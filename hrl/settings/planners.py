@@ -119,6 +119,10 @@ class LatentSettings:
         least_share: the least share of the ticks for each option, as a part of an equal share.
         max_ticks: no option runs for longer.
         keep_actions: add each discrete action as an option of one tick, for what no expert did.
+        servo_features: if above 0, the options are servos, for precise continuous actions. Each
+            entry of an action is linear in at most so many features, and each option runs only
+            where the experts would run it. `hidden`, `iterations`, `switch_cost` and `least_share`
+            then have no effect.
     """
 
     size: int = 5
@@ -129,3 +133,4 @@ class LatentSettings:
     least_share: float = 0.25
     max_ticks: int = 30
     keep_actions: bool = False
+    servo_features: int = 0

@@ -20,9 +20,9 @@ class Cubes(gym.Env[Array, Array]):
 
     It needs the extra `ogbench`.
 
-    Observation: `(23,)` the gripper's place in m, the cosine and sine of its yaw, how far it is
-    closed, and its contact. Then for each cube: its offset from the gripper, its goal's offset from
-    it, and the cosine and sine of four times its yaw less the gripper's.
+    Observation: `(20,)` the gripper's place in m, its yaw in radians, how far it is closed, and its
+    contact. Then for each cube: its offset from the gripper, its goal's offset from it, and the
+    least turn that lines the gripper up with it.
 
     Action: `(5,)` changes of the gripper's place, yaw and closing, from −1 to 1.
 
@@ -44,7 +44,7 @@ class Cubes(gym.Env[Array, Array]):
             import_extra("ogbench", "ogbench")
             self._env: Any = gym.make("cube-double-v0").unwrapped
         self._tasks = [int(one) for one in tasks]
-        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (23,))
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (20,))
         self.action_space = gym.spaces.Box(-1, 1, (5,))
 
     def reset(
@@ -66,12 +66,11 @@ class Cubes(gym.Env[Array, Array]):
 
     def _observe(self, info: dict[str, Any]) -> Array:
         place, yaw = info["proprio/effector_pos"], info["proprio/effector_yaw"]
-        parts = [place, np.cos(yaw), np.sin(yaw)]
-        parts += [info["proprio/gripper_opening"], info["proprio/gripper_contact"]]
+        parts = [place, yaw, info["proprio/gripper_opening"], info["proprio/gripper_contact"]]
         for number, goal in enumerate(self._goals):
             cube = info[f"privileged/block_{number}_pos"]
-            turn = 4 * (info[f"privileged/block_{number}_yaw"] - yaw)
-            parts += [cube - place, goal - cube, np.cos(turn), np.sin(turn)]
+            turn = (info[f"privileged/block_{number}_yaw"] - yaw + np.pi / 4) % (np.pi / 2)
+            parts += [cube - place, goal - cube, turn - np.pi / 4]
         return np.concatenate(parts, dtype=np.float32)
 
     def close(self) -> None:

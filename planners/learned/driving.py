@@ -121,6 +121,8 @@ class ShieldedOptions:
                 "the shield changes the actions that options draw, so they cannot learn behind "
                 "it; turn it off, planner.shield=null, or keep the options as they were found"
             )
+        if len(options.networks.weights.splits):
+            raise InputError("the shield knows no initiation sets; use planner.servo_features=0")
         settings["changes_mps2" if settings.get("smooth") else "targets_mps"] = [0.0]
         self._options, self._speeds = options, VelocityPlanner(ticks=RATED_TICKS, **settings)
         self.option_names = [*options.option_names, "evade"]

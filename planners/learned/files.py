@@ -21,7 +21,7 @@ from planners.learned.vocabulary import Vocabulary
 
 
 def _options_1_to_2(arrays: dict[str, Array]) -> dict[str, Array]:
-    return arrays if "sequences" in arrays else arrays | {"is_sampled": np.array(False)}
+    return arrays if "sequences" in arrays else Weights._field_defaults | arrays
 
 
 FORMAT = Format("learned options", (_options_1_to_2,))

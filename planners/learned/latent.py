@@ -18,7 +18,8 @@ class LatentOptions:
     """A planner of the options that `fit_latent` has found, or that `load_options` has read.
 
     An option takes its likeliest action at each tick. It ends where it has learned to, or when it
-    has run much longer than it did for the experts. Every option may start anywhere.
+    has run much longer than it did for the experts. If the options have initiation sets, each
+    may start only within its own, and ends on leaving it.
 
     Options that go on learning are `sampled`: they draw their actions, and end with a probability.
 
@@ -70,7 +71,7 @@ class LatentOptions:
             own[:] = state[name]
 
     def feasible(self, snapshot: Observed | Drawn) -> Array:
-        return np.ones((len(snapshot.obs), len(self.option_names)), bool)
+        return self.networks.may_run(snapshot.obs)
 
     def start(self, snapshot: Observed | Drawn, options: Array) -> Array:
         return options

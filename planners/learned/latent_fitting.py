@@ -42,6 +42,7 @@ from planners.learned.latent import LatentOptions
 from planners.learned.networks import TRAINED, Networks, Weights, flat_features, layer_sizes
 from planners.learned.posterior import Posterior, posterior
 from planners.learned.segments import segment
+from planners.learned.servos import fit_servos, with_initiation_sets
 
 _STEPS, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 20, 256, 0.02, 0.05  # of an M step
 _TICKS_PER_PASS = 5000  # an E step takes random episodes with about so many
@@ -76,6 +77,7 @@ def fit_latent(
     given = LatentSettings(size=size, **settings)
     for name in "size", "hidden", "iterations", "restarts", "max_ticks":
         check_count(name, getattr(given, name))
+    check_count("servo_features", given.servo_features, least=0)
     demonstrations.check_has_actions("finding options")
     check_range("switch_cost", given.switch_cost, 0, 20)
     check_range("least_share", given.least_share, 0, 1)
@@ -88,17 +90,13 @@ def fit_latent(
         )
     if given.keep_actions and not isinstance(spaces[1], gym.spaces.Discrete):
         raise InputError(f"keep_actions needs Discrete actions, got {spaces[1]}")
-    rng, fits, hidden = np.random.default_rng(seed), list[Networks](), given.hidden
+    if given.servo_features and isinstance(spaces[1], gym.spaces.Discrete):
+        raise InputError(f"servo_features needs continuous actions, got {spaces[1]}")
+    rng = np.random.default_rng(seed)
     judged = some_episodes(episodes, _JUDGED_TICKS, rng)
-    while len(fits) < given.restarts:
-        with one_thread(), threadpool_limits(1):  # the products are too small to share
-            fit = _Fit(spaces, _first_weights(demonstrations, 2 * size, hidden, rng), rng)
-            fit.run(episodes, size, given.iterations, given.switch_cost, given.least_share)
-        if not fits and size > 1 and hidden > _LEAST_UNITS and _one_does_all(fit.options, judged):
-            hidden = max(hidden // 2, _LEAST_UNITS)
-        else:
-            fits.append(fit.options)
-    best = max(fits, key=lambda fit: _expect(fit, judged, given.switch_cost).log_weight)
+    with one_thread(), threadpool_limits(1):  # the products are too small to share
+        find = _best_servos if given.servo_features else _best_networks
+        best = find(demonstrations, judged, given, rng)
     if size > 1 and _one_does_all(best, judged):
         warnings.warn("one of the options does nearly all that the experts do", stacklevel=2)
     unlimited = LatentOptions(
@@ -107,6 +105,39 @@ def fit_latent(
     kept = np.arange(spaces[1].n) + spaces[1].start if given.keep_actions else best.weights.actions  # type: ignore[attr-defined]
     limits = _longest(unlimited, judged).clip(1, given.max_ticks)
     return LatentOptions(*spaces, best.weights._replace(longest=limits, actions=kept))
+
+
+def _best_networks(
+    shown: Demonstrations,
+    judged: Sequence[Trajectory],
+    given: LatentSettings,
+    rng: np.random.Generator,
+) -> Networks:
+    fits, hidden, size = list[Networks](), given.hidden, given.size
+    spaces = shown.observation_space, shown.action_space
+    while len(fits) < given.restarts:
+        fit = _Fit(spaces, _first_weights(shown, 2 * size, hidden, rng), rng)
+        fit.run(shown.trajectories, size, given.iterations, given.switch_cost, given.least_share)
+        if not fits and size > 1 and hidden > _LEAST_UNITS and _one_does_all(fit.options, judged):
+            hidden = max(hidden // 2, _LEAST_UNITS)
+        else:
+            fits.append(fit.options)
+    return max(fits, key=lambda fit: _expect(fit, judged, given.switch_cost).log_weight)
+
+
+def _best_servos(
+    shown: Demonstrations,
+    judged: Sequence[Trajectory],
+    given: LatentSettings,
+    rng: np.random.Generator,
+) -> Networks:
+    blank = Networks(shown.observation_space, shown.action_space, _first_weights(shown, 1, 1, rng))
+    fits = []
+    for seed in rng.integers(2**31, size=given.restarts).tolist():
+        some = some_episodes(shown.trajectories, _TICKS_PER_PASS, rng)
+        fits.append(fit_servos(blank, some, given.size, given.servo_features, seed))
+    best = max(fits, key=lambda fit: _expect(fit, judged).log_weight)
+    return with_initiation_sets(best, judged, int(rng.integers(2**31)))
 
 
 @takes(LatentSettings)

@@ -13,6 +13,7 @@ from hrl.protocols import Array
 from hrl.spaces import OneHot, is_image
 from hrl.transitions import Trajectory
 from hrl.trees import TreeBox, flat_space
+from planners.learned.initiation import check_forest, voted_for
 from planners.learned.posterior import Chain
 
 # An option ends where its chance to is at least this. One half would be too much: where the expert
@@ -42,6 +43,10 @@ class Weights(NamedTuple):
         longest: `(options,)` the ticks after which each ends in any case.
         actions: the discrete actions that are options of one tick, after the learned ones.
         is_sampled: whether the options draw their actions and their endings.
+        splits: `(trees, nodes, 3)` the input and the two children of each node of a forest that
+            says where each option may run. A leaf's are 0. Without trees, all may run anywhere.
+        thresholds: `(trees, nodes)` the most of that input for the first child.
+        votes: `(trees, nodes, options)`.
     """
 
     mean: Any
@@ -58,9 +63,12 @@ class Weights(NamedTuple):
     longest: Any
     actions: Any
     is_sampled: Any = np.False_
+    splits: Any = np.zeros((0, 0, 3), np.int32)
+    thresholds: Any = np.zeros((0, 0), np.float32)
+    votes: Any = np.zeros((0, 0, 0), np.float32)
 
     def take(self, options: Array) -> "Weights":
-        """The weights of some of the learned options."""
+        """The weights of some of the learned options, which have no forest yet."""
         names = "hidden", "hidden_bias", "head", "head_bias", "start_bias", "log_std", "longest"
         own = {name: getattr(self, name)[options] for name in names}
         return self._replace(**own, start=self.start.take(options, axis=1))
@@ -77,14 +85,27 @@ class Networks:
     def __init__(
         self, observation_space: gym.Space[Any], action_space: gym.Space[Any], weights: Weights
     ) -> None:
-        self._observations, self._actions = flat_space(observation_space), flat_space(action_space)
+        self.observations, self._actions = flat_space(observation_space), flat_space(action_space)
         own = len(weights.mean), len(weights.action_mean)
-        if (given := layer_sizes(self._observations, self._actions)) != own:
+        if (given := layer_sizes(self.observations, self._actions)) != own:
             raise InputError(
                 f"the options are for {own[0]} features and actions of size {own[1]}, "
                 f"but the env has {given[0]} and {given[1]}"
             )
+        check_forest(weights.splits, len(weights.mean))
         self.weights = weights
+
+    def with_weights(self, weights: Weights) -> "Networks":
+        """Other weights in the same spaces."""
+        return Networks(self.observations, self._actions, weights)
+
+    def may_run(self, obs: Array) -> Array:
+        """`(rows, options)` whether each of `obs` is in each option's initiation set."""
+        weights = self.weights
+        if not len(weights.splits):
+            return np.ones((len(obs), len(weights.head) + len(weights.actions)), bool)
+        features = flat_features(self.observations, obs)
+        return voted_for(features, weights.splits, weights.thresholds, weights.votes)
 
     def actions(self, obs: Array, draws: Array | None = None) -> Array:
         """What each option would do.
@@ -113,7 +134,7 @@ class Networks:
 
     def features(self, obs: Array) -> Array:
         """The networks' input, `(rows, features)`, for `obs`, `(rows, ...)`."""
-        centred = flat_features(self._observations, obs) - self.weights.mean
+        centred = flat_features(self.observations, obs) - self.weights.mean
         return (centred * self.weights.scale).clip(-_CLIP, _CLIP)
 
     def targets(self, actions: Array) -> Array:
@@ -155,7 +176,8 @@ class Networks:
 
     def end_chances(self, obs: Array) -> Array:
         """`(options, rows)` each learned option's chance to end on reaching each of `obs`."""
-        return expit(self.weights.outputs(self.features(obs))[..., -1])
+        own = expit(self.weights.outputs(self.features(obs))[..., -1])
+        return np.where(self.may_run(obs).T[: len(own)], own, 1.0)
 
 
 def flat_features(space: gym.Space[Any], obs: Array) -> Array:

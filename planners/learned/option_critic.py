@@ -183,8 +183,9 @@ class OptionCritic:
         option, ended = torch.from_numpy(decisions.option.repeat(duration)), np.zeros_like(dones)
         ended[duration.cumsum() - 1] = decisions.ended
         elapsed = index_ranges(np.ones_like(duration), duration)
-        may_end = torch.from_numpy((elapsed < self.options.longest[option.numpy()]) & ~dones)
-        allowed = np.ones((len(obs), decisions.mask.shape[1]), bool)
+        allowed = networks.may_run(next_obs)
+        is_free = allowed[np.arange(len(obs)), option.numpy()] & ~dones
+        may_end = torch.from_numpy((elapsed < self.options.longest[option.numpy()]) & is_free)
         allowed[duration.cumsum() - 1] = decisions.next_mask
         choices = torch.from_numpy(self._learner.policy.probabilities(next_obs, allowed))
 

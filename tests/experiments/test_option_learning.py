@@ -131,6 +131,22 @@ def test_ogbenchs_oracle_brings_both_cubes_to_their_goals():
     from planners import CubesExpert
 
     (episode,) = rollout(gym.make("hrl/Cubes-v0", tasks=[5]), CubesExpert(), seed=0)
-    offsets = episode.trajectory.obs[[0, -1], 7:].reshape(2, 2, -1)[..., 3:6]
+    offsets = episode.trajectory.obs[[0, -1], 6:].reshape(2, 2, -1)[..., 3:6]
     assert (np.linalg.norm(offsets, axis=2) < 0.04).tolist() == [[False] * 2, [True] * 2]
     assert episode.trajectory.terminal
+
+
+def test_servos_go_on_learning_within_their_sets_and_are_exported(hrl):
+    pytest.importorskip("onnxscript")
+    env = "experiment=gym env.id=Pendulum-v1 env.expert={_target_:planners.RandomPolicy}"
+    fit = "planner=latent planner.servo_features=1 planner.size=3 planner.restarts=1"
+    short = "env.demo_episodes=2 env.max_ticks=30 train.rounds=2 discriminator.steps=1"
+    hrl(f"train {env} {fit} {short} {FEW} {LEARNS}")
+    assert "could not be made" not in Path("out/report.html").read_text("utf-8")
+    hrl("export run=out", out="export")
+    run, export = load_run("out"), load_export("export")
+    (episode,) = rollout(run.make_env(), export.acting(), planner=export.planner, seed=1)
+    decisions = episode.decisions
+    inside = run.planner.networks.may_run(decisions.tick_obs)
+    assert inside[np.arange(30), decisions.option.repeat(decisions.duration)].all()
+    assert not inside.all()
