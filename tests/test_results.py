@@ -88,6 +88,16 @@ def test_a_task_is_solved_at_its_first_high_validation(tmp_path, last, solved, k
     assert results._solving(tmp_path) == {"solved": solved, "kiloticks_to_solve": kiloticks}
 
 
+@pytest.mark.parametrize(("length", "kiloticks"), [(25, 3), (35, 7)])
+def test_recovery_counts_from_the_round_after_which_the_goal_moved(tmp_path, length, kiloticks):
+    (tmp_path / "logs").mkdir()
+    log = (
+        f"time/total_ticks,val/ticks_mean\n,900\n1000,20\n2000,20\n3000,99\n5000,{length}\n9000,\n"
+    )
+    (tmp_path / "logs/progress.csv").write_text(log)
+    assert results._solving(tmp_path, first_rounds=2)["kiloticks_to_recover"] == kiloticks
+
+
 def test_a_lead_pairs_the_vehicles(tmp_path):
     """Both fail on the same half, and the second on a tenth more: a binomial of 400 at 0.1."""
     ours = run_with(tmp_path / "ours", ["collision"] * 200 + ["arrived"] * 200, [3, None] * 200)

@@ -12,7 +12,7 @@ env:
   num_envs: 8
   demo_episodes: 20
   val_episodes: 4
-  test_episodes: 40
+  test_episodes: 30
   select_by_return: false  # the env's reward only scores
 cloning:
   steps: 1000

@@ -173,10 +173,11 @@ def run(job: Job, out: Path, data: Path) -> Figures:
         write_json(mark, {"seconds": usage.ru_utime + usage.ru_stime, "made_with": made_with})
         say(f"{folder}  hrl {' '.join(job.arguments)}")
     metrics, finished = (json.loads(one.read_text()) for one in (folder / "metrics.json", mark))
-    return metrics | {"seconds": finished["seconds"]} | _solving(folder)
+    env = yaml.safe_load((folder / "config.yaml").read_text("utf-8"))["env"]
+    return metrics | {"seconds": finished["seconds"]} | _solving(folder, env.get("first_rounds", 0))
 
 
-def _solving(folder: Path) -> Figures:
+def _solving(folder: Path, first_rounds: int = 0) -> Figures:
     """Whether a training has reached a high validation return, and its thousands of ticks by then.
 
     If its env has changed, also those from then until it reaches its goal quickly again. One that
@@ -190,11 +191,10 @@ def _solving(folder: Path) -> Figures:
     kiloticks = [row.get("time/total_ticks", 0) / 1000 for row in rows]
     solved = [n for n, row in enumerate(rows) if row.get("val/return_mean", 0) >= _SOLVED]
     figures = {"solved": float(bool(solved)), "kiloticks_to_solve": kiloticks[[*solved, -1][0]]}
-    config = yaml.safe_load((folder / "config.yaml").read_text("utf-8"))
-    if first := config["env"].get("first_rounds"):
-        later = range(first + 1, len(rows))  # a row's number is its round
+    if first_rounds:
+        later = range(first_rounds + 1, len(rows))  # a row's number is its round
         quick = [n for n in later if rows[n].get("val/ticks_mean", math.inf) <= _RECOVERED_TICKS]
-        figures["kiloticks_to_recover"] = kiloticks[[*quick, -1][0]] - kiloticks[first]
+        figures["kiloticks_to_recover"] = kiloticks[[*quick, -1][0]] - kiloticks[first_rounds]
     return figures
 
 

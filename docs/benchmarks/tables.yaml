@@ -174,21 +174,73 @@ rooms_learning:
       seeds: &five [0, 1, 2, 3, 4]
     - {name: frozen options, options_of: experiment=rooms, seeds: *five}
 
+four_rooms:
+  page: tasks/learned-options.md
+  overrides: experiment=four_rooms
+  columns: [kiloticks_to_recover, ticks_mean, option_ticks_mean]
+  rows:
+    - {name: "**option-critic**", seeds: *five}
+    - name: flat PPO
+      overrides: >-
+        planner=flat option_critic.enabled=false learner.n_steps=32 learner.n_epochs=8
+        learner.learning_rate=0.008 learner.ent_coef=0.1 learner.gae_lambda=0.95
+        env.first_rounds=196 train.rounds=392
+      seeds: *five
+
+cubes:
+  page: tasks/learned-options.md
+  overrides: experiment=cubes
+  columns: &success [success_rate]
+  leads: *success
+  rows:
+    - {name: "**servos**", seeds: *five}
+    - name: flat cloning
+      overrides: &cloned planner=flat policy.hidden=[256,256] cloning.steps=600 cloning.learning_rate=0.005
+      seeds: *five
+      lead: true
+    - name: flat GAIL after that
+      overrides: &adversarial >-
+        planner=flat policy.hidden=[256,256] cloning.steps=600 cloning.learning_rate=0.005
+        train.rounds=20 learner.learning_rate=3e-5 cloning.lasting_weight=0.1
+      seeds: *five
+      lead: true
+
+cubes_5:
+  page: tasks/learned-options.md
+  overrides: experiment=cubes env.demo_episodes=5 env.test_episodes=12
+  columns: *success
+  rows: &ways
+    - {name: "**servos**", seeds: *five}
+    - {name: flat cloning, overrides: *cloned, seeds: *five}
+    - {name: flat GAIL after that, overrides: *adversarial, seeds: *five}
+
+cubes_80:
+  page: tasks/learned-options.md
+  overrides: experiment=cubes env.demo_episodes=80 env.test_episodes=12
+  columns: *success
+  rows: *ways
+
 continuous:
   page: tasks/continuous.md
   folder: experts
   overrides: experiment=continuous demo_stride=20
   columns: [normalized_score]
   rows:
-    - {name: "**Hopper**", overrides: env.id=Hopper-v4 demos=Hopper-v4.npz}
+    - {name: "**Walker2d**", overrides: env.id=Walker2d-v4 demos=Walker2d-v4.npz}
     - name: cloning alone
-      overrides: env.id=Hopper-v4 demos=Hopper-v4.npz train.rounds=0 cloning.steps=1000
-    - {name: "**HalfCheetah**", overrides: env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz}
-    - name: cloning alone
-      overrides: env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz train.rounds=0 cloning.steps=1000
+      overrides: env.id=Walker2d-v4 demos=Walker2d-v4.npz train.rounds=0 cloning.steps=1000
     - {name: "**Ant**", overrides: env.id=Ant-v4 demos=Ant-v4.npz}
     - name: cloning alone
       overrides: env.id=Ant-v4 demos=Ant-v4.npz train.rounds=0 cloning.steps=1000
+    - {name: "**Hopper**", overrides: env.id=Hopper-v4 demos=Hopper-v4.npz}
+    - {name: from states alone, overrides: env.id=Hopper-v4 demos=Hopper-v4.npz demo_actions=false}
+    - name: cloning alone
+      overrides: env.id=Hopper-v4 demos=Hopper-v4.npz train.rounds=0 cloning.steps=1000
+    - {name: "**HalfCheetah**", overrides: env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz}
+    - name: from states alone
+      overrides: env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz demo_actions=false
+    - name: cloning alone
+      overrides: env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz train.rounds=0 cloning.steps=1000
 
 atari:
   page: tasks/atari.md

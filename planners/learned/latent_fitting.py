@@ -159,7 +159,7 @@ def untrained_latent(
     weights = _first_weights(episodes, size, given.hidden, rng)
     weights.scale[weights.scale == 0] = 1.0  # it may yet vary
     if isinstance(spaces[0], gym.spaces.Discrete):
-        weights.mean[:], weights.scale[:] = 0.0, math.sqrt(len(weights.scale))
+        weights.mean[:], weights.scale[:] = 0.0, 1.0  # so that all states share the biases
     weights.head_bias[..., -1] = -math.log(_FIRST_TICKS - 1)
     weights.head_bias[..., :-1] = rng.normal(0, _FIRST_LEANING, weights.head_bias[..., :-1].shape)
     longest = np.full(size, given.max_ticks)

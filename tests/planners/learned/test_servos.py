@@ -60,7 +60,7 @@ def test_their_file_keeps_the_trees_and_damaged_ones_are_refused(servos, tmp_pat
         arrays = dict(stored)
     arrays["splits"][0, 1] = 0, 1, 1  # a loop
     np.savez(file, **arrays)
-    with pytest.raises(InputError, match="trees .* are damaged"):
+    with pytest.raises(InputError, match="may run are damaged"):
         load_options(file, *SPACES)
 
 
