@@ -204,7 +204,7 @@ class Experiment:
         """Build the env that the learner trains on."""
         env, redecide = self.task.training_env(), self.config.redecide_forced
         planner: Any = self.planner
-        if self.config.option_critic.enabled:  # in a test, they may take their likeliest actions
+        if isinstance(planner, LatentOptions):  # only a test may take their likeliest actions
             planner = self.learned_options
         if not isinstance(env, JointEnv):
             threads = thread_count()

@@ -1,7 +1,7 @@
 """The function `audit`, which takes every measure of one reward model on one set of episodes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from discriminators.audit.shortcuts import (
     feature_groups,
     permutation_importance,
 )
+from hrl.errors import InputError
 from hrl.protocols import Array, RewardModel
 from hrl.runtime.bootstrap import bootstrap_interval
 from hrl.runtime.checks import check_range
@@ -86,7 +87,9 @@ def audit(
         The figures, their intervals and the findings.
     """
     check_range("gamma", gamma, 0, 1)
-    auditor = _Auditor(adapt(model), evidence, gamma, env_weight, per_tick, resamples, seed)
+    adapter = adapt(model)
+    evidence = _with_actions(evidence, adapter)
+    auditor = _Auditor(adapter, evidence, gamma, env_weight, per_tick, resamples, seed)
     if against:
         auditor.measure_distances(against)
     auditor.measure_classification()
@@ -96,6 +99,31 @@ def audit(
         result.figures |= retraining._asdict()
     result.findings = diagnose(result, expert_terminates=evidence.expert_terminates)
     return result
+
+
+def _with_actions(evidence: Evidence, model: ModelAdapter) -> Evidence:
+    """Give episodes that have only states some action, if the model does not read it."""
+    shown, own = evidence.training or ((), ())
+    if all(one.acts.size for one in chain(evidence.expert, evidence.demonstrations, shown)):
+        return evidence
+    noisiest = evidence.graded[max(evidence.graded)]
+    ticks = Transitions.concatenate([one.transitions() for one in noisiest])
+    swapped = ticks._replace(acts=ticks.acts[::-1].copy())
+    if model.per_decision or not np.allclose(model.reward(*ticks), model.reward(*swapped)):
+        raise InputError("this reward reads actions, and the demonstrations have none")
+
+    def filled(episodes: Episodes) -> Episodes:
+        return [
+            one if one.acts.size else replace(one, acts=ticks.acts[:1].repeat(len(one), axis=0))
+            for one in episodes
+        ]
+
+    return replace(
+        evidence,
+        expert=filled(evidence.expert),
+        demonstrations=filled(evidence.demonstrations),
+        training=evidence.training and (filled(shown), own),
+    )
 
 
 @dataclass

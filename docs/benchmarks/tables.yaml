@@ -199,7 +199,7 @@ cubes:
       seeds: *five
       lead: true
     - name: flat GAIL after that
-      overrides: &adversarial >-
+      overrides: >-
         planner=flat policy.hidden=[256,256] cloning.steps=600 cloning.learning_rate=0.005
         train.rounds=20 learner.learning_rate=3e-5 cloning.lasting_weight=0.1
       seeds: *five
@@ -212,7 +212,6 @@ cubes_5:
   rows: &ways
     - {name: "**servos**", seeds: *five}
     - {name: flat cloning, overrides: *cloned, seeds: *five}
-    - {name: flat GAIL after that, overrides: *adversarial, seeds: *five}
 
 cubes_80:
   page: tasks/learned-options.md

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from discriminators import Airl
+from discriminators import Airl, OptionGail
 from discriminators.audit import Audit, Evidence, audit
 from discriminators.audit.auditor import TRUE_REWARD
 from discriminators.audit.episodes import sort_evidence, with_decisions
@@ -111,9 +111,9 @@ def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
         with errors_about("against"):
             other = load_beside(experiment, folder, checkpoint, experiment.config.device)
         others[str(name)] = other.discriminator
-        if isinstance(other.discriminator, Airl):
+        if isinstance(other.discriminator, Airl | OptionGail):
             try:
-                check_same_options(other, folder, experiment, "its AIRL reward")
+                check_same_options(other, folder, experiment, "its reward")
             except InputError as error:
                 say(f"{name}: {error}")
                 others[str(name)] = None

@@ -20,7 +20,6 @@ from experiments.runs.files import write_run
 from experiments.runs.learned_options import write_options
 from experiments.runs.safe_writing import Draft
 from experiments.runs.user_code import check_same_code
-from experiments.tasks import DrivingTask
 from experiments.tasks.data.splits import SPLITS
 from experiments.tracking import Tracker
 from experiments.training.checkpointer import Checkpointer
@@ -192,8 +191,8 @@ def _clone(experiment: Experiment, trainer: AdversarialTrainer, is_new: bool) ->
 
 
 def _follow_window(experiment: Experiment, trainer: AdversarialTrainer) -> None:
-    """Learn from the humans of the scenarios to which the training has turned."""
-    if experiment.config.demos is None and isinstance(experiment.task, DrivingTask):
+    """Learn from the expert in the scenarios or the env to which the training has turned."""
+    if experiment.config.demos is None and experiment.task.has_expert:
         trainer.demonstrations = experiment.demonstrations()
         _replay_expert(experiment, trainer.learner, trainer.demonstrations)
         _clone(experiment, trainer, is_new=False)

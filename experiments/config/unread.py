@@ -209,6 +209,9 @@ def _of_a_training(config: Config) -> Iterator[tuple[Iterable[str], str]]:
         yield ["cloning.learning_rate", "cloning.prioritized"], "cloning.steps is 0"
     if not config.option_critic.enabled:
         yield ["option_critic"], "option_critic.enabled is false"
+    if config.planner.node.get("servo_features"):
+        keys = [f"planner.{key}" for key in ("hidden", "iterations", "switch_cost", "least_share")]
+        yield keys, "planner.servo_features makes the options linear"
     if not config.env.node.get("first_rounds"):
         yield ["env.first_kwargs"], "env.first_rounds is 0"
     if config.policy.node.get("memory"):

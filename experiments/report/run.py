@@ -111,7 +111,7 @@ def write_report(
         given = cuts, options, experiment.task.action_space, experiment.learned_options
         found = partial(found_options, *given)
         sections.append(section_or_note("The options that were found", found))
-    if trained and getattr(experiment.learned_options, "needs_draws", False):
+    if trained and config.option_critic.enabled:
         logged = _read_log(trained.run), options, collapses
         changes = partial(option_learning, *logged)
         sections.append(section_or_note("How the options have changed", changes))

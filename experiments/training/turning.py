@@ -13,12 +13,12 @@ def turn_to_round(experiment: Experiment, number: int) -> bool:
     """Hold the training's window or env of that round, and return whether it is another."""
     task, window = experiment.task, max(number - 1, 0) // experiment.config.data.window_rounds
     if isinstance(task, GymTask):
-        return task.turn_to(number)
-    if not (isinstance(task, DrivingTask) and task.windows["train"].turn_to(window)):
-        return False
-    if experiment.config.demos is None:  # or the discriminator could tell the sides by their roads
+        has_turned = task.turn_to(number)
+    else:
+        has_turned = isinstance(task, DrivingTask) and task.windows["train"].turn_to(window)
+    if has_turned and experiment.config.demos is None:  # or the envs would tell the sides apart
         vars(experiment).pop("whole_demonstrations", None)
-    return True
+    return has_turned
 
 
 def rounds_over_windows(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from discriminators import Airl
+from discriminators import Airl, OptionGail
 from experiments.config.instantiate import Component
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config, parse_config
@@ -63,9 +63,9 @@ def _frozen_copy(experiment: Experiment, frozen: FrozenConfig, policy: OptionsPo
     """Load another run's discriminator, and note its settings in `frozen.model`."""
     with errors_about("discriminator.run"):
         source = load_beside(experiment, Path(frozen.run), frozen.checkpoint)
-        if isinstance(source.discriminator, Airl):
+        if isinstance(source.discriminator, Airl | OptionGail):
             advice = "; a GAIL reward, as of experiment=shail_gail, serves any options"
-            check_same_options(source, Path(frozen.run), experiment, "its AIRL reward", advice)
+            check_same_options(source, Path(frozen.run), experiment, "its reward", advice)
     stored = parse_config(source.config).discriminator
     frozen.model = stored.model if isinstance(stored, FrozenConfig) else to_plain(stored)
     discriminator = experiment.discriminator(policy)

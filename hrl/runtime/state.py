@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
+from hrl.errors import InputError
 from hrl.runtime.frames import SharedFrames
 
 _KIND = "__kind__"
@@ -37,6 +38,8 @@ def capture(value: Any) -> Any:
     if isinstance(value, SharedFrames):
         return {_KIND: "frames", "parts": capture(value.distinct())}
     if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            raise InputError("a state of Python objects, such as an Option's own, cannot be saved")
         data = torch.from_numpy(
             np.require(value, requirements=["C", "W"]).reshape(-1).view(np.uint8)
         )

@@ -122,7 +122,7 @@ class LatentSettings:
         servo_features: if above 0, the options are servos, for precise continuous actions. Each
             entry of an action is linear in at most so many features, and each option runs only
             where the experts would run it. `hidden`, `iterations`, `switch_cost` and `least_share`
-            then have no effect.
+            are then not used.
     """
 
     size: int = 5

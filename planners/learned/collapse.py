@@ -40,11 +40,11 @@ class OptionUse(NamedTuple):
         """A sentence for each way in which the options have collapsed."""
         found = []
         if self.ticks < _LEAST_TICKS:
-            found.append(f"they last only {self.ticks:.1f} ticks; raise option_critic.switch_cost")
+            found.append(f"they last only {self.ticks:.1f} ticks")
         if self.most_share > _MOST_SHARE:
-            found.append(f"one runs for {self.most_share:.0%} of the ticks; lower planner.hidden")
+            found.append(f"one runs for {self.most_share:.0%} of the ticks")
         elif self.are_alike:
-            found.append("one of them would act nearly as all do together; lower planner.hidden")
+            found.append("one of them would act nearly as all do together")
         return [f"The options have collapsed: {one}." for one in found]
 
 

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from experiments.cli import main
 from hrl import load_export, load_run
@@ -66,12 +67,38 @@ def test_the_env_changes_after_its_first_rounds(hrl):
     assert (log["rollout/option_ticks"][1:] > 1).tolist() == [False, False, True, True]
 
 
-def test_option_gail_changes_the_options_that_were_found(hrl):
+def test_the_expert_is_recorded_anew_in_the_changed_env(hrl, monkeypatch):
+    lengths = []
+
+    def update(_, shown, experience):
+        lengths.append(len(shown.trajectories[0]))
+        return {}
+
+    monkeypatch.setattr("discriminators.Gail.update", update)
+    env = "experiment=gym env.id=Pendulum-v1 env.expert={_target_:planners.RandomPolicy}"
+    changes = "+env.first_kwargs.max_episode_steps=4 +env.kwargs.max_episode_steps=9"
+    hrl(f"train {env} {changes} {FEW} planner=flat env.first_rounds=1 train.rounds=2")
+    assert lengths == [4, 9]
+
+
+def test_how_options_are_tested_does_not_change_a_training_on_them(hrl):
+    hrl(f"train {FOUR} train.rounds=3 report=false", out="first")
+    line = f"train {FOUR} train.rounds=3 planner.from=first option_critic.enabled=false"
+    for name in "true", "false":
+        hrl(f"{line} deterministic={name}", out=f"is_{name}")
+    policies = (load_run(name).policy.state_dict() for name in ("is_true", "is_false"))
+    torch.testing.assert_close(*policies, rtol=0, atol=0)
+    assert "How the options have changed" not in Path("is_true/report.html").read_text("utf-8")
+
+
+def test_option_gail_changes_the_options_that_were_found(hrl, capsys):
     hrl(f"train {ROOMS} discriminator.steps=1", out="frozen")
     hrl(f"train {ROOMS} discriminator=option_gail discriminator.steps=1 {LEARNS}")
     moved = abs(heads(load_run("out")) - heads(load_run("frozen"))).max()
     assert 0 < moved < 0.1
     hrl("audit run=out audit.episodes=4", out="audit")
+    assert main(f"train {ROOMS} seed=5 discriminator=frozen discriminator.run=out".split()) == 1
+    assert "for other options" in capsys.readouterr().err
     hrl(
         f"train experiment=rooms_transfer {FEW} env.max_ticks=30 train.rounds=1 planner.from=out",
         out="on",
@@ -85,6 +112,7 @@ def test_option_gail_changes_the_options_that_were_found(hrl):
         (f"experiment=two_goals {LEARNS}", "planner=latent"),
         (f"{ROOMS} {LEARNS} discriminator=airl", "option_gail"),
         (f"{ROOMS} option_critic.anchor=1", "enabled is false"),
+        (f"{ROOMS} planner.servo_features=1", "makes the options linear"),
         (f"{FOUR} train.rounds=2", "first_rounds"),
         (f"{FOUR} planner.restarts=2", "no options are fitted"),
         (

@@ -1,6 +1,7 @@
 """Demonstrations without actions."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +48,16 @@ def test_a_file_of_states_trains_as_if_its_actions_were_left_out(hrl, ticks, cap
     capsys.readouterr()
     assert main(["inspect", "demos=states.npz", "output=json"]) == 0
     assert json.loads(capsys.readouterr().out)["actions"] == "none"
+
+
+def test_states_audit_a_reward_unless_it_reads_actions(hrl, ticks, capsys):
+    held_out = f"audit.demos={saved('other.npz', ticks)} audit.episodes=2 trust=true"
+    hrl(f"train {SHORT} demos={saved('states.npz', ticks)} report=false", out="states")
+    assert main(f"audit run=states {held_out} out=audit".split()) == 0
+    assert json.loads(Path("audit/audit.json").read_text())["auc"] > 0.6
+    hrl(f"train {SHORT} demos={saved('all.npz', ticks, actions=ticks.acts)} report=false")
+    assert main(f"audit run=out {held_out} out=refused".split()) == 1
+    assert "reads actions" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

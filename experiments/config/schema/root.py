@@ -196,7 +196,7 @@ class Config:
         report: write `report.html` after a test, or for a map in `hrl inspect`'s text.
         demos: demonstrations to use in place of the env's expert: a folder, a Minari data set's
             folder, or an `.npz` file.
-        demo_stride: keep only every so many ticks of the demonstrations.
+        demo_stride: keep only every so many ticks of the demonstrations, and any that terminate.
         demo_actions: false leaves their actions out, to learn from their states alone.
         clip_demos: clip their actions to the action space. Those of a single file always are.
         strict_demos: refuse stored ones with JPEG images, or whose endings are in doubt.

@@ -111,7 +111,7 @@ def test_a_frozen_discriminator_stays_as_it_was_and_outlives_its_run(hrl, smoke_
         ("audit run={run} checkpoint=first", "has no checkpoint first.pt"),
         (
             f"train {DRIVING} planner.changes_mps2=[-1,0,1] {FROZEN}",
-            "its AIRL reward is for the options",
+            "its reward is for the options",
         ),
         (f"train {GRID} {FROZEN}", "the run has learned on"),
     ],
