@@ -151,6 +151,8 @@ def _data(experiment: Experiment) -> Table:
         before = "before that, " * bool(number)
         rows.append((f"{before}validated on", _place(one), _split(one, "val")))
         shown = Path(one.demos).name if one.demos else _split(one, "train")
+        if not one.demos and "id" in one.env.node and not one.env.node.get("expert"):
+            shown = "no demonstrations"
         rows.append((f"{before}trained on", _place(one), shown))
     return Table(("", "data", "part"), rows, 3)
 

@@ -32,6 +32,7 @@ def test_options_learn_from_nothing_and_every_command_has_them_as_they_became(hr
     assert metrics["option_ticks_mean"] > 2
     page = Path("out/report.html").read_text("utf-8")
     assert "How long each option lasts" in page
+    assert "no demonstrations" in page
     assert hrl("evaluate run=out report=false", out="again") == metrics
     with np.load("out/options.npz") as stored:
         assert np.array_equal(stored["head"], heads(run))
