@@ -1,5 +1,5 @@
 # @package _global_
-# A robot arm moves two cubes, with options from 20 episodes of OGBench's oracle.
+# A robot arm moves two cubes, with servos from 20 episodes of an oracle.
 defaults:
   - gym
   - override /planner: latent

@@ -238,6 +238,7 @@ continuous:
     - {name: "**HalfCheetah**", overrides: env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz}
     - name: from states alone
       overrides: env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz demo_actions=false
+      seeds: [0]
     - name: cloning alone
       overrides: env.id=HalfCheetah-v4 demos=HalfCheetah-v4.npz train.rounds=0 cloning.steps=1000
 
