@@ -60,6 +60,7 @@ def test_a_kept_run_is_made_again_after_a_change_to_its_code_or_data(
         (tmp_path / name).write_text("#")
     monkeypatch.setattr(ingredients, "files", lambda _: tmp_path / "mine")
     count = "import pathlib, sys; out = pathlib.Path(sys.argv[1]); out.mkdir(parents=True); "
+    count += "(out / 'config.yaml').write_text('env: {}'); "
     count += "(out / 'metrics.json').write_text('{}'); open('count', 'a').write('.')"
     monkeypatch.setattr(
         results.Job, "command", lambda job, out: [sys.executable, "-c", count, out / job.name]
