@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
@@ -88,9 +88,12 @@ class LearnedDiscriminator(nn.Module, ABC):
         self._steps, self._batch_size = given.steps, given.batch_size
         self._rng, self._mode = np.random.default_rng(seed), ModeLock()
         self.to(choose_device(device, self)).eval()
-        self.optimizer = torch.optim.AdamW(
-            self.parameters(), given.learning_rate, weight_decay=given.weight_decay, fused=True
-        )
+        self._adam: dict[str, Any] = {"lr": given.learning_rate, "weight_decay": given.weight_decay}
+
+    @cached_property
+    def optimizer(self) -> torch.optim.Optimizer:
+        """It is made when first used, since torch imports its compiler for that, in a second."""
+        return torch.optim.AdamW(self.parameters(), **self._adam, fused=True)
 
     @property
     def _device(self) -> torch.device:

@@ -5,6 +5,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -130,14 +131,21 @@ class OptionsPolicy(BasePolicy):
         self._mode = ModeLock()
         self._build()
         self.eval()
-        if optimizer_kwargs is None and optimizer_class in (None, torch.optim.Adam):
+        if is_usual := optimizer_kwargs is None and optimizer_class in (None, torch.optim.Adam):
             optimizer_kwargs = {"eps": 1e-5, "fused": True}
         trained = [weights for weights in self.parameters() if weights.requires_grad]
-        make_optimizer = optimizer_class or torch.optim.Adam
-        try:
-            self.optimizer = make_optimizer(trained, lr=lr_schedule(1.0), **optimizer_kwargs or {})
-        except (TypeError, ValueError) as error:
-            raise InputError(f"optimizer_class fails with optimizer_kwargs: {error}") from error
+        settings = {"lr": lr_schedule(1.0), **(optimizer_kwargs or {})}
+        self._make_optimizer = partial(optimizer_class or torch.optim.Adam, trained, **settings)
+        if not is_usual:
+            try:
+                self.optimizer = self._make_optimizer()
+            except (TypeError, ValueError) as error:
+                raise InputError(f"optimizer_class fails with optimizer_kwargs: {error}") from error
+
+    @cached_property
+    def optimizer(self) -> torch.optim.Optimizer:  # type: ignore[override]
+        """It is made when first used, since torch imports its compiler for that, in a second."""
+        return self._make_optimizer()
 
     @abstractmethod
     def _build(self) -> None:
