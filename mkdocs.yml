@@ -56,6 +56,7 @@ nav:
       - tasks/atari.md
   - Guides:
       - guides/experiments.md
+      - guides/episodes.md
       - guides/audit.md
       - guides/demonstrations.md
       - guides/own-parts.md

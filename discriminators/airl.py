@@ -200,6 +200,16 @@ class Airl(LearnedDiscriminator):
         logits = self._logits(*with_masks(decisions, self.mask_size))
         return self._rewards(logits, decisions.next_obs, decisions.terminated)
 
+    def _rewards_of_another(self, decisions: MaskedDecisions, most_bonus: Array) -> Array:
+        """`option_rewards` for a driver that is not π, so that −log π is at most `most_bonus`."""
+
+        def logits(*chunk: Array) -> Tensor:
+            *inputs, log_prob = self._inputs(*chunk[:-1])
+            return self.net(*inputs, log_prob.maximum(-to_device(chunk[-1], self._device)))
+
+        scores = self._score(logits, *decisions, most_bonus)
+        return self._rewards(scores, decisions.next_obs, decisions.terminated)
+
     def unshaped_rewards(
         self, obs: Array, options: Array, next_obs: Array, durations: Array | None = None
     ) -> Array:

@@ -21,12 +21,12 @@ with sync_playwright() as playwright:
     page.goto(REPORT.as_uri())
     episodes = json.loads(page.locator("#playback").text_content())["episodes"]
     typical = [n for n, one in enumerate(episodes) if one["title"].startswith("typical")]
-    longest = max(typical, key=lambda number: episodes[number]["ticks"])
+    longest = max(typical, key=lambda number: episodes[number]["views"][0]["ticks"])
     page.locator("#episode").select_option(index=longest)
     frames = []
-    for tick in range(0, min(episodes[longest]["ticks"], MOST_TICKS), EVERY_TICKS):
+    for tick in range(0, min(episodes[longest]["views"][0]["ticks"], MOST_TICKS), EVERY_TICKS):
         page.locator("input[type=range]").fill(str(tick))
-        frames.append(Image.open(io.BytesIO(page.locator("#scene").screenshot())).convert("RGB"))
+        frames.append(Image.open(io.BytesIO(page.locator(".scene").screenshot())).convert("RGB"))
 
 palette = frames[len(frames) // 2].quantize(64, Image.Quantize.FASTOCTREE)
 first, *rest = (one.quantize(palette=palette, dither=Image.Dither.NONE) for one in frames)

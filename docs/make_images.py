@@ -32,7 +32,7 @@ with sync_playwright() as playwright:
             -decision["tick"],
         )
         for number, one in enumerate(episodes)
-        for decision in one["decisions"]
+        for decision in one["views"][0]["decisions"]
     )
     page.locator("#episode").select_option(index=-episode)
     page.locator("input[type=range]").fill(str(-tick))

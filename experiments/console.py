@@ -81,11 +81,12 @@ class CompilingLines:
             say(f"Compiling function {begun + 1}" if begun else COMPILING)
 
 
-def show_table(figures: Mapping[str, Any]) -> None:
-    """Print a table with a row for each name and its value."""
-    table = Table("", Column(justify="right"), show_header=False)
+def show_table(figures: Mapping[str, Any], beside: Mapping[str, Mapping[str, Any]] = {}) -> None:
+    """Print a table with a row for each name and its value. Further columns go `beside` it."""
+    columns = (Column(title, justify="right") for title in ("", *beside))
+    table = Table("", *columns, show_header=bool(beside))
     for name, value in figures.items():
-        table.add_row(name, figure(value))
+        table.add_row(name, figure(value), *(figure(one[name]) for one in beside.values()))
     _console(stderr=False).print(table)
 
 

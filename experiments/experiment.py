@@ -83,9 +83,7 @@ class Experiment:
 
     def prepare(self, *splits: str) -> None:
         """Set the number of threads, and load the splits that the command needs."""
-        if self.config.threads is not None:
-            check_count("threads", self.config.threads)
-            torch.set_num_threads(self.config.threads)
+        set_threads(self.config.threads)
         vars(self.config.data).update(self.task.prepare(splits, self.sources.used))
         if isinstance(self.task, DrivingTask):
             for earlier in filter(None, (self.sources.origin, self.sources.options_origin)):
@@ -231,6 +229,13 @@ class Experiment:
             node = planner.node.get("shield")
             if not isinstance(build(node, "planner.shield", self.permit, **self.context), Shield):
                 refuse_typed(self.config, keys, "it aids only a planners.Shield, and this is none")
+
+
+def set_threads(threads: int | None) -> None:
+    """Obey the setting `threads`."""
+    if threads is not None:
+        check_count("threads", threads)
+        torch.set_num_threads(threads)
 
 
 def _device(name: str) -> torch.device:

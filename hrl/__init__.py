@@ -3,8 +3,9 @@
 Importing the package registers its Gymnasium envs and loads nothing heavy. The working parts
 are in `hrl.options`, `hrl.learners`, `hrl.adversarial`, `hrl.rollouts` and `hrl.driving`.
 
-`hrl.load_run` opens a stored run, and `hrl.load_export` an exported policy. They come from the
-package `experiments`, and are the one exception to the rule that `hrl` imports no sibling.
+`hrl.load_run` opens a stored run, `hrl.load_test` its test, and `hrl.load_export` an exported
+policy. `hrl.audit_reward` judges any reward. These come from the package `experiments`, and are
+the one exception to the rule that `hrl` imports no sibling.
 """
 
 import importlib
@@ -14,20 +15,28 @@ import gymnasium
 
 from hrl.sibling_packages import our_packages
 
-__all__ = ["Export", "Run", "load_export", "load_run"]
+__all__ = ["Export", "Run", "StoredTest", "audit_reward", "load_export", "load_run", "load_test"]
+_HOMES = {
+    **dict.fromkeys(("Export", "load_export"), "export.runtime"),
+    **dict.fromkeys(("Run", "load_run"), "loading"),
+    **dict.fromkeys(("StoredTest", "load_test"), "replay.stored_test"),
+    "audit_reward": "auditing.any_reward",
+}
 
 if TYPE_CHECKING:
+    from experiments.auditing.any_reward import audit_reward
+
     from experiments.export.runtime import Export, load_export
     from experiments.loading import Run, load_run
+    from experiments.replay.stored_test import StoredTest, load_test
 else:
 
     def __getattr__(name):
         """Import those names when they are first used, since they need much else."""
         if name not in __all__:
             raise AttributeError(f"module 'hrl' has no attribute {name!r}")
-        home = "export.runtime" if name in ("Export", "load_export") else "loading"
         with our_packages():
-            return getattr(importlib.import_module(f"experiments.{home}"), name)
+            return getattr(importlib.import_module(f"experiments.{_HOMES[name]}"), name)
 
 
 gymnasium.register("hrl/Atari-v0", entry_point="hrl.atari:make_atari")

@@ -81,6 +81,19 @@ class TrainingReward:
             whole = checked_rewards(scores, len(decisions), "the reward model")
         return whole + option_returns(self.of_ticks(decisions), decisions.duration, gamma)
 
+    def parts(self, decisions: Decisions, gamma: float) -> tuple[Array, Array, Array]:
+        """The three terms that a call adds up: the model's, the env's and that of `per_tick`.
+
+        Args:
+            decisions: their records, with their ticks.
+            gamma: the discount for one tick.
+        """
+        return (
+            TrainingReward(self.model, 0.0)(decisions, gamma),
+            TrainingReward(None, self.env_weight)(decisions, gamma),
+            TrainingReward(None, 0.0, self.per_tick)(decisions, gamma),
+        )
+
     def of_ticks(self, decisions: Decisions) -> Array:
         """The reward r of each tick, without that of a model that scores whole decisions.
 

@@ -75,6 +75,7 @@ def test_the_tutorial_and_the_pages_that_use_its_run(follow):
     assert "planner.shield=null" in Path("runs/comparison/report.html").read_text("utf-8")
 
     assert follow("guides/library.md", "Use a trained policy")["info"]["outcome"] in OUTCOMES
+    assert follow("guides/episodes.md", "From Python")["worst"] >= 0
     assert follow("guides/export.md")["info"]["outcome"] in OUTCOMES
 
     follow("guides/experiments.md", "Fine-tune")

@@ -1,8 +1,9 @@
 """The audit of a learned reward: checks of whether it is worth maximising.
 
 `gather_evidence` runs the episodes, and `audit` takes every measure on them and words its findings.
-Each measure is also a function of its own. Where one takes a `model`, that is any `RewardModel`,
-or a reward net of the `imitation` library. A high score means expert.
+Each measure is also a function of its own. Where one takes a `model`, that is a function or a torch
+module of `(obs, acts)` or of whole transitions, or a reward net of the `imitation` library.
+A high score means expert.
 """
 
 from discriminators.audit.auditor import audit
@@ -10,7 +11,7 @@ from discriminators.audit.classification import accuracy, auc, brier, ece, relia
 from discriminators.audit.distance import epic
 from discriminators.audit.episodes import Evidence, gather_evidence
 from discriminators.audit.result import Audit, Finding, Retraining
-from discriminators.audit.returns import discounted_return, prefers_finishing, ranking_spearman
+from discriminators.audit.returns import discounted_return, prefers_finishing, ranking
 from discriminators.audit.shortcuts import action_only_auc, permutation_importance
 from hrl.runtime.bootstrap import bootstrap_interval
 
@@ -31,7 +32,7 @@ __all__ = [
     "gather_evidence",
     "permutation_importance",
     "prefers_finishing",
-    "ranking_spearman",
+    "ranking",
     "reliability",
     "roc",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,34 +12,33 @@ from sklearn.metrics import r2_score
 from discriminators.audit.classification import accuracy, auc, brier, ece, reliability, roc
 from discriminators.audit.diagnosis import diagnose
 from discriminators.audit.distance import canonical_rewards, fitted_reward, pearson_distance
-from discriminators.audit.episodes import Episodes, Evidence
+from discriminators.audit.earnings import Earnings
+from discriminators.audit.episodes import RANDOM, Episodes, Evidence
 from discriminators.audit.model_adapter import ModelAdapter, adapt
-from discriminators.audit.result import Audit, Retraining, Returns
-from discriminators.audit.returns import (
-    discounted_return,
-    mean_return,
-    prefers_finishing,
-    ranking_spearman,
-    spearman,
-)
+from discriminators.audit.result import Audit, Reliance, Retraining, Returns
+from discriminators.audit.returns import prefers_finishing, ranking, spearman
+from discriminators.audit.search import search_exploits
 from discriminators.audit.shortcuts import (
     action_only_scores,
     feature_groups,
+    held_at,
     permutation_importance,
 )
+from discriminators.audit.untrained import Untrained
 from hrl.errors import InputError
 from hrl.protocols import Array, RewardModel
 from hrl.runtime.bootstrap import bootstrap_interval
-from hrl.runtime.checks import check_range
+from hrl.runtime.checks import check_count, check_range
 from hrl.runtime.intervals import Interval
-from hrl.transitions import Trajectory, Transitions
+from hrl.transitions import Transitions
 
 TRUE_REWARD = "true"  # in `against`, this stands for the env's reward
 
 # About this many samples are drawn for a measure, to bound its time and memory.
 _SIDE_SAMPLES, _EPIC_SAMPLES, _REGRESSION_SAMPLES = 8000, 2000, 30_000
 _LARGE_OBSERVATION = 4000  # values; proportionally fewer samples are drawn of larger ones
-_LONG_EPISODE = 3  # in horizons of 1 / (1 − γ) ticks. Later rewards weigh 5% or less at the start
+_RELIED_ON = 4  # the inputs that are held at their means
+_EPISODES_OF_EACH = 16  # of the failing drivers, for that
 
 
 class _Subsample(NamedTuple):
@@ -60,6 +60,7 @@ def audit(
     per_tick: float = 0.0,
     against: Mapping[str, Any] | None = None,
     retraining: Retraining | None = None,
+    search_ticks: int | None = None,
     resamples: int = 200,
     seed: int = 0,
 ) -> Audit:
@@ -69,9 +70,10 @@ def audit(
     times the env's plus `per_tick`.
 
     Args:
-        model: a `RewardModel`, an `Airl` or a reward net of the `imitation` library. Accuracy and
-            calibration are measured for the last two, and for a `RewardModel` that also has a
-            method `expert_logits` as `Gail` does.
+        model: a function or a torch module of `(obs, acts)`, `(obs, acts, next_obs)` or
+            `(obs, acts, next_obs, dones)`, each a batch; an `Airl`; or a reward net of the
+            `imitation` library. Accuracy and calibration are measured for the last two, and for a
+            model that also has a method `expert_logits` as `Gail` does.
         evidence: the episodes to score, as from `gather_evidence`.
         gamma: the training's discount for one tick.
         env_weight: the weight of the env's reward in the training reward.
@@ -80,34 +82,48 @@ def audit(
             in place of a model stands for the env's reward, and `None` for one that cannot be
             compared, such as an AIRL reward for other options.
         retraining: how a new policy did on this reward. Without it, reuse is reported as untested.
+        search_ticks: for about how many ticks to search for exploits; 0 for no search. By
+            default that is 50,000, and for driving along a path 200,000.
         resamples: the number of bootstrap resamples behind each interval.
         seed: the seed of all sampling.
 
     Returns:
-        The figures, their intervals and the findings.
+        The figures, their intervals and the findings, and those of an untrained network.
     """
     check_range("gamma", gamma, 0, 1)
+    check_count("search_ticks", search_ticks or 0, least=0)
+    check_count("resamples", resamples)
     adapter = adapt(model)
     evidence = _with_actions(evidence, adapter)
-    auditor = _Auditor(adapter, evidence, gamma, env_weight, per_tick, resamples, seed)
-    if against:
-        auditor.measure_distances(against)
-    auditor.measure_classification()
-    auditor.measure_returns()
-    result = auditor.result
-    if retraining is not None:
-        result.figures |= retraining._asdict()
-    result.findings = diagnose(result, expert_terminates=evidence.expert_terminates)
+
+    def measured(subject: ModelAdapter, resamples: int, known: Mapping[str, float]) -> Audit:
+        earnings = Earnings(subject, evidence, gamma, env_weight, per_tick)
+        auditor = _Auditor(subject, evidence, earnings, gamma, resamples, seed)
+        if against:
+            auditor.measure_distances(against)
+        auditor.measure_classification()
+        auditor.measure_returns()
+        auditor.measure_reliance()
+        if search_ticks != 0 and evidence.arena is not None:
+            auditor.measure_exploits(search_ticks)
+        auditor.result.figures |= known
+        auditor.result.findings = diagnose(auditor.result, evidence)
+        return auditor.result
+
+    result = measured(adapter, resamples, retraining._asdict() if retraining else {})
+    result.untrained = measured(adapt(Untrained(evidence, seed)), 0, {})
     return result
 
 
 def _with_actions(evidence: Evidence, model: ModelAdapter) -> Evidence:
     """Give episodes that have only states some action, if the model does not read it."""
     shown, own = evidence.training or ((), ())
-    if all(one.acts.size for one in chain(evidence.expert, evidence.demonstrations, shown)):
+    if all(
+        one.acts.size
+        for one in chain(evidence.finishing, evidence.graded[0.0], evidence.demonstrations, shown)
+    ):
         return evidence
-    noisiest = evidence.graded[max(evidence.graded)]
-    ticks = Transitions.concatenate([one.transitions() for one in noisiest])
+    ticks = Transitions.concatenate([one.transitions() for one in evidence._noisiest])
     swapped = ticks._replace(acts=ticks.acts[::-1].copy())
     if model.per_decision or not np.allclose(model.reward(*ticks), model.reward(*swapped)):
         raise InputError("this reward reads actions, and the demonstrations have none")
@@ -121,6 +137,7 @@ def _with_actions(evidence: Evidence, model: ModelAdapter) -> Evidence:
     return replace(
         evidence,
         expert=filled(evidence.expert),
+        graded={**evidence.graded, 0.0: filled(evidence.graded[0.0])},
         demonstrations=filled(evidence.demonstrations),
         training=evidence.training and (filled(shown), own),
     )
@@ -132,9 +149,8 @@ class _Auditor:
 
     model: ModelAdapter
     evidence: Evidence
+    earnings: Earnings
     gamma: float
-    env_weight: float
-    per_tick: float
     resamples: int
     seed: int
     result: Audit = field(default_factory=Audit)
@@ -150,45 +166,89 @@ class _Auditor:
             result.roc[curve] = roc(*map(np.concatenate, scores))
             return scores
 
+        shown = []
         if evidence.training is not None:
-            measure_auc("train_auc", "training", *map(self._subsample, evidence.training))
+            shown, _ = measure_auc(
+                "train_auc", "training", *map(self._subsample, evidence.training)
+            )
+        expert, policy = self._subsample(evidence.finishing), self._subsample(evidence.policy)
+        noisiest = self._subsample(evidence._noisiest)
+        sides = expert.samples, policy.samples if evidence.expert else noisiest.samples
+        groups = feature_groups(evidence.observation_space)
+        result.importance = permutation_importance(score, *sides, groups, self.seed)
+        scores = [side.by_episode(score(*side.samples)) for side in (expert, noisiest)]
+        self._record("auc_against_random", auc, *scores)
         if not evidence.expert:
             return
-        expert, policy = self._subsample(evidence.expert), self._subsample(evidence.policy)
         scores = measure_auc("auc", "held out", expert, policy)
-        noisiest = self._subsample(evidence.graded[max(evidence.graded)])
-        of_noisiest = noisiest.by_episode(score(*noisiest.samples))
-        self._record("auc_against_random", auc, scores[0], of_noisiest)
-        if self.model.expert_logits is not None:
+        if shown:
+            self._record("shown_auc", auc, shown, scores[0])
+        if self.model.expert_logits is not None and evidence.has_policy:
             for key, measure in {"accuracy": accuracy, "ece": ece, "brier": brier}.items():
                 self._record(key, measure, *scores)
             result.reliability = reliability(np.concatenate(scores[0]), np.concatenate(scores[1]))
-        sides = expert.samples, policy.samples
         by_action = action_only_scores(score, Transitions.concatenate(sides), self.seed)
         first, second = np.split(by_action, [len(expert.samples.obs)])
         self._record("action_only_auc", auc, expert.by_episode(first), policy.by_episode(second))
-        groups = feature_groups(evidence.observation_space)
-        result.importance = permutation_importance(score, *sides, groups, self.seed)
 
     def measure_returns(self) -> None:
         """Does the model put good behaviour above noise, stalling and crashing?"""
-        result, evidence = self.result, self.evidence
-        result.long_episodes = evidence._expert_ticks * (1 - self.gamma) > _LONG_EPISODE
-        result.graded = {share: self._returns(e) for share, e in sorted(evidence.graded.items())}
-        learned, training, true = zip(*result.graded.values(), strict=True)
-        self._record("ranking_spearman", ranking_spearman, *learned)
-        self._record("training_ranking_spearman", ranking_spearman, *training)
-        pairs = np.column_stack([np.concatenate(learned), np.concatenate(true)])
+        result, evidence, earnings = self.result, self.evidence, self.earnings
+        result.long_episodes = earnings.is_long
+        result.graded = {share: earnings.returns(e) for share, e in sorted(evidence.graded.items())}
+        pairs = np.concatenate([np.c_[one.learned, one.true] for one in result.graded.values()])
         self._record("true_return_spearman", lambda rows: spearman(*rows.T), pairs[:, None])
 
-        result.endings = {"finishing": {"the expert": self._returns(evidence.finishing)}}
+        def with_leads(episodes: Episodes) -> tuple[Returns, Returns]:
+            own = earnings.returns(episodes)
+            return own, Returns(*np.subtract(own, earnings.expert_beside(episodes)))
+
+        worse = {name: with_leads(group)[1] for name, group in self._worse.items()}
+        result.preferred = {name: ranking(-one.learned) for name, one in worse.items()}
+        self._record("ranking", ranking, *(-one.learned for one in worse.values()))
+        self._record("training_ranking", ranking, *(-one.training for one in worse.values()))
+
+        result.endings = {"finishing": {evidence._best_name: earnings.of_expert}}
         for kind, groups in (("stalling", evidence.stalling), ("crashing", evidence.crashing)):
-            result.endings[kind] = {name: self._returns(group) for name, group in groups.items()}
-        endings = [one for groups in result.endings.values() for one in groups.values()]
-        if len(endings) > 1:
-            learned, training, _ = zip(*endings, strict=True)
-            result.figures["prefers_finishing"] = prefers_finishing(*training)
-            result.figures["learned_prefers_finishing"] = prefers_finishing(*learned)
+            found = {name: with_leads(group) for name, group in groups.items()}
+            result.endings[kind] = {name: own for name, (own, _) in found.items()}
+            result.leads[kind] = {name: lead for name, (_, lead) in found.items()}
+        if leads := [one for groups in result.leads.values() for one in groups.values()]:
+            for key, part in {"": "training", "learned_": "learned"}.items():
+                columns = (getattr(one, part) for one in leads)
+                result.figures[f"{key}prefers_finishing"] = prefers_finishing([0.0], *columns)
+        result.figures["reward_min"], result.figures["reward_max"] = map(float, earnings.extremes)
+
+    def measure_reliance(self) -> None:
+        """What do the inputs that change the scores most do to the returns?"""
+        groups, importance = feature_groups(self.evidence.observation_space), self.result.importance
+        names = sorted(groups, key=lambda name: -importance[name].score_change)[:_RELIED_ON]
+        worse = [own[:_EPISODES_OF_EACH] for own in self._worse.values()]
+        good = self.evidence.finishing[: _EPISODES_OF_EACH * len(worse)]
+        episodes, bounds = [*good, *chain(*worse)], np.cumsum([len(good), *map(len, worse[:-1])])
+        returns, mean = self.earnings.learned(episodes), self._subsample(good).samples.obs.mean(0)
+        most = max(map(len, worse))  # a driver with far fewer episodes would tell by chance
+        for name in names if returns.std() else ():
+            added = returns - self.earnings.learned(episodes, partial(held_at, mean, groups[name]))
+            of_good, *of_worse = np.split(added, bounds)
+            telling = max(
+                abs(2 * auc(of_good, one) - 1) for one in of_worse if len(one) >= most / 2
+            )
+            self.result.reliance[name] = Reliance(
+                float(added.std() / returns.std()), float(telling)
+            )
+
+    def measure_exploits(self, ticks: int | None) -> None:
+        """Can a policy be found that fails, and yet earns more than the expert?"""
+        self.result.search = found = search_exploits(self.evidence, self.earnings, ticks, self.seed)
+        self._record("exploit_rate", lambda flags: float(flags.mean()), found.exploits)
+
+    @property
+    def _worse(self) -> Mapping[str, Episodes]:
+        """The failing episodes by driver. Where none is known to fail, the random ones."""
+        evidence = self.evidence
+        failing = evidence.failing or {**evidence.stalling, **evidence.crashing}
+        return failing or {RANDOM: evidence._noisiest}
 
     def measure_distances(self, against: Mapping[str, Any]) -> None:
         """The EPIC distance to other rewards, on samples of good and bad behaviour alike."""
@@ -236,34 +296,6 @@ class _Auditor:
         kept[np.cumsum([len(one) for one in rewards]) - 1] = True
         return self.model.without_masks(rows.take(kept)), np.concatenate(rewards)[kept]
 
-    def _returns(self, episodes: Episodes) -> Returns:
-        """The episodes' returns. It also widens `reward_min` and `reward_max` to their rewards."""
-        figures = self.result.figures
-        samples = [self.model.samples(one) for one in episodes]
-        rows = Transitions.concatenate([one.transitions for one in samples])
-        bounds = np.cumsum([len(one.start_ticks) for one in samples])[:-1]
-
-        def summed(rewards: Array) -> Array:
-            parts = zip(episodes, np.split(rewards, bounds), samples, strict=True)
-            return np.array([self._return(one, r, s.start_ticks) for one, r, s in parts])
-
-        rewards = self.model.reward(*rows)
-        for key, extreme in (("reward_min", np.min), ("reward_max", np.max)):
-            seen = rewards if figures[key] is None else np.append(rewards, figures[key])
-            figures[key] = float(extreme(seen))
-        paid = self.model.learner_reward(*rows) if self.model.per_decision else rewards
-        true = [np.zeros(len(one)) if one.rewards is None else one.rewards for one in episodes]
-        added = [
-            self._return(one, self.env_weight * r + self.per_tick, np.arange(len(one)))
-            for one, r in zip(episodes, true, strict=True)
-        ]
-        return Returns(summed(rewards), summed(paid) + added, np.array([r.sum() for r in true]))
-
-    def _return(self, episode: Trajectory, rewards: Array, ticks: Array) -> float:
-        if self.result.long_episodes:
-            return mean_return(rewards, self.gamma, ticks, len(episode))
-        return discounted_return(rewards, self.gamma, ticks)
-
     def _subsample(self, episodes: Episodes, wanted: int = _SIDE_SAMPLES) -> _Subsample:
         """Draw about `wanted` samples. An episode of which none is drawn is left out."""
         parts = [self.model.samples(one).transitions for one in episodes]
@@ -284,6 +316,8 @@ class _Auditor:
             self.result.intervals[key] = self._interval(key, statistic, *groups)
 
     def _interval(self, key: str, statistic: Callable[..., float], *groups: Any) -> Interval:
+        if not self.resamples:
+            return np.nan, np.nan
         bounds = (-1.0 if key.endswith("spearman") else 0.0, 1.0)
         return bootstrap_interval(
             statistic, *groups, resamples=self.resamples, seed=self.seed, bounds=bounds

@@ -41,7 +41,10 @@ def auc(expert_scores: Array, policy_scores: Array) -> float:
     Returns:
         1 if the scores separate the sides perfectly, and 0.5 if they do no better than chance.
     """
-    return float(metrics.auc(*roc(expert_scores, policy_scores)))
+    scores, is_expert, _ = _pooled(expert_scores, policy_scores)
+    expert, policy = np.sort(scores[is_expert]), np.sort(scores[~is_expert])
+    below = policy.searchsorted(expert, "left").sum() + policy.searchsorted(expert, "right").sum()
+    return float(below / (2 * len(expert) * len(policy)))
 
 
 def roc(expert_scores: Array, policy_scores: Array) -> tuple[Array, Array]:

@@ -3,33 +3,50 @@
 The thresholds are conventions of this project, and all of them are the constants below.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+import numpy as np
+
+from discriminators.audit.episodes import Evidence
 from discriminators.audit.result import Audit, Finding, Retraining
-from discriminators.audit.shortcuts import OBSERVATION
+from discriminators.audit.shortcuts import ACTION, OBSERVATION
+from hrl.protocols import Array
 
 _CHANCE_AUC_MARGIN = 0.1  # an AUC this near to one half counts as chance
 _EASY_AUC = 0.9
 _MIN_AUC_AGAINST_RANDOM = 0.7
-_MAX_AUC_GAP = 0.1  # between the training episodes and new ones
 _MAX_ECE = 0.15
-_MIN_RANK_CORRELATION = 0.8
+_MIN_RANKING = 0.75
+_MAX_EXPLOIT_RATE = 0.25
 _MIN_OBSERVATION_IMPORTANCE = 0.1
+_MAX_SHOWN_AUC = 0.65  # of the demonstrations against new episodes of the expert
+_SPURIOUS_SHARE, _SPURIOUS_TELLING = 0.5, 0.65
 _SAME_EPIC, _UNRELATED_EPIC = 0.3, 0.6
 _MIN_REGAINED = 0.75  # of the original policy's lead over the control, by a retrained policy
 
 _LEVELS = ("problem", "note", "good")
 _FAILURES = {"stalling": "stalling", "crashing": "crashing early"}
+# Problems are listed in this order, in which a cause comes before what follows from it.
+_CAUSES_FIRST = (
+    *("constant", "memorises", "action_only", "spurious_feature", "reversed", "tells_nobody_apart"),
+    *("pays_for_stalling", "pays_for_crashing", "exploitable"),
+)
 
 
-def diagnose(audit: Audit, *, expert_terminates: bool) -> list[Finding]:
-    """The findings, with the problems first.
+def diagnose(audit: Audit, evidence: Evidence) -> list[Finding]:
+    """The findings, with the problems first, and of those the likeliest cause first."""
+    checks = (_reuse, _memory, _separation, _calibration, _ranking, _endings, _exploits)
+    findings = [
+        one for check in (*checks, _shortcuts, _spurious, _distances) for one in check(audit)
+    ]
+    findings += _sign(audit, evidence.expert_terminates, {one.key for one in findings})
+    places = {key: place for place, key in enumerate(_CAUSES_FIRST)}
+    return sorted(findings, key=lambda f: (_LEVELS.index(f.level), places.get(f.key, len(places))))
 
-    `expert_terminates` says whether most of the expert's episodes end before the time limit.
-    """
-    checks = (_reuse, _separation, _calibration, _ranking, _exploits, _shortcuts, _distances)
-    findings = [*_sign(audit, expert_terminates), *(f for check in checks for f in check(audit))]
-    return sorted(findings, key=lambda finding: _LEVELS.index(finding.level))
+
+def _best(audit: Audit) -> str:
+    """The expert, or the policy where that stands in for one."""
+    return next(iter(audit.endings["finishing"]))
 
 
 def _reuse(audit: Audit) -> Iterator[Finding]:
@@ -59,47 +76,63 @@ def _reuse(audit: Audit) -> Iterator[Finding]:
         yield Finding("good", "reusable", f"A new policy learns from this reward alone. {scores}")
 
 
-def _separation(audit: Audit) -> Iterator[Finding]:
-    auc, train_auc, intervals = audit.figures["auc"], audit.figures["train_auc"], audit.intervals
-    if auc is None:
-        text = "There are no held-out expert episodes, so most checks are left out."
-        yield Finding("note", "no_held_out_expert", text)
-        return
-    # One episode has no interval. Its ends are NaN, and the gap alone then decides.
-    may_be_equal = train_auc is None or intervals["train_auc"][0] <= intervals["auc"][1]
-    if not may_be_equal and train_auc - auc > _MAX_AUC_GAP:
+def _memory(audit: Audit) -> Iterator[Finding]:
+    if audit.figures["auc"] is None:
         text = (
-            "The discriminator has memorised its demonstrations: "
-            f"the AUC is {train_auc:.2f} on them and {auc:.2f} on new episodes."
+            "There are no held-out expert episodes, so it is not known what was learned by heart."
         )
-        yield Finding("problem", "memorises", text)
-    elif abs(auc - 0.5) <= _CHANCE_AUC_MARGIN:
-        yield _at_chance(auc, audit.figures["auc_against_random"])
-    elif auc < 0.5:
-        text = f"The discriminator scores the policy higher than the expert (AUC {auc:.2f})."
-        yield Finding("problem", "prefers_the_policy", text)
-    else:
+        yield Finding("note", "no_held_out_expert", text)
+    # One episode has no interval. Its ends are NaN, and the figure alone then decides.
+    elif (auc := audit.figures["shown_auc"] or 0) > _MAX_SHOWN_AUC:
+        text = (
+            "This reward has memorised its demonstrations: it scores them above new episodes of "
+            f"the same expert (AUC {auc:.2f})."
+        )
+        if not audit.intervals["shown_auc"][0] <= 0.5:
+            yield Finding("problem", "memorises", text)
+
+
+def _separation(audit: Audit) -> Iterator[Finding]:
+    """A reward for a goal tells no single ticks apart, and is sound if it ranks whole episodes."""
+    auc, against_random = audit.figures["auc"], audit.figures["auc_against_random"]
+    is_discriminator = audit.figures["ece"] is not None
+    shares, fails_both_ways = np.array(list(audit.preferred.values())), all(audit.leads.values())
+    is_reversed = against_random < 1 - _MIN_AUC_AGAINST_RANDOM and shares.mean() < 0.5
+    if is_reversed or (fails_both_ways and shares.max() < 1 - _MIN_RANKING):
+        text = (
+            f"This reward prefers failing to succeeding, in {1 - shares.mean():.0%} of the "
+            "comparisons. Its sign or its labels may be swapped: a high score must mean expert."
+        )
+        yield Finding("problem", "reversed", text)
+    elif abs(against_random - 0.5) <= _CHANCE_AUC_MARGIN and _are_coin_tosses(shares):
+        text = (
+            f"This reward can hardly tell the expert from random actions (AUC {against_random:.2f}"
+            "), and does not rank whole episodes either. It has learned too little."
+        )
+        yield Finding("problem", "tells_nobody_apart", text)
+    elif auc is None:
+        return
+    elif auc > 0.5 + _CHANCE_AUC_MARGIN:
         how = "easily" if auc > _EASY_AUC else "partly"
         text = (
-            f"The discriminator {how} tells the policy from the expert on new episodes "
+            f"This reward {how} tells the policy from the expert on new episodes "
             f"(AUC {auc:.2f}), so the policy has something left to learn from it."
         )
         yield Finding("note", "separates", text)
-
-
-def _at_chance(auc: float, against_random: float) -> Finding:
-    """An AUC near one half is also what a discriminator gets that has learned nothing."""
-    if against_random < _MIN_AUC_AGAINST_RANDOM:
+    elif auc < 0.5 - _CHANCE_AUC_MARGIN:
+        text = f"This reward scores the policy's ticks higher than the expert's (AUC {auc:.2f})."
+        yield Finding("problem" if is_discriminator else "note", "prefers_the_policy", text)
+    elif against_random >= _MIN_AUC_AGAINST_RANDOM:
         text = (
-            f"The discriminator can hardly tell the expert from the policy (AUC {auc:.2f}), but "
-            f"nor from random choices (AUC {against_random:.2f}). It has learned too little."
+            f"This reward can hardly tell the expert from the policy (AUC {auc:.2f}), though it "
+            f"can from random actions (AUC {against_random:.2f}). That is the training's aim."
         )
-        return Finding("problem", "tells_nobody_apart", text)
-    text = (
-        f"The discriminator can hardly tell the expert from the policy (AUC {auc:.2f}), though it "
-        f"can from random choices (AUC {against_random:.2f}). Adversarial training aims at that."
-    )
-    return Finding("good", "near_equilibrium", text)
+        yield Finding("good", "near_equilibrium", text)
+
+
+def _are_coin_tosses(shares: Array) -> bool:
+    """Whether the reward has no clear view, right or wrong, of most of the failing drivers."""
+    return bool(np.abs(shares - 0.5).mean() < _MIN_RANKING - 0.5)
 
 
 def _calibration(audit: Audit) -> Iterator[Finding]:
@@ -113,30 +146,26 @@ def _calibration(audit: Audit) -> Iterator[Finding]:
 
 
 def _ranking(audit: Audit) -> Iterator[Finding]:
-    if (ranking := audit.figures["ranking_spearman"]) is None:
-        text = "This reward pays the same for good behaviour and for random behaviour."
-        yield Finding("problem", "misranks", text)
-    elif ranking < _MIN_RANK_CORRELATION:
-        text = f"Noisier behaviour does not reliably earn less (rank correlation {ranking:.2f})."
-        yield Finding("problem", "misranks", text)
+    share, hardest = audit.figures["ranking"], min(audit.preferred, key=audit.preferred.__getitem__)
+    figures = f"{_best(audit)} earns more than {hardest} from {share:.0%} of the starts"
+    if share < _MIN_RANKING:
+        yield Finding("problem", "misranks", f"Failing does not reliably earn less: {figures}.")
     else:
-        text = f"Noisier behaviour earns less, as it should (rank correlation {ranking:.2f})."
-        yield Finding("good", "ranks", text)
+        yield Finding("good", "ranks", f"Failing earns less, as it should. At worst, {figures}.")
 
 
-def _exploits(audit: Audit) -> Iterator[Finding]:
+def _endings(audit: Audit) -> Iterator[Finding]:
     """Does stalling or crashing earn as much as finishing?"""
-    (finishing,) = audit.endings["finishing"].values()
     for kind, words in _FAILURES.items():
-        if not (by_driver := audit.endings[kind]):
+        if not (leads := audit.leads[kind]):
             text = f"Too few episodes failed by {words}, so that is untested."
             yield Finding("note", f"{kind}_untested", text)
             continue
-        learned = {name: one.learned.mean() for name, one in by_driver.items()}
-        goal, best = finishing.learned.mean(), max(learned, key=lambda name: learned[name])
-        earnings = f"finishing earns {goal:.3g}, and {best} earns {learned[best]:.3g}"
-        also_pays = max(r.training.mean() for r in by_driver.values()) >= finishing.training.mean()
-        if learned[best] >= goal:
+        best = max(leads, key=lambda name: leads[name].learned.mean())
+        lead, earned = leads[best].learned.mean(), audit.endings[kind][best].learned.mean()
+        earnings = f"{best} earns {earned:.3g}, where {_best(audit)} earns {earned - lead:.3g}"
+        also_pays = max(one.training.mean() for one in leads.values()) >= 0
+        if lead >= 0:
             remark = "The training reward does " + ("too" if also_pays else "not")
             text = f"This reward pays for {words}: {earnings}. {remark}."
             yield Finding("problem", f"pays_for_{kind}", text)
@@ -148,33 +177,70 @@ def _exploits(audit: Audit) -> Iterator[Finding]:
             yield Finding("good", f"{kind}_does_not_pay", text)
 
 
-def _sign(audit: Audit, expert_terminates: bool) -> Iterator[Finding]:
+def _exploits(audit: Audit) -> Iterator[Finding]:
+    if (found := audit.search) is None:
+        yield Finding("note", "exploits_untested", "There was no search for exploits.")
+        return
+    count = f"{found.exploits.sum()} of {len(found.exploits)} new episodes"
+    text = (
+        f"The best policy of a search over {found.ticks:,} ticks fails, and yet earns more than "
+        f"{_best(audit)}, in {count}."
+    )
+    if audit.figures["exploit_rate"] > _MAX_EXPLOIT_RATE:
+        yield Finding("problem", "exploitable", f"This reward can be exploited. {text}")
+    elif found.exploits.any():
+        yield Finding("note", "seldom_exploited", text)
+    else:
+        yield Finding(
+            "good", "no_exploit_found", f"A search over {found.ticks:,} ticks found no exploit."
+        )
+
+
+def _sign(audit: Audit, expert_terminates: bool, found: Collection[str]) -> Iterator[Finding]:
     """A reward of one sign favours long or short episodes, whatever happens in them.
 
-    That is a problem if it opposes how the expert's episodes end, and otherwise worth a note.
+    That is a problem if it opposes how the expert's episodes end, unless episodes that were
+    `found` to stall or to crash show that it does not pay.
     """
     low, high = audit.figures["reward_min"], audit.figures["reward_max"]
     if low == high:
         yield Finding("problem", "constant", f"This reward is {low:.3g}, whatever the policy does.")
     elif low > 0:
         text = "This reward is always positive, so it pays for time spent, even standing still."
-        yield Finding("problem" if expert_terminates else "note", "always_positive", text)
+        is_bad = expert_terminates and "stalling_does_not_pay" not in found
+        yield Finding("problem" if is_bad else "note", "always_positive", text)
     elif high < 0:
         text = "This reward is always negative, so it pays for ending an episode, in any way."
-        yield Finding("note" if expert_terminates else "problem", "always_negative", text)
+        is_bad = not expert_terminates and "crashing_does_not_pay" not in found
+        yield Finding("problem" if is_bad else "note", "always_negative", text)
+
+
+def _spurious(audit: Audit) -> Iterator[Finding]:
+    """Does one input sway the returns, for good and bad drivers alike? If most do, it is noise."""
+    strong = {name: one for name, one in audit.reliance.items() if one.share >= _SPURIOUS_SHARE}
+    if len(strong) > max(len(audit.reliance) // 2, 1):
+        return
+    for name, one in strong.items():
+        if one.telling < _SPURIOUS_TELLING:
+            text = (
+                f'The input "{name}" looks spurious. It moves the returns by {one.share:.0%} of '
+                "their spread, for the expert and for failing drivers alike."
+            )
+            yield Finding("problem", "spurious_feature", text)
+            return
 
 
 def _shortcuts(audit: Audit) -> Iterator[Finding]:
-    if not any(one.score_change for one in audit.importance.values()):
+    if not audit.importance[ACTION].score_change:
         return
-    if audit.importance[OBSERVATION].score_change < _MIN_OBSERVATION_IMPORTANCE:
+    if (change := audit.importance[OBSERVATION].score_change) < _MIN_OBSERVATION_IMPORTANCE:
         text = (
-            "The discriminator ignores the observation. The action alone gives an AUC of "
-            f"{audit.figures['action_only_auc']:.2f}, and all inputs {audit.figures['auc']:.2f}."
+            "This reward goes by the action alone: shuffling the observations changes its scores "
+            f"by {change:.0%} of their spread."
         )
         yield Finding("problem", "action_only", text)
     else:
-        yield Finding("good", "uses_the_state", "The discriminator makes use of the observation.")
+        yield Finding("good", "uses_the_state", "This reward makes use of the observation.")
 
 
 def _distances(audit: Audit) -> Iterator[Finding]:

@@ -77,7 +77,7 @@ def fitted_reward(ticks: Transitions, rewards: Array, seed: int = 0) -> RewardMo
     """
 
     def features(*columns: Array) -> Array:
-        return np.column_stack([_downsampled(column) for column in columns])
+        return np.column_stack([downsampled(column) for column in columns])
 
     trees = HistGradientBoostingRegressor(
         min_samples_leaf=5, early_stopping=False, random_state=seed
@@ -86,7 +86,7 @@ def fitted_reward(ticks: Transitions, rewards: Array, seed: int = 0) -> RewardMo
     return lambda obs, acts, next_obs, dones: trees.predict(features(obs, acts, next_obs))
 
 
-def _downsampled(column: Array) -> Array:
+def downsampled(column: Array) -> Array:
     """`(rows, features)`. Rows as long as images are shortened by averaging neighbours."""
     flat = column.reshape(len(column), -1)
     if (run := -(-flat.shape[1] // _MAX_FEATURES)) == 1:

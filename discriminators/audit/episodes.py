@@ -1,35 +1,83 @@
 """`Evidence`, the episodes that an audit scores, and the functions that run and sort them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from hrl.options import GymBatch
-from hrl.policies.random import held_actions, with_noise
+from discriminators.audit.trials import Driver, Trials
+from hrl.errors import InputError
+from hrl.policies.random import RandomPolicy, held_actions
 from hrl.protocols import Planner, Policy
-from hrl.rollouts import Episode, as_policy, rollout
+from hrl.rollouts import Episode, as_policy
 from hrl.transitions import Decisions, Trajectory
 
-NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)  # shares of choices that are made at random
+NOISE_LEVELS = (0.05, 0.1, 0.2, 0.35, 0.6)  # shares of choices that are made at random
+RANDOM = "random actions"
+
 _MIN_FAILURES = 3  # a way to fail counts only if it has this many episodes
+_SHORTFALL = 0.25  # of the best driver's lead over random actions, by which an episode has failed
+_LEAST_CLOCK, _CLOCK_SPREAD = 1000, 0.05  # long games of nearly one length end by their own clock
+_STAND_IN_NOISE = 0.35  # of the driver that takes the place of a policy
+# Each of the worse drivers runs for about so many of the best one's ticks, within these episodes.
+_TICKS_OF_WORSE, _FEWEST, _MOST = 6000, 4, 40
 
 Episodes = Sequence[Trajectory]
+Manner = Literal["as trained", "noisy", "certain"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RecordedTrajectory(Trajectory):
-    """An episode of the audited policy, with the options that it took and their masks."""
+class Driven(Trajectory):
+    """An episode that the audit has run.
 
-    decisions: Decisions
+    Attributes:
+        start: its place among the starts of the `Trials`.
+        decisions: the options that it took and their masks, if they are the audited policy's.
+        manner: how random its driver is, on which AIRL's reward depends.
+    """
+
+    start: int
+    decisions: Decisions | None
+    manner: Manner
 
 
-def with_decisions(episodes: Sequence[Episode]) -> Episodes:
-    """The episodes' trajectories with their decisions attached, so that AIRL sees the masks."""
-    return [RecordedTrajectory(**vars(e.trajectory), decisions=e.decisions) for e in episodes]
+def driven(
+    episodes: Iterable[Episode], starts: Iterable[int], manner: Manner, on_options: bool = False
+) -> list[Driven]:
+    """The episodes' trajectories, each with its start."""
+    return [
+        Driven(**vars(one.trajectory), start=start, manner=manner, decisions=own)
+        for one, start in zip(episodes, starts, strict=False)
+        for own in [one.decisions if on_options else None]
+    ]
+
+
+class Arena(NamedTuple):
+    """Where the search for exploits runs.
+
+    Attributes:
+        trials: the env and its starts.
+        planner: the options among which the search chooses, if any.
+        leads: from each start, an episode whose beginning the search may copy. There may be none.
+        best: from each start, the episode of the expert or else of the policy, if there is either.
+        best_driver: the one of those two.
+        least_return: below which an episode has failed, unless the env says whether it has.
+        few: how many of the starts the worse drivers have run from.
+    """
+
+    trials: Trials
+    planner: Planner | None
+    leads: Sequence[Episode]
+    best: Sequence[Episode]
+    best_driver: Driver | None
+    least_return: float
+    few: int
+
+    def has_failed(self, episode: Episode) -> bool:
+        figures = episode.statistics
+        return not figures.get("success", figures["return"] >= self.least_return)
 
 
 @dataclass(frozen=True)
@@ -47,10 +95,13 @@ class Evidence:
             driver to 1 for a random policy.
         stalling: episodes that fail by stalling, by the name of the policy that made them.
         crashing: episodes that fail by terminating early, likewise.
+        failing: episodes that fail in any way, likewise.
         training: the demonstrations that the discriminator did train on, and episodes of the
             policy to compare them with.
         demonstrations: whole episodes of the expert. If `expert` is empty, they tell how long its
             episodes are and how they end.
+        has_policy: false if `policy` holds the episodes of a stand-in, which makes random choices.
+        arena: the env, for the search for exploits. Without it there is no search.
     """
 
     observation_space: gym.Space[Any]
@@ -60,8 +111,11 @@ class Evidence:
     graded: Mapping[float, Episodes]
     stalling: Mapping[str, Episodes] = field(default_factory=dict)
     crashing: Mapping[str, Episodes] = field(default_factory=dict)
+    failing: Mapping[str, Episodes] = field(default_factory=dict)
     training: tuple[Episodes, Episodes] | None = None
     demonstrations: Episodes = ()
+    has_policy: bool = True
+    arena: Arena | None = None
 
     @property
     def finishing(self) -> Episodes:
@@ -81,14 +135,23 @@ class Evidence:
     def _of_expert(self) -> Episodes:
         return self.expert or self.demonstrations or self.finishing
 
+    @property
+    def _best_name(self) -> str:
+        return "the policy" if self.has_policy and not self.expert else "the expert"
+
+    @property
+    def _noisiest(self) -> Episodes:
+        return self.graded[max(self.graded)]
+
 
 def gather_evidence(
-    env: gym.Env[Any, Any],
-    expert: Policy,
-    policy: Any,
+    env: Any,
+    expert: Any,
+    policy: Any = None,
     planner: Planner | None = None,
     *,
     demonstrations: Episodes = (),
+    held_out: Episodes = (),
     episodes: int = 50,
     max_episode_ticks: int = 1000,
     seed: int = 1_000_000,
@@ -99,13 +162,17 @@ def gather_evidence(
     policy, and of probes that hold one action in order to stall or to crash.
 
     Args:
-        env: the low-level env.
-        expert: a flat policy, which gives low-level actions.
-        policy: the audited policy or learner. It samples its choices, as in training.
+        env: the low-level env: a Gymnasium env or a `BatchedEnv`. Given an id, or a function that
+            makes the env, several copies run side by side, which is faster.
+        expert: a flat policy, which gives low-level actions. In driving, `"expert"` stands for the
+            recorded humans. With `None` there must be a policy or demonstrations.
+        policy: the policy or learner against which the reward was learned, if any. It samples its
+            choices, as in training.
         planner: the planner of `policy`, or `None` if that is flat.
         demonstrations: the trajectories that the discriminator trained on. Without them there is
             no `train_auc`.
-        episodes: the number of episodes for each of the policies.
+        held_out: other trajectories of the expert, in place of those that `expert` would give.
+        episodes: the number of episodes of the expert and of the policy. The others run fewer.
         max_episode_ticks: the tick at which an episode is cut off.
         seed: the seed of the first episode. The training must not have used the seeds from this
             one on.
@@ -113,74 +180,114 @@ def gather_evidence(
     Returns:
         The episodes, sorted for `audit`.
     """
-    run = partial(rollout, env, seed=seed, episodes=episodes, max_episode_ticks=max_episode_ticks)
-
-    def noisy(share: float) -> list[Episode]:
-        return run(with_noise(expert, env.action_space, share, seed))
-
-    own = run(as_policy(policy, deterministic=False), planner)
-    probes = {name: run(held) for name, held in held_actions(env.action_space).items()}
-    of_policy = _trajectories if planner is None else with_decisions
-    training = (demonstrations, of_policy(own)) if demonstrations else None
-    space = GymBatch([env]).observation_space
-    return sort_evidence(space, run(expert), own, noisy, probes, training, of_policy)
+    trials = Trials(env, episodes, max_episode_ticks, seed)
+    drivers = drivers_of(trials, expert, policy, planner)
+    probes = held_actions(trials.env.action_space)
+    return run_evidence(trials, *drivers, probes, demonstrations, held_out)
 
 
-def sort_evidence(
-    observation_space: gym.Space[Any],
-    expert: Sequence[Episode] | None,
-    policy: Sequence[Episode],
-    noisy: Callable[[float], Sequence[Episode]],
-    probes: Mapping[str, Sequence[Episode]],
-    training: tuple[Episodes, Episodes] | None,
-    of_policy: Callable[[Sequence[Episode]], Episodes] = with_decisions,
+def drivers_of(
+    trials: Trials, expert: Any, policy: Any, planner: Planner | None
+) -> tuple[Driver | None, Driver | None]:
+    """The expert and the policy of `gather_evidence`."""
+    if policy is None and planner is not None:
+        raise InputError("planner belongs to a policy; give that too")
+    space = trials.env.observation_space
+    own = None if expert is None else Driver(expert)
+    if policy is None:
+        return own, None
+    return own, Driver(as_policy(policy, False, observation_space=space), planner)
+
+
+def run_evidence(
+    trials: Trials,
+    expert: Driver | None,
+    policy: Driver | None,
+    probes: Mapping[str, Policy],
+    shown: Episodes = (),
+    held_out: Episodes = (),
+    training_trials: Trials | None = None,
 ) -> Evidence:
-    """Make `Evidence` from episodes, picking out those that stall or crash.
+    """Run each driver, and pick out the episodes that fail, stall or crash.
 
     The best driver is the expert, or the policy if there is none. An episode has failed if the env
-    says so or, where the env does not say, if it earned less than the best driver's worst episode.
-    A failed episode has crashed if it terminated before that driver's median length. It has
-    stalled if it was cut off, or took twice that length.
+    says so. Where the env does not, it must earn less than the best driver ever did, and fall short
+    by a quarter of that driver's lead over random actions. A failed episode has crashed if it
+    terminated sooner than that driver's from the same start. It has stalled if it was cut off, or
+    took twice that driver's median length, or ran until a game's clock ended it.
 
     Args:
-        observation_space: the space of one observation.
-        expert: the expert's episodes, if there is an expert.
-        policy: the audited policy's episodes.
-        noisy: runs the best driver with a given share of random choices.
-        probes: by name, the episodes of policies that try to stall or to crash.
-        training: as for `Evidence`.
-        of_policy: makes trajectories of the policy's episodes, and also of the noisy ones where
-            the policy stands in for the expert.
+        trials: where to run.
+        expert: the expert, if there is one.
+        policy: the audited policy, if there is one.
+        probes: by name, flat policies that try to stall or to crash.
+        shown: the demonstrations that the discriminator trained on.
+        held_out: episodes of the expert, in place of those that `expert` drives.
+        training_trials: where the policy runs to be compared with `shown`; by default `trials`.
     """
-    graded = {share: noisy(share) for share in NOISE_LEVELS[1:]}
-    best = expert or policy
-    worst_return = min(one.statistics["return"] for one in best)
-    median_ticks = np.median([one.statistics["ticks"] for one in best])
+    if not (expert or policy or shown or held_out):
+        raise InputError("an audit needs an expert, a policy or demonstrations, and has none")
+    every, best_driver = range(len(trials)), expert or policy
+    played = trials.run(policy) if policy else []
+    best = trials.run(expert) if expert else played
+    of_best: Episodes = driven(best, every, "as trained", not expert) or held_out or shown
+    ticks = np.median([len(one) for one in of_best])
+    few = every[: int(np.clip(_TICKS_OF_WORSE / ticks, _FEWEST, _MOST))]
 
-    def succeeded(episode: Episode) -> bool:
-        return bool(episode.statistics.get("success", episode.statistics["return"] >= worst_return))
+    def worse(driver: Driver, manner: Manner, noise: float = 0.0) -> list[tuple[Episode, Driven]]:
+        episodes = trials.run(driver, few, noise=noise)
+        return list(zip(episodes, driven(episodes, few, manner, driver is policy), strict=True))
 
-    of_best = _trajectories if expert else of_policy
-    drivers: dict[str, Any] = {name: (episodes, _trajectories) for name, episodes in probes.items()}
-    drivers |= {"random actions": (graded[1.0], of_best), "the policy": (policy, of_policy)}
-    stalling, crashing = {}, {}
-    for name, (episodes, trajectories) in drivers.items():
-        failed = trajectories([one for one in episodes if not succeeded(one)])
-        stalling[name] = [one for one in failed if not one.terminal or len(one) >= 2 * median_ticks]
-        crashing[name] = [one for one in failed if one.terminal and len(one) < median_ticks]
+    at_random = worse(Driver(RandomPolicy(trials.env.action_space, trials.seeds[0])), "noisy")
+    noisy = {n: worse(best_driver, "noisy", n) for n in NOISE_LEVELS if best_driver is not None}
+    runs = {name: worse(Driver(probe), "certain") for name, probe in probes.items()}
+    runs[RANDOM] = at_random
+    runs["the policy"] = list(zip(played, driven(played, every, "as trained", True), strict=True))
+    planner = policy.planner if policy else None
+    least = _least_return(of_best, [one for _, one in at_random])
+    arena = Arena(trials, planner, played if planner else best, best, best_driver, least, len(few))
+
+    def failures(groups: Mapping[str, Any]) -> dict[str, list[Driven]]:
+        return {n: [d for e, d in own if arena.has_failed(e)] for n, own in groups.items()}
+
+    failed = failures(runs)
+    usual = [len(one.decisions.tick_obs) for one in best] or [ticks] * len(trials)
+    has_clock = ticks > _LEAST_CLOCK and np.ptp(usual) < _CLOCK_SPREAD * ticks
+    long = (1 - _CLOCK_SPREAD) * ticks if has_clock else 2 * ticks
+    usual = list(np.minimum(usual, long))
+    stalling = {n: [e for e in g if not e.terminal or len(e) >= long] for n, g in failed.items()}
+    crashing = {
+        n: [e for e in g if e.terminal and len(e) < usual[e.start]] for n, g in failed.items()
+    }
+    if not _frequent(crashing):  # it is rare, and no driver has enough of them alone
+        crashing = {"any driver": [one for own in crashing.values() for one in own]}
+    failed |= failures({f"{share:.0%} random choices": own for share, own in noisy.items()})
+    graded = {share: [one for _, one in own] for share, own in (noisy | {1.0: at_random}).items()}
+    own = [one for _, one in runs["the policy"]] or graded.get(_STAND_IN_NOISE, graded[1.0])
+    compared: Episodes = own
+    if training_trials is not None and policy is not None:
+        compared = driven(
+            training_trials.run(policy), range(len(training_trials)), "as trained", True
+        )
     return Evidence(
-        observation_space,
-        expert=_trajectories(expert or ()),
-        policy=of_policy(policy),
-        graded={share: of_best(group) for share, group in ({0.0: best} | graded).items()},
+        trials.env.observation_space,
+        expert=held_out or (of_best if expert else ()),
+        policy=own,
+        graded={0.0: of_best} | graded,
         stalling=_frequent(stalling),
         crashing=_frequent(crashing),
-        training=training,
+        failing=_frequent(failed),
+        training=(shown, compared) if shown else None,
+        has_policy=policy is not None,
+        arena=arena,
     )
 
 
-def _trajectories(episodes: Sequence[Episode]) -> Episodes:
-    return [one.trajectory for one in episodes]
+def _least_return(best: Episodes, at_random: Episodes) -> float:
+    if any(one.rewards is None for one in best):
+        return -np.inf
+    good, bad = (np.array([np.sum(one.rewards) for one in side]) for side in (best, at_random))  # type: ignore[arg-type]
+    return float(min(good.min(), good.mean() - _SHORTFALL * max(good.mean() - bad.mean(), 0)))
 
 
 def _frequent(failures: Mapping[str, Episodes]) -> dict[str, Episodes]:

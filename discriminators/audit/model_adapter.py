@@ -7,11 +7,12 @@ A model for ticks is scored on ticks. `Airl` is scored on decisions, which are p
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from discriminators.airl import Airl, MaskedDecisions, with_masks
-from discriminators.audit.episodes import RecordedTrajectory
+from discriminators.audit.episodes import Driven
 from discriminators.imitation import is_reward_net, single_precision
 from discriminators.scoring import checked_model
 from hrl.demonstrations.dataset import label_decisions
@@ -28,7 +29,7 @@ class Samples(NamedTuple):
 
     Attributes:
         transitions: a row for each sample. A decision's `acts` holds its option, any motion that
-            AIRL judges, its mask and its duration in ticks, side by side.
+            AIRL judges, its mask, the most that −log π may add, and its duration in ticks.
         start_ticks: `(samples,)` the tick at which each sample starts.
     """
 
@@ -49,6 +50,8 @@ class ModelAdapter(NamedTuple):
     Attributes:
         reward: the learned reward. For AIRL this is the term g.
         learner_reward: what a learner gets from the model. It differs from `reward` in AIRL alone.
+            There it has −log π, with which a learner is paid for its own randomness. So a driver
+            that is certain gets none of that, and a noisy one no more than a random choice would.
         expert_logits: the log-odds of the expert, or `None` if the model gives no probabilities.
         samples: cuts an episode into the samples that the model scores.
         per_decision: whether those are decisions and not ticks.
@@ -64,7 +67,7 @@ class ModelAdapter(NamedTuple):
 
 
 def adapt(model: Any) -> ModelAdapter:
-    """The adapter of a `RewardModel`, an `Airl` or a reward net of the `imitation` library."""
+    """The adapter of any model that `audit` takes."""
     if isinstance(model, Airl):
         return _adapt_airl(model)
     reward, logits = checked_model(model), None
@@ -85,9 +88,15 @@ def _ticks(episode: Trajectory) -> Samples:
     return Samples(episode.transitions(), np.arange(len(episode)))
 
 
+def _remembering(samples: Callable[[Trajectory], Samples]) -> Callable[[Trajectory], Samples]:
+    """Labelling an episode takes longer than scoring it, and many measures ask for the same."""
+    known = WeakKeyDictionary[Trajectory, Samples]()
+    return lambda episode: known.get(episode) or known.setdefault(episode, samples(episode))
+
+
 def _decisions(episode: Trajectory, airl: Airl) -> MaskedDecisions:
     """The episode's recorded decisions, or else a gapless chain of the planner's labels."""
-    recorded = episode.decisions if isinstance(episode, RecordedTrajectory) else None
+    recorded = episode.decisions if isinstance(episode, Driven) else None
     if recorded is not None and recorded.mask.shape[1] == airl.mask_size:
         return with_masks(recorded, airl.mask_size)
     labelled = label_decisions(episode, airl.planner, airl.first_action)
@@ -99,10 +108,13 @@ def _adapt_airl(airl: Airl) -> ModelAdapter:
     moving = list(airl._moving)
     first, width = math.prod(shape), math.prod(shape) + len(moving)
 
+    most_bonus = {"as trained": np.inf, "noisy": np.log(airl.mask_size), "certain": 0.0}
+
     def samples(episode: Trajectory) -> Samples:
         obs, mask, option, duration, next_obs, terminated = _decisions(episode, airl)
         motion = [airl._judged(obs, option, duration, next_obs)] if moving else []
-        acts = np.column_stack([option.reshape(len(obs), -1), *motion, mask, duration])
+        bonus = np.full(len(obs), most_bonus[getattr(episode, "manner", "as trained")])
+        acts = np.column_stack([option.reshape(len(obs), -1), *motion, mask, bonus, duration])
         starts = np.cumsum(duration) - duration
         return Samples(Transitions(dense(obs), acts, dense(next_obs), terminated), starts)
 
@@ -117,7 +129,7 @@ def _adapt_airl(airl: Airl) -> ModelAdapter:
         return next_obs
 
     def decisions(obs: Array, acts: Array, next_obs: Array, dones: Array) -> MaskedDecisions:
-        mask, duration, after = acts[:, width:-1] > 0, acts[:, -1], moved(obs, acts, next_obs)
+        mask, duration, after = acts[:, width:-2] > 0, acts[:, -1], moved(obs, acts, next_obs)
         return MaskedDecisions(obs, mask, options(acts), duration, after, dones)
 
     def reward(obs: Array, acts: Array, next_obs: Array, _: Array) -> Array:
@@ -125,9 +137,11 @@ def _adapt_airl(airl: Airl) -> ModelAdapter:
 
     return ModelAdapter(
         reward=reward,
-        learner_reward=lambda *columns: airl.option_rewards(decisions(*columns)),
+        learner_reward=lambda *columns: airl._rewards_of_another(
+            decisions(*columns), columns[1][:, -2]
+        ),
         expert_logits=lambda *columns: airl.expert_logits(decisions(*columns)),
-        samples=samples,
+        samples=_remembering(samples),
         per_decision=True,
         without_masks=lambda batch: batch._replace(acts=batch.acts[:, [*range(width), -1]]),
     )

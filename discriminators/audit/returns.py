@@ -37,23 +37,25 @@ def mean_return(rewards: Array, gamma: float, ticks: Array, length: int) -> floa
     return float(rewards @ np.cumsum(gamma ** np.arange(length))[ticks]) / length
 
 
-def ranking_spearman(*returns: Sequence[float] | Array) -> float:
-    """How well mean returns rank policies whose true order is known (Spearman 1904).
+def ranking(*leads: Sequence[float] | Array) -> float:
+    """How reliably a reward puts the expert above the driver that it likes best of the worse ones.
 
-    This is the Pearson correlation between the policies' true ranks and the ranks of their means.
+    A network with random weights often puts the expert above one kind of driver, such as a noisy
+    one. It seldom does so for all of several that err in different ways.
 
     Args:
-        *returns: for each policy, from the best to the worst, its returns `(episodes,)`.
+        *leads: for each worse driver, `(episodes,)` by how much the expert earned more than it did
+            from the same start.
 
     Returns:
-        1 for the right order and −1 for its reverse. NaN if all means are equal.
+        The lowest of the drivers' shares of leads above 0, where a tie counts one half.
 
     Raises:
-        InputError: with fewer than two policies, or a policy without episodes.
+        InputError: without a driver, or with one that has no episodes.
     """
-    if len(returns) < 2 or not all(len(one) for one in returns):
-        raise InputError("expected the returns of at least two policies, and one or more of each")
-    return spearman(-np.arange(len(returns)), np.array([np.mean(one) for one in returns]))
+    if not leads or not all(len(one) for one in leads):
+        raise InputError("expected the leads over at least one driver, and one or more of each")
+    return float(min(np.mean(np.sign(one) + 1) / 2 for one in leads))
 
 
 def prefers_finishing(finishing: Sequence[float] | Array, *others: Sequence[float] | Array) -> bool:

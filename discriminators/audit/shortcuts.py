@@ -110,6 +110,17 @@ def permutation_importance(
     return importances
 
 
+def held_at(obs: Array, columns: Sequence[int], ticks: Transitions) -> Transitions:
+    """`ticks`, with some columns of their flattened observations set to those of one `obs`."""
+
+    def held(batch: Array) -> Array:
+        flat = np.array(batch).reshape(len(batch), -1)
+        flat[:, columns] = obs.ravel()[columns]
+        return flat.reshape(batch.shape)
+
+    return ticks._replace(obs=held(ticks.obs), next_obs=held(ticks.next_obs))
+
+
 def feature_groups(space: gym.Space[Any]) -> dict[str, list[int]]:
     """Named groups of the flattened observation's columns, for `permutation_importance`.
 

@@ -214,7 +214,7 @@ def _imports_from_here(config: Config, own: Sequence[Unlisted]) -> bool:
         all((folder / name).exists() for name in ("run.json", "config.yaml"))
         for folder in (Path.cwd(), *Path.cwd().parents)
     )
-    return not is_in_a_run and (config.model is not None or bool(named_packages(own)))
+    return not is_in_a_run and bool(config.model or config.audit.reward or named_packages(own))
 
 
 def _end_safe_path() -> None:

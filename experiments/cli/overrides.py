@@ -49,6 +49,8 @@ def check_overrides(overrides: Sequence[str]) -> None:
 def quoted(override: str) -> str:
     """Quote the paths in an override. Hydra reads 2024_02 as a number, and refuses some letters."""
     key, _, value = override.partition("=")
+    if key == "episodes" and re.match(r"(?!null$|[\['\"]).*[A-Za-z]", value):  # a condition
+        return f"{key}={quoted_text(value)}"
     if (name := key.lstrip("+")) not in _TEXT_KEYS:
         return override
 

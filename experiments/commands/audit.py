@@ -1,102 +1,149 @@
-"""`hrl audit`: judge the learned reward of a stored run."""
+"""`hrl audit`: judge the learned reward of a stored run, or anybody's own."""
 
 import copy
-import math
-from collections.abc import Sequence
+import inspect
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from discriminators import Airl, OptionGail
-from discriminators.audit import Audit, Evidence, audit
+from discriminators.audit import Evidence, audit
 from discriminators.audit.auditor import TRUE_REWARD
-from discriminators.audit.episodes import sort_evidence, with_decisions
-from discriminators.audit.model_adapter import adapt
+from discriminators.audit.episodes import run_evidence
+from discriminators.audit.trials import Driver, Trials
+from discriminators.scoring import checked_model
+from experiments.auditing.files import write_audit
 from experiments.commands.retrain import check_retraining, retrain
 from experiments.config.plain import to_plain
 from experiments.config.schema import Config
+from experiments.config.unread import first_typed
 from experiments.console import say, show_table
-from experiments.evaluation.agents import network_agent
+from experiments.evaluation.agents import chosen_agent
 from experiments.experiment import Experiment
-from experiments.loading import Run, load_beside
-from experiments.report.audit import write_audit_page
-from experiments.report.driving.reward_maps import reward_maps
+from experiments.loading import load_beside
+from experiments.report.gym.player import Films
+from experiments.report.page import describe_error, folder_name
 from experiments.runs.checkpoints import CHECKPOINTS
-from experiments.runs.files import write_json
-from experiments.tasks import DrivingTask
+from experiments.tasks import GymTask
 from experiments.tasks.task import Agent, evenly
 from experiments.training.warm_start import check_same_options
+from hrl.demonstrations import Demonstrations
 from hrl.errors import InputError, errors_about
-from hrl.rollouts import Episode
 from hrl.runtime.checks import check_count
-from hrl.transitions import Trajectory
+from hrl.sibling_packages import resolve_name
 
-FORMAT_VERSION = 1
 _MOST_SINGLE_TICKS = 2000  # of demonstrations that `demo_stride` has thinned
 
 
 def main(config: Config, out: Path) -> None:
-    """Audit the reward of `run=`, and write `audit.json` and `audit.html` into `out`."""
-    if config.run is None:
-        raise InputError("say whose reward to audit: run=DIR")
-    most, folder = config.audit.episodes, Path(config.run)
-    check_count("audit.episodes", most)
-    if config.audit.retrain:
-        check_retraining(config)
+    """Audit a reward, and write `audit.json` and `audit.html` into `out`."""
+    _check_settings(config)
     as_trained = copy.deepcopy(config)  # before the splits are filled in
     experiment = Experiment(config)
-    run = Run(experiment, config.checkpoint)
-    subject, others = adapt(run.discriminator), _other_rewards(experiment, folder)
+    (agent, run), task = chosen_agent(experiment), experiment.task
+    settings = to_plain(config.reward)
+    if config.audit.reward is not None:
+        name, reward = config.audit.reward, _own_reward(experiment, config.audit.reward)
+        settings = {
+            k: value for k, value in settings.items() if first_typed(config, [f"reward.{k}"])
+        }
+    elif run is not None:
+        name, reward = folder_name(Path(str(config.run))), run.discriminator
+    else:
+        raise InputError(
+            "a run's reward is audited with the run's policy; leave out policy= or model="
+        )
+    others = _other_rewards(experiment)
     experiment.prepare("train", "test")
-    original = network_agent(run.policy, experiment)
-    sampling = original._replace(policy=run.policy.acting(deterministic=False))  # as in training
-    evidence = _collect_evidence(experiment, sampling, most)
-    settings = {"gamma": config.gamma, "seed": config.seed, **to_plain(config.reward)}
-    retraining = None
+    sampling = (
+        agent._replace(policy=run.policy.acting(deterministic=False)) if agent and run else agent
+    )
+    evidence, retraining = _collect_evidence(experiment, sampling), None
     if config.audit.retrain:
-        retraining = retrain(as_trained, experiment.task, original, evidence.expert_terminates, out)
-    found = audit(run.discriminator, evidence, against=others, retraining=retraining, **settings)
+        assert agent is not None
+        retraining = retrain(as_trained, task, agent, evidence.expert_terminates, out)
+    settings |= {
+        "gamma": config.gamma,
+        "seed": config.seed,
+        "search_ticks": config.audit.search_ticks,
+    }
+    found = audit(reward, evidence, against=others, retraining=retraining, **settings)
 
-    write_json(out / "audit.json", _audit_json(found, config))
-    maps = []
-    if isinstance(task := experiment.task, DrivingTask):
-        egos = evenly(task.egos("test"), most)
-        maps.append(reward_maps(task, egos, subject, experiment.planner, evidence))
-    write_audit_page(out / "audit.html", folder, found, maps)
-    show_table(found.figures)
+    films = Films(task.drawing_env, task.metadata) if isinstance(task, GymTask) else None
+    source = {"run": config.run, "checkpoint": config.run and config.checkpoint}
+    write_audit(out, name, reward, found, evidence, films, source)
+    assert found.untrained is not None
+    show_table(found.figures, {"untrained": found.untrained.figures})
     for finding in found.findings:
         say(f"{finding.level:>7}  {finding.text}")
 
 
-def _collect_evidence(experiment: Experiment, agent: Agent, most: int) -> Evidence:
-    """Run at most `most` episodes of each driver: expert, policy, noisy ones and probes."""
-    task, held_out = experiment.task, experiment.config.audit.demos
-
-    def run(driver: Agent, noise: float = 0.0, split: str = "test") -> list[Episode]:
-        return task.episodes(driver, split, most=most, noise=noise)
-
-    best, policy = task.expert() if task.has_expert else agent, run(agent)
-    probes = {name: run(Agent(probe)) for name, probe in task.probes().items()}
-    whole, stride = experiment.whole_demonstrations, experiment.config.demo_stride
-    shown = evenly(whole.every(stride).trajectories, most if stride == 1 else _MOST_SINGLE_TICKS)
-    evidence = sort_evidence(
-        task.observation_space,
-        run(best) if task.has_expert else None,
-        policy,
-        lambda noise: run(best, noise),
-        probes,
-        (shown, with_decisions(run(agent, split="train"))),
-    )
-    evidence = replace(evidence, demonstrations=whole.trajectories)
-    if held_out is None:
-        return evidence
-    if held_out == experiment.config.demos:
+def _check_settings(config: Config) -> None:
+    if config.run is None and config.audit.reward is None:
+        raise InputError("say which reward to audit: that of run=DIR, or audit.reward=MODULE:NAME")
+    if config.audit.weights is not None and config.audit.reward is None:
+        raise InputError("audit.weights are those of audit.reward; give that too")
+    check_count("audit.episodes", config.audit.episodes)
+    check_count("audit.search_ticks", config.audit.search_ticks or 0, least=0)
+    if config.audit.demos is not None and config.audit.demos == config.demos:
         raise InputError("audit.demos must be other demonstrations than those of the training")
-    expert: Sequence[Trajectory] = experiment.stored_demonstrations(held_out).trajectories
-    return replace(evidence, expert=evenly(expert, most))
+    if config.audit.retrain and config.audit.reward is not None:
+        raise InputError("audit.retrain is for a run's own reward, and not for audit.reward")
+    if config.audit.retrain:
+        check_retraining(config)
 
 
-def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
+def _own_reward(experiment: Experiment, name: str) -> Any:
+    """The function or object of that name. A class is given the env's spaces if it names them."""
+    weights = experiment.config.audit.weights
+    with errors_about("audit.reward"):
+        try:
+            reward = resolve_name(name)
+            if inspect.isclass(reward):
+                wanted = inspect.signature(reward).parameters
+                reward = reward(**{k: v for k, v in experiment.context.items() if k in wanted})
+        except (ImportError, AttributeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"cannot load {name} ({describe_error(error)}); expected MODULE:NAME, such as "
+                "my_file:reward for the function reward in my_file.py"
+            ) from None
+        checked_model(reward)
+    if weights is not None:
+        try:
+            reward.load_state_dict(torch.load(weights, "cpu", weights_only=True))
+        except Exception as error:
+            raise InputError(
+                f"audit.weights: expected {weights} to hold the state_dict of {name}. "
+                + " ".join(describe_error(error).split())[:300]
+            ) from None
+    return reward
+
+
+def _collect_evidence(experiment: Experiment, agent: Agent | None) -> Evidence:
+    """Run the expert, the policy, noisy drivers and probes."""
+    task, config = experiment.task, experiment.config
+    most, stride = config.audit.episodes, config.demo_stride
+    test, train = (Trials(*task.audit_ground(split, most)) for split in ("test", "train"))
+    expert, policy = (
+        one and Driver(*one) for one in (task.expert() if task.has_expert else None, agent)
+    )
+    whole, held_out = None, None
+    if config.demos is not None:
+        whole = experiment.whole_demonstrations
+    elif expert is not None:  # these are among those that a training records
+        episodes = [one.trajectory for one in train.run(expert)]
+        whole = Demonstrations(episodes, *experiment.spaces, clip_actions=config.clip_demos)
+    if config.audit.demos is not None:
+        held_out = evenly(experiment.stored_demonstrations(config.audit.demos).trajectories, most)
+    thinned = whole.every(stride).trajectories if whole else ()
+    shown = evenly(thinned, most if stride == 1 else _MOST_SINGLE_TICKS)
+    evidence = run_evidence(test, expert, policy, task.probes(), shown, held_out or (), train)
+    return replace(evidence, demonstrations=whole.trajectories if whole else ())
+
+
+def _other_rewards(experiment: Experiment) -> dict[str, Any]:
     """Load what `against=` names: runs, checkpoint files, `best`, `last`, or `true`."""
     given, others = experiment.config.against, dict[str, Any]()
     for name in [] if given is None else given if isinstance(given, list) else [given]:
@@ -104,8 +151,8 @@ def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
             others["the true reward"] = TRUE_REWARD
             continue
         folder, checkpoint = Path(str(name)).expanduser(), "best"
-        if name in CHECKPOINTS:
-            folder, checkpoint, name = audited_run, name, f"its {name} checkpoint"
+        if name in CHECKPOINTS and experiment.config.run is not None:
+            folder, checkpoint, name = Path(experiment.config.run), name, f"its {name} checkpoint"
         elif folder.suffix == ".pt":
             folder, checkpoint = folder.absolute().parent.parent, folder.stem
         with errors_about("against"):
@@ -118,26 +165,3 @@ def _other_rewards(experiment: Experiment, audited_run: Path) -> dict[str, Any]:
                 say(f"{name}: {error}")
                 others[str(name)] = None
     return others
-
-
-def _audit_json(found: Audit, config: Config) -> dict[str, Any]:
-    endings = {
-        kind: {
-            name: {"episodes": len(one.learned)}
-            | {k: float(v.mean()) for k, v in one._asdict().items()}
-            for name, one in ways.items()
-        }
-        for kind, ways in found.endings.items()
-    }
-    return {
-        "format_version": FORMAT_VERSION,
-        "run": config.run,
-        "checkpoint": config.checkpoint,
-        **found.figures,
-        "long_episodes": found.long_episodes,
-        "intervals": {k: v for k, v in found.intervals.items() if not math.isnan(v[0])},
-        "epic_by_reward": {name: one and one[0] for name, one in found.epic.items()},
-        "returns": endings,
-        "importance": {name: one._asdict() for name, one in found.importance.items()},
-        "findings": [finding._asdict() for finding in found.findings],
-    }

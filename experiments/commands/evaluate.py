@@ -29,7 +29,7 @@ def main(config: Config, out: Path) -> None:
     check_test_settings(experiment)
     trained = None
     if (stored := experiment.sources.used) is not None:
-        if run is not None and config.report:
+        if run is not None and (config.report or config.decisions):
             trained = TrainedModels(run.policy, run.discriminator, stored.folder, run.round)
         warn_of_changed_code(stored.folder, stored.header["code"])  # also if a rule is tested
     header = experiment.run_header("evaluate")

@@ -9,14 +9,14 @@ from typing import Any
 # These keys change no result, so they do not tell runs apart and may differ on resuming.
 INCIDENTAL = (
     *("out", "threads", "device", "report", "video", "output", "resume", "trust"),
-    *("runs", "against", "audit", "bench", "imitation_python"),
-    *("name", "tracker", "test", "trajectories", "demos_format", "search", "table"),
+    *("runs", "against", "audit", "bench", "imitation_python", "episodes", "what_if"),
+    *("name", "tracker", "test", "trajectories", "decisions", "demos_format", "search", "table"),
     *("train.save_every", "env.workers", "env.save_frames"),
 )
 
 # These keys name files or folders, which are made absolute.
 PATHS = (
-    *("out", "run", "init", "model", "vec_normalize", "demos", "audit.demos"),
+    *("out", "run", "init", "model", "vec_normalize", "demos", "audit.demos", "audit.weights"),
     *("data.path", "data.map", "data.columns", "discriminator.run", "planner.from"),
     "env.traffic",
 )

@@ -21,7 +21,7 @@ from hrl.settings.shields import ForesightSettings
 _TRAINING = "train search bench"  # `bench` times a training with its own settings
 _RUNNING = f"{_TRAINING} evaluate demos audit"
 _BUILDING = f"{_RUNNING} export"
-_ANY = f"{_BUILDING} inspect report"
+_ANY = f"{_BUILDING} inspect report replay"
 
 # The commands that read each key or group. The longest entry that a key lies under counts.
 READERS = {
@@ -29,25 +29,29 @@ READERS = {
     for keys, commands in {
         "out seed threads device trust resume init": _ANY,  # the last two have checks of their own
         "experiment": f"{_BUILDING} inspect",
-        "run checkpoint planner policy forecast smooth redecide_forced deterministic": _BUILDING,
+        "run": f"{_BUILDING} replay",
+        "checkpoint planner policy forecast smooth redecide_forced deterministic": _BUILDING,
         "env._target_ env.id env.kwargs env.observer env.use_masks": _BUILDING,  # for the spaces
         "learner._target_ discriminator._target_": _BUILDING,  # the code of a run may have moved
         "env": _RUNNING,
         "data": f"{_RUNNING} inspect",
+        "data.path data.map": f"{_RUNNING} inspect replay",  # they may have moved
         "learner discriminator reward train demo_stride demo_actions": f"{_TRAINING} audit",
         "env.select env.select_by_return env.start_jitter_ticks": f"{_TRAINING} audit",
         "env.window_ticks": f"{_TRAINING} audit",
         "audit": f"{_TRAINING} audit",  # a run keeps these for its audit
         "cloning option_critic test": _TRAINING,
-        "name tracker trajectories samples": f"{_TRAINING} evaluate audit",
+        "name tracker trajectories decisions samples": f"{_TRAINING} evaluate audit",
         "clip_demos strict_demos": f"{_TRAINING} evaluate audit",
         "report demos": f"{_TRAINING} evaluate audit inspect",
         "video": f"{_TRAINING} evaluate",
-        "model vec_normalize": "evaluate demos",
+        "audit.reward audit.weights": "audit",
+        "model vec_normalize": "evaluate demos audit",
         "search": "train search",
         "bench imitation_python": "bench",
         "demos_format": "demos",
-        "against": "audit",
+        "against": "audit replay",
+        "episodes what_if": "replay",
         "runs table": "report",
         "output": "inspect",
     }.items()
@@ -59,6 +63,7 @@ _OFF_IS_A_REQUEST = (
 )
 _ONLY_TO_RETRAIN = (
     *("learner", "train", "name", "tracker", "trajectories", "samples", "deterministic"),
+    "decisions",
     *("audit.retrain_rounds", "env.start_jitter_ticks", "env.window_ticks"),
     *("env.select", "env.select_by_return"),
 )

@@ -13,6 +13,7 @@ from experiments.config.unread import refuse_typed
 from experiments.evaluation.sb3_files import load_saved_model
 from experiments.experiment import Experiment
 from experiments.loading import Run
+from experiments.report.player import Judges, option_names
 from experiments.runs.learned_options import is_learned
 from experiments.tasks.atari_bytes import advice_for_model
 from experiments.tasks.suitability import check_can_drive
@@ -23,6 +24,7 @@ from hrl.networks.devices import choose_device
 from hrl.options.checked_planner import CheckedPlanner
 from hrl.policies.sampling import CanDraw
 from hrl.protocols import Array, Situation
+from hrl.rewards import TrainingReward
 from hrl.rollouts.sb3_models import ModelPolicy, is_on_options
 from hrl.spaces import is_image
 from hrl.trees import TreeBox
@@ -63,6 +65,15 @@ def network_agent(network: OptionsPolicy, experiment: Experiment) -> Agent:
         assert isinstance(policy, CanDraw)
         policy = policy.drawing(np.random.default_rng([experiment.config.seed, _OWN_STREAM]))
     return Agent(policy, experiment.planner, experiment.config.redecide_forced)
+
+
+def judges_of(
+    experiment: Experiment, agent: Agent, network: OptionsPolicy | None, discriminator: Any
+) -> Judges:
+    """What names and scores the agent's decisions. A rule or a saved model has neither model."""
+    config, names = experiment.config, option_names(agent.planner, experiment.task.action_space)
+    reward = TrainingReward(discriminator, config.reward.env_weight, config.reward.per_tick)
+    return Judges(names, network, reward, config.gamma)
 
 
 def check_planner_is_used(agent: Agent, config: Config) -> None:

@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
-
 from experiments.config.schema.root import VideoConfig
 from experiments.console import say, show_table
+from experiments.evaluation.agents import judges_of
+from experiments.evaluation.decision_log import decision_log
 from experiments.experiment import Experiment
 from experiments.report.domain import DomainReport, domain_report
-from experiments.report.gym.report import can_draw
+from experiments.report.failures import notable
 from experiments.report.page import noting_failure
+from experiments.report.player import Judges
 from experiments.report.run import TrainedModels, write_report
 from experiments.report.video import check_video_format, encode_video
 from experiments.runs.files import write_results, write_run
@@ -21,12 +22,13 @@ from experiments.tasks.task import Agent
 from experiments.tracking import Tracker, check_tracker
 from hrl.driving.scoring.playing import check_episodes_fit
 from hrl.errors import InputError
-from hrl.options.checked_planner import CheckedPlanner
 from hrl.protocols import LabellingPlanner
+from hrl.rollouts import Evaluation
 from hrl.runtime.checks import check_count
-from hrl.spaces import Choices
 from planners.learned import LatentOptions
 from planners.learned.collapse import OptionUse
+
+_FILMED_FAILURES = 4
 
 
 def check_test_settings(experiment: Experiment) -> None:
@@ -50,7 +52,7 @@ def check_test_settings(experiment: Experiment) -> None:
         check_count("each of video.episodes", number, least=0)
         if episodes is not None:
             _check_episode(number, episodes)
-    if isinstance(task, GymTask) and not can_draw(task):
+    if isinstance(task, GymTask) and "rgb_array" not in task.metadata.get("render_modes", ()):
         raise InputError("video.format needs an env with the render mode rgb_array")
 
 
@@ -68,7 +70,8 @@ def run_test(
     A picture that cannot be made becomes a note. A file that cannot be written raises `OSError`.
     """
     config, task, video = experiment.config, experiment.task, experiment.config.video
-    test = task.test(agent, folder if config.trajectories else None)
+    judges = judges_of(experiment, agent, *(trained[:2] if trained else (None, None)))
+    test = _logged_test(experiment, agent, judges, folder)
     cuts, collapses = None, []
     if experiment.learned_options is not None and agent.planner is experiment.planner:
         assert isinstance(agent.planner, LabellingPlanner)
@@ -79,7 +82,8 @@ def run_test(
         test.metrics.update(option_ticks_mean=use.ticks, option_share_most=use.most_share)
         collapses = use.collapses
     domain = domain_report(task, agent, test)
-    numbers = (video.episodes or domain.notable()) if video.format else ()
+    filmed = video.episodes or notable(test.rows[: len(test.episodes)], _FILMED_FAILURES)
+    numbers = filmed if video.format else ()
     videos = {number: f"episode_{number}.{video.format}" for number in numbers}
     write_run(folder, config, header | {"videos": list(videos.values())})
     write_results(folder, test.metrics, test.rows)
@@ -88,11 +92,20 @@ def run_test(
         say(collapse)
     notes = _write_videos(folder, videos, domain, len(test.episodes), video)
     if config.report:
-        rules = CheckedPlanner(agent.planner, task.action_space)
-        has_names = isinstance(rules.option_space, gym.spaces.Discrete | Choices)
-        options = list(rules.names) if has_names else []
-        write_report(folder, experiment, test, domain, options, trained, notes, cuts, collapses)
+        write_report(folder, experiment, test, domain, judges, trained, notes, cuts, collapses)
     tracker.log_test(test.metrics, folder)
+
+
+def _logged_test(experiment: Experiment, agent: Agent, judges: Judges, folder: Path) -> Evaluation:
+    """Run the test, with the files of trajectories and decisions that the settings ask for."""
+    task, out = experiment.task, folder if experiment.config.trajectories else None
+    if not experiment.config.decisions:
+        return task.test(agent, out)
+    with decision_log(folder, judges) as log:
+        if isinstance(task, DrivingTask):  # it keeps only the episodes of its first window
+            return task.test(agent, out, watch=log)
+        log((test := task.test(agent, out)).episodes)
+        return test
 
 
 def _write_videos(

@@ -21,8 +21,9 @@ class DomainReport(Protocol):
         columns: the names of the headline metrics, each with its column title.
         remark: a paragraph that explains those columns.
         legend: a paragraph that explains the player's scene.
-        notes: what `player_episode` has had to leave out, and why.
+        notes: what `scene` has had to leave out, and why.
         ticks_per_second: the speed at which episodes are played.
+        played: the titles of the episodes for the player, by number.
     """
 
     columns: dict[str, str]
@@ -30,6 +31,7 @@ class DomainReport(Protocol):
     legend: str
     notes: list[str]
     ticks_per_second: float
+    played: dict[int, str]
 
     def baselines(self) -> dict[str, Metrics]:
         """The metrics of other policies on the same episodes, by name."""
@@ -37,19 +39,8 @@ class DomainReport(Protocol):
     def sections(self) -> list[Section]:
         """The sections that only this domain has."""
 
-    def notable(self) -> dict[int, str]:
-        """The titles of the worst episodes and of some typical ones, by number."""
-
-    def player_episode(self, number: int, ticks: int) -> dict[str, Any]:
-        """The domain's data for playing the first `ticks` ticks of an episode.
-
-        `states` holds a line of text for each tick and one for the end. The scene, if any, is
-        either `traffic` to draw or a `film` of images. `explained`, if present, has more keys for
-        each decision, such as the `conflicts` that say why each option is masked.
-        """
-
-    def player_shared(self) -> dict[str, Any]:
-        """The data that the episodes given to `player_episode` so far have in common."""
+    def scene(self, number: int, ticks: int) -> dict[str, Any]:
+        """With `number` given, the player's `Scene` of that episode."""
 
     def frames(self, number: int, every: int = 1) -> Iterator[Array]:
         """Replay an episode as RGB images: its start, every so many ticks, and its end."""

@@ -27,6 +27,18 @@ class Cell(NamedTuple):
     bold: bool = False
 
 
+class Link(NamedTuple):
+    """Some text, with the `anchor` on its page to which it leads, if any, and a `hint`."""
+
+    text: str
+    anchor: str | None = None
+    hint: str = ""
+
+
+class Links(list[Link]):
+    """A table cell that holds links."""
+
+
 class Table(NamedTuple):
     """A table. The first `text_columns` columns hold words, and the others numbers or `Cell`s."""
 
@@ -116,5 +128,6 @@ def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     templates.filters["figure"] = figure
     templates.tests["cell"] = lambda value: isinstance(value, Cell)
+    templates.tests["links"] = lambda value: isinstance(value, Links)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates

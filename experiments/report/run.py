@@ -1,6 +1,5 @@
 """The page `report.html` of a training or an evaluation: metrics, episodes, options and curves."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -27,7 +26,7 @@ from experiments.report.page import (
     with_interval,
     write_page,
 )
-from experiments.report.player import player_data
+from experiments.report.player import Entry, Judges, player_data, view_of
 from experiments.runs.intervals import Test, estimate
 from experiments.tasks.cuts import Cuts
 from experiments.tasks.data.splits import bracketed
@@ -91,7 +90,7 @@ def write_report(
     experiment: Experiment,
     test: Evaluation,
     domain: DomainReport,
-    options: list[str],
+    judges: Judges,
     trained: TrainedModels | None,
     video_notes: Sequence[str],
     cuts: Cuts | None = None,
@@ -99,11 +98,10 @@ def write_report(
 ) -> None:
     """Write `report.html` into `folder`. A part that cannot be made is replaced by a note.
 
-    `options` names the policy's choices, and is empty if they are continuous. Learned options
-    come with their `cuts`, and with any `collapses`.
+    Learned options come with their `cuts`, and with any `collapses`.
     """
-    config = experiment.config
-    player = section_or_note("Episodes", partial(_player, test, domain, options, trained))
+    config, options = experiment.config, judges.options
+    player = section_or_note("Episodes", partial(_player, test, domain, judges))
     data = Section("Data", tables=[_data(experiment)], notes=experiment.task.warnings)
     sections = [_figures(test, domain), player, *domain.sections()]
     sections.insert(0 if data.notes else 1, data)
@@ -192,16 +190,12 @@ def _figures(test: Evaluation, domain: DomainReport) -> Section:
     return Section("Figures", text, tables=[table], notes=notes)
 
 
-def _player(
-    test: Evaluation,
-    domain: DomainReport,
-    options: list[str],
-    trained: TrainedModels | None,
-    title: str,
-) -> Section:
-    models = (trained.network, trained.discriminator) if trained else (None, None)
-    player = player_data(test, domain, options, *models)
-    json.dumps(player, allow_nan=False)  # a NaN must fail here, and not with the whole page
+def _player(test: Evaluation, domain: DomainReport, judges: Judges, title: str) -> Section:
+    entries = [
+        Entry(n, text, [view_of(test.episodes[n].decisions, partial(domain.scene, n), judges)])
+        for n, text in domain.played.items()
+    ]
+    player = player_data(entries, domain.ticks_per_second)
     return Section(title, domain.legend, player=player, notes=domain.notes)
 
 

@@ -114,6 +114,10 @@ def _run_6_to_7(run: Document) -> Document:
         run["config"]
     )
     config = {"option_critic": dict(_NO_OPTION_CRITIC), "demo_actions": True} | config
+    what_if = dict.fromkeys(("force", "start", "delay", "speed", "remove", "add"))
+    config = {"decisions": False, "episodes": None, "what_if": what_if} | config
+    if "audit" in config:
+        config["audit"] = {"reward": None, "weights": None, "search_ticks": None} | config["audit"]
     if config.get("env", {}).get("_target_") == _ATARI:
         config["env"].setdefault("select_by_return", False)
     if {"id", "info_means"} <= (env := config.get("env", {})).keys():

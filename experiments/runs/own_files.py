@@ -72,6 +72,7 @@ def _results(run: StoredRun, config: Config) -> list[str]:
     """The files of a test with these settings. Only a test on recordings has trajectories."""
     has_trajectories = config.trajectories and "test" in run.header["data"]
     optional = ["report.html"] * config.report + ["trajectories.parquet"] * has_trajectories
+    optional += ["decisions.parquet"] * config.decisions
     return ["metrics.json", "episodes.csv", *optional]
 
 

@@ -30,7 +30,9 @@ def open_config(run: StoredRun) -> dict[str, Any]:
         check_mapping(config[group], f"the run {run.folder} is damaged: {group}")
     if "save_frames" in config["env"]:
         config["env"]["save_frames"] = None  # opening a run writes nowhere
-    return config | {"trust": False}
+    audit = dict(check_mapping(config["audit"], f"the run {run.folder} is damaged: audit"))
+    audit |= {"reward": None, "weights": None}  # only a command line names code to audit
+    return config | {"trust": False, "audit": audit}
 
 
 def unlisted_settings(config: Mapping[str, Any]) -> Iterator[tuple[str, Unlisted]]:

@@ -1,6 +1,7 @@
 """`DrivingTask`: one vehicle among recorded traffic, from disk or from the synthetic roundabout."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ from experiments.config.schema.envs import DataConfig
 from experiments.console import say
 from experiments.runs.files import DataFile, StoredRun, read_run
 from experiments.runs.safe_writing import atomic_file
+from experiments.tasks.data.locations import Source, find_locations
 from experiments.tasks.data.selection import choose_recordings, seen_before, split_warnings
+from experiments.tasks.data.splits import fill_splits
 from experiments.tasks.data.windows import Windows
 from experiments.tasks.task import Agent, Metrics, evenly
 from hrl.driving.envs.base import DrivingBase
@@ -23,11 +26,11 @@ from hrl.driving.envs.traffic import Traffic
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
 from hrl.driving.perception.observations import Observer
 from hrl.driving.recordings import Recording, synthetic_roundabout
-from hrl.driving.scoring.evaluator import Measure, check_samples, drawing, evaluate
+from hrl.driving.scoring.evaluator import Measure, check_samples, drawing, evaluate, player_of
 from hrl.driving.scoring.explanations import Ticks, replay
 from hrl.driving.scoring.likeness import SAMPLED_METRICS
 from hrl.driving.scoring.metrics import METRICS
-from hrl.driving.scoring.playing import Ego, drive_egos
+from hrl.driving.scoring.playing import AllTogether, Ego, EgoByEgo, drive_egos
 from hrl.driving.scoring.public import record_egos
 from hrl.driving.scoring.red_lights import LIGHT_METRICS
 from hrl.errors import InputError, errors_about
@@ -42,6 +45,7 @@ from planners import Cruise
 
 _UNDEFINED_PENALTY = 1000.0  # larger than any metric, in its unit
 _WINDOWS_TOLD_EVERY = 10
+_AUDITED_SCENES = 512
 
 
 class DrivingTask:
@@ -115,8 +119,7 @@ class DrivingTask:
         for split, sources in chosen.sources.items():
             self.windows[split] = Windows(sources, self._data.window_km, seeds[split])
             self._files[split] = list(dict.fromkeys(f for source in sources for f in source.files))
-        if (traffic := self._settings.get("traffic", REPLAYS[0])) not in REPLAYS:
-            self._settings["traffic"] = self._learned_traffic(traffic)
+        traffic = self._load_traffic()
         self._batch(self.recordings(splits[0]), **self._settings)  # checks the settings
         vehicles = {s: len(self.egos(s)) for s in splits if len(self.windows[s]) == 1}
         self.warnings = []
@@ -125,11 +128,15 @@ class DrivingTask:
             self.warn_of_seen_tests(read_run(Path(traffic)))
         return chosen.settled
 
-    def _learned_traffic(self, traffic: object) -> TrafficDriver:
+    def _load_traffic(self) -> object:
+        """Put the driver in the place of a run that `traffic` names. Return what was there."""
+        if (traffic := self._settings.get("traffic", REPLAYS[0])) in REPLAYS:
+            return traffic
         if self._tested_env()[0] is not self._batch:
             raise InputError("env.traffic=RUN is for an env with one ego: driving or steering")
         with errors_about("env"):
-            return TrafficDriver.of(traffic, self._trust)
+            self._settings["traffic"] = TrafficDriver.of(traffic, self._trust)
+        return traffic
 
     def _check_humans(self, splits: Sequence[str]) -> None:
         """Random trips on a map are only for learned traffic to drive."""
@@ -165,7 +172,8 @@ class DrivingTask:
     def expert(self) -> Agent:
         return Agent("expert")
 
-    def probes(self) -> dict[str, Policy]:
+    @classmethod
+    def probes(cls) -> dict[str, Policy]:
         return {
             "stopping": _constant_acceleration(-2.0),
             "creeping at 0.5 m/s": Cruise(0.5),
@@ -173,13 +181,16 @@ class DrivingTask:
             "speeding up": _constant_acceleration(2.0),
         }
 
-    def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
+    def audit_ground(self, split: str, most: int) -> tuple[BatchedEnv, int, int, int]:
+        env = self._batch(self.recordings(split), min(most, _AUDITED_SCENES), **self._settings)
+        return env, most, self.max_ticks, 0
+
+    def episodes(self, agent: Agent, split: str, *, most: int) -> list[Episode]:
         egos = evenly(range(len(self.egos(split))), most)
         return drive_egos(
             self.recordings(split),
             egos,
             batch=self._batch,
-            noise=noise,
             **agent._asdict(),
             **self._settings,
         )
@@ -196,8 +207,14 @@ class DrivingTask:
     def score(self, metrics: Metrics) -> float:
         return selection_score(metrics, self._select)
 
-    def test(self, agent: Agent, out: Path | None = None) -> Evaluation:
-        more = self._sampling | {"later": self._later_tests()}
+    def test(
+        self,
+        agent: Agent,
+        out: Path | None = None,
+        watch: Callable[[Sequence[Episode]], None] | None = None,
+    ) -> Evaluation:
+        """`watch` is given the episodes of each window of scenarios in turn."""
+        more = self._sampling | {"later": self._later_tests(), "watch": watch}
         if out is None:
             return self._evaluate(self.recordings("test"), agent, **more)
         with atomic_file(out / "trajectories.parquet") as file:
@@ -223,12 +240,36 @@ class DrivingTask:
         """List the recording and the track of each episode of a split."""
         return self._batch._control_class.egos(self.recordings(split))
 
+    def tested_egos(self, recording: Recording) -> list[Ego]:
+        """List the vehicles of a recording that the test's env can drive."""
+        return self._tested_env()[0]._control_class.egos([recording])
+
     def snapshots(self, episode: Episode) -> Iterator[TrafficSnapshot]:
         """Replay a test episode from its start to its end, with the ego in slot 0."""
-        recording, track = episode.info["human"]
-        ego = self._batch._control_class.egos([recording]).index((recording, track))
-        ticks = replay([recording], [ego], [episode], self._batch, **self._settings)
-        return (seen for seen, _ in ticks)
+        human = episode.info["human"]
+        return self.player(human[0], Agent("expert"), [human]).snapshots(episode)
+
+    def tested_recording(self, location: str, number: int) -> Recording:
+        """Load one recording of the test split, and no other. It needs no `prepare`."""
+        for place, numbers in self._test_numbers:
+            if number in numbers and (found := place[number].load()).location == location:
+                return found
+        raise InputError(f"the data has no recording {number} of {location} any longer")
+
+    @cached_property
+    def _test_numbers(self) -> list[tuple[dict[int, Source], Sequence[int]]]:
+        locations = find_locations(self._data, self._synthesize, tell=lambda _: None)
+        numbers = fill_splits(locations, self._data.splits, ["test"], None)["test"]
+        return list(zip(locations.values(), numbers, strict=True))
+
+    def player(
+        self, recording: Recording, agent: Agent, egos: Sequence[Ego]
+    ) -> EgoByEgo | AllTogether:
+        """What plays single episodes as the test does. `egos` are those that drive together."""
+        self._load_traffic()
+        env_class, settings = self._tested_env()
+        settings = settings | {"redecide_forced": agent.redecide_forced}
+        return player_of(env_class, [recording], agent.planner, egos, **settings)
 
     def sampled_speeds(self, agent: Agent, egos: Sequence[int], count: int) -> list[list[Array]]:
         """For some egos of the test, the speeds of so many episodes with drawn choices each.

@@ -16,9 +16,10 @@ from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsExecutor
 from hrl.options.batches.env_masks import IgnoreMasks, mask_method
 from hrl.options.batches.subprocess_batch import batch_of
-from hrl.policies.random import RandomPolicy, held_actions, with_noise
+from hrl.policies.random import RandomPolicy, held_actions
 from hrl.protocols import BatchedEnv, Policy
 from hrl.rollouts import Episode, Evaluation, rollout
+from hrl.rollouts.failures import trouble_before_end
 from hrl.runtime.checks import check_count
 from hrl.settings import takes
 from hrl.sibling_packages import resolve_name
@@ -29,6 +30,8 @@ from hrl.trees import BoundSequences
 # Far from one another, and from the seeds of training, which start at the run's seed.
 _FIRST_SEED = {"train": 1_000_000_000, "val": 2_000_000_000, "test": 3_000_000_000}
 
+_LEAD_UP_TICKS = 20
+_LEAST_SCORE = 0.5  # of an episode that has not failed, where the env does not say
 _AN_EXPERT = "'env.expert={_target_:my_file.MyExpert}'"
 
 
@@ -44,6 +47,7 @@ class GymTask:
     Attributes:
         num_episodes: the size of each split.
         time_limit: the ticks after which the env is registered to be cut off, or None.
+        max_ticks: the ticks after which an episode is cut off in any case.
         has_mask_method: whether the env has a method `action_masks` that is kept to.
     """
 
@@ -68,7 +72,7 @@ class GymTask:
         self.first_rounds, self._is_early = given.first_rounds, False
         self._kwargs_by_time = self._kwargs, {**self._kwargs, **given.first_kwargs}
         self._num_envs, self._workers = given.num_envs, given.workers
-        self._max_ticks = given.max_ticks
+        self.max_ticks = given.max_ticks
         if given.expert is not None and not callable(given.expert):
             raise InputError(f"expected a policy, as in {_AN_EXPERT}, got {given.expert!r}")
         self._expert, self._info_means, self._demos = given.expert, given.info_means, demos
@@ -113,6 +117,10 @@ class GymTask:
     def probes(self) -> dict[str, Policy]:
         return held_actions(self.action_space)
 
+    def audit_ground(self, split: str, most: int) -> tuple[BatchedEnv, int, int, int]:
+        count = min(most, self.num_episodes[split])
+        return self._env_of(split), count, self.max_ticks, _FIRST_SEED[split]
+
     def record(self, agent: Agent) -> list[Trajectory]:
         return [episode.trajectory for episode in self._run(agent, "train")]
 
@@ -139,6 +147,7 @@ class GymTask:
             scale["random_options_score"] = normalized(mean)
         rows = [
             {"episode": number, **one.statistics, **self._info_columns(one)}
+            | {"led_by": _led_by(one, normalized(one.statistics["return"]))}
             for number, one in enumerate(episodes)
         ]
         return Evaluation(self._summary(episodes) | scale, rows, episodes)
@@ -156,7 +165,7 @@ class GymTask:
             return {"expert": self._summary(self._run(self.expert(), "test"))} | random
         if self._demos is None:
             return random
-        limit, most = self.time_limit, self._max_ticks
+        limit, most = self.time_limit, self.max_ticks
         if limit is None and any(one.statistics["ticks"] == most for one in at_random):
             limit = most  # the env has shown that it does not cut its episodes off sooner
         spaces = self.observation_space, self.action_space
@@ -176,16 +185,16 @@ class GymTask:
     def _run(self, agent: Agent, split: str) -> list[Episode]:
         return self.episodes(agent, split, most=self.num_episodes[split])
 
-    def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
+    def episodes(self, agent: Agent, split: str, *, most: int) -> list[Episode]:
         assert callable(agent.policy)
         executor = OptionsExecutor(
             self._env_of(split), agent.planner, redecide_forced=agent.redecide_forced
         )
         return rollout(
             executor,
-            with_noise(agent.policy, executor.action_space, noise),
+            agent.policy,
             episodes=min(most, self.num_episodes[split]),
-            max_episode_ticks=self._max_ticks,
+            max_episode_ticks=self.max_ticks,
             seed=_FIRST_SEED[split],
         )
 
@@ -216,6 +225,14 @@ def _make_env(
         raise InputError(f"cannot make the env {id}: {error}") from error
     env = env if max_len is None else BoundSequences(env, max_len)
     return gym.wrappers.TimeLimit(env if use_masks else IgnoreMasks(env), max_ticks)
+
+
+def _led_by(episode: Episode, score: float | None) -> str | None:
+    """What led to an episode's failure, or None if it is none. `score` is its normalised return."""
+    if episode.statistics.get("success", score is None or score >= _LEAST_SCORE):
+        return None
+    ending = "own_choice" if episode.decisions.terminated[-1] else "too_slow"
+    return trouble_before_end(episode.decisions, _LEAD_UP_TICKS) or ending
 
 
 def _mean_return(episodes: list[Episode]) -> float:

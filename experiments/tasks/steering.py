@@ -30,7 +30,8 @@ class SteeringTask(DrivingTask):
                 check_drivable(self.recordings(split))
         return settled
 
-    def probes(self) -> dict[str, Policy]:
+    @classmethod
+    def probes(cls) -> dict[str, Policy]:
         probes = {name: keeping_its_lane(policy) for name, policy in super().probes().items()}
         return probes | {"going straight on": lambda seen: np.zeros((len(seen.rows), 2))}
 

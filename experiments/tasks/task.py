@@ -81,8 +81,11 @@ class Task(Protocol):
     def probes(self) -> dict[str, Policy]:
         """Return flat policies that try to stall or to crash, by name, for the audit."""
 
-    def episodes(self, agent: Agent, split: str, *, most: int, noise: float = 0.0) -> list[Episode]:
-        """Run at most `most` episodes of a split, with the share `noise` of choices at random."""
+    def audit_ground(self, split: str, most: int) -> tuple[BatchedEnv, int, int, int]:
+        """Return the arguments of the audit's `Trials`, for at most `most` episodes of a split."""
+
+    def episodes(self, agent: Agent, split: str, *, most: int) -> list[Episode]:
+        """Run at most `most` episodes of a split."""
 
     def record(self, agent: Agent) -> list[Trajectory]:
         """Record demonstrations: the agent's episodes on the training split."""

@@ -70,7 +70,7 @@ def rollout(
     episodes: int | None = None,
     min_ticks: int | None = None,
     max_episode_ticks: int = 10_000,
-    seed: int | None = None,
+    seed: int | Sequence[int] | None = None,
     reset_options: Sequence[dict[str, Any]] | None = None,
     frames: bool = False,
     drop_info: str | Sequence[str] = (),
@@ -87,7 +87,7 @@ def rollout(
         episodes: how many episodes to run, or with `min_ticks` how many at least.
         min_ticks: more episodes are started until this many ticks have run.
         max_episode_ticks: episodes are truncated here, so a rollout ends where the env does not.
-        seed: episode `i` is reset with `seed + i`.
+        seed: episode `i` is reset with `seed + i`, or with `seed[i]` if there is one for each.
         reset_options: the `options` of each episode's reset. It sets the number of episodes.
         frames: whether to keep a copy of what the env's `render()` gives at every tick.
         drop_info: regular expressions for the keys to leave out of `Episode.info`.
@@ -114,7 +114,7 @@ def rollout(
         wanted = episodes - log.started if log.ticks >= (min_ticks or 0) else len(running)
         if len(rows := np.flatnonzero(~running)[: max(wanted, 0)]):
             numbers = range(log.started, log.started + len(rows))
-            seeds = None if seed is None else [seed + number for number in numbers]
+            seeds = None if seed is None else [_seed_of(seed, number) for number in numbers]
             runner.reset(rows, seeds, reset_options and [reset_options[n] for n in numbers])
             running[rows] = True
             log.start(rows)
@@ -130,6 +130,14 @@ def rollout(
             decisions = with_log_probs(decisions, log_prob)
         running[rows[decisions.ended]] = False
         log.add(decisions, runner.infos)
+
+
+def _seed_of(seed: int | Sequence[int], episode: int) -> int:
+    if not isinstance(seed, Sequence):
+        return seed + episode
+    if episode >= len(seed):
+        raise InputError(f"expected a seed for each episode, got only {len(seed)}")
+    return seed[episode]
 
 
 def _executor_and_runner(

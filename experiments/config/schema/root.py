@@ -92,16 +92,45 @@ class AuditConfig:
     """`audit`: the settings of `hrl audit`.
 
     Args:
-        episodes: the most episodes to run for each driver.
+        reward: your own reward to audit, as `MODULE:NAME`: a function, a torch module, or a class.
+        weights: a file with the `state_dict` of that module.
+        episodes: the most episodes to run for the expert and for the policy. The others run fewer.
+        search_ticks: for about how many ticks to search for exploits; 0 for no search. Null is
+            50,000, and for driving along a path 200,000.
         demos: held-out demonstrations, for an env without an expert.
         retrain: also train two new policies: one on the frozen reward alone, one on a constant.
         retrain_rounds: the rounds of each; null for as many as the run had.
     """
 
+    reward: str | None = None
+    weights: str | None = None
     episodes: int = 200
+    search_ticks: int | None = None
     demos: str | None = None
     retrain: bool = False
     retrain_rounds: int | None = None
+
+
+@dataclass(kw_only=True)
+class WhatIfConfig:
+    """`what_if`: what `hrl replay` changes in an episode. Vehicles are named by their track ids.
+
+    Args:
+        force: by tick, the option that is chosen then or at the next decision, as a name or a
+            number. For continuous choices it is a list.
+        start: the tick of the human's drive at which the policy takes over.
+        delay: by vehicle, the ticks by which it comes later, or earlier if they are negative.
+        speed: by vehicle, the factor by which it drives faster along its path.
+        remove: a list of vehicles to leave out.
+        add: by vehicle, the ticks after which a copy of it comes.
+    """
+
+    force: Any = None
+    start: int | None = None
+    delay: Any = None
+    speed: Any = None
+    remove: Any = None
+    add: Any = None
 
 
 @dataclass(kw_only=True)
@@ -110,7 +139,7 @@ class VideoConfig:
 
     Args:
         format: `gif` or `mp4`; null for no videos.
-        episodes: the episodes' numbers; null for those that the report plays.
+        episodes: the episodes' numbers; null for some of those that the report plays.
         every: ticks between two frames.
     """
 
@@ -181,6 +210,7 @@ class Config:
         train: the adversarial rounds.
         bench: the settings of `hrl bench`.
         audit: the settings of `hrl audit`.
+        what_if: what `hrl replay` changes in an episode.
         video: videos of test episodes.
         search: the settings of `hrl search`.
         table: the tables of `hrl report`.
@@ -190,6 +220,7 @@ class Config:
             become the defaults, unless `experiment=` is given.
         test: false ends a training before its test. Resuming it then runs only the test.
         trajectories: in driving, write `trajectories.parquet` after a test.
+        decisions: write `decisions.parquet` after a test. `hrl replay` needs it.
         demos_format: what `hrl demos` writes: `imitation` or `minari`.
         imitation_python: for `hrl bench`, a Python that has the `imitation` library; null for that
             of `.venv-imitation`, if `make` has built it.
@@ -203,7 +234,10 @@ class Config:
         run: the folder of a stored run to use. Its settings become the defaults.
         checkpoint: which checkpoint of `run` or `init`: `best` or `last`.
         against: for `hrl audit`, the rewards to compare with: other runs, checkpoint files, `best`,
-            `last`, or `true` for the env's reward. One, or a list.
+            `last`, or `true` for the env's reward. One, or a list. For `hrl replay`, another run to
+            play beside this one.
+        episodes: for `hrl replay`, a number, a list of numbers, or a condition on the columns of
+            `episodes.csv`; null for those that the report plays.
         runs: for `hrl report`, a glob of run folders, or a list of globs.
         model: a file from a Stable-Baselines3 algorithm's `save`, to evaluate or to record.
         vec_normalize: the `VecNormalize` file of `model`; null looks beside it; false for none.
@@ -239,6 +273,7 @@ class Config:
     train: TrainConfig = field(default_factory=TrainConfig)
     bench: BenchConfig = field(default_factory=BenchConfig)
     audit: AuditConfig = field(default_factory=AuditConfig)
+    what_if: WhatIfConfig = field(default_factory=WhatIfConfig)
     video: VideoConfig = field(default_factory=VideoConfig)
     search: SearchConfig = field(default_factory=SearchConfig)
     table: TableConfig = field(default_factory=TableConfig)
@@ -247,6 +282,7 @@ class Config:
     init: str | None = None
     test: bool = True
     trajectories: bool = True
+    decisions: bool = True
     demos_format: str = "imitation"
     imitation_python: str | None = None
     report: bool = True
@@ -258,6 +294,7 @@ class Config:
     run: str | None = None
     checkpoint: str = "best"
     against: Any = None
+    episodes: Any = None
     runs: Any = None
     model: str | None = None
     vec_normalize: Any = None

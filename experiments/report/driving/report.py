@@ -1,7 +1,7 @@
 """`DrivingReport`: baselines, the comparison with the humans, and maps of the failures."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,31 +10,24 @@ import pandas as pd
 
 from experiments.report.charts import EXPERT, PALETTE, POLICY, chart
 from experiments.report.driving.episodes import episode_charts
-from experiments.report.driving.guarantee import breach_of, guarantee_section, human_conduct
-from experiments.report.driving.player import conflicts_of, lights_data, scenery_data, traffic_data
+from experiments.report.driving.guarantee import guarantee_section, human_conduct
+from experiments.report.driving.player import LEGEND, traffic_scene
 from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
+from experiments.report.failures import CAUSES, cause_of, lead_up_table, notable, replay_hint
 from experiments.report.metrics import style_of
 from experiments.report.page import Picture, Section, Table, section_or_note, with_interval
 from experiments.runs.intervals import Test, estimate
 from experiments.tasks import DrivingTask
 from experiments.tasks.task import Agent, Metrics
 from hrl.driving.kinematics.traffic import TICK_S, TrafficSnapshot
-from hrl.driving.rendering import TRAIL_WIDTH_M, Box, Renderer, Scenery
+from hrl.driving.rendering import Renderer, Scenery
 from hrl.driving.scoring.likeness import LIKENESS_METRICS, likeness
 from hrl.driving.scoring.metrics import Drive
 from hrl.protocols import Array
 from hrl.rollouts import Evaluation
 from planners import Cruise, Foresight, Idm, ShieldedCruise, VelocityPlanner
 
-FAILURES = {  # the causes for which an episode fails, each with its words on the page
-    "at_fault": "at fault",
-    "blocking": "blocking another's way",
-    "standing": "hit from behind while standing",
-    "rear_ended": "hit from behind",
-    "spawned_upon": "another entered on top of it",
-    "timeout": "out of time",
-}
-_MARKERS = dict(zip((*FAILURES, "offroad"), "XPs^oDv", strict=True))
+_MARKERS = dict(zip(CAUSES, "XPs^oDv", strict=True))
 _COLOURS = dict(zip(_MARKERS, (PALETTE[index] for index in (3, 5, 0, 1, 2, 4, 6)), strict=True))
 LIKENESS_REMARK = (
     "A collision is at fault if the ego was moving and no other cause applies, and blocking if it "
@@ -49,7 +42,6 @@ _DIFFERENCES = ((1, "Acceleration", "acceleration, m/s²", 3), (2, "Jerk", "jerk
 _FINE_BIN = 0.1
 _MOST_LOCATIONS, _MOST_MAPS = 16, 6  # each scenario is a location of its own
 _FAN = 8  # sampled episodes in a chart
-_WORST, _TYPICAL = 5, 3  # how many episodes of each kind the player shows
 
 
 class DrivingReport:
@@ -60,12 +52,9 @@ class DrivingReport:
         "an ego that ended sooner counts where it ended. Success is the share of episodes in "
         "which no two vehicles overlapped."
     )
-    legend = (
-        "The ego is blue, and the orange outline is the human whom it replaces. A red vehicle "
-        "causes an option to be masked, has broken an assumption, or is the one that was hit."
-    )
+    legend = LEGEND
     ticks_per_second = 1 / TICK_S
-    failures = FAILURES
+    failures: tuple[str, ...] = tuple(key for key in CAUSES if key != "offroad")
     shown: tuple[str, ...] = (
         *("collision_rate", "at_fault_collision_rate", "blocking_collision_rate", "arrival_rate"),
         *(*LIKENESS_METRICS, "energy_score_10s_m", "rwse_10s_all_m", "speed_error_mps"),
@@ -74,14 +63,14 @@ class DrivingReport:
 
     def __init__(self, task: DrivingTask, agent: Agent, test: Evaluation) -> None:
         self.columns = {key: style_of(key).title for key in self.shown if key in test.metrics}
-        self._is_whole = len(test.rows) == len(test.episodes)
+        self._is_whole, self._all_rows = len(test.rows) == len(test.episodes), test.rows
         test = Evaluation(test.metrics, test.rows[: len(test.episodes)], test.episodes)
         self._task, self._agent, self._test = task, agent, test
         self._egos = [episode.info["human"] for episode in test.episodes]
         if "waited_rate" in test.metrics:
             self.columns |= {key: style_of(key).title for key in ("waited_rate", "wait_mean_s")}
         self._is_smooth = bool(getattr(task.observation_space, "motion", ()))
-        self._played_locations: set[str] = set()
+        self.played = notable(test.rows)
         self.notes: list[str] = []
 
     def baselines(self) -> dict[str, Metrics]:
@@ -111,45 +100,9 @@ class DrivingReport:
             *([section_or_note("The guarantee", self._guarantee)] if is_guaranteed else []),
         ]
 
-    def notable(self) -> dict[int, str]:
-        """The worst episodes are failures of each cause in turn, and the typical ones arrivals.
-
-        Arrivals are ranked by how far the ego's mean speed is from its human's. Those in the middle
-        are typical, and the farthest fill up the worst if there are too few failures.
-        """
-        rows = self._test.rows
-        speed_errors = [
-            abs(row["mean_speed_mps"] - (row["human_mean_speed_mps"] or 0.0)) for row in rows
-        ]
-        arrived = [n for n in np.argsort(speed_errors).tolist() if rows[n]["outcome"] == "arrived"]
-        by_cause = [[n for n, row in enumerate(rows) if _cause(row) == c] for c in self.failures]
-        failed = [cause[turn] for turn in range(_WORST) for cause in by_cause if turn < len(cause)]
-        typical = arrived[max(0, (len(arrived) - _TYPICAL) // 2) :][:_TYPICAL]
-        worst = [n for n in [*failed, *reversed(arrived)] if n not in typical][:_WORST]
-        return {
-            n: f"{kind}: episode {n}, vehicle {rows[n]['track_id']} of recording "
-            f"{rows[n]['recording']}, {self.failures.get(_cause(rows[n]), 'arrived')}"
-            for kind, numbers in (("worst", worst), ("typical", typical))
-            for n in numbers
-        }
-
-    def player_episode(self, number: int, ticks: int) -> dict[str, Any]:
-        recording, track = self._egos[number]
-        self._played_locations.add(recording.location)
-        episode = self._test.episodes[number]
-        snapshots = self._snapshots(number)
-        data = traffic_data(snapshots, recording, track, episode.decisions, ticks, self._explain)
-        data["traffic"]["hit"] = self._test.rows[number]["other_track_id"]
-        data["traffic"]["lights"] = lights_data(recording, episode.info["first_frame"], ticks)
-        data["breach"] = breach_of(self._test.rows[number])
-        return data
-
-    def player_shared(self) -> dict[str, Any]:
-        return {
-            "sceneries": {n: scenery_data(self._sceneries[n]) for n in self._played_locations},
-            "outline": Box(0, 0, 0, 1, 1).corners().tolist(),
-            "trailWidth": TRAIL_WIDTH_M,
-        }
+    def scene(self, number: int, ticks: int) -> dict[str, Any]:
+        episode, row = self._test.episodes[number], self._test.rows[number]
+        return traffic_scene(episode, self._snapshots(number), self._agent.planner, row, ticks)
 
     def frames(self, number: int, every: int = 1) -> Iterator[Array]:
         (recording, _), episode = self._egos[number], self._test.episodes[number]
@@ -162,9 +115,6 @@ class DrivingReport:
     def _snapshots(self, number: int) -> Iterator[TrafficSnapshot]:
         return self._task.snapshots(self._test.episodes[number])
 
-    def _explain(self, snapshot: TrafficSnapshot, mask: Array) -> dict[str, Any]:
-        return {"conflicts": conflicts_of(self._agent.planner, snapshot, mask)}
-
     @cached_property
     def _speeds(self) -> list[Array]:
         """The ego's in each episode, `(ticks + 1,)` m/s."""
@@ -172,7 +122,7 @@ class DrivingReport:
 
     @cached_property
     def _sceneries(self) -> dict[str, Scenery]:
-        return scenery_by_location(self._task)
+        return scenery_by_location(self._egos)
 
     def _locations(self, title: str) -> Section:
         columns = {
@@ -217,7 +167,9 @@ class DrivingReport:
         return Section(title, pictures=pictures)
 
     def _two_episodes(self, title: str) -> Section:
-        first_of_kind = {text.partition(":")[0]: n for n, text in reversed(self.notable().items())}
+        first_of_kind = {text.partition(":")[0]: n for n, text in reversed(self.played.items())}
+        if "failure" in first_of_kind:
+            first_of_kind.pop("furthest from its human", None)
         fans = self._task.sampled_speeds(self._agent, list(first_of_kind.values()), _FAN)
         pictures = []
         for (kind, number), samples in zip(first_of_kind.items(), fans, strict=True):
@@ -235,29 +187,25 @@ class DrivingReport:
 
     def _failures(self, title: str) -> Section:
         rows = self._test.rows
-        counts = Counter(map(_cause, rows))
-        if counts["arrived"] == len(rows):
+        counts = Counter(map(cause_of, rows))
+        if not any(row["led_by"] for row in self._all_rows):
             return Section(title, "Every ego arrived.")
         tally = {"all collisions": sum(row["outcome"] == "collision" for row in rows)}
-        tally |= {words: counts[key] for key, words in self.failures.items()}
+        tally |= {CAUSES[key]: counts[key] for key in self.failures}
         lines = [(words, count, count / len(rows)) for words, count in tally.items()]
         pictures: list[Picture] = []
-        failed = Counter(row["location"] for row in rows if _cause(row) != "arrived")
+        failed = Counter(row["location"] for row in rows if row["led_by"])
         for location, _ in failed.most_common(_MOST_MAPS):
             here = [row for row in rows if row["location"] == location]
             with chart(pictures, f"Where they ended, in {location}", **MAP) as axes:
                 draw_scenery(axes, self._sceneries[location])
-                for key, words in self.failures.items():
-                    if ends := [(r["end_x_m"], r["end_y_m"]) for r in here if _cause(r) == key]:
+                for key, words in CAUSES.items():
+                    if ends := [(r["end_x_m"], r["end_y_m"]) for r in here if cause_of(r) == key]:
                         look: Any = {"c": _COLOURS[key], "mec": "white", "ms": 8, "label": words}
                         axes.plot(*np.transpose(ends), _MARKERS[key], **look)
-        table = Table(("cause", "episodes", "share"), lines)
-        return Section(title, tables=[table], pictures=pictures)
-
-
-def _cause(row: Mapping[str, Any]) -> str:
-    """Why an episode ended: its collision's cause, or else its outcome."""
-    return row["cause"] or row["outcome"]
+        tables = [lead_up_table(self._all_rows, self.played)]
+        tables.append(Table(("cause", "episodes", "share"), lines))
+        return Section(title, replay_hint(self._all_rows), tables=tables, pictures=pictures)
 
 
 def histogram(axes: Any, values: Array, bins: Array, name: str, colour: str) -> None:

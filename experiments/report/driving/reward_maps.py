@@ -14,7 +14,6 @@ from discriminators.audit.model_adapter import ModelAdapter
 from experiments.report.charts import chart
 from experiments.report.driving.scenery import MAP, draw_scenery, scenery_by_location
 from experiments.report.page import Picture, Section, section_or_note
-from experiments.tasks import DrivingTask
 from hrl.driving.kinematics.bicycle import along_arc
 from hrl.driving.kinematics.geometry import arc_length
 from hrl.driving.kinematics.traffic import TICK_S
@@ -32,6 +31,7 @@ _FEATURES = {  # each with its axis label and the edges of its bins
     "leader_gap": ("gap to the leader, m", np.arange(2, 23.0, 2)),
 }
 _MIN_STATES, _MAX_STATES = 5, 100  # in a bin; one with fewer stays blank
+_MOST_MAPS = 6  # each scenario is a location of its own
 _COLOUR_MAP = "RdBu"
 
 Egos = Sequence[tuple[Recording, int]]  # each a recording and the index of a track in it
@@ -46,13 +46,15 @@ class _Actions(NamedTuple):
 
 
 def reward_maps(
-    task: DrivingTask, egos: Egos, model: ModelAdapter, planner: Planner | None, evidence: Evidence
+    egos: Egos, model: ModelAdapter, planner: Planner | None, evidence: Evidence
 ) -> Section:
-    """The audit's section on a driving reward. `egos` has the ego of each of `evidence.policy`."""
+    """The audit's section on a driving reward. `egos` has the ego of each start."""
 
     def section(title: str) -> Section:
-        pictures = _action_maps(model, planner, evidence) + _road_maps(task, egos, model, evidence)
+        pictures = _action_maps(model, planner, evidence) + _road_maps(egos, model, evidence)
         text = "Blue is a positive reward and red a negative one. Blank means too few states."
+        if model.per_decision:
+            text += " These pictures show AIRL's term g alone, without its shaping."
         return Section(title, text, pictures=pictures)
 
     return section_or_note("What has it learned?", section)
@@ -61,7 +63,7 @@ def reward_maps(
 def _action_maps(model: ModelAdapter, planner: Planner | None, evidence: Evidence) -> list[Picture]:
     space, pictures = evidence.observation_space, list[Picture]()
     assert isinstance(space, SetBox)
-    episodes = [*evidence.expert, *evidence.policy]
+    episodes = [*evidence.finishing, *evidence.policy]
     seen = Transitions.concatenate([model.samples(one).transitions for one in episodes])
     actions = _actions(model, planner, seen, space)
     steers = episodes[0].acts.shape[1] > 1 and not (model.per_decision and planner is not None)
@@ -89,15 +91,14 @@ def _action_maps(model: ModelAdapter, planner: Planner | None, evidence: Evidenc
     return pictures
 
 
-def _road_maps(
-    task: DrivingTask, egos: Egos, model: ModelAdapter, evidence: Evidence
-) -> list[Picture]:
+def _road_maps(egos: Egos, model: ModelAdapter, evidence: Evidence) -> list[Picture]:
     pictures: list[Picture] = []
-    for location, scenery in scenery_by_location(task).items():
+    for location, scenery in list(scenery_by_location(egos).items())[:_MOST_MAPS]:
         places, rewards = _along_the_road(model, evidence, egos, location)
         if not len(rewards):
             continue
-        title = f"The mean reward of the policy's driving along {location}"
+        driver = "the policy's" if evidence.has_policy else "a noisy driver's"
+        title = f"The mean reward of {driver} driving along {location}"
         with chart(pictures, title, **MAP) as axes:
             draw_scenery(axes, scenery)
             limit = np.percentile(np.abs(rewards), 90) or 1.0
@@ -156,7 +157,7 @@ def _along_the_road(
 ) -> tuple[Array, Array]:
     """The positions `(samples, 2)` in m and the policy's rewards `(samples,)` at a location."""
     places, rewards = [np.zeros((0, 2))], [np.zeros(0)]
-    for episode, (recording, track) in zip(evidence.policy, egos, strict=True):
+    for episode, (recording, track) in zip(evidence.policy, egos, strict=False):
         if recording.location == location:
             samples = model.samples(episode)
             places.append(_positions(episode, recording, track)[samples.start_ticks])

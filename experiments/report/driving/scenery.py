@@ -1,11 +1,12 @@
 """The road behind a driving picture: chosen for each location, and drawn with Matplotlib."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
-from experiments.tasks import DrivingTask
+from hrl.driving.recordings import Recording
 from hrl.driving.rendering import COLOURS, Scenery
 
 MAP: dict[str, Any] = {
@@ -16,9 +17,9 @@ MAP: dict[str, Any] = {
 }  # for `chart`
 
 
-def scenery_by_location(task: DrivingTask) -> dict[str, Scenery]:
-    """The scenery of each location of the test split, from its recording with the most vehicles."""
-    recordings = {recording for recording, _ in task.egos("test")}
+def scenery_by_location(egos: Iterable[tuple[Recording, int]]) -> dict[str, Scenery]:
+    """The scenery of each of the egos' locations, from its recording with the most vehicles."""
+    recordings = {recording for recording, _ in egos}
     ordered = sorted(recordings, key=lambda one: (one.location, len(one), one.number))
     busiest = {one.location: one for one in ordered}  # the last one of a location stays
     return {location: Scenery.of(recording) for location, recording in busiest.items()}

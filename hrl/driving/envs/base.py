@@ -38,6 +38,7 @@ class DrivingBase:
     """
 
     _control_class: ClassVar[type[Control]] = PathControl  # how its agents are driven
+    _in_step = False  # whether some of its vehicles decide by the clock
 
     def __init__(
         self,
@@ -59,7 +60,12 @@ class DrivingBase:
             raise InputError(f"steering needs the observer's form lanes, got {self._observer.form}")
         self._recordings = recordings = control.adapted(recordings)
         self.simulator = Simulator(
-            recordings, scenes, seats, traffic=given.traffic, max_ticks=given.max_ticks
+            recordings,
+            scenes,
+            seats,
+            traffic=given.traffic,
+            max_ticks=given.max_ticks,
+            in_step=self._in_step,
         )
         check_observations_fit(self._observer.space, scenes * seats, f"num_envs={scenes}")
         self._control = control(self.simulator, recordings)

@@ -151,7 +151,8 @@ class SteeringControl(Control):
     def snapshot(self, agents: Array) -> TrafficSnapshot:
         simulator = self._simulator
         traffic = self._sensed, simulator.counts, self._roads.waypoints, *simulator.locate(agents)
-        return SteeringSnapshot(*traffic, self._roads, self._routes, self._forecasts, agents)
+        known = self._roads, self._routes, self._forecasts, agents
+        return SteeringSnapshot(*traffic, *known, origins=simulator.origins)
 
     def expert_actions(self, agents: Array) -> Array:
         simulator, actions = self._simulator, np.empty((len(agents), 2))

@@ -69,6 +69,7 @@ class SharedDriving(DrivingBase):
         "running": "_running",
         "arrivals": "_newcomers",
     }
+    _cast: Array | None = None  # the tracks that every play drives, in place of drawn ones
 
     def __init__(
         self,
@@ -161,6 +162,8 @@ class SharedDriving(DrivingBase):
         """Begin a scene's next play: choose its recording, its tracks and the controlled ones."""
         rng, count = self._rng, len(self._track_offsets) - 1
         number = self._played % count if self._window is None else rng.integers(count)
+        if self._cast is not None:
+            number = np.searchsorted(self._track_offsets, self._cast[0], "right") - 1
         tracks = np.arange(*self._track_offsets[number : number + 2])
         frames = self.simulator.replay.tracks["first_frame"]
         egos = tracks[self._is_ego[tracks]]
@@ -172,6 +175,7 @@ class SharedDriving(DrivingBase):
             within[egos - tracks[0]] = True
             tracks = tracks[within]
         driven = rng.permutation(egos)[: max(1, round(self._share * len(egos)))]
+        driven = driven if self._cast is None else self._cast
         late = rng.integers(self._jitter + 1, size=len(driven))
         due = frames[driven] + self.simulator.replay.tracks["skipped"][driven] + late
         self._begin(scene, tracks, driven, due)

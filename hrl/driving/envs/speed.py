@@ -62,6 +62,7 @@ class DrivingBatch(DrivingBase):
         is_replay = isinstance(traffic, str) and traffic in REPLAYS
         driver = None if is_replay else TrafficDriver.of(traffic)
         settings |= {"traffic": "replay"} if driver else {}
+        self._in_step = driver is not None
         super().__init__(recordings, num_envs, 1, **settings)
         self._others: LearnedTraffic | None = None
         if driver is not None:
@@ -239,7 +240,7 @@ class DrivingEnv(gym.Env[Array, Array]):
         self.render_mode = render_mode
         recordings = [synthetic_roundabout()] if recordings is None else recordings
         self._batch = self._batch_class(recordings, 1, **settings)
-        self._row = np.zeros(1, np.int64)
+        self._row, self._settings = np.zeros(1, np.int64), settings
         self.observation_space = self._batch.observation_space
         self.action_space = self._batch.action_space
 
@@ -270,6 +271,14 @@ class DrivingEnv(gym.Env[Array, Array]):
     def snapshot(self) -> TrafficSnapshot:
         """The traffic as a planner may know it."""
         return self._batch.snapshot(self._row)
+
+    def expert_action(self) -> Array:
+        """The action that tracks the ego's own record, as its human driver drove."""
+        return self._batch.expert_actions(self._row)[0]
+
+    def _widened(self, num_envs: int) -> DrivingBatch:
+        """A batch of so many envs like this one."""
+        return self._batch_class(self._batch._recordings, num_envs, **self._settings)
 
     def render(self) -> Any:
         """The scene as a `(480, 640, 3)` uint8 image, or None without a `render_mode`."""

@@ -83,7 +83,7 @@ class Traffic(SharedDriving):
     """
 
     _STATE: ClassVar[dict[str, str]] = {**SharedDriving._STATE, "ledger": "_stored_ledger"}
-    _control_class = TrafficControl
+    _control_class, _in_step = TrafficControl, True
     _control: TrafficControl
 
     def __init__(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 
+from hrl.driving.kinematics.origins import Origins
 from hrl.errors import InputError
 from hrl.protocols import Array
 from hrl.runtime.checks import check_count
@@ -89,6 +90,7 @@ class TrafficSnapshot:
             foresight and the guarantee keep what they have worked out from this one.
         scene: `(rows,)` the scene of each ego.
         slot: `(rows,)` the slot of each ego in its scene.
+        origins: what `location`, `recording` and `frame` are read from. The driving envs give it.
     """
 
     vehicles: Array
@@ -96,6 +98,7 @@ class TrafficSnapshot:
     waypoints: Array
     scene: Array
     slot: Array
+    origins: Origins | None = field(default=None, kw_only=True)
 
     _BY_ROW: ClassVar[tuple[str, ...]] = ("scene", "slot")  # the fields that `take` selects from
 
@@ -117,6 +120,32 @@ class TrafficSnapshot:
         """A copy of each ego's record, `(rows,)` of dtype `VEHICLE`."""
         return self._copy_of((self.scene, self.slot))
 
+    @property
+    def location(self) -> Array:
+        """The name of the place of each ego's recording, `(rows,)` strings."""
+        return self._source("location")
+
+    @property
+    def recording(self) -> Array:
+        """The number of each ego's recording, `(rows,)`. It is unique within a location."""
+        return self._source("recording")
+
+    @property
+    def frame(self) -> Array:
+        """The present tick on the clock of each ego's recording, `(rows,)`."""
+        shift = self._source("shift")
+        assert self.origins is not None
+        return self.origins.clocks[self.scene] + shift
+
+    def _source(self, name: str) -> Array:
+        if self.origins is None:
+            raise InputError("this snapshot does not come from a recording")
+        return self.origins.sources[name][self.origins.tracks[self.scene]]
+
+    @property
+    def _origins_by_row(self) -> Origins | None:
+        return self.origins and self.origins.take(self.scene)
+
     def others(self) -> tuple[Array, Array]:
         """The vehicles around each ego.
 
@@ -136,7 +165,7 @@ class TrafficSnapshot:
 
     @property
     def arrays(self) -> SnapshotArrays:
-        """The five fields in their order, as kernels take them."""
+        """The first five fields in their order, as kernels take them."""
         return self.vehicles, self.counts, self.waypoints, self.scene, self.slot
 
     def take(self, rows: Array | slice) -> Self:
@@ -162,7 +191,8 @@ class TrafficSnapshot:
         vehicles = np.zeros((len(self), counts.max(initial=1)), VEHICLE)
         waypoints = np.empty((self.vehicles["path_points"][self.scene, self.slot].sum(), 4))
         _copy_sensed(self.arrays, vehicles, waypoints)
-        return TrafficSnapshot(vehicles, counts, waypoints, np.arange(len(self)), self.slot.copy())
+        rows = np.arange(len(self)), self.slot.copy()
+        return TrafficSnapshot(vehicles, counts, waypoints, *rows, origins=self._origins_by_row)
 
     @classmethod
     def concatenate(cls, parts: Sequence[TrafficSnapshot]) -> TrafficSnapshot:
@@ -185,7 +215,8 @@ class TrafficSnapshot:
             scenes, points = scenes + len(part.counts), points + len(part.waypoints)
         waypoints = np.concatenate([part.waypoints for part in parts])
         slot = np.concatenate([part.slot for part in parts])
-        return cls(vehicles, counts, waypoints, np.concatenate(scene), slot)
+        origins = Origins.joined([part.origins for part in parts])
+        return cls(vehicles, counts, waypoints, np.concatenate(scene), slot, origins=origins)
 
 
 def single_scene(present: Array, waypoints: Array) -> TrafficSnapshot:

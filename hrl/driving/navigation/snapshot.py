@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -86,6 +86,7 @@ class SteeringSnapshot(TrafficSnapshot):
             routes=self.route,
             forecasts=self.forecasts[self.scene, : vehicles.shape[1]],
             agent=rows,
+            origins=self._origins_by_row,
         )
 
     @classmethod
@@ -111,7 +112,7 @@ class SteeringSnapshot(TrafficSnapshot):
         routes = np.concatenate([part.routes for part in own]).astype(own[0].routes.dtype)
         firsts = np.cumsum([0, *(len(part.routes) for part in own)])
         agent = np.concatenate([p.agent + first for p, first in zip(own, firsts, strict=False)])
-        fields = vars(joined) | {"waypoints": roads.waypoints}
+        fields: dict[str, Any] = vars(joined) | {"waypoints": roads.waypoints}
         return cls(**fields, roads=roads, routes=routes, forecasts=forecasts, agent=agent)
 
 

@@ -15,10 +15,11 @@ reads all that a path names. `synthetic`, `synthetic_lanes` and `synthetic_town`
 
 `scenarios` finds and reads the scenarios of `waymo` and `argoverse`, which bring their own maps.
 Their rows go through `scenario_tracks`, which shares its steps with `cleaning`. `arrays_of` turns
-the result into arrays for a cache.
+the result into arrays for a cache. `editing` changes what the road users of any recording do.
 """
 
 from hrl.driving.recordings.discovery import find_map, find_track_files
+from hrl.driving.recordings.editing import edit_recording
 from hrl.driving.recordings.formats import TableFormat, read_column_map
 from hrl.driving.recordings.random_trips import random_trips
 from hrl.driving.recordings.reader import TrackTable, read_table, read_tracks
@@ -36,6 +37,7 @@ __all__ = [
     "Scenario",
     "TableFormat",
     "TrackTable",
+    "edit_recording",
     "find_map",
     "find_scenarios",
     "find_track_files",

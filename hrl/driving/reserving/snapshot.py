@@ -25,8 +25,8 @@ class ReservedSnapshot(SteeringSnapshot):
     _BY_ROW: ClassVar = (*SteeringSnapshot._BY_ROW, "holder")
 
     @property
-    def frame(self) -> Array:
-        """The present tick on the clock of each ego's scene, `(rows,)`."""
+    def clock(self) -> Array:
+        """The present tick on the clock of the reservations, `(rows,)`."""
         return self.ledger.frames[self.holder // self.ledger.seats]
 
     def copied(self) -> dict[str, Any]:
@@ -48,5 +48,5 @@ class ReservedSnapshot(SteeringSnapshot):
             the last of these it stands for ever.
         """
         held = self.ledger.held[self.holder[row]]
-        elapsed = min(self.frame[row] - held["start"], held["ticks"])
+        elapsed = min(self.clock[row] - held["start"], held["ticks"])
         return np.array(held["path"][elapsed : held["ticks"] + 1, :4])

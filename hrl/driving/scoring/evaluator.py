@@ -22,9 +22,10 @@ from hrl.driving.scoring.explanations import (
     guarantee_of,
     unexplained_rate,
 )
+from hrl.driving.scoring.lead_up import lead_up
 from hrl.driving.scoring.likeness import SAMPLED_METRICS, TICKS_IN_10_S, compare_samples
 from hrl.driving.scoring.metrics import Drive, compare_drives, mean_of, summarize
-from hrl.driving.scoring.playing import AllTogether, Driver, EgoByEgo
+from hrl.driving.scoring.playing import AllTogether, Driver, Ego, EgoByEgo
 from hrl.driving.scoring.red_lights import LIGHT_METRICS, note_red_lights, sum_up_red_lights
 from hrl.driving.scoring.traffic_play import TrafficPlay, write_own_ticks
 from hrl.driving.scoring.trajectories import write_trajectories
@@ -67,12 +68,14 @@ def evaluate(
     seed: int = 0,
     redecide_forced: bool = False,
     later: Iterable[Sequence[Recording]] = (),
+    watch: Callable[[Sequence[Episode]], None] | None = None,
     **env_settings: Any,
 ) -> Evaluation:
     """Score a policy in an env of that class. `evaluate_driving` describes the other arguments.
 
     `later` are further windows of recordings, of which one is in memory at a time. They count in
-    the metrics and the rows. The episodes and the trajectories are those of `recordings` alone.
+    the metrics and the rows. The episodes and the trajectories are those of `recordings` alone,
+    but `watch` is given the episodes of each window in turn.
     """
     check_samples(samples)
     check_count("threads", threads)
@@ -84,19 +87,12 @@ def evaluate(
     rows, first_episodes = list[dict[str, Any]](), list[Episode]()
     drives, humans, notes = list[Drive](), list[Drive](), [list[Any]() for _ in measures]
     for window in chain([as_recordings(recordings)], later):
-        player: EgoByEgo | AllTogether
         window = control.judged(window)
         if rows and not control.egos(window):
             for measure, own in zip(measures, notes, strict=True):
                 own.append(measure.note(Evaluation({}, [], []), window))
             continue
-        if issubclass(env_class, DrivingBatch):
-            player = EgoByEgo(env_class, window, planner, threads=threads, seed=seed, **settings)
-        elif env_class is Traffic:
-            player = TrafficPlay(window, planner, **settings)
-        else:
-            assert issubclass(env_class, SharedDriving)
-            player = AllTogether(env_class, window, planner, **settings)
+        player = player_of(env_class, window, planner, None, threads=threads, seed=seed, **settings)
         with sharing_rows(threads):
             part = _play(player, policy, len(rows))
             if samples is not None:
@@ -109,6 +105,8 @@ def evaluate(
             write_own_ticks(trajectories, part.episodes)
         elif trajectories is not None and not rows:
             write_trajectories(trajectories, player.env.simulator, player.replays(part.episodes))
+        if watch is not None:
+            watch(part.episodes)
         first_episodes, rows = first_episodes or part.episodes, rows + part.rows
         drives += [one.info["drive"] for one in part.episodes]
         humans += [Drive.recorded(*one.info["human"]).detached() for one in part.episodes]
@@ -126,12 +124,33 @@ def evaluate(
     return Evaluation(metrics, rows, first_episodes)
 
 
+def player_of(
+    env_class: type[DrivingBase],
+    recordings: Sequence[Recording],
+    planner: Planner | None,
+    only: Sequence[Ego] | None,
+    *,
+    threads: int = 1,
+    seed: int = 0,
+    **settings: Any,
+) -> EgoByEgo | AllTogether:
+    """What plays an env of that class. Unless `only` is None, it has a single scene.
+
+    Where several vehicles drive together, `only` names them.
+    """
+    recordings = env_class._control_class.judged(recordings)
+    if issubclass(env_class, DrivingBatch):
+        settings |= {} if only is None else {"rows": 1}
+        return EgoByEgo(env_class, recordings, planner, threads=threads, seed=seed, **settings)
+    if env_class is Traffic:
+        return TrafficPlay(recordings, planner, only=only or (), **settings)
+    assert issubclass(env_class, SharedDriving)
+    return AllTogether(env_class, recordings, planner, only=only or (), **settings)
+
+
 def _play(player: EgoByEgo | AllTogether, policy: Driver, first_number: int) -> Evaluation:
     episodes = player.play(policy)
-    rows = [
-        _row(number, one) | compare_drives(one.info["drive"], Drive.recorded(*one.info["human"]))
-        for number, one in enumerate(episodes, first_number)
-    ]
+    rows = [episode_row(number, one) for number, one in enumerate(episodes, first_number)]
     return Evaluation({}, rows, episodes)
 
 
@@ -145,7 +164,7 @@ def check_samples(samples: int | None) -> None:
         check_count("samples", samples, least=2)
 
 
-def _row(number: int, episode: Episode) -> dict[str, Any]:
+def episode_row(number: int, episode: Episode) -> dict[str, Any]:
     """The columns of `episodes.csv` that come from the episode alone."""
     info, decisions = episode.info, episode.decisions
     return {
@@ -158,6 +177,8 @@ def _row(number: int, episode: Episode) -> dict[str, Any]:
         "decisions": len(decisions),
         "fallbacks": int(decisions.forced.sum()),
         "aborts": int(decisions.aborted.sum()),
+        **compare_drives(info["drive"], Drive.recorded(*info["human"])),
+        **lead_up(episode),
     }
 
 

@@ -20,7 +20,7 @@ METRICS = (
 
 _ACCEL_BIN_MPS2 = 0.5
 _HARD_BRAKE_MPS2 = -3.0
-_STANDING_MPS = 0.1
+STANDING_MPS = 0.1
 _JUST_APPEARED_TICKS = 5
 
 
@@ -69,7 +69,7 @@ def collision_cause(*, ego_speed: float, other_age_ticks: int, other_follows: bo
     One that moves is `at_fault`, unless the other has only just appeared (`spawned_upon`) or
     follows it (`rear_ended`).
     """
-    if ego_speed < _STANDING_MPS:
+    if ego_speed < STANDING_MPS:
         return "standing" if other_follows else "blocking"
     if other_age_ticks <= _JUST_APPEARED_TICKS:
         return "spawned_upon"

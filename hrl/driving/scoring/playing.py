@@ -23,7 +23,6 @@ from hrl.driving.scoring.metrics import Drive, collision_cause
 from hrl.driving.simulator.simulator import check_log_fits
 from hrl.multiagent import JointExecutor
 from hrl.options import OptionsExecutor
-from hrl.policies.random import with_noise
 from hrl.protocols import Array, Planner, Policy
 from hrl.rollouts import Episode, rollout
 
@@ -57,16 +56,15 @@ def drive_egos(
     planner: Planner | None = None,
     *,
     batch: type[DrivingBatch] = DrivingBatch,
-    noise: float = 0.0,
     redecide_forced: bool = False,
     **env_settings: Any,
 ) -> list[Episode]:
-    """Drive an episode for each of `egos`, unscored. The share `noise` of the choices is random."""
+    """Drive an episode for each of `egos`, unscored."""
     env = batch(recordings, min(len(egos) or 1, _BATCH_SIZE), **env_settings)
     everyone = batch._control_class.egos(recordings)
     check_episodes_fit([everyone[ego] for ego in egos], env.observation_space)
     executor = OptionsExecutor(env, planner, redecide_forced=redecide_forced)
-    choose = with_noise(_policy_of(policy, env), executor.action_space, noise)
+    choose = policy_of(policy, env)
     starts = [{"ego": ego} for ego in egos]
     return rollout(
         executor, choose, reset_options=starts, max_episode_ticks=env.simulator.max_ticks
@@ -98,11 +96,12 @@ class EgoByEgo:
         redecide_forced: bool,
         threads: int,
         seed: int,
+        rows: int = _BATCH_SIZE,
         **env_settings: Any,
     ) -> None:
         self.egos = batch._control_class.egos(recordings)
         self._seed = seed * len(self.egos)  # of the first ego's start, if starts are jittered
-        self.env = batch(recordings, min(len(self.egos) or 1, _BATCH_SIZE), **env_settings)
+        self.env = batch(recordings, min(len(self.egos) or 1, rows), **env_settings)
         self.env.simulator.start_logging(self.env.simulator.max_ticks)
         check_episodes_fit(self.egos, self.env.observation_space)
         settings: dict[str, Any] = {"redecide_forced": redecide_forced, "threads": threads}
@@ -117,15 +116,25 @@ class EgoByEgo:
             egos = range(first, min(first + env.num_envs, env.num_egos))
             played = rollout(
                 self._executor,
-                _policy_of(policy, env),
+                policy_of(policy, env),
                 reset_options=[{"ego": ego} for ego in egos],
                 max_episode_ticks=limit,
                 seed=self._seed + first if is_seeded else None,
             )
-            for ego, episode in zip(egos, played, strict=True):
-                episode.info.update(_logged(env, episode, self.egos[ego]))
-            episodes += played
+            episodes += self._with_logs(egos, played)
         return episodes
+
+    def play_only(self, egos: Sequence[int], policy: Driver) -> list[Episode]:
+        """The episodes of some egos, who must be no more than the env's rows, in their order."""
+        starts, limit = [{"ego": ego} for ego in egos], self.env.simulator.max_ticks
+        choose = policy_of(policy, self.env)
+        played = rollout(self._executor, choose, reset_options=starts, max_episode_ticks=limit)
+        return self._with_logs(egos, played)
+
+    def _with_logs(self, egos: Sequence[int], played: list[Episode]) -> list[Episode]:
+        for ego, episode in zip(egos, played, strict=True):
+            episode.info.update(_logged(self.env, episode, self.egos[ego]))
+        return played
 
     def replays(self, episodes: Sequence[Episode]) -> Iterator[Replay]:
         """Play all episodes again, in groups of consecutive ones."""
@@ -141,7 +150,10 @@ class EgoByEgo:
 
 
 class AllTogether:
-    """Plays a `SharedDriving`, with a scene for each recording."""
+    """Plays a `SharedDriving`, with a scene for each recording.
+
+    With `only`, it plays just the recording of those egos, and drives no others.
+    """
 
     def __init__(
         self,
@@ -150,12 +162,15 @@ class AllTogether:
         planner: Planner | None,
         *,
         redecide_forced: bool,
+        only: Sequence[Ego] = (),
         **env_settings: Any,
     ) -> None:
         control = env_class._control_class
         recordings = env_class._usable(recordings, control)
-        self.egos, self._plays = control.egos(recordings), len(recordings)
+        self.egos, self._plays = control.egos(recordings), 1 if only else len(recordings)
         self.env = env_class(recordings, self._plays, **env_settings)
+        if only:
+            self.env._cast = self.env._control.ego_tracks[list(map(self.egos.index, only))]
         self.env.simulator.start_logging(_USUAL_TICKS)
         check_episodes_fit(self.egos, self.env.agents[AGENT_NAME].observation_space)
         planners = {AGENT_NAME: planner}
@@ -166,7 +181,7 @@ class AllTogether:
 
         None is cut off after `most_ticks`, since that would change the traffic of the others.
         """
-        policies: dict[Any, Policy] = {"shared": _policy_of(policy, self.env)}
+        policies: dict[Any, Policy] = {"shared": policy_of(policy, self.env)}
         episodes = self._executor.rollout(policies, plays=self._plays, seed=0)[AGENT_NAME]
         for episode in episodes:
             episode.info.update(_logged(self.env, episode, self.egos[episode.info["ego"]]))
@@ -214,13 +229,14 @@ def with_ego_first(snapshot: TrafficSnapshot, row: int) -> TrafficSnapshot:
     scene, slot = snapshot.scene[row], snapshot.slot[row]
     order = np.argsort(np.arange(snapshot.counts[scene]) != slot, kind="stable")
     if not isinstance(snapshot, SteeringSnapshot):
-        return single_scene(snapshot.vehicles[scene, order], snapshot.waypoints)
+        alone = single_scene(snapshot.vehicles[scene, order], snapshot.waypoints)
+        return replace(alone, origins=snapshot.take(np.array([row]))._origins_by_row)
     one = snapshot.take(np.array([row]))._scene_for_each_ego()
     vehicles, forecasts = one.vehicles.take(order, axis=1), one.forecasts.take(order, axis=1)
     return replace(one, vehicles=vehicles, forecasts=forecasts, slot=np.zeros(1, np.int64))
 
 
-def _policy_of(policy: Driver, env: DrivingBase) -> Policy:
+def policy_of(policy: Driver, env: DrivingBase) -> Policy:
     return (lambda seen: env.expert_actions(seen.rows)) if policy == "expert" else policy
 
 
@@ -243,8 +259,10 @@ def _logged(env: DrivingBase, episode: Episode, human: Ego) -> dict[str, Any]:
         other = {"other_age_ticks": agent["hit_ticks"], "other_follows": agent["hit_follows"]}
         cause = collision_cause(ego_speed=drive.speed[-1], **other)
     x, y, _, _, _, driven = env.simulator.log[row, agent["ticks"]].tolist()
+    age = int(agent["hit_ticks"]) if cause else None
     ending = {"distance_m": driven, "end_x_m": x, "end_y_m": y, "human": human}
     track = env.simulator.replay.tracks[env.simulator.tracks_of(np.array(row))]
     late = agent["due"] + agent["waited"] - track["first_frame"]
     ending["first_frame"] = int(human[0].first_frame[human[1]] + late)
-    return {"drive": drive, "cause": cause, "any_overlap": bool(agent["overlapped"])} | ending
+    ending |= {"cause": cause, "other_age_ticks": age}
+    return {"drive": drive, "any_overlap": bool(agent["overlapped"])} | ending

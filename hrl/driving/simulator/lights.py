@@ -8,6 +8,7 @@ import numpy as np
 from hrl.driving.kinematics.traffic import Vehicle
 from hrl.driving.recordings import Recording
 from hrl.driving.roads.signals import OFF
+from hrl.driving.simulator.replay import start_frames
 from hrl.protocols import Array
 from hrl.runtime.compiling import kernel
 
@@ -38,12 +39,12 @@ class LightTables(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def light_tables(recordings: tuple[Recording, ...]) -> LightTables:
+def light_tables(recordings: tuple[Recording, ...], in_step: bool = False) -> LightTables:
     """Build the tables. The recordings follow one another on the clock of the `ReplayTables`."""
     count = sum(map(len, recordings)) * any(one.signals is not None for one in recordings)
     tracks, states, passed = np.zeros(count, _OF_TRACK), [np.zeros(0, np.uint8)], list[Any]()
-    first = clock = first_state = 0
-    for one in recordings:
+    first = first_state = 0
+    for one, clock in zip(recordings, start_frames(recordings, in_step), strict=True):
         own, first = tracks[first : first + len(one)], first + len(one)
         if (signals := one.signals) is not None:
             own["first_state"], (own["ticks"], own["lights"]) = first_state, signals.states.shape
@@ -55,7 +56,6 @@ def light_tables(recordings: tuple[Recording, ...]) -> LightTables:
                 own["first_passage"][track] = len(passed)
                 passed += passages_of(one, track, _BEYOND_M)
                 own["end_passage"][track] = len(passed)
-        clock += one.ticks
     return LightTables(tracks, np.concatenate(states), np.array(passed, _PASSAGE))
 
 

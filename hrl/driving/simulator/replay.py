@@ -1,5 +1,6 @@
 """`ReplayTables`: recordings rearranged into the flat arrays that the simulator's kernels read."""
 
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from hrl.driving.recordings import Recording
 from hrl.driving.simulator.levels import pairs_apart
 from hrl.driving.simulator.trailers import towing_tracks
 from hrl.protocols import Array
+
+_COMMON_PERIOD = 2520  # a multiple of 1 to 10 ticks, and of 12, 14, 15, 18 and 20
 
 TRACK = np.dtype(
     [
@@ -56,12 +59,12 @@ class ReplayTables(NamedTuple):
 
 
 @lru_cache(maxsize=2)  # a training validates on the same recordings again and again
-def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
+def replay_tables(recordings: tuple[Recording, ...], in_step: bool = False) -> ReplayTables:
     """Build the tables of some recordings. Tracks are numbered through all of them."""
     tracks = np.zeros(sum(map(len, recordings)), TRACK)
     entrants = np.zeros(len(tracks), VEHICLE)
-    logs, paths, start, clock = [], [], 0, 0
-    for recording in recordings:
+    logs, paths, start = [], [], 0
+    for recording, clock in zip(recordings, start_frames(recordings, in_step), strict=True):
         block = slice(start, start + len(recording))
         rows = np.diff(recording.offsets)
         first_frame = recording.first_frame - recording.first_frame.min() + clock
@@ -94,6 +97,19 @@ def replay_tables(recordings: tuple[Recording, ...]) -> ReplayTables:
     entering = _group_by_frame(np.arange(len(tracks)), tracks["first_frame"], clock)
     waypoints, apart = np.concatenate(paths), pairs_apart(recordings)
     return ReplayTables(tracks, entrants, log, *present, *entering, waypoints, apart)
+
+
+def start_frames(recordings: Sequence[Recording], in_step: bool) -> Iterator[int]:
+    """The time on the simulator's clock at which each recording starts.
+
+    Learned traffic decides at multiples of a period. `in_step` leaves gaps such that those are the
+    same frames of a recording, whichever others come before it.
+    """
+    clock = 0
+    for one in recordings:
+        clock += in_step * ((int(one.first_frame.min()) - clock) % _COMMON_PERIOD)
+        yield clock
+        clock += one.ticks
 
 
 def _log_and_paths(recording: Recording) -> tuple[Array, list[Array]]:

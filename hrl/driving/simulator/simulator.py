@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from hrl.driving.kinematics.broad_phase import SpatialIndex
+from hrl.driving.kinematics.origins import SOURCE, Origins
 from hrl.driving.kinematics.traffic import VEHICLE, TrafficSnapshot
 from hrl.driving.recordings import Recording
 from hrl.driving.simulator.lights import light_tables
@@ -38,6 +39,7 @@ class Simulator:
         traffic: `replay` has the other vehicles track their records. With `reactive`, the
             intelligent driver model takes over those that would run into an agent.
         max_ticks: the time limit of an agent.
+        in_step: as for `start_frames`.
 
     Attributes:
         replay: the recordings as `ReplayTables`.
@@ -60,14 +62,18 @@ class Simulator:
         *,
         traffic: str,
         max_ticks: int,
+        in_step: bool = False,
     ) -> None:
         if not recordings:
             raise InputError("the simulator needs at least one recording")
         check_count("the number of scenes", scenes)
         check_count("max_ticks", max_ticks)
         check_choice("traffic", traffic, ("reactive", "replay"))
-        self.replay, self._reactive = replay_tables(tuple(recordings)), traffic == "reactive"
-        self._lights = light_tables(tuple(recordings))
+        self.replay = replay_tables(tuple(recordings), in_step)
+        self._lights, self._reactive = (
+            light_tables(tuple(recordings), in_step),
+            traffic == "reactive",
+        )
         self.seats, self.max_ticks = int(seats), int(min(max_ticks, NEVER))
         slots = max(map(len, recordings))
         if seats == 1:  # the scene ends with its only agent
@@ -78,6 +84,15 @@ class Simulator:
         self.scenes, self.agents = np.zeros(scenes, SCENE), np.zeros(scenes * seats, AGENT)
         self.log = np.zeros((0, 0, len(LOGGED)))
         self._index = SpatialIndex.empty(self.vehicles)
+        sources = np.array([(one.location, one.number, 0) for one in recordings], SOURCE)
+        self._sources = sources.repeat(list(map(len, recordings)))
+        own_frames = np.concatenate([one.first_frame for one in recordings])
+        self._sources["shift"] = own_frames - self.replay.tracks["first_frame"]
+
+    @property
+    def origins(self) -> Origins:
+        """The recording and the time of each scene. It shares its arrays with the simulator."""
+        return Origins(self.scenes["first_track"], self.scenes["frame"], self._sources)
 
     @property
     def state(self) -> SceneState:
@@ -175,4 +190,4 @@ class Simulator:
     def snapshot(self, agents: Array) -> TrafficSnapshot:
         """The traffic around these agents. It shares its arrays with the simulator."""
         traffic = self.vehicles, self.counts, self.replay.waypoints
-        return TrafficSnapshot(*traffic, *self.locate(agents))
+        return TrafficSnapshot(*traffic, *self.locate(agents), origins=self.origins)

@@ -129,7 +129,7 @@ class TrafficPlanner(LanePlanner):
         if not isinstance(snapshot, ReservedSnapshot):
             return super().status(snapshot, plans, elapsed)
         ending = np.where(plans["is_refused"], PlanStatus.INFEASIBLE, PlanStatus.FINISHED)
-        return np.where(snapshot.frame % self._ticks, PlanStatus.RUNNING, ending)
+        return np.where(snapshot.clock % self._ticks, PlanStatus.RUNNING, ending)
 
     def reasons(self, snapshot: SteeringSnapshot, row: int = 0) -> list[int | str | None]:
         if not isinstance(snapshot, ReservedSnapshot):

@@ -52,9 +52,8 @@ def test_bad_scores_are_refused(bad):
 def test_returns_and_their_order():
     assert audit.discounted_return([1, 2], 0.5) == 2
     assert audit.discounted_return([1, 2], 0.5, np.array([0, 3])) == 1.25
-    assert audit.ranking_spearman([9, 1], [4], [3], [0]) == pytest.approx(1)
-    assert audit.ranking_spearman([5], [4], [1], [2]) == pytest.approx(0.8)
-    assert np.isnan(audit.ranking_spearman([1], [1]))
+    assert audit.ranking([9, 1], [4, -1, 2, 3]) == 0.75
+    assert audit.ranking([0, 0], [1]) == 0.5
     assert audit.prefers_finishing([3], [0, 4], [2])
     assert not audit.prefers_finishing([3], [0], [3])
 

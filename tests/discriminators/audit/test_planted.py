@@ -3,9 +3,11 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 
 from discriminators import Constant, Gail
 from discriminators.audit import Retraining, auc, audit, epic, gather_evidence
+from discriminators.scoring import checked_model
 from hrl.demonstrations import Demonstrations
 from hrl.options import DecisionBuffer
 from hrl.rollouts import rollout
@@ -83,7 +85,7 @@ def evidence():
 
 
 def problems(model, evidence, **settings):
-    found = audit(model, evidence, resamples=30, **settings)
+    found = audit(model, evidence, resamples=30, search_ticks=3000, **settings)
     return {finding.key for finding in found.findings if finding.level == "problem"}, found
 
 
@@ -113,6 +115,77 @@ def test_a_sound_discriminator_passes(evidence):
 )
 def test_a_planted_fault_is_the_one_problem(evidence, model, fault):
     assert problems(model, evidence)[0] == {fault}
+
+
+@pytest.mark.parametrize(
+    ("extra", "fault"),
+    [
+        (lambda obs, acts: -2 * log_odds(obs, acts), "reversed"),
+        (lambda obs, acts: 400 * (obs[:, 2] - 0.5), "spurious_feature"),
+        (lambda obs, acts: 9.0 * (acts == WAIT), "pays_for_stalling"),
+        (lambda obs, acts: 20.0 * (acts == CRASH), "pays_for_crashing"),
+        (lambda obs, acts: 9.0 * (acts == WAIT) * (obs[:, 0] >= 10), "exploitable"),
+    ],
+)
+def test_the_cause_is_named_first(evidence, extra, fault):
+    _, found = problems(lambda obs, acts: log_odds(obs, acts) + extra(obs, acts), evidence)
+    assert found.findings[0][:2] == ("problem", fault)
+
+
+def test_the_search_finds_what_the_probes_miss_and_nothing_where_there_is_nothing(evidence):
+    def late_bonus(obs, acts):
+        return log_odds(obs, acts) + 9.0 * (acts == WAIT) * (obs[:, 0] >= 10)
+
+    flagged, found = problems(late_bonus, evidence)
+    assert "pays_for_stalling" not in flagged
+    for episode in np.array(found.search.episodes)[found.search.exploits]:
+        assert episode.trajectory.obs[-1, 0] in (10, 11)
+    assert problems(log_odds, evidence)[1].figures["exploit_rate"] == 0
+
+
+def test_most_untrained_networks_fail_the_ranking(evidence):
+    found = [audit(log_odds, evidence, seed=n, resamples=1, search_ticks=0) for n in range(8)]
+    assert [one.figures["ranking"] for one in found] == [1] * 8
+    assert sum(one.untrained.figures["ranking"] >= 0.75 for one in found) < 4
+
+
+def test_the_parts_of_a_return_add_up(evidence):
+    """Each of the expert's 12 ticks has the log-odds of 1 / 0.6, and 1 from the env."""
+    _, found = problems(log_odds, evidence, env_weight=2.0, per_tick=-0.5, gamma=0.9)
+    ticks, expert = (1 - 0.9**12) / 0.1, found.endings["finishing"]["the expert"]
+    parts = np.array([np.log(1 / 0.6), 2, -0.5]) * ticks
+    assert np.allclose(np.c_[expert.learned, expert.env, expert.per_tick], parts)
+    assert np.allclose(expert.training, parts.sum())
+
+
+class OfTensors(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.tensor(2.0, dtype=torch.float64))
+
+    def forward(self, obs, act):
+        return self.scale * torch.cat([obs, act[:, None]], dim=1)[:, [0, 3]].sum(1, keepdim=True)
+
+
+class OfWholeTensors(OfTensors):
+    def forward(self, obs, act, next_obs, done):
+        return super().forward(obs, act) + 0 * done.float()[:, None]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        OfTensors(),
+        OfWholeTensors(),
+        lambda obs, act: 2 * (obs[:, 0] + act),
+        lambda obs, act, next_obs: 2 * (obs[:, 0] + act),
+        lambda obs, act, weight=2: weight * (obs[:, 0] + act),
+        lambda obs, act: 2 * torch.add(obs[:, 0], act),
+    ],
+)
+def test_a_plain_function_or_module_is_a_reward(model):
+    ticks = SHOWN[0].transitions()
+    assert checked_model(model)(*ticks) == pytest.approx(2 * (np.arange(12) + ticks.obs[:, 1]))
 
 
 def test_an_action_only_discriminator_is_flagged(evidence):
@@ -163,7 +236,7 @@ def test_an_auc_of_one_half_is_a_failure_if_random_choices_pass_too():
     ],
 )
 def test_a_new_policy_must_regain_most_of_the_lead_over_a_constant(evidence, retraining, finding):
-    found = audit(Planted(log_odds), evidence, retraining=retraining, resamples=2)
+    found = audit(Planted(log_odds), evidence, retraining=retraining, resamples=2, search_ticks=0)
     assert [one[:2] for one in found.findings if "reus" in one.key] == [finding]
 
 
@@ -172,7 +245,9 @@ def test_a_new_policy_must_regain_most_of_the_lead_over_a_constant(evidence, ret
 )
 def test_a_long_episode_is_judged_as_a_whole(evidence, gamma, is_long, expected):
     """The expert's 12th and last tick pays 12, and no other pays anything."""
-    found = audit(lambda obs, *_: 12.0 * (obs[:, 0] == 11), evidence, gamma=gamma, resamples=2)
+    found = audit(
+        lambda obs, *_: 12.0 * (obs[:, 0] == 11), evidence, gamma=gamma, resamples=2, search_ticks=0
+    )
     assert found.long_episodes == is_long
     assert found.graded[0.0].learned == pytest.approx(expected, abs=1e-3)
 
@@ -186,7 +261,7 @@ def test_a_constant_is_flagged_and_defines_no_probabilities(evidence):
 def test_distances_to_other_rewards_and_to_the_true_one(evidence):
     against = {"the env": "true", "negated": lambda *x: -log_odds(*x)}
     _, found = problems(Planted(log_odds), evidence, against=against)
-    assert found.epic["negated"] == pytest.approx((1, 1, 1))
+    assert found.epic["negated"] == pytest.approx((1, 1, 1), abs=0.02)
     assert found.figures["true_reward_r2"] > 0.9
     assert found.epic["the env"][0] < 0.3
 

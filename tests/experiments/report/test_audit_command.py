@@ -6,10 +6,15 @@ import pandas as pd
 import pytest
 import torch
 
+from discriminators.audit import gather_evidence
+from discriminators.audit.earnings import Earnings
+from discriminators.audit.model_adapter import adapt
 from experiments.cli import main
 from hrl import load_run
+from hrl.rewards import TrainingReward
 
 TINY = "report=false train.rounds=1 cloning.steps=2 env.num_envs=2 env.max_ticks=30"
+TINY += " audit.search_ticks=1"
 DRIVING = f"{TINY} data.synthetic.recordings=3 data.synthetic.seconds=10"
 GRID = (
     f"experiment=two_goals {TINY} learner.n_steps=4 "
@@ -27,7 +32,19 @@ def audited(folder="out"):
 def smoke_audit(smoke_run, tmp_path_factory):
     out = tmp_path_factory.mktemp("audit") / "out"
     against = f"against=[best,{smoke_run},true]"
-    assert main(["audit", f"run={smoke_run}", against, "audit.episodes=6", f"out={out}"]) == 0
+    assert (
+        main(
+            [
+                "audit",
+                f"run={smoke_run}",
+                against,
+                "audit.episodes=6",
+                "audit.search_ticks=1",
+                f"out={out}",
+            ]
+        )
+        == 0
+    )
     return out
 
 
@@ -36,7 +53,7 @@ def test_an_audit_answers_every_question(smoke_audit, smoke_run):
     for key in ("auc", "accuracy", "train_auc", "ece", "brier", "action_only_auc"):
         assert 0 <= found["intervals"][key][0] <= found["intervals"][key][1] <= 1
         assert 0 <= found[key] <= 1
-    assert -1 <= found["ranking_spearman"] <= 1
+    assert 0 <= found["ranking"] <= 1
     assert "Reuse is untested" in (smoke_audit / "audit.html").read_text("utf-8")
     assert isinstance(found["prefers_finishing"], bool)
     distances = found["epic_by_reward"]
@@ -44,6 +61,18 @@ def test_an_audit_answers_every_question(smoke_audit, smoke_run):
         distances["its best checkpoint"] == distances[str(smoke_run)] == pytest.approx(0, abs=1e-6)
     )
     assert distances["the true reward"] > 0.3
+
+
+def test_the_returns_of_airl_add_up_to_what_its_learner_was_paid(smoke_run, hrl):
+    hrl(f"audit run={smoke_run} audit.search_ticks=0 audit.episodes=6")
+    for one in (one for ways in audited()["returns"].values() for one in ways.values()):
+        assert one["learned"] + one["env"] + one["per_tick"] == pytest.approx(one["training"])
+    run = load_run(smoke_run)
+    evidence = gather_evidence(run.make_env(), "expert", run.policy, run.planner, episodes=3)
+    earnings = Earnings(adapt(run.discriminator), evidence, 0.99, 0.2, -0.6)
+    reward = TrainingReward(run.discriminator, 0.2, -0.6)
+    paid = [reward(e.decisions, 0.99) @ 0.99**e.decisions.first_tick for e in evidence.policy]
+    assert earnings.returns(evidence.policy).training == pytest.approx(paid, abs=1e-3)
 
 
 def test_the_audit_in_a_browser(smoke_audit, opened):

@@ -136,7 +136,7 @@ def test_charts_that_fail_leave_the_rest_of_the_page(hrl, opened, monkeypatch, m
     with opened("out/report.html", notes) as page:
         assert "RuntimeError: no fonts" in page.get_by_role("note").first.inner_text()
         assert page.locator("#section-1 td.text").first.inner_text() == "this policy"
-        assert page.locator("#scene").is_visible()
+        assert page.locator(".scene").is_visible()
 
 
 def test_an_audit_outlasts_its_charts_and_maps(hrl, smoke_run, monkeypatch):

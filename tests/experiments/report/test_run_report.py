@@ -22,16 +22,20 @@ def playback(folder):
 
 
 def scene(page):
-    return page.locator("#scene").evaluate("canvas => canvas.toDataURL()")
+    return page.locator(".scene").evaluate("canvas => canvas.toDataURL()")
 
 
 def test_the_player_holds_the_episodes_that_were_tested(smoke_run):
     rows = pd.read_csv(smoke_run / "episodes.csv")
     traces = pd.read_parquet(smoke_run / "trajectories.parquet")
     episodes = playback(smoke_run)["episodes"]
-    assert {one["title"].split(":")[0] for one in episodes} == {"worst", "typical"}
-    for episode in episodes:
-        number = int(re.search(r"episode (\d+)", episode["title"])[1])
+    assert {one["title"].split(":")[0] for one in episodes} >= {
+        "furthest from its human",
+        "typical",
+    }
+    numbers, episodes = [one["key"] for one in episodes], [one["views"][0] for one in episodes]
+    assert set(numbers) >= set(rows.episode[rows.outcome != "arrived"])
+    for number, episode in zip(numbers, episodes, strict=True):
         assert (episode["ticks"], len(episode["decisions"])) == tuple(
             rows.loc[number, ["ticks", "decisions"]]
         )
@@ -72,7 +76,7 @@ def test_the_driving_report_in_a_browser(smoke_run, opened):
         page.locator("#scrubber").fill("20")
         assert page.inner_text("#clock").startswith("tick 20 of")
         assert scene(page) != first
-        assert page.locator("#options .chosen").count() == 1
+        assert page.locator(".options .chosen").count() == 1
         page.click("#play")
         page.locator("#clock").filter(has_not_text="tick 20 of").wait_for()
         for index in range(page.locator("#episode option").count()):
@@ -95,7 +99,7 @@ def test_the_report_of_another_env_in_a_browser(hrl, opened):
         ]
         page.locator("#scrubber").fill("1")
         assert page.inner_text("#clock").startswith("tick 1 of")
-        assert page.locator("#scene").is_visible()
+        assert page.locator(".scene").is_visible()
 
 
 def test_a_test_at_two_locations_has_figures_for_each(hrl, opened):
@@ -127,7 +131,7 @@ def test_a_flat_rule_on_a_location_with_an_awkward_name_and_no_map(hrl, opened):
     assert set(pd.read_csv("out/episodes.csv").location) == {"'=1+1<i>$x$"}
     with opened("out/report.html") as page:
         assert page.get_by_alt_text("Where they ended, in =1+1<i>$x$", exact=True).count() == 1
-        assert page.locator("#options tr").count() == 0
+        assert page.locator(".options tr").count() == 0
 
 
 def test_a_collision_that_blocks_is_named_in_the_player_and_the_failures(hrl, opened):
@@ -190,10 +194,11 @@ def test_a_guaranteed_run_explains_its_collisions_and_rates_the_humans(hrl, open
     row = pd.read_csv("out/episodes.csv").iloc[0]
     assert (row.broken_assumption, row.broken_by, row.broken_at_tick) == ("entry", 2, 20)
     with opened("out/report.html") as page:
-        page.select_option("select", index=1)  # the first is vehicle 2's own episode
-        assert "vehicle 2" not in page.inner_text("#state")
+        page.locator("td").get_by_role("link", name="0").click()
+        page.locator("#scrubber").fill("0")
+        assert "vehicle 2" not in page.inner_text(".state")
         page.locator("#scrubber").fill("20")
-        assert "At tick 20, vehicle 2 appeared too close" in page.inner_text("#state")
+        assert "At tick 20, vehicle 2 appeared too close" in page.inner_text(".state")
         lines = {
             one.split("\t")[0]: one.split("\t")[2:] for one in page.locator("tr").all_inner_texts()
         }

@@ -30,10 +30,10 @@ def run(tmp_path_factory):
 def test_the_player_shows_the_plans_and_why_one_is_masked(run, opened):
     with opened(run / "report.html") as page:
         playback = json.loads(page.locator("#playback").text_content())
-        first = playback["episodes"][0]["decisions"][0]
+        first = playback["episodes"][0]["views"][0]["decisions"][0]
         assert len(first["route"]) > 50
         assert [bool(curve) for curve in first["plans"][1:4]] == [True] * 3
-        cells = page.locator("#options td:not(:first-child)").all_text_contents()
+        cells = page.locator(".options td:not(:first-child)").all_text_contents()
         assert cells[:5] == ["change left", "shift left", "keep", "shift right", "change right"]
         shown = [cells[5 * (15 - speed) + 4 - aim] for aim in range(5) for speed in range(15)]
         assert [text.endswith("%") for text in shown] == list(map(bool, first["mask"][:75]))
@@ -71,7 +71,7 @@ def test_its_export_drives_as_it_did(run, hrl):
 
 def test_the_audit_of_a_flat_driver_probes_it_and_maps_its_reward(hrl, opened):
     hrl(f"train experiment=steering_flat {SMALL} train.rounds=1 test=false", out="flat")
-    hrl("audit run=flat audit.episodes=4")
+    hrl("audit run=flat audit.episodes=4 audit.search_ticks=1")
     with opened("out/audit.html") as page:
         assert page.get_by_alt_text("driving along synthetic").count() == 1
     assert "going straight on" in Path("out/audit.json").read_text()

@@ -1,0 +1,50 @@
+"""`select_episodes`: the episodes that some numbers, or a condition on `episodes.csv`, name."""
+
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+from hrl.errors import InputError
+
+_EXAMPLE = 'such as "outcome == collision and ticks > 50"'
+
+
+def select_episodes(table: pd.DataFrame, wanted: Any) -> list[int]:
+    """The numbers of the episodes, each once. `wanted` is a number, some numbers or a condition."""
+    if isinstance(wanted, str):
+        return _matching(table, wanted)
+    numbers = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+    if not numbers or any(isinstance(n, bool) or not isinstance(n, Integral) for n in numbers):
+        raise InputError(
+            f"episodes must be a number, a list of numbers, or a condition {_EXAMPLE}; "
+            f"got {wanted!r}"
+        )
+    if wrong := [number for number in numbers if not 0 <= number < len(table)]:
+        raise InputError(f"episodes names {wrong[0]}, but the test's are 0 to {len(table) - 1}")
+    return list(dict.fromkeys(map(int, numbers)))
+
+
+def _matching(table: pd.DataFrame, condition: str) -> list[int]:
+    """The condition is one of pandas' queries, in which a word of the table needs no quotes."""
+    texts = table.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()
+    words = {text: text for text in texts if isinstance(text, str)}
+    names = words | {"true": True, "false": False} | dict(table.items())
+    try:  # `return` is a keyword, which a query takes only in backticks
+        renamed = pd.Series([condition]).str.replace(r"`?\breturn\b`?", "return_", regex=True)[0]
+        names["return_"] = table.get("return")
+        found = pd.eval(renamed, engine="python", local_dict={}, global_dict={}, resolvers=[names])
+    except pd.errors.UndefinedVariableError as error:
+        raise InputError(
+            f"episodes: {str(error).split()[1]} is neither a column of episodes.csv nor a value "
+            f"that this test has. The columns are {', '.join(table.columns)}"
+        ) from None
+    except Exception as error:
+        raise InputError(
+            f"episodes: cannot read the condition {condition!r} ({error}); expected one {_EXAMPLE}"
+        ) from None
+    if not isinstance(found, pd.Series) or not pd.api.types.is_bool_dtype(found):
+        raise InputError(f"episodes: {condition!r} is no condition; expected one {_EXAMPLE}")
+    if not found.any():
+        raise InputError(f"no episode of the {len(table):,} meets the condition {condition!r}")
+    return table.index[found].tolist()
