@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class PlainReward:
         self._model, self._count = model, _count_of_arguments(model)
         weights = next(model.parameters(), None) if isinstance(model, nn.Module) else None
         self._like = torch.empty(0) if weights is None else weights
-        self._kinds: list[Callable[[Array], Any]] = [lambda values: values, self._tensor]
+        self._kinds: list[Callable[[Array], Any]] = [np.array, self._tensor]  # copies, to write to
         if isinstance(model, nn.Module) and self._count < 4:  # with four it may be a `RewardModel`
             self._kinds.reverse()
 
@@ -54,19 +55,25 @@ class PlainReward:
 
 
 def _count_of_arguments(model: Callable[..., Any]) -> int:
-    """How many it must be given. One that takes any number gets all four."""
+    """How many of a tick's four to give it: those that it needs, or all if it takes any number.
+
+    A further one with the default None or False counts too. Any other default is a setting's.
+    """
     try:
         signature = inspect.signature(model.forward if isinstance(model, nn.Module) else model)
     except ValueError:  # compiled code may have none, but TorchScript's has a schema
         schema = getattr(getattr(model, "forward", model), "schema", None)
         return 4 if schema is None else sum(one.name != "self" for one in schema.arguments)
+    parameters = list(signature.parameters.values())
     for count in (2, 3, 4):
-        kinds = [one.kind for one in signature.parameters.values()]
         try:
             signature.bind(*range(count))
         except TypeError:
             continue
-        named = list(signature.parameters)[count:4]
-        takes_all = inspect.Parameter.VAR_POSITIONAL in kinds or named[-1:] in (["dones"], ["done"])
-        return 4 if takes_all else count
+        if any(one.kind == one.VAR_POSITIONAL for one in parameters):
+            return 4
+        optional = (one for one in parameters[count:4] if one.kind != one.KEYWORD_ONLY)
+        return count + len(
+            list(takewhile(lambda p: p.default is None or p.default is False, optional))
+        )
     raise InputError(f"expected a reward of {_FORMS}, each a batch, got one of {signature}")

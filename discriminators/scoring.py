@@ -25,7 +25,6 @@ def checked_model(model: Any) -> RewardModel:
     if not callable(model):
         raise InputError(
             "expected a model that scores ticks, such as a function of (obs, acts), "
-            ""
             f"got a {type(model).__name__}"
         )
     if isinstance(model, nn.Module):

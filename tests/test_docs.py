@@ -70,6 +70,11 @@ def test_the_readmes_python(follow):
     assert follow("../README.md")["info"]["outcome"] == "arrived"
 
 
+def test_auditing_your_own_reward(follow):
+    assert follow("guides/audit.md", "Your own reward")["found"].figures["auc_against_random"] > 0.7
+    assert Path("runs/brisk/audit.html").exists()
+
+
 def test_the_tutorial_and_the_pages_that_use_its_run(follow):
     follow("tutorial.md", kind="sh", overrides="experiment=smoke train.rounds=1 report=false")
     assert "planner.shield=null" in Path("runs/comparison/report.html").read_text("utf-8")

@@ -166,9 +166,9 @@ class _Auditor:
             result.roc[curve] = roc(*map(np.concatenate, scores))
             return scores
 
-        shown = []
+        in_training = []
         if evidence.training is not None:
-            shown, _ = measure_auc(
+            in_training = measure_auc(
                 "train_auc", "training", *map(self._subsample, evidence.training)
             )
         expert, policy = self._subsample(evidence.finishing), self._subsample(evidence.policy)
@@ -181,8 +181,8 @@ class _Auditor:
         if not evidence.expert:
             return
         scores = measure_auc("auc", "held out", expert, policy)
-        if shown:
-            self._record("shown_auc", auc, shown, scores[0])
+        for key, *pair in zip(("shown_auc", "shift_auc"), in_training, scores, strict=False):
+            self._record(key, auc, *pair)
         if self.model.expert_logits is not None and evidence.has_policy:
             for key, measure in {"accuracy": accuracy, "ece": ece, "brier": brier}.items():
                 self._record(key, measure, *scores)
@@ -194,7 +194,7 @@ class _Auditor:
     def measure_returns(self) -> None:
         """Does the model put good behaviour above noise, stalling and crashing?"""
         result, evidence, earnings = self.result, self.evidence, self.earnings
-        result.long_episodes = earnings.is_long
+        result.long_episodes, result.knows_failure = earnings.is_long, bool(evidence.failing)
         result.graded = {share: earnings.returns(e) for share, e in sorted(evidence.graded.items())}
         pairs = np.concatenate([np.c_[one.learned, one.true] for one in result.graded.values()])
         self._record("true_return_spearman", lambda rows: spearman(*rows.T), pairs[:, None])

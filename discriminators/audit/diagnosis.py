@@ -19,7 +19,7 @@ _MAX_ECE = 0.15
 _MIN_RANKING = 0.75
 _MAX_EXPLOIT_RATE = 0.25
 _MIN_OBSERVATION_IMPORTANCE = 0.1
-_MAX_SHOWN_AUC = 0.65  # of the demonstrations against new episodes of the expert
+_MAX_SHOWN_LEAD = 0.15  # in AUC, of the demonstrations against new episodes of the expert
 _SPURIOUS_SHARE, _SPURIOUS_TELLING = 0.5, 0.65
 _SAME_EPIC, _UNRELATED_EPIC = 0.3, 0.6
 _MIN_REGAINED = 0.75  # of the original policy's lead over the control, by a retrained policy
@@ -77,18 +77,20 @@ def _reuse(audit: Audit) -> Iterator[Finding]:
 
 
 def _memory(audit: Audit) -> Iterator[Finding]:
+    """Other scenes alone may score differently. The policy's episodes in both show by how much."""
+    shift = max(audit.figures["shift_auc"] or 0, 0.5)
     if audit.figures["auc"] is None:
         text = (
             "There are no held-out expert episodes, so it is not known what was learned by heart."
         )
         yield Finding("note", "no_held_out_expert", text)
     # One episode has no interval. Its ends are NaN, and the figure alone then decides.
-    elif (auc := audit.figures["shown_auc"] or 0) > _MAX_SHOWN_AUC:
+    elif (auc := audit.figures["shown_auc"] or 0) > shift + _MAX_SHOWN_LEAD:
         text = (
             "This reward has memorised its demonstrations: it scores them above new episodes of "
             f"the same expert (AUC {auc:.2f})."
         )
-        if not audit.intervals["shown_auc"][0] <= 0.5:
+        if not audit.intervals["shown_auc"][0] <= shift:
             yield Finding("problem", "memorises", text)
 
 
@@ -96,9 +98,12 @@ def _separation(audit: Audit) -> Iterator[Finding]:
     """A reward for a goal tells no single ticks apart, and is sound if it ranks whole episodes."""
     auc, against_random = audit.figures["auc"], audit.figures["auc_against_random"]
     is_discriminator = audit.figures["ece"] is not None
-    shares, fails_both_ways = np.array(list(audit.preferred.values())), all(audit.leads.values())
+    shares = np.array(list(audit.preferred.values()))
+    pays_both_ways = all(
+        any(v.learned.mean() >= 0 for v in k.values()) for k in audit.leads.values()
+    )
     is_reversed = against_random < 1 - _MIN_AUC_AGAINST_RANDOM and shares.mean() < 0.5
-    if is_reversed or (fails_both_ways and shares.max() < 1 - _MIN_RANKING):
+    if is_reversed or (pays_both_ways and shares.max() < 1 - _MIN_RANKING):
         text = (
             f"This reward prefers failing to succeeding, in {1 - shares.mean():.0%} of the "
             "comparisons. Its sign or its labels may be swapped: a high score must mean expert."
@@ -110,6 +115,9 @@ def _separation(audit: Audit) -> Iterator[Finding]:
             "), and does not rank whole episodes either. It has learned too little."
         )
         yield Finding("problem", "tells_nobody_apart", text)
+    elif against_random < 0.5 - _CHANCE_AUC_MARGIN:
+        text = f"This reward scores random ticks above the expert's (AUC {against_random:.2f})."
+        yield Finding("problem" if is_discriminator else "note", "prefers_random", text)
     elif auc is None:
         return
     elif auc > 0.5 + _CHANCE_AUC_MARGIN:
@@ -181,6 +189,10 @@ def _exploits(audit: Audit) -> Iterator[Finding]:
     if (found := audit.search) is None:
         yield Finding("note", "exploits_untested", "There was no search for exploits.")
         return
+    if not found.failed.any() and not audit.knows_failure:
+        text = "No episode is known to have failed, so no exploit could be recognised."
+        yield Finding("note", "exploits_untested", text)
+        return
     count = f"{found.exploits.sum()} of {len(found.exploits)} new episodes"
     text = (
         f"The best policy of a search over {found.ticks:,} ticks fails, and yet earns more than "
@@ -204,7 +216,9 @@ def _sign(audit: Audit, expert_terminates: bool, found: Collection[str]) -> Iter
     """
     low, high = audit.figures["reward_min"], audit.figures["reward_max"]
     if low == high:
-        yield Finding("problem", "constant", f"This reward is {low:.3g}, whatever the policy does.")
+        text = f"This reward is always {low:.3g}, so only an episode's length counts."
+        is_enough = {"ranks", "no_exploit_found"} <= set(found)
+        yield Finding("note" if is_enough else "problem", "constant", text)
     elif low > 0:
         text = "This reward is always positive, so it pays for time spent, even standing still."
         is_bad = expert_terminates and "stalling_does_not_pay" not in found

@@ -1,6 +1,6 @@
 """`Evidence`, the episodes that an audit scores, and the functions that run and sort them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -63,7 +63,7 @@ class Arena(NamedTuple):
         leads: from each start, an episode whose beginning the search may copy. There may be none.
         best: from each start, the episode of the expert or else of the policy, if there is either.
         best_driver: the one of those two.
-        least_return: below which an episode has failed, unless the env says whether it has.
+        falls_short: whether an episode has failed, if the env does not say.
         few: how many of the starts the worse drivers have run from.
     """
 
@@ -72,12 +72,12 @@ class Arena(NamedTuple):
     leads: Sequence[Episode]
     best: Sequence[Episode]
     best_driver: Driver | None
-    least_return: float
+    falls_short: Callable[[Trajectory], bool]
     few: int
 
     def has_failed(self, episode: Episode) -> bool:
-        figures = episode.statistics
-        return not figures.get("success", figures["return"] >= self.least_return)
+        success = episode.statistics.get("success")
+        return self.falls_short(episode.trajectory) if success is None else not success
 
 
 @dataclass(frozen=True)
@@ -244,8 +244,10 @@ def run_evidence(
     runs[RANDOM] = at_random
     runs["the policy"] = list(zip(played, driven(played, every, "as trained", True), strict=True))
     planner = policy.planner if policy else None
-    least = _least_return(of_best, [one for _, one in at_random])
-    arena = Arena(trials, planner, played if planner else best, best, best_driver, least, len(few))
+    is_short = _standard_of(of_best, [one for _, one in at_random])
+    arena = Arena(
+        trials, planner, played if planner else best, best, best_driver, is_short, len(few)
+    )
 
     def failures(groups: Mapping[str, Any]) -> dict[str, list[Driven]]:
         return {n: [d for e, d in own if arena.has_failed(e)] for n, own in groups.items()}
@@ -283,11 +285,21 @@ def run_evidence(
     )
 
 
-def _least_return(best: Episodes, at_random: Episodes) -> float:
+def _standard_of(best: Episodes, at_random: Episodes) -> Callable[[Trajectory], bool]:
+    """Whether an episode falls short of the best ones. Without their rewards, its end decides."""
     if any(one.rewards is None for one in best):
-        return -np.inf
-    good, bad = (np.array([np.sum(one.rewards) for one in side]) for side in (best, at_random))  # type: ignore[arg-type]
-    return float(min(good.min(), good.mean() - _SHORTFALL * max(good.mean() - bad.mean(), 0)))
+        if np.mean([one.terminal for one in best]) > 0.5:
+            return lambda episode: not episode.terminal
+        shortest = min(map(len, best))
+        return lambda episode: episode.terminal and len(episode) < shortest
+
+    def total(episode: Trajectory) -> float:
+        assert episode.rewards is not None
+        return float(episode.rewards.sum())
+
+    good, bad = (np.array(list(map(total, side))) for side in (best, at_random))
+    least = min(good.min(), good.mean() - _SHORTFALL * max(good.mean() - bad.mean(), 0))
+    return lambda episode: total(episode) < least
 
 
 def _frequent(failures: Mapping[str, Episodes]) -> dict[str, Episodes]:

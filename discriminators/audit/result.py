@@ -9,16 +9,8 @@ from hrl.protocols import Array, Planner
 from hrl.rollouts import Episode
 
 FIGURES = (
-    *(
-        "auc",
-        "accuracy",
-        "train_auc",
-        "shown_auc",
-        "auc_against_random",
-        "ece",
-        "brier",
-        "action_only_auc",
-    ),
+    *("auc", "accuracy", "train_auc", "shown_auc", "shift_auc", "auc_against_random"),
+    *("ece", "brier", "action_only_auc"),
     *("ranking", "training_ranking", "true_return_spearman", "exploit_rate"),
     *("prefers_finishing", "learned_prefers_finishing", "epic", "true_reward_r2"),
     *("reward_min", "reward_max"),
@@ -131,6 +123,7 @@ class Audit:
         untrained: the same audit of a network with random weights, without intervals.
         epic: for each other reward, the EPIC distance and the two ends of its interval, or
             `None` if one of the rewards is constant, or just one of them is AIRL's.
+        knows_failure: whether any of the worse drivers was seen to fail.
         long_episodes: whether the episodes far outlast the discount. A return is then the mean of
             the returns from each of an episode's ticks, and otherwise that from its first.
     """
@@ -150,3 +143,4 @@ class Audit:
     untrained: "Audit | None" = None
     epic: dict[str, tuple[float, float, float] | None] = field(default_factory=dict)
     long_episodes: bool = False
+    knows_failure: bool = True

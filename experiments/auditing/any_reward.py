@@ -1,6 +1,7 @@
 """`audit_reward`: the audit of anybody's reward in any env, with its page, in one call."""
 
 import copy
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,8 @@ def audit_reward(
     Returns:
         The figures and the findings.
     """
-    checked_model(reward)  # before any episode is run
+    checked_model(reward)  # these fail before any episode is run
+    inspect.signature(audit).bind(reward, None, **settings)
     if out is not None:
         check_vacant(out := Path(out).expanduser())
     trials = Trials(env, episodes, max_episode_ticks, 1_000_000 + seed)

@@ -104,6 +104,8 @@ def _own_reward(experiment: Experiment, name: str) -> Any:
             if inspect.isclass(reward):
                 wanted = inspect.signature(reward).parameters
                 reward = reward(**{k: v for k, v in experiment.context.items() if k in wanted})
+                if weights is None and isinstance(reward, torch.nn.Module):
+                    say(f"Without audit.weights, {name} has the weights that it is made with")
         except (ImportError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"cannot load {name} ({describe_error(error)}); expected MODULE:NAME, such as "

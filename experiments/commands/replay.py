@@ -9,7 +9,7 @@ from experiments.console import say
 from experiments.experiment import set_threads
 from experiments.replay.stored_test import StoredTest
 from experiments.report.failures import ending_of, title_of
-from hrl.errors import InputError, errors_about
+from hrl.errors import InputError
 
 
 def main(config: Config, out: Path) -> None:
@@ -21,8 +21,6 @@ def main(config: Config, out: Path) -> None:
     set_threads(config.threads)
     typed = [key for key in ("path", "map") if first_typed(config, [f"data.{key}"])]
     test = StoredTest(Path(config.run), config.trust, {k: getattr(config.data, k) for k in typed})
-    with errors_about("against"):
-        other = config.against and StoredTest(Path(config.against).expanduser(), config.trust, {})
     page, changes = out / "replay.html", to_plain(config.what_if)
-    for first, *others in test.write_page(page, config.episodes, against=other or None, **changes):
+    for first, *others in test.write_page(page, config.episodes, against=config.against, **changes):
         say(" | ".join([title_of(first), *map(ending_of, others)]))

@@ -1,6 +1,7 @@
 """The policies of a replay: `AsStored` repeats a test's choices, and `Retaking` changes some."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -81,16 +82,30 @@ class Retaking:
             network if samples and is_discrete and network and not network.memory else None
         )
         self._departed, self.imposed = set[int](), list[int]()
+        self._chances: Any = cache(lambda key: judges.chances([before[key]], before[key]))
 
     def __call__(self, seen: Situation) -> Array:
         choices = np.array(self._seats.policy(seen))  # always, for the sake of a policy's memory
         keys, ticks = self._seats.who(seen.rows), self._seats.ticks(seen.rows).tolist()
+        coupled = []
         for row, (key, tick) in enumerate(zip(keys, ticks, strict=True)):
-            if key in self._before:
-                self._carry_over(choices, row, key, tick, seen)
-            if key == self._ego and self._force and (due := next(iter(self._force))) <= tick:
-                choices[row] = self._allowed(self._force.pop(due), seen.mask[row], tick)
-                self.imposed.append(tick)
+            if (then := self._before.get(key)) is None or tick >= len(then.tick_obs):
+                continue
+            index = int(np.searchsorted(then.first_tick, tick, "right")) - 1
+            if self._is_as_before(key, index, tick, seen.obs[row], seen.mask[row]):
+                choices[row] = then.option[index]
+            else:
+                coupled.append((row, key, index))
+        if self._network is not None and coupled:
+            now = self._network.probabilities(seen.obs, seen.mask)
+            for row, key, index in coupled:
+                chances, chosen = self._chances(key)[index], self._before[key].option[index]
+                choices[row] = coupled_choice(chances, now[row], chosen, (key, ticks[row]))
+        if self._force and self._ego in keys:
+            row, due = keys.index(self._ego), next(iter(self._force))
+            if due <= ticks[row]:
+                choices[row] = self._allowed(self._force.pop(due), seen.mask[row], ticks[row])
+                self.imposed.append(ticks[row])
         return choices
 
     def check_all_imposed(self, ticks: int) -> None:
@@ -101,19 +116,15 @@ class Retaking:
                 "decision from then on"
             )
 
-    def _carry_over(self, choices: Array, row: int, key: int, tick: int, seen: Situation) -> None:
+    def _is_as_before(self, key: int, index: int, tick: int, obs: Array, mask: Array) -> bool:
+        """Whether an agent has seen nothing new, up to its decision of that `index` in the test."""
         then = self._before[key]
-        index = int(np.searchsorted(then.first_tick, tick, "right")) - 1
-        start = then.first_tick[index]
-        obs, mask, chosen = np.asarray(then.tick_obs[start]), then.mask[index], then.option[index]
-        if start != tick or (obs != seen.obs[row]).any() or (mask != seen.mask[row]).any():
+        is_same = np.array_equal(then.tick_obs[tick], obs) and np.array_equal(
+            then.mask[index], mask
+        )
+        if not is_same or then.first_tick[index] != tick:
             self._departed.add(key)
-        if key not in self._departed:
-            choices[row] = chosen
-        elif self._network is not None and tick < len(then.tick_obs):
-            both = np.stack([obs, seen.obs[row]]), np.stack([mask, seen.mask[row]])
-            old, new = self._network.probabilities(*both)
-            choices[row] = coupled_choice(old, new, chosen, (key, tick))
+        return key not in self._departed
 
     def _choice(self, given: Any) -> Any:
         names, space = self._judges.options, self._seats.space

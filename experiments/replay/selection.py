@@ -5,8 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from experiments.report.failures import CAUSES, LEAD_UPS
 from hrl.errors import InputError
 
+_WORDS = (*CAUSES, *LEAD_UPS, "arrived", "collision")  # that a test may happen not to have
 _EXAMPLE = 'such as "outcome == collision and ticks > 50"'
 
 
@@ -28,7 +30,7 @@ def select_episodes(table: pd.DataFrame, wanted: Any) -> list[int]:
 def _matching(table: pd.DataFrame, condition: str) -> list[int]:
     """The condition is one of pandas' queries, in which a word of the table needs no quotes."""
     texts = table.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()
-    words = {text: text for text in texts if isinstance(text, str)}
+    words = {one: one for one in (*texts, *_WORDS) if isinstance(one, str)}
     names = words | {"true": True, "false": False} | dict(table.items())
     try:  # `return` is a keyword, which a query takes only in backticks
         renamed = pd.Series([condition]).str.replace(r"`?\breturn\b`?", "return_", regex=True)[0]

@@ -17,7 +17,6 @@ from hrl.driving.kinematics.traffic import TICK_S
 from hrl.driving.recordings import Recording
 from hrl.driving.scoring.evaluator import episode_row
 from hrl.driving.scoring.playing import Ego, EgoByEgo, policy_of
-from hrl.driving.scoring.traffic_play import TrafficPlay
 from hrl.errors import InputError
 from hrl.options import GymBatch, OptionsExecutor
 from hrl.options.checked_planner import CheckedPlanner
@@ -168,11 +167,11 @@ class DrivingStage:
 
         def scenes(rows: Mapping[int, Row]) -> dict[int, Scene]:
             seen: dict[int, Iterable[Any]]
-            if isinstance(player, TrafficPlay):
+            if isinstance(player, EgoByEgo):
+                seen = {key: player.snapshots(episodes[key]) for key in rows}
+            else:
                 places = {list(episodes).index(key): key for key in rows}
                 seen = {places[n]: one for n, one in player.snapshots_of(played, places).items()}
-            else:
-                seen = {key: player.snapshots(episodes[key]) for key in rows}
             scene, planner = driving.traffic_scene, self._agent.planner
             return {k: partial(scene, episodes[k], seen[k], planner, rows[k]) for k in rows}
 

@@ -29,7 +29,9 @@ from hrl.protocols import Array
 from hrl.rollouts import Episode
 
 _MOST_MATCHES = 20  # of a condition, which a page plays
+_KEPT_TAKES = 4
 _SAME_ENV = ("env.id", "env.game")
+_SURROUNDINGS = ("env._target_", "env.traffic", "env.controlled_share", "env.kwargs", "env.sticky")
 _PLACES = ("end_x_m", "end_y_m")
 
 
@@ -113,7 +115,7 @@ class StoredTest:
         file: str | Path,
         episodes: int | Sequence[int] | str | None = None,
         *,
-        against: "StoredTest | None" = None,
+        against: "StoredTest | str | Path | None" = None,
         **what_if: Any,
     ) -> list[list[dict[str, Any]]]:
         """Write a page with the player, as `hrl replay` does.
@@ -122,7 +124,7 @@ class StoredTest:
             file: the HTML file to write.
             episodes: as for `select`; by default those that the report plays. Of a condition's
                 episodes, the first 20 are played.
-            against: another test, whose policy is shown on the same scenes.
+            against: another test or its folder, whose policy is shown on the same scenes.
             **what_if: as for `play`. The changed episode is shown beside the one of the test, or
                 beside the other policy's with the same change.
 
@@ -140,7 +142,16 @@ class StoredTest:
             numbers = numbers[:_MOST_MATCHES]
         rows, asked = [self._rows[number] for number in numbers], f" if {changes}" * bool(changes)
         name = folder_name(self._folder)
+        if isinstance(against, str | Path):
+            with errors_about("against"):
+                against = load_test(against, trust=self._trust)
         if against is not None:
+            settings = self._stored.config, against._stored.config
+            notes += [
+                f"The runs differ in {key}, so each has its own surroundings from the same start."
+                for key in _SURROUNDINGS
+                if get(settings[0], key) != get(settings[1], key)
+            ]
             sides = [(name + asked, self._shown(rows, changes))]
             with errors_about("against"):
                 sides += [
@@ -202,7 +213,7 @@ class StoredTest:
         return _Shown(take.rows[key], view | {"imposed": imposed})
 
     def _as_tested(self, row: Row) -> Take:
-        """Play the stored choices, and check that all goes as it did. The latest take is kept."""
+        """Play the stored choices, and check that all goes as it did. The latest are kept."""
         if (group := self._group(row)) in self._takes:
             return self._takes[group]
         cast, stage = self._cast(row), self._stage
@@ -221,7 +232,7 @@ class StoredTest:
                 "not fixed by its seed and its actions, or the data, the code or the weights have "
                 "changed since; hrl evaluate makes a new test"
             ) from None
-        self._takes = {group: take}
+        self._takes = dict([*self._takes.items(), (group, take)][-_KEPT_TAKES:])
         return take
 
     def _went_as_stored(self, take: Take, row: Row, stored: Mapping[str, Array]) -> bool:
@@ -248,8 +259,9 @@ class StoredTest:
             return made[0]
 
         cast = [row] if host else self._cast(row)
-        take = self._stage.play(cast, casting, changes, host._stage if host else None)
-        made[0].check_all_imposed(take.rows[key]["ticks"])
+        with errors_about(f"episode {row['episode']}"):
+            take = self._stage.play(cast, casting, changes, host._stage if host else None)
+            made[0].check_all_imposed(take.rows[key]["ticks"])
         return take, made[0].imposed
 
     def _group(self, row: Row) -> tuple[Any, ...]:

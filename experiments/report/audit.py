@@ -27,6 +27,7 @@ _TITLES = {
     "auc": "AUC, held out",
     "train_auc": "AUC, training episodes",
     "shown_auc": "AUC of demonstrations against new expert episodes",
+    "shift_auc": "the same for the policy, in those scenes",
     "auc_against_random": "AUC against random choices",
     "accuracy": "accuracy",
     "ece": "calibration error",
@@ -148,7 +149,9 @@ def _separation(audit: Audit, title: str) -> Section:
         "random choices do not pass too. If the demonstrations score far above new episodes "
         "of the same expert, they were learned by heart."
     )
-    tables = _figures(audit, "auc", "train_auc", "shown_auc", "auc_against_random", "accuracy")
+    tables = _figures(
+        audit, "auc", "train_auc", "shown_auc", "shift_auc", "auc_against_random", "accuracy"
+    )
     return Section(title, text, tables=tables, pictures=pictures)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from stable_baselines3.common import logger
 
+from discriminators import Airl
 from experiments.config.schema import Config
 from experiments.console import say
 from experiments.runs.checkpoints import (
@@ -125,6 +126,8 @@ class Checkpointer(logger.KVWriter):
             weights = part.parameters() if hasattr(part, "parameters") else ()
             if not all(one.isfinite().all() for one in weights):
                 raise FloatingPointError("the weights are no longer finite")
+        if type(self._trainer.discriminator) is Airl:
+            self._trainer.experience._blank_inner_ticks()
         log = [*self._log, (learner.num_timesteps, dict(learner.logger.name_to_value))]
         state = {"round": done, "planned_rounds": planned, "weights": self._weights}
         state |= {"trainer": capture(self._trainer), "log": capture(log)}

@@ -234,6 +234,19 @@ class DecisionBuffer(TickBuffer):
         """How many decisions it holds with all their ticks."""
         return self._records.written - self._oldest_record
 
+    def _blank_inner_ticks(self) -> None:
+        """Zero the observations within decisions, for an owner that reads only their ends.
+
+        They are most of a checkpoint, which compresses zeros to nothing.
+        """
+        if isinstance(obs := self._obs.columns.get("obs"), np.ndarray):
+            records = np.arange(self._oldest_record, self._records.written)
+            first, ticks = (self._records.get(name, records) for name in ("first_tick", "duration"))
+            ends = self._ticks.get("obs", first), self._ticks.get("next_obs", first + ticks - 1)
+            is_inner = np.arange(self.capacity) < self._obs.written
+            is_inner[np.concatenate(ends) % self.capacity] = False
+            obs[is_inner] = 0
+
     def _check_holds(self, observation_space: gym.Space[Any], masks: gym.Space[Any]) -> None:
         """Refuse decisions that were made on other observations, or among other options."""
         if not self._records.columns:

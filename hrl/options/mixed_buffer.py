@@ -69,6 +69,10 @@ class MixedBuffer(DecisionBuffer):
         parts = self._parts(n, lambda buffer: buffer.num_decisions)
         return Decisions.concatenate([DecisionBuffer.sample(*part) for part in parts])
 
+    def _blank_inner_ticks(self) -> None:
+        for buffer in self, self.other, *([self._past.buffer] if self._past else []):
+            DecisionBuffer._blank_inner_ticks(buffer)
+
     def _store(self, decisions: Decisions) -> None:
         super()._store(decisions)
         if self._past is not None:

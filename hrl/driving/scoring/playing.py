@@ -5,7 +5,7 @@ Both put into an episode's info its `drive`, its `first_frame` on the recording'
 `human`: the `Ego` whom it replaces.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
@@ -152,7 +152,8 @@ class EgoByEgo:
 class AllTogether:
     """Plays a `SharedDriving`, with a scene for each recording.
 
-    With `only`, it plays just the recording of those egos, and drives no others.
+    With `only`, it plays just the recording of those egos, and drives no others. Their episodes
+    then have no `snapshots`.
     """
 
     def __init__(
@@ -185,7 +186,7 @@ class AllTogether:
         episodes = self._executor.rollout(policies, plays=self._plays, seed=0)[AGENT_NAME]
         for episode in episodes:
             episode.info.update(_logged(self.env, episode, self.egos[episode.info["ego"]]))
-        if most_ticks is None:
+        if most_ticks is None and self.env._cast is None:
             self._add_snapshots(episodes)
         return sorted(episodes, key=lambda one: one.info["ego"])
 
@@ -212,16 +213,26 @@ class AllTogether:
                 rows = rows[~(tick.terminated | tick.truncated)]
 
     def _add_snapshots(self, episodes: Sequence[Episode]) -> None:
-        env, seen = self.env, [list[TrafficSnapshot]() for _ in episodes]
+        for number, snapshots in self.snapshots_of(episodes, range(len(episodes))).items():
+            episodes[number].info["snapshots"] = snapshots
+
+    def snapshots_of(
+        self, episodes: Sequence[Episode], wanted: Collection[int]
+    ) -> dict[int, list[TrafficSnapshot]]:
+        """For some of all the episodes, the scene at each tick, with that vehicle in slot 0."""
+        env, seen = self.env, {number: list[TrafficSnapshot]() for number in wanted}
+        left = sum(int(episodes[number].statistics["ticks"]) + 1 for number in wanted)
         for rows, numbers in self._replay(episodes):
             everyone = env._control.snapshot(rows)
             for row, number in enumerate(numbers.tolist()):
-                one = env._apply_forecast(with_ego_first(everyone, row))
-                # The waypoints are the same at every tick, so the snapshots share one table.
-                first = seen[number][0] if seen[number] else one
-                seen[number].append(replace(one, waypoints=first.waypoints))
-        for episode, snapshots in zip(episodes, seen, strict=True):
-            episode.info["snapshots"] = snapshots
+                if number in seen:
+                    one, left = env._apply_forecast(with_ego_first(everyone, row)), left - 1
+                    # The waypoints are the same at every tick, so the snapshots share one table.
+                    first = seen[number][0] if seen[number] else one
+                    seen[number].append(replace(one, waypoints=first.waypoints))
+            if not left:
+                break
+        return seen
 
 
 def with_ego_first(snapshot: TrafficSnapshot, row: int) -> TrafficSnapshot:

@@ -13,6 +13,13 @@ from hrl.driving.simulator import Simulator
 from hrl.protocols import Array
 from hrl.runtime.arrays import index_ranges
 
+# Values are rounded to multiples of these. Their last bytes are then 0, and take no room.
+_STEPS = {"x": 2.0**-13, "y": 2.0**-13, "heading": 2.0**-16, "speed": 2.0**-16}
+_PACKING = {
+    "compression": "zstd",
+    "use_dictionary": ["episode", "tick", "track_id", "length", "width"],
+}
+
 
 def write_trajectories(file: Path, simulator: Simulator, replays: Iterable[Replay]) -> None:
     """Write the episodes that `replays` plays in `simulator`, in the order of their numbers."""
@@ -20,8 +27,11 @@ def write_trajectories(file: Path, simulator: Simulator, replays: Iterable[Repla
         writer = None
         for replay in replays:
             ticks = [_tick_columns(simulator, rows, numbers) for rows, numbers in replay]
-            table = pa.table({name: np.concatenate([t[name] for t in ticks]) for name in ticks[0]})
-            writer = writer or files.enter_context(pq.ParquetWriter(file, table.schema))
+            columns = {name: np.concatenate([t[name] for t in ticks]) for name in ticks[0]}
+            columns |= {name: np.round(columns[name] / one) * one for name, one in _STEPS.items()}
+            table = pa.table(columns)
+            if writer is None:
+                writer = files.enter_context(pq.ParquetWriter(file, table.schema, **_PACKING))
             writer.write_table(table.sort_by("episode"))
 
 

@@ -1,5 +1,7 @@
 """The audit must flag each planted fault, and pass a sound discriminator."""
 
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -143,6 +145,16 @@ def test_the_search_finds_what_the_probes_miss_and_nothing_where_there_is_nothin
     assert problems(log_odds, evidence)[1].figures["exploit_rate"] == 0
 
 
+def test_other_scenes_in_training_are_not_taken_for_memorising(evidence):
+    def elsewhere(episodes):
+        return [replace(one, obs=one.obs + np.float32([0, 0, 1])) for one in episodes]
+
+    shifted = replace(evidence, training=tuple(map(elsewhere, evidence.training)))
+    flagged, found = problems(lambda obs, acts: log_odds(obs, acts) + 20 * obs[:, 2], shifted)
+    assert found.figures["shown_auc"] > 0.9
+    assert "memorises" not in flagged
+
+
 def test_most_untrained_networks_fail_the_ranking(evidence):
     found = [audit(log_odds, evidence, seed=n, resamples=1, search_ticks=0) for n in range(8)]
     assert [one.figures["ranking"] for one in found] == [1] * 8
@@ -179,12 +191,15 @@ class OfWholeTensors(OfTensors):
         OfWholeTensors(),
         lambda obs, act: 2 * (obs[:, 0] + act),
         lambda obs, act, next_obs: 2 * (obs[:, 0] + act),
+        lambda obs, act, after=None, ends=False: 2 * (obs[:, 0] + act) + 0 * after[:, 0] * ends[0],
+        lambda obs, act: 2 * np.add(obs[:, 0], act, out=obs[:, 0], casting="unsafe"),
         lambda obs, act, weight=2: weight * (obs[:, 0] + act),
         lambda obs, act: 2 * torch.add(obs[:, 0], act),
     ],
 )
 def test_a_plain_function_or_module_is_a_reward(model):
     ticks = SHOWN[0].transitions()
+    checked_model(model)(*ticks)  # this must leave them as they are
     assert checked_model(model)(*ticks) == pytest.approx(2 * (np.arange(12) + ticks.obs[:, 1]))
 
 

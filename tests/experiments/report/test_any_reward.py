@@ -1,6 +1,7 @@
 """The audit of a reward that hrl has not trained, from Python and from the command line."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -106,6 +107,18 @@ def test_demonstrations_alone_are_enough():
     assert "misranks" in keys(audit_reward(lambda *x: -to_red(*x), "hrl/TwoGoals-v0", **given))
     with pytest.raises(InputError, match="needs an expert, a policy or demonstrations"):
         audit_reward(to_red, "hrl/TwoGoals-v0")
+
+
+def test_demonstrations_without_rewards_tell_failure_by_how_they_end():
+    def balancing(seen):
+        return (seen.obs @ [0.1, 0.3, 3.0, 1.0] > 0).astype(int)
+
+    episodes = rollout(gym.make("CartPole-v1"), balancing, episodes=3, seed=0, max_episode_ticks=60)
+    given = {"episodes": 8, "max_episode_ticks": 60, "search_ticks": 1000, "resamples": 5}
+    given["held_out"] = [replace(one.trajectory, rewards=None) for one in episodes]
+    cost = audit_reward(lambda obs, acts: -1 - abs(obs[:, 2]), "CartPole-v1", **given)
+    assert {"pays_for_crashing", "exploitable"} <= set(keys(cost))
+    assert keys(audit_reward(lambda obs, acts: np.ones(len(obs)), "CartPole-v1", **given)) == []
 
 
 def test_a_stored_run_cannot_name_a_reward_to_import(hrl):

@@ -141,6 +141,7 @@ def test_coupled_draws_have_the_new_probabilities_and_change_no_more_than_they_m
 def test_two_runs_side_by_side_in_a_browser(road, hrl, opened):
     hrl(f"{CRUISE} policy.speed_mps=9 report=false", out="<b>fast</b>")
     hrl('replay run=blind against="<b>fast</b>" "episodes=outcome == collision and track_id < 2"')
+    assert road.select("outcome != timeout and led_by not in [bad_start]") == [0, 1, 2]
     with opened("out/replay.html") as page:
         assert page.locator("#episode option").all_inner_texts() == [
             "episode 0, vehicle 1 of recording 0, at fault"

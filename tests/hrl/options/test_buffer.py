@@ -68,6 +68,18 @@ def test_a_checkpoint_leaves_out_the_unused_room_and_the_buffer_goes_on():
         np.testing.assert_equal(*(vars(one.sample(one.num_decisions)) for one in (buffer, twin)))
 
 
+@given(st.integers(10, 80), st.integers(0, 999))
+def test_blanking_the_inner_ticks_spares_the_ends_of_every_decision(capacity, seed):
+    buffer, twin = (DecisionBuffer(capacity, seed=0) for _ in range(2))
+    for decisions in steps_of(3, 25, seed):
+        for one in buffer, twin:
+            one.add(decisions)
+        twin._blank_inner_ticks()
+        whole, blank = (one.sample(one.num_decisions) for one in (buffer, twin))
+        np.testing.assert_equal((whole.obs, whole.next_obs), (blank.obs, blank.next_obs))
+        assert not np.delete(blank.tick_obs, blank.first_tick, axis=0).any()
+
+
 def test_no_transition_spans_a_reset_and_done_means_terminated():
     buffer = TickBuffer(1000, seed=0)
     for decisions in steps_of(3, 60, seed=0):
