@@ -236,18 +236,7 @@ class VelocityPlanner:
             The first conflict that rules the option out, or `None` if neither finds one.
         """
         check_range("option", option, 0, len(self._ticks) - 1)
-        one, slot, tick = snapshot.take(np.array([row])), -1, 0
-        plans, shield = self._target_plans(one), self._checks.shield
-        if shield is not None:
-            slot, tick = (
-                int(a[0, option]) for a in conflicts_of(shield, one, plans, earliest=True)
-            )
-        if self.guarantee and slot < 0:
-            slot, tick = (int(a[0, option]) for a in unverified(self.guarantee, one, plans))
-        if slot < 0:
-            return None
-        track_id = int(snapshot.vehicles["track_id"][snapshot.scene[row], slot])
-        return Conflict(track_id, round(tick * TICK_S, 6), bool(tick > self._ticks[option]))
+        return self._conflicts(snapshot.take(np.array([row])))[option]
 
     def broken_rules(self, snapshot: TrafficSnapshot, option: int, row: int = 0) -> list[str]:
         """Name those of `rules` and `comfort_rules` that do not allow an option.
@@ -260,13 +249,35 @@ class VelocityPlanner:
             row: the ego to ask about.
         """
         check_range("option", option, 0, len(self._ticks) - 1)
-        plans = self._target_plans(snapshot)
-        names = self._checks.broken_rules(snapshot, plans)[row][option]
-        if self.guarantee and unverified(self.guarantee, snapshot, plans)[0][row, option] >= 0:
-            names.append("guarantee")
-        if self._checks.foresight and not names and not self.feasible(snapshot)[row, option]:
-            names += ["foresight"] * (self.explain(snapshot, option, row) is None)
-        return names
+        return self._reasons(snapshot.take(np.array([row])))[option][1]
+
+    def _conflicts(self, one: TrafficSnapshot) -> list[Conflict | None]:
+        """`explain` for each target of a single ego."""
+        plans, shield = self._target_plans(one), self._checks.shield
+        found = np.full((2, 1, len(self._ticks)), -1)
+        if shield is not None:
+            found = np.array(conflicts_of(shield, one, plans, earliest=True))
+        if self.guarantee:
+            found = np.where(found[0] < 0, unverified(self.guarantee, one, plans), found)
+        ids = one.vehicles["track_id"][one.scene[0]]
+        return [
+            None
+            if slot < 0
+            else Conflict(int(ids[slot]), round(tick * TICK_S, 6), bool(tick > own))
+            for slot, tick, own in zip(*found[:, 0].astype(int).tolist(), self._ticks, strict=True)
+        ]
+
+    def _reasons(self, one: TrafficSnapshot) -> list[tuple[Conflict | None, list[str]]]:
+        """`explain` and `broken_rules` for each target of a single ego."""
+        plans, conflicts = self._target_plans(one), self._conflicts(one)
+        names = self._checks.broken_rules(one, plans)[0]
+        if self.guarantee:
+            for option in np.flatnonzero(unverified(self.guarantee, one, plans)[0][0] >= 0):
+                names[option].append("guarantee")
+        if self._checks.foresight:
+            for option in np.flatnonzero(~self.feasible(one)[0, : len(names)]):
+                names[option] += ["foresight"] * (not names[option] and conflicts[option] is None)
+        return list(zip(conflicts, names, strict=True))
 
     def label(self, trajectory: Trajectory) -> tuple[Array, Array]:
         """Label each tick with the option that lies nearest to what the expert did.

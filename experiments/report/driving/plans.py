@@ -37,14 +37,14 @@ def _conflicts_on_path(planner: Planner | None, snapshot: Any, mask: Array) -> l
     if not isinstance(planner, VelocityPlanner):
         return []
 
-    def reasons(option: int) -> dict[str, Any]:
-        conflict = planner.explain(snapshot, option)
-        hit = [f"vehicle {conflict.track_id} in {conflict.seconds:g} s"] if conflict else []
-        why = ", ".join(hit + planner.broken_rules(snapshot, option))
-        return {"vehicle": conflict and conflict.track_id, "why": why}
+    if mask[: (targets := len(planner._ticks))].all():
+        return [None] * targets
 
-    targets = planner.accelerations(snapshot.ego_speed).shape[1]
-    return [None if mask[option] else reasons(option) for option in range(targets)]
+    def words(conflict: Any, rules: list[str]) -> dict[str, Any]:
+        hit = [f"vehicle {conflict.track_id} in {conflict.seconds:g} s"] if conflict else []
+        return {"vehicle": conflict and conflict.track_id, "why": ", ".join(hit + rules)}
+
+    return [None if mask[n] else words(*one) for n, one in enumerate(planner._reasons(snapshot))]
 
 
 def _of_steering(planner: Planner | None, seen: SteeringSnapshot) -> dict[str, Any]:
