@@ -36,6 +36,7 @@ TRUE_REWARD = "true"  # in `against`, this stands for the env's reward
 
 # About this many samples are drawn for a measure, to bound its time and memory.
 _SIDE_SAMPLES, _EPIC_SAMPLES, _REGRESSION_SAMPLES = 8000, 2000, 30_000
+_SHUFFLED_SAMPLES = 2000  # of each side, which are scored again for each input
 _LARGE_OBSERVATION = 4000  # values; proportionally fewer samples are drawn of larger ones
 _RELIED_ON = 4  # the inputs that are held at their means
 _EPISODES_OF_EACH = 16  # of the failing drivers, for that
@@ -173,7 +174,9 @@ class _Auditor:
             )
         expert, policy = self._subsample(evidence.finishing), self._subsample(evidence.policy)
         noisiest = self._subsample(evidence._noisiest)
-        sides = expert.samples, policy.samples if evidence.expert else noisiest.samples
+        compared = evidence.finishing, evidence.policy if evidence.expert else evidence._noisiest
+        good, bad = (self._subsample(one, _SHUFFLED_SAMPLES) for one in compared)
+        sides = good.samples, bad.samples
         groups = feature_groups(evidence.observation_space)
         result.importance = permutation_importance(score, *sides, groups, self.seed)
         scores = [side.by_episode(score(*side.samples)) for side in (expert, noisiest)]
@@ -188,8 +191,8 @@ class _Auditor:
                 self._record(key, measure, *scores)
             result.reliability = reliability(np.concatenate(scores[0]), np.concatenate(scores[1]))
         by_action = action_only_scores(score, Transitions.concatenate(sides), self.seed)
-        first, second = np.split(by_action, [len(expert.samples.obs)])
-        self._record("action_only_auc", auc, expert.by_episode(first), policy.by_episode(second))
+        first, second = np.split(by_action, [len(good.samples.obs)])
+        self._record("action_only_auc", auc, good.by_episode(first), bad.by_episode(second))
 
     def measure_returns(self) -> None:
         """Does the model put good behaviour above noise, stalling and crashing?"""

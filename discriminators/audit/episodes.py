@@ -9,7 +9,7 @@ import numpy as np
 
 from discriminators.audit.trials import Driver, Trials
 from hrl.errors import InputError
-from hrl.policies.random import RandomPolicy, held_actions
+from hrl.policies.random import RandomPolicy, held_actions, in_runs
 from hrl.protocols import Planner, Policy
 from hrl.rollouts import Episode, as_policy
 from hrl.transitions import Decisions, Trajectory
@@ -20,6 +20,7 @@ RANDOM = "random actions"
 _MIN_FAILURES = 3  # a way to fail counts only if it has this many episodes
 _SHORTFALL = 0.25  # of the best driver's lead over random actions, by which an episode has failed
 _LEAST_CLOCK, _CLOCK_SPREAD = 1000, 0.05  # long games of nearly one length end by their own clock
+_MOST_TIMES, _RUN_TICKS = 8, 3  # of the driver that holds each random action for a while
 _STAND_IN_NOISE = 0.35  # of the driver that takes the place of a policy
 # Each of the worse drivers runs for about so many of the best one's ticks, within these episodes.
 _TICKS_OF_WORSE, _FEWEST, _MOST = 6000, 4, 40
@@ -234,14 +235,20 @@ def run_evidence(
     ticks = np.median([len(one) for one in of_best])
     few = every[: int(np.clip(_TICKS_OF_WORSE / ticks, _FEWEST, _MOST))]
 
-    def worse(driver: Driver, manner: Manner, noise: float = 0.0) -> list[tuple[Episode, Driven]]:
-        episodes = trials.run(driver, few, noise=noise)
-        return list(zip(episodes, driven(episodes, few, manner, driver is policy), strict=True))
+    def worse(
+        driver: Driver, manner: Manner, noise: float = 0.0, times: int = 1
+    ) -> list[tuple[Episode, Driven]]:
+        episodes = trials.run(driver, starts := list(few) * times, noise=noise)
+        return list(zip(episodes, driven(episodes, starts, manner, driver is policy), strict=True))
 
     at_random = worse(Driver(RandomPolicy(trials.env.action_space, trials.seeds[0])), "noisy")
     noisy = {n: worse(best_driver, "noisy", n) for n in NOISE_LEVELS if best_driver is not None}
     runs = {name: worse(Driver(probe), "certain") for name, probe in probes.items()}
     runs[RANDOM] = at_random
+    # Where episodes are short, ways to crash are often rare, and many tries are cheap.
+    if (times := min(int(_TICKS_OF_WORSE / ticks / len(few)), _MOST_TIMES)) > 1:
+        wandering = in_runs(RandomPolicy(trials.env.action_space, trials.seeds[0] + 1), _RUN_TICKS)
+        runs["random actions in runs"] = worse(Driver(wandering), "noisy", times=times)
     runs["the policy"] = list(zip(played, driven(played, every, "as trained", True), strict=True))
     planner = policy.planner if policy else None
     is_short = _standard_of(of_best, [one for _, one in at_random])

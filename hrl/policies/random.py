@@ -93,6 +93,26 @@ def with_noise(policy: Policy, choices: gym.Space[Any], share: float, seed: int 
     return noisy
 
 
+def in_runs(policy: Policy, ticks: int) -> Policy:
+    """`policy`, but each choice is repeated so many times, unless the mask has changed."""
+    held: dict[int, tuple[Any, Array, int]] = {}  # by row: the choice, its mask and the ticks left
+
+    def repeating(situation: Situation) -> Array:
+        choices = np.array(policy(situation))
+        for place, (row, mask) in enumerate(
+            zip(situation.rows.tolist(), situation.mask, strict=True)
+        ):
+            choice, before, left = held.get(row, (None, mask, 0))
+            if left and np.array_equal(before, mask):
+                choices[place] = choice
+            else:
+                left = ticks
+            held[row] = choices[place], mask, left - 1
+        return choices
+
+    return repeating
+
+
 def held_actions(space: gym.Space[Any]) -> dict[str, Policy]:
     """By name, flat policies that never change their action: simple ways to stall or crash."""
 
