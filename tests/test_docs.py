@@ -111,7 +111,7 @@ def test_a_feature_and_rules_show_under_their_names(follow):
     page = Path("runs/mine/report.html").read_text("utf-8")
     assert re.search(r'"why":"[^"]*SpeedLimit"', page)
     assert re.search(r'"why":"[^"]*gentle"', page)
-    hrl("audit run=runs/mine trust=true audit.episodes=4 report=false out=audit")
+    hrl("audit run=runs/mine trust=true audit.episodes=4 audit.search_ticks=0 out=audit")
     assert "crowd" in json.loads(Path("audit/audit.json").read_text())["importance"]
 
 

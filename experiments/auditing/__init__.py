@@ -2,3 +2,5 @@
 
 The measures themselves are in `discriminators.audit`.
 """
+
+__all__: list[str] = []

@@ -1,5 +1,6 @@
 """`select_episodes`: the episodes that some numbers, or a condition on `episodes.csv`, name."""
 
+import re
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,7 @@ from experiments.report.failures import CAUSES, LEAD_UPS
 from hrl.errors import InputError
 
 _WORDS = (*CAUSES, *LEAD_UPS, "arrived", "collision")  # that a test may happen not to have
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|(?<![\w.])[^\W\d]\w*""")  # a quotation or a word
 _EXAMPLE = 'such as "outcome == collision and ticks > 50"'
 
 
@@ -30,12 +32,11 @@ def select_episodes(table: pd.DataFrame, wanted: Any) -> list[int]:
 def _matching(table: pd.DataFrame, condition: str) -> list[int]:
     """The condition is one of pandas' queries, in which a word of the table needs no quotes."""
     texts = table.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()
-    words = {one: one for one in (*texts, *_WORDS) if isinstance(one, str)}
-    names = words | {"true": True, "false": False} | dict(table.items())
-    try:  # `return` is a keyword, which a query takes only in backticks
-        renamed = pd.Series([condition]).str.replace(r"`?\breturn\b`?", "return_", regex=True)[0]
-        names["return_"] = table.get("return")
-        found = pd.eval(renamed, engine="python", local_dict={}, global_dict={}, resolvers=[names])
+    words = {one: repr(one) for one in (*texts, *_WORDS) if isinstance(one, str)}
+    words |= {"true": "True", "false": "False"} | {name: f"`{name}`" for name in table}
+    query = _TOKEN.sub(lambda found: words.get(found[0], found[0]), condition)
+    try:
+        found = table.eval(query, engine="python", local_dict={}, global_dict={})
     except pd.errors.UndefinedVariableError as error:
         raise InputError(
             f"episodes: {str(error).split()[1]} is neither a column of episodes.csv nor a value "

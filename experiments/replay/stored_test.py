@@ -55,6 +55,11 @@ class _Shown(NamedTuple):
 class StoredTest:
     """The test of a run or of an evaluation, as `load_test` returns it.
 
+    Args:
+        folder: the run's folder.
+        trust: as for `load_run`.
+        moved: new values for its `data.path` or `data.map`.
+
     Attributes:
         episodes: `episodes.csv`, as a pandas table.
     """

@@ -111,5 +111,9 @@ def test_an_audit_pays_the_policy_under_its_masks():
     evidence = gather_evidence(Corridor(), always(Corridor.FORWARD), always(1), planner, **limits)
     found = audit(known_airl(OptionsPPO), evidence, gamma=1.0, against={"it": "true"}, resamples=2)
     np.testing.assert_allclose(found.endings["stalling"]["the policy"].training, 0, atol=1e-5)
-    unshielded = found.endings["stalling"]["holding action 1"].training
+    certain = found.endings["stalling"]["holding action 1"].training  # so it is paid no −log π
+    np.testing.assert_allclose(certain, 0, atol=1e-5)
+    as_expert = replace(evidence, expert=[replace(evidence.policy[0], decisions=None)])
+    found = audit(known_airl(OptionsPPO), as_expert, gamma=1.0, resamples=2, search_ticks=0)
+    unshielded = found.endings["finishing"]["the expert"].training
     np.testing.assert_allclose(unshielded, -5 * np.log(0.39), atol=1e-5)

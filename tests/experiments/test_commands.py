@@ -254,7 +254,7 @@ def test_commands_that_start_in_one_second_get_a_folder_each(hrl, monkeypatch):
         ("evaluate", "trajectories.parquet"),
         ("evaluate", "episodes.csv"),
         ("evaluate", "report.html"),
-        ("audit audit.episodes=2", "audit.json"),
+        ("audit audit.episodes=2 audit.search_ticks=0", "audit.json"),
     ],
 )
 def test_a_failed_write_names_its_file_and_can_be_tried_again(

@@ -103,7 +103,11 @@ def test_the_hopper_expert_is_read_and_a_training_on_it_resumes(hrl):
     assert hrl(f"{line} train.rounds=2")["expert_return_mean"] == pytest.approx(in_30_ticks)
     hrl(f"{line} train.rounds=3 resume=true")
     assert load_run("out").round == 3
-    hrl("audit run=out audit.retrain=true audit.retrain_rounds=1 audit.episodes=2", out="audit")
+    hrl(
+        "audit run=out audit.retrain=true audit.retrain_rounds=1 "
+        "audit.episodes=2 audit.search_ticks=0",
+        out="audit",
+    )
     assert load_run("audit/retrained_control").discriminator.value > 0  # this expert never falls
 
 

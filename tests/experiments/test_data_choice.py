@@ -68,7 +68,7 @@ def test_each_of_several_locations_is_judged_by_itself(hrl, run):
 
 
 def test_an_audit_splits_a_new_location_by_the_usual_rule(hrl, run):
-    hrl("audit run=run data.path=south audit.episodes=1")
+    hrl("audit run=run data.path=south audit.episodes=1 audit.search_ticks=0")
     assert Path("out/audit.json").exists()
 
 

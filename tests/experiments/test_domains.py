@@ -28,7 +28,10 @@ def test_a_pixel_run_has_its_report_video_frames_and_audit(hrl):
     assert json.dumps("RIGHTFIRE × 4") in Path("out/report.html").read_text()
     assert Image.open("out/videos/episode_0.gif").size == (160, 210)
     assert Image.open("shots/train/env_1/0000003.png").size == (160, 210)
-    hrl("audit run=out against=true audit.episodes=2 env.save_frames=null", out="audit")
+    hrl(
+        "audit run=out against=true audit.episodes=2 audit.search_ticks=0 env.save_frames=null",
+        out="audit",
+    )
     found = json.loads(Path("audit/audit.json").read_text())
     assert 0 <= found["auc"] <= 1
     assert "image rows 0 to 2" in found["importance"]

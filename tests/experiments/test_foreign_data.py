@@ -38,7 +38,7 @@ class Wide(Strict):
 def test_every_command_keeps_to_an_envs_mask(hrl):
     expert = "env.expert={_target_:planners.RandomPolicy,seed:0}"
     hrl(f"train experiment=gym env.id={__name__}:Strict {expert} env.demo_episodes=2 {FEW}")
-    hrl("audit run=out trust=true audit.episodes=2", out="audit")
+    hrl("audit run=out trust=true audit.episodes=2 audit.search_ticks=1", out="audit")
     run = load_run("out", trust=True)
     controller = run.controller(env := run.make_env())
     obs = env.reset(seed=0)[0]

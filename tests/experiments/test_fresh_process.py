@@ -102,7 +102,7 @@ def test_a_finished_run_of_release_1_trains_on(hrl):
             "evaluate run=. env.max_ticks=5 video.format=gif video.episodes=[0]",
             "report.html",
         ),
-        ("audit run=. audit.episodes=2 env.max_ticks=20", "audit.html"),
+        ("audit run=. audit.episodes=2 audit.search_ticks=0 env.max_ticks=20", "audit.html"),
         ("report runs=.", "summary.csv"),
         ("demos run=. env.max_ticks=20", "state.json"),
     ],

@@ -103,7 +103,7 @@ def test_a_warm_start_takes_the_options_with_the_weights(hrl, rooms, capsys):
 
 
 def test_an_audit_retrains_with_the_same_options(hrl, rooms):
-    hrl(f"audit run={rooms} audit.episodes=3 audit.retrain=true report=false")
+    hrl(f"audit run={rooms} audit.episodes=3 audit.search_ticks=0 audit.retrain=true report=false")
     retrained = list(Path("out").rglob("options.npz"))
     assert len(retrained) == 2
     assert all(options_of(file.parent) == options_of(rooms) for file in retrained)

@@ -98,7 +98,7 @@ def test_option_gail_changes_the_options_that_were_found(hrl, capsys):
     hrl(f"train {ROOMS} discriminator=option_gail discriminator.steps=1 {LEARNS}")
     moved = abs(heads(load_run("out")) - heads(load_run("frozen"))).max()
     assert 0 < moved < 0.1
-    hrl("audit run=out audit.episodes=4", out="audit")
+    hrl("audit run=out audit.episodes=4 audit.search_ticks=1", out="audit")
     assert main(f"train {ROOMS} seed=5 discriminator=frozen discriminator.run=out".split()) == 1
     assert "for other options" in capsys.readouterr().err
     hrl(

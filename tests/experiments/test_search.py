@@ -212,7 +212,7 @@ def test_a_search_of_release_1_goes_on_with_its_own_settings_and_score(hrl, name
     assert main([*stored_search(name, "seed=0"), ignored]) == 0
     old, new = (read_run(Path("out", number)).config for number in "01")
     differing = {key for key in old if old[key] != new[key]}
-    assert differing - {"bench"} == {"seed", "out", "resume", "test", "search"}
+    assert differing - {"bench", "decisions"} == {"seed", "out", "resume", "test", "search"}
     figures = pd.read_csv("out/1/logs/progress.csv").iloc[-1]
     score = figures["val/score" if name == "smoke" else "val/return_mean"]
     assert trials().validation_score[1] == pytest.approx(score)

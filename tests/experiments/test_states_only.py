@@ -51,7 +51,9 @@ def test_a_file_of_states_trains_as_if_its_actions_were_left_out(hrl, ticks, cap
 
 
 def test_states_audit_a_reward_unless_it_reads_actions(hrl, ticks, capsys):
-    held_out = f"audit.demos={saved('other.npz', ticks)} audit.episodes=2 trust=true"
+    held_out = (
+        f"audit.demos={saved('other.npz', ticks)} audit.episodes=2 audit.search_ticks=1 trust=true"
+    )
     hrl(f"train {SHORT} demos={saved('states.npz', ticks)} report=false", out="states")
     assert main(f"audit run=states {held_out} out=audit".split()) == 0
     assert json.loads(Path("audit/audit.json").read_text())["auc"] > 0.6

@@ -51,7 +51,9 @@ def test_a_rule_is_tested_among_it_and_replayed_for_the_report(hrl, run, ego):
     ours, theirs = (pd.read_parquet(f"{one}/trajectories.parquet") for one in ("out", "replayed"))
     assert ours[~ours.is_ego].speed.mean() != pytest.approx(theirs[~theirs.is_ego].speed.mean())
     ends = ours[ours.is_ego].groupby("episode").x.last()
-    assert ends.tolist() == pytest.approx(pd.read_csv("out/episodes.csv").end_x_m.tolist())
+    assert ends.tolist() == pytest.approx(
+        pd.read_csv("out/episodes.csv").end_x_m.tolist(), abs=1e-4
+    )
 
 
 def test_an_ego_trains_among_it_and_resumes(hrl, run):

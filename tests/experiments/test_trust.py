@@ -44,7 +44,7 @@ WAYS_IN = [
     "train init=theirs train.rounds=0 test=false",
     "train resume=true out=theirs",
     "train experiment=smoke discriminator=frozen discriminator.run=theirs train.rounds=0",
-    "audit run={ours} against=theirs audit.episodes=1",
+    "audit run={ours} against=theirs audit.episodes=1 audit.search_ticks=0",
 ]
 
 

@@ -141,7 +141,7 @@ def test_charts_that_fail_leave_the_rest_of_the_page(hrl, opened, monkeypatch, m
 
 def test_an_audit_outlasts_its_charts_and_maps(hrl, smoke_run, monkeypatch):
     monkeypatch.setattr(Figure, "subplots", fail)
-    hrl(f"audit run={smoke_run} audit.episodes=2 env.max_ticks=20")
+    hrl(f"audit run={smoke_run} audit.episodes=2 audit.search_ticks=0 env.max_ticks=20")
     page = Path("out/audit.html").read_text("utf-8")
     assert "What has it learned?&#34; is left out: RuntimeError: no fonts" in page
     assert "Mean discounted returns" in page
