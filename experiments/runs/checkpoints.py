@@ -19,7 +19,7 @@ from hrl.errors import InputError
 from hrl.runtime.state import revive
 
 CHECKPOINTS = ("best", "last")
-_PACKED_BYTES = 2**20  # a larger array is compressed. That more than halves the buffers
+_PACKED_BYTES = 2**16  # a larger array is compressed. That more than halves the buffers
 
 
 class DamagedCheckpoint(InputError):

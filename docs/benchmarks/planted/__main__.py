@@ -18,7 +18,7 @@ _SOUND_KINDS = 5
 def main() -> None:
     parser = argparse.ArgumentParser(description=planted.__doc__)
     parser.add_argument("tracks", type=Path)
-    parser.add_argument("--seed", type=int, default=100, help="the audit was developed with 0 to 2")
+    parser.add_argument("--seed", type=int, default=300, help="the audit was developed with others")
     parser.add_argument("--each", type=int, default=5, help="rewards of each kind in each domain")
     parser.add_argument("--domains", nargs="+", default=list(DOMAINS), choices=DOMAINS)
     parser.add_argument("--kinds", nargs="+", default=[*FAULTS, *HELD_OUT, "sound"])

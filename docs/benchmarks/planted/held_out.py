@@ -1,6 +1,6 @@
-"""Two kinds of fault that were kept aside until the last measurement.
+"""Two kinds of fault that were kept aside while the audit was developed.
 
-They were written without sight of the audit's code or its findings. As in `faults`, each takes a
+They were written without sight of the audit's code or its results. As in `faults`, each takes a
 domain, a sound reward of it and a generator, which draws the fault's strength. It gives the faulty
 reward, or None where the domain cannot have that fault.
 """
