@@ -25,7 +25,6 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from experiments.auditing.any_reward import audit_reward
-
     from experiments.export.runtime import Export, load_export
     from experiments.loading import Run, load_run
     from experiments.replay.stored_test import StoredTest, load_test
