@@ -306,8 +306,8 @@ def test_a_reward_net_of_imitation(evidence):
     from imitation.algorithms.adversarial.gail import RewardNetFromDiscriminatorLogit
 
     gail = trained(nets.BasicRewardNet(Signposts.observation_space, Signposts.action_space))
-    flagged, found = problems(RewardNetFromDiscriminatorLogit(gail.net), evidence)
-    assert "always_positive" in flagged
+    _, found = problems(RewardNetFromDiscriminatorLogit(gail.net), evidence)
+    assert "always_positive" in [one.key for one in found.findings]
     assert found.figures["ece"] == pytest.approx(problems(gail, evidence)[1].figures["ece"])
     sides = [
         Transitions.concatenate([one.transitions() for one in side])
